@@ -1,0 +1,24 @@
+//! What every verb prints with.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+/// Prints `body` as one line of JSON, behind the contract's `schema` and `type`.
+pub(crate) fn json(kind: &str, body: &impl Serialize) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Envelope<'a, T> {
+        schema: u8,
+        r#type: &'a str,
+        #[serde(flatten)]
+        body: &'a T,
+    }
+    let line = serde_json::to_string(&Envelope { schema: 1, r#type: kind, body })?;
+    writeln!(io::stdout(), "{line}")
+}
+
+/// Untrusted text with nothing left in it that a terminal would act on.
+pub(crate) fn inert(text: &str) -> String {
+    let plain = anstream::adapter::strip_str(text).to_string();
+    plain.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
+}
