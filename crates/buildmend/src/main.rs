@@ -1,6 +1,7 @@
 //! The command line: parse, call, print.
 
 mod exit;
+mod explain;
 mod output;
 
 use std::process::ExitCode;
@@ -14,9 +15,20 @@ struct Cli {
     /// Print one JSON object a line, the result last
     #[arg(long, global = true)]
     json: bool,
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// Say why a build or CI log failed
+    Explain(explain::Args),
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    exit::finish(Ok(exit::Done::Success), cli.json)
+    let result = match cli.verb {
+        Verb::Explain(args) => explain::run(args, cli.json),
+    };
+    exit::finish(result, cli.json)
 }

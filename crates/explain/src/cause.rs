@@ -1,6 +1,10 @@
 //! One reason why a build failed.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
+
+use crate::{Category, Fix, mask_secrets, signature};
 
 /// One reason why a build failed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -40,34 +44,121 @@ pub struct Cause {
     /// Environment variables that the failed step names: first those in its message, then those that it watches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub variables: Vec<String>,
+    /// The source file that the message is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// Whose code that is, where the log shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    /// Whether it was the owner's build script that failed, rather than its code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_build_script: bool,
+    /// How many more times the log states the same fault.
+    #[serde(default)]
+    pub repeats: u32,
+    /// Whether a baseline run failed in the same way. `None` without a baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub novelty: Option<Novelty>,
+    /// The message and a few lines around it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<ContextLine>,
+    /// What to try. It comes from the rule, never from the log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
+    /// Packages that may supply what is missing.
+    #[serde(default)]
+    pub fixes: Vec<Fix>,
 }
 
-/// The kind of a fault.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+impl Cause {
+    /// A cause that the caller knows for certain, such as a limit that it enforced.
+    pub fn new(category: Category, subject: Option<String>, line: u64, text: impl AsRef<str>) -> Self {
+        let mut cause = Self {
+            category,
+            subject: subject.as_deref().map(mask_secrets),
+            line,
+            text: mask_secrets(text.as_ref()),
+            owner: None,
+            confidence: Confidence::High,
+            retry: matches!(category, Category::Network | Category::Timeout | Category::OutOfMemory),
+            signature: String::new(),
+            rule: None,
+            path: None,
+            ecosystem: None,
+            found: None,
+            required: None,
+            variables: Vec::new(),
+            file: None,
+            origin: None,
+            in_build_script: false,
+            repeats: 0,
+            novelty: None,
+            context: Vec::new(),
+            advice: None,
+            fixes: Vec::new(),
+        };
+        cause.signature = signature::of(&cause, None);
+        cause
+    }
+
+    /// A few words for a person: "missing header cuda.h, needed by the build script of cudarc 0.16.4".
+    pub fn headline(&self) -> String {
+        let kind = self.category.in_words();
+        let mut headline = match &self.subject {
+            Some(subject) if self.category.is_missing_thing() => format!("{kind} {subject}"),
+            Some(subject) => format!("{kind}: {subject}"),
+            None => kind.to_owned(),
+        };
+        match (&self.found, &self.required) {
+            (Some(found), Some(required)) => headline += &format!(" (found {found}, needs {required})"),
+            (Some(found), None) => headline += &format!(" (found {found})"),
+            (None, Some(required)) => headline += &format!(" (needs {required})"),
+            (None, None) => {}
+        }
+        if let Some(owner) = &self.owner {
+            headline += if self.category.is_missing_thing() { ", needed by " } else { ", in " };
+            headline += if self.in_build_script { "the build script of " } else { "" };
+            headline += owner;
+        }
+        headline
+    }
+}
+
+/// A line near a cause, without wrappers.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ContextLine {
+    /// 1-based in the input as given.
+    pub line: u64,
+    /// Its text.
+    pub text: String,
+    /// Whether it is the cause's own message.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cause: bool,
+}
+
+/// Whose code a fault is in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
-pub enum Category {
-    MissingTool,
-    MissingHeader,
-    MissingLibrary,
-    MissingPackage,
-    VersionMismatch,
-    UnsupportedArch,
-    CompileError,
-    LinkError,
-    CompilerCrash,
-    DependencyResolution,
-    PatchFailed,
-    TestFailure,
-    Lint,
-    OutOfMemory,
-    DiskFull,
-    Timeout,
-    ResourceLimit,
-    Network,
-    Permission,
-    NoGpu,
-    Other,
+pub enum Origin {
+    /// The project that was built.
+    Project,
+    /// A package that it downloads or vendors.
+    Dependency,
+    /// A header or library of the system or the toolchain.
+    System,
+}
+
+/// How a cause compares with the baseline.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Novelty {
+    /// No baseline run is known to have failed in this way.
+    New,
+    /// A baseline run failed in the same way.
+    AlreadyFailing,
 }
 
 /// How likely a cause is to be the real one.
@@ -75,9 +166,29 @@ pub enum Category {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Confidence {
+    /// A guess.
     Low,
+    /// Likely, though other lines compete with it.
     Medium,
+    /// Seldom wrong.
     High,
+}
+
+impl Confidence {
+    /// Its name in JSON: `low`, `medium` or `high`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+        }
+    }
+}
+
+impl fmt::Display for Confidence {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.as_str())
+    }
 }
 
 /// The namespace that a missing package's name belongs to.
@@ -85,10 +196,16 @@ pub enum Confidence {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Ecosystem {
+    /// A `.pc` file's name.
     PkgConfig,
+    /// A name given to `find_package`.
     Cmake,
+    /// A Python module.
     Python,
+    /// A Perl module.
     Perl,
+    /// An Autoconf macro.
     Autoconf,
+    /// Another language's module.
     Other,
 }

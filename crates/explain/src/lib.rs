@@ -1,5 +1,39 @@
 //! Finds the cause of failure in a build or CI log.
+//!
+//! ```
+//! use buildmend_explain::{Category, Explainer};
+//!
+//! let log = "main.c:1:10: fatal error: zlib.h: No such file or directory\nmake: *** [main.o] Error 1\n";
+//! let explanation = Explainer::new().explain(log.as_bytes())?;
+//! assert_eq!(explanation.causes[0].category, Category::MissingHeader);
+//! assert_eq!(explanation.causes[0].headline(), "missing header zlib.h");
+//! # Ok::<(), std::io::Error>(())
+//! ```
+//!
+//! A log of any size is read once, in bounded memory. Nothing here starts a process or touches the network.
 
+#![warn(missing_docs)]
+
+mod advice;
+mod category;
 mod cause;
+mod describe;
+mod explainer;
+mod explanation;
+mod judge;
+mod log;
+mod owners;
+mod rank;
+mod read;
+mod rules;
+mod secrets;
+mod signature;
+mod steps;
 
-pub use cause::{Category, Cause, Confidence, Ecosystem};
+pub use advice::{FileIndex, Fix, PackageManager};
+pub use category::Category;
+pub use cause::{Cause, Confidence, ContextLine, Ecosystem, Novelty, Origin};
+pub use explainer::Explainer;
+pub use explanation::{Dismissed, Explanation, Outcome};
+pub use rules::RulesError;
+pub use secrets::mask_secrets;

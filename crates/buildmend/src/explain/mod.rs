@@ -1,0 +1,80 @@
+//! `buildmend explain`: says why logs failed.
+
+mod input;
+mod show;
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use buildmend_explain::{Explainer, Explanation, PackageManager};
+use serde::Serialize;
+
+use crate::exit::{Done, Failure};
+use crate::output;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Logs to read: plain, gzip, zstd, or a zip of logs. `-` or none is standard input
+    #[arg(value_name = "LOG")]
+    logs: Vec<PathBuf>,
+    /// Your own rules, which go before the built-in ones; may be repeated
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+    /// Give install commands for apt, dnf, pacman, brew, conda or nix [default: the log's system, else this machine's]
+    #[arg(long = "for", value_name = "MANAGER")]
+    manager: Option<PackageManager>,
+}
+
+/// One log's explanation, under its name.
+#[derive(Serialize)]
+struct Explained {
+    log: String,
+    #[serde(flatten)]
+    explanation: Explanation,
+}
+
+pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
+    if args.logs.is_empty() {
+        if std::io::stdin().is_terminal() {
+            let hint = "name a file, or pipe a log in: `make 2>&1 | buildmend explain`".into();
+            return Err(Failure::Input { message: "no log to explain".into(), hint });
+        }
+        args.logs.push("-".into());
+    }
+    let explainer = explainer(&args)?;
+    for path in &args.logs {
+        for result in input::each_log(path, |log| explainer.explain(log))? {
+            let (log, explanation) = result;
+            let explained = Explained { log, explanation };
+            if json { output::json("explanation", &explained)? } else { show::explanation(&explained)? }
+        }
+    }
+    Ok(Done::Success)
+}
+
+fn explainer(args: &Args) -> Result<Explainer, Failure> {
+    let mut explainer = Explainer::new();
+    for path in &args.rules {
+        explainer = explainer.with_rules(&input::rules_text(path)?).map_err(|error| Failure::Input {
+            message: format!("cannot use the rules in {}: {error}", path.display()),
+            hint: "docs/rules.md describes the format".into(),
+        })?;
+    }
+    Ok(match (args.manager, this_machines_manager()) {
+        (Some(manager), _) => explainer.with_package_manager(manager),
+        (None, Some(manager)) => explainer.with_fallback_package_manager(manager),
+        (None, None) => explainer,
+    })
+}
+
+fn this_machines_manager() -> Option<PackageManager> {
+    let signs = [
+        ("/etc/NIXOS", PackageManager::Nix),
+        ("/usr/bin/apt-get", PackageManager::Apt),
+        ("/usr/bin/dnf", PackageManager::Dnf),
+        ("/usr/bin/pacman", PackageManager::Pacman),
+        ("/opt/homebrew/bin/brew", PackageManager::Brew),
+        ("/usr/local/bin/brew", PackageManager::Brew),
+    ];
+    signs.into_iter().find(|(path, _)| Path::new(path).exists()).map(|(_, manager)| manager)
+}

@@ -1,0 +1,106 @@
+//! An explanation as a person reads it.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use buildmend_explain::{Cause, Novelty, Origin, Outcome};
+
+use super::Explained;
+use crate::output::inert;
+
+const FAILED: Style = AnsiColor::Red.on_default().bold();
+const PASSED: Style = AnsiColor::Green.on_default().bold();
+const LABEL: Style = AnsiColor::Cyan.on_default().bold();
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+
+/// Further causes get a line each.
+const CAUSES_IN_FULL: usize = 3;
+const CAUSES_LISTED: usize = 10;
+const DISMISSED_LISTED: usize = 5;
+const WIDEST_CONTEXT: usize = 160;
+
+pub(super) fn explanation(explained: &Explained) -> io::Result<()> {
+    let out = &mut anstream::stdout().lock();
+    let (log, explanation) = (inert(&explained.log), &explained.explanation);
+    let log = if log == "-" { "standard input" } else { &log };
+    match (explanation.outcome, &explanation.step) {
+        (Outcome::Failed, Some(step)) => writeln!(out, "{log}: {FAILED}failed{FAILED:#} in `{}`", clipped(step, 80))?,
+        (Outcome::Failed, None) => writeln!(out, "{log}: {FAILED}failed{FAILED:#}")?,
+        (Outcome::Passed, _) => writeln!(out, "{log}: {PASSED}passed{PASSED:#}; nothing failed")?,
+        _ => writeln!(out, "{log}: {BOLD}incomplete{BOLD:#}; it stops with no verdict, and nothing in it failed")?,
+    }
+    for (place, cause) in explanation.causes.iter().enumerate().take(CAUSES_LISTED) {
+        if place <= CAUSES_IN_FULL {
+            writeln!(out)?;
+        }
+        if place < CAUSES_IN_FULL {
+            in_full(out, cause)?;
+        } else {
+            writeln!(out, "{DIM}also, line {}:{DIM:#} {}", cause.line, clipped(&cause.text, WIDEST_CONTEXT))?;
+        }
+    }
+    more(out, explanation.causes.len(), CAUSES_LISTED)?;
+    if !explanation.dismissed.is_empty() {
+        writeln!(out, "\n{BOLD}dismissed{BOLD:#}")?;
+    }
+    for dismissed in explanation.dismissed.iter().take(DISMISSED_LISTED) {
+        writeln!(
+            out,
+            "  line {}: {} {DIM}({}){DIM:#}",
+            dismissed.line,
+            clipped(&dismissed.text, 70),
+            inert(&dismissed.reason)
+        )?;
+    }
+    more(out, explanation.dismissed.len(), DISMISSED_LISTED)
+}
+
+fn in_full(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
+    let mut notes = vec![format!("{} confidence", cause.confidence)];
+    notes.extend((cause.repeats > 0).then(|| format!("stated {} times", cause.repeats + 1)));
+    notes.extend(
+        cause.novelty.map(|novelty| if novelty == Novelty::New { "new" } else { "already failing" }.to_owned()),
+    );
+    writeln!(out, "{BOLD}{}{BOLD:#} {DIM}({}){DIM:#}", inert(&cause.headline()), notes.join(", "))?;
+    let width = cause.context.last().map_or(1, |line| line.line.to_string().len());
+    for line in &cause.context {
+        if line.is_cause {
+            let indent = &line.text[..line.text.len() - line.text.trim_start().len()];
+            writeln!(out, "{FAILED}> {:width$} |{FAILED:#} {indent}{BOLD}{}{BOLD:#}", line.line, inert(&cause.text))?;
+        } else {
+            writeln!(out, "{DIM}  {:width$} |{DIM:#} {}", line.line, clipped(&line.text, WIDEST_CONTEXT))?;
+        }
+    }
+    let mut note = |label: &str, text: &str| writeln!(out, "  {LABEL}{label:>5}:{LABEL:#} {}", inert(text));
+    if let (Some(file), Some(origin)) = (&cause.file, cause.origin) {
+        let whose = match origin {
+            Origin::Project => "the project's own code",
+            Origin::Dependency => "a dependency's code",
+            _ => "the system's code",
+        };
+        note("in", &format!("{file} ({whose})"))?;
+    }
+    for fix in &cause.fixes {
+        note("try", &format!("{}   # not verified", fix.command))?;
+    }
+    if let Some(advice) = &cause.advice {
+        note("hint", advice)?;
+    }
+    if cause.retry {
+        note("retry", "running it again may help")?;
+    }
+    Ok(())
+}
+
+fn more(out: &mut impl Write, count: usize, shown: usize) -> io::Result<()> {
+    if count > shown { writeln!(out, "  {DIM}and {} more, which --json lists{DIM:#}", count - shown) } else { Ok(()) }
+}
+
+fn clipped(text: &str, width: usize) -> String {
+    let text = inert(text);
+    match text.char_indices().nth(width) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
+}

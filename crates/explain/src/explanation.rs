@@ -1,0 +1,45 @@
+//! What a log says, as a whole.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Cause;
+
+/// What a log says, as a whole.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// How the run ended.
+    pub outcome: Outcome,
+    /// The command of the step that failed, where the log names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
+    /// Best first; empty where nothing failed.
+    pub causes: Vec<Cause>,
+    /// Lines that look like failures and are not, in the log's order.
+    pub dismissed: Vec<Dismissed>,
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Something failed.
+    Failed,
+    /// The log ends in success.
+    Passed,
+    /// The log stops with no verdict and no failure.
+    Incomplete,
+}
+
+/// A line that looks like a failure and is not.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Dismissed {
+    /// 1-based in the input as given.
+    pub line: u64,
+    /// Why it does not matter.
+    pub reason: String,
+    /// The message, without wrappers.
+    pub text: String,
+}

@@ -1,0 +1,89 @@
+//! Decides which of the ranked lines are causes, and which are dismissed.
+
+use std::collections::BTreeMap;
+
+use crate::describe::{self, excerpt};
+use crate::log::{Doubt, Log};
+use crate::rank::{self, Ranked};
+use crate::rules::{Role, Strength};
+use crate::{Cause, Dismissed, Explanation, Outcome};
+
+const MOST_CAUSES: usize = 30;
+const MOST_DISMISSED_FOR_A_REASON: usize = 5;
+/// Only so many lines are described and compared, however many a log holds.
+const MOST_CANDIDATES: usize = 500;
+
+pub(crate) fn judge(log: &Log, known: Option<Outcome>) -> Explanation {
+    let outcome = known.unwrap_or_else(|| log.outcome());
+    let chosen = if outcome == Outcome::Failed { choose(log, &rank::rank(log)) } else { Vec::new() };
+    let step = chosen.first().and_then(|(index, _)| log.steps.failed_at(*index));
+    Explanation {
+        outcome,
+        step: step.and_then(|(_, step)| step.command.as_deref()).map(|command| excerpt(command, 0)),
+        dismissed: dismiss(log, outcome, &chosen),
+        causes: chosen.into_iter().map(|(_, cause)| cause).collect(),
+    }
+}
+
+/// The causes, each with the index of its line.
+fn choose(log: &Log, ranked: &[Ranked]) -> Vec<(usize, Cause)> {
+    let mut chosen: Vec<(usize, Cause)> = Vec::new();
+    let worth_listing =
+        |(place, candidate): &(usize, &Ranked)| *place == 0 || is_a_fault_of_its_own(log, candidate.index);
+    for (_, candidate) in ranked.iter().enumerate().filter(worth_listing).take(MOST_CANDIDATES) {
+        let cause = describe::cause(log, candidate.index, candidate.confidence);
+        if let Some((_, same)) = chosen.iter_mut().find(|(_, other)| is_same_fault(other, &cause)) {
+            same.repeats += 1;
+            same.path = same.path.take().or(cause.path);
+            same.required = same.required.take().or(cause.required);
+            let more: Vec<String> = cause.variables.into_iter().filter(|name| !same.variables.contains(name)).collect();
+            same.variables.extend(more);
+        } else if chosen.len() < MOST_CAUSES {
+            chosen.push((candidate.index, cause));
+        }
+    }
+    // Build scripts fail independently, so each has a cause, even one that no rule knows.
+    for script in log.owners.scripts.iter().take(MOST_CAUSES) {
+        if chosen.iter().all(|(_, cause)| cause.owner.as_ref() != Some(&script.owner)) {
+            let inside = ranked.iter().find(|candidate| script.lines.contains(&candidate.index));
+            let last = script.lines.clone().rfind(|&index| !log.lines[index].text.is_empty());
+            let index = inside.map(|candidate| candidate.index).or(last).unwrap_or(script.lines.start);
+            chosen.push((index, describe::cause(log, index, crate::Confidence::Medium)));
+        }
+    }
+    chosen
+}
+
+fn is_a_fault_of_its_own(log: &Log, index: usize) -> bool {
+    log.cause(index).is_some_and(|hit| hit.rule.spec.strength > Strength::Weak) && log.doubt(index).is_none()
+}
+
+fn is_same_fault(a: &Cause, b: &Cause) -> bool {
+    a.signature == b.signature && (a.owner == b.owner || a.owner.is_none() || b.owner.is_none())
+}
+
+fn dismiss(log: &Log, outcome: Outcome, chosen: &[(usize, Cause)]) -> Vec<Dismissed> {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut dismissed = Vec::new();
+    for hit in &log.marks.findings {
+        let is_alarming = hit.role() == Role::Cause && hit.rule.spec.strength > Strength::Weak;
+        let reason = match log.noise(hit.index) {
+            Some(reason) if hit.role() != Role::Echo => Some(reason),
+            None if is_alarming && outcome == Outcome::Failed => log.doubt(hit.index).map(Doubt::reason),
+            None if is_alarming => Some(Doubt::WentOn.reason()),
+            _ => None,
+        };
+        let Some(reason) = reason.filter(|_| chosen.iter().all(|(index, _)| *index != hit.index)) else { continue };
+        let count = counts.entry(reason).or_default();
+        if *count < MOST_DISMISSED_FOR_A_REASON {
+            *count += 1;
+            let line = &log.lines[hit.index];
+            dismissed.push(Dismissed {
+                line: line.number,
+                reason: reason.into(),
+                text: excerpt(&line.text, hit.column),
+            });
+        }
+    }
+    dismissed
+}

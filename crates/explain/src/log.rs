@@ -1,0 +1,159 @@
+//! A log with everything that the rules and its structure say about each line.
+
+use crate::owners::Owners;
+use crate::read::Line;
+use crate::rules::{Hit, Marks, Role, RuleSet, Strength};
+use crate::steps::Steps;
+use crate::{Category, Outcome};
+
+/// A weak cause this near the end of a log with no verdict is taken as its failure.
+const LAST_WORDS: usize = 6;
+
+pub(crate) struct Log<'a> {
+    pub(crate) lines: &'a [Line],
+    pub(crate) marks: Marks<'a>,
+    pub(crate) steps: Steps,
+    pub(crate) owners: Owners,
+    /// For each line, its place in `marks.findings`.
+    finding_at: Vec<Option<u32>>,
+    /// For each line, why a noise rule excuses it.
+    noise: Vec<Option<&'a str>>,
+    /// Lines at which a tool or a step gives up.
+    pub(crate) echoes: Vec<usize>,
+    /// Lines at which a tool says that it is done.
+    pub(crate) successes: Vec<usize>,
+}
+
+impl<'a> Log<'a> {
+    pub(crate) fn new(lines: &'a [Line], rules: &'a RuleSet) -> Self {
+        let marks = rules.mark(lines);
+        let (mut finding_at, mut noise) = (vec![None; lines.len()], vec![None; lines.len()]);
+        for (hit, place) in marks.findings.iter().zip(0..) {
+            finding_at[hit.index] = Some(place);
+            if hit.role() == Role::Noise {
+                let spec = &hit.rule.spec;
+                let end = lines.len().min(hit.index + 1 + usize::from(spec.covers_after));
+                noise[hit.index.saturating_sub(spec.covers_before.into())..end].fill(spec.reason.as_deref());
+            }
+        }
+        let with_role = |wanted: &[Role]| {
+            let hits = marks.findings.iter().chain(&marks.boundaries);
+            let hits = hits
+                .filter(|hit| wanted.contains(&hit.role()) && (hit.role() != Role::Echo || noise[hit.index].is_none()));
+            let mut indexes: Vec<usize> = hits.map(|hit| hit.index).collect();
+            indexes.sort_unstable();
+            indexes
+        };
+        Self {
+            lines,
+            steps: Steps::find(&marks.boundaries),
+            owners: Owners::find(lines, &marks.findings),
+            echoes: with_role(&[Role::Echo, Role::StepFailed, Role::JobFailed]),
+            successes: with_role(&[Role::Success, Role::StepPassed]),
+            marks,
+            finding_at,
+            noise,
+        }
+    }
+
+    pub(crate) fn finding(&self, index: usize) -> Option<&Hit<'a>> {
+        self.finding_at[index].map(|place| &self.marks.findings[place as usize])
+    }
+
+    pub(crate) fn cause(&self, index: usize) -> Option<&Hit<'a>> {
+        self.finding(index).filter(|hit| hit.role() == Role::Cause)
+    }
+
+    pub(crate) fn noise(&self, index: usize) -> Option<&'a str> {
+        self.noise[index]
+    }
+
+    /// The causes that no noise rule excuses.
+    pub(crate) fn causes(&self) -> impl DoubleEndedIterator<Item = &Hit<'a>> {
+        self.marks.findings.iter().filter(|hit| hit.role() == Role::Cause && self.noise[hit.index].is_none())
+    }
+
+    /// Why a line is unlikely to have ended the build, going by what surrounds it.
+    pub(crate) fn doubt(&self, index: usize) -> Option<Doubt> {
+        let category = self.cause(index).and_then(|hit| hit.rule.spec.category);
+        let step = self.steps.failed_at(index).map(|(_, step)| step);
+        let ends_job = category.is_some_and(Category::is_exhaustion);
+        if step.is_none() && self.steps.failed.last().is_some_and(|last| index < last.lines.start) {
+            return Some(Doubt::StepPassed);
+        }
+        if step.is_none()
+            && !ends_job
+            && (!self.steps.failed.is_empty() || self.steps.cleanup.is_some_and(|at| at < index))
+        {
+            return Some(Doubt::AfterFailure);
+        }
+        if self.owners.is_from_bystander(&self.lines[index]) {
+            return Some(Doubt::WentOn);
+        }
+        // One suite's or one package's success says nothing of another's failure.
+        let stands_alone = matches!(category, Some(Category::TestFailure | Category::Lint));
+        let success = next(&self.successes, index).filter(|at| step.is_none_or(|step| step.lines.contains(at)));
+        let in_same_script = |at: usize| self.owners.script_at(index).is_none_or(|script| script.lines.contains(&at));
+        success.filter(|&at| !stands_alone && in_same_script(at)).map(|_| Doubt::WentOn)
+    }
+
+    pub(crate) fn outcome(&self) -> Outcome {
+        if let Some(verdict) = self.steps.verdict {
+            return verdict;
+        }
+        let end = self.steps.cleanup.unwrap_or(self.lines.len());
+        let last_success = self.successes.last().copied();
+        let stands = |index: usize| index < end && last_success.is_none_or(|at| at < index);
+        let is_last_words =
+            |index: usize| self.lines[index..].iter().filter(|line| !line.text.is_empty()).nth(LAST_WORDS).is_none();
+        let proves_failure = |hit: &Hit| match (hit.rule.spec.strength, hit.rule.spec.category) {
+            (Strength::Weak, category) => {
+                category == Some(Category::Other) && stands(hit.index) && is_last_words(hit.index)
+            }
+            (_, Some(Category::TestFailure)) => true,
+            (_, Some(category)) if category.is_exhaustion() => last_success.is_none_or(|at| at < hit.index),
+            _ => stands(hit.index),
+        };
+        if self.echoes.iter().any(|&index| stands(index)) || self.causes().any(proves_failure) {
+            Outcome::Failed
+        } else if self.steps.finished || self.ends_in_success() {
+            Outcome::Passed
+        } else {
+            Outcome::Incomplete
+        }
+    }
+
+    /// Configuring is only a start, and a build that goes on after a success may yet fail.
+    fn ends_in_success(&self) -> bool {
+        const AFTERWORD: usize = 15;
+        let last = self.marks.boundaries.iter().rfind(|hit| hit.role() != Role::Command);
+        last.is_some_and(|hit| {
+            let afterword = self.lines[hit.index + 1..].iter().filter(|line| !line.text.is_empty()).count();
+            matches!(hit.role(), Role::Success | Role::StepPassed)
+                && hit.rule.spec.strength > Strength::Weak
+                && afterword <= AFTERWORD
+        })
+    }
+}
+
+/// The first of the sorted `indexes` after `index`.
+pub(crate) fn next(indexes: &[usize], index: usize) -> Option<usize> {
+    indexes.get(indexes.partition_point(|&at| at <= index)).copied()
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Doubt {
+    StepPassed,
+    AfterFailure,
+    WentOn,
+}
+
+impl Doubt {
+    pub(crate) fn reason(self) -> &'static str {
+        match self {
+            Self::StepPassed => "it is in a step that did not fail",
+            Self::AfterFailure => "it comes after the result was decided",
+            Self::WentOn => "the build went on after it",
+        }
+    }
+}

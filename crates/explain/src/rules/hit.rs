@@ -1,0 +1,157 @@
+//! One rule, and what it takes from the lines that it matches.
+
+use super::pattern::Pattern;
+use super::spec::{Report, Role, Spec, Strength, SubjectStyle};
+use crate::read::Line;
+
+const DEFAULT_WITHIN: u8 = 3;
+
+/// The named groups that a pattern may have.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Fields {
+    pub(crate) subject: Option<String>,
+    pub(crate) found: Option<String>,
+    pub(crate) required: Option<String>,
+    pub(crate) message: Option<String>,
+    pub(crate) file: Option<String>,
+    pub(crate) detail: Option<String>,
+    pub(crate) owner: Option<String>,
+    pub(crate) owner_version: Option<String>,
+    pub(crate) command: Option<String>,
+}
+
+impl Fields {
+    /// A group's name may end in digits, since one expression cannot use a name twice.
+    pub(super) fn slot(&mut self, group: &str) -> Option<&mut Option<String>> {
+        Some(match group.trim_end_matches(|c: char| c.is_ascii_digit()) {
+            "subject" => &mut self.subject,
+            "found" => &mut self.found,
+            "required" => &mut self.required,
+            "message" => &mut self.message,
+            "file" => &mut self.file,
+            "detail" => &mut self.detail,
+            "owner" => &mut self.owner,
+            "owner_version" => &mut self.owner_version,
+            "command" => &mut self.command,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    pub(crate) spec: Spec,
+    /// A team's own rule, which goes before every built-in one.
+    pub(crate) custom: bool,
+    pub(super) patterns: Vec<Pattern>,
+    unless: Option<Pattern>,
+    after: Option<Pattern>,
+    then: Option<Pattern>,
+    maybe_then: Option<Pattern>,
+    unless_then: Option<Pattern>,
+}
+
+/// A rule's match.
+#[derive(Debug, Clone)]
+pub(crate) struct Hit<'r> {
+    pub(crate) rule: &'r Rule,
+    /// The index of the line to report.
+    pub(crate) index: usize,
+    /// Where in that line the match starts.
+    pub(crate) column: usize,
+    pub(crate) fields: Fields,
+    /// How much fixed text the pattern holds: of two equal rules, the more specific wins.
+    pub(super) specificity: usize,
+}
+
+impl Hit<'_> {
+    pub(crate) fn role(&self) -> Role {
+        self.rule.spec.role
+    }
+
+    pub(super) fn precedence(&self) -> (bool, u8, usize) {
+        let spec = &self.rule.spec;
+        let rank = match (spec.role, spec.strength) {
+            (Role::Noise, _) => 4,
+            (Role::Cause, Strength::Strong) => 3,
+            (Role::Cause, Strength::Normal) => 1,
+            (Role::Cause, Strength::Weak) => 0,
+            _ => 2,
+        };
+        (self.rule.custom, rank, self.specificity)
+    }
+}
+
+impl Rule {
+    pub(super) fn new(spec: Spec, custom: bool) -> Self {
+        let optional = |source: &Option<String>| source.as_deref().map(Pattern::new);
+        Self {
+            custom,
+            patterns: spec.pattern.as_slice().iter().map(|source| Pattern::new(source)).collect(),
+            unless: optional(&spec.unless),
+            after: optional(&spec.after),
+            then: optional(&spec.then),
+            maybe_then: optional(&spec.maybe_then),
+            unless_then: optional(&spec.unless_then),
+            spec,
+        }
+    }
+
+    pub(super) fn every_pattern(&self) -> impl Iterator<Item = &Pattern> {
+        let conditions = [&self.unless, &self.after, &self.then, &self.maybe_then, &self.unless_then];
+        self.patterns.iter().chain(conditions.into_iter().flatten())
+    }
+
+    /// Tries one of the rule's patterns on `lines[index]`, then its conditions on the lines around.
+    pub(super) fn apply(&self, pattern: usize, lines: &[Line], index: usize) -> Option<Hit<'_>> {
+        let text = &lines[index].text;
+        let mut fields = Fields::default();
+        let column = self.patterns[pattern].capture(text, &mut fields)?;
+        if self.unless.as_ref().is_some_and(|unless| unless.is_match(text)) {
+            return None;
+        }
+        let mut hit = Hit { rule: self, index, column, fields, specificity: 0 };
+        let within = usize::from(self.spec.within.unwrap_or(DEFAULT_WITHIN));
+        if let Some(after) = &self.after {
+            lines[..index].iter().rev().take(within).find_map(|line| after.capture(&line.text, &mut hit.fields))?;
+        }
+        let following = &lines[index + 1..lines.len().min(index + 1 + within)];
+        if self.unless_then.as_ref().is_some_and(|unless| search(unless, following, &mut Fields::default()).is_some()) {
+            return None;
+        }
+        let mut then_line = None;
+        if let Some(then) = &self.then {
+            then_line = Some(search(then, following, &mut hit.fields)?);
+        }
+        if let Some(maybe_then) = &self.maybe_then {
+            then_line = then_line.or(search(maybe_then, following, &mut hit.fields));
+        }
+        if let (Report::Then, Some(offset)) = (self.spec.report, then_line) {
+            (hit.index, hit.column) = (index + 1 + offset, 0);
+        }
+        let subject = hit.fields.subject.take().or_else(|| self.spec.subject.clone());
+        hit.fields.subject = subject.map(|subject| match self.spec.subject_style {
+            Some(SubjectStyle::KebabCase) => subject.to_lowercase().replace('_', "-"),
+            Some(SubjectStyle::Lowercase) => subject.to_lowercase(),
+            None => subject,
+        });
+        Some(hit)
+    }
+}
+
+/// The first of `lines` that matches; else, for tools that wrap their messages, where a match of them all starts.
+fn search(pattern: &Pattern, lines: &[Line], fields: &mut Fields) -> Option<usize> {
+    if let Some(offset) = lines.iter().position(|line| pattern.capture(&line.text, fields).is_some()) {
+        return Some(offset);
+    }
+    let (mut joined, mut ends) = (String::new(), Vec::new());
+    for line in lines {
+        if !line.text.is_empty() {
+            joined.push_str(&line.text);
+            joined.push(' ');
+        }
+        ends.push(joined.len());
+    }
+    let start = pattern.capture(joined.trim_end(), fields)?;
+    ends.iter().position(|&end| start < end)
+}

@@ -1,0 +1,60 @@
+//! A name for a fault that stays the same from run to run.
+
+use crate::Cause;
+
+const VERSION: &str = "v1";
+
+/// `detail` is more text that tells this fault from others of its rule.
+pub(crate) fn of(cause: &Cause, detail: Option<&str>) -> String {
+    let category = cause.category;
+    let subject = cause.subject.as_deref().unwrap_or_default();
+    let identity = if category.is_missing_thing() && !subject.is_empty() {
+        subject.to_lowercase()
+    } else if category == crate::Category::TestFailure && !subject.is_empty() {
+        // A test is reported in several forms, and its numbers are part of its name.
+        subject.to_owned()
+    } else if category.is_exhaustion() {
+        // Which file was being built when the disk or the clock ran out is chance.
+        String::new()
+    } else {
+        let owner = cause.owner.as_deref().and_then(|owner| owner.split(' ').next());
+        let parts = [Some(subject), Some(&cause.text), cause.file.as_deref(), detail, owner];
+        parts.map(|part| shape(part.unwrap_or_default())).join("\n")
+    };
+    format!("{VERSION}-{:016x}", hash(category.as_str().bytes().chain([0]).chain(identity.bytes())))
+}
+
+/// FNV-1a, which unlike the standard hasher is the same in every release.
+pub(crate) fn hash(bytes: impl IntoIterator<Item = u8>) -> u64 {
+    bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
+}
+
+/// A message without what changes between runs: folders, line numbers, times, addresses, hashes and quoting.
+pub(crate) fn shape(text: &str) -> String {
+    let mut shape = String::with_capacity(text.len());
+    for token in
+        text.split(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '`' | '‘' | '’' | ',' | '(' | '[' | '='))
+    {
+        let name = token.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or_default();
+        let is_temporary = name.len() < token.len()
+            && (name.starts_with("tmp") || name.starts_with(".tmp") || token.starts_with("/tmp/cc"));
+        for word in name.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_').filter(|_| !is_temporary) {
+            let bare = word.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '_');
+            if is_volatile(bare) {
+                continue;
+            }
+            shape.push_str(word);
+        }
+        if !shape.ends_with(' ') {
+            shape.push(' ');
+        }
+    }
+    shape
+}
+
+fn is_volatile(word: &str) -> bool {
+    let digits = word.bytes().filter(u8::is_ascii_digit).count();
+    let is_hash = (word.len() >= 7 && digits > 0 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        || (word.len() == 32 && digits > 2);
+    word.starts_with(|c: char| c.is_ascii_digit()) || is_hash
+}

@@ -1,0 +1,51 @@
+//! What a caller that mends Cargo builds relies on.
+
+use buildmend_explain::{Category, Cause, Ecosystem, Explainer, Outcome};
+
+/// Captured from `cargo build --keep-going` of six packages, each broken in its own way.
+const KEEP_GOING: &str = include_str!("logs/cargo-keep-going.log");
+
+fn causes(log: &str) -> Vec<Cause> {
+    Explainer::new().explain_failure(log.as_bytes()).expect("reading memory cannot fail").causes
+}
+
+#[test]
+fn each_failed_package_has_its_own_cause() {
+    let mut headlines: Vec<String> = causes(KEEP_GOING).iter().map(Cause::headline).collect();
+    headlines.sort();
+    assert_eq!(
+        headlines,
+        [
+            "compile error, in d-sys 0.1.0",
+            "failure, in the build script of c-sys 0.1.0",
+            "missing header io.h, needed by the build script of b-sys 0.1.0",
+            "missing library nobar, needed by e-sys 0.1.0",
+            "missing library nofoo, needed by e-sys 0.1.0",
+            "missing package tonegen (needs >= 1.0), needed by the build script of a-sys 0.1.0",
+            "missing tool nvccx, needed by the build script of f-sys 0.1.0",
+        ]
+    );
+}
+
+#[test]
+fn a_cause_carries_what_repair_needs() {
+    let causes = causes(KEEP_GOING);
+    let of = |category| causes.iter().find(|cause| cause.category == category).unwrap();
+    assert_eq!(of(Category::MissingHeader).path.as_deref(), Some("wave/io.h"));
+    assert_eq!(of(Category::MissingPackage).ecosystem, Some(Ecosystem::PkgConfig));
+    assert_eq!(of(Category::Other).text, "the frobnicator is out of tune; set FROB_DIR");
+    assert_eq!(of(Category::Other).variables, ["FROB_DIR", "FROB_HOME"]);
+}
+
+#[test]
+fn a_known_failure_always_has_a_cause() {
+    let explanation = Explainer::new().explain_failure("tuning\nthe string snapped\n".as_bytes()).unwrap();
+    assert_eq!(explanation.outcome, Outcome::Failed);
+    assert_eq!(explanation.causes[0].text, "the string snapped");
+}
+
+#[test]
+fn a_cause_survives_storage() {
+    let causes = causes(KEEP_GOING);
+    assert_eq!(serde_json::from_str::<Vec<Cause>>(&serde_json::to_string(&causes).unwrap()).unwrap(), causes);
+}
