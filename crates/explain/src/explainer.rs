@@ -4,7 +4,9 @@ use std::io::{self, Read};
 use std::sync::OnceLock;
 
 use crate::advice::Adviser;
+use crate::baseline::Baseline;
 use crate::log::Log;
+use crate::rank::Weights;
 use crate::rules::RuleSet;
 use crate::{Explanation, FileIndex, Outcome, PackageManager, RulesError, judge, read};
 
@@ -14,6 +16,7 @@ pub struct Explainer {
     /// `None` until a team's own rules are added.
     custom_rules: Option<RuleSet>,
     adviser: Adviser,
+    baseline: Baseline,
 }
 
 impl Explainer {
@@ -52,6 +55,19 @@ impl Explainer {
         self
     }
 
+    /// Learns from a run of the main branch. Lines that a good run printed count for less, and each cause is marked
+    /// as new or already failing. Add rules first.
+    ///
+    /// # Errors
+    /// If reading fails.
+    pub fn add_baseline(&mut self, log: impl Read) -> io::Result<()> {
+        let lines = read::read(log, self.rules())?;
+        let log = Log::new(&lines, self.rules());
+        let run = Baseline::of(&log, &judge::judge(&log, None, Weights::shipped(), &Baseline::default()));
+        self.baseline.merge(run);
+        Ok(())
+    }
+
     /// Reads a log to its end, and says whether and why it failed.
     ///
     /// # Errors
@@ -72,12 +88,13 @@ impl Explainer {
     fn explain_as(&self, log: impl Read, known: Option<Outcome>) -> io::Result<Explanation> {
         let lines = read::read(log, self.rules())?;
         let log = Log::new(&lines, self.rules());
-        let mut explanation = judge::judge(&log, known);
+        let mut explanation = judge::judge(&log, known, Weights::shipped(), &self.baseline);
+        self.baseline.compare(&mut explanation.causes);
         self.adviser.advise(&mut explanation.causes, &lines);
         Ok(explanation)
     }
 
-    fn rules(&self) -> &RuleSet {
+    pub(crate) fn rules(&self) -> &RuleSet {
         static BUILT_IN: OnceLock<RuleSet> = OnceLock::new();
         self.custom_rules.as_ref().unwrap_or_else(|| BUILT_IN.get_or_init(RuleSet::built_in))
     }

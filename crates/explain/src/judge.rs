@@ -2,25 +2,29 @@
 
 use std::collections::BTreeMap;
 
+use crate::baseline::Baseline;
 use crate::describe::{self, excerpt};
 use crate::log::{Doubt, Log};
-use crate::rank::{self, Ranked};
+use crate::rank::{self, Ranked, Weights};
 use crate::rules::{Role, Strength};
-use crate::{Cause, Dismissed, Explanation, Outcome};
+use crate::{Category, Cause, Dismissed, Explanation, Outcome};
 
 const MOST_CAUSES: usize = 30;
 const MOST_DISMISSED_FOR_A_REASON: usize = 5;
 /// Only so many lines are described and compared, however many a log holds.
-const MOST_CANDIDATES: usize = 500;
+const MOST_CANDIDATES: usize = 300;
+/// Lines that no rule vouches for are listed only while the best line is in doubt.
+const RUNNERS_UP: usize = 2;
+const RUNNER_UP_SHARE: f32 = 0.03;
 
-pub(crate) fn judge(log: &Log, known: Option<Outcome>) -> Explanation {
+pub(crate) fn judge(log: &Log, known: Option<Outcome>, weights: &Weights, baseline: &Baseline) -> Explanation {
     let outcome = known.unwrap_or_else(|| log.outcome());
-    let chosen = if outcome == Outcome::Failed { choose(log, &rank::rank(log)) } else { Vec::new() };
+    let chosen = if outcome == Outcome::Failed { choose(log, &rank::rank(log, weights, baseline)) } else { Vec::new() };
     let step = chosen.first().and_then(|(index, _)| log.steps.failed_at(*index));
     Explanation {
         outcome,
         step: step.and_then(|(_, step)| step.command.as_deref()).map(|command| excerpt(command, 0)),
-        dismissed: dismiss(log, outcome, &chosen),
+        dismissed: dismiss(log, outcome, &chosen, baseline),
         causes: chosen.into_iter().map(|(_, cause)| cause).collect(),
     }
 }
@@ -28,9 +32,15 @@ pub(crate) fn judge(log: &Log, known: Option<Outcome>) -> Explanation {
 /// The causes, each with the index of its line.
 fn choose(log: &Log, ranked: &[Ranked]) -> Vec<(usize, Cause)> {
     let mut chosen: Vec<(usize, Cause)> = Vec::new();
-    let worth_listing =
-        |(place, candidate): &(usize, &Ranked)| *place == 0 || is_a_fault_of_its_own(log, candidate.index);
-    for (_, candidate) in ranked.iter().enumerate().filter(worth_listing).take(MOST_CANDIDATES) {
+    let mut described = 0;
+    for candidate in ranked {
+        let is_apart = || chosen.iter().all(|(index, _)| !rank::is_same_passage(*index, candidate.index));
+        let is_runner_up = || chosen.len() < RUNNERS_UP + 1 && candidate.share >= RUNNER_UP_SHARE && is_apart();
+        let is_fault = !candidate.in_baseline && is_a_fault_of_its_own(log, candidate.index);
+        if !(chosen.is_empty() || is_fault || is_runner_up()) || described == MOST_CANDIDATES {
+            continue;
+        }
+        described += 1;
         let cause = describe::cause(log, candidate.index, candidate.confidence);
         if let Some((_, same)) = chosen.iter_mut().find(|(_, other)| is_same_fault(other, &cause)) {
             same.repeats += 1;
@@ -59,16 +69,21 @@ fn is_a_fault_of_its_own(log: &Log, index: usize) -> bool {
 }
 
 fn is_same_fault(a: &Cause, b: &Cause) -> bool {
-    a.signature == b.signature && (a.owner == b.owner || a.owner.is_none() || b.owner.is_none())
+    let is_same_test = a.category == Category::TestFailure && b.category == a.category && a.rule != b.rule && {
+        let name = |cause: &Cause| cause.subject.as_ref().map(|name| name.replace("::", "."));
+        name(a).is_some() && name(a) == name(b)
+    };
+    (a.signature == b.signature || is_same_test) && (a.owner == b.owner || a.owner.is_none() || b.owner.is_none())
 }
 
-fn dismiss(log: &Log, outcome: Outcome, chosen: &[(usize, Cause)]) -> Vec<Dismissed> {
+fn dismiss(log: &Log, outcome: Outcome, chosen: &[(usize, Cause)], baseline: &Baseline) -> Vec<Dismissed> {
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
     let mut dismissed = Vec::new();
     for hit in &log.marks.findings {
         let is_alarming = hit.role() == Role::Cause && hit.rule.spec.strength > Strength::Weak;
         let reason = match log.noise(hit.index) {
             Some(reason) if hit.role() != Role::Echo => Some(reason),
+            None if is_alarming && baseline.printed(&log.lines[hit.index].text) => Some("a good run printed it too"),
             None if is_alarming && outcome == Outcome::Failed => log.doubt(hit.index).map(Doubt::reason),
             None if is_alarming => Some(Doubt::WentOn.reason()),
             _ => None,

@@ -15,6 +15,7 @@
 #![warn(missing_docs)]
 
 mod advice;
+mod baseline;
 mod category;
 mod cause;
 mod describe;
@@ -29,6 +30,8 @@ mod rules;
 mod secrets;
 mod signature;
 mod steps;
+#[doc(hidden)]
+pub mod training;
 
 pub use advice::{FileIndex, Fix, PackageManager};
 pub use category::Category;

@@ -12,7 +12,7 @@ pub(crate) fn of(cause: &Cause, detail: Option<&str>) -> String {
         subject.to_lowercase()
     } else if category == crate::Category::TestFailure && !subject.is_empty() {
         // A test is reported in several forms, and its numbers are part of its name.
-        subject.to_owned()
+        subject.replace("::", ".")
     } else if category.is_exhaustion() {
         // Which file was being built when the disk or the clock ran out is chance.
         String::new()
@@ -30,7 +30,7 @@ pub(crate) fn hash(bytes: impl IntoIterator<Item = u8>) -> u64 {
 }
 
 /// A message without what changes between runs: folders, line numbers, times, addresses, hashes and quoting.
-pub(crate) fn shape(text: &str) -> String {
+fn shape(text: &str) -> String {
     let mut shape = String::with_capacity(text.len());
     for token in
         text.split(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '`' | '‘' | '’' | ',' | '(' | '[' | '='))
@@ -57,4 +57,8 @@ fn is_volatile(word: &str) -> bool {
     let is_hash = (word.len() >= 7 && digits > 0 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
         || (word.len() == 32 && digits > 2);
     word.starts_with(|c: char| c.is_ascii_digit()) || is_hash
+}
+
+pub(crate) fn shape_hash(text: &str) -> u64 {
+    hash(shape(text).bytes())
 }

@@ -1,35 +1,103 @@
-//! Orders the lines that may state the failure.
+//! Orders the lines that may state the failure, by a linear model over what the rules and the log's shape say of them.
 
-use crate::Confidence;
-use crate::log::{self, Log};
+mod features;
+mod scene;
+mod wording;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+pub(crate) use self::scene::Scene;
+use crate::baseline::Baseline;
+use crate::log::Log;
 use crate::rules::Strength;
+use crate::{Confidence, signature};
+
+/// What a line loses if a good run printed it too.
+const BASELINE_PENALTY: f32 = 8.0;
+/// Lines this near each other tell of one fault.
+const PASSAGE: usize = 6;
+const HIGH_SHARE: f32 = 0.8;
+const MEDIUM_SHARE: f32 = 0.5;
+
+pub(crate) struct Weights(HashMap<u64, f32>);
+
+impl Weights {
+    pub(crate) fn shipped() -> &'static Self {
+        static SHIPPED: LazyLock<Weights> = LazyLock::new(|| Weights::parse(include_str!("../../data/weights.tsv")));
+        &SHIPPED
+    }
+
+    /// A line is a weight, a tab and a feature's name. Other lines are comments.
+    pub(crate) fn parse(text: &str) -> Self {
+        let entries = text.lines().filter_map(|line| line.split_once('\t'));
+        Self(entries.filter_map(|(weight, name)| Some((signature::hash(name.bytes()), weight.parse().ok()?))).collect())
+    }
+
+    fn of(&self, group: &str, value: &str) -> f32 {
+        self.0.get(&signature::hash(group.bytes().chain([b'=']).chain(value.bytes()))).copied().unwrap_or(0.0)
+    }
+}
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Ranked {
     pub(crate) index: usize,
-    pub(crate) score: f32,
+    /// The model's belief that this line, and no other, is the one.
+    pub(crate) share: f32,
     pub(crate) confidence: Confidence,
+    pub(crate) in_baseline: bool,
+}
+
+pub(crate) fn is_same_passage(a: usize, b: usize) -> bool {
+    a.abs_diff(b) <= PASSAGE
 }
 
 /// Best first.
-pub(crate) fn rank(log: &Log) -> Vec<Ranked> {
-    let mut ranked: Vec<Ranked> = Vec::new();
-    for hit in log.causes() {
-        let (base, confidence) = match hit.rule.spec.strength {
-            Strength::Strong => (6.0, Confidence::High),
-            Strength::Normal => (4.5, Confidence::High),
-            Strength::Weak => (2.0, Confidence::Low),
-        };
-        let to_echo = log::next(&log.echoes, hit.index).unwrap_or(log.lines.len()) - hit.index;
-        let far = (to_echo.saturating_sub(40) as f32 / 40.0).ln_1p().min(2.0);
-        let doubted = log.doubt(hit.index).is_some();
-        let score = base - far - if doubted { 5.0 } else { 0.0 };
-        ranked.push(Ranked { index: hit.index, score, confidence: if doubted { Confidence::Low } else { confidence } });
+pub(crate) fn rank(log: &Log, weights: &Weights, baseline: &Baseline) -> Vec<Ranked> {
+    let scene = Scene::new(log);
+    let score = |&index: &usize| {
+        let in_baseline = baseline.printed(&log.lines[index].text);
+        let mut score = if in_baseline { -BASELINE_PENALTY } else { 0.0 };
+        scene.features(index, &mut |group, value| score += weights.of(group, value));
+        Ranked { index, share: score, confidence: Confidence::Low, in_baseline }
+    };
+    let mut ranked: Vec<Ranked> = scene.candidates.iter().map(score).collect();
+    ranked.sort_by(|a, b| b.share.total_cmp(&a.share));
+    let best = ranked.first().map_or(0.0, |best| best.share);
+    let total: f32 = ranked.iter().map(|candidate| (candidate.share - best).exp()).sum();
+    for candidate in &mut ranked {
+        candidate.share = (candidate.share - best).exp() / total;
     }
-    let end = log.steps.failed.first().map_or(log.lines.len(), |step| step.lines.end);
-    let is_plain = |index: &usize| !log.lines[*index].text.is_empty() && log.echoes.binary_search(index).is_err();
-    let last_words = (0..end).rfind(is_plain).or_else(|| log.lines.iter().rposition(|line| !line.text.is_empty()));
-    ranked.extend(last_words.map(|index| Ranked { index, score: 0.0, confidence: Confidence::Low }));
-    ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+    for place in 0..ranked.len() {
+        ranked[place].confidence = confidence(log, &ranked, place);
+    }
     ranked
+}
+
+fn confidence(log: &Log, ranked: &[Ranked], place: usize) -> Confidence {
+    let candidate = ranked[place];
+    let vouched = |index: usize| {
+        let spec = &log.cause(index)?.rule.spec;
+        (spec.strength > Strength::Weak && log.doubt(index).is_none()).then_some(spec)
+    };
+    let spec = vouched(candidate.index).filter(|_| !candidate.in_baseline);
+    if place > 0 {
+        return if spec.is_some() { Confidence::Medium } else { Confidence::Low };
+    }
+    // Its own passage, and other faults of its kind, are no rivals to it.
+    let agrees = |other: &&Ranked| {
+        let is_like = || spec.zip(vouched(other.index)).is_some_and(|(a, b)| a.category == b.category);
+        let is_independent =
+            || log.owners.script_at(other.index).is_some_and(|script| !script.lines.contains(&candidate.index));
+        is_same_passage(other.index, candidate.index) || is_like() || is_independent()
+    };
+    let share: f32 = ranked.iter().filter(agrees).map(|other| other.share).sum();
+    match spec {
+        Some(_) if share >= HIGH_SHARE => Confidence::High,
+        Some(_) => Confidence::Medium,
+        None if share >= MEDIUM_SHARE && log.cause(candidate.index).is_some() && !candidate.in_baseline => {
+            Confidence::Medium
+        }
+        None => Confidence::Low,
+    }
 }

@@ -46,6 +46,7 @@ pub(crate) struct Rule {
     pub(super) patterns: Vec<Pattern>,
     unless: Option<Pattern>,
     after: Option<Pattern>,
+    maybe_after: Option<Pattern>,
     then: Option<Pattern>,
     maybe_then: Option<Pattern>,
     unless_then: Option<Pattern>,
@@ -78,7 +79,7 @@ impl Hit<'_> {
             (Role::Cause, Strength::Weak) => 0,
             _ => 2,
         };
-        (self.rule.custom, rank, self.specificity)
+        (self.rule.custom, rank, self.specificity + 2 * usize::from(spec.after.is_some()))
     }
 }
 
@@ -90,6 +91,7 @@ impl Rule {
             patterns: spec.pattern.as_slice().iter().map(|source| Pattern::new(source)).collect(),
             unless: optional(&spec.unless),
             after: optional(&spec.after),
+            maybe_after: optional(&spec.maybe_after),
             then: optional(&spec.then),
             maybe_then: optional(&spec.maybe_then),
             unless_then: optional(&spec.unless_then),
@@ -97,8 +99,14 @@ impl Rule {
         }
     }
 
+    /// Whether it reports the message under a heading, rather than the heading.
+    pub(crate) fn reports_message(&self) -> bool {
+        self.spec.report == Report::Then
+    }
+
     pub(super) fn every_pattern(&self) -> impl Iterator<Item = &Pattern> {
-        let conditions = [&self.unless, &self.after, &self.then, &self.maybe_then, &self.unless_then];
+        let conditions =
+            [&self.unless, &self.after, &self.maybe_after, &self.then, &self.maybe_then, &self.unless_then];
         self.patterns.iter().chain(conditions.into_iter().flatten())
     }
 
@@ -112,8 +120,12 @@ impl Rule {
         }
         let mut hit = Hit { rule: self, index, column, fields, specificity: 0 };
         let within = usize::from(self.spec.within.unwrap_or(DEFAULT_WITHIN));
+        let preceding = || lines[..index].iter().rev().take(within);
         if let Some(after) = &self.after {
-            lines[..index].iter().rev().take(within).find_map(|line| after.capture(&line.text, &mut hit.fields))?;
+            preceding().find_map(|line| after.capture(&line.text, &mut hit.fields))?;
+        }
+        if let Some(maybe_after) = &self.maybe_after {
+            preceding().find_map(|line| maybe_after.capture(&line.text, &mut hit.fields));
         }
         let following = &lines[index + 1..lines.len().min(index + 1 + within)];
         if self.unless_then.as_ref().is_some_and(|unless| search(unless, following, &mut Fields::default()).is_some()) {

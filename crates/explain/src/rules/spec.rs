@@ -23,6 +23,7 @@ pub(crate) struct Spec {
     pub(super) pattern: Patterns,
     pub(super) unless: Option<String>,
     pub(super) after: Option<String>,
+    pub(super) maybe_after: Option<String>,
     pub(super) then: Option<String>,
     pub(super) maybe_then: Option<String>,
     pub(super) unless_then: Option<String>,

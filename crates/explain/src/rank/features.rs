@@ -1,0 +1,164 @@
+//! The features of a line. Each is a group and a value, and has one weight.
+
+use std::ops::Range;
+
+use super::scene::{Scene, within};
+use super::wording::{self, Form};
+use crate::Category;
+use crate::log::Doubt;
+use crate::read::Tag;
+use crate::rules::{Role, Strength};
+
+type Emit<'e> = dyn FnMut(&str, &str) + 'e;
+
+/// A fault this near the start of a test's report is a part of that report.
+const TEST_REPORT: usize = 12;
+
+impl Scene<'_> {
+    pub(crate) fn features(&self, index: usize, emit: &mut Emit) {
+        let scope = self.scopes.get(self.scopes.partition_point(|scope| scope.end <= index));
+        let scope = scope.filter(|scope| scope.contains(&index)).cloned().unwrap_or(0..self.log.lines.len());
+        let kind = self.kind(index);
+        emit("kind", kind);
+        self.place(index, &scope, kind, emit);
+        self.rivals(index, &scope, kind, emit);
+        // What a rule knows of a line is worth more than its words.
+        if matches!(kind, "plain" | "weak") {
+            self.wording(index, emit);
+        }
+    }
+
+    fn kind(&self, index: usize) -> &'static str {
+        let Some(hit) = self.log.finding(index) else { return "plain" };
+        match (hit.role(), hit.rule.spec.strength, hit.rule.spec.category) {
+            (Role::Echo, ..) => "echo",
+            _ if hit.rule.custom => "custom",
+            (_, Strength::Weak, _) => "weak",
+            (_, Strength::Strong, _) => "strong",
+            (.., Some(Category::TestFailure)) => "test",
+            (.., Some(Category::Other)) => "unsorted",
+            _ => "normal",
+        }
+    }
+
+    /// Where the line stands in its step, and among the signs of failure.
+    fn place(&self, index: usize, scope: &Range<usize>, kind: &str, emit: &mut Emit) {
+        let log = self.log;
+        match log.doubt(index) {
+            Some(Doubt::StepPassed) => emit("doubt", "step-passed"),
+            Some(Doubt::AfterFailure) => emit("doubt", "after-failure"),
+            Some(Doubt::WentOn) => emit("doubt", "went-on"),
+            None => {}
+        }
+        if log.steps.failed_at(index).is_some_and(|(place, _)| place > 0) {
+            emit("step", "not-first-to-fail");
+        }
+        if log.lines[index].tag == Tag::Annotation {
+            emit("tag", "annotation");
+        }
+        if log.owners.script_at(index).is_some() {
+            emit("tag", "build-script");
+        }
+        let echo = within(&log.echoes, &(index + 1..scope.end)).first().copied().unwrap_or(scope.end);
+        let is_guess = matches!(kind, "plain" | "weak" | "echo");
+        ladder(if is_guess { "guess-to-echo" } else { "fault-to-echo" }, echo - index, emit);
+        ladder(if is_guess { "guess-to-end" } else { "fault-to-end" }, scope.end - index, emit);
+        let progress = log.lines[index + 1..echo].iter().take(40).filter(|line| Form::of(&line.text) == Form::Progress);
+        ladder(if is_guess { "guess-then-progress" } else { "fault-then-progress" }, progress.count(), emit);
+        if let Some(echo) = within(&log.echoes, &(scope.start..index)).last() {
+            emit(if index - echo <= 4 { "just-after-echo" } else { "after-echo" }, kind);
+        }
+    }
+
+    /// How it stands to the other lines that claim to be the cause.
+    fn rivals(&self, index: usize, scope: &Range<usize>, kind: &str, emit: &mut Emit) {
+        let before = |indexes: &[usize]| within(indexes, &(scope.start..index)).last().map(|at| index - at);
+        let after = |indexes: &[usize]| within(indexes, &(index + 1..scope.end)).first().map(|at| at - index);
+        match before(&self.faults) {
+            None => emit("no-fault-before", kind),
+            Some(distance) if distance <= TEST_REPORT => emit("fault-just-before", kind),
+            Some(_) => {}
+        }
+        if after(&self.faults).is_none() {
+            emit("no-fault-after", kind);
+        }
+        if after(&self.strong_faults).is_some_and(|distance| distance <= 2 * TEST_REPORT) {
+            emit("strong-just-after", kind);
+        }
+        match (before(&self.failed_tests), after(&self.failed_tests)) {
+            (Some(distance), _) if distance <= TEST_REPORT => emit("in-test-report", kind),
+            (None, None) => {}
+            _ => emit("tests-fail-elsewhere", kind),
+        }
+        let alike = &self.by_shape[&self.shapes[&index]];
+        ladder(if kind == "test" { "test-repeats" } else { "repeats" }, alike.len() - 1, emit);
+        if alike[0] != index {
+            emit("repeated", if alike[0] < scope.start { "from-earlier-step" } else { "in-step" });
+        }
+        if let Some(hit) = self.log.cause(index) {
+            let of_rule = within(&self.by_rule[hit.rule.spec.id.as_str()], scope);
+            if of_rule.first() == Some(&index) {
+                emit("first-of-rule", kind);
+            }
+            if kind == "weak" {
+                ladder("weak-rule-matches", of_rule.len(), emit);
+            }
+            if let Some(category) = hit.rule.spec.category.filter(|category| category.is_exhaustion()) {
+                emit("exhaustion", if category == Category::Timeout { "time" } else { "space" });
+            }
+            if kind == "test" && self.is_followed_by_detail(index) {
+                emit("test", "with-detail");
+            }
+        }
+    }
+
+    /// A runner names a failed test in its progress, in its report and in its summary. The report says most.
+    fn is_followed_by_detail(&self, index: usize) -> bool {
+        let is_detail = |at: usize| {
+            let (text, hit) = (&self.log.lines[at].text, self.log.finding(at));
+            let is_own_entry =
+                hit.is_some_and(|hit| hit.role() == Role::Echo) || self.failed_tests.binary_search(&at).is_ok();
+            let form = Form::of(text);
+            (!is_own_entry && form != Form::Progress).then(|| form == Form::StackFrame || wording::is_alarming(text))
+        };
+        let says_why = self.log.cause(index).is_some_and(|hit| hit.rule.reports_message());
+        says_why || (index + 1..self.log.lines.len()).take(6).map_while(is_detail).any(|is_detail| is_detail)
+    }
+
+    fn wording(&self, index: usize, emit: &mut Emit) {
+        let lines = self.log.lines;
+        let line = &lines[index];
+        emit("form", Form::of(&line.text).name());
+        emit("alarming", if wording::is_alarming(&line.text) { "yes" } else { "no" });
+        ladder("length", line.text.len() / 8, emit);
+        for word in wording::words(&line.text) {
+            emit("word", &word);
+        }
+        let near = |offsets: &mut dyn Iterator<Item = usize>| offsets.take(4).find(|&at| !lines[at].text.is_empty());
+        for (side, at) in [("before", near(&mut (0..index).rev())), ("after", near(&mut (index + 1..lines.len())))] {
+            let Some(at) = at else { continue };
+            let is_command = self.log.marks.boundaries.binary_search_by_key(&at, |hit| hit.index).is_ok();
+            emit(side, if is_command { "boundary" } else { Form::of(&lines[at].text).name() });
+            emit(side, self.kind(at));
+            for (holds, name) in [
+                (at.abs_diff(index) > 1, "blank"),
+                (lines[at].indent > line.indent, "deeper"),
+                (lines[at].indent < line.indent, "shallower"),
+                (wording::is_alarming(&lines[at].text), "alarming"),
+            ] {
+                if holds {
+                    emit(side, name);
+                }
+            }
+        }
+    }
+}
+
+/// One feature for each rung that `amount` reaches, so that near amounts share most of their weight.
+fn ladder(group: &str, amount: usize, emit: &mut Emit) {
+    for (rung, name) in [(1, "1+"), (3, "3+"), (8, "8+"), (20, "20+"), (60, "60+"), (200, "200+"), (1000, "1000+")] {
+        if amount >= rung {
+            emit(group, name);
+        }
+    }
+}

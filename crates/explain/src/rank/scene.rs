@@ -1,0 +1,102 @@
+//! Picks the lines worth weighing, and notes how they stand to each other.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+
+use super::wording::{self, Form};
+use crate::log::Log;
+use crate::rules::{Hit, Strength};
+use crate::{Category, signature};
+
+/// How many lines before a step's end or an echo are weighed even if nothing in them is alarming.
+const LAST_LINES: usize = 8;
+/// Of lines of one kind, so many of the first and so many of the last are weighed.
+const KEPT_AT_EACH_END: usize = 400;
+
+pub(crate) struct Scene<'a> {
+    pub(super) log: &'a Log<'a>,
+    /// Line indexes, in order.
+    pub(crate) candidates: Vec<usize>,
+    /// The failed steps; where none is known, the whole log.
+    pub(super) scopes: Vec<Range<usize>>,
+    /// Lines with a normal or strong cause that nothing casts doubt on.
+    pub(super) faults: Vec<usize>,
+    pub(super) failed_tests: Vec<usize>,
+    pub(super) strong_faults: Vec<usize>,
+    /// For each rule, the candidates that it matched.
+    pub(super) by_rule: HashMap<&'a str, Vec<usize>>,
+    /// For each shape of text, the candidates that have it.
+    pub(super) by_shape: HashMap<u64, Vec<usize>>,
+    pub(super) shapes: HashMap<usize, u64>,
+}
+
+impl<'a> Scene<'a> {
+    pub(crate) fn new(log: &'a Log<'a>) -> Self {
+        let mut scopes: Vec<Range<usize>> = log.steps.failed.iter().map(|step| step.lines.clone()).collect();
+        if scopes.is_empty() {
+            scopes.push(0..log.steps.cleanup.filter(|&at| at > 0).unwrap_or(log.lines.len()));
+        }
+        let candidates = candidates(log, &scopes);
+        let is_fault = |hit: &&Hit| hit.rule.spec.strength > Strength::Weak && log.doubt(hit.index).is_none();
+        let faults_where = |wanted: &dyn Fn(&Hit) -> bool| -> Vec<usize> {
+            log.causes().filter(is_fault).filter(|hit| wanted(hit)).map(|hit| hit.index).collect()
+        };
+        let shapes: HashMap<usize, u64> =
+            candidates.iter().map(|&index| (index, signature::shape_hash(&log.lines[index].text))).collect();
+        let (mut by_rule, mut by_shape) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for &index in &candidates {
+            by_shape.entry(shapes[&index]).or_default().push(index);
+            if let Some(hit) = log.cause(index) {
+                by_rule.entry(hit.rule.spec.id.as_str()).or_default().push(index);
+            }
+        }
+        Self {
+            faults: faults_where(&|_| true),
+            failed_tests: faults_where(&|hit| hit.rule.spec.category == Some(Category::TestFailure)),
+            strong_faults: faults_where(&|hit| hit.rule.spec.strength == Strength::Strong),
+            log,
+            candidates,
+            scopes,
+            by_rule,
+            by_shape,
+            shapes,
+        }
+    }
+}
+
+fn candidates(log: &Log, scopes: &[Range<usize>]) -> Vec<usize> {
+    let is_boundary = |index: usize| log.marks.boundaries.binary_search_by_key(&index, |hit| hit.index).is_ok();
+    let is_message = |index: &usize| {
+        log.noise(*index).is_none() && !is_boundary(*index) && Form::of(&log.lines[*index].text).can_be_message()
+    };
+    let mut chosen = BTreeSet::new();
+    for strength in [Strength::Weak, Strength::Normal, Strength::Strong] {
+        let hits = log.causes().filter(|hit| hit.rule.spec.strength == strength);
+        chosen.extend(both_ends(hits.map(|hit| hit.index)));
+    }
+    let in_scope = || scopes.iter().flat_map(Range::clone);
+    chosen
+        .extend(both_ends(in_scope().filter(|&index| wording::is_alarming(&log.lines[index].text)).filter(is_message)));
+    for scope in both_ends(scopes.iter()) {
+        let echoes = within(&log.echoes, scope);
+        for end in echoes.iter().take(3).chain(echoes.iter().rev().take(3)).chain([&scope.end]) {
+            chosen.extend((scope.start..*end).rev().take(50 * LAST_LINES).filter(is_message).take(LAST_LINES));
+        }
+    }
+    if chosen.is_empty() {
+        chosen.extend(log.lines.iter().rposition(|line| !line.text.is_empty()));
+    }
+    chosen.into_iter().collect()
+}
+
+fn both_ends<T>(mut items: impl DoubleEndedIterator<Item = T>) -> Vec<T> {
+    let mut kept: Vec<T> = items.by_ref().take(KEPT_AT_EACH_END).collect();
+    kept.extend(items.rev().take(KEPT_AT_EACH_END));
+    kept
+}
+
+/// The part of the sorted `indexes` that lies in `range`.
+pub(super) fn within<'a>(indexes: &'a [usize], range: &Range<usize>) -> &'a [usize] {
+    let rest = &indexes[indexes.partition_point(|&index| index < range.start)..];
+    &rest[..rest.partition_point(|&index| index < range.end)]
+}

@@ -1,0 +1,184 @@
+//! What a line's own words and form suggest, whatever tool wrote it.
+
+use std::sync::LazyLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+/// Parts of words that tell of trouble.
+const ALARM: &str = concat!(
+    "err(?:or|!|:| )|fail|fatal|exception|panic|abort|assert|expect|invalid|illegal|denied|refused|missing|unable|cannot",
+    "|can't|could ?n[o']t|not found|no such|undefined|unknown|unresolved|unrecogni|unavailable|unsupported|timed? ?out",
+    "|killed|crash|fault|mismatch|conflict|wrong|broken|violat|(?:is|was|are|does|did) not|n't |^no |must |should |✖|✗|✘|❌",
+);
+
+pub(super) fn is_alarming(text: &str) -> bool {
+    static REGEX: LazyLock<Option<Regex>> =
+        LazyLock::new(|| RegexBuilder::new(ALARM).case_insensitive(true).unicode(false).build().ok());
+    REGEX.as_ref().is_some_and(|regex| regex.is_match(text.as_bytes()))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Blank,
+    /// A CI system's own bookkeeping.
+    Marker,
+    /// A rule or an underline: no letters at all.
+    Drawing,
+    StackFrame,
+    SourceExcerpt,
+    /// A test that passed, or a step of a build.
+    Progress,
+    Warning,
+    /// Starts with a file and a line number.
+    Located,
+    Diff,
+    Heading,
+    Prose,
+}
+
+impl Form {
+    pub(super) fn of(text: &str) -> Self {
+        const MARKERS: &[&str] =
+            &["travis_time:", "travis_fold:", "section_start:", "section_end:", "##[", "[Pipeline]"];
+        const PROGRESS: &[&str] = &[
+            "✓",
+            "✔",
+            "√",
+            "ok ",
+            "ok\t",
+            "PASS",
+            "--- PASS",
+            "=== RUN",
+            "[+]",
+            "[ RUN",
+            "[       OK",
+            "Compiling ",
+            "Download",
+            "Installing ",
+            "Fetching ",
+            "Building ",
+            "Checking ",
+            "checking ",
+            "Collecting ",
+            "copying ",
+            "Using ",
+            "Running ",
+            "Get:",
+            "Unpacking ",
+            "Setting up ",
+            "-- ",
+        ];
+        let bare = without_level(text);
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| bare.starts_with(prefix));
+        let head = &text[..text.floor_char_boundary(160)];
+        let is_counter =
+            bare.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(|c: char| c.is_ascii_digit()))
+                && bare.split(']').next().is_some_and(|inside| inside.contains(['/', '%']));
+        if text.is_empty() {
+            Self::Blank
+        } else if starts(MARKERS) {
+            Self::Marker
+        } else if !bare.chars().any(char::is_alphabetic) && !bare.starts_with(|c: char| c.is_ascii_digit()) {
+            Self::Drawing
+        } else if is_stack_frame(bare) {
+            Self::StackFrame
+        } else if bare.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ').starts_with('|') {
+            Self::SourceExcerpt
+        } else if is_counter
+            || starts(PROGRESS)
+            || [" ok", " OK", "PASS", "PASSED", "SKIPPED", "... yes", "... no"].iter().any(|end| bare.ends_with(end))
+        {
+            Self::Progress
+        } else if ["warn", "Warn", "WARN", "eprecat", "DEPRECAT", "note:"].iter().any(|word| head.contains(word)) {
+            Self::Warning
+        } else if is_located(bare) {
+            Self::Located
+        } else if starts(&["diff --git", "@@ ", "--- ", "+++ "]) {
+            Self::Diff
+        } else if text.ends_with(':') {
+            Self::Heading
+        } else {
+            Self::Prose
+        }
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Blank => "blank",
+            Self::Marker => "marker",
+            Self::Drawing => "drawing",
+            Self::StackFrame => "stack-frame",
+            Self::SourceExcerpt => "source-excerpt",
+            Self::Progress => "progress",
+            Self::Warning => "warning",
+            Self::Located => "located",
+            Self::Diff => "diff",
+            Self::Heading => "heading",
+            Self::Prose => "prose",
+        }
+    }
+
+    /// Whether a line of this form can tell a person what went wrong.
+    pub(super) fn can_be_message(self) -> bool {
+        !matches!(self, Self::Blank | Self::Marker | Self::Drawing | Self::StackFrame | Self::SourceExcerpt)
+    }
+}
+
+fn without_level(text: &str) -> &str {
+    let levels = ["[info]", "[INFO]", "[error]", "[ERROR]"];
+    levels.iter().find_map(|level| text.strip_prefix(level)).map_or(text, str::trim_start)
+}
+
+fn is_stack_frame(text: &str) -> bool {
+    let has_place = || text.contains(['(', ':']);
+    let after_number = text.trim_start_matches('#').trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_numbered = after_number.len() < text.len() && after_number.trim_start_matches([':', ' ']).starts_with("0x");
+    is_numbered
+        || text.starts_with("File \"")
+        || (["at ", "from ", "# ./", "# /"].iter().any(|start| text.starts_with(start)) && has_place())
+        || (text.contains(":in `") && text.ends_with('\''))
+}
+
+fn is_located(text: &str) -> bool {
+    let Some((file, rest)) = text.split_once([':', '(']) else { return false };
+    !file.contains(' ') && file.contains(['.', '/']) && rest.trim_start().starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// The plain words of a line's start, in lower case: none from paths, numbers or identifiers.
+pub(super) fn words(text: &str) -> Vec<String> {
+    const MOST_WORDS: usize = 16;
+    let tokens = text.split_ascii_whitespace().take(2 * MOST_WORDS);
+    let bare = tokens.map(|token| token.trim_matches(|c: char| !c.is_alphanumeric() && c != '/' && c != '_'));
+    let plain =
+        bare.filter(|word| word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'\''));
+    let mut words: Vec<String> = Vec::new();
+    for word in plain.map(str::to_ascii_lowercase).take(MOST_WORDS) {
+        if !words.contains(&word) {
+            words.push(word);
+        }
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn alarms_are_heard_in_any_case() {
+        assert!(is_alarming("Link FAILED") && is_alarming("✖ sums") && !is_alarming("all is well"));
+    }
+
+    #[test]
+    fn forms_are_told_apart() {
+        for (text, form) in [
+            ("[info]   at demo.Sum.add(Sum.scala:4)", Form::StackFrame),
+            ("12 | let total = error;", Form::SourceExcerpt),
+            ("[ 12%] Building C object error.c.o", Form::Progress),
+            ("sum.idl:4:2: unknown type", Form::Located),
+            ("^~~~~", Form::Drawing),
+        ] {
+            assert_eq!(Form::of(text), form, "{text}");
+        }
+    }
+}
