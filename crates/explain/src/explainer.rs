@@ -62,7 +62,7 @@ impl Explainer {
     /// If reading fails.
     pub fn add_baseline(&mut self, log: impl Read) -> io::Result<()> {
         let lines = read::read(log, self.rules())?;
-        let log = Log::new(&lines, self.rules());
+        let log = Log::new(&lines, self.rules().mark(&lines));
         let run = Baseline::of(&log, &judge::judge(&log, None, Weights::shipped(), &Baseline::default()));
         self.baseline.merge(run);
         Ok(())
@@ -87,7 +87,7 @@ impl Explainer {
 
     fn explain_as(&self, log: impl Read, known: Option<Outcome>) -> io::Result<Explanation> {
         let lines = read::read(log, self.rules())?;
-        let log = Log::new(&lines, self.rules());
+        let log = Log::new(&lines, self.rules().mark(&lines));
         let mut explanation = judge::judge(&log, known, Weights::shipped(), &self.baseline);
         self.baseline.compare(&mut explanation.causes);
         self.adviser.advise(&mut explanation.causes, &lines);

@@ -7,15 +7,14 @@ use crate::describe::{self, excerpt};
 use crate::log::{Doubt, Log};
 use crate::rank::{self, Ranked, Weights};
 use crate::rules::{Role, Strength};
-use crate::{Category, Cause, Dismissed, Explanation, Outcome};
+use crate::{Category, Cause, Confidence, Dismissed, Explanation, Outcome};
 
 const MOST_CAUSES: usize = 30;
 const MOST_DISMISSED_FOR_A_REASON: usize = 5;
 /// Only so many lines are described and compared, however many a log holds.
 const MOST_CANDIDATES: usize = 300;
-/// Lines that no rule vouches for are listed only while the best line is in doubt.
-const RUNNERS_UP: usize = 2;
-const RUNNER_UP_SHARE: f32 = 0.03;
+const MOST_RIVALS: usize = 2;
+const RIVAL_SHARE: f32 = 0.01;
 
 pub(crate) fn judge(log: &Log, known: Option<Outcome>, weights: &Weights, baseline: &Baseline) -> Explanation {
     let outcome = known.unwrap_or_else(|| log.outcome());
@@ -32,15 +31,7 @@ pub(crate) fn judge(log: &Log, known: Option<Outcome>, weights: &Weights, baseli
 /// The causes, each with the index of its line.
 fn choose(log: &Log, ranked: &[Ranked]) -> Vec<(usize, Cause)> {
     let mut chosen: Vec<(usize, Cause)> = Vec::new();
-    let mut described = 0;
-    for candidate in ranked {
-        let is_apart = || chosen.iter().all(|(index, _)| !rank::is_same_passage(*index, candidate.index));
-        let is_runner_up = || chosen.len() < RUNNERS_UP + 1 && candidate.share >= RUNNER_UP_SHARE && is_apart();
-        let is_fault = !candidate.in_baseline && is_a_fault_of_its_own(log, candidate.index);
-        if !(chosen.is_empty() || is_fault || is_runner_up()) || described == MOST_CANDIDATES {
-            continue;
-        }
-        described += 1;
+    for candidate in shortlist(log, ranked) {
         let cause = describe::cause(log, candidate.index, candidate.confidence);
         if let Some((_, same)) = chosen.iter_mut().find(|(_, other)| is_same_fault(other, &cause)) {
             same.repeats += 1;
@@ -58,10 +49,31 @@ fn choose(log: &Log, ranked: &[Ranked]) -> Vec<(usize, Cause)> {
             let inside = ranked.iter().find(|candidate| script.lines.contains(&candidate.index));
             let last = script.lines.clone().rfind(|&index| !log.lines[index].text.is_empty());
             let index = inside.map(|candidate| candidate.index).or(last).unwrap_or(script.lines.start);
-            chosen.push((index, describe::cause(log, index, crate::Confidence::Medium)));
+            chosen.push((index, describe::cause(log, index, Confidence::Medium)));
         }
     }
     chosen
+}
+
+/// The best line; its nearest rivals, if it has any; then every other fault.
+fn shortlist<'a>(log: &Log, ranked: &'a [Ranked]) -> Vec<&'a Ranked> {
+    let rule = |candidate: &Ranked| log.cause(candidate.index).map(|hit| &hit.rule.spec.id);
+    let mut list: Vec<&Ranked> = ranked.first().into_iter().collect();
+    if ranked.first().is_some_and(|best| best.confidence < Confidence::High) {
+        for rival in ranked.iter().take_while(|rival| rival.share >= RIVAL_SHARE).filter(|rival| !rival.in_baseline) {
+            let is_akin = |listed: &&Ranked| {
+                rank::is_same_passage(listed.index, rival.index)
+                    || (is_a_fault_of_its_own(log, rival.index) && rule(listed) == rule(rival))
+            };
+            if list.len() <= MOST_RIVALS && !list.iter().any(is_akin) {
+                list.push(rival);
+            }
+        }
+    }
+    let leaders: Vec<usize> = list.iter().map(|listed| listed.index).collect();
+    let faults = ranked.iter().filter(|other| !other.in_baseline && is_a_fault_of_its_own(log, other.index));
+    list.extend(faults.filter(|fault| !leaders.contains(&fault.index)).take(MOST_CANDIDATES));
+    list
 }
 
 fn is_a_fault_of_its_own(log: &Log, index: usize) -> bool {

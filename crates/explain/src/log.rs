@@ -2,9 +2,9 @@
 
 use crate::owners::Owners;
 use crate::read::Line;
-use crate::rules::{Hit, Marks, Role, RuleSet, Strength};
+use crate::rules::{Hit, Marks, Role, Strength};
 use crate::steps::Steps;
-use crate::{Category, Outcome};
+use crate::{Category, Outcome, rank};
 
 /// A weak cause this near the end of a log with no verdict is taken as its failure.
 const LAST_WORDS: usize = 6;
@@ -25,8 +25,7 @@ pub(crate) struct Log<'a> {
 }
 
 impl<'a> Log<'a> {
-    pub(crate) fn new(lines: &'a [Line], rules: &'a RuleSet) -> Self {
-        let marks = rules.mark(lines);
+    pub(crate) fn new(lines: &'a [Line], marks: Marks<'a>) -> Self {
         let (mut finding_at, mut noise) = (vec![None; lines.len()], vec![None; lines.len()]);
         for (hit, place) in marks.findings.iter().zip(0..) {
             finding_at[hit.index] = Some(place);
@@ -114,7 +113,12 @@ impl<'a> Log<'a> {
             (_, Some(category)) if category.is_exhaustion() => last_success.is_none_or(|at| at < hit.index),
             _ => stands(hit.index),
         };
-        if self.echoes.iter().any(|&index| stands(index)) || self.causes().any(proves_failure) {
+        let last_lines = (0..end).rev().filter(|&index| !self.lines[index].text.is_empty()).take(2);
+        let mut last_lines = last_lines.filter(|&index| stands(index) && self.noise[index].is_none());
+        if last_lines.any(|index| rank::tells_of_failure(&self.lines[index].text))
+            || self.echoes.iter().any(|&index| stands(index))
+            || self.causes().any(proves_failure)
+        {
             Outcome::Failed
         } else if self.steps.finished || self.ends_in_success() {
             Outcome::Passed

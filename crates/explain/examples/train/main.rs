@@ -28,7 +28,8 @@ struct Case {
     #[serde(skip)]
     project: String,
     #[serde(skip)]
-    candidates: Vec<(u64, Vec<String>)>,
+    /// The lines to weigh, as the rules see them, and again as if its tools had no rules.
+    views: Vec<Vec<(u64, Vec<String>)>>,
 }
 
 fn load(folder: &Path) -> Result<Vec<Case>, Box<dyn Error>> {
@@ -39,7 +40,9 @@ fn load(folder: &Path) -> Result<Vec<Case>, Box<dyn Error>> {
         let mut case: Case = serde_json::from_str(row)?;
         case.project = case.log.iter().next().unwrap_or_default().to_string_lossy().into_owned();
         case.log = folder.join(&case.log);
-        case.candidates = training::candidates(File::open(&case.log)?)?;
+        for unknown_tools in [false, true] {
+            case.views.push(training::candidates(File::open(&case.log)?, unknown_tools)?);
+        }
         cases.extend((!case.lines.is_empty()).then_some(case));
     }
     Ok(cases)

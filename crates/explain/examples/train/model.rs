@@ -51,7 +51,7 @@ pub(crate) fn fit(cases: &[&Case]) -> String {
 fn vocabulary<'a>(cases: &[&'a Case], prior: &BTreeMap<&'a str, f32>) -> Vec<&'a str> {
     let mut projects: BTreeMap<&str, HashSet<&str>> = prior.keys().map(|name| (*name, HashSet::new())).collect();
     for case in cases {
-        for (line, features) in &case.candidates {
+        for (line, features) in case.views.iter().flatten() {
             for name in features {
                 let seen_in = projects.entry(name).or_default();
                 seen_in.extend(case.lines.contains(line).then_some(case.project.as_str()));
@@ -64,7 +64,8 @@ fn vocabulary<'a>(cases: &[&'a Case], prior: &BTreeMap<&'a str, f32>) -> Vec<&'a
 
 fn examples(cases: &[&Case], names: &[&str]) -> Vec<Example> {
     let numbers: HashMap<&str, usize> = names.iter().copied().zip(0..).collect();
-    let example = |case: &&Case| {
+    let mut examples = Vec::new();
+    for case in cases {
         let line = |(line, features): &(u64, Vec<String>)| {
             (
                 case.lines.contains(line),
@@ -73,9 +74,11 @@ fn examples(cases: &[&Case], names: &[&str]) -> Vec<Example> {
         };
         // One project's logs are much alike, so together they count for less than their number.
         let siblings = cases.iter().filter(|other| other.project == case.project).count();
-        Example { lines: case.candidates.iter().map(line).collect(), importance: 1.0 / (siblings as f32).sqrt() }
-    };
-    cases.iter().map(example).filter(|example| example.lines.iter().any(|(is_labelled, _)| *is_labelled)).collect()
+        let importance = 1.0 / (siblings as f32).sqrt();
+        examples.extend(case.views.iter().map(|view| Example { lines: view.iter().map(line).collect(), importance }));
+    }
+    examples.retain(|example| example.lines.iter().any(|(is_labelled, _)| *is_labelled));
+    examples
 }
 
 fn add_gradient(example: &Example, weights: &[f32], gradient: &mut [f32]) {

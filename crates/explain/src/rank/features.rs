@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::scene::{Scene, within};
-use super::wording::{self, Form};
+use super::scene::{Scene, opening, within};
+use super::wording::{self, Alarm, Form};
 use crate::Category;
 use crate::log::Doubt;
 use crate::read::Tag;
@@ -24,7 +24,7 @@ impl Scene<'_> {
         self.rivals(index, &scope, kind, emit);
         // What a rule knows of a line is worth more than its words.
         if matches!(kind, "plain" | "weak") {
-            self.wording(index, emit);
+            self.wording(index, &scope, emit);
         }
     }
 
@@ -125,11 +125,16 @@ impl Scene<'_> {
         says_why || (index + 1..self.log.lines.len()).take(6).map_while(is_detail).any(|is_detail| is_detail)
     }
 
-    fn wording(&self, index: usize, emit: &mut Emit) {
+    fn wording(&self, index: usize, scope: &Range<usize>, emit: &mut Emit) {
         let lines = self.log.lines;
         let line = &lines[index];
         emit("form", Form::of(&line.text).name());
-        emit("alarming", if wording::is_alarming(&line.text) { "yes" } else { "no" });
+        emit("alarm", Alarm::of(&line.text).name());
+        ladder("same-opening", self.openings.get(opening(&line.text)).copied().unwrap_or(0), emit);
+        let alarms = |range: Range<usize>| within(&self.alarms, &range).len();
+        ladder("alarms-before", alarms(scope.start..index), emit);
+        ladder("alarms-after", alarms(index + 1..scope.end), emit);
+        ladder("alarms-near", alarms(index.saturating_sub(8)..index) + alarms(index + 1..index + 9), emit);
         ladder("length", line.text.len() / 8, emit);
         for word in wording::words(&line.text) {
             emit("word", &word);
@@ -144,7 +149,7 @@ impl Scene<'_> {
                 (at.abs_diff(index) > 1, "blank"),
                 (lines[at].indent > line.indent, "deeper"),
                 (lines[at].indent < line.indent, "shallower"),
-                (wording::is_alarming(&lines[at].text), "alarming"),
+                (Alarm::of(&lines[at].text) >= Alarm::Counted, "alarming"),
             ] {
                 if holds {
                     emit(side, name);

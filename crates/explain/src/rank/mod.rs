@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 pub(crate) use self::scene::Scene;
+pub(crate) use self::wording::tells_of_failure;
 use crate::baseline::Baseline;
 use crate::log::Log;
 use crate::rules::Strength;

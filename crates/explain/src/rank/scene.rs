@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use super::wording::{self, Form};
+use super::wording::{self, Alarm, Form};
 use crate::log::Log;
 use crate::rules::{Hit, Strength};
 use crate::{Category, signature};
@@ -28,6 +28,10 @@ pub(crate) struct Scene<'a> {
     /// For each shape of text, the candidates that have it.
     pub(super) by_shape: HashMap<u64, Vec<usize>>,
     pub(super) shapes: HashMap<usize, u64>,
+    /// The candidates that sound an alarm in plain words.
+    pub(super) alarms: Vec<usize>,
+    /// How many lines start as a candidate does. Routine output repeats its first word.
+    pub(super) openings: HashMap<&'a str, usize>,
 }
 
 impl<'a> Scene<'a> {
@@ -50,7 +54,14 @@ impl<'a> Scene<'a> {
                 by_rule.entry(hit.rule.spec.id.as_str()).or_default().push(index);
             }
         }
+        let text = |index: usize| log.lines[index].text.as_str();
+        let mut openings: HashMap<&str, usize> = candidates.iter().map(|&index| (opening(text(index)), 0)).collect();
+        for line in log.lines {
+            openings.entry(opening(&line.text)).and_modify(|count| *count += 1);
+        }
         Self {
+            alarms: candidates.iter().copied().filter(|&index| Alarm::of(text(index)) >= Alarm::Counted).collect(),
+            openings,
             faults: faults_where(&|_| true),
             failed_tests: faults_where(&|hit| hit.rule.spec.category == Some(Category::TestFailure)),
             strong_faults: faults_where(&|hit| hit.rule.spec.strength == Strength::Strong),
@@ -87,6 +98,12 @@ fn candidates(log: &Log, scopes: &[Range<usize>]) -> Vec<usize> {
         chosen.extend(log.lines.iter().rposition(|line| !line.text.is_empty()));
     }
     chosen.into_iter().collect()
+}
+
+/// The first run of letters.
+pub(super) fn opening(text: &str) -> &str {
+    let from_letter = text.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
+    &from_letter[..from_letter.bytes().take_while(u8::is_ascii_alphabetic).count()]
 }
 
 fn both_ends<T>(mut items: impl DoubleEndedIterator<Item = T>) -> Vec<T> {

@@ -11,10 +11,77 @@ const ALARM: &str = concat!(
     "|killed|crash|fault|mismatch|conflict|wrong|broken|violat|(?:is|was|are|does|did) not|n't |^no |must |should |✖|✗|✘|❌",
 );
 
+static ALARM_REGEX: LazyLock<Option<Regex>> =
+    LazyLock::new(|| RegexBuilder::new(ALARM).case_insensitive(true).unicode(false).build().ok());
+
 pub(super) fn is_alarming(text: &str) -> bool {
-    static REGEX: LazyLock<Option<Regex>> =
-        LazyLock::new(|| RegexBuilder::new(ALARM).case_insensitive(true).unicode(false).build().ok());
-    REGEX.as_ref().is_some_and(|regex| regex.is_match(text.as_bytes()))
+    ALARM_REGEX.as_ref().is_some_and(|regex| regex.is_match(text.as_bytes()))
+}
+
+/// How a line sounds its alarm. The word "error" in a file's name, or after a zero, means little.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Alarm {
+    Silent,
+    Denied,
+    InName,
+    Counted,
+    Word,
+    Exception,
+    Shouted,
+}
+
+impl Alarm {
+    pub(super) fn of(text: &str) -> Self {
+        let alarms = ALARM_REGEX.iter().flat_map(|regex| regex.find_iter(text.as_bytes())).take(8);
+        alarms.map(|found| Self::at(text, found.start())).max().unwrap_or(Self::Silent)
+    }
+
+    fn at(text: &str, at: usize) -> Self {
+        let is_gap = |c: char| c.is_whitespace() || "[](){}<>\"'`,;".contains(c);
+        let Some((head, tail)) = text.split_at_checked(at) else { return Self::Word };
+        let before = head.trim_end_matches(|c| !is_gap(c));
+        let after = tail.trim_start_matches(|c| !is_gap(c));
+        let word = text[before.len()..text.len() - after.len()].trim_matches([':', '.', '!', '*', '=']);
+        let previous = before.split_whitespace().next_back().unwrap_or_default();
+        if ["0", "no", "without"].contains(&previous) || after.split(is_gap).find(|next| !next.is_empty()) == Some("0")
+        {
+            Self::Denied
+        } else if (word.ends_with("Error") || word.ends_with("Exception"))
+            && word.len() > "Error".len()
+            && !word.contains('/')
+        {
+            Self::Exception
+        } else if word.contains(['/', '_', '.', '\\', '-', '=']) || word.len() > 14 {
+            Self::InName
+        } else if previous.parse::<u32>().is_ok() {
+            Self::Counted
+        } else if !word.bytes().any(|byte| byte.is_ascii_lowercase()) {
+            Self::Shouted
+        } else {
+            Self::Word
+        }
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Silent => "silent",
+            Self::Denied => "denied",
+            Self::InName => "in-name",
+            Self::Counted => "counted",
+            Self::Word => "word",
+            Self::Exception => "exception",
+            Self::Shouted => "shouted",
+        }
+    }
+}
+
+/// Whether a line, were it a log's last, would show that the run failed.
+pub(crate) fn tells_of_failure(text: &str) -> bool {
+    const FAILURE: &[&str] = &["error", "failed", "failure", "fatal", "aborted", "aborting"];
+    let is_failure = |word: &String| FAILURE.contains(&word.as_str());
+    matches!(Form::of(text), Form::Prose | Form::Located | Form::Heading)
+        && Alarm::of(text) >= Alarm::Counted
+        && words(text).iter().any(is_failure)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -167,6 +234,20 @@ mod tests {
     #[test]
     fn alarms_are_heard_in_any_case() {
         assert!(is_alarming("Link FAILED") && is_alarming("✖ sums") && !is_alarming("all is well"));
+    }
+
+    #[test]
+    fn an_alarm_in_a_name_or_after_a_zero_is_told_from_a_real_one() {
+        for (text, alarm) in [
+            ("copying src/errors.py", Alarm::InName),
+            ("9 tests, 0 failures", Alarm::Denied),
+            ("Failed: 0, Passed: 9", Alarm::Denied),
+            ("9 tests, 2 failures", Alarm::Counted),
+            ("demo.TuningError: flat", Alarm::Exception),
+            ("tuning FAILED", Alarm::Shouted),
+        ] {
+            assert_eq!(Alarm::of(text), alarm, "{text}");
+        }
     }
 
     #[test]
