@@ -10,6 +10,9 @@ use crate::Cause;
 pub struct Explanation {
     /// How the run ended.
     pub outcome: Outcome,
+    /// The number of the log's last line that holds text; zero for an empty log.
+    #[serde(default)]
+    pub lines: u64,
     /// The command of the step that failed, where the log names it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<String>,

@@ -22,6 +22,7 @@ pub(crate) fn judge(log: &Log, known: Option<Outcome>, weights: &Weights, baseli
     let step = chosen.first().and_then(|(index, _)| log.steps.failed_at(*index));
     Explanation {
         outcome,
+        lines: log.lines.iter().rfind(|line| !line.text.is_empty()).map_or(0, |line| line.number),
         step: step.and_then(|(_, step)| step.command.as_deref()).map(|command| excerpt(command, 0)),
         dismissed: dismiss(log, outcome, &chosen, baseline),
         causes: chosen.into_iter().map(|(_, cause)| cause).collect(),
@@ -32,8 +33,13 @@ pub(crate) fn judge(log: &Log, known: Option<Outcome>, weights: &Weights, baseli
 fn choose(log: &Log, ranked: &[Ranked]) -> Vec<(usize, Cause)> {
     let mut chosen: Vec<(usize, Cause)> = Vec::new();
     for candidate in shortlist(log, ranked) {
-        let cause = describe::cause(log, candidate.index, candidate.confidence);
-        if let Some((_, same)) = chosen.iter_mut().find(|(_, other)| is_same_fault(other, &cause)) {
+        let mut cause = describe::cause(log, candidate.index, candidate.confidence);
+        if let Some((index, same)) = chosen.iter_mut().find(|(_, other)| is_same_fault(other, &cause)) {
+            let says_why = |index: usize| log.cause(index).is_some_and(|hit| hit.rule.reports_message());
+            if cause.category == Category::TestFailure && says_why(candidate.index) && !says_why(*index) {
+                (cause.confidence, cause.repeats, *index) = (same.confidence, same.repeats, candidate.index);
+                std::mem::swap(same, &mut cause);
+            }
             same.repeats += 1;
             same.path = same.path.take().or(cause.path);
             same.required = same.required.take().or(cause.required);

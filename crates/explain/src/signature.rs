@@ -1,6 +1,6 @@
 //! A name for a fault that stays the same from run to run.
 
-use crate::Cause;
+use crate::{Category, Cause};
 
 const VERSION: &str = "v1";
 
@@ -9,10 +9,12 @@ pub(crate) fn of(cause: &Cause, detail: Option<&str>) -> String {
     let category = cause.category;
     let subject = cause.subject.as_deref().unwrap_or_default();
     let identity = if category.is_missing_thing() && !subject.is_empty() {
-        subject.to_lowercase()
-    } else if category == crate::Category::TestFailure && !subject.is_empty() {
+        let header =
+            cause.path.as_deref().filter(|path| category == Category::MissingHeader && !path.starts_with(['/', '.']));
+        header.unwrap_or(subject).to_lowercase()
+    } else if category == Category::TestFailure && !subject.is_empty() {
         // A test is reported in several forms, and its numbers are part of its name.
-        subject.replace("::", ".")
+        format!("{} {}", subject.replace("::", "."), shape(detail.unwrap_or_default()))
     } else if category.is_exhaustion() {
         // Which file was being built when the disk or the clock ran out is chance.
         String::new()

@@ -2,6 +2,7 @@
 
 mod input;
 mod show;
+mod summary;
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use buildmend_explain::{Explainer, Explanation, PackageManager};
 use serde::Serialize;
 
+use self::summary::Summary;
 use crate::exit::{Done, Failure};
 use crate::output;
 
@@ -17,6 +19,9 @@ pub(crate) struct Args {
     /// Logs to read: plain, gzip, zstd, or a zip of logs. `-` or none is standard input
     #[arg(value_name = "LOG")]
     logs: Vec<PathBuf>,
+    /// Runs of the main branch: what a good one printed counts for less, and causes are marked as new or not
+    #[arg(long, value_name = "LOG", num_args = 1..)]
+    baseline: Vec<PathBuf>,
     /// Your own rules, which go before the built-in ones; may be repeated
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
@@ -34,6 +39,10 @@ struct Explained {
 }
 
 pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
+    // `--baseline main.log pr.log` takes both names, and the last is the log.
+    if args.logs.is_empty() && args.baseline.len() > 1 {
+        args.logs.extend(args.baseline.pop());
+    }
     if args.logs.is_empty() {
         if std::io::stdin().is_terminal() {
             let hint = "name a file, or pipe a log in: `make 2>&1 | buildmend explain`".into();
@@ -42,14 +51,35 @@ pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
         args.logs.push("-".into());
     }
     let explainer = explainer(&args)?;
+    let (mut summary, mut unreadable) = (Summary::default(), Vec::new());
     for path in &args.logs {
-        for result in input::each_log(path, |log| explainer.explain(log))? {
-            let (log, explanation) = result;
+        let results = input::each_log(path, |log| explainer.explain(log));
+        for (log, explanation) in results.unwrap_or_else(|failure| {
+            unreadable.push(failure);
+            Vec::new()
+        }) {
             let explained = Explained { log, explanation };
-            if json { output::json("explanation", &explained)? } else { show::explanation(&explained)? }
+            if json {
+                output::json("explanation", &explained)?
+            } else {
+                show::explanation(&explained, summary.logs > 0)?
+            }
+            summary.add(explained);
         }
     }
-    Ok(Done::Success)
+    if summary.logs > 1 {
+        if json { output::json("summary", &summary)? } else { show::summary(&summary)? }
+    }
+    unreadable.into_iter().reduce(both).map_or(Ok(Done::Success), Err)
+}
+
+fn both(first: Failure, second: Failure) -> Failure {
+    match (first, second) {
+        (Failure::Input { message, hint }, Failure::Input { message: more, .. }) => {
+            Failure::Input { message: format!("{message}; {more}"), hint }
+        }
+        (first, _) => first,
+    }
 }
 
 fn explainer(args: &Args) -> Result<Explainer, Failure> {
@@ -59,6 +89,9 @@ fn explainer(args: &Args) -> Result<Explainer, Failure> {
             message: format!("cannot use the rules in {}: {error}", path.display()),
             hint: "docs/rules.md describes the format".into(),
         })?;
+    }
+    for path in &args.baseline {
+        input::each_log(path, |log| explainer.add_baseline(log))?;
     }
     Ok(match (args.manager, this_machines_manager()) {
         (Some(manager), _) => explainer.with_package_manager(manager),

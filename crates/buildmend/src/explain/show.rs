@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use buildmend_explain::{Cause, Novelty, Origin, Outcome};
 
-use super::Explained;
+use super::{Explained, Summary};
 use crate::output::inert;
 
 const FAILED: Style = AnsiColor::Red.on_default().bold();
@@ -20,14 +20,20 @@ const CAUSES_LISTED: usize = 10;
 const DISMISSED_LISTED: usize = 5;
 const WIDEST_CONTEXT: usize = 160;
 
-pub(super) fn explanation(explained: &Explained) -> io::Result<()> {
+pub(super) fn explanation(explained: &Explained, follows_another: bool) -> io::Result<()> {
     let out = &mut anstream::stdout().lock();
+    if follows_another {
+        writeln!(out)?;
+    }
     let (log, explanation) = (inert(&explained.log), &explained.explanation);
     let log = if log == "-" { "standard input" } else { &log };
     match (explanation.outcome, &explanation.step) {
         (Outcome::Failed, Some(step)) => writeln!(out, "{log}: {FAILED}failed{FAILED:#} in `{}`", clipped(step, 80))?,
         (Outcome::Failed, None) => writeln!(out, "{log}: {FAILED}failed{FAILED:#}")?,
         (Outcome::Passed, _) => writeln!(out, "{log}: {PASSED}passed{PASSED:#}; nothing failed")?,
+        _ if explanation.lines == 0 => {
+            writeln!(out, "{log}: {BOLD}empty{BOLD:#}; to capture errors too, run the command with `2>&1`")?
+        }
         _ => writeln!(out, "{log}: {BOLD}incomplete{BOLD:#}; it stops with no verdict, and nothing in it failed")?,
     }
     for (place, cause) in explanation.causes.iter().enumerate().take(CAUSES_LISTED) {
@@ -54,6 +60,18 @@ pub(super) fn explanation(explained: &Explained) -> io::Result<()> {
         )?;
     }
     more(out, explanation.dismissed.len(), DISMISSED_LISTED)
+}
+
+pub(super) fn summary(summary: &Summary) -> io::Result<()> {
+    let out = &mut anstream::stdout().lock();
+    let Summary { logs, failed, passed, incomplete, groups } = summary;
+    writeln!(out, "\n{BOLD}{logs} logs:{BOLD:#} {failed} failed, {passed} passed, {incomplete} incomplete")?;
+    for group in groups {
+        writeln!(out, "{:>4} × {BOLD}{}{BOLD:#}", group.logs.len(), clipped(&group.headline, WIDEST_CONTEXT))?;
+        writeln!(out, "       {}", clipped(&group.text, WIDEST_CONTEXT))?;
+        writeln!(out, "       {DIM}{}{DIM:#}", clipped(&group.logs.join(", "), WIDEST_CONTEXT))?;
+    }
+    Ok(())
 }
 
 fn in_full(out: &mut impl Write, cause: &Cause) -> io::Result<()> {

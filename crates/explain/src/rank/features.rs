@@ -128,6 +128,9 @@ impl Scene<'_> {
     fn wording(&self, index: usize, scope: &Range<usize>, emit: &mut Emit) {
         let lines = self.log.lines;
         let line = &lines[index];
+        if within(&self.candidates, scope).last() == Some(&index) {
+            emit("place", "last-message");
+        }
         emit("form", Form::of(&line.text).name());
         emit("alarm", Alarm::of(&line.text).name());
         ladder("same-opening", self.openings.get(opening(&line.text)).copied().unwrap_or(0), emit);

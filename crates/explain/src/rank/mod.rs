@@ -15,7 +15,7 @@ use crate::rules::Strength;
 use crate::{Confidence, signature};
 
 /// What a line loses if a good run printed it too.
-const BASELINE_PENALTY: f32 = 8.0;
+const BASELINE_PENALTY: f32 = 14.0;
 /// Lines this near each other tell of one fault.
 const PASSAGE: usize = 6;
 const HIGH_SHARE: f32 = 0.8;

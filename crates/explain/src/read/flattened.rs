@@ -1,5 +1,10 @@
 //! Finds the lines again in a log that lost its line ends when it was copied.
 
+use std::sync::LazyLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::numbering;
 use super::wrappers::strip_shape;
 
 /// A shorter line is taken as it is.
@@ -7,15 +12,27 @@ const LONG_LINE: usize = 160;
 /// Prefixes that start every line of a log, and hardly occur inside one.
 const LINE_STARTS: &[&str] = &["[INFO] ", "[ERROR] ", "[WARN] ", "0000-00-00T00:00:00.9Z ", "[0000-00-00T00:", "#9 "];
 
+const MESSAGE_START: &str = concat!(
+    r" (?:  +[^ |]|(?:error|warning|note|fatal error|ERROR|WARNING|FAILED|E|help|hint)(?:\[E\d+\])?: |\$ [a-z.]|-- [A-Z]|--> |--- |##\[",
+    r"|\[ *\d+(?:%|/\d+)\] |[\w./\\+-]+(?::\d+(?::\d+)?|\(\d+(?:,\d+)?\)): |(?:/\S+/)?(?:ld|sh|bash|ld\.\w+|rust-lld|collect2|ninja",
+    r"|g?make(?:\[\d+\])?|gcc|g\+\+|cc|c\+\+|cc1\w*|clang\S*|configure|cargo): |cargo:|nvcc fatal|ptxas |(?:Compiling|Downloaded|Finished",
+    r"|Collecting|Successfully|checking for|running|compilation terminated|In file included|CMake (?:Error|Warning)|Call Stack) ?",
+    r"|Traceback \(|File \x22|[\w.]*[a-z](?:Error|Exception): |Caused by:|thread '|stack backtrace:|test \S+ \.\.\. |test result: )",
+);
+
 /// Remembers the line numbers that a web page glued to the text, which run on from line to line.
 #[derive(Default)]
 pub(super) struct Unflattener {
     next_number: Option<u64>,
+    /// Whether the log has so few line ends that a long line must be many.
+    pub(super) is_flat: bool,
 }
 
 impl Unflattener {
     pub(super) fn split<'a>(&mut self, line: &'a str, mut emit: impl FnMut(&'a str)) {
-        let pieces = self.at_numbers(line).or_else(|| at_prefixes(line));
+        let by_text = || at_escaped_line_ends(line).or_else(|| at_messages(line));
+        let pieces =
+            self.at_numbers(line).or_else(|| at_prefixes(line)).or_else(|| self.is_flat.then(by_text).flatten());
         match pieces {
             Some(pieces) => pieces.into_iter().for_each(emit),
             None => emit(line),
@@ -25,50 +42,18 @@ impl Unflattener {
     fn at_numbers<'a>(&mut self, line: &'a str) -> Option<Vec<&'a str>> {
         let digits = line.bytes().take_while(u8::is_ascii_digit).count();
         let continued = self.next_number.filter(|next| digits > 0 && line.starts_with(&next.to_string()));
-        let first =
-            continued.or_else(|| line[..digits].parse().ok().filter(|_| digits < 7 && line.len() > LONG_LINE))?;
-        let mut rest = line.get(first.to_string().len()..)?;
-        let (mut pieces, mut glued) = (Vec::new(), 0);
-        let mut number = first + 1;
-        while let Some(at) = find_number(rest, number) {
-            glued += usize::from(!rest[..at].ends_with([' ', ',', '\t']));
-            pieces.push(&rest[..at]);
-            rest = &rest[at + number.to_string().len()..];
-            number += 1;
-        }
-        pieces.push(rest);
+        let starts_page =
+            digits < 7 && line.len() > LONG_LINE && !line.starts_with('0') && strip_shape(line, "0000-00-").is_none();
+        let first = continued.or_else(|| line[..digits].parse().ok().filter(|_| starts_page))?;
+        let pieces = numbering::split(line, first);
         // Any long text holds a 2 and then a 3; only a run of numbers stuck to words is a page's numbering.
-        let is_numbering =
-            continued.is_some() || (glued >= 6 && glued * 2 > pieces.len() && rest.len() * 2 < line.len());
-        is_numbering.then(|| {
-            self.next_number = Some(number);
+        let glued = pieces.iter().filter(|piece| piece.ends_with(|c: char| !matches!(c, ' ' | ',' | '\t'))).count();
+        let runs_through = pieces.last().is_some_and(|last| last.len() * 2 < line.len());
+        (continued.is_some() || (glued > 6 && glued * 2 > pieces.len() && runs_through)).then(|| {
+            self.next_number = Some(first + pieces.len() as u64);
             pieces
         })
     }
-}
-
-/// Where `number` most likely stands as a line's number, and not as a part of a version or a hash.
-fn find_number(text: &str, number: u64) -> Option<usize> {
-    const LONGEST_LINE: usize = 4096;
-    let text = &text[..text.floor_char_boundary(LONGEST_LINE)];
-    let (this, next) = (number.to_string(), (number + 1).to_string());
-    let doubt = |at: usize, digits: &str| {
-        let (before, after) = (&text.as_bytes()[..at], &text.as_bytes()[at + digits.len()..]);
-        let word = after.iter().take_while(|byte| byte.is_ascii_alphanumeric());
-        let is_blank_line = digits == this && after.starts_with(next.as_bytes());
-        let in_hash = !is_blank_line && word.take(6).any(u8::is_ascii_digit);
-        let in_number =
-            matches!(after.first(), Some(b'.' | b':' | b')' | b',' | b']' | b'%')) && !after.starts_with(b"./");
-        let stands_alone = matches!(before.last(), Some(b' ' | b'#' | b'-' | b'=' | b'(' | b'[' | b'/'));
-        let ends_number = matches!(before.last(), Some(b'0'..=b'9' | b'.' | b':'));
-        2 * u8::from(in_hash) + 2 * u8::from(in_number) + 2 * u8::from(stands_alone) + u8::from(ends_number)
-    };
-    let places = |digits: &str, from: usize| -> Vec<usize> {
-        (from..text.len()).filter(|&at| text.as_bytes()[at..].starts_with(digits.as_bytes())).take(16).collect()
-    };
-    let candidates = places(&this, 0);
-    let sure_next = places(&next, candidates.first()? + this.len()).into_iter().find(|&at| doubt(at, &next) == 0);
-    candidates.into_iter().filter(|&at| sure_next.is_none_or(|end| at < end)).min_by_key(|&at| doubt(at, &this))
 }
 
 fn at_prefixes(line: &str) -> Option<Vec<&str>> {
@@ -82,6 +67,40 @@ fn at_prefixes(line: &str) -> Option<Vec<&str>> {
         .filter(starts_line)
         .collect();
     (cuts.len() >= 3).then(|| pieces(line, &cuts))
+}
+
+/// A log inside a JSON string.
+fn at_escaped_line_ends(line: &str) -> Option<Vec<&str>> {
+    let count = line.matches("\\n").count();
+    let is_escaped =
+        count >= 3 && count * 400 > line.len() && !["C:\\", "D:\\"].iter().any(|drive| line.contains(drive));
+    is_escaped.then(|| line.split("\\n").map(|piece| piece.trim_end_matches("\\r")).collect())
+}
+
+/// With no prefix to go by, cuts before the words that tools start their lines with.
+fn at_messages(line: &str) -> Option<Vec<&str>> {
+    static START: LazyLock<Option<Regex>> =
+        LazyLock::new(|| RegexBuilder::new(MESSAGE_START).unicode(false).build().ok());
+    let start = START.as_ref().filter(|_| line.len() >= LONG_LINE / 2)?;
+    let mut cuts = Vec::new();
+    let mut from = 0;
+    while let Some(found) = start.find_at(line.as_bytes(), from) {
+        let (before, after) = (&line[cuts.last().copied().unwrap_or(0)..found.start()], &line[found.start() + 1..]);
+        // "main.c:3:1: error: …" is one message, but "Caused by: error: …" and "panicked at a.rs:1:2: …" are two.
+        let goes_on = before.ends_with(':') && !before.trim_start().contains(' ')
+            || before.ends_with(" fatal")
+            || before.ends_with([',', '|']);
+        let is_place = after.split(' ').next().is_some_and(|word| word.matches(':').count() > 1);
+        if !(goes_on || (is_place && [" at", " from", "-->", "ld:"].iter().any(|end| before.ends_with(end)))) {
+            cuts.push(found.start() + 1);
+        }
+        let ends_heading = before.ends_with("panicked at") || after.starts_with("CMake Error");
+        if let Some(end) = after.find(if is_place { ": " } else { "): " }).filter(|&end| ends_heading && end < 400) {
+            cuts.push(found.start() + 1 + end + if is_place { 1 } else { 2 });
+        }
+        from = found.end().saturating_sub(1).max(cuts.last().copied().unwrap_or(0)).max(found.start() + 1);
+    }
+    (cuts.len() >= 2).then(|| pieces(line, &cuts))
 }
 
 fn pieces<'a>(line: &'a str, cuts: &[usize]) -> Vec<&'a str> {

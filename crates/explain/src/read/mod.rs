@@ -2,9 +2,11 @@
 
 mod escapes;
 mod flattened;
+mod numbering;
 mod skim;
 mod wrappers;
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io::{self, Read};
 
@@ -17,9 +19,13 @@ use self::wrappers::Unwrapped;
 use crate::rules::RuleSet;
 
 const BLOCK_BYTES: usize = 128 << 10;
-/// This much of a log's end is read line by line. What comes before is skimmed.
-const TAIL_BYTES: usize = 3 << 20;
-const TAIL_LINES: u64 = 60_000;
+/// A log up to this size is read line by line.
+const WHOLE_BYTES: usize = 4 << 20;
+const WHOLE_LINES: u64 = 100_000;
+/// Of a larger log, only this much at its end. What comes before is skimmed.
+const TAIL_BYTES: usize = 1 << 20;
+/// A log with no more lines than this may have lost its line ends.
+const FLAT_LINES: u64 = 2;
 const LONGEST_LINE: usize = 8 << 10;
 
 /// One message of a log. A line of the input can hold several.
@@ -52,7 +58,7 @@ pub(crate) fn read(log: impl Read, rules: &RuleSet) -> io::Result<Vec<Line>> {
     let mut tail: VecDeque<Excerpt> = VecDeque::new();
     let mut skimmer = Skimmer::default();
     let (mut offset, mut line, mut breaks) = (0, 1, VecDeque::new());
-    let mut unfinished = Vec::new();
+    let (mut unfinished, mut most_blocks) = (Vec::new(), usize::MAX);
     loop {
         let mut bytes = Vec::with_capacity(BLOCK_BYTES + unfinished.len());
         bytes.append(&mut unfinished);
@@ -66,12 +72,16 @@ pub(crate) fn read(log: impl Read, rules: &RuleSet) -> io::Result<Vec<Line>> {
         line += memchr::memchr_iter(b'\n', &block.bytes).count() as u64;
         breaks.push_back((line - block.line).max(memchr::memchr_iter(b'\r', &block.bytes).count() as u64));
         tail.push_back(block);
-        while tail.len() > 2 && (tail.len() > TAIL_BYTES / BLOCK_BYTES || breaks.iter().sum::<u64>() > TAIL_LINES) {
+        if tail.len() > WHOLE_BYTES / BLOCK_BYTES {
+            most_blocks = TAIL_BYTES / BLOCK_BYTES + 1;
+        }
+        while tail.len() > most_blocks || (tail.len() > 2 && breaks.iter().sum::<u64>() > WHOLE_LINES) {
             breaks.pop_front();
             tail.pop_front().inspect(|oldest| skimmer.skim(oldest, rules));
         }
         if is_last {
-            return Ok(lines_in(skimmer.finish().into_iter().chain(tail)));
+            let is_flat = line <= FLAT_LINES && offset < WHOLE_BYTES as u64;
+            return Ok(lines_in(skimmer.finish().into_iter().chain(tail), is_flat));
         }
     }
 }
@@ -89,18 +99,23 @@ fn block_end(bytes: &[u8]) -> usize {
 pub(crate) fn lines_of(text: &str) -> Vec<Line> {
     let mut bytes = text.as_bytes().to_vec();
     escapes::strip(&mut bytes);
-    lines_in([Excerpt { offset: 0, line: 1, bytes }].into_iter())
+    lines_in([Excerpt { offset: 0, line: 1, bytes }].into_iter(), false)
 }
 
-fn lines_in(excerpts: impl Iterator<Item = Excerpt>) -> Vec<Line> {
+fn lines_in(excerpts: impl Iterator<Item = Excerpt>, is_flat: bool) -> Vec<Line> {
     let mut lines = Vec::new();
     let mut unflattener = Unflattener::default();
+    unflattener.is_flat = is_flat;
     for excerpt in excerpts {
         let bytes = excerpt.bytes.strip_suffix(b"\n").unwrap_or(&excerpt.bytes);
         for (physical, number) in bytes.split(|&byte| byte == b'\n').zip(excerpt.line..) {
             split_lines(physical, &mut unflattener, |Unwrapped { text, indent, tag }| {
                 let mut text = text.to_owned();
-                text.retain(|c| !c.is_control() || c == '\t');
+                if !text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
+                    text.retain(|c| {
+                        c == '\t' || !(c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
+                    });
+                }
                 lines.push(Line { number, text, indent, tag });
             });
         }
@@ -110,7 +125,8 @@ fn lines_in(excerpts: impl Iterator<Item = Excerpt>) -> Vec<Line> {
 
 /// The messages in one line of the input: each redraw after a carriage return is one.
 fn split_lines(physical: &[u8], unflattener: &mut Unflattener, mut emit: impl FnMut(Unwrapped)) {
-    let physical = String::from_utf8_lossy(physical);
+    // Checking alone is many times faster than mending.
+    let physical = str::from_utf8(physical).map_or_else(|_| String::from_utf8_lossy(physical), Cow::Borrowed);
     for (place, drawn) in physical.trim_matches('\r').split('\r').enumerate() {
         if place > 0 && drawn.is_empty() {
             continue;

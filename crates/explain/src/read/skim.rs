@@ -5,10 +5,14 @@ use std::collections::{HashMap, VecDeque};
 use super::{Excerpt, split_lines};
 use crate::rules::RuleSet;
 
-const BYTES_BEFORE: usize = 512;
-const BYTES_AFTER: usize = 1536;
+const BYTES_BEFORE: usize = 400;
+const BYTES_AFTER: usize = 800;
 /// How many of a pattern's first passages are kept, and how many of its last.
-const KEPT_AT_EACH_END: usize = 3;
+const KEPT_AT_EACH_END: usize = 2;
+
+/// A pattern earns one try for each block, and saves up to this many. Without that bound, fixed text that is on every
+/// other line, and never in a match, would cost more than all the rest.
+const MOST_TRIES: u8 = 48;
 
 #[derive(Default)]
 struct Passages {
@@ -19,29 +23,27 @@ struct Passages {
 #[derive(Default)]
 pub(super) struct Skimmer {
     by_pattern: HashMap<usize, Passages>,
+    tries_left: Vec<u8>,
 }
 
 impl Skimmer {
     pub(super) fn skim(&mut self, block: &Excerpt, rules: &RuleSet) {
         let bytes = &block.bytes;
-        let mut taken = vec![0; rules.pattern_count()];
-        let mut tried_until = vec![0; rules.pattern_count()];
+        self.tries_left.resize(rules.pattern_count(), MOST_TRIES);
+        self.tries_left.iter_mut().for_each(|left| *left = MOST_TRIES.min(*left + 1));
         let mut found = Vec::new();
-        rules.scan(bytes, |key, at| {
-            if taken[key] == KEPT_AT_EACH_END || at < tried_until[key] {
-                return;
-            }
+        rules.skim(bytes, |key, at| {
+            let Some(left) = self.tries_left[key].checked_sub(1) else { return };
+            self.tries_left[key] = left;
             let floor = at.saturating_sub(BYTES_BEFORE);
             let ceiling = bytes.len().min(at + BYTES_AFTER);
             let start = memchr::memrchr(b'\n', &bytes[floor..at]).map_or(floor, |end| floor + end + 1);
             let end = memchr::memchr(b'\n', &bytes[at..ceiling]).map_or(ceiling, |end| at + end);
-            tried_until[key] = end.min(at + BYTES_AFTER - BYTES_BEFORE);
             let mut matched = false;
             split_lines(&bytes[start..end], &mut Default::default(), |line| {
                 matched = matched || rules.pattern_matches(key, line.text);
             });
             if matched {
-                taken[key] += 1;
                 found.push((whole_lines(bytes, floor, at, ceiling), key));
             }
         });

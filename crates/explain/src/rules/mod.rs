@@ -12,7 +12,7 @@ use memchr::memmem;
 
 pub(crate) use self::hit::{Fields, Hit, Rule};
 use self::pattern::{AnyOf, shortest};
-use self::prefilter::{MIN_LITERAL, Prefilter};
+use self::prefilter::Prefilter;
 use self::spec::RuleFile;
 pub(crate) use self::spec::{Role, Strength};
 use crate::read::Line;
@@ -36,13 +36,6 @@ struct Trigger {
     rule: usize,
     pattern: usize,
     needs: Vec<AnyOf>,
-}
-
-impl Trigger {
-    /// Spares compiling a pattern that cannot match.
-    fn is_possible(&self, lower_case: &[u8]) -> bool {
-        self.needs.iter().all(|any_of| any_of.iter().any(|text| memmem::find(lower_case, text).is_some()))
-    }
 }
 
 #[derive(Debug)]
@@ -98,7 +91,7 @@ impl RuleSet {
             let literals = literals.map_err(|fault| RulesError::in_rule(&rule, &fault))?;
             for (pattern, needs) in literals.into_iter().enumerate() {
                 let key = self.triggers.len();
-                match needs.first().filter(|any_of| shortest(any_of) >= MIN_LITERAL) {
+                match needs.first().filter(|any_of| shortest(any_of) >= Prefilter::MIN_LITERAL) {
                     Some(any_of) => any_of.iter().for_each(|literal| self.prefilter.add(literal, key)),
                     None => self.unfiltered.push(key),
                 }
@@ -111,18 +104,14 @@ impl RuleSet {
 
     pub(crate) fn mark(&self, lines: &[Line]) -> Marks<'_> {
         let mut winners: [BTreeMap<usize, Hit>; 2] = Default::default();
-        let (mut keys, mut lower_case) = (Vec::new(), Vec::new());
+        let mut keys = Vec::new();
         for (index, line) in lines.iter().enumerate().filter(|(_, line)| !line.text.is_empty()) {
             keys.clear();
             self.prefilter.scan(line.text.as_bytes(), |key, _| keys.push(key));
             keys.sort_unstable();
             keys.dedup();
-            lower_case.clear();
-            lower_case.extend(line.text.bytes().map(|byte| byte.to_ascii_lowercase()));
-            for trigger in keys.iter().chain(&self.unfiltered).map(|&key| &self.triggers[key]) {
-                if !trigger.is_possible(&lower_case) {
-                    continue;
-                }
+            for &key in keys.iter().chain(&self.unfiltered).filter(|&&key| self.pattern_matches(key, &line.text)) {
+                let trigger = &self.triggers[key];
                 let Some(mut hit) = self.rules[trigger.rule].apply(trigger.pattern, lines, index) else { continue };
                 hit.specificity = trigger.needs.iter().map(shortest).sum();
                 let winners = &mut winners[usize::from(hit.role().is_boundary())];
@@ -141,13 +130,19 @@ impl RuleSet {
     }
 
     /// Calls `found` with the key of each pattern whose fixed text is in `text`, and where.
-    pub(crate) fn scan(&self, text: &[u8], found: impl FnMut(usize, usize)) {
-        self.prefilter.scan(text, found);
+    pub(crate) fn skim(&self, text: &[u8], found: impl FnMut(usize, usize)) {
+        self.prefilter.skim(text, found);
     }
 
     /// Whether a pattern matches a line, whatever lies around it.
     pub(crate) fn pattern_matches(&self, key: usize, text: &str) -> bool {
         let trigger = &self.triggers[key];
-        self.rules[trigger.rule].patterns[trigger.pattern].is_match(text)
+        let pattern = &self.rules[trigger.rule].patterns[trigger.pattern];
+        // Looking for the rest of its fixed text first spares compiling a pattern that cannot match.
+        let holds_fixed_text = || {
+            let lower_case = text.as_bytes().to_ascii_lowercase();
+            trigger.needs.iter().all(|any_of| any_of.iter().any(|text| memmem::find(&lower_case, text).is_some()))
+        };
+        (pattern.is_compiled() || holds_fixed_text()) && pattern.is_match(text)
     }
 }

@@ -30,6 +30,10 @@ impl Pattern {
         self.regex.get_or_init(|| RegexBuilder::new(&self.source).unicode(false).build()).as_ref()
     }
 
+    pub(super) fn is_compiled(&self) -> bool {
+        self.regex.get().is_some()
+    }
+
     pub(super) fn is_match(&self, text: &str) -> bool {
         self.compiled().is_ok_and(|regex| regex.is_match(text.as_bytes()))
     }

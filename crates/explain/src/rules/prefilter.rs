@@ -1,87 +1,156 @@
 //! Finds which of many literals a text holds, ignoring ASCII case.
 //!
-//! An Aho-Corasick automaton for a thousand literals takes longer to build than a typical log takes to read. This
-//! hashes four bytes at every second position into a small table, and compares only where the table says so.
+//! An Aho-Corasick automaton for thousands of literals takes longer to build than a typical log takes to read, and
+//! then reads one byte at a time. This hashes a few bytes at every few positions, and compares only where a table
+//! of bits says so. The longer a literal, the longer the stride that cannot miss it.
 
-const GRAM: usize = 4;
-const STRIDE: usize = 2;
-pub(super) const MIN_LITERAL: usize = GRAM + STRIDE - 1;
-const BITS: u32 = 16;
+use std::sync::LazyLock;
 
-#[derive(Debug)]
-struct Entry {
-    gram: u32,
-    /// Where in the literal the gram starts.
-    offset: usize,
-    literal: Box<[u8]>,
-    key: usize,
-}
+use regex::bytes::Regex;
+
+const HASH_BITS: u32 = 19;
+const CHAIN_BITS: u32 = 12;
 
 #[derive(Debug)]
 pub(super) struct Prefilter {
-    /// For each hash, one more than its place in `buckets`, or zero.
-    table: Box<[u32; 1 << BITS]>,
-    buckets: Vec<Vec<Entry>>,
+    long: Sieve<8, 4>,
+    short: Sieve<4, 2>,
+    tiny: Sieve<3, 1>,
 }
 
 impl Prefilter {
+    pub(super) const MIN_LITERAL: usize = Sieve::<3, 1>::MIN_LITERAL;
+
     pub(super) fn new() -> Self {
-        Self { table: Box::new([0; 1 << BITS]), buckets: Vec::new() }
+        Self { long: Sieve::new(), short: Sieve::new(), tiny: Sieve::new() }
     }
 
     /// `literal` is lower-case, and at least `MIN_LITERAL` long.
     pub(super) fn add(&mut self, literal: &[u8], key: usize) {
-        // Whether the literal starts at an odd or an even position, the scan meets one of these grams.
-        for phase in 0..STRIDE {
-            let grams = literal.array_windows::<GRAM>().enumerate().skip(phase).step_by(STRIDE);
-            let Some((offset, &bytes)) = grams.min_by_key(|(_, bytes)| commonness(bytes)) else { continue };
-            let gram = fold(bytes);
-            if self.table[hash(gram)] == 0 {
-                self.buckets.push(Vec::new());
-                self.table[hash(gram)] = self.buckets.len() as u32;
-            }
-            self.buckets[self.table[hash(gram)] as usize - 1].push(Entry {
-                gram,
-                offset,
-                literal: literal.into(),
-                key,
-            });
+        match literal.len() {
+            length if length >= Sieve::<8, 4>::MIN_LITERAL => self.long.add(literal, key),
+            length if length >= Sieve::<4, 2>::MIN_LITERAL => self.short.add(literal, key),
+            _ => self.tiny.add(literal, key),
         }
     }
 
     /// Calls `found` with the key and position of each literal in `text`.
     pub(super) fn scan(&self, text: &[u8], mut found: impl FnMut(usize, usize)) {
-        for (at, &bytes) in text.array_windows::<GRAM>().enumerate().step_by(STRIDE) {
-            let gram = fold(bytes);
-            let bucket = self.table[hash(gram)];
-            if bucket == 0 {
-                continue;
-            }
-            for entry in &self.buckets[bucket as usize - 1] {
-                if entry.gram == gram
-                    && let Some(start) = at.checked_sub(entry.offset)
-                    && let Some(there) = text.get(start..start + entry.literal.len())
-                    && there.eq_ignore_ascii_case(&entry.literal)
-                {
-                    found(entry.key, start);
-                }
-            }
+        self.long.scan(text, &mut found);
+        self.short.scan(text, &mut found);
+        self.tiny.scan(text, &mut found);
+    }
+
+    /// As `scan`, at several times the speed: shorter literals are found only near a word for failure.
+    pub(super) fn skim(&self, text: &[u8], mut found: impl FnMut(usize, usize)) {
+        const NEAR: usize = 32;
+        static FAILURE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("rror|RROR|FAIL|Fail|fatal|not ok").ok());
+        self.long.scan(text, &mut found);
+        let mut done = 0;
+        while let Some(word) = FAILURE.as_ref().and_then(|failure| failure.find_at(text, done)) {
+            let start = word.start().saturating_sub(NEAR).max(done.saturating_sub(NEAR / 4));
+            done = text.len().min(word.end() + NEAR);
+            self.short.scan(&text[start..done], &mut |key, at| found(key, start + at));
         }
     }
 }
 
-fn fold(bytes: [u8; GRAM]) -> u32 {
-    u32::from_le_bytes(bytes) | 0x2020_2020
+#[derive(Debug)]
+struct Entry {
+    gram: u64,
+    /// Where in the literal the gram starts.
+    offset: usize,
+    literal: usize,
+    /// The entry that was first in this chain before.
+    next: u32,
 }
 
-fn hash(gram: u32) -> usize {
-    (gram.wrapping_mul(0x9E37_79B1) >> (32 - BITS)) as usize
+#[derive(Debug)]
+struct Sieve<const GRAM: usize, const STRIDE: usize> {
+    bits: Box<[u64; 1 << (HASH_BITS - 6)]>,
+    chains: Vec<u32>,
+    entries: Vec<Entry>,
+    literals: Vec<(Box<[u8]>, usize)>,
+}
+
+impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
+    const MIN_LITERAL: usize = GRAM + STRIDE - 1;
+
+    fn new() -> Self {
+        let (bits, chains) = (Box::new([0; _]), vec![u32::MAX; 1 << CHAIN_BITS]);
+        Self { bits, chains, entries: Vec::new(), literals: Vec::new() }
+    }
+
+    fn add(&mut self, literal: &[u8], key: usize) {
+        // Wherever the literal starts, the scan meets one of these grams.
+        for phase in 0..STRIDE {
+            let grams = literal.array_windows::<GRAM>().enumerate().skip(phase).step_by(STRIDE);
+            let Some((offset, bytes)) = grams.min_by_key(|(_, bytes)| commonness(*bytes)) else { continue };
+            let (gram, hash) = Self::fold(bytes);
+            self.bits[hash / 64] |= 1 << (hash % 64);
+            let next = std::mem::replace(&mut self.chains[hash >> (HASH_BITS - CHAIN_BITS)], self.entries.len() as u32);
+            self.entries.push(Entry { gram, offset, literal: self.literals.len(), next });
+        }
+        self.literals.push((literal.into(), key));
+    }
+
+    fn scan(&self, text: &[u8], found: &mut impl FnMut(usize, usize)) {
+        // Testing a batch of positions without a branch is what makes this fast.
+        const BATCH: usize = 16;
+        let is_set = |bytes: &[u8]| {
+            bytes.first_chunk().map_or(0, |bytes| {
+                let hash = Self::fold(bytes).1;
+                (self.bits[hash / 64] >> (hash % 64)) & 1
+            })
+        };
+        let mut at = 0;
+        while let Some(batch) = text.get(at..at + (BATCH - 1) * STRIDE + GRAM) {
+            let mut set = (0..BATCH).rev().fold(0, |set, step| set * 2 + is_set(&batch[step * STRIDE..]));
+            while set != 0 {
+                self.compare(text, at + set.trailing_zeros() as usize * STRIDE, found);
+                set &= set - 1;
+            }
+            at += BATCH * STRIDE;
+        }
+        for at in (at..text.len()).step_by(STRIDE).filter(|&at| is_set(&text[at..]) == 1) {
+            self.compare(text, at, found);
+        }
+    }
+
+    fn compare(&self, text: &[u8], at: usize, found: &mut impl FnMut(usize, usize)) {
+        let Some((gram, hash)) = text[at..].first_chunk().map(Self::fold) else { return };
+        let mut next = self.chains[hash >> (HASH_BITS - CHAIN_BITS)];
+        while let Some(entry) = self.entries.get(next as usize) {
+            if entry.gram == gram
+                && let (literal, key) = &self.literals[entry.literal]
+                && let Some(start) = at.checked_sub(entry.offset)
+                && text.get(start..start + literal.len()).is_some_and(|there| there.eq_ignore_ascii_case(literal))
+            {
+                found(*key, start);
+            }
+            next = entry.next;
+        }
+    }
+
+    /// The bytes as one number that ignores case, and its hash.
+    fn fold(bytes: &[u8; GRAM]) -> (u64, usize) {
+        let mut padded = [0; 8];
+        padded[..GRAM].copy_from_slice(bytes);
+        let gram = u64::from_le_bytes(padded) | (0x2020_2020_2020_2020 >> (64 - 8 * GRAM));
+        (gram, (gram.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - HASH_BITS)) as usize)
+    }
 }
 
 /// A guess at how often a gram occurs in logs, from its letters alone.
-fn commonness(bytes: &[u8; GRAM]) -> usize {
-    const RARE_TO_COMMON: &[u8] = b":qzjxkwyvhbfgump dcl-./nroaiste";
-    bytes.iter().map(|byte| RARE_TO_COMMON.iter().position(|letter| letter == byte).unwrap_or(0)).sum()
+fn commonness(bytes: &[u8]) -> u32 {
+    let of_byte = |byte: &u8| match byte {
+        b' ' | b'e' | b't' | b's' => 4,
+        b'a' | b'i' | b'o' | b'n' | b'r' | b'/' | b'.' => 3,
+        b'c' | b'd' | b'l' | b'p' | b'm' | b'u' | b'-' => 2,
+        b'b' | b'f' | b'g' | b'h' => 1,
+        _ => 0,
+    };
+    bytes.iter().map(of_byte).sum()
 }
 
 #[cfg(test)]
@@ -89,15 +158,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_literal_is_found_once_at_any_position_and_in_any_case() {
-        let mut prefilter = Prefilter::new();
-        prefilter.add(b"fatal", 0);
-        prefilter.add(b"not found", 1);
-        for pad in 0..20 {
-            let mut found = Vec::new();
-            let text = format!("{}FATAL: not there, Not Found", "x".repeat(pad));
-            prefilter.scan(text.as_bytes(), |key, at| found.push((key, at)));
-            assert_eq!(found, [(0, pad), (1, pad + 18)]);
+    fn a_literal_of_any_length_is_found_once_at_any_position_and_in_any_case() {
+        let whole = "no such thing here";
+        for length in Prefilter::MIN_LITERAL..=whole.len() {
+            let mut prefilter = Prefilter::new();
+            prefilter.add(&whole.as_bytes()[..length], 7);
+            for (before, after) in (0..140).flat_map(|before| [(before, 0), (before, 70)]) {
+                let text = format!("{}{}{}", "x".repeat(before), whole[..length].to_uppercase(), "y".repeat(after));
+                let mut found = Vec::new();
+                prefilter.scan(text.as_bytes(), |key, at| found.push((key, at)));
+                assert_eq!(found, [(7, before)]);
+            }
         }
     }
 }
