@@ -13,7 +13,7 @@ const LONG_LINE: usize = 160;
 const LINE_STARTS: &[&str] = &["[INFO] ", "[ERROR] ", "[WARN] ", "0000-00-00T00:00:00.9Z ", "[0000-00-00T00:", "#9 "];
 
 const MESSAGE_START: &str = concat!(
-    r" (?:  +[^ |]|(?:error|warning|note|fatal error|ERROR|WARNING|FAILED|E|help|hint)(?:\[E\d+\])?: |\$ [a-z.]|-- [A-Z]|--> |--- |##\[",
+    r" (?:  +[^ |]|(?:error|warning|note|fatal error|ERROR|WARNING|FAILED|E|help|hint)(?:\[E\d+\])?: |\$ [a-z.]|-- [A-Z]|--> |--- |---- \S+ std|##\[",
     r"|\[ *\d+(?:%|/\d+)\] |[\w./\\+-]+(?::\d+(?::\d+)?|\(\d+(?:,\d+)?\)): |(?:/\S+/)?(?:ld|sh|bash|ld\.\w+|rust-lld|collect2|ninja",
     r"|g?make(?:\[\d+\])?|gcc|g\+\+|cc|c\+\+|cc1\w*|clang\S*|configure|cargo): |cargo:|nvcc fatal|ptxas |(?:Compiling|Downloaded|Finished",
     r"|Collecting|Successfully|checking for|running|compilation terminated|In file included|CMake (?:Error|Warning)|Call Stack) ?",
