@@ -62,6 +62,14 @@ const MANAGERS: [(PackageManager, &str, &str, &[&str]); 6] = [
     ),
 ];
 
+impl PackageManager {
+    /// The package that the built-in table names for what `cause` misses, or several with spaces between.
+    pub fn package_for(self, cause: &Cause) -> Option<&'static str> {
+        let subject = cause.subject.as_deref()?;
+        TABLE.package.iter().filter(|package| package.supplies(cause, subject)).find_map(|package| package.name(self))
+    }
+}
+
 impl FromStr for PackageManager {
     type Err = String;
 
@@ -187,12 +195,7 @@ impl Adviser {
     }
 
     fn fix(&self, cause: &Cause, manager: PackageManager) -> Option<Fix> {
-        let subject = cause.subject.as_deref()?;
-        let listed = TABLE
-            .package
-            .iter()
-            .filter(|package| package.supplies(cause, subject))
-            .find_map(|package| package.name(manager));
+        let listed = manager.package_for(cause);
         let indexed = || self.index.as_ref().filter(|_| manager == PackageManager::Apt)?.debian_package(cause);
         let name = listed.map(str::to_owned).or_else(indexed).filter(|name| are_package_names(name))?;
         let install = MANAGERS.iter().find(|known| known.0 == manager)?.2;
