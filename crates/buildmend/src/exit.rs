@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
+use buildmend_model::Error;
 use serde_json::json;
 
 use crate::output;
@@ -19,9 +20,15 @@ pub(crate) enum Done {
 #[derive(Debug)]
 pub(crate) enum Failure {
     /// Bad usage or bad input.
-    Input { message: String, hint: String },
+    Input {
+        message: String,
+        hint: String,
+    },
     /// No sandbox, no registry, no disk.
-    Machine { message: String, hint: String },
+    Machine {
+        message: String,
+        hint: String,
+    },
     Interrupted,
     /// Writing the result failed.
     Output(io::Error),
@@ -31,6 +38,31 @@ impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::Output(error)
     }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Input { message, hint } => Self::Input { message, hint },
+            Error::Machine { message, hint } => Self::Machine { message, hint },
+            Error::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+/// Answers a command line that did not parse, or that asked for help.
+pub(crate) fn finish_with_usage(error: &clap::Error, json: bool) -> ExitCode {
+    // With the streams gone there is nobody left to tell.
+    let _ = error.print();
+    if !error.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    if json {
+        let text = error.to_string();
+        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        let _ = output::json("error", &json!({ "exit": 2, "message": message, "hint": "see `buildmend --help`" }));
+    }
+    ExitCode::from(2)
 }
 
 pub(crate) fn finish(result: Result<Done, Failure>, json: bool) -> ExitCode {
@@ -43,7 +75,9 @@ pub(crate) fn finish(result: Result<Done, Failure>, json: bool) -> ExitCode {
         Err(Failure::Output(error)) => {
             (3, format!("cannot write the result: {error}"), "check where standard output goes".into())
         }
-        Err(Failure::Interrupted) => (130, "interrupted".into(), "run the same command again to start over".into()),
+        Err(Failure::Interrupted) => {
+            (130, "interrupted".into(), "all was cleaned up; downloads are kept for the next run".into())
+        }
     };
     // With both streams gone there is nobody left to tell.
     let _ = report(code, &message, &hint, json);

@@ -1,8 +1,12 @@
 //! The command line: parse, call, print.
 
+mod build;
 mod exit;
 mod explain;
+mod handover;
 mod output;
+mod records;
+mod state;
 
 use std::process::ExitCode;
 
@@ -10,7 +14,7 @@ use clap::Parser;
 
 /// Builds a project in a sandbox, says why it failed, and mends the environment until it passes.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = "All state lives under BUILDMEND_HOME (default: ~/.local/share/buildmend).")]
 struct Cli {
     /// Print one JSON object a line, the result last
     #[arg(long, global = true)]
@@ -21,14 +25,41 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Verb {
+    /// Build a project in a sandbox, and repair its environment until it passes
+    Build(Box<build::Args>),
     /// Say why a build or CI log failed
     Explain(explain::Args),
+    /// List the latest builds
+    List(records::ListArgs),
+    /// Print a build's log
+    Log(records::LogArgs),
+    /// Build again from a record or a lock, with the same packages, in one round
+    Replay(build::ReplayArgs),
+    /// Open a shell in a build's sandbox, where it stopped
+    Shell(handover::ShellArgs),
+    /// Print lines for `eval` that give your own shell a build's fixes
+    Env(handover::EnvArgs),
+    /// Print a build's fixes as a lock, a script, a Dockerfile, a workflow or a conda environment
+    Export(handover::ExportArgs),
+    /// Print the JSON schema of recipes
+    Schema,
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let result = match cli.verb {
-        Verb::Explain(args) => explain::run(args, cli.json),
+    let Cli { json, verb } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return exit::finish_with_usage(&error, std::env::args_os().any(|word| word == "--json")),
     };
-    exit::finish(result, cli.json)
+    let result = match verb {
+        Verb::Build(args) => build::run(*args, json),
+        Verb::Explain(args) => explain::run(args, json),
+        Verb::List(args) => records::list(&args, json),
+        Verb::Log(args) => records::log(&args, json),
+        Verb::Replay(args) => build::replay(args, json),
+        Verb::Shell(args) => handover::shell(&args),
+        Verb::Env(args) => handover::env(&args, json),
+        Verb::Export(args) => handover::export(&args, json),
+        Verb::Schema => build::schema(json),
+    };
+    exit::finish(result, json)
 }

@@ -72,7 +72,7 @@ fn from_archive<T>(
 ) -> io::Result<Named<T>> {
     let mut archive = zip::ZipArchive::new(file)?;
     let mut members: Vec<String> =
-        archive.file_names().filter(|member| !member.ends_with('/')).map(str::to_owned).collect();
+        archive.file_names().flatten().filter(|member| !member.ends_with('/')).map(String::from).collect();
     let is_job = |member: &str| {
         !member.contains('/') && member.ends_with(".txt") && member.starts_with(|c: char| c.is_ascii_digit())
     };

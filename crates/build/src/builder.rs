@@ -1,0 +1,207 @@
+//! One project, fetched and planned, ready to be attempted round after round.
+
+use buildmend_model::{Earlier, Error, Event, Fix, Lockfile, Origin, Project, Request, Result, Setup};
+use buildmend_provision::{Environment, Foundation, Provisioner, host};
+use buildmend_sandbox::{Finished, Mount};
+use camino::Utf8Path;
+use jiff::{ToSpan, tz::TimeZone};
+
+use crate::compile_cache::CompileCache;
+use crate::lockfiles::Lockfiles;
+use crate::patches;
+use crate::products::{self, Delivery};
+use crate::runner::{Attempt, Halt, Runner};
+use crate::source::{self, Obtained};
+use crate::systems::{self, Folder, System};
+use crate::workspace::{SRC, Workspace};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Preparation<'a> {
+    pub id: &'a str,
+    pub earlier: Option<&'a Earlier>,
+    pub compile_cache: bool,
+    /// Whether the products will be asked for.
+    pub install: bool,
+}
+
+/// What a round keeps of the one before.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    Afresh,
+    /// Whatever the build system can be trusted to redo in a changed environment.
+    EnvironmentChanged,
+    /// Everything: only the number of jobs differs.
+    Resume,
+}
+
+pub struct Builder<'p> {
+    provisioner: &'p Provisioner,
+    /// With the source made exact.
+    pub request: Request,
+    pub project: Project,
+    pub foundation: Foundation<'p>,
+    source: Obtained,
+    system: Box<dyn System>,
+    patching: Option<(Vec<String>, Finished)>,
+    lockfiles: Lockfiles,
+    cache: Option<CompileCache>,
+    install: bool,
+    workspace: Workspace,
+}
+
+impl<'p> Builder<'p> {
+    pub fn prepare(provisioner: &'p Provisioner, mut request: Request, preparation: Preparation<'_>) -> Result<Self> {
+        let workspace = Workspace::create(provisioner, preparation.id)?;
+        let source = source::obtain(provisioner, &request, &workspace.source())?;
+        request.source = source.exact.clone();
+        let patching = patches::apply(provisioner, &request, &workspace)?;
+        let folder = Folder { root: workspace.source(), subdirectory: source.subdirectory.clone() };
+        let system = systems::plan(folder, request.system.or(source.system), &request)?;
+        provisioner.sandbox()?;
+
+        let earlier = preparation.earlier;
+        let mut needs = system.needs(&request);
+        needs.compile_cache &= preparation.compile_cache;
+        let foundation = Foundation::lay(provisioner, &request, &needs, earlier.map(|earlier| &earlier.setup))?;
+        let (name, version) = system.identity();
+        let mut project = Project {
+            name: name.unwrap_or_else(|| source.name.clone()),
+            version: source.version.clone().or(version),
+            system: system.kind(),
+            sha256: source.sha256.clone(),
+            epoch: source.epoch,
+        };
+        match earlier {
+            Some(earlier) if earlier.project.sha256 == project.sha256 => project.epoch = earlier.project.epoch,
+            Some(_) => provisioner.watch.send(Event::Notice("the source has changed since it was recorded")),
+            None if request.cuda_archs.is_empty() => request.cuda_archs = host::cuda_archs(),
+            None => {}
+        }
+        Ok(Self {
+            cache: CompileCache::open(provisioner, &request.source, foundation.setup(), &workspace)?,
+            lockfiles: earlier.map(|earlier| Lockfiles::of_earlier_build(&earlier.lockfiles)).unwrap_or_default(),
+            install: preparation.install,
+            provisioner,
+            request,
+            project,
+            foundation,
+            source,
+            system,
+            patching,
+            workspace,
+        })
+    }
+
+    /// Runs the phases once, in the environment that `setup` and `fixes` make.
+    pub fn attempt(&mut self, round: usize, setup: &Setup, fixes: &[Fix], start: Start) -> Result<Attempt> {
+        let jobs = self.jobs(fixes);
+        let mut environment = self.foundation.environment(setup, fixes)?;
+        self.add_standard_variables(&mut environment, jobs);
+        environment.mounts.extend(self.workspace.mounts());
+        environment
+            .mounts
+            .extend(self.source.repository.iter().map(|git| Mount::read_only(git, format!("{SRC}/.git"))));
+        if let Some(cache) = &self.cache {
+            cache.announce(&mut environment);
+        }
+        let is_kept = self.workspace.path("src").is_dir()
+            && match start {
+                Start::Afresh => false,
+                Start::EnvironmentChanged => self.system.keep_what_holds(&self.workspace)?,
+                Start::Resume => true,
+            };
+        let mut runner = Runner {
+            provisioner: self.provisioner,
+            request: &self.request,
+            foundation: &self.foundation,
+            workspace: &self.workspace,
+            lockfiles: &mut self.lockfiles,
+            cache: self.cache.as_ref(),
+            fixes: [self.foundation.given(), fixes].concat(),
+            environment,
+            folder: Runner::in_source(&self.source.subdirectory),
+            jobs,
+            install: self.install,
+            stale: !is_kept,
+            round,
+            attempt: Attempt::default(),
+        };
+        let patched = self
+            .patching
+            .iter()
+            .try_for_each(|(command, finished)| runner.record("patch", command.clone(), false, finished));
+        let is_wanted = self.request.until.as_deref() != Some("patch");
+        match patched.and_then(|()| if is_wanted { self.system.run(&mut runner) } else { Ok(()) }) {
+            Ok(()) | Err(Halt::Done) => Ok(runner.attempt),
+            Err(Halt::Error(error)) => Err(error),
+        }
+    }
+
+    /// How many jobs a round with `fixes` runs at once.
+    pub fn jobs(&self, fixes: &[Fix]) -> usize {
+        let held = fixes.iter().filter_map(Fix::as_jobs).min();
+        held.or(self.request.jobs).unwrap_or_else(|| std::thread::available_parallelism().map_or(1, Into::into))
+    }
+
+    fn add_standard_variables(&self, environment: &mut Environment, jobs: usize) {
+        environment.set_default("SOURCE_DATE_EPOCH", self.project.epoch.to_string());
+        for name in ["CARGO_BUILD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"] {
+            environment.set_default(name, jobs.to_string());
+        }
+        let archs = &self.request.cuda_archs;
+        if let Some(first) = archs.first() {
+            environment.set_default("CUDAARCHS", archs.join(";"));
+            environment.set_default(
+                "TORCH_CUDA_ARCH_LIST",
+                archs.iter().map(|arch| dotted(arch)).collect::<Vec<_>>().join(";"),
+            );
+            environment.set_default("CUDA_COMPUTE_CAP", first.trim_end_matches(char::is_alphabetic));
+        }
+    }
+
+    /// A pin that holds the dependencies from `origin` to what there was when the project was published.
+    /// None where that day is unknown, or the project's own lockfile decides.
+    pub fn pin_to_release_day(&self, origin: Origin) -> Option<Fix> {
+        // A project's sister packages are often published just after it.
+        let day = self.source.released?.to_zoned(TimeZone::UTC).date().checked_add(2.days()).ok()?;
+        self.system.can_pin(origin, &self.foundation).then(|| Fix::pin(origin, Fix::AS_OF, &day.to_string()))
+    }
+
+    /// Whether repair may choose the versions of dependencies from `origin`.
+    pub fn can_pin(&self, origin: Origin) -> bool {
+        self.system.can_pin(origin, &self.foundation)
+    }
+
+    pub fn lockfiles(&self) -> Vec<(Lockfile, String)> {
+        self.lockfiles.all()
+    }
+
+    /// Copies what the last round made into `folder`.
+    pub fn deliver(&self, folder: &Utf8Path, setup: &Setup, fixes: &[Fix]) -> Result<Delivery> {
+        let products = self.system.products(&self.workspace);
+        if products.is_empty() {
+            return Err(Error::input(
+                format!("{} built no wheel, program or library to put in {folder}", self.project),
+                "a Rust library has nothing to deliver; otherwise build with no --until, in mode build or test",
+            ));
+        }
+        products::deliver(
+            &products,
+            folder,
+            &self.foundation.environment(setup, fixes)?,
+            self.request.python.as_deref(),
+        )
+    }
+
+    /// Leaves the build's folders for `buildmend shell`.
+    pub fn keep_workspace(&mut self) {
+        self.workspace.keep();
+    }
+}
+
+/// `90a` as PyTorch writes it: `9.0a`.
+fn dotted(arch: &str) -> String {
+    let digits = arch.trim_end_matches(char::is_alphabetic).len();
+    arch.split_at_checked(digits.saturating_sub(1))
+        .map_or_else(|| arch.into(), |(major, minor)| format!("{major}.{minor}"))
+}

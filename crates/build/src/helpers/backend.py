@@ -1,0 +1,44 @@
+"""Calls one hook of a project's PEP 517 backend, from the project's folder."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import sys
+from functools import reduce
+from pathlib import Path
+
+
+def settings_of(pairs: list[str]) -> dict[str, str | list[str]]:
+    """A key that is given twice holds a list, as with pip."""
+    lists: dict[str, list[str]] = {}
+    for pair in pairs:
+        key, _, value = pair.partition("=")
+        lists.setdefault(key, []).append(value)
+    return {key: values if len(values) > 1 and key != "build-dir" else values[-1] for key, values in lists.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("hook", choices=["requires", "wheel"])
+    parser.add_argument("backend")
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--path", action="append", default=[])
+    parser.add_argument("--setting", action="append", default=[])
+    arguments = parser.parse_args()
+
+    sys.path[:1] = [str(Path(path).resolve()) for path in arguments.path]
+    module, _, attributes = arguments.backend.partition(":")
+    backend = reduce(getattr, filter(None, attributes.split(".")), importlib.import_module(module))
+    settings = settings_of(arguments.setting) or None
+    if arguments.hook == "requires":
+        ask = getattr(backend, "get_requires_for_build_wheel", lambda _: [])
+        (arguments.out / "requires.txt").write_text("".join(f"{each}\n" for each in ask(settings)))
+    else:
+        dist = arguments.out / "dist"
+        dist.mkdir(exist_ok=True)
+        print("Successfully built", backend.build_wheel(str(dist), settings))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,25 @@
+#!/bin/sh
+# Runs a compiler through sccache. Whatever fails is run again without it, so that a cache never fails a build.
+# It is called with the compiler as its first argument, or through a link that has the compiler's name.
+links=/tmp/.compilers
+case $0 in "$links"/*) set -- "${0##*/}" "$@" ;; esac
+case $PATH in *"$links:"*) PATH=${PATH%%"$links:"*}${PATH#*"$links:"} ;; esac
+[ -n "${BUILDMEND_SCCACHE-}" ] || exec "$@"
+sccache=$BUILDMEND_SCCACHE
+unset BUILDMEND_SCCACHE
+
+compiles=
+for argument; do
+    case $argument in
+    -c) compiles=yes ;;
+    - | -fmodule*) exec "$@" ;; # Standard input cannot be read twice, and sccache does not know C++ modules.
+    @*.modmap) [ -s "${argument#@}" ] && exec "$@" ;;
+    esac
+done
+[ -n "$compiles" ] || exec "$@"
+
+if { warnings=$("$sccache" "$@" 2>&1 >&9); } 9>&1; then
+    [ -z "$warnings" ] || printf '%s\n' "$warnings" >&2
+else
+    exec "$@"
+fi

@@ -1,0 +1,113 @@
+"""Checks a wheel that is installed in a folder of its own, against the Python that runs this."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import re
+import site
+import sys
+from collections.abc import Iterator
+from importlib import metadata
+
+# Careless wheels ship these at the top, and nobody imports them.
+NOT_PRODUCTS = {"test", "tests", "testing", "docs", "doc", "examples", "benchmarks", "setup", "conftest", "bin"}
+
+
+def normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def files_of(distribution: metadata.Distribution) -> set[str]:
+    return {str(file) for file in distribution.files or [] if ".dist-info/" not in str(file)}
+
+
+def wrong_metadata(wheel: metadata.Distribution, name: str | None, version: str | None) -> Iterator[str]:
+    if name and normalised(name) != normalised(wheel.metadata["Name"]):
+        yield f"the wheel's name is {wheel.metadata['Name']}, and the recipe says {name}"
+    if version and version != wheel.version:
+        yield f"the wheel's version is {wheel.version}, and the recipe says {version}"
+
+
+def conflicts(wheel: metadata.Distribution) -> Iterator[str]:
+    own = files_of(wheel)
+    for other in metadata.distributions():
+        name = other.metadata["Name"] or ""
+        # Installing the wheel replaces an older release of it, and namespace packages share their __init__.py.
+        if normalised(name) != normalised(wheel.metadata["Name"]):
+            for file in sorted(own & files_of(other)):
+                if read(wheel, file) != read(other, file):
+                    yield f"the wheel would overwrite {file}, which belongs to {name} {other.version}"
+
+
+def read(distribution: metadata.Distribution, file: str) -> bytes | None:
+    path = str(distribution.locate_file(file))
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as stream:
+        return stream.read()
+
+
+def bytecode(wheel: metadata.Distribution) -> Iterator[str]:
+    for file in sorted(files_of(wheel)):
+        if file.endswith((".pyc", ".pyo")):
+            yield f"the wheel holds stray bytecode: {file}"
+
+
+def top_modules(wheel: metadata.Distribution) -> list[str]:
+    modules = (re.match(r"(\w+)(?:/.*\.(?:py|so)|\.py|(?:\.[\w-]+)?\.so)$", file) for file in files_of(wheel))
+    return sorted({module[1] for module in modules if module} - NOT_PRODUCTS)
+
+
+def put_first(folder: str) -> None:
+    sys.path[0] = folder
+    site.addsitedir(folder)
+    os.environ["PATH"] = f"{folder}/bin:{os.environ['PATH']}"
+    os.environ["PYTHONPATH"] = ":".join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
+
+
+def import_all(modules: list[str]) -> None:
+    # An extension finds torch's libraries only once torch has loaded them, as its users will have.
+    if any(normalised(each.metadata["Name"] or "") == "torch" for each in metadata.distributions()):
+        importlib.import_module("torch")
+    for module in modules:
+        print("importing", module)
+        importlib.import_module(module)
+
+
+def run_tests() -> int:
+    no_tests_found = 5
+    status = int(importlib.import_module("pytest").main(["--import-mode=importlib", "-p", "no:cacheprovider"]))
+    return 0 if status == no_tests_found else status
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("check", choices=["metadata", "conflicts", "bytecode", "imports", "test"])
+    parser.add_argument("folder")
+    for option in ["--name", "--version", "--imports"]:
+        parser.add_argument(option)
+    arguments = parser.parse_args()
+    wheel = next(iter(metadata.distributions(path=[arguments.folder])))
+
+    faults: list[str] = []
+    if arguments.check == "metadata":
+        faults.extend(wrong_metadata(wheel, arguments.name, arguments.version))
+    elif arguments.check == "conflicts":
+        faults.extend(conflicts(wheel))
+    elif arguments.check == "bytecode":
+        faults.extend(bytecode(wheel))
+    else:
+        put_first(arguments.folder)
+        if arguments.check == "test":
+            return run_tests()
+        named = arguments.imports
+        import_all(top_modules(wheel) if named is None else [module for module in named.split(",") if module])
+    for fault in faults:
+        print("error:", fault)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

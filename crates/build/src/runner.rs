@@ -1,0 +1,201 @@
+//! Runs the phases of one round, and keeps their log.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use buildmend_model::{Error, Event, Fix, FixKind, Limit, Origin, Phase, PhaseOutcome, Request, mask_secrets};
+use buildmend_provision::{Environment, Foundation, Provisioner};
+use buildmend_sandbox::{Ending, Finished, Job};
+use camino::Utf8PathBuf;
+
+use crate::compile_cache::CompileCache;
+use crate::lockfiles::Lockfiles;
+use crate::workspace::{SRC, Workspace};
+
+/// One round's phases, as they went.
+#[derive(Debug, Default)]
+pub struct Attempt {
+    pub phases: Vec<Phase>,
+    pub log: Vec<u8>,
+    /// The variables of its sealed phases.
+    pub env: BTreeMap<String, String>,
+    pub failure: Option<Failure>,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub phase: Phase,
+    /// Where the phase's output is in the log. If a limit stopped it, the line after that says so.
+    pub output: Range<usize>,
+}
+
+/// Why the phases that remain do not run.
+pub(crate) enum Halt {
+    /// A phase failed, or was the last that the user asked for.
+    Done,
+    Error(Error),
+}
+
+impl<E: Into<Error>> From<E> for Halt {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+pub(crate) type Flow<T = ()> = Result<T, Halt>;
+
+pub(crate) struct Runner<'r> {
+    pub(crate) provisioner: &'r Provisioner,
+    pub(crate) request: &'r Request,
+    pub(crate) foundation: &'r Foundation<'r>,
+    pub(crate) workspace: &'r Workspace,
+    pub(crate) lockfiles: &'r mut Lockfiles,
+    pub(crate) cache: Option<&'r CompileCache>,
+    /// The user's own and repair's.
+    pub(crate) fixes: Vec<Fix>,
+    /// What every sealed phase starts from.
+    pub(crate) environment: Environment,
+    /// The project's folder in the sandbox.
+    pub(crate) folder: Utf8PathBuf,
+    pub(crate) jobs: usize,
+    /// Whether the user wants the products, so that they are to be installed.
+    pub(crate) install: bool,
+    /// Whether the workspace still has to be emptied and given a new copy of the source.
+    pub(crate) stale: bool,
+    pub(crate) round: usize,
+    pub(crate) attempt: Attempt,
+}
+
+impl Runner<'_> {
+    pub(crate) fn fixes_of(&self, kind: FixKind, origin: Origin) -> impl Iterator<Item = &Fix> {
+        self.fixes.iter().filter(move |fix| fix.is(kind, origin))
+    }
+
+    /// A job that runs `command` in the project's folder, sealed.
+    pub(crate) fn job(&self, command: impl IntoIterator<Item = impl Into<String>>) -> Job {
+        Job { folder: self.folder.clone(), ..self.environment.job(command) }
+    }
+
+    /// Runs a phase with the network on. The caller sees to it that no code of the project runs in it.
+    pub(crate) fn fetch(&mut self, name: &str, job: Job) -> Flow {
+        self.execute(name, job, false)?;
+        self.stop_if_asked(name)
+    }
+
+    /// Runs a sealed phase, with the recipe's commands around it or in its place.
+    pub(crate) fn phase(&mut self, name: &str, mut job: Job) -> Flow {
+        if std::mem::take(&mut self.stale) {
+            self.workspace.start_afresh(self.provisioner)?;
+        }
+        self.attempt.env.clone_from(&self.environment.variables);
+        let hook = self.request.hooks.get(name).cloned().unwrap_or_default();
+        let script = |script: String| Job {
+            command: vec!["sh".into(), "-ec".into(), script],
+            folder: self.folder.clone(),
+            ..job.clone()
+        };
+        let [before, instead, after] = [hook.before, hook.instead, hook.after].map(|text| text.map(script));
+        job = instead.unwrap_or(job);
+        before.map_or(Ok(()), |job| self.execute(&format!("before-{name}"), job, false))?;
+        self.execute(name, job, name == "build")?;
+        after.map_or(Ok(()), |job| self.execute(&format!("after-{name}"), job, false))?;
+        self.stop_if_asked(name)
+    }
+
+    /// Ends the round in a phase that buildmend itself found fault with.
+    pub(crate) fn refuse(&mut self, name: &str, why: &str) -> Halt {
+        let log = format!("error: {why}\n").into_bytes();
+        let finished = Finished { ending: Ending::Exited(1), log, seconds: 0.0, cpu_seconds: 0.0, peak_memory: 0 };
+        self.record(name, Vec::new(), false, &finished).err().unwrap_or(Halt::Done)
+    }
+
+    fn stop_if_asked(&self, name: &str) -> Flow {
+        if self.request.until.as_deref() == Some(name) { Err(Halt::Done) } else { Ok(()) }
+    }
+
+    fn execute(&mut self, name: &str, mut job: Job, compiles: bool) -> Flow {
+        let Provisioner { watch, .. } = self.provisioner;
+        watch.send(Event::PhaseStarted { round: self.round, name });
+        job.limits = self.request.limits;
+        let command = job.command.clone();
+        if !job.network {
+            self.workspace.note_job(&job)?;
+        }
+        let cache = self.cache.filter(|_| compiles);
+        if let Some(cache) = cache {
+            cache.wrap(&mut job);
+        }
+        let mut finished = self.provisioner.sandbox()?.run(&job, watch)?;
+        if job.network {
+            finished.log = mask_secrets(&finished.text()).into_bytes();
+        }
+        let cache_use = cache.and_then(|_| CompileCache::last_use(self.workspace));
+        let flow = self.record(name, command, job.network, &finished);
+        if let Some(phase) = self.attempt.phases.last_mut() {
+            phase.cache = cache_use;
+        }
+        flow
+    }
+
+    pub(crate) fn record(&mut self, name: &str, command: Vec<String>, network: bool, finished: &Finished) -> Flow {
+        let log = &mut self.attempt.log;
+        let shown = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default().replace('\n', " ");
+        log.extend(format!("[buildmend] round {}, {name}: {shown}\n", self.round).as_bytes());
+        let first_line = log.iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
+        let start = log.len();
+        log.extend(&finished.log);
+        if !log.ends_with(b"\n") {
+            log.push(b'\n');
+        }
+        let output = start..log.len();
+        let (exit_code, limit) = match finished.ending {
+            Ending::Exited(code) => (Some(code), None),
+            Ending::Stopped(limit) => (None, Some(limit)),
+        };
+        if let Some(limit) = limit {
+            log.extend(format!("[buildmend] {}\n", describe(limit, self.request)).as_bytes());
+        }
+        let phase = Phase {
+            name: name.into(),
+            outcome: if finished.passed() { PhaseOutcome::Passed } else { PhaseOutcome::Failed },
+            seconds: finished.seconds,
+            command,
+            cpu_seconds: finished.cpu_seconds,
+            peak_memory: finished.peak_memory,
+            network,
+            first_line,
+            exit_code,
+            limit,
+            cache: None,
+        };
+        self.attempt.phases.push(phase.clone());
+        if finished.passed() {
+            return Ok(());
+        }
+        self.attempt.failure = Some(Failure { phase, output });
+        Err(Halt::Done)
+    }
+
+    /// Where a file of the project's folder is in the sandbox's copy of the source.
+    pub(crate) fn in_source(path: &camino::Utf8Path) -> Utf8PathBuf {
+        camino::Utf8Path::new(SRC).join(path).components().collect()
+    }
+}
+
+fn describe(limit: Limit, request: &Request) -> String {
+    let limits = request.limits;
+    match limit {
+        Limit::Memory => {
+            format!("stopped for using more than {} MiB of memory (--memory)", limits.memory.unwrap_or_default() >> 20)
+        }
+        Limit::Time => format!("stopped for running longer than {} s (--timeout)", limits.seconds.unwrap_or_default()),
+        Limit::Silence => {
+            format!("stopped after {} s in which it neither printed nor computed (--silence)", limits.silence)
+        }
+        Limit::Processes => format!("stopped for having more than {} processes (--processes)", limits.processes),
+        Limit::Output => format!(
+            "stopped for printing more than {} times the log's size (--log-size)",
+            buildmend_model::Limits::FLOOD
+        ),
+    }
+}

@@ -1,0 +1,104 @@
+//! Gets an sdist from a Python index. pip would run its `setup.py` to do that.
+
+use buildmend_model::{Error, Result, is_archive_name, names};
+use buildmend_provision::{Http, Provisioner, registries};
+use jiff::Timestamp;
+use pep440_rs::Version;
+use regex::Regex;
+use serde::Deserialize;
+
+use super::{Release, cached_archive, is_cached};
+use crate::systems::normalised_name;
+
+const REGISTRY: &str = "the Python index";
+const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, text/html;q=0.1";
+
+#[derive(Deserialize)]
+struct Listing {
+    files: Vec<File>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "kebab-case")]
+struct File {
+    filename: String,
+    url: String,
+    hashes: Hashes,
+    /// False, true, or the reason.
+    yanked: serde_json::Value,
+    upload_time: Option<Timestamp>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Hashes {
+    sha256: String,
+}
+
+pub(super) fn fetch(provisioner: &Provisioner, name: &str, version: Option<&str>) -> Result<Release> {
+    let (index, http) = (registries::python_index()?, Http::new(&provisioner.watch, None)?);
+    let garbled = |what: &str| Error::unreachable(REGISTRY, &format!("it gives no usable {what} for {name}"));
+    let page = index.join(&format!("{}/", normalised_name(name))).map_err(|_| garbled("page"))?;
+    let listing = http.get(REGISTRY, &page, ACCEPT)?;
+    let listing = listing
+        .ok_or_else(|| Error::input(format!("there is no Python package named {name}"), "check the spelling"))?;
+    let files = files_in(&listing);
+    let sdists: Vec<(Version, &File)> = files.iter().filter_map(|file| Some((version_of(name, file)?, file))).collect();
+    let is_offered = |file: &File| matches!(file.yanked, serde_json::Value::Null | serde_json::Value::Bool(false));
+    let newest = sdists.iter().max_by_key(|(version, file)| (is_offered(file), !version.any_prerelease(), version));
+    let (newest, _) = newest.ok_or_else(|| {
+        Error::input(format!("{name} is published as wheels alone, with no source"), "build it from its git URL")
+    })?;
+    let wanted = version.map_or(Some(newest.clone()), |version| version.parse().ok());
+    let (version, file) = sdists.iter().find(|(version, _)| Some(version) == wanted.as_ref()).ok_or_else(|| {
+        let message = format!("{name} has no source for version {}", version.unwrap_or_default());
+        Error::input(message, format!("its newest is pypi:{name}=={newest}"))
+    })?;
+    let sha256 = Some(&file.hashes.sha256).filter(|hash| names::is_sha256(hash)).ok_or_else(|| garbled("checksum"))?;
+    let url = page.join(&file.url).map_err(|_| garbled("address"))?;
+    if !is_cached(provisioner, sha256)?
+        && !http.download(REGISTRY, &url, Some(sha256), &cached_archive(provisioner, sha256)?)?
+    {
+        return Err(garbled("file"));
+    }
+    Ok(Release { version: version.to_string(), sha256: sha256.clone(), released: file.upload_time })
+}
+
+/// The files on a project's page, in JSON or, from a mirror that has no other form, in HTML.
+fn files_in(page: &[u8]) -> Vec<File> {
+    if let Ok(listing) = serde_json::from_slice::<Listing>(page) {
+        return listing.files;
+    }
+    let Ok(link) = Regex::new(r#"<a [^>]*?href="([^"\#]+)\#sha256=(\w+)"[^>]*>\s*([^<\s]+)"#) else {
+        return Vec::new();
+    };
+    let file = |link: regex::Captures<'_>| File {
+        filename: link[3].into(),
+        url: link[1].replace("&amp;", "&"),
+        hashes: Hashes { sha256: link[2].into() },
+        yanked: link[0].contains("data-yanked").into(),
+        upload_time: None,
+    };
+    link.captures_iter(&String::from_utf8_lossy(page)).map(file).collect()
+}
+
+/// The version in an sdist's name. Names may differ in case and punctuation, but not in length.
+fn version_of(name: &str, file: &File) -> Option<Version> {
+    let rest = file.filename.get(name.len() + 1..).filter(|rest| is_archive_name(rest))?;
+    rest.split(".tar").next()?.trim_end_matches(".zip").trim_end_matches(".tgz").parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mirrors_html_page_lists_its_sdists() {
+        let page =
+            br#"<a href="../../p/My_Lib-1.2.tar.gz#sha256=ab" data-requires-python="&gt;=3.9">My_Lib-1.2.tar.gz</a>
+            <a href="/p/my_lib-1.2-py3-none-any.whl#sha256=cd">my_lib-1.2-py3-none-any.whl</a>"#;
+        let versions: Vec<_> =
+            files_in(page).iter().map(|file| version_of("my-lib", file).map(|v| v.to_string())).collect();
+        assert_eq!(versions, [Some("1.2".into()), None]);
+    }
+}

@@ -1,0 +1,155 @@
+//! Resolves and downloads a Cargo project's dependencies, with none of its code or its tools' settings in force.
+
+use buildmend_model::{Error, Fix, FixKind, Origin};
+use buildmend_provision::{Environment, files};
+use buildmend_sandbox::{Job, Mount};
+
+use super::Cargo;
+use super::settings::{UsersCargo, harmless_project_settings};
+use crate::runner::{Flow, Halt, Runner};
+use crate::workspace::SRC;
+
+const LOCKFILE: &str = "Cargo.lock";
+const CARGO_HOME: &str = "/buildmend/cargo";
+/// Cargo reads settings from the folder that it runs in and those above, so a fetch runs beside the source, not in it.
+const FETCH_FOLDER: &str = "/build/fetch";
+
+impl Cargo {
+    /// Fetches in a phase called `name`, then lets the sealed phases see what was fetched.
+    pub(in crate::systems) fn fetch(&self, runner: &mut Runner<'_>, name: &str) -> Flow {
+        let workspace = runner.workspace;
+        let cargo_home = runner.provisioner.home.folder("cargo")?;
+        let users = UsersCargo::read()?;
+        let settings = workspace.path("cargo");
+        files::write_whole(&settings.join("sources.toml"), users.sources())?;
+        files::write_whole(&settings.join("project.toml"), harmless_project_settings(&self.folder))?;
+        let share = |environment: &mut Environment| {
+            environment.mounts.push(Mount::read_only(settings.join("sources.toml"), "/build/.cargo/config.toml"));
+            environment.mounts.extend(users.local_sources());
+            environment.set("CARGO_HOME", CARGO_HOME);
+            // Cargo's own cleaning would take downloads from under other builds.
+            environment.set("CARGO_CACHE_AUTO_CLEAN_FREQUENCY", "never");
+            if runner.foundation.rust.as_ref().is_some_and(|rust| rust.is_at_least(68) && !rust.is_at_least(70)) {
+                environment.set("CARGO_REGISTRIES_CRATES_IO_PROTOCOL", "sparse");
+            }
+        };
+
+        let mut fetching = runner.foundation.fetching();
+        share(&mut fetching);
+        fetching.private_variables.extend(users.network_variables());
+        fetching.set("CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS", "fallback");
+        fetching.mounts.extend([
+            Mount::writable(&cargo_home, CARGO_HOME),
+            Mount::writable(workspace.source(), SRC),
+            Mount::read_only(settings.join("project.toml"), format!("{FETCH_FOLDER}/.cargo/config.toml")),
+        ]);
+        let sealed = &mut runner.environment;
+        share(sealed);
+        sealed.set("CARGO_NET_OFFLINE", "true");
+        sealed.set_default("CARGO_INCREMENTAL", "0");
+        // Some build scripts write beside their own source. No other build may see that.
+        sealed.mounts.push(Mount::CopyOnWrite {
+            from: cargo_home,
+            changes: workspace.path("changes"),
+            at: CARGO_HOME.into(),
+        });
+
+        let fetched = self.settle_lockfile(runner, &fetching, name);
+        self.blame_manifest(runner)?;
+        fetched
+    }
+
+    fn settle_lockfile(&self, runner: &mut Runner<'_>, fetching: &Environment, name: &str) -> Flow {
+        let pins: Vec<Fix> = runner.fixes_of(FixKind::Pin, Origin::Cargo).cloned().collect();
+        if self.own_lockfile.is_some() && !pins.is_empty() {
+            let hint = "remove the pins, or change the lockfile with a patch";
+            return Err(
+                Error::input("Cargo dependencies are pinned, but the project has a lockfile of its own", hint).into()
+            );
+        }
+        let basis = pins.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+        let path = runner.workspace.source().join(&self.lockfile);
+        match runner.lockfiles.settled(LOCKFILE, &basis).or(self.own_lockfile.as_deref()) {
+            Some(text) => files::write_whole(&path, text)?,
+            None => {
+                runner.stale = true;
+                fs_err::remove_file(&path).or_else(|error| path.symlink_metadata().map_or(Ok(()), |_| Err(error)))?;
+                self.resolve(runner, fetching, &pins)?;
+            }
+        }
+        let flow = runner.fetch(name, self.job(fetching, "cargo", &["fetch"]));
+        if let Some(text) = files::read_contained(&runner.workspace.source(), &self.lockfile) {
+            runner.lockfiles.settle(LOCKFILE, &basis, self.own_lockfile.is_some(), text);
+        }
+        flow
+    }
+
+    /// Writes a lockfile, where `cargo fetch` alone would write the wrong one.
+    fn resolve(&self, runner: &mut Runner<'_>, fetching: &Environment, pins: &[Fix]) -> Flow {
+        let is_at_least = |minor| runner.foundation.rust.as_ref().is_some_and(|rust| rust.is_at_least(minor));
+        if pins.is_empty() && is_at_least(84) {
+            return Ok(());
+        }
+        // Only from 1.84 on does Cargo pass over releases that need a newer Rust. It takes the version from `rustc`.
+        let (mount, folder) = runner.foundation.recent_cargo()?;
+        let (mut fetching, cargo, reads_version_4) = (fetching.clone(), format!("{folder}/cargo"), is_at_least(78));
+        if !fetching.mounts.contains(&mount) {
+            fetching.mounts.push(mount);
+        }
+        let mut generate = self.job(&fetching, &cargo, &["generate-lockfile"]);
+        if let Some(day) = pins.iter().find(|pin| pin.name == Fix::AS_OF) {
+            generate.command.extend(["-Zunstable-options".into(), format!("--publish-time={}T00:00:00Z", day.value)]);
+            generate.variables.insert("RUSTC_BOOTSTRAP".into(), "1".into());
+        }
+        runner.fetch("resolve", generate)?;
+        for pin in pins.iter().filter(|pin| pin.name != Fix::AS_OF) {
+            let version = pin.value.trim_start_matches('=');
+            runner.fetch(
+                "resolve",
+                self.job(&fetching, &cargo, &["update", "--package", &pin.name, "--precise", version]),
+            )?;
+        }
+        let source = runner.workspace.source();
+        if let Some(text) = files::read_contained(&source, &self.lockfile).filter(|_| !reads_version_4) {
+            // The two versions differ only in how they escape a git branch's name.
+            files::write_whole(&source.join(&self.lockfile), text.replacen("\nversion = 4\n", "\nversion = 3\n", 1))?;
+        }
+        Ok(())
+    }
+
+    fn job(&self, fetching: &Environment, cargo: &str, arguments: &[&str]) -> Job {
+        let manifest = Runner::in_source(&self.folder.subdirectory).join("Cargo.toml");
+        let command = [&[cargo], arguments, &["--manifest-path", manifest.as_str()]].concat();
+        Job { folder: FETCH_FOLDER.into(), ..fetching.job(command) }
+    }
+
+    /// A manifest that Cargo refuses is bad input, and no failed build, unless it only needs a newer Cargo.
+    fn blame_manifest(&self, runner: &Runner<'_>) -> Flow {
+        let Some(failure) = &runner.attempt.failure else { return Ok(()) };
+        let output = String::from_utf8_lossy(&runner.attempt.log[failure.output.clone()]);
+        let is_refusal = [
+            "to parse manifest at `/build/src",
+            "to parse lock file at",
+            "to load manifest for",
+            "--> ../src/",
+            "to read `/build/src",
+        ]
+        .iter()
+        .any(|sign| output.contains(sign));
+        if !is_refusal
+            || ["requires the Cargo feature", "requires `-Z", "this version of Cargo"]
+                .iter()
+                .any(|sign| output.contains(sign))
+        {
+            return Ok(());
+        }
+        let words = output[output.find("error").unwrap_or(0)..].replace("/build/src/", "").replace("../src/", "");
+        let lines: Vec<&str> =
+            words.lines().filter(|line| !line.is_empty() && *line != "Caused by:").take(12).collect();
+        let why = lines.join("\n");
+        Err(Halt::Error(Error::input(
+            format!("Cargo cannot read the project: {}", why.trim_start_matches("error: ")),
+            "correct that file",
+        )))
+    }
+}

@@ -1,0 +1,117 @@
+//! Cargo.
+
+mod fetch;
+mod settings;
+
+use buildmend_model::{BuildSystem, Error, Mode, Origin, Request, Result};
+use buildmend_provision::{Foundation, Needs, files};
+use camino::{Utf8Path, Utf8PathBuf};
+pub(crate) use settings::UsersCargo;
+
+use super::{Folder, System};
+use crate::products::{self, Product};
+use crate::runner::{Flow, Runner};
+use crate::source::workspace_root;
+use crate::text::{parse_toml, toml_text};
+use crate::workspace::{OUT, Workspace};
+
+pub(super) struct Cargo {
+    folder: Folder,
+    manifest: toml::Table,
+    /// The lockfile's path within the source.
+    lockfile: Utf8PathBuf,
+    own_lockfile: Option<String>,
+}
+
+impl Cargo {
+    pub(super) fn read(folder: Folder) -> Result<Self> {
+        let text =
+            folder.read("Cargo.toml").ok_or_else(|| Error::input("the source has no Cargo.toml", "check --system"))?;
+        let manifest = parse_toml("Cargo.toml", &text)?;
+        let source = folder.root.canonicalize_utf8()?;
+        let package = files::contained(&source, &folder.subdirectory).unwrap_or_else(|| source.clone());
+        let root = workspace_root(&package);
+        let lockfile =
+            root.strip_prefix(&source).or(package.strip_prefix(&source)).unwrap_or("".into()).join("Cargo.lock");
+        Ok(Self { own_lockfile: files::read_contained(&source, &lockfile), folder, manifest, lockfile })
+    }
+
+    /// Each phase of `mode` with its arguments. Tests are built apart, since `cargo test` cannot keep going.
+    fn steps(mode: Mode) -> &'static [(&'static str, &'static [&'static str])] {
+        match mode {
+            Mode::Build => &[("build", &["build"])],
+            Mode::Test => {
+                &[("build", &["build"]), ("build-tests", &["build", "--tests"]), ("test", &["test", "--no-fail-fast"])]
+            }
+            Mode::Check => &[("check", &["check", "--all-targets"])],
+            Mode::Clippy => &[("clippy", &["clippy", "--all-targets"])],
+            Mode::Doc => &[("doc", &["doc", "--no-deps"])],
+        }
+    }
+}
+
+/// The folders under Cargo's target folder that hold a profile's output, such as `debug` and `TRIPLE/release`.
+fn profiles(out: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let folders = walkdir::WalkDir::new(out).max_depth(3).into_iter().flatten();
+    let marks = folders.filter(|entry| entry.file_name() == ".fingerprint" && entry.file_type().is_dir());
+    marks.filter_map(|entry| Some(Utf8Path::from_path(entry.path())?.parent()?.into())).collect()
+}
+
+impl System for Cargo {
+    fn kind(&self) -> BuildSystem {
+        BuildSystem::Cargo
+    }
+
+    fn identity(&self) -> (Option<String>, Option<String>) {
+        (toml_text(&self.manifest, "package.name"), toml_text(&self.manifest, "package.version"))
+    }
+
+    fn needs(&self, _: &Request) -> Needs {
+        Needs { rust: true, ..Needs::default() }
+    }
+
+    fn phases(&self, mode: Mode) -> Vec<&'static str> {
+        ["fetch"].into_iter().chain(Self::steps(mode).iter().map(|(name, _)| *name)).collect()
+    }
+
+    fn run(&self, runner: &mut Runner<'_>) -> Flow {
+        self.fetch(runner, "fetch")?;
+        runner.environment.set("CARGO_TARGET_DIR", OUT);
+        let can_keep_going = runner.foundation.rust.as_ref().is_some_and(|rust| rust.is_at_least(74));
+        // What follows a second `--` is for the test harness or for clippy.
+        let arguments = &runner.request.arguments;
+        let (for_cargo, for_program) =
+            arguments.split_at(arguments.iter().position(|a| a == "--").unwrap_or(arguments.len()));
+        for (name, words) in Self::steps(runner.request.mode) {
+            let mut job = runner.job(["cargo"].iter().chain(*words).chain(&["--frozen"]).copied());
+            job.command.extend((can_keep_going && *name != "test").then(|| "--keep-going".into()));
+            job.command.extend_from_slice(for_cargo);
+            if matches!(*name, "test" | "clippy") {
+                job.command.extend_from_slice(for_program);
+            }
+            runner.phase(name, job)?;
+        }
+        Ok(())
+    }
+
+    fn products(&self, workspace: &Workspace) -> Vec<Product> {
+        profiles(&workspace.path("out")).iter().flat_map(|profile| products::binaries(profile, 1)).collect()
+    }
+
+    /// Cargo runs a failed build script again, but leaves its folder, where CMake has cached what it did not find.
+    fn keep_what_holds(&self, workspace: &Workspace) -> Result<bool> {
+        let out = workspace.path("out");
+        for scripts in profiles(&out).iter().filter_map(|profile| files::contained(&out, profile.join("build"))) {
+            for run in files::names_in(&scripts).into_iter().map(|name| scripts.join(name)) {
+                if run.join("out").exists() && !run.join("output").exists() {
+                    files::remove_tree(run)?;
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn can_pin(&self, origin: Origin, foundation: &Foundation<'_>) -> bool {
+        origin == Origin::Cargo && self.own_lockfile.is_none() && foundation.rust.is_some()
+    }
+}

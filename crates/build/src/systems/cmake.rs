@@ -1,0 +1,95 @@
+//! CMake, with Ninja.
+
+use buildmend_model::{BuildSystem, Mode, Request, names};
+use buildmend_provision::{Needs, Spec};
+
+use super::{Folder, INSTALLED, System, captured, native_phases};
+use crate::products::{self, Product};
+use crate::runner::{Flow, Runner};
+use crate::workspace::{OUT, Workspace};
+
+pub(super) struct Cmake {
+    lists: String,
+}
+
+impl Cmake {
+    pub(super) fn read(folder: &Folder) -> Self {
+        let text = folder.read("CMakeLists.txt").unwrap_or_default();
+        Self { lists: text.lines().filter(|line| !line.trim_start().starts_with('#')).collect::<Vec<_>>().join("\n") }
+    }
+
+    /// CMake 4 refuses projects that ask for less than 3.5, and vendored ones often do, so it is taken only when needed.
+    fn versions(&self) -> String {
+        let minimum = captured(r#"(?i)cmake_minimum_required\s*\(\s*VERSION\s+"?(\d+(?:\.\d+)*)"#, &self.lists)
+            .unwrap_or_default();
+        match names::version_numbers(&minimum).as_slice() {
+            [major, ..] if *major >= 4 => format!(">={minimum}"),
+            [3, minor, ..] if *minor >= 21 => format!(">={minimum},<4"),
+            _ => ">=3.21,<4".into(),
+        }
+    }
+
+    pub(super) fn tools(&self) -> Vec<Spec> {
+        vec![Spec::new("cmake", self.versions()), Spec::new("ninja", "")]
+    }
+}
+
+impl System for Cmake {
+    fn kind(&self) -> BuildSystem {
+        BuildSystem::Cmake
+    }
+
+    fn identity(&self) -> (Option<String>, Option<String>) {
+        let name = captured(r#"(?i)\bproject\s*\(\s*"?([\w.+-]+)"#, &self.lists);
+        (name, captured(r#"(?i)\bproject\s*\([^)]*?\bVERSION\s+"?(\d[\d.]*)"#, &self.lists))
+    }
+
+    fn needs(&self, _: &Request) -> Needs {
+        Needs { tools: self.tools(), compile_cache: true, ..Needs::default() }
+    }
+
+    fn phases(&self, mode: Mode) -> Vec<&'static str> {
+        native_phases(&["configure"], mode)
+    }
+
+    fn run(&self, runner: &mut Runner<'_>) -> Flow {
+        let build = format!("{OUT}/build");
+        let configure = ["cmake", "-S", ".", "-B", &build, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release"];
+        runner.phase(
+            "configure",
+            runner.job(configure.into_iter().chain(runner.request.arguments.iter().map(String::as_str))),
+        )?;
+        runner.phase("build", runner.job(["cmake", "--build", &build, "--", "-k", "0"]))?;
+        if runner.request.mode == Mode::Test {
+            runner.phase("test", runner.job(["ctest", "--test-dir", &build, "--output-on-failure"]))?;
+        }
+        if runner.install {
+            runner.phase(
+                "install",
+                runner.job(["env", &format!("DESTDIR={OUT}/{INSTALLED}"), "cmake", "--install", &build]),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn products(&self, workspace: &Workspace) -> Vec<Product> {
+        products::installed_or_built(&workspace.path("out"), INSTALLED, &workspace.path("out"), "build")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_version_of_cmake_suits_what_the_project_asks_for() {
+        for (asked, supplied) in [
+            ("cmake_minimum_required(VERSION 3.28)", ">=3.28,<4"),
+            ("CMAKE_MINIMUM_REQUIRED (VERSION 2.8.12 FATAL_ERROR)", ">=3.21,<4"),
+            ("cmake_minimum_required(\n  VERSION 4.1...4.2)", ">=4.1"),
+            ("project(x)", ">=3.21,<4"),
+        ] {
+            assert_eq!(Cmake { lists: asked.into() }.versions(), supplied);
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Python wheels, through whichever PEP 517 backend the project names.
+
+mod checks;
+mod requirements;
+
+use buildmend_model::{BuildSystem, Error, Mode, Origin, Request, Result};
+use buildmend_provision::{Foundation, Needs, Spec, files};
+use camino::{Utf8Path, Utf8PathBuf};
+pub(crate) use requirements::normalised_name;
+use requirements::{Installed, Purpose};
+
+use super::cargo::Cargo;
+use super::cmake::Cmake;
+use super::{Folder, System, captured};
+use crate::products::Product;
+use crate::runner::{Flow, Runner};
+use crate::text::{parse_toml, toml_at, toml_text, toml_texts};
+use crate::workspace::{OUT, Workspace};
+
+/// What pip assumes of a project that names no backend.
+const LEGACY_BACKEND: &str = "setuptools.build_meta:__legacy__";
+const LEGACY_REQUIREMENTS: [&str; 2] = ["setuptools>=40.8.0", "wheel"];
+
+pub(super) struct Python {
+    folder: Folder,
+    pyproject: toml::Table,
+    /// An sdist's `PKG-INFO`.
+    metadata: String,
+    /// The Rust part, for maturin and setuptools-rust.
+    cargo: Option<Cargo>,
+}
+
+impl Python {
+    pub(super) fn read(folder: Folder) -> Result<Self> {
+        let pyproject: toml::Table = parse_toml("pyproject.toml", &folder.read("pyproject.toml").unwrap_or_default())?;
+        let extension =
+            toml_at(&pyproject, "tool.setuptools-rust.ext-modules").and_then(|all| all.get(0)?.get("path")?.as_str());
+        let named = toml_text(&pyproject, "tool.maturin.manifest-path").or(extension.map(Into::into));
+        let usual = ["Cargo.toml", "src/rust/Cargo.toml", "rust/Cargo.toml"].map(String::from);
+        let manifest = named.into_iter().chain(usual).find(|path| folder.has(path));
+        let cargo = manifest.map(|path| {
+            let subdirectory = folder.subdirectory.join(Utf8Path::new(&path).parent().unwrap_or("".into()));
+            Cargo::read(Folder { root: folder.root.clone(), subdirectory })
+        });
+        Ok(Self { metadata: folder.read("PKG-INFO").unwrap_or_default(), cargo: cargo.transpose()?, folder, pyproject })
+    }
+
+    fn field(&self, in_pyproject: &str, in_metadata: &str) -> Option<String> {
+        toml_text(&self.pyproject, in_pyproject)
+            .or_else(|| captured(&format!(r"(?m)^{in_metadata}: *(\S.*?)\r?$"), &self.metadata))
+    }
+
+    fn backend(&self) -> String {
+        toml_text(&self.pyproject, "build-system.build-backend").unwrap_or_else(|| LEGACY_BACKEND.into())
+    }
+
+    /// The arguments of the helper that calls the backend's hooks.
+    fn hook(&self, runner: &Runner<'_>, installed: &Installed, hook: &str) -> Result<buildmend_sandbox::Job> {
+        let helper = runner.workspace.helper("backend.py", include_str!("../../helpers/backend.py"))?;
+        let mut job = installed.job(runner, &[&helper, hook, &self.backend(), OUT]);
+        let paths = toml_texts(&self.pyproject, "build-system.backend-path").unwrap_or_default();
+        job.command.extend(paths.iter().map(|path| format!("--path={path}")));
+        // These backends would otherwise build in a folder with a random name, which ends up in the wheel and defeats the cache.
+        if ["mesonpy", "scikit_build_core.build"].contains(&self.backend().as_str()) {
+            job.command.push(format!("--setting=build-dir={OUT}/build"));
+        }
+        for argument in
+            runner.request.arguments.iter().filter(|word| !["-C", "--config-settings"].contains(&word.as_str()))
+        {
+            let setting = argument.trim_start_matches("-C").trim_start_matches("--config-settings=");
+            if !setting.contains('=') {
+                let hint = "a wheel's build takes the backend's settings after `--`, as in -Ccmake.args=-DX=1";
+                return Err(Error::input(format!("`{argument}` is not KEY=VALUE"), hint));
+            }
+            job.command.push(format!("--setting={setting}"));
+        }
+        Ok(job)
+    }
+
+    fn build_wheel(&self, runner: &mut Runner<'_>) -> Flow {
+        let declared = toml_texts(&self.pyproject, "build-system.requires");
+        let mut wanted = declared.unwrap_or_else(|| LEGACY_REQUIREMENTS.map(String::from).to_vec());
+        let mut installed = requirements::install(runner, "fetch", Purpose::Build, &wanted)?;
+        if let Some(cargo) = &self.cargo {
+            cargo.fetch(runner, "fetch-crates")?;
+        }
+        let ask = self.hook(runner, &installed, "requires")?;
+        runner.phase("requires", ask)?;
+        let answer = files::read_contained(&runner.workspace.path("out"), "requires.txt").unwrap_or_default();
+        let more: Vec<String> = answer.lines().map(String::from).filter(|each| !wanted.contains(each)).collect();
+        if !more.is_empty() && !runner.lockfiles.is_replayed(Purpose::Build.lockfile()) {
+            wanted.extend(more);
+            installed = requirements::install(runner, "fetch-more", Purpose::Build, &wanted)?;
+        }
+        let build = self.hook(runner, &installed, "wheel")?;
+        runner.phase("build", build)
+    }
+}
+
+/// The wheel that the last round built.
+fn wheel(workspace: &Workspace) -> Option<Utf8PathBuf> {
+    let dist = files::contained(&workspace.path("out"), "dist")?;
+    let name = files::names_in(&dist).into_iter().find(|name| name.ends_with(".whl"))?;
+    Some(dist.join(name)).filter(|file| file.symlink_metadata().is_ok_and(|file| file.is_file()))
+}
+
+impl System for Python {
+    fn kind(&self) -> BuildSystem {
+        BuildSystem::Python
+    }
+
+    fn identity(&self) -> (Option<String>, Option<String>) {
+        (self.field("project.name", "Name"), self.field("project.version", "Version"))
+    }
+
+    fn needs(&self, _: &Request) -> Needs {
+        let mut tools = vec![Spec::new("uv", ">=0.9.8")];
+        if self.folder.has("CMakeLists.txt") {
+            tools.extend(Cmake::read(&self.folder).tools());
+        }
+        let python = Some(self.field("project.requires-python", "Requires-Python").unwrap_or_default());
+        Needs { rust: self.cargo.is_some(), python, tools, basics: Vec::new(), compile_cache: true }
+    }
+
+    fn phases(&self, mode: Mode) -> Vec<&'static str> {
+        let testing = (mode == Mode::Test).then_some("test");
+        ["fetch", "requires", "build", "install"].into_iter().chain(checks::PHASES).chain(testing).collect()
+    }
+
+    fn run(&self, runner: &mut Runner<'_>) -> Flow {
+        for (name, value) in [("PYTHONDONTWRITEBYTECODE", "1"), ("PYTHONHASHSEED", "0"), ("PYTHONUNBUFFERED", "1")] {
+            runner.environment.set_default(name, value);
+        }
+        runner.environment.set_default("MAKEFLAGS", format!("-j{}", runner.jobs));
+        if runner
+            .foundation
+            .python
+            .as_ref()
+            .is_some_and(|python| python.torch.as_ref().is_some_and(|torch| torch.cuda.is_some()))
+        {
+            // With no GPU to ask, torch has no default. PTX also runs on every later GPU.
+            runner.environment.set_default("TORCH_CUDA_ARCH_LIST", "7.5+PTX");
+        }
+        self.build_wheel(runner)?;
+        match wheel(runner.workspace) {
+            Some(wheel) => checks::run(runner, &wheel),
+            None => Err(runner.refuse("install", &format!("the build left no wheel in {OUT}/dist"))),
+        }
+    }
+
+    fn products(&self, workspace: &Workspace) -> Vec<Product> {
+        wheel(workspace).into_iter().map(Product::named_as_it_is).collect()
+    }
+
+    fn can_pin(&self, origin: Origin, foundation: &Foundation<'_>) -> bool {
+        origin == Origin::Pypi || self.cargo.as_ref().is_some_and(|cargo| cargo.can_pin(origin, foundation))
+    }
+}

@@ -1,0 +1,223 @@
+//! Fetches Python requirements with uv, as wheels alone, so that nobody's `setup.py` runs while the network is on.
+
+use buildmend_model::{Error, Fix, FixKind, Origin, names};
+use buildmend_provision::{Python, files, layout, registries};
+use buildmend_sandbox::{Job, Mount};
+
+use crate::runner::{Flow, Runner};
+
+const FETCH_FOLDER: &str = "/build/fetch";
+const ENVIRONMENTS: &str = "/build/python";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Build,
+    Run,
+}
+
+impl Purpose {
+    fn name(self) -> &'static str {
+        if self == Self::Build { "build" } else { "run" }
+    }
+
+    pub(super) fn lockfile(self) -> &'static str {
+        if self == Self::Build { "build-requirements.txt" } else { "run-requirements.txt" }
+    }
+}
+
+/// A Python with some requirements installed: a new venv, or the user's own environment with a folder beside it.
+pub(super) struct Installed {
+    pub(super) python: String,
+    folder: String,
+    is_venv: bool,
+    mount: Mount,
+}
+
+impl Installed {
+    /// A sealed job that runs this Python with `arguments`.
+    pub(super) fn job(&self, runner: &Runner<'_>, arguments: &[&str]) -> Job {
+        let mut environment = runner.environment.clone();
+        environment.mounts.push(self.mount.clone());
+        environment.prepend("PATH", &format!("{}/bin", self.folder));
+        if !self.is_venv {
+            environment.prepend("PYTHONPATH", &self.folder);
+        }
+        Job { folder: runner.folder.clone(), ..environment.job([&[self.python.as_str()], arguments].concat()) }
+    }
+}
+
+pub(super) fn uv() -> String {
+    format!("{}/bin/uv", layout::TOOLS)
+}
+
+/// A distribution's name as indexes compare it.
+pub(crate) fn normalised_name(name: &str) -> String {
+    name.to_lowercase().split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+}
+
+/// The distribution that a requirement names. None for an option, a path or a URL, which could lead a fetch anywhere.
+pub(super) fn name_of(requirement: &str) -> Option<String> {
+    let name = requirement.trim().split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).next()?;
+    let is_plain = !requirement.contains(['@', '/', '\\', '\n', '\r', '$']) && !requirement.contains("--");
+    (is_plain && names::is_package(name)).then(|| normalised_name(name))
+}
+
+/// Whether a lockfile holds nothing but exact versions and their hashes.
+fn is_plain_lock(text: &str) -> bool {
+    text.split_whitespace().filter(|word| *word != "\\").all(|word| match word.split_once("==") {
+        Some((name, version)) => names::is_package(name) && names::is_version(version),
+        None => word.strip_prefix("--hash=sha256:").is_some_and(names::is_sha256),
+    })
+}
+
+fn requirement_of(fix: &Fix) -> String {
+    let is_bare = fix.value.starts_with(|c: char| c.is_ascii_digit());
+    format!("{}{}{}", fix.name, if is_bare { "==" } else { "" }, fix.value)
+}
+
+/// Installs `wanted`, with the packages and pins from a recipe or repair, in a fetch called `phase`.
+pub(super) fn install(runner: &mut Runner<'_>, phase: &str, purpose: Purpose, wanted: &[String]) -> Flow<Installed> {
+    let python = runner
+        .foundation
+        .python
+        .as_ref()
+        .ok_or_else(|| Error::machine("there is no Python", "pin one with python=3.13"))?;
+    let is_venv = runner.request.python.is_none();
+    let (host_folder, folder) =
+        (runner.workspace.path("python").join(purpose.name()), format!("{ENVIRONMENTS}/{}", purpose.name()));
+    // What is installed may run code whenever its Python starts, so each fetch begins with nothing.
+    files::empty_folder(&host_folder)?;
+    let installed = Installed {
+        python: if is_venv { format!("{folder}/bin/python") } else { python.executable.clone() },
+        mount: Mount::read_only(&host_folder, &folder),
+        folder,
+        is_venv,
+    };
+
+    if let Some(odd) = wanted.iter().find(|requirement| name_of(requirement).is_none()) {
+        return Err(runner.refuse(
+            phase,
+            &format!("the requirement `{odd}` is not a name with versions, and only those are fetched"),
+        ));
+    }
+    let mut wanted = wanted.to_vec();
+    wanted.extend(runner.fixes_of(FixKind::Package, Origin::Pypi).map(requirement_of));
+    wanted.retain(|requirement| name_of(requirement).is_some_and(|name| !python.installed.contains_key(&name)));
+    if wanted.is_empty() && !is_venv {
+        return Ok(installed);
+    }
+
+    let inputs = runner.workspace.path("fetch");
+    files::empty_folder(&inputs)?;
+    let (script, basis) = write_inputs(runner, python, purpose, &wanted, &installed)?;
+    files::write_whole(&inputs.join("fetch.sh"), script)?;
+    let mut fetching = runner.foundation.fetching();
+    fetching.mounts.extend([
+        Mount::writable(&inputs, FETCH_FOLDER),
+        Mount::writable(&host_folder, &installed.folder),
+        Mount::writable(runner.provisioner.home.folder("uv")?, "/buildmend/uv"),
+    ]);
+    for (name, value) in [
+        ("UV_CACHE_DIR", "/buildmend/uv"),
+        ("UV_NO_CONFIG", "1"),
+        ("UV_LINK_MODE", "copy"),
+        ("UV_PYTHON_DOWNLOADS", "never"),
+        ("UV_HTTP_TIMEOUT", "300"),
+    ] {
+        fetching.set(name, value);
+    }
+    fetching.private_variables.insert("UV_DEFAULT_INDEX".into(), registries::python_index()?.into());
+    let flow = runner.fetch(phase, Job { folder: FETCH_FOLDER.into(), ..fetching.job(["sh", "-ex", "fetch.sh"]) });
+    if let Some(text) = files::read_contained(&inputs, "locked.txt") {
+        runner.lockfiles.settle(purpose.lockfile(), &basis, false, text);
+    }
+    flow.map(|()| installed)
+}
+
+/// Writes the files that uv reads. Gives the script that calls it, and what its lockfile will have been resolved from.
+fn write_inputs(
+    runner: &Runner<'_>,
+    python: &Python,
+    purpose: Purpose,
+    wanted: &[String],
+    into: &Installed,
+) -> Flow<(String, String)> {
+    let inputs = runner.workspace.path("fetch");
+    let (days, pins): (Vec<&Fix>, Vec<&Fix>) =
+        runner.fixes_of(FixKind::Pin, Origin::Pypi).partition(|pin| pin.name == Fix::AS_OF);
+    let pins: Vec<String> = pins.into_iter().map(requirement_of).collect();
+    let as_of: Vec<String> = days.iter().map(|day| format!("--exclude-newer={}", day.value)).take(1).collect();
+    let basis = format!("{wanted:?} {pins:?} {as_of:?}");
+    let uv = uv();
+    let mut commands: Vec<Vec<&str>> = Vec::new();
+    if into.is_venv {
+        commands.push(vec![&uv, "venv", "--quiet", "--allow-existing", "--python", &python.executable, &into.folder]);
+    }
+    match runner.lockfiles.settled(purpose.lockfile(), &basis) {
+        Some(text) if is_plain_lock(text) => files::write_whole(&inputs.join("locked.txt"), text)?,
+        Some(_) => {
+            return Err(Error::input(
+                format!("{} holds more than versions and hashes", purpose.lockfile()),
+                "build afresh",
+            )
+            .into());
+        }
+        None if wanted.is_empty() => {}
+        None => {
+            // What the user's environment holds is never fetched again: least of all its torch.
+            let present: Vec<String> =
+                python.installed.keys().filter(|name| names::is_package(name)).cloned().collect();
+            for (name, lines) in [("wanted.txt", wanted), ("pins.txt", &pins), ("present.txt", &present)] {
+                files::write_whole(&inputs.join(name), lines.join("\n"))?;
+            }
+            let mut compile =
+                vec![&uv, "pip", "compile", "--quiet", "wanted.txt", "--python", &python.executable, "--no-build"];
+            compile.extend(["--generate-hashes", "--no-header", "--no-annotate", "--output-file=locked.txt"]);
+            compile.extend((!pins.is_empty()).then_some("--constraints=pins.txt"));
+            compile.extend((!present.is_empty()).then_some("--excludes=present.txt"));
+            commands.push(compile.into_iter().chain(as_of.iter().map(String::as_str)).collect());
+        }
+    }
+    if !wanted.is_empty() {
+        let mut install = vec![
+            &uv,
+            "pip",
+            "install",
+            "--no-build",
+            "--no-deps",
+            "--requirements=locked.txt",
+            "--python",
+            &into.python,
+        ];
+        install.extend(if into.is_venv { [].as_slice() } else { &["--target"] });
+        commands.push(install.into_iter().chain((!into.is_venv).then_some(into.folder.as_str())).collect());
+    }
+    let lines: Vec<String> = commands.into_iter().map(|command| shlex::try_join(command).unwrap_or_default()).collect();
+    Ok((lines.join("\n"), basis))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_name_with_versions_is_a_requirement() {
+        assert_eq!(
+            name_of("Scikit_Build.core[pyproject] >=0.9; python_version < '3.14'").as_deref(),
+            Some("scikit-build-core")
+        );
+        for odd in
+            ["-e .", "--index-url=x", "a @ https://example.com/a.whl", "./a", "a\n-r b", "a --hash=x", "${HOME}", ""]
+        {
+            assert_eq!(name_of(odd), None, "{odd}");
+        }
+    }
+
+    #[test]
+    fn a_lockfile_may_hold_no_option_or_address() {
+        let plain = format!("swig==4.3.0 \\\n    --hash=sha256:{}\n", "0".repeat(64));
+        assert!(is_plain_lock(&plain));
+        assert!(!is_plain_lock(&format!("--index-url http://example.com\n{plain}")));
+        assert!(!is_plain_lock("a @ https://example.com/a.whl"));
+    }
+}

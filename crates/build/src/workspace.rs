@@ -1,0 +1,115 @@
+//! The folders of one build.
+//!
+//! `source` is the project as it came, and no code of the project ever sees it writable: a fetch can trust it.
+//! `src` is the copy that the phases work in.
+
+use std::hash::{BuildHasher, RandomState};
+
+use buildmend_model::{Error, Result};
+use buildmend_provision::files::{self, Lock};
+use buildmend_provision::{Home, Provisioner, layout};
+use buildmend_sandbox::{Job, Mount};
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::source::copy_tree;
+
+pub(crate) const SRC: &str = "/build/src";
+pub(crate) const OUT: &str = "/build/out";
+pub(crate) const HELPERS: &str = "/buildmend/helpers";
+
+/// How many finished builds keep their folders, for `buildmend shell`.
+const KEPT: usize = 3;
+const WRITABLE: [(&str, &str); 4] = [("src", SRC), ("out", OUT), ("home", layout::HOME), ("tmp", "/tmp")];
+const LAST_JOB: &str = "last-job.json";
+
+pub fn new_id() -> String {
+    format!("{:016x}", RandomState::new().hash_one(std::time::SystemTime::now()))
+}
+
+#[derive(Debug)]
+pub struct Workspace {
+    folder: Utf8PathBuf,
+    keep: bool,
+    _in_use: Lock,
+}
+
+impl Workspace {
+    pub(crate) fn create(provisioner: &Provisioner, id: &str) -> Result<Self> {
+        let all = provisioner.home.folder("work")?;
+        // Under this lock no folder is seen between its making and its being marked as in use.
+        let _alone = Lock::take(&all.join(".lock"), &provisioner.watch)?;
+        Self::remove_idle(&provisioner.home, KEPT)?;
+        let folder = provisioner.home.folder(format!("work/{id}"))?;
+        Ok(Self { _in_use: Lock::take(&folder.join("lock"), &provisioner.watch)?, folder, keep: false })
+    }
+
+    /// Removes the folders of finished and killed builds, but for the newest `spared`.
+    pub fn remove_idle(home: &Home, spared: usize) -> Result<()> {
+        let all = home.folder("work")?;
+        let mut idle: Vec<(Utf8PathBuf, Lock)> = files::names_in(&all)
+            .into_iter()
+            .filter_map(|name| Some((all.join(&name), Lock::try_take(&all.join(name).join("lock")).ok()??)))
+            .collect();
+        idle.sort_by_key(|(folder, _)| folder.join(LAST_JOB).metadata().and_then(|file| file.modified()).ok());
+        Ok(idle.iter().rev().skip(spared).try_for_each(|(folder, _)| files::remove_tree(folder))?)
+    }
+
+    /// The folders of a finished build and the last sealed job that ran in them, if they are still there.
+    pub fn reopen(home: &Home, id: &str) -> Result<Option<(Self, Job)>> {
+        let folder = home.path().join("work").join(id);
+        let Some(job) = fs_err::read(folder.join(LAST_JOB)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        else {
+            return Ok(None);
+        };
+        let lock = Lock::try_take(&folder.join("lock"))?.ok_or_else(|| {
+            Error::input(format!("build {id} is in use"), "wait for it to end, or close its other shell")
+        })?;
+        Ok(Some((Self { folder, keep: true, _in_use: lock }, job)))
+    }
+
+    pub(crate) fn keep(&mut self) {
+        self.keep = true;
+    }
+
+    pub(crate) fn path(&self, name: impl AsRef<Utf8Path>) -> Utf8PathBuf {
+        self.folder.join(name)
+    }
+
+    pub(crate) fn source(&self) -> Utf8PathBuf {
+        self.path("source")
+    }
+
+    pub(crate) fn note_job(&self, job: &Job) -> Result<()> {
+        Ok(files::write_whole(&self.path(LAST_JOB), serde_json::to_vec(job).map_err(std::io::Error::from)?)?)
+    }
+
+    /// Writes a file of buildmend's own that phases can read, and gives its path in the sandbox.
+    pub(crate) fn helper(&self, name: &str, text: &str) -> Result<String> {
+        files::write_script(&self.path("helpers").join(name), text)?;
+        Ok(format!("{HELPERS}/{name}"))
+    }
+
+    /// Forgets all that earlier rounds made.
+    pub(crate) fn start_afresh(&self, provisioner: &Provisioner) -> Result<()> {
+        fs_err::create_dir_all(self.path("helpers"))?;
+        for name in WRITABLE.map(|(name, _)| name).iter().chain(&["changes"]) {
+            files::empty_folder(&self.path(name))?;
+        }
+        copy_tree(&self.source(), &self.path("src"), &provisioner.watch, |_| false)
+    }
+
+    /// Each folder is a mount of its own, so that a build cannot swap one for a link that buildmend would follow.
+    pub(crate) fn mounts(&self) -> Vec<Mount> {
+        let writable = WRITABLE.iter().map(|(name, at)| Mount::writable(self.path(name), *at));
+        writable.chain([Mount::read_only(self.path("helpers"), HELPERS)]).collect()
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        if !self.keep {
+            // The next build removes whatever is left.
+            let _ = files::remove_tree(&self.folder);
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Shows a build as it goes, on standard error: live on a terminal, plain lines in a pipe.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use buildmend_model::{Event, Fix, FixKind, Package, Result, Round};
+use buildmend_provision::Provisioner;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::output::inert;
+use crate::state;
+
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const FAINT: Style = Style::new().dimmed();
+const INDENT: &str = "           ";
+const MOST_CAUSES: usize = 6;
+
+pub(crate) struct Progress {
+    /// The live line. It draws nothing where standard error is no terminal.
+    bar: ProgressBar,
+    /// A download may be announced again when it is retried.
+    announced: Mutex<String>,
+}
+
+impl Progress {
+    /// Runs `work` with its events on show, and clears the live line after it.
+    pub(crate) fn during<T>(work: impl FnOnce(&Provisioner) -> Result<T>) -> Result<T> {
+        let progress = Arc::new(Self { bar: ProgressBar::new_spinner(), announced: Mutex::default() });
+        progress.spin("");
+        progress.bar.enable_steady_tick(Duration::from_millis(100));
+        let observer = Arc::clone(&progress);
+        let result = state::provisioner(move |event| observer.show(event)).and_then(|provisioner| work(&provisioner));
+        progress.bar.finish_and_clear();
+        result
+    }
+
+    fn show(&self, event: Event<'_>) {
+        match event {
+            Event::Working(what) => self.spin(what),
+            Event::Notice(text) => self.line(&format!("  {FAINT}note: {}{FAINT:#}", inert(text))),
+            Event::DownloadStarted { origin, packages, bytes } => {
+                let text = format!("downloading {} from {origin} ({})", counted(packages, "package"), megabytes(bytes));
+                if std::mem::replace(&mut *self.announced.lock().unwrap_or_else(PoisonError::into_inner), text.clone())
+                    != text
+                {
+                    self.line(&format!("{INDENT}{FAINT}{text}{FAINT:#}"));
+                }
+                self.restyle("           {bar:30} {bytes} of {total_bytes}, {eta} left");
+                self.bar.set_length(bytes);
+                self.bar.set_position(0);
+            }
+            Event::Downloaded(bytes) => self.bar.set_position(bytes),
+            Event::DownloadFinished => self.spin(""),
+            Event::PhaseStarted { round, name } => self.spin(&format!("round {round}  {name}")),
+            Event::Output(line) => self.bar.set_message(inert(line).split_whitespace().collect::<Vec<_>>().join(" ")),
+            Event::RoundFinished { number, round } => self.round(number, round),
+            Event::FixesChosen { added, removed, packages } => {
+                for fix in removed.iter().filter(|old| !added.iter().any(|new| new.same_target(old))) {
+                    self.line(&format!("{INDENT}- {}", inert(&fix.to_string())));
+                }
+                for fix in added {
+                    self.line(&format!("{INDENT}{GOOD}+{GOOD:#} {}", inert(&described(fix, packages))));
+                }
+            }
+        }
+    }
+
+    fn round(&self, number: usize, round: &Round) {
+        let without =
+            round.without.as_ref().map(|fix| format!("without {}: ", inert(&fix.to_string()))).unwrap_or_default();
+        let outcome = match round.failed_phase() {
+            Some(phase) => format!("{BAD}failed{BAD:#} in {}", phase.name),
+            None => format!("{GOOD}passed{GOOD:#}"),
+        };
+        let hits = round.phases.iter().find_map(|phase| phase.cache).filter(|cache| cache.hits > 0);
+        let cached = hits
+            .map(|cache| format!(", {} of {} from the cache", cache.hits, cache.hits + cache.misses))
+            .unwrap_or_default();
+        self.line(&format!("  round {number:<2} {without}{outcome} ({:.0} s{cached})", round.seconds()));
+        let causes = if round.without.is_some() { &[] } else { round.causes.as_slice() };
+        for cause in causes.iter().take(MOST_CAUSES) {
+            let words = if cause.subject.is_some() {
+                cause.headline()
+            } else {
+                format!("{}: {}", cause.headline(), cause.text)
+            };
+            self.line(&format!(
+                "{INDENT}{}",
+                inert(&words).lines().next().unwrap_or_default().chars().take(200).collect::<String>()
+            ));
+        }
+        if causes.len() > MOST_CAUSES {
+            self.line(&format!("{INDENT}and {} more", causes.len() - MOST_CAUSES));
+        }
+        self.spin("looking for fixes");
+    }
+
+    fn spin(&self, what: &str) {
+        self.restyle("{spinner} {prefix} ({elapsed})  {wide_msg:.dim}");
+        if self.bar.prefix() != what {
+            self.bar.reset_elapsed();
+        }
+        self.bar.set_prefix(what.to_owned());
+        self.bar.set_message("");
+    }
+
+    fn restyle(&self, template: &str) {
+        self.bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()));
+    }
+
+    fn line(&self, text: &str) {
+        // A build goes on though nobody watches.
+        let _ = self.bar.suspend(|| writeln!(anstream::stderr(), "{text}"));
+    }
+}
+
+/// A package with the version that it came to.
+fn described(fix: &Fix, packages: &[Package]) -> String {
+    match packages
+        .iter()
+        .find(|package| fix.kind == FixKind::Package && Some(package.origin) == fix.origin && package.name == fix.name)
+    {
+        Some(package) => {
+            format!("{} {} ({}, {})", package.name, package.version, package.origin, megabytes(package.size))
+        }
+        None => fix.to_string(),
+    }
+}
+
+fn megabytes(bytes: u64) -> String {
+    match bytes as f64 / 1e6 {
+        size if size < 10.0 => format!("{:.1} MB", size.max(0.1)),
+        size => format!("{size:.0} MB"),
+    }
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    match (count, noun) {
+        (1, _) => format!("1 {noun}"),
+        (_, "fix") => format!("{count} fixes"),
+        _ => format!("{count} {noun}s"),
+    }
+}

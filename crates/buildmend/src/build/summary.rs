@@ -1,0 +1,124 @@
+//! The last lines of a build: how it ended, and what to do next.
+
+use std::io::{self, Write};
+
+use buildmend_build::Delivery;
+use buildmend_model::{BuildRecord, BuildSystem, Cause, Mode, Origin, Outcome, Stop};
+use buildmend_provision::{Contents, Home, Wanted};
+use buildmend_repair::{Built, shell::quoted};
+
+use super::progress::{BAD, FAINT, GOOD, counted};
+use crate::output::inert;
+
+const MOST_CAUSES: usize = 3;
+const MOST_FILES: usize = 8;
+
+pub(super) fn print(built: &Built) -> io::Result<()> {
+    let out = &mut anstream::stdout();
+    writeln!(out)?;
+    if built.record.outcome != Outcome::Passed {
+        return failure(out, &built.record);
+    }
+    success(out, &built.record, built.delivery.is_some())?;
+    built.delivery.iter().try_for_each(|delivery| delivered(out, &built.record, delivery))
+}
+
+fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io::Result<()> {
+    let (id, project) = (record.short_id(), inert(&record.project.to_string()));
+    let does = match (&record.request.until, record.request.mode) {
+        (Some(phase), _) => format!("gets through {phase}"),
+        (None, Mode::Build) => "builds".into(),
+        (None, Mode::Test) => "builds and passes its tests".into(),
+        (None, mode) => format!("passes {}", mode.name()),
+    };
+    if record.fixes.is_empty() {
+        return writeln!(out, "{project} {GOOD}{does}{GOOD:#} as it is. Its record is {id}.");
+    }
+    writeln!(out, "{project} {GOOD}{does}{GOOD:#} with {}. To take it with you:", counted(record.fixes.len(), "fix"))?;
+    let is_fish = std::env::var("SHELL").is_ok_and(|shell| shell.ends_with("/fish"));
+    let in_shell =
+        if is_fish { format!("buildmend env {id} | source") } else { format!("eval \"$(buildmend env {id})\"") };
+    let mut steps = vec![
+        (in_shell, "in your own shell"),
+        (format!("buildmend export {id} --as dockerfile"), "in CI; also sh, github-actions, conda, lock"),
+    ];
+    if record.project.system == BuildSystem::Python && !is_delivered {
+        steps.insert(0, (format!("buildmend replay {id} --out dist"), "as a wheel"));
+    }
+    steps.iter().try_for_each(|(command, purpose)| writeln!(out, "  {command:42} {FAINT}# {purpose}{FAINT:#}"))
+}
+
+fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) -> io::Result<()> {
+    writeln!(out, "\nDelivered {}:", counted(delivery.files.len(), "file"))?;
+    delivery.files.iter().take(MOST_FILES).try_for_each(|file| writeln!(out, "  {}", inert(file.as_str())))?;
+    if delivery.files.len() > MOST_FILES {
+        writeln!(out, "  and {} more", delivery.files.len() - MOST_FILES)?;
+    }
+    if !delivery.missing_libraries.is_empty() {
+        writeln!(out, "To run on this machine they still need:")?;
+    }
+    let contents = Home::from_environment().ok().and_then(|home| Contents::latest(&home));
+    for library in &delivery.missing_libraries {
+        let from_debian = || {
+            let indexed = contents
+                .as_ref()
+                .and_then(|contents| contents.owners(&Wanted::Library(library.name.clone())).ok()?.into_iter().next());
+            let added = || {
+                record
+                    .packages
+                    .iter()
+                    .filter(|package| package.origin == Origin::Debian && package.requested)
+                    .map(|package| package.name.as_str())
+            };
+            let names = indexed.map(|owner| owner.package).unwrap_or_else(|| added().collect::<Vec<_>>().join(" "));
+            (!names.is_empty()).then(|| format!("sudo apt-get install {names}"))
+        };
+        let how = match library.name.as_str() {
+            "libcuda.so.1" | "libnvidia-ml.so.1" => "comes with NVIDIA's driver".into(),
+            _ if library.from_conda_forge => format!("eval \"$(buildmend env {})\"", record.short_id()),
+            _ if library.version.is_some() => "this machine's is too old: build again with --base host".into(),
+            name => from_debian()
+                .unwrap_or_else(|| format!("add the folder that holds {} to LD_LIBRARY_PATH", quoted(name))),
+        };
+        let version = library.version.as_ref().map(|version| format!(" ({version})")).unwrap_or_default();
+        writeln!(out, "  {}", inert(&format!("{}{version}: {how}", library.name)))?;
+    }
+    Ok(())
+}
+
+fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
+    let (id, rounds) = (record.short_id(), record.rounds.len());
+    let causes = record.rounds.last().map_or(&[][..], |round| &round.causes);
+    causes.iter().take(MOST_CAUSES).try_for_each(|each| cause(out, each))?;
+    let why = match record.stopped {
+        Some(Stop::RepairOff) if record.replay_of.is_some() => "A replay repairs nothing; `buildmend build` does.",
+        Some(Stop::RepairOff) => "Repair was off.",
+        Some(Stop::OwnCode) => "The fault is in its own code, which no package can mend.",
+        Some(Stop::NoGpu) => "It compiled and linked, but running it needs a GPU, which the sandbox does not have.",
+        Some(Stop::NoProgress) => "No fix that buildmend knows of got it any further.",
+        Some(Stop::MaxRounds) => "Repair had more to try: raise --max-rounds.",
+        Some(Stop::NoFixKnown) | None => "buildmend knows no fix for this.",
+    };
+    let phase = record.rounds.last().and_then(|round| round.failed_phase()).map_or("", |phase| &phase.name);
+    writeln!(out, "{} {BAD}failed{BAD:#} in {phase}. {why}", inert(&record.project.to_string()))?;
+    let tried: Vec<String> = record.rounds.iter().flat_map(|round| &round.fixes).map(ToString::to_string).collect();
+    if !tried.is_empty() {
+        writeln!(out, "  tried: {}", inert(&tried.join(", ")))?;
+    }
+    record.notes.iter().try_for_each(|note| writeln!(out, "  note: {}", inert(note)))?;
+    let round = if rounds > 1 { format!(" --round {rounds}") } else { String::new() };
+    writeln!(out, "  its log:     buildmend log {id}{round}\n  look around: buildmend shell {id}")
+}
+
+fn cause(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
+    writeln!(out, "{BAD}{}{BAD:#}", inert(&cause.headline()))?;
+    if cause.context.is_empty() {
+        writeln!(out, "{:>7} | {}", cause.line, inert(&cause.text))?;
+    }
+    for near in &cause.context {
+        let style = if near.is_cause { anstyle::Style::new() } else { FAINT };
+        writeln!(out, "{style}{:>7} | {}{style:#}", near.line, inert(&near.text))?;
+    }
+    cause.advice.iter().try_for_each(|advice| writeln!(out, "  {}", inert(advice)))?;
+    writeln!(out)
+}

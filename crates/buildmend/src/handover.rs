@@ -1,0 +1,112 @@
+//! `buildmend shell`, `env` and `export`: ways to take a build's environment along.
+
+use std::io::{self, IsTerminal, Write};
+
+use buildmend_build::Workspace;
+use buildmend_model::{BuildRecord, Earlier, Error, Outcome};
+use buildmend_provision::Home;
+use buildmend_repair::{Activation, Format, Options, Shell};
+use buildmend_store::Store;
+use serde_json::json;
+
+use crate::build::progress::Progress;
+use crate::exit::{Done, Failure};
+use crate::{output, state};
+
+#[derive(clap::Args)]
+pub(crate) struct ShellArgs {
+    /// The build's id, or its first characters
+    id: String,
+    /// A command to run there, in place of a shell
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct EnvArgs {
+    /// The build's id, or its first characters
+    id: String,
+    /// bash, zsh or fish [default: from SHELL]
+    #[arg(long)]
+    shell: Option<Shell>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ExportArgs {
+    /// The build's id, or its first characters
+    id: String,
+    /// lock, sh, dockerfile, github-actions or conda
+    #[arg(long = "as", value_name = "FORMAT")]
+    format: Format,
+}
+
+pub(crate) fn shell(args: &ShellArgs) -> Result<Done, Failure> {
+    let (store, home) = (state::store()?, Home::from_environment()?);
+    let record = store.build(&args.id)?;
+    let (sandbox, (_workspace, job)) = Progress::during(|provisioner| {
+        let kept = match Workspace::reopen(&home, &record.id)? {
+            Some(kept) => Some(kept),
+            None => {
+                note("that build's folders are gone, so it is replayed first");
+                let options = Options { repair: None, compile_cache: true, out: None, keep_workspace: true };
+                let again = buildmend_repair::replay(provisioner, &store, &store.earlier(&record)?, &options)?;
+                Workspace::reopen(&home, &again.record.id)?
+            }
+        };
+        let kept = kept.ok_or_else(|| {
+            Error::input(
+                "that build stopped before it had a sandbox to open",
+                format!("see `buildmend log {}`", args.id),
+            )
+        })?;
+        Ok((provisioner.sandbox()?.clone(), kept))
+    })?;
+    let is_interactive = args.command.is_empty() && io::stdin().is_terminal();
+    if is_interactive {
+        let last: Vec<String> = job.command.iter().map(|word| buildmend_repair::shell::quoted(word)).collect();
+        note(&format!(
+            "the network is off, and this is a copy of the source. The last command here was:\n  {}",
+            last.join(" ")
+        ));
+    }
+    let status = sandbox.enter(&job.for_a_person(&args.command, is_interactive))?;
+    Ok(if status == 0 { Done::Success } else { Done::BuildFailed })
+}
+
+pub(crate) fn env(args: &EnvArgs, json: bool) -> Result<Done, Failure> {
+    let store = state::store()?;
+    let earlier = handed_over(&store, &store.build(&args.id)?)?;
+    let activation = Progress::during(|provisioner| Activation::of(provisioner, &earlier))?;
+    activation.notes.iter().for_each(|text| note(text));
+    if json {
+        output::json("env", &activation)?;
+    } else {
+        let of_user = || std::env::var("SHELL").ok()?.rsplit('/').next()?.parse().ok();
+        write!(io::stdout(), "{}", activation.lines(args.shell.or_else(of_user).unwrap_or(Shell::Posix)))?;
+    }
+    Ok(Done::Success)
+}
+
+pub(crate) fn export(args: &ExportArgs, json: bool) -> Result<Done, Failure> {
+    let store = state::store()?;
+    let earlier = handed_over(&store, &store.build(&args.id)?)?;
+    let text = Progress::during(|provisioner| buildmend_repair::export(provisioner, &earlier, args.format))?;
+    if json {
+        output::json("export", &json!({ "id": earlier.id, "text": text }))?
+    } else {
+        write!(io::stdout(), "{text}")?
+    }
+    Ok(Done::Success)
+}
+
+fn handed_over(store: &Store, record: &BuildRecord) -> Result<Earlier, Failure> {
+    if record.outcome != Outcome::Passed {
+        note("that build did not pass, so these are the fixes of its last round, and none is verified");
+    }
+    Ok(store.earlier(record)?)
+}
+
+fn note(text: &str) {
+    // The result still goes to standard output.
+    let _ = writeln!(io::stderr(), "note: {}", output::inert(text));
+}

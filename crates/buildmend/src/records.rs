@@ -1,0 +1,74 @@
+//! `buildmend list` and `buildmend log`.
+
+use std::io::{self, IsTerminal, Write};
+
+use buildmend_model::{Error, Outcome};
+use serde_json::json;
+
+use crate::exit::{Done, Failure};
+use crate::{output, state};
+
+#[derive(clap::Args)]
+pub(crate) struct ListArgs {
+    /// How many to show
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: u32,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct LogArgs {
+    /// The build's id, or its first characters
+    id: String,
+    /// Print this round alone; a cause's line counts from the start of its round
+    #[arg(long, value_name = "N")]
+    round: Option<usize>,
+}
+
+pub(crate) fn list(args: &ListArgs, json: bool) -> Result<Done, Failure> {
+    let builds = state::store()?.latest_builds(args.limit)?;
+    if json {
+        let rows = builds.iter().map(|build| json!({ "id": build.id, "source": build.source, "outcome": build.outcome, "started": build.started }));
+        output::json("builds", &json!({ "builds": rows.collect::<Vec<_>>() }))?;
+        return Ok(Done::Success);
+    }
+    if builds.is_empty() {
+        writeln!(io::stderr(), "There are no builds yet. Start one with: buildmend build SOURCE")?;
+    }
+    for build in builds {
+        let outcome = match build.outcome {
+            Outcome::Passed => "passed",
+            Outcome::Failed => "failed",
+            Outcome::Unfinished => "unfinished",
+        };
+        let started = build.started.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M");
+        writeln!(io::stdout(), "{}  {started}  {outcome:10}  {}", build.short_id(), output::inert(&build.source))?;
+    }
+    Ok(Done::Success)
+}
+
+pub(crate) fn log(args: &LogArgs, json: bool) -> Result<Done, Failure> {
+    let store = state::store()?;
+    let build = store.build(&args.id)?;
+    let rounds: Vec<_> = (1..).zip(build.rounds.iter().chain(&build.minimize_rounds)).collect();
+    let chosen: Vec<_> =
+        rounds.iter().filter(|(number, _)| args.round.is_none_or(|wanted| wanted == *number)).collect();
+    if chosen.is_empty() {
+        return Err(Error::input(
+            format!("build {} has no such round", build.short_id()),
+            format!("it has rounds 1 to {}", rounds.len()),
+        )
+        .into());
+    }
+    for (number, round) in chosen {
+        let log = store.text(&round.log)?;
+        if json {
+            output::json("log", &json!({ "id": build.id, "round": number, "text": String::from_utf8_lossy(&log) }))?;
+        } else if io::stdout().is_terminal() {
+            io::stdout().write_all(output::inert(&String::from_utf8_lossy(&log)).as_bytes())?;
+        } else {
+            // A pipe often ends at a terminal too. Every other byte is kept.
+            io::stdout().write_all(&anstream::adapter::strip_bytes(&log).into_vec())?;
+        }
+    }
+    Ok(Done::Success)
+}

@@ -1,0 +1,24 @@
+//! Opens the home for a command.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use buildmend_model::{Event, Result, Watch};
+use buildmend_provision::{Home, Provisioner};
+use buildmend_store::Store;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::flag;
+
+pub(crate) fn store() -> Result<Store> {
+    Store::open(&Home::from_environment()?.path().join("store"))
+}
+
+/// From here on, a signal asks the work to stop and clean up; a second one ends the program at once.
+pub(crate) fn provisioner(observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Result<Provisioner> {
+    let interrupt = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        flag::register_conditional_shutdown(signal, 130, Arc::clone(&interrupt))?;
+        flag::register(signal, Arc::clone(&interrupt))?;
+    }
+    Provisioner::new(Home::from_environment()?, Watch::new(observer, interrupt))
+}

@@ -1,0 +1,37 @@
+//! All that it takes to make a build again. A lock is this, as JSON.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BuildRecord, Fix, Project, Request, Setup};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Earlier {
+    pub id: String,
+    /// The source as the user wrote it.
+    pub source: String,
+    pub project: Project,
+    pub request: Request,
+    pub fixes: Vec<Fix>,
+    pub setup: Setup,
+    /// The hashes of the packages that repair added, as against those that the user gave.
+    pub added: Vec<String>,
+    /// The text of each lockfile, by name.
+    pub lockfiles: BTreeMap<String, String>,
+}
+
+impl Earlier {
+    pub fn of(record: &BuildRecord, lockfiles: BTreeMap<String, String>) -> Self {
+        Self {
+            id: record.id.clone(),
+            source: record.source.clone(),
+            project: record.project.clone(),
+            request: record.request.clone(),
+            fixes: record.fixes.clone(),
+            setup: record.setup.clone(),
+            added: record.packages.iter().map(|package| package.sha256.clone()).collect(),
+            lockfiles,
+        }
+    }
+}

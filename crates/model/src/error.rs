@@ -1,0 +1,57 @@
+//! Why buildmend itself could not go on. A failed build is a value, never one of these.
+
+use std::io::{self, ErrorKind};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    /// The user can mend this by changing what they asked for.
+    #[error("{message}")]
+    Input { message: String, hint: String },
+    /// The machine or a registry stands in the way.
+    #[error("{message}")]
+    Machine { message: String, hint: String },
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    pub fn input(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Input { message: message.into(), hint: hint.into() }
+    }
+
+    pub fn machine(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Machine { message: message.into(), hint: hint.into() }
+    }
+
+    pub fn unreachable(what: &str, why: &str) -> Self {
+        Self::machine(
+            format!("cannot reach {what}: {why}"),
+            "check the network, and any proxy or mirror that you have set, then run the command again",
+        )
+    }
+
+    /// An error and all its sources on one line, without the repeats that wrappers add.
+    pub fn chain(error: &dyn std::error::Error) -> String {
+        let mut text = error.to_string();
+        for source in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+            if !text.contains(&source) {
+                text = format!("{text}: {source}");
+            }
+        }
+        text
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        let hint = match error.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+                "free some disk, or set BUILDMEND_HOME to a larger one"
+            }
+            _ => "check that path, and that BUILDMEND_HOME names a folder that you can write",
+        };
+        Self::machine(Self::chain(&error), hint)
+    }
+}

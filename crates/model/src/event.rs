@@ -1,0 +1,64 @@
+//! What the engines tell whoever is watching. They never print.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::{Error, Fix, Origin, Package, Result, Round};
+
+#[derive(Debug, Clone, Copy)]
+pub enum Event<'a> {
+    /// A slow step outside any phase has begun.
+    Working(&'a str),
+    /// Something that the user should know, though it stops nothing.
+    Notice(&'a str),
+    DownloadStarted {
+        origin: Origin,
+        packages: usize,
+        bytes: u64,
+    },
+    /// Bytes received since the download started.
+    Downloaded(u64),
+    DownloadFinished,
+    PhaseStarted {
+        round: usize,
+        name: &'a str,
+    },
+    /// The latest line that the running phase printed.
+    Output(&'a str),
+    RoundFinished {
+        number: usize,
+        round: &'a Round,
+    },
+    /// What the next round changes. `packages` is everything that the fixes bring with them.
+    FixesChosen {
+        added: &'a [Fix],
+        removed: &'a [Fix],
+        packages: &'a [Package],
+    },
+}
+
+/// The link between an engine and its caller: events go out, and an interrupt comes in.
+#[derive(Clone)]
+pub struct Watch {
+    observer: Arc<dyn Fn(Event<'_>) + Send + Sync>,
+    interrupt: Arc<AtomicBool>,
+}
+
+impl Watch {
+    pub fn new(observer: impl Fn(Event<'_>) + Send + Sync + 'static, interrupt: Arc<AtomicBool>) -> Self {
+        Self { observer: Arc::new(observer), interrupt }
+    }
+
+    pub fn silent() -> Self {
+        Self::new(|_| {}, Arc::default())
+    }
+
+    pub fn send(&self, event: Event<'_>) {
+        (self.observer)(event);
+    }
+
+    /// Fails once the caller has asked to stop.
+    pub fn proceed(&self) -> Result<()> {
+        if self.interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,124 @@
+//! One change to a build's environment.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Origin, names};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FixKind {
+    Package,
+    Env,
+    Pin,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fix {
+    pub kind: FixKind,
+    pub name: String,
+    /// A variable's value, or the versions that a package or a pin allows (empty for any).
+    pub value: String,
+    /// Whether a rebuild passed with it.
+    #[serde(default)]
+    pub verified: bool,
+    /// The registry whose package this names. Variables and the pin on `jobs` have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+impl Fix {
+    const JOBS: &str = "jobs";
+    /// The name of a pin that holds every dependency from one registry to the releases before a date.
+    pub const AS_OF: &str = "as-of";
+
+    fn new(kind: FixKind, origin: Option<Origin>, name: &str, value: &str) -> Self {
+        Self { kind, name: name.into(), value: value.into(), verified: false, origin }
+    }
+
+    pub fn package(origin: Origin, name: &str, versions: &str) -> Self {
+        Self::new(FixKind::Package, Some(origin), name, versions)
+    }
+
+    pub fn pin(origin: Origin, name: &str, versions: &str) -> Self {
+        Self::new(FixKind::Pin, Some(origin), name, versions)
+    }
+
+    pub fn env(name: &str, value: &str) -> Self {
+        Self::new(FixKind::Env, None, name, value)
+    }
+
+    pub fn jobs(count: usize) -> Self {
+        Self::new(FixKind::Pin, None, Self::JOBS, &count.to_string())
+    }
+
+    /// The number of jobs that this fix holds a build to, if it is that kind of pin.
+    pub fn as_jobs(&self) -> Option<usize> {
+        let pins_jobs = self.kind == FixKind::Pin && self.origin.is_none() && self.name == Self::JOBS;
+        self.value.parse().ok().filter(|&count| pins_jobs && count > 0)
+    }
+
+    pub fn is(&self, kind: FixKind, origin: Origin) -> bool {
+        self.kind == kind && self.origin == Some(origin)
+    }
+
+    /// Whether both set the same thing, to whatever value.
+    pub fn same_target(&self, other: &Self) -> bool {
+        (self.kind, self.origin, &self.name) == (other.kind, other.origin, &other.name)
+    }
+
+    /// Whether this is a variable that lists folders, so that several fixes to it add up.
+    pub fn is_search_path(&self) -> bool {
+        const SEARCH_PATHS: [&str; 8] = [
+            "PATH",
+            "CPATH",
+            "LIBRARY_PATH",
+            "LD_LIBRARY_PATH",
+            "PKG_CONFIG_PATH",
+            "CMAKE_PREFIX_PATH",
+            "ACLOCAL_PATH",
+            "PYTHONPATH",
+        ];
+        self.kind == FixKind::Env && SEARCH_PATHS.contains(&self.name.as_str())
+    }
+
+    /// Sets this variable among `variables`. A search path gains its folders at the front.
+    pub fn apply_to(&self, variables: &mut BTreeMap<String, String>) {
+        let earlier =
+            variables.get(&self.name).filter(|_| self.is_search_path()).into_iter().flat_map(|value| value.split(':'));
+        let kept = earlier.filter(|folder| !self.value.split(':').any(|new| new == *folder));
+        let value = std::iter::once(self.value.as_str()).chain(kept).collect::<Vec<_>>().join(":");
+        variables.insert(self.name.clone(), value);
+    }
+
+    /// The variables that `fixes` add up to.
+    pub fn variables<'f>(fixes: impl IntoIterator<Item = &'f Self>) -> BTreeMap<String, String> {
+        let mut variables = BTreeMap::new();
+        fixes.into_iter().filter(|fix| fix.kind == FixKind::Env).for_each(|fix| fix.apply_to(&mut variables));
+        variables
+    }
+
+    /// Whether its name and value have shapes that are safe to hand to a package manager or a shell.
+    pub fn is_well_formed(&self) -> bool {
+        match (self.kind, self.origin) {
+            (FixKind::Env, origin) => origin.is_none() && names::is_variable(&self.name) && !self.value.contains('\0'),
+            (_, Some(_)) => names::is_package(&self.name) && names::is_constraint(&self.value),
+            (_, None) => self.as_jobs().is_some(),
+        }
+    }
+}
+
+impl fmt::Display for Fix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, value, .. } = self;
+        match (self.kind, self.origin) {
+            (FixKind::Env, _) => write!(f, "{name}={value}"),
+            (FixKind::Package, Some(origin)) if value.is_empty() => write!(f, "{name} ({origin})"),
+            (FixKind::Package, Some(origin)) => write!(f, "{name} {value} ({origin})"),
+            (_, Some(origin)) if name == Self::AS_OF => write!(f, "{origin} dependencies as of {value}"),
+            _ => write!(f, "{name} held at {value}"),
+        }
+    }
+}

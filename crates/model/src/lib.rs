@@ -1,0 +1,45 @@
+//! Requests, records, fixes and events, as plain types with no I/O. Internal to buildmend.
+
+mod earlier;
+mod error;
+mod event;
+mod fix;
+mod journal;
+pub mod names;
+mod package;
+mod record;
+mod request;
+mod source;
+mod toolchain;
+
+pub use buildmend_explain::{Category, Cause, Confidence, Ecosystem, mask_secrets};
+pub use earlier::Earlier;
+pub use error::{Error, Result};
+pub use event::{Event, Watch};
+pub use fix::{Fix, FixKind};
+pub use journal::Journal;
+pub use package::{Layer, Origin, Package, Platform, Setup};
+pub use record::{
+    BuildRecord, BuildSystem, CacheUse, Limit, Lockfile, Outcome, Phase, PhaseOutcome, Project, Round, Stop,
+};
+pub use request::{Expectations, Hook, Limits, Mode, Patch, Request};
+pub use source::{Source, is_archive_name};
+pub use toolchain::{Base, Tool, Toolchain};
+
+/// Implements `Serialize` and `Deserialize` through `Display` and `FromStr`, so that stored text is checked like typed text.
+macro_rules! stored_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use stored_as_text;

@@ -1,0 +1,60 @@
+//! The shapes that a name must have before it may reach a path or a command.
+
+fn made_of(text: &str, punctuation: &str) -> bool {
+    text.len() <= 200 && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
+/// A package's name, in any of the registries.
+pub fn is_package(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_') && made_of(text, "._+-")
+}
+
+/// One version, such as `12.4`, `1:2.38-4~deb12u1` or `0.3.0-alpha.1`.
+pub fn is_version(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric()) && made_of(text, "._+-:~!")
+}
+
+/// A version or a range of them, such as `12.*` or `>=3.28,<4`. Empty means any.
+pub fn is_constraint(text: &str) -> bool {
+    !text.starts_with('-') && made_of(text, "._+-:~!<>=,*")
+}
+
+pub fn is_variable(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && made_of(text, "_")
+}
+
+/// A GPU's compute capability without its dot: `90`, `120`, `90a`.
+pub fn is_cuda_arch(text: &str) -> bool {
+    let digits = text.strip_suffix(['a', 'f']).unwrap_or(text);
+    (2..=3).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+pub fn is_sha256(text: &str) -> bool {
+    text.len() == 64 && text.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f'))
+}
+
+/// The leading numbers of a version, which compare in the right order: `12.10.1rc` gives 12, 10, 1.
+pub fn version_numbers(text: &str) -> Vec<u64> {
+    let numeric = text.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
+    numeric.split('.').map_while(|part| part.parse().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_be_a_flag_a_path_or_a_channel() {
+        for name in ["-oDebug", "../x", "a/b", "evil::zlib", "a b", "", "$(id)"] {
+            assert!(!is_package(name), "{name}");
+        }
+        assert!(is_package("libstdc++-12-dev"));
+        assert!(!is_constraint("1[url=x]") && is_constraint(">=3.28,<4"));
+    }
+
+    #[test]
+    fn versions_compare_by_number() {
+        assert!(version_numbers("12.10") > version_numbers("12.9.86"));
+        assert_eq!(version_numbers("1.97.0-nightly"), [1, 97, 0]);
+    }
+}

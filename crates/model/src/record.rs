@@ -1,0 +1,216 @@
+//! What happened in a build. The names of these fields are a promise: add to them, and rename nothing.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Cause, Fix, Package, Request, Setup};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BuildRecord {
+    pub id: String,
+    /// The source as the user wrote it.
+    pub source: String,
+    pub outcome: Outcome,
+    pub rounds: Vec<Round>,
+    /// The packages that repair added, with their dependencies.
+    pub packages: Vec<Package>,
+    /// The variables that repair set.
+    pub env: BTreeMap<String, String>,
+    /// The versions that repair held.
+    pub pins: Vec<Fix>,
+    /// The fixes in force in the round that decided the outcome.
+    pub fixes: Vec<Fix>,
+    /// The rounds of `--minimize`, each without one fix.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub minimize_rounds: Vec<Round>,
+    /// Why repair gave up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Stop>,
+    /// What repair wanted to try and could not, and what the user might do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    pub project: Project,
+    pub request: Request,
+    /// The environment of the round that decided the outcome.
+    pub setup: Setup,
+    pub lockfiles: Vec<Lockfile>,
+    pub started: Timestamp,
+    pub seconds: f64,
+    /// The build that this one replays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<String>,
+}
+
+impl BuildRecord {
+    /// As much of the id as a person needs to type.
+    pub fn short_id(&self) -> &str {
+        self.id.get(..8).unwrap_or(&self.id)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// Still running, or cut off before its last round.
+    Unfinished,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stop {
+    RepairOff,
+    /// The project's own code does not compile, or fails its tests.
+    OwnCode,
+    /// It builds, and running it needs a GPU.
+    NoGpu,
+    NoFixKnown,
+    /// Every fix for what is left has been tried.
+    NoProgress,
+    MaxRounds,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Round {
+    pub outcome: Outcome,
+    /// Their lines count from the start of this round's log.
+    pub causes: Vec<Cause>,
+    /// What repair chose in answer to these causes.
+    pub fixes: Vec<Fix>,
+    pub phases: Vec<Phase>,
+    /// Earlier fixes that repair took out again after this round.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<Fix>,
+    /// In a round of `--minimize`, the fix that was left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub without: Option<Fix>,
+    /// The packages that a pin, a recipe or repair had added by this round.
+    pub packages: Vec<Package>,
+    /// Every variable that its sealed phases had in common.
+    pub env: BTreeMap<String, String>,
+    /// The SHA-256 of its log.
+    pub log: String,
+}
+
+impl Round {
+    pub fn seconds(&self) -> f64 {
+        self.phases.iter().map(|phase| phase.seconds).sum()
+    }
+
+    pub fn failed_phase(&self) -> Option<&Phase> {
+        self.phases.iter().find(|phase| phase.outcome == PhaseOutcome::Failed)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Phase {
+    pub name: String,
+    pub outcome: PhaseOutcome,
+    pub seconds: f64,
+    pub command: Vec<String>,
+    pub cpu_seconds: f64,
+    /// Bytes: the most that its processes held at once, sampled up to ten times a second.
+    pub peak_memory: u64,
+    /// Whether the network was on, as it is only while dependencies are fetched.
+    pub network: bool,
+    /// The line of the round's log at which its output starts.
+    pub first_line: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// The limit that stopped it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Limit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache: Option<CacheUse>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PhaseOutcome {
+    Passed,
+    Failed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Limit {
+    Memory,
+    Time,
+    Silence,
+    Processes,
+    Output,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CacheUse {
+    pub hits: u64,
+    pub misses: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Project {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    pub system: BuildSystem,
+    /// The hash of its archive, or of its folder's files.
+    pub sha256: String,
+    /// The value of `SOURCE_DATE_EPOCH`: the time of its commit, or of its newest file.
+    pub epoch: i64,
+}
+
+impl fmt::Display for Project {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.version.iter().try_for_each(|version| write!(f, " {version}"))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum BuildSystem {
+    Cargo,
+    Python,
+    Cmake,
+    Meson,
+    Autotools,
+    Make,
+}
+
+impl BuildSystem {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cargo => "cargo",
+            Self::Python => "python",
+            Self::Cmake => "cmake",
+            Self::Meson => "meson",
+            Self::Autotools => "autotools",
+            Self::Make => "make",
+        }
+    }
+}
+
+impl FromStr for BuildSystem {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        [Self::Cargo, Self::Python, Self::Cmake, Self::Meson, Self::Autotools, Self::Make]
+            .into_iter()
+            .find(|system| system.name() == text)
+            .ok_or("a build system is cargo, python, cmake, meson, autotools or make".into())
+    }
+}
+
+/// The exact dependencies that a fetch settled on. The text is kept beside the record, under its hash.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lockfile {
+    pub name: String,
+    /// Whether the project brought it.
+    pub own: bool,
+    pub sha256: String,
+}

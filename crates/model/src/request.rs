@@ -1,0 +1,221 @@
+//! What a user asked to have built, with any recipe already folded in.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+
+use crate::{Base, BuildSystem, Error, Fix, Result, Source, Tool, Toolchain, names};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub source: Source,
+    #[serde(default)]
+    pub base: Base,
+    #[serde(default)]
+    pub toolchains: Vec<Toolchain>,
+    #[serde(default)]
+    pub mode: Mode,
+    #[serde(default)]
+    pub limits: Limits,
+    /// The hash that a downloaded source must have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
+    /// The folder within the source that holds the project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subdirectory: Option<Utf8PathBuf>,
+    /// The build system, where it is not left to detection.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub system: Option<BuildSystem>,
+    /// Arguments for the build tool.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub arguments: Vec<String>,
+    /// Packages, variables and pins that the user gave. Repair never changes them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub given: Vec<Fix>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<usize>,
+    /// Compute capabilities without the dot, such as `90`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cuda_archs: Vec<String>,
+    /// The last phase to run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<Patch>,
+    /// Commands around or in place of a phase, by its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub hooks: BTreeMap<String, Hook>,
+    #[serde(default)]
+    pub expect: Expectations,
+    /// The user's own Python environment, to build against.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub python: Option<Utf8PathBuf>,
+    /// Folders of this machine that the build may read, at their own paths.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mounts: Vec<Utf8PathBuf>,
+}
+
+impl Request {
+    pub fn new(source: Source) -> Self {
+        Self {
+            source,
+            base: Base::Host,
+            toolchains: Vec::new(),
+            mode: Mode::Build,
+            limits: Limits::default(),
+            sha256: None,
+            subdirectory: None,
+            system: None,
+            arguments: Vec::new(),
+            given: Vec::new(),
+            jobs: None,
+            cuda_archs: Vec::new(),
+            until: None,
+            patches: Vec::new(),
+            hooks: BTreeMap::new(),
+            expect: Expectations::default(),
+            python: None,
+            mounts: Vec::new(),
+        }
+    }
+
+    /// Refuses what contradicts itself, or could not have come from the command line or a recipe.
+    pub fn check(&self) -> Result<()> {
+        let mut pairs = self.toolchains.iter().flat_map(|one| self.toolchains.iter().map(move |other| (one, other)));
+        if let Some((one, other)) = pairs.find(|(one, other)| one.rivals(other)) {
+            return Err(Error::input(
+                format!("the toolchains {one} and {other} cannot both be used"),
+                "keep one of them",
+            ));
+        }
+        if self.python.is_some() && self.pinned(Tool::Python).is_some() {
+            return Err(Error::input("--python and a python= toolchain cannot both be used", "keep one of them"));
+        }
+        let Limits { memory, seconds, silence, processes, log_size } = self.limits;
+        let are_positive =
+            memory != Some(0) && seconds.is_none_or(|seconds| seconds > 0.0) && silence > 0.0 && processes > 0;
+        if !are_positive || !(1024..=1 << 30).contains(&log_size) || self.jobs == Some(0) {
+            return Err(Error::input(
+                "a limit is out of range",
+                "limits must be above zero, and --log-size from 1KiB to 1GiB",
+            ));
+        }
+        let is_plain = self.given.iter().all(Fix::is_well_formed)
+            && self.cuda_archs.iter().all(|arch| names::is_cuda_arch(arch))
+            && self.sha256.as_deref().is_none_or(names::is_sha256);
+        if is_plain {
+            Ok(())
+        } else {
+            Err(Error::input("a package, variable, GPU or hash has an odd form", "correct it"))
+        }
+    }
+
+    /// The same with every relative path of this machine read from `folder`.
+    pub fn anchored_at(mut self, folder: &Utf8Path) -> Self {
+        self.paths_mut().for_each(|path| *path = folder.join(&*path).components().collect());
+        self
+    }
+
+    /// Every path of this machine that it names.
+    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut Utf8PathBuf> {
+        let source = if let Source::Path(path) = &mut self.source { Some(path) } else { None };
+        let base = if let Base::Root(path) = &mut self.base { Some(path) } else { None };
+        let toolchains = self
+            .toolchains
+            .iter_mut()
+            .filter_map(|each| if let Toolchain::Path(path) = each { Some(path) } else { None });
+        source.into_iter().chain(base).chain(toolchains).chain(&mut self.python).chain(&mut self.mounts)
+    }
+
+    /// The version at which the user pinned `tool`.
+    pub fn pinned(&self, tool: Tool) -> Option<&str> {
+        self.toolchains.iter().find_map(|toolchain| match toolchain {
+            Toolchain::Pin(pinned, version) if *pinned == tool => Some(version.as_str()),
+            _ => None,
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    #[default]
+    Build,
+    Test,
+    Check,
+    Clippy,
+    Doc,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Build => "build",
+            Self::Test => "test",
+            Self::Check => "check",
+            Self::Clippy => "clippy",
+            Self::Doc => "doc",
+        }
+    }
+}
+
+impl FromStr for Mode {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        let modes = [Self::Build, Self::Test, Self::Check, Self::Clippy, Self::Doc];
+        modes.into_iter().find(|mode| mode.name() == text).ok_or("a mode is build, test, check, clippy or doc".into())
+    }
+}
+
+/// What one phase may use.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    /// Bytes, over all its processes.
+    pub memory: Option<u64>,
+    pub seconds: Option<f64>,
+    /// Seconds for which it may neither print nor compute.
+    pub silence: f64,
+    pub processes: usize,
+    /// Bytes of output to keep: half from the start, half from the end.
+    pub log_size: usize,
+}
+
+impl Limits {
+    /// A phase that prints this many times `log_size` is stopped.
+    pub const FLOOD: u64 = 32;
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { memory: None, seconds: None, silence: 600.0, processes: 4096, log_size: 32 << 20 }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Patch {
+    pub name: String,
+    pub text: String,
+}
+
+/// Shell commands that a recipe puts around a phase.
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hook {
+    pub before: Option<String>,
+    pub instead: Option<String>,
+    pub after: Option<String>,
+}
+
+/// What a recipe says its wheel must be.
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Expectations {
+    pub name: Option<String>,
+    pub version: Option<String>,
+    /// The modules that must import; by default, the wheel's top-level ones.
+    pub imports: Option<Vec<String>>,
+}

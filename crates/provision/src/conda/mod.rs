@@ -1,0 +1,57 @@
+//! conda-forge, through rattler.
+
+mod install;
+mod solve;
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use buildmend_model::{Platform, Result, Watch};
+use rattler_repodata_gateway::Gateway;
+
+use crate::{Home, Http};
+
+const REGISTRY: &str = "conda-forge";
+
+/// A package's name, and the versions that will do (empty for any).
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Spec {
+    pub name: String,
+    pub versions: String,
+}
+
+impl Spec {
+    pub fn new(name: impl Into<String>, versions: impl Into<String>) -> Self {
+        Self { name: name.into(), versions: versions.into() }
+    }
+}
+
+/// As conda writes it. A bare version stands for all that start with it, so `12.4` allows 12.4.127.
+impl fmt::Display for Spec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_bare = self.versions.starts_with(|c: char| c.is_ascii_digit()) && !self.versions.ends_with('*');
+        write!(f, "{}{}{}", self.name, if is_bare { "=" } else { "" }, self.versions)
+    }
+}
+
+pub(crate) struct Conda {
+    home: Home,
+    watch: Watch,
+    platform: Platform,
+    // Both are slow to start, and a warm build needs neither.
+    gateway: OnceLock<Gateway>,
+    http: OnceLock<Http>,
+}
+
+impl Conda {
+    pub(crate) fn new(home: Home, watch: Watch, platform: Platform) -> Self {
+        Self { home, watch, platform, gateway: OnceLock::new(), http: OnceLock::new() }
+    }
+
+    fn http(&self) -> Result<&Http> {
+        match self.http.get() {
+            Some(http) => Ok(http),
+            None => Http::new(&self.watch, None).map(|http| self.http.get_or_init(|| http)),
+        }
+    }
+}

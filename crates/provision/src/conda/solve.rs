@@ -1,0 +1,125 @@
+//! From the packages that are wanted to the exact ones to install.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use buildmend_model::{Error, Event, Origin, Package, Result};
+use rattler_conda_types::{
+    Channel, GenericVirtualPackage, MatchSpec, PackageName, ParseStrictness, RepoDataRecord, Subdir,
+};
+use rattler_repodata_gateway::{ChannelConfig, Gateway, SourceConfig};
+use rattler_solve::{SolverImpl, SolverTask, resolvo};
+
+use super::{Conda, REGISTRY, Spec};
+use crate::{Resolution, files, registries};
+
+/// How long an answer is reused before the registry is asked again.
+const FRESH_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+
+impl Conda {
+    /// Dependencies whose names start with one of `leave_out` are dropped, with whatever only they need.
+    pub(crate) fn solve(&self, wanted: &[Spec], pins: &[Spec], glibc: &str, leave_out: &[&str]) -> Result<Resolution> {
+        if wanted.is_empty() {
+            return Ok(Ok(Vec::new()));
+        }
+        let question =
+            format!("{} {:?} {glibc} {wanted:?} {pins:?} {leave_out:?}", registries::conda_forge()?, self.platform);
+        let answer = self.home.folder("conda/solved")?.join(files::short_hash(question));
+        let earlier = fs_err::read(&answer).ok().and_then(|bytes| serde_json::from_slice::<Vec<Package>>(&bytes).ok());
+        if let Some(packages) = earlier.as_ref().filter(|_| files::is_younger_than(&answer, FRESH_FOR)) {
+            return Ok(Ok(packages.clone()));
+        }
+        self.watch.send(Event::Working("asking conda-forge"));
+        match (self.ask(wanted, pins, glibc), earlier) {
+            (Ok(Ok(records)), _) => {
+                let packages = needed(&records, wanted, leave_out)?;
+                files::write_whole(&answer, serde_json::to_vec(&packages).map_err(std::io::Error::from)?)?;
+                Ok(Ok(packages))
+            }
+            (Ok(Err(why)), _) => Ok(Err(why)),
+            (Err(Error::Machine { .. }), Some(packages)) => Ok(Ok(packages)),
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    fn ask(&self, wanted: &[Spec], pins: &[Spec], glibc: &str) -> Result<Resolution<Vec<RepoDataRecord>>> {
+        let (specs, constraints) = match (match_specs(wanted), match_specs(pins)) {
+            (Ok(specs), Ok(constraints)) => (specs, constraints),
+            (Err(why), _) | (_, Err(why)) => return Ok(Err(why)),
+        };
+        let http = self.http()?;
+        let cache = self.home.folder("conda/repodata")?;
+        let gateway = self.gateway.get_or_init(|| {
+            // Mirrors seldom serve shards, and some answer for them with an error that is no 404.
+            let default = SourceConfig { sharded_enabled: false, ..SourceConfig::default() };
+            Gateway::builder()
+                .with_client(http.client())
+                .with_cache_dir(cache.clone())
+                .with_package_cache(self.package_cache())
+                .with_channel_config(ChannelConfig { default, ..ChannelConfig::default() })
+                .finish()
+        });
+        let channel = Channel::from_url(registries::conda_forge()?);
+        let query = gateway.query([channel], [self.subdir(), Subdir::NoArch], specs.clone()).recursive(true);
+        let available =
+            http.wait(async { query.await.map_err(|error| Error::unreachable(REGISTRY, &Error::chain(&error))) })?;
+        let task = SolverTask {
+            specs,
+            constraints,
+            virtual_packages: virtual_packages(glibc),
+            timeout: Some(Duration::from_secs(120)),
+            ..SolverTask::from_iter(available.iter())
+        };
+        Ok(resolvo::Solver.solve(task).map(|solution| solution.records).map_err(|error| error.to_string()))
+    }
+}
+
+fn match_specs(specs: &[Spec]) -> Resolution<Vec<MatchSpec>> {
+    let parse = |spec: &Spec| {
+        MatchSpec::from_str(&spec.to_string(), ParseStrictness::Lenient).map_err(|e| format!("{spec}: {e}"))
+    };
+    specs.iter().map(parse).collect()
+}
+
+/// What the base offers. There is no `__cuda`: a build must not depend on the driver of the machine that ran it.
+fn virtual_packages(glibc: &str) -> Vec<GenericVirtualPackage> {
+    let offer = |(name, version): (&str, &str)| {
+        let (version, build_string) = (version.parse().ok()?, "0".parse().ok()?);
+        Some(GenericVirtualPackage { name: PackageName::new_unchecked(name), version, build_string })
+    };
+    [("__glibc", glibc), ("__linux", "5.10"), ("__unix", "0")].into_iter().filter_map(offer).collect()
+}
+
+fn needed(records: &[RepoDataRecord], wanted: &[Spec], leave_out: &[&str]) -> Result<Vec<Package>> {
+    let mut reached = BTreeSet::new();
+    let mut pending: Vec<&str> = wanted.iter().map(|spec| spec.name.as_str()).collect();
+    let mut packages = Vec::new();
+    while let Some(name) = pending.pop() {
+        let record =
+            records.iter().find(|record| record.package_record.name.as_normalized().eq_ignore_ascii_case(name));
+        let Some(RepoDataRecord { package_record: record, identifier, .. }) = record else { continue };
+        if !reached.insert(record.name.as_normalized()) {
+            continue;
+        }
+        let dependencies =
+            record.depends.iter().filter_map(|spec| spec.split([' ', '<', '>', '=', '!', '~', '[']).next());
+        pending.extend(dependencies.filter(|name| !leave_out.iter().any(|start| name.starts_with(start))));
+        let sha256 = record.sha256.ok_or_else(|| {
+            Error::machine(
+                format!("{REGISTRY} gives no checksum for {identifier}"),
+                "use a mirror that lists checksums",
+            )
+        })?;
+        packages.push(Package {
+            origin: Origin::CondaForge,
+            name: record.name.as_normalized().into(),
+            version: record.version.to_string(),
+            sha256: hex::encode(sha256),
+            size: record.size.unwrap_or_default(),
+            file: format!("{}/{identifier}", record.subdir),
+            requested: wanted.iter().any(|spec| spec.name.eq_ignore_ascii_case(name)),
+        });
+    }
+    packages.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(packages)
+}

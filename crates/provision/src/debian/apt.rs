@@ -1,0 +1,264 @@
+//! Drives a base's own apt in a sandbox, with state of its own, so that its sources, keys and installed set hold.
+
+use std::time::Duration;
+
+use buildmend_model::{Error, Event, Origin, Package, Result, names};
+use buildmend_sandbox::{Finished, Mount};
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{Contents, alternatives};
+use crate::base::Root;
+use crate::files::{self, Lock};
+use crate::{Environment, Provisioner, Resolution, Spec};
+
+const REGISTRY: &str = "the base's package archive";
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Read after the base's own settings: it moves all state to `/apt`, and drops hooks and indexes that serve a desktop.
+const SETTINGS: &str = r#"
+Dir::State "/apt"; Dir::State::status "/var/lib/dpkg/status"; Dir::Cache "/apt/cache"; Dir::Log "/tmp";
+Dir::Cache::pkgcache "pkgcache.bin"; Dir::Cache::srcpkgcache "srcpkgcache.bin";
+Debug::NoLocking "true"; APT::Install-Recommends "false"; APT::Install-Suggests "false";
+Acquire::Languages "none"; Acquire::Retries "1"; Acquire::ForceHash "SHA256"; Acquire::GzipIndexes "false";
+Acquire::https::CAInfo "/buildmend/certificates.pem";
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+#clear AptCli::Hooks;
+#clear Acquire::IndexTargets::deb::DEP-11;
+#clear Acquire::IndexTargets::deb::CNF;
+#clear Acquire::IndexTargets::deb::Contents-deb;
+"#;
+
+/// Debian keeps a Contents file for each component, and Ubuntu one for the whole suite.
+const CONTENTS_SETTINGS: &str = r#"
+Acquire::IndexTargets::deb::Contents-deb { MetaKey "$(COMPONENT)/Contents-$(ARCHITECTURE)"; ShortDescription "Contents";
+  Description "Contents"; KeepCompressed "true"; KeepCompressedAs "gz"; PDiffs "false"; };
+Acquire::IndexTargets::deb::Contents-suite { MetaKey "Contents-$(ARCHITECTURE)"; ShortDescription "Contents";
+  Description "Contents"; KeepCompressed "true"; KeepCompressedAs "gz"; PDiffs "false"; };
+"#;
+
+/// Unpacks each package with `/lib`, `/bin` and `/sbin` merged into `usr/`, and keeps its install script to be read.
+const UNPACK: &str = r#"set -e
+cd /overlay
+for folder in bin sbin lib lib64; do mkdir -p "usr/$folder"; ln -s "usr/$folder" "$folder"; done
+for package; do
+    dpkg-deb --fsys-tarfile "$package" >/tmp/files.tar
+    tar -xf /tmp/files.tar --keep-directory-symlink --no-same-owner
+    dpkg-deb --info "$package" postinst >>install-scripts 2>/dev/null || true
+done"#;
+
+pub(crate) struct Apt<'a> {
+    provisioner: &'a Provisioner,
+    root: &'a Root,
+    state: Utf8PathBuf,
+}
+
+impl<'a> Apt<'a> {
+    /// None where the base is neither Debian nor derived from it.
+    pub(crate) fn of(provisioner: &'a Provisioner, root: &'a Root) -> Option<Self> {
+        let is_debian = root.has_program("apt-get") && root.folder.join("var/lib/dpkg/status").is_file();
+        is_debian.then(|| Self { provisioner, root, state: provisioner.home.path().join("debian/apt").join(&root.id) })
+    }
+
+    /// The packages that the base lacks of `wanted` and their dependencies.
+    pub(crate) fn resolve(&self, wanted: &[Spec]) -> Result<Resolution> {
+        if wanted.is_empty() {
+            return Ok(Ok(Vec::new()));
+        }
+        let _lock = self.refresh()?;
+        // Without this, a name that is no package is tried as a pattern.
+        let mut arguments =
+            ["-o", "APT::Cmd::Pattern-Only=true", "install", "--print-uris", "-y"].map(String::from).to_vec();
+        arguments.extend(wanted.iter().map(|spec| match spec.versions.as_str() {
+            "" => spec.name.clone(),
+            version => format!("{}={version}", spec.name),
+        }));
+        let finished = self.apt_get("", &arguments, None)?;
+        if !finished.passed() {
+            return Ok(Err(complaints(&finished)));
+        }
+        let mut packages: Vec<Package> = finished.text().lines().filter_map(package_of).collect();
+        packages.iter_mut().for_each(|package| package.requested = wanted.iter().any(|spec| spec.name == package.name));
+        packages.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(Ok(packages))
+    }
+
+    /// A folder that holds the files of `packages`, with their alternatives linked. No install script runs.
+    pub(crate) fn overlay(&self, packages: &[Package]) -> Result<Utf8PathBuf> {
+        let Provisioner { home, watch, .. } = self.provisioner;
+        let hashes: Vec<&str> = packages.iter().map(|package| package.sha256.as_str()).collect();
+        let overlay = home.folder("debian/overlays")?.join(files::short_hash(hashes.concat()));
+        files::make_once(&overlay, watch, |partial| {
+            self.download(packages)?;
+            watch.send(Event::Working("unpacking packages"));
+            let scratch = partial.join("tmp");
+            fs_err::create_dir(&scratch)?;
+            let mut environment = Environment::sealed(self.root.mounts(None));
+            environment.mounts.extend([
+                Mount::read_only(home.folder("debian/packages")?, "/packages"),
+                Mount::writable(partial, "/overlay"),
+                Mount::writable(&scratch, "/tmp"),
+            ]);
+            let command = ["sh", "-c", UNPACK, "sh"].map(String::from).into_iter();
+            let job = environment.job(command.chain(hashes.iter().map(|hash| format!("/packages/{hash}.deb"))));
+            let finished = self.provisioner.sandbox()?.run(&job, watch)?;
+            if !finished.passed() {
+                let message = format!("cannot unpack Debian's packages: {}", finished.text().trim());
+                return Err(Error::machine(message, "check that the disk under BUILDMEND_HOME has room"));
+            }
+            files::remove_tree(&scratch)?;
+            alternatives::link(partial, &files::read_contained(partial, "install-scripts").unwrap_or_default())
+        })?;
+        Ok(overlay)
+    }
+
+    pub(crate) fn missing<'p>(&self, packages: &'p [Package]) -> Vec<&'p Package> {
+        packages.iter().filter(|package| !self.cached(package).is_file()).collect()
+    }
+
+    /// The index of which package holds which file, made once a month.
+    pub(crate) fn contents(&self) -> Result<Contents> {
+        let index = self.provisioner.home.folder(Contents::FOLDER)?.join(&self.root.id);
+        if !files::is_younger_than(&index, 30 * DAY) {
+            let _lock = self.lock()?;
+            if !files::is_younger_than(&index, 30 * DAY) {
+                self.provisioner
+                    .watch
+                    .send(Event::Notice("indexing the files of the base's packages, which is done once"));
+                self.update(CONTENTS_SETTINGS)?;
+                Contents::build(&self.lists("Contents-"), &index, &self.provisioner.watch)?;
+            }
+        }
+        Contents::open(&index)
+    }
+
+    fn cached(&self, package: &Package) -> Utf8PathBuf {
+        self.provisioner.home.path().join(format!("debian/packages/{}.deb", package.sha256))
+    }
+
+    fn download(&self, packages: &[Package]) -> Result<()> {
+        let Provisioner { home, watch, .. } = self.provisioner;
+        home.folder("debian/packages")?;
+        let missing = self.missing(packages);
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let _lock = self.refresh()?;
+        let bytes = missing.iter().map(|package| package.size).sum();
+        watch.send(Event::DownloadStarted { origin: Origin::Debian, packages: missing.len(), bytes });
+        let incoming = self.state.join("incoming");
+        files::empty_folder(&incoming)?;
+        let versions = missing.iter().map(|package| format!("{}={}", package.name, package.version));
+        let arguments: Vec<String> = ["download".into()].into_iter().chain(versions).collect();
+        let finished = self.apt_get("", &arguments, Some("/apt/incoming".into()));
+        watch.send(Event::DownloadFinished);
+        let finished = finished?;
+        for name in files::names_in(&incoming) {
+            let hash = files::sha256_of_file(incoming.join(&name))?;
+            if let Some(package) = missing.iter().find(|package| package.sha256 == hash) {
+                fs_err::rename(incoming.join(name), self.cached(package))?;
+            }
+        }
+        let (lacking, why) = (self.missing(packages), complaints(&finished));
+        let blamed = lacking.iter().find(|package| why.contains(&format!("'{}'", package.name))).or(lacking.first());
+        blamed.map_or(Ok(()), |Package { name, version, .. }| {
+            let why = if finished.passed() { "the file there has another hash" } else { &why };
+            Err(Error::machine(
+                format!("cannot get {name} {version} from {REGISTRY}: {why}"),
+                "check the network; if the archive has dropped that version, build afresh",
+            ))
+        })
+    }
+
+    fn lock(&self) -> Result<Lock> {
+        for folder in ["lists/partial", "cache/archives/partial"] {
+            fs_err::create_dir_all(self.state.join(folder))?;
+        }
+        Lock::take(&self.state.join("lock"), &self.provisioner.watch)
+    }
+
+    /// Takes the lock, and sees that the lists of packages are at most a day old.
+    fn refresh(&self) -> Result<Lock> {
+        let lock = self.lock()?;
+        if !files::is_younger_than(&self.state.join("updated"), DAY) {
+            self.update("")?;
+        }
+        Ok(lock)
+    }
+
+    fn update(&self, settings: &str) -> Result<()> {
+        self.provisioner.watch.send(Event::Working("reading the base's package lists"));
+        let finished = self.apt_get(settings, &["update".into()], Some("/".into()))?;
+        // One dead third-party source must not stop the rest.
+        if self.lists("_Packages").is_empty() || (!settings.is_empty() && self.lists("Contents-").is_empty()) {
+            return Err(Error::unreachable(REGISTRY, &complaints(&finished)));
+        }
+        Ok(files::write_whole(&self.state.join("updated"), "")?)
+    }
+
+    fn lists(&self, kind: &str) -> Vec<Utf8PathBuf> {
+        let lists = self.state.join("lists");
+        files::names_in(&lists).into_iter().filter(|name| name.contains(kind)).map(|name| lists.join(name)).collect()
+    }
+
+    /// The network is on only for a call that names a folder to download into.
+    fn apt_get(&self, settings: &str, arguments: &[String], download_into: Option<&Utf8Path>) -> Result<Finished> {
+        files::write_whole(&self.state.join("settings"), [SETTINGS, settings].concat())?;
+        let mut environment = Environment::sealed(self.root.mounts(None));
+        environment.mounts.push(Mount::writable(&self.state, "/apt"));
+        if self.root.is_host() {
+            let own = ["/etc/apt", "/etc/dpkg", "/var/lib/dpkg"];
+            environment.mounts.extend(own.iter().filter_map(|path| Mount::mirror(Utf8Path::new(path), path.into())));
+        }
+        if download_into.is_some() {
+            environment = environment.connected();
+        }
+        let command = ["apt-get", "-qq", "-c", "/apt/settings"].map(String::from);
+        let mut job = environment.job([command.as_slice(), arguments].concat());
+        job.folder = download_into.unwrap_or("/".into()).into();
+        self.provisioner.sandbox()?.run(&job, &self.provisioner.watch)
+    }
+}
+
+fn complaints(finished: &Finished) -> String {
+    let text = buildmend_model::mask_secrets(&finished.text());
+    let lines = text.lines().filter_map(|line| line.strip_prefix("E: ").or(line.strip_prefix("W: ")));
+    lines.take(3).collect::<Vec<_>>().join("; ")
+}
+
+/// Reads a line of `--print-uris`: `'URL' name_1%3a2.0-1_amd64.deb SIZE SHA256:HASH`.
+fn package_of(line: &str) -> Option<Package> {
+    let [url, file, size, hash] = line.split(' ').collect::<Vec<_>>().try_into().ok()?;
+    let [name, version, _] = file.split('_').collect::<Vec<_>>().try_into().ok()?;
+    let version = version.replace("%3a", ":");
+    let sha256 = hash.strip_prefix("SHA256:").filter(|hash| names::is_sha256(hash))?;
+    let in_archive = url.find("/pool/").map_or(file, |start| url[start + 1..].trim_end_matches('\''));
+    (names::is_package(name) && names::is_version(&version)).then_some(Package {
+        origin: Origin::Debian,
+        name: name.into(),
+        version,
+        sha256: sha256.into(),
+        size: size.parse().ok()?,
+        file: in_archive.into(),
+        requested: false,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_package_keeps_its_epoch_and_loses_its_host() {
+        let hash = "ab".repeat(32);
+        let line = format!(
+            "'http://me:secret@mirror.example/debian/pool/main/z/zlib/zlib1g-dev_1.2.13-1_amd64.deb' \
+             zlib1g-dev_1%3a1.2.13-1_amd64.deb 916 SHA256:{hash}"
+        );
+        let package = package_of(&line).unwrap();
+        assert_eq!((package.name.as_str(), package.version.as_str(), package.size), ("zlib1g-dev", "1:1.2.13-1", 916));
+        assert_eq!(package.file, "pool/main/z/zlib/zlib1g-dev_1.2.13-1_amd64.deb");
+        assert_eq!(package_of("Reading package lists... Done"), None);
+    }
+}

@@ -1,0 +1,77 @@
+//! Makes a minimal Debian root, once, with mmdebstrap.
+
+use std::process::Command;
+
+use buildmend_model::{Base, Error, Event, Result};
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::Apt;
+use crate::base::Root;
+use crate::{Provisioner, Spec, archive, files, host, layout, registries};
+
+const PACKAGES: &str = "build-essential,python3-dev,ca-certificates";
+const KEYRING: &str = "usr/share/keyrings/debian-archive-keyring.gpg";
+const OTHER_WAY: &str = "or export a Debian image with `docker export` and pass it as --base root:FILE";
+
+pub(crate) fn bootstrap(provisioner: &Provisioner, suite: &str) -> Result<Utf8PathBuf> {
+    let watch = &provisioner.watch;
+    let root = provisioner.home.folder("bases")?.join(format!("debian-{suite}"));
+    files::make_once(&root, watch, |partial| {
+        let (mmdebstrap, keyring) = tools(provisioner)?;
+        watch.send(Event::Notice(&format!(
+            "making the base debian:{suite}, which takes a minute or two and is done once"
+        )));
+        watch.send(Event::Working("running mmdebstrap"));
+        let image = partial.join("image.tar");
+        let mut command = Command::new(&mmdebstrap);
+        command.env("PATH", format!("{}:{}", mmdebstrap.parent().unwrap_or(&mmdebstrap), layout::BASE_PATH));
+        command
+            .args(["--mode=unshare", "--variant=apt", "--format=tar", "--include", PACKAGES, "--keyring"])
+            .arg(keyring);
+        command.args(["--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/man/man*/*"]);
+        command.arg(suite).arg(&image).args(registries::debian_sources(suite)?).current_dir("/");
+        host::run(&mut command, watch)?.map_err(|log| failure(suite, &log))?;
+        archive::unpack(&image, partial, watch)?;
+        Ok(fs_err::remove_file(image)?)
+    })?;
+    Ok(root)
+}
+
+/// mmdebstrap and Debian's keys: this machine's, or else unpacked from its own archive.
+fn tools(provisioner: &Provisioner) -> Result<(Utf8PathBuf, Utf8PathBuf)> {
+    let host_keyring = Some(Utf8Path::new("/").join(KEYRING)).filter(|keyring| keyring.is_file());
+    let installed = host::find("mmdebstrap");
+    if let (Some(mmdebstrap), Some(keyring)) = (&installed, &host_keyring) {
+        return Ok((mmdebstrap.clone(), keyring.clone()));
+    }
+    let lacking = |why: &str| {
+        let hint = format!("install mmdebstrap and debian-archive-keyring, {OTHER_WAY}");
+        Error::machine(format!("a Debian base needs mmdebstrap, which this machine lacks: {why}"), hint)
+    };
+    let host = Root::open(provisioner, &Base::Host)?;
+    let apt = Apt::of(provisioner, &host).ok_or_else(|| lacking("it has no apt to fetch it with"))?;
+    let wanted = ["mmdebstrap", "debian-archive-keyring"].map(|name| Spec::new(name, ""));
+    let unpacked = apt.overlay(&apt.resolve(&wanted)?.map_err(|why| lacking(&why))?)?;
+    Ok((
+        installed.unwrap_or_else(|| unpacked.join("usr/bin/mmdebstrap")),
+        host_keyring.unwrap_or_else(|| unpacked.join(KEYRING)),
+    ))
+}
+
+fn failure(suite: &str, log: &str) -> Error {
+    let log = buildmend_model::mask_secrets(log);
+    let complaints: Vec<&str> =
+        log.lines().filter(|line| line.starts_with("E:") || line.starts_with("Err:")).take(3).collect();
+    let why =
+        if complaints.is_empty() { log.lines().last().unwrap_or_default().to_owned() } else { complaints.join("; ") };
+    if log.contains("Failed to fetch") {
+        return Error::unreachable("Debian's archive", &why);
+    }
+    Error::machine(
+        format!("mmdebstrap cannot make debian:{suite}: {why}"),
+        format!(
+            "an ordinary user needs the uidmap package and a range of ids (`sudo usermod --add-subuids 100000-165535 \
+             --add-subgids 100000-165535 $USER`); {OTHER_WAY}"
+        ),
+    )
+}

@@ -1,0 +1,165 @@
+//! An index from a file's name to the packages that hold it.
+//!
+//! It is a text file of `name<TAB>path<TAB>package` lines in byte order, searched by halving, so it needs no loading.
+
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+use buildmend_model::{Result, Watch};
+use camino::{Utf8Path, Utf8PathBuf};
+use flate2::read::MultiGzDecoder;
+use fs_err::File;
+
+use super::wanted::{self, Owner, Wanted};
+use crate::{Home, files};
+
+#[derive(Debug)]
+pub struct Contents {
+    path: Utf8PathBuf,
+}
+
+impl Contents {
+    pub(crate) const FOLDER: &str = "debian/contents";
+
+    pub(crate) fn open(path: &Utf8Path) -> Result<Self> {
+        File::open(path)?;
+        Ok(Self { path: path.into() })
+    }
+
+    /// The index that a build in this home made last, if any did.
+    pub fn latest(home: &Home) -> Option<Self> {
+        let folder = home.path().join(Self::FOLDER);
+        let names = files::names_in(&folder).into_iter().filter(|name| !name.starts_with('.'));
+        let path =
+            names.map(|name| folder.join(name)).max_by_key(|path| path.metadata().and_then(|m| m.modified()).ok())?;
+        Some(Self { path })
+    }
+
+    /// Makes the index at `path` from gzipped Contents files.
+    pub(crate) fn build(lists: &[Utf8PathBuf], path: &Utf8Path, watch: &Watch) -> Result<()> {
+        let mut entries = Vec::new();
+        for list in lists {
+            watch.proceed()?;
+            let mut reader = BufReader::with_capacity(1 << 16, MultiGzDecoder::new(File::open(list)?));
+            let mut line = Vec::new();
+            while reader.read_until(b'\n', &mut line)? > 0 {
+                if wanted::may_serve_a_build(&line) {
+                    entries.extend(entries_of(&String::from_utf8_lossy(&line)));
+                }
+                line.clear();
+            }
+        }
+        entries.sort_unstable();
+        entries.dedup();
+        Ok(files::write_whole(path, entries.concat())?)
+    }
+
+    /// The packages that hold what is wanted, the most canonical place first, each once.
+    pub fn owners(&self, wanted: &Wanted) -> io::Result<Vec<Owner>> {
+        let mut owners = Vec::new();
+        for (preference, name) in wanted.file_names().iter().enumerate() {
+            for (path, package) in self.files_named(name)? {
+                if let Some(rank) = wanted.rank(&path) {
+                    owners.push(Owner { rank: (rank, preference), package, path: format!("/{path}") });
+                }
+            }
+        }
+        owners.sort_by_cached_key(|owner| (owner.rank, owner.package.len(), owner.package.clone()));
+        let mut seen = std::collections::HashSet::new();
+        owners.retain(|owner| seen.insert(owner.package.clone()));
+        Ok(owners)
+    }
+
+    fn files_named(&self, name: &str) -> io::Result<Vec<(String, String)>> {
+        let key = format!("{}\t", name.to_lowercase());
+        let file = File::open(&self.path)?;
+        let (mut low, mut high) = (0, file.metadata()?.len());
+        let mut reader = BufReader::with_capacity(1024, file);
+        while high - low > 1024 {
+            let middle = low + (high - low) / 2;
+            reader.seek(SeekFrom::Start(middle))?;
+            let next_whole_line = reader.by_ref().split(b'\n').nth(1).transpose()?;
+            *if next_whole_line.is_some_and(|line| line.as_slice() < key.as_bytes()) { &mut low } else { &mut high } =
+                middle;
+        }
+        reader.seek(SeekFrom::Start(low))?;
+        let mut found = Vec::new();
+        for line in reader.split(b'\n').skip(usize::from(low > 0)) {
+            let line = String::from_utf8_lossy(&line?).into_owned();
+            match line.strip_prefix(&key).and_then(|rest| rest.split_once('\t')) {
+                Some((path, package)) => found.push((path.into(), package.into())),
+                None if line > key => break,
+                None => {}
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// The index's lines for one line of Contents: `usr/include/zlib.h    libdevel/zlib1g-dev,other/package`.
+fn entries_of(line: &str) -> Vec<String> {
+    let Some((path, packages)) = line.trim_end().rsplit_once(char::is_whitespace) else { return Vec::new() };
+    let path = path.trim_end();
+    let Some(name) = wanted::indexed_name(path) else { return Vec::new() };
+    let packages = packages.split(',').filter_map(|package| package.rsplit('/').next());
+    let packages = packages.filter(|package| buildmend_model::names::is_package(package));
+    packages.map(|package| format!("{}\t{path}\t{package}\n", name.to_lowercase())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    fn index(listing: &str) -> (tempfile::TempDir, Contents) {
+        let folder = tempfile::tempdir().unwrap();
+        let [list, index] =
+            ["Contents.gz", "index"].map(|name| Utf8PathBuf::try_from(folder.path().join(name)).unwrap());
+        let mut gzip = flate2::write::GzEncoder::new(File::create(&list).unwrap(), flate2::Compression::fast());
+        gzip.write_all(listing.as_bytes()).unwrap();
+        gzip.finish().unwrap();
+        Contents::build(&[list], &index, &Watch::silent()).unwrap();
+        (folder, Contents::open(&index).unwrap())
+    }
+
+    fn packages(contents: &Contents, wanted: Wanted) -> Vec<String> {
+        contents.owners(&wanted).unwrap().into_iter().map(|owner| owner.package).collect()
+    }
+
+    #[test]
+    fn every_entry_of_a_long_index_is_found() {
+        let listing: String = (0..3000).map(|n| format!("usr/include/h{n}.h   libdevel/lib{n}-dev\n")).collect();
+        let (_folder, contents) = index(&listing);
+        for n in 0..3000 {
+            assert_eq!(packages(&contents, Wanted::Header(format!("h{n}.h"))), [format!("lib{n}-dev")]);
+        }
+        for absent in ["a.h", "h15.hpp", "z.h"] {
+            assert!(packages(&contents, Wanted::Header(absent.into())).is_empty());
+        }
+    }
+
+    #[test]
+    fn the_canonical_place_wins() {
+        let (_folder, contents) = index(
+            "usr/include/vtk-9.1/vtk_tools/mpi.h  libdevel/libvtk9-dev\n\
+             usr/include/x86_64-linux-gnu/mpi.h  libdevel/libmpi-real-dev\n\
+             usr/include/alsa/asoundlib.h  libdevel/libasound2-dev\n\
+             usr/include/sys/asoundlib.h  libdevel/libother-dev\n\
+             usr/lib/x86_64-linux-gnu/libpcap.so  libdevel/libpcap0.8-dev\n\
+             usr/lib/x86_64-linux-gnu/libpcap.so.0.8  libs/libpcap0.8\n\
+             usr/lib/x86_64-linux-gnu/cmake/fmt/fmt-config.cmake  libdevel/libfmt-dev\n\
+             usr/lib/python3/dist-packages/yaml/__init__.py  python/python3-yaml\n\
+             usr/share/perl5/XML/Parser.pm  perl/libxml-parser-perl\n\
+             usr/bin/protoc  devel/protobuf-compiler\n\
+             usr/share/doc/protoc  doc/protobuf-doc\n",
+        );
+        assert_eq!(packages(&contents, Wanted::Header("mpi.h".into())), ["libmpi-real-dev", "libvtk9-dev"]);
+        assert_eq!(packages(&contents, Wanted::Header("alsa/asoundlib.h".into())), ["libasound2-dev"]);
+        assert_eq!(packages(&contents, Wanted::Library("pcap".into())), ["libpcap0.8-dev"]);
+        assert_eq!(packages(&contents, Wanted::Library("libpcap.so.0.8".into())), ["libpcap0.8"]);
+        assert_eq!(packages(&contents, Wanted::Cmake("FMT".into())), ["libfmt-dev"]);
+        assert_eq!(packages(&contents, Wanted::PythonModule("yaml".into())), ["python3-yaml"]);
+        assert_eq!(packages(&contents, Wanted::PerlModule("XML::Parser".into())), ["libxml-parser-perl"]);
+        assert_eq!(packages(&contents, Wanted::Program("protoc".into())), ["protobuf-compiler"]);
+    }
+}

@@ -1,0 +1,12 @@
+//! Debian's packages: a minimal base made of them, more of them laid over any base, and the index of their files.
+
+mod alternatives;
+mod apt;
+mod bootstrap;
+mod contents;
+mod wanted;
+
+pub(crate) use apt::Apt;
+pub(crate) use bootstrap::bootstrap;
+pub use contents::Contents;
+pub use wanted::{Owner, Wanted};

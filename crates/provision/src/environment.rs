@@ -1,0 +1,68 @@
+//! The world that a command sees.
+
+use std::collections::BTreeMap;
+
+use buildmend_model::Fix;
+use buildmend_sandbox::{Job, Mount};
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::{layout, registries};
+
+#[derive(Debug, Clone)]
+pub struct Environment {
+    pub mounts: Vec<Mount>,
+    pub variables: BTreeMap<String, String>,
+    /// Variables that may hold a login. Only a fetch has any, and no record keeps them.
+    pub private_variables: BTreeMap<String, String>,
+    network: bool,
+}
+
+impl Environment {
+    pub(crate) fn sealed(mounts: Vec<Mount>) -> Self {
+        let variables = [("PATH", layout::BASE_PATH), ("HOME", layout::HOME), ("USER", "builder"), ("LANG", "C.UTF-8")];
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        Self { mounts, variables, private_variables: BTreeMap::new(), network: false }
+    }
+
+    /// The same with the network on, and with this machine's names, proxies and certificates.
+    pub(crate) fn connected(mut self) -> Self {
+        self.network = true;
+        self.private_variables = registries::proxy_variables();
+        for file in ["/etc/resolv.conf", "/etc/hosts"] {
+            if let Ok(real) = Utf8Path::new(file).canonicalize_utf8() {
+                self.mounts.retain(|mount| mount.at() != file);
+                self.mounts.push(Mount::read_only(real, file));
+            }
+        }
+        if let Some(bundle) = openssl_probe::probe().cert_file.and_then(|path| Utf8PathBuf::try_from(path).ok()) {
+            self.mounts.push(Mount::read_only(bundle, layout::CERTIFICATES));
+            for name in ["SSL_CERT_FILE", "CARGO_HTTP_CAINFO"] {
+                self.set(name, layout::CERTIFICATES);
+            }
+        }
+        self
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.variables.insert(name.into(), value.into());
+    }
+
+    /// Sets a variable unless the user or repair has.
+    pub fn set_default(&mut self, name: &str, value: impl Into<String>) {
+        self.variables.entry(name.into()).or_insert_with(|| value.into());
+    }
+
+    /// Puts `folders` at the front of a search path.
+    pub fn prepend(&mut self, name: &str, folders: &str) {
+        Fix::env(name, folders).apply_to(&mut self.variables);
+    }
+
+    pub fn job(&self, command: impl IntoIterator<Item = impl Into<String>>) -> Job {
+        Job {
+            variables: self.variables.clone(),
+            private_variables: self.private_variables.clone(),
+            network: self.network,
+            ..Job::new(command, self.mounts.clone())
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Files that survive a kill, and trees that may have been written by a stranger.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use buildmend_model::{Event, Result, Watch};
+use camino::{Utf8Path, Utf8PathBuf};
+use sha2::{Digest, Sha256};
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// A name for a cache entry that stands for `text`.
+pub fn short_hash(text: impl AsRef<[u8]>) -> String {
+    sha256(text)[..24].to_owned()
+}
+
+pub fn sha256_of_file(path: impl AsRef<Path>) -> io::Result<String> {
+    let mut file = fs_err::File::open(path.as_ref())?;
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hasher.finalize())),
+            count => hasher.update(&buffer[..count]),
+        }
+    }
+}
+
+/// Writes `path` whole or not at all. A link at `path` is replaced, never followed.
+pub fn write_whole(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    write_with_mode(path, bytes.as_ref(), 0o644)
+}
+
+pub fn write_script(path: &Utf8Path, text: &str) -> io::Result<()> {
+    write_with_mode(path, text.as_bytes(), 0o755)
+}
+
+fn write_with_mode(path: &Utf8Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs_err::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+pub fn is_younger_than(path: &Utf8Path, age: Duration) -> bool {
+    path.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|e| e < age))
+}
+
+/// The names in a folder, sorted; none if it cannot be read.
+pub fn names_in(folder: &Utf8Path) -> Vec<String> {
+    let entries = folder.read_dir_utf8().into_iter().flatten().flatten();
+    let mut names: Vec<String> = entries.map(|entry| entry.file_name().to_owned()).collect();
+    names.sort();
+    names
+}
+
+/// The real path of `path` under `root`, if it exists and no link takes it outside.
+pub fn contained(root: &Utf8Path, path: impl AsRef<Utf8Path>) -> Option<Utf8PathBuf> {
+    let real = root.join(path).canonicalize_utf8().ok()?;
+    real.starts_with(root.canonicalize_utf8().ok()?).then_some(real)
+}
+
+/// The text of a plain file under `root`, of at most 64 MiB. Links out, pipes and devices count as absent.
+pub fn read_contained(root: &Utf8Path, path: impl AsRef<Utf8Path>) -> Option<String> {
+    let file = contained(root, path)?;
+    file.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() <= 64 << 20)?;
+    Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
+}
+
+/// Removes a tree, though a build or an overlay has left folders in it that their owner cannot enter.
+pub fn remove_tree(path: impl AsRef<Path>) -> io::Result<()> {
+    fn open_up(folder: &Path) {
+        // What still stands in the way is reported by the removal.
+        let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).for_each(|e| open_up(&e.path()));
+    }
+    let path = path.as_ref();
+    match fs_err::remove_dir_all(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            open_up(path);
+            fs_err::remove_dir_all(path)
+        }
+        other => other,
+    }
+}
+
+/// Makes `folder` exist and be empty.
+pub fn empty_folder(folder: &Utf8Path) -> io::Result<()> {
+    remove_tree(folder)?;
+    fs_err::create_dir_all(folder)
+}
+
+/// Held by one process at a time, and let go by the kernel if that process is killed.
+#[derive(Debug)]
+pub struct Lock(#[expect(dead_code, reason = "closing the file is what releases it")] File);
+
+impl Lock {
+    pub fn try_take(path: &Utf8Path) -> io::Result<Option<Self>> {
+        let file = fs_err::OpenOptions::new().create(true).append(true).open(path)?.into_parts().0;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    pub fn take(path: &Utf8Path, watch: &Watch) -> Result<Self> {
+        loop {
+            if let Some(lock) = Self::try_take(path)? {
+                return Ok(lock);
+            }
+            watch.send(Event::Working("waiting for another buildmend in this home"));
+            watch.proceed()?;
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+}
+
+/// Makes `folder` with `fill`, unless it is there. It appears whole or not at all, and only one process makes it.
+pub fn make_once(folder: &Utf8Path, watch: &Watch, fill: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    let _lock = Lock::take(Utf8Path::new(&format!("{folder}.lock")), watch)?;
+    if !folder.is_dir() {
+        let partial = Utf8PathBuf::from(format!("{folder}.partial"));
+        empty_folder(&partial)?;
+        if let Err(error) = fill(&partial) {
+            // The first error is the one to tell; the next attempt clears whatever is left.
+            let _ = remove_tree(&partial);
+            return Err(error);
+        }
+        fs_err::rename(&partial, folder)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! Adds the C compiler, Rust and Python that a request names or a project needs.
+
+use buildmend_model::{Error, Event, Layer, Request, Result, Tool, Toolchain};
+use buildmend_sandbox::Mount;
+use camino::Utf8Path;
+
+use super::{Foundation, Needs, exposed, unavailable};
+use crate::toolchain::{compilers, holds_the_home, in_place, python, rust};
+use crate::{Python, Rust, Spec, layout};
+
+impl Foundation<'_> {
+    pub(super) fn add_compilers(&mut self, request: &Request) -> Result<()> {
+        let pinned = [Tool::Gcc, Tool::Clang].into_iter().find_map(|tool| Some((tool, request.pinned(tool)?)));
+        let mut programs = None;
+        if let Some((tool, version)) = pinned {
+            let (wanted, leave_out) = compilers::packages(tool, version, self.provisioner.platform);
+            let version = self.add_layer(Layer::Compilers, &wanted, leave_out)?;
+            self.setup.toolchains.insert(tool.name().into(), version);
+            self.pinned_path.push(exposed(layout::COMPILERS));
+            programs = Some(compilers::programs(tool).map(String::from));
+        }
+        for toolchain in &request.toolchains {
+            let Toolchain::Path(folder) = toolchain else { continue };
+            let found = compilers::in_folder(folder);
+            if holds_the_home(folder) || (found.is_none() && !folder.join("bin/rustc").is_file()) {
+                let message =
+                    format!("{folder} is not a toolchain of its own: its bin must hold rustc, clang, gcc or cc");
+                return Err(Error::input(message, "name the folder that holds the toolchain's bin and lib"));
+            }
+            if let Some(found) = found.filter(|_| programs.is_none()) {
+                self.mounts.push(Mount::read_only(folder, folder));
+                self.pinned_path.push(folder.join("bin").into());
+                programs = Some(found.map(String::from));
+            }
+        }
+        match programs {
+            Some([c, cxx]) => self.variables.extend([("CC".into(), c), ("CXX".into(), cxx)]),
+            None => {
+                if let Some(prefix) = self.root.is_host().then(compilers::on_path).flatten() {
+                    self.mounts.extend(in_place(&prefix));
+                    self.default_path.push(prefix.join("bin").into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_rust(&mut self, request: &Request, needs: &Needs) -> Result<()> {
+        let named = request
+            .toolchains
+            .iter()
+            .find_map(|toolchain| rust::named(toolchain, self.provisioner.platform).transpose());
+        let (named, pinned) = (named.transpose()?, request.pinned(Tool::Rust));
+        let is_chosen = named.is_some() || pinned.is_some();
+        if !needs.rust && !is_chosen {
+            return Ok(());
+        }
+        let is_locked = self.locked.as_ref().is_some_and(|locked| locked.layers.contains_key(&Layer::Rust));
+        let (rust, folder) = match named.or_else(|| (pinned.is_none() && !is_locked).then(rust::on_path)?) {
+            Some(sysroot) => (self.add_sysroot(&sysroot)?, format!("{}/bin", layout::RUST)),
+            None => {
+                if !is_chosen && !is_locked {
+                    self.provisioner
+                        .watch
+                        .send(Event::Notice("there is no working Rust on PATH, so conda-forge's is used"));
+                }
+                let wanted = [Spec::new("rust", pinned.unwrap_or_default())];
+                (Rust { version: self.add_layer(Layer::Rust, &wanted, &rust::LEAVE_OUT)? }, exposed(layout::RUST))
+            }
+        };
+        if is_chosen { &mut self.pinned_path } else { &mut self.default_path }.push(folder);
+        self.setup.toolchains.insert("rust".into(), rust.version.clone());
+        self.rust = Some(rust);
+        Ok(())
+    }
+
+    fn add_sysroot(&mut self, sysroot: &Utf8Path) -> Result<Rust> {
+        self.mounts.push(Mount::read_only(sysroot, layout::RUST));
+        // A compiler fresh from its own build has no Cargo beside it.
+        if !sysroot.join("bin/cargo").is_file() {
+            let (mount, folder) = self.recent_cargo()?;
+            self.mounts.push(mount);
+            self.default_path.push(folder);
+        }
+        rust::describe(sysroot)
+    }
+
+    /// A Cargo that can pick dependencies to suit an older Rust: its mount, and the folder that holds it there.
+    pub fn recent_cargo(&self) -> Result<(Mount, String)> {
+        let is_recent = |sysroot: &camino::Utf8PathBuf| rust::describe(sysroot).is_ok_and(|rust| rust.is_at_least(84));
+        let prefix = match rust::on_path().filter(is_recent) {
+            Some(sysroot) => sysroot,
+            None => {
+                let wanted = [Spec::new("rust", ">=1.84")];
+                let packages = self.solve(&wanted, &[], &rust::LEAVE_OUT)?.map_err(|why| unavailable(&wanted, &why))?;
+                self.provisioner.conda.prefix(&packages, layout::RESOLVER, |_| Ok(()))?
+            }
+        };
+        Ok((Mount::read_only(prefix, layout::RESOLVER), format!("{}/bin", layout::RESOLVER)))
+    }
+
+    pub(super) fn add_python(&mut self, request: &Request, needs: &Needs) -> Result<()> {
+        let python = match (&request.python, request.pinned(Tool::Python), &needs.python) {
+            (Some(path), ..) => self.add_users_python(path)?,
+            (None, Some(version), _) => self.add_conda_python(version)?,
+            (None, None, Some(requirement)) => match self.add_bases_python(requirement)? {
+                Some(python) => python,
+                None => self.add_conda_python(&requirement.replace(' ', ""))?,
+            },
+            (None, None, None) => return Ok(()),
+        };
+        self.setup.toolchains.insert("python".into(), python.version.clone());
+        self.python = Some(python);
+        Ok(())
+    }
+
+    fn describe_python(&self, program: &str, mounts: &[Mount]) -> Result<Option<Python>> {
+        let mut environment = self.with_toolchains(None, None);
+        environment.mounts.extend_from_slice(mounts);
+        Python::describe(self.provisioner, &environment, program)
+    }
+
+    fn add_users_python(&mut self, path: &Utf8Path) -> Result<Python> {
+        let (executable, mounts) = python::users_own(path)?;
+        let python = self.describe_python(executable.as_str(), &mounts)?.ok_or_else(|| {
+            let hint = "it must be Python 3.8 or later; a venv made from the system's Python needs --base host";
+            Error::input(format!("{executable} does not run in the sandbox"), hint)
+        })?;
+        self.mounts.extend(mounts);
+        self.pinned_path.extend(executable.parent().map(ToString::to_string));
+        self.setup.toolchains.extend(python.torch.as_ref().map(|torch| ("torch".into(), torch.version.clone())));
+        Ok(python)
+    }
+
+    /// None where the base has no Python that meets `requirement`.
+    fn add_bases_python(&mut self, requirement: &str) -> Result<Option<Python>> {
+        if self.locked.as_ref().is_some_and(|locked| locked.layers.contains_key(&Layer::Python)) {
+            return Ok(None);
+        }
+        let on_path = self.root.is_host().then(python::on_path).flatten();
+        let (program, mount) = on_path.unwrap_or_else(|| ("python3".into(), None));
+        let python =
+            self.describe_python(program.as_str(), mount.as_slice())?.filter(|python| python.meets(requirement));
+        self.mounts.extend(mount.filter(|_| python.is_some()));
+        // Builds are isolated from what the base's Python has installed.
+        Ok(python.map(|python| Python { installed: Default::default(), torch: None, ..python }))
+    }
+
+    fn add_conda_python(&mut self, versions: &str) -> Result<Python> {
+        let version = self.add_layer(Layer::Python, &[Spec::new("python", versions)], &["pip", "ld_impl_"])?;
+        self.pinned_path.push(exposed(layout::PYTHON));
+        Ok(Python {
+            executable: format!("{}/bin/python3", layout::PYTHON),
+            version,
+            installed: Default::default(),
+            torch: None,
+        })
+    }
+}

@@ -1,0 +1,196 @@
+//! The base and the toolchains of one build, which stay the same in every round.
+
+mod additions;
+mod languages;
+mod tools;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
+
+use buildmend_model::{Error, Fix, Layer, Origin, Package, Request, Result, Setup, Tool};
+use buildmend_sandbox::Mount;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::base::{self, Root};
+use crate::toolchain::{self, compilers, cuda, rust};
+use crate::{Environment, Provisioner, Python, Resolution, Rust, Spec, layout};
+
+/// What a project's build system needs before the first round.
+#[derive(Debug, Clone, Default)]
+pub struct Needs {
+    pub rust: bool,
+    /// The project's `requires-python`; empty for any Python.
+    pub python: Option<String>,
+    /// Always from conda-forge, so that their versions do not depend on the base.
+    pub tools: Vec<Spec>,
+    /// From conda-forge only where the base lacks them.
+    pub basics: Vec<&'static str>,
+    pub compile_cache: bool,
+}
+
+pub struct Foundation<'p> {
+    provisioner: &'p Provisioner,
+    root: Root,
+    setup: Setup,
+    /// In a replay, the packages to use in place of whatever a solver would pick today.
+    locked: Option<Setup>,
+    /// The user's own packages, variables and pins, with those that their toolchains imply.
+    given: Vec<Fix>,
+    mounts: Vec<Mount>,
+    variables: BTreeMap<String, String>,
+    /// Folders on `PATH` before repair's, since the user chose them.
+    pinned_path: Vec<String>,
+    /// Folders on `PATH` after repair's.
+    default_path: Vec<String>,
+    /// apt takes a second for each answer.
+    debian_answers: Mutex<HashMap<String, Resolution>>,
+    pub rust: Option<Rust>,
+    pub python: Option<Python>,
+}
+
+impl<'p> Foundation<'p> {
+    pub fn lay(provisioner: &'p Provisioner, request: &Request, needs: &Needs, locked: Option<&Setup>) -> Result<Self> {
+        let root = Root::open(provisioner, &request.base)?;
+        let setup = Setup {
+            platform: provisioner.platform,
+            distribution: root.distribution(),
+            base_sha256: root.sha256.clone(),
+            toolchains: BTreeMap::new(),
+            layers: BTreeMap::new(),
+        };
+        let mut foundation = Self {
+            provisioner,
+            root,
+            setup,
+            locked: locked.cloned(),
+            given: request.given.clone(),
+            mounts: Vec::new(),
+            variables: BTreeMap::new(),
+            pinned_path: Vec::new(),
+            default_path: Vec::new(),
+            debian_answers: Mutex::default(),
+            rust: None,
+            python: None,
+        };
+        foundation.add_users_folders(&request.mounts)?;
+        foundation.add_compilers(request)?;
+        foundation.add_rust(request, needs)?;
+        foundation.add_python(request, needs)?;
+        foundation.add_tools(needs)?;
+        foundation.add_cuda(request);
+        Ok(foundation)
+    }
+
+    /// The world of a fetch: the toolchains and the network, with nothing from repair or a recipe.
+    pub fn fetching(&self) -> Environment {
+        self.with_toolchains(None, None).connected()
+    }
+
+    pub fn given(&self) -> &[Fix] {
+        &self.given
+    }
+
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    /// Tells this base from others, for caches of what worked on it.
+    pub fn base_id(&self) -> &str {
+        &self.root.id
+    }
+
+    fn with_toolchains(&self, debian: Option<&Utf8Path>, conda: Option<&Utf8Path>) -> Environment {
+        let mut environment = Environment::sealed([self.root.mounts(debian), self.mounts.clone()].concat());
+        environment.variables.extend(self.variables.clone());
+        environment.mounts.extend(conda.map(|prefix| Mount::read_only(prefix, layout::PREFIX)));
+        let added = conda.map(|_| format!("{}/bin", layout::PREFIX));
+        for folder in self.pinned_path.iter().chain(&added).chain(&self.default_path).rev() {
+            environment.prepend("PATH", folder);
+        }
+        environment
+    }
+
+    fn add_users_folders(&mut self, folders: &[Utf8PathBuf]) -> Result<()> {
+        for folder in folders {
+            let is_reserved =
+                ["/build", "/buildmend", "/proc", "/dev", "/sys", "/run"].iter().any(|own| folder.starts_with(own));
+            if !folder.is_dir() || is_reserved || toolchain::holds_the_home(folder) {
+                let why = if folder.is_dir() { "a build may not see that folder" } else { "there is no such folder" };
+                return Err(Error::input(format!("--mount {folder}: {why}"), "name the toolkit's own folder"));
+            }
+            self.mounts.push(Mount::read_only(folder, folder));
+            self.pinned_path.extend(Some(folder.join("bin")).filter(|bin| bin.is_dir()).map(String::from));
+        }
+        Ok(())
+    }
+
+    fn add_cuda(&mut self, request: &Request) {
+        let of_torch = self.python.as_ref().and_then(|python| python.torch.as_ref()?.cuda.clone());
+        if let Some(version) = request.pinned(Tool::Cuda) {
+            // The user's own variables come later, and so win.
+            self.given.splice(0..0, cuda::toolkit(version, self.provisioner.platform));
+            self.setup.toolchains.insert("cuda".into(), version.into());
+        } else if let Some(version) = of_torch {
+            // An extension must be compiled with the CUDA that its torch was.
+            self.given.push(Fix::pin(Origin::CondaForge, "cuda-version", &version));
+        }
+    }
+
+    fn solve(&self, wanted: &[Spec], pins: &[Spec], leave_out: &[&str]) -> Result<Resolution> {
+        if wanted.is_empty() {
+            return Ok(Ok(Vec::new()));
+        }
+        self.provisioner.conda.solve(wanted, pins, &base::glibc_version(&self.root.folder), leave_out)
+    }
+
+    /// Installs and mounts a layer from conda-forge. Gives the version of the first package wanted.
+    fn add_layer(&mut self, layer: Layer, wanted: &[Spec], leave_out: &[&str]) -> Result<String> {
+        let packages = match self.locked.as_ref().and_then(|locked| locked.layers.get(&layer)) {
+            Some(packages) => packages.clone(),
+            None => self.solve(wanted, &[], leave_out)?.map_err(|why| unavailable(wanted, &why))?,
+        };
+        self.mounts.push(self.mount_layer(layer, &packages)?);
+        let first = packages.iter().find(|package| wanted.first().is_some_and(|spec| spec.name == package.name));
+        let version = first.map(|package| package.version.clone()).unwrap_or_default();
+        self.setup.layers.insert(layer, packages);
+        Ok(version)
+    }
+
+    fn mount_layer(&self, layer: Layer, packages: &[Package]) -> Result<Mount> {
+        let at = layout::of(layer);
+        let prefix = self
+            .provisioner
+            .conda
+            .prefix(packages, at, |prefix| adapt(self.provisioner, layer, packages, prefix, at))?;
+        Ok(Mount::read_only(prefix, at))
+    }
+}
+
+/// Makes a freshly installed prefix fit for its use at `at`.
+pub(crate) fn adapt(
+    provisioner: &Provisioner,
+    layer: Layer,
+    packages: &[Package],
+    prefix: &Utf8Path,
+    at: &str,
+) -> Result<()> {
+    match layer {
+        Layer::Rust => rust::adapt(prefix),
+        Layer::Compilers => compilers::adapt(prefix, at, provisioner.platform),
+        Layer::Python => ["python", "python3"].iter().try_for_each(|name| toolchain::expose(prefix, name, name)),
+        Layer::Tools => tools::adapt(prefix, packages),
+        Layer::CompileCache | Layer::Conda | Layer::Debian => Ok(()),
+    }
+}
+
+fn exposed(at: &str) -> String {
+    format!("{at}/{}", layout::EXPOSED)
+}
+
+fn unavailable(wanted: &[Spec], why: &str) -> Error {
+    let wanted: Vec<String> = wanted.iter().map(ToString::to_string).collect();
+    Error::input(
+        format!("conda-forge cannot supply {}: {}", wanted.join(" and "), why.trim()),
+        "pick a version that it has",
+    )
+}

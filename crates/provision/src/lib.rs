@@ -1,0 +1,27 @@
+//! Turns bases, toolchains and packages into an environment: mounts and variables. Internal to buildmend.
+
+pub mod archive;
+mod base;
+mod conda;
+mod debian;
+mod environment;
+pub mod files;
+mod foundation;
+mod home;
+pub mod host;
+mod http;
+pub mod lasting;
+pub mod layout;
+mod provisioner;
+pub mod registries;
+mod toolchain;
+
+pub use conda::Spec;
+pub use debian::{Contents, Owner, Wanted};
+pub use environment::Environment;
+pub use foundation::{Foundation, Needs};
+pub use home::Home;
+pub use http::Http;
+pub use provisioner::{Provisioner, Resolution};
+pub use toolchain::cuda::toolkit as cuda_toolkit;
+pub use toolchain::{Python, Rust, Torch, library_variables};

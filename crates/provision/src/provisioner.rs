@@ -1,0 +1,70 @@
+//! The caches and the sandbox that every build in one home shares.
+
+use std::sync::OnceLock;
+
+use buildmend_model::{Error, Package, Platform, Result, Watch};
+use buildmend_sandbox::Sandbox;
+use camino::Utf8PathBuf;
+
+use crate::conda::{Conda, Spec};
+use crate::{Home, base, files, host};
+
+/// The packages that satisfy a request, or why none do. The second is an answer, and no error.
+pub type Resolution<T = Vec<Package>> = std::result::Result<T, String>;
+
+pub struct Provisioner {
+    pub home: Home,
+    pub watch: Watch,
+    pub platform: Platform,
+    pub(crate) conda: Conda,
+    sandbox: OnceLock<Sandbox>,
+}
+
+impl Provisioner {
+    pub fn new(home: Home, watch: Watch) -> Result<Self> {
+        let platform = Platform::current().ok_or_else(|| {
+            let message = format!("buildmend cannot build on {}", std::env::consts::ARCH);
+            Error::machine(message, "use an x86-64 or an aarch64 machine; `buildmend explain` works anywhere")
+        })?;
+        let conda = Conda::new(home.clone(), watch.clone(), platform);
+        Ok(Self { home, watch, platform, conda, sandbox: OnceLock::new() })
+    }
+
+    /// A sandbox that has been seen to start.
+    pub fn sandbox(&self) -> Result<&Sandbox> {
+        if let Some(sandbox) = self.sandbox.get() {
+            return Ok(sandbox);
+        }
+        let program = match host::find("bwrap").filter(|bwrap| Sandbox::knows_overlays(bwrap)) {
+            Some(bwrap) => bwrap,
+            None => self.own_bubblewrap()?,
+        };
+        let scratch =
+            self.home.folder(format!("tmp/probe-{}-{:?}", std::process::id(), std::thread::current().id()))?;
+        let probed = Sandbox::probe(&program, &scratch);
+        files::remove_tree(&scratch)?;
+        let sandbox = probed?;
+        Ok(self.sandbox.get_or_init(|| sandbox))
+    }
+
+    /// The newest package of that name that would run on this machine.
+    pub fn newest_from_conda_forge(&self, name: &str) -> Result<Package> {
+        let packages = self.conda.solve(&[Spec::new(name, "")], &[], &base::glibc_version("/".into()), &[])?;
+        let package = packages.unwrap_or_default().into_iter().find(|package| package.requested);
+        package
+            .ok_or_else(|| Error::machine(format!("conda-forge has no {name} for this machine"), "check your mirror"))
+    }
+
+    fn own_bubblewrap(&self) -> Result<Utf8PathBuf> {
+        let prefix = self.home.folder("conda")?.join("bubblewrap");
+        files::make_once(&prefix, &self.watch, |partial| {
+            let wanted = [Spec::new("bubblewrap", ">=0.11")];
+            let packages = self.conda.solve(&wanted, &[], &base::glibc_version("/".into()), &[])?.map_err(|why| {
+                let message = format!("this machine has no bubblewrap with overlays, nor does conda-forge: {why}");
+                Error::machine(message, "install bubblewrap 0.11 or later")
+            })?;
+            self.conda.link(&packages, partial, &prefix)
+        })?;
+        Ok(prefix.join("bin/bwrap"))
+    }
+}

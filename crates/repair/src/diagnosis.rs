@@ -1,0 +1,49 @@
+//! Why a round failed: what its log says, and what the sandbox knows besides.
+
+use buildmend_build::{Attempt, Failure};
+use buildmend_explain::Explainer;
+use buildmend_model::{Category, Cause, Error, Limit, Result};
+
+/// Libraries that come with a GPU's driver, and with no package.
+const DRIVERS: [&str; 3] = ["libcuda.so.1", "libnvidia-ml.so.1", "libamdhip64.so"];
+
+/// The causes of `attempt`'s failure, best first, with lines counted in the round's whole log.
+pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
+    let Some(Failure { phase, output }) = &attempt.failure else { return Ok(Vec::new()) };
+    if let Some(limit) = phase.limit {
+        let line = attempt.log[..output.end].iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
+        let text = String::from_utf8_lossy(&attempt.log[output.end..]);
+        return Ok(vec![Cause::new(category_of(limit), None, line, text.trim().trim_start_matches("[buildmend] "))]);
+    }
+    let mut causes = Explainer::new().explain_failure(&attempt.log[output.clone()])?.causes;
+    for cause in &mut causes {
+        cause.line += phase.first_line - 1;
+        cause.context.iter_mut().for_each(|near| near.line += phase.first_line - 1);
+        // Repair answers for a build, and advice to install something on this machine would only mislead.
+        cause.fixes.clear();
+        let lacks_driver = cause.subject.as_deref().is_some_and(|subject| DRIVERS.contains(&subject));
+        if cause.category == Category::MissingLibrary && lacks_driver && !phase.name.starts_with("build") {
+            cause.category = Category::NoGpu;
+        }
+    }
+    // Without a GPU, the tests that fail beside it say nothing of the code.
+    causes.sort_by_key(|cause| cause.category != Category::NoGpu);
+    if causes.is_empty() {
+        let text =
+            format!("{} ended with status {} and printed nothing", phase.name, phase.exit_code.unwrap_or_default());
+        let category = if phase.name == "test" { Category::TestFailure } else { Category::Other };
+        causes.push(Cause::new(category, None, phase.first_line - 1, text));
+    }
+    match causes.iter().find(|cause| cause.category == Category::Network).filter(|_| phase.network) {
+        Some(cause) => Err(Error::unreachable("a registry", &cause.text)),
+        None => Ok(causes),
+    }
+}
+
+fn category_of(limit: Limit) -> Category {
+    match limit {
+        Limit::Memory => Category::OutOfMemory,
+        Limit::Time | Limit::Silence => Category::Timeout,
+        Limit::Processes | Limit::Output => Category::ResourceLimit,
+    }
+}

@@ -1,0 +1,128 @@
+//! A lock: one file from which any machine can make a build again. Whoever wrote it is not trusted.
+
+use buildmend_build::read_users_file;
+use buildmend_model::{Earlier, Error, Fix, Layer, Origin, Package, Platform, Result, Source, names};
+use camino::Utf8Path;
+use serde::{Deserialize, Serialize};
+
+const SCHEMA: u64 = 1;
+const KIND: &str = "lock";
+
+#[derive(Serialize, Deserialize)]
+struct Lock<T> {
+    schema: u64,
+    r#type: String,
+    #[serde(flatten)]
+    build: T,
+}
+
+pub(crate) fn text_of(earlier: &Earlier) -> Result<String> {
+    let lock = Lock { schema: SCHEMA, r#type: KIND.into(), build: earlier };
+    Ok(serde_json::to_string_pretty(&lock).map_err(std::io::Error::from)? + "\n")
+}
+
+/// Reads and checks a lock. `has_other_source` says that its source will be replaced, and so need not be checked.
+pub fn read_lock(path: &Utf8Path, has_other_source: bool, allow_local_paths: bool) -> Result<Earlier> {
+    let mut earlier = parse(&read_users_file(path)?).map_err(|why| {
+        Error::input(format!("{path} is not a usable lock: {why}"), "make one with `buildmend export ID --as lock`")
+    })?;
+    let mut local: Vec<String> = earlier.request.paths_mut().map(|path| path.to_string()).collect();
+    match &earlier.request.source {
+        Source::Path(folder) => {
+            local.remove(0);
+            if !has_other_source && !folder.exists() {
+                return Err(Error::input(
+                    format!("the lock is for {folder}, which is not here"),
+                    "name the project's folder with --source DIR",
+                ));
+            }
+        }
+        Source::Git { url, .. } if url.starts_with("file:") && !has_other_source => local.push(url.clone()),
+        _ => {}
+    }
+    if !local.is_empty() && !allow_local_paths {
+        let message = format!("the lock would use these paths of this machine: {}", local.join(", "));
+        return Err(Error::input(message, "if you trust it, add --allow-local-paths"));
+    }
+    // The hash also keeps a lock from having just any folder of this machine built.
+    earlier.request.sha256 = Some(earlier.project.sha256.clone());
+    Ok(earlier)
+}
+
+fn parse(text: &str) -> std::result::Result<Earlier, String> {
+    #[derive(Deserialize)]
+    struct Nothing {}
+    let Lock { schema, r#type, build: Nothing {} } = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    if r#type != KIND {
+        return Err(format!("it holds a `{type}`"));
+    }
+    if schema != SCHEMA {
+        return Err(format!("it has schema {schema}, and this buildmend reads {SCHEMA}"));
+    }
+    let earlier: Earlier = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    earlier.request.check().map_err(|error| error.to_string())?;
+    if let Some(fix) = earlier.fixes.iter().find(|fix| !Fix::is_well_formed(fix)) {
+        return Err(format!("the fix `{}` has an odd form", fix.name));
+    }
+    for (layer, packages) in &earlier.setup.layers {
+        if let Some(package) = packages.iter().find(|package| !belongs(package, *layer, earlier.setup.platform)) {
+            return Err(format!("the package `{}` has an odd name, version, file or hash", package.name));
+        }
+    }
+    let is_plain = names::is_sha256(&earlier.project.sha256) && names::is_package(&earlier.id);
+    is_plain.then_some(earlier).ok_or_else(|| "its id or its source's hash has an odd form".into())
+}
+
+/// Whether `package` can only be a file of the one registry that `layer` comes from.
+fn belongs(package: &Package, layer: Layer, platform: Platform) -> bool {
+    let is_in_place = match (layer, package.origin) {
+        (Layer::Debian, origin) => origin == Origin::Debian,
+        (_, origin) => package.file.split_once('/').is_some_and(|(subdir, file)| {
+            let is_own =
+                file.strip_prefix(&format!("{}-{}-", package.name, package.version)).is_some_and(names::is_package);
+            origin == Origin::CondaForge && [platform.conda_subdir(), "noarch"].contains(&subdir) && is_own
+        }),
+    };
+    is_in_place
+        && names::is_package(&package.name)
+        && names::is_version(&package.version)
+        && names::is_sha256(&package.sha256)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const LOCK: &str = include_str!("../../buildmend/tests/fixtures/format-1/lock.json");
+
+    #[test]
+    fn a_lock_cannot_lead_to_another_host_channel_or_flag() {
+        assert!(parse(LOCK).is_ok());
+        for (honest, odd) in [
+            ("\"file\": \"noarch/", "\"file\": \"https://example.com/noarch/"),
+            ("\"file\": \"noarch/", "\"file\": \"../other-channel/"),
+            ("\"name\": \"cuda-version\"", "\"name\": \"--channel=other\""),
+            ("\"name\": \"CUDA_ROOT\"", "\"name\": \"A=B\""),
+            ("\"origin\": \"conda-forge\"", "\"origin\": \"other\""),
+            ("\"schema\": 1", "\"schema\": 2"),
+        ] {
+            assert!(LOCK.contains(honest), "{honest}");
+            assert!(parse(&LOCK.replace(honest, odd)).is_err(), "{odd}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn whatever_is_accepted_of_a_damaged_lock_reads_back(at in 0..LOCK.len(), damage in "[\"0-9a-z./{}é-]{0,3}") {
+            let damaged = format!("{}{damage}{}", &LOCK[..at], &LOCK[at + 1..]);
+            if let Ok(earlier) = parse(&damaged) {
+                prop_assert_eq!(parse(&text_of(&earlier).unwrap()), Ok(earlier));
+            }
+        }
+    }
+}

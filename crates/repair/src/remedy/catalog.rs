@@ -1,0 +1,184 @@
+//! Fixes that take more than a package's name, from `data/catalog.toml`.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use buildmend_model::{Category, Fix, Origin, Platform};
+use buildmend_provision::{Wanted, layout};
+use regex::Regex;
+use serde::Deserialize;
+
+use super::sources::Context;
+use super::variables::{Places, with_those_asked_for};
+use super::{Candidate, versions};
+
+const TEXT: &str = include_str!("../../data/catalog.toml");
+static CATALOG: LazyLock<Catalog> = LazyLock::new(|| toml::from_str(TEXT).unwrap_or_default());
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Catalog {
+    cuda_releases: Vec<String>,
+    /// The distribution of each module that build scripts import without declaring it.
+    python_modules: BTreeMap<String, String>,
+    fix: Vec<Entry>,
+}
+
+/// The file's own header says what each key means.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+struct Entry {
+    tools: Vec<String>,
+    headers: Vec<String>,
+    libraries: Vec<String>,
+    modules: Vec<String>,
+    mismatches: Vec<String>,
+    message: Option<String>,
+    log: Option<String>,
+    conda: Vec<String>,
+    debian: Vec<String>,
+    pypi: Vec<String>,
+    pypi_pins: BTreeMap<String, String>,
+    env: BTreeMap<String, String>,
+    roots: Vec<String>,
+}
+
+pub(super) fn cuda_releases() -> &'static [String] {
+    &CATALOG.cuda_releases
+}
+
+pub(super) fn sets(variable: &str) -> bool {
+    CATALOG.fix.iter().any(|entry| entry.env.contains_key(variable))
+}
+
+pub(super) fn cuda_compiler(context: &Context<'_>) -> Candidate {
+    let entry = CATALOG.fix.iter().find(|entry| entry.supplies(&Wanted::Program("nvcc".into())));
+    entry.map(|entry| entry.fixes(&Blanks::of(context.setup.platform))).unwrap_or_default()
+}
+
+pub(super) fn candidates(context: &Context<'_>, wanted: Option<&Wanted>) -> Vec<Candidate> {
+    let cause = context.cause;
+    let mut candidates = Vec::new();
+    for entry in &CATALOG.fix {
+        let applies = match (&entry.message, wanted) {
+            (Some(message), _) => Regex::new(message).is_ok_and(|message| message.is_match(&cause.text)),
+            (None, Some(wanted)) if cause.category == Category::VersionMismatch => {
+                holds(&entry.mismatches, wanted.name())
+            }
+            (None, wanted) => wanted.is_some_and(|wanted| entry.supplies(wanted)),
+        };
+        let Some(blanks) = applies.then(|| entry.blanks(context)).flatten() else { continue };
+        let fixes = entry.fixes(&blanks);
+        match entry.roots.iter().map(|root| blanks.fill(root)).collect::<Vec<_>>() {
+            roots if roots.is_empty() => candidates.push(fixes),
+            roots => candidates.extend(with_those_asked_for(fixes, cause, &Places::among(roots))),
+        }
+    }
+    if let Some(Wanted::PythonModule(module)) = wanted.filter(|_| cause.category == Category::MissingPackage) {
+        candidates.extend(CATALOG.python_modules.get(module).map(|name| vec![Fix::package(Origin::Pypi, name, "")]));
+    }
+    candidates
+}
+
+/// A name that ends in `*` stands for all that start with the rest.
+fn holds(names: &[String], wanted: &str) -> bool {
+    let wanted = wanted.to_lowercase();
+    names.iter().any(|name| name.strip_suffix('*').map_or(*name == wanted, |start| wanted.starts_with(start)))
+}
+
+impl Entry {
+    fn supplies(&self, wanted: &Wanted) -> bool {
+        match wanted {
+            Wanted::Program(name) => holds(&self.tools, name),
+            Wanted::Header(name) => holds(&self.headers, name),
+            Wanted::Library(name) => {
+                let stem = name.split(".so").next().unwrap_or(name).trim_end_matches(".a");
+                holds(&self.libraries, stem)
+                    || stem.strip_prefix("lib").is_some_and(|stem| holds(&self.libraries, stem))
+            }
+            Wanted::PkgConfig(name) | Wanted::Cmake(name) | Wanted::Package(name) | Wanted::Macro(name) => {
+                holds(&self.modules, name)
+            }
+            Wanted::PythonModule(_) | Wanted::PerlModule(_) => false,
+        }
+    }
+
+    /// None where the entry needs something of the log that is not there.
+    fn blanks(&self, context: &Context<'_>) -> Option<Blanks> {
+        let mut blanks = Blanks::of(context.setup.platform);
+        let required = context.cause.required.as_deref().unwrap_or_default();
+        let at_most = format!("<={}", required.trim_start_matches(['<', '=', ' ']));
+        let limits = [("{required}", required), ("{at-most}", &at_most)];
+        blanks.0.extend(limits.map(|(blank, text)| (blank, versions::constraint(text).unwrap_or_default())));
+        if let Some(pattern) = &self.log {
+            let log = context.log();
+            let found = Regex::new(pattern).ok()?.captures(&log)?;
+            let digits =
+                found.get(1).map(|group| group.as_str()).filter(|text| text.bytes().all(|byte| byte.is_ascii_digit()));
+            blanks.0.push(("{number}", digits.unwrap_or_default().into()));
+        }
+        Some(blanks)
+    }
+
+    fn fixes(&self, blanks: &Blanks) -> Candidate {
+        let lists = [(Origin::CondaForge, &self.conda), (Origin::Debian, &self.debian), (Origin::Pypi, &self.pypi)];
+        let packages =
+            lists.into_iter().flat_map(|(origin, specs)| specs.iter().map(move |spec| (origin, blanks.fill(spec))));
+        let packages = packages.map(|(origin, spec)| {
+            let (name, versions) = spec.split_once(' ').unwrap_or((&spec, ""));
+            Fix::package(origin, name, versions)
+        });
+        let pins = self.pypi_pins.iter().map(|(name, versions)| Fix::pin(Origin::Pypi, name, versions));
+        packages.chain(pins).chain(self.env.iter().map(|(name, value)| Fix::env(name, &blanks.fill(value)))).collect()
+    }
+}
+
+/// The values of the catalog's placeholders.
+struct Blanks(Vec<(&'static str, String)>);
+
+impl Blanks {
+    fn of(platform: Platform) -> Self {
+        Self(vec![
+            ("{prefix}", layout::PREFIX.into()),
+            ("{cuda}", format!("{}/targets/{}", layout::PREFIX, platform.cuda_target())),
+            ("{subdir}", platform.conda_subdir().into()),
+            ("{arch}", platform.arch().into()),
+        ])
+    }
+
+    fn fill(&self, text: &str) -> String {
+        self.0.iter().fold(text.into(), |text, (blank, value)| text.replace(blank, value))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_entry_gives_well_formed_fixes_on_both_platforms() {
+        let catalog: Catalog = toml::from_str(TEXT).unwrap();
+        for (entry, platform) in
+            catalog.fix.iter().flat_map(|entry| [(entry, Platform::X86_64), (entry, Platform::Aarch64)])
+        {
+            let mut blanks = Blanks::of(platform);
+            blanks.0.extend([("{required}", ">=1.90".into()), ("{at-most}", "<14".into()), ("{number}", "20".into())]);
+            let fixes = entry.fixes(&blanks);
+            assert!(
+                !fixes.is_empty() && fixes.iter().all(|fix| fix.is_well_formed() && !fix.value.contains('{')),
+                "{fixes:?}"
+            );
+            assert!(entry.message.iter().chain(&entry.log).all(|pattern| Regex::new(pattern).is_ok()), "{entry:?}");
+            let keys = [&entry.tools, &entry.headers, &entry.libraries, &entry.modules, &entry.mismatches];
+            assert!(keys.iter().copied().flatten().all(|key| *key == key.to_lowercase()), "{entry:?}");
+        }
+    }
+
+    #[test]
+    fn the_platform_picks_the_package_and_the_folder() {
+        let entry = CATALOG.fix.iter().find(|entry| entry.supplies(&Wanted::Library("libcuda.so".into()))).unwrap();
+        let fixes = entry.fixes(&Blanks::of(Platform::Aarch64));
+        assert!(fixes.contains(&Fix::package(Origin::CondaForge, "cuda-driver-dev_linux-aarch64", "")));
+        assert!(fixes.contains(&Fix::env("LIBRARY_PATH", "/buildmend/env/targets/sbsa-linux/lib/stubs")));
+    }
+}

@@ -1,0 +1,79 @@
+//! Candidates from the base's own archive.
+
+use buildmend_explain::PackageManager;
+use buildmend_model::{BuildSystem, Fix, Origin, Result};
+use buildmend_provision::{Owner, Spec, Wanted};
+
+use super::Candidate;
+use super::sources::Context;
+use super::variables::{Places, with_those_asked_for};
+
+/// Each costs apt a second to size.
+const MOST_SIZED: usize = 6;
+const MOST_CANDIDATES: usize = 3;
+/// A name that many packages use for a private file, such as `config.h`, says nothing about which one is meant.
+const MOST_UNUSUAL_OWNERS: usize = 6;
+
+/// Debian's Python modules serve only Debian's own interpreter, outside any venv.
+fn can_supply(context: &Context<'_>, wanted: &Wanted) -> bool {
+    let has_other_python =
+        context.builder.project.system == BuildSystem::Python || context.builder.foundation.python.is_some();
+    !(matches!(wanted, Wanted::PythonModule(_)) && has_other_python)
+}
+
+pub(super) fn known(context: &Context<'_>, wanted: &Wanted) -> Vec<Candidate> {
+    let Some(packages) = PackageManager::Apt.package_for(context.cause).filter(|_| can_supply(context, wanted)) else {
+        return Vec::new();
+    };
+    let fixes = packages.split(' ').map(|name| Fix::package(Origin::Debian, name, "")).collect();
+    with_those_asked_for(fixes, context.cause, &Places::of_debian(context.setup.platform))
+}
+
+/// The packages that hold the file: in the usual place first, and then the smallest with its dependencies.
+pub(super) fn indexed(context: &Context<'_>, wanted: &Wanted) -> Result<Vec<Candidate>> {
+    let foundation = &context.builder.foundation;
+    let Some(contents) = can_supply(context, wanted).then(|| foundation.contents()).transpose()?.flatten() else {
+        return Ok(Vec::new());
+    };
+    let mut owners = contents.owners(wanted)?;
+    if owners.len() > MOST_UNUSUAL_OWNERS {
+        owners.retain(Owner::is_in_the_usual_place);
+    }
+    owners.retain(|owner| owner.rank.0 <= 2);
+    let mut sized = Vec::new();
+    for owner in owners.into_iter().take(MOST_SIZED) {
+        if let Ok(packages) = foundation.resolve_debian(&[Spec::new(&owner.package, "")])? {
+            sized.push((owner.rank, packages.iter().map(|package| package.size).sum::<u64>(), owner));
+        }
+    }
+    sized.sort_by_key(|(rank, size, _)| (*rank, *size));
+    Ok(sized
+        .iter()
+        .take(MOST_CANDIDATES)
+        .flat_map(|(_, size, owner)| candidates_of(context, wanted, owner, *size == 0))
+        .collect())
+}
+
+fn candidates_of(context: &Context<'_>, wanted: &Wanted, owner: &Owner, is_in_the_base: bool) -> Vec<Candidate> {
+    let mut fixes: Candidate =
+        (!is_in_the_base).then(|| Fix::package(Origin::Debian, &owner.package, "")).into_iter().collect();
+    let mut places = Places::of_debian(context.setup.platform);
+    if owner.is_in_the_usual_place() {
+        return with_those_asked_for(fixes, context.cause, &places);
+    }
+    let folder = owner.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    match wanted {
+        Wanted::Header(name) => {
+            places.include = owner.path.strip_suffix(name.as_str()).unwrap_or(folder).trim_end_matches('/').into();
+            fixes.push(Fix::env("CPATH", &places.include));
+        }
+        Wanted::Program(_) => fixes.push(Fix::env("PATH", folder)),
+        _ if folder.ends_with("pkgconfig") => fixes.push(Fix::env("PKG_CONFIG_PATH", folder)),
+        Wanted::Library(_) => {
+            places.lib = folder.into();
+            fixes.extend(["LIBRARY_PATH", "LD_LIBRARY_PATH"].map(|name| Fix::env(name, folder)));
+        }
+        _ => {}
+    }
+    with_those_asked_for(fixes, context.cause, &places)
+}

@@ -1,0 +1,189 @@
+//! Where candidates come from, cheapest and surest first.
+
+use buildmend_build::{Attempt, Builder};
+use buildmend_explain::PackageManager;
+use buildmend_model::{
+    BuildSystem, Category, Cause, Ecosystem, Fix, FixKind, Journal, Origin, Result, Setup, Tool, names,
+};
+use buildmend_provision::{Wanted, layout, library_variables};
+
+use super::variables::{self, Places};
+use super::{Candidate, catalog, debian, versions};
+
+/// One cause, and the build in which it was met.
+pub(super) struct Context<'a> {
+    pub(super) builder: &'a Builder<'a>,
+    pub(super) attempt: &'a Attempt,
+    pub(super) journal: &'a dyn Journal,
+    /// The setup and the fixes of the round that failed.
+    pub(super) setup: &'a Setup,
+    pub(super) fixes: &'a [Fix],
+    pub(super) cause: &'a Cause,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Source {
+    Memory,
+    /// What takes more than a package's name: CUDA, MPI, libclang.
+    Catalog,
+    /// The names that `explain` would advise.
+    KnownToDebian,
+    DebianIndex,
+    CondaForge,
+    OtherVersions,
+}
+
+impl Source {
+    pub(super) const IN_ORDER: &[Self] =
+        &[Self::Memory, Self::Catalog, Self::KnownToDebian, Self::DebianIndex, Self::CondaForge, Self::OtherVersions];
+
+    pub(super) fn candidates(self, context: &Context<'_>, fault: &str) -> Result<Vec<Candidate>> {
+        let supplies_what_is_missing = context.cause.category != Category::VersionMismatch;
+        Ok(match (self, context.wanted()) {
+            (Self::Memory, _) => {
+                let remembered = context.journal.recall(fault)?;
+                if remembered.iter().all(is_fit_to_reuse) { vec![remembered] } else { Vec::new() }
+            }
+            (Self::Catalog, wanted) => catalog::candidates(context, wanted.as_ref()),
+            (Self::KnownToDebian, Some(wanted)) if supplies_what_is_missing => debian::known(context, &wanted),
+            (Self::DebianIndex, Some(wanted)) if supplies_what_is_missing => debian::indexed(context, &wanted)?,
+            (Self::CondaForge, Some(wanted)) => from_conda_forge(context, &wanted),
+            (Self::OtherVersions, _) => versions::candidates(context),
+            _ => Vec::new(),
+        })
+    }
+}
+
+impl Context<'_> {
+    /// The thing that a system package might supply.
+    fn wanted(&self) -> Option<Wanted> {
+        let phase = self.attempt.failure.as_ref().map(|failure| &failure.phase)?;
+        if phase.network {
+            return None;
+        }
+        let wanted = Wanted::of(self.cause).or_else(|| self.guess())?;
+        let is_wheel = self.builder.project.system == BuildSystem::Python;
+        // A module that the wheel itself fails to import is a dependency that it forgot, which no fix may hide.
+        let hides_a_fault = matches!(wanted, Wanted::PythonModule(_)) && is_wheel && phase.name == "check-imports";
+        (!hides_a_fault).then_some(wanted)
+    }
+
+    /// A build script that fails in its own words often gives the library away by its variable, or by its crate's name.
+    fn guess(&self) -> Option<Wanted> {
+        let cause = Some(self.cause).filter(|cause| cause.category == Category::Other)?;
+        let of_crate = || {
+            cause
+                .owner
+                .as_deref()
+                .filter(|_| cause.in_build_script)?
+                .split(' ')
+                .next()?
+                .strip_suffix("-sys")
+                .map(String::from)
+        };
+        variables::library_named_by(cause).or_else(of_crate).map(Wanted::Package)
+    }
+
+    pub(super) fn log(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.attempt.log)
+    }
+
+    /// `candidate` without the variables that the user has set; None if it would override their pins or toolchains.
+    pub(super) fn permitted(&self, mut candidate: Candidate) -> Option<Candidate> {
+        let given = self.builder.foundation.given();
+        candidate.retain(|fix| {
+            !given
+                .iter()
+                .any(|own| own == fix || (own.same_target(fix) && fix.kind == FixKind::Env && !fix.is_search_path()))
+        });
+        let overrides = |fix: &Fix| {
+            let is_held =
+                given.iter().any(|own| own.same_target(fix) && !own.value.is_empty() && fix.kind != FixKind::Env);
+            let cannot_apply =
+                matches!(fix.origin, Some(origin @ (Origin::Cargo | Origin::Pypi)) if !self.builder.can_pin(origin));
+            is_held || cannot_apply || self.replaces_a_toolchain(fix)
+        };
+        (!candidate.is_empty() && candidate.iter().all(|fix| fix.is_well_formed() && !overrides(fix)))
+            .then_some(candidate)
+    }
+
+    fn replaces_a_toolchain(&self, fix: &Fix) -> bool {
+        let request = &self.builder.request;
+        let has_own = request
+            .toolchains
+            .iter()
+            .any(|each| !matches!(each, buildmend_model::Toolchain::Host | buildmend_model::Toolchain::Pin(..)));
+        let is_chosen = |tools: &[Tool]| has_own || tools.iter().any(|tool| request.pinned(*tool).is_some());
+        match fix.name.as_str() {
+            _ if !fix.is(FixKind::Package, Origin::CondaForge) => false,
+            "rust" => is_chosen(&[Tool::Rust]),
+            "python" => self.builder.foundation.python.is_some(),
+            name => ["gcc", "gxx"].iter().any(|start| name.starts_with(start)) && is_chosen(&[Tool::Gcc, Tool::Clang]),
+        }
+    }
+}
+
+/// A remembered variable is one that the catalog sets, or one that a log may name, with a path of our own.
+fn is_fit_to_reuse(fix: &Fix) -> bool {
+    let is_provisioned =
+        fix.value.split(':').all(|path| [layout::PREFIX, "/usr"].iter().any(|own| path.starts_with(own)));
+    fix.kind != FixKind::Env
+        || catalog::sets(&fix.name)
+        || (is_provisioned && (fix.is_search_path() || variables::may_be_asked_for(&fix.name)))
+}
+
+/// conda-forge has no index of files, so a package is picked by the table or, for a newer version, by its own name.
+fn from_conda_forge(context: &Context<'_>, wanted: &Wanted) -> Vec<Candidate> {
+    let cause = context.cause;
+    let versions = cause.required.as_deref().and_then(versions::constraint).unwrap_or_default();
+    if matches!(wanted, Wanted::PythonModule(_) | Wanted::PerlModule(_))
+        || (cause.category == Category::VersionMismatch && versions.is_empty())
+    {
+        return Vec::new();
+    }
+    let mut missing = cause.clone();
+    if cause.category == Category::VersionMismatch {
+        missing.category = if cause.ecosystem.is_some() { Category::MissingPackage } else { Category::MissingTool };
+    }
+    let name = wanted.name().to_lowercase();
+    let mut choices: Vec<String> = PackageManager::Conda.package_for(&missing).into_iter().map(String::from).collect();
+    if choices.is_empty()
+        && cause.category != Category::Other
+        && matches!(wanted, Wanted::Program(_) | Wanted::PkgConfig(_) | Wanted::Cmake(_))
+    {
+        choices.extend([name.clone(), name.strip_prefix("lib").map_or(format!("lib{name}"), Into::into)]);
+        choices.retain(|name| names::is_package(name));
+        choices.truncate(if matches!(wanted, Wanted::Program(_)) { 1 } else { 2 });
+    }
+    let candidate = |packages: &String| {
+        let mut fixes: Candidate = packages.split(' ').map(|name| Fix::package(Origin::CondaForge, name, "")).collect();
+        fixes.iter_mut().take(1).for_each(|first| first.value.clone_from(&versions));
+        if !matches!(wanted, Wanted::Program(_)) {
+            fixes.extend(library_variables());
+        }
+        variables::with_those_asked_for(fixes, cause, &Places::under(layout::PREFIX))
+    };
+    choices.iter().flat_map(candidate).collect()
+}
+
+/// What the user might do about a cause that repair cannot mend.
+pub(super) fn advice(context: &Context<'_>) -> Option<String> {
+    let cause = context.cause;
+    let lacks_torch = cause.ecosystem == Some(Ecosystem::Python)
+        && cause.subject.as_deref().is_some_and(|name| name.split('.').next() == Some("torch"));
+    if lacks_torch && context.builder.request.python.is_none() {
+        let active = ["VIRTUAL_ENV", "CONDA_PREFIX"]
+            .iter()
+            .find_map(|name| std::env::var(name).ok().filter(|path| !path.is_empty()));
+        let next = match active {
+            Some(path) => format!("to use your active environment, add --python {}", crate::shell::quoted(&path)),
+            None => "no environment is active, so name yours with --python PATH".into(),
+        };
+        return Some(format!(
+            "this project imports torch without declaring it, and works only with the torch that it is built against: {next}"
+        ));
+    }
+    let is_pinned = context.builder.foundation.given().iter().any(|fix| fix.name == "cuda-version");
+    (cause.category == Category::VersionMismatch && cause.subject.as_deref() == Some("cuda") && is_pinned)
+        .then(|| "CUDA is held by your --toolchain or your torch, and repair does not change that".into())
+}

@@ -1,0 +1,288 @@
+//! The loop: build, find the causes, choose fixes, and build again.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use buildmend_build::{Attempt, Builder, Delivery, Preparation, Start, new_id};
+use buildmend_model::{
+    BuildRecord, Earlier, Error, Event, Fix, FixKind, Journal, Outcome, Package, Request, Result, Round, Setup, Stop,
+};
+use buildmend_provision::Provisioner;
+use camino::Utf8PathBuf;
+
+use crate::diagnosis;
+use crate::remedy::{Evidence, Mender};
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// None for one round with no fix applied.
+    pub repair: Option<Repair>,
+    pub compile_cache: bool,
+    /// Where to put what the build makes.
+    pub out: Option<Utf8PathBuf>,
+    /// Whether a build that passes keeps its folders too.
+    pub keep_workspace: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Repair {
+    pub max_rounds: usize,
+    /// Bytes that repair may download in all.
+    pub max_download: Option<u64>,
+    pub minimize: bool,
+}
+
+#[derive(Debug, serde::Serialize)]
+pub struct Built {
+    #[serde(flatten)]
+    pub record: BuildRecord,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<Delivery>,
+}
+
+/// Builds `request`, and repairs it if `options` say so. `source` is how the user wrote it.
+pub fn build(
+    provisioner: &Provisioner,
+    journal: &dyn Journal,
+    source: &str,
+    request: Request,
+    options: &Options,
+) -> Result<Built> {
+    let mut run = Run::start(provisioner, journal, source, request, None, options)?;
+    let mut mender = options.repair.as_ref().map(|repair| Mender::new(journal, repair.max_download));
+    let mut start = Start::Afresh;
+    loop {
+        let attempt = run.round(start)?;
+        if attempt.failure.is_none() {
+            break;
+        }
+        let (Some(repair), Some(mender)) = (&options.repair, &mut mender) else {
+            run.record.stopped = Some(Stop::RepairOff);
+            break;
+        };
+        let causes = run.record.rounds.last().map(|round| round.causes.clone()).unwrap_or_default();
+        let evidence = Evidence { causes: &causes, attempt: &attempt };
+        let answer = mender.answer(&run.builder, &evidence, &run.record.setup)?;
+        run.record.notes.clone_from(&mender.notes);
+        match answer {
+            Ok(_) if run.record.rounds.len() >= repair.max_rounds => run.record.stopped = Some(Stop::MaxRounds),
+            Ok((fixes, setup)) => start = run.change_to(fixes, setup),
+            Err(stop) => run.record.stopped = Some(stop),
+        }
+        if run.record.stopped.is_some() {
+            break;
+        }
+    }
+    let delivery = run.deliver(options);
+    if let Some((repair, mender)) = options.repair.as_ref().zip(mender).filter(|_| run.has_passed()) {
+        if repair.minimize {
+            run.minimize()?;
+        }
+        mender.remember(&run.record.fixes)?;
+    }
+    run.finish(options, delivery)
+}
+
+/// Builds again, in one round, with the very packages and dependencies of an earlier build.
+pub fn replay(provisioner: &Provisioner, journal: &dyn Journal, earlier: &Earlier, options: &Options) -> Result<Built> {
+    if earlier.setup.platform != provisioner.platform {
+        let message = format!(
+            "that build was for {}, and this machine is {}",
+            earlier.setup.platform.arch(),
+            provisioner.platform.arch()
+        );
+        return Err(Error::input(message, "build it afresh here"));
+    }
+    let mut run = Run::start(provisioner, journal, &earlier.source, earlier.request.clone(), Some(earlier), options)?;
+    let (then, now) = (&earlier.setup, &run.record.setup);
+    if then.base_sha256 != now.base_sha256 {
+        return Err(Error::input(
+            format!("{} has changed since it was recorded", earlier.request.base),
+            "build afresh on it",
+        ));
+    }
+    let versions =
+        then.toolchains.iter().filter_map(|(name, was)| Some((name.as_str(), was, now.toolchains.get(name)?)));
+    for (name, was, is) in
+        versions.chain([("the base", &then.distribution, &now.distribution)]).filter(|(_, was, is)| was != is)
+    {
+        provisioner.watch.send(Event::Notice(&format!("{name} is {is} here, and was {was} when recorded")));
+    }
+    run.round(Start::Afresh)?;
+    run.record.stopped = (!run.has_passed()).then_some(Stop::RepairOff);
+    let delivery = run.deliver(options);
+    run.finish(options, delivery)
+}
+
+/// A build in progress, and its record so far.
+struct Run<'a> {
+    provisioner: &'a Provisioner,
+    journal: &'a dyn Journal,
+    builder: Builder<'a>,
+    record: BuildRecord,
+    /// What a pin or a recipe added, which is not repair's doing.
+    given: Vec<Package>,
+    clock: Instant,
+}
+
+impl<'a> Run<'a> {
+    fn start(
+        provisioner: &'a Provisioner,
+        journal: &'a dyn Journal,
+        source: &str,
+        request: Request,
+        earlier: Option<&Earlier>,
+        options: &Options,
+    ) -> Result<Self> {
+        let (id, started, clock) = (new_id(), jiff::Timestamp::now(), Instant::now());
+        let preparation =
+            Preparation { id: &id, earlier, compile_cache: options.compile_cache, install: options.out.is_some() };
+        let builder = Builder::prepare(provisioner, request, preparation)?;
+        let setup = match earlier {
+            Some(earlier) => builder.foundation.setup_like(&earlier.setup),
+            None => builder.foundation.resolve(&[])?.map_err(|why| {
+                Error::input(
+                    format!("the packages that were asked for cannot be had: {}", why.trim()),
+                    "check their names and versions",
+                )
+            })?,
+        };
+        let is_given = |package: &&Package| earlier.is_none_or(|earlier| !earlier.added.contains(&package.sha256));
+        let given = setup.additions().filter(is_given).cloned().collect();
+        let record = BuildRecord {
+            id,
+            source: source.into(),
+            outcome: Outcome::Unfinished,
+            rounds: Vec::new(),
+            packages: Vec::new(),
+            env: BTreeMap::new(),
+            pins: Vec::new(),
+            fixes: earlier
+                .iter()
+                .flat_map(|earlier| &earlier.fixes)
+                .map(|fix| Fix { verified: false, ..fix.clone() })
+                .collect(),
+            minimize_rounds: Vec::new(),
+            stopped: None,
+            notes: Vec::new(),
+            project: builder.project.clone(),
+            request: builder.request.clone(),
+            setup,
+            lockfiles: Vec::new(),
+            started,
+            seconds: 0.0,
+            replay_of: earlier.map(|earlier| earlier.id.clone()),
+        };
+        Ok(Self { provisioner, journal, builder, record, given, clock })
+    }
+
+    fn has_passed(&self) -> bool {
+        self.record.rounds.last().is_some_and(|round| round.outcome == Outcome::Passed)
+    }
+
+    fn round(&mut self, start: Start) -> Result<Attempt> {
+        let (setup, fixes) = (self.record.setup.clone(), self.record.fixes.clone());
+        let (attempt, round) = self.attempt(&setup, &fixes, start, None)?;
+        self.record.rounds.push(round);
+        self.keep_lockfiles()?;
+        self.save()?;
+        Ok(attempt)
+    }
+
+    fn attempt(
+        &mut self,
+        setup: &Setup,
+        fixes: &[Fix],
+        start: Start,
+        without: Option<&Fix>,
+    ) -> Result<(Attempt, Round)> {
+        let number = self.record.rounds.len() + self.record.minimize_rounds.len() + 1;
+        let attempt = self.builder.attempt(number, setup, fixes, start)?;
+        let round = Round {
+            outcome: if attempt.failure.is_none() { Outcome::Passed } else { Outcome::Failed },
+            causes: diagnosis::causes(&attempt)?,
+            fixes: Vec::new(),
+            phases: attempt.phases.clone(),
+            removed: Vec::new(),
+            without: without.cloned(),
+            packages: setup.additions().cloned().collect(),
+            env: attempt.env.clone(),
+            log: self.journal.keep_text(&attempt.log)?,
+        };
+        self.provisioner.watch.send(Event::RoundFinished { number, round: &round });
+        Ok((attempt, round))
+    }
+
+    /// Makes `fixes` those of the next round, and says what that round may keep of the last.
+    fn change_to(&mut self, fixes: Vec<Fix>, setup: Setup) -> Start {
+        let added: Vec<Fix> = fixes.iter().filter(|fix| !self.record.fixes.contains(fix)).cloned().collect();
+        let removed: Vec<Fix> = self.record.fixes.iter().filter(|fix| !fixes.contains(fix)).cloned().collect();
+        let packages: Vec<Package> = setup
+            .additions()
+            .filter(|new| !self.record.setup.additions().any(|old| old.sha256 == new.sha256))
+            .cloned()
+            .collect();
+        self.provisioner.watch.send(Event::FixesChosen { added: &added, removed: &removed, packages: &packages });
+        let only_jobs = added.iter().chain(&removed).all(|fix| fix.as_jobs().is_some());
+        if let Some(round) = self.record.rounds.last_mut() {
+            (round.fixes, round.removed) = (added, removed);
+        }
+        (self.record.fixes, self.record.setup) = (fixes, setup);
+        if only_jobs { Start::Resume } else { Start::EnvironmentChanged }
+    }
+
+    /// Leaves each fix out in turn, and for good if a clean build passes without it.
+    fn minimize(&mut self) -> Result<()> {
+        for fix in self.record.fixes.clone().iter().rev() {
+            let fewer: Vec<Fix> = self.record.fixes.iter().filter(|other| *other != fix).cloned().collect();
+            let Ok(setup) = self.builder.foundation.resolve(&fewer)? else { continue };
+            let (_, round) = self.attempt(&setup, &fewer, Start::Afresh, Some(fix))?;
+            if round.outcome == Outcome::Passed {
+                (self.record.fixes, self.record.setup) = (fewer, setup);
+                self.keep_lockfiles()?;
+            }
+            self.record.minimize_rounds.push(round);
+        }
+        Ok(())
+    }
+
+    fn deliver(&self, options: &Options) -> Result<Option<Delivery>> {
+        let out = options.out.as_ref().filter(|_| self.has_passed());
+        out.map(|out| self.builder.deliver(out, &self.record.setup, &self.record.fixes)).transpose()
+    }
+
+    /// The record is finished even where the products could not be delivered.
+    fn finish(mut self, options: &Options, delivery: Result<Option<Delivery>>) -> Result<Built> {
+        let passed = self.has_passed();
+        let record = &mut self.record;
+        record.outcome = if passed { Outcome::Passed } else { Outcome::Failed };
+        let in_force = record.fixes.clone();
+        for fix in record.rounds.iter_mut().flat_map(|round| &mut round.fixes).chain(&mut record.fixes) {
+            fix.verified = passed && in_force.contains(fix);
+        }
+        if passed {
+            record.notes.clear();
+        }
+        if !passed || options.keep_workspace {
+            self.builder.keep_workspace();
+        }
+        self.save()?;
+        Ok(Built { record: self.record, delivery: delivery? })
+    }
+
+    fn keep_lockfiles(&mut self) -> Result<()> {
+        let keep = |(lockfile, text): (_, String)| self.journal.keep_text(text.as_bytes()).map(|_| lockfile);
+        self.record.lockfiles = self.builder.lockfiles().into_iter().map(keep).collect::<Result<_>>()?;
+        Ok(())
+    }
+
+    fn save(&mut self) -> Result<()> {
+        let record = &mut self.record;
+        record.seconds = self.clock.elapsed().as_secs_f64();
+        let is_given = |package: &Package| self.given.iter().any(|given| given.sha256 == package.sha256);
+        record.packages = record.setup.additions().filter(|package| !is_given(package)).cloned().collect();
+        record.pins = record.fixes.iter().filter(|fix| fix.kind == FixKind::Pin).cloned().collect();
+        record.env = Fix::variables(&record.fixes);
+        self.journal.keep_record(record)
+    }
+}

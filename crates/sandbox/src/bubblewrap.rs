@@ -1,0 +1,132 @@
+//! Turns a job into a bubblewrap command.
+
+use std::os::fd::BorrowedFd;
+use std::process::{Command, Stdio};
+
+use buildmend_model::{Error, Result};
+use camino::{Utf8Path, Utf8PathBuf};
+use rustix::io::{FdFlags, fcntl_setfd};
+
+use crate::{Job, Mount, USER_ID};
+
+/// A bubblewrap that is known to start on this machine.
+#[derive(Debug, Clone)]
+pub struct Sandbox {
+    program: Utf8PathBuf,
+    overlays: bool,
+}
+
+impl Sandbox {
+    /// Whether `program` is new enough to know about overlays.
+    pub fn knows_overlays(program: &Utf8Path) -> bool {
+        let help = Command::new(program).arg("--help").stdin(Stdio::null()).output();
+        help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--overlay-src"))
+    }
+
+    /// Starts `program` once, to prove that it can. `scratch` is a folder on the disk that builds will use.
+    pub fn probe(program: &Utf8Path, scratch: &Utf8Path) -> Result<Self> {
+        keep_inherited_files_out()?;
+        let mut mounts = Mount::system("/".into());
+        let from = scratch.join("lower");
+        fs_err::create_dir_all(&from)?;
+        mounts.push(Mount::CopyOnWrite { from, changes: scratch.join("changes"), at: "/probe".into() });
+        let job = Job::new(["/bin/sh", "-c", ":"], mounts);
+        let mut refusal = String::new();
+        for overlays in [true, false] {
+            let sandbox = Self { program: program.into(), overlays };
+            match sandbox.command(&job, &[])?.args(&job.command).stdin(Stdio::null()).output() {
+                Ok(output) if output.status.success() => return Ok(sandbox),
+                Ok(output) => refusal = String::from_utf8_lossy(&output.stderr).into_owned(),
+                Err(error) => refusal = format!("{program}: {error}"),
+            }
+        }
+        Err(cannot_start(&refusal))
+    }
+
+    /// Whether this kernel and disk allow overlays.
+    pub fn has_overlays(&self) -> bool {
+        self.overlays
+    }
+
+    /// Runs `job` on the caller's own terminal, with no limits, and gives its exit code.
+    pub fn enter(&self, job: &Job) -> Result<i32> {
+        Ok(self.command(job, &[])?.args(&job.command).status()?.code().unwrap_or(128))
+    }
+
+    /// bubblewrap with all its options, up to the command.
+    pub(crate) fn command(&self, job: &Job, options: &[&str]) -> Result<Command> {
+        let user = USER_ID.to_string();
+        let mut bwrap = Command::new(&self.program);
+        bwrap.env_clear().envs(&job.private_variables).current_dir("/");
+        bwrap.args(["--unshare-all", "--unshare-user", "--uid", &user, "--gid", &user, "--cap-drop", "ALL"]);
+        bwrap.args(["--die-with-parent", "--new-session", "--hostname", "buildmend"]).args(options);
+        if job.network {
+            bwrap.arg("--share-net");
+        }
+        // Shared memory belongs to no process, so sampling cannot see it: its size is its limit.
+        let shared_memory = job.limits.memory.unwrap_or(4 << 30).to_string();
+        bwrap.args(["--proc", "/proc", "--dev", "/dev", "--size", &shared_memory, "--tmpfs", "/dev/shm"]);
+        if !job.mounts.iter().any(|mount| mount.at() == "/tmp") {
+            bwrap.args(["--tmpfs", "/tmp"]);
+        }
+        for mount in &job.mounts {
+            self.add_mount(&mut bwrap, mount)?;
+        }
+        bwrap.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", job.folder.as_str()]);
+        for (name, value) in &job.variables {
+            bwrap.args(["--setenv", name, value]);
+        }
+        bwrap.arg("--");
+        Ok(bwrap)
+    }
+
+    fn add_mount(&self, bwrap: &mut Command, mount: &Mount) -> Result<()> {
+        match mount {
+            Mount::Writable { from, at } => bwrap.arg("--bind").args([from, at]),
+            Mount::Symlink { target, at } => bwrap.arg("--symlink").args([target, at]),
+            Mount::Overlaid { lower, upper, at } => {
+                bwrap.arg("--overlay-src").arg(lower).arg("--overlay-src").arg(upper).arg("--ro-overlay").arg(at)
+            }
+            Mount::CopyOnWrite { from, changes, at } if self.overlays => {
+                let [upper, work] = ["upper", "work"].map(|name| changes.join(name));
+                fs_err::create_dir_all(&upper)?;
+                fs_err::create_dir_all(&work)?;
+                bwrap.arg("--overlay-src").arg(from).arg("--overlay").args([&upper, &work, at])
+            }
+            Mount::ReadOnly { from, at } | Mount::CopyOnWrite { from, at, .. } => {
+                bwrap.arg("--ro-bind").args([from, at])
+            }
+        };
+        Ok(())
+    }
+}
+
+/// bubblewrap passes on every open file, and the caller's shell may have left us a socket or an agent's pipe.
+#[expect(unsafe_code, reason = "inherited descriptors have no owner to borrow from")]
+fn keep_inherited_files_out() -> Result<()> {
+    for entry in fs_err::read_dir("/proc/self/fd")?.flatten() {
+        if let Some(descriptor) = entry.file_name().to_str().and_then(|name| name.parse().ok()).filter(|&fd| fd > 2) {
+            // SAFETY: the borrow lasts for one call that only sets a flag, which every file opened by Rust already
+            // has. If the descriptor has been closed meanwhile, the call fails and nothing needs doing.
+            let _ = fcntl_setfd(unsafe { BorrowedFd::borrow_raw(descriptor) }, FdFlags::CLOEXEC);
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn cannot_start(refusal: &str) -> Error {
+    let setting = |name: &str| fs_err::read_to_string(format!("/proc/sys/{name}")).unwrap_or_default();
+    let hint = if setting("kernel/apparmor_restrict_unprivileged_userns").trim() == "1" {
+        "AppArmor restricts user namespaces here: run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`, or \
+         give bubblewrap a profile that allows `userns`"
+    } else if setting("kernel/unprivileged_userns_clone").trim() == "0" {
+        "user namespaces are off: run `sudo sysctl kernel.unprivileged_userns_clone=1`"
+    } else if setting("user/max_user_namespaces").trim() == "0" {
+        "user namespaces are off: run `sudo sysctl user.max_user_namespaces=16384`"
+    } else {
+        "bubblewrap needs user namespaces and a /proc of its own, and does not start in a chroot; start a container \
+         with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt \
+         systempaths=unconfined`"
+    };
+    Error::machine(format!("no sandbox can start, and buildmend never builds without one: {}", refusal.trim()), hint)
+}

@@ -1,0 +1,57 @@
+//! Opens the database, and brings its tables up to date.
+
+use std::time::Duration;
+
+use buildmend_model::{Error, Result};
+use camino::Utf8Path;
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+
+/// Each takes the store from the version before it. Once released, a step is never changed: add another.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1-builds.sql")];
+
+pub(crate) fn open(path: &Utf8Path) -> Result<Connection> {
+    let mut database = Connection::open(path).map_err(failure)?;
+    database.busy_timeout(Duration::from_secs(60)).map_err(failure)?;
+    let found = version(&database)?;
+    if found > MIGRATIONS.len() {
+        return Err(Error::machine(
+            format!("{path} has format {found}, and this buildmend knows only up to {}", MIGRATIONS.len()),
+            "use a newer buildmend, or set BUILDMEND_HOME to another folder; the store has not been touched",
+        ));
+    }
+    if found < MIGRATIONS.len() {
+        // Switching the journal ignores the timeout above, so two first commands must take turns.
+        let turn = fs_err::File::create(path.with_extension("lock"))?;
+        turn.file().lock()?;
+        database.pragma_update(None, "journal_mode", "wal").map_err(failure)?;
+        migrate(&mut database)?;
+    }
+    // With a write-ahead log this survives a kill, and a power cut loses at most the last writes.
+    database.pragma_update(None, "synchronous", "normal").map_err(failure)?;
+    Ok(database)
+}
+
+fn version(database: &Connection) -> Result<usize> {
+    let version: u32 = database.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failure)?;
+    Ok(version as usize)
+}
+
+fn migrate(database: &mut Connection) -> Result<()> {
+    let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failure)?;
+    for (number, step) in (1_u32..).zip(MIGRATIONS).skip(version(&transaction)?) {
+        transaction.execute_batch(step).map_err(failure)?;
+        transaction.pragma_update(None, "user_version", number).map_err(failure)?;
+    }
+    transaction.commit().map_err(failure)
+}
+
+pub(crate) fn failure(error: rusqlite::Error) -> Error {
+    let hint = match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => "free some disk under BUILDMEND_HOME",
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
+            "move store/store.db out of BUILDMEND_HOME to start a new one"
+        }
+        _ => "check that you can write to BUILDMEND_HOME, and that it is on a local disk",
+    };
+    Error::machine(format!("the store failed: {error}"), hint)
+}

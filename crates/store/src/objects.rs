@@ -1,0 +1,39 @@
+//! Logs and lockfiles, each compressed in a file named after its hash.
+
+use std::io::{self, Write};
+
+use buildmend_model::{Error, Result, names};
+use camino::Utf8PathBuf;
+use sha2::{Digest, Sha256};
+
+pub(crate) struct Objects {
+    folder: Utf8PathBuf,
+}
+
+impl Objects {
+    pub(crate) fn new(folder: Utf8PathBuf) -> Self {
+        Self { folder }
+    }
+
+    pub(crate) fn put(&self, bytes: &[u8]) -> Result<String> {
+        let sha256 = hex::encode(Sha256::digest(bytes));
+        let shelf = self.folder.join(&sha256[..2]);
+        fs_err::create_dir_all(&shelf)?;
+        let mut file = tempfile::NamedTempFile::new_in(&shelf)?;
+        file.write_all(&zstd::encode_all(bytes, 3)?)?;
+        file.persist(shelf.join(format!("{sha256}.zst"))).map_err(io::Error::from)?;
+        Ok(sha256)
+    }
+
+    pub(crate) fn get(&self, sha256: &str) -> Result<Vec<u8>> {
+        let read =
+            || zstd::decode_all(fs_err::File::open(self.folder.join(&sha256[..2]).join(format!("{sha256}.zst")))?);
+        let bytes = names::is_sha256(sha256).then(read).and_then(io::Result::ok);
+        bytes.filter(|bytes| hex::encode(Sha256::digest(bytes)) == sha256).ok_or_else(|| {
+            Error::machine(
+                format!("the store's object {sha256} is missing or damaged"),
+                "build again to make a new record",
+            )
+        })
+    }
+}
