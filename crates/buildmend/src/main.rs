@@ -3,6 +3,7 @@
 mod build;
 mod exit;
 mod explain;
+mod file_index;
 mod handover;
 mod output;
 mod records;

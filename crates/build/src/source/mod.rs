@@ -79,7 +79,7 @@ pub(crate) fn obtain(provisioner: &Provisioner, request: &Request, into: &Utf8Pa
     if let Some(expected) = request.sha256.as_ref().filter(|expected| **expected != obtained.sha256) {
         return Err(Error::input(
             format!("the source has the hash {}, where {expected} was expected", obtained.sha256),
-            "if you trust this source, write its hash in place of the old one",
+            "if you trust it, correct the recipe's hash, or give `replay` its folder with --source",
         ));
     }
     if let Some(subdirectory) = &request.subdirectory {

@@ -4,10 +4,11 @@ use std::io::{self, Write};
 
 use buildmend_build::Delivery;
 use buildmend_model::{BuildRecord, BuildSystem, Cause, Mode, Origin, Outcome, Stop};
-use buildmend_provision::{Contents, Home, Wanted};
+use buildmend_provision::Wanted;
 use buildmend_repair::{Built, shell::quoted};
 
 use super::progress::{BAD, FAINT, GOOD, counted};
+use crate::file_index;
 use crate::output::inert;
 
 const MOST_CAUSES: usize = 3;
@@ -57,12 +58,9 @@ fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) ->
     if !delivery.missing_libraries.is_empty() {
         writeln!(out, "To run on this machine they still need:")?;
     }
-    let contents = Home::from_environment().ok().and_then(|home| Contents::latest(&home));
     for library in &delivery.missing_libraries {
         let from_debian = || {
-            let indexed = contents
-                .as_ref()
-                .and_then(|contents| contents.owners(&Wanted::Library(library.name.clone())).ok()?.into_iter().next());
+            let indexed = file_index::package_with(&Wanted::Library(library.name.clone()));
             let added = || {
                 record
                     .packages
@@ -70,7 +68,7 @@ fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) ->
                     .filter(|package| package.origin == Origin::Debian && package.requested)
                     .map(|package| package.name.as_str())
             };
-            let names = indexed.map(|owner| owner.package).unwrap_or_else(|| added().collect::<Vec<_>>().join(" "));
+            let names = indexed.unwrap_or_else(|| added().collect::<Vec<_>>().join(" "));
             (!names.is_empty()).then(|| format!("sudo apt-get install {names}"))
         };
         let how = match library.name.as_str() {

@@ -1,0 +1,13 @@
+//! Runs the real program, with the real sandbox, compilers and registries.
+#![expect(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
+
+mod bases;
+mod exports;
+mod limits;
+mod native;
+mod records;
+mod repair;
+mod sealing;
+mod sources;
+mod support;
+mod wheels;

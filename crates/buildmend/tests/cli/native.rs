@@ -1,0 +1,109 @@
+//! CMake, Meson, autotools and make, with their toolchains and their cache.
+
+use serde_json::{Value, json};
+
+use crate::support::{BOOKWORM, Place, each, first_cause, id, last_round};
+
+const USES_ZLIB: &str = "#include <stdio.h>\n#include <zlib.h>\nint main(void) { return puts(zlibVersion()) < 0; }\n";
+
+fn phases(record: &Value) -> Vec<&str> {
+    each(&last_round(record)["phases"], "name")
+}
+
+fn cache_use(record: &Value) -> &Value {
+    &last_round(record)["phases"].as_array().unwrap().iter().find(|phase| phase["name"] == "build").unwrap()["cache"]
+}
+
+#[test]
+fn cmake_is_repaired_tested_cached_and_delivered() {
+    let place = Place::new();
+    let lists = "cmake_minimum_required(VERSION 3.0)\nproject(zipper VERSION 1.2 LANGUAGES C)\nfind_package(dotconf QUIET)\n\
+        find_package(BZip2 REQUIRED)\nif(NOT GREETING)\nmessage(FATAL_ERROR \"no greeting\")\nendif()\n\
+        add_executable(zipper main.c)\ntarget_link_libraries(zipper z)\ninstall(TARGETS zipper DESTINATION bin)\n\
+        enable_testing()\nadd_test(NAME runs COMMAND zipper)\n";
+    place.write(&[("zipper/CMakeLists.txt", lists), ("zipper/main.c", USES_ZLIB)]);
+    let record = place.build(&["zipper", BOOKWORM, "--mode=test", "--out=out", "--", "-DGREETING=hi"]).passed();
+    assert_eq!((phases(&record), each(&record["fixes"], "name")), (vec!["configure", "build", "test", "install"], vec!["libbz2-dev"]));
+    assert_eq!(cache_use(&record), &json!({ "hits": 0, "misses": 1 }));
+    assert!(place.shell("out/bin/zipper").exits(0).stdout.starts_with("1."));
+
+    assert_eq!(cache_use(&place.run(&["replay", id(&record), "--json"]).passed()), &json!({ "hits": 1, "misses": 0 }));
+    place.shell("cp -r zipper stranger").exits(0);
+    assert_eq!(cache_use(&place.build(&["stranger", BOOKWORM, "--", "-DGREETING=hi"]).passed())["hits"], 0);
+    assert_eq!(phases(&place.build(&["zipper", BOOKWORM, "--until=configure", "--", "-DGREETING=hi"]).passed()), ["configure"]);
+}
+
+#[test]
+fn a_cache_that_fails_never_fails_a_build() {
+    let place = Place::new();
+    place.write(&[("plain/Makefile", "plain: plain.o\n"), ("plain/plain.c", "int main(void) { return 0; }\n")]);
+    assert_eq!(cache_use(&place.build(&["plain"]).passed())["misses"], 1);
+    place.shell("find home/compiled/sccache -mindepth 2 -type f -exec sh -c 'echo damaged >\"$1\"' sh {} ';'").exits(0);
+    assert_eq!(cache_use(&place.build(&["plain"]).passed())["hits"], 0);
+    place.build(&["plain", "--env", "SCCACHE_CONF=/build/src/plain.c"]).passed();
+}
+
+#[test]
+fn meson_is_repaired_and_tested() {
+    let place = Place::new();
+    let description = "project('parser', 'c', version: '2.0', meson_version: '>= 1.2')\n\
+        test('runs', executable('parser', 'main.c', dependencies: [dependency('yaml-0.1'), dependency('zlib')]))\n";
+    place.write(&[("parser/meson.build", description), ("parser/main.c", USES_ZLIB)]);
+    let record = place.build(&["parser", BOOKWORM, "--mode=test", "--out=out"]).passed();
+    assert!(each(&record["fixes"], "name").contains(&"libyaml-dev") && place.path("out/parser").is_file());
+    assert_eq!((&record["project"]["version"], &cache_use(&record)["misses"]), (&"2.0".into(), &1.into()));
+}
+
+#[test]
+fn autotools_is_generated_repaired_and_tested_and_what_it_needs_to_run_is_listed() {
+    let place = Place::new();
+    let autoconf = "AC_INIT([reader], [0.3])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nPKG_CHECK_MODULES([CONF], [dotconf])\n\
+        AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
+    place.write(&[
+        ("reader/configure.ac", autoconf),
+        ("reader/Makefile.am", "bin_PROGRAMS = reader\nreader_LDADD = $(CONF_LIBS)\nTESTS = reader\n"),
+        ("reader/reader.c", "#include <dotconf.h>\nint main(int count, char **words) { if (count > 1) dotconf_cleanup(0); return 0; }\n"),
+    ]);
+    let record = place.build(&["reader", BOOKWORM, "--mode=test", "--out=out"]).passed();
+    assert_eq!(phases(&record), ["autoreconf", "configure", "build", "test", "install"]);
+    assert!(place.log(&record).contains("PASS: reader") && place.path("out/bin/reader").is_file());
+    assert_eq!(each(&record["delivery"]["missing_libraries"], "name"), ["libdotconf.so.0"]);
+    assert!(place.run(&["replay", id(&record), "--out=out"]).exits(0).stdout.contains("libdotconf.so.0: sudo apt-get install libdotconf0"));
+}
+
+#[test]
+fn options_reach_each_build_systems_own_variables() {
+    let place = Place::new();
+    place.script_project("echo", "echo \"[$CMAKE_BUILD_PARALLEL_LEVEL $MAX_JOBS $CUDAARCHS $TORCH_CUDA_ARCH_LIST $MINE $SOURCE_DATE_EPOCH]\"");
+    place.shell("touch -d @1700000000 echo/*").exits(0);
+    let record = place.build(&["echo", "--no-cache", "--jobs=3", "--cuda-arch=8.0,sm_90a,120", "--env=MINE=a b"]).passed();
+    assert!(place.log(&record).contains("[3 3 80;90a;120 8.0;9.0a;12.0 a b 1700000000]"));
+}
+
+#[test]
+fn a_pinned_gcc_is_the_one_that_compiles_and_sees_the_bases_libraries() {
+    let place = Place::new();
+    let source = format!("#include <iostream>\nstatic_assert(__GNUC__ == 14);\n{USES_ZLIB}");
+    place.write(&[("new/Makefile", "all:\n\t$(CXX) main.cpp -lz && ./a.out\n"), ("new/main.cpp", &source)]);
+    place.build(&["new", BOOKWORM, "--toolchain=gcc=14", "--no-repair"]).passed();
+}
+
+#[test]
+fn clang_scan_deps_is_matched_to_its_clang() {
+    let place = Place::new();
+    let lists = "cmake_minimum_required(VERSION 3.28)\nproject(scan CXX)\nset(CMAKE_CXX_STANDARD 20)\nadd_executable(scan main.cpp)\n";
+    place.write(&[("scan/CMakeLists.txt", lists), ("scan/main.cpp", "#include <bit>\nint main() { return std::popcount(0u); }\n")]);
+    let record = place.build(&["scan", BOOKWORM, "--toolchain=clang=20"]).passed();
+    assert_eq!(first_cause(&record["rounds"][0]), ("missing-tool", "clang-scan-deps"));
+    assert_eq!((each(&record["fixes"], "name"), each(&record["fixes"], "value")), (vec!["clang-tools"], vec!["20"]));
+}
+
+#[test]
+fn a_cuda_kernel_compiles_and_links_and_its_test_ends_as_no_gpu() {
+    let place = Place::new();
+    let kernel = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/cuda-kernel");
+    let record = place.build(&[kernel, BOOKWORM, "--mode=test", "--cuda-arch=90"]).failed();
+    assert_eq!(first_cause(&record["rounds"][0]), ("missing-tool", "nvcc"));
+    assert_eq!(each(&last_round(&record)["phases"], "outcome"), ["passed", "passed", "failed"]);
+    assert_eq!((first_cause(last_round(&record)).0, &record["stopped"]), ("no-gpu", &"no-gpu".into()));
+}

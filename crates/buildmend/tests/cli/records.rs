@@ -1,0 +1,47 @@
+//! The store, and what earlier releases left in theirs.
+
+use crate::support::{Place, each, id};
+
+const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+
+#[test]
+fn a_build_is_listed_and_found_by_the_start_of_its_id() {
+    let place = Place::new();
+    let record = place.script_project("talker", "echo hello").build(&["talker", "--no-cache"]).passed();
+    assert_eq!(each(&place.run(&["list", "--json"]).passed()["builds"], "id"), [id(&record)]);
+    assert_eq!(place.run(&["log", &id(&record)[..4]]).exits(0).stdout, "[buildmend] round 1, build: make -k\nhello\n");
+    place.run(&["log", "zzzz", "--json"]).refused(2, "there is no build");
+    place.run(&["log", id(&record), "--round=2", "--json"]).refused(2, "rounds 1 to 1");
+}
+
+#[test]
+fn a_store_of_format_1_opens_whole() {
+    let place = Place::new();
+    place.shell(&format!("cp -r '{FORMAT_1}/store' home/")).exits(0);
+    let build = &place.run(&["list", "--json"]).passed()["builds"][0];
+    assert!(place.log(build).contains("Unable to find `include/cuda.h`"));
+    let lock = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    let (now, then) = (lock(&place.run(&["export", id(build), "--as=lock"]).exits(0).stdout), lock(include_str!("../fixtures/format-1/lock.json")));
+    for key in ["fixes", "setup", "lockfiles", "project"] {
+        assert_eq!(now[key], then[key]);
+    }
+}
+
+#[test]
+fn a_lock_of_format_1_replays() {
+    let place = Place::new();
+    crate::repair::app_that_wants_cuda_h(&place).run(&["replay", &format!("{FORMAT_1}/lock.json"), "--source=app", "--json"]).passed();
+}
+
+#[test]
+fn a_store_from_a_newer_release_is_refused_and_left_alone() {
+    let place = Place::new();
+    place.shell(&format!("cp -r '{FORMAT_1}/store' home/")).exits(0);
+    let database = place.path("home/store/store.db");
+    let mut bytes = std::fs::read(&database).unwrap();
+    // SQLite keeps `user_version` at offset 60.
+    bytes[60..64].copy_from_slice(&999_u32.to_be_bytes());
+    std::fs::write(&database, &bytes).unwrap();
+    place.run(&["list", "--json"]).refused(3, "use a newer buildmend");
+    assert!(std::fs::read(&database).unwrap() == bytes);
+}

@@ -1,0 +1,193 @@
+//! A place to run buildmend in: a store of its own, and downloads that all tests share.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) const BOOKWORM: &str = "--base=debian:bookworm";
+const NOBODY: u32 = 65534;
+
+pub(crate) struct Place {
+    folder: TempDir,
+    program: PathBuf,
+    user: Option<u32>,
+}
+
+pub(crate) struct Ran {
+    pub(crate) code: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+pub(crate) fn downloads() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("downloads")
+}
+
+impl Place {
+    pub(crate) fn new() -> Self {
+        let place = Self::with_empty_home();
+        fs::create_dir(place.path("home")).unwrap();
+        for name in ["conda", "debian", "bases", "cargo", "uv", "sources"] {
+            fs::create_dir_all(downloads().join(name)).unwrap();
+            symlink(downloads().join(name), place.path("home").join(name)).unwrap();
+        }
+        place
+    }
+
+    /// On the disk that holds the downloads, so that hard links and renames work between them.
+    pub(crate) fn with_empty_home() -> Self {
+        let folder = tempfile::Builder::new().prefix("place ").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        Self { folder, program: env!("CARGO_BIN_EXE_buildmend").into(), user: None }
+    }
+
+    /// Where the tests run as root, this one runs as nobody, with an empty home.
+    pub(crate) fn of_an_ordinary_user() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o777)).unwrap();
+        let program = folder.path().join("buildmend");
+        // Copied by another process: a file that this one has open for writing while a test forks cannot be run.
+        run(Command::new("cp").arg(env!("CARGO_BIN_EXE_buildmend")).arg(&program)).exits(0);
+        let is_root = run(Command::new("id").arg("-u")).stdout.trim() == "0";
+        Self { folder, program, user: is_root.then_some(NOBODY) }
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Writes files. One that starts with `#!` can be run.
+    pub(crate) fn write(&self, files: &[(&str, &str)]) -> &Self {
+        for (name, text) in files {
+            fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+            fs::write(self.path(name), text).unwrap();
+            if text.starts_with("#!") {
+                fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+            }
+        }
+        self
+    }
+
+    /// A Cargo library. `manifest` goes on after its `[package]` table.
+    pub(crate) fn cargo_project(&self, name: &str, manifest: &str, files: &[(&str, &str)]) -> &Self {
+        let package = name.rsplit('/').next().unwrap();
+        let manifest = format!("[package]\nname = \"{package}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{manifest}");
+        for (file, text) in [("Cargo.toml", manifest.as_str()), ("src/lib.rs", "")].iter().chain(files) {
+            self.write(&[(&format!("{name}/{file}"), text)]);
+        }
+        self
+    }
+
+    /// A project whose whole build is one shell script.
+    pub(crate) fn script_project(&self, name: &str, script: &str) -> &Self {
+        self.write(&[(&format!("{name}/Makefile"), "all:\n\t@sh build.sh\n"), (&format!("{name}/build.sh"), script)])
+    }
+
+    pub(crate) fn process(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.folder.path()).env("BUILDMEND_HOME", self.path("home")).env("SHELL", "/bin/bash");
+        command.env_remove("VIRTUAL_ENV").env_remove("CONDA_PREFIX").env_remove("CARGO_TARGET_DIR");
+        if let Some(user) = self.user {
+            command.uid(user).gid(user).env("HOME", self.path("user")).env("PATH", "/usr/bin:/bin");
+        }
+        command
+    }
+
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.process(&self.program);
+        command.args(arguments);
+        command
+    }
+
+    pub(crate) fn run(&self, arguments: &[&str]) -> Ran {
+        run(&mut self.command(arguments))
+    }
+
+    pub(crate) fn build(&self, arguments: &[&str]) -> Ran {
+        self.run(&[&["--json", "build"], arguments].concat())
+    }
+
+    /// Runs a script outside any sandbox, with `$BUILDMEND` naming the program.
+    pub(crate) fn shell(&self, script: &str) -> Ran {
+        run(self.process("bash").args(["-ec", script]).env("BUILDMEND", &self.program))
+    }
+
+    pub(crate) fn log(&self, record: &Value) -> String {
+        self.run(&["log", id(record)]).exits(0).stdout
+    }
+
+    /// The `bin` of a prefix that holds these packages from conda-forge.
+    pub(crate) fn tools(&self, packages: &[&str]) -> PathBuf {
+        let recipe = format!("source.location = 'tools'\npackages.conda-forge = {packages:?}");
+        let record = self.script_project("tools", "").write(&[("tools.toml", &recipe)]).build(&["tools.toml", "--no-cache"]).passed();
+        self.run(&["env", id(&record), "--json"]).exits(0).json()["env"]["PATH"].as_str().unwrap().into()
+    }
+}
+
+pub(crate) fn run(command: &mut Command) -> Ran {
+    let output = command.stdin(Stdio::null()).output().unwrap();
+    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+    Ran { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+impl Ran {
+    #[track_caller]
+    pub(crate) fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "\n{}\n{}", self.stderr, self.stdout);
+        self
+    }
+
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(self.stdout.lines().last().unwrap()).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn passed(self) -> Value {
+        self.exits(0).json()
+    }
+
+    #[track_caller]
+    pub(crate) fn failed(self) -> Value {
+        self.exits(1).json()
+    }
+
+    /// Checks that it ended with `code` and an error whose message or hint holds `words`.
+    #[track_caller]
+    pub(crate) fn refused(self, code: i32, words: &str) {
+        let error = self.exits(code).json();
+        assert_eq!((&error["schema"], &error["type"]), (&1.into(), &"error".into()));
+        assert!(format!("{} {}", error["message"].as_str().unwrap(), error["hint"]).contains(words), "{error}");
+    }
+}
+
+pub(crate) fn id(record: &Value) -> &str {
+    record["id"].as_str().unwrap()
+}
+
+/// One field of each object in a list.
+pub(crate) fn each<'v>(list: &'v Value, field: &str) -> Vec<&'v str> {
+    list.as_array().unwrap().iter().map(|item| item[field].as_str().unwrap_or_default()).collect()
+}
+
+pub(crate) fn last_round(record: &Value) -> &Value {
+    record["rounds"].as_array().unwrap().last().unwrap()
+}
+
+/// The category and the subject of a round's first cause.
+pub(crate) fn first_cause(round: &Value) -> (&str, &str) {
+    (round["causes"][0]["category"].as_str().unwrap(), round["causes"][0]["subject"].as_str().unwrap_or_default())
+}
+
+#[track_caller]
+pub(crate) fn wait_until(condition: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(300), "it never happened");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
