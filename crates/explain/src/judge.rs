@@ -35,7 +35,7 @@ fn choose(log: &Log, ranked: &[Ranked]) -> Vec<(usize, Cause)> {
     for candidate in shortlist(log, ranked) {
         let mut cause = describe::cause(log, candidate.index, candidate.confidence);
         if let Some((index, same)) = chosen.iter_mut().find(|(_, other)| is_same_fault(other, &cause)) {
-            let says_why = |index: usize| log.cause(index).is_some_and(|hit| hit.rule.reports_message());
+            let says_why = |index: usize| log.test_message(index).is_some();
             if cause.category == Category::TestFailure && says_why(candidate.index) && !says_why(*index) {
                 (cause.confidence, cause.repeats, *index) = (same.confidence, same.repeats, candidate.index);
                 std::mem::swap(same, &mut cause);
@@ -45,7 +45,9 @@ fn choose(log: &Log, ranked: &[Ranked]) -> Vec<(usize, Cause)> {
             same.required = same.required.take().or(cause.required);
             let more: Vec<String> = cause.variables.into_iter().filter(|name| !same.variables.contains(name)).collect();
             same.variables.extend(more);
-        } else if chosen.len() < MOST_CAUSES {
+        } else if chosen.len() < MOST_CAUSES
+            && chosen.iter().all(|(_, other)| (other.line, &other.text) != (cause.line, &cause.text))
+        {
             chosen.push((candidate.index, cause));
         }
     }

@@ -32,6 +32,7 @@ mod signature;
 mod steps;
 #[doc(hidden)]
 pub mod training;
+mod wording;
 
 pub use advice::{FileIndex, Fix, PackageManager};
 pub use category::Category;

@@ -1,13 +1,17 @@
 //! A log with everything that the rules and its structure say about each line.
 
+use std::cell::OnceCell;
+
 use crate::owners::Owners;
 use crate::read::Line;
 use crate::rules::{Hit, Marks, Role, Strength};
 use crate::steps::Steps;
-use crate::{Category, Outcome, rank};
+use crate::wording::{self, Alarm, Form};
+use crate::{Category, Outcome};
 
 /// A weak cause this near the end of a log with no verdict is taken as its failure.
 const LAST_WORDS: usize = 6;
+const TRAVIS_STEP_RULE: &str = "travis-step-start";
 
 pub(crate) struct Log<'a> {
     pub(crate) lines: &'a [Line],
@@ -18,6 +22,7 @@ pub(crate) struct Log<'a> {
     finding_at: Vec<Option<u32>>,
     /// For each line, why a noise rule excuses it.
     noise: Vec<Option<&'a str>>,
+    forms: Vec<OnceCell<Form>>,
     /// Lines at which a tool or a step gives up.
     pub(crate) echoes: Vec<usize>,
     /// Lines at which a tool says that it is done.
@@ -50,6 +55,7 @@ impl<'a> Log<'a> {
             echoes: with_role(&[Role::Echo, Role::StepFailed, Role::JobFailed]),
             successes: with_role(&[Role::Success, Role::StepPassed]),
             marks,
+            forms: vec![OnceCell::new(); lines.len()],
             finding_at,
             noise,
         }
@@ -61,6 +67,10 @@ impl<'a> Log<'a> {
 
     pub(crate) fn cause(&self, index: usize) -> Option<&Hit<'a>> {
         self.finding(index).filter(|hit| hit.role() == Role::Cause)
+    }
+
+    pub(crate) fn form(&self, index: usize) -> Form {
+        *self.forms[index].get_or_init(|| Form::of(&self.lines[index].text))
     }
 
     pub(crate) fn noise(&self, index: usize) -> Option<&'a str> {
@@ -96,6 +106,24 @@ impl<'a> Log<'a> {
         success.filter(|&at| !stands_alone && in_same_script(at)).map(|_| Doubt::WentOn)
     }
 
+    /// For a line that only names a failed test, the line below it that says why.
+    pub(crate) fn test_message(&self, index: usize) -> Option<usize> {
+        const REACH: usize = 8;
+        let is_test = |at: usize| self.cause(at).filter(|hit| hit.rule.spec.category == Some(Category::TestFailure));
+        if is_test(index)?.rule.reports_message() {
+            return Some(index);
+        }
+        let heading = &self.lines[index];
+        let belongs = |at: &usize| {
+            let is_own_entry = is_test(*at).is_some() || self.echoes.binary_search(at).is_ok();
+            let is_under = self.form(*at) == Form::Blank || self.lines[*at].indent >= heading.indent;
+            let is_ruled_off = self.form(*at) == Form::Drawing && *at > index + 1 && self.lines[*at].text.len() > 20;
+            is_under && !is_own_entry && !is_ruled_off && !matches!(self.form(*at), Form::Progress | Form::Marker)
+        };
+        let mut below = (index + 1..self.lines.len()).take(REACH).take_while(belongs);
+        below.find(|&at| self.form(at).can_be_message() && Alarm::of(&self.lines[at].text) >= Alarm::Word)
+    }
+
     pub(crate) fn outcome(&self) -> Outcome {
         if let Some(verdict) = self.steps.verdict {
             return verdict;
@@ -115,7 +143,8 @@ impl<'a> Log<'a> {
         };
         let last_lines = (0..end).rev().filter(|&index| !self.lines[index].text.is_empty()).take(2);
         let mut last_lines = last_lines.filter(|&index| stands(index) && self.noise[index].is_none());
-        if last_lines.any(|index| rank::tells_of_failure(&self.lines[index].text))
+        if last_lines.any(|index| wording::tells_of_failure(&self.lines[index].text))
+            || self.stops_on_an_alarm()
             || self.echoes.iter().any(|&index| stands(index))
             || self.causes().any(proves_failure)
         {
@@ -125,6 +154,15 @@ impl<'a> Log<'a> {
         } else {
             Outcome::Incomplete
         }
+    }
+
+    /// When a script under `set -e` fails, Travis ends the log there, and gives no verdict.
+    fn stops_on_an_alarm(&self) -> bool {
+        const REACH: usize = 40;
+        let is_travis = self.marks.boundaries.iter().any(|hit| hit.rule.spec.id == TRAVIS_STEP_RULE);
+        let last_words = (0..self.lines.len()).rev().take(REACH).take_while(|&at| self.form(at) != Form::Progress);
+        let mut messages = last_words.filter(|&at| self.form(at) != Form::Warning && self.noise[at].is_none());
+        is_travis && messages.any(|at| Alarm::of(&self.lines[at].text) >= Alarm::Counted)
     }
 
     /// Configuring is only a start, and a build that goes on after a success may yet fail.

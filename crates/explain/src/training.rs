@@ -5,37 +5,51 @@ use std::io::{self, Read};
 use crate::baseline::Baseline;
 use crate::log::Log;
 use crate::rank::{Scene, Weights};
-use crate::rules::{Role, Strength};
+use crate::read::Line;
+use crate::rules::{Hit, Role, Strength};
 use crate::{Explainer, Explanation, judge, read};
 
-/// Each line that the ranker would weigh: its number, and the names of its features.
-///
-/// `unknown_tools` hides all but the weak causes, as if the log came from tools that have no rules.
-pub fn candidates(log: impl Read, unknown_tools: bool) -> io::Result<Vec<(u64, Vec<String>)>> {
-    let explainer = Explainer::new();
-    let lines = read::read(log, explainer.rules())?;
-    let mut marks = explainer.rules().mark(&lines);
-    marks
-        .findings
-        .retain(|hit| !unknown_tools || hit.role() != Role::Cause || hit.rule.spec.strength == Strength::Weak);
-    let log = Log::new(&lines, marks);
-    let scene = Scene::new(&log);
-    let describe = |&index: &usize| {
-        let mut names = Vec::new();
-        scene.features(index, &mut |group, value| names.push(format!("{group}={value}")));
-        (lines[index].number, names)
-    };
-    Ok(scene.candidates.iter().map(describe).collect())
+/// A log, read once.
+#[derive(Debug)]
+pub struct Sample {
+    explainer: Explainer,
+    lines: Vec<Line>,
 }
 
-/// Explains a log with other weights than the shipped ones, given in the same form.
-pub fn explain_with(weights: &str, log: impl Read) -> io::Result<Explanation> {
-    let explainer = Explainer::new();
-    let lines = read::read(log, explainer.rules())?;
-    Ok(judge::judge(
-        &Log::new(&lines, explainer.rules().mark(&lines)),
-        None,
-        &Weights::parse(weights),
-        &Baseline::default(),
-    ))
+impl Sample {
+    /// Reads a log.
+    pub fn read(log: impl Read) -> io::Result<Self> {
+        let explainer = Explainer::new();
+        Ok(Self { lines: read::read(log, explainer.rules())?, explainer })
+    }
+
+    /// Each line that the ranker would weigh: its number, and the names of its features.
+    pub fn candidates(&self, hidden: &[u64]) -> Vec<(u64, Vec<String>)> {
+        let log = self.log(hidden);
+        let scene = Scene::new(&log);
+        let describe = |&index: &usize| {
+            let mut names = Vec::new();
+            scene.features(index, &mut |group, value| names.push(format!("{group}={value}")));
+            (self.lines[index].number, names)
+        };
+        scene.candidates.iter().map(describe).collect()
+    }
+
+    /// Explains it with other weights than the shipped ones, given in the same form.
+    pub fn explain(&self, weights: &str, hidden: &[u64]) -> Explanation {
+        judge::judge(&self.log(hidden), None, &Weights::parse(weights), &Baseline::default())
+    }
+
+    /// The log as it would be seen if no rule knew the kinds of fault on the `hidden` lines. Other rules still
+    /// match, and mislead.
+    fn log(&self, hidden: &[u64]) -> Log<'_> {
+        let mut marks = self.explainer.rules().mark(&self.lines);
+        let kind = |hit: &Hit| {
+            hit.rule.spec.category.filter(|_| hit.role() == Role::Cause && hit.rule.spec.strength > Strength::Weak)
+        };
+        let on_hidden = marks.findings.iter().filter(|hit| hidden.contains(&self.lines[hit.index].number));
+        let unknown: Vec<_> = on_hidden.filter_map(kind).collect();
+        marks.findings.retain(|hit| kind(hit).is_none_or(|kind| !unknown.contains(&kind)));
+        Log::new(&self.lines, marks)
+    }
 }

@@ -13,7 +13,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
-use buildmend_explain::{Confidence, training};
+use buildmend_explain::training::Sample;
+use buildmend_explain::{Cause, Confidence};
 use serde::Deserialize;
 
 const FOLDS: usize = 5;
@@ -24,11 +25,11 @@ const HEADING: &str = "\
 #[derive(Deserialize)]
 struct Case {
     log: PathBuf,
-    lines: BTreeSet<u64>,
+    lines: Vec<u64>,
     #[serde(skip)]
     project: String,
     #[serde(skip)]
-    /// The lines to weigh, as the rules see them, and again as if its tools had no rules.
+    /// The lines to weigh, as the rules see them, and again as if no rule knew its failure.
     views: Vec<Vec<(u64, Vec<String>)>>,
 }
 
@@ -40,9 +41,8 @@ fn load(folder: &Path) -> Result<Vec<Case>, Box<dyn Error>> {
         let mut case: Case = serde_json::from_str(row)?;
         case.project = case.log.iter().next().unwrap_or_default().to_string_lossy().into_owned();
         case.log = folder.join(&case.log);
-        for unknown_tools in [false, true] {
-            case.views.push(training::candidates(File::open(&case.log)?, unknown_tools)?);
-        }
+        let sample = Sample::read(File::open(&case.log)?)?;
+        case.views = vec![sample.candidates(&[]), sample.candidates(&case.lines)];
         cases.extend((!case.lines.is_empty()).then_some(case));
     }
     Ok(cases)
@@ -58,24 +58,32 @@ struct Score {
 }
 
 impl Score {
-    /// Trains on all but the `tested` projects, and adds the results on those.
-    fn test(&mut self, tested: &[&str], cases: &[Case], extra: &[Case]) -> Result<(), Box<dyn Error>> {
+    fn add(&mut self, case: &Case, causes: &[Cause]) {
+        let right_in =
+            |count: usize| usize::from(causes.iter().take(count).any(|cause| case.lines.contains(&cause.line)));
+        self.logs += 1;
+        self.first += right_in(1);
+        self.top_three += right_in(3);
+        let tally = &mut self.by_confidence[causes.first().map_or(Confidence::Low, |cause| cause.confidence) as usize];
+        *tally = (tally.0 + right_in(1), tally.1 + 1);
+    }
+}
+
+/// For each fold of projects, trains on the others and tests on it.
+fn measure(title: &str, folds: &[Vec<&str>], cases: &[Case], extra: &[Case]) -> Result<(), Box<dyn Error>> {
+    let (mut with_rules, mut without) = (Score::default(), Score::default());
+    for fold in folds {
         let (tested, others): (Vec<&Case>, Vec<&Case>) =
-            cases.iter().partition(|case| tested.contains(&case.project.as_str()));
+            cases.iter().partition(|case| fold.contains(&case.project.as_str()));
         let weights = model::fit(&others.into_iter().chain(extra).collect::<Vec<_>>());
         for case in tested {
-            let causes = training::explain_with(&weights, File::open(&case.log)?)?.causes;
-            let right_in =
-                |count: usize| usize::from(causes.iter().take(count).any(|cause| case.lines.contains(&cause.line)));
-            self.logs += 1;
-            self.first += right_in(1);
-            self.top_three += right_in(3);
-            let tally =
-                &mut self.by_confidence[causes.first().map_or(Confidence::Low, |cause| cause.confidence) as usize];
-            *tally = (tally.0 + right_in(1), tally.1 + 1);
+            let sample = Sample::read(File::open(&case.log)?)?;
+            with_rules.add(case, &sample.explain(&weights, &[]).causes);
+            without.add(case, &sample.explain(&weights, &case.lines).causes);
         }
-        Ok(())
     }
+    eprintln!("{title}:{with_rules}\n  with the rules for each log's failure hidden:{without}");
+    Ok(())
 }
 
 impl fmt::Display for Score {
@@ -98,13 +106,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let every =
         |step: usize, first: usize| -> Vec<&str> { projects.iter().copied().skip(first).step_by(step).collect() };
 
-    let mut folds = Score::default();
-    (0..FOLDS).try_for_each(|fold| folds.test(&every(FOLDS, fold), &cases, &extra))?;
-    eprintln!("{FOLDS} folds of projects:{folds}");
+    let folds: Vec<_> = (0..FOLDS).map(|fold| every(FOLDS, fold)).collect();
+    measure("across projects", &folds, &cases, &extra)?;
     // No rule was written from the logs of every fourth project, in order of name.
-    let mut aside = Score::default();
-    aside.test(&every(4, 3), &cases, &extra)?;
-    eprintln!("projects set aside:{aside}");
+    measure("projects set aside", &[every(4, 3)], &cases, &extra)?;
 
     print!("{HEADING}\n{}", model::fit(&cases.iter().chain(&extra).collect::<Vec<_>>()));
     Ok(())

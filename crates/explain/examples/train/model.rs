@@ -8,11 +8,10 @@ use crate::Case;
 const PRIOR: &str = include_str!("../../data/prior.tsv");
 /// A word has a weight only if labelled lines of so many projects hold it, so none is one project's own.
 const PROJECTS_FOR_A_WORD: usize = 4;
-const ROUNDS: usize = 120;
+const ROUNDS: usize = 80;
 const STEP: f32 = 0.3;
 /// How hard a weight is pulled back to its prior.
-const PULL: f32 = 3.0;
-const PULL_ON_WORDS: f32 = 3.0;
+const PULL: f32 = 10.0;
 
 /// One log: for each line, whether it is labelled and its features' numbers.
 struct Example {
@@ -32,8 +31,7 @@ pub(crate) fn fit(cases: &[&Case]) -> String {
     let start: Vec<f32> = names.iter().map(|name| prior.get(name).copied().unwrap_or(0.0)).collect();
     let (mut weights, mut squares) = (start.clone(), vec![1.0_f32; names.len()]);
     for _ in 0..ROUNDS {
-        let pull = |at: usize| if names[at].starts_with("word=") { PULL_ON_WORDS } else { PULL };
-        let mut gradient: Vec<f32> = (0..names.len()).map(|at| pull(at) * (weights[at] - start[at])).collect();
+        let mut gradient: Vec<f32> = (0..names.len()).map(|at| PULL * (weights[at] - start[at])).collect();
         examples.iter().for_each(|example| add_gradient(example, &weights, &mut gradient));
         // AdaGrad.
         for ((weight, square), slope) in weights.iter_mut().zip(&mut squares).zip(gradient) {

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::scene::{Scene, opening, within};
-use super::wording::{self, Alarm, Form};
 use crate::Category;
 use crate::log::Doubt;
 use crate::read::Tag;
 use crate::rules::{Role, Strength};
+use crate::wording::{self, Alarm, Form};
 
 type Emit<'e> = dyn FnMut(&str, &str) + 'e;
 
@@ -61,10 +61,22 @@ impl Scene<'_> {
         }
         let echo = within(&log.echoes, &(index + 1..scope.end)).first().copied().unwrap_or(scope.end);
         let is_guess = matches!(kind, "plain" | "weak" | "echo");
-        ladder(if is_guess { "guess-to-echo" } else { "fault-to-echo" }, echo - index, emit);
-        ladder(if is_guess { "guess-to-end" } else { "fault-to-end" }, scope.end - index, emit);
-        let progress = log.lines[index + 1..echo].iter().take(40).filter(|line| Form::of(&line.text) == Form::Progress);
-        ladder(if is_guess { "guess-then-progress" } else { "fault-then-progress" }, progress.count(), emit);
+        let class = if is_guess { 0 } else { 1 + usize::from(kind == "test") };
+        // A compiler's notes, or a stack trace, can run long without the build going on.
+        let between = || (index + 1..echo).take(400).filter(|&at| log.cause(at).is_none()).map(|at| log.form(at));
+        let unrelated = between().filter(|form| matches!(form, Form::Progress | Form::Prose | Form::Marker)).count();
+        ladder(["guess-to-echo", "fault-to-echo", "test-to-echo"][class], unrelated, emit);
+        ladder(["guess-to-end", "fault-to-end", "test-to-end"][class], scope.end - index, emit);
+        let progress = between().take(40).filter(|&form| form == Form::Progress).count();
+        ladder(["guess-then-progress", "fault-then-progress", "test-then-progress"][class], progress, emit);
+        if log
+            .marks
+            .boundaries
+            .get(log.marks.boundaries.partition_point(|hit| hit.index <= index))
+            .is_some_and(|next| next.role() == Role::Command && next.index < scope.end)
+        {
+            emit("command-follows", kind);
+        }
         if let Some(echo) = within(&log.echoes, &(scope.start..index)).last() {
             emit(if index - echo <= 4 { "just-after-echo" } else { "after-echo" }, kind);
         }
@@ -86,6 +98,9 @@ impl Scene<'_> {
             emit("strong-just-after", kind);
         }
         match (before(&self.failed_tests), after(&self.failed_tests)) {
+            _ if kind != "test" && self.log.cause(index).is_some_and(|hit| hit.in_test_report) => {
+                emit("in-test-report", kind)
+            }
             (Some(distance), _) if distance <= TEST_REPORT => emit("in-test-report", kind),
             (None, None) => {}
             _ => emit("tests-fail-elsewhere", kind),
@@ -106,23 +121,25 @@ impl Scene<'_> {
             if let Some(category) = hit.rule.spec.category.filter(|category| category.is_exhaustion()) {
                 emit("exhaustion", if category == Category::Timeout { "time" } else { "space" });
             }
-            if kind == "test" && self.is_followed_by_detail(index) {
-                emit("test", "with-detail");
+            // A runner names a failed test in its progress, in its report and in its summary. The report says most.
+            if kind == "test" {
+                let has_trace =
+                    (index + 1..scope.end).take(TEST_REPORT).any(|at| self.log.form(at) == Form::StackFrame);
+                let is_last_copy = alike.len() > 1 && alike.last() == Some(&index);
+                for (holds, name) in [
+                    (self.log.test_message(index).is_some(), "with-message"),
+                    (has_trace, "with-trace"),
+                    (is_last_copy, "last-copy"),
+                ] {
+                    if holds {
+                        emit("test", name);
+                    }
+                }
+            }
+            if hit.rule.spec.category == Some(Category::Network) {
+                emit("category", "network");
             }
         }
-    }
-
-    /// A runner names a failed test in its progress, in its report and in its summary. The report says most.
-    fn is_followed_by_detail(&self, index: usize) -> bool {
-        let is_detail = |at: usize| {
-            let (text, hit) = (&self.log.lines[at].text, self.log.finding(at));
-            let is_own_entry =
-                hit.is_some_and(|hit| hit.role() == Role::Echo) || self.failed_tests.binary_search(&at).is_ok();
-            let form = Form::of(text);
-            (!is_own_entry && form != Form::Progress).then(|| form == Form::StackFrame || wording::is_alarming(text))
-        };
-        let says_why = self.log.cause(index).is_some_and(|hit| hit.rule.reports_message());
-        says_why || (index + 1..self.log.lines.len()).take(6).map_while(is_detail).any(|is_detail| is_detail)
     }
 
     fn wording(&self, index: usize, scope: &Range<usize>, emit: &mut Emit) {
@@ -131,7 +148,7 @@ impl Scene<'_> {
         if within(&self.candidates, scope).last() == Some(&index) {
             emit("place", "last-message");
         }
-        emit("form", Form::of(&line.text).name());
+        emit("form", self.log.form(index).name());
         emit("alarm", Alarm::of(&line.text).name());
         ladder("same-opening", self.openings.get(opening(&line.text)).copied().unwrap_or(0), emit);
         let alarms = |range: Range<usize>| within(&self.alarms, &range).len();
@@ -139,6 +156,22 @@ impl Scene<'_> {
         ladder("alarms-after", alarms(index + 1..scope.end), emit);
         ladder("alarms-near", alarms(index.saturating_sub(8)..index) + alarms(index + 1..index + 9), emit);
         ladder("length", line.text.len() / 8, emit);
+        wording::traits(&line.text).for_each(|name| emit("trait", name));
+        let below = || (index + 1..scope.end).take(6);
+        for (holds, name) in [
+            (below().any(|at| wording::compares(&lines[at].text)), "comparison"),
+            (below().any(|at| self.log.form(at) == Form::StackFrame), "stack-frame"),
+            (below().any(|at| lines[at].text.trim_end_matches('~').ends_with('^')), "caret"),
+            (below().any(|at| self.log.form(at) == Form::Located), "located"),
+            (
+                (scope.start..index).rev().take(6).any(|at| Alarm::of(&lines[at].text) == Alarm::Verdict),
+                "after-verdict",
+            ),
+        ] {
+            if holds {
+                emit("passage", name);
+            }
+        }
         for word in wording::words(&line.text) {
             emit("word", &word);
         }
@@ -146,13 +179,14 @@ impl Scene<'_> {
         for (side, at) in [("before", near(&mut (0..index).rev())), ("after", near(&mut (index + 1..lines.len())))] {
             let Some(at) = at else { continue };
             let is_command = self.log.marks.boundaries.binary_search_by_key(&at, |hit| hit.index).is_ok();
-            emit(side, if is_command { "boundary" } else { Form::of(&lines[at].text).name() });
+            emit(side, if is_command { "boundary" } else { self.log.form(at).name() });
             emit(side, self.kind(at));
+            emit(side, Alarm::of(&lines[at].text).name());
             for (holds, name) in [
                 (at.abs_diff(index) > 1, "blank"),
                 (lines[at].indent > line.indent, "deeper"),
                 (lines[at].indent < line.indent, "shallower"),
-                (Alarm::of(&lines[at].text) >= Alarm::Counted, "alarming"),
+                (opening(&lines[at].text) == opening(&line.text), "same-opening"),
             ] {
                 if holds {
                     emit(side, name);

@@ -2,17 +2,15 @@
 
 mod features;
 mod scene;
-mod wording;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 pub(crate) use self::scene::Scene;
-pub(crate) use self::wording::tells_of_failure;
 use crate::baseline::Baseline;
 use crate::log::Log;
-use crate::rules::Strength;
-use crate::{Confidence, signature};
+use crate::rules::{Spec, Strength};
+use crate::{Category, Confidence, signature};
 
 /// What a line loses if a good run printed it too.
 const BASELINE_PENALTY: f32 = 14.0;
@@ -85,9 +83,15 @@ fn confidence(log: &Log, ranked: &[Ranked], place: usize) -> Confidence {
     if place > 0 {
         return if spec.is_some() { Confidence::Medium } else { Confidence::Low };
     }
-    // Its own passage, and other faults of its kind, are no rivals to it.
+    // Its own passage, and more faults of its rule in the same step, are no rivals to it.
+    let step = |index: usize| log.steps.failed_at(index).map(|(place, _)| place);
     let agrees = |other: &&Ranked| {
-        let is_like = || spec.zip(vouched(other.index)).is_some_and(|(a, b)| a.category == b.category);
+        let is_like = || {
+            let is_same_kind = |(a, b): (&Spec, &Spec)| {
+                a.id == b.id || (a.category == b.category && a.category != Some(Category::TestFailure))
+            };
+            step(other.index) == step(candidate.index) && spec.zip(vouched(other.index)).is_some_and(is_same_kind)
+        };
         let is_independent =
             || log.owners.script_at(other.index).is_some_and(|script| !script.lines.contains(&candidate.index));
         is_same_passage(other.index, candidate.index) || is_like() || is_independent()

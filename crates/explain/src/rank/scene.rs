@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use super::wording::{self, Alarm, Form};
 use crate::log::Log;
-use crate::rules::{Hit, Strength};
-use crate::{Category, signature};
+use crate::rules::{Hit, Role, Strength};
+use crate::signature;
+use crate::wording::{self, Alarm};
 
 /// How many lines before a step's end or an echo are weighed even if nothing in them is alarming.
 const LAST_LINES: usize = 8;
@@ -17,7 +17,7 @@ pub(crate) struct Scene<'a> {
     pub(super) log: &'a Log<'a>,
     /// Line indexes, in order.
     pub(crate) candidates: Vec<usize>,
-    /// The failed steps; where none is known, the whole log.
+    /// The failed steps; where none is known, the last step or the whole log.
     pub(super) scopes: Vec<Range<usize>>,
     /// Lines with a normal or strong cause that nothing casts doubt on.
     pub(super) faults: Vec<usize>,
@@ -38,7 +38,12 @@ impl<'a> Scene<'a> {
     pub(crate) fn new(log: &'a Log<'a>) -> Self {
         let mut scopes: Vec<Range<usize>> = log.steps.failed.iter().map(|step| step.lines.clone()).collect();
         if scopes.is_empty() {
-            scopes.push(0..log.steps.cleanup.filter(|&at| at > 0).unwrap_or(log.lines.len()));
+            let end = log.steps.cleanup.filter(|&at| at > 0).unwrap_or(log.lines.len());
+            let last_start = log.marks.boundaries.iter().rfind(|hit| hit.role() == Role::StepStart && hit.index < end);
+            // The step that was running when the log stopped, unless an earlier one shows the failure.
+            let start =
+                last_start.map(|hit| hit.index).filter(|&start| log.echoes.last().is_none_or(|&echo| start < echo));
+            scopes.push(start.unwrap_or(0)..end);
         }
         let candidates = candidates(log, &scopes);
         let is_fault = |hit: &&Hit| hit.rule.spec.strength > Strength::Weak && log.doubt(hit.index).is_none();
@@ -63,7 +68,7 @@ impl<'a> Scene<'a> {
             alarms: candidates.iter().copied().filter(|&index| Alarm::of(text(index)) >= Alarm::Counted).collect(),
             openings,
             faults: faults_where(&|_| true),
-            failed_tests: faults_where(&|hit| hit.rule.spec.category == Some(Category::TestFailure)),
+            failed_tests: faults_where(&|hit| hit.is_failed_test()),
             strong_faults: faults_where(&|hit| hit.rule.spec.strength == Strength::Strong),
             log,
             candidates,
@@ -77,9 +82,8 @@ impl<'a> Scene<'a> {
 
 fn candidates(log: &Log, scopes: &[Range<usize>]) -> Vec<usize> {
     let is_boundary = |index: usize| log.marks.boundaries.binary_search_by_key(&index, |hit| hit.index).is_ok();
-    let is_message = |index: &usize| {
-        log.noise(*index).is_none() && !is_boundary(*index) && Form::of(&log.lines[*index].text).can_be_message()
-    };
+    let is_message =
+        |index: &usize| log.noise(*index).is_none() && !is_boundary(*index) && log.form(*index).can_be_message();
     let mut chosen = BTreeSet::new();
     for strength in [Strength::Weak, Strength::Normal, Strength::Strong] {
         let hits = log.causes().filter(|hit| hit.rule.spec.strength == strength);

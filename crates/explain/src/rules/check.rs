@@ -64,18 +64,16 @@ fn matches_any(rule: &Rule, lines: &[Line]) -> bool {
 mod tests {
     use std::collections::HashSet;
 
-    use super::super::BUILT_IN;
+    use super::super::{BUILT_IN, Spec};
     use super::*;
 
     #[test]
     fn every_built_in_rule_is_true_to_its_examples() {
-        let mut set = RuleSet::empty();
-        let mut faults: Vec<String> = BUILT_IN
-            .iter()
-            .filter_map(|(name, text)| Some(format!("{name}: {}", set.load(text, false).err()?)))
-            .collect();
+        let set = RuleSet::built_in();
+        let unparsed = BUILT_IN.iter().filter_map(|rule| toml::from_str::<Spec>(rule.toml).err());
+        let mut faults: Vec<String> = unparsed.map(|error| error.to_string()).collect();
         let mut ids = HashSet::new();
-        for rule in &set.rules {
+        for rule in (0..BUILT_IN.len()).filter_map(|place| set.rule(place)) {
             let id = &rule.spec.id;
             if !ids.insert(id) {
                 faults.push(format!("{id}: the id is taken"));

@@ -2,6 +2,7 @@
 
 use super::pattern::Pattern;
 use super::spec::{Report, Role, Spec, Strength, SubjectStyle};
+use crate::Category;
 use crate::read::Line;
 
 const DEFAULT_WITHIN: u8 = 3;
@@ -61,6 +62,8 @@ pub(crate) struct Hit<'r> {
     /// Where in that line the match starts.
     pub(crate) column: usize,
     pub(crate) fields: Fields,
+    /// Whether a rule for failed tests matched the line too, and lost.
+    pub(crate) in_test_report: bool,
     /// How much fixed text the pattern holds: of two equal rules, the more specific wins.
     pub(super) specificity: usize,
 }
@@ -68,6 +71,10 @@ pub(crate) struct Hit<'r> {
 impl Hit<'_> {
     pub(crate) fn role(&self) -> Role {
         self.rule.spec.role
+    }
+
+    pub(crate) fn is_failed_test(&self) -> bool {
+        self.rule.spec.category == Some(Category::TestFailure) && self.rule.spec.strength > Strength::Weak
     }
 
     pub(super) fn precedence(&self) -> (bool, u8, usize) {
@@ -118,7 +125,7 @@ impl Rule {
         if self.unless.as_ref().is_some_and(|unless| unless.is_match(text)) {
             return None;
         }
-        let mut hit = Hit { rule: self, index, column, fields, specificity: 0 };
+        let mut hit = Hit { rule: self, index, column, fields, in_test_report: false, specificity: 0 };
         let within = usize::from(self.spec.within.unwrap_or(DEFAULT_WITHIN));
         let preceding = || lines[..index].iter().rev().take(within);
         if let Some(after) = &self.after {

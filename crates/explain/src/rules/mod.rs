@@ -2,22 +2,29 @@
 
 mod check;
 mod hit;
+mod literals;
 mod pattern;
 mod prefilter;
 mod spec;
 
-use std::collections::BTreeMap;
-
-use memchr::memmem;
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::sync::OnceLock;
 
 pub(crate) use self::hit::{Fields, Hit, Rule};
-use self::pattern::{AnyOf, shortest};
+use self::literals::{AnyOf, shortest};
 use self::prefilter::Prefilter;
 use self::spec::RuleFile;
-pub(crate) use self::spec::{Role, Strength};
+pub(crate) use self::spec::{Role, Spec, Strength};
 use crate::read::Line;
 
-const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rule_files.rs"));
+/// A rule as the build script left it.
+struct BuiltIn {
+    toml: &'static str,
+    /// For each of its patterns, the sets of fixed text that it needs.
+    needs: &'static [&'static [&'static [&'static [u8]]]],
+}
+
+const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
 /// Why a file of rules was refused.
 #[derive(Debug, thiserror::Error)]
@@ -40,7 +47,8 @@ struct Trigger {
 
 #[derive(Debug)]
 pub(crate) struct RuleSet {
-    rules: Vec<Rule>,
+    /// The built-in rules, each parsed when a log first needs it, and then the custom ones.
+    rules: Vec<OnceLock<Option<Box<Rule>>>>,
     triggers: Vec<Trigger>,
     prefilter: Prefilter,
     /// Triggers with too little fixed text for the prefilter, which are tried on every line.
@@ -57,49 +65,51 @@ pub(crate) struct Marks<'r> {
 }
 
 impl RuleSet {
-    fn empty() -> Self {
-        Self { rules: Vec::new(), triggers: Vec::new(), prefilter: Prefilter::new(), unfiltered: Vec::new() }
-    }
-
     pub(crate) fn built_in() -> Self {
-        let mut set = Self::empty();
-        for (name, text) in BUILT_IN {
-            let loaded = set.load(text, false);
-            debug_assert!(loaded.is_ok(), "{name}: {loaded:?}");
+        let mut set =
+            Self { rules: Vec::new(), triggers: Vec::new(), prefilter: Prefilter::new(), unfiltered: Vec::new() };
+        for rule in BUILT_IN {
+            let owned = |any_of: &&[&[u8]]| any_of.iter().map(|text| text.to_vec()).collect();
+            set.add(OnceLock::new(), rule.needs.iter().map(|needs| needs.iter().map(owned).collect()));
         }
         set
     }
 
     /// Adds a team's own rules, and checks them as the tests check the built-in ones.
     pub(crate) fn add_custom(&mut self, text: &str) -> Result<(), RulesError> {
-        let first = self.rules.len();
-        self.load(text, true)?;
-        if self.rules.len() == first {
+        let file: RuleFile = toml::from_str(text).map_err(|error| RulesError(error.to_string().trim_end().into()))?;
+        if file.rule.is_empty() {
             return Err(RulesError("it holds no [[rule]]".into()));
         }
-        self.rules[first..].iter().try_for_each(|rule| {
-            let checked = rule.check_form().and_then(|()| self.check_examples(rule));
-            checked.map_err(|fault| RulesError::in_rule(rule, &fault))
-        })
+        let first = self.rules.len();
+        for spec in file.rule {
+            let rule = Rule::new(spec, true);
+            let needs = rule
+                .check_form()
+                .and_then(|()| rule.spec.pattern.as_slice().iter().map(|pattern| literals::of(pattern)).collect());
+            let needs: Vec<_> = needs.map_err(|fault| RulesError::in_rule(&rule, &fault))?;
+            self.add(Some(Box::new(rule)).into(), needs.into_iter());
+        }
+        let mut added = (first..self.rules.len()).filter_map(|place| self.rule(place));
+        added.try_for_each(|rule| self.check_examples(rule).map_err(|fault| RulesError::in_rule(rule, &fault)))
     }
 
-    fn load(&mut self, text: &str, custom: bool) -> Result<(), RulesError> {
-        let file: RuleFile = toml::from_str(text).map_err(|error| RulesError(error.to_string().trim_end().into()))?;
-        for spec in file.rule {
-            let rule = Rule::new(spec, custom);
-            let literals: Result<Vec<_>, _> = rule.patterns.iter().map(pattern::Pattern::literals).collect();
-            let literals = literals.map_err(|fault| RulesError::in_rule(&rule, &fault))?;
-            for (pattern, needs) in literals.into_iter().enumerate() {
-                let key = self.triggers.len();
-                match needs.first().filter(|any_of| shortest(any_of) >= Prefilter::MIN_LITERAL) {
-                    Some(any_of) => any_of.iter().for_each(|literal| self.prefilter.add(literal, key)),
-                    None => self.unfiltered.push(key),
-                }
-                self.triggers.push(Trigger { rule: self.rules.len(), pattern, needs });
+    fn add(&mut self, rule: OnceLock<Option<Box<Rule>>>, needs: impl Iterator<Item = Vec<AnyOf>>) {
+        for (pattern, needs) in needs.enumerate() {
+            let key = self.triggers.len();
+            match needs.first().filter(|any_of| shortest(any_of) >= Prefilter::MIN_LITERAL) {
+                Some(any_of) => any_of.iter().for_each(|literal| self.prefilter.add(literal, key)),
+                None => self.unfiltered.push(key),
             }
-            self.rules.push(rule);
+            self.triggers.push(Trigger { rule: self.rules.len(), pattern, needs });
         }
-        Ok(())
+        self.rules.push(rule);
+    }
+
+    /// `None` only for a malformed built-in rule, which the tests refuse.
+    fn rule(&self, place: usize) -> Option<&Rule> {
+        let parse = || Some(Box::new(Rule::new(toml::from_str(BUILT_IN.get(place)?.toml).ok()?, false)));
+        self.rules[place].get_or_init(parse).as_deref()
     }
 
     pub(crate) fn mark(&self, lines: &[Line]) -> Marks<'_> {
@@ -112,11 +122,21 @@ impl RuleSet {
             keys.dedup();
             for &key in keys.iter().chain(&self.unfiltered).filter(|&&key| self.pattern_matches(key, &line.text)) {
                 let trigger = &self.triggers[key];
-                let Some(mut hit) = self.rules[trigger.rule].apply(trigger.pattern, lines, index) else { continue };
+                let Some(mut hit) = self.rule(trigger.rule).and_then(|rule| rule.apply(trigger.pattern, lines, index))
+                else {
+                    continue;
+                };
                 hit.specificity = trigger.needs.iter().map(shortest).sum();
                 let winners = &mut winners[usize::from(hit.role().is_boundary())];
-                if winners.get(&hit.index).is_none_or(|winner| hit.precedence() > winner.precedence()) {
-                    winners.insert(hit.index, hit);
+                match winners.entry(hit.index) {
+                    Entry::Vacant(entry) => drop(entry.insert(hit)),
+                    Entry::Occupied(mut entry) => {
+                        let winner = entry.get_mut();
+                        if hit.precedence() > winner.precedence() {
+                            std::mem::swap(winner, &mut hit);
+                        }
+                        winner.in_test_report |= hit.in_test_report || hit.is_failed_test();
+                    }
                 }
             }
         }
@@ -137,12 +157,22 @@ impl RuleSet {
     /// Whether a pattern matches a line, whatever lies around it.
     pub(crate) fn pattern_matches(&self, key: usize, text: &str) -> bool {
         let trigger = &self.triggers[key];
-        let pattern = &self.rules[trigger.rule].patterns[trigger.pattern];
-        // Looking for the rest of its fixed text first spares compiling a pattern that cannot match.
-        let holds_fixed_text = || {
-            let lower_case = text.as_bytes().to_ascii_lowercase();
-            trigger.needs.iter().all(|any_of| any_of.iter().any(|text| memmem::find(&lower_case, text).is_some()))
-        };
-        (pattern.is_compiled() || holds_fixed_text()) && pattern.is_match(text)
+        let is_match = |rule: &Rule| rule.patterns[trigger.pattern].is_match(text);
+        match self.rules[trigger.rule].get().and_then(Option::as_deref) {
+            Some(rule) if rule.patterns[trigger.pattern].is_compiled() => is_match(rule),
+            // Looking for the rest of its fixed text first spares compiling a pattern that cannot match.
+            _ => {
+                trigger.needs.iter().all(|any_of| holds_any(text, any_of))
+                    && self.rule(trigger.rule).is_some_and(is_match)
+            }
+        }
     }
+}
+
+fn holds_any(text: &str, literals: &AnyOf) -> bool {
+    let text = text.as_bytes();
+    literals.iter().any(|literal| {
+        let mut starts = memchr::memchr2_iter(literal[0], literal[0].to_ascii_uppercase(), text);
+        starts.any(|at| text.get(at..at + literal.len()).is_some_and(|there| there.eq_ignore_ascii_case(literal)))
+    })
 }

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 const HASH_BITS: u32 = 19;
-const CHAIN_BITS: u32 = 12;
+const CHAIN_BITS: u32 = 14;
 
 #[derive(Debug)]
 pub(super) struct Prefilter {

@@ -14,13 +14,13 @@ const ALARM: &str = concat!(
 static ALARM_REGEX: LazyLock<Option<Regex>> =
     LazyLock::new(|| RegexBuilder::new(ALARM).case_insensitive(true).unicode(false).build().ok());
 
-pub(super) fn is_alarming(text: &str) -> bool {
+pub(crate) fn is_alarming(text: &str) -> bool {
     ALARM_REGEX.as_ref().is_some_and(|regex| regex.is_match(text.as_bytes()))
 }
 
 /// How a line sounds its alarm. The word "error" in a file's name, or after a zero, means little.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Alarm {
+pub(crate) enum Alarm {
     Silent,
     Denied,
     InName,
@@ -28,10 +28,12 @@ pub(super) enum Alarm {
     Word,
     Exception,
     Shouted,
+    /// FAIL or FAILED, which test runners use, and the programs that they test seldom do.
+    Verdict,
 }
 
 impl Alarm {
-    pub(super) fn of(text: &str) -> Self {
+    pub(crate) fn of(text: &str) -> Self {
         let alarms = ALARM_REGEX.iter().flat_map(|regex| regex.find_iter(text.as_bytes())).take(8);
         alarms.map(|found| Self::at(text, found.start())).max().unwrap_or(Self::Silent)
     }
@@ -43,8 +45,8 @@ impl Alarm {
         let after = tail.trim_start_matches(|c| !is_gap(c));
         let word = text[before.len()..text.len() - after.len()].trim_matches([':', '.', '!', '*', '=']);
         let previous = before.split_whitespace().next_back().unwrap_or_default();
-        if ["0", "no", "without"].contains(&previous) || after.split(is_gap).find(|next| !next.is_empty()) == Some("0")
-        {
+        let next = after.split(is_gap).find(|next| !next.is_empty()).unwrap_or_default();
+        if ["0", "no", "without"].contains(&previous) || next == "0" {
             Self::Denied
         } else if (word.ends_with("Error") || word.ends_with("Exception"))
             && word.len() > "Error".len()
@@ -53,8 +55,10 @@ impl Alarm {
             Self::Exception
         } else if word.contains(['/', '_', '.', '\\', '-', '=']) || word.len() > 14 {
             Self::InName
-        } else if previous.parse::<u32>().is_ok() {
+        } else if previous.parse::<u32>().is_ok() || (word.ends_with(['s', 'd']) && next.parse::<u32>().is_ok()) {
             Self::Counted
+        } else if matches!(word, "FAIL" | "FAILED" | "FAILURE" | "✖" | "✗" | "✘" | "❌") {
+            Self::Verdict
         } else if !word.bytes().any(|byte| byte.is_ascii_lowercase()) {
             Self::Shouted
         } else {
@@ -62,7 +66,7 @@ impl Alarm {
         }
     }
 
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Silent => "silent",
             Self::Denied => "denied",
@@ -71,6 +75,7 @@ impl Alarm {
             Self::Word => "word",
             Self::Exception => "exception",
             Self::Shouted => "shouted",
+            Self::Verdict => "verdict",
         }
     }
 }
@@ -85,7 +90,7 @@ pub(crate) fn tells_of_failure(text: &str) -> bool {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
+pub(crate) enum Form {
     Blank,
     /// A CI system's own bookkeeping.
     Marker,
@@ -104,7 +109,7 @@ pub(super) enum Form {
 }
 
 impl Form {
-    pub(super) fn of(text: &str) -> Self {
+    pub(crate) fn of(text: &str) -> Self {
         const MARKERS: &[&str] =
             &["travis_time:", "travis_fold:", "section_start:", "section_end:", "##[", "[Pipeline]"];
         const PROGRESS: &[&str] = &[
@@ -169,7 +174,7 @@ impl Form {
         }
     }
 
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Blank => "blank",
             Self::Marker => "marker",
@@ -186,7 +191,7 @@ impl Form {
     }
 
     /// Whether a line of this form can tell a person what went wrong.
-    pub(super) fn can_be_message(self) -> bool {
+    pub(crate) fn can_be_message(self) -> bool {
         !matches!(self, Self::Blank | Self::Marker | Self::Drawing | Self::StackFrame | Self::SourceExcerpt)
     }
 }
@@ -211,8 +216,38 @@ fn is_located(text: &str) -> bool {
     !file.contains(' ') && file.contains(['.', '/']) && rest.trim_start().starts_with(|c: char| c.is_ascii_digit())
 }
 
+/// Marks of what kind of text a line is, beyond its form.
+pub(crate) fn traits(text: &str) -> impl Iterator<Item = &'static str> {
+    let head = &text[..text.floor_char_boundary(48)];
+    let has_clock = head
+        .as_bytes()
+        .windows(8)
+        .any(|eight| matches!(eight, [b'0'..=b'2', b'0'..=b'9', b':', _, _, b':', _, b'0'..=b'9']));
+    let is_code =
+        text.ends_with([';', '{', '}', ',']) || [" == ", " = ", " && ", "=> "].iter().any(|sign| text.contains(sign));
+    let is_numbered =
+        text.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with([')', '.']) && !text.starts_with([')', '.']);
+    let has_place = text.as_bytes().windows(3).any(|three| matches!(three, [b'a'..=b'z', b':', b'1'..=b'9']))
+        || text.contains(" line ");
+    let all = [
+        (has_clock, "clock"),
+        (is_code, "code"),
+        (is_numbered, "numbered"),
+        (has_place, "place"),
+        (compares(text), "comparison"),
+        (!text.contains(' '), "one-word"),
+        (text.contains(": "), "labelled"),
+    ];
+    all.into_iter().filter_map(|(holds, name)| holds.then_some(name))
+}
+
+/// Whether it sets what was expected against what happened.
+pub(crate) fn compares(text: &str) -> bool {
+    ["xpected", "ssert", "ctual", " but was", " but got", " equal", "got:"].iter().any(|word| text.contains(word))
+}
+
 /// The plain words of a line's start, in lower case: none from paths, numbers or identifiers.
-pub(super) fn words(text: &str) -> Vec<String> {
+pub(crate) fn words(text: &str) -> Vec<String> {
     const MOST_WORDS: usize = 16;
     let tokens = text.split_ascii_whitespace().take(2 * MOST_WORDS);
     let bare = tokens.map(|token| token.trim_matches(|c: char| !c.is_alphanumeric() && c != '/' && c != '_'));
@@ -244,7 +279,7 @@ mod tests {
             ("Failed: 0, Passed: 9", Alarm::Denied),
             ("9 tests, 2 failures", Alarm::Counted),
             ("demo.TuningError: flat", Alarm::Exception),
-            ("tuning FAILED", Alarm::Shouted),
+            ("tuning FAILED", Alarm::Verdict),
         ] {
             assert_eq!(Alarm::of(text), alarm, "{text}");
         }

@@ -1,0 +1,81 @@
+//! Works out the fixed text that a pattern needs. The build script does this ahead for the built-in rules.
+
+use regex_syntax::ParserBuilder;
+use regex_syntax::hir::{Class, Hir, HirKind};
+
+const SHORTHANDS: [(&str, &str); 2] = [("{q}", "(?:['\"`]|‘|’|“|”)"), ("{version}", r"[0-9]+(?:\.[0-9]+)*")];
+
+/// Lower-case strings, one of which every match holds.
+pub(super) type AnyOf = Vec<Vec<u8>>;
+
+pub(super) fn expand(written: &str) -> String {
+    SHORTHANDS.iter().fold(written.to_owned(), |source, (name, long)| source.replace(name, long))
+}
+
+/// The fixed text that a match needs, most telling first.
+pub(super) fn of(written: &str) -> Result<Vec<AnyOf>, String> {
+    let mut parser = ParserBuilder::new().unicode(false).utf8(false).build();
+    Ok(needs(&parser.parse(&expand(written)).map_err(|error| error.to_string())?))
+}
+
+pub(super) fn shortest(any_of: &AnyOf) -> usize {
+    any_of.iter().map(Vec::len).min().unwrap_or(0)
+}
+
+fn needs(hir: &Hir) -> Vec<AnyOf> {
+    let mut all = match hir.kind() {
+        HirKind::Capture(capture) => needs(&capture.sub),
+        HirKind::Repetition(repetition) if repetition.min > 0 => needs(&repetition.sub),
+        HirKind::Alternation(branches) => {
+            let best: Option<Vec<AnyOf>> = branches.iter().map(|branch| needs(branch).into_iter().next()).collect();
+            best.map(|sets| sets.concat()).into_iter().collect()
+        }
+        HirKind::Concat(parts) => {
+            let (mut all, mut run) = (Vec::new(), Vec::new());
+            for part in parts {
+                if let Some(text) = fixed_text(part) {
+                    run.extend(text);
+                } else {
+                    all.push(vec![std::mem::take(&mut run)]);
+                    all.extend(needs(part));
+                }
+            }
+            all.push(vec![run]);
+            all
+        }
+        _ => fixed_text(hir).map(|text| vec![text]).into_iter().collect(),
+    };
+    all.retain(|any_of| shortest(any_of) > 0);
+    all.sort_by_key(|any_of| std::cmp::Reverse(shortest(any_of)));
+    all
+}
+
+fn fixed_text(hir: &Hir) -> Option<Vec<u8>> {
+    match hir.kind() {
+        HirKind::Literal(literal) => Some(literal.0.to_ascii_lowercase()),
+        HirKind::Class(Class::Bytes(class)) => match class.ranges() {
+            [upper, lower] if upper.len() == 1 && lower.len() == 1 => {
+                (upper.start().to_ascii_lowercase() == lower.start()).then(|| vec![lower.start()])
+            }
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn best(pattern: &str) -> Vec<String> {
+        let sets = of(pattern).unwrap();
+        sets.first().into_iter().flatten().map(|text| String::from_utf8_lossy(text).into_owned()).collect()
+    }
+
+    #[test]
+    fn the_longest_required_text_comes_first() {
+        assert_eq!(best(r"ld: \S+ (?i:Not Found)(?: anywhere at all)?"), [" not found"]);
+        assert_eq!(best(r"^(?:FAILED|broken \d+)$"), ["failed", "broken "]);
+        assert_eq!(best(r"\w+|error"), [""; 0]);
+    }
+}
