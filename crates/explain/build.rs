@@ -33,12 +33,13 @@ fn write_rules(file: &Path, code: &mut String) -> Result<(), Box<dyn Error>> {
         let pattern = rule.get("pattern").ok_or("a rule has no `pattern`")?;
         write!(code, "BuiltIn {{ toml: {:?}, needs: &[", toml::to_string(rule)?)?;
         for pattern in pattern.as_array().map_or(std::slice::from_ref(pattern), Vec::as_slice) {
-            code.push_str("&[");
-            for any_of in literals::of(pattern.as_str().ok_or("a `pattern` is no string")?)? {
+            let needs = literals::of(pattern.as_str().ok_or("a `pattern` is no string")?)?;
+            write!(code, "({}, &[", needs.starts)?;
+            for any_of in needs.texts {
                 let texts: Vec<String> = any_of.iter().map(|text| format!("b\"{}\"", text.escape_ascii())).collect();
                 write!(code, "&[{}],", texts.join(","))?;
             }
-            code.push_str("],");
+            code.push_str("]),");
         }
         code.push_str("] },\n");
     }

@@ -10,7 +10,8 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 //!
-//! A log of any size is read once, in bounded memory. Nothing here starts a process or touches the network.
+//! A log of any size is read once, in bounded memory; one of more than 4 MiB takes a second thread.
+//! Nothing here starts a process or touches the network.
 
 #![warn(missing_docs)]
 

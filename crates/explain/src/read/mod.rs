@@ -1,5 +1,6 @@
 //! Turns a stream of any size into a bounded list of clean lines.
 
+mod blocks;
 mod escapes;
 mod flattened;
 mod numbering;
@@ -7,23 +8,23 @@ mod skim;
 mod wrappers;
 
 use std::borrow::Cow;
-use std::collections::VecDeque;
 use std::io::{self, Read};
+use std::sync::mpsc;
+use std::thread;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use self::blocks::{Blocks, Tail};
 use self::flattened::Unflattener;
 use self::skim::Skimmer;
 pub(crate) use self::wrappers::Tag;
 use self::wrappers::Unwrapped;
 use crate::rules::RuleSet;
 
-const BLOCK_BYTES: usize = 128 << 10;
 /// A log up to this size is read line by line.
 const WHOLE_BYTES: usize = 4 << 20;
-const WHOLE_LINES: u64 = 100_000;
 /// Of a larger log, only this much at its end. What comes before is skimmed.
-const TAIL_BYTES: usize = 1 << 20;
+const TAIL_BYTES: usize = 512 << 10;
 /// A log with no more lines than this may have lost its line ends.
 const FLAT_LINES: u64 = 2;
 const LONGEST_LINE: usize = 8 << 10;
@@ -54,45 +55,43 @@ impl Excerpt {
 }
 
 pub(crate) fn read(log: impl Read, rules: &RuleSet) -> io::Result<Vec<Line>> {
-    let mut log = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(log);
-    let mut tail: VecDeque<Excerpt> = VecDeque::new();
-    let mut skimmer = Skimmer::default();
-    let (mut offset, mut line, mut breaks) = (0, 1, VecDeque::new());
-    let (mut unfinished, mut most_blocks) = (Vec::new(), usize::MAX);
-    loop {
-        let mut bytes = Vec::with_capacity(BLOCK_BYTES + unfinished.len());
-        bytes.append(&mut unfinished);
-        let is_last = log.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut bytes)? < BLOCK_BYTES;
-        if !is_last {
-            unfinished = bytes.split_off(block_end(&bytes));
-        }
-        escapes::strip(&mut bytes);
-        let block = Excerpt { offset, line, bytes };
-        offset = block.end();
-        line += memchr::memchr_iter(b'\n', &block.bytes).count() as u64;
-        breaks.push_back((line - block.line).max(memchr::memchr_iter(b'\r', &block.bytes).count() as u64));
-        tail.push_back(block);
-        if tail.len() > WHOLE_BYTES / BLOCK_BYTES {
-            most_blocks = TAIL_BYTES / BLOCK_BYTES + 1;
-        }
-        while tail.len() > most_blocks || (tail.len() > 2 && breaks.iter().sum::<u64>() > WHOLE_LINES) {
-            breaks.pop_front();
-            tail.pop_front().inspect(|oldest| skimmer.skim(oldest, rules));
-        }
-        if is_last {
-            let is_flat = line <= FLAT_LINES && offset < WHOLE_BYTES as u64;
-            return Ok(lines_in(skimmer.finish().into_iter().chain(tail), is_flat));
-        }
+    let mut blocks = Blocks::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(log));
+    let mut tail = Tail::default();
+    while !tail.is_over(WHOLE_BYTES) {
+        let Some(block) = blocks.next(Vec::new())? else {
+            return Ok(lines_in(tail.into_blocks(), blocks.line <= FLAT_LINES));
+        };
+        tail.push(block);
     }
+    let skimmed = skim_all_but_the_tail(&mut blocks, &mut tail, rules)?;
+    Ok(lines_in(skimmed.into_iter().chain(tail.into_blocks()), false))
 }
 
-/// A block ends with a line; in an endless line, before a likely start of a message.
-fn block_end(bytes: &[u8]) -> usize {
-    let floor = bytes.len() - LONGEST_LINE;
-    let last = &bytes[floor..];
-    let end = memchr::memrchr2(b'\n', b'\r', last)
-        .map(|at| if at + 1 == last.len() && last[at] == b'\r' { at } else { at + 1 });
-    floor + end.or_else(|| memchr::memmem::rfind(last, b" [")).unwrap_or(last.len())
+/// One thread reads while another skims, and hands the buffers back.
+fn skim_all_but_the_tail(blocks: &mut Blocks<impl Read>, tail: &mut Tail, rules: &RuleSet) -> io::Result<Vec<Excerpt>> {
+    const QUEUED_BLOCKS: usize = 8;
+    thread::scope(|scope| {
+        let (to_skim, queue) = mpsc::sync_channel::<Excerpt>(QUEUED_BLOCKS);
+        let (hand_back, spare) = mpsc::channel();
+        let skimming = thread::Builder::new().spawn_scoped(scope, move || {
+            let mut skimmer = Skimmer::default();
+            for block in queue {
+                skimmer.skim(&block, rules);
+                // The reader may be done already.
+                let _ = hand_back.send(block.bytes);
+            }
+            skimmer.finish()
+        })?;
+        loop {
+            while let Some(oldest) = tail.pop_if_over(TAIL_BYTES) {
+                to_skim.send(oldest).map_err(|_| io::Error::other("skimming stopped"))?;
+            }
+            let Some(block) = blocks.next(spare.try_recv().unwrap_or_default())? else { break };
+            tail.push(block);
+        }
+        drop(to_skim);
+        Ok(skimming.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
 
 /// The lines of a short text, such as a rule's example.

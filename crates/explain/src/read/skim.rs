@@ -10,9 +10,9 @@ const BYTES_AFTER: usize = 800;
 /// How many of a pattern's first passages are kept, and how many of its last.
 const KEPT_AT_EACH_END: usize = 2;
 
-/// A pattern earns one try for each block, and saves up to this many. Without that bound, fixed text that is on every
+/// A pattern earns one try for each megabyte, and saves up to this many. Without that bound, fixed text that is on every
 /// other line, and never in a match, would cost more than all the rest.
-const MOST_TRIES: u8 = 48;
+const MOST_TRIES: u8 = 32;
 
 #[derive(Default)]
 struct Passages {
@@ -30,7 +30,9 @@ impl Skimmer {
     pub(super) fn skim(&mut self, block: &Excerpt, rules: &RuleSet) {
         let bytes = &block.bytes;
         self.tries_left.resize(rules.pattern_count(), MOST_TRIES);
-        self.tries_left.iter_mut().for_each(|left| *left = MOST_TRIES.min(*left + 1));
+        if block.offset >> 20 != block.end() >> 20 {
+            self.tries_left.iter_mut().for_each(|left| *left = MOST_TRIES.min(*left + 1));
+        }
         let mut found = Vec::new();
         rules.skim(bytes, |key, at| {
             let Some(left) = self.tries_left[key].checked_sub(1) else { return };

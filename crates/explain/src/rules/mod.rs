@@ -11,7 +11,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::OnceLock;
 
 pub(crate) use self::hit::{Fields, Hit, Rule};
-use self::literals::{AnyOf, shortest};
+use self::literals::{AnyOf, Needs, shortest, start_bit};
 use self::prefilter::Prefilter;
 use self::spec::RuleFile;
 pub(crate) use self::spec::{Role, Spec, Strength};
@@ -20,9 +20,11 @@ use crate::read::Line;
 /// A rule as the build script left it.
 struct BuiltIn {
     toml: &'static str,
-    /// For each of its patterns, the sets of fixed text that it needs.
-    needs: &'static [&'static [&'static [&'static [u8]]]],
+    needs: &'static [StaticNeeds],
 }
+
+/// The fields of `Needs`, for one pattern.
+type StaticNeeds = (u128, &'static [&'static [&'static [u8]]]);
 
 const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
@@ -42,7 +44,7 @@ impl RulesError {
 struct Trigger {
     rule: usize,
     pattern: usize,
-    needs: Vec<AnyOf>,
+    needs: Needs,
 }
 
 #[derive(Debug)]
@@ -70,7 +72,10 @@ impl RuleSet {
             Self { rules: Vec::new(), triggers: Vec::new(), prefilter: Prefilter::new(), unfiltered: Vec::new() };
         for rule in BUILT_IN {
             let owned = |any_of: &&[&[u8]]| any_of.iter().map(|text| text.to_vec()).collect();
-            set.add(OnceLock::new(), rule.needs.iter().map(|needs| needs.iter().map(owned).collect()));
+            set.add(
+                OnceLock::new(),
+                rule.needs.iter().map(|&(starts, texts)| Needs { texts: texts.iter().map(owned).collect(), starts }),
+            );
         }
         set
     }
@@ -94,10 +99,10 @@ impl RuleSet {
         added.try_for_each(|rule| self.check_examples(rule).map_err(|fault| RulesError::in_rule(rule, &fault)))
     }
 
-    fn add(&mut self, rule: OnceLock<Option<Box<Rule>>>, needs: impl Iterator<Item = Vec<AnyOf>>) {
+    fn add(&mut self, rule: OnceLock<Option<Box<Rule>>>, needs: impl Iterator<Item = Needs>) {
         for (pattern, needs) in needs.enumerate() {
             let key = self.triggers.len();
-            match needs.first().filter(|any_of| shortest(any_of) >= Prefilter::MIN_LITERAL) {
+            match needs.texts.first().filter(|any_of| shortest(any_of) >= Prefilter::MIN_LITERAL) {
                 Some(any_of) => any_of.iter().for_each(|literal| self.prefilter.add(literal, key)),
                 None => self.unfiltered.push(key),
             }
@@ -126,7 +131,7 @@ impl RuleSet {
                 else {
                     continue;
                 };
-                hit.specificity = trigger.needs.iter().map(shortest).sum();
+                hit.specificity = trigger.needs.texts.iter().map(shortest).sum();
                 let winners = &mut winners[usize::from(hit.role().is_boundary())];
                 match winners.entry(hit.index) {
                     Entry::Vacant(entry) => drop(entry.insert(hit)),
@@ -157,12 +162,15 @@ impl RuleSet {
     /// Whether a pattern matches a line, whatever lies around it.
     pub(crate) fn pattern_matches(&self, key: usize, text: &str) -> bool {
         let trigger = &self.triggers[key];
+        if text.bytes().next().is_none_or(|first| trigger.needs.starts & start_bit(first) == 0) {
+            return false;
+        }
         let is_match = |rule: &Rule| rule.patterns[trigger.pattern].is_match(text);
         match self.rules[trigger.rule].get().and_then(Option::as_deref) {
             Some(rule) if rule.patterns[trigger.pattern].is_compiled() => is_match(rule),
             // Looking for the rest of its fixed text first spares compiling a pattern that cannot match.
             _ => {
-                trigger.needs.iter().all(|any_of| holds_any(text, any_of))
+                trigger.needs.texts.iter().all(|any_of| holds_any(text, any_of))
                     && self.rule(trigger.rule).is_some_and(is_match)
             }
         }

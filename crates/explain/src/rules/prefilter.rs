@@ -1,9 +1,10 @@
-//! Finds which of many literals a text holds, ignoring ASCII case.
+//! Finds which of many literals a text holds, ignoring the bit that tells ASCII's cases apart.
 //!
 //! An Aho-Corasick automaton for thousands of literals takes longer to build than a typical log takes to read, and
 //! then reads one byte at a time. This hashes a few bytes at every few positions, and compares only where a table
 //! of bits says so. The longer a literal, the longer the stride that cannot miss it.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -70,7 +71,9 @@ struct Sieve<const GRAM: usize, const STRIDE: usize> {
     bits: Box<[u64; 1 << (HASH_BITS - 6)]>,
     chains: Vec<u32>,
     entries: Vec<Entry>,
-    literals: Vec<(Box<[u8]>, usize)>,
+    /// Each with the keys that it was added under.
+    literals: Vec<(Box<[u8]>, Vec<usize>)>,
+    places: HashMap<Box<[u8]>, usize>,
 }
 
 impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
@@ -78,43 +81,51 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
 
     fn new() -> Self {
         let (bits, chains) = (Box::new([0; _]), vec![u32::MAX; 1 << CHAIN_BITS]);
-        Self { bits, chains, entries: Vec::new(), literals: Vec::new() }
+        Self { bits, chains, entries: Vec::new(), literals: Vec::new(), places: HashMap::new() }
     }
 
     fn add(&mut self, literal: &[u8], key: usize) {
+        if let Some(&known) = self.places.get(literal) {
+            return self.literals[known].1.push(key);
+        }
+        self.places.insert(literal.into(), self.literals.len());
         // Wherever the literal starts, the scan meets one of these grams.
         for phase in 0..STRIDE {
             let grams = literal.array_windows::<GRAM>().enumerate().skip(phase).step_by(STRIDE);
-            let Some((offset, bytes)) = grams.min_by_key(|(_, bytes)| commonness(*bytes)) else { continue };
+            // A gram that another literal has taken is likely a stock phrase.
+            let cost = |(_, bytes): &(usize, &[u8; GRAM])| (self.is_set(*bytes), commonness(*bytes));
+            let Some((offset, bytes)) = grams.min_by_key(cost) else { continue };
             let (gram, hash) = Self::fold(bytes);
             self.bits[hash / 64] |= 1 << (hash % 64);
             let next = std::mem::replace(&mut self.chains[hash >> (HASH_BITS - CHAIN_BITS)], self.entries.len() as u32);
             self.entries.push(Entry { gram, offset, literal: self.literals.len(), next });
         }
-        self.literals.push((literal.into(), key));
+        self.literals.push((literal.into(), vec![key]));
     }
 
     fn scan(&self, text: &[u8], found: &mut impl FnMut(usize, usize)) {
         // Testing a batch of positions without a branch is what makes this fast.
         const BATCH: usize = 16;
-        let is_set = |bytes: &[u8]| {
-            bytes.first_chunk().map_or(0, |bytes| {
-                let hash = Self::fold(bytes).1;
-                (self.bits[hash / 64] >> (hash % 64)) & 1
-            })
-        };
         let mut at = 0;
         while let Some(batch) = text.get(at..at + (BATCH - 1) * STRIDE + GRAM) {
-            let mut set = (0..BATCH).rev().fold(0, |set, step| set * 2 + is_set(&batch[step * STRIDE..]));
+            let mut set = (0..BATCH).rev().fold(0, |set, step| set * 2 + self.is_set(&batch[step * STRIDE..]));
             while set != 0 {
                 self.compare(text, at + set.trailing_zeros() as usize * STRIDE, found);
                 set &= set - 1;
             }
             at += BATCH * STRIDE;
         }
-        for at in (at..text.len()).step_by(STRIDE).filter(|&at| is_set(&text[at..]) == 1) {
+        for at in (at..text.len()).step_by(STRIDE).filter(|&at| self.is_set(&text[at..]) == 1) {
             self.compare(text, at, found);
         }
+    }
+
+    /// One if the gram at the start of `bytes` may be in a literal, else zero.
+    fn is_set(&self, bytes: &[u8]) -> u64 {
+        bytes.first_chunk().map_or(0, |bytes| {
+            let hash = Self::fold(bytes).1;
+            (self.bits[hash / 64] >> (hash % 64)) & 1
+        })
     }
 
     fn compare(&self, text: &[u8], at: usize, found: &mut impl FnMut(usize, usize)) {
@@ -122,11 +133,12 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
         let mut next = self.chains[hash >> (HASH_BITS - CHAIN_BITS)];
         while let Some(entry) = self.entries.get(next as usize) {
             if entry.gram == gram
-                && let (literal, key) = &self.literals[entry.literal]
+                && let (literal, keys) = &self.literals[entry.literal]
                 && let Some(start) = at.checked_sub(entry.offset)
-                && text.get(start..start + literal.len()).is_some_and(|there| there.eq_ignore_ascii_case(literal))
+                && let Some(there) = text.get(start..start + literal.len())
+                && there.iter().zip(literal).fold(0, |differ, (a, b)| differ | (a ^ b)) & !0x20 == 0
             {
-                found(*key, start);
+                keys.iter().for_each(|&key| found(key, start));
             }
             next = entry.next;
         }
