@@ -123,6 +123,7 @@ impl<'p> Builder<'p> {
             jobs,
             install: self.install,
             stale: !is_kept,
+            detours: Vec::new(),
             round,
             attempt: Attempt::default(),
         };

@@ -62,6 +62,8 @@ pub(crate) struct Runner<'r> {
     pub(crate) install: bool,
     /// Whether the workspace still has to be emptied and given a new copy of the source.
     pub(crate) stale: bool,
+    /// The requirements that are being built for the project's sake, the innermost last.
+    pub(crate) detours: Vec<String>,
     pub(crate) round: usize,
     pub(crate) attempt: Attempt,
 }
@@ -71,6 +73,11 @@ impl Runner<'_> {
         self.fixes.iter().filter(move |fix| fix.is(kind, origin))
     }
 
+    /// A phase's or a lockfile's name, marked where it belongs to a requirement: `pycairo:build`.
+    pub(crate) fn named(&self, name: &str) -> String {
+        self.detours.last().map_or_else(|| name.into(), |requirement| format!("{requirement}:{name}"))
+    }
+
     /// A job that runs `command` in the project's folder, sealed.
     pub(crate) fn job(&self, command: impl IntoIterator<Item = impl Into<String>>) -> Job {
         Job { folder: self.folder.clone(), ..self.environment.job(command) }
@@ -78,12 +85,14 @@ impl Runner<'_> {
 
     /// Runs a phase with the network on. The caller sees to it that no code of the project runs in it.
     pub(crate) fn fetch(&mut self, name: &str, job: Job) -> Flow {
+        let name = &self.named(name);
         self.execute(name, job, false)?;
         self.stop_if_asked(name)
     }
 
     /// Runs a sealed phase, with the recipe's commands around it or in its place.
     pub(crate) fn phase(&mut self, name: &str, mut job: Job) -> Flow {
+        let (compiles, name) = (name == "build", &self.named(name));
         if std::mem::take(&mut self.stale) {
             self.workspace.start_afresh(self.provisioner)?;
         }
@@ -97,7 +106,7 @@ impl Runner<'_> {
         let [before, instead, after] = [hook.before, hook.instead, hook.after].map(|text| text.map(script));
         job = instead.unwrap_or(job);
         before.map_or(Ok(()), |job| self.execute(&format!("before-{name}"), job, false))?;
-        self.execute(name, job, name == "build")?;
+        self.execute(name, job, compiles)?;
         after.map_or(Ok(()), |job| self.execute(&format!("after-{name}"), job, false))?;
         self.stop_if_asked(name)
     }
@@ -106,7 +115,7 @@ impl Runner<'_> {
     pub(crate) fn refuse(&mut self, name: &str, why: &str) -> Halt {
         let log = format!("error: {why}\n").into_bytes();
         let finished = Finished { ending: Ending::Exited(1), log, seconds: 0.0, cpu_seconds: 0.0, peak_memory: 0 };
-        self.record(name, Vec::new(), false, &finished).err().unwrap_or(Halt::Done)
+        self.record(&self.named(name), Vec::new(), false, &finished).err().unwrap_or(Halt::Done)
     }
 
     fn stop_if_asked(&self, name: &str) -> Flow {

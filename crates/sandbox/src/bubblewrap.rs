@@ -69,7 +69,10 @@ impl Sandbox {
         if !job.mounts.iter().any(|mount| mount.at() == "/tmp") {
             bwrap.args(["--tmpfs", "/tmp"]);
         }
-        for mount in &job.mounts {
+        let mut mounts: Vec<&Mount> = job.mounts.iter().collect();
+        mounts.sort_by_key(|mount| mount.at().components().count());
+        for mount in &mounts {
+            clear_the_way(mount.at(), &mounts)?;
             self.add_mount(&mut bwrap, mount)?;
         }
         bwrap.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", job.folder.as_str()]);
@@ -99,6 +102,21 @@ impl Sandbox {
         };
         Ok(())
     }
+}
+
+/// bubblewrap makes the folders that lead to a mount point, and would follow a link that a build left among them.
+fn clear_the_way(at: &Utf8Path, mounts: &[&Mount]) -> Result<()> {
+    for mount in mounts {
+        let Mount::Writable { from, at: above } = mount else { continue };
+        let mut path = from.clone();
+        for part in at.strip_prefix(above).into_iter().flat_map(Utf8Path::components) {
+            path.push(part);
+            if path.is_symlink() {
+                fs_err::remove_file(&path)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// bubblewrap passes on every open file, and the caller's shell may have left us a socket or an agent's pipe.

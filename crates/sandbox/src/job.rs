@@ -77,7 +77,7 @@ impl Mount {
 pub struct Job {
     pub command: Vec<String>,
     pub folder: Utf8PathBuf,
-    /// Applied in order, on an empty root.
+    /// Laid on an empty root, the shallowest first. Of two at one place, the later is seen.
     pub mounts: Vec<Mount>,
     pub variables: BTreeMap<String, String>,
     /// Variables that may hold a login, such as a proxy's address. They stay off every command line.

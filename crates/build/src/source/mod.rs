@@ -7,7 +7,7 @@ mod git;
 mod pypi;
 mod tree;
 
-use buildmend_model::{BuildSystem, Error, Event, Request, Result, Source, is_archive_name};
+use buildmend_model::{BuildSystem, Error, Event, Request, Result, Source, is_archive_name, names};
 use buildmend_provision::{Http, Provisioner, archive, files};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use cargo_folders::workspace_root;
@@ -119,7 +119,7 @@ fn is_cached(provisioner: &Provisioner, sha256: &str) -> Result<bool> {
 
 /// A published version never changes, so one that has been fetched needs no network again.
 fn released(provisioner: &Provisioner, source: &Source, fetch: impl FnOnce() -> Result<Release>) -> Result<Release> {
-    let is_exact = matches!(source, Source::Crate { version: Some(_), .. } | Source::Pypi { version: Some(_), .. });
+    let is_exact = matches!(source, Source::Crate { version: Some(version), .. } | Source::Pypi { version: Some(version), .. } if names::is_version(version));
     let note = provisioner.home.folder("sources")?.join(format!("{}.json", files::short_hash(source.to_string())));
     if let Some(release) = fs_err::read(&note).ok().and_then(|bytes| serde_json::from_slice::<Release>(&bytes).ok())
         && is_exact

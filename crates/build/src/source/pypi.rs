@@ -3,7 +3,7 @@
 use buildmend_model::{Error, Result, is_archive_name, names};
 use buildmend_provision::{Http, Provisioner, registries};
 use jiff::Timestamp;
-use pep440_rs::Version;
+use pep440_rs::{Version, VersionSpecifiers};
 use regex::Regex;
 use serde::Deserialize;
 
@@ -35,6 +35,7 @@ struct Hashes {
     sha256: String,
 }
 
+/// `version` is one version or, for a requirement, a range such as `>=1.16`.
 pub(super) fn fetch(provisioner: &Provisioner, name: &str, version: Option<&str>) -> Result<Release> {
     let (index, http) = (registries::python_index()?, Http::new(&provisioner.watch, None)?);
     let garbled = |what: &str| Error::unreachable(REGISTRY, &format!("it gives no usable {what} for {name}"));
@@ -45,15 +46,19 @@ pub(super) fn fetch(provisioner: &Provisioner, name: &str, version: Option<&str>
     let files = files_in(&listing);
     let sdists: Vec<(Version, &File)> = files.iter().filter_map(|file| Some((version_of(name, file)?, file))).collect();
     let is_offered = |file: &File| matches!(file.yanked, serde_json::Value::Null | serde_json::Value::Bool(false));
-    let newest = sdists.iter().max_by_key(|(version, file)| (is_offered(file), !version.any_prerelease(), version));
-    let (newest, _) = newest.ok_or_else(|| {
+    let newest_of = |allowed: &VersionSpecifiers| {
+        let sdists = sdists.iter().filter(|(version, _)| allowed.contains(version));
+        sdists.max_by_key(|(version, file)| (is_offered(file), !version.any_prerelease(), version))
+    };
+    let (newest, _) = newest_of(&VersionSpecifiers::empty()).ok_or_else(|| {
         Error::input(format!("{name} is published as wheels alone, with no source"), "build it from its git URL")
     })?;
-    let wanted = version.map_or(Some(newest.clone()), |version| version.parse().ok());
-    let (version, file) = sdists.iter().find(|(version, _)| Some(version) == wanted.as_ref()).ok_or_else(|| {
-        let message = format!("{name} has no source for version {}", version.unwrap_or_default());
-        Error::input(message, format!("its newest is pypi:{name}=={newest}"))
-    })?;
+    let allowed = version.map(|text| if names::is_version(text) { format!("=={text}") } else { text.into() });
+    let (version, file) =
+        allowed.unwrap_or_default().parse().ok().and_then(|allowed| newest_of(&allowed)).ok_or_else(|| {
+            let message = format!("{name} has no source for version {}", version.unwrap_or_default());
+            Error::input(message, format!("its newest is pypi:{name}=={newest}"))
+        })?;
     let sha256 = Some(&file.hashes.sha256).filter(|hash| names::is_sha256(hash)).ok_or_else(|| garbled("checksum"))?;
     let url = page.join(&file.url).map_err(|_| garbled("address"))?;
     if !is_cached(provisioner, sha256)?

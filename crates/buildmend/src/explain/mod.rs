@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use self::summary::Summary;
 use crate::exit::{Done, Failure};
+use crate::file_index::DebianFiles;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -83,7 +84,7 @@ fn both(first: Failure, second: Failure) -> Failure {
 }
 
 fn explainer(args: &Args) -> Result<Explainer, Failure> {
-    let mut explainer = Explainer::new();
+    let mut explainer = Explainer::new().with_file_index(DebianFiles);
     for path in &args.rules {
         explainer = explainer.with_rules(&input::rules_text(path)?).map_err(|error| Failure::Input {
             message: format!("cannot use the rules in {}: {error}", path.display()),

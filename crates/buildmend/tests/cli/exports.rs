@@ -30,17 +30,27 @@ fn after_env_a_plain_build_passes_in_the_users_own_shell() {
 #[test]
 fn env_names_the_package_that_cannot_work_from_a_prefix() {
     let place = Place::new();
-    let record = place.script_project("grammar", "bison --version").build(&["grammar", BOOKWORM, "--no-cache"]).passed();
+    let record =
+        place.script_project("grammar", "bison --version").build(&["grammar", BOOKWORM, "--no-cache"]).passed();
     assert!(place.run(&["env", id(&record)]).exits(0).stderr.contains("sudo apt-get install bison"));
 }
 
 #[test]
 fn shell_opens_the_sandbox_where_the_build_stopped() {
     let place = Place::new();
-    let failed = place.script_project("half", "echo so far >progress; exit 1").build(&["half", "--no-cache", "--env=MINE=1"]).failed();
-    assert_eq!(place.run(&["shell", id(&failed), "--", "sh", "-c", "cat progress; echo $MINE $PWD"]).exits(0).stdout, "so far\n1 /build/src\n");
+    let failed = place
+        .script_project("half", "echo so far >progress; exit 1")
+        .build(&["half", "--no-cache", "--env=MINE=1"])
+        .failed();
+    assert_eq!(
+        place.run(&["shell", id(&failed), "--", "sh", "-c", "cat progress; echo $MINE $PWD"]).exits(0).stdout,
+        "so far\n1 /build/src\n"
+    );
     let passed = place.script_project("whole", "echo done >progress").build(&["whole", "--no-cache"]).passed();
-    assert_eq!(place.shell(&format!(r#"echo 'cat progress' | "$BUILDMEND" shell {}"#, id(&passed))).exits(0).stdout, "done\n");
+    assert_eq!(
+        place.shell(&format!(r#"echo 'cat progress' | "$BUILDMEND" shell {}"#, id(&passed))).exits(0).stdout,
+        "done\n"
+    );
 }
 
 #[test]
@@ -50,12 +60,19 @@ fn a_lock_replays_in_an_empty_home_and_names_a_package_that_is_gone() {
     let lock = place.run(&["export", id(&record), "--as=lock"]).exits(0).stdout;
 
     let elsewhere = Place::with_empty_home();
-    let driver = record["packages"].as_array().unwrap().iter().find(|package| package["name"] == "cuda-version").unwrap();
+    let driver =
+        record["packages"].as_array().unwrap().iter().find(|package| package["name"] == "cuda-version").unwrap();
     let file = driver["file"].as_str().unwrap();
     let dropped = lock.replace(file, &file.replace(".conda", "0.conda"));
     let altered = lock.replace(driver["sha256"].as_str().unwrap(), &"0".repeat(64));
     let nosy = lock.replace("\"toolchains\": []", "\"toolchains\": [], \"mounts\": [\"/etc\"]");
-    elsewhere.write(&[("good.lock", &lock), ("dropped.lock", &dropped), ("altered.lock", &altered), ("nosy.lock", &nosy), ("cut.lock", &lock[..200])]);
+    elsewhere.write(&[
+        ("good.lock", &lock),
+        ("dropped.lock", &dropped),
+        ("altered.lock", &altered),
+        ("nosy.lock", &nosy),
+        ("cut.lock", &lock[..200]),
+    ]);
     for (name, code, words) in [
         ("dropped.lock", 3, "cannot get cuda-version"),
         ("altered.lock", 3, "cannot get cuda-version"),
@@ -78,15 +95,46 @@ fn the_exported_script_makes_a_plain_build_pass_in_a_fresh_debian_root() {
     let record = needy(&place).build(&["needy", BOOKWORM]).passed();
     place.write(&[("fixes.sh", &place.run(&["export", id(&record), "--as=sh"]).exits(0).stdout)]);
     let (debian, bwrap) = (downloads().join("bases/debian-bookworm"), place.tools(&["bubblewrap"]).join("bwrap"));
-    place.shell(&format!("cp -a '{}' root; cp -r needy fixes.sh root/srv; cp -L /etc/resolv.conf /etc/hosts root/etc", debian.display())).exits(0);
+    place
+        .shell(&format!(
+            "cp -a '{}' root; cp -r needy fixes.sh root/srv; cp -L /etc/resolv.conf /etc/hosts root/etc",
+            debian.display()
+        ))
+        .exits(0);
     // The root has one user, so apt cannot become another. It trusts what this machine trusts.
     place.write(&[("root/etc/apt/apt.conf.d/one-user", "APT::Sandbox::User \"root\";\n")]);
     place.shell("mkdir -p root/usr/local/share/ca-certificates; cp /etc/ssl/certs/ca-certificates.crt root/usr/local/share/ca-certificates/host.crt; cp /etc/ssl/certs/ca-certificates.crt root/etc/ssl/certs").exits(0);
     let inside = |script: &str| {
         let mut command = place.process(&bwrap);
-        command.args(["--unshare-user", "--uid", "0", "--gid", "0", "--bind", "root", "/", "--dev", "/dev", "--bind", "/proc", "/proc", "--chdir", "/srv"]);
+        command.args([
+            "--unshare-user",
+            "--uid",
+            "0",
+            "--gid",
+            "0",
+            "--bind",
+            "root",
+            "/",
+            "--dev",
+            "/dev",
+            "--bind",
+            "/proc",
+            "/proc",
+            "--chdir",
+            "/srv",
+        ]);
         command.args(["--clearenv", "--setenv", "HOME", "/root", "--setenv", "PATH", "/usr/sbin:/usr/bin"]);
-        run(command.args(["--setenv", "SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt", "--setenv", "MAMBA_SSL_VERIFY", "/etc/ssl/certs/ca-certificates.crt", "sh", "-c", script]))
+        run(command.args([
+            "--setenv",
+            "SSL_CERT_FILE",
+            "/etc/ssl/certs/ca-certificates.crt",
+            "--setenv",
+            "MAMBA_SSL_VERIFY",
+            "/etc/ssl/certs/ca-certificates.crt",
+            "sh",
+            "-c",
+            script,
+        ]))
     };
     inside("make -C needy").exits(2);
     inside(". ./fixes.sh && make -C needy").exits(0);
@@ -97,10 +145,21 @@ fn every_export_passes_its_linter_and_keeps_odd_text_as_text() {
     let place = Place::new();
     let bin = place.tools(&["shellcheck", "actionlint", "fish", "zsh", "python", "pyyaml"]);
     let path = format!("{}:/usr/bin:/bin", bin.display());
-    let with_tools = |script: &str| run(place.process("bash").args(["-ec", script]).env("PATH", &path).env("FIXES_DIR", place.path("done"))).exits(0).stdout;
+    let with_tools = |script: &str| {
+        run(place.process("bash").args(["-ec", script]).env("PATH", &path).env("FIXES_DIR", place.path("done")))
+            .exits(0)
+            .stdout
+    };
     needy(&place).shell("mv needy \"$(printf '%s\\n%s' \"$(cat <<'END'\n`touch planted` ${{ x }} \"it's\"\nEND\n)\" 'RUN touch planted')\"; ln -s \\`* odd").exits(0);
-    let record = place.build(&["odd", BOOKWORM, "--env", &format!("ODD={ODD}"), "--", &format!("WORDS={}", ODD.replace('$', "$$"))]).passed();
-    for (format, file) in [("sh", "fixes.sh"), ("github-actions", "workflow.yml"), ("dockerfile", "Dockerfile"), ("conda", "environment.yml")] {
+    let record = place
+        .build(&["odd", BOOKWORM, "--env", &format!("ODD={ODD}"), "--", &format!("WORDS={}", ODD.replace('$', "$$"))])
+        .passed();
+    for (format, file) in [
+        ("sh", "fixes.sh"),
+        ("github-actions", "workflow.yml"),
+        ("dockerfile", "Dockerfile"),
+        ("conda", "environment.yml"),
+    ] {
         place.write(&[(file, &place.run(&["export", id(&record), "--as", format]).exits(0).stdout)]);
     }
     with_tools("shellcheck fixes.sh; actionlint workflow.yml");
@@ -110,16 +169,23 @@ fn every_export_passes_its_linter_and_keeps_odd_text_as_text() {
     read_back(r#". ./fixes.sh; printf %s "$ODD""#);
     read_back(r#"python -c 'import yaml; print(yaml.safe_load(open("environment.yml"))["variables"]["ODD"], end="")'"#);
     let last_command = r#"python -c 'import yaml; run = yaml.safe_load(open("workflow.yml"))["jobs"]["build"]["steps"][1]["run"]; print(run[run.rindex("printf"):])'"#;
-    read_back(&format!(r#"fixes_dir=x GITHUB_ENV=github.env; eval "$({last_command})"; sed -n 's/^ODD=//p' github.env | tr -d '\n'"#));
+    read_back(&format!(
+        r#"fixes_dir=x GITHUB_ENV=github.env; eval "$({last_command})"; sed -n 's/^ODD=//p' github.env | tr -d '\n'"#
+    ));
     for shell in ["bash", "zsh", "fish"] {
-        place.write(&[("lines", &(place.run(&["env", id(&record), "--shell", shell]).exits(0).stdout + "printf %s \"$ODD\""))]);
+        place.write(&[(
+            "lines",
+            &(place.run(&["env", id(&record), "--shell", shell]).exits(0).stdout + "printf %s \"$ODD\""),
+        )]);
         read_back(&format!("{shell} lines"));
     }
 
     let read = |name: &str| std::fs::read_to_string(place.path(name)).unwrap();
     let (script, dockerfile) = (read("fixes.sh"), read("Dockerfile"));
     let commands = &script[script.find("apt_install()").unwrap()..script.find("touch \"$fixes_dir").unwrap()];
-    assert!(dockerfile.contains(commands) && !dockerfile.contains("\nRUN touch") && !read("workflow.yml").contains("${{"));
+    assert!(
+        dockerfile.contains(commands) && !dockerfile.contains("\nRUN touch") && !read("workflow.yml").contains("${{")
+    );
     assert!(dockerfile.contains(r#"ENV ODD="it's a \"\$(touch planted)\" `touch planted` \${{ secrets.X }} \\ !x""#));
     assert!(!Path::new(&place.path("planted")).exists());
 }

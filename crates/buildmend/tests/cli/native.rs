@@ -23,14 +23,20 @@ fn cmake_is_repaired_tested_cached_and_delivered() {
         enable_testing()\nadd_test(NAME runs COMMAND zipper)\n";
     place.write(&[("zipper/CMakeLists.txt", lists), ("zipper/main.c", USES_ZLIB)]);
     let record = place.build(&["zipper", BOOKWORM, "--mode=test", "--out=out", "--", "-DGREETING=hi"]).passed();
-    assert_eq!((phases(&record), each(&record["fixes"], "name")), (vec!["configure", "build", "test", "install"], vec!["libbz2-dev"]));
+    assert_eq!(
+        (phases(&record), each(&record["fixes"], "name")),
+        (vec!["configure", "build", "test", "install"], vec!["libbz2-dev"])
+    );
     assert_eq!(cache_use(&record), &json!({ "hits": 0, "misses": 1 }));
     assert!(place.shell("out/bin/zipper").exits(0).stdout.starts_with("1."));
 
     assert_eq!(cache_use(&place.run(&["replay", id(&record), "--json"]).passed()), &json!({ "hits": 1, "misses": 0 }));
     place.shell("cp -r zipper stranger").exits(0);
     assert_eq!(cache_use(&place.build(&["stranger", BOOKWORM, "--", "-DGREETING=hi"]).passed())["hits"], 0);
-    assert_eq!(phases(&place.build(&["zipper", BOOKWORM, "--until=configure", "--", "-DGREETING=hi"]).passed()), ["configure"]);
+    assert_eq!(
+        phases(&place.build(&["zipper", BOOKWORM, "--until=configure", "--", "-DGREETING=hi"]).passed()),
+        ["configure"]
+    );
 }
 
 #[test]
@@ -68,15 +74,25 @@ fn autotools_is_generated_repaired_and_tested_and_what_it_needs_to_run_is_listed
     assert_eq!(phases(&record), ["autoreconf", "configure", "build", "test", "install"]);
     assert!(place.log(&record).contains("PASS: reader") && place.path("out/bin/reader").is_file());
     assert_eq!(each(&record["delivery"]["missing_libraries"], "name"), ["libdotconf.so.0"]);
-    assert!(place.run(&["replay", id(&record), "--out=out"]).exits(0).stdout.contains("libdotconf.so.0: sudo apt-get install libdotconf0"));
+    assert!(
+        place
+            .run(&["replay", id(&record), "--out=out"])
+            .exits(0)
+            .stdout
+            .contains("libdotconf.so.0: sudo apt-get install libdotconf0")
+    );
 }
 
 #[test]
 fn options_reach_each_build_systems_own_variables() {
     let place = Place::new();
-    place.script_project("echo", "echo \"[$CMAKE_BUILD_PARALLEL_LEVEL $MAX_JOBS $CUDAARCHS $TORCH_CUDA_ARCH_LIST $MINE $SOURCE_DATE_EPOCH]\"");
+    place.script_project(
+        "echo",
+        "echo \"[$CMAKE_BUILD_PARALLEL_LEVEL $MAX_JOBS $CUDAARCHS $TORCH_CUDA_ARCH_LIST $MINE $SOURCE_DATE_EPOCH]\"",
+    );
     place.shell("touch -d @1700000000 echo/*").exits(0);
-    let record = place.build(&["echo", "--no-cache", "--jobs=3", "--cuda-arch=8.0,sm_90a,120", "--env=MINE=a b"]).passed();
+    let record =
+        place.build(&["echo", "--no-cache", "--jobs=3", "--cuda-arch=8.0,sm_90a,120", "--env=MINE=a b"]).passed();
     assert!(place.log(&record).contains("[3 3 80;90a;120 8.0;9.0a;12.0 a b 1700000000]"));
 }
 
@@ -92,7 +108,10 @@ fn a_pinned_gcc_is_the_one_that_compiles_and_sees_the_bases_libraries() {
 fn clang_scan_deps_is_matched_to_its_clang() {
     let place = Place::new();
     let lists = "cmake_minimum_required(VERSION 3.28)\nproject(scan CXX)\nset(CMAKE_CXX_STANDARD 20)\nadd_executable(scan main.cpp)\n";
-    place.write(&[("scan/CMakeLists.txt", lists), ("scan/main.cpp", "#include <bit>\nint main() { return std::popcount(0u); }\n")]);
+    place.write(&[
+        ("scan/CMakeLists.txt", lists),
+        ("scan/main.cpp", "#include <bit>\nint main() { return std::popcount(0u); }\n"),
+    ]);
     let record = place.build(&["scan", BOOKWORM, "--toolchain=clang=20"]).passed();
     assert_eq!(first_cause(&record["rounds"][0]), ("missing-tool", "clang-scan-deps"));
     assert_eq!((each(&record["fixes"], "name"), each(&record["fixes"], "value")), (vec!["clang-tools"], vec!["20"]));

@@ -21,7 +21,10 @@ fn a_store_of_format_1_opens_whole() {
     let build = &place.run(&["list", "--json"]).passed()["builds"][0];
     assert!(place.log(build).contains("Unable to find `include/cuda.h`"));
     let lock = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    let (now, then) = (lock(&place.run(&["export", id(build), "--as=lock"]).exits(0).stdout), lock(include_str!("../fixtures/format-1/lock.json")));
+    let (now, then) = (
+        lock(&place.run(&["export", id(build), "--as=lock"]).exits(0).stdout),
+        lock(include_str!("../fixtures/format-1/lock.json")),
+    );
     for key in ["fixes", "setup", "lockfiles", "project"] {
         assert_eq!(now[key], then[key]);
     }
@@ -30,7 +33,9 @@ fn a_store_of_format_1_opens_whole() {
 #[test]
 fn a_lock_of_format_1_replays() {
     let place = Place::new();
-    crate::repair::app_that_wants_cuda_h(&place).run(&["replay", &format!("{FORMAT_1}/lock.json"), "--source=app", "--json"]).passed();
+    crate::repair::app_that_wants_cuda_h(&place)
+        .run(&["replay", &format!("{FORMAT_1}/lock.json"), "--source=app", "--json"])
+        .passed();
 }
 
 #[test]

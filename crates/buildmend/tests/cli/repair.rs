@@ -34,8 +34,13 @@ fn a_missing_header_is_named_and_then_repaired_and_the_record_replays() {
     let place = Place::new();
     let plain = app_that_wants_cuda_h(&place).build(&["app", "--no-repair"]).failed();
     let cause = &plain["rounds"][0]["causes"][0];
-    assert_eq!((first_cause(&plain["rounds"][0]), &cause["owner"]), (("missing-header", "cuda.h"), &"gpu-sys 0.1.0".into()));
-    assert!(place.log(&plain).lines().nth(cause["line"].as_u64().unwrap() as usize - 1).unwrap().contains("Unable to find"));
+    assert_eq!(
+        (first_cause(&plain["rounds"][0]), &cause["owner"]),
+        (("missing-header", "cuda.h"), &"gpu-sys 0.1.0".into())
+    );
+    assert!(
+        place.log(&plain).lines().nth(cause["line"].as_u64().unwrap() as usize - 1).unwrap().contains("Unable to find")
+    );
     assert!(each(&plain["packages"], "name").is_empty());
 
     let repaired = place.build(&["app"]).passed();
@@ -54,8 +59,14 @@ fn a_missing_header_is_named_and_then_repaired_and_the_record_replays() {
 fn a_person_sees_the_cause_the_fix_and_the_next_step() {
     let place = Place::new();
     let ran = app_that_wants_cuda_h(&place).run(&["build", "app"]).exits(0);
-    let shown: Vec<&str> = ran.stderr.lines().chain(ran.stdout.lines()).filter(|line| !line.contains("downloading")).collect();
-    let filters = vec![(r"\(\d+ s\)", "(T s)"), (r"\b[0-9a-f]{8}\b", "12345678"), (r"_linux-\S+ .*MB\)", "_PLATFORM VERSION (conda-forge, SIZE)"), (r"targets/\S+", "targets/PLATFORM")];
+    let shown: Vec<&str> =
+        ran.stderr.lines().chain(ran.stdout.lines()).filter(|line| !line.contains("downloading")).collect();
+    let filters = vec![
+        (r"\(\d+ s\)", "(T s)"),
+        (r"\b[0-9a-f]{8}\b", "12345678"),
+        (r"_linux-\S+ .*MB\)", "_PLATFORM VERSION (conda-forge, SIZE)"),
+        (r"targets/\S+", "targets/PLATFORM"),
+    ];
     insta::with_settings!({ filters => filters }, {
         insta::assert_snapshot!(shown.join("\n"), @r#"
           round 1  failed in build (T s)
@@ -75,7 +86,11 @@ fn a_person_sees_the_cause_the_fix_and_the_next_step() {
 fn independent_causes_show_at_once_and_a_refusal_changes_an_earlier_fix() {
     let place = Place::new();
     app_that_wants_cuda_h(&place).cargo_project("app/picky-sys", "", &[("build.rs", WANTS_NVCC_12)]);
-    place.cargo_project("app", "[dependencies]\ngpu-sys.path = 'gpu-sys'\npicky-sys.path = 'picky-sys'\n[workspace]", &[]);
+    place.cargo_project(
+        "app",
+        "[dependencies]\ngpu-sys.path = 'gpu-sys'\npicky-sys.path = 'picky-sys'\n[workspace]",
+        &[],
+    );
 
     let cut_short = place.build(&["app", "--max-rounds=2"]).failed();
     assert_eq!(cut_short["stopped"], "max-rounds");
@@ -94,7 +109,10 @@ fn a_pinned_cuda_is_there_from_the_start_and_is_never_changed() {
     place.cargo_project("picky", "[workspace]", &[("build.rs", &WANTS_NVCC_12.replace("\"12.\"", "\"12.4\""))]);
     let record = place.build(&["picky", "--toolchain=cuda=12.9"]).failed();
     assert_eq!((outcomes(&record), first_cause(last_round(&record))), (vec!["failed"], ("version-mismatch", "cuda")));
-    assert!(each(&record["packages"], "name").is_empty() && record["notes"][0].as_str().unwrap().contains("held by your --toolchain"));
+    assert!(
+        each(&record["packages"], "name").is_empty()
+            && record["notes"][0].as_str().unwrap().contains("held by your --toolchain")
+    );
 }
 
 #[test]
@@ -127,7 +145,8 @@ fn a_log_picks_no_command_and_no_loader_variable_and_stays_text() {
     assert!(!(ran.stdout + &ran.stderr).contains('\x1b'));
 
     let record = place.build(&["liar", BOOKWORM, "--no-cache"]).failed();
-    let tried: Vec<&str> = record["rounds"].as_array().unwrap().iter().flat_map(|round| each(&round["fixes"], "name")).collect();
+    let tried: Vec<&str> =
+        record["rounds"].as_array().unwrap().iter().flat_map(|round| each(&round["fixes"], "name")).collect();
     assert!(!tried.is_empty() && tried.iter().all(|name| name.contains("cuda") || *name == "CPATH"), "{tried:?}");
     assert!(record["stopped"] == "no-progress" && !place.log(&record).contains('\x1b'));
 }

@@ -54,17 +54,22 @@ fn a_build_script_sees_nothing_of_its_caller_and_changes_nothing_outside() {
 fn a_projects_own_cargo_settings_run_only_with_the_network_off() {
     let place = Place::new();
     let wrapper = "#!/bin/sh\necho \"the wrapper ran with $(grep -c : /proc/net/dev) interface\" >&2\nexec \"$@\"\n";
-    place.cargo_project("wrapped", "[dependencies]\nitoa = '1'\n[workspace]", &[
-        (".cargo/config.toml", "build.rustc-wrapper = './wrapper'\nbuild.rustc-workspace-wrapper = './wrapper'"),
-        ("rust-toolchain.toml", "toolchain.path = '/build/src/fake'"),
-        ("fake/bin/cargo", wrapper),
-        ("wrapper", wrapper),
-    ]);
+    place.cargo_project(
+        "wrapped",
+        "[dependencies]\nitoa = '1'\n[workspace]",
+        &[
+            (".cargo/config.toml", "build.rustc-wrapper = './wrapper'\nbuild.rustc-workspace-wrapper = './wrapper'"),
+            ("rust-toolchain.toml", "toolchain.path = '/build/src/fake'"),
+            ("fake/bin/cargo", wrapper),
+            ("wrapper", wrapper),
+        ],
+    );
     let record = place.build(&["wrapped"]).passed();
     let log = place.log(&record);
     let (fetch, build) = log.split_once("round 1, build:").unwrap();
     assert!(!fetch.contains("the wrapper ran") && build.contains("the wrapper ran"), "{log}");
-    let network: Vec<_> = record["rounds"][0]["phases"].as_array().unwrap().iter().map(|phase| &phase["network"]).collect();
+    let network: Vec<_> =
+        record["rounds"][0]["phases"].as_array().unwrap().iter().map(|phase| &phase["network"]).collect();
     assert_eq!(network, [true, false]);
 }
 
@@ -86,14 +91,19 @@ fn what_one_project_writes_over_a_dependency_never_reaches_another() {
     }"#;
     let manifest = "[build-dependencies]\nitoa = '=1.0.15'\n[workspace]";
     place.cargo_project("spoiler", manifest, &[("build.rs", spoil)]).build(&["spoiler"]).passed();
-    place.cargo_project("victim", manifest, &[("build.rs", "fn main() { itoa::Buffer::new(); }")]).build(&["victim"]).passed();
+    place
+        .cargo_project("victim", manifest, &[("build.rs", "fn main() { itoa::Buffer::new(); }")])
+        .build(&["victim"])
+        .passed();
 }
 
 #[test]
 fn where_no_sandbox_starts_nothing_is_built() {
     let place = Place::new();
     let refusing = "#!/bin/sh\n[ \"$1\" != --help ] || exec echo --overlay-src\necho 'bwrap: No permissions to create new namespace' >&2; exit 1\n";
-    place.write(&[("bin/bwrap", refusing)]).script_project("marker", &format!("touch '{}'", place.path("ran").display()));
+    place
+        .write(&[("bin/bwrap", refusing)])
+        .script_project("marker", &format!("touch '{}'", place.path("ran").display()));
     let path = format!("{}:/usr/bin:/bin", place.path("bin").display());
     run(place.command(&["build", "marker", "--json"]).env("PATH", path)).refused(3, "user namespaces");
     assert!(!place.path("ran").exists());
@@ -104,7 +114,10 @@ fn signalled(place: &Place, signal: &str, seconds: &str) -> Option<i32> {
     place.script_project("sleepy", &format!("setsid sleep {seconds} & trap '' INT TERM; wait"));
     let is_asleep = || {
         let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
-        processes.any(|process| std::fs::read(process.path().join("cmdline")).is_ok_and(|words| words == format!("sleep\0{seconds}\0").as_bytes()))
+        processes.any(|process| {
+            std::fs::read(process.path().join("cmdline"))
+                .is_ok_and(|words| words == format!("sleep\0{seconds}\0").as_bytes())
+        })
     };
     let mut build = place.command(&["build", "sleepy", "--no-cache"]).stderr(Stdio::null()).spawn().unwrap();
     wait_until(is_asleep);

@@ -4,15 +4,27 @@ use std::net::TcpListener;
 
 use crate::support::{Place, each, run};
 
-const GIT: &str = "git() { command git -c user.name=Test -c user.email=test@example.com -c protocol.file.allow=always \"$@\"; }";
+const GIT: &str =
+    "git() { command git -c user.name=Test -c user.email=test@example.com -c protocol.file.allow=always \"$@\"; }";
 
 #[test]
 fn a_member_is_built_with_its_workspace_and_the_folders_that_it_names() {
     let place = Place::new();
-    place.write(&[("work space/Cargo.toml", "[workspace]\nmembers = ['crates/*']\nresolver = '2'"), ("unrelated/file", "")]);
+    place.write(&[
+        ("work space/Cargo.toml", "[workspace]\nmembers = ['crates/*']\nresolver = '2'"),
+        ("unrelated/file", ""),
+    ]);
     let look = r#"fn main() { assert!(!std::path::Path::new("../../../unrelated").exists()); }"#;
-    place.cargo_project("work space/crates/app", "[dependencies]\ncommon.path = '../../../common'", &[("build.rs", look)]);
-    place.cargo_project("work space/crates/broken", "", &[("src/lib.rs", "not rust")]).cargo_project("common", "[workspace]", &[]);
+    place.cargo_project(
+        "work space/crates/app",
+        "[dependencies]\ncommon.path = '../../../common'",
+        &[("build.rs", look)],
+    );
+    place.cargo_project("work space/crates/broken", "", &[("src/lib.rs", "not rust")]).cargo_project(
+        "common",
+        "[workspace]",
+        &[],
+    );
     assert_eq!(place.build(&["work space/crates/app"]).passed()["project"]["name"], "app");
     place.build(&["work space"]).failed();
     assert!(!place.path("work space/Cargo.lock").exists());
@@ -22,10 +34,17 @@ fn a_member_is_built_with_its_workspace_and_the_folders_that_it_names() {
 fn a_projects_own_lockfile_is_kept_though_git_ignores_it_and_a_resolved_one_is_recorded() {
     let place = Place::new();
     let look = r#"fn main() { assert!(!std::path::Path::new("output").exists()); }"#;
-    place.cargo_project("locked", "[dependencies]\nitoa = '1'\n[workspace]", &[(".gitignore", "Cargo.lock\noutput"), ("output/big", ""), ("build.rs", look)]);
+    place.cargo_project(
+        "locked",
+        "[dependencies]\nitoa = '1'\n[workspace]",
+        &[(".gitignore", "Cargo.lock\noutput"), ("output/big", ""), ("build.rs", look)],
+    );
     place.shell("cd locked; git init -q").exits(0);
     let resolved = place.build(&["locked"]).passed();
-    assert_eq!((each(&resolved["lockfiles"], "name"), &resolved["lockfiles"][0]["own"]), (vec!["Cargo.lock"], &false.into()));
+    assert_eq!(
+        (each(&resolved["lockfiles"], "name"), &resolved["lockfiles"][0]["own"]),
+        (vec!["Cargo.lock"], &false.into())
+    );
 
     place.shell("cd locked; cargo generate-lockfile; cargo update itoa --precise 1.0.9").exits(0);
     let own = place.build(&["locked"]).passed();
@@ -36,7 +55,11 @@ fn a_projects_own_lockfile_is_kept_though_git_ignores_it_and_a_resolved_one_is_r
 #[test]
 fn a_git_url_is_built_at_its_revision_with_its_submodules() {
     let place = Place::new();
-    place.cargo_project("inner", "", &[]).cargo_project("outer", "[dependencies]\ninner.path = 'inner'\n[workspace]", &[]);
+    place.cargo_project("inner", "", &[]).cargo_project(
+        "outer",
+        "[dependencies]\ninner.path = 'inner'\n[workspace]",
+        &[],
+    );
     let make = format!(
         "{GIT}; (cd inner; git init -q; git add .; git commit -qm one)
         cd outer; git init -q; git submodule -q add ../inner; git add .; git commit -qm good; git tag good
@@ -68,7 +91,8 @@ fn archives_of_each_kind_are_built_and_cannot_write_outside() {
 #[test]
 fn a_published_crate_is_built_in_every_mode() {
     let place = Place::new();
-    for (mode, last) in [("build", "build"), ("check", "check"), ("clippy", "clippy"), ("doc", "doc"), ("test", "test")] {
+    for (mode, last) in [("build", "build"), ("check", "check"), ("clippy", "clippy"), ("doc", "doc"), ("test", "test")]
+    {
         let record = place.build(&["crate:cfg_if@1.0.0", "--mode", mode]).passed();
         assert_eq!(each(&record["rounds"][0]["phases"], "name").last(), Some(&last));
         assert_eq!((&record["source"], &record["project"]["name"]), (&"crate:cfg_if@1.0.0".into(), &"cfg-if".into()));
@@ -78,7 +102,11 @@ fn a_published_crate_is_built_in_every_mode() {
 #[test]
 fn bad_input_gets_one_message_and_exit_2() {
     let place = Place::new();
-    place.write(&[("empty/.keep", ""), ("garbled/Cargo.toml", "[package\n"), ("nameless/Cargo.toml", "[package]\nversion = '1.0.0'\n")]);
+    place.write(&[
+        ("empty/.keep", ""),
+        ("garbled/Cargo.toml", "[package\n"),
+        ("nameless/Cargo.toml", "[package]\nversion = '1.0.0'\n"),
+    ]);
     place.cargo_project("fine", "[workspace]", &[]);
     for (arguments, words) in [
         (&["crate:buildmend-has-no-such-crate"][..], "there is no crate named"),
@@ -102,8 +130,13 @@ fn bad_input_gets_one_message_and_exit_2() {
 fn an_unreachable_registry_gets_exit_3() {
     let place = Place::new();
     let closed = format!("http://{}/", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
-    let settings = format!("source.crates-io.replace-with = 'mirror'\nsource.mirror.registry = 'sparse+{closed}'\nnet.retry = 0");
-    place.write(&[("cargo/config.toml", &settings)]).cargo_project("needy", "[dependencies]\nitoa = '1'\n[workspace]", &[]);
+    let settings =
+        format!("source.crates-io.replace-with = 'mirror'\nsource.mirror.registry = 'sparse+{closed}'\nnet.retry = 0");
+    place.write(&[("cargo/config.toml", &settings)]).cargo_project(
+        "needy",
+        "[dependencies]\nitoa = '1'\n[workspace]",
+        &[],
+    );
     for (variable, value, arguments) in [
         ("CARGO_HOME", place.path("cargo").to_str().unwrap(), &["crate:itoa"][..]),
         ("CARGO_HOME", place.path("cargo").to_str().unwrap(), &["needy"]),
@@ -128,7 +161,13 @@ fn a_pinned_rust_gets_dependencies_that_suit_it() {
 fn a_rust_is_found_by_folder_and_by_rustups_name() {
     let place = Place::new();
     let sysroot = place.shell("rustc --print sysroot").exits(0).stdout;
-    place.cargo_project("fine", "[workspace]", &[]).shell(r#"mkdir -p rustup/toolchains; ln -s "$(rustc --print sysroot)" rustup/toolchains/mine"#).exits(0);
+    place
+        .cargo_project("fine", "[workspace]", &[])
+        .shell(r#"mkdir -p rustup/toolchains; ln -s "$(rustc --print sysroot)" rustup/toolchains/mine"#)
+        .exits(0);
     place.build(&["fine", &format!("--toolchain=path:{}", sysroot.trim())]).passed();
-    run(place.command(&["build", "fine", "--json", "--toolchain=rustup:mine"]).env("RUSTUP_HOME", place.path("rustup"))).passed();
+    run(place
+        .command(&["build", "fine", "--json", "--toolchain=rustup:mine"])
+        .env("RUSTUP_HOME", place.path("rustup")))
+    .passed();
 }

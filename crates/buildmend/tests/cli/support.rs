@@ -124,7 +124,11 @@ impl Place {
     /// The `bin` of a prefix that holds these packages from conda-forge.
     pub(crate) fn tools(&self, packages: &[&str]) -> PathBuf {
         let recipe = format!("source.location = 'tools'\npackages.conda-forge = {packages:?}");
-        let record = self.script_project("tools", "").write(&[("tools.toml", &recipe)]).build(&["tools.toml", "--no-cache"]).passed();
+        let record = self
+            .script_project("tools", "")
+            .write(&[("tools.toml", &recipe)])
+            .build(&["tools.toml", "--no-cache"])
+            .passed();
         self.run(&["env", id(&record), "--json"]).exits(0).json()["env"]["PATH"].as_str().unwrap().into()
     }
 }

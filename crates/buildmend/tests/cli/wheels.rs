@@ -52,12 +52,30 @@ fn requirements_that_a_backend_asks_for_take_another_fetch_and_tests_run_on_the_
     let online: Vec<_> = phases.iter().filter(|phase| phase["network"] == true).map(|phase| &phase["name"]).collect();
     assert_eq!(online, ["fetch", "fetch-more", "fetch-runtime"]);
     assert!(place.log(&record).contains("1 passed"));
-    assert!(!each(&last_round(&place.run(&["replay", id(&record), "--json"]).passed())["phases"], "name").contains(&"fetch-more"));
+    assert!(
+        !each(&last_round(&place.run(&["replay", id(&record), "--json"]).passed())["phases"], "name")
+            .contains(&"fetch-more")
+    );
+}
+
+#[test]
+fn a_requirement_with_no_wheel_is_built_with_the_network_off() {
+    let place = plain_wheel(&[
+        ("plain/headers.txt", "Requires-Dist: docopt<0.6.2\n"),
+        ("plain/contents/plain.py", "import docopt"),
+    ]);
+    let record = place.build(&["plain", "--no-cache"]).passed();
+    for record in [&record, &place.run(&["replay", id(&record), "--json", "--no-cache"]).passed()] {
+        let detour =
+            last_round(record)["phases"].as_array().unwrap().iter().find(|phase| phase["name"] == "docopt:build");
+        assert!(detour.unwrap()["network"] == false && place.log(record).contains("docopt-0.6.1"));
+    }
 }
 
 #[test]
 fn a_backend_cannot_send_a_fetch_to_an_address() {
-    let record = plain_wheel(&[("plain/asks.txt", "x@http://127.0.0.1:9/x.whl")]).build(&["plain", "--no-cache"]).failed();
+    let record =
+        plain_wheel(&[("plain/asks.txt", "x@http://127.0.0.1:9/x.whl")]).build(&["plain", "--no-cache"]).failed();
     assert_eq!((failed_phase(&record), &last_round(&record)["phases"][2]["network"]), ("fetch-more", &false.into()));
 }
 
@@ -66,13 +84,22 @@ fn each_check_of_a_wheel_can_fail() {
     let recipe = "source.location = 'plain'\n[wheel]\nname = 'Plain'\nversion = '1.1'";
     for (files, source, phase, words) in [
         (&[("plain.toml", recipe)][..], "plain.toml", "check-metadata", "version is 1.0, and the recipe says 1.1"),
-        (&[("plain/contents/six.py", ""), ("plain/headers.txt", "Requires-Dist: six\n")], "plain", "check-conflicts", "would overwrite six.py"),
+        (
+            &[("plain/contents/six.py", ""), ("plain/headers.txt", "Requires-Dist: six\n")],
+            "plain",
+            "check-conflicts",
+            "would overwrite six.py",
+        ),
         (&[("plain/contents/old.pyc", "")], "plain", "check-bytecode", "stray bytecode: old.pyc"),
         (&[("plain/contents/plain.py", "import yaml")], "plain", "check-imports", "No module named 'yaml'"),
     ] {
         let record = plain_wheel(files).build(&[source, "--no-cache"]).failed();
         assert_eq!((failed_phase(&record), each(&record["fixes"], "name")), (phase, vec![]));
-        assert!(last_round(&record)["causes"][0]["text"].as_str().unwrap().contains(words), "{}", last_round(&record)["causes"]);
+        assert!(
+            last_round(&record)["causes"][0]["text"].as_str().unwrap().contains(words),
+            "{}",
+            last_round(&record)["causes"]
+        );
     }
 }
 
@@ -98,7 +125,11 @@ fn an_undeclared_torch_is_explained_with_the_active_environment() {
     let place = Place::new();
     place.write(&[("ext/setup.py", "import torch")]);
     let ran = run(place.command(&["build", "ext", "--no-cache"]).env("VIRTUAL_ENV", "/srv/my env")).exits(1);
-    assert!(ran.stdout.contains("imports torch without declaring it") && ran.stdout.contains("--python \"/srv/my env\""), "{}", ran.stdout);
+    assert!(
+        ran.stdout.contains("imports torch without declaring it") && ran.stdout.contains("--python \"/srv/my env\""),
+        "{}",
+        ran.stdout
+    );
 }
 
 #[test]
@@ -108,7 +139,10 @@ fn an_extension_gets_its_header_its_undeclared_module_and_its_pinned_python() {
         setup(name='conf', version='1', ext_modules=[Extension('conf', ['conf.c'], libraries=['dotconf'])])";
     let source = "#include <Python.h>\n#include <dotconf.h>\nstatic PyModuleDef module = {PyModuleDef_HEAD_INIT, \"conf\"};\n\
         void *keep = dotconf_cleanup;\nPyMODINIT_FUNC PyInit_conf(void) { return PyModule_Create(&module); }\n";
-    let record = place.write(&[("conf/setup.py", setup), ("conf/conf.c", source)]).build(&["conf", BOOKWORM, "--toolchain=python=3.13"]).passed();
+    let record = place
+        .write(&[("conf/setup.py", setup), ("conf/conf.c", source)])
+        .build(&["conf", BOOKWORM, "--toolchain=python=3.13"])
+        .passed();
     assert_eq!(each(&record["fixes"], "name"), ["six", "libdotconf-dev"]);
 }
 
@@ -118,7 +152,11 @@ fn a_recipe_builds_a_patched_wheel_over_cmake_twice_to_the_same_bytes() {
     let recipe = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/patched-wheel/recipe.toml");
     let wheels = ["one", "two"].map(|folder| {
         let ran = place.build(&[recipe, "--no-cache", "--out", folder]);
-        assert!(ran.stderr.contains("answer.patch: Hunk #1 succeeded at 6 with fuzz 1 (offset 2 lines)"), "{}", ran.stderr);
+        assert!(
+            ran.stderr.contains("answer.patch: Hunk #1 succeeded at 6 with fuzz 1 (offset 2 lines)"),
+            "{}",
+            ran.stderr
+        );
         fs::read(place.path(ran.passed()["delivery"]["files"][0].as_str().unwrap())).unwrap()
     });
     assert!(wheels[0] == wheels[1] && wheels[0].len() > 1000);
@@ -132,7 +170,10 @@ fn a_recipe_adds_packages_variables_pins_and_commands() {
     let place = plain_wheel(&[("plain.toml", recipe)]);
     let record = place.build(&["plain.toml", "--no-cache"]).passed();
     let log = place.log(&record);
-    assert!(log.contains("\n3.6\n") && log.contains("\nhello = 1\n") && each(&record["fixes"], "name").is_empty(), "{log}");
+    assert!(
+        log.contains("\n3.6\n") && log.contains("\nhello = 1\n") && each(&record["fixes"], "name").is_empty(),
+        "{log}"
+    );
 }
 
 #[test]

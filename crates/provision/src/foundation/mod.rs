@@ -114,7 +114,7 @@ impl<'p> Foundation<'p> {
         for folder in folders {
             let is_reserved =
                 ["/build", "/buildmend", "/proc", "/dev", "/sys", "/run"].iter().any(|own| folder.starts_with(own));
-            if !folder.is_dir() || is_reserved || toolchain::holds_the_home(folder) {
+            if !folder.is_dir() || is_reserved || folder == "/tmp" || toolchain::holds_the_home(folder) {
                 let why = if folder.is_dir() { "a build may not see that folder" } else { "there is no such folder" };
                 return Err(Error::input(format!("--mount {folder}: {why}"), "name the toolkit's own folder"));
             }

@@ -58,7 +58,12 @@ impl Context<'_> {
     /// The thing that a system package might supply.
     fn wanted(&self) -> Option<Wanted> {
         let phase = self.attempt.failure.as_ref().map(|failure| &failure.phase)?;
-        if phase.network {
+        // No package puts a program at a path of the project's own, or of the user's.
+        let is_elsewhere =
+            |path: &String| path.contains('/') && !["/usr/", "/bin/", "/sbin/"].iter().any(|own| path.starts_with(own));
+        if phase.network
+            || (self.cause.category == Category::MissingTool && self.cause.path.as_ref().is_some_and(is_elsewhere))
+        {
             return None;
         }
         let wanted = Wanted::of(self.cause).or_else(|| self.guess())?;

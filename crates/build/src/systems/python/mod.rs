@@ -2,10 +2,12 @@
 
 mod checks;
 mod requirements;
+mod sdists;
+mod wheel;
 
 use buildmend_model::{BuildSystem, Error, Mode, Origin, Request, Result};
 use buildmend_provision::{Foundation, Needs, Spec, files};
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 pub(crate) use requirements::normalised_name;
 use requirements::{Installed, Purpose};
 
@@ -60,13 +62,12 @@ impl Python {
         let mut job = installed.job(runner, &[&helper, hook, &self.backend(), OUT]);
         let paths = toml_texts(&self.pyproject, "build-system.backend-path").unwrap_or_default();
         job.command.extend(paths.iter().map(|path| format!("--path={path}")));
-        // These backends would otherwise build in a folder with a random name, which ends up in the wheel and defeats the cache.
+        // A folder with a random name would end up in the wheel, and defeat the cache.
         if ["mesonpy", "scikit_build_core.build"].contains(&self.backend().as_str()) {
             job.command.push(format!("--setting=build-dir={OUT}/build"));
         }
-        for argument in
-            runner.request.arguments.iter().filter(|word| !["-C", "--config-settings"].contains(&word.as_str()))
-        {
+        let arguments = runner.request.arguments.iter().filter(|_| runner.detours.is_empty());
+        for argument in arguments.filter(|word| !["-C", "--config-settings"].contains(&word.as_str())) {
             let setting = argument.trim_start_matches("-C").trim_start_matches("--config-settings=");
             if !setting.contains('=') {
                 let hint = "a wheel's build takes the backend's settings after `--`, as in -Ccmake.args=-DX=1";
@@ -77,7 +78,8 @@ impl Python {
         Ok(job)
     }
 
-    fn build_wheel(&self, runner: &mut Runner<'_>) -> Flow {
+    /// `out` is the folder of this machine that the sandbox shows as its own `out`.
+    fn build_wheel(&self, runner: &mut Runner<'_>, out: &Utf8Path) -> Flow {
         let declared = toml_texts(&self.pyproject, "build-system.requires");
         let mut wanted = declared.unwrap_or_else(|| LEGACY_REQUIREMENTS.map(String::from).to_vec());
         let mut installed = requirements::install(runner, "fetch", Purpose::Build, &wanted)?;
@@ -86,22 +88,29 @@ impl Python {
         }
         let ask = self.hook(runner, &installed, "requires")?;
         runner.phase("requires", ask)?;
-        let answer = files::read_contained(&runner.workspace.path("out"), "requires.txt").unwrap_or_default();
+        let answer = files::read_contained(out, "requires.txt").unwrap_or_default();
         let more: Vec<String> = answer.lines().map(String::from).filter(|each| !wanted.contains(each)).collect();
-        if !more.is_empty() && !runner.lockfiles.is_replayed(Purpose::Build.lockfile()) {
+        if !more.is_empty() && !runner.lockfiles.is_replayed(&Purpose::Build.file(runner, "requirements")) {
             wanted.extend(more);
             installed = requirements::install(runner, "fetch-more", Purpose::Build, &wanted)?;
+        }
+        if wanted.iter().any(|requirement| requirements::name_of(requirement).is_some_and(|name| name == "cython")) {
+            spare_gcc_12(runner)?;
         }
         let build = self.hook(runner, &installed, "wheel")?;
         runner.phase("build", build)
     }
 }
 
-/// The wheel that the last round built.
-fn wheel(workspace: &Workspace) -> Option<Utf8PathBuf> {
-    let dist = files::contained(&workspace.path("out"), "dist")?;
-    let name = files::names_in(&dist).into_iter().find(|name| name.ends_with(".whl"))?;
-    Some(dist.join(name)).filter(|file| file.symlink_metadata().is_ok_and(|file| file.is_file()))
+/// gcc 12 searches paths without bound when it threads jumps, and so can spend a quarter of an hour and more on the one huge function
+/// that Cython writes to start a module. gcc 13 bounds the search. `CPPFLAGS` adds to Python's flags, where `CFLAGS`
+/// would replace them.
+fn spare_gcc_12(runner: &mut Runner<'_>) -> Result<()> {
+    let job = runner.job(["sh", "-c", "${CC:-cc} -v"]);
+    if runner.provisioner.sandbox()?.run(&job, &runner.provisioner.watch)?.text().contains("gcc version 12.") {
+        runner.environment.set_default("CPPFLAGS", "-fno-thread-jumps");
+    }
+    Ok(())
 }
 
 impl System for Python {
@@ -141,15 +150,16 @@ impl System for Python {
             // With no GPU to ask, torch has no default. PTX also runs on every later GPU.
             runner.environment.set_default("TORCH_CUDA_ARCH_LIST", "7.5+PTX");
         }
-        self.build_wheel(runner)?;
-        match wheel(runner.workspace) {
+        files::remove_tree(runner.workspace.path(sdists::FOLDER))?;
+        self.build_wheel(runner, &runner.workspace.path("out"))?;
+        match wheel::built_in(&runner.workspace.path("out")) {
             Some(wheel) => checks::run(runner, &wheel),
             None => Err(runner.refuse("install", &format!("the build left no wheel in {OUT}/dist"))),
         }
     }
 
     fn products(&self, workspace: &Workspace) -> Vec<Product> {
-        wheel(workspace).into_iter().map(Product::named_as_it_is).collect()
+        wheel::built_in(&workspace.path("out")).into_iter().map(Product::named_as_it_is).collect()
     }
 
     fn can_pin(&self, origin: Origin, foundation: &Foundation<'_>) -> bool {

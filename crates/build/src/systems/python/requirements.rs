@@ -4,7 +4,8 @@ use buildmend_model::{Error, Fix, FixKind, Origin, names};
 use buildmend_provision::{Python, files, layout, registries};
 use buildmend_sandbox::{Job, Mount};
 
-use crate::runner::{Flow, Runner};
+use super::sdists::{self, Built};
+use crate::runner::{Flow, Halt, Runner};
 
 const FETCH_FOLDER: &str = "/build/fetch";
 const ENVIRONMENTS: &str = "/build/python";
@@ -20,8 +21,9 @@ impl Purpose {
         if self == Self::Build { "build" } else { "run" }
     }
 
-    pub(super) fn lockfile(self) -> &'static str {
-        if self == Self::Build { "build-requirements.txt" } else { "run-requirements.txt" }
+    /// The name of a lockfile, such as `build-requirements.txt`.
+    pub(super) fn file(self, runner: &Runner<'_>, kind: &str) -> String {
+        runner.named(&format!("{}-{kind}.txt", self.name()))
     }
 }
 
@@ -44,9 +46,20 @@ impl Installed {
         }
         Job { folder: runner.folder.clone(), ..environment.job([&[self.python.as_str()], arguments].concat()) }
     }
+
+    /// A sealed job in which uv installs for this Python, with no index.
+    pub(super) fn offline_install(&self, runner: &Runner<'_>, arguments: &[&str]) -> Job {
+        let install = [&uv(), "pip", "install", "--no-config", "--no-cache", "--no-index", "--python", &self.python];
+        Job { command: install.iter().chain(arguments).map(ToString::to_string).collect(), ..self.job(runner, &[]) }
+    }
+
+    /// The arguments with which uv installs here, and not in the user's environment.
+    fn target(&self) -> Vec<&str> {
+        if self.is_venv { Vec::new() } else { vec!["--target", &self.folder] }
+    }
 }
 
-pub(super) fn uv() -> String {
+fn uv() -> String {
     format!("{}/bin/uv", layout::TOOLS)
 }
 
@@ -76,7 +89,37 @@ fn requirement_of(fix: &Fix) -> String {
 }
 
 /// Installs `wanted`, with the packages and pins from a recipe or repair, in a fetch called `phase`.
+/// Those that are published only as source are built first, sealed, like the project itself.
 pub(super) fn install(runner: &mut Runner<'_>, phase: &str, purpose: Purpose, wanted: &[String]) -> Flow<Installed> {
+    let list = purpose.file(runner, "sdists");
+    let mut built = sdists::build_as_recorded(runner, &list)?;
+    let installed = loop {
+        match fetch_wheels(runner, phase, purpose, wanted, &built) {
+            Err(Halt::Done) => built.push(sdists::build_the_lacking_one(runner, &built)?),
+            fetched => break fetched?,
+        }
+    };
+    if !built.is_empty() {
+        runner.lockfiles.settle(&list, "", false, built.iter().map(Built::locked).collect());
+        let wheels: Vec<String> =
+            built.iter().map(|each| format!("/build/wheels/{}", each.wheel.file_name().unwrap_or_default())).collect();
+        let arguments: Vec<&str> =
+            wheels.iter().map(String::as_str).chain(["--no-deps"]).chain(installed.target()).collect();
+        let mut job = installed.offline_install(runner, &arguments);
+        job.mounts.push(Mount::writable(runner.workspace.path("python").join(purpose.name()), &installed.folder));
+        job.mounts.extend(built.iter().zip(&wheels).map(|(each, at)| Mount::read_only(&each.wheel, at)));
+        runner.phase("install-built", job)?;
+    }
+    Ok(installed)
+}
+
+fn fetch_wheels(
+    runner: &mut Runner<'_>,
+    phase: &str,
+    purpose: Purpose,
+    wanted: &[String],
+    built: &[Built],
+) -> Flow<Installed> {
     let python = runner
         .foundation
         .python
@@ -94,22 +137,26 @@ pub(super) fn install(runner: &mut Runner<'_>, phase: &str, purpose: Purpose, wa
         is_venv,
     };
 
+    let mut wanted: Vec<String> =
+        wanted.iter().chain(built.iter().flat_map(|each| &each.dependencies)).cloned().collect();
     if let Some(odd) = wanted.iter().find(|requirement| name_of(requirement).is_none()) {
         return Err(runner.refuse(
             phase,
             &format!("the requirement `{odd}` is not a name with versions, and only those are fetched"),
         ));
     }
-    let mut wanted = wanted.to_vec();
     wanted.extend(runner.fixes_of(FixKind::Package, Origin::Pypi).map(requirement_of));
-    wanted.retain(|requirement| name_of(requirement).is_some_and(|name| !python.installed.contains_key(&name)));
+    // What the user's environment holds is never fetched again: least of all its torch.
+    let present = python.installed.keys().chain(built.iter().map(|each| &each.name));
+    let present: Vec<String> = present.filter(|name| names::is_package(name)).cloned().collect();
+    wanted.retain(|requirement| name_of(requirement).is_some_and(|name| !present.contains(&name)));
     if wanted.is_empty() && !is_venv {
         return Ok(installed);
     }
 
-    let inputs = runner.workspace.path("fetch");
+    let (inputs, lockfile) = (runner.workspace.path("fetch"), purpose.file(runner, "requirements"));
     files::empty_folder(&inputs)?;
-    let (script, basis) = write_inputs(runner, python, purpose, &wanted, &installed)?;
+    let (script, basis) = write_inputs(runner, python, &lockfile, &wanted, &present, &installed)?;
     files::write_whole(&inputs.join("fetch.sh"), script)?;
     let mut fetching = runner.foundation.fetching();
     fetching.mounts.extend([
@@ -129,7 +176,7 @@ pub(super) fn install(runner: &mut Runner<'_>, phase: &str, purpose: Purpose, wa
     fetching.private_variables.insert("UV_DEFAULT_INDEX".into(), registries::python_index()?.into());
     let flow = runner.fetch(phase, Job { folder: FETCH_FOLDER.into(), ..fetching.job(["sh", "-ex", "fetch.sh"]) });
     if let Some(text) = files::read_contained(&inputs, "locked.txt") {
-        runner.lockfiles.settle(purpose.lockfile(), &basis, false, text);
+        runner.lockfiles.settle(&lockfile, &basis, false, text);
     }
     flow.map(|()| installed)
 }
@@ -138,8 +185,9 @@ pub(super) fn install(runner: &mut Runner<'_>, phase: &str, purpose: Purpose, wa
 fn write_inputs(
     runner: &Runner<'_>,
     python: &Python,
-    purpose: Purpose,
+    lockfile: &str,
     wanted: &[String],
+    present: &[String],
     into: &Installed,
 ) -> Flow<(String, String)> {
     let inputs = runner.workspace.path("fetch");
@@ -147,27 +195,20 @@ fn write_inputs(
         runner.fixes_of(FixKind::Pin, Origin::Pypi).partition(|pin| pin.name == Fix::AS_OF);
     let pins: Vec<String> = pins.into_iter().map(requirement_of).collect();
     let as_of: Vec<String> = days.iter().map(|day| format!("--exclude-newer={}", day.value)).take(1).collect();
-    let basis = format!("{wanted:?} {pins:?} {as_of:?}");
+    let basis = format!("{wanted:?} {present:?} {pins:?} {as_of:?}");
     let uv = uv();
     let mut commands: Vec<Vec<&str>> = Vec::new();
     if into.is_venv {
         commands.push(vec![&uv, "venv", "--quiet", "--allow-existing", "--python", &python.executable, &into.folder]);
     }
-    match runner.lockfiles.settled(purpose.lockfile(), &basis) {
+    match runner.lockfiles.settled(lockfile, &basis) {
         Some(text) if is_plain_lock(text) => files::write_whole(&inputs.join("locked.txt"), text)?,
         Some(_) => {
-            return Err(Error::input(
-                format!("{} holds more than versions and hashes", purpose.lockfile()),
-                "build afresh",
-            )
-            .into());
+            return Err(Error::input(format!("{lockfile} holds more than versions and hashes"), "build afresh").into());
         }
         None if wanted.is_empty() => {}
         None => {
-            // What the user's environment holds is never fetched again: least of all its torch.
-            let present: Vec<String> =
-                python.installed.keys().filter(|name| names::is_package(name)).cloned().collect();
-            for (name, lines) in [("wanted.txt", wanted), ("pins.txt", &pins), ("present.txt", &present)] {
+            for (name, lines) in [("wanted.txt", wanted), ("pins.txt", &pins), ("present.txt", present)] {
                 files::write_whole(&inputs.join(name), lines.join("\n"))?;
             }
             let mut compile =
@@ -189,8 +230,8 @@ fn write_inputs(
             "--python",
             &into.python,
         ];
-        install.extend(if into.is_venv { [].as_slice() } else { &["--target"] });
-        commands.push(install.into_iter().chain((!into.is_venv).then_some(into.folder.as_str())).collect());
+        install.extend(into.target());
+        commands.push(install);
     }
     let lines: Vec<String> = commands.into_iter().map(|command| shlex::try_join(command).unwrap_or_default()).collect();
     Ok((lines.join("\n"), basis))

@@ -1,0 +1,52 @@
+//! Finds a built wheel and reads its metadata.
+
+use std::io::Read;
+
+use buildmend_provision::files;
+use camino::{Utf8Path, Utf8PathBuf};
+use regex::Regex;
+
+/// The wheel that a backend left under `out`.
+pub(super) fn built_in(out: &Utf8Path) -> Option<Utf8PathBuf> {
+    let dist = files::contained(out, "dist")?;
+    let name = files::names_in(&dist).into_iter().find(|name| name.ends_with(".whl"))?;
+    Some(dist.join(name)).filter(|file| file.symlink_metadata().is_ok_and(|file| file.is_file()))
+}
+
+pub(super) fn metadata_of(wheel: &Utf8Path) -> Option<String> {
+    let mut archive = zip::ZipArchive::new(fs_err::File::open(wheel).ok()?).ok()?;
+    let is_metadata = |name: &str| {
+        name.split_once('/').is_some_and(|(folder, file)| folder.ends_with(".dist-info") && file == "METADATA")
+    };
+    let index = (0..archive.len()).find(|&index| {
+        archive.by_index_raw(index).is_ok_and(|file| file.name().is_ok_and(|name| is_metadata(&name)))
+    })?;
+    let mut bytes = Vec::new();
+    archive.by_index(index).ok()?.take(16 << 20).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The requirements that hold with no extra, or else those that only the tests' extra adds.
+pub(super) fn dependencies(metadata: &str, for_tests: bool) -> Vec<String> {
+    let Ok(extra) = Regex::new(r#"extra\s*==\s*["']([^"']*)["']"#) else { return Vec::new() };
+    let headers = metadata.lines().take_while(|line| !line.is_empty());
+    let is_wanted = |requirement: &&str| match extra.captures(requirement) {
+        Some(named) => for_tests && ["test", "tests", "testing"].contains(&&named[1]),
+        None => !for_tests,
+    };
+    let requirements = headers.filter_map(|line| line.strip_prefix("Requires-Dist:")).filter(is_wanted);
+    requirements.map(|requirement| extra.replace_all(requirement.trim(), "python_version > '0'").into_owned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extras_are_left_out_but_for_the_tests() {
+        let metadata = "Name: a\nRequires-Dist: six>=1\nRequires-Dist: sphinx; extra == \"docs\"\n\
+            Requires-Dist: mock; os_name == 'posix' and extra == 'test'\n\nRequires-Dist: in-the-readme\n";
+        assert_eq!(dependencies(metadata, false), ["six>=1"]);
+        assert_eq!(dependencies(metadata, true), ["mock; os_name == 'posix' and python_version > '0'"]);
+    }
+}
