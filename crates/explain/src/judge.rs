@@ -14,7 +14,7 @@ const MOST_DISMISSED_FOR_A_REASON: usize = 5;
 /// Only so many lines are described and compared, however many a log holds.
 const MOST_CANDIDATES: usize = 300;
 const MOST_RIVALS: usize = 2;
-const RIVAL_SHARE: f32 = 0.01;
+const RIVAL_SHARE: f32 = 0.002;
 
 pub(crate) fn judge(log: &Log, known: Option<Outcome>, weights: &Weights, baseline: &Baseline) -> Explanation {
     let outcome = known.unwrap_or_else(|| log.outcome());

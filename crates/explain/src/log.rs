@@ -116,7 +116,8 @@ impl<'a> Log<'a> {
         let heading = &self.lines[index];
         let belongs = |at: &usize| {
             let is_own_entry = is_test(*at).is_some() || self.echoes.binary_search(at).is_ok();
-            let is_under = self.form(*at) == Form::Blank || self.lines[*at].indent >= heading.indent;
+            let least_indent = heading.indent + usize::from(self.form(at - 1) == Form::Blank);
+            let is_under = self.form(*at) == Form::Blank || self.lines[*at].indent >= least_indent;
             let is_ruled_off = self.form(*at) == Form::Drawing && *at > index + 1 && self.lines[*at].text.len() > 20;
             is_under && !is_own_entry && !is_ruled_off && !matches!(self.form(*at), Form::Progress | Form::Marker)
         };

@@ -211,9 +211,10 @@ fn is_stack_frame(text: &str) -> bool {
         || (text.contains(":in `") && text.ends_with('\''))
 }
 
-fn is_located(text: &str) -> bool {
-    let Some((file, rest)) = text.split_once([':', '(']) else { return false };
-    !file.contains(' ') && file.contains(['.', '/']) && rest.trim_start().starts_with(|c: char| c.is_ascii_digit())
+pub(crate) fn is_located(text: &str) -> bool {
+    let (file, rest) = text.split_at(text.bytes().position(|byte| matches!(byte, b':' | b'(' | b' ')).unwrap_or(0));
+    let line = rest.strip_prefix([':', '(']).unwrap_or_default();
+    line.trim_start().starts_with(|c: char| c.is_ascii_digit()) && file.contains(['.', '/'])
 }
 
 /// Marks of what kind of text a line is, beyond its form.

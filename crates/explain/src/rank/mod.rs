@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 pub(crate) use self::scene::Scene;
 use crate::baseline::Baseline;
 use crate::log::Log;
-use crate::rules::{Spec, Strength};
+use crate::rules::{Hit, Spec, Strength};
 use crate::{Category, Confidence, signature};
 
 /// What a line loses if a good run printed it too.
@@ -83,22 +83,24 @@ fn confidence(log: &Log, ranked: &[Ranked], place: usize) -> Confidence {
     if place > 0 {
         return if spec.is_some() { Confidence::Medium } else { Confidence::Low };
     }
-    // Its own passage, and more faults of its rule in the same step, are no rivals to it.
-    let step = |index: usize| log.steps.failed_at(index).map(|(place, _)| place);
+    // A test's bare name shows that it failed, but its report, which says why, may be elsewhere.
+    let is_bare_name =
+        |index: usize| log.cause(index).is_some_and(Hit::is_failed_test) && log.test_message(index).is_none();
+    // Its own passage, and more faults of its kind, are no rivals to it.
     let agrees = |other: &&Ranked| {
         let is_like = || {
-            let is_same_kind = |(a, b): (&Spec, &Spec)| {
-                a.id == b.id || (a.category == b.category && a.category != Some(Category::TestFailure))
-            };
-            step(other.index) == step(candidate.index) && spec.zip(vouched(other.index)).is_some_and(is_same_kind)
+            let is_test = |spec: &Spec| spec.category == Some(Category::TestFailure);
+            let is_other_report = |a: &Spec, b: &Spec| is_test(a) && a.id != b.id && !is_bare_name(other.index);
+            spec.zip(vouched(other.index)).is_some_and(|(a, b)| a.category == b.category && !is_other_report(a, b))
         };
         let is_independent =
             || log.owners.script_at(other.index).is_some_and(|script| !script.lines.contains(&candidate.index));
         is_same_passage(other.index, candidate.index) || is_like() || is_independent()
     };
     let share: f32 = ranked.iter().filter(agrees).map(|other| other.share).sum();
+    let is_one_of_several = log.steps.failed.len() > 1;
     match spec {
-        Some(_) if share >= HIGH_SHARE => Confidence::High,
+        Some(_) if share >= HIGH_SHARE && !is_bare_name(candidate.index) && !is_one_of_several => Confidence::High,
         Some(_) => Confidence::Medium,
         None if share >= MEDIUM_SHARE && log.cause(candidate.index).is_some() && !candidate.in_baseline => {
             Confidence::Medium

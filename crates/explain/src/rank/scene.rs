@@ -10,6 +10,9 @@ use crate::wording::{self, Alarm};
 
 /// How many lines before a step's end or an echo are weighed even if nothing in them is alarming.
 const LAST_LINES: usize = 8;
+/// Every line of a step this short is weighed.
+const SHORT_STEP: usize = 30;
+const MOST_STEPS: usize = 50;
 /// Of lines of one kind, so many of the first and so many of the last are weighed.
 const KEPT_AT_EACH_END: usize = 400;
 
@@ -92,7 +95,10 @@ fn candidates(log: &Log, scopes: &[Range<usize>]) -> Vec<usize> {
     let in_scope = || scopes.iter().flat_map(Range::clone);
     chosen
         .extend(both_ends(in_scope().filter(|&index| wording::is_alarming(&log.lines[index].text)).filter(is_message)));
-    for scope in both_ends(scopes.iter()) {
+    chosen
+        .extend(both_ends(in_scope().filter(|&index| wording::is_located(&log.lines[index].text)).filter(is_message)));
+    for scope in scopes.iter().take(MOST_STEPS) {
+        chosen.extend(scope.clone().filter(|_| scope.len() <= SHORT_STEP).filter(is_message));
         let echoes = within(&log.echoes, scope);
         for end in echoes.iter().take(3).chain(echoes.iter().rev().take(3)).chain([&scope.end]) {
             chosen.extend((scope.start..*end).rev().take(50 * LAST_LINES).filter(is_message).take(LAST_LINES));

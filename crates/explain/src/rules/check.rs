@@ -8,8 +8,7 @@ use crate::read::{self, Line};
 impl Rule {
     pub(super) fn check_form(&self) -> Result<(), String> {
         for pattern in self.every_pattern() {
-            let regex = pattern.compiled().map_err(ToString::to_string)?;
-            if let Some(name) = regex.capture_names().flatten().find(|name| Fields::default().slot(name).is_none()) {
+            if let Some(name) = pattern.group_names()?.find(|name| Fields::default().slot(name).is_none()) {
                 return Err(format!(
                     "the group `{name}` means nothing; use subject, found, required, message, file, detail or owner"
                 ));

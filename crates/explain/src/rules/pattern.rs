@@ -2,7 +2,9 @@
 
 use std::sync::OnceLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex_automata::PatternID;
+use regex_automata::meta::{Config, Regex};
+use regex_automata::util::syntax;
 
 use super::hit::Fields;
 use super::literals;
@@ -10,7 +12,7 @@ use super::literals;
 #[derive(Debug)]
 pub(super) struct Pattern {
     source: String,
-    regex: OnceLock<Result<Regex, regex::Error>>,
+    regex: OnceLock<Result<Regex, String>>,
 }
 
 impl Pattern {
@@ -18,32 +20,46 @@ impl Pattern {
         Self { source: literals::expand(written), regex: OnceLock::new() }
     }
 
-    /// ASCII classes compile many times faster than Unicode ones, and tools write their messages in ASCII.
-    pub(super) fn compiled(&self) -> Result<&Regex, &regex::Error> {
-        self.regex.get_or_init(|| RegexBuilder::new(&self.source).unicode(false).build()).as_ref()
+    /// A pattern meets few lines, so compiling it costs more than running it. Hence ASCII classes, and none of the
+    /// engines that are slow to build.
+    fn compiled(&self) -> Result<&Regex, &String> {
+        let compile = || {
+            let engines = Config::new().auto_prefilter(false).onepass(false).dfa(false).utf8_empty(false);
+            let built = Regex::builder()
+                .configure(engines)
+                .syntax(syntax::Config::new().unicode(false).utf8(false))
+                .build(&self.source);
+            built.map_err(|error| {
+                error.syntax_error().map_or_else(|| "a pattern is too large".into(), ToString::to_string)
+            })
+        };
+        self.regex.get_or_init(compile).as_ref()
     }
 
     pub(super) fn is_compiled(&self) -> bool {
         self.regex.get().is_some()
     }
 
+    /// The names of its groups, or why it does not compile.
+    pub(super) fn group_names(&self) -> Result<impl Iterator<Item = &str>, &String> {
+        Ok(self.compiled()?.group_info().pattern_names(PatternID::ZERO).flatten())
+    }
+
     pub(super) fn is_match(&self, text: &str) -> bool {
-        self.compiled().is_ok_and(|regex| regex.is_match(text.as_bytes()))
+        self.compiled().is_ok_and(|regex| regex.is_match(text))
     }
 
     /// Adds the named groups of the first match to `fields`, and says where the match starts.
     pub(super) fn capture(&self, text: &str, fields: &mut Fields) -> Option<usize> {
-        let regex = self.compiled().ok()?;
-        let start = regex.find(text.as_bytes())?.start();
-        if regex.captures_len() > 1 {
-            let captures = regex.captures(text.as_bytes())?;
-            for name in regex.capture_names().flatten() {
-                if let (Some(value), Some(slot)) = (captures.name(name), fields.slot(name)) {
-                    let value = String::from_utf8_lossy(value.as_bytes()).trim().to_owned();
-                    *slot = slot.take().or((!value.is_empty()).then_some(value));
-                }
+        let regex = self.compiled().ok().filter(|regex| regex.is_match(text))?;
+        let mut captures = regex.create_captures();
+        regex.captures(text, &mut captures);
+        for name in self.group_names().ok()? {
+            if let (Some(span), Some(slot)) = (captures.get_group_by_name(name), fields.slot(name)) {
+                let value = String::from_utf8_lossy(&text.as_bytes()[span]).trim().to_owned();
+                *slot = slot.take().or((!value.is_empty()).then_some(value));
             }
         }
-        Some(start)
+        Some(captures.get_match()?.start())
     }
 }
