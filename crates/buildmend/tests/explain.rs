@@ -118,6 +118,7 @@ fn bad_input_gets_a_reason_and_a_next_step() {
         ("cut.gz", &cut),
         ("program", &program),
         ("ci.log", MISSING_ZLIB.as_bytes()),
+        ("blank.toml", b"[[rule]]\nid = 'mine'\ncategory = 'other'\npattern = ''\n"),
         ("typo.toml", b"[[rules]]\nid = 'mine'\n"),
         ("untrue.toml", b"[[rule]]\nid = 'mine'\ncategory = 'other'\npattern = 'flat'\nmatches = ['sharp']\n"),
     ];
@@ -127,6 +128,7 @@ fn bad_input_gets_a_reason_and_a_next_step() {
         "cut.gz",
         "program",
         "ci.log --rules gone.toml",
+        "ci.log --rules blank.toml",
         "ci.log --rules typo.toml",
         "ci.log --rules untrue.toml",
     ];

@@ -64,9 +64,10 @@ proptest! {
         log in prop::sample::select(LOGS),
         wrappers in prop::collection::vec(prop::sample::select(WRAPPERS), 1..4),
         in_utf16: bool,
+        space in prop::sample::select(&[" ", "\u{a0}"]),
     ) {
         let wrap = |line: &str| wrappers.iter().fold(line.to_owned(), |line, (before, after)| format!("{before}{line}{after}"));
-        let wrapped: String = log.lines().map(|line| wrap(line) + "\n").collect();
+        let wrapped: String = log.lines().map(|line| wrap(line).replace(' ', space) + "\n").collect();
         let bytes = if in_utf16 {
             "\u{feff}".encode_utf16().chain(wrapped.encode_utf16()).flat_map(u16::to_le_bytes).collect()
         } else {

@@ -125,11 +125,16 @@ impl Scene<'_> {
             if kind == "test" {
                 let has_trace =
                     (index + 1..scope.end).take(TEST_REPORT).any(|at| self.log.form(at) == Form::StackFrame);
-                let is_last_copy = alike.len() > 1 && alike.last() == Some(&index);
+                let name = |at: usize| self.log.cause(at).and_then(|hit| hit.fields.subject.as_deref());
+                let is_copy =
+                    |&at: &usize| at.abs_diff(index) > 2 * TEST_REPORT && name(at).is_some() && name(at) == name(index);
+                let tests = within(&self.failed_tests, scope);
+                let is_retold = tests.iter().rev().take(50).filter(|&&at| at > index).any(is_copy);
                 for (holds, name) in [
                     (self.log.test_message(index).is_some(), "with-message"),
                     (has_trace, "with-trace"),
-                    (is_last_copy, "last-copy"),
+                    (is_retold, "retold-later"),
+                    (!is_retold && tests.first().is_some_and(is_copy), "retells-the-first"),
                 ] {
                     if holds {
                         emit("test", name);

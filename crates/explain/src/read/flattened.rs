@@ -86,6 +86,7 @@ fn at_messages(line: &str) -> Option<Vec<&str>> {
     let mut from = 0;
     while let Some(found) = start.find_at(line.as_bytes(), from) {
         let (before, after) = (&line[cuts.last().copied().unwrap_or(0)..found.start()], &line[found.start() + 1..]);
+        let after = &after[..after.floor_char_boundary(2 * LONG_LINE)];
         // "main.c:3:1: error: …" is one message, but "Caused by: error: …" and "panicked at a.rs:1:2: …" are two.
         let goes_on = before.ends_with(':') && !before.trim_start().contains(' ')
             || before.ends_with(" fatal")
@@ -95,7 +96,7 @@ fn at_messages(line: &str) -> Option<Vec<&str>> {
             cuts.push(found.start() + 1);
         }
         let ends_heading = before.ends_with("panicked at") || after.starts_with("CMake Error");
-        if let Some(end) = after.find(if is_place { ": " } else { "): " }).filter(|&end| ends_heading && end < 400) {
+        if let Some(end) = after.find(if is_place { ": " } else { "): " }).filter(|_| ends_heading) {
             cuts.push(found.start() + 1 + end + if is_place { 1 } else { 2 });
         }
         from = found.end().saturating_sub(1).max(cuts.last().copied().unwrap_or(0)).max(found.start() + 1);

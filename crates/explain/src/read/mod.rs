@@ -27,6 +27,8 @@ const WHOLE_BYTES: usize = 4 << 20;
 const TAIL_BYTES: usize = 512 << 10;
 /// A log with no more lines than this may have lost its line ends.
 const FLAT_LINES: u64 = 2;
+/// Splitting flattened lines can give more than the bounds above allow for. Some of the middle is dropped then.
+const MOST_LINES: usize = 160_000;
 const LONGEST_LINE: usize = 8 << 10;
 
 /// One message of a log. A line of the input can hold several.
@@ -115,6 +117,9 @@ fn lines_in(excerpts: impl Iterator<Item = Excerpt>, is_flat: bool) -> Vec<Line>
                         c == '\t' || !(c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
                     });
                 }
+                if lines.len() == MOST_LINES {
+                    lines.drain(MOST_LINES / 4..MOST_LINES / 2);
+                }
                 lines.push(Line { number, text, indent, tag });
             });
         }
@@ -126,6 +131,12 @@ fn lines_in(excerpts: impl Iterator<Item = Excerpt>, is_flat: bool) -> Vec<Line>
 fn split_lines(physical: &[u8], unflattener: &mut Unflattener, mut emit: impl FnMut(Unwrapped)) {
     // Checking alone is many times faster than mending.
     let physical = str::from_utf8(physical).map_or_else(|_| String::from_utf8_lossy(physical), Cow::Borrowed);
+    // Web pages keep a log's spaces from collapsing by making them non-breaking.
+    let physical = if !physical.is_ascii() && physical.contains('\u{a0}') {
+        physical.replace('\u{a0}', " ").into()
+    } else {
+        physical
+    };
     for (place, drawn) in physical.trim_matches('\r').split('\r').enumerate() {
         if place > 0 && drawn.is_empty() {
             continue;

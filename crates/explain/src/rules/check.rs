@@ -16,6 +16,9 @@ impl Rule {
         }
         match self.spec.role {
             _ if self.patterns.is_empty() => Err("it needs a `pattern`".into()),
+            _ if self.patterns.iter().any(|pattern| pattern.is_match("")) => {
+                Err("its pattern matches an empty line".into())
+            }
             Role::Cause if self.spec.category.is_none() => Err("a cause needs a `category`".into()),
             Role::Noise if self.spec.reason.is_none() => Err("noise needs a `reason`".into()),
             _ => Ok(()),

@@ -17,6 +17,9 @@ use self::spec::RuleFile;
 pub(crate) use self::spec::{Role, Spec, Strength};
 use crate::read::Line;
 
+/// After so many matches, a pattern is tried only on as many lines at the end. This bounds memory.
+const MOST_HITS: usize = 2000;
+
 /// A rule as the build script left it.
 struct BuiltIn {
     toml: &'static str,
@@ -119,18 +122,23 @@ impl RuleSet {
 
     pub(crate) fn mark(&self, lines: &[Line]) -> Marks<'_> {
         let mut winners: [BTreeMap<usize, Hit>; 2] = Default::default();
-        let mut keys = Vec::new();
+        let (mut keys, mut hits) = (Vec::new(), vec![0; self.triggers.len()]);
         for (index, line) in lines.iter().enumerate().filter(|(_, line)| !line.text.is_empty()) {
             keys.clear();
             self.prefilter.scan(line.text.as_bytes(), |key, _| keys.push(key));
             keys.sort_unstable();
             keys.dedup();
-            for &key in keys.iter().chain(&self.unfiltered).filter(|&&key| self.pattern_matches(key, &line.text)) {
+            for &key in keys.iter().chain(&self.unfiltered) {
+                if (hits[key] >= MOST_HITS && index + MOST_HITS < lines.len()) || !self.pattern_matches(key, &line.text)
+                {
+                    continue;
+                }
                 let trigger = &self.triggers[key];
                 let Some(mut hit) = self.rule(trigger.rule).and_then(|rule| rule.apply(trigger.pattern, lines, index))
                 else {
                     continue;
                 };
+                hits[key] += 1;
                 hit.specificity = trigger.needs.texts.iter().map(shortest).sum();
                 let winners = &mut winners[usize::from(hit.role().is_boundary())];
                 match winners.entry(hit.index) {
