@@ -8,8 +8,7 @@ use crate::read::{self, Line};
 impl Rule {
     pub(super) fn check_form(&self) -> Result<(), String> {
         for pattern in self.every_pattern() {
-            let regex = pattern.compiled().map_err(ToString::to_string)?;
-            if let Some(name) = regex.capture_names().flatten().find(|name| Fields::default().slot(name).is_none()) {
+            if let Some(name) = pattern.group_names()?.find(|name| Fields::default().slot(name).is_none()) {
                 return Err(format!(
                     "the group `{name}` means nothing; use subject, found, required, message, file, detail or owner"
                 ));
@@ -17,6 +16,9 @@ impl Rule {
         }
         match self.spec.role {
             _ if self.patterns.is_empty() => Err("it needs a `pattern`".into()),
+            _ if self.patterns.iter().any(|pattern| pattern.is_match("")) => {
+                Err("its pattern matches an empty line".into())
+            }
             Role::Cause if self.spec.category.is_none() => Err("a cause needs a `category`".into()),
             Role::Noise if self.spec.reason.is_none() => Err("noise needs a `reason`".into()),
             _ => Ok(()),
