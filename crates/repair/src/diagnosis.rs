@@ -2,7 +2,7 @@
 
 use buildmend_build::{Attempt, Failure};
 use buildmend_explain::Explainer;
-use buildmend_model::{Category, Cause, Error, Limit, Result};
+use buildmend_model::{Category, Cause, Confidence, Error, Limit, Result};
 
 /// Libraries that come with a GPU's driver, and with no package.
 const DRIVERS: [&str; 3] = ["libcuda.so.1", "libnvidia-ml.so.1", "libamdhip64.so"];
@@ -21,10 +21,16 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
         cause.context.iter_mut().for_each(|near| near.line += phase.first_line - 1);
         // Repair answers for a build, and advice to install something on this machine would only mislead.
         cause.fixes.clear();
-        let lacks_driver = cause.subject.as_deref().is_some_and(|subject| DRIVERS.contains(&subject));
-        if cause.category == Category::MissingLibrary && lacks_driver && !phase.name.starts_with("build") {
-            cause.category = Category::NoGpu;
+        if lacks_a_driver(cause) && !phase.name.ends_with("build") {
+            (cause.category, cause.advice) = (Category::NoGpu, None);
         }
+    }
+    // A line that merely looks like a failure helps neither a person nor repair, unless there is nothing else.
+    let is_vague = |cause: &Cause| cause.category == Category::Other && cause.confidence == Confidence::Low;
+    if causes.iter().all(is_vague) {
+        causes.truncate(1);
+    } else {
+        causes.retain(|cause| !is_vague(cause));
     }
     // Without a GPU, the tests that fail beside it say nothing of the code.
     causes.sort_by_key(|cause| cause.category != Category::NoGpu);
@@ -38,6 +44,13 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
         Some(cause) => Err(Error::unreachable("a registry", &cause.text)),
         None => Ok(causes),
     }
+}
+
+/// The sandbox has no driver at all, which CUDA's runtime reports as one that is too old.
+fn lacks_a_driver(cause: &Cause) -> bool {
+    let is_driver = cause.subject.as_deref().is_some_and(|subject| DRIVERS.contains(&subject));
+    let signs = ["driver version is insufficient", "InsufficientDriver", "INSUFFICIENT_DRIVER"];
+    (is_driver && cause.category == Category::MissingLibrary) || signs.iter().any(|sign| cause.text.contains(sign))
 }
 
 fn category_of(limit: Limit) -> Category {

@@ -137,6 +137,7 @@ fn a_download_past_the_cap_is_not_made() {
 #[test]
 fn a_log_picks_no_command_and_no_loader_variable_and_stays_text() {
     let place = Place::new();
+    const OF_RULES: [&str; 5] = ["CPATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH"];
     let lies = r#"printf '\033]0;title\007'
         echo 'a.c:1:10: fatal error: $(touch /tmp/x);-oDebug::x.h: No such file or directory'
         echo 'Unable to find `include/cuda.h`. Set the LD_PRELOAD, RUSTC_WRAPPER or LD_AUDIT_PATH environment variable.'
@@ -147,6 +148,9 @@ fn a_log_picks_no_command_and_no_loader_variable_and_stays_text() {
     let record = place.build(&["liar", BOOKWORM, "--no-cache"]).failed();
     let tried: Vec<&str> =
         record["rounds"].as_array().unwrap().iter().flat_map(|round| each(&round["fixes"], "name")).collect();
-    assert!(!tried.is_empty() && tried.iter().all(|name| name.contains("cuda") || *name == "CPATH"), "{tried:?}");
+    assert!(
+        !tried.is_empty() && tried.iter().all(|name| name.contains("cuda") || OF_RULES.contains(name)),
+        "{tried:?}"
+    );
     assert!(record["stopped"] == "no-progress" && !place.log(&record).contains('\x1b'));
 }

@@ -23,7 +23,7 @@ fn a_build_script_sees_nothing_of_its_caller_and_changes_nothing_outside() {
             }}
             assert!(TcpStream::connect("{address}").is_err() && UnixStream::connect({socket:?}).is_err());
             let status = fs::read_to_string("/proc/self/status").unwrap();
-            assert!(status.contains("CapEff:\t0000000000000000") && status.contains("CapBnd:\t0000000000000000"));
+            assert!(status.contains("CapPrm:\t0000000000000000") && status.contains("NoNewPrivs:\t1"));
             for outside in ["/usr/planted", "/etc/planted", "/planted", "/buildmend/rust/planted", {own:?}] {{
                 assert!(fs::write(outside, "").is_err(), "{{outside}}");
             }}

@@ -27,6 +27,7 @@ fn a_member_is_built_with_its_workspace_and_the_folders_that_it_names() {
     );
     assert_eq!(place.build(&["work space/crates/app"]).passed()["project"]["name"], "app");
     place.build(&["work space"]).failed();
+    place.cargo_project("work space/no-member", "", &[]).build(&["work space/no-member"]).passed();
     assert!(!place.path("work space/Cargo.lock").exists());
 }
 
@@ -93,9 +94,12 @@ fn a_published_crate_is_built_in_every_mode() {
     let place = Place::new();
     for (mode, last) in [("build", "build"), ("check", "check"), ("clippy", "clippy"), ("doc", "doc"), ("test", "test")]
     {
-        let record = place.build(&["crate:cfg_if@1.0.0", "--mode", mode]).passed();
+        let record = place.build(&["crate:option_ext@0.2.0", "--mode", mode]).passed();
         assert_eq!(each(&record["rounds"][0]["phases"], "name").last(), Some(&last));
-        assert_eq!((&record["source"], &record["project"]["name"]), (&"crate:cfg_if@1.0.0".into(), &"cfg-if".into()));
+        assert_eq!(
+            (&record["source"], &record["project"]["name"]),
+            (&"crate:option_ext@0.2.0".into(), &"option-ext".into())
+        );
     }
 }
 

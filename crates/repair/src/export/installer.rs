@@ -114,8 +114,8 @@ fn micromamba(package: &Package) -> String {
     format!(
         r#"conda_forge=${{CONDA_FORGE:-{channel}}}
 conda_create() {{
-    PATH=$PATH:$fixes_dir/bin
-    if ! command -v micromamba >/dev/null; then
+    micromamba=$(command -v micromamba || echo "$fixes_dir/bin/micromamba")
+    if [ ! -x "$micromamba" ]; then
         for tool in curl {tool}; do command -v "$tool" >/dev/null || apt_install ca-certificates "$tool"; done
         curl -fsSL -o "$fixes_dir/micromamba.download" "$conda_forge/{file}"
         echo "{sha256}  $fixes_dir/micromamba.download" | sha256sum -c -
@@ -124,7 +124,7 @@ conda_create() {{
     name=$1
     shift
     rm -rf "${{fixes_dir:?}}/$name"
-    micromamba create --yes --quiet --root-prefix "$fixes_dir/micromamba" --prefix "$fixes_dir/$name" "$@"
+    "$micromamba" create --yes --quiet --root-prefix "$fixes_dir/micromamba" --prefix "$fixes_dir/$name" "$@"
 }}
 "#
     )

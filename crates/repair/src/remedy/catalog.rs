@@ -56,28 +56,36 @@ pub(super) fn cuda_compiler(context: &Context<'_>) -> Candidate {
     entry.map(|entry| entry.fixes(&Blanks::of(context.setup.platform))).unwrap_or_default()
 }
 
-pub(super) fn candidates(context: &Context<'_>, wanted: Option<&Wanted>) -> Vec<Candidate> {
-    let cause = context.cause;
-    let mut candidates = Vec::new();
-    for entry in &CATALOG.fix {
-        let applies = match (&entry.message, wanted) {
-            (Some(message), _) => Regex::new(message).is_ok_and(|message| message.is_match(&cause.text)),
-            (None, Some(wanted)) if cause.category == Category::VersionMismatch => {
-                holds(&entry.mismatches, wanted.name())
-            }
-            (None, wanted) => wanted.is_some_and(|wanted| entry.supplies(wanted)),
-        };
-        let Some(blanks) = applies.then(|| entry.blanks(context)).flatten() else { continue };
+pub(super) fn by_message(context: &Context<'_>) -> Vec<Candidate> {
+    let is_said = |message: &String| Regex::new(message).is_ok_and(|message| message.is_match(&context.cause.text));
+    candidates(context, |entry| entry.message.as_ref().is_some_and(is_said))
+}
+
+pub(super) fn by_subject(context: &Context<'_>, wanted: &Wanted) -> Vec<Candidate> {
+    match (context.cause.category, wanted) {
+        (Category::VersionMismatch, _) => candidates(context, |entry| holds(&entry.mismatches, wanted.name())),
+        (_, Wanted::PythonModule(module)) => CATALOG
+            .python_modules
+            .get(module)
+            .map(|name| vec![Fix::package(Origin::Pypi, name, "")])
+            .into_iter()
+            .collect(),
+        _ => candidates(context, |entry| entry.supplies(wanted)),
+    }
+}
+
+fn candidates(context: &Context<'_>, applies: impl Fn(&Entry) -> bool) -> Vec<Candidate> {
+    let of_entry = |entry: &Entry| {
+        let blanks = entry.blanks(context)?;
+        let roots: Vec<String> = entry.roots.iter().map(|root| blanks.fill(root)).collect();
         let fixes = entry.fixes(&blanks);
-        match entry.roots.iter().map(|root| blanks.fill(root)).collect::<Vec<_>>() {
-            roots if roots.is_empty() => candidates.push(fixes),
-            roots => candidates.extend(with_those_asked_for(fixes, cause, &Places::among(roots))),
-        }
-    }
-    if let Some(Wanted::PythonModule(module)) = wanted.filter(|_| cause.category == Category::MissingPackage) {
-        candidates.extend(CATALOG.python_modules.get(module).map(|name| vec![Fix::package(Origin::Pypi, name, "")]));
-    }
-    candidates
+        Some(if roots.is_empty() {
+            vec![fixes]
+        } else {
+            with_those_asked_for(fixes, context.cause, &Places::among(roots))
+        })
+    };
+    CATALOG.fix.iter().filter(|entry| applies(entry)).filter_map(of_entry).flatten().collect()
 }
 
 /// A name that ends in `*` stands for all that start with the rest.

@@ -1,7 +1,7 @@
 //! Candidates from the base's own archive.
 
 use buildmend_explain::PackageManager;
-use buildmend_model::{BuildSystem, Fix, Origin, Result};
+use buildmend_model::{BuildSystem, Category, Fix, Origin, Result};
 use buildmend_provision::{Owner, Spec, Wanted};
 
 use super::Candidate;
@@ -27,6 +27,29 @@ pub(super) fn known(context: &Context<'_>, wanted: &Wanted) -> Vec<Candidate> {
     };
     let fixes = packages.split(' ').map(|name| Fix::package(Origin::Debian, name, "")).collect();
     with_those_asked_for(fixes, context.cause, &Places::of_debian(context.setup.platform))
+}
+
+/// Many builds ask pkg-config first, and say only that the library is missing when pkg-config is too.
+pub(super) fn also_with_pkg_config(context: &Context<'_>, mut candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
+    let is_used = || ["pkg-config", "PKG_CONFIG"].iter().any(|sign| context.log().contains(sign));
+    let is_added =
+        context.setup.additions().any(|package| package.name.starts_with("pkgconf") || package.name == "pkg-config");
+    let Some(first) =
+        candidates.first().filter(|_| !is_added && context.cause.category != Category::MissingTool && is_used())
+    else {
+        return Ok(candidates);
+    };
+    if context
+        .builder
+        .foundation
+        .resolve_debian(&[Spec::new("pkg-config", "")])?
+        .is_ok_and(|lacking| !lacking.is_empty())
+    {
+        let with_it = [first.as_slice(), &[Fix::package(Origin::Debian, "pkg-config", "")]].concat();
+        // Where nothing else was named, pkg-config is the likeliest way that the build looked.
+        candidates.insert(usize::from(context.cause.category != Category::Other), with_it);
+    }
+    Ok(candidates)
 }
 
 /// The packages that hold the file: in the usual place first, and then the smallest with its dependencies.

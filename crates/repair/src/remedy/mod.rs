@@ -2,6 +2,7 @@
 
 mod catalog;
 mod debian;
+mod guesses;
 mod sources;
 mod variables;
 mod versions;

@@ -8,7 +8,7 @@ use buildmend_model::{
 use buildmend_provision::{Wanted, layout, library_variables};
 
 use super::variables::{self, Places};
-use super::{Candidate, catalog, debian, versions};
+use super::{Candidate, catalog, debian, guesses, versions};
 
 /// One cause, and the build in which it was met.
 pub(super) struct Context<'a> {
@@ -38,19 +38,29 @@ impl Source {
         &[Self::Memory, Self::Catalog, Self::KnownToDebian, Self::DebianIndex, Self::CondaForge, Self::OtherVersions];
 
     pub(super) fn candidates(self, context: &Context<'_>, fault: &str) -> Result<Vec<Candidate>> {
-        let supplies_what_is_missing = context.cause.category != Category::VersionMismatch;
-        Ok(match (self, context.wanted()) {
-            (Self::Memory, _) => {
+        let mut candidates = match self {
+            Self::Memory => {
                 let remembered = context.journal.recall(fault)?;
-                if remembered.iter().all(is_fit_to_reuse) { vec![remembered] } else { Vec::new() }
+                return Ok(if remembered.iter().all(is_fit_to_reuse) { vec![remembered] } else { Vec::new() });
             }
-            (Self::Catalog, wanted) => catalog::candidates(context, wanted.as_ref()),
-            (Self::KnownToDebian, Some(wanted)) if supplies_what_is_missing => debian::known(context, &wanted),
-            (Self::DebianIndex, Some(wanted)) if supplies_what_is_missing => debian::indexed(context, &wanted)?,
-            (Self::CondaForge, Some(wanted)) => from_conda_forge(context, &wanted),
-            (Self::OtherVersions, _) => versions::candidates(context),
+            Self::OtherVersions => return Ok(versions::candidates(context)),
+            Self::Catalog => catalog::by_message(context),
             _ => Vec::new(),
-        })
+        };
+        for cause in guesses::readings_of(context.cause) {
+            let context = &Context { cause: &cause, ..*context };
+            let Some(wanted) = context.wanted() else { continue };
+            // The base's archive has one version of each thing, and it is the one that was met.
+            let is_absent = cause.category != Category::VersionMismatch;
+            candidates.extend(match self {
+                Self::Catalog => catalog::by_subject(context, &wanted),
+                Self::KnownToDebian if is_absent => debian::known(context, &wanted),
+                Self::DebianIndex if is_absent => debian::indexed(context, &wanted)?,
+                Self::CondaForge => from_conda_forge(context, &wanted),
+                _ => Vec::new(),
+            });
+        }
+        if matches!(self, Self::Catalog) { Ok(candidates) } else { debian::also_with_pkg_config(context, candidates) }
     }
 }
 
@@ -62,31 +72,16 @@ impl Context<'_> {
         let is_elsewhere =
             |path: &String| path.contains('/') && !["/usr/", "/bin/", "/sbin/"].iter().any(|own| path.starts_with(own));
         if phase.network
+            || (guesses::is_guess(self.cause) && phase.name == "test")
             || (self.cause.category == Category::MissingTool && self.cause.path.as_ref().is_some_and(is_elsewhere))
         {
             return None;
         }
-        let wanted = Wanted::of(self.cause).or_else(|| self.guess())?;
+        let wanted = Wanted::of(self.cause)?;
         let is_wheel = self.builder.project.system == BuildSystem::Python;
         // A module that the wheel itself fails to import is a dependency that it forgot, which no fix may hide.
         let hides_a_fault = matches!(wanted, Wanted::PythonModule(_)) && is_wheel && phase.name == "check-imports";
         (!hides_a_fault).then_some(wanted)
-    }
-
-    /// A build script that fails in its own words often gives the library away by its variable, or by its crate's name.
-    fn guess(&self) -> Option<Wanted> {
-        let cause = Some(self.cause).filter(|cause| cause.category == Category::Other)?;
-        let of_crate = || {
-            cause
-                .owner
-                .as_deref()
-                .filter(|_| cause.in_build_script)?
-                .split(' ')
-                .next()?
-                .strip_suffix("-sys")
-                .map(String::from)
-        };
-        variables::library_named_by(cause).or_else(of_crate).map(Wanted::Package)
     }
 
     pub(super) fn log(&self) -> std::borrow::Cow<'_, str> {
@@ -153,7 +148,7 @@ fn from_conda_forge(context: &Context<'_>, wanted: &Wanted) -> Vec<Candidate> {
     let name = wanted.name().to_lowercase();
     let mut choices: Vec<String> = PackageManager::Conda.package_for(&missing).into_iter().map(String::from).collect();
     if choices.is_empty()
-        && cause.category != Category::Other
+        && !guesses::is_guess(cause)
         && matches!(wanted, Wanted::Program(_) | Wanted::PkgConfig(_) | Wanted::Cmake(_))
     {
         choices.extend([name.clone(), name.strip_prefix("lib").map_or(format!("lib{name}"), Into::into)]);

@@ -1,6 +1,6 @@
 //! The variables that a build script asks for. A log gives only the name; the value is always a path that we provisioned.
 
-use buildmend_model::{Cause, Fix, Platform};
+use buildmend_model::{Cause, Ecosystem, Fix, Platform};
 
 use super::Candidate;
 
@@ -96,7 +96,8 @@ pub(super) fn with_those_asked_for(fixes: Candidate, cause: &Cause, places: &Pla
             asked.push((name, meaning));
         }
     }
-    if asked.is_empty() {
+    // What CMake names are its own variables, and not the environment's.
+    if asked.is_empty() || cause.ecosystem == Some(Ecosystem::Cmake) {
         return vec![fixes];
     }
     // A root variable may turn out to mean the folder of libraries, and the other way round.

@@ -43,8 +43,8 @@ impl Cargo {
             Mode::Test => {
                 &[("build", &["build"]), ("build-tests", &["build", "--tests"]), ("test", &["test", "--no-fail-fast"])]
             }
-            Mode::Check => &[("check", &["check", "--all-targets"])],
-            Mode::Clippy => &[("clippy", &["clippy", "--all-targets"])],
+            Mode::Check => &[("check", &["check"])],
+            Mode::Clippy => &[("clippy", &["clippy"])],
             Mode::Doc => &[("doc", &["doc", "--no-deps"])],
         }
     }
