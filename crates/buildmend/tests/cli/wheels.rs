@@ -59,6 +59,15 @@ fn requirements_that_a_backend_asks_for_take_another_fetch_and_tests_run_on_the_
 }
 
 #[test]
+fn a_replay_spares_gcc_12_as_the_build_did() {
+    let place = plain_wheel(&[("plain/asks.txt", "cython")]);
+    let record = place.build(&["plain", BOOKWORM, "--no-cache", "--until=build"]).passed();
+    for record in [&record, &place.run(&["replay", id(&record), "--json", "--no-cache"]).passed()] {
+        assert_eq!(last_round(record)["env"]["CPPFLAGS"], "-fno-thread-jumps");
+    }
+}
+
+#[test]
 fn a_requirement_with_no_wheel_is_built_with_the_network_off() {
     let place = plain_wheel(&[
         ("plain/headers.txt", "Requires-Dist: docopt<0.6.2\n"),

@@ -72,7 +72,9 @@ impl<'a> Mender<'a> {
             let mut has_progress = false;
             for cause in group {
                 let index = self.remedy_for(builder, cause);
-                if !handled.contains(&index) && !(has_progress && !names_a_need(cause) && !cause.in_build_script) {
+                // Of the errors in code, one at a time is answered, since the rest often follow from it.
+                let is_independent = names_a_need(cause) || cause.in_build_script;
+                if !handled.contains(&index) && (is_independent || !has_progress) {
                     handled.push(index);
                     let context = Context {
                         builder,

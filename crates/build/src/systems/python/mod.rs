@@ -90,8 +90,8 @@ impl Python {
         runner.phase("requires", ask)?;
         let answer = files::read_contained(out, "requires.txt").unwrap_or_default();
         let more: Vec<String> = answer.lines().map(String::from).filter(|each| !wanted.contains(each)).collect();
+        wanted.extend_from_slice(&more);
         if !more.is_empty() && !runner.lockfiles.is_replayed(&Purpose::Build.file(runner, "requirements")) {
-            wanted.extend(more);
             installed = requirements::install(runner, "fetch-more", Purpose::Build, &wanted)?;
         }
         if wanted.iter().any(|requirement| requirements::name_of(requirement).is_some_and(|name| name == "cython")) {
@@ -102,9 +102,8 @@ impl Python {
     }
 }
 
-/// gcc 12 searches paths without bound when it threads jumps, and so can spend a quarter of an hour and more on the one huge function
-/// that Cython writes to start a module. gcc 13 bounds the search. `CPPFLAGS` adds to Python's flags, where `CFLAGS`
-/// would replace them.
+/// gcc 12 searches paths without bound when it threads jumps, and so can spend a quarter of an hour on one function that
+/// Cython wrote. `CPPFLAGS` adds to Python's own flags, where `CFLAGS` would replace them.
 fn spare_gcc_12(runner: &mut Runner<'_>) -> Result<()> {
     let job = runner.job(["sh", "-c", "${CC:-cc} -v"]);
     if runner.provisioner.sandbox()?.run(&job, &runner.provisioner.watch)?.text().contains("gcc version 12.") {
