@@ -31,7 +31,7 @@ pub enum Source {
 pub fn is_archive_name(name: &str) -> bool {
     [".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".tbz2", ".tar.zst", ".zip", ".crate"]
         .iter()
-        .any(|ending| name.ends_with(ending))
+        .any(|ending| name.to_lowercase().ends_with(ending))
 }
 
 fn name_and_version(text: &str, separator: &str, example: &str) -> Result<(String, Option<String>), String> {

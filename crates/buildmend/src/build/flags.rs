@@ -94,7 +94,11 @@ fn plain_request(text: &str) -> Result<Request> {
         let manifest = absolute(path)?;
         return Ok(Request::new(Source::Path(manifest.parent().unwrap_or(&manifest).into())));
     }
-    if path.extension() == Some("toml") && !path.is_dir() { Recipe::read(path) } else { Ok(Request::new(source)) }
+    if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) && !path.is_dir() {
+        Recipe::read(path)
+    } else {
+        Ok(Request::new(source))
+    }
 }
 
 /// A link at the end is kept, since a venv's `python` is one and means the venv.

@@ -156,6 +156,19 @@ fn an_extension_gets_its_header_its_undeclared_module_and_its_pinned_python() {
 }
 
 #[test]
+fn maturin_gets_its_rust_and_its_crates() {
+    let place = Place::new();
+    let pyproject =
+        "[build-system]\nrequires = ['maturin']\nbuild-backend = 'maturin'\n[tool.maturin]\nbindings = 'bin'";
+    let files = [("pyproject.toml", pyproject), ("src/main.rs", "fn main() { itoa::Buffer::new(); }")];
+    let record =
+        place.cargo_project("tool", "[dependencies]\nitoa = '1'", &files).build(&["tool", "--no-cache"]).passed();
+    assert!(
+        each(&record["lockfiles"], "name").contains(&"Cargo.lock") && place.log(&record).contains("Compiling itoa")
+    );
+}
+
+#[test]
 fn a_recipe_builds_a_patched_wheel_over_cmake_twice_to_the_same_bytes() {
     let place = Place::new();
     let recipe = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/patched-wheel/recipe.toml");
@@ -197,8 +210,8 @@ fn a_faulty_recipe_is_pointed_at() {
     ] {
         place.write(&[("recipe.toml", recipe)]).build(&["recipe.toml"]).refused(2, words);
     }
-    place.write(&[("recipe.toml", "\u{feff}[source]\r\nlocation = 'plain'\r\npatches = ['bad.patch']\r\n")]);
-    assert_eq!(first_cause(last_round(&place.build(&["recipe.toml", "--no-cache"]).failed())).0, "patch-failed");
+    place.write(&[("RECIPE.TOML", "\u{feff}[source]\r\nlocation = 'plain'\r\npatches = ['bad.patch']\r\n")]);
+    assert_eq!(first_cause(last_round(&place.build(&["RECIPE.TOML", "--no-cache"]).failed())).0, "patch-failed");
 }
 
 #[test]
