@@ -9,10 +9,14 @@ const ALARM: &str = concat!(
     "err(?:or|!|:| )|fail|fatal|exception|panic|abort|assert|expect|invalid|illegal|denied|refused|missing|unable|cannot",
     "|can't|could ?n[o']t|not found|no such|undefined|unknown|unresolved|unrecogni|unavailable|unsupported|timed? ?out",
     "|killed|crash|fault|mismatch|conflict|wrong|broken|violat|(?:is|was|are|does|did) not|n't |^no |must |should |✖|✗|✘|❌",
+    "|✕|differs|exceed|forbidden|not allowed|incorrect|incompatib|malformed|corrupt|out of (?:date|sync)|too (?:long|many)",
 );
 
-static ALARM_REGEX: LazyLock<Option<Regex>> =
-    LazyLock::new(|| RegexBuilder::new(ALARM).case_insensitive(true).unicode(false).build().ok());
+static ALARM_REGEX: LazyLock<Option<Regex>> = LazyLock::new(|| any_case(ALARM));
+
+fn any_case(source: &str) -> Option<Regex> {
+    RegexBuilder::new(source).case_insensitive(true).unicode(false).build().ok()
+}
 
 pub(crate) fn is_alarming(text: &str) -> bool {
     ALARM_REGEX.as_ref().is_some_and(|regex| regex.is_match(text.as_bytes()))
@@ -55,9 +59,11 @@ impl Alarm {
             Self::Exception
         } else if word.contains(['/', '_', '.', '\\', '-', '=']) || word.len() > 14 {
             Self::InName
-        } else if previous.parse::<u32>().is_ok() || (word.ends_with(['s', 'd']) && next.parse::<u32>().is_ok()) {
+        } else if previous.parse::<u32>().is_ok()
+            || (word.ends_with(['s', 'd', 'S', 'D']) && next.parse::<u32>().is_ok())
+        {
             Self::Counted
-        } else if matches!(word, "FAIL" | "FAILED" | "FAILURE" | "✖" | "✗" | "✘" | "❌") {
+        } else if matches!(word, "FAIL" | "FAILED" | "FAILURE" | "✖" | "✗" | "✘" | "✕" | "❌") {
             Self::Verdict
         } else if !word.bytes().any(|byte| byte.is_ascii_lowercase()) {
             Self::Shouted
@@ -124,6 +130,10 @@ impl Form {
             "[+]",
             "[ RUN",
             "[       OK",
+            "[ OK ]",
+            "[OK]",
+            "[PASS",
+            "Passed ",
             "Compiling ",
             "Download",
             "Installing ",
@@ -140,7 +150,11 @@ impl Form {
             "Setting up ",
             "-- ",
         ];
+        const PROGRESS_ENDS: &[&str] =
+            &[" ok", " OK", ".ok", ".OK", "[OK]", "[ OK ]", "PASS", "PASSED", "SKIPPED", "... yes", "... no"];
         let bare = without_level(text);
+        // sbt's test runners list each test by a sentence, which may well speak of failure.
+        let is_passed_spec = text.starts_with("[info]") && bare.starts_with(['-', '+']) && !bare.contains("***");
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| bare.starts_with(prefix));
         let head = &text[..text.floor_char_boundary(160)];
         let is_counter =
@@ -158,7 +172,8 @@ impl Form {
             Self::SourceExcerpt
         } else if is_counter
             || starts(PROGRESS)
-            || [" ok", " OK", "PASS", "PASSED", "SKIPPED", "... yes", "... no"].iter().any(|end| bare.ends_with(end))
+            || PROGRESS_ENDS.iter().any(|end| bare.ends_with(end))
+            || is_passed_spec
         {
             Self::Progress
         } else if ["warn", "Warn", "WARN", "eprecat", "DEPRECAT", "note:"].iter().any(|word| head.contains(word)) {
@@ -239,7 +254,26 @@ pub(crate) fn traits(text: &str) -> impl Iterator<Item = &'static str> {
         (!text.contains(' '), "one-word"),
         (text.contains(": "), "labelled"),
     ];
-    all.into_iter().filter_map(|(holds, name)| holds.then_some(name))
+    all.into_iter().filter_map(|(holds, name)| holds.then_some(name)).chain(tones(text))
+}
+
+/// Ways of speaking that many tools share: to sum up, to give up, or to flag a line.
+fn tones(text: &str) -> impl Iterator<Item = &'static str> {
+    const SUMMARY: &str = concat!(
+        r"\b(?:\d+|one or more|some|there were|there are) (?:\w+ )?(?:test|fail|error|problem|spec|example|offense)",
+        r"|^\W*(?:failed|failures|errors)\W+\d",
+    );
+    const GIVES_UP: &str = concat!(
+        r"exit(?:ed)? (?:with )?(?:code|status)|non-zero|returned \d|aborting|see above",
+        r"|\b(?:build|tests?|command|task|script|job|compilation|check|process) (?:has )?failed\W*$|: \W*failed\W*$",
+    );
+    const FLAGGED: &str = r"✖|✗|✘|❌|✕|\[-\]|\*\*\*|<<<|!!";
+    const TONES: [(&str, &str); 3] = [("summary", SUMMARY), ("gives-up", GIVES_UP), ("flagged", FLAGGED)];
+    static REGEXES: LazyLock<[Option<Regex>; TONES.len()]> =
+        LazyLock::new(|| TONES.map(|(_, source)| any_case(source)));
+    let head = &text.as_bytes()[..text.len().min(300)];
+    let holds = move |regex: &Option<Regex>| regex.as_ref().is_some_and(|regex| regex.is_match(head));
+    TONES.into_iter().zip(REGEXES.iter()).filter_map(move |((name, _), regex)| holds(regex).then_some(name))
 }
 
 /// Whether it sets what was expected against what happened.
@@ -287,11 +321,20 @@ mod tests {
     }
 
     #[test]
+    fn a_line_that_only_sums_up_or_gives_up_is_told_from_a_reason() {
+        let of = |text| tones(text).collect::<Vec<_>>();
+        assert_eq!(of("found 3 style problems"), ["summary"]);
+        assert_eq!(of("tuner exited with status 2"), ["gives-up"]);
+        assert!(of("the tuner cannot read sum.cfg").is_empty());
+    }
+
+    #[test]
     fn forms_are_told_apart() {
         for (text, form) in [
             ("[info]   at demo.Sum.add(Sum.scala:4)", Form::StackFrame),
             ("12 | let total = error;", Form::SourceExcerpt),
             ("[ 12%] Building C object error.c.o", Form::Progress),
+            ("[info] - should fail on a bad sum", Form::Progress),
             ("sum.idl:4:2: unknown type", Form::Located),
             ("^~~~~", Form::Drawing),
         ] {

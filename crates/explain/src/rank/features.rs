@@ -155,6 +155,10 @@ impl Scene<'_> {
         }
         emit("form", self.log.form(index).name());
         emit("alarm", Alarm::of(&line.text).name());
+        // Of several failed tests, people look at the first.
+        if within(&self.verdicts, scope).first() == Some(&index) {
+            emit("place", "first-verdict");
+        }
         ladder("same-opening", self.openings.get(opening(&line.text)).copied().unwrap_or(0), emit);
         let alarms = |range: Range<usize>| within(&self.alarms, &range).len();
         ladder("alarms-before", alarms(scope.start..index), emit);
@@ -162,7 +166,9 @@ impl Scene<'_> {
         ladder("alarms-near", alarms(index.saturating_sub(8)..index) + alarms(index + 1..index + 9), emit);
         ladder("length", line.text.len() / 8, emit);
         wording::traits(&line.text).for_each(|name| emit("trait", name));
-        let below = || (index + 1..scope.end).take(6);
+        // A compiler sets out a warning just as it does an error.
+        let reach = if self.log.form(index) == Form::Warning { 0 } else { 6 };
+        let below = || (index + 1..scope.end).take(reach);
         for (holds, name) in [
             (below().any(|at| wording::compares(&lines[at].text)), "comparison"),
             (below().any(|at| self.log.form(at) == Form::StackFrame), "stack-frame"),

@@ -33,6 +33,8 @@ pub(crate) struct Scene<'a> {
     pub(super) shapes: HashMap<usize, u64>,
     /// The candidates that sound an alarm in plain words.
     pub(super) alarms: Vec<usize>,
+    /// Those of them that say FAIL, as a test runner does.
+    pub(super) verdicts: Vec<usize>,
     /// How many lines start as a candidate does. Routine output repeats its first word.
     pub(super) openings: HashMap<&'a str, usize>,
 }
@@ -67,8 +69,11 @@ impl<'a> Scene<'a> {
         for line in log.lines {
             openings.entry(opening(&line.text)).and_modify(|count| *count += 1);
         }
+        let alarms: Vec<usize> =
+            candidates.iter().copied().filter(|&index| Alarm::of(text(index)) >= Alarm::Counted).collect();
         Self {
-            alarms: candidates.iter().copied().filter(|&index| Alarm::of(text(index)) >= Alarm::Counted).collect(),
+            verdicts: alarms.iter().copied().filter(|&index| Alarm::of(text(index)) == Alarm::Verdict).collect(),
+            alarms,
             openings,
             faults: faults_where(&|_| true),
             failed_tests: faults_where(&|hit| hit.is_failed_test()),
