@@ -38,7 +38,7 @@ compare 'replay: Cargo, Debian packages' 5 'rm -rf sound/target' "'$binary' repl
 
 mkdir many
 printf 'cmake_minimum_required(VERSION 3.24)\nproject(many CXX)\nfind_package(fmt 11 REQUIRED)\n' >many/CMakeLists.txt
-for n in {1..8}; do
+for n in {1..2}; do
     printf '#include <fmt/format.h>\nint main() { fmt::print("{}", fmt::format("{:>8}", %d.5)); }\n' "$n" >"many/$n.cpp"
     printf 'add_executable(p%d %d.cpp)\ntarget_link_libraries(p%d fmt::fmt-header-only)\n' "$n" "$n" "$n" >>many/CMakeLists.txt
 done

@@ -32,8 +32,9 @@ def main() -> None:
     backend = reduce(getattr, filter(None, attributes.split(".")), importlib.import_module(module))
     settings = settings_of(arguments.setting) or None
     if arguments.hook == "requires":
-        ask = getattr(backend, "get_requires_for_build_wheel", lambda _: [])
-        (arguments.out / "requires.txt").write_text("".join(f"{each}\n" for each in ask(settings)))
+        ask = getattr(backend, "get_requires_for_build_wheel", None)
+        requirements: list[str] = ask(settings) if ask else []
+        (arguments.out / "requires.txt").write_text("".join(f"{each}\n" for each in requirements))
     else:
         dist = arguments.out / "dist"
         dist.mkdir(exist_ok=True)

@@ -149,6 +149,9 @@ impl Rule {
             (hit.index, hit.column) = (index + 1 + offset, 0);
         }
         let subject = hit.fields.subject.take().or_else(|| self.spec.subject.clone());
+        if self.spec.required_is_ceiling {
+            hit.fields.required = hit.fields.required.map(|version| format!("<= {version}"));
+        }
         hit.fields.subject = subject.map(|subject| match self.spec.subject_style {
             Some(SubjectStyle::KebabCase) => subject.to_lowercase().replace('_', "-"),
             Some(SubjectStyle::Lowercase) => subject.to_lowercase(),

@@ -32,6 +32,9 @@ pub(crate) struct Spec {
     pub(super) report: Report,
     pub(super) subject: Option<String>,
     pub(super) subject_style: Option<SubjectStyle>,
+    /// Whether the `required` version is the newest allowed, which a bare number would not say.
+    #[serde(default)]
+    pub(super) required_is_ceiling: bool,
     pub(crate) ecosystem: Option<Ecosystem>,
     pub(crate) retry: Option<bool>,
     pub(crate) advice: Option<String>,

@@ -114,10 +114,8 @@ impl Entry {
     /// None where the entry needs something of the log that is not there.
     fn blanks(&self, context: &Context<'_>) -> Option<Blanks> {
         let mut blanks = Blanks::of(context.setup.platform);
-        let required = context.cause.required.as_deref().unwrap_or_default();
-        let at_most = format!("<={}", required.trim_start_matches(['<', '=', ' ']));
-        let limits = [("{required}", required), ("{at-most}", &at_most)];
-        blanks.0.extend(limits.map(|(blank, text)| (blank, versions::constraint(text).unwrap_or_default())));
+        let required = context.cause.required.as_deref().and_then(versions::constraint);
+        blanks.0.push(("{required}", required.unwrap_or_default()));
         if let Some(pattern) = &self.log {
             let log = context.log();
             let found = Regex::new(pattern).ok()?.captures(&log)?;
@@ -170,7 +168,7 @@ mod tests {
             catalog.fix.iter().flat_map(|entry| [(entry, Platform::X86_64), (entry, Platform::Aarch64)])
         {
             let mut blanks = Blanks::of(platform);
-            blanks.0.extend([("{required}", ">=1.90".into()), ("{at-most}", "<14".into()), ("{number}", "20".into())]);
+            blanks.0.extend([("{required}", ">=1.90".into()), ("{number}", "20".into())]);
             let fixes = entry.fixes(&blanks);
             assert!(
                 !fixes.is_empty() && fixes.iter().all(|fix| fix.is_well_formed() && !fix.value.contains('{')),
