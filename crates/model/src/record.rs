@@ -7,7 +7,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Fix, Package, Request, Setup};
+use crate::{Cause, Fix, Origin, Package, Request, Setup};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BuildRecord {
@@ -46,6 +46,17 @@ pub struct BuildRecord {
 }
 
 impl BuildRecord {
+    /// The last round that says something of the project, with its number. One whose fetch failed just after repair had
+    /// changed the dependencies says only that the change cannot be had.
+    pub fn telling_round(&self) -> Option<(usize, &Round)> {
+        let changes_dependencies = |fix: &Fix| matches!(fix.origin, Some(Origin::Cargo | Origin::Pypi));
+        let is_spoilt = |pair: &&[Round]| {
+            pair[0].fixes.iter().any(changes_dependencies) && pair[1].failed_phase().is_some_and(|phase| phase.network)
+        };
+        let number = self.rounds.len() - self.rounds.windows(2).rev().take_while(is_spoilt).count();
+        Some((number, self.rounds.get(number.checked_sub(1)?)?))
+    }
+
     /// As much of the id as a person needs to type.
     pub fn short_id(&self) -> &str {
         self.id.get(..8).unwrap_or(&self.id)

@@ -51,6 +51,7 @@ pub fn build(
     let mut run = Run::start(provisioner, journal, source, request, None, options)?;
     let mut mender = options.repair.as_ref().map(|repair| Mender::new(journal, repair.max_download));
     let mut start = Start::Afresh;
+    let mut telling: Option<Attempt> = None;
     loop {
         let attempt = run.round(start)?;
         if attempt.failure.is_none() {
@@ -60,8 +61,10 @@ pub fn build(
             run.record.stopped = Some(Stop::RepairOff);
             break;
         };
-        let causes = run.record.rounds.last().map(|round| round.causes.clone()).unwrap_or_default();
-        let evidence = Evidence { causes: &causes, attempt: &attempt };
+        let (number, causes) =
+            run.record.telling_round().map(|(n, round)| (n, round.causes.clone())).unwrap_or_default();
+        let earlier = telling.take().filter(|_| number < run.record.rounds.len());
+        let evidence = Evidence { causes: &causes, attempt: telling.insert(earlier.unwrap_or(attempt)) };
         let answer = mender.answer(&run.builder, &evidence, &run.record.setup)?;
         run.record.notes.clone_from(&mender.notes);
         match answer {

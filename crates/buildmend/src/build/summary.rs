@@ -85,9 +85,9 @@ fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) ->
 }
 
 fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
-    let (id, rounds) = (record.short_id(), record.rounds.len());
-    let causes = record.rounds.last().map_or(&[][..], |round| &round.causes);
-    causes.iter().take(MOST_CAUSES).try_for_each(|each| cause(out, each))?;
+    let Some((number, round)) = record.telling_round() else { return Ok(()) };
+    let id = record.short_id();
+    round.causes.iter().take(MOST_CAUSES).try_for_each(|each| cause(out, each))?;
     let why = match record.stopped {
         Some(Stop::RepairOff) if record.replay_of.is_some() => "A replay repairs nothing; `buildmend build` does.",
         Some(Stop::RepairOff) => "Repair was off.",
@@ -97,14 +97,14 @@ fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
         Some(Stop::MaxRounds) => "Repair had more to try: raise --max-rounds.",
         Some(Stop::NoFixKnown) | None => "buildmend knows no fix for this.",
     };
-    let phase = record.rounds.last().and_then(|round| round.failed_phase()).map_or("", |phase| &phase.name);
+    let phase = round.failed_phase().map_or("", |phase| &phase.name);
     writeln!(out, "{} {BAD}failed{BAD:#} in {phase}. {why}", inert(&record.project.to_string()))?;
     let tried: Vec<String> = record.rounds.iter().flat_map(|round| &round.fixes).map(ToString::to_string).collect();
     if !tried.is_empty() {
         writeln!(out, "  tried: {}", inert(&tried.join(", ")))?;
     }
     record.notes.iter().try_for_each(|note| writeln!(out, "  note: {}", inert(note)))?;
-    let round = if rounds > 1 { format!(" --round {rounds}") } else { String::new() };
+    let round = if record.rounds.len() > 1 { format!(" --round {number}") } else { String::new() };
     writeln!(out, "  its log:     buildmend log {id}{round}\n  look around: buildmend shell {id}")
 }
 

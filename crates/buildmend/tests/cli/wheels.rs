@@ -82,6 +82,20 @@ fn a_requirement_with_no_wheel_is_built_with_the_network_off() {
 }
 
 #[test]
+fn a_pin_that_cannot_be_had_does_not_hide_the_cause() {
+    let backend = "def build_wheel(folder, settings):\n    raise SystemExit('a_wrap.c:4:5: error: unknown type name')";
+    let pyproject = "[build-system]\nrequires = ['swig>=4.4']\nbuild-backend = 'own'\nbackend-path = ['.']";
+    let ran = plain_wheel(&[("plain/pyproject.toml", pyproject), ("plain/own.py", backend)])
+        .run(&["build", "plain", "--no-cache"])
+        .exits(1);
+    assert!(
+        ran.stdout.contains("a_wrap.c:4:5") && ran.stdout.contains("tried: swig held at <4.4, swig held at <4.3"),
+        "{}",
+        ran.stdout
+    );
+}
+
+#[test]
 fn a_backend_cannot_send_a_fetch_to_an_address() {
     let record =
         plain_wheel(&[("plain/asks.txt", "x@http://127.0.0.1:9/x.whl")]).build(&["plain", "--no-cache"]).failed();
