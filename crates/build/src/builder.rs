@@ -146,7 +146,7 @@ impl<'p> Builder<'p> {
 
     fn add_standard_variables(&self, environment: &mut Environment, jobs: usize) {
         environment.set_default("SOURCE_DATE_EPOCH", self.project.epoch.to_string());
-        for name in ["CARGO_BUILD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"] {
+        for name in Fix::JOB_VARIABLES {
             environment.set_default(name, jobs.to_string());
         }
         let archs = &self.request.cuda_archs;

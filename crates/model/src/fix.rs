@@ -31,6 +31,8 @@ pub struct Fix {
 
 impl Fix {
     const JOBS: &str = "jobs";
+    /// The variables that tell build tools how many jobs to run.
+    pub const JOB_VARIABLES: [&str; 3] = ["CARGO_BUILD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"];
     /// The name of a pin that holds every dependency from one registry to the releases before a date.
     pub const AS_OF: &str = "as-of";
 

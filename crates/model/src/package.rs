@@ -83,13 +83,6 @@ impl Platform {
         }
     }
 
-    pub fn debian_arch(self) -> &'static str {
-        match self {
-            Self::X86_64 => "amd64",
-            Self::Aarch64 => "arm64",
-        }
-    }
-
     /// The folder under `/usr/lib` and `/usr/include` on Debian.
     pub fn multiarch(self) -> String {
         format!("{}-linux-gnu", self.arch())

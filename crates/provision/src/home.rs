@@ -17,10 +17,6 @@ impl Home {
         })
     }
 
-    pub fn at(path: impl Into<Utf8PathBuf>) -> Self {
-        Self(path.into())
-    }
-
     pub fn path(&self) -> &Utf8Path {
         &self.0
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use buildmend_model::{Earlier, Fix, Layer, Origin, Result, Tool};
-use buildmend_provision::{Provisioner, files, lasting, layout};
+use buildmend_model::{Earlier, Fix, Layer, Origin, Result};
+use buildmend_provision::{Provisioner, compiler_programs, files, lasting, layout};
 use serde::Serialize;
 
 use crate::portable::{CARGO_LOCK, FILES, Portable};
@@ -46,7 +46,7 @@ impl Activation {
             activation.relocate(layout::of(layer), lasting::from_conda_forge(provisioner, layer, packages)?.as_str());
         }
         if let Some(compiler) = portable.compiler() {
-            let [c, cxx] = if compiler == Tool::Gcc { ["gcc", "g++"] } else { ["clang", "clang++"] };
+            let [c, cxx] = compiler_programs(compiler);
             activation.env.entry("CC".into()).or_insert(c.into());
             activation.env.entry("CXX".into()).or_insert(cxx.into());
         }

@@ -58,10 +58,7 @@ impl<'e> Portable<'e> {
             all.extend(names.map(|name| Fix::env(name, &format!("{FILES}/{CONSTRAINTS}"))));
         }
         if let Some(jobs) = self.fixes.iter().find_map(Fix::as_jobs) {
-            all.extend(
-                ["CARGO_BUILD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"]
-                    .map(|name| Fix::env(name, &jobs.to_string())),
-            );
+            all.extend(Fix::JOB_VARIABLES.map(|name| Fix::env(name, &jobs.to_string())));
         }
         Fix::variables(all.iter().chain(&self.fixes))
     }

@@ -17,7 +17,7 @@ pub(crate) fn packages(tool: Tool, version: &str, platform: Platform) -> (Vec<Sp
 }
 
 /// The programs that `CC` and `CXX` name.
-pub(crate) fn programs(tool: Tool) -> [&'static str; 2] {
+pub fn programs(tool: Tool) -> [&'static str; 2] {
     if tool == Tool::Gcc { ["gcc", "g++"] } else { ["clang", "clang++"] }
 }
 
