@@ -9,9 +9,12 @@ pub enum Error {
     /// The user can mend this by changing what they asked for.
     #[error("{message}")]
     Input { message: String, hint: String },
-    /// The machine or a registry stands in the way.
+    /// The machine stands in the way.
     #[error("{message}")]
     Machine { message: String, hint: String },
+    /// A registry or a server does not answer, and may again in a while.
+    #[error("{message}")]
+    Network { message: String, hint: String },
     #[error("interrupted")]
     Interrupted,
 }
@@ -26,10 +29,8 @@ impl Error {
     }
 
     pub fn unreachable(what: &str, why: &str) -> Self {
-        Self::machine(
-            format!("cannot reach {what}: {why}"),
-            "check the network, and any proxy or mirror that you have set, then run the command again",
-        )
+        let hint = "check the network, and any proxy or mirror that you have set, then run the command again";
+        Self::Network { message: format!("cannot reach {what}: {why}"), hint: hint.into() }
     }
 
     /// An error and all its sources on one line, without the repeats that wrappers add.

@@ -7,6 +7,8 @@ use crate::{Error, Fix, Origin, Package, Result, Round};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Event<'a> {
+    /// A build with this id has a record now.
+    BuildStarted(&'a str),
     /// A slow step outside any phase has begun.
     Working(&'a str),
     /// Something that the user should know, though it stops nothing.

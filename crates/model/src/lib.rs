@@ -1,30 +1,39 @@
 //! Requests, records, fixes and events, as plain types with no I/O. Internal to buildmend.
 
+pub mod amounts;
+mod choices;
 mod earlier;
 mod error;
 mod event;
+mod experiment;
 mod fix;
 mod journal;
 pub mod names;
 mod package;
 mod record;
 mod request;
+mod side;
 mod source;
 mod toolchain;
+mod trial;
 
 pub use buildmend_explain::{Category, Cause, Confidence, Ecosystem, mask_secrets};
+pub use choices::{Choices, Repair};
 pub use earlier::Earlier;
 pub use error::{Error, Result};
 pub use event::{Event, Watch};
+pub use experiment::{Design, Entry, Experiment, Method, Overrides, Pending, State, Task};
 pub use fix::{Fix, FixKind};
 pub use journal::Journal;
 pub use package::{Layer, Origin, Package, Platform, Setup};
 pub use record::{
     BuildRecord, BuildSystem, CacheUse, Limit, Lockfile, Outcome, Phase, PhaseOutcome, Project, Round, Stop,
 };
-pub use request::{Expectations, Hook, Limits, Mode, Patch, Request};
+pub use request::{CargoChoices, Expectations, Hook, Limits, Mode, Patch, Request};
+pub use side::{CratePatch, Flagged, Replacement, Side};
 pub use source::{Source, is_archive_name};
 pub use toolchain::{Base, Tool, Toolchain};
+pub use trial::{Blame, Counts, Finding, Trial, Verdict};
 
 /// Implements `Serialize` and `Deserialize` through `Display` and `FromStr`, so that stored text is checked like typed text.
 macro_rules! stored_as_text {

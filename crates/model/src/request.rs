@@ -6,7 +6,7 @@ use std::str::FromStr;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use crate::{Base, BuildSystem, Error, Fix, Result, Source, Tool, Toolchain, names};
+use crate::{Base, BuildSystem, CratePatch, Error, Fix, FixKind, Result, Source, Tool, Toolchain, names};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Request {
@@ -55,6 +55,26 @@ pub struct Request {
     /// Folders of this machine that the build may read, at their own paths.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mounts: Vec<Utf8PathBuf>,
+    /// Whether the sandbox gets this machine's GPUs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpu: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cargo: CargoChoices,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// What an experiment asks of a Cargo project. Other projects pass it over.
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CargoChoices {
+    /// Whether to drop what ties the project to its author's toolchain and repository.
+    pub prepare: bool,
+    pub target: Option<String>,
+    pub flags: Vec<String>,
+    pub patches: Vec<CratePatch>,
 }
 
 impl Request {
@@ -78,6 +98,22 @@ impl Request {
             expect: Expectations::default(),
             python: None,
             mounts: Vec::new(),
+            gpu: false,
+            cargo: CargoChoices::default(),
+        }
+    }
+
+    /// Adds `toolchains`, in place of any that supply the same compiler.
+    pub fn use_toolchains(&mut self, toolchains: &[Toolchain]) {
+        self.toolchains.retain(|old| !toolchains.iter().any(|new| old == new || old.rivals(new)));
+        self.toolchains.extend_from_slice(toolchains);
+    }
+
+    /// Puts `words` after those that the variable `name` has so far.
+    pub fn add_flags(&mut self, name: &str, words: &str) {
+        match self.given.iter_mut().rfind(|fix| fix.kind == FixKind::Env && fix.name == name) {
+            Some(fix) => fix.value = format!("{} {words}", fix.value),
+            None => self.given.push(Fix::env(name, words)),
         }
     }
 
@@ -104,6 +140,7 @@ impl Request {
         }
         let is_plain = self.given.iter().all(Fix::is_well_formed)
             && self.cuda_archs.iter().all(|arch| names::is_cuda_arch(arch))
+            && self.cargo.target.as_deref().is_none_or(names::is_package)
             && self.sha256.as_deref().is_none_or(names::is_sha256);
         if is_plain {
             Ok(())
@@ -121,12 +158,10 @@ impl Request {
     /// Every path of this machine that it names.
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut Utf8PathBuf> {
         let source = if let Source::Path(path) = &mut self.source { Some(path) } else { None };
-        let base = if let Base::Root(path) = &mut self.base { Some(path) } else { None };
-        let toolchains = self
-            .toolchains
-            .iter_mut()
-            .filter_map(|each| if let Toolchain::Path(path) = each { Some(path) } else { None });
-        source.into_iter().chain(base).chain(toolchains).chain(&mut self.python).chain(&mut self.mounts)
+        let toolchains = self.toolchains.iter_mut().filter_map(Toolchain::path_mut);
+        let patches = self.cargo.patches.iter_mut().filter_map(CratePatch::path_mut);
+        let others = self.python.iter_mut().chain(&mut self.mounts).chain(patches);
+        source.into_iter().chain(self.base.path_mut()).chain(toolchains).chain(others)
     }
 
     /// The version at which the user pinned `tool`.

@@ -53,6 +53,20 @@ fn git(text: &str) -> Result<Source, String> {
     }
 }
 
+impl Source {
+    /// A source as the user wrote it, but for the login that an address may carry.
+    pub fn without_login(text: &str) -> String {
+        match text.parse() {
+            Ok(address @ (Self::Git { .. } | Self::Url(_)))
+                if without_login(text.trim_start_matches("git+")) != text.trim_start_matches("git+") =>
+            {
+                address.to_string()
+            }
+            _ => text.into(),
+        }
+    }
+}
+
 impl FromStr for Source {
     type Err = String;
 

@@ -41,6 +41,10 @@ pub enum Toolchain {
 }
 
 impl Toolchain {
+    pub fn path_mut(&mut self) -> Option<&mut Utf8PathBuf> {
+        if let Self::Path(path) = self { Some(path) } else { None }
+    }
+
     /// Whether both would supply the same compiler, so that only one can be used.
     pub fn rivals(&self, other: &Self) -> bool {
         let role = |toolchain: &Self| match toolchain {
@@ -100,6 +104,12 @@ pub enum Base {
     Debian(String),
     /// The user's own image: a folder or a tar file.
     Root(Utf8PathBuf),
+}
+
+impl Base {
+    pub fn path_mut(&mut self) -> Option<&mut Utf8PathBuf> {
+        if let Self::Root(path) = self { Some(path) } else { None }
+    }
 }
 
 impl FromStr for Base {

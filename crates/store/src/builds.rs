@@ -1,16 +1,17 @@
 //! Records of builds, and the fixes that they verified.
 
 use buildmend_model::{BuildRecord, Earlier, Error, Fix, Journal, Lockfile, Result};
+use camino::Utf8PathBuf;
 use rusqlite::OptionalExtension;
 
 use crate::Store;
-use crate::database::failure;
+use crate::database::{failure, to_json};
 
 impl Store {
     /// The build whose id starts with `start`.
     pub fn build(&self, start: &str) -> Result<BuildRecord> {
         let query = "SELECT record FROM builds WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2";
-        let found = if start.is_empty() { Vec::new() } else { self.records(query, [start])? };
+        let found = if start.is_empty() { Vec::new() } else { self.documents(query, [start])? };
         match <[_; 1]>::try_from(found) {
             Ok([record]) => Ok(record),
             Err(found) if found.is_empty() => Err(Error::input(
@@ -23,7 +24,7 @@ impl Store {
 
     /// The newest first.
     pub fn latest_builds(&self, count: u32) -> Result<Vec<BuildRecord>> {
-        self.records("SELECT record FROM builds ORDER BY started DESC LIMIT ?1", [count])
+        self.documents("SELECT record FROM builds ORDER BY started DESC LIMIT ?1", [count])
     }
 
     /// `record` with the text of its lockfiles, ready to be repeated.
@@ -33,11 +34,20 @@ impl Store {
         Ok(Earlier::of(record, record.lockfiles.iter().map(with_text).collect::<Result<_>>()?))
     }
 
-    fn records(&self, query: &str, parameters: impl rusqlite::Params) -> Result<Vec<BuildRecord>> {
+    /// The finished build that was made from these very inputs, if one is on offer.
+    pub fn reusable_build(&self, inputs: &str) -> Result<Option<BuildRecord>> {
+        let query = "SELECT record FROM builds JOIN reusable_builds ON id = build WHERE inputs = ?1";
+        Ok(self.documents(query, [inputs])?.pop())
+    }
+
+    /// Offers `build` to whoever would build from the same inputs; None withdraws the offer.
+    pub fn set_reusable(&self, inputs: &str, build: Option<&str>) -> Result<()> {
         let database = self.database();
-        let mut statement = database.prepare_cached(query).map_err(failure)?;
-        let rows = statement.query_map(parameters, |row| row.get::<_, String>(0)).map_err(failure)?;
-        rows.map(|row| serde_json::from_str(&row.map_err(failure)?).map_err(unreadable)).collect()
+        let changed = match build {
+            Some(build) => database.execute("REPLACE INTO reusable_builds VALUES (?1, ?2)", [inputs, build]),
+            None => database.execute("DELETE FROM reusable_builds WHERE inputs = ?1", [inputs]),
+        };
+        changed.map(drop).map_err(failure)
     }
 }
 
@@ -47,11 +57,19 @@ impl Journal for Store {
     }
 
     fn keep_record(&self, record: &BuildRecord) -> Result<()> {
-        let row = (&record.id, record.started.as_millisecond(), serde_json::to_string(record).map_err(unreadable)?);
+        let row = (&record.id, record.started.as_millisecond(), to_json(record)?);
         self.database()
             .execute("REPLACE INTO builds (id, started, record) VALUES (?1, ?2, ?3)", row)
             .map(drop)
             .map_err(failure)
+    }
+
+    fn forget_record(&self, id: &str) -> Result<()> {
+        self.database().execute("DELETE FROM builds WHERE id = ?1", [id]).map(drop).map_err(failure)
+    }
+
+    fn live_log(&self, build: &str) -> Utf8PathBuf {
+        self.folder.join("live").join(build)
     }
 
     fn recall(&self, fault: &str) -> Result<Vec<Fix>> {
@@ -63,17 +81,10 @@ impl Journal for Store {
     }
 
     fn remember(&self, fault: &str, fixes: &[Fix]) -> Result<()> {
-        let row = (fault, serde_json::to_string(fixes).map_err(unreadable)?);
+        let row = (fault, to_json(&fixes)?);
         self.database()
             .execute("REPLACE INTO remembered_fixes (fault, fixes) VALUES (?1, ?2)", row)
             .map(drop)
             .map_err(failure)
     }
-}
-
-pub(crate) fn unreadable(error: serde_json::Error) -> Error {
-    Error::machine(
-        format!("a record in the store cannot be read: {error}"),
-        "use the buildmend that wrote it, or a newer one",
-    )
 }

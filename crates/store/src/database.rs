@@ -4,10 +4,13 @@ use std::time::Duration;
 
 use buildmend_model::{Error, Result};
 use camino::Utf8Path;
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::types::Type;
+use rusqlite::{Connection, ErrorCode, Row, TransactionBehavior};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// Each takes the store from the version before it. Once released, a step is never changed: add another.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1-builds.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1-builds.sql"), include_str!("migrations/2-experiments.sql")];
 
 pub(crate) fn open(path: &Utf8Path) -> Result<Connection> {
     let mut database = Connection::open(path).map_err(failure)?;
@@ -45,7 +48,25 @@ fn migrate(database: &mut Connection) -> Result<()> {
     transaction.commit().map_err(failure)
 }
 
+pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(value).map_err(std::io::Error::from)?)
+}
+
+/// The JSON in a column, where SQL's null is JSON's.
+pub(crate) fn from_json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_slice(row.get_ref(column)?.as_bytes().unwrap_or(b"null"))
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()))
+}
+
+pub(crate) fn unsigned(row: &Row<'_>, column: usize) -> rusqlite::Result<u64> {
+    row.get(column).map(i64::cast_unsigned)
+}
+
 pub(crate) fn failure(error: rusqlite::Error) -> Error {
+    if let rusqlite::Error::FromSqlConversionFailure(.., why) = &error {
+        let message = format!("a record in the store cannot be read: {why}");
+        return Error::machine(message, "use the buildmend that wrote it, or a newer one");
+    }
     let hint = match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => "free some disk under BUILDMEND_HOME",
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {

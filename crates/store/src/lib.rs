@@ -2,17 +2,25 @@
 
 mod builds;
 mod database;
+mod experiments;
 mod objects;
+mod results;
+mod trials;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use buildmend_model::Result;
-use camino::Utf8Path;
-use rusqlite::Connection;
+use camino::{Utf8Path, Utf8PathBuf};
+pub use experiments::Turn;
+pub use results::Results;
+use rusqlite::{Connection, Params, Row};
+use serde::de::DeserializeOwned;
 
+use crate::database::{failure, from_json};
 use crate::objects::Objects;
 
 pub struct Store {
+    folder: Utf8PathBuf,
     database: Mutex<Connection>,
     objects: Objects,
 }
@@ -22,12 +30,28 @@ impl Store {
     pub fn open(folder: &Utf8Path) -> Result<Self> {
         fs_err::create_dir_all(folder)?;
         let database = Mutex::new(database::open(&folder.join("store.db"))?);
-        Ok(Self { database, objects: Objects::new(folder.join("objects")) })
+        Ok(Self { folder: folder.into(), database, objects: Objects::new(folder.join("objects")) })
     }
 
     /// The log or lockfile with that hash.
     pub fn text(&self, sha256: &str) -> Result<Vec<u8>> {
         self.objects.get(sha256)
+    }
+
+    fn rows<T>(
+        &self,
+        query: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let database = self.database();
+        let mut statement = database.prepare_cached(query).map_err(failure)?;
+        statement.query_map(parameters, read).and_then(Iterator::collect).map_err(failure)
+    }
+
+    /// The rows of a query whose first column is JSON.
+    fn documents<T: DeserializeOwned>(&self, query: &str, parameters: impl Params) -> Result<Vec<T>> {
+        self.rows(query, parameters, |row| from_json(row, 0))
     }
 
     fn database(&self) -> MutexGuard<'_, Connection> {

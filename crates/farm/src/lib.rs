@@ -1,0 +1,1 @@
+//! Hands trials to workers over NATS JetStream and S3. Internal to buildmend.

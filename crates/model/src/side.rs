@@ -1,0 +1,197 @@
+//! The values of `--from` and `--to`: toolchains, and the flags that go with them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use crate::{Request, Toolchain, names, stored_as_text};
+
+/// The keys that stand for a variable of the same name in capitals.
+const VARIABLES: [&str; 7] = ["rustflags", "rustdocflags", "cflags", "cxxflags", "cppflags", "ldflags", "cudaflags"];
+const OTHER_KEYS: [&str; 3] = ["cargoflags", "target", "patch"];
+
+/// One toolchain with its flags, such as `rust=1.80+rustflags=-Dwarnings`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Flagged {
+    pub toolchain: Toolchain,
+    flags: Vec<Flag>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Flag {
+    Variable(&'static str, String),
+    Cargo(String),
+    Target(String),
+    Patch(CratePatch),
+}
+
+/// A crate of the default registry, replaced wherever a project depends on it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CratePatch {
+    pub name: String,
+    pub with: Replacement,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Replacement {
+    Folder(Utf8PathBuf),
+    Git { url: String, branch: String },
+}
+
+impl CratePatch {
+    /// The folder of this machine that a build must see for it.
+    pub fn folder(&self) -> Option<Utf8PathBuf> {
+        match &self.with {
+            Replacement::Folder(path) => Some(path.clone()),
+            Replacement::Git { url, .. } => url.strip_prefix("file://").map(Into::into),
+        }
+    }
+
+    pub fn path_mut(&mut self) -> Option<&mut Utf8PathBuf> {
+        if let Replacement::Folder(path) = &mut self.with { Some(path) } else { None }
+    }
+}
+
+impl Flagged {
+    pub fn apply_to(&self, request: &mut Request) {
+        request.use_toolchains(std::slice::from_ref(&self.toolchain));
+        for flag in &self.flags {
+            match flag {
+                Flag::Variable(key, words) => request.add_flags(&key.to_uppercase(), words),
+                Flag::Cargo(words) => request.cargo.flags.extend(shlex::split(words).unwrap_or_default()),
+                Flag::Target(triple) => request.cargo.target = Some(triple.clone()),
+                Flag::Patch(patch) => request.cargo.patches.push(patch.clone()),
+            }
+        }
+    }
+
+    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut Utf8PathBuf> {
+        let patches = self.flags.iter_mut().filter_map(|flag| match flag {
+            Flag::Patch(patch) => patch.path_mut(),
+            _ => None,
+        });
+        self.toolchain.path_mut().into_iter().chain(patches)
+    }
+}
+
+impl FromStr for Flagged {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // A `+` starts a flag only before `word=`, so that `+avx2` and `c++20` stay whole.
+        let starts_a_flag = |&(at, _): &(usize, &str)| {
+            let key = text[at + 1..].split_once('=').map(|(key, _)| key);
+            key.is_some_and(|key| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_lowercase()))
+        };
+        let starts: Vec<usize> = text.match_indices('+').filter(starts_a_flag).map(|(at, _)| at).collect();
+        let ends = starts.iter().skip(1).copied().chain([text.len()]);
+        let flags = starts.iter().zip(ends).map(|(start, end)| text[start + 1..end].parse());
+        let toolchain = text[..starts.first().copied().unwrap_or(text.len())].parse()?;
+        Ok(Self { toolchain, flags: flags.collect::<Result<_, _>>()? })
+    }
+}
+
+impl FromStr for Flag {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (key, value) = text.split_once('=').unwrap_or((text, ""));
+        let variable = VARIABLES.into_iter().find(|known| *known == key);
+        match (variable, key) {
+            (None, _) if !OTHER_KEYS.contains(&key) => {
+                Err(format!("`+{key}=` is not one of: {}, {}", VARIABLES.join(", "), OTHER_KEYS.join(", ")))
+            }
+            _ if value.is_empty() => Err(format!("`+{key}=` has no value")),
+            (Some(key), _) => Ok(Self::Variable(key, value.into())),
+            (_, "cargoflags") if shlex::split(value).is_some() => Ok(Self::Cargo(value.into())),
+            (_, "cargoflags") => Err("`+cargoflags=` has a quote that does not close".into()),
+            (_, "target") if names::is_package(value) => Ok(Self::Target(value.into())),
+            (_, "target") => Err("a target is such as aarch64-unknown-linux-gnu".into()),
+            _ => patch(value).map(Self::Patch).ok_or("a patch is CRATE=GIT_URL=BRANCH or CRATE=FOLDER".into()),
+        }
+    }
+}
+
+fn patch(text: &str) -> Option<CratePatch> {
+    let (name, place) = text.split_once('=').filter(|(name, place)| names::is_package(name) && !place.is_empty())?;
+    let with = if place.contains("://") {
+        let (url, branch) = place.split_once('=').filter(|(_, branch)| !branch.is_empty())?;
+        // Records keep the address, so it may hold no password.
+        url::Url::parse(url).ok().filter(|url| url.password().is_none())?;
+        Replacement::Git { url: url.into(), branch: branch.into() }
+    } else {
+        Replacement::Folder(place.into())
+    };
+    Some(CratePatch { name: name.into(), with })
+}
+
+impl fmt::Display for Flagged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.toolchain)?;
+        self.flags.iter().try_for_each(|flag| match flag {
+            Flag::Variable(key, words) => write!(f, "+{key}={words}"),
+            Flag::Cargo(words) => write!(f, "+cargoflags={words}"),
+            Flag::Target(triple) => write!(f, "+target={triple}"),
+            Flag::Patch(CratePatch { name, with: Replacement::Folder(path) }) => write!(f, "+patch={name}={path}"),
+            Flag::Patch(CratePatch { name, with: Replacement::Git { url, branch } }) => {
+                write!(f, "+patch={name}={url}={branch}")
+            }
+        })
+    }
+}
+
+stored_as_text!(Flagged);
+
+/// All that one side of an experiment has of its own.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Side(pub Vec<Flagged>);
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::{Fix, Source};
+
+    #[test]
+    fn a_plus_within_a_value_stays_there() {
+        let text =
+            "rust=1.80+rustflags=-Ctarget-feature=+avx2 -Copt-level=1+cxxflags=-std=c++20+cargoflags=--features 'a b'";
+        let mut request = Request::new(Source::Path("x".into()));
+        text.parse::<Flagged>().unwrap().apply_to(&mut request);
+        let variables = Fix::variables(&request.given);
+        assert_eq!(variables["RUSTFLAGS"], "-Ctarget-feature=+avx2 -Copt-level=1");
+        assert_eq!(variables["CXXFLAGS"], "-std=c++20");
+        assert_eq!(request.cargo.flags, ["--features", "a b"]);
+        assert_eq!("path:/opt/g++".parse::<Flagged>().unwrap().toolchain, Toolchain::Path("/opt/g++".into()));
+    }
+
+    #[test]
+    fn a_misspelt_or_empty_flag_is_refused() {
+        for text in ["host+rustflag=-g", "host+cflags=", "host+target=../x", "host+patch=a", "host+patch=a=https://x/y"]
+        {
+            assert!(text.parse::<Flagged>().is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn whatever_parses_reads_back(text in r"(host|gcc=14|path:é)(\+(cflags|patch|target|cargoflags|x)=(a=ssh://h/|)[a+=' é]{0,6}){0,3}") {
+            if let Ok(flagged) = text.parse::<Flagged>() {
+                prop_assert_eq!(flagged.to_string(), text);
+            }
+        }
+    }
+}
