@@ -1,12 +1,16 @@
 //! One project, fetched and planned, ready to be attempted round after round.
 
-use buildmend_model::{Earlier, Error, Event, Fix, Lockfile, Origin, Project, Request, Result, Setup};
+use std::collections::BTreeMap;
+
+use buildmend_model::{BuildSystem, Earlier, Error, Event, Fix, Lockfile, Origin, Project, Request, Result, Setup};
 use buildmend_provision::{Environment, Foundation, Provisioner, host};
 use buildmend_sandbox::{Finished, Mount};
 use camino::Utf8Path;
 use jiff::{ToSpan, tz::TimeZone};
 
 use crate::compile_cache::CompileCache;
+use crate::crowd::Company;
+use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
 use crate::patches;
 use crate::products::{self, Delivery};
@@ -16,9 +20,12 @@ use crate::systems::{self, Folder, System};
 use crate::workspace::{SRC, Workspace};
 
 #[derive(Debug, Clone, Copy)]
-pub struct Preparation<'a> {
+pub struct Preparation<'a, 'p> {
     pub id: &'a str,
     pub earlier: Option<&'a Earlier>,
+    /// Lockfiles to use as they are, by name.
+    pub lockfiles: &'a BTreeMap<String, String>,
+    pub company: Option<Company<'p>>,
     pub compile_cache: bool,
     /// Whether the products will be asked for.
     pub install: bool,
@@ -45,12 +52,19 @@ pub struct Builder<'p> {
     patching: Option<(Vec<String>, Finished)>,
     lockfiles: Lockfiles,
     cache: Option<CompileCache>,
+    company: Option<Company<'p>>,
+    shares: bool,
+    live: Option<LiveLog>,
     install: bool,
     workspace: Workspace,
 }
 
 impl<'p> Builder<'p> {
-    pub fn prepare(provisioner: &'p Provisioner, mut request: Request, preparation: Preparation<'_>) -> Result<Self> {
+    pub fn prepare(
+        provisioner: &'p Provisioner,
+        mut request: Request,
+        preparation: Preparation<'_, 'p>,
+    ) -> Result<Self> {
         let workspace = Workspace::create(provisioner, preparation.id)?;
         let source = source::obtain(provisioner, &request, &workspace.source())?;
         request.source = source.exact.clone();
@@ -79,7 +93,10 @@ impl<'p> Builder<'p> {
         }
         Ok(Self {
             cache: CompileCache::open(provisioner, &request.source, foundation.setup(), &workspace)?,
-            lockfiles: earlier.map(|earlier| Lockfiles::of_earlier_build(&earlier.lockfiles)).unwrap_or_default(),
+            lockfiles: Lockfiles::of_earlier_build(preparation.lockfiles),
+            company: preparation.company,
+            shares: preparation.compile_cache,
+            live: None,
             install: preparation.install,
             provisioner,
             request,
@@ -90,6 +107,22 @@ impl<'p> Builder<'p> {
             patching,
             workspace,
         })
+    }
+
+    /// From now on, each round's log grows in `live`.
+    pub fn show_in(&mut self, live: LiveLog) {
+        self.live = Some(live);
+    }
+
+    /// Settles a Cargo project's lockfile, with nothing built. Whether it could is for the first round to show.
+    pub fn resolve(&mut self, setup: &Setup) -> Result<()> {
+        if self.project.system != BuildSystem::Cargo {
+            return Ok(());
+        }
+        let until = self.request.until.replace("fetch".into());
+        let attempt = self.attempt(0, setup, &[], Start::Afresh);
+        self.request.until = until;
+        attempt.map(drop)
     }
 
     /// Runs the phases once, in the environment that `setup` and `fixes` make.
@@ -110,13 +143,18 @@ impl<'p> Builder<'p> {
                 Start::EnvironmentChanged => self.system.keep_what_holds(&self.workspace)?,
                 Start::Resume => true,
             };
+        self.live.as_mut().map_or(Ok(()), LiveLog::clear)?;
         let mut runner = Runner {
             provisioner: self.provisioner,
             request: &self.request,
             foundation: &self.foundation,
+            setup,
             workspace: &self.workspace,
             lockfiles: &mut self.lockfiles,
             cache: self.cache.as_ref(),
+            company: self.company,
+            shares: self.shares,
+            live: self.live.as_mut(),
             fixes: [self.foundation.given(), fixes].concat(),
             environment,
             folder: Runner::in_source(&self.source.subdirectory),
@@ -165,12 +203,12 @@ impl<'p> Builder<'p> {
     pub fn pin_to_release_day(&self, origin: Origin) -> Option<Fix> {
         // A project's sister packages are often published just after it.
         let day = self.source.released?.to_zoned(TimeZone::UTC).date().checked_add(2.days()).ok()?;
-        self.system.can_pin(origin, &self.foundation).then(|| Fix::pin(origin, Fix::AS_OF, &day.to_string()))
+        self.can_pin(origin).then(|| Fix::pin(origin, Fix::AS_OF, &day.to_string()))
     }
 
     /// Whether repair may choose the versions of dependencies from `origin`.
     pub fn can_pin(&self, origin: Origin) -> bool {
-        self.system.can_pin(origin, &self.foundation)
+        self.system.can_pin(origin, &self.foundation) && !self.lockfiles.are_given()
     }
 
     pub fn lockfiles(&self) -> Vec<(Lockfile, String)> {

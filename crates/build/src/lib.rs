@@ -2,11 +2,14 @@
 
 mod builder;
 mod compile_cache;
+mod crowd;
 mod libraries;
+mod live_log;
 mod lockfiles;
 mod patches;
 mod products;
 mod recipe;
+mod requests;
 mod runner;
 mod source;
 mod systems;
@@ -14,9 +17,12 @@ mod text;
 mod workspace;
 
 pub use builder::{Builder, Preparation, Start};
+pub use crowd::{Company, Crowd};
 pub use libraries::MissingLibrary;
+pub use live_log::LiveLog;
 pub use products::Delivery;
 pub use recipe::Recipe;
+pub use requests::{absolute, make_absolute, request_for};
 pub use runner::{Attempt, Failure};
-pub use text::read_users_file;
+pub use text::{parse_toml, read_users_file};
 pub use workspace::{Workspace, new_id};

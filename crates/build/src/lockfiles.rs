@@ -33,6 +33,10 @@ impl Lockfiles {
         self.0.get(name).is_some_and(|entry| entry.basis.is_none())
     }
 
+    pub(crate) fn are_given(&self) -> bool {
+        self.0.values().any(|entry| entry.basis.is_none())
+    }
+
     pub(crate) fn settle(&mut self, name: &str, basis: &str, own: bool, text: String) {
         let basis = (!self.is_replayed(name)).then(|| basis.into());
         self.0.insert(name.into(), Entry { text, own, basis });

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use buildmend_model::{Error, Event, Fix, FixKind, Limit, Origin, Phase, PhaseOutcome, Request, mask_secrets};
+use buildmend_model::{
+    CacheUse, Error, Event, Fix, FixKind, Limit, Origin, Phase, PhaseOutcome, Request, Setup, mask_secrets,
+};
 use buildmend_provision::{Environment, Foundation, Provisioner};
 use buildmend_sandbox::{Ending, Finished, Job};
 use camino::Utf8PathBuf;
 
 use crate::compile_cache::CompileCache;
+use crate::crowd::Company;
+use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
 use crate::workspace::{SRC, Workspace};
 
@@ -48,9 +52,14 @@ pub(crate) struct Runner<'r> {
     pub(crate) provisioner: &'r Provisioner,
     pub(crate) request: &'r Request,
     pub(crate) foundation: &'r Foundation<'r>,
+    pub(crate) setup: &'r Setup,
     pub(crate) workspace: &'r Workspace,
     pub(crate) lockfiles: &'r mut Lockfiles,
     pub(crate) cache: Option<&'r CompileCache>,
+    pub(crate) company: Option<Company<'r>>,
+    /// Whether it may take compiled dependencies that it shares with its company.
+    pub(crate) shares: bool,
+    pub(crate) live: Option<&'r mut LiveLog>,
     /// The user's own and repair's.
     pub(crate) fixes: Vec<Fix>,
     /// What every sealed phase starts from.
@@ -93,9 +102,7 @@ impl Runner<'_> {
     /// Runs a sealed phase, with the recipe's commands around it or in its place.
     pub(crate) fn phase(&mut self, name: &str, mut job: Job) -> Flow {
         let (compiles, name) = (name == "build", &self.named(name));
-        if std::mem::take(&mut self.stale) {
-            self.workspace.start_afresh(self.provisioner)?;
-        }
+        self.refresh()?;
         self.attempt.env.clone_from(&self.environment.variables);
         let hook = self.request.hooks.get(name).cloned().unwrap_or_default();
         let script = |script: String| Job {
@@ -109,6 +116,15 @@ impl Runner<'_> {
         self.execute(name, job, compiles)?;
         after.map_or(Ok(()), |job| self.execute(&format!("after-{name}"), job, false))?;
         self.stop_if_asked(name)
+    }
+
+    /// Empties the workspace if that is still to do, and says whether it was.
+    pub(crate) fn refresh(&mut self) -> Flow<bool> {
+        let is_stale = std::mem::take(&mut self.stale);
+        if is_stale {
+            self.workspace.start_afresh(self.provisioner)?;
+        }
+        Ok(is_stale)
     }
 
     /// Ends the round in a phase that buildmend itself found fault with.
@@ -134,22 +150,50 @@ impl Runner<'_> {
         if let Some(cache) = cache {
             cache.wrap(&mut job);
         }
-        let mut finished = self.provisioner.sandbox()?.run(&job, watch)?;
+        let seat = self.company.filter(|_| !job.network).map(|company| company.sit(watch)).transpose()?;
+        self.announce(name, &command);
+        // What a fetch prints may hold a login, and is shown only once that is masked.
+        let mut live = self.live.as_deref_mut().filter(|_| !job.network);
+        let listener = |bytes: &[u8]| live.iter_mut().for_each(|live| live.push(bytes));
+        let mut finished = self.provisioner.sandbox()?.run_heard(&job, watch, listener)?;
+        drop(seat);
         if job.network {
             finished.log = mask_secrets(&finished.text()).into_bytes();
+            self.show(&finished.log);
         }
         let cache_use = cache.and_then(|_| CompileCache::last_use(self.workspace));
-        let flow = self.record(name, command, job.network, &finished);
-        if let Some(phase) = self.attempt.phases.last_mut() {
-            phase.cache = cache_use;
-        }
+        let flow = self.conclude(name, command, job.network, &finished);
+        self.note_cache_use(cache_use);
         flow
     }
 
+    /// Says what the latest phase got from a cache.
+    pub(crate) fn note_cache_use(&mut self, cache_use: Option<CacheUse>) {
+        if let Some(phase) = self.attempt.phases.last_mut() {
+            phase.cache = cache_use;
+        }
+    }
+
+    /// Adds a phase that ran out of sight.
     pub(crate) fn record(&mut self, name: &str, command: Vec<String>, network: bool, finished: &Finished) -> Flow {
-        let log = &mut self.attempt.log;
+        self.announce(name, &command);
+        self.show(&finished.log);
+        self.conclude(name, command, network, finished)
+    }
+
+    fn announce(&mut self, name: &str, command: &[String]) {
         let shown = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default().replace('\n', " ");
-        log.extend(format!("[buildmend] round {}, {name}: {shown}\n", self.round).as_bytes());
+        let line = format!("[buildmend] round {}, {name}: {shown}\n", self.round);
+        self.attempt.log.extend(line.as_bytes());
+        self.show(line.as_bytes());
+    }
+
+    fn show(&mut self, bytes: &[u8]) {
+        self.live.iter_mut().for_each(|live| live.push(bytes));
+    }
+
+    fn conclude(&mut self, name: &str, command: Vec<String>, network: bool, finished: &Finished) -> Flow {
+        let log = &mut self.attempt.log;
         let first_line = log.iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
         let start = log.len();
         log.extend(&finished.log);

@@ -29,7 +29,7 @@ pub fn read_users_file(path: &Utf8Path) -> Result<String> {
 }
 
 /// Parses TOML, with an error that points at the fault. `name` is the file as the user knows it.
-pub(crate) fn parse_toml<T: DeserializeOwned>(name: &str, text: &str) -> Result<T> {
+pub fn parse_toml<T: DeserializeOwned>(name: &str, text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         Error::input(format!("{name} is not valid: {}", error.to_string().trim_end()), format!("correct {name}"))
     })

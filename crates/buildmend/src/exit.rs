@@ -44,7 +44,7 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
             Error::Input { message, hint } => Self::Input { message, hint },
-            Error::Machine { message, hint } => Self::Machine { message, hint },
+            Error::Machine { message, hint } | Error::Network { message, hint } => Self::Machine { message, hint },
             Error::Interrupted => Self::Interrupted,
         }
     }

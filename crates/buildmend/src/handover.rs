@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use buildmend_build::Workspace;
 use buildmend_model::{BuildRecord, Earlier, Error, Outcome};
 use buildmend_provision::Home;
-use buildmend_repair::{Activation, Format, Options, Shell};
+use buildmend_repair::{Activation, Format, Keep, Options, Shell};
 use buildmend_store::Store;
 use serde_json::json;
 
@@ -48,7 +48,7 @@ pub(crate) fn shell(args: &ShellArgs) -> Result<Done, Failure> {
             Some(kept) => Some(kept),
             None => {
                 note("that build's folders are gone, so it is replayed first");
-                let options = Options { repair: None, compile_cache: true, out: None, keep_workspace: true };
+                let options = Options { repair: None, compile_cache: true, out: None, keep_workspace: Keep::Always };
                 let again = buildmend_repair::replay(provisioner, &store, &store.earlier(&record)?, &options)?;
                 Workspace::reopen(&home, &again.record.id)?
             }

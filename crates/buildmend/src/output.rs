@@ -13,8 +13,10 @@ pub(crate) fn json(kind: &str, body: &impl Serialize) -> io::Result<()> {
         #[serde(flatten)]
         body: &'a T,
     }
-    let line = serde_json::to_string(&Envelope { schema: 1, r#type: kind, body })?;
-    writeln!(io::stdout(), "{line}")
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    serde_json::to_writer(&mut stdout, &Envelope { schema: 1, r#type: kind, body })?;
+    writeln!(stdout)?;
+    stdout.flush()
 }
 
 /// Untrusted text with nothing left in it that a terminal would act on.

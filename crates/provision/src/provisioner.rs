@@ -1,6 +1,7 @@
 //! The caches and the sandbox that every build in one home shares.
 
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use buildmend_model::{Error, Package, Platform, Result, Watch};
 use buildmend_sandbox::Sandbox;
@@ -17,7 +18,9 @@ pub struct Provisioner {
     pub watch: Watch,
     pub platform: Platform,
     pub(crate) conda: Conda,
-    sandbox: OnceLock<Sandbox>,
+    sandbox: Arc<OnceLock<Sandbox>>,
+    /// The state of each of the user's toolchains and folders, as first seen.
+    pub(crate) trees: Arc<Mutex<HashMap<Utf8PathBuf, String>>>,
 }
 
 impl Provisioner {
@@ -27,7 +30,14 @@ impl Provisioner {
             Error::machine(message, "use an x86-64 or an aarch64 machine; `buildmend explain` works anywhere")
         })?;
         let conda = Conda::new(home.clone(), watch.clone(), platform);
-        Ok(Self { home, watch, platform, conda, sandbox: OnceLock::new() })
+        Ok(Self { home, watch, platform, conda, sandbox: Arc::default(), trees: Arc::default() })
+    }
+
+    /// The same for one piece of work, with its own observer and interrupt.
+    pub fn watched_by(&self, watch: Watch) -> Self {
+        let (home, platform) = (self.home.clone(), self.platform);
+        let conda = Conda::new(home.clone(), watch.clone(), platform);
+        Self { home, watch, platform, conda, sandbox: Arc::clone(&self.sandbox), trees: Arc::clone(&self.trees) }
     }
 
     /// A sandbox that has been seen to start.

@@ -12,4 +12,4 @@ pub mod shell;
 pub use activation::{Activation, Shell};
 pub use export::{Format, export};
 pub use lock::read_lock;
-pub use rounds::{Built, Options, Repair, build, replay};
+pub use rounds::{Beginning, Built, Keep, Options, Run, build, replay};

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use buildmend_build::{Attempt, Builder, Delivery, Preparation, Start, new_id};
+use buildmend_build::{Attempt, Builder, Company, Delivery, LiveLog, Preparation, Start, new_id};
 use buildmend_model::{
-    BuildRecord, Earlier, Error, Event, Fix, FixKind, Journal, Outcome, Package, Request, Result, Round, Setup, Stop,
+    BuildRecord, Earlier, Error, Event, Fix, FixKind, Journal, Origin, Outcome, Package, Repair, Request, Result,
+    Round, Setup, Stop,
 };
-use buildmend_provision::Provisioner;
+use buildmend_provision::{Provisioner, files};
 use camino::Utf8PathBuf;
 
 use crate::diagnosis;
@@ -20,16 +21,15 @@ pub struct Options {
     pub compile_cache: bool,
     /// Where to put what the build makes.
     pub out: Option<Utf8PathBuf>,
-    /// Whether a build that passes keeps its folders too.
-    pub keep_workspace: bool,
+    pub keep_workspace: Keep,
 }
 
-#[derive(Debug, Clone)]
-pub struct Repair {
-    pub max_rounds: usize,
-    /// Bytes that repair may download in all.
-    pub max_download: Option<u64>,
-    pub minimize: bool,
+/// When a build leaves its folders for `buildmend shell`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    Never,
+    IfFailed,
+    Always,
 }
 
 #[derive(Debug, serde::Serialize)]
@@ -48,42 +48,7 @@ pub fn build(
     request: Request,
     options: &Options,
 ) -> Result<Built> {
-    let mut run = Run::start(provisioner, journal, source, request, None, options)?;
-    let mut mender = options.repair.as_ref().map(|repair| Mender::new(journal, repair.max_download));
-    let mut start = Start::Afresh;
-    let mut telling: Option<Attempt> = None;
-    loop {
-        let attempt = run.round(start)?;
-        if attempt.failure.is_none() {
-            break;
-        }
-        let (Some(repair), Some(mender)) = (&options.repair, &mut mender) else {
-            run.record.stopped = Some(Stop::RepairOff);
-            break;
-        };
-        let (number, causes) =
-            run.record.telling_round().map(|(n, round)| (n, round.causes.clone())).unwrap_or_default();
-        let earlier = telling.take().filter(|_| number < run.record.rounds.len());
-        let evidence = Evidence { causes: &causes, attempt: telling.insert(earlier.unwrap_or(attempt)) };
-        let answer = mender.answer(&run.builder, &evidence, &run.record.setup)?;
-        run.record.notes.clone_from(&mender.notes);
-        match answer {
-            Ok(_) if run.record.rounds.len() >= repair.max_rounds => run.record.stopped = Some(Stop::MaxRounds),
-            Ok((fixes, setup)) => start = run.change_to(fixes, setup),
-            Err(stop) => run.record.stopped = Some(stop),
-        }
-        if run.record.stopped.is_some() {
-            break;
-        }
-    }
-    let delivery = run.deliver(options);
-    if let Some((repair, mender)) = options.repair.as_ref().zip(mender).filter(|_| run.has_passed()) {
-        if repair.minimize {
-            run.minimize()?;
-        }
-        mender.remember(&run.record.fixes)?;
-    }
-    run.finish(options, delivery)
+    Run::start(provisioner, journal, source, request, Beginning::default(), options)?.build(options)
 }
 
 /// Builds again, in one round, with the very packages and dependencies of an earlier build.
@@ -96,7 +61,13 @@ pub fn replay(provisioner: &Provisioner, journal: &dyn Journal, earlier: &Earlie
         );
         return Err(Error::input(message, "build it afresh here"));
     }
-    let mut run = Run::start(provisioner, journal, &earlier.source, earlier.request.clone(), Some(earlier), options)?;
+    let beginning = Beginning {
+        fixes: &earlier.fixes,
+        lockfiles: Some(&earlier.lockfiles),
+        company: None,
+        replay_of: Some(earlier),
+    };
+    let run = Run::start(provisioner, journal, &earlier.source, earlier.request.clone(), beginning, options)?;
     let (then, now) = (&earlier.setup, &run.record.setup);
     if then.base_sha256 != now.base_sha256 {
         return Err(Error::input(
@@ -111,14 +82,23 @@ pub fn replay(provisioner: &Provisioner, journal: &dyn Journal, earlier: &Earlie
     {
         provisioner.watch.send(Event::Notice(&format!("{name} is {is} here, and was {was} when recorded")));
     }
-    run.round(Start::Afresh)?;
-    run.record.stopped = (!run.has_passed()).then_some(Stop::RepairOff);
-    let delivery = run.deliver(options);
-    run.finish(options, delivery)
+    run.build(&Options { repair: None, ..options.clone() })
 }
 
-/// A build in progress, and its record so far.
-struct Run<'a> {
+/// What a build takes over from others.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Beginning<'a, 'p> {
+    /// Fixes that are in force from the first round.
+    pub fixes: &'a [Fix],
+    /// Lockfiles to use as they are, by name.
+    pub lockfiles: Option<&'a BTreeMap<String, String>>,
+    pub company: Option<Company<'p>>,
+    /// The build that it repeats, with the very same packages.
+    pub replay_of: Option<&'a Earlier>,
+}
+
+/// A build that has its source and its toolchains, and its record so far.
+pub struct Run<'a> {
     provisioner: &'a Provisioner,
     journal: &'a dyn Journal,
     builder: Builder<'a>,
@@ -129,19 +109,26 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn start(
+    pub fn start(
         provisioner: &'a Provisioner,
         journal: &'a dyn Journal,
         source: &str,
         request: Request,
-        earlier: Option<&Earlier>,
+        beginning: Beginning<'_, 'a>,
         options: &Options,
     ) -> Result<Self> {
         let (id, started, clock) = (new_id(), jiff::Timestamp::now(), Instant::now());
-        let preparation =
-            Preparation { id: &id, earlier, compile_cache: options.compile_cache, install: options.out.is_some() };
+        let (earlier, none) = (beginning.replay_of, BTreeMap::new());
+        let preparation = Preparation {
+            id: &id,
+            earlier,
+            lockfiles: beginning.lockfiles.unwrap_or(&none),
+            company: beginning.company,
+            compile_cache: options.compile_cache,
+            install: options.out.is_some(),
+        };
         let builder = Builder::prepare(provisioner, request, preparation)?;
-        let setup = match earlier {
+        let mut setup = match earlier {
             Some(earlier) => builder.foundation.setup_like(&earlier.setup),
             None => builder.foundation.resolve(&[])?.map_err(|why| {
                 Error::input(
@@ -152,6 +139,17 @@ impl<'a> Run<'a> {
         };
         let is_given = |package: &&Package| earlier.is_none_or(|earlier| !earlier.added.contains(&package.sha256));
         let given = setup.additions().filter(is_given).cloned().collect();
+        let mut fixes: Vec<Fix> = beginning.fixes.iter().map(|fix| Fix { verified: false, ..fix.clone() }).collect();
+        if earlier.is_none() && !fixes.is_empty() {
+            let is_users =
+                |fix: &Fix| !fix.is_search_path() && builder.foundation.given().iter().any(|own| own.same_target(fix));
+            fixes.retain(|fix| !is_users(fix));
+            match builder.foundation.resolve(&fixes)? {
+                Ok(with_fixes) => setup = with_fixes,
+                // What suits another toolchain may contradict this one, which then finds fixes of its own.
+                Err(_) => fixes.retain(|fix| matches!(fix.origin, Some(Origin::Cargo | Origin::Pypi))),
+            }
+        }
         let record = BuildRecord {
             id,
             source: source.into(),
@@ -160,11 +158,7 @@ impl<'a> Run<'a> {
             packages: Vec::new(),
             env: BTreeMap::new(),
             pins: Vec::new(),
-            fixes: earlier
-                .iter()
-                .flat_map(|earlier| &earlier.fixes)
-                .map(|fix| Fix { verified: false, ..fix.clone() })
-                .collect(),
+            fixes,
             minimize_rounds: Vec::new(),
             stopped: None,
             notes: Vec::new(),
@@ -177,6 +171,73 @@ impl<'a> Run<'a> {
             replay_of: earlier.map(|earlier| earlier.id.clone()),
         };
         Ok(Self { provisioner, journal, builder, record, given, clock })
+    }
+
+    /// Settles the lockfiles that can be settled before anything is built, and gives all that it has, by name.
+    pub fn resolve(&mut self) -> Result<BTreeMap<String, String>> {
+        self.builder.resolve(&self.record.setup)?;
+        Ok(self.builder.lockfiles().into_iter().map(|(lockfile, text)| (lockfile.name, text)).collect())
+    }
+
+    /// A hash of all that goes into it, which holds on this machine alone.
+    pub fn inputs(&self, options: &Options) -> String {
+        let BuildRecord { request, project, fixes, setup, .. } = &self.record;
+        let request = Request { jobs: None, ..request.clone() };
+        let lockfiles: Vec<_> =
+            self.builder.lockfiles().into_iter().map(|(file, _)| (file.name, file.sha256)).collect();
+        let (version, foundation) = (env!("CARGO_PKG_VERSION"), self.builder.foundation.fingerprint());
+        files::sha256(format!(
+            "{:?}",
+            (version, request, project, fixes, setup, foundation, lockfiles, &options.repair)
+        ))
+    }
+
+    /// Runs its rounds, and repairs it if `options` say so.
+    pub fn build(mut self, options: &Options) -> Result<Built> {
+        let (journal, id) = (self.journal, self.record.id.clone());
+        self.builder.show_in(LiveLog::create(journal.live_log(&id), self.record.request.limits.log_size)?);
+        self.save()?;
+        self.provisioner.watch.send(Event::BuildStarted(&id));
+        let mut mender =
+            options.repair.as_ref().map(|repair| Mender::new(journal, self.record.fixes.clone(), repair.max_download));
+        let mut start = Start::Afresh;
+        let mut telling: Option<Attempt> = None;
+        loop {
+            let attempt = self.round(start);
+            if attempt.is_err() && self.record.rounds.is_empty() {
+                journal.forget_record(&id)?;
+            }
+            let attempt = attempt?;
+            if attempt.failure.is_none() {
+                break;
+            }
+            let (Some(repair), Some(mender)) = (&options.repair, &mut mender) else {
+                self.record.stopped = Some(Stop::RepairOff);
+                break;
+            };
+            let (number, causes) =
+                self.record.telling_round().map(|(n, round)| (n, round.causes.clone())).unwrap_or_default();
+            let earlier = telling.take().filter(|_| number < self.record.rounds.len());
+            let evidence = Evidence { causes: &causes, attempt: telling.insert(earlier.unwrap_or(attempt)) };
+            let answer = mender.answer(&self.builder, &evidence, &self.record.setup)?;
+            self.record.notes.clone_from(&mender.notes);
+            match answer {
+                Ok(_) if self.record.rounds.len() >= repair.max_rounds => self.record.stopped = Some(Stop::MaxRounds),
+                Ok((fixes, setup)) => start = self.change_to(fixes, setup),
+                Err(stop) => self.record.stopped = Some(stop),
+            }
+            if self.record.stopped.is_some() {
+                break;
+            }
+        }
+        let delivery = self.deliver(options);
+        if let Some((repair, mender)) = options.repair.as_ref().zip(mender).filter(|_| self.has_passed()) {
+            if repair.minimize {
+                self.minimize()?;
+            }
+            mender.remember(&self.record.fixes)?;
+        }
+        self.finish(options, delivery)
     }
 
     fn has_passed(&self) -> bool {
@@ -266,7 +327,7 @@ impl<'a> Run<'a> {
         if passed {
             record.notes.clear();
         }
-        if !passed || options.keep_workspace {
+        if options.keep_workspace == Keep::Always || (options.keep_workspace == Keep::IfFailed && !passed) {
             self.builder.keep_workspace();
         }
         self.save()?;

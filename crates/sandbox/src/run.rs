@@ -25,6 +25,11 @@ const IDLE_SHARE: f64 = 0.01;
 
 impl Sandbox {
     pub fn run(&self, job: &Job, watch: &Watch) -> Result<Finished> {
+        self.run_heard(job, watch, |_| {})
+    }
+
+    /// The same, with the output given to `listener` as it comes.
+    pub fn run_heard(&self, job: &Job, watch: &Watch, listener: impl FnMut(&[u8])) -> Result<Finished> {
         watch.proceed()?;
         let (info, info_writer) = io::pipe()?;
         let started = Instant::now();
@@ -40,7 +45,7 @@ impl Sandbox {
             .spawn()?;
         let mut running = Running { init: first_process(info), child };
         let mut meter = Meter::new(job.limits, started);
-        let stopped = running.follow(&mut meter, watch)?;
+        let stopped = running.follow(&mut meter, watch, listener)?;
         let (exit_code, cpu_seconds) = running.finish(stopped.is_some())?;
         Ok(Finished {
             ending: stopped.map_or(Ending::Exited(exit_code), Ending::Stopped),
@@ -68,7 +73,7 @@ struct Running {
 
 impl Running {
     /// Collects output until there is no more, or a limit is passed.
-    fn follow(&mut self, meter: &mut Meter, watch: &Watch) -> Result<Option<Limit>> {
+    fn follow(&mut self, meter: &mut Meter, watch: &Watch, mut listener: impl FnMut(&[u8])) -> Result<Option<Limit>> {
         let (Some(mut output), Some(init)) = (self.child.stdout.take(), self.init) else { return Ok(None) };
         let mut buffer = vec![0; 1 << 16];
         let mut latest_line = String::new();
@@ -81,6 +86,7 @@ impl Running {
                     return Ok(None);
                 }
                 meter.hear(&buffer[..count]);
+                listener(&buffer[..count]);
                 if let Some(line) = buffer[..count].trim_ascii_end().rsplit(|&byte| byte == b'\n').next() {
                     latest_line = String::from_utf8_lossy(&line[..line.len().min(200)]).into_owned();
                 }

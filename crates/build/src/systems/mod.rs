@@ -100,7 +100,7 @@ pub(crate) fn plan(folder: Folder, chosen: Option<BuildSystem>, request: &Reques
         )
     })?;
     let system: Box<dyn System> = match kind {
-        BuildSystem::Cargo => Box::new(cargo::Cargo::read(folder)?),
+        BuildSystem::Cargo => Box::new(cargo::Cargo::read_as_asked(folder, &request.cargo)?),
         BuildSystem::Python => Box::new(python::Python::read(folder)?),
         BuildSystem::Cmake => Box::new(cmake::Cmake::read(&folder)),
         BuildSystem::Meson => Box::new(meson::Meson::read(&folder)),

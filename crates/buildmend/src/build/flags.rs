@@ -2,10 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use buildmend_build::Recipe;
-use buildmend_model::{Base, BuildSystem, Error, Fix, Mode, Request, Result, Source, Toolchain, names};
-use bytesize::ByteSize;
-use camino::{Utf8Path, Utf8PathBuf};
+use buildmend_model::amounts::{seconds, size};
+use buildmend_model::{Base, BuildSystem, Choices, Fix, Mode, Repair, Toolchain, names};
+use camino::Utf8PathBuf;
 
 #[derive(clap::Args)]
 pub(crate) struct RequestFlags {
@@ -36,6 +35,9 @@ pub(crate) struct RequestFlags {
     /// The GPUs to compile for, such as 80,90 [default: this machine's]
     #[arg(long = "cuda-arch", value_name = "ARCH", value_delimiter = ',', value_parser = cuda_arch)]
     cuda_archs: Vec<String>,
+    /// Give the sandbox this machine's GPUs, and their driver's libraries
+    #[arg(long)]
+    gpu: bool,
     /// Stop after this phase, such as fetch, configure or build
     #[arg(long, value_name = "PHASE")]
     until: Option<String>,
@@ -62,73 +64,58 @@ pub(crate) struct RequestFlags {
 const LIMITS: &str = "Limits on each phase";
 
 impl RequestFlags {
-    /// These options laid over the recipe that `source` names, or over the defaults.
-    pub(crate) fn request_for(self, source: &str) -> Result<Request> {
-        let mut request = plain_request(source)?;
-        request.toolchains.retain(|old| !self.toolchains.iter().any(|new| old.rivals(new)));
-        request.toolchains.extend(self.toolchains);
-        request.base = self.base.unwrap_or(request.base);
-        request.mode = self.mode.unwrap_or(request.mode);
-        request.system = self.system.or(request.system);
-        request.given.extend(self.variables);
-        request.arguments.extend(self.arguments);
-        (request.python, request.mounts, request.until) = (self.python, self.mounts, self.until);
-        (request.jobs, request.cuda_archs) = (self.jobs.map(Into::into), self.cuda_archs);
-        let limits = &mut request.limits;
-        (limits.memory, limits.seconds) = (self.memory, self.timeout);
-        limits.silence = self.silence.unwrap_or(limits.silence);
-        limits.processes = self.processes.map_or(limits.processes, Into::into);
-        limits.log_size = self.log_size.and_then(|size| size.try_into().ok()).unwrap_or(limits.log_size);
-        for path in request.paths_mut() {
-            *path = absolute(path)?;
+    pub(crate) fn choices(self) -> Choices {
+        Choices {
+            toolchain: self.toolchains,
+            base: self.base,
+            mode: self.mode,
+            system: self.system,
+            python: self.python,
+            mount: self.mounts,
+            env: self.variables,
+            jobs: self.jobs.map(Into::into),
+            cuda_arch: self.cuda_archs,
+            gpu: self.gpu,
+            until: self.until,
+            memory: self.memory,
+            timeout: self.timeout,
+            silence: self.silence,
+            processes: self.processes.map(Into::into),
+            log_size: self.log_size.map(|size| size.try_into().unwrap_or(usize::MAX)),
+            arguments: self.arguments,
         }
-        request.check().map(|()| request)
     }
 }
 
-fn plain_request(text: &str) -> Result<Request> {
-    let source = text.parse().map_err(|why: String| Error::input(why, "see `buildmend build --help`"))?;
-    let Source::Path(path) = &source else { return Ok(Request::new(source)) };
-    let manifests = ["Cargo.toml", "pyproject.toml", "setup.py", "CMakeLists.txt", "meson.build"];
-    if path.is_file() && path.file_name().is_some_and(|name| manifests.contains(&name)) {
-        let manifest = absolute(path)?;
-        return Ok(Request::new(Source::Path(manifest.parent().unwrap_or(&manifest).into())));
+#[derive(clap::Args)]
+pub(crate) struct RepairFlags {
+    /// Run one round, with no fix applied
+    #[arg(long, help_heading = "Repair")]
+    no_repair: bool,
+    /// Give up after this many rounds
+    #[arg(long, value_name = "N", default_value = "20", help_heading = "Repair")]
+    max_rounds: NonZeroUsize,
+    /// The most that repair may download, such as 500MB
+    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Repair")]
+    max_download: Option<u64>,
+}
+
+impl RepairFlags {
+    pub(crate) fn repair(&self, minimize: bool) -> Option<Repair> {
+        (!self.no_repair).then(|| Repair {
+            max_rounds: self.max_rounds.get(),
+            max_download: self.max_download,
+            minimize,
+        })
     }
-    if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) && !path.is_dir() {
-        Recipe::read(path)
-    } else {
-        Ok(Request::new(source))
-    }
 }
 
-/// A link at the end is kept, since a venv's `python` is one and means the venv.
-pub(crate) fn absolute(path: &Utf8Path) -> Result<Utf8PathBuf> {
-    let path = if path.as_str().is_empty() { ".".into() } else { path };
-    let resolved = if path.is_dir() { path.canonicalize_utf8() } else { camino::absolute_utf8(path) };
-    resolved
-        .map_err(|error| Error::input(format!("cannot use the path {path}: {error}"), "give an absolute path in UTF-8"))
-}
-
-pub(super) fn size(text: &str) -> std::result::Result<u64, String> {
-    let has_unit = text == "0" || text.ends_with(char::is_alphabetic);
-    let size = text.parse::<ByteSize>().ok().filter(|_| has_unit);
-    size.map(|size| size.as_u64()).ok_or_else(|| "a size is a number with a unit, such as 500MB or 4GiB".into())
-}
-
-fn seconds(text: &str) -> std::result::Result<f64, String> {
-    let seconds =
-        text.parse::<jiff::SignedDuration>().map(|time| time.as_secs_f64()).ok().or_else(|| text.parse().ok());
-    seconds
-        .filter(|seconds| seconds.is_finite() && *seconds > 0.0)
-        .ok_or_else(|| "a time is such as 90s, 10m or 1h30m".into())
-}
-
-fn variable(text: &str) -> std::result::Result<Fix, String> {
+fn variable(text: &str) -> Result<Fix, String> {
     let pair = text.split_once('=').filter(|(name, _)| names::is_variable(name));
     pair.map(|(name, value)| Fix::env(name, value)).ok_or_else(|| "write NAME=VALUE".into())
 }
 
-fn cuda_arch(text: &str) -> std::result::Result<String, String> {
+fn cuda_arch(text: &str) -> Result<String, String> {
     let arch = text.trim().trim_start_matches("sm_").replace('.', "");
     if names::is_cuda_arch(&arch) { Ok(arch) } else { Err("a compute capability is such as 90, 9.0 or sm_90a".into()) }
 }

@@ -1,15 +1,14 @@
 //! `buildmend build`, `replay` and `schema`.
 
-mod flags;
+pub(crate) mod flags;
 pub(crate) mod progress;
 mod summary;
 
 use std::io::{self, Write};
-use std::num::NonZeroUsize;
 
 use buildmend_build::Recipe;
-use buildmend_model::{Outcome, Source};
-use buildmend_repair::{Built, Options, Repair};
+use buildmend_model::{Outcome, Repair, Source};
+use buildmend_repair::{Built, Keep, Options};
 use camino::Utf8PathBuf;
 
 use crate::exit::{Done, Failure};
@@ -24,15 +23,8 @@ pub(crate) struct Args {
     output: OutputFlags,
     #[command(flatten)]
     request: flags::RequestFlags,
-    /// Run one round, with no fix applied
-    #[arg(long, help_heading = "Repair")]
-    no_repair: bool,
-    /// Give up after this many rounds
-    #[arg(long, value_name = "N", default_value = "20", help_heading = "Repair")]
-    max_rounds: NonZeroUsize,
-    /// The most that repair may download, such as 500MB
-    #[arg(long, value_name = "SIZE", value_parser = flags::size, help_heading = "Repair")]
-    max_download: Option<u64>,
+    #[command(flatten)]
+    repair: flags::RepairFlags,
     /// After a pass, build without each fix in turn, and keep only those that are needed
     #[arg(long, conflicts_with = "no_repair", help_heading = "Repair")]
     minimize: bool,
@@ -65,19 +57,14 @@ struct OutputFlags {
 
 impl OutputFlags {
     fn options(self, repair: Option<Repair>) -> Options {
-        Options { repair, compile_cache: !self.no_cache, out: self.out, keep_workspace: false }
+        Options { repair, compile_cache: !self.no_cache, out: self.out, keep_workspace: Keep::IfFailed }
     }
 }
 
 pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
-    let request = args.request.request_for(&args.source)?;
-    let repair = Repair { max_rounds: args.max_rounds.get(), max_download: args.max_download, minimize: args.minimize };
-    let options = args.output.options((!args.no_repair).then_some(repair));
-    // An address is recorded without its login.
-    let source = match args.source.parse() {
-        Ok(address @ (Source::Git { .. } | Source::Url(_))) => address.to_string(),
-        _ => args.source,
-    };
+    let request = buildmend_build::request_for(&args.source, "".into(), &args.request.choices())?;
+    let options = args.output.options(args.repair.repair(args.minimize));
+    let source = Source::without_login(&args.source);
     let store = state::store()?;
     let built =
         Progress::during(|provisioner| buildmend_repair::build(provisioner, &store, &source, request, &options))?;
@@ -86,7 +73,7 @@ pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
 
 pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
-    let source = args.source.map(|folder| flags::absolute(&folder)).transpose()?;
+    let source = args.source.map(|folder| buildmend_build::absolute(&folder)).transpose()?;
     let file = Utf8PathBuf::from(&args.build);
     let is_an_id = args.build.bytes().all(|byte| byte.is_ascii_hexdigit()) && !file.is_file();
     let mut earlier = if is_an_id {

@@ -39,6 +39,7 @@ impl Progress {
 
     fn show(&self, event: Event<'_>) {
         match event {
+            Event::BuildStarted(_) => {}
             Event::Working(what) => self.spin(what),
             Event::Notice(text) => self.line(&format!("  {FAINT}note: {}{FAINT:#}", inert(text))),
             Event::DownloadStarted { origin, packages, bytes } => {

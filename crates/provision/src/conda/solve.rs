@@ -37,7 +37,7 @@ impl Conda {
                 Ok(Ok(packages))
             }
             (Ok(Err(why)), _) => Ok(Err(why)),
-            (Err(Error::Machine { .. }), Some(packages)) => Ok(Ok(packages)),
+            (Err(Error::Machine { .. } | Error::Network { .. }), Some(packages)) => Ok(Ok(packages)),
             (Err(error), _) => Err(error),
         }
     }

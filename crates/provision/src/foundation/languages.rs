@@ -57,14 +57,17 @@ impl Foundation<'_> {
         }
         let is_locked = self.locked.as_ref().is_some_and(|locked| locked.layers.contains_key(&Layer::Rust));
         let (rust, folder) = match named.or_else(|| (pinned.is_none() && !is_locked).then(rust::on_path)?) {
-            Some(sysroot) => (self.add_sysroot(&sysroot)?, format!("{}/bin", layout::RUST)),
+            Some(sysroot) => (self.add_sysroot(&sysroot, request)?, format!("{}/bin", layout::RUST)),
             None => {
                 if !is_chosen && !is_locked {
                     self.provisioner
                         .watch
                         .send(Event::Notice("there is no working Rust on PATH, so conda-forge's is used"));
                 }
-                let wanted = [Spec::new("rust", pinned.unwrap_or_default())];
+                let version = pinned.unwrap_or_default();
+                let libraries =
+                    request.cargo.target.iter().map(|target| Spec::new(format!("rust-std-{target}"), version));
+                let wanted: Vec<Spec> = std::iter::once(Spec::new("rust", version)).chain(libraries).collect();
                 (Rust { version: self.add_layer(Layer::Rust, &wanted, &rust::LEAVE_OUT)? }, exposed(layout::RUST))
             }
         };
@@ -74,7 +77,13 @@ impl Foundation<'_> {
         Ok(())
     }
 
-    fn add_sysroot(&mut self, sysroot: &Utf8Path) -> Result<Rust> {
+    fn add_sysroot(&mut self, sysroot: &Utf8Path, request: &Request) -> Result<Rust> {
+        let builds_libraries = request.cargo.flags.iter().any(|flag| flag.contains("build-std"));
+        let is_missing = |target: &&String| !builds_libraries && !sysroot.join("lib/rustlib").join(target).is_dir();
+        if let Some(target) = request.cargo.target.as_ref().filter(is_missing) {
+            let hint = format!("run `rustup target add {target}`, or pin a Rust from conda-forge with rust=VERSION");
+            return Err(Error::input(format!("the Rust in {sysroot} has no libraries for {target}"), hint));
+        }
         self.mounts.push(Mount::read_only(sysroot, layout::RUST));
         // A compiler fresh from its own build has no Cargo beside it.
         if !sysroot.join("bin/cargo").is_file() {

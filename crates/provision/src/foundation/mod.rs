@@ -1,13 +1,14 @@
 //! The base and the toolchains of one build, which stay the same in every round.
 
 mod additions;
+mod fingerprint;
 mod languages;
 mod tools;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
-use buildmend_model::{Error, Fix, Layer, Origin, Package, Request, Result, Setup, Tool};
+use buildmend_model::{CratePatch, Error, Fix, Layer, Origin, Package, Request, Result, Setup, Tool};
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -73,6 +74,8 @@ impl<'p> Foundation<'p> {
             python: None,
         };
         foundation.add_users_folders(&request.mounts)?;
+        foundation
+            .add_users_folders(&request.cargo.patches.iter().filter_map(CratePatch::folder).collect::<Vec<_>>())?;
         foundation.add_compilers(request)?;
         foundation.add_rust(request, needs)?;
         foundation.add_python(request, needs)?;

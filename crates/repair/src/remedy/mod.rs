@@ -39,6 +39,8 @@ struct Remedy {
 
 pub(crate) struct Mender<'a> {
     journal: &'a dyn Journal,
+    /// The fixes that the build started with.
+    inherited: Vec<Fix>,
     remedies: Vec<Remedy>,
     /// Bytes that may still be downloaded.
     allowance: Option<u64>,
@@ -47,8 +49,8 @@ pub(crate) struct Mender<'a> {
 }
 
 impl<'a> Mender<'a> {
-    pub(crate) fn new(journal: &'a dyn Journal, max_download: Option<u64>) -> Self {
-        Self { journal, remedies: Vec::new(), allowance: max_download, notes: Vec::new() }
+    pub(crate) fn new(journal: &'a dyn Journal, inherited: Vec<Fix>, max_download: Option<u64>) -> Self {
+        Self { journal, inherited, remedies: Vec::new(), allowance: max_download, notes: Vec::new() }
     }
 
     /// The fixes and the setup for the next round, or why there is to be none.
@@ -118,7 +120,7 @@ impl<'a> Mender<'a> {
     }
 
     fn fixes(&self) -> Vec<Fix> {
-        merged(self.remedies.iter().flat_map(|remedy| &remedy.in_force))
+        merged(self.inherited.iter().chain(self.remedies.iter().flat_map(|remedy| &remedy.in_force)))
     }
 
     fn remedy_for(&mut self, builder: &Builder<'_>, cause: &Cause) -> usize {

@@ -10,7 +10,7 @@ use crate::runner::{Flow, Halt, Runner};
 use crate::workspace::SRC;
 
 const LOCKFILE: &str = "Cargo.lock";
-const CARGO_HOME: &str = "/buildmend/cargo";
+pub(super) const CARGO_HOME: &str = "/buildmend/cargo";
 /// Cargo reads settings from the folder that it runs in and those above, so a fetch runs beside the source, not in it.
 const FETCH_FOLDER: &str = "/build/fetch";
 
@@ -124,8 +124,11 @@ impl Cargo {
     }
 
     /// A manifest that Cargo refuses is bad input, and no failed build, unless it only needs a newer Cargo.
+    /// In an experiment it is a result, since the other side's Cargo may accept it.
     fn blame_manifest(&self, runner: &Runner<'_>) -> Flow {
-        let Some(failure) = &runner.attempt.failure else { return Ok(()) };
+        let Some(failure) = runner.attempt.failure.as_ref().filter(|_| !runner.request.cargo.prepare) else {
+            return Ok(());
+        };
         let output = String::from_utf8_lossy(&runner.attempt.log[failure.output.clone()]);
         let is_refusal = [
             "to parse manifest at `/build/src",

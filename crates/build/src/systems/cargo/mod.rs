@@ -1,9 +1,11 @@
 //! Cargo.
 
 mod fetch;
+mod preparation;
 mod settings;
+mod sharing;
 
-use buildmend_model::{BuildSystem, Error, Mode, Origin, Request, Result};
+use buildmend_model::{BuildSystem, CargoChoices, Error, Mode, Origin, Request, Result};
 use buildmend_provision::{Foundation, Needs, files};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use settings::UsersCargo;
@@ -34,6 +36,25 @@ impl Cargo {
         let lockfile =
             root.strip_prefix(&source).or(package.strip_prefix(&source)).unwrap_or("".into()).join("Cargo.lock");
         Ok(Self { own_lockfile: files::read_contained(&source, &lockfile), folder, manifest, lockfile })
+    }
+
+    /// The same, with the source changed first as an experiment wants it.
+    pub(super) fn read_as_asked(folder: Folder, choices: &CargoChoices) -> Result<Self> {
+        if choices.prepare {
+            preparation::prepare(&folder)?;
+        }
+        let cargo = Self::read(folder)?;
+        let workspace = cargo.folder.root.join(cargo.lockfile.parent().unwrap_or("".into()));
+        preparation::patch(&workspace, &choices.patches).map(|()| cargo)
+    }
+
+    /// Whether the dependencies that Cargo would compile for any project are the ones that this project wants.
+    fn can_share(&self, runner: &Runner<'_>) -> bool {
+        let has_settings = self.folder.subdirectory.ancestors().any(|above| {
+            ["config", "config.toml"].iter().any(|name| self.folder.root.join(above).join(".cargo").join(name).exists())
+        });
+        let lockfile = files::read_contained(&self.folder.root, &self.lockfile).unwrap_or_default();
+        runner.shares && !has_settings && runner.request.hooks.is_empty() && lockfile.contains("\nchecksum = ")
     }
 
     /// Each phase of `mode` with its arguments. Tests are built apart, since `cargo test` cannot keep going.
@@ -78,14 +99,33 @@ impl System for Cargo {
         self.fetch(runner, "fetch")?;
         runner.environment.set("CARGO_TARGET_DIR", OUT);
         let can_keep_going = runner.foundation.rust.as_ref().is_some_and(|rust| rust.is_at_least(74));
+        let request = runner.request;
+        if let Some(target) = &request.cargo.target {
+            runner.environment.set("CARGO_BUILD_TARGET", target);
+        }
         // What follows a second `--` is for the test harness or for clippy.
-        let arguments = &runner.request.arguments;
+        let arguments = &request.arguments;
         let (for_cargo, for_program) =
             arguments.split_at(arguments.iter().position(|a| a == "--").unwrap_or(arguments.len()));
-        for (name, words) in Self::steps(runner.request.mode) {
-            let mut job = runner.job(["cargo"].iter().chain(*words).chain(&["--frozen"]).copied());
+        let all_targets = request.cargo.prepare && matches!(request.mode, Mode::Check | Mode::Clippy);
+        let command = |words: &[&str]| -> Vec<String> {
+            let own = words.iter().copied().chain(["--frozen"]).chain(all_targets.then_some("--all-targets"));
+            own.map(String::from).chain(request.cargo.flags.iter().chain(for_cargo).cloned()).collect()
+        };
+        let steps = Self::steps(request.mode);
+        // Once the project's code has run here, its target folder is its own affair.
+        if let Some(company) = runner.company.filter(|_| can_keep_going && self.can_share(runner))
+            && runner.refresh()?
+        {
+            let compiling = steps.iter().filter(|(name, _)| *name != "test");
+            // clippy and rustdoc want of a dependency what `check` does.
+            let commands = compiling.map(|(_, words)| command(if words[0] == "build" { words } else { &["check"] }));
+            sharing::supply(runner, company, &commands.collect::<Vec<_>>())?;
+        }
+        for (name, words) in steps {
+            let mut job = runner.job(["cargo"]);
+            job.command.extend(command(words));
             job.command.extend((can_keep_going && *name != "test").then(|| "--keep-going".into()));
-            job.command.extend_from_slice(for_cargo);
             if matches!(*name, "test" | "clippy") {
                 job.command.extend_from_slice(for_program);
             }

@@ -1,0 +1,8 @@
+#!/bin/sh
+# Stands in front of rustc, and compiles only the packages whose folders are listed in ONLY_THESE.
+# Cargo's own questions to rustc come from no package.
+case "$ONLY_THESE" in
+*"|$CARGO_MANIFEST_DIR|"*) ;;
+*) [ -z "$CARGO_MANIFEST_DIR" ] || exit 1 ;;
+esac
+exec "$@"

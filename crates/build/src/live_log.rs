@@ -1,0 +1,43 @@
+//! The log of the running round, as a file that others can follow. It is locked for as long as its build lives.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use camino::Utf8PathBuf;
+
+pub struct LiveLog {
+    path: Utf8PathBuf,
+    file: File,
+    size: usize,
+    limit: usize,
+}
+
+impl LiveLog {
+    /// Output past `limit` bytes in one round shows only in the finished log.
+    pub fn create(path: Utf8PathBuf, limit: usize) -> io::Result<Self> {
+        fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
+        let file = fs_err::OpenOptions::new().create(true).append(true).open(&path)?.into_parts().0;
+        file.lock()?;
+        Ok(Self { path, file, size: 0, limit })
+    }
+
+    pub(crate) fn clear(&mut self) -> io::Result<()> {
+        self.size = 0;
+        self.file.set_len(0)
+    }
+
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
+        self.size = self.size.saturating_add(bytes.len());
+        if self.size <= self.limit {
+            // A build goes on though nobody can watch.
+            let _ = self.file.write_all(bytes);
+        }
+    }
+}
+
+impl Drop for LiveLog {
+    fn drop(&mut self) {
+        // `gc` removes whatever is left.
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
