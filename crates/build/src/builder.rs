@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use buildmend_model::{BuildSystem, Earlier, Error, Event, Fix, Lockfile, Origin, Project, Request, Result, Setup};
+use buildmend_model::{
+    BuildSystem, Earlier, Error, Event, Fix, Lockfile, Origin, Project, Request, Result, Setup, Toolchain,
+};
 use buildmend_provision::{Environment, Foundation, Provisioner, host};
 use buildmend_sandbox::{Finished, Mount};
 use camino::Utf8Path;
@@ -209,6 +211,11 @@ impl<'p> Builder<'p> {
     /// Whether repair may choose the versions of dependencies from `origin`.
     pub fn can_pin(&self, origin: Origin) -> bool {
         self.system.can_pin(origin, &self.foundation) && !self.lockfiles.are_given()
+    }
+
+    /// Whether the machine's own compilers are what an experiment is about, so that repair must leave them be.
+    pub fn compares_the_host(&self) -> bool {
+        self.company.is_some() && self.request.toolchains.contains(&Toolchain::Host)
     }
 
     pub fn lockfiles(&self) -> Vec<(Lockfile, String)> {

@@ -6,6 +6,7 @@
 use std::hash::{BuildHasher, RandomState};
 
 use buildmend_model::{Error, Result};
+use buildmend_provision::cleaning::{self, UsingDownloads};
 use buildmend_provision::files::{self, Lock};
 use buildmend_provision::{Home, Provisioner, layout};
 use buildmend_sandbox::{Job, Mount};
@@ -31,27 +32,45 @@ pub struct Workspace {
     folder: Utf8PathBuf,
     keep: bool,
     _in_use: Lock,
+    _downloads: UsingDownloads,
 }
 
 impl Workspace {
     pub(crate) fn create(provisioner: &Provisioner, id: &str) -> Result<Self> {
-        let all = provisioner.home.folder("work")?;
-        // Under this lock no folder is seen between its making and its being marked as in use.
-        let _alone = Lock::take(&all.join(".lock"), &provisioner.watch)?;
-        Self::remove_idle(&provisioner.home, KEPT)?;
+        let _downloads = UsingDownloads::begin(&provisioner.home)?;
+        let _alone = Self::take_turn(&provisioner.home)?;
+        // It may meet a folder that its own build is just removing. What stays goes with the next build.
+        let _ = Self::remove_idle(&provisioner.home, KEPT);
         let folder = provisioner.home.folder(format!("work/{id}"))?;
-        Ok(Self { _in_use: Lock::take(&folder.join("lock"), &provisioner.watch)?, folder, keep: false })
+        Ok(Self { _in_use: Lock::take(&folder.join("lock"), &provisioner.watch)?, folder, keep: false, _downloads })
     }
 
-    /// Removes the folders of finished and killed builds, but for the newest `spared`.
-    pub fn remove_idle(home: &Home, spared: usize) -> Result<()> {
+    /// While this is held, no folder is seen between its making and its being marked as in use.
+    fn take_turn(home: &Home) -> Result<fs_err::File> {
+        let turn = fs_err::File::create(home.folder("work")?.join(".lock"))?;
+        turn.file().lock()?;
+        Ok(turn)
+    }
+
+    /// Removes the folders of all finished and killed builds, and says how many bytes that freed.
+    pub fn remove_all_idle(home: &Home) -> Result<u64> {
+        let _alone = Self::take_turn(home)?;
+        Self::remove_idle(home, 0)
+    }
+
+    fn remove_idle(home: &Home, spared: usize) -> Result<u64> {
         let all = home.folder("work")?;
         let mut idle: Vec<(Utf8PathBuf, Lock)> = files::names_in(&all)
             .into_iter()
             .filter_map(|name| Some((all.join(&name), Lock::try_take(&all.join(name).join("lock")).ok()??)))
             .collect();
         idle.sort_by_key(|(folder, _)| folder.join(LAST_JOB).metadata().and_then(|file| file.modified()).ok());
-        Ok(idle.iter().rev().skip(spared).try_for_each(|(folder, _)| files::remove_tree(folder))?)
+        let mut freed = 0;
+        for (folder, _) in idle.iter().rev().skip(spared) {
+            freed += cleaning::size_of(folder);
+            files::remove_tree(folder)?;
+        }
+        Ok(freed)
     }
 
     /// The folders of a finished build and the last sealed job that ran in them, if they are still there.
@@ -64,7 +83,7 @@ impl Workspace {
         let lock = Lock::try_take(&folder.join("lock"))?.ok_or_else(|| {
             Error::input(format!("build {id} is in use"), "wait for it to end, or close its other shell")
         })?;
-        Ok(Some((Self { folder, keep: true, _in_use: lock }, job)))
+        Ok(Some((Self { folder, keep: true, _in_use: lock, _downloads: UsingDownloads::begin(home)? }, job)))
     }
 
     pub(crate) fn keep(&mut self) {

@@ -2,8 +2,10 @@
 
 mod build;
 mod exit;
+mod experiment;
 mod explain;
 mod file_index;
+mod gc;
 mod handover;
 mod output;
 mod records;
@@ -30,6 +32,9 @@ enum Verb {
     Build(Box<build::Args>),
     /// Say why a build or CI log failed
     Explain(explain::Args),
+    /// Find what a new toolchain breaks across many projects
+    #[command(subcommand)]
+    Experiment(experiment::Verb),
     /// List the latest builds
     List(records::ListArgs),
     /// Print a build's log
@@ -42,6 +47,8 @@ enum Verb {
     Env(handover::EnvArgs),
     /// Print a build's fixes as a lock, a script, a Dockerfile, a workflow or a conda environment
     Export(handover::ExportArgs),
+    /// Free disk; records stay
+    Gc(gc::Args),
     /// Print the JSON schema of recipes
     Schema,
 }
@@ -54,12 +61,14 @@ fn main() -> ExitCode {
     let result = match verb {
         Verb::Build(args) => build::run(*args, json),
         Verb::Explain(args) => explain::run(args, json),
+        Verb::Experiment(verb) => experiment::run(verb, json),
         Verb::List(args) => records::list(&args, json),
         Verb::Log(args) => records::log(&args, json),
         Verb::Replay(args) => build::replay(args, json),
         Verb::Shell(args) => handover::shell(&args),
         Verb::Env(args) => handover::env(&args, json),
         Verb::Export(args) => handover::export(&args, json),
+        Verb::Gc(args) => gc::run(&args, json),
         Verb::Schema => build::schema(json),
     };
     exit::finish(result, json)

@@ -55,7 +55,11 @@ pub(crate) fn log(args: &LogArgs, json: bool) -> Result<Done, Failure> {
     if chosen.is_empty() {
         return Err(Error::input(
             format!("build {} has no such round", build.short_id()),
-            format!("it has rounds 1 to {}", rounds.len()),
+            if rounds.is_empty() {
+                "it has not finished its first".into()
+            } else {
+                format!("it has rounds 1 to {}", rounds.len())
+            },
         )
         .into());
     }

@@ -55,6 +55,11 @@ impl Watch {
         Self::new(|_| {}, Arc::default())
     }
 
+    /// The same interrupt, with nobody to observe.
+    pub fn muted(&self) -> Self {
+        Self::new(|_| {}, Arc::clone(&self.interrupt))
+    }
+
     pub fn send(&self, event: Event<'_>) {
         (self.observer)(event);
     }

@@ -2,6 +2,7 @@
 
 pub mod archive;
 mod base;
+pub mod cleaning;
 mod conda;
 mod debian;
 mod environment;

@@ -173,6 +173,10 @@ impl<'a> Run<'a> {
         Ok(Self { provisioner, journal, builder, record, given, clock })
     }
 
+    pub fn record(&self) -> &BuildRecord {
+        &self.record
+    }
+
     /// Settles the lockfiles that can be settled before anything is built, and gives all that it has, by name.
     pub fn resolve(&mut self) -> Result<BTreeMap<String, String>> {
         self.builder.resolve(&self.record.setup)?;

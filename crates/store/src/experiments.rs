@@ -8,6 +8,7 @@ use camino::Utf8PathBuf;
 
 use crate::Store;
 use crate::database::{failure, to_json};
+use crate::sweep::is_held;
 
 /// Picks an experiment's number by its id, the first parameter.
 pub(crate) const NUMBER: &str = "(SELECT number FROM experiments WHERE id = ?1)";
@@ -62,7 +63,7 @@ impl Store {
     }
 
     pub fn state(&self, experiment: &Experiment) -> Result<State> {
-        let is_running = File::open(self.turn_file(experiment)).is_ok_and(|file| file.try_lock_shared().is_err());
+        let is_running = is_held(&self.turn_file(experiment));
         Ok(if self.pending(experiment, 0, 1)?.is_empty() {
             State::Finished
         } else if self.is_cancelled(experiment)? {

@@ -5,6 +5,7 @@ mod database;
 mod experiments;
 mod objects;
 mod results;
+mod sweep;
 mod trials;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -113,7 +113,9 @@ impl Context<'_> {
             .toolchains
             .iter()
             .any(|each| !matches!(each, buildmend_model::Toolchain::Host | buildmend_model::Toolchain::Pin(..)));
-        let is_chosen = |tools: &[Tool]| has_own || tools.iter().any(|tool| request.pinned(*tool).is_some());
+        let is_chosen = |tools: &[Tool]| {
+            has_own || self.builder.compares_the_host() || tools.iter().any(|tool| request.pinned(*tool).is_some())
+        };
         match fix.name.as_str() {
             _ if !fix.is(FixKind::Package, Origin::CondaForge) => false,
             "rust" => is_chosen(&[Tool::Rust]),

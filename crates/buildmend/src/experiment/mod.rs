@@ -1,0 +1,74 @@
+//! `buildmend experiment`.
+
+mod flags;
+mod progress;
+mod run;
+mod show;
+
+use std::io::{self, Write};
+
+use buildmend_model::{Error, State};
+use serde_json::json;
+
+use crate::exit::{Done, Failure};
+use crate::output::{self, inert};
+use crate::state;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Verb {
+    /// Build many projects under two toolchains, and judge the differences; run it again to resume
+    Run(Box<run::Args>),
+    /// Show an experiment's findings and verdicts
+    Show(show::Args),
+    /// List the experiments
+    List,
+    /// Stop a running experiment; its finished trials stay
+    Cancel { name: String },
+    /// Run the trials that have no verdict, and those with some verdicts again
+    Retry(run::RetryArgs),
+    /// Remove an experiment, with the builds that no other has
+    Delete { name: String },
+}
+
+pub(crate) fn run(verb: Verb, json: bool) -> Result<Done, Failure> {
+    match verb {
+        Verb::Run(args) => run::run(*args, json),
+        Verb::Show(args) => show::show(&args, json),
+        Verb::List => show::list(json),
+        Verb::Cancel { name } => cancel(&name, json),
+        Verb::Retry(args) => run::retry(&args, json),
+        Verb::Delete { name } => delete(&name, json),
+    }
+}
+
+fn cancel(name: &str, json: bool) -> Result<Done, Failure> {
+    let store = state::store()?;
+    let experiment = store.experiment(name)?;
+    store.set_cancelled(&experiment, true)?;
+    let state = store.state(&experiment)?;
+    let words = if state == State::Finished { "had finished already" } else { "is cancelled; run it again to resume" };
+    tell(name, state.name(), words, json)
+}
+
+fn delete(name: &str, json: bool) -> Result<Done, Failure> {
+    let store = state::store()?;
+    let experiment = store.experiment(name)?;
+    store.delete_experiment(&experiment, store.take_turn(&experiment)?.ok_or_else(|| is_running(name))?)?;
+    tell(name, "deleted", "is deleted; `buildmend gc` frees the disk that its logs took", json)
+}
+
+fn is_running(name: &str) -> Error {
+    Error::input(
+        format!("the experiment `{name}` is running"),
+        "wait for it, or stop it with `buildmend experiment cancel`",
+    )
+}
+
+fn tell(name: &str, state: &str, words: &str, json: bool) -> Result<Done, Failure> {
+    if json {
+        output::json("experiment-state", &json!({ "name": name, "state": state }))?;
+    } else {
+        writeln!(io::stdout(), "{} {words}.", inert(name))?;
+    }
+    Ok(Done::Success)
+}

@@ -1,0 +1,93 @@
+//! `buildmend experiment run` and `retry`.
+
+use buildmend_experiment::{Bench, Projects};
+use buildmend_model::{Error, Event, Experiment, Result, Verdict};
+use buildmend_provision::Provisioner;
+use buildmend_store::{Store, Turn};
+
+use super::flags::{DesignFlags, MachineFlags, ProjectFlags};
+use super::{is_running, progress, show};
+use crate::build::progress::Progress;
+use crate::exit::{Done, Failure};
+use crate::state;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// What to call it
+    name: String,
+    #[command(flatten)]
+    design: DesignFlags,
+    #[command(flatten)]
+    projects: ProjectFlags,
+    #[command(flatten)]
+    machine: MachineFlags,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct RetryArgs {
+    name: String,
+    /// The verdicts to take back
+    #[arg(long, value_name = "VERDICTS", value_delimiter = ',', default_value = "inconclusive,flaky,broken")]
+    verdict: Vec<Verdict>,
+    #[command(flatten)]
+    machine: MachineFlags,
+}
+
+pub(super) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> {
+    let store = state::store()?;
+    let Projects { entries, folder, notices } =
+        Projects::select(&store, &args.projects.selection(), args.projects.overrides.as_deref())?;
+    let design = args.design.design(folder)?;
+    let (experiment, provisioner) = Progress::during(|provisioner| {
+        notices.iter().for_each(|notice| provisioner.watch.send(Event::Notice(notice)));
+        let check = |design: &_| Bench::check(provisioner, design);
+        let experiment = buildmend_experiment::open(&store, &args.name, design, &entries, check)?;
+        Ok((experiment, provisioner.watched_by(provisioner.watch.muted())))
+    })?;
+    drop(entries);
+    let turn = take_turn(&store, &experiment)?;
+    progress::during(&store, &experiment, || conduct(&provisioner, &store, &experiment, &args.machine))?;
+    finish(&store, &experiment, turn, json)
+}
+
+pub(super) fn retry(args: &RetryArgs, json: bool) -> std::result::Result<Done, Failure> {
+    let (store, provisioner) = (state::store()?, state::provisioner(|_| {})?);
+    let experiment = store.experiment(&args.name)?;
+    let turn = take_turn(&store, &experiment)?;
+    store.reopen_trials(&experiment, &args.verdict)?;
+    progress::during(&store, &experiment, || conduct(&provisioner, &store, &experiment, &args.machine))?;
+    finish(&store, &experiment, turn, json)
+}
+
+fn take_turn(store: &Store, experiment: &Experiment) -> Result<Turn> {
+    let turn = store.take_turn(experiment)?.ok_or_else(|| is_running(&experiment.name))?;
+    store.set_cancelled(experiment, false).map(|()| turn)
+}
+
+/// Works until no trial is waiting.
+fn conduct(provisioner: &Provisioner, store: &Store, experiment: &Experiment, machine: &MachineFlags) -> Result<()> {
+    let left = store.pending(experiment, 0, 1024)?.len() as u64;
+    if left == 0 {
+        return Ok(());
+    }
+    // A toolchain may have gone since the experiment was started.
+    Bench::check(provisioner, &experiment.design)?;
+    let memory = experiment.design.choices.memory.filter(|_| machine.parallel.is_none());
+    let capacity = machine.capacity().for_builds(memory.unwrap_or(1), left);
+    buildmend_experiment::conduct(&Bench::new(provisioner, store, capacity), experiment)
+}
+
+fn finish(store: &Store, experiment: &Experiment, _: Turn, json: bool) -> std::result::Result<Done, Failure> {
+    let counts = store.counts(experiment)?;
+    let printed = show::print(store, experiment, None, json);
+    if counts.contains_key(&Verdict::Regressed) {
+        // A closed pipe must not turn a regression into exit 0.
+        Ok(Done::BuildFailed)
+    } else if counts.keys().any(|verdict| verdict.is_a_comparison()) {
+        printed.map(|()| Done::Success)
+    } else {
+        let hint =
+            "`buildmend experiment show` gives each one's reason; mend that, and run `buildmend experiment retry`";
+        Err(Error::machine("no trial got as far as a comparison", hint).into())
+    }
+}

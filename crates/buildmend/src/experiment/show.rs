@@ -1,0 +1,135 @@
+//! `buildmend experiment show` and `list`.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+use buildmend_model::{Experiment, State, Trial, Verdict};
+use buildmend_repair::shell::quoted;
+use buildmend_store::Store;
+use serde_json::json;
+
+use super::progress::in_words;
+use crate::build::progress::{BAD, FAINT, GOOD, counted};
+use crate::exit::{Done, Failure};
+use crate::output::{self, inert};
+use crate::state;
+
+const MOST_FINDINGS: usize = 20;
+const MOST_TRIALS: u32 = 5;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    name: String,
+    /// List every trial with one of these verdicts
+    #[arg(long, value_name = "VERDICTS", value_delimiter = ',', conflicts_with = "json")]
+    verdict: Option<Vec<Verdict>>,
+}
+
+pub(super) fn show(args: &Args, json: bool) -> Result<Done, Failure> {
+    let store = state::store()?;
+    print(&store, &store.experiment(&args.name)?, args.verdict.as_deref(), json).map(|()| Done::Success)
+}
+
+pub(super) fn print(
+    store: &Store,
+    experiment: &Experiment,
+    only: Option<&[Verdict]>,
+    json: bool,
+) -> Result<(), Failure> {
+    if json {
+        return Ok(output::json("experiment", &store.results(experiment)?)?);
+    }
+    let out = &mut io::BufWriter::new(anstream::stdout());
+    let (counts, design) = (store.counts(experiment)?, &experiment.design);
+    writeln!(out, "{}", inert(&format!("{}: from {} to {}", experiment.name, design.from, design.to)))?;
+    writeln!(out, "{}", inert(&standing(store, experiment)?))?;
+    let is_notable = |verdict: Verdict| !matches!(verdict, Verdict::SamePass | Verdict::SameFail | Verdict::Skipped);
+    for (&verdict, &count) in &counts {
+        if !only.map_or(is_notable(verdict), |only| only.contains(&verdict)) {
+            continue;
+        }
+        let style = match verdict {
+            Verdict::Regressed => BAD,
+            Verdict::Fixed => GOOD,
+            _ => Style::new().bold(),
+        };
+        writeln!(out, "\n{style}{} ({count}){style:#}", verdict.name())?;
+        let is_whole = if verdict == Verdict::Regressed && only.is_none() {
+            findings(out, store, experiment)?
+        } else {
+            let trials = store.trials_with(experiment, verdict, None, only.map_or(MOST_TRIALS, |_| u32::MAX))?;
+            trials.iter().try_for_each(|each| trial(out, each))?;
+            trials.len() as u64 == count
+        };
+        if !is_whole {
+            let command =
+                format!("buildmend experiment show {} --verdict {}", quoted(&experiment.name), verdict.name());
+            writeln!(out, "  {FAINT}all of them: {}{FAINT:#}", inert(&command))?;
+        }
+    }
+    Ok(out.flush()?)
+}
+
+/// The regressions by their root. Says whether it named every project.
+fn findings(out: &mut impl Write, store: &Store, experiment: &Experiment) -> Result<bool, Failure> {
+    let findings = store.findings(experiment, Verdict::Regressed)?;
+    for finding in findings.iter().take(MOST_FINDINGS) {
+        let trials = store.trials_with(experiment, Verdict::Regressed, Some(finding), MOST_TRIALS)?;
+        let sources: Vec<&str> = trials.iter().map(|trial| trial.source.as_str()).collect();
+        let (cause, count) = (&finding.cause, finding.count as usize);
+        writeln!(out, "  {} breaks {}", one_line(&finding.root), counted(count, "project"))?;
+        writeln!(out, "    {}", one_line(&cause.text))?;
+        writeln!(out, "    in {}{}", inert(&sources.join(", ")), if count > sources.len() { ", …" } else { "" })?;
+        let reason = trials.first().and_then(|trial| trial.reason.as_deref()).unwrap_or_default();
+        let id = cause.build.get(..8).unwrap_or_default();
+        writeln!(out, "    {FAINT}{}: buildmend log {id}, or replay {id}{FAINT:#}", one_line(reason))?;
+    }
+    Ok(findings.len() <= MOST_FINDINGS && findings.iter().all(|finding| finding.count <= MOST_TRIALS.into()))
+}
+
+fn trial(out: &mut impl Write, trial: &Trial) -> io::Result<()> {
+    let reason = trial.reason.as_deref().map(|reason| format!("  {FAINT}{}{FAINT:#}", one_line(reason)));
+    writeln!(out, "  {}{}", inert(&trial.source), reason.unwrap_or_default())?;
+    trial.cause.iter().zip(&trial.root).try_for_each(|(cause, root)| {
+        let id = cause.build.get(..8).unwrap_or_default();
+        writeln!(out, "    {}: {}  {FAINT}(log {id}){FAINT:#}", one_line(root), one_line(&cause.text))
+    })
+}
+
+fn one_line(text: &str) -> String {
+    inert(text).split_whitespace().collect::<Vec<_>>().join(" ").chars().take(200).collect()
+}
+
+fn standing(store: &Store, experiment: &Experiment) -> Result<String, Failure> {
+    let (counts, total) = (store.counts(experiment)?, counted(experiment.total as usize, "trial"));
+    let head = match store.state(experiment)? {
+        State::Finished => total,
+        state => format!("{} at {} of {total}", state.name(), counts.values().sum::<u64>()),
+    };
+    Ok(if counts.is_empty() { head } else { format!("{head}: {}", in_words(&counts)) })
+}
+
+pub(super) fn list(json: bool) -> Result<Done, Failure> {
+    let store = state::store()?;
+    let experiments = store.experiments()?;
+    if json {
+        let row = |each: &Experiment| {
+            let (state, counts, design) = (store.state(each)?, store.counts(each)?, &each.design);
+            Ok(
+                json!({ "name": each.name, "created": each.created, "from": design.from, "to": design.to, "state": state, "total": each.total, "counts": counts }),
+            )
+        };
+        let rows = experiments.iter().map(row).collect::<Result<Vec<_>, Failure>>()?;
+        output::json("experiments", &json!({ "experiments": rows }))?;
+        return Ok(Done::Success);
+    }
+    if experiments.is_empty() {
+        writeln!(io::stderr(), "There are no experiments yet. Start one with: buildmend experiment run NAME")?;
+    }
+    for each in &experiments {
+        let created = each.created.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M");
+        let (from, to, standing) = (&each.design.from, &each.design.to, standing(&store, each)?);
+        writeln!(io::stdout(), "{}", inert(&format!("{}  {created}  {from} to {to}  {standing}", each.name)))?;
+    }
+    Ok(Done::Success)
+}

@@ -1,0 +1,93 @@
+//! Where trials run: one machine's seats, caches and disk, shared by the threads that call it.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use buildmend_build::Crowd;
+use buildmend_model::{BuildSystem, Design, Error, Request, Result, Source, Task, Trial, Watch, names};
+use buildmend_provision::{Foundation, Needs, Provisioner, cleaning};
+use buildmend_store::Store;
+
+use crate::{Capacity, tasks, trial};
+
+pub struct Bench<'a> {
+    pub(crate) provisioner: &'a Provisioner,
+    pub(crate) store: &'a Store,
+    pub(crate) capacity: Capacity,
+    pub(crate) crowd: Crowd,
+    /// Asking a toolchain for its version starts a process.
+    versions: Mutex<HashMap<String, Vec<u64>>>,
+    /// Every trial reads downloads, and the disk cap removes them.
+    downloads: RwLock<()>,
+    next_weighing: Mutex<Instant>,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(provisioner: &'a Provisioner, store: &'a Store, capacity: Capacity) -> Self {
+        let (crowd, next_weighing) = (Crowd::new(capacity.seats), Mutex::new(Instant::now()));
+        Self {
+            provisioner,
+            store,
+            capacity,
+            crowd,
+            versions: Mutex::default(),
+            downloads: RwLock::default(),
+            next_weighing,
+        }
+    }
+
+    /// Runs one trial, and keeps its builds in the store. An error is this machine's fault, or an interrupt.
+    pub fn run(&self, task: &Task, watch: &Watch) -> Result<Trial> {
+        if let Ok(mut next) = self.next_weighing.try_lock()
+            && *next <= Instant::now()
+        {
+            let clock = Instant::now();
+            self.keep_to_the_cap()?;
+            *next = Instant::now() + (clock.elapsed() * 50).clamp(Duration::from_secs(1), Duration::from_secs(300));
+        }
+        let _reading = self.downloads.read().unwrap_or_else(PoisonError::into_inner);
+        trial::run(self, &self.provisioner.watched_by(watch.clone()), task)
+    }
+
+    /// Compiled work goes first, the longest unused first. Downloads go all at once, when they pass half of the cap.
+    pub(crate) fn keep_to_the_cap(&self) -> Result<()> {
+        let (home, cap) = (&self.provisioner.home, self.capacity.disk);
+        let mut downloads = cleaning::size_of_project_downloads(home);
+        if downloads > cap / 2 {
+            let _between_trials = self.downloads.write().unwrap_or_else(PoisonError::into_inner);
+            downloads = downloads.saturating_sub(cleaning::remove_project_downloads(home)?.unwrap_or_default());
+        }
+        cleaning::trim_compiled(home, cap.saturating_sub(downloads), None).map(drop)
+    }
+
+    /// Gets both sides' toolchains, so that one that cannot be had is an error now, and no verdict on every project.
+    pub fn check(provisioner: &Provisioner, design: &Design) -> Result<()> {
+        let mut request = Request::new(Source::Path("/".into()));
+        design.choices.apply_to(&mut request);
+        for side in tasks::sides(design, &request)? {
+            provisioner.sandbox()?;
+            Foundation::lay(provisioner, &side, &Needs::default(), None)?.resolve(&[])?.map_err(|why| {
+                Error::input(format!("a toolchain cannot be had: {}", why.trim()), "check its name and its version")
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The version of the Rust or the Python that decides which dependencies suit a project. Empty where there is none.
+    pub(crate) fn language_version(&self, request: &Request, system: BuildSystem) -> Result<Vec<u64>> {
+        let (language, needs) = match system {
+            BuildSystem::Cargo => ("rust", Needs { rust: true, ..Needs::default() }),
+            BuildSystem::Python => ("python", Needs { python: Some(String::new()), ..Needs::default() }),
+            _ => return Ok(Vec::new()),
+        };
+        let question = format!("{language} {} {:?} {:?}", request.base, request.toolchains, request.python);
+        let mut known = self.versions.lock().unwrap_or_else(PoisonError::into_inner);
+        if !known.contains_key(&question) {
+            let foundation = Foundation::lay(self.provisioner, request, &needs, None)?;
+            let version = foundation.setup().toolchains.get(language).map(|version| names::version_numbers(version));
+            known.insert(question.clone(), version.unwrap_or_default());
+        }
+        Ok(known[&question].clone())
+    }
+}

@@ -1,0 +1,164 @@
+//! One project under both toolchains: what to build, in which order, and how often.
+//!
+//! The side with the older toolchain leads. It settles the lockfile and is repaired, and the other follows on the same
+//! ground. Whatever repair does after that cannot change which side did worse there.
+
+mod builds;
+mod comparison;
+mod sample;
+mod test_results;
+mod verdict;
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use buildmend_model::{BuildRecord, Error, Fix, Outcome, Result, Task, Trial, Verdict};
+use buildmend_provision::Provisioner;
+use buildmend_store::Store;
+use builds::{Builds, Ground, Manner};
+use comparison::{Comparison, Pair, Which, compare};
+use sample::{Sample, is_of_dependencies};
+use verdict::Judgement;
+
+use crate::Bench;
+
+/// Further runs a side that must all agree before a test's failure counts. A coin toss gets through once in 64 times.
+const TEST_CONFIRMATIONS: usize = 3;
+
+pub(crate) fn run(bench: &Bench<'_>, provisioner: &Provisioner, task: &Task) -> Result<Trial> {
+    let clock = Instant::now();
+    let mut course = Course { store: bench.store, builds: Builds::new(bench, provisioner, task) };
+    let trial = match course.judge(task.method.regressions_only) {
+        Ok(judgement) => judgement.into_trial(&task.source),
+        Err(Error::Input { message, .. }) => Trial::unbuilt(&task.source, Verdict::Broken, message),
+        Err(Error::Network { message, .. }) => Trial::unbuilt(&task.source, Verdict::Inconclusive, message),
+        Err(error) => return Err(error),
+    };
+    course.builds.offer(trial.verdict.is_a_comparison() && trial.verdict != Verdict::Flaky)?;
+    let seconds = (clock.elapsed().as_secs_f64() * 100.0).round() / 100.0;
+    Ok(Trial { attempts: course.builds.attempts, seconds, ..trial })
+}
+
+struct Course<'a> {
+    store: &'a Store,
+    builds: Builds<'a>,
+}
+
+impl Course<'_> {
+    fn judge(&mut self, regressions_only: bool) -> Result<Judgement> {
+        let (leader, resolved) = self.builds.resolve()?;
+        // The leader gets no lockfile, since repair may choose its dependencies.
+        let opening = Pair::with(leader, Ground::default(), resolved);
+        if regressions_only {
+            let new = self.builds.build(Which::To, &opening.to, Manner::Repairing)?;
+            if new.outcome == Outcome::Passed && !new.fixes.iter().any(changes_the_build) {
+                return Ok(Judgement::NewSidePasses(new));
+            }
+        }
+        let led = self.builds.build(leader, opening.of(leader), Manner::Repairing)?;
+        let (lead, ground) = self.ground_of(&led, opening.of(leader.other()))?;
+        let judgement = match self.without_the_leaders_fixes(leader, &lead, &ground)? {
+            Some(judgement) => judgement,
+            None => self.follow(leader, lead, &ground)?,
+        };
+        Ok(match judgement {
+            Judgement::Settled(Comparison::BothPass, samples) if regressions_only => {
+                Judgement::NewSidePasses(samples.to.build)
+            }
+            judgement => judgement,
+        })
+    }
+
+    /// The leader's round to compare, and the ground that it stood on. Other dependencies that repair tried, and that
+    /// got it no further, are left out.
+    fn ground_of(&self, led: &Rc<BuildRecord>, resolved: &Ground) -> Result<(Sample, Ground)> {
+        let (last, plain) = (Sample::last(self.store, led)?, Sample::before(self.store, led, is_of_dependencies)?);
+        let lead = if last.is_last() && last.gets_further_than(&plain) { last } else { plain };
+        // A wheel's requirements are known in full only once its backend has been asked.
+        let is_complete = lead.failure().is_none_or(|phase| !phase.network && phase.name != "requires");
+        let lockfiles =
+            if lead.is_last() && is_complete { self.store.earlier(led)?.lockfiles } else { resolved.lockfiles.clone() };
+        let ground = Ground { fixes: lead.fixes(), lockfiles };
+        Ok((lead, ground))
+    }
+
+    /// Where the leader passed with fixes, repairs the follower by itself, which shows if it needs fewer.
+    /// None if it needs others.
+    fn without_the_leaders_fixes(
+        &mut self,
+        leader: Which,
+        lead: &Sample,
+        ground: &Ground,
+    ) -> Result<Option<Judgement>> {
+        let is_optional = |fix: &Fix| changes_the_build(fix) && !is_of_dependencies(fix);
+        if lead.failure().is_some() || !ground.fixes.iter().any(is_optional) {
+            return Ok(None);
+        }
+        let mut bare = ground.clone();
+        bare.fixes.retain(|fix| !is_optional(fix));
+        let follow = self.sample(leader.other(), &bare, Manner::Repairing)?;
+        let theirs = Ground { fixes: follow.fixes(), ..bare };
+        let covers =
+            |all: &Ground, some: &Ground| some.fixes.iter().all(|fix| !is_optional(fix) || all.fixes.contains(fix));
+        if follow.failure().is_some() || !covers(ground, &theirs) {
+            return Ok(None);
+        }
+        let again = if covers(&theirs, ground) { lead.clone() } else { self.sample(leader, &theirs, Manner::AsItIs)? };
+        let judgement = self.settle(Pair::with(leader, again, follow), &theirs)?;
+        Ok(Some(judgement.mended_by(&lead.build)))
+    }
+
+    fn follow(&mut self, leader: Which, lead: Sample, ground: &Ground) -> Result<Judgement> {
+        let followed = self.builds.build(leader.other(), ground, Manner::Repairing)?;
+        // A package that must match the compiler is needed by both sides, each in its own version.
+        let is_own = |fix: &Fix| changes_the_build(fix) && !ground.fixes.iter().any(|shared| shared.same_target(fix));
+        let (first, last) = (Sample::before(self.store, &followed, is_own)?, Sample::last(self.store, &followed)?);
+        let samples = Pair::with(leader, lead, first);
+        let has_failed_alike = matches!(compare(&samples), Comparison::FailAlike | Comparison::FailDifferently);
+        if has_failed_alike && last.gets_further_than(samples.of(leader.other())) {
+            let wider = Ground { fixes: last.fixes(), lockfiles: ground.lockfiles.clone() };
+            let again = self.sample(leader, &wider, Manner::AsItIs)?;
+            return self.settle(Pair::with(leader, again, last), &wider);
+        }
+        self.settle(samples, ground)
+    }
+
+    fn sample(&mut self, side: Which, ground: &Ground, manner: Manner) -> Result<Sample> {
+        Sample::last(self.store, &self.builds.build(side, ground, manner)?)
+    }
+
+    /// Compares two rounds that stood on `ground`, and confirms a side's being worse.
+    fn settle(&mut self, samples: Pair<Sample>, ground: &Ground) -> Result<Judgement> {
+        let (worse, mut how) = match compare(&samples) {
+            Comparison::Worse(side, how) => (side, how),
+            comparison => return Ok(Judgement::Settled(comparison, samples)),
+        };
+        let runs = match samples.of(worse).fails_in_tests() {
+            true => [worse, worse.other()].repeat(TEST_CONFIRMATIONS),
+            false => vec![worse],
+        };
+        for side in runs {
+            let again =
+                Pair::with(side, self.sample(side, ground, Manner::Confirming)?, samples.of(side.other()).clone());
+            let left = match compare(&again) {
+                Comparison::Undecided(hindered) if hindered == side && samples.of(side).circumstance().is_none() => {
+                    return Ok(Judgement::Settled(Comparison::Undecided(side), again));
+                }
+                Comparison::Worse(still, shown) if still == worse => how.narrowed_by(&shown),
+                _ => None,
+            };
+            // A side that once passed and now fails, if only later than the other, has changed its result too.
+            let phase = |sample: &Sample| sample.failure().map(|phase| phase.name.clone());
+            match left.filter(|_| phase(again.of(side)) == phase(samples.of(side))) {
+                Some(left) => how = left,
+                None => return Ok(Judgement::Flaky { side, again: again.of(side).clone(), samples }),
+            }
+        }
+        Ok(Judgement::Settled(Comparison::Worse(worse, how), samples))
+    }
+}
+
+/// Fewer jobs only make up for a small machine.
+fn changes_the_build(fix: &Fix) -> bool {
+    fix.as_jobs().is_none()
+}

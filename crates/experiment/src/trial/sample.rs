@@ -1,0 +1,111 @@
+//! One round of one build, as evidence of how a side does.
+
+use std::rc::Rc;
+
+use buildmend_model::{Blame, BuildRecord, Category, Cause, Fix, Origin, Phase, PhaseOutcome, Result, Round};
+use buildmend_store::Store;
+
+use super::test_results::TestResults;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Sample {
+    pub(crate) build: Rc<BuildRecord>,
+    /// From 1.
+    number: usize,
+    pub(crate) tests: TestResults,
+}
+
+impl Sample {
+    pub(crate) fn of(store: &Store, build: &Rc<BuildRecord>, number: usize) -> Result<Self> {
+        let mut sample = Self { build: Rc::clone(build), number, tests: TestResults::default() };
+        if let (Some(round), Some(phase)) = (sample.round(), sample.failure().filter(|_| sample.fails_in_tests())) {
+            let log = store.text(&round.log)?;
+            let output = log.splitn(phase.first_line.try_into().unwrap_or(1), |&byte| byte == b'\n').last();
+            sample.tests = TestResults::read(&String::from_utf8_lossy(output.unwrap_or_default()));
+        }
+        Ok(sample)
+    }
+
+    /// The round that decided the build's outcome.
+    pub(crate) fn last(store: &Store, build: &Rc<BuildRecord>) -> Result<Self> {
+        Self::of(store, build, build.telling_round().map_or(1, |(number, _)| number))
+    }
+
+    /// The round before the first in which repair made a change that `matters`; else the last.
+    pub(crate) fn before(store: &Store, build: &Rc<BuildRecord>, matters: impl Fn(&Fix) -> bool) -> Result<Self> {
+        match build.rounds.iter().position(|round| round.fixes.iter().any(&matters)) {
+            Some(index) => Self::of(store, build, index + 1),
+            None => Self::last(store, build),
+        }
+    }
+
+    fn round(&self) -> Option<&Round> {
+        self.build.rounds.get(self.number.checked_sub(1)?)
+    }
+
+    /// None if it passed.
+    pub(crate) fn failure(&self) -> Option<&Phase> {
+        self.round()?.failed_phase()
+    }
+
+    pub(crate) fn fails_in_tests(&self) -> bool {
+        self.failure().is_some_and(|phase| ["test", "before-test", "after-test"].contains(&phase.name.as_str()))
+    }
+
+    pub(crate) fn causes(&self) -> &[Cause] {
+        self.round().map_or(&[], |round| &round.causes)
+    }
+
+    pub(crate) fn crash(&self) -> Option<&Cause> {
+        self.causes().iter().find(|cause| cause.category == Category::CompilerCrash)
+    }
+
+    /// What stopped it, where that says more of the machine than of the toolchain.
+    pub(crate) fn circumstance(&self) -> Option<Category> {
+        use Category::{DiskFull, Network, NoGpu, OutOfMemory, ResourceLimit, Timeout};
+        let category = self.causes().first()?.category;
+        matches!(category, OutOfMemory | Timeout | DiskFull | ResourceLimit | Network | NoGpu).then_some(category)
+    }
+
+    /// Whether it got through the phase in which `other` failed.
+    pub(crate) fn gets_further_than(&self, other: &Self) -> bool {
+        let Some(theirs) = other.failure() else { return false };
+        let Some(ours) = self.failure() else { return true };
+        let mut phases = self.round().into_iter().flat_map(|round| &round.phases);
+        let has_passed_it = phases.any(|phase| phase.name == theirs.name && phase.outcome == PhaseOutcome::Passed);
+        // A side that is given a lockfile has no phase in which to resolve one.
+        ours.name != theirs.name && (has_passed_it || (theirs.name == "resolve" && !ours.network))
+    }
+
+    /// The fixes that were in force in its round.
+    pub(crate) fn fixes(&self) -> Vec<Fix> {
+        let mut fixes = unverified(&self.build.fixes);
+        for round in self.build.rounds.iter().skip(self.number - 1).rev() {
+            let added = unverified(&round.fixes);
+            fixes.retain(|fix| !added.contains(fix));
+            fixes.extend(unverified(&round.removed));
+        }
+        fixes
+    }
+
+    pub(crate) fn is_last(&self) -> bool {
+        self.number == self.build.rounds.len()
+    }
+
+    /// `cause`, which is one of its own, with the package that it lies in.
+    pub(crate) fn blame(&self, cause: &Cause) -> (String, Blame) {
+        let project = &self.build.project;
+        let root = cause.owner.clone().filter(|owner| *owner != project.name).unwrap_or_else(|| project.to_string());
+        let Cause { category, subject, text, signature, line, .. } = cause.clone();
+        (root, Blame { category, subject, text, signature, build: self.build.id.clone(), round: self.number, line })
+    }
+}
+
+fn unverified(fixes: &[Fix]) -> Vec<Fix> {
+    fixes.iter().map(|fix| Fix { verified: false, ..fix.clone() }).collect()
+}
+
+/// Whether it changes what a lockfile holds.
+pub(crate) fn is_of_dependencies(fix: &Fix) -> bool {
+    matches!(fix.origin, Some(Origin::Cargo | Origin::Pypi))
+}
