@@ -17,6 +17,9 @@ use crate::{files, registries};
 
 const PARALLEL_DOWNLOADS: usize = 6;
 
+/// Raised whenever prefixes are finished in another way, so that the earlier ones are made anew.
+const REVISION: u32 = 2;
+
 impl Conda {
     /// The folder that holds `packages`, made to be mounted at `at`. `finish` adapts it, once.
     pub(crate) fn prefix(
@@ -26,7 +29,8 @@ impl Conda {
         finish: impl FnOnce(&Utf8Path) -> Result<()>,
     ) -> Result<Utf8PathBuf> {
         let contents: Vec<_> = packages.iter().map(|package| (&package.sha256, package.requested)).collect();
-        let prefix = self.home.folder("conda/prefixes")?.join(files::short_hash(format!("{at} {contents:?}")));
+        let prefix =
+            self.home.folder("conda/prefixes")?.join(files::short_hash(format!("{REVISION} {at} {contents:?}")));
         files::make_once(&prefix, &self.watch, |partial| {
             self.link(packages, partial, at.into())?;
             finish(partial)

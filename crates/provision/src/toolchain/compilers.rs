@@ -26,9 +26,12 @@ pub(crate) fn adapt(prefix: &Utf8Path, at: &str, platform: Platform) -> Result<(
     let programs = files::names_in(&prefix.join("bin"));
     let triple = format!("{}-conda-linux-gnu", platform.arch());
     if programs.contains(&format!("{triple}-g++")) {
+        // Before version 14, conda-forge's gcc looks neither in Debian's folders for its platform nor in lib64.
+        let multiarch = platform.multiarch();
+        let base = format!("--sysroot=/ -B/usr/lib/{multiarch} -B/usr/lib64 -idirafter /usr/include/{multiarch}");
         for (name, program) in [("cc", "gcc"), ("gcc", "gcc"), ("c++", "g++"), ("g++", "g++"), ("cpp", "cpp")] {
             let program = shlex::try_quote(&format!("{at}/bin/{triple}-{program}")).unwrap_or_default().into_owned();
-            let script = format!("#!/bin/sh\nexec {program} --sysroot=/ \"$@\"\n");
+            let script = format!("#!/bin/sh\nexec {program} {base} \"$@\"\n");
             files::write_script(&prefix.join(layout::EXPOSED).join(name), &script)?;
         }
         return ["gcc-ar", "gcc-nm", "gcc-ranlib", "gcov"]
