@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
 
 mod bases;
+mod experiments;
 mod exports;
 mod limits;
 mod native;
