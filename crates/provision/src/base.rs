@@ -26,6 +26,8 @@ pub(crate) struct Root {
     /// Names the caches that belong to it.
     pub(crate) id: String,
     pub(crate) sha256: Option<String>,
+    /// Debian's suite, where buildmend made this root.
+    pub(crate) suite: Option<String>,
     /// The files that stand in for its accounts and host names.
     own_settings: Utf8PathBuf,
 }
@@ -40,7 +42,8 @@ impl Root {
             Base::Debian(suite) => (debian::bootstrap(provisioner, suite)?, None),
             Base::Root(path) => open_image(provisioner, path).map(|(folder, hash)| (folder, Some(hash)))?,
         };
-        let mut root = Self { folder, id: String::new(), sha256, own_settings };
+        let suite = if let Base::Debian(suite) = base { Some(suite.clone()) } else { None };
+        let mut root = Self { folder, id: String::new(), sha256, suite, own_settings };
         root.id = match (base, &root.sha256) {
             (_, Some(hash)) => format!("root-{}", &hash[..16]),
             (Base::Debian(suite), _) => format!("debian-{suite}"),
@@ -71,7 +74,9 @@ impl Root {
         let mut mounts = if self.is_host() { Mount::system(&self.folder) } else { self.image_mounts() };
         let own = files::names_in(&self.own_settings);
         let settings = if self.is_host() { host_settings() } else { files::names_in(&self.folder.join("etc")) };
-        let settings = settings.into_iter().filter(|name| !own.contains(name) && name != "resolv.conf");
+        // apt's settings may hold the login for a mirror.
+        let settings =
+            settings.into_iter().filter(|name| !own.contains(name) && name != "resolv.conf" && name != "apt");
         let etc = Utf8Path::new("/etc");
         mounts.extend(settings.filter_map(|name| Mount::mirror(&self.folder.join("etc").join(&name), etc.join(name))));
         mounts.extend(own.iter().map(|name| Mount::read_only(self.own_settings.join(name), etc.join(name))));

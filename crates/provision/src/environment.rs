@@ -36,9 +36,9 @@ impl Environment {
         }
         if let Some(bundle) = openssl_probe::probe().cert_file.and_then(|path| Utf8PathBuf::try_from(path).ok()) {
             self.mounts.push(Mount::read_only(bundle, layout::CERTIFICATES));
-            for name in ["SSL_CERT_FILE", "CARGO_HTTP_CAINFO"] {
-                self.set(name, layout::CERTIFICATES);
-            }
+            // Among the private ones, a tool's own settings can replace them.
+            let names = ["SSL_CERT_FILE", "CARGO_HTTP_CAINFO"];
+            self.private_variables.extend(names.map(|name| (name.into(), layout::CERTIFICATES.into())));
         }
         self
     }

@@ -8,6 +8,7 @@ mod debian;
 mod environment;
 pub mod files;
 mod foundation;
+pub mod health;
 mod home;
 pub mod host;
 mod http;

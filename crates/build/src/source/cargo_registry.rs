@@ -1,15 +1,13 @@
 //! Gets a published crate from the sparse index that the user's Cargo is set to use.
 
-use buildmend_model::{Error, Result, names};
-use buildmend_provision::{Http, Provisioner};
+use buildmend_model::{Error, Result, Watch, names};
+use buildmend_provision::Http;
+use buildmend_provision::registries::UsersCargo;
 use jiff::Timestamp;
 use serde::Deserialize;
 use url::Url;
 
-use super::{Release, cached_archive, is_cached};
-use crate::systems::UsersCargo;
-
-const REGISTRY: &str = "the Rust registry";
+use super::archives::Offer;
 
 #[derive(Deserialize)]
 struct Entry {
@@ -21,11 +19,10 @@ struct Entry {
     pubtime: Option<Timestamp>,
 }
 
-pub(super) fn fetch(provisioner: &Provisioner, name: &str, version: Option<&str>) -> Result<Release> {
-    let settings = UsersCargo::read()?;
-    let (index, http) = (settings.index()?, Http::new(&provisioner.watch, settings.proxy().as_deref())?);
-    let get = |path: &str| http.get(REGISTRY, &index.join(path).unwrap_or_else(|_| index.clone()), "*/*");
-    let garbled = || Error::unreachable(REGISTRY, "its answer is not a Cargo index");
+pub(super) fn look_up(name: &str, version: Option<&str>, watch: &Watch) -> Result<Offer> {
+    let http = Http::new(UsersCargo::read()?.index()?, watch)?;
+    let get = |path: &str| http.get(&http.registry.url(path), "*/*");
+    let garbled = || Error::unreachable(&http.registry.name, "its answer is not a Cargo index");
     let spellings = [name.to_owned(), name.replace('-', "_"), name.replace('_', "-")].map(|name| name.to_lowercase());
     let mut listing = None;
     for (tried, spelling) in spellings.iter().enumerate() {
@@ -45,15 +42,11 @@ pub(super) fn fetch(provisioner: &Provisioner, name: &str, version: Option<&str>
     if !names::is_sha256(&entry.cksum) || !names::is_version(&entry.vers) {
         return Err(garbled());
     }
-    if !is_cached(provisioner, &entry.cksum)? {
-        let config: serde_json::Value =
-            get("config.json")?.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(garbled)?;
-        let url = config["dl"].as_str().and_then(|template| download_url(template, entry)).ok_or_else(garbled)?;
-        if !http.download(REGISTRY, &url, Some(&entry.cksum), &cached_archive(provisioner, &entry.cksum)?)? {
-            return Err(Error::unreachable(REGISTRY, &format!("it lists {name} {} but does not serve it", entry.vers)));
-        }
-    }
-    Ok(Release { version: entry.vers.clone(), sha256: entry.cksum.clone(), released: entry.pubtime })
+    let config: serde_json::Value =
+        get("config.json")?.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(garbled)?;
+    let url = config["dl"].as_str().and_then(|template| download_url(template, entry)).ok_or_else(garbled)?;
+    let (version, sha256) = (Some(entry.vers.clone()), Some(entry.cksum.clone()));
+    Ok(Offer { http, url, version, sha256, released: entry.pubtime })
 }
 
 /// The folder of the index that lists `name`, which is ASCII.

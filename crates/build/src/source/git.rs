@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use buildmend_model::{Error, Result, Source, mask_secrets};
-use buildmend_provision::{Provisioner, files, host};
+use buildmend_provision::{Provisioner, files, host, registries};
 use camino::Utf8Path;
 
 use super::{EARLIEST_EPOCH, Obtained, tree};
@@ -12,6 +12,11 @@ pub(super) fn clone(provisioner: &Provisioner, url: &str, revision: Option<&str>
     let program = host::find("git").ok_or_else(|| Error::machine("a git source needs git", "install git"))?;
     // A repository from elsewhere may not pull this machine's repositories in as its submodules.
     let protocols = if url.starts_with("file:") { "file:git:http:https:ssh" } else { "git:http:https:ssh" };
+    let shown = Source::Git { url: url.into(), revision: None }.to_string();
+    let protocols = if registries::is_offline() { "file" } else { protocols };
+    if !url.starts_with("file:") {
+        registries::need_network(&format!("{shown}, since no clone is kept"))?;
+    }
     fs_err::create_dir_all(into)?;
     let git = |arguments: &[&str]| {
         let mut git = Command::new(&program);
@@ -26,7 +31,6 @@ pub(super) fn clone(provisioner: &Provisioner, url: &str, revision: Option<&str>
         git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.autocrlf=false"]);
         host::run(git.args(arguments), &provisioner.watch)
     };
-    let shown = Source::Git { url: url.into(), revision: None }.to_string();
     git(&["clone", "--quiet", "--no-checkout", "--", url, "."])?.map_err(|log| failure(&shown, &log))?;
 
     let wanted = revision.unwrap_or("HEAD");

@@ -1,5 +1,6 @@
 //! Puts a private copy of a project in its workspace. No code of the project runs.
 
+mod archives;
 mod cargo_folders;
 mod cargo_registry;
 mod folder;
@@ -7,12 +8,11 @@ mod git;
 mod pypi;
 mod tree;
 
-use buildmend_model::{BuildSystem, Error, Event, Request, Result, Source, is_archive_name, names};
-use buildmend_provision::{Http, Provisioner, archive, files};
+use buildmend_model::{BuildSystem, Error, Event, Request, Result, Source, is_archive_name};
+use buildmend_provision::{Provisioner, archive, files};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use cargo_folders::workspace_root;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 pub(crate) use tree::copy_tree;
 
 /// The earliest time that a zip file, and so a wheel, can hold.
@@ -37,16 +37,9 @@ pub(crate) struct Obtained {
     pub(crate) repository: Option<Utf8PathBuf>,
 }
 
-/// One version in a registry.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct Release {
-    version: String,
-    sha256: String,
-    released: Option<Timestamp>,
-}
-
 pub(crate) fn obtain(provisioner: &Provisioner, request: &Request, into: &Utf8Path) -> Result<Obtained> {
-    provisioner.watch.send(Event::Working("getting the source"));
+    let watch = &provisioner.watch;
+    watch.send(Event::Working("getting the source"));
     let mut obtained = match &request.source {
         Source::Path(path) if path.is_dir() => folder::copy(provisioner, path, into)?,
         Source::Path(path) if path.is_file() && is_archive_name(path.as_str()) => {
@@ -58,22 +51,21 @@ pub(crate) fn obtain(provisioner: &Provisioner, request: &Request, into: &Utf8Pa
             return Err(Error::input(format!("{path} {why}"), hint));
         }
         Source::Url(url) => {
-            let archive = download(provisioner, url, request.sha256.as_deref(), into)?;
-            unpack(provisioner, &request.source, &archive, into)?
+            let archive = archives::at_url(provisioner, url, request.sha256.as_deref(), into)?;
+            unpack(provisioner, &request.source, &archive.path(provisioner), into)?
         }
         Source::Git { url, revision } => git::clone(provisioner, url, revision.as_deref(), into)?,
         Source::Crate { name, version } => {
-            let release = released(provisioner, &request.source, || {
-                cargo_registry::fetch(provisioner, name, version.as_deref())
-            })?;
-            let exact = Source::Crate { name: name.clone(), version: Some(release.version.clone()) };
-            from_registry(provisioner, exact, name, release, BuildSystem::Cargo, into)?
+            let look_up = || cargo_registry::look_up(name, version.as_deref(), watch);
+            let at = |version| Source::Crate { name: name.clone(), version };
+            let archive = archives::published(provisioner, at, version.as_deref(), look_up, into)?;
+            from_registry(provisioner, at(archive.version.clone()), name, archive, BuildSystem::Cargo, into)?
         }
         Source::Pypi { name, version } => {
-            let release =
-                released(provisioner, &request.source, || pypi::fetch(provisioner, name, version.as_deref()))?;
-            let exact = Source::Pypi { name: name.clone(), version: Some(release.version.clone()) };
-            from_registry(provisioner, exact, name, release, BuildSystem::Python, into)?
+            let look_up = || pypi::look_up(name, version.as_deref(), watch);
+            let at = |version| Source::Pypi { name: name.clone(), version };
+            let archive = archives::published(provisioner, at, version.as_deref(), look_up, into)?;
+            from_registry(provisioner, at(archive.version.clone()), name, archive, BuildSystem::Python, into)?
         }
     };
     if let Some(expected) = request.sha256.as_ref().filter(|expected| **expected != obtained.sha256) {
@@ -108,62 +100,17 @@ impl Obtained {
     }
 }
 
-/// Where the archive with that hash is kept.
-fn cached_archive(provisioner: &Provisioner, sha256: &str) -> Result<Utf8PathBuf> {
-    Ok(provisioner.home.folder("sources")?.join(sha256))
-}
-
-fn is_cached(provisioner: &Provisioner, sha256: &str) -> Result<bool> {
-    Ok(files::sha256_of_file(cached_archive(provisioner, sha256)?).is_ok_and(|actual| actual == sha256))
-}
-
-/// A published version never changes, so one that has been fetched needs no network again.
-fn released(provisioner: &Provisioner, source: &Source, fetch: impl FnOnce() -> Result<Release>) -> Result<Release> {
-    let is_exact = matches!(source, Source::Crate { version: Some(version), .. } | Source::Pypi { version: Some(version), .. } if names::is_version(version));
-    let note = provisioner.home.folder("sources")?.join(format!("{}.json", files::short_hash(source.to_string())));
-    if let Some(release) = fs_err::read(&note).ok().and_then(|bytes| serde_json::from_slice::<Release>(&bytes).ok())
-        && is_exact
-        && is_cached(provisioner, &release.sha256)?
-    {
-        return Ok(release);
-    }
-    let release = fetch()?;
-    files::write_whole(&note, serde_json::to_vec(&release).map_err(std::io::Error::from)?)?;
-    Ok(release)
-}
-
 fn from_registry(
     provisioner: &Provisioner,
     exact: Source,
     name: &str,
-    release: Release,
+    archive: archives::Archive,
     system: BuildSystem,
     into: &Utf8Path,
 ) -> Result<Obtained> {
-    let unpacked = unpack(provisioner, &exact, &cached_archive(provisioner, &release.sha256)?, into)?;
-    Ok(Obtained {
-        name: name.into(),
-        version: Some(release.version),
-        released: release.released,
-        system: Some(system),
-        ..unpacked
-    })
-}
-
-fn download(provisioner: &Provisioner, url: &str, sha256: Option<&str>, beside: &Utf8Path) -> Result<Utf8PathBuf> {
-    if let Some(sha256) = sha256
-        && is_cached(provisioner, sha256)?
-    {
-        return cached_archive(provisioner, sha256);
-    }
-    let url = url::Url::parse(url).map_err(|error| Error::input(format!("bad URL: {error}"), "correct the source"))?;
-    let (server, file) = (url.host_str().unwrap_or_default(), beside.with_extension("download"));
-    if !Http::new(&provisioner.watch, None)?.download(server, &url, None, &file)? {
-        return Err(Error::input(format!("{server} has no {}", url.path()), "check the address"));
-    }
-    let cached = cached_archive(provisioner, &files::sha256_of_file(&file)?)?;
-    fs_err::rename(file, &cached)?;
-    Ok(cached)
+    let unpacked = unpack(provisioner, &exact, &archive.path(provisioner), into)?;
+    let archives::Archive { version, released, .. } = archive;
+    Ok(Obtained { name: name.into(), version, released, system: Some(system), ..unpacked })
 }
 
 /// Unpacks an archive, without the one folder that most keep everything in.

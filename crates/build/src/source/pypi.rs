@@ -1,16 +1,18 @@
 //! Gets an sdist from a Python index. pip would run its `setup.py` to do that.
 
-use buildmend_model::{Error, Result, is_archive_name, names};
-use buildmend_provision::{Http, Provisioner, registries};
+use std::cmp::Reverse;
+
+use buildmend_model::{Error, Result, Watch, is_archive_name, names};
+use buildmend_provision::Http;
+use buildmend_provision::registries::UsersPip;
 use jiff::Timestamp;
 use pep440_rs::{Version, VersionSpecifiers};
 use regex::Regex;
 use serde::Deserialize;
 
-use super::{Release, cached_archive, is_cached};
+use super::archives::Offer;
 use crate::systems::normalised_name;
 
-const REGISTRY: &str = "the Python index";
 const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, text/html;q=0.1";
 
 #[derive(Deserialize)]
@@ -36,37 +38,39 @@ struct Hashes {
 }
 
 /// `version` is one version or, for a requirement, a range such as `>=1.16`.
-pub(super) fn fetch(provisioner: &Provisioner, name: &str, version: Option<&str>) -> Result<Release> {
-    let (index, http) = (registries::python_index()?, Http::new(&provisioner.watch, None)?);
-    let garbled = |what: &str| Error::unreachable(REGISTRY, &format!("it gives no usable {what} for {name}"));
-    let page = index.join(&format!("{}/", normalised_name(name))).map_err(|_| garbled("page"))?;
-    let listing = http.get(REGISTRY, &page, ACCEPT)?;
-    let listing = listing
-        .ok_or_else(|| Error::input(format!("there is no Python package named {name}"), "check the spelling"))?;
-    let files = files_in(&listing);
-    let sdists: Vec<(Version, &File)> = files.iter().filter_map(|file| Some((version_of(name, file)?, file))).collect();
+pub(super) fn look_up(name: &str, version: Option<&str>, watch: &Watch) -> Result<Offer> {
+    let (mut indexes, mut sdists) = (Vec::new(), Vec::new());
+    for index in UsersPip::read()?.indexes()? {
+        let (page, http) = (index.url(&format!("{}/", normalised_name(name))), Http::new(index, watch)?);
+        let Some(listing) = http.get(&page, ACCEPT)? else { continue };
+        let listed = files_in(&listing).into_iter();
+        sdists.extend(listed.filter_map(|file| Some((version_of(name, &file)?, file, indexes.len()))));
+        indexes.push((http, page));
+    }
+    if indexes.is_empty() {
+        return Err(Error::input(format!("there is no Python package named {name}"), "check the spelling"));
+    }
     let is_offered = |file: &File| matches!(file.yanked, serde_json::Value::Null | serde_json::Value::Bool(false));
     let newest_of = |allowed: &VersionSpecifiers| {
-        let sdists = sdists.iter().filter(|(version, _)| allowed.contains(version));
-        sdists.max_by_key(|(version, file)| (is_offered(file), !version.any_prerelease(), version))
+        let sdists = sdists.iter().filter(|(version, ..)| allowed.contains(version));
+        sdists
+            .max_by_key(|(version, file, index)| (is_offered(file), !version.any_prerelease(), version, Reverse(index)))
     };
-    let (newest, _) = newest_of(&VersionSpecifiers::empty()).ok_or_else(|| {
+    let (newest, ..) = newest_of(&VersionSpecifiers::empty()).ok_or_else(|| {
         Error::input(format!("{name} is published as wheels alone, with no source"), "build it from its git URL")
     })?;
     let allowed = version.map(|text| if names::is_version(text) { format!("=={text}") } else { text.into() });
-    let (version, file) =
+    let (version, file, index) =
         allowed.unwrap_or_default().parse().ok().and_then(|allowed| newest_of(&allowed)).ok_or_else(|| {
             let message = format!("{name} has no source for version {}", version.unwrap_or_default());
             Error::input(message, format!("its newest is pypi:{name}=={newest}"))
         })?;
-    let sha256 = Some(&file.hashes.sha256).filter(|hash| names::is_sha256(hash)).ok_or_else(|| garbled("checksum"))?;
-    let url = page.join(&file.url).map_err(|_| garbled("address"))?;
-    if !is_cached(provisioner, sha256)?
-        && !http.download(REGISTRY, &url, Some(sha256), &cached_archive(provisioner, sha256)?)?
-    {
-        return Err(garbled("file"));
-    }
-    Ok(Release { version: version.to_string(), sha256: sha256.clone(), released: file.upload_time })
+    let (http, page) = indexes.swap_remove(*index);
+    let garbled = |_| Error::unreachable(&http.registry.name, &format!("it gives no usable address for {name}"));
+    let url = page.join(&file.url).map_err(garbled)?;
+    // A plain web server lists no hashes. The record then holds the hash of what came.
+    let sha256 = Some(file.hashes.sha256.clone()).filter(|hash| names::is_sha256(hash));
+    Ok(Offer { http, url, version: Some(version.to_string()), sha256, released: file.upload_time })
 }
 
 /// The files on a project's page, in JSON or, from a mirror that has no other form, in HTML.
@@ -74,13 +78,13 @@ fn files_in(page: &[u8]) -> Vec<File> {
     if let Ok(listing) = serde_json::from_slice::<Listing>(page) {
         return listing.files;
     }
-    let Ok(link) = Regex::new(r#"<a [^>]*?href="([^"\#]+)\#sha256=(\w+)"[^>]*>\s*([^<\s]+)"#) else {
+    let Ok(link) = Regex::new(r#"<a [^>]*?href="([^"\#]+)(?:\#sha256=(\w+))?[^>]*>\s*([^<\s]+)"#) else {
         return Vec::new();
     };
     let file = |link: regex::Captures<'_>| File {
         filename: link[3].into(),
         url: link[1].replace("&amp;", "&"),
-        hashes: Hashes { sha256: link[2].into() },
+        hashes: Hashes { sha256: link.get(2).map_or("", |hash| hash.as_str()).into() },
         yanked: link[0].contains("data-yanked").into(),
         upload_time: None,
     };

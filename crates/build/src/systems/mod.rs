@@ -9,7 +9,6 @@ mod python;
 use buildmend_model::{BuildSystem, Error, Mode, Origin, Request, Result};
 use buildmend_provision::{Foundation, Needs, files};
 use camino::{Utf8Path, Utf8PathBuf};
-pub(crate) use cargo::UsersCargo;
 pub(crate) use python::normalised_name;
 use regex::Regex;
 

@@ -5,17 +5,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use buildmend_model::{Error, Event, Origin, Package, Platform, Result, Watch};
 use camino::{Utf8Path, Utf8PathBuf};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use rattler::install::Installer;
-use rattler_cache::package_cache::{CacheReporter, PackageCache};
+use rattler_cache::package_cache::{CacheReporter, PackageCache, PackageCacheLayer};
+use rattler_cache::validation::ValidationMode;
 use rattler_conda_types::package::DistArchiveIdentifier;
 use rattler_conda_types::{PackageRecord, RepoDataRecord, Subdir, VersionWithSource};
 use rattler_networking::retry_policies::default_retry_policy;
 
 use super::{Conda, REGISTRY};
-use crate::{files, registries};
+use crate::files::{self, Lock};
+use crate::registries;
 
-const PARALLEL_DOWNLOADS: usize = 6;
+const PARALLEL: usize = 6;
 
 impl Conda {
     /// The folder that holds `packages`, made to be mounted at `at`. `finish` adapts it, once.
@@ -36,13 +38,26 @@ impl Conda {
 
     /// Installs `packages` in `folder`, with the paths inside them written for `at`.
     pub(crate) fn link(&self, packages: &[Package], folder: &Utf8Path, at: &Utf8Path) -> Result<()> {
-        self.download(packages)?;
+        // rattler replaces a package in place, which would fail another process that is linking from it.
+        let _alone = Lock::take(&self.home.folder("conda")?.join("packages.lock"), &self.watch)?;
+        self.remove_cut_downloads()?;
+        let layer = PackageCacheLayer::new(self.packages_folder()).with_validation_mode(ValidationMode::Full);
+        let (http, cache) = (self.http()?, PackageCache::from_layers([layer.clone()], false));
+        // A prefix notes where each package came from, and builds can read that. A mirror's path may hold a token.
+        let records = packages.iter().map(|package| record(package, registries::CONDA_FORGE));
+        let records = records.collect::<Result<Vec<_>>>()?;
+
+        self.watch.send(Event::Working("checking packages"));
+        let is_whole =
+            async |record: &RepoDataRecord| layer.try_validate(&(&record.package_record).into()).await.is_ok();
+        let whole: Vec<bool> = http.wait(stream::iter(&records).map(is_whole).buffered(PARALLEL).collect().map(Ok))?;
+        let lacking = packages.iter().zip(whole).filter(|(_, is_whole)| !is_whole).map(|(package, _)| package);
+        self.download(&lacking.collect::<Vec<_>>(), &cache)?;
+
         self.watch.send(Event::Working("installing packages"));
-        let records = packages.iter().map(record).collect::<Result<Vec<_>>>()?;
-        let http = self.http()?;
         let installer = Installer::new()
-            .with_package_cache(self.package_cache())
-            .with_download_client(http.client())
+            .with_package_cache(cache)
+            .with_download_client(http.anonymous_client())
             .with_target_platform(self.subdir())
             .with_alternative_target_prefix(at)
             .with_execute_link_scripts(false);
@@ -57,46 +72,48 @@ impl Conda {
     pub(crate) fn missing<'a>(&self, packages: &'a [Package]) -> Vec<&'a Package> {
         let is_cached = |package: &Package| {
             let name = package.file.rsplit('/').next().unwrap_or_default();
-            let name = name.trim_end_matches(".conda").trim_end_matches(".tar.bz2");
-            self.home.path().join("conda/packages").join(name).is_dir()
+            self.packages_folder().join(name.trim_end_matches(".conda").trim_end_matches(".tar.bz2")).is_dir()
         };
         packages.iter().filter(|package| !is_cached(package)).collect()
     }
 
-    fn download(&self, packages: &[Package]) -> Result<()> {
-        let missing = self.missing(packages);
-        if missing.is_empty() {
-            return Ok(());
+    fn download(&self, packages: &[&Package], cache: &PackageCache) -> Result<()> {
+        let Some(first) = packages.first() else { return Ok(()) };
+        let (http, total) = (self.http()?, Arc::default());
+        if http.registry.address.scheme() != "file" {
+            registries::need_network(&format!("{} {} from {REGISTRY}", first.name, first.version))?;
         }
-        let bytes = missing.iter().map(|package| package.size).sum();
-        self.watch.send(Event::DownloadStarted { origin: Origin::CondaForge, packages: missing.len(), bytes });
-        let (http, cache, total) = (self.http()?, self.package_cache(), Arc::default());
-        let fetch = async |package: &Package| {
-            let record = record(package)?;
+        let bytes = packages.iter().map(|package| package.size).sum();
+        self.watch.send(Event::DownloadStarted { origin: Origin::CondaForge, packages: packages.len(), bytes });
+        let fetch = async |package: &&Package| {
+            let record = record(package, http.registry.address.as_str())?;
             let meter =
                 Arc::new(Meter { watch: self.watch.clone(), own: AtomicU64::new(0), total: Arc::clone(&total) });
             let (client, retries) = (http.client().into(), default_retry_policy());
             let key = &record.package_record;
             let fetched = cache.get_or_fetch_from_url_with_retry(key, record.url, client, retries, Some(meter), None);
             fetched.await.map(drop).map_err(|error| {
+                let Package { name, version, .. } = package;
                 Error::machine(
-                    format!(
-                        "cannot get {} {} from {REGISTRY}: {}",
-                        package.name,
-                        package.version,
-                        Error::chain(&error)
-                    ),
+                    format!("cannot get {name} {version} from {REGISTRY}: {}", Error::chain(&error)),
                     "check the network and the disk; if the registry has dropped the package, build afresh",
                 )
             })
         };
-        let downloaded = http.wait(stream::iter(missing).map(fetch).buffer_unordered(PARALLEL_DOWNLOADS).try_collect());
+        let downloaded = http.wait(stream::iter(packages).map(fetch).buffer_unordered(PARALLEL).try_collect());
         self.watch.send(Event::DownloadFinished);
         downloaded
     }
 
-    pub(super) fn package_cache(&self) -> PackageCache {
-        PackageCache::new(self.home.path().join("conda/packages"))
+    /// rattler unpacks into a hidden folder as it downloads, which a kill leaves behind.
+    fn remove_cut_downloads(&self) -> Result<()> {
+        let folder = self.packages_folder();
+        let hidden = files::names_in(&folder).into_iter().filter(|name| name.starts_with('.'));
+        Ok(hidden.map(|name| folder.join(name)).filter(|path| path.is_dir()).try_for_each(files::remove_tree)?)
+    }
+
+    pub(super) fn packages_folder(&self) -> Utf8PathBuf {
+        self.home.path().join("conda/packages")
     }
 
     pub(super) fn subdir(&self) -> Subdir {
@@ -108,8 +125,7 @@ impl Conda {
 }
 
 /// What rattler needs to know of a package, made from our own record of it, so that a replay needs no index.
-fn record(package: &Package) -> Result<RepoDataRecord> {
-    let channel = registries::conda_forge()?;
+fn record(package: &Package, channel: &str) -> Result<RepoDataRecord> {
     let convert = || {
         let (subdir, file) = package.file.split_once('/')?;
         let identifier: DistArchiveIdentifier = file.parse().ok()?;
@@ -119,7 +135,7 @@ fn record(package: &Package) -> Result<RepoDataRecord> {
         package_record.subdir = subdir.into();
         package_record.size = Some(package.size);
         package_record.sha256 = Some(hex::decode(&package.sha256).ok()?.as_slice().try_into().ok()?);
-        let mut url = channel.clone();
+        let mut url = url::Url::parse(channel).ok()?;
         url.path_segments_mut().ok()?.pop_if_empty().extend([subdir, file]);
         Some(RepoDataRecord { package_record, identifier, url, channel: Some(REGISTRY.into()) })
     };

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use buildmend_model::{Platform, Result, Watch};
 use rattler_repodata_gateway::Gateway;
 
-use crate::{Home, Http};
+use crate::{Home, Http, registries};
 
 const REGISTRY: &str = "conda-forge";
 
@@ -51,7 +51,7 @@ impl Conda {
     fn http(&self) -> Result<&Http> {
         match self.http.get() {
             Some(http) => Ok(http),
-            None => Http::new(&self.watch, None).map(|http| self.http.get_or_init(|| http)),
+            None => Http::new(registries::conda_forge()?, &self.watch).map(|http| self.http.get_or_init(|| http)),
         }
     }
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use buildmend_model::{Error, Event, Origin, Package, Result};
+use rattler_cache::package_cache::PackageCache;
 use rattler_conda_types::{
     Channel, GenericVirtualPackage, MatchSpec, PackageName, ParseStrictness, RepoDataRecord, Subdir,
 };
+use rattler_repodata_gateway::fetch::CacheAction;
 use rattler_repodata_gateway::{ChannelConfig, Gateway, SourceConfig};
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 
@@ -22,11 +24,11 @@ impl Conda {
         if wanted.is_empty() {
             return Ok(Ok(Vec::new()));
         }
-        let question =
-            format!("{} {:?} {glibc} {wanted:?} {pins:?} {leave_out:?}", registries::conda_forge()?, self.platform);
+        let channel = registries::conda_forge()?.address;
+        let question = format!("{channel} {:?} {glibc} {wanted:?} {pins:?} {leave_out:?}", self.platform);
         let answer = self.home.folder("conda/solved")?.join(files::short_hash(question));
         let earlier = fs_err::read(&answer).ok().and_then(|bytes| serde_json::from_slice::<Vec<Package>>(&bytes).ok());
-        if let Some(packages) = earlier.as_ref().filter(|_| files::is_younger_than(&answer, FRESH_FOR)) {
+        if let Some(packages) = earlier.as_ref().filter(|_| registries::is_fresh(&answer, FRESH_FOR)) {
             return Ok(Ok(packages.clone()));
         }
         self.watch.send(Event::Working("asking conda-forge"));
@@ -51,18 +53,25 @@ impl Conda {
         let cache = self.home.folder("conda/repodata")?;
         let gateway = self.gateway.get_or_init(|| {
             // Mirrors seldom serve shards, and some answer for them with an error that is no 404.
-            let default = SourceConfig { sharded_enabled: false, ..SourceConfig::default() };
+            let mut default = SourceConfig { sharded_enabled: false, ..SourceConfig::default() };
+            if registries::is_offline() {
+                default.cache_action = CacheAction::ForceCacheOnly;
+            }
             Gateway::builder()
                 .with_client(http.client())
                 .with_cache_dir(cache.clone())
-                .with_package_cache(self.package_cache())
+                .with_package_cache(PackageCache::new(self.packages_folder()))
                 .with_channel_config(ChannelConfig { default, ..ChannelConfig::default() })
                 .finish()
         });
-        let channel = Channel::from_url(registries::conda_forge()?);
+        let channel = Channel::from_url(http.registry.address.clone());
         let query = gateway.query([channel], [self.subdir(), Subdir::NoArch], specs.clone()).recursive(true);
-        let available =
-            http.wait(async { query.await.map_err(|error| Error::unreachable(REGISTRY, &Error::chain(&error))) })?;
+        let available = http.wait(async {
+            query.await.or_else(|error| {
+                registries::need_network("conda-forge's index")?;
+                Err(Error::unreachable(REGISTRY, &Error::chain(&error)))
+            })
+        })?;
         let task = SolverTask {
             specs,
             constraints,

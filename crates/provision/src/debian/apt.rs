@@ -9,6 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::{Contents, alternatives};
 use crate::base::Root;
 use crate::files::{self, Lock};
+use crate::registries::{self, DebianMirror};
 use crate::{Environment, Provisioner, Resolution, Spec};
 
 const REGISTRY: &str = "the base's package archive";
@@ -120,9 +121,10 @@ impl<'a> Apt<'a> {
     /// The index of which package holds which file, made once a month.
     pub(crate) fn contents(&self) -> Result<Contents> {
         let index = self.provisioner.home.folder(Contents::FOLDER)?.join(&self.root.id);
-        if !files::is_younger_than(&index, 30 * DAY) {
+        if !registries::is_fresh(&index, 30 * DAY) {
+            registries::need_network("the index of the base's files")?;
             let _lock = self.lock()?;
-            if !files::is_younger_than(&index, 30 * DAY) {
+            if !registries::is_fresh(&index, 30 * DAY) {
                 self.provisioner
                     .watch
                     .send(Event::Notice("indexing the files of the base's packages, which is done once"));
@@ -141,9 +143,8 @@ impl<'a> Apt<'a> {
         let Provisioner { home, watch, .. } = self.provisioner;
         home.folder("debian/packages")?;
         let missing = self.missing(packages);
-        if missing.is_empty() {
-            return Ok(());
-        }
+        let Some(first) = missing.first() else { return Ok(()) };
+        registries::need_network(&format!("{} {} from {REGISTRY}", first.name, first.version))?;
         let _lock = self.refresh()?;
         let bytes = missing.iter().map(|package| package.size).sum();
         watch.send(Event::DownloadStarted { origin: Origin::Debian, packages: missing.len(), bytes });
@@ -178,23 +179,30 @@ impl<'a> Apt<'a> {
         Lock::take(&self.state.join("lock"), &self.provisioner.watch)
     }
 
-    /// Takes the lock, and sees that the lists of packages are at most a day old.
+    /// Takes the lock, and sees that the lists of packages are at most a day old, and from today's mirror.
     fn refresh(&self) -> Result<Lock> {
         let lock = self.lock()?;
-        if !files::is_younger_than(&self.state.join("updated"), DAY) {
+        let updated = self.state.join("updated");
+        if !registries::is_fresh(&updated, DAY) || fs_err::read_to_string(updated)? != self.sources()? {
             self.update("")?;
         }
         Ok(lock)
     }
 
     fn update(&self, settings: &str) -> Result<()> {
+        registries::need_network("the base's lists of packages")?;
         self.provisioner.watch.send(Event::Working("reading the base's package lists"));
         let finished = self.apt_get(settings, &["update".into()], Some("/".into()))?;
         // One dead third-party source must not stop the rest.
         if self.lists("_Packages").is_empty() || (!settings.is_empty() && self.lists("Contents-").is_empty()) {
             return Err(Error::unreachable(REGISTRY, &complaints(&finished)));
         }
-        Ok(files::write_whole(&self.state.join("updated"), "")?)
+        Ok(files::write_whole(&self.state.join("updated"), self.sources()?)?)
+    }
+
+    /// The sources that stand in for the base's own; empty where it has to keep those.
+    fn sources(&self) -> Result<String> {
+        self.root.suite.as_ref().map_or(Ok(String::new()), |suite| Ok(DebianMirror::read()?.sources(suite)))
     }
 
     fn lists(&self, kind: &str) -> Vec<Utf8PathBuf> {
@@ -204,15 +212,23 @@ impl<'a> Apt<'a> {
 
     /// The network is on only for a call that names a folder to download into.
     fn apt_get(&self, settings: &str, arguments: &[String], download_into: Option<&Utf8Path>) -> Result<Finished> {
-        files::write_whole(&self.state.join("settings"), [SETTINGS, settings].concat())?;
+        let mut settings = [SETTINGS, settings].concat();
         let mut environment = Environment::sealed(self.root.mounts(None));
         environment.mounts.push(Mount::writable(&self.state, "/apt"));
+        environment.mounts.extend(Mount::mirror(&self.root.folder.join("etc/apt"), "/etc/apt".into()));
         if self.root.is_host() {
-            let own = ["/etc/apt", "/etc/dpkg", "/var/lib/dpkg"];
+            let own = ["/etc/dpkg", "/var/lib/dpkg"];
             environment.mounts.extend(own.iter().filter_map(|path| Mount::mirror(Utf8Path::new(path), path.into())));
         }
+        let sources = self.root.suite.as_ref().map(|suite| DebianMirror::read()?.private_sources(suite, &self.state));
+        let sources = sources.transpose()?;
+        if let Some(name) = sources.as_ref().and_then(|file| file.path().file_name()) {
+            settings += &format!("Dir::Etc::SourceList \"/apt/{}\"; Dir::Etc::SourceParts \"-\";\n", name.display());
+        }
+        files::write_whole(&self.state.join("settings"), settings)?;
         if download_into.is_some() {
             environment = environment.connected();
+            environment.private_variables.extend(registries::apt_proxies());
         }
         let command = ["apt-get", "-qq", "-c", "/apt/settings"].map(String::from);
         let mut job = environment.job([command.as_slice(), arguments].concat());

@@ -7,17 +7,22 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Apt;
 use crate::base::Root;
-use crate::{Provisioner, Spec, archive, files, host, layout, registries};
+use crate::registries::{self, DebianMirror};
+use crate::{Provisioner, Spec, archive, files, host, layout};
 
 const PACKAGES: &str = "build-essential,python3-dev,ca-certificates";
 const KEYRING: &str = "usr/share/keyrings/debian-archive-keyring.gpg";
+pub(crate) const NEEDS_IDS: &str = "an ordinary user needs the uidmap package and a range of ids (`sudo usermod \
+    --add-subuids 100000-165535 --add-subgids 100000-165535 $USER`)";
 const OTHER_WAY: &str = "or export a Debian image with `docker export` and pass it as --base root:FILE";
 
 pub(crate) fn bootstrap(provisioner: &Provisioner, suite: &str) -> Result<Utf8PathBuf> {
     let watch = &provisioner.watch;
     let root = provisioner.home.folder("bases")?.join(format!("debian-{suite}"));
     files::make_once(&root, watch, |partial| {
-        let (mmdebstrap, keyring) = tools(provisioner)?;
+        registries::need_network(&format!("the base debian:{suite}"))?;
+        let ((mmdebstrap, keyring), mirror) = (tools(provisioner)?, DebianMirror::read()?);
+        let sources = mirror.private_sources(suite, partial)?;
         watch.send(Event::Notice(&format!(
             "making the base debian:{suite}, which takes a minute or two and is done once"
         )));
@@ -29,9 +34,12 @@ pub(crate) fn bootstrap(provisioner: &Provisioner, suite: &str) -> Result<Utf8Pa
             .args(["--mode=unshare", "--variant=apt", "--format=tar", "--include", PACKAGES, "--keyring"])
             .arg(keyring);
         command.args(["--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/man/man*/*"]);
-        command.arg(suite).arg(&image).args(registries::debian_sources(suite)?).current_dir("/");
+        command.arg(suite).arg(&image).arg(sources.path()).envs(registries::apt_proxies()).current_dir("/");
         host::run(&mut command, watch)?.map_err(|log| failure(suite, &log))?;
         archive::unpack(&image, partial, watch)?;
+        // mmdebstrap keeps a copy of the sources that it was given, with their logins.
+        files::empty_folder(&partial.join("etc/apt/sources.list.d"))?;
+        files::write_whole(&partial.join("etc/apt/sources.list"), mirror.sources(suite))?;
         Ok(fs_err::remove_file(image)?)
     })?;
     Ok(root)
@@ -67,11 +75,5 @@ fn failure(suite: &str, log: &str) -> Error {
     if log.contains("Failed to fetch") {
         return Error::unreachable("Debian's archive", &why);
     }
-    Error::machine(
-        format!("mmdebstrap cannot make debian:{suite}: {why}"),
-        format!(
-            "an ordinary user needs the uidmap package and a range of ids (`sudo usermod --add-subuids 100000-165535 \
-             --add-subgids 100000-165535 $USER`); {OTHER_WAY}"
-        ),
-    )
+    Error::machine(format!("mmdebstrap cannot make debian:{suite}: {why}"), format!("{NEEDS_IDS}; {OTHER_WAY}"))
 }

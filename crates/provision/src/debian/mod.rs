@@ -7,6 +7,6 @@ mod contents;
 mod wanted;
 
 pub(crate) use apt::Apt;
-pub(crate) use bootstrap::bootstrap;
+pub(crate) use bootstrap::{NEEDS_IDS, bootstrap};
 pub use contents::Contents;
 pub use wanted::{Owner, Wanted};

@@ -4,7 +4,7 @@ use buildmend_model::{Error, Fix, FixKind, Layer, Origin, Package, Result, Setup
 
 use super::Foundation;
 use crate::debian::Apt;
-use crate::{Contents, Environment, Resolution, Spec, layout};
+use crate::{Contents, Environment, Resolution, Spec, layout, registries};
 
 impl Foundation<'_> {
     /// The exact packages that the user's own choices and `fixes` come to.
@@ -54,7 +54,11 @@ impl Foundation<'_> {
 
     /// The index of the files in the base's archive, made on first use; None where the base takes no Debian packages.
     pub fn contents(&self) -> Result<Option<Contents>> {
-        self.apt()?.ok().map(|apt| apt.contents()).transpose()
+        match self.apt()?.ok().map(|apt| apt.contents()) {
+            // Repair has other places to look, which may all be cached.
+            Some(Err(Error::Network { .. })) if registries::is_offline() => Ok(None),
+            contents => contents.transpose(),
+        }
     }
 
     /// Bytes that `setup` has yet to download.

@@ -1,11 +1,12 @@
 //! Resolves and downloads a Cargo project's dependencies, with none of its code or its tools' settings in force.
 
 use buildmend_model::{Error, Fix, FixKind, Origin};
+use buildmend_provision::registries::UsersCargo;
 use buildmend_provision::{Environment, files};
 use buildmend_sandbox::{Job, Mount};
 
 use super::Cargo;
-use super::settings::{UsersCargo, harmless_project_settings};
+use super::settings::harmless_project_settings;
 use crate::runner::{Flow, Halt, Runner};
 use crate::workspace::SRC;
 

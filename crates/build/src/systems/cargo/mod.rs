@@ -8,7 +8,6 @@ mod sharing;
 use buildmend_model::{BuildSystem, CargoChoices, Error, Mode, Origin, Request, Result};
 use buildmend_provision::{Foundation, Needs, files};
 use camino::{Utf8Path, Utf8PathBuf};
-pub(crate) use settings::UsersCargo;
 
 use super::{Folder, System};
 use crate::products::{self, Product};

@@ -1,7 +1,8 @@
 //! Fetches Python requirements with uv, as wheels alone, so that nobody's `setup.py` runs while the network is on.
 
 use buildmend_model::{Error, Fix, FixKind, Origin, names};
-use buildmend_provision::{Python, files, layout, registries};
+use buildmend_provision::registries::UsersPip;
+use buildmend_provision::{Python, files, layout};
 use buildmend_sandbox::{Job, Mount};
 
 use super::sdists::{self, Built};
@@ -173,7 +174,7 @@ fn fetch_wheels(
     ] {
         fetching.set(name, value);
     }
-    fetching.private_variables.insert("UV_DEFAULT_INDEX".into(), registries::python_index()?.into());
+    UsersPip::read()?.apply_to(&mut fetching)?;
     let flow = runner.fetch(phase, Job { folder: FETCH_FOLDER.into(), ..fetching.job(["sh", "-ex", "fetch.sh"]) });
     if let Some(text) = files::read_contained(&inputs, "locked.txt") {
         runner.lockfiles.settle(&lockfile, &basis, false, text);

@@ -1,0 +1,111 @@
+//! Downloaded sources, each kept under its hash, with notes of which one a name stood for.
+
+use buildmend_model::{Error, Result, Source, names};
+use buildmend_provision::registries::{self, Registry};
+use buildmend_provision::{Http, Provisioner, files};
+use camino::{Utf8Path, Utf8PathBuf};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+const FOLDER: &str = "sources";
+
+/// An archive that a server says it has.
+pub(super) struct Offer {
+    pub(super) http: Http,
+    pub(super) url: Url,
+    pub(super) version: Option<String>,
+    pub(super) sha256: Option<String>,
+    pub(super) released: Option<Timestamp>,
+}
+
+/// An archive in the home.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Archive {
+    pub(super) version: Option<String>,
+    sha256: String,
+    /// When its registry took it in.
+    pub(super) released: Option<Timestamp>,
+}
+
+impl Archive {
+    pub(super) fn path(&self, provisioner: &Provisioner) -> Utf8PathBuf {
+        provisioner.home.path().join(FOLDER).join(&self.sha256)
+    }
+
+    fn is_whole(&self, provisioner: &Provisioner) -> bool {
+        files::sha256_of_file(self.path(provisioner)).is_ok_and(|actual| actual == self.sha256)
+    }
+
+    /// The one that `source` last stood for.
+    fn recall(provisioner: &Provisioner, source: &Source) -> Option<Self> {
+        let archive: Self = serde_json::from_slice(&fs_err::read(note_of(provisioner, source)).ok()?).ok()?;
+        archive.is_whole(provisioner).then_some(archive)
+    }
+
+    fn note_as(&self, provisioner: &Provisioner, source: &Source) -> Result<()> {
+        Ok(files::write_whole(&note_of(provisioner, source), serde_json::to_vec(self).map_err(std::io::Error::from)?)?)
+    }
+}
+
+fn note_of(provisioner: &Provisioner, source: &Source) -> Utf8PathBuf {
+    provisioner.home.path().join(FOLDER).join(format!("{}.json", files::short_hash(source.to_string())))
+}
+
+/// A release in a registry. `at` gives its source at some version.
+pub(super) fn published(
+    provisioner: &Provisioner,
+    at: impl Fn(Option<String>) -> Source,
+    version: Option<&str>,
+    look_up: impl FnOnce() -> Result<Offer>,
+    beside: &Utf8Path,
+) -> Result<Archive> {
+    let asked = at(version.map(Into::into));
+    // A published version never changes, so one that has been fetched needs no network again.
+    let still_holds = |known: &Archive| registries::is_offline() || known.version.as_deref() == version;
+    if let Some(known) = Archive::recall(provisioner, &asked).filter(still_holds) {
+        return Ok(known);
+    }
+    registries::need_network(&asked.to_string())?;
+    let offer = look_up()?;
+    let (registry, exact) = (offer.http.registry.name.clone(), at(offer.version.clone()));
+    let archive = download(provisioner, offer, beside)?
+        .ok_or_else(|| Error::unreachable(&registry, &format!("it lists {exact} but does not serve it")))?;
+    [asked, exact].iter().try_for_each(|source| archive.note_as(provisioner, source))?;
+    Ok(archive)
+}
+
+/// The caller checks the hash, since it knows how to advise.
+pub(super) fn at_url(provisioner: &Provisioner, url: &str, sha256: Option<&str>, beside: &Utf8Path) -> Result<Archive> {
+    let source = Source::Url(url.into());
+    let known = match sha256.filter(|hash| names::is_sha256(hash)) {
+        Some(hash) => {
+            Some(Archive { version: None, sha256: hash.into(), released: None }).filter(|a| a.is_whole(provisioner))
+        }
+        None => registries::is_offline().then(|| Archive::recall(provisioner, &source)).flatten(),
+    };
+    if let Some(known) = known {
+        return Ok(known);
+    }
+    let url = Url::parse(url).map_err(|error| Error::input(format!("bad URL: {error}"), "correct the source"))?;
+    let server = Registry::serving(&url);
+    let absent = Error::input(format!("{} has no {}", server.name, url.path()), "check the address");
+    let http = Http::new(server, &provisioner.watch)?;
+    let archive = download(provisioner, Offer { http, url, version: None, sha256: None, released: None }, beside)?;
+    let archive = archive.ok_or(absent)?;
+    archive.note_as(provisioner, &source).map(|()| archive)
+}
+
+/// It lands in the build's own folder first, where what a kill leaves is cleared away with the rest.
+fn download(provisioner: &Provisioner, offer: Offer, beside: &Utf8Path) -> Result<Option<Archive>> {
+    let Offer { http, url, version, sha256, released } = offer;
+    let mut archive = Archive { version, sha256: sha256.clone().unwrap_or_default(), released };
+    if !archive.is_whole(provisioner) {
+        let landing = beside.with_extension("download");
+        let Some(actual) = http.download(&url, sha256.as_deref(), &landing)? else { return Ok(None) };
+        archive.sha256 = actual;
+        provisioner.home.folder(FOLDER)?;
+        fs_err::rename(landing, archive.path(provisioner))?;
+    }
+    Ok(Some(archive))
+}
