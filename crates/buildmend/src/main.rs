@@ -1,19 +1,21 @@
 //! The command line: parse, call, print.
 
 mod build;
+mod doctor;
 mod exit;
 mod experiment;
 mod explain;
 mod file_index;
 mod gc;
 mod handover;
+mod manual;
 mod output;
 mod records;
 mod state;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Builds a project in a sandbox, says why it failed, and mends the environment until it passes.
 #[derive(Parser)]
@@ -22,6 +24,9 @@ struct Cli {
     /// Print one JSON object a line, the result last
     #[arg(long, global = true)]
     json: bool,
+    /// Download nothing, and use what this home has, however old it is
+    #[arg(long, global = true, env = "BUILDMEND_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
+    offline: bool,
     #[command(subcommand)]
     verb: Verb,
 }
@@ -51,13 +56,22 @@ enum Verb {
     Gc(gc::Args),
     /// Print the JSON schema of recipes
     Schema,
+    /// Say what this machine can do, and how to mend what it cannot
+    Doctor,
+    /// Print a shell's completions
+    Completions(manual::CompletionsArgs),
+    /// Write the man pages
+    Man(manual::ManArgs),
 }
 
 fn main() -> ExitCode {
-    let Cli { json, verb } = match Cli::try_parse() {
+    let Cli { json, offline, verb } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return exit::finish_with_usage(&error, std::env::args_os().any(|word| word == "--json")),
     };
+    if offline {
+        buildmend_provision::registries::go_offline();
+    }
     let result = match verb {
         Verb::Build(args) => build::run(*args, json),
         Verb::Explain(args) => explain::run(args, json),
@@ -70,6 +84,9 @@ fn main() -> ExitCode {
         Verb::Export(args) => handover::export(&args, json),
         Verb::Gc(args) => gc::run(&args, json),
         Verb::Schema => build::schema(json),
+        Verb::Doctor => doctor::run(json),
+        Verb::Completions(args) => manual::completions(&args, Cli::command(), json),
+        Verb::Man(args) => manual::man(&args, Cli::command(), json),
     };
     exit::finish(result, json)
 }

@@ -3,9 +3,12 @@
 use buildmend_build::{Attempt, Failure};
 use buildmend_explain::Explainer;
 use buildmend_model::{Category, Cause, Confidence, Error, Limit, Result};
+use buildmend_provision::registries;
 
 /// Libraries that come with a GPU's driver, and with no package.
 const DRIVERS: [&str; 3] = ["libcuda.so.1", "libnvidia-ml.so.1", "libamdhip64.so"];
+/// How Cargo and uv say that they lack something and may not download it.
+const NOT_CACHED: [&str; 3] = ["offline", "network was disabled", "connectivity is disabled"];
 
 /// The causes of `attempt`'s failure, best first, with lines counted in the round's whole log.
 pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
@@ -14,6 +17,10 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
         let line = attempt.log[..output.end].iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
         let text = String::from_utf8_lossy(&attempt.log[output.end..]);
         return Ok(vec![Cause::new(category_of(limit), None, line, text.trim().trim_start_matches("[buildmend] "))]);
+    }
+    let said = || String::from_utf8_lossy(&attempt.log[output.clone()]);
+    if phase.network && NOT_CACHED.iter().any(|sign| said().contains(sign)) {
+        registries::need_network("all of this project's dependencies")?;
     }
     let mut causes = Explainer::new().explain_failure(&attempt.log[output.clone()])?.causes;
     for cause in &mut causes {
