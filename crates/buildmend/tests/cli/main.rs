@@ -3,7 +3,10 @@
 
 mod bases;
 mod exports;
+mod install;
 mod limits;
+mod mirror;
+mod mirrors;
 mod native;
 mod records;
 mod repair;

@@ -5,6 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -17,6 +18,7 @@ pub(crate) struct Place {
     folder: TempDir,
     program: PathBuf,
     user: Option<u32>,
+    variables: Vec<(String, String)>,
 }
 
 pub(crate) struct Ran {
@@ -29,11 +31,28 @@ pub(crate) fn downloads() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("downloads")
 }
 
+/// The folder of a bubblewrap with overlays, for homes that cannot reach conda-forge.
+pub(crate) fn bubblewrap() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let place = Place::new();
+        let (from, kept) = (place.tools(&["bubblewrap"]).join(".."), downloads().join("bubblewrap"));
+        // Whichever of two processes is first leaves its copy.
+        place.shell(&format!("cp -al '{}' copy; mv -T copy '{}' || true", from.display(), kept.display())).exits(0);
+        kept.join("bin")
+    });
+    &FOLDER
+}
+
 impl Place {
     pub(crate) fn new() -> Self {
+        Self::sharing(&["conda", "debian", "bases", "cargo", "uv", "sources"])
+    }
+
+    /// With only these folders of the home in common with other tests.
+    pub(crate) fn sharing(folders: &[&str]) -> Self {
         let place = Self::with_empty_home();
         fs::create_dir(place.path("home")).unwrap();
-        for name in ["conda", "debian", "bases", "cargo", "uv", "sources"] {
+        for name in folders {
             fs::create_dir_all(downloads().join(name)).unwrap();
             symlink(downloads().join(name), place.path("home").join(name)).unwrap();
         }
@@ -43,7 +62,7 @@ impl Place {
     /// On the disk that holds the downloads, so that hard links and renames work between them.
     pub(crate) fn with_empty_home() -> Self {
         let folder = tempfile::Builder::new().prefix("place ").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        Self { folder, program: env!("CARGO_BIN_EXE_buildmend").into(), user: None }
+        Self { folder, program: env!("CARGO_BIN_EXE_buildmend").into(), user: None, variables: Vec::new() }
     }
 
     /// Where the tests run as root, this one runs as nobody, with an empty home.
@@ -54,7 +73,18 @@ impl Place {
         // Copied by another process: a file that this one has open for writing while a test forks cannot be run.
         run(Command::new("cp").arg(env!("CARGO_BIN_EXE_buildmend")).arg(&program)).exits(0);
         let is_root = run(Command::new("id").arg("-u")).stdout.trim() == "0";
-        Self { folder, program, user: is_root.then_some(NOBODY) }
+        Self { folder, program, user: is_root.then_some(NOBODY), variables: Vec::new() }
+    }
+
+    /// Sets a variable for all that runs here.
+    pub(crate) fn with(mut self, name: &str, value: impl AsRef<Path>) -> Self {
+        self.variables.push((name.into(), value.as_ref().to_str().unwrap().into()));
+        self
+    }
+
+    /// Puts `folder` first on `PATH`.
+    pub(crate) fn with_programs_of(self, folder: &Path) -> Self {
+        self.with("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()))
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -95,6 +125,7 @@ impl Place {
         if let Some(user) = self.user {
             command.uid(user).gid(user).env("HOME", self.path("user")).env("PATH", "/usr/bin:/bin");
         }
+        command.envs(self.variables.iter().cloned());
         command
     }
 

@@ -1,0 +1,105 @@
+//! A registry on loopback that has one crate, one wheel and its sdist, and one conda package. It serves as a proxy too.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::{fs, thread};
+
+use crate::support::Place;
+
+/// As it stands in an address, and in a header.
+pub(crate) const LOGIN: &str = "ann:open%40sesame";
+pub(crate) const BASIC: &str = "Basic YW5uOm9wZW5Ac2VzYW1l";
+/// A pattern for every form of that password.
+pub(crate) const SECRET: &str = "sesam[e]|YW5uOm9wZW5Ac2VzYW1[l]";
+
+const STOCK: &str = include_str!("stock_mirror.py");
+
+/// What happens to each download of a package. Indexes are always served whole.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Mishap {
+    #[default]
+    None,
+}
+
+#[derive(Default)]
+struct State {
+    authorization: Option<String>,
+    mishap: Mishap,
+    /// The head of each request.
+    requests: Vec<String>,
+}
+
+pub(crate) struct Mirror {
+    pub(crate) address: SocketAddr,
+    state: Arc<Mutex<State>>,
+    files: Place,
+}
+
+impl Mirror {
+    pub(crate) fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (address, files, state) = (listener.local_addr().unwrap(), Place::with_empty_home(), Arc::default());
+        files.write(&[("stock.py", STOCK)]).shell(&format!("python3 stock.py http://{address}")).exits(0);
+        let (folder, shared): (PathBuf, Arc<Mutex<State>>) = (files.path(""), Arc::clone(&state));
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (folder, state) = (folder.clone(), Arc::clone(&shared));
+                // A client may hang up at any moment.
+                thread::spawn(move || drop(answer(stream, &folder, &state)));
+            }
+        });
+        Self { address, state, files }
+    }
+
+    pub(crate) fn asking_for(self, authorization: &str) -> Self {
+        self.state.lock().unwrap().authorization = Some(authorization.into());
+        self
+    }
+
+    /// Has its Cargo index say so, without which Cargo sends no token.
+    pub(crate) fn asking_cargo_for(self, authorization: &str) -> Self {
+        self.files.shell(r#"sed -i 's/^{/{"auth-required": true, /' cargo/config.json"#).exits(0);
+        self.asking_for(authorization)
+    }
+
+    pub(crate) fn url(&self, path: &str) -> String {
+        format!("http://{}/{path}", self.address)
+    }
+
+    pub(crate) fn url_with_login(&self, path: &str) -> String {
+        format!("http://{LOGIN}@{}/{path}", self.address)
+    }
+
+    /// Those since the last call.
+    pub(crate) fn requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.state.lock().unwrap().requests)
+    }
+}
+
+fn answer(mut stream: TcpStream, folder: &Path, state: &Mutex<State>) -> std::io::Result<()> {
+    let lines: Vec<String> =
+        BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let target = lines.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default();
+    // A proxy is given the whole address.
+    let path = target.trim_start_matches("http://").split_once('/').unwrap_or_default().1;
+    let file = folder.join(if path.ends_with('/') { format!("{path}index.html") } else { path.into() });
+    let (is_allowed, _mishap) = {
+        let mut state = state.lock().unwrap();
+        state.requests.push(lines.join("\n"));
+        let is_given = |wanted: &String| lines.iter().any(|line| line.ends_with(&format!("uthorization: {wanted}")));
+        (state.authorization.as_ref().is_none_or(is_given), state.mishap)
+    };
+    let (status, body) = match fs::read(&file) {
+        _ if !is_allowed => ("401 Unauthorized", Vec::new()),
+        Ok(body) => ("200 OK", body),
+        Err(_) => ("404 Not Found", Vec::new()),
+    };
+    let headers = "Connection: close\r\nContent-Type: text/html\r\nWWW-Authenticate: Basic realm=\"mirror\"";
+    write!(stream, "HTTP/1.1 {status}\r\n{headers}\r\nContent-Length: {}\r\n\r\n", body.len())?;
+    if target.is_empty() || lines[0].starts_with("HEAD") {
+        return Ok(());
+    }
+    stream.write_all(&body)
+}
