@@ -4,7 +4,10 @@
 mod bases;
 mod experiments;
 mod exports;
+mod install;
 mod limits;
+mod mirror;
+mod mirrors;
 mod native;
 mod records;
 mod repair;
