@@ -78,11 +78,26 @@ impl Cargo {
                 self.resolve(runner, fetching, &pins)?;
             }
         }
+        self.unlock_patched(runner, fetching)?;
         let flow = runner.fetch(name, self.job(fetching, "cargo", &["fetch"]));
         if let Some(text) = files::read_contained(&runner.workspace.source(), &self.lockfile) {
             runner.lockfiles.settle(LOCKFILE, &basis, self.own_lockfile.is_some(), text);
         }
         flow
+    }
+
+    /// Cargo passes over a patch where a lockfile holds another version of its crate.
+    fn unlock_patched(&self, runner: &mut Runner<'_>, fetching: &Environment) -> Flow {
+        let lockfile = files::read_contained(&runner.workspace.source(), &self.lockfile).unwrap_or_default();
+        let mut command = vec!["update".to_owned()];
+        for patch in &runner.request.cargo.patches {
+            let start = format!("name = \"{}\"\nversion = \"", patch.name);
+            let locked = lockfile.split(&start).skip(1).filter_map(|rest| rest.split_once("\"\n"));
+            let versions = locked.filter(|(_, rest)| rest.starts_with("source = \"registry+"));
+            command.extend(versions.map(|(version, _)| format!("--package={}:{version}", patch.name)));
+        }
+        let command: Vec<&str> = command.iter().map(String::as_str).collect();
+        if command.len() > 1 { runner.fetch("resolve", self.job(fetching, "cargo", &command)) } else { Ok(()) }
     }
 
     /// Writes a lockfile, where `cargo fetch` alone would write the wrong one.
