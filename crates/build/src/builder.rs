@@ -17,6 +17,7 @@ use crate::lockfiles::Lockfiles;
 use crate::patches;
 use crate::products::{self, Delivery};
 use crate::runner::{Attempt, Halt, Runner};
+use crate::shelf::Shelving;
 use crate::source::{self, Obtained};
 use crate::systems::{self, Folder, System};
 use crate::workspace::{SRC, Workspace};
@@ -29,6 +30,7 @@ pub struct Preparation<'a, 'p> {
     pub lockfiles: &'a BTreeMap<String, String>,
     pub company: Option<Company<'p>>,
     pub compile_cache: bool,
+    pub shelving: Option<&'a Shelving>,
     /// Whether the products will be asked for.
     pub install: bool,
 }
@@ -77,7 +79,7 @@ impl<'p> Builder<'p> {
 
         let earlier = preparation.earlier;
         let mut needs = system.needs(&request);
-        needs.compile_cache &= preparation.compile_cache;
+        needs.compile_cache = preparation.compile_cache && (needs.compile_cache || preparation.shelving.is_some());
         let foundation = Foundation::lay(provisioner, &request, &needs, earlier.map(|earlier| &earlier.setup))?;
         let (name, version) = system.identity();
         let mut project = Project {
@@ -93,8 +95,9 @@ impl<'p> Builder<'p> {
             None if request.cuda_archs.is_empty() => request.cuda_archs = host::cuda_archs(),
             None => {}
         }
+        let (owner, shelving) = ((&request.source, &project), preparation.shelving);
         Ok(Self {
-            cache: CompileCache::open(provisioner, &request.source, foundation.setup(), &workspace)?,
+            cache: CompileCache::open(provisioner, owner, foundation.setup(), &workspace, shelving)?,
             lockfiles: Lockfiles::of_earlier_build(preparation.lockfiles),
             company: preparation.company,
             shares: preparation.compile_cache,
@@ -237,6 +240,11 @@ impl<'p> Builder<'p> {
             &self.foundation.environment(setup, fixes)?,
             self.request.python.as_deref(),
         )
+    }
+
+    /// Puts the compile cache where `--cache` says.
+    pub fn save_cache(&self) -> Result<()> {
+        self.cache.as_ref().map_or(Ok(()), |cache| cache.save(&self.provisioner.watch))
     }
 
     /// Leaves the build's folders for `buildmend shell`.

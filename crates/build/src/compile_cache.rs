@@ -1,13 +1,14 @@
-//! sccache for C, C++ and CUDA. It trusts every writer, so each project has a cache of its own.
+//! sccache for C, C++ and CUDA, and with `--cache` for Rust. It trusts every writer, so each project has a cache of its own.
 
 use std::collections::HashMap;
 
-use buildmend_model::{CacheUse, Layer, Result, Setup, Source};
+use buildmend_model::{CacheUse, Event, Layer, Project, Result, Setup, Source, Watch};
 use buildmend_provision::files::{self, Lock};
 use buildmend_provision::{Environment, Provisioner, layout};
 use buildmend_sandbox::{Job, Mount};
 use camino::Utf8PathBuf;
 
+use crate::shelf::{self, Shelved, Shelving};
 use crate::workspace::Workspace;
 
 const AT: &str = "/build/cache";
@@ -16,6 +17,7 @@ pub(crate) struct CompileCache {
     folder: Utf8PathBuf,
     launcher: String,
     wrapper: String,
+    shelved: Option<Shelved>,
     _one_server: Lock,
 }
 
@@ -23,20 +25,36 @@ impl CompileCache {
     /// None where there is no sccache, or another build of the project has the cache.
     pub(crate) fn open(
         provisioner: &Provisioner,
-        source: &Source,
+        (source, project): (&Source, &Project),
         setup: &Setup,
         workspace: &Workspace,
+        shelving: Option<&Shelving>,
     ) -> Result<Option<Self>> {
         // A pinned gcc is a script that looks the same in every version, so sccache cannot tell them apart by itself.
         let owner = format!("{} {:?}", project_of(source), setup.layer(Layer::Compilers));
         let folder = provisioner.home.path().join("compiled/sccache").join(files::short_hash(owner));
         let lock = fs_err::create_dir_all(&folder).and_then(|()| Lock::try_take(&folder.with_extension("lock")));
         let Some(lock) = lock.ok().flatten().filter(|_| setup.layers.contains_key(&Layer::CompileCache)) else {
+            if shelving.is_some() {
+                provisioner
+                    .watch
+                    .send(Event::Notice("warning: --cache is not used, as this build has no sccache to itself"));
+            }
             return Ok(None);
         };
         let launcher = workspace.helper("cached", include_str!("helpers/cached.sh"))?;
         let wrapper = workspace.helper("with-cache", include_str!("helpers/with-cache.sh"))?;
-        Ok(Some(Self { folder, launcher, wrapper, _one_server: lock }))
+        let restore = |shelving| {
+            let name = shelf::archive_name(source, project, setup);
+            Shelved::restore(provisioner, shelving, name, [folder.clone(), workspace.path("cache.tar")])
+        };
+        let shelved = shelving.map(restore).transpose()?;
+        Ok(Some(Self { folder, launcher, wrapper, shelved, _one_server: lock }))
+    }
+
+    /// Puts it back where `--cache` says.
+    pub(crate) fn save(&self, watch: &Watch) -> Result<()> {
+        self.shelved.as_ref().map_or(Ok(()), |shelved| shelved.save(watch))
     }
 
     /// Has CMake and PyTorch call compilers through the launcher, which does nothing outside a wrapped job.
@@ -51,6 +69,10 @@ impl CompileCache {
         // In direct mode sccache could miss a header that repair has added since.
         let settings = [("SCCACHE_DIR", AT), ("SCCACHE_DIRECT", "false"), ("SCCACHE_IDLE_TIMEOUT", "0")];
         job.variables.extend(settings.map(|(name, value)| (name.into(), value.into())));
+        // Cargo needs no help on one machine, but a fresh runner has no target folder.
+        if self.shelved.is_some() {
+            job.variables.entry("RUSTC_WRAPPER".into()).or_insert_with(|| self.launcher.clone());
+        }
         job.command.splice(0..0, [self.wrapper.clone(), format!("{}/bin/sccache", layout::COMPILE_CACHE)]);
     }
 

@@ -48,7 +48,13 @@ pub(crate) fn shell(args: &ShellArgs) -> Result<Done, Failure> {
             Some(kept) => Some(kept),
             None => {
                 note("that build's folders are gone, so it is replayed first");
-                let options = Options { repair: None, compile_cache: true, out: None, keep_workspace: Keep::Always };
+                let options = Options {
+                    repair: None,
+                    compile_cache: true,
+                    shelving: None,
+                    out: None,
+                    keep_workspace: Keep::Always,
+                };
                 let again = buildmend_repair::replay(provisioner, &store, &store.earlier(&record)?, &options)?;
                 Workspace::reopen(&home, &again.record.id)?
             }

@@ -5,6 +5,7 @@ mod doctor;
 mod exit;
 mod experiment;
 mod explain;
+mod farm;
 mod file_index;
 mod gc;
 mod handover;
@@ -12,6 +13,7 @@ mod manual;
 mod output;
 mod records;
 mod state;
+mod worker;
 
 use std::process::ExitCode;
 
@@ -54,6 +56,8 @@ enum Verb {
     Export(handover::ExportArgs),
     /// Free disk; records stay
     Gc(gc::Args),
+    /// Take trials from a farm, until stopped
+    Worker(worker::Args),
     /// Print the JSON schema of recipes
     Schema,
     /// Say what this machine can do, and how to mend what it cannot
@@ -83,6 +87,7 @@ fn main() -> ExitCode {
         Verb::Env(args) => handover::env(&args, json),
         Verb::Export(args) => handover::export(&args, json),
         Verb::Gc(args) => gc::run(&args, json),
+        Verb::Worker(args) => worker::run(args, json),
         Verb::Schema => build::schema(json),
         Verb::Doctor => doctor::run(json),
         Verb::Completions(args) => manual::completions(&args, Cli::command(), json),

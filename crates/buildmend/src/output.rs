@@ -19,6 +19,11 @@ pub(crate) fn json(kind: &str, body: &impl Serialize) -> io::Result<()> {
     stdout.flush()
 }
 
+/// A line on standard error. Work goes on though nobody reads it.
+pub(crate) fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", inert(text));
+}
+
 /// Untrusted text with nothing left in it that a terminal would act on.
 pub(crate) fn inert(text: &str) -> String {
     let plain = anstream::adapter::strip_str(text).to_string();

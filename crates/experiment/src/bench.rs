@@ -65,9 +65,13 @@ impl<'a> Bench<'a> {
     pub fn check(provisioner: &Provisioner, design: &Design) -> Result<()> {
         let mut request = Request::new(Source::Path("/".into()));
         design.choices.apply_to(&mut request);
-        for side in tasks::sides(design, &request)? {
+        Self::check_sides(provisioner, tasks::sides(design, &request)?.each_ref())
+    }
+
+    pub fn check_sides(provisioner: &Provisioner, sides: [&Request; 2]) -> Result<()> {
+        for side in sides {
             provisioner.sandbox()?;
-            Foundation::lay(provisioner, &side, &Needs::default(), None)?.resolve(&[])?.map_err(|why| {
+            Foundation::lay(provisioner, side, &Needs::default(), None)?.resolve(&[])?.map_err(|why| {
                 Error::input(format!("a toolchain cannot be had: {}", why.trim()), "check its name and its version")
             })?;
         }

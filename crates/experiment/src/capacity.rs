@@ -11,7 +11,8 @@ const USUAL_DISK: u64 = 20 << 30;
 #[derive(Debug, Clone, Copy)]
 pub struct Capacity {
     cores: usize,
-    memory: u64,
+    /// Bytes.
+    pub memory: u64,
     /// How many builds compute at once.
     pub(crate) seats: usize,
     /// Bytes for compiled work and for projects' downloads.

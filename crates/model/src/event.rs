@@ -55,6 +55,11 @@ impl Watch {
         Self::new(|_| {}, Arc::default())
     }
 
+    /// The same interrupt, with another observer.
+    pub fn observed_by(&self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        Self::new(observer, Arc::clone(&self.interrupt))
+    }
+
     /// The same interrupt, with nobody to observe.
     pub fn muted(&self) -> Self {
         Self::new(|_| {}, Arc::clone(&self.interrupt))

@@ -60,6 +60,9 @@ pub struct Request {
     pub gpu: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cargo: CargoChoices,
+    /// On a worker, the path at which builds see its copy of a toolchain: the submitter's, which its files may name.
+    #[serde(skip)]
+    pub seen_at: BTreeMap<Utf8PathBuf, Utf8PathBuf>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -100,6 +103,7 @@ impl Request {
             mounts: Vec::new(),
             gpu: false,
             cargo: CargoChoices::default(),
+            seen_at: BTreeMap::new(),
         }
     }
 

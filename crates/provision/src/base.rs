@@ -62,11 +62,7 @@ impl Root {
     }
 
     pub(crate) fn distribution(&self) -> String {
-        let text =
-            ["etc/os-release", "usr/lib/os-release"].iter().find_map(|file| files::read_contained(&self.folder, file));
-        let text = text.unwrap_or_default();
-        let field = |name: &str| text.lines().find_map(|line| line.strip_prefix(name)).map(|v| v.trim_matches('"'));
-        format!("{} {}", field("ID=").unwrap_or("linux"), field("VERSION_ID=").unwrap_or_default()).trim().into()
+        distribution(&self.folder)
     }
 
     /// Its mounts, with the unpacked Debian packages in `overlay` laid over them.
@@ -138,6 +134,18 @@ fn write_own_settings(folder: &Utf8Path) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn distribution(root: &Utf8Path) -> String {
+    let text = ["etc/os-release", "usr/lib/os-release"].iter().find_map(|file| files::read_contained(root, file));
+    let text = text.unwrap_or_default();
+    let field = |name: &str| text.lines().find_map(|line| line.strip_prefix(name)).map(|v| v.trim_matches('"'));
+    format!("{} {}", field("ID=").unwrap_or("linux"), field("VERSION_ID=").unwrap_or_default()).trim().into()
+}
+
+/// Whether builds see the folder of that name at the top of a user's image.
+pub fn is_of_the_system(name: &std::ffi::OsStr) -> bool {
+    name == "etc" || !NOT_OF_THE_SYSTEM.iter().any(|hidden| name == *hidden)
+}
+
 /// The version of the C library under `root`, read from the library itself. 2.17 is the oldest that conda-forge serves.
 pub(crate) fn glibc_version(root: &Utf8Path) -> String {
     const BEFORE: &[u8] = b"release version ";
@@ -182,10 +190,7 @@ enum Depth {
 }
 
 fn hash_image(image: &Utf8Path, depth: Depth) -> Result<String> {
-    let is_seen = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name();
-        entry.depth() != 1 || name == "etc" || !NOT_OF_THE_SYSTEM.iter().any(|hidden| name == *hidden)
-    };
+    let is_seen = |entry: &walkdir::DirEntry| entry.depth() != 1 || is_of_the_system(entry.file_name());
     let mut hasher = Sha256::new();
     // What this user cannot read, the build cannot either.
     for entry in walkdir::WalkDir::new(image).sort_by_file_name().into_iter().filter_entry(is_seen).flatten() {

@@ -8,15 +8,18 @@ mod debian;
 mod environment;
 pub mod files;
 mod foundation;
+pub mod gpu;
 pub mod health;
 mod home;
 pub mod host;
 mod http;
+pub mod identity;
 pub mod lasting;
 pub mod layout;
 mod provisioner;
 pub mod registries;
 mod toolchain;
+mod vetting;
 
 pub use conda::Spec;
 pub use debian::{Contents, Owner, Wanted};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use buildmend_build::{Attempt, Builder, Company, Delivery, LiveLog, Preparation, Start, new_id};
+use buildmend_build::{Attempt, Builder, Company, Delivery, LiveLog, Preparation, Shelving, Start, new_id};
 use buildmend_model::{
     BuildRecord, Earlier, Error, Event, Fix, FixKind, Journal, Origin, Outcome, Package, Repair, Request, Result,
     Round, Setup, Stop,
@@ -19,6 +19,8 @@ pub struct Options {
     /// None for one round with no fix applied.
     pub repair: Option<Repair>,
     pub compile_cache: bool,
+    /// Where else than in the home the compile cache is kept.
+    pub shelving: Option<Shelving>,
     /// Where to put what the build makes.
     pub out: Option<Utf8PathBuf>,
     pub keep_workspace: Keep,
@@ -125,6 +127,7 @@ impl<'a> Run<'a> {
             lockfiles: beginning.lockfiles.unwrap_or(&none),
             company: beginning.company,
             compile_cache: options.compile_cache,
+            shelving: options.shelving.as_ref(),
             install: options.out.is_some(),
         };
         let builder = Builder::prepare(provisioner, request, preparation)?;
@@ -234,6 +237,7 @@ impl<'a> Run<'a> {
                 break;
             }
         }
+        self.builder.save_cache()?;
         let delivery = self.deliver(options);
         if let Some((repair, mender)) = options.repair.as_ref().zip(mender).filter(|_| self.has_passed()) {
             if repair.minimize {

@@ -86,6 +86,7 @@ impl Sandbox {
     fn add_mount(&self, bwrap: &mut Command, mount: &Mount) -> Result<()> {
         match mount {
             Mount::Writable { from, at } => bwrap.arg("--bind").args([from, at]),
+            Mount::Device { from, at } => bwrap.arg("--dev-bind").args([from, at]),
             Mount::Symlink { target, at } => bwrap.arg("--symlink").args([target, at]),
             Mount::Overlaid { lower, upper, at } => {
                 bwrap.arg("--overlay-src").arg(lower).arg("--overlay-src").arg(upper).arg("--ro-overlay").arg(at)

@@ -31,6 +31,11 @@ pub enum Mount {
         changes: Utf8PathBuf,
         at: Utf8PathBuf,
     },
+    /// A device, or a folder of them, that the job may open.
+    Device {
+        from: Utf8PathBuf,
+        at: Utf8PathBuf,
+    },
     Symlink {
         target: Utf8PathBuf,
         at: Utf8PathBuf,
@@ -68,6 +73,7 @@ impl Mount {
             | Self::Writable { at, .. }
             | Self::Overlaid { at, .. }
             | Self::CopyOnWrite { at, .. }
+            | Self::Device { at, .. }
             | Self::Symlink { at, .. } => at,
         }
     }

@@ -11,7 +11,7 @@ unset BUILDMEND_SCCACHE
 compiles=
 for argument; do
     case $argument in
-    -c) compiles=yes ;;
+    -c | --crate-name) compiles=yes ;;
     - | -fmodule*) exec "$@" ;; # Standard input cannot be read twice, and sccache does not know C++ modules.
     @*.modmap) [ -s "${argument#@}" ] && exec "$@" ;;
     esac

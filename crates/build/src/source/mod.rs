@@ -6,6 +6,7 @@ mod cargo_registry;
 mod folder;
 mod git;
 mod pypi;
+mod snapshot;
 mod tree;
 
 use buildmend_model::{BuildSystem, Error, Event, Request, Result, Source, is_archive_name};
@@ -13,6 +14,7 @@ use buildmend_provision::{Provisioner, archive, files};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use cargo_folders::workspace_root;
 use jiff::Timestamp;
+pub use snapshot::Snapshot;
 pub(crate) use tree::copy_tree;
 
 /// The earliest time that a zip file, and so a wheel, can hold.

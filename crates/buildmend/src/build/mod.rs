@@ -6,7 +6,7 @@ mod summary;
 
 use std::io::{self, Write};
 
-use buildmend_build::Recipe;
+use buildmend_build::{Recipe, Shelving};
 use buildmend_model::{Outcome, Repair, Source};
 use buildmend_repair::{Built, Keep, Options};
 use camino::Utf8PathBuf;
@@ -53,17 +53,25 @@ struct OutputFlags {
     /// Compile C, C++ and CUDA without sccache
     #[arg(long)]
     no_cache: bool,
+    /// Restore the project's compile cache from this folder or s3://BUCKET[/FOLDER], and save it there afterwards
+    #[arg(long, value_name = "DIR|URL", conflicts_with = "no_cache")]
+    cache: Option<String>,
+    /// Restore from --cache, and save nothing
+    #[arg(long, requires = "cache")]
+    cache_read_only: bool,
 }
 
 impl OutputFlags {
-    fn options(self, repair: Option<Repair>) -> Options {
-        Options { repair, compile_cache: !self.no_cache, out: self.out, keep_workspace: Keep::IfFailed }
+    fn options(self, repair: Option<Repair>) -> Result<Options, Failure> {
+        let shelf = self.cache.as_deref().map(buildmend_farm::open_shelf).transpose()?;
+        let shelving = shelf.map(|shelf| Shelving { shelf, is_read_only: self.cache_read_only });
+        Ok(Options { repair, compile_cache: !self.no_cache, shelving, out: self.out, keep_workspace: Keep::IfFailed })
     }
 }
 
 pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
     let request = buildmend_build::request_for(&args.source, "".into(), &args.request.choices())?;
-    let options = args.output.options(args.repair.repair(args.minimize));
+    let options = args.output.options(args.repair.repair(args.minimize))?;
     let source = Source::without_login(&args.source);
     let store = state::store()?;
     let built =
@@ -85,7 +93,7 @@ pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
         earlier.source = folder.to_string();
         (earlier.request.source, earlier.request.sha256) = (Source::Path(folder), None);
     }
-    let options = args.output.options(None);
+    let options = args.output.options(None)?;
     report(&Progress::during(|provisioner| buildmend_repair::replay(provisioner, &store, &earlier, &options))?, json)
 }
 

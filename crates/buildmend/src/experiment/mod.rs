@@ -1,6 +1,6 @@
 //! `buildmend experiment`.
 
-mod flags;
+pub(crate) mod flags;
 mod progress;
 mod run;
 mod show;
@@ -11,6 +11,7 @@ use buildmend_model::{Error, State};
 use serde_json::json;
 
 use crate::exit::{Done, Failure};
+use crate::farm::Servers;
 use crate::output::{self, inert};
 use crate::state;
 
@@ -23,11 +24,19 @@ pub(crate) enum Verb {
     /// List the experiments
     List,
     /// Stop a running experiment; its finished trials stay
-    Cancel { name: String },
+    Cancel {
+        name: String,
+        #[command(flatten)]
+        farm: Servers,
+    },
     /// Run the trials that have no verdict, and those with some verdicts again
     Retry(run::RetryArgs),
     /// Remove an experiment, with the builds that no other has
-    Delete { name: String },
+    Delete {
+        name: String,
+        #[command(flatten)]
+        farm: Servers,
+    },
 }
 
 pub(crate) fn run(verb: Verb, json: bool) -> Result<Done, Failure> {
@@ -35,25 +44,30 @@ pub(crate) fn run(verb: Verb, json: bool) -> Result<Done, Failure> {
         Verb::Run(args) => run::run(*args, json),
         Verb::Show(args) => show::show(&args, json),
         Verb::List => show::list(json),
-        Verb::Cancel { name } => cancel(&name, json),
+        Verb::Cancel { name, farm } => cancel(&name, farm, json),
         Verb::Retry(args) => run::retry(&args, json),
-        Verb::Delete { name } => delete(&name, json),
+        Verb::Delete { name, farm } => delete(&name, farm, json),
     }
 }
 
-fn cancel(name: &str, json: bool) -> Result<Done, Failure> {
+fn cancel(name: &str, farm: Servers, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
     let experiment = store.experiment(name)?;
+    // A submitter that is running sees to its farm by itself.
+    if store.state(&experiment)? != State::Running {
+        farm.withdraw(&experiment)?;
+    }
     store.set_cancelled(&experiment, true)?;
     let state = store.state(&experiment)?;
     let words = if state == State::Finished { "had finished already" } else { "is cancelled; run it again to resume" };
     tell(name, state.name(), words, json)
 }
 
-fn delete(name: &str, json: bool) -> Result<Done, Failure> {
+fn delete(name: &str, farm: Servers, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
     let experiment = store.experiment(name)?;
     store.delete_experiment(&experiment, store.take_turn(&experiment)?.ok_or_else(|| is_running(name))?)?;
+    farm.forget(&experiment)?;
     tell(name, "deleted", "is deleted; `buildmend gc` frees the disk that its logs took", json)
 }
 

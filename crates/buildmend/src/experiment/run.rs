@@ -9,6 +9,7 @@ use super::flags::{DesignFlags, MachineFlags, ProjectFlags};
 use super::{is_running, progress, show};
 use crate::build::progress::Progress;
 use crate::exit::{Done, Failure};
+use crate::farm::{Commission, FarmFlags};
 use crate::state;
 
 #[derive(clap::Args)]
@@ -21,6 +22,8 @@ pub(crate) struct Args {
     projects: ProjectFlags,
     #[command(flatten)]
     machine: MachineFlags,
+    #[command(flatten)]
+    farm: FarmFlags,
 }
 
 #[derive(clap::Args)]
@@ -31,6 +34,8 @@ pub(crate) struct RetryArgs {
     verdict: Vec<Verdict>,
     #[command(flatten)]
     machine: MachineFlags,
+    #[command(flatten)]
+    farm: FarmFlags,
 }
 
 pub(super) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> {
@@ -38,24 +43,28 @@ pub(super) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
     let Projects { entries, folder, notices } =
         Projects::select(&store, &args.projects.selection(), args.projects.overrides.as_deref())?;
     let design = args.design.design(folder)?;
+    let farm = args.farm.connect()?;
     let (experiment, provisioner) = Progress::during(|provisioner| {
         notices.iter().for_each(|notice| provisioner.watch.send(Event::Notice(notice)));
-        let check = |design: &_| Bench::check(provisioner, design);
+        let check = |design: &_| {
+            if farm.is_some() { Commission::check(provisioner, design) } else { Bench::check(provisioner, design) }
+        };
         let experiment = buildmend_experiment::open(&store, &args.name, design, &entries, check)?;
         Ok((experiment, provisioner.watched_by(provisioner.watch.muted())))
     })?;
     drop(entries);
     let turn = take_turn(&store, &experiment)?;
-    progress::during(&store, &experiment, || conduct(&provisioner, &store, &experiment, &args.machine))?;
+    progress::during(&store, &experiment, || conduct(&provisioner, &store, &experiment, &args.machine, farm))?;
     finish(&store, &experiment, turn, json)
 }
 
 pub(super) fn retry(args: &RetryArgs, json: bool) -> std::result::Result<Done, Failure> {
+    let farm = args.farm.connect()?;
     let (store, provisioner) = (state::store()?, state::provisioner(|_| {})?);
     let experiment = store.experiment(&args.name)?;
     let turn = take_turn(&store, &experiment)?;
     store.reopen_trials(&experiment, &args.verdict)?;
-    progress::during(&store, &experiment, || conduct(&provisioner, &store, &experiment, &args.machine))?;
+    progress::during(&store, &experiment, || conduct(&provisioner, &store, &experiment, &args.machine, farm))?;
     finish(&store, &experiment, turn, json)
 }
 
@@ -65,7 +74,16 @@ fn take_turn(store: &Store, experiment: &Experiment) -> Result<Turn> {
 }
 
 /// Works until no trial is waiting.
-fn conduct(provisioner: &Provisioner, store: &Store, experiment: &Experiment, machine: &MachineFlags) -> Result<()> {
+fn conduct(
+    provisioner: &Provisioner,
+    store: &Store,
+    experiment: &Experiment,
+    machine: &MachineFlags,
+    farm: Option<Commission>,
+) -> Result<()> {
+    if let Some(farm) = farm {
+        return farm.conduct(provisioner, store, experiment);
+    }
     let left = store.pending(experiment, 0, 1024)?.len() as u64;
     if left == 0 {
         return Ok(());

@@ -4,6 +4,7 @@
 mod bases;
 mod experiments;
 mod exports;
+mod farm;
 mod install;
 mod limits;
 mod mirror;

@@ -155,6 +155,7 @@ impl<'a> Builds<'a> {
         Options {
             repair: method.repair.clone().filter(|_| manner == Manner::Repairing),
             compile_cache: !method.no_cache && manner != Manner::Confirming,
+            shelving: None,
             out: None,
             keep_workspace: Keep::Never,
         }

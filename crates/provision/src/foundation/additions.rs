@@ -88,6 +88,7 @@ impl Foundation<'_> {
             .chain(&self.given)
             .filter(|fix| fix.kind == FixKind::Env)
             .for_each(|fix| fix.apply_to(&mut environment.variables));
+        self.driver.iter().for_each(|driver| driver.add_to(&mut environment));
         Ok(environment)
     }
 

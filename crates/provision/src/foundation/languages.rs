@@ -28,9 +28,10 @@ impl Foundation<'_> {
                 return Err(Error::input(message, "name the folder that holds the toolchain's bin and lib"));
             }
             if let Some(found) = found.filter(|_| programs.is_none()) {
-                self.mounts.push(Mount::read_only(folder, folder));
-                self.pinned_path.push(folder.join("bin").into());
-                programs = Some(found.map(String::from));
+                let at = request.seen_at.get(folder).unwrap_or(folder);
+                self.mounts.push(Mount::read_only(folder, at));
+                self.pinned_path.push(at.join("bin").into());
+                programs = Some(found.map(|program| at.join(program.strip_prefix(folder).unwrap_or(&program)).into()));
             }
         }
         match programs {

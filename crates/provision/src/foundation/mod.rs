@@ -13,6 +13,7 @@ use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::{self, Root};
+use crate::gpu::Driver;
 use crate::toolchain::{self, compilers, cuda, rust};
 use crate::{Environment, Provisioner, Python, Resolution, Rust, Spec, layout};
 
@@ -45,12 +46,15 @@ pub struct Foundation<'p> {
     default_path: Vec<String>,
     /// apt takes a second for each answer.
     debian_answers: Mutex<HashMap<String, Resolution>>,
+    /// With `--gpu`. A fetch never gets it.
+    driver: Option<Driver>,
     pub rust: Option<Rust>,
     pub python: Option<Python>,
 }
 
 impl<'p> Foundation<'p> {
     pub fn lay(provisioner: &'p Provisioner, request: &Request, needs: &Needs, locked: Option<&Setup>) -> Result<Self> {
+        let driver = request.gpu.then(Driver::of_this_machine).transpose()?;
         let root = Root::open(provisioner, &request.base)?;
         let setup = Setup {
             platform: provisioner.platform,
@@ -70,6 +74,7 @@ impl<'p> Foundation<'p> {
             pinned_path: Vec::new(),
             default_path: Vec::new(),
             debian_answers: Mutex::default(),
+            driver,
             rust: None,
             python: None,
         };

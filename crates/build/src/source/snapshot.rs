@@ -1,0 +1,30 @@
+//! A local source, copied as a build would see it, to be built somewhere else.
+
+use buildmend_model::{Request, Result, Source};
+use buildmend_provision::Provisioner;
+use camino::Utf8PathBuf;
+
+use crate::workspace::{Workspace, new_id};
+
+/// The copy is removed with it.
+pub struct Snapshot {
+    pub folder: Utf8PathBuf,
+    /// Where in the copy the project is.
+    pub subdirectory: Utf8PathBuf,
+    /// The user's own `.git`, which is not in the copy.
+    pub repository: Option<Utf8PathBuf>,
+    pub name: String,
+    /// The source with its revision filled in.
+    pub exact: Source,
+    _workspace: Workspace,
+}
+
+impl Snapshot {
+    pub fn take(provisioner: &Provisioner, source: &Source) -> Result<Self> {
+        let workspace = Workspace::create(provisioner, &new_id())?;
+        let folder = workspace.source();
+        let super::Obtained { subdirectory, repository, name, exact, .. } =
+            super::obtain(provisioner, &Request::new(source.clone()), &folder)?;
+        Ok(Self { folder, subdirectory, repository, name, exact, _workspace: workspace })
+    }
+}

@@ -1,0 +1,105 @@
+//! The options that put an experiment on a farm, and what its verbs then do.
+
+use std::time::Duration;
+
+use buildmend_farm::{Farm, Nats, Submission, Terms, Whereabouts};
+use buildmend_model::{Design, Event, Experiment, Result, amounts};
+use buildmend_provision::{Home, Provisioner};
+use buildmend_store::Store;
+
+use crate::output;
+
+const FARM: &str = "Farm";
+
+#[derive(clap::Args)]
+pub(crate) struct Servers {
+    /// The NATS server of a farm: nats://HOST[:PORT] or tls://HOST[:PORT]. Its login comes from the NATS_* variables
+    #[arg(long, value_name = "URL", requires = "store", help_heading = FARM)]
+    farm: Option<String>,
+    /// The farm's bucket: s3://BUCKET[/FOLDER]. Its keys and its endpoint come from the AWS_* variables
+    #[arg(long, value_name = "URL", requires = "farm", help_heading = FARM)]
+    store: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct FarmFlags {
+    #[command(flatten)]
+    servers: Servers,
+    /// Workers take the trials of the highest first
+    #[arg(long, value_name = "N", default_value = "0", allow_negative_numbers = true, requires = "farm", help_heading = FARM)]
+    priority: i32,
+    /// How long a worker may be silent before its trials go to others
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = deadline, requires = "farm", help_heading = FARM)]
+    deadline: Duration,
+    /// The workers' architecture [default: this machine's]
+    #[arg(long, value_parser = ["x86_64", "aarch64"], requires = "farm", help_heading = FARM)]
+    arch: Option<String>,
+}
+
+/// A farm that answers, and the terms on which it gets an experiment.
+pub(crate) struct Commission {
+    farm: Farm,
+    terms: Terms,
+}
+
+impl FarmFlags {
+    /// None without `--farm`.
+    pub(crate) fn connect(&self) -> Result<Option<Commission>> {
+        let Servers { farm: Some(farm), store: Some(store) } = &self.servers else { return Ok(None) };
+        let arch = self.arch.as_deref().unwrap_or(std::env::consts::ARCH).into();
+        let terms = Terms { priority: self.priority, deadline: self.deadline, arch };
+        Ok(Some(Commission { farm: Farm::connect(farm, store)?, terms }))
+    }
+}
+
+impl Commission {
+    /// The workers provision the toolchains, so this machine only looks for slips.
+    pub(crate) fn check(provisioner: &Provisioner, design: &Design) -> Result<()> {
+        let sides = design.from.0.iter().chain(&design.to.0).map(|flagged| &flagged.toolchain);
+        provisioner.vet_choices(design.choices.base.as_ref(), sides.chain(&design.choices.toolchain))
+    }
+
+    /// Works until no trial is waiting.
+    pub(crate) fn conduct(&self, provisioner: &Provisioner, store: &Store, experiment: &Experiment) -> Result<()> {
+        let provisioner = &provisioner.watched_by(provisioner.watch.observed_by(print_notices));
+        let submission = Submission { farm: &self.farm, provisioner, store, experiment, terms: self.terms.clone() };
+        let conducted = submission.conduct(|| buildmend_experiment::tasks(store, experiment));
+        if conducted.is_err() && !store.is_cancelled(experiment)? {
+            output::note("the farm works on; run this again to collect, or stop it with `buildmend experiment cancel`");
+        }
+        conducted
+    }
+}
+
+impl Servers {
+    /// Takes an experiment's trials off its farm, if it has one.
+    pub(crate) fn withdraw(self, experiment: &Experiment) -> Result<()> {
+        let Some(Whereabouts { farm, .. }) = self.or_those_of(experiment)? else { return Ok(()) };
+        Nats::connect(&farm)?.withdraw(experiment)
+    }
+
+    /// A farm that has gone for good must not keep an experiment from being deleted.
+    pub(crate) fn forget(self, experiment: &Experiment) -> Result<()> {
+        let Some(Whereabouts { farm, store }) = self.or_those_of(experiment)? else { return Ok(()) };
+        if let Err(error) = Farm::connect(&farm, &store).and_then(|farm| farm.forget(experiment)) {
+            output::note(&format!("warning: the farm keeps what it has of the experiment {}: {error}", experiment.id));
+        }
+        Whereabouts::forget(&Home::from_environment()?, experiment)
+    }
+
+    fn or_those_of(self, experiment: &Experiment) -> Result<Option<Whereabouts>> {
+        let given = self.farm.zip(self.store).map(|(farm, store)| Whereabouts { farm, store });
+        Ok(given.or(Whereabouts::of(&Home::from_environment()?, experiment)))
+    }
+}
+
+pub(crate) fn print_notices(event: Event<'_>) {
+    if let Event::Notice(text) = event {
+        output::note(text);
+    }
+}
+
+fn deadline(text: &str) -> std::result::Result<Duration, String> {
+    let seconds = Some(amounts::seconds(text)?).filter(|seconds| (1.0..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| "a deadline is from 1s to 24h".into())
+}

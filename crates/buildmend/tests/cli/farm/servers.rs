@@ -1,0 +1,146 @@
+//! Processes that a test starts, the two servers among them.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::support::{Place, Ran, downloads, run, wait_until};
+
+pub(super) const KEY: &str = "farmhand";
+pub(super) const SECRET: &str = "hay-in-the-loft";
+
+static NATS_SERVER: LazyLock<String> = LazyLock::new(|| {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fetch-nats.sh");
+    run(Command::new(script).arg(downloads().join("nats"))).exits(0).stdout.trim().into()
+});
+
+/// A prefix that outlives the place that made it.
+pub(super) static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let (place, kept) = (Place::new(), downloads().join(format!("farm-tools-{}", env!("CARGO_PKG_VERSION"))));
+    if !kept.is_dir() {
+        let bin = place.tools(&["minio-server", "openssl"]);
+        // Another test process may have got there first.
+        let _ = fs::rename(bin.parent().unwrap(), &kept);
+    }
+    kept.join("bin")
+});
+
+/// A process in the background, which is killed when this is dropped.
+pub(super) struct Running {
+    child: Child,
+    output: tempfile::TempDir,
+}
+
+impl Running {
+    pub(super) fn start(command: &mut Command) -> Self {
+        let output = tempfile::tempdir().unwrap();
+        let [stdout, stderr] = ["stdout", "stderr"].map(|name| File::create(output.path().join(name)).unwrap());
+        Self { child: command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn().unwrap(), output }
+    }
+
+    pub(super) fn signal(&self, name: &str) {
+        run(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())])).exits(0);
+    }
+
+    pub(super) fn said(&self) -> String {
+        fs::read_to_string(self.output.path().join("stderr")).unwrap()
+    }
+
+    #[track_caller]
+    pub(super) fn wait_to_hear(&self, words: &str) {
+        wait_until(|| self.said().contains(words));
+    }
+
+    #[track_caller]
+    pub(super) fn finish(mut self) -> Ran {
+        let child = std::cell::RefCell::new(&mut self.child);
+        wait_until(|| child.borrow_mut().try_wait().unwrap().is_some());
+        let code = self.child.wait().unwrap().code().unwrap_or(-1);
+        Ran { code, stdout: fs::read_to_string(self.output.path().join("stdout")).unwrap(), stderr: self.said() }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("process {} said:\n{}", self.child.id(), self.said());
+        }
+        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+    }
+}
+
+/// One that can be stopped, and started again with its port and its files.
+pub(super) struct Server {
+    pub(super) port: u16,
+    command: Command,
+    is_ready: fn(&Running, u16) -> bool,
+    running: Option<Running>,
+}
+
+impl Server {
+    pub(super) fn nats(folder: &Path, options: &[&str]) -> Self {
+        let (port, mut command) = (free_port(), Command::new(&*NATS_SERVER));
+        fs::create_dir_all(folder).unwrap();
+        command.current_dir(folder).args(["-a", "127.0.0.1", "-p", &port.to_string(), "-sd", "data"]).args(options);
+        Self { port, command, is_ready: |nats, _| nats.said().contains("Server is ready"), running: None }.started()
+    }
+
+    /// With the bucket `farm`.
+    pub(super) fn s3(folder: &Path) -> Self {
+        let (port, mut command) = (free_port(), Command::new(TOOLS.join("minio")));
+        fs::create_dir_all(folder.join("data/farm")).unwrap();
+        command.current_dir(folder).env_clear().env("HOME", folder).env("PATH", "/usr/bin:/bin");
+        command.envs([("MINIO_ROOT_USER", KEY), ("MINIO_ROOT_PASSWORD", SECRET)]);
+        command.envs([("MINIO_UPDATE", "off"), ("MINIO_BROWSER", "off")]);
+        command.args(["server", "data", "--quiet", "--address", &format!("127.0.0.1:{port}")]);
+        let is_ready = |_: &Running, port| get(port, "/minio/health/cluster").contains(" 200 ");
+        Self { port, command, is_ready, running: None }.started()
+    }
+
+    fn started(mut self) -> Self {
+        self.start();
+        self
+    }
+
+    pub(super) fn start(&mut self) {
+        let running = self.running.insert(Running::start(&mut self.command));
+        wait_until(|| (self.is_ready)(running, self.port));
+    }
+
+    pub(super) fn kill(&mut self) {
+        self.running = None;
+    }
+}
+
+/// Gives `command` this S3 server and its keys, and none of the caller's own settings for either server.
+pub(super) fn with_s3(mut command: Command, port: u16) -> Command {
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("AWS_") || name.starts_with("NATS_")) {
+        command.env_remove(name);
+    }
+    let no_proxy = format!("127.0.0.1,{}", std::env::var("no_proxy").unwrap_or_default());
+    command.envs([("no_proxy", &no_proxy), ("NO_PROXY", &no_proxy)]);
+    command.envs([("AWS_ACCESS_KEY_ID", KEY), ("AWS_SECRET_ACCESS_KEY", SECRET)]);
+    command.env("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{port}"));
+    command
+}
+
+/// Below the ports that the kernel hands out, so that no connection takes it while its server is down.
+pub(super) fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = || (12_000 + (std::process::id() % 200 * 100 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 20_000) as u16;
+    std::iter::repeat_with(next).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
+/// The whole answer, or nothing.
+pub(super) fn get(port: u16, path: &str) -> String {
+    let ask = || {
+        let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", port))?, String::new());
+        write!(stream, "GET {path} HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n")?;
+        stream.read_to_string(&mut answer).map(|_| answer)
+    };
+    ask().unwrap_or_default()
+}

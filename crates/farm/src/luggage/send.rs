@@ -1,0 +1,83 @@
+//! Packs what is local to the submitter, and puts it in the bucket.
+
+use buildmend_build::Snapshot;
+use buildmend_model::{Error, Event, Result, Source, Task, Watch};
+use buildmend_provision::{Provisioner, identity};
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::trees::{self, Tree};
+use super::{Local, Luggage, PARCELS, Parcel, relocate};
+use crate::Bucket;
+use crate::packing::{Packed, Packer};
+
+pub(crate) struct Sender<'a> {
+    provisioner: &'a Provisioner,
+    bucket: &'a Bucket,
+    watch: &'a Watch,
+    /// The last trial's, which the next mostly shares.
+    sent: Luggage,
+}
+
+impl<'a> Sender<'a> {
+    pub(crate) fn new(provisioner: &'a Provisioner, bucket: &'a Bucket, watch: &'a Watch) -> Self {
+        Self { provisioner, bucket, watch, sent: Luggage::new() }
+    }
+
+    /// An `Error::Input` is this trial's alone: what it names is missing or cannot be read.
+    pub(crate) fn send(&mut self, task: &Task) -> Result<Luggage> {
+        let mut luggage = Luggage::new();
+        for mut request in [task.from.clone(), task.to.clone()] {
+            relocate(&mut request, |local| {
+                let text = local.text();
+                let parcel = match luggage.get(&text).or(self.sent.get(&text)) {
+                    Some(parcel) => parcel.clone(),
+                    None => self.send_one(&local)?,
+                };
+                luggage.insert(text, parcel);
+                Ok(Utf8PathBuf::new())
+            })?;
+        }
+        self.sent.clone_from(&luggage);
+        Ok(luggage)
+    }
+
+    fn send_one(&self, local: &Local<'_>) -> Result<Parcel> {
+        self.watch.send(Event::Working(&format!("sending {}", local.text())));
+        let mut packer = Packer::new(&self.provisioner.home)?;
+        let (within, origin) = match local {
+            Local::Source(Source::Path(archive)) if archive.is_file() => self.add(&mut packer, archive, Tree::Plain)?,
+            Local::Source(source) => self.add_source(&mut packer, source)?,
+            Local::Base(path) => self.add(&mut packer, path, Tree::Base)?,
+            Local::Toolchain(toolchain) => {
+                let folder = identity::folder_of(toolchain, self.provisioner.platform)?;
+                self.add(&mut packer, &folder, Tree::Toolchain)?
+            }
+        };
+        let packed = packer.finish()?;
+        self.bucket.outage.endure(self.watch, async || {
+            let is_there = self.bucket.has(&Packed::key(PARCELS, &packed.sha256)).await?;
+            if is_there { Ok(()) } else { packed.send(self.bucket, PARCELS).await }
+        })?;
+        Ok(Parcel { sha256: packed.sha256, within, origin })
+    }
+
+    fn add(&self, packer: &mut Packer, path: &Utf8Path, kind: Tree) -> Result<(Utf8PathBuf, String)> {
+        let real = path.canonicalize_utf8();
+        let real = real.map_err(|error| Error::input(format!("cannot open {path}: {error}"), "check the path"))?;
+        let name = Utf8Path::new(path.file_name().unwrap_or("root"));
+        trees::add(packer, &real, name, kind, self.watch)?;
+        Ok((name.into(), path.to_string()))
+    }
+
+    /// Just what a build on this machine would see of it.
+    fn add_source(&self, packer: &mut Packer, source: &Source) -> Result<(Utf8PathBuf, String)> {
+        let snapshot = Snapshot::take(self.provisioner, source)?;
+        // A project that does not name itself is called after its folder.
+        let top = Utf8Path::new(Utf8Path::new(&snapshot.name).file_name().unwrap_or("project"));
+        trees::add(packer, &snapshot.folder, top, Tree::Plain, self.watch)?;
+        if let Some(repository) = &snapshot.repository {
+            trees::add(packer, repository, &top.join(".git"), Tree::Plain, self.watch)?;
+        }
+        Ok((top.components().chain(snapshot.subdirectory.components()).collect(), snapshot.exact.to_string()))
+    }
+}

@@ -1,0 +1,56 @@
+//! Waits out a server that has gone away in mid-run.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use buildmend_model::{Error, Event, Result, Watch};
+
+use crate::runtime::{pause, wait_unless_interrupted};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+
+/// What is known of one server's absence, so that it is announced once, however many threads meet it.
+pub(crate) struct Outage {
+    server: String,
+    trouble: Mutex<Option<String>>,
+}
+
+impl Outage {
+    pub(crate) fn of(server: &str) -> Self {
+        Self { server: server.into(), trouble: Mutex::default() }
+    }
+
+    /// Repeats `attempt` until it ends in anything but a network error.
+    pub(crate) fn endure<T>(&self, watch: &Watch, mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+        let mut time = FIRST_PAUSE;
+        loop {
+            let result = wait_unless_interrupted(watch, attempt());
+            self.note(&result, watch);
+            if !matches!(result, Err(Error::Network { .. })) {
+                return result;
+            }
+            pause(watch, time)?;
+            time = (time * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    pub(crate) fn note<T>(&self, result: &Result<T>, watch: &Watch) {
+        let notice = match result {
+            Ok(_) => self.lock().take().map(|_| format!("{} answers again", self.server)),
+            Err(Error::Network { message, .. }) => {
+                self.lock().replace(message.clone()).is_none().then(|| format!("{message}; waiting for it"))
+            }
+            Err(_) => None,
+        };
+        notice.inspect(|notice| watch.send(Event::Notice(notice)));
+    }
+
+    pub(crate) fn trouble(&self) -> Option<String> {
+        self.lock().clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<String>> {
+        self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

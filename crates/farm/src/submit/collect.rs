@@ -1,0 +1,57 @@
+//! Brings finished trials, with their builds and logs, into the submitter's store.
+
+use buildmend_model::{Event, Result, Watch};
+use futures::future::try_join_all;
+
+use super::Submission;
+use crate::evidence;
+use crate::messages::Receipt;
+use crate::nats::Inbox;
+use crate::packing::Packed;
+use crate::runtime::{TICK, pause};
+
+const RECEIPTS_AT_ONCE: usize = 32;
+
+impl Submission<'_> {
+    /// Ends only with an error, which is `Interrupted` once it is no longer needed.
+    pub(super) fn keep_collecting(&self, inbox: &Inbox<'_>, watch: &Watch) -> Result<()> {
+        let (nats, bucket) = (&self.farm.nats, &self.farm.bucket);
+        loop {
+            watch.proceed()?;
+            let messages = nats.outage.endure(watch, async || inbox.take(RECEIPTS_AT_ONCE).await)?;
+            // A trial whose receipt cannot be read stays pending, and is queued again.
+            let receipts: Vec<Receipt> =
+                messages.iter().filter_map(|message| serde_json::from_slice(&message.payload).ok()).collect();
+            let fetch_all = async || try_join_all(receipts.iter().map(|receipt| self.fetch(receipt))).await;
+            let archives = if receipts.is_empty() { Vec::new() } else { bucket.outage.endure(watch, fetch_all)? };
+            receipts.iter().zip(archives).try_for_each(|(receipt, archive)| self.keep(receipt, archive, watch))?;
+            nats.outage.endure(watch, async || inbox.settle(&messages).await)?;
+            if messages.len() < RECEIPTS_AT_ONCE {
+                pause(watch, TICK)?;
+            }
+        }
+    }
+
+    async fn fetch(&self, receipt: &Receipt) -> Result<Option<Packed>> {
+        let Some(sha256) = &receipt.evidence else { return Ok(None) };
+        Packed::fetch(&self.farm.bucket, &self.provisioner.home, &evidence::folder(&self.experiment.id), sha256).await
+    }
+
+    /// A second receipt for a trial is passed over, and so is one from before `experiment retry`.
+    fn keep(&self, receipt: &Receipt, archive: Option<Packed>, watch: &Watch) -> Result<()> {
+        let next = self.store.pending(self.experiment, receipt.position, 1)?.pop();
+        if next.is_none_or(|next| (next.position, next.retries) != (receipt.position, receipt.retries)) {
+            return Ok(());
+        }
+        match archive {
+            Some(archive) => evidence::unpack(&archive, self.store)?,
+            None if receipt.evidence.is_some() => {
+                let (store, source) = (self.farm.bucket.address(), &receipt.trial.source);
+                watch.send(Event::Notice(&format!("{store} has lost the logs of {source}, so it will be run again")));
+                return Ok(());
+            }
+            None => {}
+        }
+        self.store.finish_trial(self.experiment, receipt.position, &receipt.trial).map(drop)
+    }
+}

@@ -1,0 +1,42 @@
+//! Which farm an experiment was last handed to, so that it can be cancelled with its name alone.
+
+use std::io;
+
+use buildmend_model::{Experiment, Result};
+use buildmend_provision::{Home, files};
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use crate::Farm;
+use crate::messages::encode;
+
+/// The values of `--farm` and `--store`.
+#[derive(Serialize, Deserialize)]
+pub struct Whereabouts {
+    pub farm: String,
+    pub store: String,
+}
+
+impl Whereabouts {
+    /// None for an experiment that has never been on a farm.
+    pub fn of(home: &Home, experiment: &Experiment) -> Option<Self> {
+        serde_json::from_slice(&fs_err::read(file(home, experiment)).ok()?).ok()
+    }
+
+    /// No login is kept.
+    pub(crate) fn note(home: &Home, experiment: &Experiment, farm: &Farm) -> Result<()> {
+        let whereabouts = Self { farm: farm.nats.address().into(), store: farm.bucket.address().into() };
+        Ok(files::write_whole(&file(home, experiment), encode(&whereabouts)?)?)
+    }
+
+    pub fn forget(home: &Home, experiment: &Experiment) -> Result<()> {
+        match fs_err::remove_file(file(home, experiment)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn file(home: &Home, experiment: &Experiment) -> Utf8PathBuf {
+    home.path().join("store/farmed").join(&experiment.id)
+}

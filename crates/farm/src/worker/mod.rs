@@ -1,0 +1,162 @@
+//! Takes trials from the farm and runs them, until it is asked to stop.
+
+mod desk;
+mod health;
+mod keeper;
+mod metrics;
+mod trial;
+
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
+
+use buildmend_model::{Event, Machine, Result, Task, Trial, Watch, WorkerStatus};
+use buildmend_provision::Home;
+use buildmend_store::Store;
+
+use crate::nats::Delivery;
+use crate::runtime::{wait, wait_unless_interrupted};
+use crate::{Farm, luggage};
+use desk::Desk;
+use health::Health;
+use metrics::Metrics;
+
+/// How long an idle worker waits before it asks the queues again.
+const IDLE: Duration = Duration::from_millis(500);
+/// How often it looks at its machine anew, which may have been upgraded under it.
+const BETWEEN_SURVEYS: Duration = Duration::from_mins(5);
+
+/// The machine that trials run on.
+pub trait Workshop: Sync {
+    /// Runs a trial, and keeps its builds in the worker's store. An error is the machine's fault, not the project's.
+    fn run(&self, task: &Task, watch: &Watch) -> Result<Trial>;
+
+    /// Fails while the machine is unfit for any trial.
+    fn check(&self) -> Result<()>;
+
+    fn describe(&self) -> Machine;
+}
+
+pub struct Settings {
+    pub name: String,
+    /// How many trials to have in hand at once.
+    pub slots: usize,
+    /// How long trials may go on after the worker is asked to leave.
+    pub grace: Duration,
+    pub metrics: Option<TcpListener>,
+}
+
+/// The host's name and the process's number.
+pub fn usual_name() -> String {
+    format!("{}-{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id())
+}
+
+#[derive(Clone, Default)]
+pub struct Signals {
+    /// Take no more trials, and hand back those that outlast the grace.
+    pub leave: Arc<AtomicBool>,
+    /// Hand back every trial now.
+    pub stop: Arc<AtomicBool>,
+}
+
+pub struct Worker<'a> {
+    farm: &'a Farm,
+    home: &'a Home,
+    store: &'a Store,
+    workshop: &'a dyn Workshop,
+    settings: Settings,
+    signals: Signals,
+    /// Hears what happens, and is interrupted by `signals.stop`.
+    watch: Watch,
+    desk: Desk,
+    health: Health,
+    metrics: Metrics,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(
+        farm: &'a Farm,
+        (home, store): (&'a Home, &'a Store),
+        workshop: &'a dyn Workshop,
+        settings: Settings,
+        signals: Signals,
+        observer: impl Fn(Event<'_>) + Send + Sync + 'static,
+    ) -> Self {
+        let (watch, metrics) = (Watch::new(observer, Arc::clone(&signals.stop)), Metrics::new(settings.slots));
+        let (desk, health) = (Desk::new(), Health::default());
+        Self { farm, home, store, workshop, settings, signals, watch, desk, health, metrics }
+    }
+
+    /// Works until a signal comes, and gives its last status.
+    pub fn run(&self) -> Result<WorkerStatus> {
+        self.survey();
+        self.look_at_the_machine();
+        let has_ended = Arc::new(AtomicBool::new(false));
+        let until_the_end = Watch::new(|_| {}, Arc::clone(&has_ended));
+        thread::scope(|scope| {
+            let keeper = scope.spawn(|| {
+                let kept = wait_unless_interrupted(&until_the_end, self.keep());
+                self.signals.stop.store(true, Ordering::Relaxed);
+                self.desk.interrupt(|_| true);
+                until_the_end.proceed().map_or(Ok(()), |()| kept)
+            });
+            thread::scope(|trials| self.take_trials(trials));
+            has_ended.store(true, Ordering::Relaxed);
+            keeper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })?;
+        Ok(self.status(false))
+    }
+
+    fn take_trials<'s>(&'s self, trials: &'s Scope<'s, '_>) {
+        let mut surveyed = Instant::now();
+        while !self.is_leaving() {
+            if surveyed.elapsed() > BETWEEN_SURVEYS {
+                self.survey();
+                surveyed = Instant::now();
+            }
+            if self.health.is_due_for_a_look() {
+                self.look_at_the_machine();
+            }
+            let has_room = self.desk.len() < self.health.slots(self.settings.slots);
+            let Some(delivery) = has_room.then(|| self.next_delivery()).flatten() else {
+                thread::park_timeout(IDLE);
+                continue;
+            };
+            match self.accept(delivery) {
+                Some(job) if job.must_run_alone() => self.work_alone(job),
+                Some(job) => drop(trials.spawn(|| self.work_on(job))),
+                None => {}
+            }
+        }
+    }
+
+    fn next_delivery(&self) -> Option<Delivery> {
+        // The keeper tells of a server that is away, and drops a queue that has been closed.
+        self.desk.queues().iter().find_map(|queue| wait(self.farm.nats.take(queue)).ok().flatten())
+    }
+
+    fn survey(&self) {
+        self.desk.set_machine(Machine { store: self.farm.bucket.address().into(), ..self.workshop.describe() });
+        if let Err(error) = luggage::sweep(self.home) {
+            self.tell(&format!("cannot remove old parcels: {error}"));
+        }
+    }
+
+    /// Whether it is fit for trials.
+    fn look_at_the_machine(&self) -> bool {
+        let checked = self.workshop.check();
+        let is_fit = checked.is_ok();
+        self.health.note_check(checked).inspect(|change| self.tell(change));
+        is_fit
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.signals.leave.load(Ordering::Relaxed) || self.signals.stop.load(Ordering::Relaxed)
+    }
+
+    fn tell(&self, text: &str) {
+        self.watch.send(Event::Notice(text));
+    }
+}

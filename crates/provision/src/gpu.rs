@@ -1,0 +1,110 @@
+//! What `--gpu` shows a build: NVIDIA's devices, and the libraries that belong to this machine's driver.
+
+use std::collections::BTreeMap;
+
+use buildmend_model::{Error, Result};
+use buildmend_sandbox::Mount;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::{Environment, files, host};
+
+const AT: &str = "/buildmend/driver";
+/// They must match the kernel's module, so no package or base can supply them.
+const LIBRARIES: [&str; 3] = ["libcuda.so", "libcudadebugger.so", "libnvidia-"];
+/// The driver's library reads these to learn that its modules are loaded, and which memory is near a device.
+const OF_THE_KERNEL: [&str; 5] =
+    ["module/nvidia", "module/nvidia_uvm", "devices/system/cpu", "devices/system/memory", "devices/system/node"];
+
+#[derive(Debug, Clone)]
+pub(crate) struct Driver {
+    mounts: Vec<Mount>,
+}
+
+/// The models of this machine's GPUs.
+pub fn models() -> Vec<String> {
+    let listing =
+        host::find("nvidia-smi").and_then(|smi| host::ask(smi, &["--query-gpu=name", "--format=csv,noheader"]));
+    listing.unwrap_or_default().lines().map(Into::into).collect()
+}
+
+impl Driver {
+    pub(crate) fn of_this_machine() -> Result<Self> {
+        let loader = host::find("ldconfig").unwrap_or_else(|| "/sbin/ldconfig".into());
+        Self::found("/".into(), &host::ask(loader, &["-p"]).unwrap_or_default(), host::find("nvidia-smi"))
+    }
+
+    /// `loaders_cache` is what `ldconfig -p` prints.
+    fn found(root: &Utf8Path, loaders_cache: &str, smi: Option<Utf8PathBuf>) -> Result<Self> {
+        let mut devices = files::names_in(&root.join("dev"));
+        devices.retain(|name| name.starts_with("nvidia") && name != "nvidia-modeset");
+        if !devices.iter().any(|name| name == "nvidiactl") {
+            let hint = "load NVIDIA's driver, or start the container with its GPUs; compiling needs no --gpu";
+            return Err(Error::machine("--gpu: this machine has no NVIDIA GPU (/dev/nvidiactl is missing)", hint));
+        }
+        let libraries = libraries(loaders_cache);
+        if !libraries.contains_key("libcuda.so.1") {
+            let hint = "install the driver's libraries, and run `sudo ldconfig`";
+            return Err(Error::machine("--gpu: this machine's loader knows no libcuda.so.1", hint));
+        }
+        let device = |name| Mount::Device { from: root.join("dev").join(name), at: Utf8Path::new("/dev").join(name) };
+        let mut mounts: Vec<Mount> = devices.iter().map(device).collect();
+        mounts.extend(libraries.iter().map(|(name, file)| Mount::read_only(file, format!("{AT}/lib/{name}"))));
+        mounts.extend(smi.map(|smi| Mount::read_only(smi, format!("{AT}/bin/nvidia-smi"))));
+        let of_the_kernel = OF_THE_KERNEL.iter().map(|name| Utf8Path::new("sys").join(name));
+        mounts.extend(of_the_kernel.filter_map(|path| Mount::mirror(&root.join(&path), Utf8Path::new("/").join(path))));
+        Ok(Self { mounts })
+    }
+
+    /// The driver comes first on the loader's path, before any stub that was only meant for linking.
+    pub(crate) fn add_to(&self, environment: &mut Environment) {
+        environment.mounts.extend_from_slice(&self.mounts);
+        environment.prepend("LD_LIBRARY_PATH", &format!("{AT}/lib"));
+        environment.prepend("PATH", &format!("{AT}/bin"));
+    }
+}
+
+/// The driver's 64-bit libraries by name, each with the file that the loader would take.
+fn libraries(loaders_cache: &str) -> BTreeMap<&str, &str> {
+    fn entry(line: &str) -> Option<(&str, &str)> {
+        let (head, file) = line.trim().split_once(" => ")?;
+        let (name, kind) = head.split_once(' ')?;
+        let is_wanted = LIBRARIES.iter().any(|start| name.starts_with(start)) && kind.contains("64");
+        (is_wanted && !file.contains("/stubs/")).then_some((name, file))
+    }
+    loaders_cache.lines().rev().filter_map(entry).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CACHE: &str = "5 libs found in cache `/etc/ld.so.cache'
+        libz.so.1 (libc6,x86-64) => /lib/libz.so.1
+        libnvidia-ml.so.1 (libc6) => /lib32/libnvidia-ml.so.1
+        libnvidia-ml.so.1 (libc6,x86-64) => /lib/libnvidia-ml.so.1
+        libcudart.so.12 (libc6,x86-64) => /cuda/libcudart.so.12
+        libcuda.so.1 (libc6,x86-64) => /cuda/stubs/libcuda.so.1
+        libcuda.so.1 (libc6,x86-64) => /lib/libcuda.so.1
+        libcuda.so.1 (libc6,x86-64) => /old/libcuda.so.1";
+
+    #[test]
+    fn only_the_drivers_own_devices_and_libraries_are_shown() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = Utf8Path::from_path(folder.path()).unwrap();
+        assert!(Driver::found(root, CACHE, None).unwrap_err().to_string().contains("no NVIDIA GPU"));
+        for name in ["sda", "nvidia0", "nvidiactl", "nvidia-modeset"] {
+            files::write_whole(&root.join("dev").join(name), "").unwrap();
+        }
+        assert!(Driver::found(root, "", None).unwrap_err().to_string().contains("libcuda.so.1"));
+
+        let mut environment = Environment::sealed(Vec::new());
+        environment.set("LD_LIBRARY_PATH", "/stubs");
+        Driver::found(root, CACHE, None).unwrap().add_to(&mut environment);
+        let device = |name: &str| Mount::Device { from: root.join(name), at: format!("/{name}").into() };
+        let library = |name: &str| Mount::read_only(format!("/lib/{name}"), format!("{AT}/lib/{name}"));
+        let expected =
+            [device("dev/nvidia0"), device("dev/nvidiactl"), library("libcuda.so.1"), library("libnvidia-ml.so.1")];
+        assert_eq!(environment.mounts, expected);
+        assert_eq!(environment.variables["LD_LIBRARY_PATH"], "/buildmend/driver/lib:/stubs");
+    }
+}
