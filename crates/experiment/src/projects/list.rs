@@ -41,6 +41,9 @@ fn source_in(line: &str) -> std::result::Result<&str, String> {
         return Ok(text);
     }
     match text.parse()? {
+        Source::Path(_) if text.starts_with(['"', '\'']) || text.starts_with("~/") => {
+            Err("a line is no shell word: write the source without quotes, and spell out `~`".into())
+        }
         Source::Path(_) if has_a_scheme(text) => Err(format!("`{text}` is no kind of source; a folder is ./{text}")),
         Source::Git { .. } | Source::Url(_) if Source::without_login(text) != text => {
             Err("the address holds a login, which the store would keep; let git or ~/.netrc supply it".into())
@@ -51,7 +54,7 @@ fn source_in(line: &str) -> std::result::Result<&str, String> {
 
 /// Such as `crates:itoa` or `npm:left-pad`, which are far more likely slips than folders.
 fn has_a_scheme(text: &str) -> bool {
-    text.split_once(':').is_some_and(|(head, _)| head.chars().all(|c| c.is_ascii_alphabetic() || c == '"'))
+    text.split_once(':').is_some_and(|(head, _)| head.chars().all(|c| c.is_ascii_alphabetic()))
 }
 
 #[cfg(test)]
@@ -69,10 +72,10 @@ mod tests {
 
     #[test]
     fn every_bad_line_is_named_by_its_number() {
-        let text = "ok\n\ncrate:a b\ncrates:itoa\nhttps://me:hunter2@example.com/a.git\n";
+        let text = "ok\n\ncrate:a b\ncrates:itoa\nhttps://me:hunter2@example.com/a.git\n~/a\n";
         let message = parse("l.txt".into(), text).unwrap_err().to_string();
         let places: Vec<&str> = message.lines().map(|line| line.split(':').next().unwrap()).collect();
-        assert_eq!(places, ["l.txt, line 3", "l.txt, line 4", "l.txt, line 5"]);
+        assert_eq!(places, ["l.txt, line 3", "l.txt, line 4", "l.txt, line 5", "l.txt, line 6"]);
         assert!(!message.contains("hunter2"));
     }
 

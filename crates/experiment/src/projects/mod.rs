@@ -41,7 +41,7 @@ impl Projects {
             Selection::Earlier(name, verdicts) => of_an_earlier_one(store, name, verdicts)?,
         };
         let (listed, mut seen) = (sources.len(), HashSet::new());
-        sources.retain(|source| seen.insert(source.clone()));
+        sources.retain(|source| seen.insert(spelt_plainly(source)));
         let mut notices = overrides.unused(&sources);
         if listed > sources.len() {
             notices.push(format!(
@@ -53,6 +53,15 @@ impl Projects {
         let folder = folder.filter(|_| sources.iter().any(is_relative));
         let entries = sources.into_iter().map(|source| Entry { overrides: overrides.of(&source), source }).collect();
         Ok(Self { entries, folder, notices })
+    }
+}
+
+/// One spelling for the ways in which a source may be written: `./a/` is `a`, and `pypi:A_b` is `pypi:a-b`.
+fn spelt_plainly(source: &str) -> String {
+    if source.starts_with("crate:") || source.starts_with("pypi:") {
+        source.to_lowercase().replace('_', "-")
+    } else {
+        source.trim().trim_start_matches("./").trim_end_matches('/').into()
     }
 }
 

@@ -8,6 +8,9 @@ use buildmend_model::{Overrides, Result, amounts};
 use camino::Utf8Path;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::spelt_plainly;
 
 /// By source, with or without its version.
 #[derive(Debug, Default, Deserialize)]
@@ -28,22 +31,27 @@ struct Written {
     jobs: Option<NonZeroUsize>,
 }
 
-fn size<'de, D: Deserializer<'de>>(text: D) -> std::result::Result<Option<u64>, D::Error> {
-    amounts::size(&String::deserialize(text)?).map(Some).map_err(D::Error::custom)
+fn size<'de, D: Deserializer<'de>>(value: D) -> std::result::Result<Option<u64>, D::Error> {
+    amounts::size(&as_typed(value)?).map(Some).map_err(D::Error::custom)
 }
 
-fn seconds<'de, D: Deserializer<'de>>(text: D) -> std::result::Result<Option<f64>, D::Error> {
-    amounts::seconds(&String::deserialize(text)?).map(Some).map_err(D::Error::custom)
+fn seconds<'de, D: Deserializer<'de>>(value: D) -> std::result::Result<Option<f64>, D::Error> {
+    amounts::seconds(&as_typed(value)?).map(Some).map_err(D::Error::custom)
+}
+
+/// A string or a number, as it would stand on the command line.
+fn as_typed<'de, D: Deserializer<'de>>(value: D) -> std::result::Result<String, D::Error> {
+    Value::deserialize(value).map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into))
 }
 
 impl File {
     pub(super) fn read(path: &Utf8Path) -> Result<Self> {
         let Self(written) = parse_toml(path.as_str(), &read_users_file(path)?)?;
-        Ok(Self(written.into_iter().map(|(source, each)| (plain(&source).into(), each)).collect()))
+        Ok(Self(written.into_iter().map(|(source, each)| (spelt_plainly(&source), each)).collect()))
     }
 
     pub(super) fn of(&self, source: &str) -> Overrides {
-        let Some(written) = names_of(source).iter().find_map(|name| self.0.get(*name)) else {
+        let Some(written) = names_of(source).iter().find_map(|name| self.0.get(name)) else {
             return Overrides::default();
         };
         let &Written { skip, skip_tests, memory, timeout, silence, processes, jobs } = written;
@@ -53,19 +61,15 @@ impl File {
 
     /// One file may serve many lists, so these are told and not refused.
     pub(super) fn unused(&self, sources: &[String]) -> Vec<String> {
-        let listed: HashSet<&str> = sources.iter().flat_map(|source| names_of(source)).collect();
-        let unused = self.0.keys().filter(|name| !listed.contains(name.as_str()));
+        let listed: HashSet<String> = sources.iter().flat_map(|source| names_of(source)).collect();
+        let unused = self.0.keys().filter(|name| !listed.contains(*name));
         unused.take(10).map(|name| format!("the overrides name `{name}`, which is not among the projects")).collect()
     }
 }
 
-fn plain(source: &str) -> &str {
-    source.trim().trim_start_matches("./").trim_end_matches('/')
-}
-
 /// The source itself, and the source without its version or its revision.
-fn names_of(source: &str) -> [&str; 2] {
+fn names_of(source: &str) -> [String; 2] {
     let separator = [("crate:", "@"), ("pypi:", "==")].into_iter().find(|(start, _)| source.starts_with(start));
     let unversioned = source.split(separator.map_or("#", |(_, separator)| separator)).next();
-    [source, unversioned.unwrap_or(source)].map(plain)
+    [source, unversioned.unwrap_or(source)].map(spelt_plainly)
 }
