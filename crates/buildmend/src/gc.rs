@@ -25,16 +25,18 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
-    let (home, store) = (Home::from_environment()?, state::store()?);
+    let home = Home::from_environment()?;
     let downloads = if args.downloads { cleaning::remove_all_downloads(&home)? } else { Some(0) };
     let downloads = downloads.ok_or_else(|| {
         Error::machine("a build is using the downloads", "wait for it to end, or leave out --downloads")
     })?;
+    let compiled = cleaning::trim_compiled(&home, if args.build_caches { 0 } else { u64::MAX }, Some(STALE))?;
+    let work = Workspace::remove_all_idle(&home)? + cleaning::remove_leftovers(&home)?;
+    // On a full disk, the store opens only once there is some room.
+    let store = state::store()?;
     if args.build_caches {
         store.forget_reusable_builds()?;
     }
-    let compiled = cleaning::trim_compiled(&home, if args.build_caches { 0 } else { u64::MAX }, Some(STALE))?;
-    let work = Workspace::remove_all_idle(&home)? + cleaning::remove_leftovers(&home)?;
     let logs = store.sweep()?;
     let freed = work + logs + compiled + downloads;
     if json {

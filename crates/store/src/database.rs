@@ -69,6 +69,10 @@ pub(crate) fn failure(error: rusqlite::Error) -> Error {
     }
     let hint = match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => "free some disk under BUILDMEND_HOME",
+        // With no room for its shared memory file, SQLite does not say that the disk is full.
+        Some(ErrorCode::SystemIoFailure) => {
+            "free some disk with `buildmend gc`, and keep BUILDMEND_HOME on a local one"
+        }
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
             "move store/store.db out of BUILDMEND_HOME to start a new one"
         }
