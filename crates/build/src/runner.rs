@@ -134,6 +134,13 @@ impl Runner<'_> {
         self.record(&self.named(name), Vec::new(), false, &finished).err().unwrap_or(Halt::Done)
     }
 
+    /// Forgets the last phase, which is to run again once what stood in its way is mended. Its output stays in the log.
+    pub(crate) fn start_over(&mut self, why: &str) {
+        self.attempt.failure = None;
+        self.attempt.phases.pop();
+        self.attempt.log.extend(format!("[buildmend] {why}\n").as_bytes());
+    }
+
     fn stop_if_asked(&self, name: &str) -> Flow {
         if self.request.until.as_deref() == Some(name) { Err(Halt::Done) } else { Ok(()) }
     }

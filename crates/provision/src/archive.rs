@@ -1,10 +1,15 @@
 //! Unpacks archives, which may not write outside their folder or grow without end.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::time::SystemTime;
 
 use buildmend_model::{Error, Result, Watch};
 use camino::Utf8Path;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 use tar::EntryType;
+
+use crate::files;
 
 /// The most that an archive may unpack to.
 pub const MAX_UNPACKED: u64 = 32 << 30;
@@ -31,8 +36,10 @@ pub fn unpack(archive: &Utf8Path, folder: &Utf8Path, watch: &Watch) -> Result<()
     })
 }
 
-fn too_large() -> io::Error {
-    io::Error::other(format!("it unpacks to more than {} GiB", MAX_UNPACKED >> 30))
+/// Adds an entry to the size so far. Even an empty one takes a block, so their number is bounded too.
+fn add_up(total: u64, size: u64) -> io::Result<u64> {
+    let too_large = || io::Error::other(format!("it unpacks to more than {} GiB", MAX_UNPACKED >> 30));
+    total.checked_add(size.max(4096)).filter(|total| *total <= MAX_UNPACKED).ok_or_else(too_large)
 }
 
 fn untar(stream: impl Read, folder: &Utf8Path, watch: &Watch) -> io::Result<()> {
@@ -41,10 +48,7 @@ fn untar(stream: impl Read, folder: &Utf8Path, watch: &Watch) -> io::Result<()> 
     for entry in archive.entries()? {
         watch.proceed().map_err(io::Error::other)?;
         let mut entry = entry?;
-        total = total.saturating_add(entry.size());
-        if total > MAX_UNPACKED {
-            return Err(too_large());
-        }
+        total = add_up(total, entry.size())?;
         let kind = entry.header().entry_type();
         if matches!(kind, EntryType::Char | EntryType::Block | EntryType::Fifo) {
             continue;
@@ -54,7 +58,7 @@ fn untar(stream: impl Read, folder: &Utf8Path, watch: &Watch) -> io::Result<()> 
         }
         // A read-only folder would refuse the entries that follow it.
         if kind.is_dir()
-            && let Some(made) = entry.path()?.to_str().and_then(|path| crate::files::contained(folder, path))
+            && let Some(made) = entry.path()?.to_str().and_then(|path| files::contained(folder, path))
         {
             fs_err::set_permissions(made, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
         }
@@ -64,8 +68,27 @@ fn untar(stream: impl Read, folder: &Utf8Path, watch: &Watch) -> io::Result<()> 
 
 fn unzip(file: BufReader<fs_err::File>, folder: &Utf8Path) -> io::Result<()> {
     let mut archive = zip::ZipArchive::new(file)?;
-    if archive.decompressed_size().is_some_and(|size| size > MAX_UNPACKED.into()) {
-        return Err(too_large());
+    let (mut total, mut times) = (0, Vec::new());
+    for index in 0..archive.len() {
+        // The reader stops at the size that is declared here.
+        let entry = archive.by_index_raw(index)?;
+        total = add_up(total, entry.size())?;
+        times.extend(entry.enclosed_name().zip(entry.last_modified().and_then(moment)).filter(|_| entry.is_file()));
     }
-    Ok(archive.extract(folder)?)
+    archive.extract(folder)?;
+    // make goes by these times, and would otherwise regenerate whatever happened to be unpacked first.
+    for (name, time) in times {
+        if let Some(file) = name.to_str().and_then(|name| files::contained(folder, name)) {
+            std::fs::File::open(file)?.set_modified(time)?;
+        }
+    }
+    Ok(())
+}
+
+/// A zip file names no time zone. Taking UTC gives the same times on every machine.
+fn moment(time: zip::DateTime) -> Option<SystemTime> {
+    let [month, day, hour, minute, second] =
+        [time.month(), time.day(), time.hour(), time.minute(), time.second()].map(u8::cast_signed);
+    let time = DateTime::new(time.year().cast_signed(), month, day, hour, minute, second, 0).ok()?;
+    Some(time.to_zoned(TimeZone::UTC).ok()?.into())
 }

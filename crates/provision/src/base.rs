@@ -8,7 +8,7 @@ use buildmend_sandbox::{Mount, USER_ID};
 use camino::{Utf8Path, Utf8PathBuf};
 use sha2::{Digest, Sha256};
 
-use crate::{Provisioner, archive, debian, files, layout};
+use crate::{Provisioner, archive, cache, debian, files, layout};
 
 /// What a build may read of this machine's `/etc`: what compilers and their tools need, and nothing private.
 /// A name that ends in `*` stands for all that start with the rest.
@@ -17,8 +17,8 @@ const HOST_SETTINGS: &str = "alternatives ld.so.* os-release *-release debian_ve
     openmpi ucx libibverbs.d OpenCL clang fonts xml sgml texmf terminfo";
 
 /// Folders of an image that belong to the running system or to its users.
-const NOT_OF_THE_SYSTEM: [&str; 12] =
-    ["proc", "sys", "dev", "run", "tmp", "home", "root", "mnt", "media", "etc", "build", "buildmend"];
+const NOT_OF_THE_SYSTEM: [&str; 13] =
+    ["proc", "sys", "dev", "run", "tmp", "home", "root", "mnt", "media", "etc", "build", "buildmend", cache::MEASURE];
 
 #[derive(Debug, Clone)]
 pub(crate) struct Root {
@@ -36,7 +36,7 @@ impl Root {
     pub(crate) fn open(provisioner: &Provisioner, base: &Base) -> Result<Self> {
         let own_settings = provisioner.home.path().join("etc");
         provisioner.home.folder("")?;
-        files::make_once(&own_settings, &provisioner.watch, write_own_settings)?;
+        cache::keep(&own_settings, &provisioner.watch, write_own_settings)?;
         let (folder, sha256) = match base {
             Base::Host => ("/".into(), None),
             Base::Debian(suite) => (debian::bootstrap(provisioner, suite)?, None),
@@ -68,7 +68,8 @@ impl Root {
     /// Its mounts, with the unpacked Debian packages in `overlay` laid over them.
     pub(crate) fn mounts(&self, overlay: Option<&Utf8Path>) -> Vec<Mount> {
         let mut mounts = if self.is_host() { Mount::system(&self.folder) } else { self.image_mounts() };
-        let own = files::names_in(&self.own_settings);
+        let mut own = files::names_in(&self.own_settings);
+        own.retain(|name| name != cache::MEASURE);
         let settings = if self.is_host() { host_settings() } else { files::names_in(&self.folder.join("etc")) };
         // apt's settings may hold the login for a mirror.
         let settings =
@@ -176,7 +177,9 @@ fn open_image(provisioner: &Provisioner, path: &Utf8Path) -> Result<(Utf8PathBuf
         }
     };
     let folder = if path.is_dir() { path.clone() } else { bases.join(format!("root-{}", &hash[..16])) };
-    files::make_once(&folder, &provisioner.watch, |partial| archive::unpack(&path, partial, &provisioner.watch))?;
+    if folder != path {
+        cache::keep(&folder, &provisioner.watch, |partial| archive::unpack(&path, partial, &provisioner.watch))?;
+    }
     if ["bin/sh", "usr/bin/sh"].iter().all(|shell| folder.join(shell).symlink_metadata().is_err()) {
         return Err(Error::input(format!("{path} holds no /bin/sh"), HINT));
     }

@@ -98,19 +98,10 @@ fn entries_of(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     files::names_in(folder).iter().map(|name| folder.join(name)).collect()
 }
 
-/// A folder is first given another name, since a cache that a kill left half removed would pass for whole.
 fn remove(path: &Utf8Path) -> Result<u64> {
     let size = size_of(path);
-    let removed = match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => {
-            let doomed = Utf8PathBuf::from(format!("{path}.gone"));
-            files::remove_tree(&doomed)
-                .and_then(|()| fs_err::rename(path, &doomed))
-                .and_then(|()| files::remove_tree(&doomed))
-        }
-        _ => fs_err::remove_file(path),
-    };
-    match removed {
+    let is_folder = path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
+    match if is_folder { files::remove_at_once(path) } else { fs_err::remove_file(path) } {
         Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
         _ => Ok(size),
     }

@@ -92,6 +92,16 @@ pub fn remove_tree(path: impl AsRef<Path>) -> io::Result<()> {
     }
 }
 
+/// Gives a tree another name and then removes it, since a cache that a kill left half removed would pass for whole.
+pub fn remove_at_once(tree: &Utf8Path) -> io::Result<()> {
+    let doomed = format!("{tree}.gone");
+    remove_tree(&doomed)?;
+    match fs_err::rename(tree, &doomed) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        renamed => renamed.and_then(|()| remove_tree(&doomed)),
+    }
+}
+
 /// Makes `folder` exist and be empty.
 pub fn empty_folder(folder: &Utf8Path) -> io::Result<()> {
     remove_tree(folder)?;
@@ -112,6 +122,11 @@ impl Lock {
         }
     }
 
+    /// The lock under which `folder` is made or removed.
+    pub(crate) fn beside(folder: &Utf8Path, watch: &Watch) -> Result<Self> {
+        Self::take(Utf8Path::new(&format!("{folder}.lock")), watch)
+    }
+
     pub fn take(path: &Utf8Path, watch: &Watch) -> Result<Self> {
         loop {
             if let Some(lock) = Self::try_take(path)? {
@@ -129,7 +144,7 @@ pub fn make_once(folder: &Utf8Path, watch: &Watch, fill: impl FnOnce(&Utf8Path) 
     if folder.is_dir() {
         return Ok(());
     }
-    let _lock = Lock::take(Utf8Path::new(&format!("{folder}.lock")), watch)?;
+    let _lock = Lock::beside(folder, watch)?;
     if !folder.is_dir() {
         let partial = Utf8PathBuf::from(format!("{folder}.partial"));
         empty_folder(&partial)?;

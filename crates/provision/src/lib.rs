@@ -2,6 +2,7 @@
 
 pub mod archive;
 mod base;
+pub mod cache;
 pub mod cleaning;
 mod conda;
 mod debian;

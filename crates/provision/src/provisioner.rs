@@ -8,7 +8,7 @@ use buildmend_sandbox::Sandbox;
 use camino::Utf8PathBuf;
 
 use crate::conda::{Conda, Spec};
-use crate::{Home, base, files, host};
+use crate::{Home, base, cache, files, host};
 
 /// The packages that satisfy a request, or why none do. The second is an answer, and no error.
 pub type Resolution<T = Vec<Package>> = std::result::Result<T, String>;
@@ -67,7 +67,7 @@ impl Provisioner {
 
     fn own_bubblewrap(&self) -> Result<Utf8PathBuf> {
         let prefix = self.home.folder("conda")?.join("bubblewrap");
-        files::make_once(&prefix, &self.watch, |partial| {
+        cache::keep(&prefix, &self.watch, |partial| {
             let wanted = [Spec::new("bubblewrap", ">=0.11")];
             let packages = self.conda.solve(&wanted, &[], &base::glibc_version("/".into()), &[])?.map_err(|why| {
                 let message = format!("this machine has no bubblewrap with overlays, nor does conda-forge: {why}");

@@ -15,7 +15,7 @@ use rattler_networking::retry_policies::default_retry_policy;
 
 use super::{Conda, REGISTRY};
 use crate::files::{self, Lock};
-use crate::registries;
+use crate::{cache, registries};
 
 const PARALLEL: usize = 6;
 
@@ -33,7 +33,7 @@ impl Conda {
         let contents: Vec<_> = packages.iter().map(|package| (&package.sha256, package.requested)).collect();
         let prefix =
             self.home.folder("conda/prefixes")?.join(files::short_hash(format!("{REVISION} {at} {contents:?}")));
-        files::make_once(&prefix, &self.watch, |partial| {
+        cache::keep(&prefix, &self.watch, |partial| {
             self.link(packages, partial, at.into())?;
             finish(partial)
         })?;

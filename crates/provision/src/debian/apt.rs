@@ -10,7 +10,7 @@ use super::{Contents, alternatives};
 use crate::base::Root;
 use crate::files::{self, Lock};
 use crate::registries::{self, DebianMirror};
-use crate::{Environment, Provisioner, Resolution, Spec};
+use crate::{Environment, Provisioner, Resolution, Spec, cache};
 
 const REGISTRY: &str = "the base's package archive";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -90,7 +90,7 @@ impl<'a> Apt<'a> {
         let Provisioner { home, watch, .. } = self.provisioner;
         let hashes: Vec<&str> = packages.iter().map(|package| package.sha256.as_str()).collect();
         let overlay = home.folder("debian/overlays")?.join(files::short_hash(hashes.concat()));
-        files::make_once(&overlay, watch, |partial| {
+        cache::keep(&overlay, watch, |partial| {
             self.download(packages)?;
             watch.send(Event::Working("unpacking packages"));
             let scratch = partial.join("tmp");
@@ -142,6 +142,11 @@ impl<'a> Apt<'a> {
     fn download(&self, packages: &[Package]) -> Result<()> {
         let Provisioner { home, watch, .. } = self.provisioner;
         home.folder("debian/packages")?;
+        for package in packages {
+            if files::sha256_of_file(self.cached(package)).is_ok_and(|hash| hash != package.sha256) {
+                fs_err::remove_file(self.cached(package))?;
+            }
+        }
         let missing = self.missing(packages);
         let Some(first) = missing.first() else { return Ok(()) };
         registries::need_network(&format!("{} {} from {REGISTRY}", first.name, first.version))?;
@@ -182,7 +187,13 @@ impl<'a> Apt<'a> {
     /// Takes the lock, and sees that the lists of packages are at most a day old, and from today's mirror.
     fn refresh(&self) -> Result<Lock> {
         let lock = self.lock()?;
-        let updated = self.state.join("updated");
+        let (updated, lists) = (self.state.join("updated"), self.state.join("lists"));
+        // apt takes lists for whole by their dates alone.
+        if !cache::is_unchanged(&lists, &lists.with_extension("measure")) {
+            files::remove_at_once(&lists)?;
+            files::write_whole(&updated, "never")?;
+            fs_err::create_dir_all(lists.join("partial"))?;
+        }
         if !registries::is_fresh(&updated, DAY) || fs_err::read_to_string(updated)? != self.sources()? {
             self.update("")?;
         }
@@ -193,6 +204,8 @@ impl<'a> Apt<'a> {
         registries::need_network("the base's lists of packages")?;
         self.provisioner.watch.send(Event::Working("reading the base's package lists"));
         let finished = self.apt_get(settings, &["update".into()], Some("/".into()))?;
+        let lists = self.state.join("lists");
+        files::write_whole(&lists.with_extension("measure"), cache::measure(&lists))?;
         // One dead third-party source must not stop the rest.
         if self.lists("_Packages").is_empty() || (!settings.is_empty() && self.lists("Contents-").is_empty()) {
             return Err(Error::unreachable(REGISTRY, &complaints(&finished)));

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Apt;
 use crate::base::Root;
 use crate::registries::{self, DebianMirror};
-use crate::{Provisioner, Spec, archive, files, host, layout};
+use crate::{Provisioner, Spec, archive, cache, files, host, layout};
 
 const PACKAGES: &str = "build-essential,python3-dev,ca-certificates";
 const KEYRING: &str = "usr/share/keyrings/debian-archive-keyring.gpg";
@@ -19,7 +19,7 @@ const OTHER_WAY: &str = "or export a Debian image with `docker export` and pass 
 pub(crate) fn bootstrap(provisioner: &Provisioner, suite: &str) -> Result<Utf8PathBuf> {
     let watch = &provisioner.watch;
     let root = provisioner.home.folder("bases")?.join(format!("debian-{suite}"));
-    files::make_once(&root, watch, |partial| {
+    cache::keep(&root, watch, |partial| {
         registries::need_network(&format!("the base debian:{suite}"))?;
         let ((mmdebstrap, keyring), mirror) = (tools(provisioner)?, DebianMirror::read()?);
         let sources = mirror.private_sources(suite, partial)?;

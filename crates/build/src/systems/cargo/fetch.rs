@@ -5,8 +5,8 @@ use buildmend_provision::registries::UsersCargo;
 use buildmend_provision::{Environment, files};
 use buildmend_sandbox::{Job, Mount};
 
-use super::Cargo;
 use super::settings::harmless_project_settings;
+use super::{Cargo, downloads};
 use crate::runner::{Flow, Halt, Runner};
 use crate::workspace::SRC;
 
@@ -79,8 +79,12 @@ impl Cargo {
             }
         }
         self.unlock_patched(runner, fetching)?;
-        let flow = runner.fetch(name, self.job(fetching, "cargo", &["fetch"]));
+        let mut flow = runner.fetch(name, self.job(fetching, "cargo", &["fetch"]));
         if let Some(text) = files::read_contained(&runner.workspace.source(), &self.lockfile) {
+            if downloads::remove_damaged(runner.provisioner, &text)? {
+                runner.start_over("downloaded crates were damaged, so they are fetched again");
+                flow = runner.fetch(name, self.job(fetching, "cargo", &["fetch"]));
+            }
             runner.lockfiles.settle(LOCKFILE, &basis, self.own_lockfile.is_some(), text);
         }
         flow

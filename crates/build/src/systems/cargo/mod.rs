@@ -1,5 +1,6 @@
 //! Cargo.
 
+mod downloads;
 mod fetch;
 mod preparation;
 mod settings;

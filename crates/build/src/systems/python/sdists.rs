@@ -55,9 +55,7 @@ pub(super) fn build_the_lacking_one(runner: &mut Runner<'_>, built: &[Built]) ->
     if built.len() >= MOST_IN_ONE_FETCH || built.iter().any(|each| each.name == name) {
         return Err(Halt::Done);
     }
-    runner.attempt.failure = None;
-    runner.attempt.phases.pop();
-    runner.attempt.log.extend(format!("[buildmend] {name} has no wheel, so it is built from source\n").as_bytes());
+    runner.start_over(&format!("{name} has no wheel, so it is built from source"));
     build(runner, &name, versions, None)
 }
 

@@ -1,0 +1,55 @@
+//! Trees that are made once and used for months. Cleaners of scratch disks and full disks damage them meanwhile.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
+use buildmend_model::{Event, Result, Watch};
+use camino::{Utf8Path, Utf8PathBuf};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::files::{self, Lock};
+
+/// The file at the top of a tree that holds its measure.
+pub(crate) const MEASURE: &str = ".measure";
+
+/// How many entries a tree has, and their size. Manuals are passed over: they are many, and no build reads them.
+pub(crate) fn measure(tree: &Utf8Path) -> String {
+    let counts = |entry: &DirEntry| {
+        entry.file_name() != MEASURE
+            && !["share/doc", "share/man"].iter().any(|manuals| entry.path().ends_with(manuals))
+    };
+    let entries = WalkDir::new(tree).min_depth(1).into_iter().filter_entry(counts).flatten();
+    let sizes =
+        entries.filter(|entry| !entry.file_type().is_dir()).filter_map(|entry| Some(entry.metadata().ok()?.len()));
+    let (count, bytes) = sizes.fold((0_u64, 0_u64), |(count, bytes), size| (count + 1, bytes.saturating_add(size)));
+    format!("{count} {bytes}")
+}
+
+/// Whether `tree` is as it was when this was first asked. The file `note` remembers that.
+pub fn is_unchanged(tree: &Utf8Path, note: &Utf8Path) -> bool {
+    let now = measure(tree);
+    fs_err::read(note).map(|then| then == now.as_bytes()).unwrap_or_else(|_| {
+        // Where it cannot be noted, the tree is merely trusted.
+        let _ = files::write_whole(note, now);
+        true
+    })
+}
+
+/// As [`files::make_once`], and makes it again if files have been lost or cut since.
+pub(crate) fn keep(tree: &Utf8Path, watch: &Watch, fill: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
+    // An experiment asks for the same few trees thousands of times.
+    static MEASURED: Mutex<BTreeSet<Utf8PathBuf>> = Mutex::new(BTreeSet::new());
+    let is_first_use = MEASURED.lock().unwrap_or_else(PoisonError::into_inner).insert(tree.into());
+    let is_damaged = || tree.is_dir() && !is_unchanged(tree, &tree.join(MEASURE));
+    if is_first_use && is_damaged() {
+        let _alone = Lock::beside(tree, watch)?;
+        if is_damaged() {
+            watch.send(Event::Notice(&format!("{tree} is damaged, so it is made again")));
+            files::remove_at_once(tree)?;
+        }
+    }
+    files::make_once(tree, watch, |partial| {
+        fill(partial)?;
+        Ok(files::write_whole(&partial.join(MEASURE), measure(partial))?)
+    })
+}
