@@ -2,9 +2,11 @@
 #![expect(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
 
 mod bases;
+mod containment;
 mod experiments;
 mod exports;
 mod farm;
+mod faults;
 mod install;
 mod limits;
 mod mirror;

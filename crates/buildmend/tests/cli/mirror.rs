@@ -1,6 +1,6 @@
 //! A registry on loopback that has one crate, one wheel and its sdist, and one conda package. It serves as a proxy too.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -21,12 +21,18 @@ const STOCK: &str = include_str!("stock_mirror.py");
 pub(crate) enum Mishap {
     #[default]
     None,
+    /// Half of it is sent, and the connection is closed.
+    Cut,
+    /// Half of it is sent, and then nothing.
+    Stall,
+    Garble,
 }
 
 #[derive(Default)]
 struct State {
     authorization: Option<String>,
     mishap: Mishap,
+    has_stalled: bool,
     /// The head of each request.
     requests: Vec<String>,
 }
@@ -64,6 +70,15 @@ impl Mirror {
         self.asking_for(authorization)
     }
 
+    pub(crate) fn suffer(&self, mishap: Mishap) {
+        let mut state = self.state.lock().unwrap();
+        (state.mishap, state.has_stalled) = (mishap, false);
+    }
+
+    pub(crate) fn has_stalled(&self) -> bool {
+        self.state.lock().unwrap().has_stalled
+    }
+
     pub(crate) fn url(&self, path: &str) -> String {
         format!("http://{}/{path}", self.address)
     }
@@ -85,13 +100,13 @@ fn answer(mut stream: TcpStream, folder: &Path, state: &Mutex<State>) -> std::io
     // A proxy is given the whole address.
     let path = target.trim_start_matches("http://").split_once('/').unwrap_or_default().1;
     let file = folder.join(if path.ends_with('/') { format!("{path}index.html") } else { path.into() });
-    let (is_allowed, _mishap) = {
+    let (is_allowed, mishap) = {
         let mut state = state.lock().unwrap();
         state.requests.push(lines.join("\n"));
         let is_given = |wanted: &String| lines.iter().any(|line| line.ends_with(&format!("uthorization: {wanted}")));
         (state.authorization.as_ref().is_none_or(is_given), state.mishap)
     };
-    let (status, body) = match fs::read(&file) {
+    let (status, mut body) = match fs::read(&file) {
         _ if !is_allowed => ("401 Unauthorized", Vec::new()),
         Ok(body) => ("200 OK", body),
         Err(_) => ("404 Not Found", Vec::new()),
@@ -101,5 +116,21 @@ fn answer(mut stream: TcpStream, folder: &Path, state: &Mutex<State>) -> std::io
     if target.is_empty() || lines[0].starts_with("HEAD") {
         return Ok(());
     }
-    stream.write_all(&body)
+    let middle = body.len() / 2;
+    match mishap {
+        _ if middle == 0 || ![".crate", ".tar.bz2"].iter().any(|ending| path.ends_with(ending)) => {
+            stream.write_all(&body)
+        }
+        Mishap::None => stream.write_all(&body),
+        Mishap::Cut => stream.write_all(&body[..middle]),
+        Mishap::Stall => {
+            stream.write_all(&body[..middle])?;
+            state.lock().unwrap().has_stalled = true;
+            stream.read(&mut [0]).map(drop)
+        }
+        Mishap::Garble => {
+            body[middle] ^= 1;
+            stream.write_all(&body)
+        }
+    }
 }

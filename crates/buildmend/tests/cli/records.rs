@@ -39,6 +39,17 @@ fn a_lock_of_format_1_replays() {
 }
 
 #[test]
+fn a_recipe_of_format_1_builds_with_every_key_in_force() {
+    let place = Place::new();
+    let record = place.build(&[&format!("{FORMAT_1}/recipe.toml"), "--no-cache", "--until=requires"]).passed();
+    let request: serde_json::Value = serde_json::from_str(include_str!("../fixtures/format-1/request.json")).unwrap();
+    for (key, then) in request.as_object().unwrap() {
+        assert_eq!(&record["request"][key], then, "{key}");
+    }
+    assert!(place.log(&record).contains("\nbefore\n") && place.log(&record).contains("\npatched, hello\n"));
+}
+
+#[test]
 fn a_store_from_a_newer_release_is_refused_and_left_alone() {
     let place = Place::new();
     place.shell(&format!("cp -r '{FORMAT_1}/store' home/")).exits(0);
