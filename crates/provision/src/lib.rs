@@ -29,6 +29,6 @@ pub use foundation::{Foundation, Needs};
 pub use home::Home;
 pub use http::Http;
 pub use provisioner::{Provisioner, Resolution};
-pub use toolchain::compilers::programs as compiler_programs;
+pub use toolchain::compilers::{ADAPT as ADAPT_COMPILERS, programs as compiler_programs};
 pub use toolchain::cuda::toolkit as cuda_toolkit;
 pub use toolchain::{Python, Rust, Torch, library_variables};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use buildmend_model::{Earlier, Fix, Layer, Origin, Result};
-use buildmend_provision::{Provisioner, compiler_programs, files, lasting, layout};
+use buildmend_provision::{Provisioner, files, lasting, layout};
 use serde::Serialize;
 
 use crate::portable::{CARGO_LOCK, FILES, Portable};
@@ -44,11 +44,6 @@ impl Activation {
         activation.add_debian(provisioner, &portable)?;
         for (layer, packages) in portable.conda_layers() {
             activation.relocate(layout::of(layer), lasting::from_conda_forge(provisioner, layer, packages)?.as_str());
-        }
-        if let Some(compiler) = portable.compiler() {
-            let [c, cxx] = compiler_programs(compiler);
-            activation.env.entry("CC".into()).or_insert(c.into());
-            activation.env.entry("CXX".into()).or_insert(cxx.into());
         }
         let folder = provisioner.home.path().join("envs").join(&earlier.id);
         for (name, text) in portable.files() {

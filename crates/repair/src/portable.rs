@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use buildmend_model::{BuildSystem, Earlier, Fix, FixKind, Layer, Mode, Origin, Package, Tool};
-use buildmend_provision::{cuda_toolkit, layout};
+use buildmend_provision::{compiler_programs, cuda_toolkit, layout};
 
 use crate::shell::quoted;
 
@@ -42,17 +42,16 @@ impl<'e> Portable<'e> {
         self.fixes.iter().filter(|fix| fix.is(FixKind::Package, origin)).map(|fix| fix.name.as_str()).collect()
     }
 
-    /// The compiler that was pinned, if one was.
-    pub(crate) fn compiler(&self) -> Option<Tool> {
-        [Tool::Gcc, Tool::Clang].into_iter().find(|tool| self.earlier.request.pinned(*tool).is_some())
-    }
-
     /// The variables, with the sandbox's paths in them. `programs` names the folder of each layer that goes on `PATH`.
     pub(crate) fn variables(&self, programs: impl Fn(Layer) -> &'static str) -> BTreeMap<String, String> {
         let path =
             self.conda_layers().into_iter().map(|(layer, _)| format!("{}/{}", layout::of(layer), programs(layer)));
         let mounted = self.earlier.request.mounts.iter().map(|folder| format!("{folder}/bin"));
         let mut all: Vec<Fix> = path.chain(mounted).map(|folder| Fix::env("PATH", &folder)).collect();
+        let pinned = [Tool::Gcc, Tool::Clang].into_iter().find(|tool| self.earlier.request.pinned(*tool).is_some());
+        if let Some([c, cxx]) = pinned.map(compiler_programs) {
+            all.extend([Fix::env("CC", c), Fix::env("CXX", cxx)]);
+        }
         if self.files().contains_key(CONSTRAINTS) {
             let names = ["PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "UV_BUILD_CONSTRAINT"];
             all.extend(names.map(|name| Fix::env(name, &format!("{FILES}/{CONSTRAINTS}"))));

@@ -101,7 +101,18 @@ fn a_pinned_gcc_is_the_one_that_compiles_and_sees_the_bases_libraries() {
     let place = Place::new();
     let source = format!("#include <iostream>\nstatic_assert(__GNUC__ == 14);\n{USES_ZLIB}");
     place.write(&[("new/Makefile", "all:\n\t$(CXX) main.cpp -lz && ./a.out\n"), ("new/main.cpp", &source)]);
-    place.build(&["new", BOOKWORM, "--toolchain=gcc=14", "--no-repair"]).passed();
+    let record = place.build(&["new", BOOKWORM, "--toolchain=gcc=14", "--no-repair"]).passed();
+
+    // In place of a second download, the export's micromamba copies the packages that `env` has installed.
+    let exposed = place.run(&["env", id(&record), "--json"]).passed()["env"]["PATH"].as_str().unwrap().to_owned();
+    let micromamba = format!(
+        "#!/bin/sh\nuntil [ \"$1\" = --prefix ]; do shift; done\ncp -al '{exposed}/..' \"$2\" && rm -r \"$2/exposed\""
+    );
+    let script = place.run(&["export", id(&record), "--as=sh"]).exits(0).stdout;
+    let source = "#include <iostream>\nstatic_assert(__GNUC__ == 14);\nint main() { std::cout << 14; }";
+    place.write(&[("bin/micromamba", &micromamba), ("fixes.sh", &script), ("main.cpp", source)]);
+    let plain = r#"PATH=$PWD/bin:$PATH FIXES_DIR="$PWD/it's here"; . ./fixes.sh; $CXX main.cpp; ./a.out"#;
+    assert_eq!(place.shell(plain).exits(0).stdout, "14");
 }
 
 #[test]

@@ -184,7 +184,7 @@ pub(crate) fn adapt(
 ) -> Result<()> {
     match layer {
         Layer::Rust => rust::adapt(prefix),
-        Layer::Compilers => compilers::adapt(prefix, at, provisioner.platform),
+        Layer::Compilers => compilers::adapt(prefix, at, &provisioner.watch),
         Layer::Python => ["python", "python3"].iter().try_for_each(|name| toolchain::expose(prefix, name, name)),
         Layer::Tools => tools::adapt(prefix, packages),
         Layer::CompileCache | Layer::Conda | Layer::Debian => Ok(()),

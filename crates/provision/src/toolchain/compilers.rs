@@ -1,10 +1,11 @@
 //! C and C++ compilers. Those from conda-forge are turned towards the base, whose headers and libraries a build needs.
 
-use buildmend_model::{Platform, Result, Tool};
+use std::process::Command;
+
+use buildmend_model::{Error, Platform, Result, Tool, Watch};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::expose;
-use crate::{Spec, files, host, layout};
+use crate::{Spec, host};
 
 /// The packages of a pinned compiler, and the dependencies that the base stands in for.
 pub(crate) fn packages(tool: Tool, version: &str, platform: Platform) -> (Vec<Spec>, &'static [&'static str]) {
@@ -21,28 +22,18 @@ pub fn programs(tool: Tool) -> [&'static str; 2] {
     if tool == Tool::Gcc { ["gcc", "g++"] } else { ["clang", "clang++"] }
 }
 
+/// A script, so that the exports can run the very same.
+pub const ADAPT: &str = include_str!("adapt-compilers.sh");
+
 /// Gives the compiler in `prefix` its usual names. `at` is where the prefix will be used.
-pub(crate) fn adapt(prefix: &Utf8Path, at: &str, platform: Platform) -> Result<()> {
-    let programs = files::names_in(&prefix.join("bin"));
-    let triple = format!("{}-conda-linux-gnu", platform.arch());
-    if programs.contains(&format!("{triple}-g++")) {
-        // Before version 14, conda-forge's gcc looks neither in Debian's folders for its platform nor in lib64.
-        let multiarch = platform.multiarch();
-        let base = format!("--sysroot=/ -B/usr/lib/{multiarch} -B/usr/lib64 -idirafter /usr/include/{multiarch}");
-        for (name, program) in [("cc", "gcc"), ("gcc", "gcc"), ("c++", "g++"), ("g++", "g++"), ("cpp", "cpp")] {
-            let program = shlex::try_quote(&format!("{at}/bin/{triple}-{program}")).unwrap_or_default().into_owned();
-            let script = format!("#!/bin/sh\nexec {program} {base} \"$@\"\n");
-            files::write_script(&prefix.join(layout::EXPOSED).join(name), &script)?;
-        }
-        return ["gcc-ar", "gcc-nm", "gcc-ranlib", "gcov"]
-            .iter()
-            .try_for_each(|name| expose(prefix, name, &format!("{triple}-{name}")));
-    }
-    // Clang's configuration files point it at conda-forge's own C library.
-    for file in programs.iter().filter(|name| name.ends_with(".cfg")) {
-        fs_err::remove_file(prefix.join("bin").join(file))?;
-    }
-    ["cc", "c++", "clang", "clang++"].iter().try_for_each(|name| expose(prefix, name, "clang"))
+pub(crate) fn adapt(prefix: &Utf8Path, at: &str, watch: &Watch) -> Result<()> {
+    let adapted = host::run(Command::new("/bin/sh").args(["-c", ADAPT, "sh", prefix.as_str(), at]), watch)?;
+    adapted.map(drop).map_err(|log| {
+        Error::machine(
+            format!("cannot set the compiler up: {log}"),
+            "check that the disk under BUILDMEND_HOME has room",
+        )
+    })
 }
 
 /// The C and C++ compilers in the `bin` of a user's own toolchain.

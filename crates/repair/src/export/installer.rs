@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use buildmend_model::{BuildSystem, Error, Fix, Layer, Origin, Package, Result, Tool};
-use buildmend_provision::{Provisioner, layout, registries};
+use buildmend_model::{BuildSystem, Error, Fix, Layer, Origin, Package, Result};
+use buildmend_provision::{ADAPT_COMPILERS, Provisioner, layout, registries};
 
 use crate::portable::{FILES, Portable, relocated};
 use crate::shell::{between_quotes, quoted};
@@ -28,7 +28,7 @@ pub(super) struct Installer {
 impl Installer {
     pub(super) fn of(provisioner: &Provisioner, portable: &Portable<'_>) -> Result<Self> {
         let earlier = portable.earlier;
-        let mut variables = portable.variables(|_| "bin");
+        let mut variables = portable.variables(|layer| if layer == Layer::Compilers { layout::EXPOSED } else { "bin" });
         let mut commands =
             format!("{APT}mkdir -p \"$fixes_dir\"\ncommand -v cc >/dev/null || apt_install build-essential\n");
         let layers = portable.conda_layers();
@@ -54,7 +54,11 @@ impl Installer {
             );
             Fix::env("PATH", &format!("{}/bin", layout::RUST)).apply_to(&mut variables);
         }
-        commands += &compiler_commands(portable, &mut variables);
+        if has_layer(Layer::Compilers) {
+            let (prefix, end) = (last_part(layout::COMPILERS), end_marker("END", ADAPT_COMPILERS));
+            commands +=
+                &format!("sh -s \"$fixes_dir/{prefix}\" \"$fixes_dir/{prefix}\" <<'{end}'\n{ADAPT_COMPILERS}{end}\n");
+        }
         for (name, text) in portable.files() {
             let end = end_marker("END", &text);
             commands += &format!("cat >\"$fixes_dir/{name}\" <<'{end}'\n{}\n{end}\n", text.trim_end());
@@ -139,21 +143,4 @@ fn layer_commands(layer: Layer, packages: &[Package]) -> String {
     format!(
         "printf '%s\\n' @EXPLICIT{lines} \\\n    >\"$fixes_dir/{name}.txt\"\nconda_create {name} --file \"$fixes_dir/{name}.txt\"\n"
     )
-}
-
-/// Turns a pinned compiler towards the system's headers and libraries, as it was in the sandbox.
-fn compiler_commands(portable: &Portable<'_>, variables: &mut BTreeMap<String, String>) -> String {
-    let (bin, arch) = (format!("{}/bin", layout::COMPILERS), portable.earlier.setup.platform.arch());
-    let (programs, commands) = match portable.compiler() {
-        None => return String::new(),
-        Some(Tool::Gcc) => (["gcc", "g++"].map(|name| format!("{bin}/{arch}-conda-linux-gnu-{name} --sysroot=/")), ""),
-        Some(_) => (
-            ["clang", "clang++"].map(|name| format!("{bin}/{name}")),
-            "rm -f \"$fixes_dir\"/compilers/bin/*.cfg\nln -sf clang \"$fixes_dir/compilers/bin/clang++\"\n",
-        ),
-    };
-    for (name, program) in ["CC", "CXX"].into_iter().zip(programs) {
-        variables.entry(name.into()).or_insert(program);
-    }
-    commands.into()
 }
