@@ -59,6 +59,17 @@ fn requirements_that_a_backend_asks_for_take_another_fetch_and_tests_run_on_the_
 }
 
 #[test]
+fn what_a_backend_asks_for_is_resolved_once_for_all_rounds() {
+    let needy = format!(
+        "{BACKEND}import sys, subprocess\nif sys.argv[1] == 'wheel': subprocess.run('ed -V', shell=True, check=True)"
+    );
+    let place = plain_wheel(&[("plain/asks.txt", "idna"), ("plain/own.py", &needy)]);
+    let record = place.build(&["plain", BOOKWORM, "--no-cache", "--until=build"]).passed();
+    assert_eq!(each(&record["rounds"][1]["phases"], "name"), ["fetch", "requires", "build"]);
+    assert_eq!(place.log(&record).matches("pip compile").count(), 1);
+}
+
+#[test]
 fn a_replay_spares_gcc_12_as_the_build_did() {
     let place = plain_wheel(&[("plain/asks.txt", "cython")]);
     let record = place.build(&["plain", BOOKWORM, "--no-cache", "--until=build"]).passed();

@@ -82,6 +82,7 @@ impl Python {
     fn build_wheel(&self, runner: &mut Runner<'_>, out: &Utf8Path) -> Flow {
         let declared = toml_texts(&self.pyproject, "build-system.requires");
         let mut wanted = declared.unwrap_or_else(|| LEGACY_REQUIREMENTS.map(String::from).to_vec());
+        wanted.extend(requirements::asked_for_earlier(runner));
         let mut installed = requirements::install(runner, "fetch", Purpose::Build, &wanted)?;
         if let Some(cargo) = &self.cargo {
             cargo.fetch(runner, "fetch-crates")?;
@@ -93,6 +94,7 @@ impl Python {
         wanted.extend_from_slice(&more);
         if !more.is_empty() && !runner.lockfiles.is_replayed(&Purpose::Build.file(runner, "requirements")) {
             installed = requirements::install(runner, "fetch-more", Purpose::Build, &wanted)?;
+            requirements::note_asked_for(runner, more);
         }
         if wanted.iter().any(|requirement| requirements::name_of(requirement).is_some_and(|name| name == "cython")) {
             spare_gcc_12(runner)?;

@@ -89,6 +89,22 @@ fn requirement_of(fix: &Fix) -> String {
     format!("{}{}{}", fix.name, if is_bare { "==" } else { "" }, fix.value)
 }
 
+/// What the backend has asked for under the fixes now in force. Fetching it with the rest keeps their lockfile valid.
+pub(super) fn asked_for_earlier(runner: &Runner<'_>) -> Vec<String> {
+    let list = runner.lockfiles.settled(&Purpose::Build.file(runner, "asked"), &fixes_from_pypi(runner));
+    list.unwrap_or_default().lines().map(Into::into).collect()
+}
+
+pub(super) fn note_asked_for(runner: &mut Runner<'_>, more: Vec<String>) {
+    let (list, basis) = (Purpose::Build.file(runner, "asked"), fixes_from_pypi(runner));
+    let text = [asked_for_earlier(runner), more].concat().iter().map(|line| format!("{line}\n")).collect();
+    runner.lockfiles.settle(&list, &basis, false, text);
+}
+
+fn fixes_from_pypi(runner: &Runner<'_>) -> String {
+    runner.fixes.iter().filter(|fix| fix.origin == Some(Origin::Pypi)).map(|fix| format!("{fix};")).collect()
+}
+
 /// Installs `wanted`, with the packages and pins from a recipe or repair, in a fetch called `phase`.
 /// Those that are published only as source are built first, sealed, like the project itself.
 pub(super) fn install(runner: &mut Runner<'_>, phase: &str, purpose: Purpose, wanted: &[String]) -> Flow<Installed> {
