@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use buildmend_model::{Error, Package, Platform, Result, Watch};
 use buildmend_sandbox::Sandbox;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::conda::{Conda, Spec};
 use crate::{Home, base, cache, files, host};
@@ -45,16 +45,25 @@ impl Provisioner {
         if let Some(sandbox) = self.sandbox.get() {
             return Ok(sandbox);
         }
-        let program = match host::find("bwrap").filter(|bwrap| Sandbox::knows_overlays(bwrap)) {
-            Some(bwrap) => bwrap,
-            None => self.own_bubblewrap()?,
+        let sandbox = match host::find("bwrap") {
+            Some(bwrap) if Sandbox::knows_overlays(&bwrap) => self.probe(&bwrap)?,
+            older => match (self.own_bubblewrap().and_then(|own| self.probe(&own)), older) {
+                // It does without overlays, but AppArmor may let no other start, and it needs no download.
+                (Err(error @ (Error::Machine { .. } | Error::Network { .. })), Some(older)) => {
+                    self.probe(&older).map_err(|_| error)?
+                }
+                (own, _) => own?,
+            },
         };
+        Ok(self.sandbox.get_or_init(|| sandbox))
+    }
+
+    fn probe(&self, program: &Utf8Path) -> Result<Sandbox> {
         let scratch =
             self.home.folder(format!("tmp/probe-{}-{:?}", std::process::id(), std::thread::current().id()))?;
-        let probed = Sandbox::probe(&program, &scratch);
+        let probed = Sandbox::probe(program, &scratch);
         files::remove_tree(&scratch)?;
-        let sandbox = probed?;
-        Ok(self.sandbox.get_or_init(|| sandbox))
+        probed
     }
 
     /// The newest package of that name that would run on this machine.

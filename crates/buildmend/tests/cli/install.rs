@@ -80,6 +80,13 @@ fn without_overlays_conda_forge_repairs() {
 }
 
 #[test]
+fn an_older_bubblewrap_serves_where_no_newer_can_be_had() {
+    let place = with_faulty_bubblewrap("case $* in *--help* | *--overlay-src*) exit 1; esac");
+    place.shell("rm home/conda").exits(0);
+    place.script_project("plain", "").build(&["plain", "--no-cache", "--offline"]).passed();
+}
+
+#[test]
 fn the_release_archive_holds_the_program_its_completions_and_its_man_pages() {
     let place = Place::with_empty_home();
     // Only the script's own work is tested, so the archive gets a stand-in that is quick to compress.

@@ -73,7 +73,7 @@ fn gpus() -> Check {
         Some(listing) => {
             let mut kinds: Vec<String> = listing.lines().map(described_gpu).collect();
             kinds.dedup();
-            Check::ok(NAME, format!("{}; builds compile for these, and cannot run on them", kinds.join("; ")))
+            Check::ok(NAME, format!("{}; builds compile for these, and run on them with --gpu", kinds.join("; ")))
         }
         None => Check::warning(
             NAME,
