@@ -22,7 +22,7 @@ pub struct Recipe {
     packages: Packages,
     /// Variables for the sealed phases.
     #[serde(default)]
-    env: BTreeMap<String, String>,
+    env: BTreeMap<String, Scalar>,
     /// Versions to hold dependencies at, by name, without adding them.
     #[serde(default)]
     pins: Pins,
@@ -31,6 +31,25 @@ pub struct Recipe {
     phases: BTreeMap<String, PhaseSection>,
     #[serde(default)]
     wheel: WheelSection,
+}
+
+/// Text, a whole number, or true or false. A fraction needs quotes, since 12.10 would be read as 12.1.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a variable's value is text in quotes, a whole number, true or false")]
+enum Scalar {
+    Text(String),
+    Number(i64),
+    Flag(bool),
+}
+
+impl Scalar {
+    fn into_text(self) -> String {
+        match self {
+            Self::Text(text) => text,
+            Self::Number(number) => number.to_string(),
+            Self::Flag(flag) => flag.to_string(),
+        }
+    }
 }
 
 /// Where the project comes from.
@@ -127,14 +146,15 @@ impl Recipe {
         let patch = |name: String| Ok(Patch { text: read_users_file(&folder.join(&name))?, name });
         request.patches = self.source.patches.into_iter().map(patch).collect::<Result<_>>()?;
 
-        request.system = self.build.system.map(|text| value("build.system", &text)).transpose()?;
+        request.system = self.build.system.map(|text| value("build.system", &text.to_lowercase())).transpose()?;
         request.base = self.build.base.map(|text| value("build.base", &text)).transpose()?.unwrap_or_default();
-        request.mode = self.build.mode.map(|text| value("build.mode", &text)).transpose()?.unwrap_or_default();
+        request.mode =
+            self.build.mode.map(|text| value("build.mode", &text.to_lowercase())).transpose()?.unwrap_or_default();
         let toolchains = self.build.toolchains.iter().map(|text| value::<Toolchain>("build.toolchains", text));
         request.toolchains = toolchains.collect::<Result<_>>()?;
         request.arguments = self.build.arguments;
 
-        request.given = given(self.packages, self.pins, &self.env)?;
+        request.given = given(self.packages, self.pins, self.env)?;
         let hook = |PhaseSection { before, instead, after }| {
             // A recipe saved on Windows must not hand the shell its carriage returns.
             let [before, instead, after] =
@@ -148,7 +168,7 @@ impl Recipe {
     }
 }
 
-fn given(packages: Packages, pins: Pins, env: &BTreeMap<String, String>) -> Result<Vec<Fix>> {
+fn given(packages: Packages, pins: Pins, env: BTreeMap<String, Scalar>) -> Result<Vec<Fix>> {
     let mut fixes = if packages.conda_forge.is_empty() { Vec::new() } else { buildmend_provision::library_variables() };
     for (origin, specs) in
         [(Origin::CondaForge, packages.conda_forge), (Origin::Debian, packages.debian), (Origin::Pypi, packages.pypi)]
@@ -164,7 +184,7 @@ fn given(packages: Packages, pins: Pins, env: &BTreeMap<String, String>) -> Resu
     {
         fixes.extend(pins.iter().map(|(name, versions)| Fix::pin(origin, name, &constraint(versions))));
     }
-    fixes.extend(env.iter().map(|(name, value)| Fix::env(name, value)));
+    fixes.extend(env.into_iter().map(|(name, value)| Fix::env(&name, &value.into_text())));
     match fixes.iter().find(|fix| !fix.is_well_formed()) {
         Some(odd) => Err(invalid(&odd.name, "that is not a name with versions, or with a value")),
         None => Ok(fixes),

@@ -19,12 +19,16 @@ pub(super) fn copy(provisioner: &Provisioner, folder: &Utf8Path, into: &Utf8Path
     let top = folder.ancestors().find(|above| needed.iter().all(|each| each.starts_with(above))).unwrap_or(&folder);
     let home = provisioner.home.path().canonicalize()?;
     for each in &needed {
-        let ignored = ignored_by_git(each);
+        let mut ignored = ignored_by_git(each);
         let skip = |entry: &DirEntry| {
             let (path, name) = (entry.path(), entry.file_name());
             let is_output = entry.file_type().is_dir() && SIGNS_OF_OUTPUT.iter().any(|sign| path.join(sign).exists());
             // Libraries often have git ignore their lockfile, and it still says what their user builds with.
             let is_ignored = ignored.contains(path) && name != "Cargo.lock";
+            // git does not look into a submodule, which has rules of its own.
+            if entry.file_type().is_dir() && !is_ignored && path.join(".git").exists() {
+                ignored.extend(Utf8Path::from_path(path).map(ignored_by_git).unwrap_or_default());
+            }
             !folder.as_std_path().starts_with(path)
                 && (is_output || is_ignored || name == ".git" || name == "__pycache__" || path == home)
         };

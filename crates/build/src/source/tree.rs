@@ -13,42 +13,50 @@ use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
 /// Copies what `skip` lets through, with its times, which make and Cargo go by. Sockets, pipes and devices are left out.
-pub(crate) fn copy_tree(from: &Utf8Path, to: &Utf8Path, watch: &Watch, skip: impl Fn(&DirEntry) -> bool) -> Result<()> {
+pub(crate) fn copy_tree(
+    from: &Utf8Path,
+    to: &Utf8Path,
+    watch: &Watch,
+    mut skip: impl FnMut(&DirEntry) -> bool,
+) -> Result<()> {
     let unreadable = |error: io::Error| match error.kind() {
         io::ErrorKind::PermissionDenied => {
             Error::input(Error::chain(&error), "make it readable, or have git ignore it")
         }
         _ => error.into(),
     };
-    let mut total: u64 = 0;
+    let (mut entries, mut total) = (Vec::new(), 0_u64);
     for entry in WalkDir::new(from).into_iter().filter_entry(|entry| entry.depth() == 0 || !skip(entry)) {
         watch.proceed()?;
         let entry = entry.map_err(|error| unreadable(error.into()))?;
-        let target = to.as_std_path().join(entry.path().strip_prefix(from).unwrap_or(entry.path()));
-        total += copy_entry(&entry, &target).map_err(unreadable)?;
+        total = total.saturating_add(entry.metadata().map_err(|error| unreadable(error.into()))?.len());
         if total > MAX_UNPACKED {
-            let message = format!("{from} holds more than {} GiB", MAX_UNPACKED >> 30);
+            let message = format!("{from} holds more than {} GiB, with {}", MAX_UNPACKED >> 30, entry.path().display());
             return Err(Error::input(message, "have git ignore what the build does not need"));
         }
+        entries.push(entry);
     }
-    Ok(())
+    entries.iter().try_for_each(|entry| {
+        watch.proceed()?;
+        let target = to.as_std_path().join(entry.path().strip_prefix(from).unwrap_or(entry.path()));
+        copy_entry(entry, &target).map_err(unreadable)
+    })
 }
 
-fn copy_entry(entry: &DirEntry, target: &Path) -> io::Result<u64> {
+fn copy_entry(entry: &DirEntry, target: &Path) -> io::Result<()> {
     let metadata = entry.metadata()?;
     if entry.depth() == 0 || metadata.is_dir() {
         fs_err::create_dir_all(target)?;
     } else if metadata.is_symlink() {
         fs_err::os::unix::fs::symlink(fs_err::read_link(entry.path())?, target)?;
     } else if metadata.is_file() {
-        let size = fs_err::copy(entry.path(), target)?;
+        fs_err::copy(entry.path(), target)?;
         // Sources on a read-only share must still be patched and regenerated in the copy.
         let mode = if metadata.mode() & 0o100 == 0 { 0o644 } else { 0o755 };
         fs_err::set_permissions(target, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
         File::open(target)?.set_modified(metadata.modified()?)?;
-        return Ok(size);
     }
-    Ok(0)
+    Ok(())
 }
 
 fn files_of(tree: &Utf8Path) -> impl Iterator<Item = DirEntry> {

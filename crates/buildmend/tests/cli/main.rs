@@ -7,6 +7,7 @@ mod experiments;
 mod exports;
 mod farm;
 mod faults;
+mod inputs;
 mod install;
 mod limits;
 mod mirror;
