@@ -204,3 +204,24 @@ fn value<T: FromStr<Err = String>>(key: &str, text: &str) -> Result<T> {
 fn invalid(key: &str, why: &str) -> Error {
     Error::input(format!("`{key}`: {why}"), "correct the recipe; `buildmend schema` prints every key with its meaning")
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_package_is_refused_or_keeps_its_name_and_versions(spec in r" ?(a|é|-|\[x\]){1,2} ?(=|==|>=|~=|!)? ?(1|\.|\*|,<| |=){0,4}") {
+            let packages = Packages { pypi: vec![spec.clone()], ..Packages::default() };
+            if let Ok(fixes) = given(packages, Pins::default(), BTreeMap::new()) {
+                let plain = |text: &str| text.replace([' ', '='], "");
+                prop_assert_eq!(plain(&(fixes[0].name.clone() + &fixes[0].value)), plain(&spec));
+            }
+        }
+    }
+}

@@ -91,14 +91,19 @@ fn files_in(page: &[u8]) -> Vec<File> {
     link.captures_iter(&String::from_utf8_lossy(page)).map(file).collect()
 }
 
-/// The version in an sdist's name. Names may differ in case and punctuation, but not in length.
+/// The version in the name of one of the project's sdists. Names may differ in case and punctuation, but not in length.
 fn version_of(name: &str, file: &File) -> Option<Version> {
-    let rest = file.filename.get(name.len() + 1..).filter(|rest| is_archive_name(rest))?;
+    let (head, rest) = file.filename.split_at_checked(name.len())?;
+    let is_own = |rest: &&str| normalised_name(head) == normalised_name(name) && is_archive_name(rest);
+    let rest = rest.strip_prefix('-').filter(is_own)?;
     rest.split(".tar").next()?.trim_end_matches(".zip").trim_end_matches(".tgz").parse().ok()
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -109,5 +114,16 @@ mod tests {
         let versions: Vec<_> =
             files_in(page).iter().map(|file| version_of("my-lib", file).map(|v| v.to_string())).collect();
         assert_eq!(versions, [Some("1.2".into()), None]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn only_the_projects_own_sdists_have_a_version(filename in r"(a-b|A_b|a-c|é)(-|_|é)(1|\.|rc|-|x){0,4}(\.tar\.gz|\.ZIP|\.tbz2|\.whl)") {
+            if version_of("a-b", &File { filename: filename.clone(), ..File::default() }).is_some() {
+                prop_assert!(normalised_name(&filename).starts_with("a-b-") && !filename.ends_with(".whl"), "{}", filename);
+            }
+        }
     }
 }

@@ -29,7 +29,7 @@ fn declared(scripts: &str) -> BTreeMap<String, String> {
 /// Absolute, with nothing for a shell to expand and no step upward.
 fn is_plain_path(path: &str) -> bool {
     let climbs = Utf8Path::new(path).components().any(|part| part == Utf8Component::ParentDir);
-    path.starts_with('/') && !path.contains(['$', '`']) && !climbs
+    path.starts_with('/') && !path.starts_with("//") && !path.contains(['$', '`']) && !climbs
 }
 
 pub(super) fn link(overlay: &Utf8Path, scripts: &str) -> Result<()> {
@@ -51,6 +51,9 @@ pub(super) fn link(overlay: &Utf8Path, scripts: &str) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -62,5 +65,17 @@ mod tests {
             update-alternatives --install /usr/../../etc/x x /usr/bin/x 1\n";
         let links: Vec<_> = declared(scripts).into_iter().map(|(link, target)| format!("{link} {target}")).collect();
         assert_eq!(links, ["/usr/bin/mpicc /usr/bin/mpicc.openmpi", "/usr/bin/mpicxx /usr/bin/mpic++.openmpi"]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn no_script_declares_a_link_outside_the_overlay(words in r"((--install|--slave|/|/a|//a|/a/\.\.|/é|\$x|1|\\\n) ){0,8}") {
+            for link in declared(&format!("update-alternatives --install {words}")).keys() {
+                let place = Utf8Path::new("/overlay").join(&link[1..]);
+                prop_assert!(place.starts_with("/overlay") && !link.contains(".."), "{}", link);
+            }
+        }
     }
 }

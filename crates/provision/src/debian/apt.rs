@@ -276,6 +276,9 @@ fn package_of(line: &str) -> Option<Package> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -289,5 +292,17 @@ mod tests {
         assert_eq!((package.name.as_str(), package.version.as_str(), package.size), ("zlib1g-dev", "1:1.2.13-1", 916));
         assert_eq!(package.file, "pool/main/z/zlib/zlib1g-dev_1.2.13-1_amd64.deb");
         assert_eq!(package_of("Reading package lists... Done"), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_package_from_any_line_has_plain_names(url in "'[a:@/é]{0,5}(/pool/)?[a'é]{0,3}", file in "[a-]{0,2}_[1%3a:é]{0,4}_[a_]{0,2}") {
+            if let Some(package) = package_of(&format!("{url} {file} 1 SHA256:{}", "0".repeat(64))) {
+                prop_assert!(names::is_package(&package.name) && names::is_version(&package.version));
+                prop_assert!(!package.file.contains('@'));
+            }
+        }
     }
 }

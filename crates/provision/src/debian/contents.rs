@@ -99,7 +99,7 @@ impl Contents {
 fn entries_of(line: &str) -> Vec<String> {
     let Some((path, packages)) = line.trim_end().rsplit_once(char::is_whitespace) else { return Vec::new() };
     let path = path.trim_end();
-    let Some(name) = wanted::indexed_name(path) else { return Vec::new() };
+    let Some(name) = wanted::indexed_name(path).filter(|_| !path.contains('\t')) else { return Vec::new() };
     let packages = packages.split(',').filter_map(|package| package.rsplit('/').next());
     let packages = packages.filter(|package| buildmend_model::names::is_package(package));
     packages.map(|package| format!("{}\t{path}\t{package}\n", name.to_lowercase())).collect()
@@ -108,6 +108,9 @@ fn entries_of(line: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use std::io::Write;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -161,5 +164,16 @@ mod tests {
         assert_eq!(packages(&contents, Wanted::PythonModule("yaml".into())), ["python3-yaml"]);
         assert_eq!(packages(&contents, Wanted::PerlModule("XML::Parser".into())), ["libxml-parser-perl"]);
         assert_eq!(packages(&contents, Wanted::Program("protoc".into())), ["protobuf-compiler"]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn every_entry_has_three_fields(line in r"(usr/bin/|usr/lib/|usr/include/|usr/lib/python3/dist-packages/)(a|lib|\.so|\.py|[/é \t,]){0,6} (a|[/, ]){0,4}") {
+            for entry in entries_of(&line) {
+                prop_assert_eq!(entry.split('\t').count(), 3, "{:?}", entry);
+            }
+        }
     }
 }

@@ -60,12 +60,16 @@ pub(super) fn constraint(required: &str) -> Option<String> {
         "<=" => format!("<{}", dotted(last.saturating_add(1))),
         "=" | "==" => dotted(*last),
         "" => format!(">={}", dotted(*last)),
-        relation => format!("{relation}{}", dotted(*last)),
+        relation @ ("<" | ">" | ">=") => format!("{relation}{}", dotted(*last)),
+        _ => return None,
     })
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -76,5 +80,17 @@ mod tests {
             assert_eq!(constraint(printed).as_deref(), Some(taken));
         }
         assert_eq!(constraint("evil::thing"), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn whatever_a_log_requires_becomes_a_constraint_that_a_solver_reads(required in "[<>= é'.0-9a-]{0,8}") {
+            if let Some(constraint) = constraint(&required) {
+                let relation = constraint.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+                prop_assert!(["", "<", ">", ">="].contains(&relation), "{}", constraint);
+            }
+        }
     }
 }

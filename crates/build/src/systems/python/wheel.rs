@@ -29,17 +29,25 @@ pub(super) fn metadata_of(wheel: &Utf8Path) -> Option<String> {
 /// The requirements that hold with no extra, or else those that only the tests' extra adds.
 pub(super) fn dependencies(metadata: &str, for_tests: bool) -> Vec<String> {
     let Ok(extra) = Regex::new(r#"extra\s*==\s*["']([^"']*)["']"#) else { return Vec::new() };
-    let headers = metadata.lines().take_while(|line| !line.is_empty());
+    // As in an e-mail, a header may go on in indented lines, and its name has any case.
+    let lines: Vec<&str> = metadata.lines().take_while(|line| !line.is_empty()).collect();
+    let unfolded = lines.join("\n").replace("\n ", " ").replace("\n\t", " ");
+    let headers = unfolded.lines().filter_map(|line| line.split_once(':'));
     let is_wanted = |requirement: &&str| match extra.captures(requirement) {
         Some(named) => for_tests && ["test", "tests", "testing"].contains(&&named[1]),
         None => !for_tests,
     };
-    let requirements = headers.filter_map(|line| line.strip_prefix("Requires-Dist:")).filter(is_wanted);
+    let requirements = headers
+        .filter_map(|(name, value)| name.eq_ignore_ascii_case("Requires-Dist").then_some(value))
+        .filter(is_wanted);
     requirements.map(|requirement| extra.replace_all(requirement.trim(), "python_version > '0'").into_owned()).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -48,5 +56,17 @@ mod tests {
             Requires-Dist: mock; os_name == 'posix' and extra == 'test'\n\nRequires-Dist: in-the-readme\n";
         assert_eq!(dependencies(metadata, false), ["six>=1"]);
         assert_eq!(dependencies(metadata, true), ["mock; os_name == 'posix' and python_version > '0'"]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_layout_of_the_headers_gives_the_same_dependencies(
+            key in "Requires-Dist|requires-dist", gap in " ?|\n ", before in "|License: a\n  \n  b\n", end in "\n|\r\n",
+        ) {
+            let metadata = format!("Name: a\n{before}{key}: six{gap}>=1\n\nRequires-Dist: no\n").replace('\n', &end);
+            prop_assert_eq!(dependencies(&metadata, false).concat().replace(' ', ""), "six>=1");
+        }
     }
 }
