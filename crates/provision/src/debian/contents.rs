@@ -69,8 +69,10 @@ impl Contents {
         Ok(owners)
     }
 
+    /// A `*` in `name` stands for a version.
     fn files_named(&self, name: &str) -> io::Result<Vec<(String, String)>> {
-        let key = format!("{}\t", name.to_lowercase());
+        let whole = format!("{}\t", name.to_lowercase());
+        let (key, ending) = whole.split_once('*').unwrap_or((&whole, ""));
         let file = File::open(&self.path)?;
         let (mut low, mut high) = (0, file.metadata()?.len());
         let mut reader = BufReader::with_capacity(1024, file);
@@ -85,9 +87,13 @@ impl Contents {
         let mut found = Vec::new();
         for line in reader.split(b'\n').skip(usize::from(low > 0)) {
             let line = String::from_utf8_lossy(&line?).into_owned();
-            match line.strip_prefix(&key).and_then(|rest| rest.split_once('\t')) {
-                Some((path, package)) => found.push((path.into(), package.into())),
-                None if line > key => break,
+            match line.strip_prefix(key) {
+                Some(rest) => {
+                    let version = rest.len() - rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.').len();
+                    let place = (0..=version).find_map(|end| rest[end..].strip_prefix(ending)?.split_once('\t'));
+                    found.extend(place.map(|(path, package)| (path.into(), package.into())));
+                }
+                None if line.as_str() > key => break,
                 None => {}
             }
         }
@@ -153,6 +159,8 @@ mod tests {
              usr/lib/x86_64-linux-gnu/cmake/fmt/fmt-config.cmake  libdevel/libfmt-dev\n\
              usr/lib/python3/dist-packages/yaml/__init__.py  python/python3-yaml\n\
              usr/share/perl5/XML/Parser.pm  perl/libxml-parser-perl\n\
+             usr/lib/x86_64-linux-gnu/pkgconfig/libnl-3.0.pc  libdevel/libnl-3-dev\n\
+             usr/lib/x86_64-linux-gnu/pkgconfig/libnl-genl-3.0.pc  libdevel/libnl-genl-3-dev\n\
              usr/bin/protoc  devel/protobuf-compiler\n\
              usr/share/doc/protoc  doc/protobuf-doc\n",
         );
@@ -160,6 +168,7 @@ mod tests {
         assert_eq!(packages(&contents, Wanted::Header("alsa/asoundlib.h".into())), ["libasound2-dev"]);
         assert_eq!(packages(&contents, Wanted::Library("pcap".into())), ["libpcap0.8-dev"]);
         assert_eq!(packages(&contents, Wanted::Library("libpcap.so.0.8".into())), ["libpcap0.8"]);
+        assert_eq!(packages(&contents, Wanted::Package("libnl".into())), ["libnl-3-dev"]);
         assert_eq!(packages(&contents, Wanted::Cmake("FMT".into())), ["libfmt-dev"]);
         assert_eq!(packages(&contents, Wanted::PythonModule("yaml".into())), ["python3-yaml"]);
         assert_eq!(packages(&contents, Wanted::PerlModule("XML::Parser".into())), ["libxml-parser-perl"]);

@@ -9,7 +9,7 @@ const MOST_GUESSES: usize = 3;
 
 /// Ways to say that something was looked for in vain. The group is its name.
 const NOT_FOUND: [&str; 2] = [
-    r#"(?i)(?:not|n't|unable to|failed to|cannot) (?:find|locate|detect) (?:the |an? |any |usable |suitable |working |system |installed |required )*[`'"]?([\w+.-]*[\w+])"#,
+    r#"(?i)(?:not|n't|unable to|failed to|cannot) (?:find|locate|detect) (?:(?:the|an?|any|usable|suitable|supported|working|system|installed|required|development|(?:files|headers|librar(?:y|ies)|version) (?:for|of)) )*[`'"]?([\w+.-]*[\w+])"#,
     r#"(?i)([\w+.-]*[\w+])[`'"]? (?:development |dev |C )?(?:librar(?:y|ies) |headers? |package |files )*(?:is |are |was |were |could )?(?:not (?:be )?(?:found|installed)|required)"#,
 ];
 
@@ -77,6 +77,7 @@ mod tests {
         assert_eq!(guessed("Please set GEOS_DIR", &["GEOS_DIR"], "maps 1.0"), ["geos"]);
         assert_eq!(guessed("The ODBC development headers are required", &[], "db 1.0"), ["odbc"]);
         assert_eq!(guessed("explicit panic", &["GTK_DOC_NO_PKG_CONFIG"], "x 1.0"), ["gtk-doc"]);
+        assert_eq!(guessed("Cannot find development files for any supported version of libnl.", &[], "a"), ["libnl"]);
         assert!(guessed("could not find the file", &[], "app 1.0").is_empty());
     }
 }
