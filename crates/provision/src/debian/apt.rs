@@ -10,7 +10,7 @@ use super::{Contents, alternatives};
 use crate::base::Root;
 use crate::files::{self, Lock};
 use crate::registries::{self, DebianMirror};
-use crate::{Environment, Provisioner, Resolution, Spec};
+use crate::{Environment, Provisioner, Resolution, Spec, cache};
 
 const REGISTRY: &str = "the base's package archive";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -90,7 +90,7 @@ impl<'a> Apt<'a> {
         let Provisioner { home, watch, .. } = self.provisioner;
         let hashes: Vec<&str> = packages.iter().map(|package| package.sha256.as_str()).collect();
         let overlay = home.folder("debian/overlays")?.join(files::short_hash(hashes.concat()));
-        files::make_once(&overlay, watch, |partial| {
+        cache::keep(&overlay, watch, |partial| {
             self.download(packages)?;
             watch.send(Event::Working("unpacking packages"));
             let scratch = partial.join("tmp");
@@ -142,6 +142,11 @@ impl<'a> Apt<'a> {
     fn download(&self, packages: &[Package]) -> Result<()> {
         let Provisioner { home, watch, .. } = self.provisioner;
         home.folder("debian/packages")?;
+        for package in packages {
+            if files::sha256_of_file(self.cached(package)).is_ok_and(|hash| hash != package.sha256) {
+                fs_err::remove_file(self.cached(package))?;
+            }
+        }
         let missing = self.missing(packages);
         let Some(first) = missing.first() else { return Ok(()) };
         registries::need_network(&format!("{} {} from {REGISTRY}", first.name, first.version))?;
@@ -182,7 +187,13 @@ impl<'a> Apt<'a> {
     /// Takes the lock, and sees that the lists of packages are at most a day old, and from today's mirror.
     fn refresh(&self) -> Result<Lock> {
         let lock = self.lock()?;
-        let updated = self.state.join("updated");
+        let (updated, lists) = (self.state.join("updated"), self.state.join("lists"));
+        // apt takes lists for whole by their dates alone.
+        if !cache::is_unchanged(&lists, &lists.with_extension("measure")) {
+            files::remove_at_once(&lists)?;
+            files::write_whole(&updated, "never")?;
+            fs_err::create_dir_all(lists.join("partial"))?;
+        }
         if !registries::is_fresh(&updated, DAY) || fs_err::read_to_string(updated)? != self.sources()? {
             self.update("")?;
         }
@@ -193,6 +204,8 @@ impl<'a> Apt<'a> {
         registries::need_network("the base's lists of packages")?;
         self.provisioner.watch.send(Event::Working("reading the base's package lists"));
         let finished = self.apt_get(settings, &["update".into()], Some("/".into()))?;
+        let lists = self.state.join("lists");
+        files::write_whole(&lists.with_extension("measure"), cache::measure(&lists))?;
         // One dead third-party source must not stop the rest.
         if self.lists("_Packages").is_empty() || (!settings.is_empty() && self.lists("Contents-").is_empty()) {
             return Err(Error::unreachable(REGISTRY, &complaints(&finished)));
@@ -263,6 +276,9 @@ fn package_of(line: &str) -> Option<Package> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -276,5 +292,17 @@ mod tests {
         assert_eq!((package.name.as_str(), package.version.as_str(), package.size), ("zlib1g-dev", "1:1.2.13-1", 916));
         assert_eq!(package.file, "pool/main/z/zlib/zlib1g-dev_1.2.13-1_amd64.deb");
         assert_eq!(package_of("Reading package lists... Done"), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_package_from_any_line_has_plain_names(url in "'[a:@/é]{0,5}(/pool/)?[a'é]{0,3}", file in "[a-]{0,2}_[1%3a:é]{0,4}_[a_]{0,2}") {
+            if let Some(package) = package_of(&format!("{url} {file} 1 SHA256:{}", "0".repeat(64))) {
+                prop_assert!(names::is_package(&package.name) && names::is_version(&package.version));
+                prop_assert!(!package.file.contains('@'));
+            }
+        }
     }
 }

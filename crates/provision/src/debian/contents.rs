@@ -69,8 +69,10 @@ impl Contents {
         Ok(owners)
     }
 
+    /// A `*` in `name` stands for a version.
     fn files_named(&self, name: &str) -> io::Result<Vec<(String, String)>> {
-        let key = format!("{}\t", name.to_lowercase());
+        let whole = format!("{}\t", name.to_lowercase());
+        let (key, ending) = whole.split_once('*').unwrap_or((&whole, ""));
         let file = File::open(&self.path)?;
         let (mut low, mut high) = (0, file.metadata()?.len());
         let mut reader = BufReader::with_capacity(1024, file);
@@ -85,9 +87,13 @@ impl Contents {
         let mut found = Vec::new();
         for line in reader.split(b'\n').skip(usize::from(low > 0)) {
             let line = String::from_utf8_lossy(&line?).into_owned();
-            match line.strip_prefix(&key).and_then(|rest| rest.split_once('\t')) {
-                Some((path, package)) => found.push((path.into(), package.into())),
-                None if line > key => break,
+            match line.strip_prefix(key) {
+                Some(rest) => {
+                    let version = rest.len() - rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.').len();
+                    let place = (0..=version).find_map(|end| rest[end..].strip_prefix(ending)?.split_once('\t'));
+                    found.extend(place.map(|(path, package)| (path.into(), package.into())));
+                }
+                None if line.as_str() > key => break,
                 None => {}
             }
         }
@@ -99,7 +105,7 @@ impl Contents {
 fn entries_of(line: &str) -> Vec<String> {
     let Some((path, packages)) = line.trim_end().rsplit_once(char::is_whitespace) else { return Vec::new() };
     let path = path.trim_end();
-    let Some(name) = wanted::indexed_name(path) else { return Vec::new() };
+    let Some(name) = wanted::indexed_name(path).filter(|_| !path.contains('\t')) else { return Vec::new() };
     let packages = packages.split(',').filter_map(|package| package.rsplit('/').next());
     let packages = packages.filter(|package| buildmend_model::names::is_package(package));
     packages.map(|package| format!("{}\t{path}\t{package}\n", name.to_lowercase())).collect()
@@ -108,6 +114,9 @@ fn entries_of(line: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use std::io::Write;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -150,6 +159,8 @@ mod tests {
              usr/lib/x86_64-linux-gnu/cmake/fmt/fmt-config.cmake  libdevel/libfmt-dev\n\
              usr/lib/python3/dist-packages/yaml/__init__.py  python/python3-yaml\n\
              usr/share/perl5/XML/Parser.pm  perl/libxml-parser-perl\n\
+             usr/lib/x86_64-linux-gnu/pkgconfig/libnl-3.0.pc  libdevel/libnl-3-dev\n\
+             usr/lib/x86_64-linux-gnu/pkgconfig/libnl-genl-3.0.pc  libdevel/libnl-genl-3-dev\n\
              usr/bin/protoc  devel/protobuf-compiler\n\
              usr/share/doc/protoc  doc/protobuf-doc\n",
         );
@@ -157,9 +168,21 @@ mod tests {
         assert_eq!(packages(&contents, Wanted::Header("alsa/asoundlib.h".into())), ["libasound2-dev"]);
         assert_eq!(packages(&contents, Wanted::Library("pcap".into())), ["libpcap0.8-dev"]);
         assert_eq!(packages(&contents, Wanted::Library("libpcap.so.0.8".into())), ["libpcap0.8"]);
+        assert_eq!(packages(&contents, Wanted::Package("libnl".into())), ["libnl-3-dev"]);
         assert_eq!(packages(&contents, Wanted::Cmake("FMT".into())), ["libfmt-dev"]);
         assert_eq!(packages(&contents, Wanted::PythonModule("yaml".into())), ["python3-yaml"]);
         assert_eq!(packages(&contents, Wanted::PerlModule("XML::Parser".into())), ["libxml-parser-perl"]);
         assert_eq!(packages(&contents, Wanted::Program("protoc".into())), ["protobuf-compiler"]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn every_entry_has_three_fields(line in r"(usr/bin/|usr/lib/|usr/include/|usr/lib/python3/dist-packages/)(a|lib|\.so|\.py|[/é \t,]){0,6} (a|[/, ]){0,4}") {
+            for entry in entries_of(&line) {
+                prop_assert_eq!(entry.split('\t').count(), 3, "{:?}", entry);
+            }
+        }
     }
 }
