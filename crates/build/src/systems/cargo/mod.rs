@@ -54,7 +54,7 @@ impl Cargo {
             ["config", "config.toml"].iter().any(|name| self.folder.root.join(above).join(".cargo").join(name).exists())
         });
         let lockfile = files::read_contained(&self.folder.root, &self.lockfile).unwrap_or_default();
-        runner.shares && !has_settings && runner.request.hooks.is_empty() && lockfile.contains("\nchecksum = ")
+        runner.shares && !has_settings && runner.request.hooks.is_empty() && lockfile.contains("registry+")
     }
 
     /// Each phase of `mode` with its arguments. Tests are built apart, since `cargo test` cannot keep going.

@@ -91,7 +91,9 @@ impl Stage {
     /// Whether the last job wrote beside the source of `package`, which no other build would see.
     pub(super) fn has_changed(&self, package: &Utf8Path) -> bool {
         let changes = self.folder.join("scratch/changes/upper");
-        package.strip_prefix(CARGO_HOME).is_ok_and(|within| changes.join(within).exists())
+        // A probe's passing file leaves an empty folder.
+        let holds_a_file = |folder| WalkDir::new(folder).into_iter().flatten().any(|entry| !entry.file_type().is_dir());
+        package.strip_prefix(CARGO_HOME).is_ok_and(|within| holds_a_file(changes.join(within)))
     }
 }
 
