@@ -57,6 +57,19 @@ impl BuildRecord {
         Some((number, self.rounds.get(number.checked_sub(1)?)?))
     }
 
+    /// Why a failed build was not repaired, as a sentence.
+    pub fn why_stopped(&self) -> &'static str {
+        match self.stopped {
+            Some(Stop::RepairOff) if self.replay_of.is_some() => "A replay repairs nothing; `buildmend build` does.",
+            Some(Stop::RepairOff) => "Repair was off.",
+            Some(Stop::OwnCode) => "The fault is in its own code, which no package can mend.",
+            Some(Stop::NoGpu) => "It compiled and linked, but running it needs a GPU, which the sandbox does not have.",
+            Some(Stop::NoProgress) => "No fix that buildmend knows of got it any further.",
+            Some(Stop::MaxRounds) => "Repair had more to try: raise --max-rounds.",
+            Some(Stop::NoFixKnown) | None => "buildmend knows no fix for this.",
+        }
+    }
+
     /// As much of the id as a person needs to type.
     pub fn short_id(&self) -> &str {
         self.id.get(..8).unwrap_or(&self.id)

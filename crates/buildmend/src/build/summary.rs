@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use buildmend_build::Delivery;
-use buildmend_model::{BuildRecord, BuildSystem, Cause, Mode, Origin, Outcome, Stop};
+use buildmend_model::{BuildRecord, BuildSystem, Cause, Mode, Origin, Outcome};
 use buildmend_provision::Wanted;
 use buildmend_repair::{Built, shell::quoted};
 
@@ -88,15 +88,7 @@ fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
     let Some((number, round)) = record.telling_round() else { return Ok(()) };
     let id = record.short_id();
     round.causes.iter().take(MOST_CAUSES).try_for_each(|each| cause(out, each))?;
-    let why = match record.stopped {
-        Some(Stop::RepairOff) if record.replay_of.is_some() => "A replay repairs nothing; `buildmend build` does.",
-        Some(Stop::RepairOff) => "Repair was off.",
-        Some(Stop::OwnCode) => "The fault is in its own code, which no package can mend.",
-        Some(Stop::NoGpu) => "It compiled and linked, but running it needs a GPU, which the sandbox does not have.",
-        Some(Stop::NoProgress) => "No fix that buildmend knows of got it any further.",
-        Some(Stop::MaxRounds) => "Repair had more to try: raise --max-rounds.",
-        Some(Stop::NoFixKnown) | None => "buildmend knows no fix for this.",
-    };
+    let why = record.why_stopped();
     let phase = round.failed_phase().map_or("", |phase| &phase.name);
     writeln!(out, "{} {BAD}failed{BAD:#} in {phase}. {why}", inert(&record.project.to_string()))?;
     let tried: Vec<String> = record.rounds.iter().flat_map(|round| &round.fixes).map(ToString::to_string).collect();
