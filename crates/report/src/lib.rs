@@ -1,1 +1,19 @@
 //! Shows the store as HTML, Markdown, JSON and JUnit, and serves it. Internal to buildmend.
+//!
+//! `pages` renders each page once for both media: `folder` writes them ahead, and `server` on request.
+
+mod folder;
+pub mod github;
+mod html;
+mod json;
+mod junit;
+mod log;
+pub mod markdown;
+mod pages;
+mod server;
+mod text;
+
+pub use folder::{Extent, Written, write_report};
+pub use json::write_json;
+pub use server::{FarmSource, Server, Token};
+pub use text::inert;

@@ -1,5 +1,6 @@
 //! Keeps records in SQLite, and logs as zstd objects. Internal to buildmend.
 
+mod browsing;
 mod builds;
 mod database;
 mod experiments;
@@ -10,6 +11,7 @@ mod trials;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use browsing::Members;
 use buildmend_model::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 pub use experiments::Turn;

@@ -1,0 +1,153 @@
+//! A build's pages: one for each round, with that round's log.
+
+use std::fmt;
+use std::io::Write;
+use std::str::FromStr;
+
+use buildmend_explain::Explainer;
+use buildmend_model::{BuildRecord, Error, Outcome, Result, Round};
+use minijinja::context;
+use minijinja::value::Serde;
+
+use super::{Site, Within};
+use crate::log::{self, Excerpt, Landmarks};
+
+/// The name of one of a round's files.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct RoundFile {
+    pub(crate) build: String,
+    /// From 1.
+    pub(crate) round: usize,
+    pub(crate) part: RoundPart,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum RoundPart {
+    Page,
+    Raw,
+    Piece(u64),
+}
+
+impl fmt::Display for RoundFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { build, round, part } = self;
+        match part {
+            RoundPart::Page => write!(f, "{build}-{round}.html"),
+            RoundPart::Raw => write!(f, "{build}-{round}.txt"),
+            RoundPart::Piece(piece) => write!(f, "{build}-{round}-{piece}.js"),
+        }
+    }
+}
+
+impl FromStr for RoundFile {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let parsed = || {
+            let (stem, extension) = name.split_once('.')?;
+            let (build, round, part) = match (&stem.split('-').collect::<Vec<_>>()[..], extension) {
+                (&[build, round], "html") => (build, round, RoundPart::Page),
+                (&[build, round], "txt") => (build, round, RoundPart::Raw),
+                (&[build, round, piece], "js") => (build, round, RoundPart::Piece(piece.parse().ok()?)),
+                _ => return None,
+            };
+            Some(Self { build: build.into(), round: round.parse().ok()?, part })
+        };
+        parsed().ok_or_else(|| Error::input(format!("there is no page `{name}`"), "check the address"))
+    }
+}
+
+pub(crate) struct RoundPage {
+    pub(crate) html: String,
+    /// How many pieces of the log it may ask for. None if it has no log.
+    pub(crate) pieces: Option<u64>,
+}
+
+/// All its rounds, in the order that numbers them.
+pub(crate) fn rounds(build: &BuildRecord) -> impl Iterator<Item = &Round> {
+    build.rounds.iter().chain(&build.minimize_rounds)
+}
+
+/// The number of the round to show first. A build that has none still has a page for round 1.
+pub(crate) fn first_shown(build: &BuildRecord) -> usize {
+    build.telling_round().map_or(1, |(number, _)| number)
+}
+
+fn round(build: &BuildRecord, number: usize) -> Result<&Round> {
+    number.checked_sub(1).and_then(|index| rounds(build).nth(index)).ok_or_else(|| {
+        Error::input(format!("build {} has no log of round {number}", build.short_id()), "its page lists its rounds")
+    })
+}
+
+impl Site<'_> {
+    /// The number of the round that is under way, if this site can follow it.
+    pub(crate) fn running_round(self, build: &BuildRecord) -> Option<usize> {
+        let is_running = self.live && build.outcome == Outcome::Unfinished && self.store.growing_log(build).is_some();
+        is_running.then(|| rounds(build).count() + 1)
+    }
+
+    pub(crate) fn round_page(
+        self,
+        build: &BuildRecord,
+        number: usize,
+        within: Option<Within<'_>>,
+    ) -> Result<RoundPage> {
+        let running = self.running_round(build);
+        let round = if number == 1 || running == Some(number) {
+            round(build, number).ok()
+        } else {
+            Some(round(build, number)?)
+        };
+        // A log that was lost does not take the causes with it.
+        let excerpt = round.map(|round| self.excerpt(round)).transpose();
+        let lost = excerpt.as_ref().err().map(ToString::to_string);
+        let excerpt = excerpt.ok().flatten();
+        let page = context! {
+            build => Serde(build),
+            why_stopped => build.why_stopped(),
+            rounds => Serde(rounds(build).collect::<Vec<_>>()),
+            number,
+            running,
+            excerpt => Serde(&excerpt),
+            lost,
+            within => Serde(within),
+        };
+        Ok(RoundPage { html: self.render("build.html", page)?, pieces: excerpt.map(|excerpt| excerpt.pieces) })
+    }
+
+    pub(crate) fn write_raw(self, build: &BuildRecord, number: usize, out: &mut dyn Write) -> Result<()> {
+        Ok(log::write_raw(self.store.reader(&round(build, number)?.log)?, out)?)
+    }
+
+    pub(crate) fn write_piece(self, build: &BuildRecord, number: usize, piece: u64, out: &mut dyn Write) -> Result<()> {
+        Ok(log::write_piece(self.store.reader(&round(build, number)?.log)?, piece, out)?)
+    }
+
+    fn excerpt(self, round: &Round) -> Result<Excerpt> {
+        // A record keeps its causes, but not what was dismissed.
+        let (explainer, log) = (Explainer::new(), self.store.reader(&round.log)?);
+        let explanation =
+            if round.outcome == Outcome::Failed { explainer.explain_failure(log) } else { explainer.explain(log) }?;
+        let landmarks = Landmarks { phases: &round.phases, causes: &round.causes, explanation: &explanation };
+        Ok(Excerpt::of(self.store.reader(&round.log)?, &landmarks)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_name_that_parses_reads_back(name in r"[a-f]{0,3}(-([1-9][0-9]{0,21}|é|)){0,3}\.(html|txt|js|x)") {
+            if let Ok(file) = name.parse::<RoundFile>() {
+                prop_assert_eq!(file.to_string(), name);
+            }
+        }
+    }
+}

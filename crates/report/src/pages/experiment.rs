@@ -1,0 +1,100 @@
+//! An experiment's page, and its table of trials.
+
+use std::io::Write;
+
+use buildmend_model::{Blame, Experiment, Result, State, Trial, Verdict};
+use buildmend_store::Store;
+use minijinja::context;
+use minijinja::value::Serde;
+use serde::Serialize;
+
+use super::Site;
+use crate::text::printable;
+use crate::{html, write_json};
+
+const MOST_FINDINGS: usize = 100;
+const PROJECTS_OF_A_FINDING: u32 = 8;
+const SET_APART: usize = 5;
+const FIRST_ROWS: usize = 100;
+const MOST_REPAIRS: u32 = 15;
+
+/// Regressions with one root and one signature.
+#[derive(Serialize)]
+pub(crate) struct Finding {
+    pub(crate) root: String,
+    pub(crate) cause: Blame,
+    pub(crate) count: u64,
+    /// That of the trial whose cause this is.
+    position: u64,
+    /// The positions and sources of the first few.
+    pub(crate) projects: Vec<(u64, String)>,
+}
+
+/// The largest first.
+pub(crate) fn findings(store: &Store, experiment: &Experiment) -> Result<Vec<Finding>> {
+    let groups = store.findings(experiment, Verdict::Regressed)?;
+    let mut members = store.members(experiment, Verdict::Regressed, PROJECTS_OF_A_FINDING)?;
+    let with_projects = |buildmend_model::Finding { root, cause, count, position }| {
+        let projects = members.remove(&(root.clone(), cause.signature.clone())).unwrap_or_default();
+        Finding { root, cause, count, position, projects }
+    };
+    Ok(groups.into_iter().map(with_projects).collect())
+}
+
+/// A trial in the table: its position if it has a page, then its verdict, source, root, message and signature.
+/// It is a list with no names, since there may be a million.
+#[derive(Serialize)]
+struct Row(Option<u64>, Verdict, String, String, String, String);
+
+impl Site<'_> {
+    pub(crate) fn experiment_page(self, experiment: &Experiment) -> Result<String> {
+        let store = self.store;
+        let (state, counts) = (store.state(experiment)?, store.counts(experiment)?);
+        let findings = findings(store, experiment)?;
+        let first_rows = |verdicts, count| self.rows(experiment, verdicts).take(count).collect::<Result<Vec<_>>>();
+        let running = if self.live && state == State::Running { self.running() } else { Vec::new() };
+        let page = context! {
+            experiment => Serde(experiment),
+            state => state.name(),
+            every_verdict => Serde(Verdict::ALL),
+            counts => Serde(&counts),
+            has_comparisons => counts.keys().any(|verdict| verdict.is_a_comparison()),
+            findings => Serde(&findings[..findings.len().min(MOST_FINDINGS)]),
+            finding_count => findings.len(),
+            flaky => Serde(first_rows(&[Verdict::Flaky], SET_APART)?),
+            inconclusive => Serde(first_rows(&[Verdict::Inconclusive], SET_APART)?),
+            rows => Serde(first_rows(&Verdict::ALL, FIRST_ROWS)?),
+            rows_at_a_time => FIRST_ROWS,
+            repairs => Serde(store.common_repairs(experiment, MOST_REPAIRS)?),
+            running => Serde(running),
+            with_passes => self.with_passes,
+        };
+        self.render("experiment.html", page)
+    }
+
+    pub(crate) fn write_results(self, experiment: &Experiment, out: &mut dyn Write) -> Result<()> {
+        Ok(write_json(out, "experiment", &self.store.results(experiment)?)?)
+    }
+
+    pub(crate) fn write_rows(self, experiment: &Experiment, out: &mut dyn Write) -> Result<()> {
+        html::write_data(out, self.rows(experiment, &Verdict::ALL))
+    }
+
+    fn rows(self, experiment: &Experiment, verdicts: &[Verdict]) -> impl Iterator<Item = Result<Row>> {
+        let trials = verdicts.iter().flat_map(move |&verdict| self.store.each_trial(experiment, verdict));
+        trials.map(move |found| found.map(|(position, trial)| self.row(position, &trial)))
+    }
+
+    fn row(self, position: u64, trial: &Trial) -> Row {
+        let text = |text: Option<&String>| text.map(|text| printable(text).into_owned()).unwrap_or_default();
+        let cause = trial.cause.as_ref();
+        Row(
+            self.has_page(trial).then_some(position),
+            trial.verdict,
+            text(Some(&trial.source)),
+            text(trial.root.as_ref()),
+            text(cause.map(|cause| &cause.text).or(trial.reason.as_ref())),
+            text(cause.map(|cause| &cause.signature)),
+        )
+    }
+}

@@ -1,0 +1,89 @@
+//! The pages that only the server has: what the store holds, and a pasted log.
+
+use buildmend_explain::Explainer;
+use buildmend_model::{BuildRecord, Counts, Experiment, Outcome, Result, State};
+use jiff::Timestamp;
+use minijinja::value::Serde;
+use minijinja::{Value, context};
+use serde::Serialize;
+
+use super::Site;
+use crate::log::{Excerpt, Landmarks};
+
+const LATEST_BUILDS: u32 = 20;
+
+/// A build, as a list shows it.
+#[derive(Serialize)]
+pub(crate) struct Brief {
+    id: String,
+    source: String,
+    outcome: Outcome,
+    started: Timestamp,
+    rounds: usize,
+    /// Why it failed.
+    headline: Option<String>,
+}
+
+impl Brief {
+    fn of(build: &BuildRecord) -> Self {
+        let cause = build.telling_round().and_then(|(_, round)| round.causes.first());
+        Self {
+            id: build.id.clone(),
+            source: build.source.clone(),
+            outcome: build.outcome,
+            started: build.started,
+            rounds: build.rounds.len(),
+            headline: cause.map(|cause| cause.headline()),
+        }
+    }
+}
+
+/// How far an experiment has come.
+#[derive(Serialize)]
+pub(crate) struct Progress {
+    #[serde(flatten)]
+    experiment: Experiment,
+    state: State,
+    counts: Counts,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Overview {
+    experiments: Vec<Progress>,
+    running: Vec<Brief>,
+    /// The latest that are not running.
+    builds: Vec<Brief>,
+}
+
+impl Site<'_> {
+    pub(crate) fn progress(self, experiment: Experiment) -> Result<Progress> {
+        Ok(Progress { state: self.store.state(&experiment)?, counts: self.store.counts(&experiment)?, experiment })
+    }
+
+    pub(crate) fn running(self) -> Vec<Brief> {
+        self.store.running_builds().iter().map(Brief::of).collect()
+    }
+
+    pub(crate) fn overview(self) -> Result<Overview> {
+        let experiments = self.store.experiments()?.into_iter().map(|experiment| self.progress(experiment));
+        let running = self.running();
+        let mut builds = self.store.latest_builds(LATEST_BUILDS)?;
+        builds.retain(|build| running.iter().all(|other| other.id != build.id));
+        Ok(Overview {
+            experiments: experiments.collect::<Result<_>>()?,
+            running,
+            builds: builds.iter().map(Brief::of).collect(),
+        })
+    }
+
+    pub(crate) fn front_page(self) -> Result<String> {
+        self.render("front.html", Value::from(Serde(self.overview()?)))
+    }
+
+    pub(crate) fn pasted_page(self, log: &[u8]) -> Result<String> {
+        let explanation = Explainer::new().explain(log)?;
+        let landmarks = Landmarks { phases: &[], causes: &explanation.causes, explanation: &explanation };
+        let excerpt = Excerpt::of(log, &landmarks)?;
+        self.render("pasted.html", context! { explanation => Serde(&explanation), excerpt => Serde(excerpt) })
+    }
+}

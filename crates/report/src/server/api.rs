@@ -1,0 +1,101 @@
+//! The same data as JSON, under `/api`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::extract::{Path, State};
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use buildmend_explain::Explainer;
+use buildmend_model::{Error, Result};
+use serde::Serialize;
+use serde_json::json;
+
+use super::answer::{Answer, JSON};
+use super::routes::{App, round_file};
+use super::tail::Tail;
+use super::{Shared, events};
+use crate::json::Envelope;
+use crate::pages::{RoundFile, RoundPart, Site, rounds};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+pub(super) fn router() -> Router<Arc<Shared>> {
+    Router::new()
+        .route("/overview", get(|State(app): App| answer(app, "overview", |site| site.overview())))
+        .route("/events", get(|State(app): App| events::changes(app, 2 * SECOND, "overview", |site| site.overview())))
+        .route("/experiments/{name}", get(experiment))
+        .route("/experiments/{name}/events", get(experiment_events))
+        .route("/experiments/{name}/trials/{position}", get(trial))
+        .route("/builds/{id}", get(build))
+        .route("/builds/{id}/events", get(build_events))
+        .route("/builds/{id}/rounds/{round}/log", get(log))
+        .route("/farm", get(|State(app): App| answer(app, "farm", |site| site.farm_status())))
+        .route("/farm/events", get(farm_events))
+        .route("/explain", post(explain))
+}
+
+async fn answer<T: Serialize>(
+    app: Arc<Shared>,
+    kind: &'static str,
+    find: impl FnOnce(Site<'_>) -> Result<T> + Send + 'static,
+) -> Answer {
+    app.work(move |site| Ok(Json(Envelope::new(kind, find(site)?)).into_response())).await
+}
+
+async fn experiment(State(app): App, Path(name): Path<String>) -> Answer {
+    app.download(JSON, move |site, out| site.write_results(&site.store.experiment(&name)?, out)).await
+}
+
+async fn experiment_events(State(app): App, Path(name): Path<String>) -> Answer {
+    events::changes(app, SECOND, "progress", move |site| {
+        let running: Vec<_> = site.store.running_builds().into_iter().map(|build| build.id).collect();
+        let mut progress = json!(site.progress(site.store.experiment(&name)?)?);
+        progress["running"] = running.into();
+        Ok(progress)
+    })
+    .await
+}
+
+async fn trial(State(app): App, Path((name, position)): Path<(String, u64)>) -> Answer {
+    answer(app, "trial", move |site| Ok(site.find_trial(&name, position)?.1)).await
+}
+
+async fn build(State(app): App, Path(id): Path<String>) -> Answer {
+    answer(app, "build", move |site| site.store.build(&id)).await
+}
+
+async fn build_events(State(app): App, Path(id): Path<String>) -> Answer {
+    let (mut tail, mut changes) = (Tail::default(), events::Changes::default());
+    events::stream(app, SECOND / 4, move |site| {
+        let build = site.store.build(&id)?;
+        let running = site.running_round(&build);
+        let state = json!({ "outcome": build.outcome, "rounds": rounds(&build).count(), "running": running });
+        let log = site.store.growing_log(&build).zip(running);
+        let lines = log.map(|(log, round)| tail.read(&log, round)).transpose()?.flatten();
+        Ok(changes
+            .event("progress", state)
+            .into_iter()
+            .chain(lines.map(|lines| events::event("lines", "lines", lines)))
+            .collect())
+    })
+    .await
+}
+
+async fn farm_events(State(app): App) -> Answer {
+    events::changes(app, SECOND, "farm", |site| match site.farm_status() {
+        Err(error @ Error::Input { .. }) => Err(error),
+        status => Ok(status.map_or_else(|error| json!({ "trouble": error.to_string() }), |status| json!(status))),
+    })
+    .await
+}
+
+async fn log(State(app): App, Path((build, round)): Path<(String, usize)>) -> Answer {
+    round_file(app, RoundFile { build, round, part: RoundPart::Raw }, None).await
+}
+
+async fn explain(State(app): App, log: Bytes) -> Answer {
+    answer(app, "explanation", move |_| Ok(Explainer::new().explain(&log[..])?)).await
+}

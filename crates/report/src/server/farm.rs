@@ -1,0 +1,81 @@
+//! The page of a farm: its workers, its queues and the ends of its running logs.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use buildmend_model::{Error, FarmStatus, Result};
+use minijinja::context;
+use minijinja::value::Serde;
+
+use crate::pages::Site;
+
+const FRESH_FOR: Duration = Duration::from_secs(2);
+
+/// Asks a farm what it is doing. It may block.
+pub type FarmSource = Box<dyn Fn() -> Result<FarmStatus> + Send + Sync>;
+
+/// However many people watch, the workers are asked once in a while.
+pub(crate) struct Farm {
+    source: FarmSource,
+    last: Mutex<Option<(Instant, Result<FarmStatus>)>>,
+}
+
+impl Farm {
+    pub(super) fn new(source: FarmSource) -> Self {
+        Self { source, last: Mutex::default() }
+    }
+
+    fn status(&self) -> Result<FarmStatus> {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        last.take_if(|(asked, _)| asked.elapsed() > FRESH_FOR);
+        let ask = || {
+            let status = (self.source)();
+            (Instant::now(), status)
+        };
+        last.get_or_insert_with(ask).1.clone()
+    }
+}
+
+impl Site<'_> {
+    pub(super) fn farm_status(self) -> Result<FarmStatus> {
+        let none = || Error::input("this server shows no farm", "start it with `buildmend serve --farm URL`");
+        self.farm.ok_or_else(none)?.status()
+    }
+
+    /// While the farm cannot be reached, the page says so, and goes on listening.
+    pub(super) fn farm_page(self) -> Result<String> {
+        let page = match self.farm_status() {
+            Ok(status) => context! { status => Serde(status) },
+            Err(error @ Error::Input { .. }) => return Err(error),
+            Err(error) => context! { trouble => error.to_string() },
+        };
+        self.render("farm.html", page)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use buildmend_model::{QueueStatus, RunningTrial, WorkerStatus};
+    use buildmend_store::Store;
+
+    use super::*;
+
+    fn page(status: Result<FarmStatus>) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path().try_into().unwrap()).unwrap();
+        let farm = Farm::new(Box::new(move || status.clone()));
+        Site { store: &store, live: true, with_passes: true, farm: Some(&farm) }.farm_page().unwrap()
+    }
+
+    #[test]
+    fn it_shows_what_workers_say_as_text_and_a_farm_that_is_away_as_such() {
+        let trial = RunningTrial { log: "half\nold\r\x1b[31m<b>red\n".into(), ..Default::default() };
+        let worker = WorkerStatus { name: "<w1>".into(), running: vec![trial], ..Default::default() };
+        let queue = QueueStatus { queued: 1200, waiting: Some("no worker has a GPU".into()), ..Default::default() };
+        let shown = page(Ok(FarmStatus { workers: vec![worker], queues: vec![queue], pace: 60.0 }));
+        for words in ["&lt;w1&gt;", "<span class=\"red\">&lt;b&gt;red</span>", "no worker has a GPU", "20 min 0 s"] {
+            assert!(shown.contains(words), "{words}: {shown}");
+        }
+        assert!(page(Err(Error::unreachable("NATS", "refused"))).contains("cannot reach NATS: refused"));
+    }
+}
