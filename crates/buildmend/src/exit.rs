@@ -14,6 +14,8 @@ use crate::output;
 pub(crate) enum Done {
     Success,
     BuildFailed,
+    /// It was to run until interrupted, and was.
+    Stopped,
 }
 
 /// A command that could not do its job.
@@ -68,6 +70,7 @@ pub(crate) fn finish_with_usage(error: &clap::Error, json: bool) -> ExitCode {
 pub(crate) fn finish(result: Result<Done, Failure>, json: bool) -> ExitCode {
     let (code, message, hint) = match result {
         Ok(Done::Success) => return ExitCode::SUCCESS,
+        Ok(Done::Stopped) => return ExitCode::from(130),
         Ok(Done::BuildFailed) => return ExitCode::from(1),
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
         Err(Failure::Input { message, hint }) => (2, message, hint),

@@ -7,11 +7,14 @@ mod experiment;
 mod explain;
 mod farm;
 mod file_index;
+mod format;
 mod gc;
 mod handover;
 mod manual;
 mod output;
 mod records;
+mod report;
+mod serve;
 mod state;
 mod worker;
 
@@ -42,6 +45,10 @@ enum Verb {
     /// Find what a new toolchain breaks across many projects
     #[command(subcommand)]
     Experiment(experiment::Verb),
+    /// Write an experiment's or a build's report: HTML, Markdown, JSON and JUnit
+    Report(report::Args),
+    /// Show experiments and builds in a browser, live
+    Serve(serve::Args),
     /// List the latest builds
     List(records::ListArgs),
     /// Print a build's log
@@ -80,6 +87,8 @@ fn main() -> ExitCode {
         Verb::Build(args) => build::run(*args, json),
         Verb::Explain(args) => explain::run(args, json),
         Verb::Experiment(verb) => experiment::run(verb, json),
+        Verb::Report(args) => report::run(&args, json),
+        Verb::Serve(args) => serve::run(&args, json),
         Verb::List(args) => records::list(&args, json),
         Verb::Log(args) => records::log(&args, json),
         Verb::Replay(args) => build::replay(args, json),

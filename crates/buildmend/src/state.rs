@@ -13,12 +13,16 @@ pub(crate) fn store() -> Result<Store> {
     Store::open(&Home::from_environment()?.path().join("store"))
 }
 
-/// From here on, a signal asks the work to stop and clean up; a second one ends the program at once.
 pub(crate) fn provisioner(observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Result<Provisioner> {
+    Provisioner::new(Home::from_environment()?, Watch::new(observer, interrupt()?))
+}
+
+/// From here on, a signal asks the work to stop and clean up; a second one ends the program at once.
+pub(crate) fn interrupt() -> Result<Arc<AtomicBool>> {
     let interrupt = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         flag::register_conditional_shutdown(signal, 130, Arc::clone(&interrupt))?;
         flag::register(signal, Arc::clone(&interrupt))?;
     }
-    Provisioner::new(Home::from_environment()?, Watch::new(observer, interrupt))
+    Ok(interrupt)
 }

@@ -12,6 +12,7 @@ use buildmend_repair::{Built, Keep, Options};
 use camino::Utf8PathBuf;
 
 use crate::exit::{Done, Failure};
+use crate::format::Format;
 use crate::{output, state};
 use progress::Progress;
 
@@ -59,13 +60,22 @@ struct OutputFlags {
     /// Restore from --cache, and save nothing
     #[arg(long, requires = "cache")]
     cache_read_only: bool,
+    /// Print the result for a comment, or for GitHub Actions
+    #[arg(long, conflicts_with = "json")]
+    format: Option<Format>,
 }
 
 impl OutputFlags {
-    fn options(self, repair: Option<Repair>) -> Result<Options, Failure> {
+    fn options(&self, repair: Option<Repair>) -> Result<Options, Failure> {
         let shelf = self.cache.as_deref().map(buildmend_farm::open_shelf).transpose()?;
         let shelving = shelf.map(|shelf| Shelving { shelf, is_read_only: self.cache_read_only });
-        Ok(Options { repair, compile_cache: !self.no_cache, shelving, out: self.out, keep_workspace: Keep::IfFailed })
+        Ok(Options {
+            repair,
+            compile_cache: !self.no_cache,
+            shelving,
+            out: self.out.clone(),
+            keep_workspace: Keep::IfFailed,
+        })
     }
 }
 
@@ -76,7 +86,7 @@ pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
     let built =
         Progress::during(|provisioner| buildmend_repair::build(provisioner, &store, &source, request, &options))?;
-    report(&built, json)
+    report(&built, json, args.output.format)
 }
 
 pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
@@ -94,7 +104,8 @@ pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
         (earlier.request.source, earlier.request.sha256) = (Source::Path(folder), None);
     }
     let options = args.output.options(None)?;
-    report(&Progress::during(|provisioner| buildmend_repair::replay(provisioner, &store, &earlier, &options))?, json)
+    let built = Progress::during(|provisioner| buildmend_repair::replay(provisioner, &store, &earlier, &options))?;
+    report(&built, json, args.output.format)
 }
 
 pub(crate) fn schema(json: bool) -> Result<Done, Failure> {
@@ -107,8 +118,12 @@ pub(crate) fn schema(json: bool) -> Result<Done, Failure> {
     Ok(Done::Success)
 }
 
-fn report(built: &Built, json: bool) -> Result<Done, Failure> {
-    let printed = if json { output::json("build", built) } else { summary::print(built) };
+fn report(built: &Built, json: bool, format: Option<Format>) -> Result<Done, Failure> {
+    let printed = match format {
+        _ if json => output::json("build", built),
+        Some(format) => format.build(&built.record),
+        None => summary::print(built),
+    };
     match (built.record.outcome, printed) {
         (Outcome::Passed, printed) => Ok(printed.map(|()| Done::Success)?),
         // A closed pipe must not turn a failure into exit 0.

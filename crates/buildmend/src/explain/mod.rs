@@ -13,6 +13,7 @@ use serde::Serialize;
 use self::summary::Summary;
 use crate::exit::{Done, Failure};
 use crate::file_index::DebianFiles;
+use crate::format::Format;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -29,6 +30,9 @@ pub(crate) struct Args {
     /// Give install commands for apt, dnf, pacman, brew, conda or nix [default: the log's system, else this machine's]
     #[arg(long = "for", value_name = "MANAGER")]
     manager: Option<PackageManager>,
+    /// Print the result for a comment, or for GitHub Actions
+    #[arg(long, conflicts_with = "json")]
+    format: Option<Format>,
 }
 
 /// One log's explanation, under its name.
@@ -53,12 +57,18 @@ pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
     }
     let explainer = explainer(&args)?;
     let (mut summary, mut unreadable) = (Summary::default(), Vec::new());
+    let (format, mut held_back) = (args.format.filter(|_| !json), Vec::new());
     for path in &args.logs {
-        let results = input::each_log(path, |log| explainer.explain(log));
-        for (log, explanation) in results.unwrap_or_else(|failure| {
+        let results = input::each_log(path, |log| explainer.explain(log)).unwrap_or_else(|failure| {
             unreadable.push(failure);
             Vec::new()
-        }) {
+        });
+        // A comment's room is shared out among all the logs.
+        if format.is_some() {
+            held_back.extend(results);
+            continue;
+        }
+        for (log, explanation) in results {
             let explained = Explained { log, explanation };
             if json {
                 output::json("explanation", &explained)?
@@ -68,7 +78,9 @@ pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
             summary.add(explained);
         }
     }
-    if summary.logs > 1 {
+    if let Some(format) = format {
+        format.explanations(&held_back)?;
+    } else if summary.logs > 1 {
         if json { output::json("summary", &summary)? } else { show::summary(&summary)? }
     }
     unreadable.into_iter().reduce(both).map_or(Ok(Done::Success), Err)

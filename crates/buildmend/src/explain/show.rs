@@ -68,7 +68,8 @@ pub(super) fn summary(summary: &Summary) -> io::Result<()> {
     writeln!(out, "\n{BOLD}{logs} logs:{BOLD:#} {failed} failed, {passed} passed, {incomplete} incomplete")?;
     for group in groups {
         writeln!(out, "{:>4} × {BOLD}{}{BOLD:#}", group.logs.len(), clipped(&group.headline, WIDEST_CONTEXT))?;
-        writeln!(out, "       {}", clipped(&group.text, WIDEST_CONTEXT))?;
+        // A log's text never starts a line, where a CI runner would take it for a command.
+        writeln!(out, "     {DIM}|{DIM:#} {}", clipped(&group.text, WIDEST_CONTEXT))?;
         writeln!(out, "       {DIM}{}{DIM:#}", clipped(&group.logs.join(", "), WIDEST_CONTEXT))?;
     }
     Ok(())
