@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
 
 mod bases;
+mod browser;
 mod containment;
 mod experiments;
 mod exports;
@@ -13,9 +14,12 @@ mod limits;
 mod mirror;
 mod mirrors;
 mod native;
+mod pages;
 mod records;
 mod repair;
+mod reports;
 mod sealing;
+mod serving;
 mod sources;
 mod support;
 mod wheels;

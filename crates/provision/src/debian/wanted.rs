@@ -104,7 +104,8 @@ impl Wanted {
     pub fn file_names(&self) -> Vec<String> {
         let name = self.name();
         let stem = name.strip_prefix("lib").or(name.strip_prefix("Lib")).unwrap_or(name);
-        let by_any_sign = ["{}.pc", "lib{}.pc", "lib{}.so", "{}.h", "{}-*.pc", "lib{}-*.pc"].map(|form| form.replace("{}", stem));
+        let by_any_sign =
+            ["{}.pc", "lib{}.pc", "lib{}.so", "{}.h", "{}-*.pc", "lib{}-*.pc"].map(|form| form.replace("{}", stem));
         let cmake = [format!("{name}Config.cmake"), format!("{name}-config.cmake")];
         match self {
             Self::Header(_) | Self::Program(_) => vec![name.rsplit('/').next().unwrap_or(name).into()],

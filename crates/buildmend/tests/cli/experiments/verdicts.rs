@@ -115,8 +115,10 @@ fn a_project_that_cannot_be_read_or_is_skipped_stops_no_other() {
     let place = Place::new();
     place.sided_project("good", "", "").sided_project("untested", "", "exit 1").sided_project("left", "exit 1", "");
     place.write(&[("empty/README", ""), ("bad.toml", "source = ["), ("manifest/Cargo.toml", "[package]\n")]);
-    place
-        .write(&[("overrides.toml", "[left]\nskip = true\n['./untested/']\nskip-tests = true\ntimeout = 90\n[typo]\nskip = true\n")]);
+    place.write(&[(
+        "overrides.toml",
+        "[left]\nskip = true\n['./untested/']\nskip-tests = true\ntimeout = 90\n[typo]\nskip = true\n",
+    )]);
     let projects = ["missing", "empty", "bad.toml", "manifest", "left", "untested", "good"];
     let options = [&C_SIDES[..], &["--mode=test", "--overrides=overrides.toml"]].concat();
     let ran = place.run_experiment("x", &projects, &options).exits(0);

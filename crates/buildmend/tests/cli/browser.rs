@@ -1,0 +1,137 @@
+//! Headless Chromium, driven over WebDriver.
+
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use fantoccini::actions::{InputSource, KeyAction, KeyActions};
+use fantoccini::{Client, ClientBuilder, Locator};
+use hyper_util::client::legacy::connect::HttpConnector;
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+
+use crate::support::{BOOKWORM, Place, downloads, id, run};
+
+struct Programs {
+    browser: PathBuf,
+    driver: PathBuf,
+    variables: Vec<(&'static str, PathBuf)>,
+}
+
+/// Those on `PATH`; else Debian's, which buildmend unpacks among the downloads. Nothing is installed.
+static PROGRAMS: LazyLock<Programs> = LazyLock::new(|| {
+    let found = run(Command::new("sh").args(["-c", "command -v chromium; command -v chromedriver"])).stdout;
+    if let [browser, driver] = found.lines().collect::<Vec<_>>()[..] {
+        return Programs { browser: browser.into(), driver: driver.into(), variables: Vec::new() };
+    }
+    let place = Place::new();
+    let lasting = downloads().join("browser");
+    std::fs::create_dir_all(&lasting).unwrap();
+    std::os::unix::fs::symlink(&lasting, place.path("home/envs")).unwrap();
+    // `env` makes a prefix only where a library was asked for.
+    let recipe = "source.location = 'tools'\npackages.debian = ['chromium', 'chromium-driver', 'libnss3']";
+    place.script_project("tools", "").write(&[("tools.toml", recipe)]);
+    let record = place.build(&["tools.toml", BOOKWORM, "--no-cache"]).passed();
+    let env = place.run(&["env", id(&record), "--json"]).passed();
+    let usr = env["env"]["CMAKE_PREFIX_PATH"]
+        .as_str()
+        .expect("install chromium and chromedriver: this host is not Debian 12");
+    let usr = std::fs::canonicalize(usr).unwrap();
+    let libraries = usr.join(format!("lib/{}-linux-gnu", std::env::consts::ARCH));
+    let libraries = std::env::join_paths([libraries.join("pulseaudio"), libraries]).unwrap();
+    let fonts = lasting.join("fonts.conf");
+    std::fs::write(&fonts, format!("<fontconfig><dir>{}/share/fonts</dir></fontconfig>", usr.display())).unwrap();
+    Programs {
+        browser: usr.join("lib/chromium/chromium"),
+        driver: usr.join("bin/chromedriver"),
+        variables: vec![("LD_LIBRARY_PATH", libraries.into()), ("FONTCONFIG_FILE", fonts)],
+    }
+});
+
+pub(crate) struct Browser {
+    runtime: Runtime,
+    client: Client,
+    driver: Child,
+}
+
+impl Browser {
+    pub(crate) fn at(address: &str) -> Self {
+        let mut command = Command::new(&PROGRAMS.driver);
+        command.arg("--port=0").envs(PROGRAMS.variables.clone()).stdout(Stdio::piped());
+        let mut driver = command.spawn().unwrap();
+        let mut said = BufReader::new(driver.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+        let port =
+            said.find_map(|line| line.split_once("successfully on port ")?.1.trim_end_matches('.').parse::<u16>().ok());
+
+        let quiet =
+            ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
+        let mut arguments =
+            [&quiet[..], &["--headless", "--disable-gpu", "--no-proxy-server", "--window-size=1280,800"]].concat();
+        arguments.extend((run(Command::new("id").arg("-u")).stdout.trim() == "0").then_some("--no-sandbox"));
+        let options = json!({ "binary": PROGRAMS.browser, "args": arguments });
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let client = runtime.block_on(async {
+            let mut builder = ClientBuilder::new(HttpConnector::new());
+            builder.capabilities([("goog:chromeOptions".into(), options)].into_iter().collect());
+            builder.connect(&format!("http://127.0.0.1:{}", port.unwrap())).await.unwrap()
+        });
+        let browser = Self { runtime, client, driver };
+        browser.go(address);
+        browser
+    }
+
+    pub(crate) fn go(&self, address: &str) {
+        self.runtime.block_on(self.client.goto(address)).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn click(&self, selector: &str) {
+        // Where WebDriver would scroll it to, a sticky bar may cover it.
+        self.wait_for(&format!("document.querySelector({selector:?}).scrollIntoView({{ block: 'center' }}) ?? true"));
+        self.runtime.block_on(async { self.client.find(Locator::Css(selector)).await?.click().await }).unwrap();
+    }
+
+    /// Presses each key in turn, wherever the focus is.
+    pub(crate) fn press(&self, keys: &str) {
+        let strokes = keys.chars().flat_map(|value| [KeyAction::Down { value }, KeyAction::Up { value }]);
+        let actions = strokes.fold(KeyActions::new("keyboard".into()), InputSource::then);
+        self.runtime.block_on(self.client.perform_actions(actions)).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn eval(&self, expression: &str) -> Value {
+        self.try_eval(expression).unwrap()
+    }
+
+    /// Waits until what `selector` first matches holds `words`.
+    #[track_caller]
+    pub(crate) fn sees(&self, selector: &str, words: &str) {
+        self.wait_for(&format!("document.querySelector({selector:?}).textContent.includes({words:?})"));
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_for(&self, condition: &str) {
+        let start = Instant::now();
+        while !self.try_eval(&format!("Boolean({condition})")).is_ok_and(|holds| holds == true) {
+            let page = || self.eval("location.href + '\\n' + document.body.innerText.slice(0, 3000)");
+            assert!(start.elapsed() < Duration::from_secs(90), "never: {condition}\n{}", page().as_str().unwrap());
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    fn try_eval(&self, expression: &str) -> Result<Value, String> {
+        self.runtime
+            .block_on(self.client.execute(&format!("return {expression}"), Vec::new()))
+            .map_err(|error| error.to_string())
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        let _ = self.runtime.block_on(self.client.clone().close());
+        let _ = self.driver.kill();
+        let _ = self.driver.wait();
+    }
+}
