@@ -64,7 +64,9 @@ function setUpSearch() {
     if (!lines.length) return;
     search.at = (search.at + by + lines.length) % lines.length;
     tell();
-    await goToLine(lines[search.at] ?? 0);
+    const line = lines[search.at] ?? 0;
+    history.replaceState(null, "", `#L${line}`);
+    await goToLine(line);
     if (words === search.words) highlight(words);
   }
 
