@@ -15,6 +15,7 @@ mod mirror;
 mod mirrors;
 mod native;
 mod pages;
+mod readme;
 mod records;
 mod repair;
 mod reports;

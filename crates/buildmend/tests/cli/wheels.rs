@@ -22,7 +22,7 @@ def build_wheel(folder, settings):
     return "plain-1.0-py3-none-any.whl"
 "#;
 
-fn plain_wheel(files: &[(&str, &str)]) -> Place {
+pub(crate) fn plain_wheel(files: &[(&str, &str)]) -> Place {
     let place = Place::new();
     place.write(&[
         ("plain/pyproject.toml", "[build-system]\nrequires = []\nbuild-backend = 'own'\nbackend-path = ['.']"),
