@@ -48,9 +48,10 @@ pub(crate) fn missing(
         own.filter_map(|entry| entry.file_name().to_str().filter(|name| needs.contains_key(*name)).map(String::from)),
     );
 
-    let on_this_machine = loaders_cache();
+    let loaders_cache = host::loaders_cache();
+    let on_this_machine: BTreeMap<&str, &str> = host::libraries_in(&loaders_cache).collect();
     let lacking = needs.into_iter().filter(|(name, _)| !at_hand.contains(name)).filter_map(|(name, versions)| {
-        let version = match on_this_machine.get(&name) {
+        let version = match on_this_machine.get(name.as_str()) {
             Some(path) => Some(
                 versions
                     .difference(&versions_defined_by(path))
@@ -92,24 +93,12 @@ fn add_needs(bytes: &[u8], needs: &mut Needs) {
     }
 }
 
-fn versions_defined_by(library: &Utf8Path) -> BTreeSet<String> {
+fn versions_defined_by(library: &str) -> BTreeSet<String> {
     let bytes = fs_err::read(library).unwrap_or_default();
     let Ok(elf) = Elf::parse(&bytes) else { return BTreeSet::new() };
     let names =
         elf.verdef.iter().flatten().filter_map(|definition| definition.iter().next().map(|first| first.vda_name));
     names.filter_map(|name| elf.dynstrtab.get_at(name)).map(String::from).collect()
-}
-
-/// The path of each library that this machine's loader knows.
-fn loaders_cache() -> BTreeMap<String, Utf8PathBuf> {
-    let listing =
-        host::ask(host::find("ldconfig").unwrap_or_else(|| "/sbin/ldconfig".into()), &["-p"]).unwrap_or_default();
-    let entries = listing.lines().filter(|line| line.contains("64")).filter_map(|line| {
-        let (name, path) = line.split_once(" => ")?;
-        Some((name.split_whitespace().next()?.to_owned(), path.into()))
-    });
-    // The first entry of a name is the one that the loader takes.
-    entries.rev().collect()
 }
 
 fn is_from_conda_forge(library: &str, built_in: &Environment) -> bool {

@@ -76,8 +76,7 @@ impl Workspace {
     /// The folders of a finished build and the last sealed job that ran in them, if they are still there.
     pub fn reopen(home: &Home, id: &str) -> Result<Option<(Self, Job)>> {
         let folder = home.path().join("work").join(id);
-        let Some(job) = fs_err::read(folder.join(LAST_JOB)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok())
-        else {
+        let Some(job) = files::read_json(&folder.join(LAST_JOB)) else {
             return Ok(None);
         };
         let lock = Lock::try_take(&folder.join("lock"))?.ok_or_else(|| {
@@ -99,7 +98,7 @@ impl Workspace {
     }
 
     pub(crate) fn note_job(&self, job: &Job) -> Result<()> {
-        Ok(files::write_whole(&self.path(LAST_JOB), serde_json::to_vec(job).map_err(std::io::Error::from)?)?)
+        Ok(files::write_json(&self.path(LAST_JOB), job)?)
     }
 
     /// Writes a file of buildmend's own that phases can read, and gives its path in the sandbox.

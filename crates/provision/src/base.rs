@@ -1,24 +1,18 @@
 //! The system that a build stands on: this machine's, a minimal Debian, or the user's own image.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
 
-use buildmend_model::{Base, Error, Event, Result};
+use buildmend_model::{Base, Result};
 use buildmend_sandbox::{Mount, USER_ID};
 use camino::{Utf8Path, Utf8PathBuf};
-use sha2::{Digest, Sha256};
 
-use crate::{Provisioner, archive, cache, debian, files, layout};
+use crate::{Provisioner, cache, debian, files, image, layout};
 
 /// What a build may read of this machine's `/etc`: what compilers and their tools need, and nothing private.
 /// A name that ends in `*` stands for all that start with the rest.
 const HOST_SETTINGS: &str = "alternatives ld.so.* os-release *-release debian_version protocols services mime.types \
     magic ssl/certs ssl/openssl.cnf pki/tls/certs pki/ca-trust ca-certificates crypto-policies java* python* perl R \
     openmpi ucx libibverbs.d OpenCL clang fonts xml sgml texmf terminfo";
-
-/// Folders of an image that belong to the running system or to its users.
-const NOT_OF_THE_SYSTEM: [&str; 13] =
-    ["proc", "sys", "dev", "run", "tmp", "home", "root", "mnt", "media", "etc", "build", "buildmend", cache::MEASURE];
 
 #[derive(Debug, Clone)]
 pub(crate) struct Root {
@@ -40,7 +34,7 @@ impl Root {
         let (folder, sha256) = match base {
             Base::Host => ("/".into(), None),
             Base::Debian(suite) => (debian::bootstrap(provisioner, suite)?, None),
-            Base::Root(path) => open_image(provisioner, path).map(|(folder, hash)| (folder, Some(hash)))?,
+            Base::Root(path) => image::open(provisioner, path).map(|(folder, hash)| (folder, Some(hash)))?,
         };
         let suite = if let Base::Debian(suite) = base { Some(suite.clone()) } else { None };
         let mut root = Self { folder, id: String::new(), sha256, suite, own_settings };
@@ -87,8 +81,9 @@ impl Root {
     }
 
     fn image_mounts(&self) -> Vec<Mount> {
-        let names =
-            files::names_in(&self.folder).into_iter().filter(|name| !NOT_OF_THE_SYSTEM.contains(&name.as_str()));
+        let names = files::names_in(&self.folder)
+            .into_iter()
+            .filter(|name| name != "etc" && image::is_of_the_system(name.as_ref()));
         names.filter_map(|name| Mount::mirror(&self.folder.join(&name), Utf8Path::new("/").join(name))).collect()
     }
 }
@@ -142,11 +137,6 @@ pub(crate) fn distribution(root: &Utf8Path) -> String {
     format!("{} {}", field("ID=").unwrap_or("linux"), field("VERSION_ID=").unwrap_or_default()).trim().into()
 }
 
-/// Whether builds see the folder of that name at the top of a user's image.
-pub fn is_of_the_system(name: &std::ffi::OsStr) -> bool {
-    name == "etc" || !NOT_OF_THE_SYSTEM.iter().any(|hidden| name == *hidden)
-}
-
 /// The version of the C library under `root`, read from the library itself. 2.17 is the oldest that conda-forge serves.
 pub(crate) fn glibc_version(root: &Utf8Path) -> String {
     const BEFORE: &[u8] = b"release version ";
@@ -158,55 +148,4 @@ pub(crate) fn glibc_version(root: &Utf8Path) -> String {
         Some(digits.map(|&byte| char::from(byte)).collect::<String>().trim_end_matches('.').to_owned())
     });
     version.unwrap_or_else(|| "2.17".into())
-}
-
-/// The folder that holds a user's image, and the image's hash.
-fn open_image(provisioner: &Provisioner, path: &Utf8Path) -> Result<(Utf8PathBuf, String)> {
-    const HINT: &str = "root:PATH takes the folder of a Linux system, or the tar file that `docker export` writes";
-    let path = path.canonicalize_utf8().map_err(|error| Error::input(format!("cannot open {path}: {error}"), HINT))?;
-    let bases = provisioner.home.folder("bases")?;
-    // Reading a whole image takes seconds, so its hash is kept for as long as no file's metadata changes.
-    let known = bases.join(format!("hash-{}", &hash_image(&path, Depth::Metadata)?[..24]));
-    let hash = match fs_err::read_to_string(&known).ok().filter(|hash| buildmend_model::names::is_sha256(hash)) {
-        Some(hash) => hash,
-        None => {
-            provisioner.watch.send(Event::Working("hashing the base"));
-            let hash = if path.is_dir() { hash_image(&path, Depth::Contents)? } else { files::sha256_of_file(&path)? };
-            files::write_whole(&known, &hash)?;
-            hash
-        }
-    };
-    let folder = if path.is_dir() { path.clone() } else { bases.join(format!("root-{}", &hash[..16])) };
-    if folder != path {
-        cache::keep(&folder, &provisioner.watch, |partial| archive::unpack(&path, partial, &provisioner.watch))?;
-    }
-    if ["bin/sh", "usr/bin/sh"].iter().all(|shell| folder.join(shell).symlink_metadata().is_err()) {
-        return Err(Error::input(format!("{path} holds no /bin/sh"), HINT));
-    }
-    Ok((folder, hash))
-}
-
-#[derive(Clone, Copy)]
-enum Depth {
-    Metadata,
-    Contents,
-}
-
-fn hash_image(image: &Utf8Path, depth: Depth) -> Result<String> {
-    let is_seen = |entry: &walkdir::DirEntry| entry.depth() != 1 || is_of_the_system(entry.file_name());
-    let mut hasher = Sha256::new();
-    // What this user cannot read, the build cannot either.
-    for entry in walkdir::WalkDir::new(image).sort_by_file_name().into_iter().filter_entry(is_seen).flatten() {
-        let metadata = entry.metadata().map_err(std::io::Error::from)?;
-        let state = match depth {
-            Depth::Metadata => {
-                format!("{} {} {}.{}", metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec())
-            }
-            Depth::Contents if metadata.is_file() => files::sha256_of_file(entry.path()).unwrap_or_default(),
-            Depth::Contents => entry.path().read_link().unwrap_or_default().display().to_string(),
-        };
-        let name = entry.path().strip_prefix(image).unwrap_or(entry.path());
-        hasher.update(format!("{} {:o} {state}\0", name.display(), metadata.mode()));
-    }
-    Ok(hex::encode(hasher.finalize()))
 }

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use buildmend_model::{Event, Result, Watch};
 use camino::{Utf8Path, Utf8PathBuf};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
@@ -33,6 +35,15 @@ pub fn sha256_of_file(path: impl AsRef<Path>) -> io::Result<String> {
 /// Writes `path` whole or not at all. A link at `path` is replaced, never followed.
 pub fn write_whole(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
     write_with_mode(path, bytes.as_ref(), 0o644)
+}
+
+pub fn write_json(path: &Utf8Path, value: &impl Serialize) -> io::Result<()> {
+    write_whole(path, serde_json::to_vec(value)?)
+}
+
+/// None where it is absent or damaged, which for a cache is the same.
+pub fn read_json<T: DeserializeOwned>(path: &Utf8Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
 pub fn write_script(path: &Utf8Path, text: &str) -> io::Result<()> {

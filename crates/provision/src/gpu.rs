@@ -22,15 +22,12 @@ pub(crate) struct Driver {
 
 /// The models of this machine's GPUs.
 pub fn models() -> Vec<String> {
-    let listing =
-        host::find("nvidia-smi").and_then(|smi| host::ask(smi, &["--query-gpu=name", "--format=csv,noheader"]));
-    listing.unwrap_or_default().lines().map(Into::into).collect()
+    host::ask_gpus("name").unwrap_or_default()
 }
 
 impl Driver {
     pub(crate) fn of_this_machine() -> Result<Self> {
-        let loader = host::find("ldconfig").unwrap_or_else(|| "/sbin/ldconfig".into());
-        Self::found("/".into(), &host::ask(loader, &["-p"]).unwrap_or_default(), host::find("nvidia-smi"))
+        Self::found("/".into(), &host::loaders_cache(), host::find("nvidia-smi"))
     }
 
     /// `loaders_cache` is what `ldconfig -p` prints.
@@ -65,13 +62,10 @@ impl Driver {
 
 /// The driver's 64-bit libraries by name, each with the file that the loader would take.
 fn libraries(loaders_cache: &str) -> BTreeMap<&str, &str> {
-    fn entry(line: &str) -> Option<(&str, &str)> {
-        let (head, file) = line.trim().split_once(" => ")?;
-        let (name, kind) = head.split_once(' ')?;
-        let is_wanted = LIBRARIES.iter().any(|start| name.starts_with(start)) && kind.contains("64");
-        (is_wanted && !file.contains("/stubs/")).then_some((name, file))
-    }
-    loaders_cache.lines().rev().filter_map(entry).collect()
+    let is_of_the_driver = |name: &str| LIBRARIES.iter().any(|start| name.starts_with(start));
+    host::libraries_in(loaders_cache)
+        .filter(|(name, file)| is_of_the_driver(name) && !file.contains("/stubs/"))
+        .collect()
 }
 
 #[cfg(test)]

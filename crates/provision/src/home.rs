@@ -21,6 +21,12 @@ impl Home {
         &self.0
     }
 
+    /// The bytes that this user may still write on its disk.
+    pub(crate) fn room(&self) -> Result<u64> {
+        let disk = rustix::fs::statvfs(self.folder("")?.as_std_path()).map_err(std::io::Error::from)?;
+        Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+
     /// A folder of the home, created if need be.
     pub fn folder(&self, name: impl AsRef<Utf8Path>) -> Result<Utf8PathBuf> {
         let folder = self.0.join(name);

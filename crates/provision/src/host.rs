@@ -46,10 +46,29 @@ pub fn run(command: &mut Command, watch: &Watch) -> Result<std::result::Result<S
     Ok(if status.success() { Ok(text) } else { Err(text) })
 }
 
+/// A line for each of this machine's NVIDIA GPUs, with these `fields` between commas. None if there is no driver to ask.
+pub(crate) fn ask_gpus(fields: &str) -> Option<Vec<String>> {
+    let listing = ask(find("nvidia-smi")?, &[&format!("--query-gpu={fields}"), "--format=csv,noheader"])?;
+    Some(listing.lines().map(|line| line.trim().into()).collect())
+}
+
+/// What `ldconfig -p` prints.
+pub fn loaders_cache() -> String {
+    ask(find("ldconfig").unwrap_or_else(|| "/sbin/ldconfig".into()), &["-p"]).unwrap_or_default()
+}
+
+/// The name and the file of each 64-bit library in a loader's cache. Of two with one name, the loader takes the later.
+pub fn libraries_in(loaders_cache: &str) -> impl Iterator<Item = (&str, &str)> {
+    loaders_cache.lines().rev().filter_map(|line| {
+        let (head, file) = line.trim().split_once(" => ")?;
+        let (name, kind) = head.split_once(' ')?;
+        kind.contains("64").then_some((name, file))
+    })
+}
+
 /// The compute capabilities of this machine's NVIDIA GPUs, without the dot.
 pub fn cuda_archs() -> Vec<String> {
-    let listing = find("nvidia-smi").and_then(|smi| ask(smi, &["--query-gpu=compute_cap", "--format=csv,noheader"]));
-    let mut archs: Vec<String> = listing.unwrap_or_default().lines().map(|line| line.trim().replace('.', "")).collect();
+    let mut archs: Vec<String> = ask_gpus("compute_cap").iter().flatten().map(|each| each.replace('.', "")).collect();
     archs.retain(|arch| arch.parse::<u16>().is_ok());
     archs.sort();
     archs.dedup();

@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
-pub use crate::base::is_of_the_system;
+pub use crate::image::is_of_the_system;
 use crate::toolchain::{compilers, holds_the_home, python, rust};
 use crate::{base, host};
 

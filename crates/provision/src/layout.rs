@@ -1,23 +1,28 @@
 //! Where things are inside every sandbox. Constant paths keep caches valid and builds reproducible.
 
-use buildmend_model::Layer;
+use buildmend_model::{Layer, Platform};
 
 pub const RUST: &str = "/buildmend/rust";
 /// A newer Cargo, which picks dependencies for an older pinned Rust.
-pub const RESOLVER: &str = "/buildmend/resolver";
+pub(crate) const RESOLVER: &str = "/buildmend/resolver";
 pub const COMPILERS: &str = "/buildmend/compilers";
 pub const PYTHON: &str = "/buildmend/python";
 pub const TOOLS: &str = "/buildmend/tools";
 pub const COMPILE_CACHE: &str = "/buildmend/sccache";
 /// conda-forge's packages from a `cuda=` pin, a recipe or repair.
 pub const PREFIX: &str = "/buildmend/env";
-pub const CERTIFICATES: &str = "/buildmend/certificates.pem";
+pub(crate) const CERTIFICATES: &str = "/buildmend/certificates.pem";
 
 /// The folder in a toolchain's prefix that goes on `PATH`. It holds only what was asked for.
 pub const EXPOSED: &str = "exposed";
 
-pub const BASE_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub(crate) const BASE_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 pub const HOME: &str = "/build/home";
+
+/// The folder of conda-forge's CUDA that is laid out as NVIDIA's own toolkit is.
+pub fn cuda_root(platform: Platform) -> String {
+    format!("{PREFIX}/targets/{}", platform.cuda_target())
+}
 
 pub fn of(layer: Layer) -> &'static str {
     match layer {

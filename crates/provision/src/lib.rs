@@ -15,6 +15,7 @@ mod home;
 pub mod host;
 mod http;
 pub mod identity;
+mod image;
 pub mod lasting;
 pub mod layout;
 mod provisioner;

@@ -68,17 +68,21 @@ impl Provisioner {
 
     /// The newest package of that name that would run on this machine.
     pub fn newest_from_conda_forge(&self, name: &str) -> Result<Package> {
-        let packages = self.conda.solve(&[Spec::new(name, "")], &[], &base::glibc_version("/".into()), &[])?;
+        let packages = self.solve_for_this_machine(&[Spec::new(name, "")])?;
         let package = packages.unwrap_or_default().into_iter().find(|package| package.requested);
         package
             .ok_or_else(|| Error::machine(format!("conda-forge has no {name} for this machine"), "check your mirror"))
+    }
+
+    pub(crate) fn solve_for_this_machine(&self, wanted: &[Spec]) -> Result<Resolution> {
+        self.conda.solve(wanted, &[], &base::glibc_version("/".into()), &[])
     }
 
     fn own_bubblewrap(&self) -> Result<Utf8PathBuf> {
         let prefix = self.home.folder("conda")?.join("bubblewrap");
         cache::keep(&prefix, &self.watch, |partial| {
             let wanted = [Spec::new("bubblewrap", ">=0.11")];
-            let packages = self.conda.solve(&wanted, &[], &base::glibc_version("/".into()), &[])?.map_err(|why| {
+            let packages = self.solve_for_this_machine(&wanted)?.map_err(|why| {
                 let message = format!("this machine has no bubblewrap with overlays, nor does conda-forge: {why}");
                 Error::machine(message, "install bubblewrap 0.11 or later")
             })?;

@@ -5,14 +5,13 @@ use buildmend_sandbox::{Job, Mount};
 use bytesize::ByteSize;
 
 use crate::toolchain::compilers;
-use crate::{Provisioner, Spec, base, identity};
+use crate::{Provisioner, Spec, identity};
 
 impl Provisioner {
     /// Fails unless the home has `room` bytes free, and a sandbox can write there now.
     pub fn vet_machine(&self, room: u64) -> Result<()> {
         let folder = self.home.folder("tmp")?;
-        let disk = rustix::fs::statvfs(folder.as_std_path()).map_err(std::io::Error::from)?;
-        if disk.f_bavail.saturating_mul(disk.f_frsize) < room {
+        if self.home.room()? < room {
             let message = format!("the disk of {} has less than {} free", self.home.path(), ByteSize(room));
             return Err(Error::machine(message, "free some disk, as with `buildmend gc`"));
         }
@@ -46,7 +45,7 @@ impl Provisioner {
             Tool::Rust | Tool::Python => vec![Spec::new(tool.name(), version)],
             Tool::Cuda => vec![Spec::new("cuda-version", version)],
         };
-        self.conda.solve(&wanted, &[], &base::glibc_version("/".into()), &[])?.map(drop).map_err(|why| {
+        self.solve_for_this_machine(&wanted)?.map(drop).map_err(|why| {
             let message = format!("conda-forge cannot supply {}={version}: {}", tool.name(), why.trim());
             Error::input(message, "pick a version that it has")
         })

@@ -39,12 +39,11 @@ impl Archive {
 
     /// The one that `source` last stood for.
     fn recall(provisioner: &Provisioner, source: &Source) -> Option<Self> {
-        let archive: Self = serde_json::from_slice(&fs_err::read(note_of(provisioner, source)).ok()?).ok()?;
-        archive.is_whole(provisioner).then_some(archive)
+        files::read_json::<Self>(&note_of(provisioner, source)).filter(|archive| archive.is_whole(provisioner))
     }
 
     fn note_as(&self, provisioner: &Provisioner, source: &Source) -> Result<()> {
-        Ok(files::write_whole(&note_of(provisioner, source), serde_json::to_vec(self).map_err(std::io::Error::from)?)?)
+        Ok(files::write_json(&note_of(provisioner, source), self)?)
     }
 }
 

@@ -27,7 +27,7 @@ impl Conda {
         let channel = registries::conda_forge()?.address;
         let question = format!("{channel} {:?} {glibc} {wanted:?} {pins:?} {leave_out:?}", self.platform);
         let answer = self.home.folder("conda/solved")?.join(files::short_hash(question));
-        let earlier = fs_err::read(&answer).ok().and_then(|bytes| serde_json::from_slice::<Vec<Package>>(&bytes).ok());
+        let earlier = files::read_json::<Vec<Package>>(&answer);
         if let Some(packages) = earlier.as_ref().filter(|_| registries::is_fresh(&answer, FRESH_FOR)) {
             return Ok(Ok(packages.clone()));
         }
@@ -35,7 +35,7 @@ impl Conda {
         match (self.ask(wanted, pins, glibc), earlier) {
             (Ok(Ok(records)), _) => {
                 let packages = needed(&records, wanted, leave_out)?;
-                files::write_whole(&answer, serde_json::to_vec(&packages).map_err(std::io::Error::from)?)?;
+                files::write_json(&answer, &packages)?;
                 Ok(Ok(packages))
             }
             (Ok(Err(why)), _) => Ok(Err(why)),

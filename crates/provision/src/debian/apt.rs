@@ -6,13 +6,13 @@ use buildmend_model::{Error, Event, Origin, Package, Result, names};
 use buildmend_sandbox::{Finished, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Contents, alternatives};
+use super::Contents;
 use crate::base::Root;
 use crate::files::{self, Lock};
 use crate::registries::{self, DebianMirror};
 use crate::{Environment, Provisioner, Resolution, Spec, cache};
 
-const REGISTRY: &str = "the base's package archive";
+pub(super) const REGISTRY: &str = "the base's package archive";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Read after the base's own settings: it moves all state to `/apt`, and drops hooks and indexes that serve a desktop.
@@ -39,20 +39,10 @@ Acquire::IndexTargets::deb::Contents-suite { MetaKey "Contents-$(ARCHITECTURE)";
   Description "Contents"; KeepCompressed "true"; KeepCompressedAs "gz"; PDiffs "false"; };
 "#;
 
-/// Unpacks each package with `/lib`, `/bin` and `/sbin` merged into `usr/`, and keeps its install script to be read.
-const UNPACK: &str = r#"set -e
-cd /overlay
-for folder in bin sbin lib lib64; do mkdir -p "usr/$folder"; ln -s "usr/$folder" "$folder"; done
-for package; do
-    dpkg-deb --fsys-tarfile "$package" >/tmp/files.tar
-    tar -xf /tmp/files.tar --keep-directory-symlink --no-same-owner
-    dpkg-deb --info "$package" postinst >>install-scripts 2>/dev/null || true
-done"#;
-
 pub(crate) struct Apt<'a> {
-    provisioner: &'a Provisioner,
-    root: &'a Root,
-    state: Utf8PathBuf,
+    pub(super) provisioner: &'a Provisioner,
+    pub(super) root: &'a Root,
+    pub(super) state: Utf8PathBuf,
 }
 
 impl<'a> Apt<'a> {
@@ -85,39 +75,6 @@ impl<'a> Apt<'a> {
         Ok(Ok(packages))
     }
 
-    /// A folder that holds the files of `packages`, with their alternatives linked. No install script runs.
-    pub(crate) fn overlay(&self, packages: &[Package]) -> Result<Utf8PathBuf> {
-        let Provisioner { home, watch, .. } = self.provisioner;
-        let hashes: Vec<&str> = packages.iter().map(|package| package.sha256.as_str()).collect();
-        let overlay = home.folder("debian/overlays")?.join(files::short_hash(hashes.concat()));
-        cache::keep(&overlay, watch, |partial| {
-            self.download(packages)?;
-            watch.send(Event::Working("unpacking packages"));
-            let scratch = partial.join("tmp");
-            fs_err::create_dir(&scratch)?;
-            let mut environment = Environment::sealed(self.root.mounts(None));
-            environment.mounts.extend([
-                Mount::read_only(home.folder("debian/packages")?, "/packages"),
-                Mount::writable(partial, "/overlay"),
-                Mount::writable(&scratch, "/tmp"),
-            ]);
-            let command = ["sh", "-c", UNPACK, "sh"].map(String::from).into_iter();
-            let job = environment.job(command.chain(hashes.iter().map(|hash| format!("/packages/{hash}.deb"))));
-            let finished = self.provisioner.sandbox()?.run(&job, watch)?;
-            if !finished.passed() {
-                let message = format!("cannot unpack Debian's packages: {}", finished.text().trim());
-                return Err(Error::machine(message, "check that the disk under BUILDMEND_HOME has room"));
-            }
-            files::remove_tree(&scratch)?;
-            alternatives::link(partial, &files::read_contained(partial, "install-scripts").unwrap_or_default())
-        })?;
-        Ok(overlay)
-    }
-
-    pub(crate) fn missing<'p>(&self, packages: &'p [Package]) -> Vec<&'p Package> {
-        packages.iter().filter(|package| !self.cached(package).is_file()).collect()
-    }
-
     /// The index of which package holds which file, made once a month.
     pub(crate) fn contents(&self) -> Result<Contents> {
         let index = self.provisioner.home.folder(Contents::FOLDER)?.join(&self.root.id);
@@ -135,66 +92,25 @@ impl<'a> Apt<'a> {
         Contents::open(&index)
     }
 
-    fn cached(&self, package: &Package) -> Utf8PathBuf {
-        self.provisioner.home.path().join(format!("debian/packages/{}.deb", package.sha256))
-    }
-
-    fn download(&self, packages: &[Package]) -> Result<()> {
-        let Provisioner { home, watch, .. } = self.provisioner;
-        home.folder("debian/packages")?;
-        for package in packages {
-            if files::sha256_of_file(self.cached(package)).is_ok_and(|hash| hash != package.sha256) {
-                fs_err::remove_file(self.cached(package))?;
-            }
-        }
-        let missing = self.missing(packages);
-        let Some(first) = missing.first() else { return Ok(()) };
-        registries::need_network(&format!("{} {} from {REGISTRY}", first.name, first.version))?;
-        let _lock = self.refresh()?;
-        let bytes = missing.iter().map(|package| package.size).sum();
-        watch.send(Event::DownloadStarted { origin: Origin::Debian, packages: missing.len(), bytes });
-        let incoming = self.state.join("incoming");
-        files::empty_folder(&incoming)?;
-        let versions = missing.iter().map(|package| format!("{}={}", package.name, package.version));
-        let arguments: Vec<String> = ["download".into()].into_iter().chain(versions).collect();
-        let finished = self.apt_get("", &arguments, Some("/apt/incoming".into()));
-        watch.send(Event::DownloadFinished);
-        let finished = finished?;
-        for name in files::names_in(&incoming) {
-            let hash = files::sha256_of_file(incoming.join(&name))?;
-            if let Some(package) = missing.iter().find(|package| package.sha256 == hash) {
-                fs_err::rename(incoming.join(name), self.cached(package))?;
-            }
-        }
-        let (lacking, why) = (self.missing(packages), complaints(&finished));
-        let blamed = lacking.iter().find(|package| why.contains(&format!("'{}'", package.name))).or(lacking.first());
-        blamed.map_or(Ok(()), |Package { name, version, .. }| {
-            let why = if finished.passed() { "the file there has another hash" } else { &why };
-            Err(Error::machine(
-                format!("cannot get {name} {version} from {REGISTRY}: {why}"),
-                "check the network; if the archive has dropped that version, build afresh",
-            ))
-        })
-    }
-
+    /// Also drops lists that are damaged or of another mirror, which apt would go on using.
     fn lock(&self) -> Result<Lock> {
-        for folder in ["lists/partial", "cache/archives/partial"] {
-            fs_err::create_dir_all(self.state.join(folder))?;
+        fs_err::create_dir_all(self.state.join("cache/archives/partial"))?;
+        let lock = Lock::take(&self.state.join("lock"), &self.provisioner.watch)?;
+        let (updated, lists, sources) = (self.state.join("updated"), self.state.join("lists"), self.sources()?);
+        let has_moved =
+            !registries::is_offline() && fs_err::read(&updated).is_ok_and(|then| then != sources.as_bytes());
+        if updated.exists() && (has_moved || !cache::is_unchanged(&lists, &lists.with_extension("measure"))) {
+            files::remove_at_once(&lists)?;
+            fs_err::remove_file(updated)?;
         }
-        Lock::take(&self.state.join("lock"), &self.provisioner.watch)
+        fs_err::create_dir_all(lists.join("partial"))?;
+        Ok(lock)
     }
 
-    /// Takes the lock, and sees that the lists of packages are at most a day old, and from today's mirror.
-    fn refresh(&self) -> Result<Lock> {
+    /// Takes the lock, and sees that the lists of packages are at most a day old.
+    pub(super) fn refresh(&self) -> Result<Lock> {
         let lock = self.lock()?;
-        let (updated, lists) = (self.state.join("updated"), self.state.join("lists"));
-        // apt takes lists for whole by their dates alone.
-        if !cache::is_unchanged(&lists, &lists.with_extension("measure")) {
-            files::remove_at_once(&lists)?;
-            files::write_whole(&updated, "never")?;
-            fs_err::create_dir_all(lists.join("partial"))?;
-        }
-        if !registries::is_fresh(&updated, DAY) || fs_err::read_to_string(updated)? != self.sources()? {
+        if !registries::is_fresh(&self.state.join("updated"), DAY) {
             self.update("")?;
         }
         Ok(lock)
@@ -224,7 +140,12 @@ impl<'a> Apt<'a> {
     }
 
     /// The network is on only for a call that names a folder to download into.
-    fn apt_get(&self, settings: &str, arguments: &[String], download_into: Option<&Utf8Path>) -> Result<Finished> {
+    pub(super) fn apt_get(
+        &self,
+        settings: &str,
+        arguments: &[String],
+        download_into: Option<&Utf8Path>,
+    ) -> Result<Finished> {
         let mut settings = [SETTINGS, settings].concat();
         let mut environment = Environment::sealed(self.root.mounts(None));
         environment.mounts.push(Mount::writable(&self.state, "/apt"));
@@ -250,7 +171,7 @@ impl<'a> Apt<'a> {
     }
 }
 
-fn complaints(finished: &Finished) -> String {
+pub(super) fn complaints(finished: &Finished) -> String {
     let text = buildmend_model::mask_secrets(&finished.text());
     let lines = text.lines().filter_map(|line| line.strip_prefix("E: ").or(line.strip_prefix("W: ")));
     lines.take(3).collect::<Vec<_>>().join("; ")

@@ -4,6 +4,7 @@ mod alternatives;
 mod apt;
 mod bootstrap;
 mod contents;
+mod overlay;
 mod wanted;
 
 pub(crate) use apt::Apt;

@@ -5,8 +5,8 @@ use buildmend_sandbox::Mount;
 use camino::Utf8Path;
 
 use super::{Foundation, Needs, exposed, unavailable};
-use crate::toolchain::{compilers, holds_the_home, in_place, python, rust};
-use crate::{Python, Rust, Spec, layout};
+use crate::toolchain::{compilers, in_place, python, rust};
+use crate::{Python, Rust, Spec, identity, layout};
 
 impl Foundation<'_> {
     pub(super) fn add_compilers(&mut self, request: &Request) -> Result<()> {
@@ -21,13 +21,8 @@ impl Foundation<'_> {
         }
         for toolchain in &request.toolchains {
             let Toolchain::Path(folder) = toolchain else { continue };
-            let found = compilers::in_folder(folder);
-            if holds_the_home(folder) || (found.is_none() && !folder.join("bin/rustc").is_file()) {
-                let message =
-                    format!("{folder} is not a toolchain of its own: its bin must hold rustc, clang, gcc or cc");
-                return Err(Error::input(message, "name the folder that holds the toolchain's bin and lib"));
-            }
-            if let Some(found) = found.filter(|_| programs.is_none()) {
+            identity::folder_of(toolchain, self.provisioner.platform)?;
+            if let Some(found) = compilers::in_folder(folder).filter(|_| programs.is_none()) {
                 let at = request.seen_at.get(folder).unwrap_or(folder);
                 self.mounts.push(Mount::read_only(folder, at));
                 self.pinned_path.push(at.join("bin").into());
@@ -157,7 +152,7 @@ impl Foundation<'_> {
     }
 
     fn add_conda_python(&mut self, versions: &str) -> Result<Python> {
-        let version = self.add_layer(Layer::Python, &[Spec::new("python", versions)], &["pip", "ld_impl_"])?;
+        let version = self.add_layer(Layer::Python, &[Spec::new("python", versions)], &python::LEAVE_OUT)?;
         self.pinned_path.push(exposed(layout::PYTHON));
         Ok(Python {
             executable: format!("{}/bin/python3", layout::PYTHON),

@@ -5,7 +5,7 @@ use camino::Utf8Path;
 use serde::Deserialize;
 
 use super::{Foundation, Needs, exposed};
-use crate::toolchain::expose;
+use crate::toolchain::{expose, python};
 use crate::{Spec, files, layout};
 
 impl Foundation<'_> {
@@ -13,7 +13,7 @@ impl Foundation<'_> {
         let lacking = needs.basics.iter().filter(|name| !self.root.has_program(name)).map(|name| Spec::new(*name, ""));
         let wanted: Vec<Spec> = needs.tools.iter().cloned().chain(lacking).collect();
         if !wanted.is_empty() {
-            self.add_layer(Layer::Tools, &wanted, &["pip", "ld_impl_"])?;
+            self.add_layer(Layer::Tools, &wanted, &python::LEAVE_OUT)?;
             self.default_path.push(exposed(layout::TOOLS));
             let tools = self.setup.layer(Layer::Tools).iter().filter(|package| package.requested);
             let versions: Vec<_> = tools.map(|package| (package.name.clone(), package.version.clone())).collect();

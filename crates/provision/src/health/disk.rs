@@ -1,7 +1,7 @@
 //! Whether the home can be written, has room, and is on a disk that suits it.
 
 use buildmend_model::Result;
-use rustix::fs::{statfs, statvfs};
+use rustix::fs::statfs;
 
 use super::{Check, Status};
 use crate::Home;
@@ -27,8 +27,7 @@ pub(super) fn checks(home: &Home) -> Result<Vec<Check>> {
         return Ok(vec![Check::of("home", Status::Failed, Err(error))?]);
     }
     let kind = statfs(path.as_std_path()).map_err(std::io::Error::from)?.f_type;
-    let room = statvfs(path.as_std_path()).map_err(std::io::Error::from)?;
-    Ok(vec![place(path.as_str(), kind as u32), free(room.f_bavail.saturating_mul(room.f_frsize))])
+    Ok(vec![place(path.as_str(), kind as u32), free(home.room()?)])
 }
 
 fn place(path: &str, kind: u32) -> Check {

@@ -66,12 +66,12 @@ fn debian_bases() -> Check {
 
 fn gpus() -> Check {
     const NAME: &str = "gpus";
-    let Some(smi) = host::find("nvidia-smi") else {
+    if host::find("nvidia-smi").is_none() {
         return Check::ok(NAME, "none, and building for CUDA needs none; --cuda-arch names those to compile for");
-    };
-    match host::ask(smi, &["--query-gpu=name,compute_cap,driver_version", "--format=csv,noheader"]) {
+    }
+    match host::ask_gpus("name,compute_cap,driver_version") {
         Some(listing) => {
-            let mut kinds: Vec<String> = listing.lines().map(described_gpu).collect();
+            let mut kinds: Vec<String> = listing.iter().map(|line| described_gpu(line)).collect();
             kinds.dedup();
             Check::ok(NAME, format!("{}; builds compile for these, and run on them with --gpu", kinds.join("; ")))
         }

@@ -2,11 +2,11 @@
 
 use buildmend_model::{Fix, Origin, Platform};
 
-use crate::layout::PREFIX;
+use crate::layout::{PREFIX, cuda_root};
 
 /// The compiler and the runtime of that release, with the variables by which builds look for them.
 pub fn toolkit(version: &str, platform: Platform) -> Vec<Fix> {
-    let root = format!("{PREFIX}/targets/{}", platform.cuda_target());
+    let root = cuda_root(platform);
     let mut fixes = vec![
         Fix::pin(Origin::CondaForge, "cuda-version", version),
         Fix::package(Origin::CondaForge, "cuda-nvcc-impl", ""),

@@ -12,6 +12,9 @@ use crate::{Environment, Provisioner, host};
 
 const DESCRIBE: &str = include_str!("describe_python.py");
 
+/// conda-forge's Python asks for these, and would put a pip and a linker of its own before the build's.
+pub(crate) const LEAVE_OUT: [&str; 2] = ["pip", "ld_impl_"];
+
 #[derive(Debug, Clone, Deserialize)]
 pub struct Python {
     /// Its path in the sandbox.

@@ -146,7 +146,7 @@ impl Blanks {
     fn of(platform: Platform) -> Self {
         Self(vec![
             ("{prefix}", layout::PREFIX.into()),
-            ("{cuda}", format!("{}/targets/{}", layout::PREFIX, platform.cuda_target())),
+            ("{cuda}", layout::cuda_root(platform)),
             ("{subdir}", platform.conda_subdir().into()),
             ("{arch}", platform.arch().into()),
         ])
