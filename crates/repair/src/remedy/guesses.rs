@@ -13,12 +13,16 @@ const NOT_FOUND: [&str; 2] = [
     r#"(?i)([\w+.-]*[\w+])[`'"]? (?:development |dev |C )?(?:librar(?:y|ies) |headers? |package |files )*(?:is |are |was |were |could )?(?:not (?:be )?(?:found|installed)|required)"#,
 ];
 
+const FAILED_PROBE: &str = r"^(?:-- Could NOT find ([\w+-]+)|checking for \w+ in -l([\w+-]+)\.\.\. no)";
+const PROBES_REACH: usize = 12;
+
 /// Words that stand where a name might, and that Debian happens to have a file or a package for.
 const NO_NAMES: &str = "file files library libraries header headers package module path directory command it is was \
     include lib config version python root tool program executable";
 
 /// The cause itself where it says what is missing, and otherwise the likeliest things, each as a cause of its own.
-pub(super) fn readings_of(cause: &Cause) -> Vec<Cause> {
+/// `log` is its round's.
+pub(super) fn readings_of(cause: &Cause, log: &str) -> Vec<Cause> {
     if cause.category != Category::Other {
         return vec![cause.clone()];
     }
@@ -35,7 +39,8 @@ pub(super) fn readings_of(cause: &Cause) -> Vec<Cause> {
         .into_iter()
         .chain(asked_of_pkg_config)
         .chain(not_found)
-        .chain(of_crate.map(String::from));
+        .chain(of_crate.map(String::from))
+        .chain(probed_in_vain(log, cause.line));
 
     let mut guesses: Vec<Cause> = Vec::new();
     for name in signs.map(|name| name.to_lowercase()) {
@@ -53,6 +58,16 @@ pub(super) fn readings_of(cause: &Cause) -> Vec<Cause> {
     guesses
 }
 
+/// What CMake or `configure` looked for just before it gave up at `line`. Alternatives are tried best first.
+fn probed_in_vain(log: &str, line: u64) -> Vec<String> {
+    let Ok(probe) = Regex::new(FAILED_PROBE) else { return Vec::new() };
+    let line = usize::try_from(line).unwrap_or_default();
+    let just_before = log.split('\n').take(line).skip(line.saturating_sub(PROBES_REACH));
+    just_before
+        .filter_map(|text| Some(probe.captures(text)?.iter().skip(1).flatten().next()?.as_str().into()))
+        .collect()
+}
+
 pub(super) fn is_guess(cause: &Cause) -> bool {
     cause.confidence == Confidence::Low && cause.rule.is_none()
 }
@@ -65,7 +80,18 @@ mod tests {
         let mut cause = Cause::new(Category::Other, None, 1, text);
         (cause.owner, cause.in_build_script) = (Some(owner.into()), true);
         cause.variables = variables.iter().map(ToString::to_string).collect();
-        readings_of(&cause).into_iter().filter_map(|guess| guess.subject).collect()
+        readings_of(&cause, "").into_iter().filter_map(|guess| guess.subject).collect()
+    }
+
+    #[test]
+    fn a_message_that_names_nothing_is_read_by_the_probes_before_it() {
+        let log = format!(
+            "-- Could NOT find Doxygen\n{}-- Could NOT find OpenSSL, try again\nchecking for gcry_check in -lgcrypt... no\n\
+             No backend.\n-- Could NOT find Later",
+            "-- fine\n".repeat(20)
+        );
+        let guesses = readings_of(&Cause::new(Category::Other, None, 24, "No backend."), &log);
+        assert_eq!(guesses.into_iter().filter_map(|guess| guess.subject).collect::<Vec<_>>(), ["openssl", "gcrypt"]);
     }
 
     #[test]

@@ -47,7 +47,7 @@ impl Source {
             Self::Catalog => catalog::by_message(context),
             _ => Vec::new(),
         };
-        for cause in guesses::readings_of(context.cause) {
+        for cause in guesses::readings_of(context.cause, &context.log()) {
             let context = &Context { cause: &cause, ..*context };
             let Some(wanted) = context.wanted() else { continue };
             // The base's archive has one version of each thing, and it is the one that was met.
