@@ -11,7 +11,14 @@ buildmend=${BUILDMEND:-$here/../target/release/buildmend}
 export BUILDMEND_HOME=${BUILDMEND_HOME:-$here/../target/bench-home}
 work=$(mktemp -d)
 name=bench-$$
-trap 'rm -rf "$work"; for each in fetch both new; do "$buildmend" experiment delete "$name-$each" &>/dev/null || :; done' EXIT
+
+clean_up() {
+    rm -rf "$work"
+    for each in fetch both new; do
+        "$buildmend" experiment delete "$name-$each" &>/dev/null || :
+    done
+}
+trap clean_up EXIT
 
 experiment() {
     "$buildmend" experiment run "$name-$1" --from "rust=$old" --to "rust=$new" --projects "$list" --json "${@:2}" >"$work/$1.json"

@@ -1,5 +1,6 @@
 //! Runs the phases of one round, and keeps their log.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -132,6 +133,11 @@ impl Runner<'_> {
         let log = format!("error: {why}\n").into_bytes();
         let finished = Finished { ending: Ending::Exited(1), log, seconds: 0.0, cpu_seconds: 0.0, peak_memory: 0 };
         self.record(&self.named(name), Vec::new(), false, &finished).err().unwrap_or(Halt::Done)
+    }
+
+    /// What the phase that failed printed.
+    pub(crate) fn failed_output(&self) -> Option<Cow<'_, str>> {
+        Some(String::from_utf8_lossy(&self.attempt.log[self.attempt.failure.as_ref()?.output.clone()]))
     }
 
     /// Forgets the last phase, which is to run again once what stood in its way is mended. Its output stays in the log.

@@ -16,6 +16,10 @@ pub(super) fn candidates(context: &Context<'_>) -> Vec<Candidate> {
             halves.take_while(|&jobs| jobs > 0).map(|jobs| vec![Fix::jobs(jobs)]).collect()
         }
         Category::VersionMismatch if cause.subject.as_deref() == Some("cuda") => other_cuda_releases(context),
+        // A dependency that is too new for this Cargo to read need not have said so.
+        Category::VersionMismatch if !is_compiling && cause.text.contains("edition20") => {
+            builder.pin_to_release_day(Origin::Cargo).map(|pin| vec![pin]).into_iter().collect()
+        }
         // What built on the day of its release and does not now has been overtaken by its dependencies.
         Category::CompileError | Category::VersionMismatch | Category::LinkError | Category::Other if is_compiling => {
             let origins = [(Origin::Cargo, is_of_a_dependency(cause)), (Origin::Pypi, is_wheel)];

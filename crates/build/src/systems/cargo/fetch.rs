@@ -1,6 +1,6 @@
 //! Resolves and downloads a Cargo project's dependencies, with none of its code or its tools' settings in force.
 
-use buildmend_model::{Error, Fix, FixKind, Origin};
+use buildmend_model::{Error, Fix, FixKind, Mode, Origin, Request};
 use buildmend_provision::registries::UsersCargo;
 use buildmend_provision::{Environment, files};
 use buildmend_sandbox::{Job, Mount};
@@ -87,6 +87,11 @@ impl Cargo {
             }
             runner.lockfiles.settle(LOCKFILE, &basis, self.own_lockfile.is_some(), text);
         }
+        if runner.failed_output().is_some_and(|output| output.contains("failed to parse manifest at `/buildmend/")) {
+            runner.start_over("this Cargo cannot read every crate in the lockfile, so only those in use are fetched");
+            let arguments = fetch_of_those_in_use(runner.request);
+            flow = runner.fetch(name, self.job(fetching, "cargo", &arguments));
+        }
         flow
     }
 
@@ -146,10 +151,7 @@ impl Cargo {
     /// A manifest that Cargo refuses is bad input, and no failed build, unless it only needs a newer Cargo.
     /// In an experiment it is a result, since the other side's Cargo may accept it.
     fn blame_manifest(&self, runner: &Runner<'_>) -> Flow {
-        let Some(failure) = runner.attempt.failure.as_ref().filter(|_| !runner.request.cargo.prepare) else {
-            return Ok(());
-        };
-        let output = String::from_utf8_lossy(&runner.attempt.log[failure.output.clone()]);
+        let Some(output) = runner.failed_output().filter(|_| !runner.request.cargo.prepare) else { return Ok(()) };
         let is_refusal = [
             "to parse manifest at `/build/src",
             "to parse lock file at",
@@ -175,4 +177,24 @@ impl Cargo {
             "correct that file",
         )))
     }
+}
+
+/// `cargo tree` downloads what a build would, where `cargo fetch` takes the crates of every feature and platform too.
+/// Of the user's arguments it gets only those that choose among crates: others can name a program.
+fn fetch_of_those_in_use(request: &Request) -> Vec<&str> {
+    const WITH_A_VALUE: [&str; 6] = ["--features", "-F", "--package", "-p", "--exclude", "--target"];
+    const ALONE: [&str; 3] = ["--all-features", "--no-default-features", "--workspace"];
+    let mut given =
+        request.cargo.flags.iter().chain(&request.arguments).map(String::as_str).take_while(|word| *word != "--");
+    let edges = if matches!(request.mode, Mode::Build | Mode::Doc) { "--edges=no-dev" } else { "--edges=all" };
+    let mut arguments = vec!["tree", "--depth=0", edges];
+    arguments.extend(request.cargo.target.iter().flat_map(|target| ["--target", target]));
+    while let Some(word) = given.next() {
+        if WITH_A_VALUE.contains(&word) {
+            arguments.extend(given.next().into_iter().flat_map(|value| [word, value]));
+        } else if ALONE.contains(&word) || word.split_once('=').is_some_and(|(flag, _)| WITH_A_VALUE.contains(&flag)) {
+            arguments.push(word);
+        }
+    }
+    arguments
 }

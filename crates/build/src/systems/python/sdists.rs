@@ -49,8 +49,7 @@ pub(super) fn build_as_recorded(runner: &mut Runner<'_>, list: &str) -> Flow<Vec
 
 /// Builds the requirement for want of whose wheel the last fetch failed. If it ended for another reason, so does the round.
 pub(super) fn build_the_lacking_one(runner: &mut Runner<'_>, built: &[Built]) -> Flow<Built> {
-    let failure = runner.attempt.failure.as_ref().ok_or(Halt::Done)?;
-    let output = String::from_utf8_lossy(&runner.attempt.log[failure.output.clone()]);
+    let output = runner.failed_output().ok_or(Halt::Done)?;
     let (name, versions) = lacking(&output).ok_or(Halt::Done)?;
     if built.len() >= MOST_IN_ONE_FETCH || built.iter().any(|each| each.name == name) {
         return Err(Halt::Done);

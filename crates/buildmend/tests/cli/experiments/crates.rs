@@ -24,6 +24,15 @@ fn projects_that_one_dependency_breaks_are_one_finding_whichever_side_is_older()
 }
 
 #[test]
+fn a_dependency_that_is_not_built_may_be_too_new_for_the_old_side_to_read() {
+    let place = Place::new();
+    let unused = "[dependencies]\ncompiler_builtins = { version = '=0.1.160', optional = true }";
+    place.cargo_project("p", unused, &[]);
+    let experiment = place.run_experiment("x", &["p"], &["--from=rust=1.79", "--to=host"]).passed();
+    assert_eq!(each(&experiment["trials"], "verdict"), ["same-pass"]);
+}
+
+#[test]
 fn a_crate_is_freed_from_its_authors_settings_and_from_targets_that_it_does_not_ship() {
     let place = Place::new();
     let manifest = "workspace = '../gone'\n[[example]]\nname = 'lost'\n[[test]]\nname = 'lost'\npath = 'x.rs'\n[[test]]\nname = 'kept'";
