@@ -1,4 +1,4 @@
-//! The README's commands, run as they are written, on small stand-ins for the projects that they name.
+//! The README's commands, run as they are written, on small stand-ins for the projects and the Rusts that they name.
 
 use crate::repair::app_that_wants_cuda_h;
 use crate::wheels::plain_wheel;
@@ -14,7 +14,8 @@ buildmend() {
         crate:*) word=../app ;;
         pypi:*) word=. ;;
         *.log) echo 'a.c:1:10: fatal error: zlib.h: No such file or directory' >"$word" ;;
-        *.txt) echo ../app >"$word" ;;
+        *.txt) word=projects.txt; echo ../app >"$word" ;;
+        rust=*) word=host+rustflags=--cfg=side${#words[@]} ;;
         esac
         words+=("$word")
     done
