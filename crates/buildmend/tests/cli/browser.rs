@@ -26,22 +26,24 @@ static PROGRAMS: LazyLock<Programs> = LazyLock::new(|| {
     if let [browser, driver] = found.lines().collect::<Vec<_>>()[..] {
         return Programs { browser: browser.into(), driver: driver.into(), variables: Vec::new() };
     }
-    let place = Place::new();
-    let lasting = downloads().join("browser");
-    std::fs::create_dir_all(&lasting).unwrap();
-    std::os::unix::fs::symlink(&lasting, place.path("home/envs")).unwrap();
+    // The links in a prefix go through its home, which must therefore outlast the place.
+    let (place, home) = (Place::new(), downloads().join("browser"));
+    if !home.exists() {
+        std::fs::rename(place.path("home"), &home).unwrap();
+    }
+    let buildmend = |arguments: &[&str]| run(place.command(arguments).env("BUILDMEND_HOME", &home)).passed();
     // `env` makes a prefix only where a library was asked for.
     let recipe = "source.location = 'tools'\npackages.debian = ['chromium', 'chromium-driver', 'libnss3']";
     place.script_project("tools", "").write(&[("tools.toml", recipe)]);
-    let record = place.build(&["tools.toml", BOOKWORM, "--no-cache"]).passed();
-    let env = place.run(&["env", id(&record), "--json"]).passed();
+    let record = buildmend(&["build", "tools.toml", BOOKWORM, "--no-cache", "--json"]);
+    let env = buildmend(&["env", id(&record), "--json"]);
     let usr = env["env"]["CMAKE_PREFIX_PATH"]
         .as_str()
         .expect("install chromium and chromedriver: this host is not Debian 12");
-    let usr = std::fs::canonicalize(usr).unwrap();
+    let usr = PathBuf::from(usr);
     let libraries = usr.join(format!("lib/{}-linux-gnu", std::env::consts::ARCH));
     let libraries = std::env::join_paths([libraries.join("pulseaudio"), libraries]).unwrap();
-    let fonts = lasting.join("fonts.conf");
+    let fonts = home.join("fonts.conf");
     std::fs::write(&fonts, format!("<fontconfig><dir>{}/share/fonts</dir></fontconfig>", usr.display())).unwrap();
     Programs {
         browser: usr.join("lib/chromium/chromium"),
