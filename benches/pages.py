@@ -43,7 +43,7 @@ def buildmend(*arguments: str) -> dict[str, Any]:
 
 
 def fill_store() -> str:
-    """Makes the experiment `large`: 2% regress, under 400 roots, and 3% fail on both sides. Gives the long build's id."""
+    """Makes the experiment `large`: 2% regress, under 400 roots, and 3% fail alike. Gives the long build's id."""
     for name, script in PROJECTS.items():
         Path(name).mkdir()
         Path(name, "Makefile").write_text("all:\n\t@sh build.sh\n")
