@@ -30,7 +30,7 @@ PROJECTS = {
     "passes": f"seq -f '{LINE}' 200",
     "fails": f"seq -f '{LINE}' 200; {FAILURE}; exit 1",
     "regresses": f"seq -f '{LINE}' 200; [ -z \"$CFLAGS\" ] || {{ {FAILURE}; exit 1; }}",
-    "long": f"seq -f '{LINE}' 250000; {FAILURE}; seq -f '{LINE}' 240000; echo 'the needle'; exit 1",
+    "long": f"seq -f '{LINE}' 250000; {FAILURE}; seq -f '{LINE}' 243000; echo 'the needle'; exit 1",
 }
 
 
