@@ -30,7 +30,7 @@ PROJECTS = {
     "passes": f"seq -f '{LINE}' 200",
     "fails": f"seq -f '{LINE}' 200; {FAILURE}; exit 1",
     "regresses": f"seq -f '{LINE}' 200; [ -z \"$CFLAGS\" ] || {{ {FAILURE}; exit 1; }}",
-    "long": f"seq -f '{LINE}' 250000; {FAILURE}; seq -f '{LINE}' 240000; echo 'the needle'; exit 1",
+    "long": f"seq -f '{LINE}' 250000; {FAILURE}; seq -f '{LINE}' 243000; echo 'the needle'; exit 1",
 }
 
 
@@ -43,7 +43,7 @@ def buildmend(*arguments: str) -> dict[str, Any]:
 
 
 def fill_store() -> str:
-    """Makes the experiment `large`: 2% regress, under 400 roots, and 3% fail on both sides. Gives the long build's id."""
+    """Makes the experiment `large`: 2% regress, under 400 roots, and 3% fail alike. Gives the long build's id."""
     for name, script in PROJECTS.items():
         Path(name).mkdir()
         Path(name, "Makefile").write_text("all:\n\t@sh build.sh\n")
