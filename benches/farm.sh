@@ -46,7 +46,7 @@ seq -f 'crate:stand-in-%.0f@1.0.0' "$trials" >list.txt
 start=$EPOCHREALTIME
 BUILDMEND_HOME=submitter "$binary" experiment run stand-ins --projects list.txt --base debian:bookworm \
     --from rust=1.95 --to rust=1.96 --farm "$farm" --store "$store" >result.txt 2>progress.txt &
-submitter=$!
+submitter=$! looks=0
 
 printf '%8s %9s %14s %9s\n' seconds finished 'submitter MiB' 'NATS MiB'
 while sleep 0.2 && memory=$(megabytes "$submitter" VmRSS 2>/dev/null) && [[ $memory ]]; do

@@ -1,6 +1,6 @@
 //! What every verb prints with.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 pub(crate) use buildmend_report::inert;
 use serde::Serialize;
@@ -12,5 +12,6 @@ pub(crate) fn json(kind: &str, body: &impl Serialize) -> io::Result<()> {
 
 /// A line on standard error. Work goes on though nobody reads it.
 pub(crate) fn note(text: &str) {
-    let _ = writeln!(io::stderr(), "{}", inert(text));
+    let over_any_progress_bar = if io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
+    let _ = io::stderr().write_all(format!("{over_any_progress_bar}{}\n", inert(text)).as_bytes());
 }

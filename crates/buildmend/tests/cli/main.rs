@@ -8,6 +8,7 @@ mod experiments;
 mod exports;
 mod farm;
 mod faults;
+mod gpu;
 mod inputs;
 mod install;
 mod limits;
