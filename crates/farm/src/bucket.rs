@@ -4,11 +4,12 @@ use std::io::{Read, Write};
 use std::time::Duration;
 
 use buildmend_model::{Error, Result, mask_secrets};
+use bytes::Bytes;
 use camino::Utf8Path;
 use futures::{StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::path::Path;
-use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart};
+use object_store::{ClientConfigKey, GetResult, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart};
 use url::Url;
 
 use crate::outage::Outage;
@@ -71,7 +72,7 @@ impl Bucket {
         wait(self.promptly(self.s3.put(&self.path("probe"), "".into()))).map(drop)
     }
 
-    /// For a first request, whose answer a person is waiting for.
+    /// For a request that sends little, so that its answer should begin at once.
     async fn promptly<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> Result<T> {
         match tokio::time::timeout(FIRST_ANSWER, request).await {
             Ok(result) => result.map_err(|error| self.failure(&error)),
@@ -87,8 +88,12 @@ impl Bucket {
         }
     }
 
+    pub(crate) async fn put_bytes(&self, key: &str, bytes: Bytes) -> Result<()> {
+        self.s3.put(&self.path(key), bytes.into()).await.map(drop).map_err(|error| self.failure(&error))
+    }
+
     /// The object appears whole or not at all.
-    pub(crate) async fn put(&self, key: &str, file: &Utf8Path) -> Result<()> {
+    pub(crate) async fn put_file(&self, key: &str, file: &Utf8Path) -> Result<()> {
         let (path, mut file, failure) = (self.path(key), fs_err::File::open(file)?, |error| self.failure(&error));
         let mut next_part = || {
             let mut part = Vec::new();
@@ -96,7 +101,7 @@ impl Bucket {
         };
         let mut part = next_part()?;
         if (part.len() as u64) < PART {
-            return self.s3.put(&path, part.into()).await.map(drop).map_err(failure);
+            return self.put_bytes(key, part.into()).await;
         }
         let upload = self.s3.put_multipart(&path).await.map_err(failure)?;
         let mut upload = WriteMultipart::new_with_chunk_size(upload, part.len());
@@ -108,16 +113,25 @@ impl Bucket {
         upload.finish().await.map(drop).map_err(failure)
     }
 
-    /// Writes the object to `file`. False if there is none.
-    pub(crate) async fn get(&self, key: &str, file: &Utf8Path) -> Result<bool> {
-        let path = self.path(key);
+    /// None if there is no such object.
+    async fn get(&self, key: &str) -> Result<Option<GetResult>> {
         let request = async {
-            match self.s3.get(&path).await {
+            match self.s3.get(&self.path(key)).await {
                 Err(error @ object_store::Error::NotFound { .. }) if !is_no_bucket(&error) => Ok(None),
                 other => other.map(Some),
             }
         };
-        let Some(object) = self.promptly(request).await? else { return Ok(false) };
+        self.promptly(request).await
+    }
+
+    pub(crate) async fn get_bytes(&self, key: &str) -> Result<Option<Bytes>> {
+        let Some(object) = self.get(key).await? else { return Ok(None) };
+        object.bytes().await.map(Some).map_err(|error| self.failure(&error))
+    }
+
+    /// False if there is no such object.
+    pub(crate) async fn get_file(&self, key: &str, file: &Utf8Path) -> Result<bool> {
+        let Some(object) = self.get(key).await? else { return Ok(false) };
         let (mut chunks, mut file) = (object.into_stream(), fs_err::File::create(file)?);
         while let Some(chunk) = chunks.try_next().await.map_err(|error| self.failure(&error))? {
             file.write_all(&chunk)?;

@@ -1,51 +1,81 @@
-//! A trial's records, logs and lockfiles, in one archive, on their way from a worker's store to the submitter's.
+//! A trial's records, logs and lockfiles on their way from a worker's store to the submitter's: one object, since S3
+//! charges time and money by the request.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read};
+use std::io;
 
 use buildmend_model::{BuildRecord, Journal, Result, Trial};
-use buildmend_provision::Home;
+use buildmend_provision::files;
 use buildmend_store::Store;
+use bytes::Bytes;
 
+use crate::Bucket;
 use crate::luggage::Renaming;
 use crate::messages::encode;
-use crate::packing::{Packed, Packer};
 
-/// Where in the bucket an experiment's archives are.
-pub(crate) fn folder(experiment: &str) -> String {
-    format!("experiments/{experiment}")
+/// A tar file whose entries are compressed one by one, so that only one log at a time is whole in memory.
+pub(crate) struct Evidence {
+    bytes: Bytes,
+    pub(crate) sha256: String,
 }
 
-/// None if the trial built nothing.
-pub(crate) fn pack(store: &Store, home: &Home, trial: &Trial, renaming: &Renaming) -> Result<Option<Packed>> {
-    if trial.attempts.is_empty() {
-        return Ok(None);
+impl Evidence {
+    /// Where in the bucket an experiment's are.
+    pub(crate) fn folder(experiment: &str) -> String {
+        format!("experiments/{experiment}")
     }
-    let (mut packer, mut packed_texts) = (Packer::new(home)?, BTreeSet::new());
-    for id in &trial.attempts {
-        let record = store.build(id)?;
-        let logs = record.rounds.iter().chain(&record.minimize_rounds).map(|round| &round.log);
-        // Its texts come first, so that no store ever holds a record without them.
-        for sha256 in logs.chain(record.lockfiles.iter().map(|lockfile| &lockfile.sha256)) {
-            if packed_texts.insert(sha256.clone()) {
-                packer.add_bytes(format!("texts/{sha256}"), &store.text(sha256)?)?;
+
+    /// None if the trial built nothing.
+    pub(crate) fn of(trial: &Trial, store: &Store, renaming: &Renaming) -> Result<Option<Self>> {
+        if trial.attempts.is_empty() {
+            return Ok(None);
+        }
+        let (mut archive, mut added_texts) = (tar::Builder::new(Vec::new()), BTreeSet::new());
+        let mut add = |name: String, bytes: &[u8]| {
+            let (compressed, mut header) = (zstd::bulk::compress(bytes, 3)?, tar::Header::new_gnu());
+            header.set_mode(0o644);
+            header.set_size(compressed.len() as u64);
+            archive.append_data(&mut header, name, compressed.as_slice())
+        };
+        for id in &trial.attempts {
+            let record = store.build(id)?;
+            let logs = record.rounds.iter().chain(&record.minimize_rounds).map(|round| &round.log);
+            // Its texts come first, so that no store ever holds a record without them.
+            for sha256 in logs.chain(record.lockfiles.iter().map(|lockfile| &lockfile.sha256)) {
+                if added_texts.insert(sha256.clone()) {
+                    add(format!("texts/{sha256}.zst"), &store.text(sha256)?)?;
+                }
+            }
+            add(format!("builds/{id}.json.zst"), &encode(&renaming.apply(record)?)?)?;
+        }
+        let bytes = Bytes::from(archive.into_inner()?);
+        Ok(Some(Self { sha256: files::sha256(&bytes), bytes }))
+    }
+
+    pub(crate) async fn send(&self, bucket: &Bucket, experiment: &str) -> Result<()> {
+        bucket.put_bytes(&key(experiment, &self.sha256), self.bytes.clone()).await
+    }
+
+    /// None if the bucket lacks it, or holds something else under its name.
+    pub(crate) async fn fetch(bucket: &Bucket, experiment: &str, sha256: &str) -> Result<Option<Self>> {
+        let bytes = bucket.get_bytes(&key(experiment, sha256)).await?;
+        Ok(bytes.filter(|bytes| files::sha256(bytes) == sha256).map(|bytes| Self { bytes, sha256: sha256.into() }))
+    }
+
+    pub(crate) fn keep_in(&self, store: &Store) -> Result<()> {
+        for entry in tar::Archive::new(&*self.bytes).entries()? {
+            let mut entry = entry?;
+            let bytes = zstd::decode_all(&mut entry)?;
+            if entry.path()?.starts_with("builds") {
+                store.keep_record(&serde_json::from_slice::<BuildRecord>(&bytes).map_err(io::Error::from)?)?;
+            } else {
+                store.keep_text(&bytes)?;
             }
         }
-        packer.add_bytes(format!("builds/{id}.json"), &encode(&renaming.apply(record)?)?)?;
+        Ok(())
     }
-    packer.finish().map(Some)
 }
 
-pub(crate) fn unpack(packed: &Packed, store: &Store) -> Result<()> {
-    let mut archive = tar::Archive::new(zstd::Decoder::new(fs_err::File::open(packed.path()?)?)?);
-    for entry in archive.entries()? {
-        let (mut entry, mut bytes) = (entry?, Vec::new());
-        entry.read_to_end(&mut bytes)?;
-        if entry.path()?.starts_with("builds") {
-            store.keep_record(&serde_json::from_slice::<BuildRecord>(&bytes).map_err(io::Error::from)?)?;
-        } else {
-            store.keep_text(&bytes)?;
-        }
-    }
-    Ok(())
+fn key(experiment: &str, sha256: &str) -> String {
+    format!("{}/{sha256}.tar", Evidence::folder(experiment))
 }

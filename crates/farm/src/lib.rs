@@ -9,7 +9,6 @@ mod messages;
 mod nats;
 mod needs;
 mod outage;
-mod packing;
 mod runtime;
 mod shelf;
 mod status;

@@ -7,7 +7,7 @@ use buildmend_model::{Error, Result, Watch};
 use tokio::runtime::{Builder, Runtime};
 
 static RUNTIME: LazyLock<Result<Runtime>> =
-    LazyLock::new(|| Ok(Builder::new_multi_thread().worker_threads(2).enable_all().build()?));
+    LazyLock::new(|| Ok(Builder::new_multi_thread().worker_threads(1).enable_all().build()?));
 
 /// How often a thread that waits looks at its flags.
 pub(crate) const TICK: Duration = Duration::from_millis(100);

@@ -22,11 +22,11 @@ pub fn open_shelf(place: &str) -> Result<Arc<dyn Shelf>> {
 
 impl Shelf for Bucket {
     fn fetch(&self, name: &str, file: &Utf8Path, watch: &Watch) -> Result<bool> {
-        wait_unless_interrupted(watch, self.get(name, file))
+        wait_unless_interrupted(watch, self.get_file(name, file))
     }
 
     fn keep(&self, name: &str, file: &Utf8Path, watch: &Watch) -> Result<()> {
-        wait_unless_interrupted(watch, self.put(name, file))
+        wait_unless_interrupted(watch, self.put_file(name, file))
     }
 }
 

@@ -20,7 +20,7 @@ impl Objects {
         let shelf = self.folder.join(&sha256[..2]);
         fs_err::create_dir_all(&shelf)?;
         let mut file = tempfile::NamedTempFile::new_in(&shelf)?;
-        file.write_all(&zstd::encode_all(bytes, 3)?)?;
+        file.write_all(&zstd::bulk::compress(bytes, 3)?)?;
         file.persist(shelf.join(format!("{sha256}.zst"))).map_err(io::Error::from)?;
         Ok(sha256)
     }

@@ -1,5 +1,6 @@
 //! What a trial names on the submitter's disk, and how it gets to a worker's.
 
+mod packing;
 mod receive;
 mod send;
 mod trees;

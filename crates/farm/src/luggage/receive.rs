@@ -11,9 +11,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::packing::Packed;
 use super::{Local, Luggage, PARCELS, Parcel, relocate};
 use crate::Bucket;
-use crate::packing::Packed;
 
 const KEPT_UNUSED: Duration = Duration::from_hours(24);
 
@@ -61,8 +61,7 @@ impl Parcel {
 fn unpack(parcel: &Parcel, bucket: &Bucket, home: &Home, watch: &Watch) -> Result<Utf8PathBuf> {
     let folder = home.folder(PARCELS)?.canonicalize_utf8()?.join(&parcel.sha256);
     files::make_once(&folder, watch, |partial| {
-        let packed =
-            bucket.outage.endure(watch, async || Packed::fetch(bucket, home, PARCELS, &parcel.sha256).await)?;
+        let packed = bucket.outage.endure(watch, async || Packed::fetch(bucket, home, &parcel.sha256).await)?;
         archive::unpack(packed.ok_or_else(|| lost(bucket, &parcel.origin))?.path()?, partial, watch)
     })?;
     fs_err::File::open(&folder)?.file().set_modified(SystemTime::now())?;

@@ -5,10 +5,10 @@ use buildmend_model::{Error, Event, Result, Source, Task, Watch};
 use buildmend_provision::{Provisioner, identity};
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::packing::Packer;
 use super::trees::{self, Tree};
-use super::{Local, Luggage, PARCELS, Parcel, relocate};
+use super::{Local, Luggage, Parcel, relocate};
 use crate::Bucket;
-use crate::packing::{Packed, Packer};
 
 pub(crate) struct Sender<'a> {
     provisioner: &'a Provisioner,
@@ -54,10 +54,7 @@ impl<'a> Sender<'a> {
             }
         };
         let packed = packer.finish()?;
-        self.bucket.outage.endure(self.watch, async || {
-            let is_there = self.bucket.has(&Packed::key(PARCELS, &packed.sha256)).await?;
-            if is_there { Ok(()) } else { packed.send(self.bucket, PARCELS).await }
-        })?;
+        self.bucket.outage.endure(self.watch, async || packed.send(self.bucket).await)?;
         Ok(Parcel { sha256: packed.sha256, within, origin })
     }
 

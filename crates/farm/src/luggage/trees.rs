@@ -9,7 +9,7 @@ use buildmend_provision::identity;
 use camino::Utf8Path;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::packing::Packer;
+use super::packing::Packer;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Tree {

@@ -70,9 +70,15 @@ impl Inbox<'_> {
         messages.await
     }
 
-    /// Drops receipts that have been stored.
+    /// Drops receipts that have been stored. One that comes again all the same does no harm.
     pub(crate) async fn settle(&self, messages: &[Message]) -> Result<()> {
-        self.nats.ask(futures::future::try_join_all(messages.iter().map(Message::double_ack))).await.map(drop)
+        let acknowledging = async {
+            for message in messages {
+                message.ack().await?;
+            }
+            Ok(())
+        };
+        self.nats.ask(acknowledging).await
     }
 
     /// Whether every receipt has been settled.

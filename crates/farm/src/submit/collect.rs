@@ -4,10 +4,9 @@ use buildmend_model::{Event, Result, Watch};
 use futures::future::try_join_all;
 
 use super::Submission;
-use crate::evidence;
+use crate::evidence::Evidence;
 use crate::messages::Receipt;
 use crate::nats::Inbox;
-use crate::packing::Packed;
 use crate::runtime::{TICK, pause};
 
 const RECEIPTS_AT_ONCE: usize = 32;
@@ -32,19 +31,19 @@ impl Submission<'_> {
         }
     }
 
-    async fn fetch(&self, receipt: &Receipt) -> Result<Option<Packed>> {
+    async fn fetch(&self, receipt: &Receipt) -> Result<Option<Evidence>> {
         let Some(sha256) = &receipt.evidence else { return Ok(None) };
-        Packed::fetch(&self.farm.bucket, &self.provisioner.home, &evidence::folder(&self.experiment.id), sha256).await
+        Evidence::fetch(&self.farm.bucket, &self.experiment.id, sha256).await
     }
 
     /// A second receipt for a trial is passed over, and so is one from before `experiment retry`.
-    fn keep(&self, receipt: &Receipt, archive: Option<Packed>, watch: &Watch) -> Result<()> {
+    fn keep(&self, receipt: &Receipt, archive: Option<Evidence>, watch: &Watch) -> Result<()> {
         let next = self.store.pending(self.experiment, receipt.position, 1)?.pop();
         if next.is_none_or(|next| (next.position, next.retries) != (receipt.position, receipt.retries)) {
             return Ok(());
         }
         match archive {
-            Some(archive) => evidence::unpack(&archive, self.store)?,
+            Some(archive) => archive.keep_in(self.store)?,
             None if receipt.evidence.is_some() => {
                 let (store, source) = (self.farm.bucket.address(), &receipt.trial.source);
                 watch.send(Event::Notice(&format!("{store} has lost the logs of {source}, so it will be run again")));

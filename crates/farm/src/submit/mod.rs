@@ -12,8 +12,9 @@ use buildmend_model::{Error, Experiment, Result, Task, Watch};
 use buildmend_provision::Provisioner;
 use buildmend_store::Store;
 
+use crate::evidence::Evidence;
 use crate::runtime::{TICK, wait};
-use crate::{Farm, Nats, Whereabouts, evidence};
+use crate::{Farm, Nats, Whereabouts};
 
 /// How the farm is to treat an experiment. None of it changes what is built, so it may differ from run to run.
 #[derive(Debug, Clone)]
@@ -96,6 +97,6 @@ impl Farm {
     pub fn forget(&self, experiment: &Experiment) -> Result<()> {
         self.nats.withdraw(experiment)?;
         wait(self.nats.drop_receipts(&experiment.id))?;
-        wait(self.bucket.remove_folder(&evidence::folder(&experiment.id)))
+        wait(self.bucket.remove_folder(&Evidence::folder(&experiment.id)))
     }
 }

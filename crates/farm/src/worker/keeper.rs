@@ -66,13 +66,13 @@ impl Worker<'_> {
             }
             let outages = [&self.farm.nats.outage, &self.farm.bucket.outage].map(|outage| outage.trouble().is_some());
             self.metrics.note_state(self.desk.len(), self.health.trouble().is_some(), outages);
-            sleep(TICK).await;
+            sleep(2 * TICK).await;
         }
     }
 
     async fn obey(&self) -> Result<()> {
         while !self.is_leaving() {
-            sleep(TICK).await;
+            sleep(2 * TICK).await;
         }
         let (asked, grace) = (Instant::now(), self.settings.grace);
         if self.desk.len() > 0 && self.watch.proceed().is_ok() {

@@ -7,7 +7,7 @@ use buildmend_model::{Category, Error, Event, Result, Round, Trial, Verdict, Wat
 
 use super::Worker;
 use super::desk::{Hand, Held};
-use crate::evidence;
+use crate::evidence::Evidence;
 use crate::luggage::{self, Renaming};
 use crate::messages::{Order, Receipt};
 use crate::nats::{Delivery, Strikes};
@@ -119,9 +119,9 @@ impl Worker<'_> {
             (Trial::unbuilt(&task.source, Verdict::Inconclusive, reason), Renaming::default())
         };
         watch.send(Event::Working("sending its results"));
-        let archive = evidence::pack(self.store, self.home, &trial, &renaming)?;
+        let archive = Evidence::of(&trial, self.store, &renaming)?;
         if let Some(archive) = &archive {
-            bucket.outage.endure(watch, async || archive.send(bucket, &evidence::folder(experiment)).await)?;
+            bucket.outage.endure(watch, async || archive.send(bucket, experiment).await)?;
         }
         let (trial, evidence) = (renaming.apply(trial)?, archive.map(|archive| archive.sha256));
         let receipt = Receipt { position: task.position, retries: task.retries, trial, evidence };

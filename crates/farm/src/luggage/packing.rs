@@ -1,4 +1,4 @@
-//! Archives that go through the bucket, each named after its hash.
+//! Parcels: archives that go through the bucket, each named after its hash.
 
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
@@ -10,28 +10,29 @@ use camino::Utf8Path;
 use tar::{EntryType, Header};
 use tempfile::{NamedTempFile, TempPath};
 
+use super::PARCELS;
 use crate::Bucket;
 
 /// A `.tar.zst` that is being written. It holds no owners, so equal files make equal archives.
-pub(crate) struct Packer(tar::Builder<zstd::Encoder<'static, NamedTempFile>>);
+pub(super) struct Packer(tar::Builder<zstd::Encoder<'static, NamedTempFile>>);
 
 /// An archive in a file that is removed with it.
-pub(crate) struct Packed {
+pub(super) struct Packed {
     file: TempPath,
-    pub(crate) sha256: String,
+    pub(super) sha256: String,
 }
 
 impl Packer {
-    pub(crate) fn new(home: &Home) -> Result<Self> {
+    pub(super) fn new(home: &Home) -> Result<Self> {
         Ok(Self(tar::Builder::new(zstd::Encoder::new(NamedTempFile::new_in(home.folder("tmp")?)?, 3)?)))
     }
 
-    pub(crate) fn add_bytes(&mut self, name: impl AsRef<Path>, bytes: &[u8]) -> io::Result<()> {
+    pub(super) fn add_bytes(&mut self, name: &Path, bytes: &[u8]) -> io::Result<()> {
         self.0.append_data(&mut header(EntryType::Regular, 0o644, bytes.len() as u64), name, bytes)
     }
 
     /// With its time, which make goes by.
-    pub(crate) fn add_file(&mut self, name: &Path, file: fs_err::File) -> io::Result<()> {
+    pub(super) fn add_file(&mut self, name: &Path, file: fs_err::File) -> io::Result<()> {
         let metadata = file.metadata()?;
         let mut header = header(EntryType::Regular, metadata.mode() & 0o777, metadata.len());
         header.set_mtime(metadata.mtime().try_into().unwrap_or_default());
@@ -39,15 +40,15 @@ impl Packer {
         self.0.append_data(&mut header, name, file.chain(io::repeat(0)).take(metadata.len()))
     }
 
-    pub(crate) fn add_folder(&mut self, name: &Path) -> io::Result<()> {
+    pub(super) fn add_folder(&mut self, name: &Path) -> io::Result<()> {
         self.0.append_data(&mut header(EntryType::Directory, 0o755, 0), name, io::empty())
     }
 
-    pub(crate) fn add_link(&mut self, name: &Path, target: &Path) -> io::Result<()> {
+    pub(super) fn add_link(&mut self, name: &Path, target: &Path) -> io::Result<()> {
         self.0.append_link(&mut header(EntryType::Symlink, 0o777, 0), name, target)
     }
 
-    pub(crate) fn finish(self) -> Result<Packed> {
+    pub(super) fn finish(self) -> Result<Packed> {
         let file = self.0.into_inner()?.finish()?.into_temp_path();
         Ok(Packed { sha256: files::sha256_of_file(&file)?, file })
     }
@@ -64,24 +65,25 @@ fn header(kind: EntryType, mode: u32, size: u64) -> Header {
     header
 }
 
-impl Packed {
-    /// Where in the bucket's `folder` the archive with that hash is.
-    pub(crate) fn key(folder: &str, sha256: &str) -> String {
-        format!("{folder}/{sha256}.tar.zst")
-    }
+fn key(sha256: &str) -> String {
+    format!("{PARCELS}/{sha256}.tar.zst")
+}
 
+impl Packed {
     /// None if the bucket lacks it, or holds something else under its name.
-    pub(crate) async fn fetch(bucket: &Bucket, home: &Home, folder: &str, sha256: &str) -> Result<Option<Self>> {
+    pub(super) async fn fetch(bucket: &Bucket, home: &Home, sha256: &str) -> Result<Option<Self>> {
         let packed = Self { file: NamedTempFile::new_in(home.folder("tmp")?)?.into_temp_path(), sha256: sha256.into() };
-        let is_there = bucket.get(&Self::key(folder, sha256), packed.path()?).await?;
+        let is_there = bucket.get_file(&key(sha256), packed.path()?).await?;
         Ok((is_there && files::sha256_of_file(&packed.file)? == sha256).then_some(packed))
     }
 
-    pub(crate) async fn send(&self, bucket: &Bucket, folder: &str) -> Result<()> {
-        bucket.put(&Self::key(folder, &self.sha256), self.path()?).await
+    /// Sends nothing if the bucket has it already.
+    pub(super) async fn send(&self, bucket: &Bucket) -> Result<()> {
+        let key = key(&self.sha256);
+        if bucket.has(&key).await? { Ok(()) } else { bucket.put_file(&key, self.path()?).await }
     }
 
-    pub(crate) fn path(&self) -> io::Result<&Utf8Path> {
+    pub(super) fn path(&self) -> io::Result<&Utf8Path> {
         <&Utf8Path>::try_from(&*self.file).map_err(camino::FromPathError::into_io_error)
     }
 }
