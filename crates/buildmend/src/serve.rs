@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
+use buildmend_farm::Nats;
 use buildmend_model::Error;
 use buildmend_report::Server;
 use serde_json::json;
@@ -19,6 +20,12 @@ pub(crate) struct Args {
     /// HOST:PORT, or a port of 127.0.0.1. Port 0 picks a free one
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7341", value_parser = address)]
     listen: SocketAddr,
+    /// Also show this farm's workers, queues and running logs: nats://HOST[:PORT] or tls://HOST[:PORT]
+    #[arg(long, value_name = "URL")]
+    farm: Option<String>,
+    /// Taken so that a worker's options serve here too. All that is shown comes from NATS
+    #[arg(long = "store", value_name = "URL", requires = "farm", hide = true)]
+    _store: Option<String>,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -31,6 +38,7 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
     let token = std::env::var_os(TOKEN).map(|token| token.to_string_lossy().parse()).transpose();
     let token = token.map_err(|shape| Error::input(format!("{TOKEN} is not a token"), shape))?;
     let query = if token.is_some() { format!("?token=${TOKEN}") } else { String::new() };
+    let nats = args.farm.as_deref().map(Nats::connect).transpose()?;
     let server = Server::bind(args.listen, token)?;
     let (store, interrupt) = (state::store()?.read_only()?, state::interrupt()?);
     let url = format!("http://{}/", server.address()?);
@@ -39,6 +47,6 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
     } else {
         writeln!(io::stdout(), "Serving {url}{query} until Ctrl-C.")?;
     }
-    server.run(store, None, &interrupt)?;
+    server.run(store, nats.map(|nats| Box::new(move || nats.status()) as _), &interrupt)?;
     Ok(Done::Stopped)
 }

@@ -3,8 +3,8 @@
 use std::fs;
 
 use super::rig::Rig;
-use super::servers::Running;
-use crate::support::{Place, each, run};
+use super::servers::{Running, free_port, get};
+use crate::support::{Place, each, run, wait_until};
 
 #[test]
 fn the_higher_priority_goes_first_and_a_cancelled_experiment_leaves_the_farm() {
@@ -38,6 +38,17 @@ fn the_higher_priority_goes_first_and_a_cancelled_experiment_leaves_the_farm() {
     assert_eq!(kept(), 1);
     run(&mut rig.with_keys(&rig.place, &["experiment", "delete", "low"])).passed();
     assert_eq!(kept(), 0);
+}
+
+#[test]
+fn serve_shows_the_workers_the_queues_and_running_logs() {
+    let (rig, port) = (Rig::new(), free_port());
+    let _serving = Running::start(&mut rig.command(&rig.place, &["serve", "--listen", &port.to_string()]));
+    let shows = |words: &[&str]| wait_until(|| words.iter().all(|word| get(port, "/farm").contains(word)));
+    let _submitter = rig.submit("harvest", &["one"], &[]);
+    shows(&["harvest", "no worker has joined"]);
+    let _worker = rig.worker("reaper");
+    shows(&["reaper", "round 1, build", "one is at its gate"]);
 }
 
 #[test]
