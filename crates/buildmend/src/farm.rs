@@ -61,6 +61,10 @@ impl Commission {
 
     /// Works until no trial is waiting.
     pub(crate) fn conduct(&self, provisioner: &Provisioner, store: &Store, experiment: &Experiment) -> Result<()> {
+        // A toolchain may have gone since the experiment was started.
+        if !store.pending(experiment, 0, 1)?.is_empty() {
+            Self::check(provisioner, &experiment.design)?;
+        }
         let provisioner = &provisioner.watched_by(provisioner.watch.observed_by(print_notices));
         let submission = Submission { farm: &self.farm, provisioner, store, experiment, terms: self.terms.clone() };
         let conducted = submission.conduct(|| buildmend_experiment::tasks(store, experiment));

@@ -103,6 +103,7 @@ fn a_base_a_toolchain_and_a_source_reach_a_worker_that_cannot_see_them() {
     ]);
     rig.place.script_project("local/project", "rustc && \"$CC\" && cat /etc/marker");
     let setup = r#"cd local; mkdir own/bin root/bin; ln -s "$PWD/own/libexec/cc" own/bin/cc
+        head -c 9M /dev/urandom >own/more-than-one-part-of-an-upload
         cp /bin/sh /bin/cat "$(command -v make)" root/bin
         ldd root/bin/* | grep -o '\s/[^ ]*' | sort -u | xargs cp --parents -t root"#;
     rig.place.shell(setup).exits(0);
