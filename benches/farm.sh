@@ -4,7 +4,7 @@
 #
 # usage: benches/farm.sh BINARY STAND_IN MINIO [TRIALS [WORKERS]]
 #
-# STAND_IN comes from `cargo build --release --example stand_in_worker`. It needs about 60 kB of TMPDIR a trial.
+# STAND_IN comes from `cargo build --release --example stand_in_worker`. It needs about 35 kB of TMPDIR a trial.
 set -euo pipefail
 
 usage='usage: benches/farm.sh BINARY STAND_IN MINIO [TRIALS [WORKERS]]'
