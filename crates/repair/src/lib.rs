@@ -8,8 +8,10 @@ mod portable;
 mod remedy;
 mod rounds;
 pub mod shell;
+mod verbs;
 
 pub use activation::{Activation, Shell};
 pub use export::{Format, export};
 pub use lock::read_lock;
-pub use rounds::{Beginning, Built, Keep, Options, Run, build, replay};
+pub use rounds::{Beginning, Run};
+pub use verbs::{Built, Keep, Options, build, replay};

@@ -3,6 +3,7 @@
 use crate::support::{Place, each, id};
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+const FORMAT_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-2");
 
 #[test]
 fn a_build_is_listed_and_found_by_the_start_of_its_id() {
@@ -28,6 +29,21 @@ fn a_store_of_format_1_opens_whole() {
     for key in ["fixes", "setup", "lockfiles", "project"] {
         assert_eq!(now[key], then[key]);
     }
+}
+
+#[test]
+fn an_experiment_of_format_2_opens_whole_and_resumes() {
+    let place = Place::new();
+    place.shell(&format!("cp -r '{FORMAT_2}/store' home/")).exits(0);
+    place.write(&[("list.txt", "crate:cfg-if@1.0.0")]);
+    let sides = ["--from=rust=1.95", "--to=rust=1.95+rustflags=--no-such-flag"];
+    let now =
+        place.run(&[&["--json", "experiment", "run", "kept", "--projects=list.txt"], &sides[..]].concat()).failed();
+    let then: serde_json::Value = serde_json::from_str(include_str!("../fixtures/format-2/experiment.json")).unwrap();
+    for key in ["id", "counts", "findings", "trials"] {
+        assert_eq!(now[key], then[key]);
+    }
+    assert!(place.run(&["log", now["trials"][0]["to"].as_str().unwrap()]).exits(0).stdout.contains("no-such-flag"));
 }
 
 #[test]
