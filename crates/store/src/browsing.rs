@@ -5,11 +5,11 @@ use std::fs::File;
 use std::io::BufRead;
 
 use buildmend_model::{BuildRecord, Experiment, Journal, Result, Trial, Verdict};
-use camino::Utf8Path;
 
 use crate::Store;
 use crate::database::{failure, from_json, unsigned};
 use crate::experiments::NUMBER;
+use crate::sweep::{files_in, held_open, is_held};
 
 /// The positions and sources of a few trials, by their root and signature.
 pub type Members = HashMap<(String, String), Vec<(u64, String)>>;
@@ -85,15 +85,10 @@ impl Store {
 
     /// The builds that are under way on this machine, the oldest first.
     pub fn running_builds(&self) -> Vec<BuildRecord> {
-        let logs = self.folder.join("live").read_dir_utf8().into_iter().flatten().flatten();
-        let mut builds: Vec<_> =
-            logs.filter(|log| held_open(log.path()).is_some()).flat_map(|log| self.build(log.file_name())).collect();
+        let logs = files_in(&self.folder.join("live"));
+        let ids = logs.iter().filter(|log| is_held(log)).filter_map(|log| log.file_name());
+        let mut builds: Vec<_> = ids.flat_map(|id| self.build(id)).collect();
         builds.sort_by_key(|build| build.started);
         builds
     }
-}
-
-/// A build locks its live log for as long as it lives.
-fn held_open(log: &Utf8Path) -> Option<File> {
-    File::open(log).ok().filter(|file| file.try_lock_shared().is_err())
 }

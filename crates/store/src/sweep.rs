@@ -43,11 +43,15 @@ impl Store {
     }
 }
 
-/// Whether a living process has locked it.
-pub(crate) fn is_held(file: &Utf8Path) -> bool {
-    File::open(file).is_ok_and(|file| file.try_lock_shared().is_err())
+/// The file, if a living process has locked it, as a build does its live log.
+pub(crate) fn held_open(file: &Utf8Path) -> Option<File> {
+    File::open(file).ok().filter(|file| file.try_lock_shared().is_err())
 }
 
-fn files_in(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+pub(crate) fn is_held(file: &Utf8Path) -> bool {
+    held_open(file).is_some()
+}
+
+pub(crate) fn files_in(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     folder.read_dir_utf8().into_iter().flatten().flatten().map(camino::Utf8DirEntry::into_path).collect()
 }

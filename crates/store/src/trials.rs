@@ -73,23 +73,6 @@ impl Store {
         self.rows(&query, parameters, |row| Ok((unsigned(row, 0)?, from_json(row, 1)?)))
     }
 
-    /// The first `count` trials that got `verdict`, or of those the ones in `finding`.
-    pub fn trials_with(
-        &self,
-        experiment: &Experiment,
-        verdict: Verdict,
-        finding: Option<&Finding>,
-        count: u32,
-    ) -> Result<Vec<Trial>> {
-        let query = format!(
-            "SELECT trial FROM trials WHERE experiment = {NUMBER} AND verdict = ?2 AND position >= ?3
-             AND (?4 IS NULL OR (root = ?4 AND signature = ?5)) ORDER BY position LIMIT ?6"
-        );
-        let (root, signature) = finding.map(|finding| (&finding.root, &finding.cause.signature)).unzip();
-        let start = finding.map_or(0, |finding| finding.position.cast_signed());
-        self.documents(&query, (&experiment.id, verdict.name(), start, root, signature, count))
-    }
-
     /// The projects that got `verdict`, in order.
     pub fn sources_with(&self, experiment: &Experiment, verdict: Verdict) -> Result<Vec<String>> {
         let query = format!("SELECT source FROM trials WHERE experiment = {NUMBER} AND verdict = ?2 ORDER BY position");

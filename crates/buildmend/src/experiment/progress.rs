@@ -1,6 +1,5 @@
 //! Shows an experiment's counts and its time left, on standard error: live on a terminal, now and then in a pipe.
 
-use std::io::Write;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -8,7 +7,7 @@ use buildmend_model::{Counts, Error, Experiment, Result};
 use buildmend_store::Store;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
-use crate::output::inert;
+use crate::output;
 
 const BETWEEN_LINES: Duration = Duration::from_secs(5);
 
@@ -21,9 +20,12 @@ pub(super) fn during(store: &Store, experiment: &Experiment, work: impl FnOnce()
         work()
     });
     if let Err(Error::Interrupted) = result {
-        let (name, finished) = (inert(&experiment.name), store.counts(experiment)?.values().sum::<u64>());
+        let (name, finished) = (&experiment.name, store.counts(experiment)?.values().sum::<u64>());
         let how = if store.is_cancelled(experiment)? { "was cancelled" } else { "stopped" };
-        say(&format!("{name} {how} with {finished} of {} trials finished. Run it again to resume.", experiment.total));
+        output::note(&format!(
+            "{name} {how} with {finished} of {} trials finished. Run it again to resume.",
+            experiment.total
+        ));
     }
     result
 }
@@ -46,7 +48,7 @@ fn follow(store: &Store, experiment: &Experiment, ended: &mpsc::Receiver<()>) ->
             line += &format!("; about {} left", HumanDuration(left));
         }
         if bar.is_hidden() && done != told && told_at.is_none_or(|time| time.elapsed() >= BETWEEN_LINES) {
-            say(&format!("  {line}"));
+            output::note(&format!("  {line}"));
             (told, told_at) = (done, Some(Instant::now()));
         }
         bar.set_position(done);
@@ -57,9 +59,4 @@ fn follow(store: &Store, experiment: &Experiment, ended: &mpsc::Receiver<()>) ->
 
 pub(super) fn in_words(counts: &Counts) -> String {
     counts.iter().map(|(verdict, count)| format!("{count} {}", verdict.name())).collect::<Vec<_>>().join(", ")
-}
-
-fn say(line: &str) {
-    // An experiment goes on though nobody watches.
-    let _ = writeln!(anstream::stderr(), "{line}");
 }

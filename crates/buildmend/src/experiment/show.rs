@@ -57,9 +57,11 @@ pub(super) fn print(
         let is_whole = if verdict == Verdict::Regressed && only.is_none() {
             findings(out, store, experiment)?
         } else {
-            let trials = store.trials_with(experiment, verdict, None, only.map_or(MOST_TRIALS, |_| u32::MAX))?;
-            trials.iter().try_for_each(|each| trial(out, each))?;
-            trials.len() as u64 == count
+            let most = only.map_or(MOST_TRIALS as usize, |_| usize::MAX);
+            for each in store.each_trial(experiment, verdict).take(most) {
+                trial(out, &each?.1)?;
+            }
+            count <= most as u64
         };
         if !is_whole {
             let command =
@@ -73,16 +75,17 @@ pub(super) fn print(
 /// The regressions by their root. Says whether it named every project.
 fn findings(out: &mut impl Write, store: &Store, experiment: &Experiment) -> Result<bool, Failure> {
     let findings = store.findings(experiment, Verdict::Regressed)?;
+    let members = store.members(experiment, Verdict::Regressed, MOST_TRIALS)?;
     for finding in findings.iter().take(MOST_FINDINGS) {
-        let trials = store.trials_with(experiment, Verdict::Regressed, Some(finding), MOST_TRIALS)?;
-        let sources: Vec<&str> = trials.iter().map(|trial| trial.source.as_str()).collect();
+        let members = members.get(&(finding.root.clone(), finding.cause.signature.clone()));
+        let sources: Vec<&str> = members.into_iter().flatten().map(|(_, source)| source.as_str()).collect();
         let (cause, count) = (&finding.cause, finding.count as usize);
         writeln!(out, "  {} breaks {}", one_line(&finding.root), counted(count, "project"))?;
         writeln!(out, "    {}", one_line(&cause.text))?;
         writeln!(out, "    in {}{}", inert(&sources.join(", ")), if count > sources.len() { ", …" } else { "" })?;
-        let reason = trials.first().and_then(|trial| trial.reason.as_deref()).unwrap_or_default();
+        let reason = store.trial(experiment, finding.position)?.and_then(|trial| trial.reason).unwrap_or_default();
         let id = cause.build.get(..8).unwrap_or_default();
-        writeln!(out, "    {FAINT}{}: buildmend log {id}, or replay {id}{FAINT:#}", one_line(reason))?;
+        writeln!(out, "    {FAINT}{}: buildmend log {id}, or replay {id}{FAINT:#}", one_line(&reason))?;
     }
     Ok(findings.len() <= MOST_FINDINGS && findings.iter().all(|finding| finding.count <= MOST_TRIALS.into()))
 }
