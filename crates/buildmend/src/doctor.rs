@@ -2,16 +2,13 @@
 
 use std::io::{self, Write};
 
-use anstyle::{AnsiColor, Style};
 use buildmend_provision::health::{self, Check, Status};
 use serde_json::json;
 
-use crate::build::progress::{BAD, GOOD, Progress};
+use crate::build::progress::Progress;
 use crate::exit::{Done, Failure};
-use crate::output::{self, inert};
+use crate::output::{self, BAD, GOOD, WARNING, inert};
 use crate::state;
-
-const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
 pub(crate) fn run(json: bool) -> Result<Done, Failure> {
     let mut checks = Progress::during(health::examine)?;

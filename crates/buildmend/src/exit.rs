@@ -3,11 +3,10 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anstyle::{AnsiColor, Style};
 use buildmend_model::Error;
 use serde_json::json;
 
-use crate::output;
+use crate::output::{self, BAD, LABEL};
 
 /// A command that did its job.
 #[derive(Debug, Clone, Copy)]
@@ -88,11 +87,9 @@ pub(crate) fn finish(result: Result<Done, Failure>, json: bool) -> ExitCode {
 }
 
 fn report(code: u8, message: &str, hint: &str, json: bool) -> io::Result<()> {
-    const ERROR: Style = AnsiColor::Red.on_default().bold();
-    const HINT: Style = AnsiColor::Cyan.on_default().bold();
     let mut stderr = anstream::stderr();
-    writeln!(stderr, "{ERROR}error:{ERROR:#} {}", output::inert(message))?;
-    writeln!(stderr, "{HINT} hint:{HINT:#} {}", output::inert(hint))?;
+    writeln!(stderr, "{BAD}error:{BAD:#} {}", output::inert(message))?;
+    writeln!(stderr, "{LABEL} hint:{LABEL:#} {}", output::inert(hint))?;
     if json {
         output::json("error", &json!({ "exit": code, "message": message, "hint": hint }))?;
     }

@@ -2,8 +2,16 @@
 
 use std::io::{self, IsTerminal, Write};
 
-pub(crate) use buildmend_report::inert;
+use anstyle::{AnsiColor, Style};
+pub(crate) use buildmend_model::text::inert;
 use serde::Serialize;
+
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const LABEL: Style = AnsiColor::Cyan.on_default().bold();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const FAINT: Style = Style::new().dimmed();
 
 /// Prints `body` as one line of JSON, behind the contract's `schema` and `type`.
 pub(crate) fn json(kind: &str, body: &impl Serialize) -> io::Result<()> {

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use buildmend_experiment::Bench;
 use buildmend_farm::{Farm, Settings, Signals, Worker, Workshop};
+use buildmend_model::text::counted;
 use buildmend_model::{Error, Machine, Result, Task, Trial, Verdict, Watch, amounts};
 use buildmend_provision::{Home, Provisioner};
 use camino::Utf8PathBuf;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use crate::build::progress::counted;
 use crate::exit::{Done, Failure};
 use crate::experiment::flags::MachineFlags;
 use crate::farm::print_notices;
@@ -105,7 +105,7 @@ pub(crate) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
             io::stdout(),
             "{} has left, after {}.",
             output::inert(&status.name),
-            counted(status.finished as usize, "trial")
+            counted(status.finished, "trial")
         )?;
     }
     Ok(Done::Success)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use crate::{Error, Fix, Origin, Package, Result, Round};
 
@@ -72,5 +73,16 @@ impl Watch {
     /// Fails once the caller has asked to stop.
     pub fn proceed(&self) -> Result<()> {
         if self.interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Sleeps for `time`, unless the caller asks to stop first.
+    pub fn pause(&self, time: Duration) -> Result<()> {
+        const TICK: Duration = Duration::from_millis(50);
+        let started = Instant::now();
+        while let Some(left) = time.checked_sub(started.elapsed()) {
+            self.proceed()?;
+            std::thread::sleep(left.min(TICK));
+        }
+        self.proceed()
     }
 }

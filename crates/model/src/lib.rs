@@ -15,6 +15,7 @@ mod record;
 mod request;
 mod side;
 mod source;
+pub mod text;
 mod toolchain;
 mod trial;
 

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Fix, Origin, Package, Request, Setup};
+use crate::{Cause, Fix, Origin, Package, Request, Setup, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BuildRecord {
@@ -70,9 +70,8 @@ impl BuildRecord {
         }
     }
 
-    /// As much of the id as a person needs to type.
     pub fn short_id(&self) -> &str {
-        self.id.get(..8).unwrap_or(&self.id)
+        text::short_id(&self.id)
     }
 }
 

@@ -144,8 +144,7 @@ impl Lock {
                 return Ok(lock);
             }
             watch.send(Event::Working("waiting for another buildmend in this home"));
-            watch.proceed()?;
-            std::thread::sleep(Duration::from_millis(100));
+            watch.pause(Duration::from_millis(100))?;
         }
     }
 }

@@ -4,17 +4,14 @@ use std::io::Write;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anstyle::{AnsiColor, Style};
+use buildmend_model::text::{counted, one_line};
 use buildmend_model::{Event, Fix, FixKind, Package, Result, Round};
 use buildmend_provision::Provisioner;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::output::inert;
+use crate::output::{BAD, FAINT, GOOD, inert};
 use crate::state;
 
-pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
-pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
-pub(crate) const FAINT: Style = Style::new().dimmed();
 const INDENT: &str = "           ";
 const MOST_CAUSES: usize = 6;
 
@@ -43,7 +40,8 @@ impl Progress {
             Event::Working(what) => self.spin(what),
             Event::Notice(text) => self.line(&format!("  {FAINT}note: {}{FAINT:#}", inert(text))),
             Event::DownloadStarted { origin, packages, bytes } => {
-                let text = format!("downloading {} from {origin} ({})", counted(packages, "package"), megabytes(bytes));
+                let text =
+                    format!("downloading {} from {origin} ({})", counted(packages as u64, "package"), megabytes(bytes));
                 if std::mem::replace(&mut *self.announced.lock().unwrap_or_else(PoisonError::into_inner), text.clone())
                     != text
                 {
@@ -88,10 +86,7 @@ impl Progress {
             } else {
                 format!("{}: {}", cause.headline(), cause.text)
             };
-            self.line(&format!(
-                "{INDENT}{}",
-                inert(&words).lines().next().unwrap_or_default().chars().take(200).collect::<String>()
-            ));
+            self.line(&format!("{INDENT}{}", one_line(words.lines().next().unwrap_or_default(), 200)));
         }
         if causes.len() > MOST_CAUSES {
             self.line(&format!("{INDENT}and {} more", causes.len() - MOST_CAUSES));
@@ -135,13 +130,5 @@ fn megabytes(bytes: u64) -> String {
     match bytes as f64 / 1e6 {
         size if size < 10.0 => format!("{:.1} MB", size.max(0.1)),
         size => format!("{size:.0} MB"),
-    }
-}
-
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    match (count, noun) {
-        (1, _) => format!("1 {noun}"),
-        (_, "fix") => format!("{count} fixes"),
-        _ => format!("{count} {noun}s"),
     }
 }

@@ -3,13 +3,13 @@
 use std::io::{self, Write};
 
 use buildmend_build::Delivery;
+use buildmend_model::text::counted;
 use buildmend_model::{BuildRecord, BuildSystem, Cause, Mode, Origin, Outcome};
 use buildmend_provision::Wanted;
 use buildmend_repair::{Built, shell::quoted};
 
-use super::progress::{BAD, FAINT, GOOD, counted};
 use crate::file_index;
-use crate::output::inert;
+use crate::output::{BAD, FAINT, GOOD, inert};
 
 const MOST_CAUSES: usize = 3;
 const MOST_FILES: usize = 8;
@@ -35,7 +35,11 @@ fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io
     if record.fixes.is_empty() {
         return writeln!(out, "{project} {GOOD}{does}{GOOD:#} as it is. Its record is {id}.");
     }
-    writeln!(out, "{project} {GOOD}{does}{GOOD:#} with {}. To take it with you:", counted(record.fixes.len(), "fix"))?;
+    writeln!(
+        out,
+        "{project} {GOOD}{does}{GOOD:#} with {}. To take it with you:",
+        counted(record.fixes.len() as u64, "fix")
+    )?;
     let is_fish = std::env::var("SHELL").is_ok_and(|shell| shell.ends_with("/fish"));
     let in_shell =
         if is_fish { format!("buildmend env {id} | source") } else { format!("eval \"$(buildmend env {id})\"") };
@@ -50,7 +54,7 @@ fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io
 }
 
 fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) -> io::Result<()> {
-    writeln!(out, "\nDelivered {}:", counted(delivery.files.len(), "file"))?;
+    writeln!(out, "\nDelivered {}:", counted(delivery.files.len() as u64, "file"))?;
     delivery.files.iter().take(MOST_FILES).try_for_each(|file| writeln!(out, "  {}", inert(file.as_str())))?;
     if delivery.files.len() > MOST_FILES {
         writeln!(out, "  and {} more", delivery.files.len() - MOST_FILES)?;

@@ -2,16 +2,15 @@
 
 use std::io::{self, Write};
 
-use anstyle::Style;
+use buildmend_model::text::{self, counted, short_id};
 use buildmend_model::{Experiment, State, Trial, Verdict};
 use buildmend_repair::shell::quoted;
 use buildmend_store::Store;
 use serde_json::json;
 
 use super::progress::in_words;
-use crate::build::progress::{BAD, FAINT, GOOD, counted};
 use crate::exit::{Done, Failure};
-use crate::output::{self, inert};
+use crate::output::{self, BAD, BOLD, FAINT, GOOD, inert};
 use crate::state;
 
 const MOST_FINDINGS: usize = 20;
@@ -51,7 +50,7 @@ pub(super) fn print(
         let style = match verdict {
             Verdict::Regressed => BAD,
             Verdict::Fixed => GOOD,
-            _ => Style::new().bold(),
+            _ => BOLD,
         };
         writeln!(out, "\n{style}{} ({count}){style:#}", verdict.name())?;
         let is_whole = if verdict == Verdict::Regressed && only.is_none() {
@@ -80,11 +79,11 @@ fn findings(out: &mut impl Write, store: &Store, experiment: &Experiment) -> Res
         let members = members.get(&(finding.root.clone(), finding.cause.signature.clone()));
         let sources: Vec<&str> = members.into_iter().flatten().map(|(_, source)| source.as_str()).collect();
         let (cause, count) = (&finding.cause, finding.count as usize);
-        writeln!(out, "  {} breaks {}", one_line(&finding.root), counted(count, "project"))?;
+        writeln!(out, "  {} breaks {}", one_line(&finding.root), counted(finding.count, "project"))?;
         writeln!(out, "    {}", one_line(&cause.text))?;
         writeln!(out, "    in {}{}", inert(&sources.join(", ")), if count > sources.len() { ", …" } else { "" })?;
         let reason = store.trial(experiment, finding.position)?.and_then(|trial| trial.reason).unwrap_or_default();
-        let id = cause.build.get(..8).unwrap_or_default();
+        let id = short_id(&cause.build);
         writeln!(out, "    {FAINT}{}: buildmend log {id}, or replay {id}{FAINT:#}", one_line(&reason))?;
     }
     Ok(findings.len() <= MOST_FINDINGS && findings.iter().all(|finding| finding.count <= MOST_TRIALS.into()))
@@ -94,17 +93,17 @@ fn trial(out: &mut impl Write, trial: &Trial) -> io::Result<()> {
     let reason = trial.reason.as_deref().map(|reason| format!("  {FAINT}{}{FAINT:#}", one_line(reason)));
     writeln!(out, "  {}{}", inert(&trial.source), reason.unwrap_or_default())?;
     trial.cause.iter().zip(&trial.root).try_for_each(|(cause, root)| {
-        let id = cause.build.get(..8).unwrap_or_default();
+        let id = short_id(&cause.build);
         writeln!(out, "    {}: {}  {FAINT}(log {id}){FAINT:#}", one_line(root), one_line(&cause.text))
     })
 }
 
-fn one_line(text: &str) -> String {
-    inert(text).split_whitespace().collect::<Vec<_>>().join(" ").chars().take(200).collect()
+fn one_line(words: &str) -> String {
+    text::one_line(words, 200)
 }
 
 fn standing(store: &Store, experiment: &Experiment) -> Result<String, Failure> {
-    let (counts, total) = (store.counts(experiment)?, counted(experiment.total as usize, "trial"));
+    let (counts, total) = (store.counts(experiment)?, counted(experiment.total, "trial"));
     let head = match store.state(experiment)? {
         State::Finished => total,
         state => format!("{} at {} of {total}", state.name(), counts.values().sum::<u64>()),

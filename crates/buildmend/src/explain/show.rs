@@ -2,17 +2,11 @@
 
 use std::io::{self, Write};
 
-use anstyle::{AnsiColor, Style};
 use buildmend_explain::{Cause, Novelty, Origin, Outcome};
+use buildmend_model::text::one_line;
 
 use super::{Explained, Summary};
-use crate::output::inert;
-
-const FAILED: Style = AnsiColor::Red.on_default().bold();
-const PASSED: Style = AnsiColor::Green.on_default().bold();
-const LABEL: Style = AnsiColor::Cyan.on_default().bold();
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
+use crate::output::{BAD, BOLD, FAINT, GOOD, LABEL, inert};
 
 /// Further causes get a line each.
 const CAUSES_IN_FULL: usize = 3;
@@ -28,9 +22,9 @@ pub(super) fn explanation(explained: &Explained, follows_another: bool) -> io::R
     let (log, explanation) = (inert(&explained.log), &explained.explanation);
     let log = if log == "-" { "standard input" } else { &log };
     match (explanation.outcome, &explanation.step) {
-        (Outcome::Failed, Some(step)) => writeln!(out, "{log}: {FAILED}failed{FAILED:#} in `{}`", clipped(step, 80))?,
-        (Outcome::Failed, None) => writeln!(out, "{log}: {FAILED}failed{FAILED:#}")?,
-        (Outcome::Passed, _) => writeln!(out, "{log}: {PASSED}passed{PASSED:#}; nothing failed")?,
+        (Outcome::Failed, Some(step)) => writeln!(out, "{log}: {BAD}failed{BAD:#} in `{}`", one_line(step, 80))?,
+        (Outcome::Failed, None) => writeln!(out, "{log}: {BAD}failed{BAD:#}")?,
+        (Outcome::Passed, _) => writeln!(out, "{log}: {GOOD}passed{GOOD:#}; nothing failed")?,
         _ if explanation.lines == 0 => {
             writeln!(out, "{log}: {BOLD}empty{BOLD:#}; to capture errors too, run the command with `2>&1`")?
         }
@@ -43,7 +37,7 @@ pub(super) fn explanation(explained: &Explained, follows_another: bool) -> io::R
         if place < CAUSES_IN_FULL {
             in_full(out, cause)?;
         } else {
-            writeln!(out, "{DIM}also, line {}:{DIM:#} {}", cause.line, clipped(&cause.text, WIDEST_CONTEXT))?;
+            writeln!(out, "{FAINT}also, line {}:{FAINT:#} {}", cause.line, one_line(&cause.text, WIDEST_CONTEXT))?;
         }
     }
     more(out, explanation.causes.len(), CAUSES_LISTED)?;
@@ -53,9 +47,9 @@ pub(super) fn explanation(explained: &Explained, follows_another: bool) -> io::R
     for dismissed in explanation.dismissed.iter().take(DISMISSED_LISTED) {
         writeln!(
             out,
-            "  line {}: {} {DIM}({}){DIM:#}",
+            "  line {}: {} {FAINT}({}){FAINT:#}",
             dismissed.line,
-            clipped(&dismissed.text, 70),
+            one_line(&dismissed.text, 70),
             inert(&dismissed.reason)
         )?;
     }
@@ -67,10 +61,10 @@ pub(super) fn summary(summary: &Summary) -> io::Result<()> {
     let Summary { logs, failed, passed, incomplete, groups } = summary;
     writeln!(out, "\n{BOLD}{logs} logs:{BOLD:#} {failed} failed, {passed} passed, {incomplete} incomplete")?;
     for group in groups {
-        writeln!(out, "{:>4} × {BOLD}{}{BOLD:#}", group.logs.len(), clipped(&group.headline, WIDEST_CONTEXT))?;
+        writeln!(out, "{:>4} × {BOLD}{}{BOLD:#}", group.logs.len(), one_line(&group.headline, WIDEST_CONTEXT))?;
         // A log's text never starts a line, where a CI runner would take it for a command.
-        writeln!(out, "     {DIM}|{DIM:#} {}", clipped(&group.text, WIDEST_CONTEXT))?;
-        writeln!(out, "       {DIM}{}{DIM:#}", clipped(&group.logs.join(", "), WIDEST_CONTEXT))?;
+        writeln!(out, "     {FAINT}|{FAINT:#} {}", one_line(&group.text, WIDEST_CONTEXT))?;
+        writeln!(out, "       {FAINT}{}{FAINT:#}", one_line(&group.logs.join(", "), WIDEST_CONTEXT))?;
     }
     Ok(())
 }
@@ -81,14 +75,14 @@ fn in_full(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
     notes.extend(
         cause.novelty.map(|novelty| if novelty == Novelty::New { "new" } else { "already failing" }.to_owned()),
     );
-    writeln!(out, "{BOLD}{}{BOLD:#} {DIM}({}){DIM:#}", inert(&cause.headline()), notes.join(", "))?;
+    writeln!(out, "{BOLD}{}{BOLD:#} {FAINT}({}){FAINT:#}", inert(&cause.headline()), notes.join(", "))?;
     let width = cause.context.last().map_or(1, |line| line.line.to_string().len());
     for line in &cause.context {
         if line.is_cause {
             let indent = &line.text[..line.text.len() - line.text.trim_start().len()];
-            writeln!(out, "{FAILED}> {:width$} |{FAILED:#} {indent}{BOLD}{}{BOLD:#}", line.line, inert(&cause.text))?;
+            writeln!(out, "{BAD}> {:width$} |{BAD:#} {indent}{BOLD}{}{BOLD:#}", line.line, inert(&cause.text))?;
         } else {
-            writeln!(out, "{DIM}  {:width$} |{DIM:#} {}", line.line, clipped(&line.text, WIDEST_CONTEXT))?;
+            writeln!(out, "{FAINT}  {:width$} |{FAINT:#} {}", line.line, one_line(&line.text, WIDEST_CONTEXT))?;
         }
     }
     let mut note = |label: &str, text: &str| writeln!(out, "  {LABEL}{label:>5}:{LABEL:#} {}", inert(text));
@@ -113,13 +107,9 @@ fn in_full(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
 }
 
 fn more(out: &mut impl Write, count: usize, shown: usize) -> io::Result<()> {
-    if count > shown { writeln!(out, "  {DIM}and {} more, which --json lists{DIM:#}", count - shown) } else { Ok(()) }
-}
-
-fn clipped(text: &str, width: usize) -> String {
-    let text = inert(text);
-    match text.char_indices().nth(width) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
+    if count > shown {
+        writeln!(out, "  {FAINT}and {} more, which --json lists{FAINT:#}", count - shown)
+    } else {
+        Ok(())
     }
 }

@@ -14,7 +14,7 @@ use super::sample::Sample;
 use crate::Bench;
 
 /// Seconds to wait before each further try at a registry.
-const PAUSES: [u32; 2] = [1, 5];
+const PAUSES: [u64; 2] = [1, 5];
 
 /// All but the toolchain that two builds must share to be compared.
 #[derive(Debug, Clone, Default)]
@@ -165,10 +165,7 @@ impl<'a> Builds<'a> {
     fn persisting<T>(&mut self, mut work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
         for seconds in PAUSES {
             match work(self) {
-                Err(Error::Network { .. }) => (0..seconds * 10).try_for_each(|_| {
-                    std::thread::sleep(Duration::from_millis(100));
-                    self.provisioner.watch.proceed()
-                })?,
+                Err(Error::Network { .. }) => self.provisioner.watch.pause(Duration::from_secs(seconds))?,
                 result => return result,
             }
         }
