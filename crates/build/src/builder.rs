@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use buildmend_model::{
     BuildSystem, Earlier, Error, Event, Fix, Lockfile, Origin, Project, Request, Result, Setup, Toolchain,
 };
-use buildmend_provision::{Environment, Foundation, Provisioner, host};
+use buildmend_provision::{Environment, Foundation, Provisioner, gpu};
 use buildmend_sandbox::{Finished, Mount};
 use camino::Utf8Path;
 use jiff::{ToSpan, tz::TimeZone};
@@ -20,7 +20,7 @@ use crate::runner::{Attempt, Halt, Runner};
 use crate::shelf::Shelving;
 use crate::source::{self, Obtained};
 use crate::systems::{self, Folder, System};
-use crate::workspace::{SRC, Workspace};
+use crate::workspace::{SRC, Workspace, in_source};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Preparation<'a, 'p> {
@@ -92,7 +92,7 @@ impl<'p> Builder<'p> {
         match earlier {
             Some(earlier) if earlier.project.sha256 == project.sha256 => project.epoch = earlier.project.epoch,
             Some(_) => provisioner.watch.send(Event::Notice("the source has changed since it was recorded")),
-            None if request.cuda_archs.is_empty() => request.cuda_archs = host::cuda_archs(),
+            None if request.cuda_archs.is_empty() => request.cuda_archs = gpu::compute_capabilities(),
             None => {}
         }
         let (owner, shelving) = ((&request.source, &project), preparation.shelving);
@@ -162,7 +162,7 @@ impl<'p> Builder<'p> {
             live: self.live.as_mut(),
             fixes: [self.foundation.given(), fixes].concat(),
             environment,
-            folder: Runner::in_source(&self.source.subdirectory),
+            folder: in_source(&self.source.subdirectory),
             jobs,
             install: self.install,
             stale: !is_kept,
@@ -192,14 +192,8 @@ impl<'p> Builder<'p> {
         for name in Fix::JOB_VARIABLES {
             environment.set_default(name, jobs.to_string());
         }
-        let archs = &self.request.cuda_archs;
-        if let Some(first) = archs.first() {
-            environment.set_default("CUDAARCHS", archs.join(";"));
-            environment.set_default(
-                "TORCH_CUDA_ARCH_LIST",
-                archs.iter().map(|arch| dotted(arch)).collect::<Vec<_>>().join(";"),
-            );
-            environment.set_default("CUDA_COMPUTE_CAP", first.trim_end_matches(char::is_alphabetic));
+        for Fix { name, value, .. } in self.request.cuda_variables() {
+            environment.set_default(&name, value);
         }
     }
 
@@ -251,11 +245,4 @@ impl<'p> Builder<'p> {
     pub fn keep_workspace(&mut self) {
         self.workspace.keep();
     }
-}
-
-/// `90a` as PyTorch writes it: `9.0a`.
-fn dotted(arch: &str) -> String {
-    let digits = arch.trim_end_matches(char::is_alphabetic).len();
-    arch.split_at_checked(digits.saturating_sub(1))
-        .map_or_else(|| arch.into(), |(major, minor)| format!("{major}.{minor}"))
 }

@@ -125,7 +125,7 @@ impl Recipe {
     }
 
     /// The request that the recipe at `path` stands for.
-    pub fn read(path: &Utf8Path) -> Result<Request> {
+    pub(crate) fn read(path: &Utf8Path) -> Result<Request> {
         let recipe: Self = parse_toml(path.as_str(), &read_users_file(path)?)?;
         recipe.resolve(path.parent().unwrap_or(path)).map_err(|error| match error {
             Error::Input { message, hint } => Error::Input { message: format!("in {path}: {message}"), hint },

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use buildmend_model::{
-    CacheUse, Error, Event, Fix, FixKind, Limit, Origin, Phase, PhaseOutcome, Request, Setup, mask_secrets,
+    CacheUse, Error, Event, Fix, FixKind, Origin, Phase, PhaseOutcome, Request, Setup, mask_secrets,
 };
 use buildmend_provision::{Environment, Foundation, Provisioner};
 use buildmend_sandbox::{Ending, Finished, Job};
@@ -15,7 +15,7 @@ use crate::compile_cache::CompileCache;
 use crate::crowd::Company;
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
-use crate::workspace::{SRC, Workspace};
+use crate::workspace::Workspace;
 
 /// One round's phases, as they went.
 #[derive(Debug, Default)]
@@ -130,8 +130,7 @@ impl Runner<'_> {
 
     /// Ends the round in a phase that buildmend itself found fault with.
     pub(crate) fn refuse(&mut self, name: &str, why: &str) -> Halt {
-        let log = format!("error: {why}\n").into_bytes();
-        let finished = Finished { ending: Ending::Exited(1), log, seconds: 0.0, cpu_seconds: 0.0, peak_memory: 0 };
+        let finished = Finished::at_once(1, &format!("error: {why}\n"));
         self.record(&self.named(name), Vec::new(), false, &finished).err().unwrap_or(Halt::Done)
     }
 
@@ -219,7 +218,7 @@ impl Runner<'_> {
             Ending::Stopped(limit) => (None, Some(limit)),
         };
         if let Some(limit) = limit {
-            log.extend(format!("[buildmend] {}\n", describe(limit, self.request)).as_bytes());
+            log.extend(format!("[buildmend] {}\n", self.request.limits.why_stopped(limit)).as_bytes());
         }
         let phase = Phase {
             name: name.into(),
@@ -240,28 +239,5 @@ impl Runner<'_> {
         }
         self.attempt.failure = Some(Failure { phase, output });
         Err(Halt::Done)
-    }
-
-    /// Where a file of the project's folder is in the sandbox's copy of the source.
-    pub(crate) fn in_source(path: &camino::Utf8Path) -> Utf8PathBuf {
-        camino::Utf8Path::new(SRC).join(path).components().collect()
-    }
-}
-
-fn describe(limit: Limit, request: &Request) -> String {
-    let limits = request.limits;
-    match limit {
-        Limit::Memory => {
-            format!("stopped for using more than {} MiB of memory (--memory)", limits.memory.unwrap_or_default() >> 20)
-        }
-        Limit::Time => format!("stopped for running longer than {} s (--timeout)", limits.seconds.unwrap_or_default()),
-        Limit::Silence => {
-            format!("stopped after {} s in which it neither printed nor computed (--silence)", limits.silence)
-        }
-        Limit::Processes => format!("stopped for having more than {} processes (--processes)", limits.processes),
-        Limit::Output => format!(
-            "stopped for printing more than {} times the log's size (--log-size)",
-            buildmend_model::Limits::FLOOD
-        ),
     }
 }

@@ -124,7 +124,5 @@ pub(crate) fn archive_name(source: &Source, project: &Project, setup: &Setup) ->
     let compilers: Vec<&str> = setup.layer(Layer::Compilers).iter().map(|package| package.sha256.as_str()).collect();
     let (system, arch) = (project.system.name(), setup.platform.arch());
     let owner = [origin, &project.name, system, arch, &setup.distribution, &compilers.concat()].join("\n");
-    let label: String =
-        project.name.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(40).collect();
-    format!("{label}-{}.tar", files::short_hash(owner))
+    format!("{}-{}.tar", project.label(), files::short_hash(owner))
 }

@@ -23,6 +23,11 @@ const KEPT: usize = 3;
 const WRITABLE: [(&str, &str); 4] = [("src", SRC), ("out", OUT), ("home", layout::HOME), ("tmp", "/tmp")];
 const LAST_JOB: &str = "last-job.json";
 
+/// Where a path within the source is in the sandbox.
+pub(crate) fn in_source(path: &Utf8Path) -> Utf8PathBuf {
+    Utf8Path::new(SRC).join(path).components().collect()
+}
+
 pub fn new_id() -> String {
     format!("{:016x}", RandomState::new().hash_one(std::time::SystemTime::now()))
 }

@@ -113,6 +113,5 @@ fn handed_over(store: &Store, record: &BuildRecord) -> Result<Earlier, Failure> 
 }
 
 fn note(text: &str) {
-    // The result still goes to standard output.
-    let _ = writeln!(io::stderr(), "note: {}", output::inert(text));
+    output::note(&format!("note: {text}"));
 }

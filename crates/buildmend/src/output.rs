@@ -1,9 +1,12 @@
 //! What every verb prints with.
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 pub(crate) use buildmend_model::text::inert;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::Serialize;
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
@@ -22,4 +25,8 @@ pub(crate) fn json(kind: &str, body: &impl Serialize) -> io::Result<()> {
 pub(crate) fn note(text: &str) {
     let over_any_progress_bar = if io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
     let _ = io::stderr().write_all(format!("{over_any_progress_bar}{}\n", inert(text)).as_bytes());
+}
+
+pub(crate) fn local_time(time: Timestamp) -> impl Display {
+    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M")
 }

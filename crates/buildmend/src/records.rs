@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use buildmend_model::{Error, Outcome};
+use buildmend_model::Error;
 use serde_json::json;
 
 use crate::exit::{Done, Failure};
@@ -35,12 +35,7 @@ pub(crate) fn list(args: &ListArgs, json: bool) -> Result<Done, Failure> {
         writeln!(io::stderr(), "There are no builds yet. Start one with: buildmend build SOURCE")?;
     }
     for build in builds {
-        let outcome = match build.outcome {
-            Outcome::Passed => "passed",
-            Outcome::Failed => "failed",
-            Outcome::Unfinished => "unfinished",
-        };
-        let started = build.started.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M");
+        let (started, outcome) = (output::local_time(build.started), build.outcome.name());
         writeln!(io::stdout(), "{}  {started}  {outcome:10}  {}", build.short_id(), output::inert(&build.source))?;
     }
     Ok(Done::Success)
@@ -49,7 +44,7 @@ pub(crate) fn list(args: &ListArgs, json: bool) -> Result<Done, Failure> {
 pub(crate) fn log(args: &LogArgs, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
     let build = store.build(&args.id)?;
-    let rounds: Vec<_> = (1..).zip(build.rounds.iter().chain(&build.minimize_rounds)).collect();
+    let rounds: Vec<_> = (1..).zip(build.all_rounds()).collect();
     let chosen: Vec<_> =
         rounds.iter().filter(|(number, _)| args.round.is_none_or(|wanted| wanted == *number)).collect();
     if chosen.is_empty() {

@@ -66,6 +66,15 @@ impl Fix {
         self.kind == kind && self.origin == Some(origin)
     }
 
+    /// Whether it changes what a lockfile holds.
+    pub fn is_of_dependencies(&self) -> bool {
+        matches!(self.origin, Some(Origin::Cargo | Origin::Pypi))
+    }
+
+    pub fn unverified(&self) -> Self {
+        Self { verified: false, ..self.clone() }
+    }
+
     /// Whether both set the same thing, to whatever value.
     pub fn same_target(&self, other: &Self) -> bool {
         (self.kind, self.origin, &self.name) == (other.kind, other.origin, &other.name)

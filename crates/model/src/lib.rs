@@ -9,6 +9,7 @@ mod experiment;
 mod farm;
 mod fix;
 mod journal;
+mod limits;
 pub mod names;
 mod package;
 mod record;
@@ -28,11 +29,10 @@ pub use experiment::{Design, Entry, Experiment, Method, Overrides, Pending, Stat
 pub use farm::{FarmStatus, Machine, QueueStatus, RunningTrial, WorkerState, WorkerStatus};
 pub use fix::{Fix, FixKind};
 pub use journal::Journal;
+pub use limits::{Limit, Limits};
 pub use package::{Layer, Origin, Package, Platform, Setup};
-pub use record::{
-    BuildRecord, BuildSystem, CacheUse, Limit, Lockfile, Outcome, Phase, PhaseOutcome, Project, Round, Stop,
-};
-pub use request::{CargoChoices, Expectations, Hook, Limits, Mode, Patch, Request};
+pub use record::{BuildRecord, BuildSystem, CacheUse, Lockfile, Outcome, Phase, PhaseOutcome, Project, Round, Stop};
+pub use request::{CargoChoices, Expectations, Hook, Mode, Patch, Request};
 pub use side::{CratePatch, Flagged, Replacement, Side};
 pub use source::{Source, is_archive_name};
 pub use toolchain::{Base, Tool, Toolchain};

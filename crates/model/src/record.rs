@@ -7,7 +7,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Fix, Origin, Package, Request, Setup, text};
+use crate::{Cause, Fix, Limit, Package, Request, Setup, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BuildRecord {
@@ -49,12 +49,22 @@ impl BuildRecord {
     /// The last round that says something of the project, with its number. One whose fetch failed just after repair had
     /// changed the dependencies says only that the change cannot be had.
     pub fn telling_round(&self) -> Option<(usize, &Round)> {
-        let changes_dependencies = |fix: &Fix| matches!(fix.origin, Some(Origin::Cargo | Origin::Pypi));
         let is_spoilt = |pair: &&[Round]| {
-            pair[0].fixes.iter().any(changes_dependencies) && pair[1].failed_phase().is_some_and(|phase| phase.network)
+            pair[0].fixes.iter().any(Fix::is_of_dependencies)
+                && pair[1].failed_phase().is_some_and(|phase| phase.network)
         };
         let number = self.rounds.len() - self.rounds.windows(2).rev().take_while(is_spoilt).count();
         Some((number, self.rounds.get(number.checked_sub(1)?)?))
+    }
+
+    /// Why it failed; none if it passed.
+    pub fn causes(&self) -> &[Cause] {
+        self.telling_round().map_or(&[], |(_, round)| &round.causes)
+    }
+
+    /// Those of repair and then those of `--minimize`, as they are numbered.
+    pub fn all_rounds(&self) -> impl Iterator<Item = &Round> {
+        self.rounds.iter().chain(&self.minimize_rounds)
     }
 
     /// Why a failed build was not repaired, as a sentence.
@@ -82,6 +92,16 @@ pub enum Outcome {
     Failed,
     /// Still running, or cut off before its last round.
     Unfinished,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Unfinished => "unfinished",
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -160,16 +180,6 @@ pub enum PhaseOutcome {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Limit {
-    Memory,
-    Time,
-    Silence,
-    Processes,
-    Output,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CacheUse {
     pub hits: u64,
     pub misses: u64,
@@ -185,6 +195,13 @@ pub struct Project {
     pub sha256: String,
     /// The value of `SOURCE_DATE_EPOCH`: the time of its commit, or of its newest file.
     pub epoch: i64,
+}
+
+impl Project {
+    /// Its name, without what a file's or an environment's name may not hold.
+    pub fn label(&self) -> String {
+        self.name.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(40).collect()
+    }
 }
 
 impl fmt::Display for Project {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use crate::{Base, BuildSystem, CratePatch, Error, Fix, FixKind, Result, Source, Tool, Toolchain, names};
+use crate::{Base, BuildSystem, CratePatch, Error, Fix, FixKind, Limits, Result, Source, Tool, Toolchain, names};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Request {
@@ -108,7 +108,7 @@ impl Request {
     }
 
     /// Adds `toolchains`, in place of any that supply the same compiler.
-    pub fn use_toolchains(&mut self, toolchains: &[Toolchain]) {
+    pub(crate) fn use_toolchains(&mut self, toolchains: &[Toolchain]) {
         self.toolchains.retain(|old| !toolchains.iter().any(|new| old == new || old.rivals(new)));
         self.toolchains.extend_from_slice(toolchains);
     }
@@ -133,14 +133,9 @@ impl Request {
         if self.python.is_some() && self.pinned(Tool::Python).is_some() {
             return Err(Error::input("--python and a python= toolchain cannot both be used", "keep one of them"));
         }
-        let Limits { memory, seconds, silence, processes, log_size } = self.limits;
-        let are_positive =
-            memory != Some(0) && seconds.is_none_or(|seconds| seconds > 0.0) && silence > 0.0 && processes > 0;
-        if !are_positive || !(1024..=1 << 30).contains(&log_size) || self.jobs == Some(0) {
-            return Err(Error::input(
-                "a limit is out of range",
-                "limits must be above zero, and --log-size from 1KiB to 1GiB",
-            ));
+        if !self.limits.are_in_range() || self.jobs == Some(0) {
+            let hint = "limits must be above zero, and --log-size from 1KiB to 1GiB";
+            return Err(Error::input("a limit is out of range", hint));
         }
         let is_plain = self.given.iter().all(Fix::is_well_formed)
             && self.cuda_archs.iter().all(|arch| names::is_cuda_arch(arch))
@@ -168,6 +163,28 @@ impl Request {
         source.into_iter().chain(self.base.path_mut()).chain(toolchains).chain(others)
     }
 
+    /// The paths of this machine that it names, other than its source.
+    pub fn local_paths(&self) -> Vec<String> {
+        let source = usize::from(matches!(self.source, Source::Path(_)));
+        self.clone().paths_mut().skip(source).map(|path| path.to_string()).collect()
+    }
+
+    /// The variables that tell build tools which GPUs to compile for.
+    pub fn cuda_variables(&self) -> Vec<Fix> {
+        let Some(first) = self.cuda_archs.first() else { return Vec::new() };
+        let for_torch: Vec<String> = self.cuda_archs.iter().map(|arch| dotted(arch)).collect();
+        vec![
+            Fix::env("CUDAARCHS", &self.cuda_archs.join(";")),
+            Fix::env("TORCH_CUDA_ARCH_LIST", &for_torch.join(";")),
+            Fix::env("CUDA_COMPUTE_CAP", first.trim_end_matches(char::is_alphabetic)),
+        ]
+    }
+
+    /// The C compiler that the user pinned, and its version.
+    pub fn pinned_compiler(&self) -> Option<(Tool, &str)> {
+        [Tool::Gcc, Tool::Clang].into_iter().find_map(|tool| Some((tool, self.pinned(tool)?)))
+    }
+
     /// The version at which the user pinned `tool`.
     pub fn pinned(&self, tool: Tool) -> Option<&str> {
         self.toolchains.iter().find_map(|toolchain| match toolchain {
@@ -175,6 +192,13 @@ impl Request {
             _ => None,
         })
     }
+}
+
+/// `90a` as PyTorch writes it: `9.0a`.
+fn dotted(arch: &str) -> String {
+    let digits = arch.trim_end_matches(char::is_alphabetic).len();
+    arch.split_at_checked(digits.saturating_sub(1))
+        .map_or_else(|| arch.into(), |(major, minor)| format!("{major}.{minor}"))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
@@ -206,31 +230,6 @@ impl FromStr for Mode {
     fn from_str(text: &str) -> std::result::Result<Self, String> {
         let modes = [Self::Build, Self::Test, Self::Check, Self::Clippy, Self::Doc];
         modes.into_iter().find(|mode| mode.name() == text).ok_or("a mode is build, test, check, clippy or doc".into())
-    }
-}
-
-/// What one phase may use.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Limits {
-    /// Bytes, over all its processes.
-    pub memory: Option<u64>,
-    pub seconds: Option<f64>,
-    /// Seconds for which it may neither print nor compute.
-    pub silence: f64,
-    pub processes: usize,
-    /// Bytes of output to keep: half from the start, half from the end.
-    pub log_size: usize,
-}
-
-impl Limits {
-    /// A phase that prints this many times `log_size` is stopped.
-    pub const FLOOD: u64 = 32;
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { memory: None, seconds: None, silence: 600.0, processes: 4096, log_size: 32 << 20 }
     }
 }
 

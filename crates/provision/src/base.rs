@@ -9,7 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::{Provisioner, cache, debian, files, image, layout};
 
 /// What a build may read of this machine's `/etc`: what compilers and their tools need, and nothing private.
-/// A name that ends in `*` stands for all that start with the rest.
+/// A `*` stands for any text.
 const HOST_SETTINGS: &str = "alternatives ld.so.* os-release *-release debian_version protocols services mime.types \
     magic ssl/certs ssl/openssl.cnf pki/tls/certs pki/ca-trust ca-certificates crypto-policies java* python* perl R \
     openmpi ucx libibverbs.d OpenCL clang fonts xml sgml texmf terminfo";

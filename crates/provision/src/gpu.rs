@@ -1,4 +1,4 @@
-//! What `--gpu` shows a build: NVIDIA's devices, and the libraries that belong to this machine's driver.
+//! This machine's NVIDIA GPUs: what they are, and the devices and libraries that `--gpu` shows a build.
 
 use std::collections::BTreeMap;
 
@@ -20,9 +20,24 @@ pub(crate) struct Driver {
     mounts: Vec<Mount>,
 }
 
+/// A line for each of this machine's NVIDIA GPUs, with these `fields` between commas. None if there is no driver to ask.
+pub(crate) fn query(fields: &str) -> Option<Vec<String>> {
+    let listing = host::ask(host::find("nvidia-smi")?, &[&format!("--query-gpu={fields}"), "--format=csv,noheader"])?;
+    Some(listing.lines().map(|line| line.trim().into()).collect())
+}
+
 /// The models of this machine's GPUs.
 pub fn models() -> Vec<String> {
-    host::ask_gpus("name").unwrap_or_default()
+    query("name").unwrap_or_default()
+}
+
+/// The compute capabilities of this machine's NVIDIA GPUs, without the dot.
+pub fn compute_capabilities() -> Vec<String> {
+    let mut archs: Vec<String> = query("compute_cap").iter().flatten().map(|each| each.replace('.', "")).collect();
+    archs.retain(|arch| arch.parse::<u16>().is_ok());
+    archs.sort();
+    archs.dedup();
+    archs
 }
 
 impl Driver {

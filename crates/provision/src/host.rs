@@ -46,12 +46,6 @@ pub fn run(command: &mut Command, watch: &Watch) -> Result<std::result::Result<S
     Ok(if status.success() { Ok(text) } else { Err(text) })
 }
 
-/// A line for each of this machine's NVIDIA GPUs, with these `fields` between commas. None if there is no driver to ask.
-pub(crate) fn ask_gpus(fields: &str) -> Option<Vec<String>> {
-    let listing = ask(find("nvidia-smi")?, &[&format!("--query-gpu={fields}"), "--format=csv,noheader"])?;
-    Some(listing.lines().map(|line| line.trim().into()).collect())
-}
-
 /// What `ldconfig -p` prints.
 pub fn loaders_cache() -> String {
     ask(find("ldconfig").unwrap_or_else(|| "/sbin/ldconfig".into()), &["-p"]).unwrap_or_default()
@@ -64,13 +58,4 @@ pub fn libraries_in(loaders_cache: &str) -> impl Iterator<Item = (&str, &str)> {
         let (name, kind) = head.split_once(' ')?;
         kind.contains("64").then_some((name, file))
     })
-}
-
-/// The compute capabilities of this machine's NVIDIA GPUs, without the dot.
-pub fn cuda_archs() -> Vec<String> {
-    let mut archs: Vec<String> = ask_gpus("compute_cap").iter().flatten().map(|each| each.replace('.', "")).collect();
-    archs.retain(|arch| arch.parse::<u16>().is_ok());
-    archs.sort();
-    archs.dedup();
-    archs
 }

@@ -32,4 +32,4 @@ pub use http::Http;
 pub use provisioner::{Provisioner, Resolution};
 pub use toolchain::compilers::{ADAPT as ADAPT_COMPILERS, programs as compiler_programs};
 pub use toolchain::cuda::toolkit as cuda_toolkit;
-pub use toolchain::{Python, Rust, Torch, library_variables};
+pub use toolchain::{Python, Torch, library_variables};

@@ -4,6 +4,7 @@ use buildmend_model::{Base, Error, Result, Tool, Toolchain};
 use buildmend_sandbox::{Job, Mount};
 use bytesize::ByteSize;
 
+use crate::foundation::unavailable;
 use crate::toolchain::compilers;
 use crate::{Provisioner, Spec, identity};
 
@@ -45,9 +46,7 @@ impl Provisioner {
             Tool::Rust | Tool::Python => vec![Spec::new(tool.name(), version)],
             Tool::Cuda => vec![Spec::new("cuda-version", version)],
         };
-        self.solve_for_this_machine(&wanted)?.map(drop).map_err(|why| {
-            let message = format!("conda-forge cannot supply {}={version}: {}", tool.name(), why.trim());
-            Error::input(message, "pick a version that it has")
-        })
+        let as_pinned = [Spec::new(tool.name(), version)];
+        self.solve_for_this_machine(&wanted)?.map(drop).map_err(|why| unavailable(&as_pinned, &why))
     }
 }

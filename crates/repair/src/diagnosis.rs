@@ -2,7 +2,7 @@
 
 use buildmend_build::{Attempt, Failure};
 use buildmend_explain::Explainer;
-use buildmend_model::{Category, Cause, Confidence, Error, Limit, Result};
+use buildmend_model::{Category, Cause, Confidence, Error, Result};
 use buildmend_provision::registries;
 
 /// Libraries that come with a GPU's driver, and with no package.
@@ -16,7 +16,7 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
     if let Some(limit) = phase.limit {
         let line = attempt.log[..output.end].iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
         let text = String::from_utf8_lossy(&attempt.log[output.end..]);
-        return Ok(vec![Cause::new(category_of(limit), None, line, text.trim().trim_start_matches("[buildmend] "))]);
+        return Ok(vec![Cause::new(limit.category(), None, line, text.trim().trim_start_matches("[buildmend] "))]);
     }
     let said = || String::from_utf8_lossy(&attempt.log[output.clone()]);
     if phase.network && NOT_CACHED.iter().any(|sign| said().contains(sign)) {
@@ -58,12 +58,4 @@ fn lacks_a_driver(cause: &Cause) -> bool {
     let is_driver = cause.subject.as_deref().is_some_and(|subject| DRIVERS.contains(&subject));
     let signs = ["driver version is insufficient", "InsufficientDriver", "INSUFFICIENT_DRIVER"];
     (is_driver && cause.category == Category::MissingLibrary) || signs.iter().any(|sign| cause.text.contains(sign))
-}
-
-fn category_of(limit: Limit) -> Category {
-    match limit {
-        Limit::Memory => Category::OutOfMemory,
-        Limit::Time | Limit::Silence => Category::Timeout,
-        Limit::Processes | Limit::Output => Category::ResourceLimit,
-    }
 }

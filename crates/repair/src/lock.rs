@@ -26,18 +26,14 @@ pub fn read_lock(path: &Utf8Path, has_other_source: bool, allow_local_paths: boo
     let mut earlier = parse(&read_users_file(path)?).map_err(|why| {
         Error::input(format!("{path} is not a usable lock: {why}"), "make one with `buildmend export ID --as lock`")
     })?;
-    let mut local: Vec<String> = earlier.request.paths_mut().map(|path| path.to_string()).collect();
+    let mut local = earlier.request.local_paths();
     match &earlier.request.source {
-        Source::Path(folder) => {
-            local.remove(0);
-            if !has_other_source && !folder.exists() {
-                return Err(Error::input(
-                    format!("the lock is for {folder}, which is not here"),
-                    "name the project's folder with --source DIR",
-                ));
-            }
+        _ if has_other_source => {}
+        Source::Path(folder) if !folder.exists() => {
+            let hint = "name the project's folder with --source DIR";
+            return Err(Error::input(format!("the lock is for {folder}, which is not here"), hint));
         }
-        Source::Git { url, .. } if url.starts_with("file:") && !has_other_source => local.push(url.clone()),
+        Source::Git { url, .. } if url.starts_with("file:") => local.push(url.clone()),
         _ => {}
     }
     if !local.is_empty() && !allow_local_paths {

@@ -48,8 +48,7 @@ impl<'e> Portable<'e> {
             self.conda_layers().into_iter().map(|(layer, _)| format!("{}/{}", layout::of(layer), programs(layer)));
         let mounted = self.earlier.request.mounts.iter().map(|folder| format!("{folder}/bin"));
         let mut all: Vec<Fix> = path.chain(mounted).map(|folder| Fix::env("PATH", &folder)).collect();
-        let pinned = [Tool::Gcc, Tool::Clang].into_iter().find(|tool| self.earlier.request.pinned(*tool).is_some());
-        if let Some([c, cxx]) = pinned.map(compiler_programs) {
+        if let Some([c, cxx]) = self.earlier.request.pinned_compiler().map(|(tool, _)| compiler_programs(tool)) {
             all.extend([Fix::env("CC", c), Fix::env("CXX", cxx)]);
         }
         if self.files().contains_key(CONSTRAINTS) {
@@ -94,13 +93,9 @@ impl<'e> Portable<'e> {
         if !request.patches.is_empty() || !request.hooks.is_empty() {
             caveats.push("the recipe's patches and commands are not included; only a lock carries them".into());
         }
-        let local = request
-            .clone()
-            .paths_mut()
-            .skip(usize::from(matches!(request.source, buildmend_model::Source::Path(_))))
-            .map(|path| path.to_string())
-            .collect::<Vec<_>>();
-        caveats.extend(local.iter().map(|path| format!("the build also used {path}, which is not included")));
+        caveats.extend(
+            request.local_paths().iter().map(|path| format!("the build also used {path}, which is not included")),
+        );
         caveats
     }
 

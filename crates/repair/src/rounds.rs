@@ -5,8 +5,7 @@ use std::time::Instant;
 
 use buildmend_build::{Attempt, Builder, Company, Delivery, LiveLog, Preparation, Start, new_id};
 use buildmend_model::{
-    BuildRecord, Earlier, Error, Event, Fix, FixKind, Journal, Origin, Outcome, Package, Request, Result, Round, Setup,
-    Stop,
+    BuildRecord, Earlier, Error, Event, Fix, FixKind, Journal, Outcome, Package, Request, Result, Round, Setup, Stop,
 };
 use buildmend_provision::{Provisioner, files};
 
@@ -69,7 +68,7 @@ impl<'a> Run<'a> {
         };
         let is_given = |package: &&Package| earlier.is_none_or(|earlier| !earlier.added.contains(&package.sha256));
         let given = setup.additions().filter(is_given).cloned().collect();
-        let mut fixes: Vec<Fix> = beginning.fixes.iter().map(|fix| Fix { verified: false, ..fix.clone() }).collect();
+        let mut fixes: Vec<Fix> = beginning.fixes.iter().map(Fix::unverified).collect();
         if earlier.is_none() && !fixes.is_empty() {
             let is_users =
                 |fix: &Fix| !fix.is_search_path() && builder.foundation.given().iter().any(|own| own.same_target(fix));
@@ -77,7 +76,7 @@ impl<'a> Run<'a> {
             match builder.foundation.resolve(&fixes)? {
                 Ok(with_fixes) => setup = with_fixes,
                 // What suits another toolchain may contradict this one, which then finds fixes of its own.
-                Err(_) => fixes.retain(|fix| matches!(fix.origin, Some(Origin::Cargo | Origin::Pypi))),
+                Err(_) => fixes.retain(Fix::is_of_dependencies),
             }
         }
         let record = BuildRecord {
@@ -195,7 +194,7 @@ impl<'a> Run<'a> {
         start: Start,
         without: Option<&Fix>,
     ) -> Result<(Attempt, Round)> {
-        let number = self.record.rounds.len() + self.record.minimize_rounds.len() + 1;
+        let number = self.record.all_rounds().count() + 1;
         let attempt = self.builder.attempt(number, setup, fixes, start)?;
         let round = Round {
             outcome: if attempt.failure.is_none() { Outcome::Passed } else { Outcome::Failed },

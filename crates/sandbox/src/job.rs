@@ -139,6 +139,11 @@ pub struct Finished {
 }
 
 impl Finished {
+    /// Stands for a step that ran no job.
+    pub fn at_once(exit_code: i32, log: &str) -> Self {
+        Self { ending: Ending::Exited(exit_code), log: log.into(), seconds: 0.0, cpu_seconds: 0.0, peak_memory: 0 }
+    }
+
     pub fn passed(&self) -> bool {
         self.ending == Ending::Exited(0)
     }

@@ -129,7 +129,7 @@ pub(super) fn list(json: bool) -> Result<Done, Failure> {
         writeln!(io::stderr(), "There are no experiments yet. Start one with: buildmend experiment run NAME")?;
     }
     for each in &experiments {
-        let created = each.created.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M");
+        let created = output::local_time(each.created);
         let (from, to, standing) = (&each.design.from, &each.design.to, standing(&store, each)?);
         writeln!(io::stdout(), "{}", inert(&format!("{}  {created}  {from} to {to}  {standing}", each.name)))?;
     }

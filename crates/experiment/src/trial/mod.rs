@@ -17,12 +17,12 @@ use buildmend_provision::Provisioner;
 use buildmend_store::Store;
 use builds::{Builds, Ground, Manner};
 use comparison::{Comparison, Pair, Which, compare};
-use sample::{Sample, is_of_dependencies};
+use sample::Sample;
 use verdict::Judgement;
 
 use crate::Bench;
 
-/// Further runs a side that must all agree before a test's failure counts. A coin toss gets through once in 64 times.
+/// Further runs a side that must all agree before a test's failure counts. A coin toss gets through once in 128 trials.
 const TEST_CONFIRMATIONS: usize = 3;
 
 pub(crate) fn run(bench: &Bench<'_>, provisioner: &Provisioner, task: &Task) -> Result<Trial> {
@@ -72,7 +72,7 @@ impl Course<'_> {
     /// The leader's round to compare, and the ground that it stood on. Other dependencies that repair tried, and that
     /// got it no further, are left out.
     fn ground_of(&self, led: &Rc<BuildRecord>, resolved: &Ground) -> Result<(Sample, Ground)> {
-        let (last, plain) = (Sample::last(self.store, led)?, Sample::before(self.store, led, is_of_dependencies)?);
+        let (last, plain) = (Sample::last(self.store, led)?, Sample::before(self.store, led, Fix::is_of_dependencies)?);
         let lead = if last.is_last() && last.gets_further_than(&plain) { last } else { plain };
         // A wheel's requirements are known in full only once its backend has been asked.
         let is_complete = lead.failure().is_none_or(|phase| !phase.network && phase.name != "requires");
@@ -90,7 +90,7 @@ impl Course<'_> {
         lead: &Sample,
         ground: &Ground,
     ) -> Result<Option<Judgement>> {
-        let is_optional = |fix: &Fix| changes_the_build(fix) && !is_of_dependencies(fix);
+        let is_optional = |fix: &Fix| changes_the_build(fix) && !fix.is_of_dependencies();
         if lead.failure().is_some() || !ground.fixes.iter().any(is_optional) {
             return Ok(None);
         }

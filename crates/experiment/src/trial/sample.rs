@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use buildmend_model::{Blame, BuildRecord, Category, Cause, Fix, Origin, Phase, PhaseOutcome, Result, Round};
+use buildmend_model::{Blame, BuildRecord, Category, Cause, Fix, Phase, PhaseOutcome, Result, Round};
 use buildmend_store::Store;
 
 use super::test_results::TestResults;
@@ -102,10 +102,5 @@ impl Sample {
 }
 
 fn unverified(fixes: &[Fix]) -> Vec<Fix> {
-    fixes.iter().map(|fix| Fix { verified: false, ..fix.clone() }).collect()
-}
-
-/// Whether it changes what a lockfile holds.
-pub(crate) fn is_of_dependencies(fix: &Fix) -> bool {
-    matches!(fix.origin, Some(Origin::Cargo | Origin::Pypi))
+    fixes.iter().map(Fix::unverified).collect()
 }

@@ -5,14 +5,13 @@ use buildmend_sandbox::Mount;
 use camino::Utf8Path;
 
 use super::{Foundation, Needs, exposed, unavailable};
-use crate::toolchain::{compilers, in_place, python, rust};
-use crate::{Python, Rust, Spec, identity, layout};
+use crate::toolchain::{Rust, compilers, in_place, python, rust};
+use crate::{Python, Spec, identity, layout};
 
 impl Foundation<'_> {
     pub(super) fn add_compilers(&mut self, request: &Request) -> Result<()> {
-        let pinned = [Tool::Gcc, Tool::Clang].into_iter().find_map(|tool| Some((tool, request.pinned(tool)?)));
         let mut programs = None;
-        if let Some((tool, version)) = pinned {
+        if let Some((tool, version)) = request.pinned_compiler() {
             let (wanted, leave_out) = compilers::packages(tool, version, self.provisioner.platform);
             let version = self.add_layer(Layer::Compilers, &wanted, leave_out)?;
             self.setup.toolchains.insert(tool.name().into(), version);

@@ -14,8 +14,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::{self, Root};
 use crate::gpu::Driver;
-use crate::toolchain::{self, compilers, cuda, rust};
-use crate::{Environment, Provisioner, Python, Resolution, Rust, Spec, layout};
+use crate::toolchain::{self, Rust, compilers, cuda, rust};
+use crate::{Environment, Provisioner, Python, Resolution, Spec, layout};
 
 /// What a project's build system needs before the first round.
 #[derive(Debug, Clone, Default)]
@@ -48,7 +48,7 @@ pub struct Foundation<'p> {
     debian_answers: Mutex<HashMap<String, Resolution>>,
     /// With `--gpu`. A fetch never gets it.
     driver: Option<Driver>,
-    pub rust: Option<Rust>,
+    rust: Option<Rust>,
     pub python: Option<Python>,
 }
 
@@ -100,6 +100,11 @@ impl<'p> Foundation<'p> {
 
     pub fn setup(&self) -> &Setup {
         &self.setup
+    }
+
+    /// Whether it has a Rust of version 1.`minor` or later.
+    pub fn has_rust_from(&self, minor: u64) -> bool {
+        self.rust.as_ref().is_some_and(|rust| rust.is_at_least(minor))
     }
 
     /// Tells this base from others, for caches of what worked on it.
@@ -195,7 +200,7 @@ fn exposed(at: &str) -> String {
     format!("{at}/{}", layout::EXPOSED)
 }
 
-fn unavailable(wanted: &[Spec], why: &str) -> Error {
+pub(crate) fn unavailable(wanted: &[Spec], why: &str) -> Error {
     let wanted: Vec<String> = wanted.iter().map(ToString::to_string).collect();
     Error::input(
         format!("conda-forge cannot supply {}: {}", wanted.join(" and "), why.trim()),

@@ -3,8 +3,8 @@
 use rustix::process::getuid;
 
 use super::Check;
-use crate::host;
 use crate::toolchain::rust;
+use crate::{gpu, host};
 
 pub(super) fn checks() -> [Check; 5] {
     [c_compiler(), rust(), git(), debian_bases(), gpus()]
@@ -69,7 +69,7 @@ fn gpus() -> Check {
     if host::find("nvidia-smi").is_none() {
         return Check::ok(NAME, "none, and building for CUDA needs none; --cuda-arch names those to compile for");
     }
-    match host::ask_gpus("name,compute_cap,driver_version") {
+    match gpu::query("name,compute_cap,driver_version") {
         Some(listing) => {
             let mut kinds: Vec<String> = listing.iter().map(|line| described_gpu(line)).collect();
             kinds.dedup();

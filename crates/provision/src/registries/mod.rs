@@ -27,6 +27,8 @@ pub(crate) use registry::Trust;
 use crate::files;
 
 pub const CONDA_FORGE: &str = "https://conda.anaconda.org/conda-forge";
+/// How Cargo names the default registry, behind any mirror.
+pub const CARGO_SOURCE: &str = "registry+https://github.com/rust-lang/crates.io-index";
 const CARGO_INDEX: &str = "https://index.crates.io/";
 const PYTHON_INDEX: &str = "https://pypi.org/simple";
 const DEBIAN: &str = "http://deb.debian.org/debian";

@@ -9,7 +9,7 @@ use buildmend_model::{Fix, Result};
 use buildmend_sandbox::Mount;
 use camino::Utf8Path;
 pub use python::{Python, Torch};
-pub use rust::Rust;
+pub(crate) use rust::Rust;
 
 use crate::layout;
 

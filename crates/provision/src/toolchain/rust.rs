@@ -10,12 +10,12 @@ use crate::{files, host};
 pub(crate) const LEAVE_OUT: [&str; 2] = ["gcc_impl_", "sysroot_"];
 
 #[derive(Debug, Clone)]
-pub struct Rust {
-    pub version: String,
+pub(crate) struct Rust {
+    pub(crate) version: String,
 }
 
 impl Rust {
-    pub fn is_at_least(&self, minor: u64) -> bool {
+    pub(crate) fn is_at_least(&self, minor: u64) -> bool {
         names::version_numbers(&self.version) >= vec![1, minor]
     }
 }

@@ -11,13 +11,11 @@ pub(super) fn environment(portable: &Portable<'_>) -> String {
     let earlier = portable.earlier;
     // JSON's strings are YAML's too.
     let text = |value: &str| serde_json::Value::from(value).to_string();
-    let name: String =
-        earlier.project.name.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).collect();
     let mut file = heading(portable, &["Create it with `conda env create --file THIS_FILE`.".into()]);
     if let names @ [_, ..] = portable.names_from(Origin::Debian).as_slice() {
         file += &comment(&format!("It also needs, from the system: sudo apt-get install {}", names.join(" ")));
     }
-    for pin in earlier.fixes.iter().filter(|fix| matches!(fix.origin, Some(Origin::Cargo | Origin::Pypi))) {
+    for pin in earlier.fixes.iter().filter(|fix| fix.is_of_dependencies()) {
         file += &comment(&format!("It also needs {pin}; `--as sh` carries that."));
     }
     let mut variables = portable.variables(|_| "bin");
@@ -55,7 +53,7 @@ pub(super) fn environment(portable: &Portable<'_>) -> String {
         Some(packages.collect::<String>()).filter(|list| !list.is_empty()).unwrap_or_else(|| " []".into());
     file += &format!(
         "name: {}\nchannels:\n  - conda-forge\n  - nodefaults\ndependencies:{dependencies}\n",
-        text(&format!("{name}-build"))
+        text(&format!("{}-build", earlier.project.label()))
     );
     if !plain.is_empty() {
         file += "variables:\n";

@@ -3,7 +3,7 @@
 use buildmend_build::{Attempt, Builder};
 use buildmend_explain::PackageManager;
 use buildmend_model::{
-    BuildSystem, Category, Cause, Ecosystem, Fix, FixKind, Journal, Origin, Result, Setup, Tool, names,
+    BuildSystem, Category, Cause, Ecosystem, Fix, FixKind, Journal, Origin, Result, Setup, Tool, Toolchain, names,
 };
 use buildmend_provision::{Wanted, layout, library_variables};
 
@@ -109,10 +109,7 @@ impl Context<'_> {
 
     fn replaces_a_toolchain(&self, fix: &Fix) -> bool {
         let request = &self.builder.request;
-        let has_own = request
-            .toolchains
-            .iter()
-            .any(|each| !matches!(each, buildmend_model::Toolchain::Host | buildmend_model::Toolchain::Pin(..)));
+        let has_own = request.toolchains.iter().any(|each| !matches!(each, Toolchain::Host | Toolchain::Pin(..)));
         let is_chosen = |tools: &[Tool]| {
             has_own || self.builder.compares_the_host() || tools.iter().any(|tool| request.pinned(*tool).is_some())
         };

@@ -8,7 +8,7 @@ use buildmend_sandbox::{Job, Mount};
 use super::settings::harmless_project_settings;
 use super::{Cargo, downloads};
 use crate::runner::{Flow, Halt, Runner};
-use crate::workspace::SRC;
+use crate::workspace::{SRC, in_source};
 
 const LOCKFILE: &str = "Cargo.lock";
 pub(super) const CARGO_HOME: &str = "/buildmend/cargo";
@@ -30,7 +30,7 @@ impl Cargo {
             environment.set("CARGO_HOME", CARGO_HOME);
             // Cargo's own cleaning would take downloads from under other builds.
             environment.set("CARGO_CACHE_AUTO_CLEAN_FREQUENCY", "never");
-            if runner.foundation.rust.as_ref().is_some_and(|rust| rust.is_at_least(68) && !rust.is_at_least(70)) {
+            if runner.foundation.has_rust_from(68) && !runner.foundation.has_rust_from(70) {
                 environment.set("CARGO_REGISTRIES_CRATES_IO_PROTOCOL", "sparse");
             }
         };
@@ -111,13 +111,12 @@ impl Cargo {
 
     /// Writes a lockfile, where `cargo fetch` alone would write the wrong one.
     fn resolve(&self, runner: &mut Runner<'_>, fetching: &Environment, pins: &[Fix]) -> Flow {
-        let is_at_least = |minor| runner.foundation.rust.as_ref().is_some_and(|rust| rust.is_at_least(minor));
-        if pins.is_empty() && is_at_least(84) {
+        if pins.is_empty() && runner.foundation.has_rust_from(84) {
             return Ok(());
         }
         // Only from 1.84 on does Cargo pass over releases that need a newer Rust. It takes the version from `rustc`.
         let (mount, folder) = runner.foundation.recent_cargo()?;
-        let (mut fetching, cargo, reads_version_4) = (fetching.clone(), format!("{folder}/cargo"), is_at_least(78));
+        let (mut fetching, cargo) = (fetching.clone(), format!("{folder}/cargo"));
         if !fetching.mounts.contains(&mount) {
             fetching.mounts.push(mount);
         }
@@ -135,7 +134,9 @@ impl Cargo {
             )?;
         }
         let source = runner.workspace.source();
-        if let Some(text) = files::read_contained(&source, &self.lockfile).filter(|_| !reads_version_4) {
+        if let Some(text) =
+            files::read_contained(&source, &self.lockfile).filter(|_| !runner.foundation.has_rust_from(78))
+        {
             // The two versions differ only in how they escape a git branch's name.
             files::write_whole(&source.join(&self.lockfile), text.replacen("\nversion = 4\n", "\nversion = 3\n", 1))?;
         }
@@ -143,7 +144,7 @@ impl Cargo {
     }
 
     fn job(&self, fetching: &Environment, cargo: &str, arguments: &[&str]) -> Job {
-        let manifest = Runner::in_source(&self.folder.subdirectory).join("Cargo.toml");
+        let manifest = in_source(&self.folder.subdirectory).join("Cargo.toml");
         let command = [&[cargo], arguments, &["--manifest-path", manifest.as_str()]].concat();
         Job { folder: FETCH_FOLDER.into(), ..fetching.job(command) }
     }

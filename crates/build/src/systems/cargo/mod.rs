@@ -51,7 +51,7 @@ impl Cargo {
     /// Whether the dependencies that Cargo would compile for any project are the ones that this project wants.
     fn can_share(&self, runner: &Runner<'_>) -> bool {
         let has_settings = self.folder.subdirectory.ancestors().any(|above| {
-            ["config", "config.toml"].iter().any(|name| self.folder.root.join(above).join(".cargo").join(name).exists())
+            settings::FILE_NAMES.iter().any(|name| self.folder.root.join(above).join(".cargo").join(name).exists())
         });
         let lockfile = files::read_contained(&self.folder.root, &self.lockfile).unwrap_or_default();
         runner.shares && !has_settings && runner.request.hooks.is_empty() && lockfile.contains("registry+")
@@ -98,7 +98,7 @@ impl System for Cargo {
     fn run(&self, runner: &mut Runner<'_>) -> Flow {
         self.fetch(runner, "fetch")?;
         runner.environment.set("CARGO_TARGET_DIR", OUT);
-        let can_keep_going = runner.foundation.rust.as_ref().is_some_and(|rust| rust.is_at_least(74));
+        let can_keep_going = runner.foundation.has_rust_from(74);
         let request = runner.request;
         if let Some(target) = &request.cargo.target {
             runner.environment.set("CARGO_BUILD_TARGET", target);
@@ -158,6 +158,6 @@ impl System for Cargo {
     }
 
     fn can_pin(&self, origin: Origin, foundation: &Foundation<'_>) -> bool {
-        origin == Origin::Cargo && self.own_lockfile.is_none() && foundation.rust.is_some()
+        origin == Origin::Cargo && self.own_lockfile.is_none() && foundation.has_rust_from(0)
     }
 }

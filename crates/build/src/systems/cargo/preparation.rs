@@ -5,6 +5,7 @@ use buildmend_provision::files;
 use camino::Utf8Path;
 use toml::{Table, Value};
 
+use super::settings;
 use crate::source::workspace_root;
 use crate::systems::Folder;
 
@@ -22,7 +23,7 @@ pub(super) fn prepare(folder: &Folder) -> Result<()> {
             }
         }
         if let Some(real) = files::contained(&folder.root, above.join(".cargo")) {
-            for name in ["config", "config.toml"] {
+            for name in settings::FILE_NAMES {
                 rewrite(&real, name, |settings| settings.retain(|key, _| KEPT_SETTINGS.contains(&key)))?;
             }
         }

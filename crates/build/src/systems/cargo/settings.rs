@@ -4,11 +4,11 @@ use buildmend_provision::files;
 use buildmend_provision::registries::where_crates_come_from;
 use toml::{Table, Value};
 
-use crate::runner::Runner;
 use crate::systems::Folder;
+use crate::workspace::in_source;
 
 /// Cargo prefers the first.
-const FILE_NAMES: [&str; 2] = ["config", "config.toml"];
+pub(super) const FILE_NAMES: [&str; 2] = ["config", "config.toml"];
 
 /// The project's vendored folders, registries and patches, from all its settings files, as the text of one.
 pub(super) fn harmless_project_settings(folder: &Folder) -> String {
@@ -18,7 +18,7 @@ pub(super) fn harmless_project_settings(folder: &Folder) -> String {
             FILE_NAMES.iter().find_map(|name| files::read_contained(&folder.root, above.join(".cargo").join(name)));
         // A file that does not parse is reported by the build, which reads the real one.
         let settings = text.and_then(|text| text.parse().ok()).unwrap_or_default();
-        fill_in(&mut merged, where_crates_come_from(&settings, &["source", "patch"], &Runner::in_source(above)));
+        fill_in(&mut merged, where_crates_come_from(&settings, &["source", "patch"], &in_source(above)));
     }
     merged.to_string()
 }

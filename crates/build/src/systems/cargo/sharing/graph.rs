@@ -3,12 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use buildmend_provision::files;
+use buildmend_provision::registries::CARGO_SOURCE;
 use camino::Utf8PathBuf;
 use serde::Deserialize;
 use serde_json::Value;
-
-/// How Cargo names the default registry, behind any mirror.
-const DEFAULT_SOURCE: &str = "registry+https://github.com/rust-lang/crates.io-index";
 
 /// A compiler run or a build script's run that owes nothing to the project: it and all below it are the registry's.
 #[derive(Debug)]
@@ -116,12 +114,12 @@ impl Mark {
 
 /// Cargo has written `NAME VERSION (SOURCE)` and, later, `SOURCE#NAME@VERSION`.
 fn registry_package(id: &str) -> Option<(&str, &str)> {
-    match id.strip_prefix(DEFAULT_SOURCE) {
+    match id.strip_prefix(CARGO_SOURCE) {
         Some(rest) => rest.strip_prefix('#')?.split_once('@'),
         None => {
             let (name, rest) = id.split_once(' ')?;
             let (version, source) = rest.split_once(" (")?;
-            (source.strip_suffix(')')? == DEFAULT_SOURCE).then_some((name, version))
+            (source.strip_suffix(')')? == CARGO_SOURCE).then_some((name, version))
         }
     }
 }
@@ -178,7 +176,7 @@ mod tests {
     }
 
     fn of_the_registry(name: &str, kind: &str, dependencies: &[usize]) -> Value {
-        node(&format!("{DEFAULT_SOURCE}#{name}@1.0.0"), name, kind, dependencies)
+        node(&format!("{CARGO_SOURCE}#{name}@1.0.0"), name, kind, dependencies)
     }
 
     #[test]
@@ -186,8 +184,8 @@ mod tests {
         let mut graph = json!({ "units": [
             of_the_registry("user", "lib", &[1, 2]),
             of_the_registry("odd", "proc-macro", &[]),
-            node(&format!("known 1.0.0 ({DEFAULT_SOURCE})"), "known", "proc-macro", &[]),
-            node(&format!("own 1.0.0 (path+file:///build/src/x ({DEFAULT_SOURCE})"), "own", "lib", &[0]),
+            node(&format!("known 1.0.0 ({CARGO_SOURCE})"), "known", "proc-macro", &[]),
+            node(&format!("own 1.0.0 (path+file:///build/src/x ({CARGO_SOURCE})"), "own", "lib", &[0]),
             of_the_registry("patched", "lib", &[3]),
         ]});
         let units = shareable_units(&graph.to_string(), &["known"].into()).unwrap();

@@ -4,8 +4,8 @@
 //! it and of trusted crates. Whoever needs the unit would run all of those anyway. A project gets copies, and nothing
 //! comes back from it. Cargo checks the copies as it checks its own work, and compiles whatever is missing.
 
+mod cache;
 mod graph;
-mod shelf;
 mod stage;
 
 use std::collections::{BTreeSet, HashSet};
@@ -14,10 +14,10 @@ use std::time::Instant;
 use buildmend_model::{CacheUse, Event, Fix, Result};
 use buildmend_provision::files;
 use buildmend_sandbox::{Ending, Finished, Job};
+use cache::{Cached, UnitCache};
 use camino::Utf8Path;
 use graph::Unit;
 use rustix::fs::Timespec;
-use shelf::{Shelf, Shelved};
 use stage::Stage;
 
 use crate::crowd::Company;
@@ -42,19 +42,19 @@ pub(super) fn supply(runner: &mut Runner<'_>, company: Company<'_>, commands: &[
     let world = (foundation, &runner.setup.layers, variables, &trusted, &request.arguments, &request.cargo.flags);
     let folder = runner.provisioner.home.folder("compiled/cargo")?;
     let mut supplier = Supplier {
-        shelf: Shelf { folder, world: files::short_hash(format!("{world:?}")) },
+        cache: UnitCache { folder, world: files::short_hash(format!("{world:?}")) },
         stage: Stage::set_up(runner)?,
         runner,
         company,
         tried: HashSet::new(),
         jobs: 0,
-        spent: Finished { ending: Ending::Exited(0), log: Vec::new(), seconds: 0.0, cpu_seconds: 0.0, peak_memory: 0 },
+        spent: Finished::at_once(0, ""),
     };
     let (mut supplied, mut seen) = (Vec::new(), HashSet::new());
     for command in commands {
         let units = supplier.units_of(command, &trusted)?;
         supplier.compile_missing(command, &units)?;
-        let found = supplier.shelf.look_up(&units).into_iter().zip(units);
+        let found = supplier.cache.look_up(&units).into_iter().zip(units);
         supplied.extend(found.filter(|(_, unit)| seen.insert(unit.identity.clone())).filter_map(|(file, _)| file));
     }
     let Supplier { mut spent, tried, .. } = supplier;
@@ -62,11 +62,11 @@ pub(super) fn supply(runner: &mut Runner<'_>, company: Company<'_>, commands: &[
     let (out, clock) = (runner.workspace.path("out"), Instant::now());
     let is_supplied = seed(&out, &supplied, now())?;
     let hits = if is_supplied { seen.len().saturating_sub(tried.len()).min(supplied.len()) } else { 0 };
-    let cache = CacheUse { hits: hits as u64, misses: (seen.len() - hits) as u64 };
+    let cache_use = CacheUse { hits: hits as u64, misses: (seen.len() - hits) as u64 };
     spent.seconds += clock.elapsed().as_secs_f64();
     spent.log.extend(format!("{hits} of {} units were compiled already\n", seen.len()).bytes());
     runner.record(PHASE, Vec::new(), false, &spent)?;
-    runner.note_cache_use(Some(cache));
+    runner.note_cache_use(Some(cache_use));
     Ok(())
 }
 
@@ -76,7 +76,7 @@ fn now() -> Timespec {
 }
 
 /// Unpacks all of `units` into `target`, or none: one may be damaged, or have just been let go for room.
-fn seed<'u>(target: &Utf8Path, units: impl IntoIterator<Item = &'u Shelved>, time: Timespec) -> Result<bool> {
+fn seed<'u>(target: &Utf8Path, units: impl IntoIterator<Item = &'u Cached>, time: Timespec) -> Result<bool> {
     let is_whole = units.into_iter().all(|unit| unit.unpack(target, time).is_ok());
     if !is_whole {
         files::empty_folder(target)?;
@@ -87,7 +87,7 @@ fn seed<'u>(target: &Utf8Path, units: impl IntoIterator<Item = &'u Shelved>, tim
 struct Supplier<'a> {
     runner: &'a Runner<'a>,
     company: Company<'a>,
-    shelf: Shelf,
+    cache: UnitCache,
     stage: Stage,
     /// The units that it has set out to compile. One that failed is left to the project, whose log then says why.
     tried: HashSet<String>,
@@ -106,9 +106,9 @@ impl Supplier<'_> {
     fn compile_missing(&mut self, command: &[String], units: &[Unit]) -> Result<()> {
         while self.jobs < MOST_JOBS {
             let (mut found, mut batch) = (Vec::new(), Vec::new());
-            let claim_of = |unit: &Unit| format!("{} {}", self.shelf.world, unit.identity);
+            let claim_of = |unit: &Unit| format!("{} {}", self.cache.world, unit.identity);
             let _claims = self.company.crowd.claim(&self.runner.provisioner.watch, |claimed| {
-                found = self.shelf.look_up(units);
+                found = self.cache.look_up(units);
                 let is_wanted = |place: usize| found[place].is_none() && !self.tried.contains(&units[place].identity);
                 let is_claimed = |place: usize| claimed.contains(&claim_of(&units[place]));
                 batch = next_batch(units, &found, |place| is_wanted(place) && !is_claimed(place));
@@ -130,7 +130,7 @@ impl Supplier<'_> {
         command: &[String],
         units: &[Unit],
         batch: &[usize],
-        mut found: Vec<Option<Shelved>>,
+        mut found: Vec<Option<Cached>>,
     ) -> Result<()> {
         let packages = batch.iter().map(|&place| units[place].package.as_str()).collect();
         let job = self.stage.fresh_job(command, &["--keep-going", "--message-format=json"], &packages)?;
@@ -146,8 +146,8 @@ impl Supplier<'_> {
             let paths: Vec<&Utf8Path> =
                 hashes.filter_map(|(_, hash)| products.get(hash)).flatten().map(AsRef::as_ref).collect();
             if !paths.is_empty() && !self.stage.has_changed(&unit.package) {
-                // What cannot be shelved, the project compiles for itself.
-                found[place] = self.shelf.put(unit, &found, &target, &paths).ok().flatten();
+                // What cannot be cached, the project compiles for itself.
+                found[place] = self.cache.put(unit, &found, &target, &paths).ok().flatten();
             }
         }
         let names = packages.iter().filter_map(|folder| Utf8Path::new(folder).file_name());
@@ -171,7 +171,7 @@ impl Supplier<'_> {
 }
 
 /// The open units that can be compiled together now. They all have the same strangers: the fewest there are.
-fn next_batch(units: &[Unit], found: &[Option<Shelved>], is_open: impl Fn(usize) -> bool) -> Vec<usize> {
+fn next_batch(units: &[Unit], found: &[Option<Cached>], is_open: impl Fn(usize) -> bool) -> Vec<usize> {
     let can_follow = |place: usize, batch: &[usize]| {
         is_open(place) && units[place].dependencies.iter().all(|below| found[*below].is_some() || batch.contains(below))
     };

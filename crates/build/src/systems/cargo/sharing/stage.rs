@@ -60,7 +60,7 @@ impl Stage {
     }
 
     /// The paths in the target folder by their unit's hash. None if a build script wrote outside its own folder, since
-    /// no unit then holds all that was made. `seeded` is the time that the units from the shelf were given.
+    /// no unit then holds all that was made. `seeded` is the time that the units from the cache were given.
     pub(super) fn products(&self, seeded: Timespec) -> Option<HashMap<String, Vec<Utf8PathBuf>>> {
         let target = self.target();
         let mut products: HashMap<String, Vec<Utf8PathBuf>> = HashMap::new();

@@ -15,47 +15,47 @@ use crate::workspace::new_id;
 const STAMP_SIZE: usize = 16;
 const BUFFER_SIZE: usize = 1 << 18;
 
-pub(super) struct Shelf {
+pub(super) struct UnitCache {
     pub(super) folder: Utf8PathBuf,
     /// Stands for the toolchain, the environment and the trusted crates.
     pub(super) world: String,
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Shelved {
+pub(super) struct Cached {
     file: Utf8PathBuf,
     stamp: String,
 }
 
-impl Shelf {
+impl UnitCache {
     /// Each unit's file, where it and all below it are there.
-    pub(super) fn look_up(&self, units: &[Unit]) -> Vec<Option<Shelved>> {
+    pub(super) fn look_up(&self, units: &[Unit]) -> Vec<Option<Cached>> {
         let mut found = Vec::new();
         for unit in units {
             found.push(self.file_of(unit, &found).and_then(|file| {
                 let mut stamp = String::new();
                 File::open(&file).ok()?.take(STAMP_SIZE as u64).read_to_string(&mut stamp).ok()?;
-                Some(Shelved { file, stamp })
+                Some(Cached { file, stamp })
             }));
         }
         found
     }
 
     /// A unit links only with the very copies that it was compiled against, so their stamps are part of its name.
-    fn file_of(&self, unit: &Unit, found: &[Option<Shelved>]) -> Option<Utf8PathBuf> {
+    fn file_of(&self, unit: &Unit, found: &[Option<Cached>]) -> Option<Utf8PathBuf> {
         let below = unit.dependencies.iter().map(|&place| Some(found[place].as_ref()?.stamp.as_str()));
         let stamps: String = below.collect::<Option<_>>()?;
         Some(self.folder.join(files::short_hash(format!("{} {} {stamps}", self.world, unit.identity))))
     }
 
-    /// Shelves the files of `target` at `paths` as `unit`. None if a unit below it is not on the shelf.
+    /// Keeps the files of `target` at `paths` as `unit`. None if a unit below it is not in the cache.
     pub(super) fn put(
         &self,
         unit: &Unit,
-        found: &[Option<Shelved>],
+        found: &[Option<Cached>],
         target: &Utf8Path,
         paths: &[&Utf8Path],
-    ) -> io::Result<Option<Shelved>> {
+    ) -> io::Result<Option<Cached>> {
         let Some(file) = self.file_of(unit, found) else { return Ok(None) };
         let (mut partial, stamp) = (tempfile::NamedTempFile::new_in(&self.folder)?, new_id());
         partial.write_all(&[stamp.as_bytes(), &[0; 4]].concat())?;
@@ -69,13 +69,13 @@ impl Shelf {
         partial.seek(SeekFrom::Start(STAMP_SIZE as u64))?;
         partial.write_all(&checksum.to_le_bytes())?;
         partial.persist(&file)?;
-        Ok(Some(Shelved { file, stamp }))
+        Ok(Some(Cached { file, stamp }))
     }
 }
 
-impl Shelved {
+impl Cached {
     /// Copies its files into `target`, all dated `time`, so that Cargo finds none older than what it was made from.
-    /// A damaged one is taken off the shelf, and leaves `target` unfit for use.
+    /// A damaged one is taken out of the cache, and leaves `target` unfit for use.
     pub(super) fn unpack(&self, target: &Utf8Path, time: Timespec) -> io::Result<()> {
         self.try_unpack(target, time).inspect_err(|_| drop(std::fs::remove_file(&self.file)))
     }
