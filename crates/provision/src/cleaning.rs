@@ -58,7 +58,9 @@ fn remove_unless_in_use(home: &Home, folders: &[&str]) -> Result<Option<u64>> {
 pub fn remove_leftovers(home: &Home) -> Result<u64> {
     let folders = ["tmp", "bases", "envs", "conda", "conda/prefixes", "debian/overlays"];
     let mut all: Vec<Utf8PathBuf> = folders.iter().flat_map(|name| entries_of(&home.path().join(name))).collect();
-    all.retain(|path| path.extension() == Some("partial") || path.parent() == Some(&home.path().join("tmp")));
+    all.retain(|path| {
+        matches!(path.extension(), Some("partial" | "gone")) || path.parent() == Some(&home.path().join("tmp"))
+    });
     all.iter()
         .filter(|path| !files::is_younger_than(path, Duration::from_secs(24 * 60 * 60)))
         .map(|path| remove(path))
@@ -101,8 +103,6 @@ fn entries_of(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
 fn remove(path: &Utf8Path) -> Result<u64> {
     let size = size_of(path);
     let is_folder = path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
-    match if is_folder { files::remove_at_once(path) } else { fs_err::remove_file(path) } {
-        Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
-        _ => Ok(size),
-    }
+    if is_folder { files::remove_at_once(path) } else { files::remove_file(path) }?;
+    Ok(size)
 }

@@ -84,6 +84,11 @@ pub fn read_contained(root: &Utf8Path, path: impl AsRef<Utf8Path>) -> Option<Str
     Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
 }
 
+/// One that is not there is no error.
+pub fn remove_file(path: &Utf8Path) -> io::Result<()> {
+    fs_err::remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
 /// Removes a tree, though a build or an overlay has left folders in it that their owner cannot enter.
 pub fn remove_tree(path: impl AsRef<Path>) -> io::Result<()> {
     fn open_up(folder: &Path) {

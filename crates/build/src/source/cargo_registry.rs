@@ -27,7 +27,7 @@ pub(super) fn look_up(name: &str, version: Option<&str>, watch: &Watch) -> Resul
     let mut listing = None;
     for (tried, spelling) in spellings.iter().enumerate() {
         if listing.is_none() && !spellings[..tried].contains(spelling) {
-            listing = get(&format!("{}/{spelling}", shelf(spelling)))?;
+            listing = get(&index_path(spelling))?;
         }
     }
     let listing =
@@ -49,8 +49,12 @@ pub(super) fn look_up(name: &str, version: Option<&str>, watch: &Watch) -> Resul
     Ok(Offer { http, url, version, sha256, released: entry.pubtime })
 }
 
-/// The folder of the index that lists `name`, which is ASCII.
-fn shelf(name: &str) -> String {
+/// The file of an index that lists `name`, which is ASCII.
+pub(crate) fn index_path(name: &str) -> String {
+    format!("{}/{name}", index_folder(name)).to_lowercase()
+}
+
+fn index_folder(name: &str) -> String {
     match name.len() {
         0..=2 => name.len().to_string(),
         3 => format!("3/{}", &name[..1]),
@@ -73,14 +77,14 @@ fn choose<'e>(entries: &'e [Entry], wanted: Option<&str>) -> Option<&'e Entry> {
 }
 
 fn download_url(template: &str, entry: &Entry) -> Option<Url> {
-    let shelf = shelf(Some(&entry.name).filter(|name| names::is_package(name))?);
+    let prefix = index_folder(Some(&entry.name).filter(|name| names::is_package(name))?);
     let template =
         if template.contains('{') { template.into() } else { format!("{template}/{{crate}}/{{version}}/download") };
     let markers = [
         ("{crate}", &entry.name),
         ("{version}", &entry.vers),
-        ("{prefix}", &shelf),
-        ("{lowerprefix}", &shelf.to_lowercase()),
+        ("{prefix}", &prefix),
+        ("{lowerprefix}", &prefix.to_lowercase()),
         ("{sha256-checksum}", &entry.cksum),
     ];
     markers.iter().fold(template, |url, (marker, value)| url.replace(marker, value)).parse().ok()

@@ -12,18 +12,31 @@ struct Lockfile {
 }
 
 #[derive(Deserialize)]
-struct Package {
-    name: String,
+pub(super) struct Package {
+    pub(super) name: String,
     version: String,
+    source: Option<String>,
     checksum: Option<String>,
 }
 
-/// Removes what is damaged of the crates that `lockfile` names. True if anything was.
-pub(super) fn remove_damaged(provisioner: &Provisioner, lockfile: &str) -> Result<bool> {
-    let cargo_home = provisioner.home.path().join("cargo");
+/// The crates that `lockfile` takes from registries.
+pub(super) fn named_in(lockfile: &str) -> Vec<Package> {
     let mut packages = toml::from_str::<Lockfile>(lockfile).map(|lockfile| lockfile.package).unwrap_or_default();
-    packages.retain(|package| names::is_package(&package.name) && names::is_version(&package.version));
-    let registry = cargo_home.join("registry");
+    packages.retain(|package| {
+        let is_published = package.source.as_ref().is_some_and(|source| !source.starts_with("git+"));
+        is_published && names::is_package(&package.name) && names::is_version(&package.version)
+    });
+    packages
+}
+
+/// The lock that Cargo holds while it writes to its index or its downloads.
+pub(super) fn cargos_lock(provisioner: &Provisioner) -> Result<Lock> {
+    Lock::take(&provisioner.home.path().join("cargo/.package-cache"), &provisioner.watch)
+}
+
+/// Removes what is damaged of `packages`. True if anything was.
+pub(super) fn remove_damaged(provisioner: &Provisioner, packages: &[Package]) -> Result<bool> {
+    let registry = provisioner.home.path().join("cargo/registry");
     let mut suspects = Vec::new();
     for index in files::names_in(&registry.join("cache")) {
         let all = packages.iter().filter_map(|package| Download::of(package, &registry, &index));
@@ -32,8 +45,8 @@ pub(super) fn remove_damaged(provisioner: &Provisioner, lockfile: &str) -> Resul
     if suspects.is_empty() {
         return Ok(false);
     }
-    // Cargo holds this lock while it writes, and what it is writing looks damaged.
-    let _alone = Lock::take(&cargo_home.join(".package-cache"), &provisioner.watch)?;
+    // What Cargo is writing looks damaged.
+    let _alone = cargos_lock(provisioner)?;
     suspects.retain(Download::is_damaged);
     suspects.iter().try_for_each(Download::remove_damage)?;
     Ok(!suspects.is_empty())
@@ -49,7 +62,7 @@ struct Download<'l> {
 }
 
 impl<'l> Download<'l> {
-    fn of(Package { name, version, checksum }: &'l Package, registry: &Utf8Path, index: &str) -> Option<Self> {
+    fn of(Package { name, version, checksum, .. }: &'l Package, registry: &Utf8Path, index: &str) -> Option<Self> {
         Some(Self {
             archive: registry.join(format!("cache/{index}/{name}-{version}.crate")),
             checksum: checksum.as_deref()?,
@@ -74,7 +87,7 @@ impl<'l> Download<'l> {
     /// A good archive stays, so that this works offline.
     fn remove_damage(&self) -> std::io::Result<()> {
         files::remove_at_once(&self.unpacked)?;
-        let bad = [(&self.measure, self.measure.exists()), (&self.archive, self.has_bad_archive())];
-        bad.into_iter().filter(|(_, is_bad)| *is_bad).try_for_each(|(file, _)| fs_err::remove_file(file))
+        files::remove_file(&self.measure)?;
+        if self.has_bad_archive() { files::remove_file(&self.archive) } else { Ok(()) }
     }
 }

@@ -6,7 +6,7 @@ use buildmend_provision::{Environment, files};
 use buildmend_sandbox::{Job, Mount};
 
 use super::settings::harmless_project_settings;
-use super::{Cargo, downloads};
+use super::{Cargo, downloads, index};
 use crate::runner::{Flow, Halt, Runner};
 use crate::workspace::{SRC, in_source};
 
@@ -57,7 +57,11 @@ impl Cargo {
 
         let fetched = self.settle_lockfile(runner, &fetching, name);
         self.blame_manifest(runner)?;
-        fetched
+        fetched?;
+        let lockfile = files::read_contained(&workspace.source(), &self.lockfile).unwrap_or_default();
+        let indexes = index::copy_for(runner.provisioner, &downloads::named_in(&lockfile), &workspace.path("index"))?;
+        runner.environment.mounts.extend(indexes);
+        Ok(())
     }
 
     fn settle_lockfile(&self, runner: &mut Runner<'_>, fetching: &Environment, name: &str) -> Flow {
@@ -74,14 +78,14 @@ impl Cargo {
             Some(text) => files::write_whole(&path, text)?,
             None => {
                 runner.stale = true;
-                fs_err::remove_file(&path).or_else(|error| path.symlink_metadata().map_or(Ok(()), |_| Err(error)))?;
+                files::remove_file(&path)?;
                 self.resolve(runner, fetching, &pins)?;
             }
         }
         self.unlock_patched(runner, fetching)?;
         let mut flow = runner.fetch(name, self.job(fetching, "cargo", &["fetch"]));
         if let Some(text) = files::read_contained(&runner.workspace.source(), &self.lockfile) {
-            if downloads::remove_damaged(runner.provisioner, &text)? {
+            if downloads::remove_damaged(runner.provisioner, &downloads::named_in(&text))? {
                 runner.start_over("downloaded crates were damaged, so they are fetched again");
                 flow = runner.fetch(name, self.job(fetching, "cargo", &["fetch"]));
             }

@@ -2,6 +2,7 @@
 
 mod downloads;
 mod fetch;
+mod index;
 mod preparation;
 mod settings;
 mod sharing;
@@ -129,13 +130,7 @@ impl System for Cargo {
             if matches!(*name, "test" | "clippy") {
                 job.command.extend_from_slice(for_program);
             }
-            let mut flow = runner.phase(name, job.clone());
-            // Cargo's lock on its index does not reach through the overlay, so a fetch may be rewriting what it reads.
-            if runner.failed_output().is_some_and(|output| output.contains("offline mode (")) && *name != "test" {
-                runner.start_over("another build may have been writing Cargo's index, so this phase runs again");
-                flow = runner.phase(name, job);
-            }
-            flow?;
+            runner.phase(name, job)?;
         }
         Ok(())
     }
