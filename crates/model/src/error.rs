@@ -4,6 +4,8 @@ use std::io::{self, ErrorKind};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+const FREE_DISK: &str = "free some disk, or set BUILDMEND_HOME to a larger one";
+
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     /// The user can mend this by changing what they asked for.
@@ -33,6 +35,18 @@ impl Error {
         Self::Network { message: format!("cannot reach {what}: {why}"), hint: hint.into() }
     }
 
+    /// A download that failed, and may not next time unless the disk is full. Other programs tell that only in words.
+    pub fn download(what: &str, why: &str) -> Self {
+        let message = format!("cannot get {what}: {why}");
+        if ["No space left on device", "quota exceeded"].iter().any(|sign| why.contains(sign)) {
+            return Self::machine(message, FREE_DISK);
+        }
+        Self::Network {
+            message,
+            hint: "check the network; if the registry has dropped that version, build afresh".into(),
+        }
+    }
+
     /// An error and all its sources on one line, without the repeats that wrappers add.
     pub fn chain(error: &dyn std::error::Error) -> String {
         let mut text = error.to_string();
@@ -48,9 +62,7 @@ impl Error {
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         let hint = match error.kind() {
-            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
-                "free some disk, or set BUILDMEND_HOME to a larger one"
-            }
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => FREE_DISK,
             _ => "check that path, and that BUILDMEND_HOME names a folder that you can write",
         };
         Self::machine(Self::chain(&error), hint)

@@ -35,13 +35,28 @@ pub fn is_unchanged(tree: &Utf8Path, note: &Utf8Path) -> bool {
     })
 }
 
+/// An experiment asks for the same few trees thousands of times, and one look at each will do.
+fn is_first_use(tree: &Utf8Path) -> bool {
+    static MEASURED: Mutex<BTreeSet<Utf8PathBuf>> = Mutex::new(BTreeSet::new());
+    MEASURED.lock().unwrap_or_else(PoisonError::into_inner).insert(tree.into())
+}
+
+/// Removes those of the trees in `folder` that have changed since this first saw them. `notes` keeps their measures.
+pub fn remove_damaged(folder: &Utf8Path, notes: &Utf8Path) -> Result<()> {
+    for name in files::names_in(folder) {
+        let (tree, note) = (folder.join(&name), notes.join(&name));
+        if tree.is_dir() && is_first_use(&tree) && !is_unchanged(&tree, &note) {
+            files::remove_at_once(&tree)?;
+            files::remove_file(&note)?;
+        }
+    }
+    Ok(())
+}
+
 /// As [`files::make_once`], and makes it again if files have been lost or cut since.
 pub(crate) fn keep(tree: &Utf8Path, watch: &Watch, fill: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
-    // An experiment asks for the same few trees thousands of times.
-    static MEASURED: Mutex<BTreeSet<Utf8PathBuf>> = Mutex::new(BTreeSet::new());
-    let is_first_use = MEASURED.lock().unwrap_or_else(PoisonError::into_inner).insert(tree.into());
     let is_damaged = || tree.is_dir() && !is_unchanged(tree, &tree.join(MEASURE));
-    if is_first_use && is_damaged() {
+    if is_first_use(tree) && is_damaged() {
         let _alone = Lock::beside(tree, watch)?;
         if is_damaged() {
             watch.send(Event::Notice(&format!("{tree} is damaged, so it is made again")));

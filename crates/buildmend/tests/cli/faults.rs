@@ -115,6 +115,33 @@ fn a_damaged_cache_is_made_again() {
 }
 
 #[test]
+fn a_damaged_wheel_is_fetched_again() {
+    let (mirror, place) = (Mirror::start(), newcomer(&["conda"]));
+    place.write(&[("pip.conf", &format!("[global]\nindex-url = {}", mirror.url("simple")))]);
+    let build = || place.build(&["pypi:stocked", "--no-cache", "--no-repair", "--until=requires"]).passed();
+    build();
+    place.shell("rm home/uv/archive-*/*/stocked.py").exits(0);
+    build();
+}
+
+#[test]
+fn a_build_does_not_see_what_another_fetch_does_to_cargos_index() {
+    let mirror = Mirror::start();
+    let place = served_by(&mirror);
+    let recipe = "source.location = 'app'\nphases.build.before = 'touch waiting; until [ -e go ]; do sleep 0.05; done'";
+    place.cargo_project("app", "[dependencies]\nstocked = '1'\n[workspace]", &[]).write(&[("app.toml", recipe)]);
+    thread::scope(|scope| {
+        let build = scope.spawn(|| place.build(&["app.toml", "--no-repair"]));
+        wait_until(|| place.shell("ls home/work/*/src/waiting").code == 0 || build.is_finished());
+        // As Cargo leaves an entry between opening it and writing it.
+        let emptied = place.shell("truncate -s 0 home/cargo/registry/index/*/.cache/st/oc/stocked");
+        place.shell("cd home/work/*/src; touch go");
+        emptied.exits(0);
+        build.join().unwrap().passed();
+    });
+}
+
+#[test]
 fn damaged_packages_and_lists_of_debian_are_fetched_again() {
     let recipe = [("plain.toml", "source.location = 'plain'\npackages.debian = ['ed']")];
     let build = |place: &Place| {

@@ -87,10 +87,7 @@ impl Apt<'_> {
         let blamed = lacking.iter().find(|package| why.contains(&format!("'{}'", package.name))).or(lacking.first());
         blamed.map_or(Ok(()), |Package { name, version, .. }| {
             let why = if finished.passed() { "the file there has another hash" } else { &why };
-            Err(Error::machine(
-                format!("cannot get {name} {version} from {REGISTRY}: {why}"),
-                "check the network; if the archive has dropped that version, build afresh",
-            ))
+            Err(Error::download(&format!("{name} {version} from {REGISTRY}"), why))
         })
     }
 }

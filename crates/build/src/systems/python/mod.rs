@@ -1,6 +1,7 @@
 //! Python wheels, through whichever PEP 517 backend the project names.
 
 mod checks;
+mod forms;
 mod requirements;
 mod sdists;
 mod wheel;
@@ -8,7 +9,7 @@ mod wheel;
 use buildmend_model::{BuildSystem, Error, Mode, Origin, Request, Result};
 use buildmend_provision::{Foundation, Needs, Spec, files};
 use camino::Utf8Path;
-pub(crate) use requirements::normalised_name;
+pub(crate) use forms::normalised_name;
 use requirements::{Installed, Purpose};
 
 use super::cargo::Cargo;
@@ -96,7 +97,7 @@ impl Python {
             installed = requirements::install(runner, "fetch-more", Purpose::Build, &wanted)?;
             requirements::note_asked_for(runner, more);
         }
-        if wanted.iter().any(|requirement| requirements::name_of(requirement).is_some_and(|name| name == "cython")) {
+        if wanted.iter().any(|requirement| forms::name_of(requirement).is_some_and(|name| name == "cython")) {
             spare_gcc_12(runner)?;
         }
         let build = self.hook(runner, &installed, "wheel")?;

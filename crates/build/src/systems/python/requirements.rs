@@ -1,10 +1,12 @@
 //! Fetches Python requirements with uv, as wheels alone, so that nobody's `setup.py` runs while the network is on.
 
-use buildmend_model::{Error, Fix, FixKind, Origin, names};
+use buildmend_model::{Error, Fix, FixKind, Origin, Result, names};
 use buildmend_provision::registries::UsersPip;
-use buildmend_provision::{Python, files, layout};
+use buildmend_provision::{Python, cache, files, layout};
 use buildmend_sandbox::{Job, Mount};
+use camino::Utf8Path;
 
+use super::forms::{is_plain_lock, name_of, requirement_of};
 use super::sdists::{self, Built};
 use crate::runner::{Flow, Halt, Runner};
 
@@ -62,31 +64,6 @@ impl Installed {
 
 fn uv() -> String {
     format!("{}/bin/uv", layout::TOOLS)
-}
-
-/// A distribution's name as indexes compare it.
-pub(crate) fn normalised_name(name: &str) -> String {
-    name.to_lowercase().split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
-}
-
-/// The distribution that a requirement names. None for an option, a path or a URL, which could lead a fetch anywhere.
-pub(super) fn name_of(requirement: &str) -> Option<String> {
-    let name = requirement.trim().split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).next()?;
-    let is_plain = !requirement.contains(['@', '/', '\\', '\n', '\r', '$']) && !requirement.contains("--");
-    (is_plain && names::is_package(name)).then(|| normalised_name(name))
-}
-
-/// Whether a lockfile holds nothing but exact versions and their hashes.
-fn is_plain_lock(text: &str) -> bool {
-    text.split_whitespace().filter(|word| *word != "\\").all(|word| match word.split_once("==") {
-        Some((name, version)) => names::is_package(name) && names::is_version(version),
-        None => word.strip_prefix("--hash=sha256:").is_some_and(names::is_sha256),
-    })
-}
-
-fn requirement_of(fix: &Fix) -> String {
-    let is_bare = fix.value.starts_with(|c: char| c.is_ascii_digit());
-    format!("{}{}{}", fix.name, if is_bare { "==" } else { "" }, fix.value)
 }
 
 /// What the backend has asked for under the fixes now in force. Fetching it with the rest keeps their lockfile valid.
@@ -175,11 +152,11 @@ fn fetch_wheels(
     files::empty_folder(&inputs)?;
     let (script, basis) = write_inputs(runner, python, &lockfile, &wanted, &present, &installed)?;
     files::write_whole(&inputs.join("fetch.sh"), script)?;
-    let mut fetching = runner.foundation.fetching();
+    let (mut fetching, downloads) = (runner.foundation.fetching(), runner.provisioner.home.folder("uv")?);
     fetching.mounts.extend([
         Mount::writable(&inputs, FETCH_FOLDER),
         Mount::writable(&host_folder, &installed.folder),
-        Mount::writable(runner.provisioner.home.folder("uv")?, "/buildmend/uv"),
+        Mount::writable(&downloads, "/buildmend/uv"),
     ]);
     for (name, value) in [
         ("UV_CACHE_DIR", "/buildmend/uv"),
@@ -191,11 +168,19 @@ fn fetch_wheels(
         fetching.set(name, value);
     }
     UsersPip::read()?.apply_to(&mut fetching)?;
+    check_downloads(&downloads)?;
     let flow = runner.fetch(phase, Job { folder: FETCH_FOLDER.into(), ..fetching.job(["sh", "-ex", "fetch.sh"]) });
+    check_downloads(&downloads)?;
     if let Some(text) = files::read_contained(&inputs, "locked.txt") {
         runner.lockfiles.settle(&lockfile, &basis, false, text);
     }
     flow.map(|()| installed)
+}
+
+/// uv never looks at an unpacked wheel again, but downloads one that is gone. Those that are new are measured.
+fn check_downloads(downloads: &Utf8Path) -> Result<()> {
+    let mut of_wheels = files::names_in(downloads).into_iter().filter(|name| name.starts_with("archive-"));
+    of_wheels.try_for_each(|name| cache::remove_damaged(&downloads.join(name), &downloads.join("measures")))
 }
 
 /// Writes the files that uv reads. Gives the script that calls it, and what its lockfile will have been resolved from.
@@ -252,30 +237,4 @@ fn write_inputs(
     }
     let lines: Vec<String> = commands.into_iter().map(|command| shlex::try_join(command).unwrap_or_default()).collect();
     Ok((lines.join("\n"), basis))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_name_with_versions_is_a_requirement() {
-        assert_eq!(
-            name_of("Scikit_Build.core[pyproject] >=0.9; python_version < '3.14'").as_deref(),
-            Some("scikit-build-core")
-        );
-        for odd in
-            ["-e .", "--index-url=x", "a @ https://example.com/a.whl", "./a", "a\n-r b", "a --hash=x", "${HOME}", ""]
-        {
-            assert_eq!(name_of(odd), None, "{odd}");
-        }
-    }
-
-    #[test]
-    fn a_lockfile_may_hold_no_option_or_address() {
-        let plain = format!("swig==4.3.0 \\\n    --hash=sha256:{}\n", "0".repeat(64));
-        assert!(is_plain_lock(&plain));
-        assert!(!is_plain_lock(&format!("--index-url http://example.com\n{plain}")));
-        assert!(!is_plain_lock("a @ https://example.com/a.whl"));
-    }
 }
