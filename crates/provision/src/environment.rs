@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use buildmend_model::Fix;
 use buildmend_sandbox::{Job, Mount};
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
-use crate::{layout, registries};
+use crate::{host, layout, registries};
 
 #[derive(Debug, Clone)]
 pub struct Environment {
@@ -34,7 +34,7 @@ impl Environment {
                 self.mounts.push(Mount::read_only(real, file));
             }
         }
-        if let Some(bundle) = openssl_probe::probe().cert_file.and_then(|path| Utf8PathBuf::try_from(path).ok()) {
+        if let Some(bundle) = host::certificates() {
             self.mounts.push(Mount::read_only(bundle, layout::CERTIFICATES));
             // Among the private ones, a tool's own settings can replace them.
             let names = ["SSL_CERT_FILE", "CARGO_HTTP_CAINFO"];

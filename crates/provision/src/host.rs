@@ -46,6 +46,11 @@ pub fn run(command: &mut Command, watch: &Watch) -> Result<std::result::Result<S
     Ok(if status.success() { Ok(text) } else { Err(text) })
 }
 
+/// The file of certificates that this machine trusts.
+pub(crate) fn certificates() -> Option<Utf8PathBuf> {
+    openssl_probe::probe().cert_file?.try_into().ok()
+}
+
 /// What `ldconfig -p` prints.
 pub fn loaders_cache() -> String {
     ask(find("ldconfig").unwrap_or_else(|| "/sbin/ldconfig".into()), &["-p"]).unwrap_or_default()

@@ -78,16 +78,34 @@ impl Provisioner {
         self.conda.solve(wanted, &[], &base::glibc_version("/".into()), &[])
     }
 
+    /// The user's own git, so that their keys and mirrors hold, or else conda-forge's.
+    pub fn git(&self) -> Result<Utf8PathBuf> {
+        // conda-forge's would trust only the certificates that come with it.
+        let trust_as_this_machine = |prefix: &Utf8Path| {
+            let setting = host::certificates().map(|bundle| format!("[http]\nsslCAInfo = {:?}\n", bundle.as_str()));
+            Ok(setting.map_or(Ok(()), |text| files::write_whole(&prefix.join("etc/gitconfig"), text))?)
+        };
+        let own = || Ok(self.own_program(Spec::new("git", ""), trust_as_this_machine)?.join("bin/git"));
+        host::find("git").map_or_else(own, Ok)
+    }
+
     fn own_bubblewrap(&self) -> Result<Utf8PathBuf> {
-        let prefix = self.home.folder("conda")?.join("bubblewrap");
+        Ok(self.own_program(Spec::new("bubblewrap", ">=0.11"), |_| Ok(()))?.join("bin/bwrap"))
+    }
+
+    /// The prefix of a program from conda-forge that runs outside the sandbox. `finish` adapts it, once.
+    fn own_program(&self, wanted: Spec, finish: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<Utf8PathBuf> {
+        let prefix = self.home.folder("conda")?.join(&wanted.name);
         cache::keep(&prefix, &self.watch, |partial| {
-            let wanted = [Spec::new("bubblewrap", ">=0.11")];
-            let packages = self.solve_for_this_machine(&wanted)?.map_err(|why| {
-                let message = format!("this machine has no bubblewrap with overlays, nor does conda-forge: {why}");
-                Error::machine(message, "install bubblewrap 0.11 or later")
+            let packages = self.solve_for_this_machine(std::slice::from_ref(&wanted))?.map_err(|why| {
+                Error::machine(
+                    format!("this machine has no {wanted}, nor does conda-forge: {why}"),
+                    format!("install {wanted}"),
+                )
             })?;
-            self.conda.link(&packages, partial, &prefix)
+            self.conda.link(&packages, partial, &prefix)?;
+            finish(partial)
         })?;
-        Ok(prefix.join("bin/bwrap"))
+        Ok(prefix)
     }
 }

@@ -1,5 +1,7 @@
 //! Downloaded sources, each kept under its hash, with notes of which one a name stood for.
 
+use std::io::{BufWriter, Write};
+
 use buildmend_model::{Error, Result, Source, names};
 use buildmend_provision::registries::{self, Registry};
 use buildmend_provision::{Http, Provisioner, files};
@@ -22,9 +24,10 @@ pub(super) struct Offer {
 /// An archive in the home.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Archive {
+    /// For a clone, its commit.
     pub(super) version: Option<String>,
     sha256: String,
-    /// When its registry took it in.
+    /// When its registry took it in, or it was committed.
     pub(super) released: Option<Timestamp>,
 }
 
@@ -37,9 +40,14 @@ impl Archive {
         files::sha256_of_file(self.path(provisioner)).is_ok_and(|actual| actual == self.sha256)
     }
 
-    /// The one that `source` last stood for.
-    fn recall(provisioner: &Provisioner, source: &Source) -> Option<Self> {
-        files::read_json::<Self>(&note_of(provisioner, source)).filter(|archive| archive.is_whole(provisioner))
+    /// The one that `source` last stood for. Its file may be gone or damaged.
+    fn noted(provisioner: &Provisioner, source: &Source) -> Option<Self> {
+        files::read_json::<Self>(&note_of(provisioner, source)).filter(|archive| names::is_sha256(&archive.sha256))
+    }
+
+    fn take_in(&self, provisioner: &Provisioner, file: &Utf8Path) -> Result<()> {
+        provisioner.home.folder(FOLDER)?;
+        Ok(fs_err::rename(file, self.path(provisioner))?)
     }
 
     fn note_as(&self, provisioner: &Provisioner, source: &Source) -> Result<()> {
@@ -51,6 +59,36 @@ fn note_of(provisioner: &Provisioner, source: &Source) -> Utf8PathBuf {
     provisioner.home.path().join(FOLDER).join(format!("{}.json", files::short_hash(source.to_string())))
 }
 
+/// The archive that `source` last stood for, where no server need be asked: a release or a commit never changes.
+pub(super) fn still_good(provisioner: &Provisioner, source: &Source, version: Option<&str>) -> Option<Archive> {
+    let holds = |known: &Archive| registries::is_offline() || known.version.as_deref() == version;
+    Archive::noted(provisioner, source).filter(|known| holds(known) && known.is_whole(provisioner))
+}
+
+/// Keeps the clone in `folder` for both `sources`, in place of the one that the first stood for.
+pub(super) fn keep_clone(
+    provisioner: &Provisioner,
+    sources: [&Source; 2],
+    commit: &str,
+    committed: Option<Timestamp>,
+    folder: &Utf8Path,
+) -> Result<()> {
+    let earlier = Archive::noted(provisioner, sources[0]);
+    if earlier.as_ref().is_some_and(|kept| kept.version.as_deref() == Some(commit) && kept.is_whole(provisioner)) {
+        return Ok(());
+    }
+    let landing = folder.with_extension("download");
+    let mut tar = tar::Builder::new(BufWriter::new(fs_err::File::create(&landing)?));
+    tar.follow_symlinks(false);
+    tar.append_dir_all(".", folder)?;
+    tar.into_inner()?.flush()?;
+    let archive =
+        Archive { version: Some(commit.into()), sha256: files::sha256_of_file(&landing)?, released: committed };
+    earlier.map_or(Ok(()), |earlier| files::remove_file(&earlier.path(provisioner)))?;
+    archive.take_in(provisioner, &landing)?;
+    sources.iter().try_for_each(|source| archive.note_as(provisioner, source))
+}
+
 /// A release in a registry. `at` gives its source at some version.
 pub(super) fn published(
     provisioner: &Provisioner,
@@ -60,9 +98,7 @@ pub(super) fn published(
     beside: &Utf8Path,
 ) -> Result<Archive> {
     let asked = at(version.map(Into::into));
-    // A published version never changes, so one that has been fetched needs no network again.
-    let still_holds = |known: &Archive| registries::is_offline() || known.version.as_deref() == version;
-    if let Some(known) = Archive::recall(provisioner, &asked).filter(still_holds) {
+    if let Some(known) = still_good(provisioner, &asked, version) {
         return Ok(known);
     }
     registries::need_network(&asked.to_string())?;
@@ -81,7 +117,7 @@ pub(super) fn at_url(provisioner: &Provisioner, url: &str, sha256: Option<&str>,
         Some(hash) => {
             Some(Archive { version: None, sha256: hash.into(), released: None }).filter(|a| a.is_whole(provisioner))
         }
-        None => registries::is_offline().then(|| Archive::recall(provisioner, &source)).flatten(),
+        None => registries::is_offline().then(|| still_good(provisioner, &source, None)).flatten(),
     };
     if let Some(known) = known {
         return Ok(known);
@@ -103,8 +139,7 @@ fn download(provisioner: &Provisioner, offer: Offer, beside: &Utf8Path) -> Resul
         let landing = beside.with_extension("download");
         let Some(actual) = http.download(&url, sha256.as_deref(), &landing)? else { return Ok(None) };
         archive.sha256 = actual;
-        provisioner.home.folder(FOLDER)?;
-        fs_err::rename(landing, archive.path(provisioner))?;
+        archive.take_in(provisioner, &landing)?;
     }
     Ok(Some(archive))
 }

@@ -19,6 +19,10 @@ pub(super) fn copy(provisioner: &Provisioner, folder: &Utf8Path, into: &Utf8Path
     let top = folder.ancestors().find(|above| needed.iter().all(|each| each.starts_with(above))).unwrap_or(&folder);
     let home = provisioner.home.path().canonicalize()?;
     for each in &needed {
+        let is_in_a_repository = each.ancestors().any(|above| above.join(".git").exists());
+        // With no git to be had, what it would ignore is copied too.
+        let git = if is_in_a_repository { provisioner.git().ok() } else { host::find("git") };
+        let ignored_by_git = |folder: &Utf8Path| git.as_deref().map(|git| ignored_by(git, folder)).unwrap_or_default();
         let mut ignored = ignored_by_git(each);
         let skip = |entry: &DirEntry| {
             let (path, name) = (entry.path(), entry.file_name());
@@ -43,12 +47,11 @@ pub(super) fn copy(provisioner: &Provisioner, folder: &Utf8Path, into: &Utf8Path
 }
 
 /// The untracked files and folders that git ignores; none outside a repository, or in a folder that is itself ignored.
-fn ignored_by_git(folder: &Utf8Path) -> HashSet<PathBuf> {
+fn ignored_by(git: &Utf8Path, folder: &Utf8Path) -> HashSet<PathBuf> {
     // A repository's own settings can name a program for `core.fsmonitor`, and `ls-files` would run it.
     let guard = ["-c", "core.fsmonitor=false", "-c", "safe.directory=*", "--no-optional-locks", "-C", folder.as_str()];
     let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-    let listing =
-        host::find("git").and_then(|git| host::ask(git, &[guard.as_slice(), &list].concat())).unwrap_or_default();
+    let listing = host::ask(git, &[guard.as_slice(), &list].concat()).unwrap_or_default();
     if listing.split('\0').any(|path| path == "./") {
         return HashSet::new();
     }

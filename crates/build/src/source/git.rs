@@ -1,22 +1,56 @@
-//! Clones a repository with the user's own git, so that their keys and mirrors hold. No hook or filter runs.
+//! Clones a repository. No hook or filter runs.
 
 use std::process::Command;
 
 use buildmend_model::{Error, Result, Source, mask_secrets};
-use buildmend_provision::{Provisioner, files, host, registries};
+use buildmend_provision::{Provisioner, archive, files, host, registries};
 use camino::Utf8Path;
+use jiff::Timestamp;
 
-use super::{EARLIEST_EPOCH, Obtained, tree};
+use super::{EARLIEST_EPOCH, Obtained, archives, tree};
 
-pub(super) fn clone(provisioner: &Provisioner, url: &str, revision: Option<&str>, into: &Utf8Path) -> Result<Obtained> {
-    let program = host::find("git").ok_or_else(|| Error::machine("a git source needs git", "install git"))?;
+/// The last clone of a remote source is kept. It serves under `--offline`, and for whoever names its very commit.
+pub(super) fn check_out(
+    provisioner: &Provisioner,
+    url: &str,
+    revision: Option<&str>,
+    into: &Utf8Path,
+) -> Result<Obtained> {
+    let at = |revision: Option<&str>| Source::Git { url: url.into(), revision: revision.map(Into::into) };
+    let (asked, shown, is_local) = (at(revision), at(None).to_string(), url.starts_with("file:"));
+    let (commit, committed) = match archives::still_good(provisioner, &asked, revision).filter(|_| !is_local) {
+        Some(kept) => {
+            archive::unpack(&kept.path(provisioner), into, &provisioner.watch)?;
+            (kept.version.unwrap_or_default(), kept.released)
+        }
+        None if is_local => clone(provisioner, url, revision, &shown, into)?,
+        None => {
+            registries::need_network(&asked.to_string())?;
+            let (commit, committed) = clone(provisioner, url, revision, &shown, into)?;
+            archives::keep_clone(provisioner, [&asked, &at(Some(&commit))], &commit, committed, into)?;
+            (commit, committed)
+        }
+    };
+    let name = shown.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next().unwrap_or_default();
+    let exact = Source::Git { url: shown.clone(), revision: Some(commit) };
+    Ok(Obtained {
+        epoch: committed.map_or(0, Timestamp::as_second).max(EARLIEST_EPOCH),
+        ..Obtained::new(exact, name, tree::hash(into)?, into)
+    })
+}
+
+/// Gives the commit, and its time. `shown` is `url` without its login.
+fn clone(
+    provisioner: &Provisioner,
+    url: &str,
+    revision: Option<&str>,
+    shown: &str,
+    into: &Utf8Path,
+) -> Result<(String, Option<Timestamp>)> {
+    let program = provisioner.git()?;
     // A repository from elsewhere may not pull this machine's repositories in as its submodules.
     let protocols = if url.starts_with("file:") { "file:git:http:https:ssh" } else { "git:http:https:ssh" };
-    let shown = Source::Git { url: url.into(), revision: None }.to_string();
     let protocols = if registries::is_offline() { "file" } else { protocols };
-    if !url.starts_with("file:") {
-        registries::need_network(&format!("{shown}, since no clone is kept"))?;
-    }
     fs_err::create_dir_all(into)?;
     let git = |arguments: &[&str]| {
         let mut git = Command::new(&program);
@@ -31,7 +65,7 @@ pub(super) fn clone(provisioner: &Provisioner, url: &str, revision: Option<&str>
         git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.autocrlf=false"]);
         host::run(git.args(arguments), &provisioner.watch)
     };
-    git(&["clone", "--quiet", "--no-checkout", "--", url, "."])?.map_err(|log| failure(&shown, &log))?;
+    git(&["clone", "--quiet", "--no-checkout", "--", url, "."])?.map_err(|log| failure(shown, &log))?;
 
     let wanted = revision.unwrap_or("HEAD");
     let find = |name: &str| git(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]);
@@ -42,19 +76,12 @@ pub(super) fn clone(provisioner: &Provisioner, url: &str, revision: Option<&str>
     let commit = commit
         .map_err(|_| Error::input(format!("{shown} has no revision {wanted}"), "name a branch, a tag or a commit"))?;
     let commit = commit.lines().last().unwrap_or_default();
-    git(&["checkout", "--quiet", "--detach", commit])?.map_err(|log| failure(&shown, &log))?;
+    git(&["checkout", "--quiet", "--detach", commit])?.map_err(|log| failure(shown, &log))?;
     git(&["submodule", "--quiet", "update", "--init", "--recursive", "--checkout"])?
         .map_err(|log| failure(&format!("a submodule of {shown}"), &log))?;
-    let committed =
-        git(&["show", "--no-patch", "--no-show-signature", "--format=%ct"])?.ok().and_then(|time| time.parse().ok());
-    forget_login(into, url, &shown)?;
-
-    let name = shown.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next().unwrap_or_default();
-    let exact = Source::Git { url: shown.clone(), revision: Some(commit.into()) };
-    Ok(Obtained {
-        epoch: committed.unwrap_or(0).max(EARLIEST_EPOCH),
-        ..Obtained::new(exact, name, tree::hash(into)?, into)
-    })
+    let committed = git(&["show", "--no-patch", "--no-show-signature", "--format=%cI"])?;
+    forget_login(into, url, shown)?;
+    Ok((commit.into(), committed.ok().and_then(|time| time.parse().ok())))
 }
 
 /// git notes the URL in several files, which the build can read.

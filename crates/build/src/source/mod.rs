@@ -13,6 +13,7 @@ use buildmend_model::{BuildSystem, Error, Event, Request, Result, Source, is_arc
 use buildmend_provision::{Provisioner, archive, files};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use cargo_folders::workspace_root;
+pub(crate) use cargo_registry::index_path;
 use jiff::Timestamp;
 pub use snapshot::Snapshot;
 pub(crate) use tree::copy_tree;
@@ -56,7 +57,7 @@ pub(crate) fn obtain(provisioner: &Provisioner, request: &Request, into: &Utf8Pa
             let archive = archives::at_url(provisioner, url, request.sha256.as_deref(), into)?;
             unpack(provisioner, &request.source, &archive.path(provisioner), into)?
         }
-        Source::Git { url, revision } => git::clone(provisioner, url, revision.as_deref(), into)?,
+        Source::Git { url, revision } => git::check_out(provisioner, url, revision.as_deref(), into)?,
         Source::Crate { name, version } => {
             let look_up = || cargo_registry::look_up(name, version.as_deref(), watch);
             let at = |version| Source::Crate { name: name.clone(), version };

@@ -70,6 +70,17 @@ impl Mirror {
         self.asking_for(authorization)
     }
 
+    /// Commits what `folder` holds, and serves that repository in git's plain protocol. Gives its address.
+    pub(crate) fn publish(&self, folder: PathBuf) -> String {
+        let git = format!("git --git-dir=project.git --work-tree='{}'", folder.display());
+        let script = format!(
+            "git init -q --bare project.git; {git} add -A
+            {git} -c user.name=Test -c user.email=test@example.com commit -qm more; {git} update-server-info"
+        );
+        self.files.shell(&script).exits(0);
+        self.url("project.git")
+    }
+
     pub(crate) fn suffer(&self, mishap: Mishap) {
         let mut state = self.state.lock().unwrap();
         (state.mishap, state.has_stalled) = (mishap, false);
@@ -99,6 +110,7 @@ fn answer(mut stream: TcpStream, folder: &Path, state: &Mutex<State>) -> std::io
     let target = lines.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default();
     // A proxy is given the whole address.
     let path = target.trim_start_matches("http://").split_once('/').unwrap_or_default().1;
+    let path = path.split('?').next().unwrap_or_default();
     let file = folder.join(if path.ends_with('/') { format!("{path}index.html") } else { path.into() });
     let (is_allowed, mishap) = {
         let mut state = state.lock().unwrap();

@@ -167,18 +167,18 @@ fn offline_builds_from_warm_caches_of_any_age_and_names_what_is_not_there() {
     replace_crates_io(&place, &mirror.url("cargo/"), "");
     place.cargo_project("plain", "[dependencies]\nstocked = '1'\n[workspace]", &[]);
     place.write(&[("condarc", &format!("channel_alias: {}", mirror.url(""))), ("plain.toml", WANTS_STOCKED)]);
-    let sources = ["plain", "plain.toml", "crate:stocked", &mirror.url("files/stocked.crate")];
+    let repository = mirror.publish(place.script_project("tracked", "test -d .git").path("tracked"));
+    let sources = ["plain", "plain.toml", "crate:stocked", &mirror.url("files/stocked.crate"), &repository];
     for source in sources {
         place.build(&[source, "--offline"]).refused(3, "once without --offline");
     }
-    place.build(&[&mirror.url("project.git"), "--offline"]).refused(3, "no clone is kept");
     assert_eq!(mirror.requests(), [""; 0]);
 
-    let records = sources.map(|source| place.build(&[source]).passed());
+    let records = sources.map(|source| place.build(&[source, "--no-cache"]).passed());
     place.shell("find home -exec touch -hd '1 year ago' {} +; rm -r home/conda/prefixes").exits(0);
     mirror.requests();
     for source in sources {
-        place.build(&[source, "--offline"]).passed();
+        place.build(&[source, "--offline", "--no-cache"]).passed();
     }
     let replayed = run(place.command(&["replay", id(&records[2]), "--json"]).env("BUILDMEND_OFFLINE", "1")).passed();
     assert_eq!((each(&replayed["rounds"], "outcome"), mirror.requests()), (vec!["passed"], vec![]));

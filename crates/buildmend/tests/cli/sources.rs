@@ -2,7 +2,8 @@
 
 use std::net::TcpListener;
 
-use crate::support::{Place, each, run};
+use crate::mirror::Mirror;
+use crate::support::{Place, bubblewrap, each, id, run};
 
 const GIT: &str =
     "git() { command git -c user.name=Test -c user.email=test@example.com -c protocol.file.allow=always \"$@\"; }";
@@ -72,6 +73,24 @@ fn a_git_url_is_built_at_its_revision_with_its_submodules() {
     assert_eq!(record["request"]["source"], format!("{url}#{}", commit.trim()));
     place.build(&[&url]).failed();
     place.build(&[&format!("{url}#nowhere")]).refused(2, "has no revision nowhere");
+}
+
+#[test]
+fn a_commit_is_cloned_once_and_a_branch_each_time_even_with_no_git_on_the_machine() {
+    let (mirror, place) = (Mirror::start(), Place::sharing(&["conda"]).with_programs_of(bubblewrap()));
+    let url = mirror.publish(place.script_project("moving", "echo first").path("moving"));
+    place.shell("mkdir bin; ln -s /usr/bin/* bin; rm -f bin/git").exits(0);
+    let path = format!("{}:{}", bubblewrap().display(), place.path("bin").display());
+    let without_git = |arguments: &[&str]| run(place.command(arguments).arg("--json").env("PATH", &path)).passed();
+    let first = without_git(&["build", &url, "--no-cache"]);
+    mirror.requests();
+    let again = without_git(&["replay", id(&first), "--no-cache"]);
+    assert_eq!((&again["project"], mirror.requests()), (&first["project"], vec![]));
+
+    mirror.publish(place.script_project("moving", "echo second").path("moving"));
+    assert!(place.log(&without_git(&["build", &url, "--no-cache"])).contains("second"));
+    assert_eq!(place.shell("ls home/sources | grep -cv json").stdout, "1\n");
+    assert!(place.log(&without_git(&["replay", id(&first), "--no-cache"])).contains("first"));
 }
 
 #[test]

@@ -43,6 +43,16 @@ pub(crate) fn bubblewrap() -> &'static Path {
     &FOLDER
 }
 
+/// The caller's, and then conda-forge's git and Python where this machine has none.
+static PATH: LazyLock<String> = LazyLock::new(|| {
+    let own = std::env::var("PATH").unwrap();
+    if run(Command::new("sh").args(["-c", "command -v git && command -v python3"])).code == 0 {
+        return own;
+    }
+    let lasting = Place::with_empty_home().with("BUILDMEND_HOME", downloads()).with("PATH", &own);
+    format!("{own}:{}", lasting.tools(&["git", "python=3.11", "xz"]).display())
+});
+
 impl Place {
     pub(crate) fn new() -> Self {
         Self::sharing(&["conda", "debian", "bases", "cargo", "uv", "sources"])
@@ -84,7 +94,7 @@ impl Place {
 
     /// Puts `folder` first on `PATH`.
     pub(crate) fn with_programs_of(self, folder: &Path) -> Self {
-        self.with("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()))
+        self.with("PATH", format!("{}:{}", folder.display(), *PATH))
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -124,6 +134,8 @@ impl Place {
         command.env_remove("VIRTUAL_ENV").env_remove("CONDA_PREFIX").env_remove("CARGO_TARGET_DIR");
         if let Some(user) = self.user {
             command.uid(user).gid(user).env("HOME", self.path("user")).env("PATH", "/usr/bin:/bin");
+        } else if self.variables.iter().all(|(name, _)| name != "PATH") {
+            command.env("PATH", &*PATH);
         }
         command.envs(self.variables.iter().cloned());
         command

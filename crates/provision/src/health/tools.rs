@@ -31,9 +31,7 @@ fn rust() -> Check {
 fn git() -> Check {
     match host::find("git").and_then(|git| host::ask(git, &["--version"])) {
         Some(version) => Check::ok("git", version),
-        None => {
-            Check::warning("git", "without it no URL is cloned, and a folder's ignored files are copied", "install git")
-        }
+        None => Check::ok("git", "there is none on PATH, so conda-forge's will be used"),
     }
 }
 

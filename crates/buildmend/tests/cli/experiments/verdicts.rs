@@ -63,8 +63,7 @@ fn an_old_side_that_fails_later_or_lacks_a_gpu_hides_no_regression() {
 
 #[test]
 fn a_limit_is_tried_again_with_more_room_and_is_never_a_regression() {
-    let hog =
-        |megabytes: u32| format!("old || python3 -c 'import time; x = b\"x\" * ({megabytes} << 20); time.sleep(1)'");
+    let hog = |megabytes: u32| format!("old || perl -e 'vec($x, {megabytes} << 20, 8) = 1; sleep 1'");
     let full = "old || { echo 'cp: error writing x: No space left on device'; exit 1; }";
     judge(
         &[
