@@ -58,6 +58,7 @@ impl<'e> Portable<'e> {
         if let Some(jobs) = self.fixes.iter().find_map(Fix::as_jobs) {
             all.extend(Fix::JOB_VARIABLES.map(|name| Fix::env(name, &jobs.to_string())));
         }
+        all.extend(self.earlier.request.cuda_variables());
         Fix::variables(all.iter().chain(&self.fixes))
     }
 

@@ -36,6 +36,18 @@ fn env_names_the_package_that_cannot_work_from_a_prefix() {
 }
 
 #[test]
+fn an_export_keeps_the_gpus_and_the_folder_that_the_build_had() {
+    let place = Place::new();
+    let recipe = "source.location = 'all'\nsource.subdirectory = 'one part'";
+    place.script_project("all/one part", "").write(&[("part.toml", recipe)]);
+    let record = place.build(&["part.toml", "--no-cache", "--cuda-arch=80,90a"]).passed();
+    let dockerfile = place.run(&["export", id(&record), "--as=dockerfile"]).exits(0).stdout;
+    for line in [r#"ENV TORCH_CUDA_ARCH_LIST="8.0;9.0a""#, r#"RUN ["sh","-c","cd \"./one part\" && make"]"#] {
+        assert!(dockerfile.contains(line), "{dockerfile}");
+    }
+}
+
+#[test]
 fn shell_opens_the_sandbox_where_the_build_stopped() {
     let place = Place::new();
     let failed = place

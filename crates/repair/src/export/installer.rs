@@ -29,8 +29,11 @@ impl Installer {
     pub(super) fn of(provisioner: &Provisioner, portable: &Portable<'_>) -> Result<Self> {
         let earlier = portable.earlier;
         let mut variables = portable.variables(|layer| if layer == Layer::Compilers { layout::EXPOSED } else { "bin" });
-        let mut commands =
-            format!("{APT}mkdir -p \"$fixes_dir\"\ncommand -v cc >/dev/null || apt_install build-essential\n");
+        let mut commands = format!("{APT}mkdir -p \"$fixes_dir\"\n");
+        // Every base has these three, so no fix names them. Rust links with the first.
+        let basics = if earlier.project.system == BuildSystem::Cargo { &["cc"][..] } else { &["cc", "c++", "make"] };
+        commands
+            .extend(basics.iter().map(|tool| format!("command -v {tool} >/dev/null || apt_install build-essential\n")));
         let layers = portable.conda_layers();
         let has_layer = |wanted| layers.iter().any(|(layer, _)| *layer == wanted);
         if earlier.project.system == BuildSystem::Python && !has_layer(Layer::Python) {

@@ -5,6 +5,7 @@ use buildmend_model::{Earlier, Error, Layer, Platform, Result, Source, names};
 use super::heading;
 use super::installer::{Installer, end_marker};
 use crate::portable::{CARGO_LOCK, Portable};
+use crate::shell::quoted;
 
 const IMAGE_FOLDER: &str = "/opt/build-fixes";
 
@@ -95,7 +96,13 @@ fn build_command(portable: &Portable<'_>, folder: &str) -> String {
     } else {
         String::new()
     };
-    copy + &portable.build_command()
+    let enter = portable
+        .earlier
+        .request
+        .subdirectory
+        .as_ref()
+        .map(|within| format!("cd {} && ", quoted(&format!("./{within}"))));
+    enter.unwrap_or_default() + &copy + &portable.build_command()
 }
 
 fn image(earlier: &Earlier) -> String {
