@@ -80,12 +80,7 @@ impl Provisioner {
 
     /// The user's own git, so that their keys and mirrors hold, or else conda-forge's.
     pub fn git(&self) -> Result<Utf8PathBuf> {
-        // conda-forge's would trust only the certificates that come with it.
-        let trust_as_this_machine = |prefix: &Utf8Path| {
-            let setting = host::certificates().map(|bundle| format!("[http]\nsslCAInfo = {:?}\n", bundle.as_str()));
-            Ok(setting.map_or(Ok(()), |text| files::write_whole(&prefix.join("etc/gitconfig"), text))?)
-        };
-        let own = || Ok(self.own_program(Spec::new("git", ""), trust_as_this_machine)?.join("bin/git"));
+        let own = || Ok(self.own_program(Spec::new("git", ""), write_git_launcher)?.join("git"));
         host::find("git").map_or_else(own, Ok)
     }
 
@@ -108,4 +103,15 @@ impl Provisioner {
         })?;
         Ok(prefix)
     }
+}
+
+/// By itself conda-forge's git breaks when the home moves, and trusts only the certificates that come with it.
+fn write_git_launcher(prefix: &Utf8Path) -> Result<()> {
+    const LAUNCHER: &str = r#"#!/bin/sh
+here=${0%/*}
+GIT_EXEC_PATH=$here/libexec/git-core GIT_CONFIG_SYSTEM=$here/gitconfig GIT_TEMPLATE_DIR= exec "$here/bin/git" "$@"
+"#;
+    let setting = host::certificates().map(|bundle| format!("[http]\nsslCAInfo = {:?}\n", bundle.as_str()));
+    files::write_whole(&prefix.join("gitconfig"), setting.unwrap_or_default())?;
+    Ok(files::write_script(&prefix.join("git"), LAUNCHER)?)
 }
