@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use buildmend_model::{Result, Watch};
+use buildmend_model::{Event, Result, Watch};
 
 /// Only a sealed job takes a seat, so that one build fetches or waits while others compute.
 #[derive(Debug)]
@@ -90,6 +90,7 @@ impl Crowd {
 
 impl<'a> Company<'a> {
     pub(crate) fn sit(self, watch: &Watch) -> Result<Held<'a>> {
+        watch.send(Event::Working("waiting for its turn"));
         self.crowd.sit(if self.alone { self.crowd.seats } else { 1 }, watch)
     }
 }

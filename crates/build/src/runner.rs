@@ -152,7 +152,6 @@ impl Runner<'_> {
 
     fn execute(&mut self, name: &str, mut job: Job, compiles: bool) -> Flow {
         let Provisioner { watch, .. } = self.provisioner;
-        watch.send(Event::PhaseStarted { round: self.round, name });
         job.limits = self.request.limits;
         let command = job.command.clone();
         if !job.network {
@@ -163,6 +162,7 @@ impl Runner<'_> {
             cache.wrap(&mut job);
         }
         let seat = self.company.filter(|_| !job.network).map(|company| company.sit(watch)).transpose()?;
+        watch.send(Event::PhaseStarted { round: self.round, name });
         self.announce(name, &command);
         // What a fetch prints may hold a login, and is shown only once that is masked.
         let mut live = self.live.as_deref_mut().filter(|_| !job.network);
