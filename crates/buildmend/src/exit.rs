@@ -20,17 +20,7 @@ pub(crate) enum Done {
 /// A command that could not do its job.
 #[derive(Debug)]
 pub(crate) enum Failure {
-    /// Bad usage or bad input.
-    Input {
-        message: String,
-        hint: String,
-    },
-    /// No sandbox, no registry, no disk.
-    Machine {
-        message: String,
-        hint: String,
-    },
-    Interrupted,
+    Work(Error),
     /// Writing the result failed.
     Output(io::Error),
 }
@@ -43,11 +33,7 @@ impl From<io::Error> for Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        match error {
-            Error::Input { message, hint } => Self::Input { message, hint },
-            Error::Machine { message, hint } | Error::Network { message, hint } => Self::Machine { message, hint },
-            Error::Interrupted => Self::Interrupted,
-        }
+        Self::Work(error)
     }
 }
 
@@ -72,12 +58,12 @@ pub(crate) fn finish(result: Result<Done, Failure>, json: bool) -> ExitCode {
         Ok(Done::Stopped) => return ExitCode::from(130),
         Ok(Done::BuildFailed) => return ExitCode::from(1),
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
-        Err(Failure::Input { message, hint }) => (2, message, hint),
-        Err(Failure::Machine { message, hint }) => (3, message, hint),
+        Err(Failure::Work(Error::Input { message, hint })) => (2, message, hint),
+        Err(Failure::Work(Error::Machine { message, hint } | Error::Network { message, hint })) => (3, message, hint),
         Err(Failure::Output(error)) => {
             (3, format!("cannot write the result: {error}"), "check where standard output goes".into())
         }
-        Err(Failure::Interrupted) => {
+        Err(Failure::Work(Error::Interrupted)) => {
             (130, "interrupted".into(), "all was cleaned up; downloads are kept for the next run".into())
         }
     };

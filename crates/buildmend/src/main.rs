@@ -1,22 +1,14 @@
 //! The command line: parse, call, print.
 
-mod build;
-mod doctor;
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "some helpers serve only the verbs for Linux"))]
+
 mod exit;
-mod experiment;
 mod explain;
-mod farm;
-mod file_index;
 mod format;
-mod gc;
-mod handover;
+#[cfg(target_os = "linux")]
+mod linux;
 mod manual;
 mod output;
-mod records;
-mod report;
-mod serve;
-mod state;
-mod worker;
 
 use std::process::ExitCode;
 
@@ -38,37 +30,11 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Verb {
-    /// Build a project in a sandbox, and repair its environment until it passes
-    Build(Box<build::Args>),
     /// Say why a build or CI log failed
     Explain(explain::Args),
-    /// Find what a new toolchain breaks across many projects
-    #[command(subcommand)]
-    Experiment(experiment::Verb),
-    /// Write an experiment's or a build's report: HTML, Markdown, JSON and JUnit
-    Report(report::Args),
-    /// Show experiments and builds in a browser, live
-    Serve(serve::Args),
-    /// List the latest builds
-    List(records::ListArgs),
-    /// Print a build's log
-    Log(records::LogArgs),
-    /// Build again from a record or a lock, with the same packages, in one round
-    Replay(build::ReplayArgs),
-    /// Open a shell in a build's sandbox, where it stopped
-    Shell(handover::ShellArgs),
-    /// Print lines for `eval` that give your own shell a build's fixes
-    Env(handover::EnvArgs),
-    /// Print a build's fixes as a lock, a script, a Dockerfile, a workflow or a conda environment
-    Export(handover::ExportArgs),
-    /// Free disk; records stay
-    Gc(gc::Args),
-    /// Take trials from a farm, until stopped
-    Worker(worker::Args),
-    /// Print the JSON schema of recipes
-    Schema,
-    /// Say what this machine can do, and how to mend what it cannot
-    Doctor,
+    #[cfg(target_os = "linux")]
+    #[command(flatten)]
+    Linux(Box<linux::Verb>),
     /// Print a shell's completions
     Completions(manual::CompletionsArgs),
     /// Write the man pages
@@ -76,29 +42,15 @@ enum Verb {
 }
 
 fn main() -> ExitCode {
-    let Cli { json, offline, verb } = match Cli::try_parse() {
+    let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return exit::finish_with_usage(&error, std::env::args_os().any(|word| word == "--json")),
     };
-    if offline {
-        buildmend_provision::registries::go_offline();
-    }
-    let result = match verb {
-        Verb::Build(args) => build::run(*args, json),
+    let json = cli.json;
+    let result = match cli.verb {
         Verb::Explain(args) => explain::run(args, json),
-        Verb::Experiment(verb) => experiment::run(verb, json),
-        Verb::Report(args) => report::run(&args, json),
-        Verb::Serve(args) => serve::run(&args, json),
-        Verb::List(args) => records::list(&args, json),
-        Verb::Log(args) => records::log(&args, json),
-        Verb::Replay(args) => build::replay(args, json),
-        Verb::Shell(args) => handover::shell(&args),
-        Verb::Env(args) => handover::env(&args, json),
-        Verb::Export(args) => handover::export(&args, json),
-        Verb::Gc(args) => gc::run(&args, json),
-        Verb::Worker(args) => worker::run(args, json),
-        Verb::Schema => build::schema(json),
-        Verb::Doctor => doctor::run(json),
+        #[cfg(target_os = "linux")]
+        Verb::Linux(verb) => linux::run(*verb, json, cli.offline),
         Verb::Completions(args) => manual::completions(&args, Cli::command(), json),
         Verb::Man(args) => manual::man(&args, Cli::command(), json),
     };

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use buildmend_model::Error;
 use camino::Utf8PathBuf;
 use clap::Command;
 use serde_json::json;
@@ -35,10 +36,7 @@ pub(crate) fn completions(args: &CompletionsArgs, mut command: Command, json: bo
 
 pub(crate) fn man(ManArgs { out }: &ManArgs, command: Command, json: bool) -> Result<Done, Failure> {
     fs_err::create_dir_all(out).and_then(|()| clap_mangen::generate_to(command, out)).map_err(|error| {
-        Failure::Input {
-            message: format!("cannot write in {out}: {error}"),
-            hint: "give --out a folder that you can write".into(),
-        }
+        Error::input(format!("cannot write in {out}: {error}"), "give --out a folder that you can write")
     })?;
     if json {
         output::json("man", &json!({ "folder": out }))?;

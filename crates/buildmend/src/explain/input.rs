@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
 use std::path::Path;
 
-use crate::exit::Failure;
+use buildmend_model::{Error, Result};
 
 const SNIFFED_BYTES: u64 = 4096;
 const LARGEST_RULES_FILE: u64 = 1 << 20;
@@ -15,10 +15,7 @@ const ZIP: &[u8] = b"PK\x03\x04";
 type Named<T> = Vec<(String, T)>;
 
 /// Passes each log at `path` to `read`, and gives the results under the logs' names.
-pub(super) fn each_log<T>(
-    path: &Path,
-    mut read: impl FnMut(&mut dyn Read) -> io::Result<T>,
-) -> Result<Named<T>, Failure> {
+pub(super) fn each_log<T>(path: &Path, mut read: impl FnMut(&mut dyn Read) -> io::Result<T>) -> Result<Named<T>> {
     let name = path.display().to_string();
     let results = if name == "-" {
         from_stream(&name, &mut io::stdin().lock(), &mut read)
@@ -33,7 +30,7 @@ pub(super) fn each_log<T>(
             io::ErrorKind::Unsupported => "give a text log: plain, gzip, zstd, or a zip of logs",
             _ => "the file may be damaged or cut short; download it again",
         };
-        Failure::Input { message: format!("cannot read {name}: {error}"), hint: hint.into() }
+        Error::input(format!("cannot read {name}: {error}"), hint)
     })
 }
 
@@ -122,7 +119,7 @@ fn unsupported(why: &str) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, why)
 }
 
-pub(super) fn rules_text(path: &Path) -> Result<String, Failure> {
+pub(super) fn rules_text(path: &Path) -> Result<String> {
     let mut text = String::new();
     let read = File::open(path).and_then(|file| {
         encoding_rs_io::DecodeReaderBytes::new(file).take(LARGEST_RULES_FILE).read_to_string(&mut text)
@@ -132,6 +129,6 @@ pub(super) fn rules_text(path: &Path) -> Result<String, Failure> {
         Ok(_) => "it is larger than 1 MiB".into(),
         Err(error) => error.to_string(),
     };
-    let hint = "`--rules` takes a TOML file in UTF-8; docs/rules.md describes it".into();
-    Err(Failure::Input { message: format!("cannot read the rules in {}: {why}", path.display()), hint })
+    let hint = "`--rules` takes a TOML file in UTF-8; docs/rules.md describes it";
+    Err(Error::input(format!("cannot read the rules in {}: {why}", path.display()), hint))
 }

@@ -8,11 +8,11 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use buildmend_explain::{Explainer, Explanation, PackageManager};
+use buildmend_model::Error;
 use serde::Serialize;
 
 use self::summary::Summary;
 use crate::exit::{Done, Failure};
-use crate::file_index::DebianFiles;
 use crate::format::Format;
 use crate::output;
 
@@ -50,8 +50,8 @@ pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
     }
     if args.logs.is_empty() {
         if std::io::stdin().is_terminal() {
-            let hint = "name a file, or pipe a log in: `make 2>&1 | buildmend explain`".into();
-            return Err(Failure::Input { message: "no log to explain".into(), hint });
+            let hint = "name a file, or pipe a log in: `make 2>&1 | buildmend explain`";
+            return Err(Error::input("no log to explain", hint).into());
         }
         args.logs.push("-".into());
     }
@@ -83,24 +83,28 @@ pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
     } else if summary.logs > 1 {
         if json { output::json("summary", &summary)? } else { show::summary(&summary)? }
     }
-    unreadable.into_iter().reduce(both).map_or(Ok(Done::Success), Err)
+    unreadable.into_iter().reduce(both).map_or(Ok(Done::Success), |error| Err(error.into()))
 }
 
-fn both(first: Failure, second: Failure) -> Failure {
-    match (first, second) {
-        (Failure::Input { message, hint }, Failure::Input { message: more, .. }) => {
-            Failure::Input { message: format!("{message}; {more}"), hint }
-        }
-        (first, _) => first,
+fn both(first: Error, second: Error) -> Error {
+    match first {
+        Error::Input { message, hint } => Error::input(format!("{message}; {second}"), hint),
+        other => other,
     }
 }
 
-fn explainer(args: &Args) -> Result<Explainer, Failure> {
-    let mut explainer = Explainer::new().with_file_index(DebianFiles);
+fn explainer(args: &Args) -> Result<Explainer, Error> {
+    let mut explainer = Explainer::new();
+    #[cfg(target_os = "linux")]
+    {
+        explainer = explainer.with_file_index(crate::linux::DebianFiles);
+    }
     for path in &args.rules {
-        explainer = explainer.with_rules(&input::rules_text(path)?).map_err(|error| Failure::Input {
-            message: format!("cannot use the rules in {}: {error}", path.display()),
-            hint: "docs/rules.md describes the format".into(),
+        explainer = explainer.with_rules(&input::rules_text(path)?).map_err(|error| {
+            Error::input(
+                format!("cannot use the rules in {}: {error}", path.display()),
+                "docs/rules.md describes the format",
+            )
         })?;
     }
     for path in &args.baseline {

@@ -6,7 +6,8 @@ use buildmend_model::Error;
 use serde_json::json;
 
 use crate::exit::{Done, Failure};
-use crate::{output, state};
+use crate::linux::state;
+use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct ListArgs {

@@ -11,9 +11,9 @@ use buildmend_model::{Error, State};
 use serde_json::json;
 
 use crate::exit::{Done, Failure};
-use crate::farm::Servers;
+use crate::linux::farm::Servers;
+use crate::linux::state;
 use crate::output::{self, inert};
-use crate::state;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Verb {

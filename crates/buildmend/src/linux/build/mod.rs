@@ -13,7 +13,8 @@ use camino::Utf8PathBuf;
 
 use crate::exit::{Done, Failure};
 use crate::format::Format;
-use crate::{output, state};
+use crate::linux::state;
+use crate::output;
 use progress::Progress;
 
 #[derive(clap::Args)]

@@ -9,9 +9,10 @@ use buildmend_repair::{Activation, Format, Keep, Options, Shell};
 use buildmend_store::Store;
 use serde_json::json;
 
-use crate::build::progress::Progress;
 use crate::exit::{Done, Failure};
-use crate::{output, state};
+use crate::linux::build::progress::Progress;
+use crate::linux::state;
+use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct ShellArgs {

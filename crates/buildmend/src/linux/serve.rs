@@ -9,7 +9,8 @@ use buildmend_report::Server;
 use serde_json::json;
 
 use crate::exit::{Done, Failure};
-use crate::{output, state};
+use crate::linux::state;
+use crate::output;
 
 /// No flag takes it, since every user of a machine can read a command line.
 const TOKEN: &str = "BUILDMEND_TOKEN";

@@ -7,10 +7,10 @@ use buildmend_store::{Store, Turn};
 
 use super::flags::{DesignFlags, MachineFlags, ProjectFlags};
 use super::{is_running, progress, show};
-use crate::build::progress::Progress;
 use crate::exit::{Done, Failure};
-use crate::farm::{Commission, FarmFlags};
-use crate::state;
+use crate::linux::build::progress::Progress;
+use crate::linux::farm::{Commission, FarmFlags};
+use crate::linux::state;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

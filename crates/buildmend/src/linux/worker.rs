@@ -16,9 +16,10 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use crate::exit::{Done, Failure};
-use crate::experiment::flags::MachineFlags;
-use crate::farm::print_notices;
-use crate::{output, state};
+use crate::linux::experiment::flags::MachineFlags;
+use crate::linux::farm::print_notices;
+use crate::linux::state;
+use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -96,7 +97,7 @@ pub(crate) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
     let status =
         Worker::new(&farm, (&provisioner.home, &store), &workshop, settings, signals.clone(), print_notices).run()?;
     if !signals.leave.load(Ordering::Relaxed) {
-        return Err(Failure::Interrupted);
+        return Err(Error::Interrupted.into());
     }
     if json {
         output::json("worker", &status)?;

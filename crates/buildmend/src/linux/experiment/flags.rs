@@ -7,7 +7,7 @@ use buildmend_experiment::{Capacity, Pick, Selection};
 use buildmend_model::{Design, Flagged, Method, Result, Side, Verdict, amounts};
 use camino::Utf8PathBuf;
 
-use crate::build::flags::{RepairFlags, RequestFlags};
+use crate::linux::build::flags::{RepairFlags, RequestFlags};
 
 const PROJECTS: &str = "Projects";
 const MACHINE: &str = "This machine";

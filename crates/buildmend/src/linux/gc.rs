@@ -10,7 +10,8 @@ use bytesize::ByteSize;
 use serde_json::json;
 
 use crate::exit::{Done, Failure};
-use crate::{output, state};
+use crate::linux::state;
+use crate::output;
 
 const STALE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 

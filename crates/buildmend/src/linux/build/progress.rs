@@ -9,8 +9,8 @@ use buildmend_model::{Event, Fix, FixKind, Package, Result, Round};
 use buildmend_provision::Provisioner;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::linux::state;
 use crate::output::{BAD, FAINT, GOOD, inert};
-use crate::state;
 
 const INDENT: &str = "           ";
 const MOST_CAUSES: usize = 6;

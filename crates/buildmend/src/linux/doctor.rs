@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use buildmend_provision::health::{self, Check, Status};
 use serde_json::json;
 
-use crate::build::progress::Progress;
 use crate::exit::{Done, Failure};
+use crate::linux::build::progress::Progress;
+use crate::linux::state;
 use crate::output::{self, BAD, GOOD, WARNING, inert};
-use crate::state;
 
 pub(crate) fn run(json: bool) -> Result<Done, Failure> {
     let mut checks = Progress::during(health::examine)?;

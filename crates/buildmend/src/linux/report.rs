@@ -6,7 +6,8 @@ use buildmend_report::{Extent, write_report};
 use camino::Utf8PathBuf;
 
 use crate::exit::{Done, Failure};
-use crate::{output, state};
+use crate::linux::state;
+use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

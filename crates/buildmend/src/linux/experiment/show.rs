@@ -10,8 +10,8 @@ use serde_json::json;
 
 use super::progress::in_words;
 use crate::exit::{Done, Failure};
+use crate::linux::state;
 use crate::output::{self, BAD, BOLD, FAINT, GOOD, inert};
-use crate::state;
 
 const MOST_FINDINGS: usize = 20;
 const MOST_TRIALS: u32 = 5;

@@ -8,7 +8,7 @@ use buildmend_model::{BuildRecord, BuildSystem, Cause, Mode, Origin, Outcome};
 use buildmend_provision::Wanted;
 use buildmend_repair::{Built, shell::quoted};
 
-use crate::file_index;
+use crate::linux::file_index;
 use crate::output::{BAD, FAINT, GOOD, inert};
 
 const MOST_CAUSES: usize = 3;

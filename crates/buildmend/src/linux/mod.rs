@@ -1,0 +1,73 @@
+//! The verbs that need the sandbox or the home, and so Linux.
+
+mod build;
+mod doctor;
+mod experiment;
+mod farm;
+mod file_index;
+mod gc;
+mod handover;
+mod records;
+mod report;
+mod serve;
+mod state;
+mod worker;
+
+pub(crate) use self::file_index::DebianFiles;
+use crate::exit::{Done, Failure};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Verb {
+    /// Build a project in a sandbox, and repair its environment until it passes
+    #[command(display_order = 0)]
+    Build(Box<build::Args>),
+    /// Find what a new toolchain breaks across many projects
+    #[command(subcommand)]
+    Experiment(experiment::Verb),
+    /// Write an experiment's or a build's report: HTML, Markdown, JSON and JUnit
+    Report(report::Args),
+    /// Show experiments and builds in a browser, live
+    Serve(serve::Args),
+    /// List the latest builds
+    List(records::ListArgs),
+    /// Print a build's log
+    Log(records::LogArgs),
+    /// Build again from a record or a lock, with the same packages, in one round
+    Replay(build::ReplayArgs),
+    /// Open a shell in a build's sandbox, where it stopped
+    Shell(handover::ShellArgs),
+    /// Print lines for `eval` that give your own shell a build's fixes
+    Env(handover::EnvArgs),
+    /// Print a build's fixes as a lock, a script, a Dockerfile, a workflow or a conda environment
+    Export(handover::ExportArgs),
+    /// Free disk; records stay
+    Gc(gc::Args),
+    /// Take trials from a farm, until stopped
+    Worker(worker::Args),
+    /// Print the JSON schema of recipes
+    Schema,
+    /// Say what this machine can do, and how to mend what it cannot
+    Doctor,
+}
+
+pub(crate) fn run(verb: Verb, json: bool, offline: bool) -> Result<Done, Failure> {
+    if offline {
+        buildmend_provision::registries::go_offline();
+    }
+    match verb {
+        Verb::Build(args) => build::run(*args, json),
+        Verb::Experiment(verb) => experiment::run(verb, json),
+        Verb::Report(args) => report::run(&args, json),
+        Verb::Serve(args) => serve::run(&args, json),
+        Verb::List(args) => records::list(&args, json),
+        Verb::Log(args) => records::log(&args, json),
+        Verb::Replay(args) => build::replay(args, json),
+        Verb::Shell(args) => handover::shell(&args),
+        Verb::Env(args) => handover::env(&args, json),
+        Verb::Export(args) => handover::export(&args, json),
+        Verb::Gc(args) => gc::run(&args, json),
+        Verb::Worker(args) => worker::run(args, json),
+        Verb::Schema => build::schema(json),
+        Verb::Doctor => doctor::run(json),
+    }
+}
