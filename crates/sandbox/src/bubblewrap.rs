@@ -3,10 +3,11 @@
 use std::os::fd::BorrowedFd;
 use std::process::{Command, Stdio};
 
-use buildmend_model::{Error, Result};
+use buildmend_model::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use rustix::io::{FdFlags, fcntl_setfd};
 
+use crate::refusal::cannot_start;
 use crate::{Job, Mount, USER_ID};
 
 /// A bubblewrap that is known to start on this machine.
@@ -131,21 +132,4 @@ fn keep_inherited_files_out() -> Result<()> {
         }
     }
     Ok(())
-}
-
-pub(crate) fn cannot_start(refusal: &str) -> Error {
-    let setting = |name: &str| fs_err::read_to_string(format!("/proc/sys/{name}")).unwrap_or_default();
-    let hint = if setting("kernel/apparmor_restrict_unprivileged_userns").trim() == "1" {
-        "AppArmor restricts user namespaces here: run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`, or \
-         give bubblewrap a profile that allows `userns`"
-    } else if setting("kernel/unprivileged_userns_clone").trim() == "0" {
-        "user namespaces are off: run `sudo sysctl kernel.unprivileged_userns_clone=1`"
-    } else if setting("user/max_user_namespaces").trim() == "0" {
-        "user namespaces are off: run `sudo sysctl user.max_user_namespaces=16384`"
-    } else {
-        "bubblewrap needs user namespaces and a /proc of its own, and does not start in a chroot; start a container \
-         with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt \
-         systempaths=unconfined`"
-    };
-    Error::machine(format!("no sandbox can start, and buildmend never builds without one: {}", refusal.trim()), hint)
 }

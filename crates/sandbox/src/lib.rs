@@ -3,6 +3,7 @@
 mod bubblewrap;
 mod job;
 mod log;
+mod refusal;
 mod run;
 mod usage;
 

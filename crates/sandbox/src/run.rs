@@ -11,8 +11,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
-use crate::bubblewrap::cannot_start;
 use crate::log::BoundedLog;
+use crate::refusal::cannot_start;
 use crate::{Ending, Finished, Job, Sandbox, usage};
 
 /// The sandbox's first process. When it ends, the kernel ends all the others before bubblewrap returns, so nothing
