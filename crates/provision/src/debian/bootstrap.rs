@@ -1,19 +1,15 @@
 //! Makes a minimal Debian root, once, with mmdebstrap.
 
-use std::process::Command;
-
 use buildmend_model::{Base, Error, Event, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Apt;
+use super::{Apt, seeming_root};
 use crate::base::Root;
 use crate::registries::{self, DebianMirror};
 use crate::{Provisioner, Spec, archive, cache, files, host, layout};
 
 const PACKAGES: &str = "build-essential,python3-dev,ca-certificates";
 const KEYRING: &str = "usr/share/keyrings/debian-archive-keyring.gpg";
-pub(crate) const NEEDS_IDS: &str = "an ordinary user needs the uidmap package and a range of ids (`sudo usermod \
-    --add-subuids 100000-165535 --add-subgids 100000-165535 $USER`)";
 const OTHER_WAY: &str = "or export a Debian image with `docker export` and pass it as --base root:FILE";
 
 pub(crate) fn bootstrap(provisioner: &Provisioner, suite: &str) -> Result<Utf8PathBuf> {
@@ -28,14 +24,13 @@ pub(crate) fn bootstrap(provisioner: &Provisioner, suite: &str) -> Result<Utf8Pa
         )));
         watch.send(Event::Working("running mmdebstrap"));
         let image = partial.join("image.tar");
-        let mut command = Command::new(&mmdebstrap);
+        let mut command = seeming_root::command(&mmdebstrap);
         command.env("PATH", format!("{}:{}", mmdebstrap.parent().unwrap_or(&mmdebstrap), layout::BASE_PATH));
-        command
-            .args(["--mode=unshare", "--variant=apt", "--format=tar", "--include", PACKAGES, "--keyring"])
-            .arg(keyring);
-        command.args(["--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/man/man*/*"]);
+        // Its /dev/pts would have to belong to another user.
+        command.args(["--mode=root", "--skip=chroot/mount", "--variant=apt", "--format=tar", "--include", PACKAGES]);
+        command.args(["--dpkgopt=force-unsafe-io", "--keyring"]).arg(keyring);
         command.arg(suite).arg(&image).arg(sources.path()).envs(registries::apt_proxies()).current_dir("/");
-        host::run(&mut command, watch)?.map_err(|log| failure(suite, &log))?;
+        seeming_root::run(&mut command, watch)?.map_err(|log| failure(suite, &log))?;
         archive::unpack(&image, partial, watch)?;
         // mmdebstrap keeps a copy of the sources that it was given, with their logins.
         files::empty_folder(&partial.join("etc/apt/sources.list.d"))?;
@@ -75,5 +70,6 @@ fn failure(suite: &str, log: &str) -> Error {
     if log.contains("Failed to fetch") {
         return Error::unreachable("Debian's archive", &why);
     }
-    Error::machine(format!("mmdebstrap cannot make debian:{suite}: {why}"), format!("{NEEDS_IDS}; {OTHER_WAY}"))
+    let hint = format!("install mmdebstrap with all that it needs, and leave 1 GB free in TMPDIR; {OTHER_WAY}");
+    Error::machine(format!("mmdebstrap cannot make debian:{suite}: {why}"), hint)
 }

@@ -5,9 +5,10 @@ mod apt;
 mod bootstrap;
 mod contents;
 mod overlay;
+mod seeming_root;
 mod wanted;
 
 pub(crate) use apt::Apt;
-pub(crate) use bootstrap::{NEEDS_IDS, bootstrap};
+pub(crate) use bootstrap::bootstrap;
 pub use contents::Contents;
 pub use wanted::{Owner, Wanted};

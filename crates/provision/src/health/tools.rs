@@ -1,7 +1,5 @@
 //! The programs of this machine that some builds use.
 
-use rustix::process::getuid;
-
 use super::Check;
 use crate::toolchain::rust;
 use crate::{gpu, host};
@@ -15,7 +13,7 @@ fn c_compiler() -> Check {
         Some(version) => Check::ok("c-compiler", version.lines().next().unwrap_or_default()),
         None => Check::warning(
             "c-compiler",
-            "there is none on PATH, and base `host` needs one to link",
+            "there is none on PATH, so on base `host` repair must add one to each build",
             "install your system's gcc and C library headers (build-essential), or build with --base debian:bookworm",
         ),
     }
@@ -35,31 +33,17 @@ fn git() -> Check {
     }
 }
 
-/// mmdebstrap gives each of Debian's users an id of its own.
 fn debian_bases() -> Check {
     const NAME: &str = "debian-bases";
-    const OTHER_WAY: &str = "or use --base host, or --base root:FILE with the file that `docker export` writes";
-    if host::find("mmdebstrap").or_else(|| host::find("apt-get")).is_none() {
-        return Check::warning(
+    match (host::find("mmdebstrap"), host::find("apt-get").and(host::find("perl"))) {
+        (Some(_), _) => Check::ok(NAME, "this machine's mmdebstrap makes them"),
+        (None, Some(_)) => Check::ok(NAME, "mmdebstrap will be fetched to make them"),
+        (None, None) => Check::warning(
             NAME,
             "they are made by mmdebstrap, which is absent",
-            format!("install it, {OTHER_WAY}"),
-        );
+            "install it, or use --base host, or --base root:FILE with the file that `docker export` writes",
+        ),
     }
-    let me = [host::ask("id", &["-un"]).unwrap_or_default(), getuid().as_raw().to_string()];
-    let has_range = |file: &str| {
-        let ranges = fs_err::read_to_string(file).unwrap_or_default();
-        ranges.lines().any(|line| me.iter().any(|name| line.split(':').next() == Some(name)))
-    };
-    if getuid().is_root() || (host::find("newuidmap").is_some() && has_range("/etc/subuid") && has_range("/etc/subgid"))
-    {
-        return Check::ok(NAME, "this user has the ids that mmdebstrap needs to make one");
-    }
-    Check::warning(
-        NAME,
-        "this user has no range of ids to make one with",
-        format!("{}; {OTHER_WAY}", crate::debian::NEEDS_IDS),
-    )
 }
 
 fn gpus() -> Check {
