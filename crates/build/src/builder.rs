@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use buildmend_model::{
     BuildSystem, Earlier, Error, Event, Fix, Lockfile, Origin, Project, Request, Result, Setup, Toolchain,
 };
-use buildmend_provision::{Environment, Foundation, Provisioner, gpu};
+use buildmend_provision::{Environment, Foundation, Provisioner, files, gpu};
 use buildmend_sandbox::{Finished, Mount};
 use camino::Utf8Path;
 use jiff::{ToSpan, tz::TimeZone};
@@ -203,6 +203,21 @@ impl<'p> Builder<'p> {
         // A project's sister packages are often published just after it.
         let day = self.source.released?.to_zoned(TimeZone::UTC).date().checked_add(2.days()).ok()?;
         self.can_pin(origin).then(|| Fix::pin(origin, Fix::AS_OF, &day.to_string()))
+    }
+
+    /// Whether it came from a registry, and so has compiled for somebody.
+    pub fn is_published(&self) -> bool {
+        self.source.system.is_some()
+    }
+
+    /// The text of the script by which a wheel or a crate finds its libraries.
+    pub fn script(&self) -> Option<String> {
+        let name = match self.project.system {
+            BuildSystem::Python => "setup.py",
+            BuildSystem::Cargo => "build.rs",
+            _ => return None,
+        };
+        files::read_contained(&self.workspace.source(), self.source.subdirectory.join(name))
     }
 
     /// Whether repair may choose the versions of dependencies from `origin`.

@@ -137,3 +137,14 @@ fn a_cuda_kernel_compiles_and_links_and_its_test_ends_as_no_gpu() {
     assert_eq!(each(&last_round(&record)["phases"], "outcome"), ["passed", "passed", "failed"]);
     assert_eq!((first_cause(last_round(&record)).0, &record["stopped"]), ("no-gpu", &"no-gpu".into()));
 }
+
+#[test]
+fn a_library_that_debian_has_too_old_comes_from_conda_forge() {
+    let place = Place::new();
+    let script = "echo '#include <lz4.h>' >probe.c; cc -E -dM probe.c >macros || exit
+        grep -q 'LZ4_VERSION_MINOR [0-9][0-9]' macros || { echo 'Sorry, this LZ4 is ancient.'; exit 1; }";
+    let record = place.script_project("packer", script).build(&["packer", BOOKWORM]).passed();
+    assert_eq!(each(&record["rounds"][0]["fixes"], "name"), ["liblz4-dev"]);
+    let fixes = each(&record["fixes"], "name");
+    assert!(fixes.contains(&"lz4-c") && !fixes.contains(&"liblz4-dev"), "{fixes:?}");
+}

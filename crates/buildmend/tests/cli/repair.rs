@@ -154,3 +154,14 @@ fn a_log_picks_no_command_and_no_loader_variable_and_stays_text() {
     );
     assert!(record["stopped"] == "no-progress" && !place.log(&record).contains('\x1b'));
 }
+
+#[test]
+fn what_a_script_looks_for_in_silence_is_read_from_the_script() {
+    let script = r#"fn main() {
+        let probe = std::process::Command::new("cc").args(["-E", "-include", "bzlib.h", "-xc", "/dev/null"]).output();
+        assert!(probe.unwrap().status.success(), "the probe ended badly");
+    }"#;
+    let place = Place::new();
+    let record = place.cargo_project("quiet", "", &[("build.rs", script)]).build(&["quiet", BOOKWORM]).passed();
+    assert_eq!(each(&record["fixes"], "name"), ["libbz2-dev"]);
+}

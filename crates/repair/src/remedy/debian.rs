@@ -31,7 +31,8 @@ pub(super) fn known(context: &Context<'_>, wanted: &Wanted) -> Vec<Candidate> {
 
 /// Many builds ask pkg-config first, and say only that the library is missing when pkg-config is too.
 pub(super) fn also_with_pkg_config(context: &Context<'_>, mut candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
-    let is_used = || ["pkg-config", "PKG_CONFIG"].iter().any(|sign| context.log().contains(sign));
+    let is_named_in = |text: &str| ["pkg-config", "PKG_CONFIG"].iter().any(|sign| text.contains(sign));
+    let is_used = || is_named_in(&context.log()) || context.script().is_some_and(|script| is_named_in(&script));
     let is_added =
         context.setup.additions().any(|package| package.name.starts_with("pkgconf") || package.name == "pkg-config");
     let Some(first) =

@@ -1,5 +1,8 @@
 //! What a build may be missing when it fails in words of its own.
 
+use std::collections::HashSet;
+
+use buildmend_explain::PackageManager;
 use buildmend_model::{Category, Cause, Confidence, names};
 use regex::Regex;
 
@@ -8,17 +11,24 @@ use super::variables;
 const MOST_GUESSES: usize = 3;
 
 /// Ways to say that something was looked for in vain. The group is its name.
-const NOT_FOUND: [&str; 2] = [
+const NOT_FOUND: [&str; 3] = [
     r#"(?i)(?:not|n't|unable to|failed to|cannot) (?:find|locate|detect) (?:(?:the|an?|any|usable|suitable|supported|working|system|installed|required|development|(?:files|headers|librar(?:y|ies)|version) (?:for|of)) )*[`'"]?([\w+.-]*[\w+])"#,
-    r#"(?i)([\w+.-]*[\w+])[`'"]? (?:development |dev |C )?(?:librar(?:y|ies) |headers? |package |files )*(?:is |are |was |were |could )?(?:not (?:be )?(?:found|installed)|required)"#,
+    r#"(?i)([\w+.-]*[\w+])[`'"]? (?:development |dev |C )?(?:librar(?:y|ies) |headers? |package |files |binary |executable |program |command |tool )*(?:is |are |was |were |could )?(?:not (?:be )?(?:found|installed|available)|required|needed|missing|must be installed)"#,
+    r#"(?i)(?:install|requires?|needs?|missing) (?:the )?[`'"]?([\w+.-]*[\w+])[`'"]? (?:development|dev|C|librar(?:y|ies)|headers?)\b"#,
 ];
+
+/// In a message with one of these, any word that the table of packages knows may be what it wants.
+const SPEAKS_OF_A_NEED: &str = r"(?i)requir|\bneed|install|missing|\bfound\b|\bfind\b|locate|\bmust\b|available";
+
+/// How a build script names a header, or a program that tells it where a library is.
+const PROBE_IN_A_SCRIPT: &str = r#"["'<]([\w+/-]+\.h(?:pp)?|[\w+-]+[-_]config)["'> ]"#;
 
 const FAILED_PROBE: &str = r"^(?:-- Could NOT find ([\w+-]+)|checking for \w+ in -l([\w+-]+)\.\.\. no)";
 const PROBES_REACH: usize = 12;
 
 /// Words that stand where a name might, and that Debian happens to have a file or a package for.
 const NO_NAMES: &str = "file files library libraries header headers package module path directory command it is was \
-    include lib config version python root tool program executable";
+    include lib config version python root tool program executable binary pip make go as node dot patch the a an some";
 
 /// The cause itself where it says what is missing, and otherwise the likeliest things, each as a cause of its own.
 /// `log` is its round's.
@@ -40,22 +50,47 @@ pub(super) fn readings_of(cause: &Cause, log: &str) -> Vec<Cause> {
         .chain(asked_of_pkg_config)
         .chain(not_found)
         .chain(of_crate.map(String::from))
+        .chain(known_words(cause))
         .chain(probed_in_vain(log, cause.line));
 
-    let mut guesses: Vec<Cause> = Vec::new();
-    for name in signs.map(|name| name.to_lowercase()) {
-        let is_a_name = names::is_package(&name) && !NO_NAMES.split_whitespace().any(|word| word == name);
-        if is_a_name
-            && guesses.len() < MOST_GUESSES
-            && guesses.iter().all(|known| known.subject.as_ref() != Some(&name))
-        {
-            let mut guess = cause.clone();
-            (guess.category, guess.subject) = (Category::MissingPackage, Some(name));
-            (guess.confidence, guess.rule) = (Confidence::Low, None);
-            guesses.push(guess);
-        }
-    }
-    guesses
+    let mut seen = HashSet::new();
+    let is_a_name = |name: &String| names::is_package(name) && !NO_NAMES.split_whitespace().any(|word| word == name);
+    let likeliest = signs.map(|name| name.to_lowercase()).filter(|name| is_a_name(name) && seen.insert(name.clone()));
+    let readings = |name: String| {
+        let of_another_kind = known_as(cause, &name).filter(|known| known.category != Category::MissingPackage);
+        std::iter::once(guess(cause, Category::MissingPackage, &name)).chain(of_another_kind)
+    };
+    likeliest.take(MOST_GUESSES).flat_map(readings).collect()
+}
+
+/// The well-known things that `script` looks for. It may do so in silence, and fail over something else.
+pub(super) fn probed_by(script: &str, cause: &Cause) -> Vec<Cause> {
+    let Ok(probe) = Regex::new(PROBE_IN_A_SCRIPT) else { return Vec::new() };
+    let mut packages = HashSet::new();
+    let known = probe.captures_iter(script).filter_map(|found| known_as(cause, &found[1]));
+    known.filter(|guess| packages.insert(PackageManager::Apt.package_for(guess))).collect()
+}
+
+fn known_words(cause: &Cause) -> Vec<String> {
+    let has_a_need = Regex::new(SPEAKS_OF_A_NEED).is_ok_and(|need| need.is_match(&cause.text));
+    let words = cause.text.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric() && c != '+'));
+    words.filter(|word| has_a_need && known_as(cause, word).is_some()).map(String::from).collect()
+}
+
+/// `name` as the kind of thing that the table of packages knows it for.
+fn known_as(cause: &Cause, name: &str) -> Option<Cause> {
+    let kinds = [Category::MissingPackage, Category::MissingLibrary, Category::MissingTool, Category::MissingHeader];
+    kinds
+        .map(|kind| guess(cause, kind, name))
+        .into_iter()
+        .find(|guess| PackageManager::Apt.package_for(guess).is_some())
+}
+
+fn guess(cause: &Cause, category: Category, name: &str) -> Cause {
+    let mut guess = cause.clone();
+    (guess.category, guess.subject, guess.path) = (category, Some(name.into()), None);
+    (guess.confidence, guess.rule) = (Confidence::Low, None);
+    guess
 }
 
 /// What CMake or `configure` looked for just before it gave up at `line`. Alternatives are tried best first.
@@ -80,7 +115,9 @@ mod tests {
         let mut cause = Cause::new(Category::Other, None, 1, text);
         (cause.owner, cause.in_build_script) = (Some(owner.into()), true);
         cause.variables = variables.iter().map(ToString::to_string).collect();
-        readings_of(&cause, "").into_iter().filter_map(|guess| guess.subject).collect()
+        let mut names: Vec<String> = readings_of(&cause, "").into_iter().filter_map(|guess| guess.subject).collect();
+        names.dedup();
+        names
     }
 
     #[test]
@@ -91,7 +128,8 @@ mod tests {
             "-- fine\n".repeat(20)
         );
         let guesses = readings_of(&Cause::new(Category::Other, None, 24, "No backend."), &log);
-        assert_eq!(guesses.into_iter().filter_map(|guess| guess.subject).collect::<Vec<_>>(), ["openssl", "gcrypt"]);
+        let as_packages = guesses.into_iter().filter(|guess| guess.category == Category::MissingPackage);
+        assert_eq!(as_packages.filter_map(|guess| guess.subject).collect::<Vec<_>>(), ["openssl", "gcrypt"]);
     }
 
     #[test]
@@ -104,6 +142,33 @@ mod tests {
         assert_eq!(guessed("The ODBC development headers are required", &[], "db 1.0"), ["odbc"]);
         assert_eq!(guessed("explicit panic", &["GTK_DOC_NO_PKG_CONFIG"], "x 1.0"), ["gtk-doc"]);
         assert_eq!(guessed("Cannot find development files for any supported version of libnl.", &[], "a"), ["libnl"]);
-        assert!(guessed("could not find the file", &[], "app 1.0").is_empty());
+        assert_eq!(guessed("You need to install libfrob development headers", &[], "a"), ["libfrob"]);
+        assert_eq!(guessed("The frobc binary is required to compile this", &[], "a"), ["frobc"]);
+        assert_eq!(guessed("Sorry, there must be a recent SWIG, and OpenSSL too.", &[], "a"), ["swig", "openssl"]);
+        for idle in ["could not find the file", "openssl has refused the key", "try pip install --upgrade, or make"] {
+            assert_eq!(guessed(idle, &[], "app 1.0"), [""; 0], "{idle}");
+        }
+    }
+
+    #[test]
+    fn a_guess_is_also_the_kind_of_thing_that_the_table_knows_it_for() {
+        let kinds = |text| {
+            Vec::from_iter(
+                readings_of(&Cause::new(Category::Other, None, 1, text), "").iter().map(|guess| guess.category),
+            )
+        };
+        assert_eq!(kinds("pkg-config binary is required"), [Category::MissingPackage, Category::MissingTool]);
+        assert_eq!(kinds("frob is required"), [Category::MissingPackage]);
+    }
+
+    #[test]
+    fn of_what_a_script_names_only_the_well_known_counts_and_each_package_once() {
+        let script =
+            r##"run(["pkg-config", "x"]); depends = ["util.h"]; test("#include <openssl/ssl.h>", 'openssl/evp.h')"##;
+        let probed = probed_by(script, &Cause::new(Category::Other, None, 1, "it failed"));
+        assert_eq!(
+            probed.into_iter().filter_map(|guess| guess.subject).collect::<Vec<_>>(),
+            ["pkg-config", "openssl/ssl.h"]
+        );
     }
 }

@@ -3,6 +3,7 @@
 mod catalog;
 mod debian;
 mod guesses;
+mod renewal;
 mod sources;
 mod variables;
 mod versions;
@@ -44,13 +45,16 @@ pub(crate) struct Mender<'a> {
     remedies: Vec<Remedy>,
     /// Bytes that may still be downloaded.
     allowance: Option<u64>,
+    /// Whether a library has been taken for too old with no sign of which.
+    has_renewed_blindly: bool,
     /// What could not be tried, and why.
     pub(crate) notes: Vec<String>,
 }
 
 impl<'a> Mender<'a> {
     pub(crate) fn new(journal: &'a dyn Journal, inherited: Vec<Fix>, max_download: Option<u64>) -> Self {
-        Self { journal, inherited, remedies: Vec::new(), allowance: max_download, notes: Vec::new() }
+        let (remedies, notes) = (Vec::new(), Vec::new());
+        Self { journal, inherited, remedies, allowance: max_download, has_renewed_blindly: false, notes }
     }
 
     /// The fixes and the setup for the next round, or why there is to be none.
@@ -69,6 +73,8 @@ impl<'a> Mender<'a> {
         let (missing, others): (Vec<&Cause>, Vec<&Cause>) =
             likely.map(|(_, cause)| cause).partition(|cause| names_a_need(cause));
         let before = self.fixes();
+        let (attempt, journal) = (evidence.attempt, self.journal);
+        let context_of = |cause| Context { builder, attempt, journal, setup: now, fixes: &before, cause };
         let mut handled: Vec<usize> = Vec::new();
         for group in [missing, others] {
             let mut has_progress = false;
@@ -78,22 +84,18 @@ impl<'a> Mender<'a> {
                 let is_independent = names_a_need(cause) || cause.in_build_script;
                 if !handled.contains(&index) && (is_independent || !has_progress) {
                     handled.push(index);
-                    let context = Context {
-                        builder,
-                        attempt: evidence.attempt,
-                        journal: self.journal,
-                        setup: now,
-                        fixes: &before,
-                        cause,
-                    };
-                    has_progress |= self.advance(index, &context)?;
+                    has_progress |= self.advance(index, &context_of(cause))?;
                 }
             }
-            if let Some(setup) = builder.foundation.resolve(&self.fixes())?.ok().filter(|_| has_progress) {
-                self.allowance =
-                    self.allowance.map(|left| left.saturating_sub(builder.foundation.download_size(&setup)));
-                return Ok(Ok((self.fixes(), setup)));
+            if has_progress && let Some(next) = self.next_round(builder)? {
+                return Ok(Ok(next));
             }
+        }
+        if let Some(cause) = causes.first()
+            && self.renew_a_library(&context_of(cause), &handled)?
+            && let Some(next) = self.next_round(builder)?
+        {
+            return Ok(Ok(next));
         }
         let has_tried = handled.iter().any(|&index| !self.remedies[index].tried.is_empty());
         Ok(Err(match causes.first() {
@@ -117,6 +119,13 @@ impl<'a> Mender<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The fixes in force and their setup, if they can be had together.
+    fn next_round(&mut self, builder: &Builder<'_>) -> Result<Option<(Vec<Fix>, Setup)>> {
+        let Ok(setup) = builder.foundation.resolve(&self.fixes())? else { return Ok(None) };
+        self.allowance = self.allowance.map(|left| left.saturating_sub(builder.foundation.download_size(&setup)));
+        Ok(Some((self.fixes(), setup)))
     }
 
     fn fixes(&self) -> Vec<Fix> {
@@ -227,18 +236,6 @@ impl<'a> Mender<'a> {
             _ => true,
         };
         Ok(candidate.iter().filter(is_new).any(changes))
-    }
-
-    /// A package that was found too old has been replaced, and is of no more use.
-    fn retire_older_copies(&mut self, index: usize) {
-        let (earlier, [newer, ..]) = self.remedies.split_at_mut(index) else { return };
-        if newer.cause.category == Category::VersionMismatch
-            && newer.in_force.iter().any(|fix| fix.is(FixKind::Package, Origin::CondaForge))
-        {
-            for older in earlier.iter_mut().filter(|older| older.cause.subject == newer.cause.subject) {
-                older.in_force.retain(|fix| fix.origin != Some(Origin::Debian) || fix.name.starts_with("pkg"));
-            }
-        }
     }
 
     fn note(&mut self, note: Option<String>) {

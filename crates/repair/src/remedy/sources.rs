@@ -8,7 +8,7 @@ use buildmend_model::{
 use buildmend_provision::{Wanted, layout, library_variables};
 
 use super::variables::{self, Places};
-use super::{Candidate, catalog, debian, guesses, versions};
+use super::{Candidate, catalog, debian, guesses, is_of_a_dependency, versions};
 
 /// One cause, and the build in which it was met.
 pub(super) struct Context<'a> {
@@ -31,11 +31,20 @@ pub(super) enum Source {
     DebianIndex,
     CondaForge,
     OtherVersions,
+    /// What the project's own script looks for, where its messages have led nowhere.
+    BuildScript,
 }
 
 impl Source {
-    pub(super) const IN_ORDER: &[Self] =
-        &[Self::Memory, Self::Catalog, Self::KnownToDebian, Self::DebianIndex, Self::CondaForge, Self::OtherVersions];
+    pub(super) const IN_ORDER: &[Self] = &[
+        Self::Memory,
+        Self::Catalog,
+        Self::KnownToDebian,
+        Self::DebianIndex,
+        Self::CondaForge,
+        Self::OtherVersions,
+        Self::BuildScript,
+    ];
 
     pub(super) fn candidates(self, context: &Context<'_>, fault: &str) -> Result<Vec<Candidate>> {
         let mut candidates = match self {
@@ -44,6 +53,7 @@ impl Source {
                 return Ok(if remembered.iter().all(is_fit_to_reuse) { vec![remembered] } else { Vec::new() });
             }
             Self::OtherVersions => return Ok(versions::candidates(context)),
+            Self::BuildScript => return Ok(from_the_script(context)),
             Self::Catalog => catalog::by_message(context),
             _ => Vec::new(),
         };
@@ -88,6 +98,11 @@ impl Context<'_> {
         String::from_utf8_lossy(&self.attempt.log)
     }
 
+    /// The project's `setup.py` or `build.rs`, unless the fault is a dependency's.
+    pub(super) fn script(&self) -> Option<String> {
+        self.builder.script().filter(|_| !is_of_a_dependency(self.cause))
+    }
+
     /// `candidate` without the variables that the user has set; None if it would override their pins or toolchains.
     pub(super) fn permitted(&self, mut candidate: Candidate) -> Option<Candidate> {
         let given = self.builder.foundation.given();
@@ -129,6 +144,18 @@ fn is_fit_to_reuse(fix: &Fix) -> bool {
     fix.kind != FixKind::Env
         || catalog::sets(&fix.name)
         || (is_provisioned && (fix.is_search_path() || variables::may_be_asked_for(&fix.name)))
+}
+
+fn from_the_script(context: &Context<'_>) -> Vec<Candidate> {
+    use Category::{LinkError, MissingHeader, MissingLibrary, MissingPackage, Other};
+    let may_follow =
+        matches!(context.cause.category, Other | MissingHeader | MissingLibrary | MissingPackage | LinkError);
+    let script = context.script().filter(|_| may_follow).unwrap_or_default();
+    let supply = |cause: &Cause| {
+        let context = &Context { cause, ..*context };
+        debian::known(context, &context.wanted()?).into_iter().next()
+    };
+    guesses::probed_by(&script, context.cause).iter().filter_map(supply).collect()
 }
 
 /// conda-forge has no index of files, so a package is picked by the table or, for a newer version, by its own name.

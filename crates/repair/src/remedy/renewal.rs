@@ -1,0 +1,99 @@
+//! Replaces a library from Debian, which may be years old, with conda-forge's.
+
+use buildmend_model::{Category, Cause, Fix, FixKind, Origin, Result};
+
+use super::sources::{Context, Source};
+use super::{Mender, Remedy};
+
+impl Mender<'_> {
+    /// A last resort, for a fault that an old library would explain: the one that it speaks of, or else the latest.
+    /// The remedies in `unmended` have not even got the build past their own fault.
+    pub(super) fn renew_a_library(&mut self, context: &Context<'_>, unmended: &[usize]) -> Result<bool> {
+        if !may_come_of_age(context) {
+            return Ok(false);
+        }
+        let is_suspect = |index: &usize| !unmended.contains(index) && self.remedies[*index].has_debians_library();
+        let suspects = (0..self.remedies.len()).rev().filter(is_suspect);
+        let (mut named, others): (Vec<usize>, Vec<usize>) =
+            suspects.partition(|&index| speaks_of(context.cause, &self.remedies[index].cause));
+        if named.is_empty() && !std::mem::replace(&mut self.has_renewed_blindly, true) {
+            named.extend(others.first());
+        }
+        for index in named {
+            let remedy = &mut self.remedies[index];
+            let (cause, debians) = (remedy.cause.clone(), remedy.in_force.clone());
+            remedy.waiting.clear();
+            remedy.sources = [Source::CondaForge].iter();
+            if self.advance(index, &Context { cause: &cause, ..*context })? {
+                self.remedies[index].in_force.extend(debians.into_iter().filter(is_pkg_config));
+                return Ok(true);
+            }
+            self.remedies[index].in_force = debians;
+        }
+        Ok(false)
+    }
+
+    /// A package that was found too old has been replaced, and is of no more use.
+    pub(super) fn retire_older_copies(&mut self, index: usize) {
+        let (earlier, [newer, ..]) = self.remedies.split_at_mut(index) else { return };
+        if newer.cause.category == Category::VersionMismatch
+            && newer.in_force.iter().any(|fix| fix.is(FixKind::Package, Origin::CondaForge))
+        {
+            for older in earlier.iter_mut().filter(|older| older.cause.subject == newer.cause.subject) {
+                older.in_force.retain(|fix| fix.origin != Some(Origin::Debian) || is_pkg_config(fix));
+            }
+        }
+    }
+}
+
+impl Remedy {
+    fn has_debians_library(&self) -> bool {
+        let is_debians = |fix: &Fix| fix.is(FixKind::Package, Origin::Debian) && !is_pkg_config(fix);
+        self.cause.category != Category::MissingTool && self.in_force.iter().any(is_debians)
+    }
+}
+
+fn is_pkg_config(fix: &Fix) -> bool {
+    fix.name.starts_with("pkg")
+}
+
+fn may_come_of_age(context: &Context<'_>) -> bool {
+    let (cause, failure) = (context.cause, context.attempt.failure.as_ref());
+    let is_of_its_kind = match cause.category {
+        Category::MissingHeader | Category::LinkError | Category::VersionMismatch | Category::Other => true,
+        // A release has compiled for somebody. Other code is likelier to be at fault itself.
+        Category::CompileError => {
+            context.builder.is_published() && cause.file.as_ref().is_some_and(|file| !file.ends_with(".rs"))
+        }
+        _ => false,
+    };
+    is_of_its_kind && failure.is_some_and(|failure| failure.phase.name != "test" && !failure.phase.network)
+}
+
+/// Whether `fault` names the library that was `missed`, as `git2/sys/errors.h` does that of `git2.h`.
+fn speaks_of(fault: &Cause, missed: &Cause) -> bool {
+    let name = missed.path.as_ref().or(missed.subject.as_ref()).map(|name| name.to_lowercase()).unwrap_or_default();
+    let stem = name.trim_start_matches("lib").split(['/', '.', '-']).next().unwrap_or_default();
+    let said = fault.text.to_lowercase();
+    let mut words = said.split(|c: char| !c.is_ascii_alphanumeric());
+    !stem.is_empty() && words.any(|word| word.trim_start_matches("lib") == stem)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_speaks_of_a_library_by_its_bare_name() {
+        let speaks = |text, missed: &str| {
+            speaks_of(
+                &Cause::new(Category::Other, None, 1, text),
+                &Cause::new(Category::MissingHeader, Some(missed.into()), 1, ""),
+            )
+        };
+        assert!(speaks("fatal error: git2/sys/errors.h: No such file", "git2.h"));
+        assert!(speaks("Minimum supported PROJ version is 9.4", "libproj"));
+        assert!(speaks("libxml2 is too old", "xml2-2.0"));
+        assert!(!speaks("the project does not compile", "proj.h"));
+    }
+}
