@@ -4,6 +4,7 @@ mod browsing;
 mod builds;
 mod database;
 mod experiments;
+mod expiry;
 mod objects;
 mod results;
 mod sweep;
