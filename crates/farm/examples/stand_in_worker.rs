@@ -54,6 +54,6 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let (record, log) = (serde_json::from_slice(&fs_err::read(record)?)?, fs_err::read_to_string(log)?);
     let workshop = StandIn { store: &store, record, log };
     let settings = Settings { name: name.clone(), slots: 1, grace: Duration::ZERO, metrics: None };
-    Worker::new(&farm, (&home, &store), &workshop, settings, Signals::default(), |_| {}).run()?;
+    Worker::new(&farm, &home, &store, &workshop, settings, Signals::default(), |_| {}).run()?;
     Ok(())
 }

@@ -16,7 +16,7 @@ mod submit;
 mod whereabouts;
 mod worker;
 
-pub use bucket::Bucket;
+use bucket::Bucket;
 use buildmend_model::Result;
 pub use nats::Nats;
 pub use needs::this_machine;
@@ -27,8 +27,8 @@ pub use worker::{Settings, Signals, Worker, Workshop, usual_name};
 
 /// The two servers, both seen to answer and to accept this machine's credentials.
 pub struct Farm {
-    pub nats: Nats,
-    pub bucket: Bucket,
+    nats: Nats,
+    bucket: Bucket,
 }
 
 impl Farm {

@@ -45,7 +45,9 @@ fn why_waiting(needs: &Needs, workers: &[WorkerStatus]) -> Option<String> {
             WorkerState::Leaving => Some("is leaving".into()),
             WorkerState::Broken => Some(format!("is broken: {}", worker.trouble.as_deref().unwrap_or_default())),
         };
-        reasons.entry(needs.unmet_by(&worker.machine).or_else(state)?).or_default().push(&worker.name);
+        // One worker with nothing in its way is enough.
+        let reason = needs.unmet_by(&worker.machine).or_else(state)?;
+        reasons.entry(reason).or_default().push(&worker.name);
     }
     let lines = reasons.iter().take(REASONS_SHOWN).map(|(reason, names)| match names.as_slice() {
         [name] => format!("{name} {reason}"),

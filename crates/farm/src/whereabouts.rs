@@ -8,7 +8,6 @@ use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::Farm;
-use crate::messages::encode;
 
 /// The values of `--farm` and `--store`.
 #[derive(Serialize, Deserialize)]
@@ -20,13 +19,13 @@ pub struct Whereabouts {
 impl Whereabouts {
     /// None for an experiment that has never been on a farm.
     pub fn of(home: &Home, experiment: &Experiment) -> Option<Self> {
-        serde_json::from_slice(&fs_err::read(file(home, experiment)).ok()?).ok()
+        files::read_json(&file(home, experiment))
     }
 
     /// No login is kept.
     pub(crate) fn note(home: &Home, experiment: &Experiment, farm: &Farm) -> Result<()> {
         let whereabouts = Self { farm: farm.nats.address().into(), store: farm.bucket.address().into() };
-        Ok(files::write_whole(&file(home, experiment), encode(&whereabouts)?)?)
+        Ok(files::write_json(&file(home, experiment), &whereabouts)?)
     }
 
     pub fn forget(home: &Home, experiment: &Experiment) -> Result<()> {

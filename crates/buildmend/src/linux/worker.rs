@@ -95,7 +95,7 @@ pub(crate) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
         metrics,
     };
     let status =
-        Worker::new(&farm, (&provisioner.home, &store), &workshop, settings, signals.clone(), print_notices).run()?;
+        Worker::new(&farm, &provisioner.home, &store, &workshop, settings, signals.clone(), print_notices).run()?;
     if !signals.leave.load(Ordering::Relaxed) {
         return Err(Error::Interrupted.into());
     }

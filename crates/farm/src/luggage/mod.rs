@@ -2,6 +2,7 @@
 
 mod packing;
 mod receive;
+mod renaming;
 mod send;
 mod trees;
 
@@ -9,7 +10,8 @@ use std::collections::BTreeMap;
 
 use buildmend_model::{Base, CratePatch, Request, Result, Source, Toolchain};
 use camino::{Utf8Path, Utf8PathBuf};
-pub(crate) use receive::{Renaming, receive, sweep};
+pub(crate) use receive::{receive, remove_unused};
+pub(crate) use renaming::Renaming;
 pub(crate) use send::Sender;
 use serde::{Deserialize, Serialize};
 

@@ -1,25 +1,17 @@
 //! Unpacks a trial's parcels in a worker's home.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::time::{Duration, SystemTime};
 
 use buildmend_model::{Error, Result, Task, Toolchain, Watch, names};
 use buildmend_provision::{Home, archive, files};
-use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use camino::{Utf8Component, Utf8PathBuf};
 
 use super::packing::Packed;
-use super::{Local, Luggage, PARCELS, Parcel, relocate};
+use super::{Local, Luggage, PARCELS, Parcel, Renaming, relocate};
 use crate::Bucket;
 
 const KEPT_UNUSED: Duration = Duration::from_hours(24);
-
-/// Turns a worker's paths back into the submitter's, so that a record reads and replays as one made there.
-#[derive(Default)]
-pub(crate) struct Renaming(Vec<(String, String)>);
 
 /// Points `task` at this machine's copies.
 pub(crate) fn receive(
@@ -38,13 +30,13 @@ pub(crate) fn receive(
             let parcel = parcel.ok_or_else(|| lost(bucket, &text))?;
             let path = unpack(parcel, bucket, home, watch)?.join(&parcel.within);
             if let Local::Toolchain(_) = local {
-                renaming.0.push((Toolchain::Path(path.clone()).to_string(), text));
+                renaming.add(Toolchain::Path(path.clone()).to_string(), text);
                 // Nothing can be mounted within the base's `/usr`.
-                seen_at.extend(
-                    (!parcel.origin.starts_with("/usr/")).then(|| (path.clone(), parcel.origin.clone().into())),
-                );
+                if !parcel.origin.starts_with("/usr/") {
+                    seen_at.insert(path.clone(), parcel.origin.clone().into());
+                }
             }
-            renaming.0.push((path.to_string(), parcel.origin.clone()));
+            renaming.add(path.to_string(), parcel.origin.clone());
             Ok(path)
         })?;
         request.seen_at = seen_at;
@@ -73,43 +65,12 @@ fn lost(bucket: &Bucket, what: &str) -> Error {
     Error::machine(message, "give every machine the same AWS_ENDPOINT_URL, and run the experiment again")
 }
 
-/// Removes the parcels that no trial has used for a day.
-pub(crate) fn sweep(home: &Home) -> Result<()> {
+/// Removes the parcels that no trial has used for a day, with their locks and what a kill left of others.
+pub(crate) fn remove_unused(home: &Home) -> Result<()> {
     let all = home.path().join(PARCELS);
-    for folder in files::names_in(&all).iter().filter(|name| names::is_sha256(name)).map(|name| all.join(name)) {
-        if !files::is_younger_than(&folder, KEPT_UNUSED) {
-            remove(&folder)?;
-        }
+    let entries = files::names_in(&all).into_iter().map(|name| all.join(name));
+    for entry in entries.filter(|entry| !files::is_younger_than(entry, KEPT_UNUSED)) {
+        if entry.is_dir() { files::remove_at_once(&entry) } else { fs_err::remove_file(&entry) }?;
     }
     Ok(())
-}
-
-/// It is renamed first, so that a kill leaves no half of a parcel under its name.
-fn remove(folder: &Utf8Path) -> io::Result<()> {
-    let (lock, partial) = (folder.with_extension("lock"), folder.with_extension("partial"));
-    let Some(_alone) = files::Lock::try_take(&lock)? else { return Ok(()) };
-    files::remove_tree(&partial)?;
-    fs_err::rename(folder, &partial)?;
-    files::remove_tree(&partial)?;
-    fs_err::remove_file(lock)
-}
-
-impl Renaming {
-    pub(crate) fn apply<T: Serialize + DeserializeOwned>(&self, document: T) -> Result<T> {
-        if self.0.is_empty() {
-            return Ok(document);
-        }
-        let mut value = serde_json::to_value(document).map_err(io::Error::from)?;
-        self.rename(&mut value);
-        Ok(serde_json::from_value(value).map_err(io::Error::from)?)
-    }
-
-    fn rename(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => self.0.iter().for_each(|(here, there)| *text = text.replace(here, there)),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.rename(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.rename(field)),
-            Value::Null | Value::Bool(_) | Value::Number(_) => {}
-        }
-    }
 }

@@ -1,5 +1,7 @@
 //! Packs what is local to the submitter, and puts it in the bucket.
 
+use std::collections::BTreeMap;
+
 use buildmend_build::Snapshot;
 use buildmend_model::{Error, Event, Result, Source, Task, Watch};
 use buildmend_provision::{Provisioner, identity};
@@ -16,11 +18,13 @@ pub(crate) struct Sender<'a> {
     watch: &'a Watch,
     /// The last trial's, which the next mostly shares.
     sent: Luggage,
+    /// The bases and toolchains that cannot be sent. Finding one too large takes minutes, and every trial names it.
+    refused: BTreeMap<String, Error>,
 }
 
 impl<'a> Sender<'a> {
     pub(crate) fn new(provisioner: &'a Provisioner, bucket: &'a Bucket, watch: &'a Watch) -> Self {
-        Self { provisioner, bucket, watch, sent: Luggage::new() }
+        Self { provisioner, bucket, watch, sent: Luggage::new(), refused: BTreeMap::new() }
     }
 
     /// An `Error::Input` is this trial's alone: what it names is missing or cannot be read.
@@ -31,7 +35,7 @@ impl<'a> Sender<'a> {
                 let text = local.text();
                 let parcel = match luggage.get(&text).or(self.sent.get(&text)) {
                     Some(parcel) => parcel.clone(),
-                    None => self.send_one(&local)?,
+                    None => self.send_unless_refused(&local)?,
                 };
                 luggage.insert(text, parcel);
                 Ok(Utf8PathBuf::new())
@@ -39,6 +43,17 @@ impl<'a> Sender<'a> {
         }
         self.sent.clone_from(&luggage);
         Ok(luggage)
+    }
+
+    fn send_unless_refused(&mut self, local: &Local<'_>) -> Result<Parcel> {
+        if let Some(refusal) = self.refused.get(&local.text()) {
+            return Err(refusal.clone());
+        }
+        self.send_one(local).inspect_err(|error| {
+            if !matches!(local, Local::Source(_)) {
+                self.refused.insert(local.text(), error.clone());
+            }
+        })
     }
 
     fn send_one(&self, local: &Local<'_>) -> Result<Parcel> {

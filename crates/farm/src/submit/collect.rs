@@ -22,8 +22,8 @@ impl Submission<'_> {
             let receipts: Vec<Receipt> =
                 messages.iter().filter_map(|message| serde_json::from_slice(&message.payload).ok()).collect();
             let fetch_all = async || try_join_all(receipts.iter().map(|receipt| self.fetch(receipt))).await;
-            let archives = if receipts.is_empty() { Vec::new() } else { bucket.outage.endure(watch, fetch_all)? };
-            receipts.iter().zip(archives).try_for_each(|(receipt, archive)| self.keep(receipt, archive, watch))?;
+            let evidence = if receipts.is_empty() { Vec::new() } else { bucket.outage.endure(watch, fetch_all)? };
+            receipts.iter().zip(evidence).try_for_each(|(receipt, evidence)| self.keep(receipt, evidence, watch))?;
             nats.outage.endure(watch, async || inbox.settle(&messages).await)?;
             if messages.len() < RECEIPTS_AT_ONCE {
                 pause(watch, TICK)?;
@@ -37,13 +37,13 @@ impl Submission<'_> {
     }
 
     /// A second receipt for a trial is passed over, and so is one from before `experiment retry`.
-    fn keep(&self, receipt: &Receipt, archive: Option<Evidence>, watch: &Watch) -> Result<()> {
+    fn keep(&self, receipt: &Receipt, evidence: Option<Evidence>, watch: &Watch) -> Result<()> {
         let next = self.store.pending(self.experiment, receipt.position, 1)?.pop();
         if next.is_none_or(|next| (next.position, next.retries) != (receipt.position, receipt.retries)) {
             return Ok(());
         }
-        match archive {
-            Some(archive) => archive.keep_in(self.store)?,
+        match evidence {
+            Some(evidence) => evidence.keep_in(self.store)?,
             None if receipt.evidence.is_some() => {
                 let (store, source) = (self.farm.bucket.address(), &receipt.trial.source);
                 watch.send(Event::Notice(&format!("{store} has lost the logs of {source}, so it will be run again")));

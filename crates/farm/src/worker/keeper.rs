@@ -1,28 +1,23 @@
 //! What goes on beside a worker's trials: keeping them alive, following the queues, and answering questions.
 
-use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use buildmend_model::{Journal, Result, RunningTrial, WorkerState, WorkerStatus, mask_secrets};
-use camino::Utf8Path;
+use buildmend_model::Result;
 use futures::{FutureExt, StreamExt};
 use tokio::time::{sleep, timeout};
 
 use super::Worker;
-use super::desk::Hand;
 use crate::runtime::TICK;
 
 const BETWEEN_LISTINGS: Duration = Duration::from_secs(5);
-const LOG_TAIL: u64 = 4 << 10;
-/// Over all trials, so that an answer fits in one message though every byte is escaped.
-const ALL_LOG_TAILS: u64 = 128 << 10;
 
 impl Worker<'_> {
     /// Runs until it is dropped.
     pub(super) async fn keep(&self) -> Result<()> {
         let serving = self.metrics.serve(self.settings.metrics.as_ref());
-        tokio::try_join!(self.follow_queues(), self.answer_calls(), self.keep_alive(), self.obey(), serving).map(drop)
+        tokio::try_join!(self.follow_queues(), self.answer_calls(), self.keep_alive(), self.obey_signals(), serving)
+            .map(drop)
     }
 
     async fn follow_queues(&self) -> Result<()> {
@@ -70,7 +65,7 @@ impl Worker<'_> {
         }
     }
 
-    async fn obey(&self) -> Result<()> {
+    async fn obey_signals(&self) -> Result<()> {
         while !self.is_leaving() {
             sleep(2 * TICK).await;
         }
@@ -84,42 +79,4 @@ impl Worker<'_> {
             sleep(TICK).await;
         }
     }
-
-    pub(super) fn status(&self, with_logs: bool) -> WorkerStatus {
-        let (hands, trouble) = (self.desk.hands(), self.health.trouble());
-        let tail = if with_logs { LOG_TAIL.min(ALL_LOG_TAILS / hands.len().max(1) as u64) } else { 0 };
-        WorkerStatus {
-            name: self.settings.name.clone(),
-            state: match trouble {
-                _ if self.is_leaving() => WorkerState::Leaving,
-                Some(_) => WorkerState::Broken,
-                None => WorkerState::Ready,
-            },
-            trouble: trouble.or_else(|| self.farm.bucket.outage.trouble()),
-            slots: self.settings.slots,
-            running: hands.iter().map(|hand| self.running(hand, tail)).collect(),
-            ..self.desk.status()
-        }
-    }
-
-    fn running(&self, hand: &Hand, tail: u64) -> RunningTrial {
-        let progress = hand.progress().clone();
-        let log = progress.build.filter(|_| tail > 0).and_then(|id| end_of(&self.store.live_log(&id), tail).ok());
-        RunningTrial {
-            experiment: hand.delivery.charter.name.clone(),
-            source: hand.source.clone(),
-            seconds: hand.since.elapsed().as_secs_f64(),
-            doing: progress.doing,
-            log: mask_secrets(&log.unwrap_or_default()),
-        }
-    }
-}
-
-/// The last whole lines within `size` bytes.
-fn end_of(path: &Utf8Path, size: u64) -> io::Result<String> {
-    let (mut file, mut bytes) = (fs_err::File::open(path)?, Vec::new());
-    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(size)))?;
-    file.take(size).read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
-    Ok(text.split_once('\n').filter(|_| start > 0).map_or(&*text, |(_, rest)| rest).into())
 }

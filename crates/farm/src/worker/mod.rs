@@ -3,7 +3,9 @@
 mod desk;
 mod health;
 mod keeper;
+mod ledger;
 mod metrics;
+mod status;
 mod trial;
 
 use std::net::TcpListener;
@@ -15,9 +17,10 @@ use std::time::{Duration, Instant};
 use buildmend_model::{Event, Machine, Result, Task, Trial, Watch, WorkerStatus};
 use buildmend_provision::Home;
 use buildmend_store::Store;
+use tokio::sync::oneshot;
 
 use crate::nats::Delivery;
-use crate::runtime::{wait, wait_unless_interrupted};
+use crate::runtime::wait;
 use crate::{Farm, luggage};
 use desk::Desk;
 use health::Health;
@@ -25,7 +28,7 @@ use metrics::Metrics;
 
 /// How long an idle worker waits before it asks the queues again.
 const IDLE: Duration = Duration::from_millis(500);
-/// How often it looks at its machine anew, which may have been upgraded under it.
+/// How often it tidies its home, and describes its machine anew, which may have been upgraded under it.
 const BETWEEN_SURVEYS: Duration = Duration::from_mins(5);
 
 /// The machine that trials run on.
@@ -78,7 +81,8 @@ pub struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub fn new(
         farm: &'a Farm,
-        (home, store): (&'a Home, &'a Store),
+        home: &'a Home,
+        store: &'a Store,
         workshop: &'a dyn Workshop,
         settings: Settings,
         signals: Signals,
@@ -93,17 +97,22 @@ impl<'a> Worker<'a> {
     pub fn run(&self) -> Result<WorkerStatus> {
         self.survey();
         self.look_at_the_machine();
-        let has_ended = Arc::new(AtomicBool::new(false));
-        let until_the_end = Watch::new(|_| {}, Arc::clone(&has_ended));
+        let (at_work, work_ended) = oneshot::channel::<()>();
         thread::scope(|scope| {
             let keeper = scope.spawn(|| {
-                let kept = wait_unless_interrupted(&until_the_end, self.keep());
+                let kept = wait(async {
+                    tokio::select! {
+                        kept = self.keep() => kept,
+                        _ = work_ended => Ok(()),
+                    }
+                });
                 self.signals.stop.store(true, Ordering::Relaxed);
                 self.desk.interrupt(|_| true);
-                until_the_end.proceed().map_or(Ok(()), |()| kept)
+                kept
             });
             thread::scope(|trials| self.take_trials(trials));
-            has_ended.store(true, Ordering::Relaxed);
+            // A panic drops it too, so that the keeper does not go on answering for a worker that takes nothing.
+            drop(at_work);
             keeper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?;
         Ok(self.status(false))
@@ -139,8 +148,8 @@ impl<'a> Worker<'a> {
 
     fn survey(&self) {
         self.desk.set_machine(Machine { store: self.farm.bucket.address().into(), ..self.workshop.describe() });
-        if let Err(error) = luggage::sweep(self.home) {
-            self.tell(&format!("cannot remove old parcels: {error}"));
+        if let Err(error) = luggage::remove_unused(self.home).and(ledger::forget_old_builds(self.home, self.store)) {
+            self.tell(&format!("cannot tidy the home: {error}"));
         }
     }
 

@@ -5,8 +5,8 @@ use std::thread;
 
 use buildmend_model::{Category, Error, Event, Result, Round, Trial, Verdict, Watch};
 
-use super::Worker;
 use super::desk::{Hand, Held};
+use super::{Worker, ledger};
 use crate::evidence::Evidence;
 use crate::luggage::{self, Renaming};
 use crate::messages::{Order, Receipt};
@@ -61,8 +61,14 @@ impl Worker<'_> {
 
     fn watch_for(&self, hand: &Arc<Hand>) -> Watch {
         let (interrupt, hand, outer) = (Arc::clone(&hand.interrupt), Arc::clone(hand), self.watch.clone());
+        let home = self.home.clone();
         let observer = move |event: Event<'_>| match event {
-            Event::BuildStarted(id) => hand.progress().build = Some(id.into()),
+            Event::BuildStarted(id) => {
+                hand.progress().build = Some(id.into());
+                if let Err(error) = ledger::note_build(&home, id) {
+                    outer.send(Event::Notice(&format!("the build {id} will stay in this home: {error}")));
+                }
+            }
             Event::PhaseStarted { round, name } => hand.progress().doing = format!("round {round}, {name}"),
             Event::Working(what) => hand.progress().doing = what.into(),
             Event::Notice(_) => outer.send(event),
@@ -119,11 +125,11 @@ impl Worker<'_> {
             (Trial::unbuilt(&task.source, Verdict::Inconclusive, reason), Renaming::default())
         };
         watch.send(Event::Working("sending its results"));
-        let archive = Evidence::of(&trial, self.store, &renaming)?;
-        if let Some(archive) = &archive {
-            bucket.outage.endure(watch, async || archive.send(bucket, experiment).await)?;
+        let evidence = Evidence::of(&trial, self.store, &renaming)?;
+        if let Some(evidence) = &evidence {
+            bucket.outage.endure(watch, async || evidence.send(bucket, experiment).await)?;
         }
-        let (trial, evidence) = (renaming.apply(trial)?, archive.map(|archive| archive.sha256));
+        let (trial, evidence) = (renaming.apply(trial)?, evidence.map(|evidence| evidence.sha256));
         let receipt = Receipt { position: task.position, retries: task.retries, trial, evidence };
         // Each step rests on the one before, and may be repeated by another worker without harm.
         nats.outage.endure(watch, async || nats.send_receipt(experiment, &receipt).await)?;

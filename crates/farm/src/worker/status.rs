@@ -1,0 +1,53 @@
+//! What a worker says of itself at a roll call.
+
+use std::io::{self, Read, Seek, SeekFrom};
+
+use buildmend_model::{Journal, RunningTrial, WorkerState, WorkerStatus, mask_secrets};
+use camino::Utf8Path;
+
+use super::Worker;
+use super::desk::Hand;
+
+const LOG_TAIL: u64 = 4 << 10;
+/// Over all trials, so that an answer fits in one message though every byte is escaped.
+const ALL_LOG_TAILS: u64 = 128 << 10;
+
+impl Worker<'_> {
+    pub(super) fn status(&self, with_logs: bool) -> WorkerStatus {
+        let (hands, trouble) = (self.desk.hands(), self.health.trouble());
+        let tail = if with_logs { LOG_TAIL.min(ALL_LOG_TAILS / hands.len().max(1) as u64) } else { 0 };
+        WorkerStatus {
+            name: self.settings.name.clone(),
+            state: match trouble {
+                _ if self.is_leaving() => WorkerState::Leaving,
+                Some(_) => WorkerState::Broken,
+                None => WorkerState::Ready,
+            },
+            trouble: trouble.or_else(|| self.farm.bucket.outage.trouble()),
+            slots: self.settings.slots,
+            running: hands.iter().map(|hand| self.running(hand, tail)).collect(),
+            ..self.desk.status()
+        }
+    }
+
+    fn running(&self, hand: &Hand, tail: u64) -> RunningTrial {
+        let progress = hand.progress().clone();
+        let log = progress.build.filter(|_| tail > 0).and_then(|id| end_of(&self.store.live_log(&id), tail).ok());
+        RunningTrial {
+            experiment: hand.delivery.charter.name.clone(),
+            source: hand.source.clone(),
+            seconds: hand.since.elapsed().as_secs_f64(),
+            doing: progress.doing,
+            log: mask_secrets(&log.unwrap_or_default()),
+        }
+    }
+}
+
+/// The last whole lines within `size` bytes.
+fn end_of(path: &Utf8Path, size: u64) -> io::Result<String> {
+    let (mut file, mut bytes) = (fs_err::File::open(path)?, Vec::new());
+    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(size)))?;
+    file.take(size).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(text.split_once('\n').filter(|_| start > 0).map_or(&*text, |(_, rest)| rest).into())
+}
