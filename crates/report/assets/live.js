@@ -62,6 +62,8 @@ if (eventsAddress) {
   const listen = () => {
     events?.close();
     events = document.hidden ? undefined : follow(eventsAddress);
+    // A browser tries again by itself only where the connection broke, and not after a refusal such as "busy".
+    events?.addEventListener("error", () => events?.readyState === EventSource.CLOSED && setTimeout(listen, 5000));
   };
   document.addEventListener("visibilitychange", listen);
   listen();

@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
 use crate::pages::{RoundFile, RoundPart, Site, Within, first_shown, rounds};
-use crate::{html, junit, markdown, write_json};
+use crate::{html, junit, markdown, summary, write_json};
 
 /// With more `same-pass` trials than this, their pages would be most of the report, and say nothing.
 const MOST_PASSES: u64 = 1000;
@@ -51,7 +51,7 @@ pub fn write_report(store: &Store, name: &str, out: &Utf8Path, extent: Extent) -
             written.passes_left_out = !site.with_passes;
             write(&written.results, |file| site.write_results(&experiment, file))?;
             write(&written.junit, |file| junit::write_experiment(store, &experiment, file))?;
-            write_text(&written.markdown, &markdown::experiment(store, &experiment)?)?;
+            write_text(&written.markdown, &summary::of(store, &experiment)?)?;
             write(&out.join("trials.js"), |file| site.write_rows(&experiment, file))?;
             let index = site.experiment_page(&experiment)?;
             // After the index, so that all it links to is there even while the experiment runs.
@@ -126,8 +126,11 @@ fn write_rounds(site: Site<'_>, build: &BuildRecord, within: Option<Within<'_>>,
         write_text(&path(RoundPart::Page), &page.html)?;
         let Some(pieces) = page.pieces else { continue };
         write(&path(RoundPart::Raw), |file| site.write_raw(build, round, file))?;
-        for piece in 0..pieces {
-            write(&path(RoundPart::Piece(piece)), |file| site.write_piece(build, round, piece, file))?;
+        if pieces > 0 {
+            let mut lines = site.lines(build, round)?;
+            for piece in 0..pieces {
+                write(&path(RoundPart::Piece(piece)), |file| Ok(lines.write_piece(piece, file)?))?;
+            }
         }
     }
     Ok(())

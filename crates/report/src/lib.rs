@@ -2,6 +2,7 @@
 //!
 //! `pages` renders each page once for both media: `folder` writes them ahead, and `server` on request.
 
+mod findings;
 mod folder;
 pub mod github;
 mod html;
@@ -11,9 +12,11 @@ mod log;
 pub mod markdown;
 mod pages;
 mod server;
+mod summary;
 mod text;
 
 pub use folder::{Extent, Written, write_report};
 pub use json::write_json;
-pub use server::{FarmSource, Server, Token};
+pub use pages::FarmSource;
+pub use server::{Server, Token};
 pub use text::inert;

@@ -13,11 +13,13 @@ pub(crate) use lines::{Lines, Text};
 
 pub(crate) const LINES_IN_A_PIECE: u64 = 50_000;
 
-/// Writes the piece with that number, from 0. The script hands its lines to whoever added it to the page.
-pub(crate) fn write_piece(log: impl BufRead, piece: u64, out: &mut dyn Write) -> io::Result<()> {
-    let mut lines = Lines::new(log);
-    lines.skip_to(piece.saturating_mul(LINES_IN_A_PIECE).saturating_add(1))?;
-    crate::html::write_data(out, lines.take(LINES_IN_A_PIECE as usize))
+impl<R: BufRead> Lines<R> {
+    /// Writes the piece with that number, from 0, which must lie ahead. The script hands its lines to whoever added it
+    /// to the page.
+    pub(crate) fn write_piece(&mut self, piece: u64, out: &mut dyn Write) -> io::Result<()> {
+        self.skip_to(piece.saturating_mul(LINES_IN_A_PIECE).saturating_add(1))?;
+        crate::html::write_data(out, self.take(LINES_IN_A_PIECE as usize))
+    }
 }
 
 /// Writes the log as `buildmend log` does: without escape codes, and else as it is.

@@ -1,8 +1,6 @@
 //! A build's pages: one for each round, with that round's log.
 
-use std::fmt;
-use std::io::Write;
-use std::str::FromStr;
+use std::io::{BufRead, Write};
 
 use buildmend_explain::Explainer;
 use buildmend_model::{BuildRecord, Error, Outcome, Result, Round};
@@ -10,52 +8,7 @@ use minijinja::context;
 use minijinja::value::Serde;
 
 use super::{Site, Within};
-use crate::log::{self, Excerpt, Landmarks};
-
-/// The name of one of a round's files.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct RoundFile {
-    pub(crate) build: String,
-    /// From 1.
-    pub(crate) round: usize,
-    pub(crate) part: RoundPart,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum RoundPart {
-    Page,
-    Raw,
-    Piece(u64),
-}
-
-impl fmt::Display for RoundFile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { build, round, part } = self;
-        match part {
-            RoundPart::Page => write!(f, "{build}-{round}.html"),
-            RoundPart::Raw => write!(f, "{build}-{round}.txt"),
-            RoundPart::Piece(piece) => write!(f, "{build}-{round}-{piece}.js"),
-        }
-    }
-}
-
-impl FromStr for RoundFile {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let parsed = || {
-            let (stem, extension) = name.split_once('.')?;
-            let (build, round, part) = match (&stem.split('-').collect::<Vec<_>>()[..], extension) {
-                (&[build, round], "html") => (build, round, RoundPart::Page),
-                (&[build, round], "txt") => (build, round, RoundPart::Raw),
-                (&[build, round, piece], "js") => (build, round, RoundPart::Piece(piece.parse().ok()?)),
-                _ => return None,
-            };
-            Some(Self { build: build.into(), round: round.parse().ok()?, part })
-        };
-        parsed().ok_or_else(|| Error::input(format!("there is no page `{name}`"), "check the address"))
-    }
-}
+use crate::log::{self, Excerpt, Landmarks, Lines};
 
 pub(crate) struct RoundPage {
     pub(crate) html: String,
@@ -93,10 +46,9 @@ impl Site<'_> {
         within: Option<Within<'_>>,
     ) -> Result<RoundPage> {
         let running = self.running_round(build);
-        let round = if number == 1 || running == Some(number) {
-            round(build, number).ok()
-        } else {
-            Some(round(build, number)?)
+        let round = match round(build, number) {
+            Err(_) if number == 1 || running == Some(number) => None,
+            finished => Some(finished?),
         };
         // A log that was lost does not take the causes with it.
         let excerpt = round.map(|round| self.excerpt(round)).transpose();
@@ -119,8 +71,8 @@ impl Site<'_> {
         Ok(log::write_raw(self.store.reader(&round(build, number)?.log)?, out)?)
     }
 
-    pub(crate) fn write_piece(self, build: &BuildRecord, number: usize, piece: u64, out: &mut dyn Write) -> Result<()> {
-        Ok(log::write_piece(self.store.reader(&round(build, number)?.log)?, piece, out)?)
+    pub(crate) fn lines(self, build: &BuildRecord, number: usize) -> Result<Lines<impl BufRead>> {
+        Ok(Lines::new(self.store.reader(&round(build, number)?.log)?))
     }
 
     fn excerpt(self, round: &Round) -> Result<Excerpt> {
@@ -130,24 +82,5 @@ impl Site<'_> {
             if round.outcome == Outcome::Failed { explainer.explain_failure(log) } else { explainer.explain(log) }?;
         let landmarks = Landmarks { phases: &round.phases, causes: &round.causes, explanation: &explanation };
         Ok(Excerpt::of(self.store.reader(&round.log)?, &landmarks)?)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn a_name_that_parses_reads_back(name in r"[a-f]{0,3}(-([1-9][0-9]{0,21}|é|)){0,3}\.(html|txt|js|x)") {
-            if let Ok(file) = name.parse::<RoundFile>() {
-                prop_assert_eq!(file.to_string(), name);
-            }
-        }
     }
 }

@@ -2,44 +2,19 @@
 
 use std::io::Write;
 
-use buildmend_model::{Blame, Experiment, Result, State, Trial, Verdict};
-use buildmend_store::Store;
+use buildmend_model::{Experiment, Result, State, Trial, Verdict};
 use minijinja::context;
 use minijinja::value::Serde;
 use serde::Serialize;
 
 use super::Site;
+use crate::findings::{MOST_REPAIRS, findings};
 use crate::text::printable;
 use crate::{html, write_json};
 
 const MOST_FINDINGS: usize = 100;
-const PROJECTS_OF_A_FINDING: u32 = 8;
 const SET_APART: usize = 5;
 const FIRST_ROWS: usize = 100;
-const MOST_REPAIRS: u32 = 15;
-
-/// Regressions with one root and one signature.
-#[derive(Serialize)]
-pub(crate) struct Finding {
-    pub(crate) root: String,
-    pub(crate) cause: Blame,
-    pub(crate) count: u64,
-    /// That of the trial whose cause this is.
-    position: u64,
-    /// The positions and sources of the first few.
-    pub(crate) projects: Vec<(u64, String)>,
-}
-
-/// The largest first.
-pub(crate) fn findings(store: &Store, experiment: &Experiment) -> Result<Vec<Finding>> {
-    let groups = store.findings(experiment, Verdict::Regressed)?;
-    let mut members = store.members(experiment, Verdict::Regressed, PROJECTS_OF_A_FINDING)?;
-    let with_projects = |buildmend_model::Finding { root, cause, count, position }| {
-        let projects = members.remove(&(root.clone(), cause.signature.clone())).unwrap_or_default();
-        Finding { root, cause, count, position, projects }
-    };
-    Ok(groups.into_iter().map(with_projects).collect())
-}
 
 /// A trial in the table: its position if it has a page, then its verdict, source, root, message and signature.
 /// It is a list with no names, since there may be a million.

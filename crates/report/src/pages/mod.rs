@@ -10,18 +10,21 @@
 
 mod build;
 mod experiment;
+mod farm;
 mod front;
+mod round_file;
 mod trial;
 
-pub(crate) use build::{RoundFile, RoundPart, first_shown, rounds};
+pub(crate) use build::{first_shown, rounds};
 use buildmend_model::{Result, Trial, Verdict};
 use buildmend_store::Store;
-pub(crate) use experiment::{Finding, findings};
+pub(crate) use farm::Farm;
+pub use farm::FarmSource;
 use minijinja::{Value, context};
+pub(crate) use round_file::{RoundFile, RoundPart};
 pub(crate) use trial::Within;
 
 use crate::html;
-use crate::server::Farm;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Site<'s> {

@@ -3,7 +3,6 @@
 mod answer;
 mod api;
 mod events;
-mod farm;
 mod guard;
 mod limits;
 mod routes;
@@ -18,8 +17,6 @@ use std::time::Duration;
 use axum::Router;
 use buildmend_model::{Error, Result};
 use buildmend_store::Store;
-pub(crate) use farm::Farm;
-pub use farm::FarmSource;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -28,7 +25,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use self::limits::Rooms;
-use crate::pages::Site;
+use crate::pages::{Farm, FarmSource, Site};
 
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -81,13 +78,14 @@ impl Server {
             rooms: Rooms::default(),
         }));
         self.listener.set_nonblocking(true)?;
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?.block_on(async {
-            tokio::spawn(accept(tokio::net::TcpListener::from_std(self.listener)?, router));
-            while !stop.load(Ordering::Relaxed) {
-                sleep(PAUSE).await;
-            }
-            Ok(())
-        })
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        runtime.spawn(accept(runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?, router));
+        while !stop.load(Ordering::Relaxed) {
+            std::thread::sleep(PAUSE);
+        }
+        // Nothing is being written, so a slow page or a silent farm need not be waited for.
+        runtime.shutdown_background();
+        Ok(())
     }
 }
 

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use super::answer::{Answer, JSON, Refusal, SCRIPT, TEXT};
 use super::{Shared, api, guard, limits};
 use crate::pages::{RoundFile, RoundPart, Within, first_shown};
-use crate::{html, markdown};
+use crate::{html, summary};
 
 pub(super) type App = State<Arc<Shared>>;
 
@@ -65,7 +65,7 @@ async fn experiment(State(app): App, Path(Address { name, file, .. }): Path<Addr
     let experiment = Arc::clone(&app).work(move |site| site.store.experiment(&name)).await?;
     match file.as_str() {
         INDEX => app.work(move |site| Ok(Html(site.experiment_page(&experiment)?).into_response())).await,
-        "report.md" => app.work(move |site| Ok(markdown::experiment(site.store, &experiment)?.into_response())).await,
+        "report.md" => app.work(move |site| Ok(summary::of(site.store, &experiment)?.into_response())).await,
         "trials.js" => app.download(SCRIPT, move |site, out| site.write_rows(&experiment, out)).await,
         "results.json" => app.download(JSON, move |site, out| site.write_results(&experiment, out)).await,
         _ => Err(Refusal::no_such_page()),
@@ -110,7 +110,7 @@ pub(super) async fn round_file(
     match part {
         RoundPart::Raw => app.download(TEXT, move |site, out| site.write_raw(&build, round, out)).await,
         RoundPart::Piece(piece) => {
-            app.download(SCRIPT, move |site, out| site.write_piece(&build, round, piece, out)).await
+            app.download(SCRIPT, move |site, out| Ok(site.lines(&build, round)?.write_piece(piece, out)?)).await
         }
         RoundPart::Page => {
             let page = app.work(move |site| {

@@ -3,18 +3,17 @@
 use buildmend_model::{Experiment, Result, State, Trial, Verdict};
 use buildmend_store::Store;
 
-use super::{Comment, code, quotation};
-use crate::pages::{Finding, findings};
+use crate::findings::{Finding, MOST_REPAIRS, findings};
+use crate::markdown::{Comment, code, quotation};
 use crate::text::{counted, grouped};
 
 /// Further findings get a line each.
 const FINDINGS_IN_FULL: usize = 20;
 const MOST_OF_A_VERDICT: usize = 50;
-const MOST_REPAIRS: u32 = 15;
 const LISTED: [Verdict; 5] =
     [Verdict::Fixed, Verdict::FailsDifferently, Verdict::Flaky, Verdict::Inconclusive, Verdict::Broken];
 
-pub(crate) fn experiment(store: &Store, experiment: &Experiment) -> Result<String> {
+pub(crate) fn of(store: &Store, experiment: &Experiment) -> Result<String> {
     let (state, counts) = (store.state(experiment)?, store.counts(experiment)?);
     let count = |verdict| counts.get(&verdict).copied().unwrap_or_default();
     let findings = findings(store, experiment)?;

@@ -7,7 +7,7 @@ use buildmend_model::{Error, FarmStatus, Result};
 use minijinja::context;
 use minijinja::value::Serde;
 
-use crate::pages::Site;
+use super::Site;
 
 const FRESH_FOR: Duration = Duration::from_secs(2);
 
@@ -18,32 +18,37 @@ pub type FarmSource = Box<dyn Fn() -> Result<FarmStatus> + Send + Sync>;
 pub(crate) struct Farm {
     source: FarmSource,
     last: Mutex<Option<(Instant, Result<FarmStatus>)>>,
+    asking: Mutex<()>,
 }
 
 impl Farm {
-    pub(super) fn new(source: FarmSource) -> Self {
-        Self { source, last: Mutex::default() }
+    pub(crate) fn new(source: FarmSource) -> Self {
+        Self { source, last: Mutex::default(), asking: Mutex::default() }
     }
 
+    /// While one caller asks, the others get the last answer: a silent farm would else take every place for pages.
     fn status(&self) -> Result<FarmStatus> {
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        last.take_if(|(asked, _)| asked.elapsed() > FRESH_FOR);
-        let ask = || {
-            let status = (self.source)();
-            (Instant::now(), status)
-        };
-        last.get_or_insert_with(ask).1.clone()
+        let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let turn = self.asking.try_lock();
+        if let Some((asked, status)) = &*last()
+            && (turn.is_err() || asked.elapsed() < FRESH_FOR)
+        {
+            return status.clone();
+        }
+        let status = (self.source)();
+        *last() = Some((Instant::now(), status.clone()));
+        status
     }
 }
 
 impl Site<'_> {
-    pub(super) fn farm_status(self) -> Result<FarmStatus> {
+    pub(crate) fn farm_status(self) -> Result<FarmStatus> {
         let none = || Error::input("this server shows no farm", "start it with `buildmend serve --farm URL`");
         self.farm.ok_or_else(none)?.status()
     }
 
     /// While the farm cannot be reached, the page says so, and goes on listening.
-    pub(super) fn farm_page(self) -> Result<String> {
+    pub(crate) fn farm_page(self) -> Result<String> {
         let page = match self.farm_status() {
             Ok(status) => context! { status => Serde(status) },
             Err(error @ Error::Input { .. }) => return Err(error),
@@ -77,5 +82,15 @@ mod tests {
             assert!(shown.contains(words), "{words}: {shown}");
         }
         assert!(page(Err(Error::unreachable("NATS", "refused"))).contains("cannot reach NATS: refused"));
+    }
+
+    #[test]
+    fn nobody_waits_behind_the_one_who_asks() {
+        let farm = Farm::new(Box::new(|| Ok(FarmStatus { pace: 2.0, ..Default::default() })));
+        *farm.last.lock().unwrap() = Some((Instant::now() - 2 * FRESH_FOR, Ok(FarmStatus::default())));
+        let turn = farm.asking.lock().unwrap();
+        assert_eq!(farm.status().unwrap().pace, 0.0);
+        drop(turn);
+        assert_eq!(farm.status().unwrap().pace, 2.0);
     }
 }
