@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use buildmend_model::{Error, Event, Result, Watch};
 
-use crate::runtime::{pause, wait_unless_interrupted};
+use crate::runtime::wait_unless_interrupted;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
@@ -30,7 +30,7 @@ impl Outage {
             if !matches!(result, Err(Error::Network { .. })) {
                 return result;
             }
-            pause(watch, time)?;
+            watch.pause(time)?;
             time = (time * 2).min(LONGEST_PAUSE);
         }
     }

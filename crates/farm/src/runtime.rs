@@ -27,13 +27,6 @@ pub(crate) fn wait_unless_interrupted<T>(watch: &Watch, work: impl Future<Output
     })
 }
 
-pub(crate) fn pause(watch: &Watch, time: Duration) -> Result<()> {
-    wait_unless_interrupted(watch, async {
-        tokio::time::sleep(time).await;
-        Ok(())
-    })
-}
-
 async fn interruption(watch: &Watch) {
     while watch.proceed().is_ok() {
         tokio::time::sleep(TICK).await;

@@ -1,10 +1,9 @@
 //! Annotations for GitHub Actions: one workflow command for each cause.
 
 use buildmend_explain::{Cause, Origin};
+use buildmend_model::text::{counted, inert, one_line};
 use buildmend_model::{BuildRecord, Outcome, Source};
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
-
-use crate::text::{counted, inert, one_line};
 
 /// GitHub shows no more of one step.
 const MOST_ANNOTATIONS: usize = 10;

@@ -1,9 +1,10 @@
 //! The templates and assets, which are part of the program, and the escaping that every page goes through.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::sync::LazyLock;
 
-use buildmend_model::{Cause, Counts, Error, Fix, Result};
+use buildmend_model::{Cause, Counts, Error, Fix, Result, text};
 use jiff::Timestamp;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
@@ -11,7 +12,6 @@ use minijinja::{Environment, Output, State, Value};
 use serde::Serialize;
 
 use crate::log::{LINES_IN_A_PIECE, Lines};
-use crate::text;
 
 macro_rules! templates {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../templates/", $name)))),*] };
@@ -62,6 +62,7 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.add_filter("grouped", text::grouped);
     environment.add_filter("counted", text::counted);
     environment.add_filter("duration", text::duration);
+    environment.add_filter("short_id", |id: &str| text::short_id(id).to_owned());
     environment.add_filter("size", |bytes: u64| bytesize::ByteSize(bytes).to_string());
     environment.add_filter("moment", |Serde(time): Serde<Timestamp>| time.strftime("%Y-%m-%d %H:%M UTC").to_string());
     environment.add_filter("headline", |Serde(cause): Serde<Cause>| cause.headline());
@@ -95,11 +96,16 @@ pub(crate) fn write_data<E: From<io::Error>>(
     Ok(out.write_all(b"];\n")?)
 }
 
+/// Text without colours or control codes.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if text.contains(text::is_hidden) { text::inert(text).into() } else { text.into() }
+}
+
 /// As the usual escaping, but it also drops control codes, prints nothing for none, and leaves `/` legible.
 fn escape(out: &mut Output, state: &mut State, value: &Value) -> std::result::Result<(), minijinja::Error> {
     match value.as_str() {
         Some(text) if !value.is_safe() => {
-            for (place, part) in text::printable(text).split('/').enumerate() {
+            for (place, part) in printable(text).split('/').enumerate() {
                 write!(out, "{}{}", if place > 0 { "/" } else { "" }, minijinja::HtmlEscape(part))?;
             }
             Ok(())

@@ -3,11 +3,10 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
+use buildmend_model::text::{inert, one_line};
 use buildmend_model::{BuildRecord, Experiment, Outcome, Result, Trial, Verdict};
 use buildmend_store::Store;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
-
-use crate::text::{inert, one_line};
 
 const WIDEST: usize = 1000;
 

@@ -13,10 +13,8 @@ pub mod markdown;
 mod pages;
 mod server;
 mod summary;
-mod text;
 
 pub use folder::{Extent, Written, write_report};
 pub use json::write_json;
 pub use pages::FarmSource;
 pub use server::{Server, Token};
-pub use text::inert;

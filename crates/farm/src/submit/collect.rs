@@ -7,7 +7,7 @@ use super::Submission;
 use crate::evidence::Evidence;
 use crate::messages::Receipt;
 use crate::nats::Inbox;
-use crate::runtime::{TICK, pause};
+use crate::runtime::TICK;
 
 const RECEIPTS_AT_ONCE: usize = 32;
 
@@ -26,7 +26,7 @@ impl Submission<'_> {
             receipts.iter().zip(evidence).try_for_each(|(receipt, evidence)| self.keep(receipt, evidence, watch))?;
             nats.outage.endure(watch, async || inbox.settle(&messages).await)?;
             if messages.len() < RECEIPTS_AT_ONCE {
-                pause(watch, TICK)?;
+                watch.pause(TICK)?;
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::luggage::Sender;
 use crate::messages::Order;
 use crate::nats::{Charter, Inbox, Letter, Queue};
 use crate::needs::Needs;
-use crate::runtime::{TICK, pause};
+use crate::runtime::TICK;
 use crate::status;
 
 const LETTERS_AT_ONCE: usize = 256;
@@ -25,14 +25,14 @@ impl Submission<'_> {
         let nats = &self.farm.nats;
         // What finished while the submitter was away must not be queued again.
         while !nats.outage.endure(watch, async || inbox.is_empty().await)? {
-            pause(watch, TICK)?;
+            watch.pause(TICK)?;
         }
         loop {
             self.queue_all(tasks(), watch)?;
             self.wait_until_dry(inbox, watch)?;
             // Trials are still pending only if the server lost them, or `experiment retry` has taken verdicts back.
             nats.outage.endure(watch, async || nats.close_queues(&self.experiment.id).await)?;
-            pause(watch, BETWEEN_LOOKS)?;
+            watch.pause(BETWEEN_LOOKS)?;
         }
     }
 
@@ -86,7 +86,7 @@ impl Submission<'_> {
         let nats = &self.farm.nats;
         let (mut seen, mut told) = (BTreeSet::new(), BTreeSet::new());
         loop {
-            pause(watch, BETWEEN_LOOKS)?;
+            watch.pause(BETWEEN_LOOKS)?;
             // In this order: a receipt is sent before its trial leaves the queue.
             let queues = self.queues(watch)?;
             let is_dry = queues.iter().all(|queue| queue.queued() + queue.taken() == 0);

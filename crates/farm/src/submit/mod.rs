@@ -67,8 +67,7 @@ impl Submission<'_> {
 
     fn wait_for_the_end(&self, has_failed: impl Fn() -> bool) -> Result<()> {
         while !(self.is_finished()? || self.store.is_cancelled(self.experiment)? || has_failed()) {
-            self.provisioner.watch.proceed()?;
-            thread::sleep(TICK);
+            self.provisioner.watch.pause(TICK)?;
         }
         Ok(())
     }

@@ -3,8 +3,7 @@
 //! There are eight colours, which the style sheet keeps legible in light and in dark. Finer ones take the nearest.
 
 use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
-
-use crate::text::is_hidden;
+use buildmend_model::text::is_hidden;
 
 /// In the order of their codes, whose three bits stand for red, green and blue.
 const COLOURS: [&str; 8] = ["grey", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];

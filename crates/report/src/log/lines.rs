@@ -2,10 +2,10 @@
 
 use std::io::{self, BufRead, Read};
 
+use buildmend_model::text::is_hidden;
 use serde::Serialize;
 
 use super::colours::Painter;
-use crate::text::is_hidden;
 
 /// Bytes. The raw log has the rest.
 const LONGEST_LINE: usize = 4096;

@@ -1,10 +1,10 @@
 //! Why a build or some logs failed.
 
 use buildmend_explain::{Cause, Explanation, Novelty};
+use buildmend_model::text::{counted, duration, one_line};
 use buildmend_model::{BuildRecord, Outcome, Round};
 
 use super::{Comment, code, quotation};
-use crate::text::{counted, duration, one_line};
 
 /// Further causes get a line each.
 const CAUSES_IN_FULL: usize = 3;

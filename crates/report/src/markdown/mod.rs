@@ -7,7 +7,7 @@ mod failure;
 
 pub use failure::{build, explanations};
 
-use crate::text::{grouped, one_line};
+use buildmend_model::text::{grouped, one_line};
 
 /// Bytes. A comment holds 65,536 characters, and whoever posts this may want to add a few.
 const LIMIT: usize = 60_000;

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::Site;
 use crate::findings::{MOST_REPAIRS, findings};
-use crate::text::printable;
-use crate::{html, write_json};
+use crate::html::{self, printable};
+use crate::write_json;
 
 const MOST_FINDINGS: usize = 100;
 const SET_APART: usize = 5;
