@@ -1,6 +1,7 @@
 //! Runs the real program, with the real sandbox, compilers and registries.
 #![expect(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
 
+mod background;
 mod bases;
 mod browser;
 mod containment;

@@ -1,12 +1,11 @@
 //! The pages in a browser, from a folder and from the server.
 
-use std::process::Stdio;
-
 use fantoccini::key::Key;
 
+use crate::background::Running;
 use crate::browser::Browser;
 use crate::reports::{HOSTILE_MESSAGE, HOSTILE_NAME, experiment, large_experiment};
-use crate::serving::{Running, Server};
+use crate::serving::Server;
 use crate::support::{Place, id};
 
 const IN_VIEW: &str = "((box) => box.height && box.top >= 0 && box.bottom <= innerHeight)";
@@ -84,14 +83,15 @@ fn two_steps_lead_from_an_experiment_to_the_marked_line_and_the_table_can_be_sea
 #[test]
 fn a_long_log_is_searched_and_opened_beyond_what_its_page_holds() {
     let place = Place::new();
-    let script = "seq -f 'step %g' 70000; echo 'a.c:1:1: error: expected a type'; seq -f 'after %g' 40000; exit 1";
+    let script =
+        "seq -f 'step %g' 51000; echo 'a.c:1:1: error: expected a type'; seq -f 'after %g' 38000 40000; exit 1";
     let build = place.script_project("long", script).build(&["long", "--no-cache"]).failed();
     let server = Server::start(&place, None);
     let browser = Browser::at("about:blank");
     for address in [format!("{}builds/{}/", server.url, id(&build)), in_folder(&place, id(&build))] {
         browser.go(&format!("{address}#L50001"));
         is_at_line(&browser, "step 50000\n");
-        browser.sees("#L70002.marked", "expected a type");
+        browser.sees("#L51002.marked", "expected a type");
         assert!(browser.eval("document.querySelectorAll('.lines > div').length").as_u64().unwrap() < 500);
         browser.click(".gap button");
         browser.sees("#L516", "step 515");
@@ -119,11 +119,7 @@ fn a_running_build_grows_an_experiment_fills_in_and_a_pasted_log_is_explained() 
     let browser = Browser::at(&server.url);
     browser.sees("main", "There are none yet");
 
-    let start = |arguments: &[&str]| {
-        let mut command = place.command(arguments);
-        command.args(["--no-cache", "--mount", &gates]).stdout(Stdio::null()).stderr(Stdio::null());
-        Running(command.spawn().unwrap())
-    };
+    let start = |arguments: &[&str]| Running::start(place.command(arguments).args(["--no-cache", "--mount", &gates]));
     let _build = start(&["build", "slow", "--env=CFLAGS=-g"]);
     browser.sees(".list .running", "running");
     browser.go(browser.eval("document.querySelector('.list a').href").as_str().unwrap());

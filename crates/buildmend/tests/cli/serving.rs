@@ -1,22 +1,12 @@
 //! `serve`, over plain HTTP: its JSON, its guards and its limits.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{Place, id, run};
-
-/// A child that ends with its test.
-pub(crate) struct Running(pub(crate) Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
+use crate::background::Running;
+use crate::support::{Place, id, run, wait_until};
 
 pub(crate) struct Server {
     process: Running,
@@ -33,9 +23,12 @@ impl Server {
     pub(crate) fn start(place: &Place, token: Option<&str>) -> Self {
         let mut command = place.command(&["serve", "--listen=127.0.0.1:0", "--json"]);
         command.env_remove("BUILDMEND_TOKEN").envs(token.map(|token| ("BUILDMEND_TOKEN", token)));
-        let mut process = Running(command.stdout(Stdio::piped()).spawn().unwrap());
-        let said = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { process, url: serde_json::from_str::<Value>(&said).unwrap()["url"].as_str().unwrap().into() }
+        let process = Running::start(&mut command);
+        wait_until(|| process.printed().ends_with('\n'));
+        Self {
+            url: serde_json::from_str::<Value>(&process.printed()).unwrap()["url"].as_str().unwrap().into(),
+            process,
+        }
     }
 
     fn address(&self) -> &str {
@@ -75,7 +68,7 @@ fn the_routes_give_what_the_verbs_print_and_change_nothing() {
     let built = place.build(&["sound", "--no-cache"]).passed();
     let fingerprint = || place.shell("find home/store -type f | sort | xargs sha256sum").exits(0).stdout;
     let before = fingerprint();
-    let mut server = Server::start(&place, None);
+    let server = Server::start(&place, None);
 
     assert_eq!(server.get("/api/experiments/werror").json(200), shown);
     assert_eq!(server.get("/api/experiments/werror/trials/1").json(200)["to"], shown["trials"][1]["to"]);
@@ -106,8 +99,8 @@ fn the_routes_give_what_the_verbs_print_and_change_nothing() {
     assert_eq!(server.get("/api/experiments/werror/trials/x").json(400)["type"], "error");
     assert_eq!(server.send("DELETE /api/experiments/werror", &["Host: localhost"], b"").status, 405);
 
-    run(Command::new("kill").args(["-INT", &server.process.0.id().to_string()])).exits(0);
-    assert_eq!(server.process.0.wait().unwrap().code(), Some(130));
+    server.process.signal("INT");
+    server.process.finish().exits(130);
     assert_eq!(fingerprint(), before);
 }
 
@@ -121,8 +114,9 @@ fn other_hosts_and_large_requests_are_refused() {
     }
     let too_large = server.send("POST /api/explain", &["Host: localhost"], &vec![b'a'; (8 << 20) + 1]);
     assert_eq!(too_large.json(413)["message"], "a request may hold at most 8 MiB");
-    let long_header = format!("X-Long: {}", "a".repeat(200_000));
-    assert_eq!(server.send("GET /", &["Host: localhost", &long_header], b"").status, 431);
+    let with_head_of =
+        |size| server.send("GET /", &["Host: localhost", &format!("X: {}", "a".repeat(size))], b"").status;
+    assert_eq!([63 << 10, 65 << 10].map(with_head_of), [200, 431]);
     place.run(&["serve", "--listen", server.address(), "--json"]).refused(3, "another port");
     place.run(&["serve", "--listen=7341:", "--json"]).refused(2, "an address is such as");
 }

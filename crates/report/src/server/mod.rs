@@ -102,6 +102,7 @@ async fn accept(listener: tokio::net::TcpListener, router: Router) {
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(limits::HEAD_TIME)
+            .max_header_size(limits::HEAD_BYTES)
             .max_buf_size(limits::HEAD_BYTES)
             .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router.clone()));
         tokio::spawn(async move {

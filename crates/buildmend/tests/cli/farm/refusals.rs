@@ -5,7 +5,8 @@ use std::net::TcpListener;
 use std::process::Command;
 
 use super::rig::Rig;
-use super::servers::{Running, SECRET, Server, TOOLS, free_port};
+use super::servers::{SECRET, Server, TOOLS, free_port};
+use crate::background::Running;
 use crate::support::run;
 
 fn worker(rig: &Rig, farm: &str, store: &str) -> Command {
@@ -74,7 +75,7 @@ fn what_is_wrong_with_either_server_is_named() {
 #[test]
 fn a_login_and_tls_work_and_the_password_is_never_shown() {
     let rig = Rig::new();
-    let certificates = r#"mkdir secure; cd secure; make() { "$OPENSSL" req -config /dev/null -x509 -nodes -newkey rsa:2048 "$@"; }
+    let certificates = r#"mkdir secure; cd secure; make() { "$OPENSSL" req -config /dev/null -x509 -nodes -newkey ed25519 "$@"; }
         make -subj /CN=authority -addext basicConstraints=critical,CA:true -keyout ca.key -out ca.pem
         for name in server client; do
             make -subj /CN=$name -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -keyout $name.key -out $name.pem

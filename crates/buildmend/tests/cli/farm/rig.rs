@@ -7,7 +7,8 @@ use buildmend_farm::Nats;
 use buildmend_model::FarmStatus;
 use serde_json::Value;
 
-use super::servers::{Running, Server, with_s3};
+use super::servers::{Server, with_s3};
+use crate::background::Running;
 use crate::support::{Place, each, wait_until};
 
 pub(super) struct Rig {

@@ -3,7 +3,8 @@
 use std::fs;
 
 use super::rig::Rig;
-use super::servers::{Running, free_port, get};
+use super::servers::{free_port, get};
+use crate::background::Running;
 use crate::support::{Place, each, run, wait_until};
 
 #[test]

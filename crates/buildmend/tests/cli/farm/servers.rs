@@ -1,14 +1,15 @@
-//! Processes that a test starts, the two servers among them.
+//! A farm's two servers.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::support::{Place, Ran, downloads, run, wait_until};
+use crate::background::Running;
+use crate::support::{Place, downloads, run, wait_until};
 
 pub(super) const KEY: &str = "farmhand";
 pub(super) const SECRET: &str = "hay-in-the-loft";
@@ -28,50 +29,6 @@ pub(super) static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| {
     }
     kept.join("bin")
 });
-
-/// A process in the background, which is killed when this is dropped.
-pub(super) struct Running {
-    child: Child,
-    output: tempfile::TempDir,
-}
-
-impl Running {
-    pub(super) fn start(command: &mut Command) -> Self {
-        let output = tempfile::tempdir().unwrap();
-        let [stdout, stderr] = ["stdout", "stderr"].map(|name| File::create(output.path().join(name)).unwrap());
-        Self { child: command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn().unwrap(), output }
-    }
-
-    pub(super) fn signal(&self, name: &str) {
-        run(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())])).exits(0);
-    }
-
-    pub(super) fn said(&self) -> String {
-        fs::read_to_string(self.output.path().join("stderr")).unwrap()
-    }
-
-    #[track_caller]
-    pub(super) fn wait_to_hear(&self, words: &str) {
-        wait_until(|| self.said().contains(words));
-    }
-
-    #[track_caller]
-    pub(super) fn finish(mut self) -> Ran {
-        let child = std::cell::RefCell::new(&mut self.child);
-        wait_until(|| child.borrow_mut().try_wait().unwrap().is_some());
-        let code = self.child.wait().unwrap().code().unwrap_or(-1);
-        Ran { code, stdout: fs::read_to_string(self.output.path().join("stdout")).unwrap(), stderr: self.said() }
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("process {} said:\n{}", self.child.id(), self.said());
-        }
-        self.child.kill().and_then(|()| self.child.wait()).unwrap();
-    }
-}
 
 /// One that can be stopped, and started again with its port and its files.
 pub(super) struct Server {

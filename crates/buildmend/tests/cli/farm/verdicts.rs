@@ -5,7 +5,8 @@ use std::fs;
 use serde_json::Value;
 
 use super::rig::{Rig, is_drained};
-use super::servers::{Running, SECRET, free_port, get};
+use super::servers::{SECRET, free_port, get};
+use crate::background::Running;
 use crate::support::{Place, each, run, wait_until};
 
 /// Queues an experiment, has `work` done while the folder `local` is out of sight, and comes back for the result.
