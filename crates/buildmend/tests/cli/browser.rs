@@ -1,7 +1,7 @@
 //! Headless Chromium, driven over WebDriver.
 
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -12,7 +12,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::support::{BOOKWORM, Place, downloads, id, run};
+use crate::support::{downloads, run};
 
 struct Programs {
     browser: PathBuf,
@@ -20,35 +20,20 @@ struct Programs {
     variables: Vec<(&'static str, PathBuf)>,
 }
 
-/// Those on `PATH`; else Debian's, which buildmend unpacks among the downloads. Nothing is installed.
+/// Those on `PATH`; else Debian's, unpacked among the downloads. Nothing is installed.
 static PROGRAMS: LazyLock<Programs> = LazyLock::new(|| {
     let found = run(Command::new("sh").args(["-c", "command -v chromium; command -v chromedriver"])).stdout;
     if let [browser, driver] = found.lines().collect::<Vec<_>>()[..] {
         return Programs { browser: browser.into(), driver: driver.into(), variables: Vec::new() };
     }
-    // The links in a prefix go through its home, which must therefore outlast the place.
-    let (place, home) = (Place::new(), downloads().join("browser"));
-    if !home.exists() {
-        std::fs::rename(place.path("home"), &home).unwrap();
-    }
-    let buildmend = |arguments: &[&str]| run(place.command(arguments).env("BUILDMEND_HOME", &home)).passed();
-    // `env` makes a prefix only where a library was asked for.
-    let recipe = "source.location = 'tools'\npackages.debian = ['chromium', 'chromium-driver', 'libnss3']";
-    place.script_project("tools", "").write(&[("tools.toml", recipe)]);
-    let record = buildmend(&["build", "tools.toml", BOOKWORM, "--no-cache", "--json"]);
-    let env = buildmend(&["env", id(&record), "--json"]);
-    let usr = env["env"]["CMAKE_PREFIX_PATH"]
-        .as_str()
-        .expect("install chromium and chromedriver: this host is not Debian 12");
-    let usr = PathBuf::from(usr);
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fetch-chromium.sh");
+    let usr = PathBuf::from(run(Command::new(script).arg(downloads().join("chromium"))).exits(0).stdout.trim());
     let libraries = usr.join(format!("lib/{}-linux-gnu", std::env::consts::ARCH));
     let libraries = std::env::join_paths([libraries.join("pulseaudio"), libraries]).unwrap();
-    let fonts = home.join("fonts.conf");
-    std::fs::write(&fonts, format!("<fontconfig><dir>{}/share/fonts</dir></fontconfig>", usr.display())).unwrap();
     Programs {
-        browser: usr.join("lib/chromium/chromium"),
+        browser: usr.join("lib/chromium/chromium-headless-shell"),
         driver: usr.join("bin/chromedriver"),
-        variables: vec![("LD_LIBRARY_PATH", libraries.into()), ("FONTCONFIG_FILE", fonts)],
+        variables: vec![("LD_LIBRARY_PATH", libraries.into()), ("FONTCONFIG_FILE", usr.join("fonts.conf"))],
     }
 });
 
