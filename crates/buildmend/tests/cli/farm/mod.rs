@@ -6,4 +6,5 @@ mod refusals;
 mod rig;
 mod scheduling;
 mod servers;
+mod tidying;
 mod verdicts;
