@@ -50,7 +50,10 @@ impl Site<'_> {
     /// While the farm cannot be reached, the page says so, and goes on listening.
     pub(crate) fn farm_page(self) -> Result<String> {
         let page = match self.farm_status() {
-            Ok(status) => context! { status => Serde(status) },
+            Ok(status) => {
+                let known: Vec<_> = self.store.experiments()?.into_iter().map(|experiment| experiment.name).collect();
+                context! { status => Serde(status), known }
+            }
             Err(error @ Error::Input { .. }) => return Err(error),
             Err(error) => context! { trouble => error.to_string() },
         };
@@ -76,8 +79,9 @@ mod tests {
     fn it_shows_what_workers_say_as_text_and_a_farm_that_is_away_as_such() {
         let trial = RunningTrial { log: "half\nold\r\x1b[31m<b>red\n".into(), ..Default::default() };
         let worker = WorkerStatus { name: "<w1>".into(), running: vec![trial], ..Default::default() };
-        let queue = QueueStatus { queued: 1200, waiting: Some("no worker has a GPU".into()), ..Default::default() };
-        let shown = page(Ok(FarmStatus { workers: vec![worker], queues: vec![queue], pace: 60.0 }));
+        let moving = QueueStatus { queued: 1200, ..Default::default() };
+        let stuck = QueueStatus { queued: 7000, waiting: Some("no worker has a GPU".into()), ..Default::default() };
+        let shown = page(Ok(FarmStatus { workers: vec![worker], queues: vec![moving, stuck], pace: 60.0 }));
         for words in ["&lt;w1&gt;", "<span class=\"red\">&lt;b&gt;red</span>", "no worker has a GPU", "20 min 0 s"] {
             assert!(shown.contains(words), "{words}: {shown}");
         }
