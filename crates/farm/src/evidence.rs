@@ -39,7 +39,7 @@ impl Evidence {
         };
         for id in &trial.attempts {
             let record = store.build(id)?;
-            let logs = record.rounds.iter().chain(&record.minimize_rounds).map(|round| &round.log);
+            let logs = record.all_rounds().map(|round| &round.log);
             // Its texts come first, so that no store ever holds a record without them.
             for sha256 in logs.chain(record.lockfiles.iter().map(|lockfile| &lockfile.sha256)) {
                 if added_texts.insert(sha256.clone()) {

@@ -1,7 +1,5 @@
 //! Which farm an experiment was last handed to, so that it can be cancelled with its name alone.
 
-use std::io;
-
 use buildmend_model::{Experiment, Result};
 use buildmend_provision::{Home, files};
 use camino::Utf8PathBuf;
@@ -29,10 +27,7 @@ impl Whereabouts {
     }
 
     pub fn forget(home: &Home, experiment: &Experiment) -> Result<()> {
-        match fs_err::remove_file(file(home, experiment)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
-            _ => Ok(()),
-        }
+        Ok(files::remove_file(&file(home, experiment))?)
     }
 }
 

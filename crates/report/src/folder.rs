@@ -9,7 +9,7 @@ use buildmend_store::Store;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
-use crate::pages::{RoundFile, RoundPart, Site, Within, first_shown, rounds};
+use crate::pages::{RoundFile, RoundPart, Site, Within, first_shown};
 use crate::{html, junit, markdown, summary, write_json};
 
 /// With more `same-pass` trials than this, their pages would be most of the report, and say nothing.
@@ -120,7 +120,7 @@ fn write_trials(site: Site<'_>, experiment: &Experiment, out: &Utf8Path) -> Resu
 }
 
 fn write_rounds(site: Site<'_>, build: &BuildRecord, within: Option<Within<'_>>, folder: &Utf8Path) -> Result<()> {
-    for round in 1..=rounds(build).count().max(1) {
+    for round in 1..=build.all_rounds().count().max(1) {
         let path = |part| folder.join(RoundFile { build: build.id.clone(), round, part }.to_string());
         let page = site.round_page(build, round, within)?;
         write_text(&path(RoundPart::Page), &page.html)?;

@@ -31,7 +31,7 @@ pub fn build_annotations(build: &BuildRecord, workspace: &Utf8Path) -> String {
         let Source::Path(folder) = &build.request.source else { return None };
         Some(folder.strip_prefix(workspace).ok()?.join(file.strip_prefix(SANDBOXED_SOURCE).unwrap_or(file)))
     };
-    annotations(&build.source, build.telling_round().map_or(&[], |(_, round)| &round.causes), in_repository)
+    annotations(&build.source, build.causes(), in_repository)
 }
 
 fn annotations(name: &str, causes: &[Cause], in_repository: impl Fn(&Utf8Path) -> Option<Utf8PathBuf>) -> String {

@@ -29,7 +29,7 @@ pub(crate) fn write_build(build: &BuildRecord, out: &mut dyn Write) -> Result<()
         Outcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Outcome::Unfinished => TestCaseStatus::skipped(),
     };
-    let causes = build.telling_round().map_or(&[][..], |(_, round)| &round.causes);
+    let causes = build.causes();
     if let Some(first) = causes.first() {
         let lines: Vec<_> = causes.iter().map(|cause| numbered(cause.line, &cause.text)).collect();
         status.set_type(first.category.as_str()).set_message(one_line(&first.headline(), WIDEST));

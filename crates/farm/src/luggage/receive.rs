@@ -70,7 +70,7 @@ pub(crate) fn remove_unused(home: &Home) -> Result<()> {
     let all = home.path().join(PARCELS);
     let entries = files::names_in(&all).into_iter().map(|name| all.join(name));
     for entry in entries.filter(|entry| !files::is_younger_than(entry, KEPT_UNUSED)) {
-        if entry.is_dir() { files::remove_at_once(&entry) } else { fs_err::remove_file(&entry) }?;
+        if entry.is_dir() { files::remove_at_once(&entry) } else { files::remove_file(&entry) }?;
     }
     Ok(())
 }

@@ -47,7 +47,7 @@ pub fn build(build: &BuildRecord) -> String {
         comment.add(&fixes.join("\n"));
         comment.add(&format!("To take them with you: `buildmend export {id} --as github-actions`"));
     }
-    add_causes(&mut comment, round.map_or(&[], |round| &round.causes), CAUSES_IN_FULL);
+    add_causes(&mut comment, build.causes(), CAUSES_IN_FULL);
     if build.outcome == Outcome::Failed {
         comment.add(build.why_stopped());
     }

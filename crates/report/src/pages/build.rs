@@ -16,18 +16,13 @@ pub(crate) struct RoundPage {
     pub(crate) pieces: Option<u64>,
 }
 
-/// All its rounds, in the order that numbers them.
-pub(crate) fn rounds(build: &BuildRecord) -> impl Iterator<Item = &Round> {
-    build.rounds.iter().chain(&build.minimize_rounds)
-}
-
 /// The number of the round to show first. A build that has none still has a page for round 1.
 pub(crate) fn first_shown(build: &BuildRecord) -> usize {
     build.telling_round().map_or(1, |(number, _)| number)
 }
 
 fn round(build: &BuildRecord, number: usize) -> Result<&Round> {
-    number.checked_sub(1).and_then(|index| rounds(build).nth(index)).ok_or_else(|| {
+    number.checked_sub(1).and_then(|index| build.all_rounds().nth(index)).ok_or_else(|| {
         Error::input(format!("build {} has no log of round {number}", build.short_id()), "its page lists its rounds")
     })
 }
@@ -36,7 +31,7 @@ impl Site<'_> {
     /// The number of the round that is under way, if this site can follow it.
     pub(crate) fn running_round(self, build: &BuildRecord) -> Option<usize> {
         let is_running = self.live && build.outcome == Outcome::Unfinished && self.store.growing_log(build).is_some();
-        is_running.then(|| rounds(build).count() + 1)
+        is_running.then(|| build.all_rounds().count() + 1)
     }
 
     pub(crate) fn round_page(
@@ -57,7 +52,7 @@ impl Site<'_> {
         let page = context! {
             build => Serde(build),
             why_stopped => build.why_stopped(),
-            rounds => Serde(rounds(build).collect::<Vec<_>>()),
+            rounds => Serde(build.all_rounds().collect::<Vec<_>>()),
             number,
             running,
             excerpt => Serde(&excerpt),

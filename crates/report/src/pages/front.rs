@@ -1,7 +1,7 @@
 //! The pages that only the server has: what the store holds, and a pasted log.
 
 use buildmend_explain::Explainer;
-use buildmend_model::{BuildRecord, Counts, Experiment, Outcome, Result, State};
+use buildmend_model::{BuildRecord, Cause, Counts, Experiment, Outcome, Result, State};
 use jiff::Timestamp;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
@@ -26,14 +26,13 @@ pub(crate) struct Brief {
 
 impl Brief {
     fn of(build: &BuildRecord) -> Self {
-        let cause = build.telling_round().and_then(|(_, round)| round.causes.first());
         Self {
             id: build.id.clone(),
             source: build.source.clone(),
             outcome: build.outcome,
             started: build.started,
             rounds: build.rounds.len(),
-            headline: cause.map(|cause| cause.headline()),
+            headline: build.causes().first().map(Cause::headline),
         }
     }
 }

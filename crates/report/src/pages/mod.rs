@@ -15,7 +15,7 @@ mod front;
 mod round_file;
 mod trial;
 
-pub(crate) use build::{first_shown, rounds};
+pub(crate) use build::first_shown;
 use buildmend_model::{Result, Trial, Verdict};
 use buildmend_store::Store;
 pub(crate) use farm::Farm;

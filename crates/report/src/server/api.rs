@@ -18,7 +18,7 @@ use super::routes::{App, round_file};
 use super::tail::Tail;
 use super::{Shared, events};
 use crate::json::Envelope;
-use crate::pages::{RoundFile, RoundPart, Site, rounds};
+use crate::pages::{RoundFile, RoundPart, Site};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -72,7 +72,7 @@ async fn build_events(State(app): App, Path(id): Path<String>) -> Answer {
     events::stream(app, SECOND / 4, move |site| {
         let build = site.store.build(&id)?;
         let running = site.running_round(&build);
-        let state = json!({ "outcome": build.outcome, "rounds": rounds(&build).count(), "running": running });
+        let state = json!({ "outcome": build.outcome, "rounds": build.all_rounds().count(), "running": running });
         let log = site.store.growing_log(&build).zip(running);
         let lines = log.map(|(log, round)| tail.read(&log, round)).transpose()?.flatten();
         Ok(changes
