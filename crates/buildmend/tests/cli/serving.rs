@@ -35,14 +35,23 @@ impl Server {
         self.url.trim_start_matches("http://").trim_end_matches('/')
     }
 
+    fn connect(&self, bytes: &[u8]) -> TcpStream {
+        let mut socket = TcpStream::connect(self.address()).unwrap();
+        // A server that refuses early may close before it has read everything.
+        let _ = socket.write_all(bytes);
+        socket
+    }
+
+    /// Sends a head and perhaps some of its body, and leaves the connection open.
+    fn begin(&self, request: &str, header: &str, body: &str) -> TcpStream {
+        self.connect(format!("{request} HTTP/1.1\r\nHost: localhost\r\n{header}\r\n\r\n{body}").as_bytes())
+    }
+
     /// In HTTP/1.0, whose answer is simply all that comes.
     fn send(&self, request: &str, headers: &[&str], body: &[u8]) -> Reply {
-        let mut socket = TcpStream::connect(self.address()).unwrap();
         let head = format!("{request} HTTP/1.0\r\n{}\r\nContent-Length: {}\r\n\r\n", headers.join("\r\n"), body.len());
-        // A server that refuses early may close before it has read everything.
-        let _ = socket.write_all(&[head.as_bytes(), body].concat());
         let mut reply = Vec::new();
-        let _ = socket.read_to_end(&mut reply);
+        let _ = self.connect(&[head.as_bytes(), body].concat()).read_to_end(&mut reply);
         let reply = String::from_utf8_lossy(&reply);
         let (head, body) = reply.split_once("\r\n\r\n").unwrap();
         Reply { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
@@ -59,6 +68,13 @@ impl Reply {
         assert_eq!(self.status, status, "{}", self.body);
         serde_json::from_str(&self.body).unwrap()
     }
+}
+
+/// None if it was closed with no answer.
+fn status_on(mut socket: &TcpStream) -> Option<u16> {
+    let mut start = [0; 12];
+    socket.read_exact(&mut start).ok()?;
+    String::from_utf8_lossy(&start[9..]).parse().ok()
 }
 
 #[test]
@@ -114,11 +130,33 @@ fn other_hosts_and_large_requests_are_refused() {
     }
     let too_large = server.send("POST /api/explain", &["Host: localhost"], &vec![b'a'; (8 << 20) + 1]);
     assert_eq!(too_large.json(413)["message"], "a request may hold at most 8 MiB");
+    assert_eq!(status_on(&server.begin("POST /explain", "Content-Length: 9000000", "")), Some(413));
+    let unannounced = format!("900000\r\n{}", "a".repeat(9 << 20));
+    assert_eq!(status_on(&server.begin("POST /api/explain", "Transfer-Encoding: chunked", &unannounced)), Some(413));
     let with_head_of =
         |size| server.send("GET /", &["Host: localhost", &format!("X: {}", "a".repeat(size))], b"").status;
     assert_eq!([63 << 10, 65 << 10].map(with_head_of), [200, 431]);
     place.run(&["serve", "--listen", server.address(), "--json"]).refused(3, "another port");
     place.run(&["serve", "--listen=7341:", "--json"]).refused(2, "an address is such as");
+}
+
+#[test]
+fn one_client_too_many_is_refused_and_the_others_are_still_served() {
+    let place = Place::new();
+    let server = Server::start(&place, None);
+    let ask = |path: &str| server.begin(&format!("GET {path}"), "Accept: */*", "");
+    let listen = || Some(ask("/api/events")).filter(|socket| status_on(socket) == Some(200));
+    let mut listeners: Vec<_> = (0..64).map(|_| listen().unwrap()).collect();
+    assert_eq!([ask("/api/events"), ask("/")].each_ref().map(status_on), [Some(503), Some(200)]);
+    listeners.pop();
+    wait_until(|| listen().is_some());
+
+    // Idle connections are closed in time, so on a slow machine it may take several goes to have them all at once.
+    wait_until(|| {
+        let _idle: Vec<_> = (listeners.len()..256).map(|_| server.connect(b"")).collect();
+        status_on(&ask("/")).is_none()
+    });
+    wait_until(|| status_on(&ask("/")) == Some(200));
 }
 
 #[test]

@@ -41,6 +41,11 @@ impl Refusal {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "the server is busy", "try again in a moment")
     }
 
+    pub(super) fn too_large() -> Self {
+        let message = format!("a request may hold at most {} MiB", limits::BODY_BYTES >> 20);
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, message, "`buildmend explain LOG` reads a log of any size")
+    }
+
     pub(super) fn no_such_page() -> Self {
         Self::new(StatusCode::NOT_FOUND, "there is no such page", "the front page lists what there is")
     }

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Json;
+use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
@@ -61,6 +62,9 @@ async fn admit(shared: &Shared, request: Request, next: Next) -> Answer {
         None => check_host(&request)?,
     }
     // Before the body is read, since bodies are held in memory.
+    if request.body().size_hint().lower() > limits::BODY_BYTES as u64 {
+        return Err(Refusal::too_large());
+    }
     let _place = if request.method() == Method::POST { Some(shared.rooms.uploads.enter().await?) } else { None };
     Ok(next.run(request).await)
 }
@@ -83,20 +87,14 @@ fn is_loopback(host: &str) -> bool {
 
 /// A route's own refusal, or one in place of the framework's bare status.
 fn refusal_in(response: &mut Response) -> Option<Refusal> {
-    let status = response.status();
-    let (message, hint) = match (response.extensions_mut().remove(), status) {
-        (Some(refusal), _) => return Some(refusal),
-        (None, StatusCode::NOT_FOUND) => return Some(Refusal::no_such_page()),
-        (None, StatusCode::PAYLOAD_TOO_LARGE) => (
-            format!("a request may hold at most {} MiB", limits::BODY_BYTES >> 20),
-            "`buildmend explain LOG` reads a log of any size",
-        ),
-        (None, _) if status.is_client_error() => {
-            (status.to_string().to_lowercase(), "docs/reports.md lists the routes")
+    response.extensions_mut().remove().or_else(|| match response.status() {
+        StatusCode::NOT_FOUND => Some(Refusal::no_such_page()),
+        StatusCode::PAYLOAD_TOO_LARGE => Some(Refusal::too_large()),
+        status if status.is_client_error() => {
+            Some(Refusal::new(status, status.to_string().to_lowercase(), "docs/reports.md lists the routes"))
         }
-        _ => return None,
-    };
-    Some(Refusal::new(status, message, hint))
+        _ => None,
+    })
 }
 
 #[cfg(test)]

@@ -15,7 +15,10 @@ pub(super) const HEAD_TIME: Duration = Duration::from_secs(10);
 pub(super) const BODY_BYTES: usize = 8 << 20;
 /// From a request's head to its answer's; and the longest that a download waits for its reader.
 pub(super) const ANSWER_TIME: Duration = Duration::from_secs(30);
-const WAITING_TIME: Duration = Duration::from_secs(10);
+/// A page is soon made, so a place for one is worth waiting for.
+const WAIT_FOR_A_PAGE: Duration = Duration::from_secs(10);
+/// The other places are held for as long as their clients like.
+const WAIT_FOR_A_CLIENT: Duration = Duration::from_secs(1);
 
 /// How much of each kind of work goes on at once. They are apart so that slow readers hold up no page.
 pub(super) struct Rooms {
@@ -27,16 +30,23 @@ pub(super) struct Rooms {
 
 impl Default for Rooms {
     fn default() -> Self {
-        let [pages, uploads, downloads, streams] = [3, 2, 8, 64].map(|places| Room(Arc::new(Semaphore::new(places))));
-        Self { pages, uploads, downloads, streams }
+        let [uploads, downloads, streams] = [2, 8, 64].map(|places| Room::new(places, WAIT_FOR_A_CLIENT));
+        Self { pages: Room::new(3, WAIT_FOR_A_PAGE), uploads, downloads, streams }
     }
 }
 
-pub(super) struct Room(Arc<Semaphore>);
+pub(super) struct Room {
+    places: Arc<Semaphore>,
+    longest_wait: Duration,
+}
 
 impl Room {
+    fn new(places: usize, longest_wait: Duration) -> Self {
+        Self { places: Arc::new(Semaphore::new(places)), longest_wait }
+    }
+
     pub(super) async fn enter(&self) -> Result<OwnedSemaphorePermit, Refusal> {
-        let place = tokio::time::timeout(WAITING_TIME, Arc::clone(&self.0).acquire_owned()).await;
+        let place = tokio::time::timeout(self.longest_wait, Arc::clone(&self.places).acquire_owned()).await;
         place.ok().and_then(Result::ok).ok_or_else(Refusal::busy)
     }
 }

@@ -92,11 +92,12 @@ impl Server {
 /// In place of `axum::serve`, which puts no bound on the number of connections, or on how long they may idle.
 async fn accept(listener: tokio::net::TcpListener, router: Router) {
     let connections = Arc::new(Semaphore::new(limits::CONNECTIONS));
-    while let Ok(permit) = Arc::clone(&connections).acquire_owned().await {
+    loop {
         let Ok((socket, _)) = listener.accept().await else {
             sleep(PAUSE).await;
             continue;
         };
+        let Ok(permit) = Arc::clone(&connections).try_acquire_owned() else { continue };
         // A client that has gone, or speaks no HTTP, is nothing to report.
         let _ = socket.set_nodelay(true);
         let connection = http1::Builder::new()
