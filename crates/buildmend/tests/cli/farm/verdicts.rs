@@ -46,10 +46,7 @@ fn two_workers_give_the_verdicts_of_a_local_run() {
     ]);
     place.cargo_project("local/space/member", "[dependencies]\nsibling.path = '../sibling'", &[]);
     place.cargo_project("local/space/sibling", "", &[]);
-    place.script_project(
-        "local/nosy",
-        "env; cat /proc/*/environ /proc/*/cmdline .git/config; git log && ! test -e private",
-    );
+    place.script_project("local/nosy", "env; cat /proc/*/environ /proc/*/cmdline .git/config; ! test -e private");
     let setup = r#"cd local; tar cf fine.tar fine; mkdir strict/bin; ln -s "$PWD/strict/libexec/cc" strict/bin/cc
         cd nosy; echo private | tee private >.gitignore; git init -q; git add .; git config http.extraheader ci-token
         git -c user.name=a -c user.email=a@example.com commit -qm first"#;
@@ -79,6 +76,9 @@ fn two_workers_give_the_verdicts_of_a_local_run() {
     assert!(nosy.contains("HOME=/build/home") && nosy.contains("repositoryformatversion"), "{nosy}");
     assert!(!nosy.contains(SECRET) && !nosy.contains("AWS_") && !nosy.contains("ci-token"), "{nosy}");
     place.shell(&format!("grep -r {SECRET} home/store nats/data")).exits(1);
+    let histories = r"find home -path '*/parcels/*/.git' -exec git --git-dir={} log --format=%s \;";
+    let histories = workers.each_ref().map(|worker| worker.place.shell(histories).exits(0).stdout);
+    assert_eq!(histories.concat(), "first\nfirst\n");
 
     let counted = || {
         let lines = get(metrics, "/metrics");
