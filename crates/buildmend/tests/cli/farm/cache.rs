@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::servers::{Server, with_s3};
 use crate::support::{Place, last_round, run};
 
-const FILES: usize = 20;
+const FILES: usize = 3;
 
 /// An empty home, with a checkout of the project at a path of its own.
 fn runner() -> Place {

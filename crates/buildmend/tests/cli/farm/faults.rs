@@ -6,17 +6,6 @@ use crate::support::{Place, each, run};
 const BOTH: &[&str] = &["one", "two"];
 
 #[test]
-fn the_trials_of_a_killed_worker_go_to_another() {
-    let rig = Rig::new();
-    let (submitter, first) = (rig.submit("x", BOTH, &[]), rig.worker("first"));
-    rig.wait_at_gates("first", BOTH);
-    first.signal("KILL");
-    rig.open(BOTH);
-    let _second = rig.worker("second");
-    rig.ends_well(submitter, BOTH);
-}
-
-#[test]
 fn a_worker_that_wakes_past_its_deadline_adds_no_second_verdict() {
     let rig = Rig::new();
     let (submitter, sleeper) = (rig.submit("x", BOTH, &[]), rig.worker("sleeper"));
@@ -109,7 +98,7 @@ fn sigterm_finishes_or_hands_back_and_is_not_held_against_the_trial() {
 }
 
 #[test]
-fn a_trial_that_kills_three_workers_is_inconclusive_but_not_its_neighbour_and_can_be_retried() {
+fn a_killed_workers_trials_go_to_another_and_one_that_kills_three_is_inconclusive_until_retried() {
     let (rig, both) = (Rig::new(), ["poison", "bystander"]);
     let submitter = rig.submit("x", &both, &[]);
     for victim in ["first", "second"] {
@@ -124,6 +113,7 @@ fn a_trial_that_kills_three_workers_is_inconclusive_but_not_its_neighbour_and_ca
     let trials = &submitter.finish().passed()["trials"];
     assert_eq!(each(trials, "verdict"), ["inconclusive", "same-pass"]);
     assert_eq!(trials[0]["reason"], "given up after three tries: its worker died or went silent");
+    rig.has_passed_once(&trials[1]);
 
     rig.open(&["poison"]);
     let retried = run(&mut rig.command(&rig.place, &["experiment", "retry", "x"])).passed();

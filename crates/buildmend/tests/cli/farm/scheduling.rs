@@ -8,15 +8,18 @@ use crate::background::Running;
 use crate::support::{Place, each, run, wait_until};
 
 #[test]
-fn the_higher_priority_goes_first_and_a_cancelled_experiment_leaves_the_farm() {
-    let rig = Rig::new();
+fn the_higher_priority_goes_first_as_serve_shows_and_a_cancelled_experiment_leaves_the_farm() {
+    let (rig, port) = (Rig::new(), free_port());
+    let _serving = Running::start(&mut rig.command(&rig.place, &["serve", "--listen", &port.to_string()]));
+    let shows = |words: &[&str]| wait_until(|| words.iter().all(|word| get(port, "/farm").contains(word)));
     let low = rig.submit("low", &["one", "two"], &[]);
     low.wait_to_hear("trials are waiting: no worker has joined");
+    shows(&["href=\"/experiments/low/\"", "no worker has joined"]);
     let high = rig.submit("high", &["three", "four"], &["--priority=5"]);
     high.wait_to_hear("every trial is queued");
     high.signal("INT");
     assert!(high.finish().exits(130).stderr.contains("the farm works on"));
-    let worker = rig.worker_in(Place::new(), "worker", "1", &[]);
+    let worker = rig.worker_in(Place::new(), "reaper", "1", &[]);
     let holds = |sources: [&str; 2]| {
         rig.wait_for(|status| {
             let running = status.workers.iter().flat_map(|worker| &worker.running);
@@ -24,6 +27,7 @@ fn the_higher_priority_goes_first_and_a_cancelled_experiment_leaves_the_farm() {
         })
     };
     holds(["three", "four"]);
+    shows(&["reaper", "round 1, build", "is at its gate"]);
 
     // With its submitter away, and then with its submitter there.
     run(&mut rig.with_keys(&rig.place, &["experiment", "cancel", "high"])).passed();
@@ -39,17 +43,6 @@ fn the_higher_priority_goes_first_and_a_cancelled_experiment_leaves_the_farm() {
     assert_eq!(kept(), 1);
     run(&mut rig.with_keys(&rig.place, &["experiment", "delete", "low"])).passed();
     assert_eq!(kept(), 0);
-}
-
-#[test]
-fn serve_shows_the_workers_the_queues_and_running_logs() {
-    let (rig, port) = (Rig::new(), free_port());
-    let _serving = Running::start(&mut rig.command(&rig.place, &["serve", "--listen", &port.to_string()]));
-    let shows = |words: &[&str]| wait_until(|| words.iter().all(|word| get(port, "/farm").contains(word)));
-    let _submitter = rig.submit("harvest", &["one"], &[]);
-    shows(&["harvest", "no worker has joined"]);
-    let _worker = rig.worker("reaper");
-    shows(&["reaper", "round 1, build", "one is at its gate"]);
 }
 
 #[test]
