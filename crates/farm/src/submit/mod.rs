@@ -2,6 +2,7 @@
 
 mod collect;
 mod feed;
+mod withdraw;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,9 +13,8 @@ use buildmend_model::{Error, Experiment, Result, Task, Watch};
 use buildmend_provision::Provisioner;
 use buildmend_store::Store;
 
-use crate::evidence::Evidence;
-use crate::runtime::{TICK, wait};
-use crate::{Farm, Nats, Whereabouts};
+use crate::runtime::TICK;
+use crate::{Farm, Whereabouts};
 
 /// How the farm is to treat an experiment. None of it changes what is built, so it may differ from run to run.
 #[derive(Debug, Clone)]
@@ -74,28 +74,5 @@ impl Submission<'_> {
 
     fn is_finished(&self) -> Result<bool> {
         Ok(self.store.pending(self.experiment, 0, 1)?.is_empty())
-    }
-}
-
-impl Nats {
-    /// Takes an experiment's trials off the farm, those that are running too. Finished ones wait for its next run.
-    pub fn withdraw(&self, experiment: &Experiment) -> Result<()> {
-        wait(self.close_queues(&experiment.id))
-    }
-
-    async fn close_queues(&self, experiment: &str) -> Result<()> {
-        for queue in self.queues_of(experiment).await? {
-            self.close_queue(&queue.charter).await?;
-        }
-        Ok(())
-    }
-}
-
-impl Farm {
-    /// Removes all that the farm holds of an experiment, but for its parcels, which others may share.
-    pub fn forget(&self, experiment: &Experiment) -> Result<()> {
-        self.nats.withdraw(experiment)?;
-        wait(self.nats.drop_receipts(&experiment.id))?;
-        wait(self.bucket.remove_folder(&Evidence::folder(&experiment.id)))
     }
 }

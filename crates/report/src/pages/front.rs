@@ -1,14 +1,12 @@
-//! The pages that only the server has: what the store holds, and a pasted log.
+//! The server's front page: what the store holds.
 
-use buildmend_explain::Explainer;
 use buildmend_model::{BuildRecord, Cause, Counts, Experiment, Outcome, Result, State};
 use jiff::Timestamp;
+use minijinja::Value;
 use minijinja::value::Serde;
-use minijinja::{Value, context};
 use serde::Serialize;
 
 use super::Site;
-use crate::log::{Excerpt, Landmarks};
 
 const LATEST_BUILDS: u32 = 20;
 
@@ -77,12 +75,5 @@ impl Site<'_> {
 
     pub(crate) fn front_page(self) -> Result<String> {
         self.render("front.html", Value::from(Serde(self.overview()?)))
-    }
-
-    pub(crate) fn pasted_page(self, log: &[u8]) -> Result<String> {
-        let explanation = Explainer::new().explain(log)?;
-        let landmarks = Landmarks { phases: &[], causes: &explanation.causes, explanation: &explanation };
-        let excerpt = Excerpt::of(log, &landmarks)?;
-        self.render("pasted.html", context! { explanation => Serde(&explanation), excerpt => Serde(excerpt) })
     }
 }

@@ -12,6 +12,7 @@ mod build;
 mod experiment;
 mod farm;
 mod front;
+mod pasted;
 mod round_file;
 mod trial;
 
