@@ -82,7 +82,9 @@ fn the_routes_give_what_the_verbs_print_and_change_nothing() {
     let place = Place::new();
     let shown = crate::reports::experiment(&place);
     let built = place.build(&["sound", "--no-cache"]).passed();
-    let fingerprint = || place.shell("find home/store -type f | sort | xargs sha256sum").exits(0).stdout;
+    // Any reader of SQLite makes its shared memory, and an empty journal.
+    let fingerprint =
+        || place.shell("find home/store -type f -size +0 ! -name '*-shm' | sort | xargs sha256sum").exits(0).stdout;
     let before = fingerprint();
     let server = Server::start(&place, None);
 

@@ -28,6 +28,8 @@ use self::limits::Rooms;
 use crate::pages::{Farm, FarmSource, Site};
 
 const PAUSE: Duration = Duration::from_millis(50);
+/// Enough to close the store. Nothing is being written, so a slow page or a silent farm need not be waited for.
+const TIME_TO_CLOSE: Duration = Duration::from_secs(1);
 
 pub struct Server {
     listener: TcpListener,
@@ -83,8 +85,7 @@ impl Server {
         while !stop.load(Ordering::Relaxed) {
             std::thread::sleep(PAUSE);
         }
-        // Nothing is being written, so a slow page or a silent farm need not be waited for.
-        runtime.shutdown_background();
+        runtime.shutdown_timeout(TIME_TO_CLOSE);
         Ok(())
     }
 }
