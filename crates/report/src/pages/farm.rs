@@ -85,6 +85,8 @@ mod tests {
         for words in ["&lt;w1&gt;", "<span class=\"red\">&lt;b&gt;red</span>", "no worker has a GPU", "20 min 0 s"] {
             assert!(shown.contains(words), "{words}: {shown}");
         }
+        let drained = page(Ok(FarmStatus { queues: vec![QueueStatus::default()], ..Default::default() }));
+        assert!(drained.contains("collects the results") && !shown.contains("collects the results"));
         assert!(page(Err(Error::unreachable("NATS", "refused"))).contains("cannot reach NATS: refused"));
     }
 
