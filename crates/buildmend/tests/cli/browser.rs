@@ -28,8 +28,9 @@ static PROGRAMS: LazyLock<Programs> = LazyLock::new(|| {
     }
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fetch-chromium.sh");
     let usr = PathBuf::from(run(Command::new(script).arg(downloads().join("chromium"))).exits(0).stdout.trim());
-    let libraries = usr.join(format!("lib/{}-linux-gnu", std::env::consts::ARCH));
-    let libraries = std::env::join_paths([libraries.join("pulseaudio"), libraries]).unwrap();
+    let lib = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
+    let folders = [usr.join(&lib), usr.join(&lib).join("pulseaudio"), usr.with_file_name(&lib)];
+    let libraries = std::env::join_paths(folders).unwrap();
     Programs {
         browser: usr.join("lib/chromium/chromium-headless-shell"),
         driver: usr.join("bin/chromedriver"),
