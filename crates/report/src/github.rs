@@ -1,10 +1,9 @@
 //! Annotations for GitHub Actions: one workflow command for each cause.
 
 use buildmend_explain::{Cause, Origin};
+use buildmend_model::text::{counted, inert, one_line};
 use buildmend_model::{BuildRecord, Outcome, Source};
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
-
-use crate::text::{counted, inert, one_line};
 
 /// GitHub shows no more of one step.
 const MOST_ANNOTATIONS: usize = 10;
@@ -32,7 +31,7 @@ pub fn build_annotations(build: &BuildRecord, workspace: &Utf8Path) -> String {
         let Source::Path(folder) = &build.request.source else { return None };
         Some(folder.strip_prefix(workspace).ok()?.join(file.strip_prefix(SANDBOXED_SOURCE).unwrap_or(file)))
     };
-    annotations(&build.source, build.telling_round().map_or(&[], |(_, round)| &round.causes), in_repository)
+    annotations(&build.source, build.causes(), in_repository)
 }
 
 fn annotations(name: &str, causes: &[Cause], in_repository: impl Fn(&Utf8Path) -> Option<Utf8PathBuf>) -> String {

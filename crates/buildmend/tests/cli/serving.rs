@@ -1,22 +1,12 @@
 //! `serve`, over plain HTTP: its JSON, its guards and its limits.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{Place, id, run};
-
-/// A child that ends with its test.
-pub(crate) struct Running(pub(crate) Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
+use crate::background::Running;
+use crate::support::{Place, id, run, wait_until};
 
 pub(crate) struct Server {
     process: Running,
@@ -33,23 +23,35 @@ impl Server {
     pub(crate) fn start(place: &Place, token: Option<&str>) -> Self {
         let mut command = place.command(&["serve", "--listen=127.0.0.1:0", "--json"]);
         command.env_remove("BUILDMEND_TOKEN").envs(token.map(|token| ("BUILDMEND_TOKEN", token)));
-        let mut process = Running(command.stdout(Stdio::piped()).spawn().unwrap());
-        let said = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { process, url: serde_json::from_str::<Value>(&said).unwrap()["url"].as_str().unwrap().into() }
+        let process = Running::start(&mut command);
+        wait_until(|| process.printed().ends_with('\n'));
+        Self {
+            url: serde_json::from_str::<Value>(&process.printed()).unwrap()["url"].as_str().unwrap().into(),
+            process,
+        }
     }
 
     fn address(&self) -> &str {
         self.url.trim_start_matches("http://").trim_end_matches('/')
     }
 
+    fn connect(&self, bytes: &[u8]) -> TcpStream {
+        let mut socket = TcpStream::connect(self.address()).unwrap();
+        // A server that refuses early may close before it has read everything.
+        let _ = socket.write_all(bytes);
+        socket
+    }
+
+    /// Sends a head and perhaps some of its body, and leaves the connection open.
+    fn begin(&self, request: &str, header: &str, body: &str) -> TcpStream {
+        self.connect(format!("{request} HTTP/1.1\r\nHost: localhost\r\n{header}\r\n\r\n{body}").as_bytes())
+    }
+
     /// In HTTP/1.0, whose answer is simply all that comes.
     fn send(&self, request: &str, headers: &[&str], body: &[u8]) -> Reply {
-        let mut socket = TcpStream::connect(self.address()).unwrap();
         let head = format!("{request} HTTP/1.0\r\n{}\r\nContent-Length: {}\r\n\r\n", headers.join("\r\n"), body.len());
-        // A server that refuses early may close before it has read everything.
-        let _ = socket.write_all(&[head.as_bytes(), body].concat());
         let mut reply = Vec::new();
-        let _ = socket.read_to_end(&mut reply);
+        let _ = self.connect(&[head.as_bytes(), body].concat()).read_to_end(&mut reply);
         let reply = String::from_utf8_lossy(&reply);
         let (head, body) = reply.split_once("\r\n\r\n").unwrap();
         Reply { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
@@ -68,14 +70,23 @@ impl Reply {
     }
 }
 
+/// None if it was closed with no answer.
+fn status_on(mut socket: &TcpStream) -> Option<u16> {
+    let mut start = [0; 12];
+    socket.read_exact(&mut start).ok()?;
+    String::from_utf8_lossy(&start[9..]).parse().ok()
+}
+
 #[test]
 fn the_routes_give_what_the_verbs_print_and_change_nothing() {
     let place = Place::new();
     let shown = crate::reports::experiment(&place);
     let built = place.build(&["sound", "--no-cache"]).passed();
-    let fingerprint = || place.shell("find home/store -type f | sort | xargs sha256sum").exits(0).stdout;
+    // Any reader of SQLite makes its shared memory, and an empty journal.
+    let fingerprint =
+        || place.shell("find home/store -type f -size +0 ! -name '*-shm' | sort | xargs sha256sum").exits(0).stdout;
     let before = fingerprint();
-    let mut server = Server::start(&place, None);
+    let server = Server::start(&place, None);
 
     assert_eq!(server.get("/api/experiments/werror").json(200), shown);
     assert_eq!(server.get("/api/experiments/werror/trials/1").json(200)["to"], shown["trials"][1]["to"]);
@@ -106,8 +117,8 @@ fn the_routes_give_what_the_verbs_print_and_change_nothing() {
     assert_eq!(server.get("/api/experiments/werror/trials/x").json(400)["type"], "error");
     assert_eq!(server.send("DELETE /api/experiments/werror", &["Host: localhost"], b"").status, 405);
 
-    run(Command::new("kill").args(["-INT", &server.process.0.id().to_string()])).exits(0);
-    assert_eq!(server.process.0.wait().unwrap().code(), Some(130));
+    server.process.signal("INT");
+    server.process.finish().exits(130);
     assert_eq!(fingerprint(), before);
 }
 
@@ -121,10 +132,33 @@ fn other_hosts_and_large_requests_are_refused() {
     }
     let too_large = server.send("POST /api/explain", &["Host: localhost"], &vec![b'a'; (8 << 20) + 1]);
     assert_eq!(too_large.json(413)["message"], "a request may hold at most 8 MiB");
-    let long_header = format!("X-Long: {}", "a".repeat(200_000));
-    assert_eq!(server.send("GET /", &["Host: localhost", &long_header], b"").status, 431);
+    assert_eq!(status_on(&server.begin("POST /explain", "Content-Length: 9000000", "")), Some(413));
+    let unannounced = format!("900000\r\n{}", "a".repeat(9 << 20));
+    assert_eq!(status_on(&server.begin("POST /api/explain", "Transfer-Encoding: chunked", &unannounced)), Some(413));
+    let with_head_of =
+        |size| server.send("GET /", &["Host: localhost", &format!("X: {}", "a".repeat(size))], b"").status;
+    assert_eq!([63 << 10, 65 << 10].map(with_head_of), [200, 431]);
     place.run(&["serve", "--listen", server.address(), "--json"]).refused(3, "another port");
     place.run(&["serve", "--listen=7341:", "--json"]).refused(2, "an address is such as");
+}
+
+#[test]
+fn one_client_too_many_is_refused_and_the_others_are_still_served() {
+    let place = Place::new();
+    let server = Server::start(&place, None);
+    let ask = |path: &str| server.begin(&format!("GET {path}"), "Accept: */*", "");
+    let listen = || Some(ask("/api/events")).filter(|socket| status_on(socket) == Some(200));
+    let mut listeners: Vec<_> = (0..64).map(|_| listen().unwrap()).collect();
+    assert_eq!([ask("/api/events"), ask("/")].each_ref().map(status_on), [Some(503), Some(200)]);
+    listeners.pop();
+    wait_until(|| listen().is_some());
+
+    // Idle connections are closed in time, so on a slow machine it may take several goes to have them all at once.
+    wait_until(|| {
+        let _idle: Vec<_> = (listeners.len()..256).map(|_| server.connect(b"")).collect();
+        status_on(&ask("/")).is_none()
+    });
+    wait_until(|| status_on(&ask("/")) == Some(200));
 }
 
 #[test]

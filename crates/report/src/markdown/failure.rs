@@ -1,10 +1,10 @@
 //! Why a build or some logs failed.
 
 use buildmend_explain::{Cause, Explanation, Novelty};
+use buildmend_model::text::{counted, duration, one_line};
 use buildmend_model::{BuildRecord, Outcome, Round};
 
 use super::{Comment, code, quotation};
-use crate::text::{counted, duration, one_line};
 
 /// Further causes get a line each.
 const CAUSES_IN_FULL: usize = 3;
@@ -47,7 +47,7 @@ pub fn build(build: &BuildRecord) -> String {
         comment.add(&fixes.join("\n"));
         comment.add(&format!("To take them with you: `buildmend export {id} --as github-actions`"));
     }
-    add_causes(&mut comment, round.map_or(&[], |round| &round.causes), CAUSES_IN_FULL);
+    add_causes(&mut comment, build.causes(), CAUSES_IN_FULL);
     if build.outcome == Outcome::Failed {
         comment.add(build.why_stopped());
     }

@@ -3,7 +3,6 @@
 mod answer;
 mod api;
 mod events;
-mod farm;
 mod guard;
 mod limits;
 mod routes;
@@ -18,8 +17,6 @@ use std::time::Duration;
 use axum::Router;
 use buildmend_model::{Error, Result};
 use buildmend_store::Store;
-pub(crate) use farm::Farm;
-pub use farm::FarmSource;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -28,9 +25,11 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use self::limits::Rooms;
-use crate::pages::Site;
+use crate::pages::{Farm, FarmSource, Site};
 
 const PAUSE: Duration = Duration::from_millis(50);
+/// Enough to close the store. Nothing is being written, so a slow page or a silent farm need not be waited for.
+const TIME_TO_CLOSE: Duration = Duration::from_secs(1);
 
 pub struct Server {
     listener: TcpListener,
@@ -81,29 +80,31 @@ impl Server {
             rooms: Rooms::default(),
         }));
         self.listener.set_nonblocking(true)?;
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?.block_on(async {
-            tokio::spawn(accept(tokio::net::TcpListener::from_std(self.listener)?, router));
-            while !stop.load(Ordering::Relaxed) {
-                sleep(PAUSE).await;
-            }
-            Ok(())
-        })
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        runtime.spawn(accept(runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?, router));
+        while !stop.load(Ordering::Relaxed) {
+            std::thread::sleep(PAUSE);
+        }
+        runtime.shutdown_timeout(TIME_TO_CLOSE);
+        Ok(())
     }
 }
 
 /// In place of `axum::serve`, which puts no bound on the number of connections, or on how long they may idle.
 async fn accept(listener: tokio::net::TcpListener, router: Router) {
     let connections = Arc::new(Semaphore::new(limits::CONNECTIONS));
-    while let Ok(permit) = Arc::clone(&connections).acquire_owned().await {
+    loop {
         let Ok((socket, _)) = listener.accept().await else {
             sleep(PAUSE).await;
             continue;
         };
+        let Ok(permit) = Arc::clone(&connections).try_acquire_owned() else { continue };
         // A client that has gone, or speaks no HTTP, is nothing to report.
         let _ = socket.set_nodelay(true);
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(limits::HEAD_TIME)
+            .max_header_size(limits::HEAD_BYTES)
             .max_buf_size(limits::HEAD_BYTES)
             .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router.clone()));
         tokio::spawn(async move {
