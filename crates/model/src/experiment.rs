@@ -48,7 +48,9 @@ pub struct Method {
 #[serde(rename_all = "kebab-case")]
 pub enum State {
     Running,
-    /// Trials are left, and nothing on this machine is at work on them.
+    /// Its submitter has left, and a farm has the trials that are not collected yet.
+    OnFarm,
+    /// Trials are left, and nothing is at work on them.
     Stopped,
     Cancelled,
     Finished,
@@ -58,6 +60,7 @@ impl State {
     pub fn name(self) -> &'static str {
         match self {
             Self::Running => "running",
+            Self::OnFarm => "on-farm",
             Self::Stopped => "stopped",
             Self::Cancelled => "cancelled",
             Self::Finished => "finished",

@@ -28,6 +28,7 @@ pub(crate) fn of(store: &Store, experiment: &Experiment) -> Result<String> {
     let [from, to] = [&experiment.design.from, &experiment.design.to].map(|side| code(&side.to_string()));
     let so_far = match state {
         State::Finished => String::new(),
+        State::OnFarm => format!(" **It is on a farm, with {} collected.**", grouped(counts.values().sum())),
         _ => format!(" **It is {}, with {} done.**", state.name(), grouped(counts.values().sum())),
     };
     comment.add(&format!("From {from} to {to}, over {}.{so_far}", counted(experiment.total, "project")));

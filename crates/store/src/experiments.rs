@@ -70,6 +70,8 @@ impl Store {
             State::Cancelled
         } else if is_running {
             State::Running
+        } else if self.turn_file(experiment).metadata().is_ok_and(|file| file.len() > 0) {
+            State::OnFarm
         } else {
             State::Stopped
         })
@@ -89,16 +91,21 @@ impl Store {
     /// None while another process has the turn.
     pub fn take_turn(&self, experiment: &Experiment) -> Result<Option<Turn>> {
         fs_err::create_dir_all(self.folder.join("running"))?;
-        let file = fs_err::File::create(self.turn_file(experiment))?.into_parts().0;
+        let file = fs_err::File::options().create(true).append(true).open(self.turn_file(experiment))?.into_parts().0;
         // One who only asks for the state holds the lock for an instant.
         for _ in 0..10 {
             match file.try_lock() {
-                Ok(()) => return Ok(Some(Turn(file))),
+                Ok(()) => return Ok(file.set_len(0).map(|()| Some(Turn(file)))?),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
                 Err(TryLockError::Error(error)) => return Err(error.into()),
             }
         }
         Ok(None)
+    }
+
+    /// For the holder of the turn. The note lasts until the turn is taken again.
+    pub fn note_on_farm(&self, experiment: &Experiment) -> Result<()> {
+        Ok(fs_err::write(self.turn_file(experiment), State::OnFarm.name())?)
     }
 
     /// Removes it and its trials, with the builds that no other experiment has. Their logs go at the next sweep.

@@ -41,6 +41,7 @@ impl Submission<'_> {
     pub fn conduct<T: Iterator<Item = Result<Task>>>(&self, tasks: impl Fn() -> T + Sync) -> Result<()> {
         let (nats, id, watch) = (&self.farm.nats, &self.experiment.id, &self.provisioner.watch);
         Whereabouts::note(&self.provisioner.home, self.experiment, self.farm)?;
+        self.store.note_on_farm(self.experiment)?;
         let inbox = nats.outage.endure(watch, async || nats.inbox(id, self.terms.deadline).await)?;
         let (stop, outer) = (Arc::new(AtomicBool::new(false)), watch.clone());
         let until_stopped = Watch::new(move |event| outer.send(event), Arc::clone(&stop));

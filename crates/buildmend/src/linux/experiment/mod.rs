@@ -54,7 +54,7 @@ fn cancel(name: &str, farm: Servers, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
     let experiment = store.experiment(name)?;
     // A submitter that is running sees to its farm by itself.
-    if matches!(store.state(&experiment)?, State::Stopped | State::Cancelled) {
+    if matches!(store.state(&experiment)?, State::OnFarm | State::Stopped | State::Cancelled) {
         farm.withdraw(&experiment)?;
     }
     store.set_cancelled(&experiment, true)?;

@@ -106,6 +106,7 @@ fn standing(store: &Store, experiment: &Experiment) -> Result<String, Failure> {
     let (counts, total) = (store.counts(experiment)?, counted(experiment.total, "trial"));
     let head = match store.state(experiment)? {
         State::Finished => total,
+        State::OnFarm => format!("on a farm, with {} of {total} collected", counts.values().sum::<u64>()),
         state => format!("{} at {} of {total}", state.name(), counts.values().sum::<u64>()),
     };
     Ok(if counts.is_empty() { head } else { format!("{head}: {}", in_words(&counts)) })

@@ -19,6 +19,8 @@ fn the_higher_priority_goes_first_as_serve_shows_and_a_cancelled_experiment_leav
     high.wait_to_hear("every trial is queued");
     high.signal("INT");
     assert!(high.finish().exits(130).stderr.contains("the farm works on"));
+    let states = || each(&rig.place.run(&["experiment", "list", "--json"]).passed()["experiments"], "state").join(" ");
+    assert_eq!(states(), "on-farm running");
     let worker = rig.worker_in(Place::new(), "reaper", "1", &[]);
     let holds = |sources: [&str; 2]| {
         rig.wait_for(|status| {
@@ -31,6 +33,7 @@ fn the_higher_priority_goes_first_as_serve_shows_and_a_cancelled_experiment_leav
 
     // With its submitter away, and then with its submitter there.
     run(&mut rig.with_keys(&rig.place, &["experiment", "cancel", "high"])).passed();
+    assert_eq!(states(), "cancelled running");
     holds(["one", "two"]);
     rig.place.run(&["experiment", "cancel", "low"]).exits(0);
     low.finish().exits(130);
