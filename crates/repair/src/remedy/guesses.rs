@@ -12,7 +12,7 @@ const MOST_GUESSES: usize = 3;
 
 /// Ways to say that something was looked for in vain. The group is its name.
 const NOT_FOUND: [&str; 3] = [
-    r#"(?i)(?:not|n't|unable to|failed to|cannot) (?:find|locate|detect) (?:(?:the|an?|any|usable|suitable|supported|working|system|installed|required|development|(?:files|headers|librar(?:y|ies)|version) (?:for|of)) )*[`'"]?([\w+.-]*[\w+])"#,
+    r#"(?i)(?:not|n't|unable to|failed to|cannot) (?:find|locate|detect|invoke|run|execute) (?:(?:the|an?|any|usable|suitable|supported|working|system|installed|required|development|(?:files|headers|librar(?:y|ies)|version) (?:for|of)) )*[`'"]?([\w+.-]*[\w+])"#,
     r#"(?i)([\w+.-]*[\w+])[`'"]? (?:development |dev |C )?(?:librar(?:y|ies) |headers? |package |files |binary |executable |program |command |tool )*(?:is |are |was |were |could )?(?:not (?:be )?(?:found|installed|available)|required|needed|missing|must be installed)"#,
     r#"(?i)(?:install|requires?|needs?|missing) (?:the )?[`'"]?([\w+.-]*[\w+])[`'"]? (?:development|dev|C|librar(?:y|ies)|headers?)\b"#,
 ];
@@ -143,6 +143,7 @@ mod tests {
         assert_eq!(guessed("explicit panic", &["GTK_DOC_NO_PKG_CONFIG"], "x 1.0"), ["gtk-doc"]);
         assert_eq!(guessed("Cannot find development files for any supported version of libnl.", &[], "a"), ["libnl"]);
         assert_eq!(guessed("You need to install libfrob development headers", &[], "a"), ["libfrob"]);
+        assert_eq!(guessed("error: Unable to invoke frob-config.", &[], "a"), ["frob-config"]);
         assert_eq!(guessed("The frobc binary is required to compile this", &[], "a"), ["frobc"]);
         assert_eq!(guessed("Sorry, there must be a recent SWIG, and OpenSSL too.", &[], "a"), ["swig", "openssl"]);
         for idle in ["could not find the file", "openssl has refused the key", "try pip install --upgrade, or make"] {

@@ -1,9 +1,11 @@
 //! Replaces a library from Debian, which may be years old, with conda-forge's.
 
 use buildmend_model::{Category, Cause, Fix, FixKind, Origin, Result};
+use buildmend_provision::{layout, library_variables};
 
 use super::sources::{Context, Source};
-use super::{Mender, Remedy};
+use super::variables::{Places, with_those_asked_for};
+use super::{Candidate, Mender, Remedy, merged};
 
 impl Mender<'_> {
     /// A last resort, for a fault that an old library would explain: the one that it speaks of, or else the latest.
@@ -12,19 +14,20 @@ impl Mender<'_> {
         if !may_come_of_age(context) {
             return Ok(false);
         }
-        let is_suspect = |index: &usize| !unmended.contains(index) && self.remedies[*index].has_debians_library();
+        let is_suspect = |index: &usize| !unmended.contains(index) && self.remedies[*index].debians_package().is_some();
         let suspects = (0..self.remedies.len()).rev().filter(is_suspect);
         let (mut named, others): (Vec<usize>, Vec<usize>) =
             suspects.partition(|&index| speaks_of(context.cause, &self.remedies[index].cause));
         if named.is_empty() && !std::mem::replace(&mut self.has_renewed_blindly, true) {
-            named.extend(others.first());
+            named
+                .extend(others.into_iter().find(|&index| self.remedies[index].cause.category != Category::MissingTool));
         }
         for index in named {
             let remedy = &mut self.remedies[index];
             let (cause, debians) = (remedy.cause.clone(), remedy.in_force.clone());
-            remedy.waiting.clear();
-            remedy.sources = [Source::CondaForge].iter();
-            if self.advance(index, &Context { cause: &cause, ..*context })? {
+            let context = &Context { cause: &cause, ..*context };
+            (remedy.waiting, remedy.sources) = (remedy.counterparts(context)?.into(), [].iter());
+            if self.advance(index, context)? {
                 self.remedies[index].in_force.extend(debians.into_iter().filter(is_pkg_config));
                 return Ok(true);
             }
@@ -47,10 +50,27 @@ impl Mender<'_> {
 }
 
 impl Remedy {
-    fn has_debians_library(&self) -> bool {
-        let is_debians = |fix: &Fix| fix.is(FixKind::Package, Origin::Debian) && !is_pkg_config(fix);
-        self.cause.category != Category::MissingTool && self.in_force.iter().any(is_debians)
+    fn debians_package(&self) -> Option<&str> {
+        let is_debians = |fix: &&Fix| fix.is(FixKind::Package, Origin::Debian) && !is_pkg_config(fix);
+        self.in_force.iter().find(is_debians).map(|fix| fix.name.as_str())
     }
+
+    /// What may be the same thing in conda-forge. A program often stands for the library that it comes with.
+    fn counterparts(&self, context: &Context<'_>) -> Result<Vec<Candidate>> {
+        let by_debians_name = self.debians_package().into_iter().flat_map(names_in_conda_forge).flat_map(|name| {
+            let package = vec![Fix::package(Origin::CondaForge, &name, "")];
+            with_those_asked_for(package, &self.cause, &Places::under(layout::PREFIX))
+        });
+        let mut all = Source::CondaForge.candidates(context, &self.fault)?;
+        all.extend(by_debians_name);
+        Ok(all.iter().map(|fixes| merged(fixes.iter().chain(&library_variables()))).collect())
+    }
+}
+
+/// `tesseract` and `libtesseract`, for `libtesseract-dev`.
+fn names_in_conda_forge(debians: &str) -> [String; 2] {
+    let stem = debians.trim_end_matches("-dev").trim_end_matches("-bin").trim_start_matches("lib");
+    [stem.into(), format!("lib{stem}")]
 }
 
 fn is_pkg_config(fix: &Fix) -> bool {
