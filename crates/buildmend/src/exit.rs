@@ -64,7 +64,7 @@ pub(crate) fn finish(result: Result<Done, Failure>, json: bool) -> ExitCode {
             (3, format!("cannot write the result: {error}"), "check where standard output goes".into())
         }
         Err(Failure::Work(Error::Interrupted)) => {
-            (130, "interrupted".into(), "all was cleaned up; downloads are kept for the next run".into())
+            (130, "interrupted".into(), "finished work and downloads are kept for the next run".into())
         }
     };
     // With both streams gone there is nobody left to tell.

@@ -67,11 +67,7 @@ impl Commission {
         }
         let provisioner = &provisioner.watched_by(provisioner.watch.observed_by(print_notices));
         let submission = Submission { farm: &self.farm, provisioner, store, experiment, terms: self.terms.clone() };
-        let conducted = submission.conduct(|| buildmend_experiment::tasks(store, experiment));
-        if conducted.is_err() && !store.is_cancelled(experiment)? {
-            output::note("the farm works on; run this again to collect, or stop it with `buildmend experiment cancel`");
-        }
-        conducted
+        submission.conduct(|| buildmend_experiment::tasks(store, experiment))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use buildmend_model::{Counts, Error, Experiment, Result};
+use buildmend_model::{Counts, Experiment, Result};
 use buildmend_store::Store;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
@@ -14,20 +14,11 @@ const BETWEEN_LINES: Duration = Duration::from_secs(5);
 /// Runs `work`, and meanwhile follows the store, so that it matters not who gives the verdicts.
 pub(super) fn during(store: &Store, experiment: &Experiment, work: impl FnOnce() -> Result<()>) -> Result<()> {
     let (working, ended) = mpsc::channel::<()>();
-    let result = std::thread::scope(|scope| {
+    std::thread::scope(|scope| {
         scope.spawn(move || follow(store, experiment, &ended));
         let _until_it_ends = working;
         work()
-    });
-    if let Err(Error::Interrupted) = result {
-        let (name, finished) = (&experiment.name, store.counts(experiment)?.values().sum::<u64>());
-        let how = if store.is_cancelled(experiment)? { "was cancelled" } else { "stopped" };
-        output::note(&format!(
-            "{name} {how} with {finished} of {} trials finished. Run it again to resume.",
-            experiment.total
-        ));
-    }
-    result
+    })
 }
 
 fn follow(store: &Store, experiment: &Experiment, ended: &mpsc::Receiver<()>) -> Result<()> {

@@ -11,6 +11,7 @@ use crate::exit::{Done, Failure};
 use crate::linux::build::progress::Progress;
 use crate::linux::farm::{Commission, FarmFlags};
 use crate::linux::state;
+use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -54,7 +55,7 @@ pub(super) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
     })?;
     drop(entries);
     let turn = take_turn(&store, &experiment)?;
-    progress::during(&store, &experiment, || conduct(&provisioner, &store, &experiment, &args.machine, farm))?;
+    conduct(&provisioner, &store, &experiment, &args.machine, farm)?;
     finish(&store, &experiment, turn, json)
 }
 
@@ -64,7 +65,7 @@ pub(super) fn retry(args: &RetryArgs, json: bool) -> std::result::Result<Done, F
     let experiment = store.experiment(&args.name)?;
     let turn = take_turn(&store, &experiment)?;
     store.reopen_trials(&experiment, &args.verdict)?;
-    progress::during(&store, &experiment, || conduct(&provisioner, &store, &experiment, &args.machine, farm))?;
+    conduct(&provisioner, &store, &experiment, &args.machine, farm)?;
     finish(&store, &experiment, turn, json)
 }
 
@@ -73,7 +74,7 @@ fn take_turn(store: &Store, experiment: &Experiment) -> Result<Turn> {
     store.set_cancelled(experiment, false).map(|()| turn)
 }
 
-/// Works until no trial is waiting.
+/// Works until no trial is waiting. If it stops short, it says where the experiment stands.
 fn conduct(
     provisioner: &Provisioner,
     store: &Store,
@@ -81,9 +82,29 @@ fn conduct(
     machine: &MachineFlags,
     farm: Option<Commission>,
 ) -> Result<()> {
-    if let Some(farm) = farm {
-        return farm.conduct(provisioner, store, experiment);
+    let Err(error) = progress::during(store, experiment, || match &farm {
+        Some(farm) => farm.conduct(provisioner, store, experiment),
+        None => conduct_here(provisioner, store, experiment, machine),
+    }) else {
+        return Ok(());
+    };
+    let is_cancelled = store.is_cancelled(experiment)?;
+    if farm.is_some() && !is_cancelled {
+        output::note("the farm works on; run this again to collect, or stop it with `buildmend experiment cancel`");
+    } else if let Error::Interrupted = error {
+        let (Experiment { name, total, .. }, finished) = (experiment, store.counts(experiment)?.values().sum::<u64>());
+        let how = if is_cancelled { "was cancelled" } else { "stopped" };
+        output::note(&format!("{name} {how} with {finished} of {total} trials finished. Run it again to resume."));
     }
+    Err(error)
+}
+
+fn conduct_here(
+    provisioner: &Provisioner,
+    store: &Store,
+    experiment: &Experiment,
+    machine: &MachineFlags,
+) -> Result<()> {
     let left = store.pending(experiment, 0, 1024)?.len() as u64;
     if left == 0 {
         return Ok(());
