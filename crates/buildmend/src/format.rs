@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use buildmend_explain::Explanation;
+use buildmend_format::{github, markdown};
 use buildmend_model::BuildRecord;
-use buildmend_report::{github, markdown};
 use camino::Utf8PathBuf;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

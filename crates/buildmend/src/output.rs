@@ -18,7 +18,7 @@ pub(crate) const FAINT: Style = Style::new().dimmed();
 
 /// Prints `body` as one line of JSON, behind the contract's `schema` and `type`.
 pub(crate) fn json(kind: &str, body: &impl Serialize) -> io::Result<()> {
-    buildmend_report::write_json(io::BufWriter::new(io::stdout().lock()), kind, body)
+    buildmend_format::write_json(io::BufWriter::new(io::stdout().lock()), kind, body)
 }
 
 /// A line on standard error. Work goes on though nobody reads it.

@@ -4,13 +4,14 @@ use std::io::{BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, PoisonError};
 
+use buildmend_format::{markdown, write_json};
 use buildmend_model::{BuildRecord, Error, Experiment, Result, Trial, Verdict};
 use buildmend_store::Store;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
 use crate::pages::{RoundFile, RoundPart, Site, Within, first_shown};
-use crate::{html, junit, markdown, summary, write_json};
+use crate::{html, junit, summary};
 
 /// With more `same-pass` trials than this, their pages would be most of the report, and say nothing.
 const MOST_PASSES: u64 = 1000;

@@ -1,11 +1,11 @@
 //! An experiment's `report.md`.
 
+use buildmend_format::markdown::{Comment, code, quotation};
 use buildmend_model::text::{counted, grouped};
 use buildmend_model::{Experiment, Result, State, Trial, Verdict};
 use buildmend_store::Store;
 
 use crate::findings::{Finding, MOST_REPAIRS, findings};
-use crate::markdown::{Comment, code, quotation};
 
 /// Further findings get a line each.
 const FINDINGS_IN_FULL: usize = 20;

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use buildmend_format::write_json;
 use buildmend_model::{Experiment, Result, State, Trial, Verdict};
 use minijinja::context;
 use minijinja::value::Serde;
@@ -10,7 +11,6 @@ use serde::Serialize;
 use super::Site;
 use crate::findings::{MOST_REPAIRS, findings};
 use crate::html::{self, printable};
-use crate::write_json;
 
 const MOST_FINDINGS: usize = 100;
 const SET_APART: usize = 5;

@@ -9,6 +9,7 @@ use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use buildmend_explain::Explainer;
+use buildmend_format::Envelope;
 use buildmend_model::{Error, Result};
 use serde::Serialize;
 use serde_json::json;
@@ -17,7 +18,6 @@ use super::answer::{Answer, JSON};
 use super::routes::{App, round_file};
 use super::tail::Tail;
 use super::{Shared, events};
-use crate::json::Envelope;
 use crate::pages::{RoundFile, RoundPart, Site};
 
 const SECOND: Duration = Duration::from_secs(1);

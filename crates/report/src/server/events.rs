@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
+use buildmend_format::Envelope;
 use buildmend_model::Result;
 use futures::{StreamExt, stream};
 use serde::Serialize;
@@ -13,7 +14,6 @@ use serde_json::{Value, json};
 
 use super::Shared;
 use super::answer::Answer;
-use crate::json::Envelope;
 use crate::pages::Site;
 
 pub(super) fn event(name: &str, kind: &str, body: impl Serialize) -> Event {

@@ -10,11 +10,11 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Response};
+use buildmend_format::Envelope;
 use minijinja::value::Serde;
 
 use super::answer::{Answer, Refusal};
 use super::{Shared, limits};
-use crate::json::Envelope;
 
 const HEADERS: [(HeaderName, &str); 5] = [
     (

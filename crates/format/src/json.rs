@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 #[derive(Serialize)]
-pub(crate) struct Envelope<'a, T> {
+pub struct Envelope<'a, T> {
     schema: u8,
     r#type: &'a str,
     #[serde(flatten)]
@@ -13,7 +13,7 @@ pub(crate) struct Envelope<'a, T> {
 }
 
 impl<'a, T> Envelope<'a, T> {
-    pub(crate) fn new(kind: &'a str, body: T) -> Self {
+    pub fn new(kind: &'a str, body: T) -> Self {
         Self { schema: 1, r#type: kind, body }
     }
 }

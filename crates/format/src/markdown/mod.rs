@@ -17,14 +17,14 @@ const WIDEST: usize = 300;
 
 /// Takes text in order of importance, until some does not fit.
 #[derive(Default)]
-pub(crate) struct Comment {
+pub struct Comment {
     text: String,
     is_full: bool,
 }
 
 impl Comment {
     /// Adds all of a paragraph, or says that it did not fit.
-    pub(crate) fn add(&mut self, paragraph: &str) -> bool {
+    pub fn add(&mut self, paragraph: &str) -> bool {
         self.is_full |= self.text.len() + paragraph.len() > LIMIT - RESERVE;
         if !self.is_full {
             self.text += paragraph;
@@ -34,7 +34,7 @@ impl Comment {
     }
 
     /// A folded list of those of `items` that fit. They are the first of `total`.
-    pub(crate) fn list(&mut self, title: &str, total: u64, items: impl IntoIterator<Item = String>) {
+    pub fn list(&mut self, title: &str, total: u64, items: impl IntoIterator<Item = String>) {
         if total == 0 || !self.add(&format!("<details><summary>{title} ({})</summary>", grouped(total))) {
             return;
         }
@@ -52,7 +52,7 @@ impl Comment {
         self.text += "\n</details>\n\n";
     }
 
-    pub(crate) fn finish(mut self) -> String {
+    pub fn finish(mut self) -> String {
         if self.is_full {
             self.text += "*The rest is cut, to fit a comment. The JSON has it all.*\n\n";
         }
@@ -67,14 +67,14 @@ fn fence(text: &str, shortest: usize) -> String {
     "`".repeat(shortest.max(longest + 1))
 }
 
-pub(crate) fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     let text = one_line(text, WIDEST);
     let (fence, padding) = (fence(&text, 1), if text.is_empty() || text.contains('`') { " " } else { "" });
     format!("{fence}{padding}{text}{padding}{fence}")
 }
 
 /// Lines of a log, each after its number and whether it is the cause.
-pub(crate) fn quotation<'t>(lines: impl IntoIterator<Item = (u64, bool, &'t str)>) -> String {
+pub fn quotation<'t>(lines: impl IntoIterator<Item = (u64, bool, &'t str)>) -> String {
     let lines: Vec<_> = lines.into_iter().collect();
     let width = lines.last().map_or(1, |(number, ..)| number.to_string().len());
     let numbered = |(number, is_cause, text)| {
