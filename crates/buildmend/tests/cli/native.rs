@@ -147,4 +147,11 @@ fn a_library_that_debian_has_too_old_comes_from_conda_forge() {
     assert_eq!(each(&record["rounds"][0]["fixes"], "name"), ["liblz4-dev"]);
     let fixes = each(&record["fixes"], "name");
     assert!(fixes.contains(&"lz4-c") && !fixes.contains(&"liblz4-dev"), "{fixes:?}");
+
+    let script =
+        "test -f /usr/include/lz4.h || { echo 'a.c:1:10: fatal error: lz4.h: No such file or directory'; exit 1; }
+        echo 'Sorry, LZ4 is of no use.'; exit 1";
+    let record = place.script_project("picky", script).build(&["picky", BOOKWORM]).failed();
+    assert!(last_round(&record)["causes"][0]["text"].as_str().unwrap().contains("of no use"), "{record}");
+    assert_eq!(each(&record["fixes"], "name"), ["liblz4-dev"]);
 }

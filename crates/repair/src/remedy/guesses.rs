@@ -12,7 +12,7 @@ const MOST_GUESSES: usize = 3;
 
 /// Ways to say that something was looked for in vain. The group is its name.
 const NOT_FOUND: [&str; 3] = [
-    r#"(?i)(?:not|n't|unable to|failed to|cannot) (?:find|locate|detect|invoke|run|execute) (?:(?:the|an?|any|usable|suitable|supported|working|system|installed|required|development|(?:files|headers|librar(?:y|ies)|version) (?:for|of)) )*[`'"]?([\w+.-]*[\w+])"#,
+    r#"(?i)(?:not|n't|unable to|failed to|cannot) (?:find|locate|detect|invoke|run|execute) (?:(?:the|an?|any|usable|suitable|supported|working|system|local|installed|required|development|(?:files|headers|librar(?:y|ies)|version) (?:for|of)) )*[`'"]?([\w+.-]*[\w+])"#,
     r#"(?i)([\w+.-]*[\w+])[`'"]? (?:development |dev |C )?(?:librar(?:y|ies) |headers? |package |files |binary |executable |program |command |tool )*(?:is |are |was |were |could )?(?:not (?:be )?(?:found|installed|available)|required|needed|missing|must be installed)"#,
     r#"(?i)(?:install|requires?|needs?|missing) (?:the )?[`'"]?([\w+.-]*[\w+])[`'"]? (?:development|dev|C|librar(?:y|ies)|headers?)\b"#,
 ];
@@ -38,8 +38,6 @@ pub(super) fn readings_of(cause: &Cause, log: &str) -> Vec<Cause> {
     }
     let asked_of_pkg_config =
         cause.variables.iter().filter_map(|name| Some(name.strip_suffix("_NO_PKG_CONFIG")?.replace('_', "-")));
-    let not_found =
-        NOT_FOUND.iter().filter_map(|pattern| Some(Regex::new(pattern).ok()?.captures(&cause.text)?[1].to_owned()));
     let of_crate = cause
         .owner
         .as_deref()
@@ -48,10 +46,12 @@ pub(super) fn readings_of(cause: &Cause, log: &str) -> Vec<Cause> {
     let signs = variables::library_named_by(cause)
         .into_iter()
         .chain(asked_of_pkg_config)
-        .chain(not_found)
+        .chain(not_found(&cause.text))
         .chain(of_crate.map(String::from))
         .chain(known_words(cause))
-        .chain(probed_in_vain(log, cause.line));
+        .chain(probed_in_vain(log, cause.line))
+        // A message may take several lines.
+        .chain(cause.context.iter().flat_map(|near| not_found(&near.text)));
 
     let mut seen = HashSet::new();
     let is_a_name = |name: &String| names::is_package(name) && !NO_NAMES.split_whitespace().any(|word| word == name);
@@ -69,6 +69,10 @@ pub(super) fn probed_by(script: &str, cause: &Cause) -> Vec<Cause> {
     let mut packages = HashSet::new();
     let known = probe.captures_iter(script).filter_map(|found| known_as(cause, &found[1]));
     known.filter(|guess| packages.insert(PackageManager::Apt.package_for(guess))).collect()
+}
+
+fn not_found(text: &str) -> impl Iterator<Item = String> {
+    NOT_FOUND.iter().filter_map(|pattern| Some(Regex::new(pattern).ok()?.captures(text)?[1].to_owned()))
 }
 
 fn known_words(cause: &Cause) -> Vec<String> {

@@ -36,6 +36,8 @@ struct Remedy {
     waiting: VecDeque<Candidate>,
     sources: std::slice::Iter<'static, Source>,
     tried: Vec<Candidate>,
+    /// Whether its package from Debian has been taken for too old.
+    is_renewed: bool,
 }
 
 pub(crate) struct Mender<'a> {
@@ -160,6 +162,7 @@ impl<'a> Mender<'a> {
             waiting: VecDeque::new(),
             sources: Source::IN_ORDER.iter(),
             tried: Vec::new(),
+            is_renewed: false,
         });
         self.remedies.len() - 1
     }

@@ -7,6 +7,8 @@ use super::sources::{Context, Source};
 use super::variables::{Places, with_those_asked_for};
 use super::{Candidate, Mender, Remedy, merged};
 
+const MOST_COUNTERPARTS: usize = 3;
+
 impl Mender<'_> {
     /// A last resort, for a fault that an old library would explain: the one that it speaks of, or else the latest.
     /// The remedies in `unmended` have not even got the build past their own fault.
@@ -14,7 +16,10 @@ impl Mender<'_> {
         if !may_come_of_age(context) {
             return Ok(false);
         }
-        let is_suspect = |index: &usize| !unmended.contains(index) && self.remedies[*index].debians_package().is_some();
+        let is_suspect = |index: &usize| {
+            let remedy = &self.remedies[*index];
+            !unmended.contains(index) && !remedy.is_renewed && remedy.debians_package().is_some()
+        };
         let suspects = (0..self.remedies.len()).rev().filter(is_suspect);
         let (mut named, others): (Vec<usize>, Vec<usize>) =
             suspects.partition(|&index| speaks_of(context.cause, &self.remedies[index].cause));
@@ -27,8 +32,11 @@ impl Mender<'_> {
             let (cause, debians) = (remedy.cause.clone(), remedy.in_force.clone());
             let context = &Context { cause: &cause, ..*context };
             (remedy.waiting, remedy.sources) = (remedy.counterparts(context)?.into(), [].iter());
+            // If these bring its old fault back, Debian's returns, and the build ends on the fault that is really left.
+            remedy.waiting.truncate(MOST_COUNTERPARTS);
+            remedy.waiting.push_back(debians.clone());
+            (remedy.tried, remedy.is_renewed) = (Vec::new(), true);
             if self.advance(index, context)? {
-                self.remedies[index].in_force.extend(debians.into_iter().filter(is_pkg_config));
                 return Ok(true);
             }
             self.remedies[index].in_force = debians;
@@ -63,7 +71,9 @@ impl Remedy {
         });
         let mut all = Source::CondaForge.candidates(context, &self.fault)?;
         all.extend(by_debians_name);
-        Ok(all.iter().map(|fixes| merged(fixes.iter().chain(&library_variables()))).collect())
+        let beside: Vec<Fix> =
+            self.in_force.iter().filter(|fix| is_pkg_config(fix)).cloned().chain(library_variables()).collect();
+        Ok(all.iter().map(|fixes| merged(fixes.iter().chain(&beside))).collect())
     }
 }
 
