@@ -14,7 +14,7 @@ const MOST_GUESSES: usize = 3;
 const NOT_FOUND: [&str; 3] = [
     r#"(?i)(?:not|n't|unable to|failed to|cannot) (?:find|locate|detect|invoke|run|execute) (?:(?:the|an?|any|usable|suitable|supported|working|system|local|installed|required|development|(?:files|headers|librar(?:y|ies)|version) (?:for|of)) )*[`'"]?([\w+.-]*[\w+])"#,
     r#"(?i)([\w+.-]*[\w+])[`'"]? (?:development |dev |C )?(?:librar(?:y|ies) |headers? |package |files |binary |executable |program |command |tool )*(?:is |are |was |were |could )?(?:not (?:be )?(?:found|installed|available)|required|needed|missing|must be installed)"#,
-    r#"(?i)(?:install|requires?|needs?|missing) (?:the )?[`'"]?([\w+.-]*[\w+])[`'"]? (?:development|dev|C|librar(?:y|ies)|headers?)\b"#,
+    r#"(?i)\b(?:install(?:ed)?|requires?|needs?|missing) (?:the |an? )?[`'"]?([\w+.-]*[\w+])"#,
 ];
 
 /// In a message with one of these, any word that the table of packages knows may be what it wants.
@@ -28,7 +28,8 @@ const PROBES_REACH: usize = 12;
 
 /// Words that stand where a name might, and that Debian happens to have a file or a package for.
 const NO_NAMES: &str = "file files library libraries header headers package module path directory command it is was \
-    include lib config version python root tool program executable binary pip make go as node dot patch the a an some";
+    include lib config version python root tool program executable binary pip make go as node dot patch \
+    some at in on to by for from with using via and or this that them";
 
 /// The cause itself where it says what is missing, and otherwise the likeliest things, each as a cause of its own.
 /// `log` is its round's.
@@ -148,9 +149,12 @@ mod tests {
         assert_eq!(guessed("Cannot find development files for any supported version of libnl.", &[], "a"), ["libnl"]);
         assert_eq!(guessed("You need to install libfrob development headers", &[], "a"), ["libfrob"]);
         assert_eq!(guessed("error: Unable to invoke frob-config.", &[], "a"), ["frob-config"]);
+        assert_eq!(guessed("No working setup. Have you installed Frob?", &[], "a"), ["frob"]);
         assert_eq!(guessed("The frobc binary is required to compile this", &[], "a"), ["frobc"]);
         assert_eq!(guessed("Sorry, there must be a recent SWIG, and OpenSSL too.", &[], "a"), ["swig", "openssl"]);
-        for idle in ["could not find the file", "openssl has refused the key", "try pip install --upgrade, or make"] {
+        for idle in
+            ["could not find the file", "openssl has refused the key", "pip install --upgrade", "it needs at least 4"]
+        {
             assert_eq!(guessed(idle, &[], "app 1.0"), [""; 0], "{idle}");
         }
     }
