@@ -17,7 +17,7 @@ const NOT_FOUND: [&str; 3] = [
     r#"(?i)\b(?:install(?:ed)?|requires?|needs?|missing) (?:the |an? )?[`'"]?([\w+.-]*[\w+])"#,
 ];
 
-/// In a message with one of these, any word that the table of packages knows may be what it wants.
+/// In a message with one of these, any word that is quoted, or that the table of packages knows, may be what it wants.
 const SPEAKS_OF_A_NEED: &str = r"(?i)requir|\bneed|install|missing|\bfound\b|\bfind\b|locate|\bmust\b|available";
 
 /// How a build script names a header, or a program that tells it where a library is.
@@ -49,7 +49,7 @@ pub(super) fn readings_of(cause: &Cause, log: &str) -> Vec<Cause> {
         .chain(asked_of_pkg_config)
         .chain(not_found(&cause.text))
         .chain(of_crate.map(String::from))
-        .chain(known_words(cause))
+        .chain(telling_words(cause))
         .chain(probed_in_vain(log, cause.line))
         // A message may take several lines.
         .chain(cause.context.iter().flat_map(|near| not_found(&near.text)));
@@ -72,14 +72,18 @@ pub(super) fn probed_by(script: &str, cause: &Cause) -> Vec<Cause> {
     known.filter(|guess| packages.insert(PackageManager::Apt.package_for(guess))).collect()
 }
 
-fn not_found(text: &str) -> impl Iterator<Item = String> {
-    NOT_FOUND.iter().filter_map(|pattern| Some(Regex::new(pattern).ok()?.captures(text)?[1].to_owned()))
+fn not_found(text: &str) -> Vec<String> {
+    let names_by = |pattern: Regex| pattern.captures_iter(text).map(|found| found[1].to_owned()).collect::<Vec<_>>();
+    NOT_FOUND.iter().filter_map(|pattern| Regex::new(pattern).ok()).flat_map(names_by).collect()
 }
 
-fn known_words(cause: &Cause) -> Vec<String> {
+fn telling_words(cause: &Cause) -> Vec<String> {
     let has_a_need = Regex::new(SPEAKS_OF_A_NEED).is_ok_and(|need| need.is_match(&cause.text));
-    let words = cause.text.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric() && c != '+'));
-    words.filter(|word| has_a_need && known_as(cause, word).is_some()).map(String::from).collect()
+    let telling = |written: &str| {
+        let word = written.trim_matches(|c: char| !c.is_alphanumeric() && c != '+');
+        (written.starts_with(['\'', '"', '`']) || known_as(cause, word).is_some()).then(|| word.to_owned())
+    };
+    cause.text.split_whitespace().filter(|_| has_a_need).filter_map(telling).collect()
 }
 
 /// `name` as the kind of thing that the table of packages knows it for.
@@ -150,6 +154,7 @@ mod tests {
         assert_eq!(guessed("You need to install libfrob development headers", &[], "a"), ["libfrob"]);
         assert_eq!(guessed("error: Unable to invoke frob-config.", &[], "a"), ["frob-config"]);
         assert_eq!(guessed("No working setup. Have you installed Frob?", &[], "a"), ["frob"]);
+        assert_eq!(guessed("The 'frobx' command appears not to be installed", &[], "a"), ["frobx"]);
         assert_eq!(guessed("The frobc binary is required to compile this", &[], "a"), ["frobc"]);
         assert_eq!(guessed("Sorry, there must be a recent SWIG, and OpenSSL too.", &[], "a"), ["swig", "openssl"]);
         for idle in

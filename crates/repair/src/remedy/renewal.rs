@@ -7,8 +7,6 @@ use super::sources::{Context, Source};
 use super::variables::{Places, with_those_asked_for};
 use super::{Candidate, Mender, Remedy, merged};
 
-const MOST_COUNTERPARTS: usize = 3;
-
 impl Mender<'_> {
     /// A last resort, for a fault that an old library would explain: the one that it speaks of, or else the latest.
     /// The remedies in `unmended` have not even got the build past their own fault.
@@ -24,8 +22,8 @@ impl Mender<'_> {
         let (mut named, others): (Vec<usize>, Vec<usize>) =
             suspects.partition(|&index| speaks_of(context.cause, &self.remedies[index].cause));
         if named.is_empty() && !std::mem::replace(&mut self.has_renewed_blindly, true) {
-            named
-                .extend(others.into_iter().find(|&index| self.remedies[index].cause.category != Category::MissingTool));
+            let is_a_library = |index: &usize| self.remedies[*index].cause.category != Category::MissingTool;
+            named.extend(others.into_iter().find(is_a_library));
         }
         for index in named {
             let remedy = &mut self.remedies[index];
@@ -33,7 +31,6 @@ impl Mender<'_> {
             let context = &Context { cause: &cause, ..*context };
             (remedy.waiting, remedy.sources) = (remedy.counterparts(context)?.into(), [].iter());
             // If these bring its old fault back, Debian's returns, and the build ends on the fault that is really left.
-            remedy.waiting.truncate(MOST_COUNTERPARTS);
             remedy.waiting.push_back(debians.clone());
             (remedy.tried, remedy.is_renewed) = (Vec::new(), true);
             if self.advance(index, context)? {
@@ -65,22 +62,18 @@ impl Remedy {
 
     /// What may be the same thing in conda-forge. A program often stands for the library that it comes with.
     fn counterparts(&self, context: &Context<'_>) -> Result<Vec<Candidate>> {
-        let by_debians_name = self.debians_package().into_iter().flat_map(names_in_conda_forge).flat_map(|name| {
+        let of_debian = self.debians_package().unwrap_or_default().trim_end_matches("-dev").trim_end_matches("-bin");
+        let stems = [of_debian.trim_start_matches("lib").to_owned(), stem_of(&self.cause)];
+        let by_name = stems.iter().flat_map(|stem| [stem.clone(), format!("lib{stem}")]).flat_map(|name| {
             let package = vec![Fix::package(Origin::CondaForge, &name, "")];
             with_those_asked_for(package, &self.cause, &Places::under(layout::PREFIX))
         });
         let mut all = Source::CondaForge.candidates(context, &self.fault)?;
-        all.extend(by_debians_name);
+        all.extend(by_name);
         let beside: Vec<Fix> =
             self.in_force.iter().filter(|fix| is_pkg_config(fix)).cloned().chain(library_variables()).collect();
         Ok(all.iter().map(|fixes| merged(fixes.iter().chain(&beside))).collect())
     }
-}
-
-/// `tesseract` and `libtesseract`, for `libtesseract-dev`.
-fn names_in_conda_forge(debians: &str) -> [String; 2] {
-    let stem = debians.trim_end_matches("-dev").trim_end_matches("-bin").trim_start_matches("lib");
-    [stem.into(), format!("lib{stem}")]
 }
 
 fn is_pkg_config(fix: &Fix) -> bool {
@@ -100,11 +93,15 @@ fn may_come_of_age(context: &Context<'_>) -> bool {
     is_of_its_kind && failure.is_some_and(|failure| failure.phase.name != "test" && !failure.phase.network)
 }
 
+/// `taglib` for `taglib/fileref.h`, and `proj` for `libproj`.
+fn stem_of(missed: &Cause) -> String {
+    let name = missed.path.as_ref().or(missed.subject.as_ref()).map(|name| name.to_lowercase()).unwrap_or_default();
+    name.trim_start_matches("lib").split(['/', '.', '-']).next().unwrap_or_default().into()
+}
+
 /// Whether `fault` names the library that was `missed`, as `git2/sys/errors.h` does that of `git2.h`.
 fn speaks_of(fault: &Cause, missed: &Cause) -> bool {
-    let name = missed.path.as_ref().or(missed.subject.as_ref()).map(|name| name.to_lowercase()).unwrap_or_default();
-    let stem = name.trim_start_matches("lib").split(['/', '.', '-']).next().unwrap_or_default();
-    let said = fault.text.to_lowercase();
+    let (stem, said) = (stem_of(missed), fault.text.to_lowercase());
     let mut words = said.split(|c: char| !c.is_ascii_alphanumeric());
     !stem.is_empty() && words.any(|word| word.trim_start_matches("lib") == stem)
 }
