@@ -8,7 +8,7 @@ use buildmend_model::{
 use buildmend_provision::{Environment, Foundation, Provisioner, files, gpu};
 use buildmend_sandbox::{Finished, Mount};
 use camino::Utf8Path;
-use jiff::{ToSpan, tz::TimeZone};
+use jiff::{Timestamp, ToSpan, tz::TimeZone};
 
 use crate::compile_cache::CompileCache;
 use crate::crowd::Company;
@@ -205,9 +205,9 @@ impl<'p> Builder<'p> {
         self.can_pin(origin).then(|| Fix::pin(origin, Fix::AS_OF, &day.to_string()))
     }
 
-    /// Whether it came from a registry, and so has compiled for somebody.
-    pub fn is_published(&self) -> bool {
-        self.source.system.is_some()
+    /// When its registry took it in.
+    pub fn released(&self) -> Option<Timestamp> {
+        self.source.released
     }
 
     /// The text of the script by which a wheel or a crate finds its libraries.

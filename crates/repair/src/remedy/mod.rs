@@ -1,5 +1,6 @@
 //! Chooses fixes. Each fault gets a remedy: one candidate in force, and others to try if the fault comes back.
 
+mod advice;
 mod catalog;
 mod debian;
 mod guesses;
@@ -186,7 +187,7 @@ impl<'a> Mender<'a> {
         }
         // Fewer jobs were not enough, and more would be worse.
         self.remedies[index].in_force = useless.into_iter().filter(|fix| fix.as_jobs().is_some()).collect();
-        self.note(sources::advice(context));
+        self.note(advice::of(context));
         Ok(false)
     }
 

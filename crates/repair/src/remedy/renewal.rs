@@ -5,13 +5,13 @@ use buildmend_provision::{layout, library_variables};
 
 use super::sources::{Context, Source};
 use super::variables::{Places, with_those_asked_for};
-use super::{Candidate, Mender, Remedy, merged};
+use super::{Candidate, Mender, Remedy, advice, merged};
 
 impl Mender<'_> {
     /// A last resort, for a fault that an old library would explain: the one that it speaks of, or else the latest.
     /// The remedies in `unmended` have not even got the build past their own fault.
     pub(super) fn renew_a_library(&mut self, context: &Context<'_>, unmended: &[usize]) -> Result<bool> {
-        if !may_come_of_age(context) {
+        if !may_come_of_age(context) || advice::is_at_odds_with_cpython(context.cause) {
             return Ok(false);
         }
         let is_suspect = |index: &usize| {
@@ -86,7 +86,7 @@ fn may_come_of_age(context: &Context<'_>) -> bool {
         Category::MissingHeader | Category::LinkError | Category::VersionMismatch | Category::Other => true,
         // A release has compiled for somebody. Other code is likelier to be at fault itself.
         Category::CompileError => {
-            context.builder.is_published() && cause.file.as_ref().is_some_and(|file| !file.ends_with(".rs"))
+            context.builder.released().is_some() && cause.file.as_ref().is_some_and(|file| !file.ends_with(".rs"))
         }
         _ => false,
     };

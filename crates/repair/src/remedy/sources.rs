@@ -3,12 +3,12 @@
 use buildmend_build::{Attempt, Builder};
 use buildmend_explain::PackageManager;
 use buildmend_model::{
-    BuildSystem, Category, Cause, Ecosystem, Fix, FixKind, Journal, Origin, Result, Setup, Tool, Toolchain, names,
+    BuildSystem, Category, Cause, Fix, FixKind, Journal, Origin, Result, Setup, Tool, Toolchain, names,
 };
 use buildmend_provision::{Wanted, layout, library_variables};
 
 use super::variables::{self, Places};
-use super::{Candidate, catalog, debian, guesses, is_of_a_dependency, versions};
+use super::{Candidate, advice, catalog, debian, guesses, is_of_a_dependency, versions};
 
 /// One cause, and the build in which it was met.
 pub(super) struct Context<'a> {
@@ -82,6 +82,7 @@ impl Context<'_> {
         let is_elsewhere =
             |path: &String| path.contains('/') && !["/usr/", "/bin/", "/sbin/"].iter().any(|own| path.starts_with(own));
         if phase.network
+            || advice::is_at_odds_with_cpython(self.cause)
             || (guesses::is_guess(self.cause) && phase.name == "test")
             || (self.cause.category == Category::MissingTool && self.cause.path.as_ref().is_some_and(is_elsewhere))
         {
@@ -190,26 +191,4 @@ fn from_conda_forge(context: &Context<'_>, wanted: &Wanted) -> Vec<Candidate> {
         variables::with_those_asked_for(fixes, cause, &Places::under(layout::PREFIX))
     };
     choices.iter().flat_map(candidate).collect()
-}
-
-/// What the user might do about a cause that repair cannot mend.
-pub(super) fn advice(context: &Context<'_>) -> Option<String> {
-    let cause = context.cause;
-    let lacks_torch = cause.ecosystem == Some(Ecosystem::Python)
-        && cause.subject.as_deref().is_some_and(|name| name.split('.').next() == Some("torch"));
-    if lacks_torch && context.builder.request.python.is_none() {
-        let active = ["VIRTUAL_ENV", "CONDA_PREFIX"]
-            .iter()
-            .find_map(|name| std::env::var(name).ok().filter(|path| !path.is_empty()));
-        let next = match active {
-            Some(path) => format!("to use your active environment, add --python {}", crate::shell::quoted(&path)),
-            None => "no environment is active, so name yours with --python PATH".into(),
-        };
-        return Some(format!(
-            "this project imports torch without declaring it, and works only with the torch that it is built against: {next}"
-        ));
-    }
-    let is_pinned = context.builder.foundation.given().iter().any(|fix| fix.name == "cuda-version");
-    (cause.category == Category::VersionMismatch && cause.subject.as_deref() == Some("cuda") && is_pinned)
-        .then(|| "CUDA is held by your --toolchain or your torch, and repair does not change that".into())
 }
