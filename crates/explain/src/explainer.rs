@@ -1,7 +1,6 @@
 //! The entry point.
 
 use std::io::{self, Read};
-use std::sync::OnceLock;
 
 use crate::advice::Adviser;
 use crate::baseline::Baseline;
@@ -94,9 +93,8 @@ impl Explainer {
         Ok(explanation)
     }
 
-    pub(crate) fn rules(&self) -> &RuleSet {
-        static BUILT_IN: OnceLock<RuleSet> = OnceLock::new();
-        self.custom_rules.as_ref().unwrap_or_else(|| BUILT_IN.get_or_init(RuleSet::built_in))
+    fn rules(&self) -> &RuleSet {
+        self.custom_rules.as_ref().unwrap_or_else(|| RuleSet::shared())
     }
 }
 

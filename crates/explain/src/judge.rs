@@ -6,7 +6,7 @@ use crate::baseline::Baseline;
 use crate::describe::{self, excerpt};
 use crate::log::{Doubt, Log};
 use crate::rank::{self, Ranked, Weights};
-use crate::rules::{Role, Strength};
+use crate::rules::Role;
 use crate::{Category, Cause, Confidence, Dismissed, Explanation, Outcome};
 
 const MOST_CAUSES: usize = 30;
@@ -14,6 +14,7 @@ const MOST_DISMISSED_FOR_A_REASON: usize = 5;
 /// Only so many lines are described and compared, however many a log holds.
 const MOST_CANDIDATES: usize = 300;
 const MOST_RIVALS: usize = 2;
+/// A line with less of the model's belief than this is no rival.
 const RIVAL_SHARE: f32 = 0.002;
 
 pub(crate) fn judge(log: &Log, known: Option<Outcome>, weights: &Weights, baseline: &Baseline) -> Explanation {
@@ -40,11 +41,7 @@ fn choose(log: &Log, ranked: &[Ranked]) -> Vec<(usize, Cause)> {
                 (cause.confidence, cause.repeats, *index) = (same.confidence, same.repeats, candidate.index);
                 std::mem::swap(same, &mut cause);
             }
-            same.repeats += 1;
-            same.path = same.path.take().or(cause.path);
-            same.required = same.required.take().or(cause.required);
-            let more: Vec<String> = cause.variables.into_iter().filter(|name| !same.variables.contains(name)).collect();
-            same.variables.extend(more);
+            fold_into(same, cause);
         } else if chosen.len() < MOST_CAUSES
             && chosen.iter().all(|(_, other)| (other.line, &other.text) != (cause.line, &cause.text))
         {
@@ -63,6 +60,14 @@ fn choose(log: &Log, ranked: &[Ranked]) -> Vec<(usize, Cause)> {
     chosen
 }
 
+fn fold_into(same: &mut Cause, repeat: Cause) {
+    same.repeats += 1;
+    same.path = same.path.take().or(repeat.path);
+    same.required = same.required.take().or(repeat.required);
+    let more: Vec<String> = repeat.variables.into_iter().filter(|name| !same.variables.contains(name)).collect();
+    same.variables.extend(more);
+}
+
 /// The best line; its nearest rivals, if it has any; then every other fault.
 fn shortlist<'a>(log: &Log, ranked: &'a [Ranked]) -> Vec<&'a Ranked> {
     let rule = |candidate: &Ranked| log.cause(candidate.index).map(|hit| &hit.rule.spec.id);
@@ -71,7 +76,7 @@ fn shortlist<'a>(log: &Log, ranked: &'a [Ranked]) -> Vec<&'a Ranked> {
         for rival in ranked.iter().take_while(|rival| rival.share >= RIVAL_SHARE).filter(|rival| !rival.in_baseline) {
             let is_akin = |listed: &&Ranked| {
                 rank::is_same_passage(listed.index, rival.index)
-                    || (is_a_fault_of_its_own(log, rival.index) && rule(listed) == rule(rival))
+                    || (log.sure_fault(rival.index).is_some() && rule(listed) == rule(rival))
             };
             if list.len() <= MOST_RIVALS && !list.iter().any(is_akin) {
                 list.push(rival);
@@ -79,13 +84,9 @@ fn shortlist<'a>(log: &Log, ranked: &'a [Ranked]) -> Vec<&'a Ranked> {
         }
     }
     let leaders: Vec<usize> = list.iter().map(|listed| listed.index).collect();
-    let faults = ranked.iter().filter(|other| !other.in_baseline && is_a_fault_of_its_own(log, other.index));
+    let faults = ranked.iter().filter(|other| !other.in_baseline && log.sure_fault(other.index).is_some());
     list.extend(faults.filter(|fault| !leaders.contains(&fault.index)).take(MOST_CANDIDATES));
     list
-}
-
-fn is_a_fault_of_its_own(log: &Log, index: usize) -> bool {
-    log.cause(index).is_some_and(|hit| hit.rule.spec.strength > Strength::Weak) && log.doubt(index).is_none()
 }
 
 fn is_same_fault(a: &Cause, b: &Cause) -> bool {
@@ -100,12 +101,11 @@ fn dismiss(log: &Log, outcome: Outcome, chosen: &[(usize, Cause)], baseline: &Ba
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
     let mut dismissed = Vec::new();
     for hit in &log.marks.findings {
-        let is_alarming = hit.role() == Role::Cause && hit.rule.spec.strength > Strength::Weak;
         let reason = match log.noise(hit.index) {
             Some(reason) if hit.role() != Role::Echo => Some(reason),
-            None if is_alarming && baseline.printed(&log.lines[hit.index].text) => Some("a good run printed it too"),
-            None if is_alarming && outcome == Outcome::Failed => log.doubt(hit.index).map(Doubt::reason),
-            None if is_alarming => Some(Doubt::WentOn.reason()),
+            None if hit.is_fault() && baseline.printed(&log.lines[hit.index].text) => Some("a good run printed it too"),
+            None if hit.is_fault() && outcome == Outcome::Failed => log.doubt(hit.index).map(Doubt::reason),
+            None if hit.is_fault() => Some(Doubt::WentOn.reason()),
             _ => None,
         };
         let Some(reason) = reason.filter(|_| chosen.iter().all(|(index, _)| *index != hit.index)) else { continue };

@@ -2,16 +2,12 @@
 
 use std::cell::OnceCell;
 
+use crate::Category;
 use crate::owners::Owners;
 use crate::read::Line;
-use crate::rules::{Hit, Marks, Role, Strength};
+use crate::rules::{Hit, Marks, Role};
 use crate::steps::Steps;
-use crate::wording::{self, Alarm, Form};
-use crate::{Category, Outcome};
-
-/// A weak cause this near the end of a log with no verdict is taken as its failure.
-const LAST_WORDS: usize = 6;
-const TRAVIS_STEP_RULE: &str = "travis-step-start";
+use crate::wording::{Alarm, Form};
 
 pub(crate) struct Log<'a> {
     pub(crate) lines: &'a [Line],
@@ -69,6 +65,10 @@ impl<'a> Log<'a> {
         self.finding(index).filter(|hit| hit.role() == Role::Cause)
     }
 
+    pub(crate) fn is_boundary(&self, index: usize) -> bool {
+        self.marks.boundaries.binary_search_by_key(&index, |hit| hit.index).is_ok()
+    }
+
     pub(crate) fn form(&self, index: usize) -> Form {
         *self.forms[index].get_or_init(|| Form::of(&self.lines[index].text))
     }
@@ -80,6 +80,11 @@ impl<'a> Log<'a> {
     /// The causes that no noise rule excuses.
     pub(crate) fn causes(&self) -> impl DoubleEndedIterator<Item = &Hit<'a>> {
         self.marks.findings.iter().filter(|hit| hit.role() == Role::Cause && self.noise[hit.index].is_none())
+    }
+
+    /// The line's fault, if it states one that nothing casts doubt on.
+    pub(crate) fn sure_fault(&self, index: usize) -> Option<&Hit<'a>> {
+        self.finding(index).filter(|hit| hit.is_fault() && self.doubt(index).is_none())
     }
 
     /// Why a line is unlikely to have ended the build, going by what surrounds it.
@@ -124,63 +129,10 @@ impl<'a> Log<'a> {
         let mut below = (index + 1..self.lines.len()).take(REACH).take_while(belongs);
         below.find(|&at| self.form(at).can_be_message() && Alarm::of(&self.lines[at].text) >= Alarm::Word)
     }
-
-    pub(crate) fn outcome(&self) -> Outcome {
-        if let Some(verdict) = self.steps.verdict {
-            return verdict;
-        }
-        let end = self.steps.cleanup.unwrap_or(self.lines.len());
-        let last_success = self.successes.last().copied();
-        let stands = |index: usize| index < end && last_success.is_none_or(|at| at < index);
-        let is_last_words =
-            |index: usize| self.lines[index..].iter().filter(|line| !line.text.is_empty()).nth(LAST_WORDS).is_none();
-        let proves_failure = |hit: &Hit| match (hit.rule.spec.strength, hit.rule.spec.category) {
-            (Strength::Weak, category) => {
-                category == Some(Category::Other) && stands(hit.index) && is_last_words(hit.index)
-            }
-            (_, Some(Category::TestFailure)) => true,
-            (_, Some(category)) if category.is_exhaustion() => last_success.is_none_or(|at| at < hit.index),
-            _ => stands(hit.index),
-        };
-        let last_lines = (0..end).rev().filter(|&index| !self.lines[index].text.is_empty()).take(2);
-        let mut last_lines = last_lines.filter(|&index| stands(index) && self.noise[index].is_none());
-        if last_lines.any(|index| wording::tells_of_failure(&self.lines[index].text))
-            || self.stops_on_an_alarm()
-            || self.echoes.iter().any(|&index| stands(index))
-            || self.causes().any(proves_failure)
-        {
-            Outcome::Failed
-        } else if self.steps.finished || self.ends_in_success() {
-            Outcome::Passed
-        } else {
-            Outcome::Incomplete
-        }
-    }
-
-    /// When a script under `set -e` fails, Travis ends the log there, and gives no verdict.
-    fn stops_on_an_alarm(&self) -> bool {
-        const REACH: usize = 40;
-        let is_travis = self.marks.boundaries.iter().any(|hit| hit.rule.spec.id == TRAVIS_STEP_RULE);
-        let last_words = (0..self.lines.len()).rev().take(REACH).take_while(|&at| self.form(at) != Form::Progress);
-        let mut messages = last_words.filter(|&at| self.form(at) != Form::Warning && self.noise[at].is_none());
-        is_travis && messages.any(|at| Alarm::of(&self.lines[at].text) >= Alarm::Counted)
-    }
-
-    /// Configuring is only a start, and a build that goes on after a success may yet fail.
-    fn ends_in_success(&self) -> bool {
-        const AFTERWORD: usize = 15;
-        let last = self.marks.boundaries.iter().rfind(|hit| hit.role() != Role::Command);
-        last.is_some_and(|hit| {
-            let afterword = self.lines[hit.index + 1..].iter().filter(|line| !line.text.is_empty()).count();
-            matches!(hit.role(), Role::Success | Role::StepPassed)
-                && hit.rule.spec.strength > Strength::Weak
-                && afterword <= AFTERWORD
-        })
-    }
 }
 
 /// The first of the sorted `indexes` after `index`.
-pub(crate) fn next(indexes: &[usize], index: usize) -> Option<usize> {
+fn next(indexes: &[usize], index: usize) -> Option<usize> {
     indexes.get(indexes.partition_point(|&at| at <= index)).copied()
 }
 

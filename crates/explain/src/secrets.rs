@@ -1,8 +1,10 @@
 //! Hides tokens and passwords.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::Regex;
+
+use crate::regexes;
 
 const MASK: &[u8] = b"***";
 
@@ -48,19 +50,12 @@ const SHAPES: [(&str, &[&str]); 5] = [
 
 /// Replaces tokens, passwords and keys in `text` with `***`. It knows their common forms, not every one.
 pub fn mask_secrets(text: &str) -> String {
-    static COMPILED: [LazyLock<Option<Regex>>; 5] = [
-        LazyLock::new(|| compile(0)),
-        LazyLock::new(|| compile(1)),
-        LazyLock::new(|| compile(2)),
-        LazyLock::new(|| compile(3)),
-        LazyLock::new(|| compile(4)),
-    ];
+    static COMPILED: [OnceLock<Regex>; SHAPES.len()] = [const { OnceLock::new() }; _];
     let lower_case = text.to_ascii_lowercase();
     let mut bytes = text.as_bytes().to_vec();
-    for ((_, words), regex) in SHAPES.iter().zip(&COMPILED) {
-        if words.iter().any(|word| lower_case.contains(word))
-            && let Some(regex) = &**regex
-        {
+    for ((source, words), regex) in SHAPES.iter().zip(&COMPILED) {
+        if words.iter().any(|word| lower_case.contains(word)) {
+            let regex = regex.get_or_init(|| regexes::ascii(source));
             let secrets = regex.captures_iter(&bytes).filter_map(|found| found.iter().skip(1).flatten().next());
             let (mut masked, mut done) = (Vec::new(), 0);
             for secret in secrets {
@@ -72,10 +67,6 @@ pub fn mask_secrets(text: &str) -> String {
         }
     }
     String::from_utf8_lossy(&bytes).into_owned()
-}
-
-fn compile(shape: usize) -> Option<Regex> {
-    RegexBuilder::new(SHAPES[shape].0).unicode(false).build().ok()
 }
 
 #[cfg(test)]

@@ -6,21 +6,19 @@ use crate::baseline::Baseline;
 use crate::log::Log;
 use crate::rank::{Scene, Weights};
 use crate::read::Line;
-use crate::rules::{Hit, Role, Strength};
-use crate::{Explainer, Explanation, judge, read};
+use crate::rules::{Hit, RuleSet};
+use crate::{Explanation, judge, read};
 
 /// A log, read once.
 #[derive(Debug)]
 pub struct Sample {
-    explainer: Explainer,
     lines: Vec<Line>,
 }
 
 impl Sample {
     /// Reads a log.
     pub fn read(log: impl Read) -> io::Result<Self> {
-        let explainer = Explainer::new();
-        Ok(Self { lines: read::read(log, explainer.rules())?, explainer })
+        Ok(Self { lines: read::read(log, RuleSet::shared())? })
     }
 
     /// Each line that the ranker would weigh: its number, and the names of its features.
@@ -43,10 +41,8 @@ impl Sample {
     /// The log as it would be seen if no rule knew the kinds of fault on the `hidden` lines. Other rules still
     /// match, and mislead.
     fn log(&self, hidden: &[u64]) -> Log<'_> {
-        let mut marks = self.explainer.rules().mark(&self.lines);
-        let kind = |hit: &Hit| {
-            hit.rule.spec.category.filter(|_| hit.role() == Role::Cause && hit.rule.spec.strength > Strength::Weak)
-        };
+        let mut marks = RuleSet::shared().mark(&self.lines);
+        let kind = |hit: &Hit| hit.rule.spec.category.filter(|_| hit.is_fault());
         let on_hidden = marks.findings.iter().filter(|hit| hidden.contains(&self.lines[hit.index].number));
         let unknown: Vec<_> = on_hidden.filter_map(kind).collect();
         marks.findings.retain(|hit| kind(hit).is_none_or(|kind| !unknown.contains(&kind)));

@@ -28,8 +28,8 @@ struct Case {
     lines: Vec<u64>,
     #[serde(skip)]
     project: String,
-    #[serde(skip)]
     /// The lines to weigh, as the rules see them, and again as if no rule knew its failure.
+    #[serde(skip)]
     views: Vec<Vec<(u64, Vec<String>)>>,
 }
 

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::scene::{Scene, opening, within};
+use super::scene::{Scene, within};
 use crate::Category;
 use crate::log::Doubt;
 use crate::read::Tag;
 use crate::rules::{Role, Strength};
-use crate::wording::{self, Alarm, Form};
+use crate::wording::Form;
 
-type Emit<'e> = dyn FnMut(&str, &str) + 'e;
+pub(super) type Emit<'e> = dyn FnMut(&str, &str) + 'e;
 
 /// A fault this near the start of a test's report is a part of that report.
 const TEST_REPORT: usize = 12;
@@ -28,7 +28,7 @@ impl Scene<'_> {
         }
     }
 
-    fn kind(&self, index: usize) -> &'static str {
+    pub(super) fn kind(&self, index: usize) -> &'static str {
         let Some(hit) = self.log.finding(index) else { return "plain" };
         match (hit.role(), hit.rule.spec.strength, hit.rule.spec.category) {
             (Role::Echo, ..) => "echo",
@@ -60,21 +60,21 @@ impl Scene<'_> {
             emit("tag", "build-script");
         }
         let echo = within(&log.echoes, &(index + 1..scope.end)).first().copied().unwrap_or(scope.end);
-        let is_guess = matches!(kind, "plain" | "weak" | "echo");
-        let class = if is_guess { 0 } else { 1 + usize::from(kind == "test") };
+        let [to_echo, to_end, then_progress] = match kind {
+            "plain" | "weak" | "echo" => ["guess-to-echo", "guess-to-end", "guess-then-progress"],
+            "test" => ["test-to-echo", "test-to-end", "test-then-progress"],
+            _ => ["fault-to-echo", "fault-to-end", "fault-then-progress"],
+        };
         // A compiler's notes, or a stack trace, can run long without the build going on.
         let between = || (index + 1..echo).take(400).filter(|&at| log.cause(at).is_none()).map(|at| log.form(at));
         let unrelated = between().filter(|form| matches!(form, Form::Progress | Form::Prose | Form::Marker)).count();
-        ladder(["guess-to-echo", "fault-to-echo", "test-to-echo"][class], unrelated, emit);
-        ladder(["guess-to-end", "fault-to-end", "test-to-end"][class], scope.end - index, emit);
+        ladder(to_echo, unrelated, emit);
+        ladder(to_end, scope.end - index, emit);
         let progress = between().take(40).filter(|&form| form == Form::Progress).count();
-        ladder(["guess-then-progress", "fault-then-progress", "test-then-progress"][class], progress, emit);
-        if log
-            .marks
-            .boundaries
-            .get(log.marks.boundaries.partition_point(|hit| hit.index <= index))
-            .is_some_and(|next| next.role() == Role::Command && next.index < scope.end)
-        {
+        ladder(then_progress, progress, emit);
+        let boundaries = &log.marks.boundaries;
+        let next = boundaries.get(boundaries.partition_point(|hit| hit.index <= index));
+        if next.is_some_and(|next| next.role() == Role::Command && next.index < scope.end) {
             emit("command-follows", kind);
         }
         if let Some(echo) = within(&log.echoes, &(scope.start..index)).last() {
@@ -121,25 +121,8 @@ impl Scene<'_> {
             if let Some(category) = hit.rule.spec.category.filter(|category| category.is_exhaustion()) {
                 emit("exhaustion", if category == Category::Timeout { "time" } else { "space" });
             }
-            // A runner names a failed test in its progress, in its report and in its summary. The report says most.
             if kind == "test" {
-                let has_trace =
-                    (index + 1..scope.end).take(TEST_REPORT).any(|at| self.log.form(at) == Form::StackFrame);
-                let name = |at: usize| self.log.cause(at).and_then(|hit| hit.fields.subject.as_deref());
-                let is_copy =
-                    |&at: &usize| at.abs_diff(index) > 2 * TEST_REPORT && name(at).is_some() && name(at) == name(index);
-                let tests = within(&self.failed_tests, scope);
-                let is_retold = tests.iter().rev().take(50).filter(|&&at| at > index).any(is_copy);
-                for (holds, name) in [
-                    (self.log.test_message(index).is_some(), "with-message"),
-                    (has_trace, "with-trace"),
-                    (is_retold, "retold-later"),
-                    (!is_retold && tests.first().is_some_and(is_copy), "retells-the-first"),
-                ] {
-                    if holds {
-                        emit("test", name);
-                    }
-                }
+                self.test_report(index, scope, emit);
             }
             if hit.rule.spec.category == Some(Category::Network) {
                 emit("category", "network");
@@ -147,68 +130,29 @@ impl Scene<'_> {
         }
     }
 
-    fn wording(&self, index: usize, scope: &Range<usize>, emit: &mut Emit) {
-        let lines = self.log.lines;
-        let line = &lines[index];
-        if within(&self.candidates, scope).last() == Some(&index) {
-            emit("place", "last-message");
-        }
-        emit("form", self.log.form(index).name());
-        emit("alarm", Alarm::of(&line.text).name());
-        // Of several failed tests, people look at the first.
-        if within(&self.verdicts, scope).first() == Some(&index) {
-            emit("place", "first-verdict");
-        }
-        ladder("same-opening", self.openings.get(opening(&line.text)).copied().unwrap_or(0), emit);
-        let alarms = |range: Range<usize>| within(&self.alarms, &range).len();
-        ladder("alarms-before", alarms(scope.start..index), emit);
-        ladder("alarms-after", alarms(index + 1..scope.end), emit);
-        ladder("alarms-near", alarms(index.saturating_sub(8)..index) + alarms(index + 1..index + 9), emit);
-        ladder("length", line.text.len() / 8, emit);
-        wording::traits(&line.text).for_each(|name| emit("trait", name));
-        // A compiler sets out a warning just as it does an error.
-        let reach = if self.log.form(index) == Form::Warning { 0 } else { 6 };
-        let below = || (index + 1..scope.end).take(reach);
+    /// A runner names a failed test in its progress, in its report and in its summary. The report says most.
+    fn test_report(&self, index: usize, scope: &Range<usize>, emit: &mut Emit) {
+        let has_trace = (index + 1..scope.end).take(TEST_REPORT).any(|at| self.log.form(at) == Form::StackFrame);
+        let name = |at: usize| self.log.cause(at).and_then(|hit| hit.fields.subject.as_deref());
+        let is_copy =
+            |&at: &usize| at.abs_diff(index) > 2 * TEST_REPORT && name(at).is_some() && name(at) == name(index);
+        let tests = within(&self.failed_tests, scope);
+        let is_retold = tests.iter().rev().take(50).filter(|&&at| at > index).any(is_copy);
         for (holds, name) in [
-            (below().any(|at| wording::compares(&lines[at].text)), "comparison"),
-            (below().any(|at| self.log.form(at) == Form::StackFrame), "stack-frame"),
-            (below().any(|at| lines[at].text.trim_end_matches('~').ends_with('^')), "caret"),
-            (below().any(|at| self.log.form(at) == Form::Located), "located"),
-            (
-                (scope.start..index).rev().take(6).any(|at| Alarm::of(&lines[at].text) == Alarm::Verdict),
-                "after-verdict",
-            ),
+            (self.log.test_message(index).is_some(), "with-message"),
+            (has_trace, "with-trace"),
+            (is_retold, "retold-later"),
+            (!is_retold && tests.first().is_some_and(is_copy), "retells-the-first"),
         ] {
             if holds {
-                emit("passage", name);
-            }
-        }
-        for word in wording::words(&line.text) {
-            emit("word", &word);
-        }
-        let near = |offsets: &mut dyn Iterator<Item = usize>| offsets.take(4).find(|&at| !lines[at].text.is_empty());
-        for (side, at) in [("before", near(&mut (0..index).rev())), ("after", near(&mut (index + 1..lines.len())))] {
-            let Some(at) = at else { continue };
-            let is_command = self.log.marks.boundaries.binary_search_by_key(&at, |hit| hit.index).is_ok();
-            emit(side, if is_command { "boundary" } else { self.log.form(at).name() });
-            emit(side, self.kind(at));
-            emit(side, Alarm::of(&lines[at].text).name());
-            for (holds, name) in [
-                (at.abs_diff(index) > 1, "blank"),
-                (lines[at].indent > line.indent, "deeper"),
-                (lines[at].indent < line.indent, "shallower"),
-                (opening(&lines[at].text) == opening(&line.text), "same-opening"),
-            ] {
-                if holds {
-                    emit(side, name);
-                }
+                emit("test", name);
             }
         }
     }
 }
 
 /// One feature for each rung that `amount` reaches, so that near amounts share most of their weight.
-fn ladder(group: &str, amount: usize, emit: &mut Emit) {
+pub(super) fn ladder(group: &str, amount: usize, emit: &mut Emit) {
     for (rung, name) in [(1, "1+"), (3, "3+"), (8, "8+"), (20, "20+"), (60, "60+"), (200, "200+"), (1000, "1000+")] {
         if amount >= rung {
             emit(group, name);

@@ -1,6 +1,7 @@
 //! Orders the lines that may state the failure, by a linear model over what the rules and the log's shape say of them.
 
 mod features;
+mod guesses;
 mod scene;
 
 use std::collections::HashMap;
@@ -9,7 +10,7 @@ use std::sync::LazyLock;
 pub(crate) use self::scene::Scene;
 use crate::baseline::Baseline;
 use crate::log::Log;
-use crate::rules::{Hit, Spec, Strength};
+use crate::rules::{Hit, Spec};
 use crate::{Category, Confidence, signature};
 
 /// What a line loses if a good run printed it too.
@@ -58,15 +59,19 @@ pub(crate) fn rank(log: &Log, weights: &Weights, baseline: &Baseline) -> Vec<Ran
         let in_baseline = baseline.printed(&log.lines[index].text);
         let mut score = if in_baseline { -BASELINE_PENALTY } else { 0.0 };
         scene.features(index, &mut |group, value| score += weights.of(group, value));
-        Ranked { index, share: score, confidence: Confidence::Low, in_baseline }
+        (score, index, in_baseline)
     };
-    let mut ranked: Vec<Ranked> = scene.candidates.iter().map(score).collect();
-    ranked.sort_by(|a, b| b.share.total_cmp(&a.share));
-    let best = ranked.first().map_or(0.0, |best| best.share);
-    let total: f32 = ranked.iter().map(|candidate| (candidate.share - best).exp()).sum();
-    for candidate in &mut ranked {
-        candidate.share = (candidate.share - best).exp() / total;
-    }
+    let mut scored: Vec<_> = scene.candidates.iter().map(score).collect();
+    scored.sort_by(|(a, ..), (b, ..)| b.total_cmp(a));
+    let best = scored.first().map_or(0.0, |&(score, ..)| score);
+    let total: f32 = scored.iter().map(|(score, ..)| (score - best).exp()).sum();
+    let with_share = |(score, index, in_baseline): (f32, _, _)| Ranked {
+        index,
+        share: (score - best).exp() / total,
+        confidence: Confidence::Low,
+        in_baseline,
+    };
+    let mut ranked: Vec<Ranked> = scored.into_iter().map(with_share).collect();
     for place in 0..ranked.len() {
         ranked[place].confidence = confidence(log, &ranked, place);
     }
@@ -75,10 +80,7 @@ pub(crate) fn rank(log: &Log, weights: &Weights, baseline: &Baseline) -> Vec<Ran
 
 fn confidence(log: &Log, ranked: &[Ranked], place: usize) -> Confidence {
     let candidate = ranked[place];
-    let vouched = |index: usize| {
-        let spec = &log.cause(index)?.rule.spec;
-        (spec.strength > Strength::Weak && log.doubt(index).is_none()).then_some(spec)
-    };
+    let vouched = |index: usize| log.sure_fault(index).map(|hit| &hit.rule.spec);
     let spec = vouched(candidate.index).filter(|_| !candidate.in_baseline);
     if place > 0 {
         return if spec.is_some() { Confidence::Medium } else { Confidence::Low };

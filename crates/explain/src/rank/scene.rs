@@ -51,7 +51,7 @@ impl<'a> Scene<'a> {
             scopes.push(start.unwrap_or(0)..end);
         }
         let candidates = candidates(log, &scopes);
-        let is_fault = |hit: &&Hit| hit.rule.spec.strength > Strength::Weak && log.doubt(hit.index).is_none();
+        let is_fault = |hit: &&Hit| log.sure_fault(hit.index).is_some();
         let faults_where = |wanted: &dyn Fn(&Hit) -> bool| -> Vec<usize> {
             log.causes().filter(is_fault).filter(|hit| wanted(hit)).map(|hit| hit.index).collect()
         };
@@ -89,9 +89,8 @@ impl<'a> Scene<'a> {
 }
 
 fn candidates(log: &Log, scopes: &[Range<usize>]) -> Vec<usize> {
-    let is_boundary = |index: usize| log.marks.boundaries.binary_search_by_key(&index, |hit| hit.index).is_ok();
     let is_message =
-        |index: &usize| log.noise(*index).is_none() && !is_boundary(*index) && log.form(*index).can_be_message();
+        |index: &usize| log.noise(*index).is_none() && !log.is_boundary(*index) && log.form(*index).can_be_message();
     let mut chosen = BTreeSet::new();
     for strength in [Strength::Weak, Strength::Normal, Strength::Strong] {
         let hits = log.causes().filter(|hit| hit.rule.spec.strength == strength);

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::Regex;
 
 use super::numbering;
 use super::wrappers::strip_shape;
+use crate::regexes;
 
 /// A shorter line is taken as it is.
 const LONG_LINE: usize = 160;
@@ -21,14 +22,17 @@ const MESSAGE_START: &str = concat!(
 );
 
 /// Remembers the line numbers that a web page glued to the text, which run on from line to line.
-#[derive(Default)]
 pub(super) struct Unflattener {
     next_number: Option<u64>,
     /// Whether the log has so few line ends that a long line must be many.
-    pub(super) is_flat: bool,
+    is_flat: bool,
 }
 
 impl Unflattener {
+    pub(super) fn new(is_flat: bool) -> Self {
+        Self { next_number: None, is_flat }
+    }
+
     pub(super) fn split<'a>(&mut self, line: &'a str, mut emit: impl FnMut(&'a str)) {
         let by_text = || at_escaped_line_ends(line).or_else(|| at_messages(line));
         let pieces =
@@ -79,12 +83,13 @@ fn at_escaped_line_ends(line: &str) -> Option<Vec<&str>> {
 
 /// With no prefix to go by, cuts before the words that tools start their lines with.
 fn at_messages(line: &str) -> Option<Vec<&str>> {
-    static START: LazyLock<Option<Regex>> =
-        LazyLock::new(|| RegexBuilder::new(MESSAGE_START).unicode(false).build().ok());
-    let start = START.as_ref().filter(|_| line.len() >= LONG_LINE / 2)?;
+    static START: LazyLock<Regex> = LazyLock::new(|| regexes::ascii(MESSAGE_START));
+    if line.len() < LONG_LINE / 2 {
+        return None;
+    }
     let mut cuts = Vec::new();
     let mut from = 0;
-    while let Some(found) = start.find_at(line.as_bytes(), from) {
+    while let Some(found) = START.find_at(line.as_bytes(), from) {
         let (before, after) = (&line[cuts.last().copied().unwrap_or(0)..found.start()], &line[found.start() + 1..]);
         let after = &after[..after.floor_char_boundary(2 * LONG_LINE)];
         // "main.c:3:1: error: …" is one message, but "Caused by: error: …" and "panicked at a.rs:1:2: …" are two.

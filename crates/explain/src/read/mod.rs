@@ -105,26 +105,31 @@ pub(crate) fn lines_of(text: &str) -> Vec<Line> {
 
 fn lines_in(excerpts: impl Iterator<Item = Excerpt>, is_flat: bool) -> Vec<Line> {
     let mut lines = Vec::new();
-    let mut unflattener = Unflattener::default();
-    unflattener.is_flat = is_flat;
+    let mut unflattener = Unflattener::new(is_flat);
     for excerpt in excerpts {
         let bytes = excerpt.bytes.strip_suffix(b"\n").unwrap_or(&excerpt.bytes);
         for (physical, number) in bytes.split(|&byte| byte == b'\n').zip(excerpt.line..) {
             split_lines(physical, &mut unflattener, |Unwrapped { text, indent, tag }| {
-                let mut text = text.to_owned();
-                if !text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
-                    text.retain(|c| {
-                        c == '\t' || !(c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
-                    });
-                }
                 if lines.len() == MOST_LINES {
                     lines.drain(MOST_LINES / 4..MOST_LINES / 2);
                 }
-                lines.push(Line { number, text, indent, tag });
+                lines.push(Line { number, text: printable(text), indent, tag });
             });
         }
     }
     lines
+}
+
+/// `text` without control codes, or the marks that turn its direction round.
+fn printable(text: &str) -> String {
+    let mut text = text.to_owned();
+    // Unlike `all`, `fold` does not stop early, and so tests many bytes at once.
+    if !text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
+        text.retain(|c| {
+            c == '\t' || !(c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
+        });
+    }
+    text
 }
 
 /// The messages in one line of the input: each redraw after a carriage return is one.

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use super::flattened::Unflattener;
 use super::{Excerpt, split_lines};
 use crate::rules::RuleSet;
 
@@ -42,7 +43,7 @@ impl Skimmer {
             let start = memchr::memrchr(b'\n', &bytes[floor..at]).map_or(floor, |end| floor + end + 1);
             let end = memchr::memchr(b'\n', &bytes[at..ceiling]).map_or(ceiling, |end| at + end);
             let mut matched = false;
-            split_lines(&bytes[start..end], &mut Default::default(), |line| {
+            split_lines(&bytes[start..end], &mut Unflattener::new(false), |line| {
                 matched = matched || rules.pattern_matches(key, line.text);
             });
             if matched {

@@ -7,8 +7,6 @@ pub(crate) enum Tag {
     None,
     /// The CI system showed it as an error.
     Annotation,
-    /// npm printed it after a failure.
-    Npm,
     /// Cargo passed it on from the build script of this package.
     BuildScript(String),
 }
@@ -41,6 +39,8 @@ const PREFIXES: &[&str] = &[
     "= note: ",
     "cargo:warning=",
     "cargo::warning=",
+    "npm ERR! ",
+    "npm error ",
     "remote: ",
     "DEBUG util.py:9: ",
     "\u{feff}",
@@ -81,7 +81,6 @@ fn fixed_prefix(text: &str) -> Option<&str> {
 fn tagged(text: &str) -> Option<(&str, Tag)> {
     match text.as_bytes().first()? {
         b'#' => Some((text.strip_prefix("##[error]")?, Tag::Annotation)),
-        b'n' => Some((strip_shape(text, "npm ERR! ").or_else(|| strip_shape(text, "npm error "))?, Tag::Npm)),
         b'w' => {
             let (package, rest) = text.strip_prefix("warning: ")?.split_once(':')?;
             let (name, version) = package.split_once('@')?;

@@ -10,7 +10,7 @@ impl Rule {
         for pattern in self.every_pattern() {
             if let Some(name) = pattern.group_names()?.find(|name| Fields::default().slot(name).is_none()) {
                 return Err(format!(
-                    "the group `{name}` means nothing; use subject, found, required, message, file, detail or owner"
+                    "the group `{name}` means nothing; use subject, found, required, message, file, detail, owner, owner_version or command"
                 ));
             }
         }

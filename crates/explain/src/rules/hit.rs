@@ -73,8 +73,13 @@ impl Hit<'_> {
         self.rule.spec.role
     }
 
+    /// Whether it is a cause, and more than a generic message.
+    pub(crate) fn is_fault(&self) -> bool {
+        self.role() == Role::Cause && self.rule.spec.strength > Strength::Weak
+    }
+
     pub(crate) fn is_failed_test(&self) -> bool {
-        self.rule.spec.category == Some(Category::TestFailure) && self.rule.spec.strength > Strength::Weak
+        self.is_fault() && self.rule.spec.category == Some(Category::TestFailure)
     }
 
     pub(super) fn precedence(&self) -> (bool, u8, usize) {

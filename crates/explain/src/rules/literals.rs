@@ -3,7 +3,11 @@
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
-const SHORTHANDS: [(&str, &str); 2] = [("{q}", "(?:['\"`]|‘|’|“|”)"), ("{version}", r"[0-9]+(?:\.[0-9]+)*")];
+const SHORTHANDS: [(&str, &str); 3] = [
+    ("{q}", "(?:['\"`]|‘|’|“|”)"),
+    ("{version}", r"[0-9]+(?:\.[0-9]+)*"),
+    ("{aside}", r"(?i:warning\b|\bwarn\b|^W[: ]|retrying|falling back|\bignor(?:ed|ing)\b|^checking |^\d+ \| )"),
+];
 
 /// Lower-case strings, one of which every match holds.
 pub(super) type AnyOf = Vec<Vec<u8>>;

@@ -1,24 +1,21 @@
-//! Rules are data: this loads them, and marks the lines that they match.
+//! Rules are data: this loads them, and finds those whose patterns a text may match.
 
 mod check;
 mod hit;
 mod literals;
+mod marks;
 mod pattern;
 mod prefilter;
 mod spec;
 
-use std::collections::btree_map::{BTreeMap, Entry};
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 pub(crate) use self::hit::{Fields, Hit, Rule};
 use self::literals::{AnyOf, Needs, shortest, start_bit};
+pub(crate) use self::marks::Marks;
 use self::prefilter::Prefilter;
 use self::spec::RuleFile;
 pub(crate) use self::spec::{Role, Spec, Strength};
-use crate::read::Line;
-
-/// After so many matches, a pattern is tried only on as many lines at the end. This bounds memory.
-const MOST_HITS: usize = 2000;
 
 /// A rule as the build script left it.
 struct BuiltIn {
@@ -60,16 +57,13 @@ pub(crate) struct RuleSet {
     unfiltered: Vec<usize>,
 }
 
-/// The winning rules of a log's lines, in the order of the lines.
-#[derive(Debug)]
-pub(crate) struct Marks<'r> {
-    /// Causes, echoes and noise.
-    pub(crate) findings: Vec<Hit<'r>>,
-    /// Where commands and steps start and end.
-    pub(crate) boundaries: Vec<Hit<'r>>,
-}
-
 impl RuleSet {
+    /// The built-in rules, which all explainers without rules of their own compile once between them.
+    pub(crate) fn shared() -> &'static Self {
+        static SHARED: LazyLock<RuleSet> = LazyLock::new(RuleSet::built_in);
+        &SHARED
+    }
+
     pub(crate) fn built_in() -> Self {
         let mut set =
             Self { rules: Vec::new(), triggers: Vec::new(), prefilter: Prefilter::new(), unfiltered: Vec::new() };
@@ -118,43 +112,6 @@ impl RuleSet {
     fn rule(&self, place: usize) -> Option<&Rule> {
         let parse = || Some(Box::new(Rule::new(toml::from_str(BUILT_IN.get(place)?.toml).ok()?, false)));
         self.rules[place].get_or_init(parse).as_deref()
-    }
-
-    pub(crate) fn mark(&self, lines: &[Line]) -> Marks<'_> {
-        let mut winners: [BTreeMap<usize, Hit>; 2] = Default::default();
-        let (mut keys, mut hits) = (Vec::new(), vec![0; self.triggers.len()]);
-        for (index, line) in lines.iter().enumerate().filter(|(_, line)| !line.text.is_empty()) {
-            keys.clear();
-            self.prefilter.scan(line.text.as_bytes(), |key, _| keys.push(key));
-            keys.sort_unstable();
-            keys.dedup();
-            for &key in keys.iter().chain(&self.unfiltered) {
-                if (hits[key] >= MOST_HITS && index + MOST_HITS < lines.len()) || !self.pattern_matches(key, &line.text)
-                {
-                    continue;
-                }
-                let trigger = &self.triggers[key];
-                let Some(mut hit) = self.rule(trigger.rule).and_then(|rule| rule.apply(trigger.pattern, lines, index))
-                else {
-                    continue;
-                };
-                hits[key] += 1;
-                hit.specificity = trigger.needs.texts.iter().map(shortest).sum();
-                let winners = &mut winners[usize::from(hit.role().is_boundary())];
-                match winners.entry(hit.index) {
-                    Entry::Vacant(entry) => drop(entry.insert(hit)),
-                    Entry::Occupied(mut entry) => {
-                        let winner = entry.get_mut();
-                        if hit.precedence() > winner.precedence() {
-                            std::mem::swap(winner, &mut hit);
-                        }
-                        winner.in_test_report |= hit.in_test_report || hit.is_failed_test();
-                    }
-                }
-            }
-        }
-        let [findings, boundaries] = winners.map(|winners| winners.into_values().collect());
-        Marks { findings, boundaries }
     }
 
     /// How many patterns there are. Their keys count from zero.

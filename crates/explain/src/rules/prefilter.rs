@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use crate::regexes;
+
 const HASH_BITS: u32 = 19;
 const CHAIN_BITS: u32 = 14;
 
@@ -45,10 +47,10 @@ impl Prefilter {
     /// As `scan`, at several times the speed: shorter literals are found only near a word for failure.
     pub(super) fn skim(&self, text: &[u8], mut found: impl FnMut(usize, usize)) {
         const NEAR: usize = 32;
-        static FAILURE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("rror|RROR|FAIL|Fail|fatal|not ok").ok());
+        static FAILURE: LazyLock<Regex> = LazyLock::new(|| regexes::ascii("rror|RROR|FAIL|Fail|fatal|not ok"));
         self.long.scan(text, &mut found);
         let mut done = 0;
-        while let Some(word) = FAILURE.as_ref().and_then(|failure| failure.find_at(text, done)) {
+        while let Some(word) = FAILURE.find_at(text, done) {
             let start = word.start().saturating_sub(NEAR).max(done.saturating_sub(NEAR / 4));
             done = text.len().min(word.end() + NEAR);
             self.short.scan(&text[start..done], &mut |key, at| found(key, start + at));

@@ -1,0 +1,68 @@
+//! Finds the rule that wins on each line.
+
+use std::collections::btree_map::{BTreeMap, Entry};
+
+use super::literals::shortest;
+use super::{Hit, RuleSet};
+use crate::read::Line;
+
+/// After so many matches, a pattern is tried only on as many lines at the end. This bounds memory.
+const MOST_HITS: usize = 2000;
+
+/// The winning rules of a log's lines, in the order of the lines.
+#[derive(Debug)]
+pub(crate) struct Marks<'r> {
+    /// Causes, echoes and noise.
+    pub(crate) findings: Vec<Hit<'r>>,
+    /// Where commands and steps start and end.
+    pub(crate) boundaries: Vec<Hit<'r>>,
+}
+
+/// The best hit so far on each line, by the line's index.
+#[derive(Default)]
+struct Winners<'r>(BTreeMap<usize, Hit<'r>>);
+
+impl<'r> Winners<'r> {
+    fn offer(&mut self, mut hit: Hit<'r>) {
+        match self.0.entry(hit.index) {
+            Entry::Vacant(entry) => drop(entry.insert(hit)),
+            Entry::Occupied(mut entry) => {
+                let winner = entry.get_mut();
+                if hit.precedence() > winner.precedence() {
+                    std::mem::swap(winner, &mut hit);
+                }
+                winner.in_test_report |= hit.in_test_report || hit.is_failed_test();
+            }
+        }
+    }
+}
+
+impl RuleSet {
+    pub(crate) fn mark(&self, lines: &[Line]) -> Marks<'_> {
+        let (mut findings, mut boundaries) = (Winners::default(), Winners::default());
+        let (mut keys, mut hit_counts) = (Vec::new(), vec![0; self.triggers.len()]);
+        for (index, line) in lines.iter().enumerate().filter(|(_, line)| !line.text.is_empty()) {
+            keys.clear();
+            self.prefilter.scan(line.text.as_bytes(), |key, _| keys.push(key));
+            keys.sort_unstable();
+            keys.dedup();
+            for &key in keys.iter().chain(&self.unfiltered) {
+                let is_spent = hit_counts[key] >= MOST_HITS && index + MOST_HITS < lines.len();
+                if !is_spent && let Some(hit) = self.hit(key, lines, index) {
+                    hit_counts[key] += 1;
+                    if hit.role().is_boundary() { boundaries.offer(hit) } else { findings.offer(hit) }
+                }
+            }
+        }
+        Marks { findings: findings.0.into_values().collect(), boundaries: boundaries.0.into_values().collect() }
+    }
+
+    fn hit(&self, key: usize, lines: &[Line], index: usize) -> Option<Hit<'_>> {
+        if !self.pattern_matches(key, &lines[index].text) {
+            return None;
+        }
+        let trigger = &self.triggers[key];
+        let hit = self.rule(trigger.rule)?.apply(trigger.pattern, lines, index)?;
+        Some(Hit { specificity: trigger.needs.texts.iter().map(shortest).sum(), ..hit })
+    }
+}
