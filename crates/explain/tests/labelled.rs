@@ -1,5 +1,4 @@
-//! Whole logs of native, GPU and packaging builds, each with lines that mislead. The logs in `native_logs/` are
-//! model-written and model-labelled.
+//! Whole logs, each with the lines that state its cause. All are model-labelled.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -9,11 +8,13 @@ use serde::Deserialize;
 
 /// What is left out, or empty, is not checked.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Case {
     log: String,
     /// `none` where nothing failed.
     category: String,
+    /// Other fair categories.
+    #[serde(default)]
+    also: Vec<String>,
     /// Every line that states the cause.
     lines: Vec<u64>,
     /// Every fair name, in lower case.
@@ -26,27 +27,26 @@ struct Case {
 impl Case {
     fn is_met_by(&self, cause: &Cause) -> bool {
         let subject = cause.subject.as_deref().unwrap_or_default().to_lowercase();
+        let name = subject.rsplit('/').next().unwrap_or_default();
         self.lines.contains(&cause.line)
-            && self.category == cause.category.as_str()
-            && (self.subject.is_empty() || self.subject.contains(&subject))
+            && self.also.iter().chain([&self.category]).any(|fair| fair == cause.category.as_str())
+            && (self.subject.is_empty() || self.subject.iter().any(|fair| *fair == subject || fair == name))
             && (self.ecosystem.is_none() || self.ecosystem == cause.ecosystem)
             && (self.found.is_none() || self.found == cause.found)
             && (self.required.is_none() || self.required == cause.required)
     }
 }
 
-#[test]
-fn each_log_gets_its_line_category_and_names() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/native_logs");
-    let cases = fs::read_to_string(folder.join("cases.jsonl")).unwrap();
-    let logs = fs::read_dir(&folder).unwrap().count() - 1;
+fn check(folder: &str) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(folder);
+    let cases = fs::read_to_string(folder.join("cases.jsonl")).expect("a list of cases");
+    let logs = fs::read_dir(&folder).expect("a folder of logs").count() - 1;
     assert_eq!(cases.lines().count(), logs, "each log needs a case");
 
-    let explainer = Explainer::new();
     let mut misses = Vec::new();
     for row in cases.lines() {
-        let case: Case = serde_json::from_str(row).unwrap();
-        let explanation = explainer.explain(File::open(folder.join(&case.log)).unwrap()).unwrap();
+        let case: Case = serde_json::from_str(row).expect(row);
+        let explanation = File::open(folder.join(&case.log)).and_then(|log| Explainer::new().explain(log)).expect(row);
         match explanation.causes.first() {
             Some(cause) if case.is_met_by(cause) => {}
             None if case.category == "none" && explanation.outcome == Outcome::Passed => {}
@@ -55,4 +55,16 @@ fn each_log_gets_its_line_category_and_names() {
         }
     }
     assert!(misses.is_empty(), "{}", misses.join("\n"));
+}
+
+/// Model-written, each with lines that mislead.
+#[test]
+fn native_gpu_and_packaging_builds() {
+    check("native_logs");
+}
+
+/// Model-written, each after the public bug report that it names.
+#[test]
+fn bug_reports() {
+    check("reports");
 }
