@@ -26,6 +26,7 @@ mod judge;
 mod log;
 mod outcome;
 mod owners;
+mod quotations;
 mod rank;
 mod read;
 mod regexes;

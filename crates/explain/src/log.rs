@@ -2,12 +2,12 @@
 
 use std::cell::OnceCell;
 
-use crate::Category;
 use crate::owners::Owners;
 use crate::read::Line;
 use crate::rules::{Hit, Marks, Role};
 use crate::steps::Steps;
 use crate::wording::{Alarm, Form};
+use crate::{Category, quotations};
 
 pub(crate) struct Log<'a> {
     pub(crate) lines: &'a [Line],
@@ -18,6 +18,7 @@ pub(crate) struct Log<'a> {
     finding_at: Vec<Option<u32>>,
     /// For each line, why a noise rule excuses it.
     noise: Vec<Option<&'a str>>,
+    is_quoted: Vec<bool>,
     forms: Vec<OnceCell<Form>>,
     /// Lines at which a tool or a step gives up.
     pub(crate) echoes: Vec<usize>,
@@ -51,6 +52,7 @@ impl<'a> Log<'a> {
             echoes: with_role(&[Role::Echo, Role::StepFailed, Role::JobFailed]),
             successes: with_role(&[Role::Success, Role::StepPassed]),
             marks,
+            is_quoted: quotations::find(lines),
             forms: vec![OnceCell::new(); lines.len()],
             finding_at,
             noise,
@@ -70,7 +72,15 @@ impl<'a> Log<'a> {
     }
 
     pub(crate) fn form(&self, index: usize) -> Form {
-        *self.forms[index].get_or_init(|| Form::of(&self.lines[index].text))
+        let text = &self.lines[index].text;
+        let is_quoted = self.is_quoted[index] && !text.is_empty();
+        *self.forms[index].get_or_init(|| if is_quoted { Form::SourceExcerpt } else { Form::of(text) })
+    }
+
+    /// Whether the line is a part of a stack trace or of quoted code, which can run long after a message.
+    pub(crate) fn is_trace(&self, index: usize) -> bool {
+        matches!(self.form(index), Form::StackFrame | Form::SourceExcerpt)
+            || quotations::is_underline(&self.lines[index].text)
     }
 
     pub(crate) fn noise(&self, index: usize) -> Option<&'a str> {
@@ -114,6 +124,7 @@ impl<'a> Log<'a> {
     /// For a line that only names a failed test, the line below it that says why.
     pub(crate) fn test_message(&self, index: usize) -> Option<usize> {
         const REACH: usize = 8;
+        const LONGEST_TRACE: usize = 120;
         let is_test = |at: usize| self.cause(at).filter(|hit| hit.rule.spec.category == Some(Category::TestFailure));
         if is_test(index)?.rule.reports_message() {
             return Some(index);
@@ -123,10 +134,14 @@ impl<'a> Log<'a> {
             let is_own_entry = is_test(*at).is_some() || self.echoes.binary_search(at).is_ok();
             let least_indent = heading.indent + usize::from(self.form(at - 1) == Form::Blank);
             let is_under = self.form(*at) == Form::Blank || self.lines[*at].indent >= least_indent;
-            let is_ruled_off = self.form(*at) == Form::Drawing && *at > index + 1 && self.lines[*at].text.len() > 20;
+            let is_ruled_off = self.form(*at) == Form::Drawing
+                && *at > index + 1
+                && self.lines[*at].text.len() > 20
+                && !self.is_trace(*at);
             is_under && !is_own_entry && !is_ruled_off && !matches!(self.form(*at), Form::Progress | Form::Marker)
         };
-        let mut below = (index + 1..self.lines.len()).take(REACH).take_while(belongs);
+        let below = (index + 1..self.lines.len()).take(LONGEST_TRACE).take_while(belongs);
+        let mut below = below.filter(|&at| !self.is_trace(at)).take(REACH);
         below.find(|&at| self.form(at).can_be_message() && Alarm::of(&self.lines[at].text) >= Alarm::Word)
     }
 }

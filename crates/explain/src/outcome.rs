@@ -5,7 +5,7 @@ use crate::rules::{Hit, Role, Strength};
 use crate::wording::{self, Alarm, Form};
 use crate::{Category, Outcome};
 
-/// A weak cause this near the end of a log with no verdict is taken as its failure.
+/// A weak cause among so many messages at the end of a log with no verdict is taken as its failure.
 const LAST_WORDS: usize = 6;
 const TRAVIS_STEP_RULE: &str = "travis-step-start";
 
@@ -17,11 +17,11 @@ impl Log<'_> {
         let end = self.steps.cleanup.unwrap_or(self.lines.len());
         let last_success = self.successes.last().copied();
         let stands = |index: usize| index < end && last_success.is_none_or(|at| at < index);
-        let is_last_words =
-            |index: usize| self.lines[index..].iter().filter(|line| !line.text.is_empty()).nth(LAST_WORDS).is_none();
+        let mut messages = (0..self.lines.len()).rev().filter(|&at| self.form(at) != Form::Blank && !self.is_trace(at));
+        let last_words = messages.nth(LAST_WORDS).map_or(0, |before| before + 1);
         let proves_failure = |hit: &Hit| match (hit.rule.spec.strength, hit.rule.spec.category) {
             (Strength::Weak, category) => {
-                category == Some(Category::Other) && stands(hit.index) && is_last_words(hit.index)
+                category == Some(Category::Other) && stands(hit.index) && hit.index >= last_words
             }
             (_, Some(Category::TestFailure)) => true,
             (_, Some(category)) if category.is_exhaustion() => last_success.is_none_or(|at| at < hit.index),

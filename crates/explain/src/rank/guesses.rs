@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::PASSAGE;
 use super::features::{Emit, ladder};
 use super::scene::{Scene, opening, within};
 use crate::wording::{self, Alarm, Form};
@@ -12,6 +13,10 @@ impl Scene<'_> {
         let line = &lines[index];
         if within(&self.candidates, scope).last() == Some(&index) {
             emit("place", "last-message");
+        }
+        // A rule's line says the same as its neighbours, and has a category too.
+        if !within(&self.faults, &(index.saturating_sub(PASSAGE)..index + PASSAGE + 1)).is_empty() {
+            emit("place", "beside-a-fault");
         }
         emit("form", self.log.form(index).name());
         emit("alarm", Alarm::of(&line.text).name());

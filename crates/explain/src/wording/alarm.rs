@@ -55,7 +55,7 @@ impl Alarm {
             && !word.contains('/')
         {
             Self::Exception
-        } else if word.contains(['/', '_', '.', '\\', '-', '=']) || word.len() > 14 {
+        } else if word.contains(['/', '_', '.', '\\', '-', '=']) || word.len() > 14 || is_a_field(word) {
             Self::InName
         } else if previous.parse::<u32>().is_ok()
             || (word.ends_with(['s', 'd', 'S', 'D']) && next.parse::<u32>().is_ok())
@@ -84,6 +84,12 @@ impl Alarm {
     }
 }
 
+/// Such as `failureType`. The names of assertions, as `assertEquals`, do tell of trouble.
+fn is_a_field(word: &str) -> bool {
+    !word.contains("ssert")
+        && word.as_bytes().array_windows().any(|[a, b]| a.is_ascii_lowercase() && b.is_ascii_uppercase())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -97,6 +103,7 @@ mod tests {
     fn an_alarm_in_a_name_or_after_a_zero_is_told_from_a_real_one() {
         for (text, alarm) in [
             ("copying src/errors.py", Alarm::InName),
+            ("failureType: 3", Alarm::InName),
             ("9 tests, 0 failures", Alarm::Denied),
             ("Failed: 0, Passed: 9", Alarm::Denied),
             ("9 tests, 2 failures", Alarm::Counted),

@@ -53,8 +53,21 @@ impl Form {
             "Setting up ",
             "-- ",
         ];
-        const PROGRESS_ENDS: &[&str] =
-            &[" ok", " OK", ".ok", ".OK", "[OK]", "[ OK ]", "PASS", "PASSED", "SKIPPED", "... yes", "... no"];
+        const PROGRESS_ENDS: &[&str] = &[
+            " ok",
+            " OK",
+            ".ok",
+            ".OK",
+            "[OK]",
+            "[ OK ]",
+            "PASS",
+            "PASSED",
+            "SKIPPED",
+            "... yes",
+            "... no",
+            "): started",
+            ": finished with status 'done'",
+        ];
         let bare = without_level(text);
         // sbt's test runners list each test by a sentence, which may well speak of failure.
         let is_passed_spec = text.starts_with("[info]") && bare.starts_with(['-', '+']) && !bare.contains("***");
@@ -128,7 +141,15 @@ fn is_stack_frame(text: &str) -> bool {
     let has_place = || text.contains(['(', ':']);
     let after_number = text.trim_start_matches('#').trim_start_matches(|c: char| c.is_ascii_digit());
     let is_numbered = after_number.len() < text.len() && after_number.trim_start_matches([':', ' ']).starts_with("0x");
+    let is_rust_symbol = after_number
+        .strip_prefix(": ")
+        .is_some_and(|symbol| symbol.contains("::") && (symbol.starts_with('<') || !symbol.contains(' ')));
+    let joins_tracebacks = ["The above exception was the direct cause", "During handling of the above exception"];
     is_numbered
+        || is_rust_symbol
+        || joins_tracebacks.iter().any(|start| text.starts_with(start))
+        || text.starts_with("In file included from ")
+        || text.contains(":   required from ")
         || text.starts_with("File \"")
         || (["at ", "from ", "# ./", "# /"].iter().any(|start| text.starts_with(start)) && has_place())
         || (text.contains(":in `") && text.ends_with('\''))
@@ -148,6 +169,9 @@ mod tests {
     fn forms_are_told_apart() {
         for (text, form) in [
             ("[info]   at demo.Sum.add(Sum.scala:4)", Form::StackFrame),
+            ("3: build_script_build::main", Form::StackFrame),
+            ("a.cc:3:51:   required from here", Form::StackFrame),
+            ("Preparing metadata (setup.py): started", Form::Progress),
             ("12 | let total = error;", Form::SourceExcerpt),
             ("[ 12%] Building C object error.c.o", Form::Progress),
             ("[info] - should fail on a bad sum", Form::Progress),

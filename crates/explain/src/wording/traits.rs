@@ -31,7 +31,7 @@ pub(crate) fn traits(text: &str) -> impl Iterator<Item = &'static str> {
     all.into_iter().filter_map(|(holds, name)| holds.then_some(name)).chain(tones(text))
 }
 
-/// Ways of speaking that many tools share: to sum up, to give up, or to flag a line.
+/// Ways of speaking that many tools share: to sum up, to give up, to flag a line, or to cry failure and name nothing.
 fn tones(text: &str) -> impl Iterator<Item = &'static str> {
     const SUMMARY: &str = concat!(
         r"(?i)\b(?:\d+|one or more|some|there were|there are) (?:\w+ )?(?:test|fail|error|problem|spec|example|offense)",
@@ -42,7 +42,13 @@ fn tones(text: &str) -> impl Iterator<Item = &'static str> {
         r"|\b(?:build|tests?|command|task|script|job|compilation|check|process) (?:has )?failed\W*$|: \W*failed\W*$",
     );
     const FLAGGED: &str = r"✖|✗|✘|❌|✕|\[-\]|\*\*\*|<<<|!!";
-    const TONES: [(&str, &str); 3] = [("summary", SUMMARY), ("gives-up", GIVES_UP), ("flagged", FLAGGED)];
+    const BANNER: &str = concat!(
+        r"(?i)^[^a-z]*(?:(?:tests?|fail(?:ed|ures?)?|errors?|build|job|command|checks?|suite|run|summary|results?|total",
+        r"|the|an?|some|there|were|ha(?:s|ve)|with|found|occurred)\b[^a-z]*)+$",
+    );
+    const TALLY: &str = r"\b\d+ ?(?:/|of|out of) ?\d+\b";
+    const TONES: [(&str, &str); 5] =
+        [("summary", SUMMARY), ("gives-up", GIVES_UP), ("flagged", FLAGGED), ("banner", BANNER), ("tally", TALLY)];
     static REGEXES: LazyLock<[Regex; TONES.len()]> = LazyLock::new(|| TONES.map(|(_, source)| regexes::ascii(source)));
     let head = &text.as_bytes()[..text.len().min(300)];
     TONES.into_iter().zip(REGEXES.iter()).filter_map(move |((name, _), regex)| regex.is_match(head).then_some(name))
@@ -78,6 +84,8 @@ mod tests {
         let of = |text| tones(text).collect::<Vec<_>>();
         assert_eq!(of("found 3 style problems"), ["summary"]);
         assert_eq!(of("tuner exited with status 2"), ["gives-up"]);
+        assert_eq!(of("== TEST FAILURE =="), ["banner"]);
+        assert_eq!(of("41/44 passing"), ["tally"]);
         assert!(of("the tuner cannot read sum.cfg").is_empty());
     }
 }
