@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::rules::Fields;
 use crate::{Category, Fix, mask_secrets, signature};
 
 /// One reason why a build failed.
@@ -97,7 +98,7 @@ impl Cause {
             advice: None,
             fixes: Vec::new(),
         };
-        cause.signature = signature::of(&cause, None);
+        cause.signature = signature::of(&cause, &Fields::default());
         cause
     }
 

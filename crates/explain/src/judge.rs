@@ -94,7 +94,10 @@ fn is_same_fault(a: &Cause, b: &Cause) -> bool {
         let name = |cause: &Cause| cause.subject.as_ref().map(|name| name.replace("::", "."));
         name(a).is_some() && name(a) == name(b)
     };
-    (a.signature == b.signature || is_same_test) && (a.owner == b.owner || a.owner.is_none() || b.owner.is_none())
+    // rustc gives a lint's name only the first time that it fires.
+    let is_same_lint = a.category == Category::Lint && (a.category, &a.text, &a.file) == (b.category, &b.text, &b.file);
+    (a.signature == b.signature || is_same_test || is_same_lint)
+        && (a.owner == b.owner || a.owner.is_none() || b.owner.is_none())
 }
 
 fn dismiss(log: &Log, outcome: Outcome, chosen: &[(usize, Cause)], baseline: &Baseline) -> Vec<Dismissed> {

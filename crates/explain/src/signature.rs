@@ -1,13 +1,18 @@
 //! A name for a fault that stays the same from run to run.
 
+use std::collections::BTreeSet;
+
+use crate::rules::Fields;
 use crate::{Category, Cause};
 
 const VERSION: &str = "v1";
+/// For diagnostics that have a code, which `v1` named by their words. All other signatures stay as they are stored.
+const VERSION_BY_CODE: &str = "v2";
 
-/// `detail` is more text that tells this fault from others of its rule.
-pub(crate) fn of(cause: &Cause, detail: Option<&str>) -> String {
+pub(crate) fn of(cause: &Cause, fields: &Fields) -> String {
     let category = cause.category;
     let subject = cause.subject.as_deref().unwrap_or_default();
+    let detail = fields.detail.as_deref();
     let identity = if category.is_missing_thing() && !subject.is_empty() {
         let header =
             cause.path.as_deref().filter(|path| category == Category::MissingHeader && !path.starts_with(['/', '.']));
@@ -20,10 +25,29 @@ pub(crate) fn of(cause: &Cause, detail: Option<&str>) -> String {
         String::new()
     } else {
         let owner = cause.owner.as_deref().and_then(|owner| owner.split(' ').next());
-        let parts = [Some(subject), Some(&cause.text), cause.file.as_deref(), detail, owner];
+        let message = without_suggestion(&cause.text);
+        let gist = fields.code.as_deref().map(|code| gist(code, message));
+        let parts = [Some(subject), gist.as_deref().or(Some(message)), cause.file.as_deref(), detail, owner];
         parts.map(|part| shape(part.unwrap_or_default())).join("\n")
     };
-    format!("{VERSION}-{:016x}", hash(category.as_str().bytes().chain([0]).chain(identity.bytes())))
+    let version = if fields.code.is_some() { VERSION_BY_CODE } else { VERSION };
+    format!("{version}-{:016x}", hash(category.as_str().bytes().chain([0]).chain(identity.bytes())))
+}
+
+/// Newer compilers and interpreters guess at what was meant.
+fn without_suggestion(message: &str) -> &str {
+    let starts = ["; did you mean", ". Did you mean", ". Did you forget"];
+    &message[..starts.iter().filter_map(|start| message.find(start)).min().unwrap_or(message.len())]
+}
+
+/// What stays of a diagnostic when a compiler rewords it: its code, and the names that it quotes, without their modules.
+fn gist(code: &str, message: &str) -> String {
+    // rustc's prose has apostrophes, and its names have lifetimes.
+    let quotes: &[char] = if message.contains('`') { &['`'] } else { &['\'', '‘', '’'] };
+    let quoted = message.split(quotes).skip(1).step_by(2);
+    let paths = quoted.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | ':')));
+    let names: BTreeSet<&str> = paths.filter_map(|path| path.rsplit(':').find(|name| !name.is_empty())).collect();
+    names.into_iter().fold(code.replace('-', "_"), |gist, name| gist + " " + name)
 }
 
 /// FNV-1a, which unlike the standard hasher is the same in every release.

@@ -49,3 +49,37 @@ fn a_cause_survives_storage() {
     let causes = causes(KEEP_GOING);
     assert_eq!(serde_json::from_str::<Vec<Cause>>(&serde_json::to_string(&causes).unwrap()).unwrap(), causes);
 }
+
+#[test]
+fn a_denied_lint_is_a_lint_however_far_its_note_stands() {
+    let code = "4 | |     step();\n".repeat(60);
+    for note in [
+        "  = note: `#[deny(unconditional_recursion)]` on by default",
+        "  = note: `-D clippy::too-many-lines` implied by `-D warnings`",
+        "note: the lint level is defined here",
+    ] {
+        let log = format!("error: this function is unwise\n --> src/a.rs:3:1\n  |\n{code}  |\n{note}\n");
+        assert_eq!(causes(&log)[0].category, Category::Lint, "{note}");
+        let after_an_error = format!("error: unexpected token\n --> src/b.rs:1:1\n\n{log}");
+        assert_eq!(causes(&after_an_error)[0].category, Category::CompileError, "{note}");
+    }
+}
+
+#[test]
+fn a_lint_that_fires_again_is_folded_into_the_first() {
+    let lint = "error: usage of an `unsafe` block\n --> src/a.rs:3:1\n";
+    let causes = causes(&format!("{lint}  = note: requested on the command line with `-F unsafe-code`\n\n{lint}"));
+    assert_eq!((causes.len(), causes[0].category, causes[0].repeats), (1, Category::Lint, 1));
+}
+
+#[test]
+fn the_notes_under_an_error_are_never_causes() {
+    let notes =
+        "  = help: the call failed: expected `u8`, but cannot find it\n  = warning: it will become a hard error\n";
+    let progress = "   Compiling tuner v1.0.0\n".repeat(30);
+    let log = format!(
+        "error[E0308]: mismatched types\n --> src/a.rs:3:1\n  |\n3 | fail(\"error: flat\");\n  |\n{notes}\n{progress}\
+         warning: unused result\n --> src/a.rs:9:1\n  |\n{notes}\nerror: could not compile `demo` (lib)\n"
+    );
+    assert_eq!(causes(&log).iter().map(|cause| cause.line).collect::<Vec<_>>(), [1]);
+}

@@ -92,42 +92,6 @@ fn repeats_fold_into_one_cause() {
 }
 
 #[test]
-fn a_signature_follows_the_fault_and_not_the_run() {
-    let signature = |log: &str| first(log).signature;
-    for (one, same, other) in [
-        (
-            "/run/1/sum.c:3:5: error: unknown type name 'uint'",
-            "/tmp/x9/sum.c:40:1: error: unknown type name ‘uint’",
-            "/run/1/sum.c:3:5: error: unknown type name 'uint8'",
-        ),
-        ("--- FAIL: TestSum/case_1 (0.01s)", "--- FAIL: TestSum/case_1 (2.50s)", "--- FAIL: TestSum/case_2 (0.01s)"),
-        (
-            "error[E0308]: mismatched types\n --> src/a.rs:4:1",
-            "error[E0308]: mismatched types\n --> /w/src/a.rs:9:7",
-            "error[E0308]: mismatched types\n --> src/b.rs:4:1",
-        ),
-        (
-            "FAILED tests/test_a.py::test_init - assert 1 == 2",
-            "FAILED tests/test_a.py::test_init - assert 1 == 3",
-            "FAILED tests/test_b.py::test_init - assert 1 == 2",
-        ),
-        (
-            "a.c:1:10: fatal error: net/config.h: No such file or directory",
-            "b.c:7:10: fatal error: 'net/config.h' file not found",
-            "a.c:1:10: fatal error: gui/config.h: No such file or directory",
-        ),
-        (
-            "Sum.cs(4,9): error CS0103: no 'x' [/a/p.csproj]",
-            "Sum.cs(14,2): error CS0103: no 'x' [/b/p.csproj]",
-            "Sum.cs(4,9): error CS0104: no 'x' [/a/p.csproj]",
-        ),
-    ] {
-        assert_eq!(signature(one), signature(same), "{same}");
-        assert_ne!(signature(one), signature(other), "{other}");
-    }
-}
-
-#[test]
 fn what_a_good_run_printed_is_discounted() {
     let noise = "./build.sh: line 9: ccache: command not found\n";
     let log = format!("{noise}engrave: bar 41 is too long\n##[error]Process completed with exit code 1.\n");

@@ -6,7 +6,8 @@ mod variables;
 use crate::log::Log;
 use crate::read::{Line, Tag};
 use crate::rules::Fields;
-use crate::{Category, Cause, Confidence, ContextLine, mask_secrets, signature, wording};
+use crate::wording::{self, Form};
+use crate::{Category, Cause, Confidence, ContextLine, mask_secrets, signature};
 
 const LONGEST_TEXT: usize = 600;
 const CONTEXT_BEFORE: usize = 2;
@@ -22,7 +23,7 @@ pub(crate) fn cause(log: &Log, index: usize, confidence: Confidence) -> Cause {
     let category = spec.and_then(|spec| spec.category).unwrap_or(Category::Other);
     let text = match &fields.message {
         Some(message) => excerpt(message, 0),
-        None => excerpt(&line.text, hit.map_or(0, |hit| hit.column)),
+        None => excerpt(&whole_message(log, index), hit.map_or(0, |hit| hit.column)),
     };
     let safe = |field: &Option<String>| field.as_deref().map(|text| excerpt(text, 0));
     let written = safe(&fields.subject);
@@ -42,12 +43,23 @@ pub(crate) fn cause(log: &Log, index: usize, confidence: Confidence) -> Cause {
         cause.retry = spec.retry.unwrap_or(cause.retry);
         cause.advice = spec.advice.clone();
     }
-    cause.signature = signature::of(&cause, fields.detail.as_deref());
+    cause.signature = signature::of(&cause, &fields);
     if let Some(at) = log.test_message(index).filter(|&at| at != index && cause.subject.is_some()) {
         (cause.line, cause.text) = (log.lines[at].number, excerpt(&log.lines[at].text, 0));
         cause.context = context(log.lines, at);
     }
     cause
+}
+
+/// A message that ends in a colon names its object on a line below, set further in.
+fn whole_message(log: &Log, index: usize) -> String {
+    let line = &log.lines[index];
+    let below = (index + 1..log.lines.len()).take(2).find(|&at| log.form(at) != Form::Blank);
+    let is_object = |&at: &usize| log.lines[at].indent > line.indent && log.form(at).can_be_message();
+    match below.filter(is_object) {
+        Some(at) if line.text.ends_with(':') => format!("{} {}", line.text, log.lines[at].text),
+        _ => line.text.clone(),
+    }
 }
 
 /// `text` with its secrets masked, and cut to a readable length around `column`.

@@ -28,6 +28,8 @@ pub(super) fn of(file: &str) -> Origin {
         "/usr/include/",
         "/usr/lib",
         "/usr/share/",
+        "/lib/python3",
+        "/<frozen ",
         "/usr/local/include/",
         "/usr/local/cuda",
         "/opt/rocm",

@@ -10,7 +10,7 @@ impl Rule {
         for pattern in self.every_pattern() {
             if let Some(name) = pattern.group_names()?.find(|name| Fields::default().slot(name).is_none()) {
                 return Err(format!(
-                    "the group `{name}` means nothing; use subject, found, required, message, file, detail, owner, owner_version or command"
+                    "the group `{name}` means nothing; use subject, found, required, message, file, detail, code, owner, owner_version or command"
                 ));
             }
         }
@@ -29,6 +29,11 @@ impl Rule {
 impl RuleSet {
     /// A rule must win on each line of `matches`, among all the rules, and match no line of `ignores`.
     pub(super) fn check_examples(&self, rule: &Rule) -> Result<(), String> {
+        if let Some(leader) = &rule.spec.follows
+            && (0..self.rules.len()).filter_map(|place| self.rule(place)).all(|other| other.spec.id != *leader)
+        {
+            return Err(format!("it follows `{leader}`, but no rule has that id"));
+        }
         for example in &rule.spec.matches {
             let (text, expected) = match example {
                 Example::Text(text) => (text, [&None; 3]),
@@ -38,7 +43,7 @@ impl RuleSet {
             let marks = self.mark(&lines);
             let mut winners = marks.findings.iter().chain(&marks.boundaries);
             let Some(hit) = winners.clone().find(|hit| std::ptr::eq(hit.rule, rule)) else {
-                return Err(match winners.next().filter(|_| matches_any(rule, &lines)) {
+                return Err(match winners.next().filter(|_| self.matches_any(rule, &lines)) {
                     Some(winner) => format!("`{}` goes before it on {text:?}", winner.rule.spec.id),
                     None => format!("it does not match {text:?}"),
                 });
@@ -51,15 +56,18 @@ impl RuleSet {
                 }
             }
         }
-        match rule.spec.ignores.iter().find(|text| matches_any(rule, &read::lines_of(text))) {
+        match rule.spec.ignores.iter().find(|text| self.matches_any(rule, &read::lines_of(text))) {
             Some(text) => Err(format!("it matches {text:?}, which it should ignore")),
             None => Ok(()),
         }
     }
-}
 
-fn matches_any(rule: &Rule, lines: &[Line]) -> bool {
-    (0..rule.patterns.len()).any(|pattern| (0..lines.len()).any(|index| rule.apply(pattern, lines, index).is_some()))
+    fn matches_any(&self, rule: &Rule, lines: &[Line]) -> bool {
+        let findings = self.mark(lines).findings;
+        let above = |index: usize| findings.iter().rev().filter(move |hit| hit.index < index);
+        let mut places = (0..lines.len()).filter(|&index| rule.may_follow(above(index)));
+        places.any(|index| (0..rule.patterns.len()).any(|pattern| rule.apply(pattern, lines, index).is_some()))
+    }
 }
 
 #[cfg(test)]

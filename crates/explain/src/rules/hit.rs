@@ -1,7 +1,7 @@
 //! One rule, and what it takes from the lines that it matches.
 
 use super::pattern::Pattern;
-use super::spec::{Report, Role, Spec, Strength, SubjectStyle};
+use super::spec::{Patterns, Report, Role, Spec, Strength, SubjectStyle};
 use crate::Category;
 use crate::read::Line;
 
@@ -16,6 +16,7 @@ pub(crate) struct Fields {
     pub(crate) message: Option<String>,
     pub(crate) file: Option<String>,
     pub(crate) detail: Option<String>,
+    pub(crate) code: Option<String>,
     pub(crate) owner: Option<String>,
     pub(crate) owner_version: Option<String>,
     pub(crate) command: Option<String>,
@@ -31,6 +32,7 @@ impl Fields {
             "message" => &mut self.message,
             "file" => &mut self.file,
             "detail" => &mut self.detail,
+            "code" => &mut self.code,
             "owner" => &mut self.owner,
             "owner_version" => &mut self.owner_version,
             "command" => &mut self.command,
@@ -49,8 +51,9 @@ pub(crate) struct Rule {
     after: Option<Pattern>,
     maybe_after: Option<Pattern>,
     then: Option<Pattern>,
-    maybe_then: Option<Pattern>,
+    maybe_then: Vec<Pattern>,
     unless_then: Option<Pattern>,
+    until: Option<Pattern>,
 }
 
 /// A rule's match.
@@ -98,15 +101,17 @@ impl Hit<'_> {
 impl Rule {
     pub(super) fn new(spec: Spec, custom: bool) -> Self {
         let optional = |source: &Option<String>| source.as_deref().map(Pattern::new);
+        let each = |sources: &Patterns| sources.as_slice().iter().map(|source| Pattern::new(source)).collect();
         Self {
             custom,
-            patterns: spec.pattern.as_slice().iter().map(|source| Pattern::new(source)).collect(),
+            patterns: each(&spec.pattern),
             unless: optional(&spec.unless),
             after: optional(&spec.after),
             maybe_after: optional(&spec.maybe_after),
             then: optional(&spec.then),
-            maybe_then: optional(&spec.maybe_then),
+            maybe_then: spec.maybe_then.as_ref().map(each).unwrap_or_default(),
             unless_then: optional(&spec.unless_then),
+            until: optional(&spec.until),
             spec,
         }
     }
@@ -116,10 +121,17 @@ impl Rule {
         self.spec.report == Report::Then
     }
 
+    /// Whether `follows` lets it match below these findings, given nearest first.
+    pub(super) fn may_follow<'a>(&self, mut above: impl Iterator<Item = &'a Hit<'a>>) -> bool {
+        self.spec.follows.as_ref().is_none_or(|leader| {
+            let last = above.find(|hit| hit.is_fault() || hit.role() == Role::Echo);
+            last.is_some_and(|last| [leader, &self.spec.id].contains(&&last.rule.spec.id))
+        })
+    }
+
     pub(super) fn every_pattern(&self) -> impl Iterator<Item = &Pattern> {
-        let conditions =
-            [&self.unless, &self.after, &self.maybe_after, &self.then, &self.maybe_then, &self.unless_then];
-        self.patterns.iter().chain(conditions.into_iter().flatten())
+        let conditions = [&self.unless, &self.after, &self.maybe_after, &self.then, &self.unless_then, &self.until];
+        self.patterns.iter().chain(&self.maybe_then).chain(conditions.into_iter().flatten())
     }
 
     /// Tries one of the rule's patterns on `lines[index]`, then its conditions on the lines around.
@@ -140,6 +152,8 @@ impl Rule {
             preceding().find_map(|line| maybe_after.capture(&line.text, &mut hit.fields));
         }
         let following = &lines[index + 1..lines.len().min(index + 1 + within)];
+        let end = self.until.as_ref().and_then(|until| following.iter().position(|line| until.is_match(&line.text)));
+        let following = &following[..end.unwrap_or(following.len())];
         if self.unless_then.as_ref().is_some_and(|unless| search(unless, following, &mut Fields::default()).is_some()) {
             return None;
         }
@@ -147,7 +161,7 @@ impl Rule {
         if let Some(then) = &self.then {
             then_line = Some(search(then, following, &mut hit.fields)?);
         }
-        if let Some(maybe_then) = &self.maybe_then {
+        for maybe_then in &self.maybe_then {
             then_line = then_line.or(search(maybe_then, following, &mut hit.fields));
         }
         if let (Report::Then, Some(offset)) = (self.spec.report, then_line) {

@@ -23,6 +23,10 @@ pub(crate) struct Marks<'r> {
 struct Winners<'r>(BTreeMap<usize, Hit<'r>>);
 
 impl<'r> Winners<'r> {
+    fn above(&self, index: usize) -> impl Iterator<Item = &Hit<'r>> {
+        self.0.range(..index).rev().map(|(_, hit)| hit)
+    }
+
     fn offer(&mut self, mut hit: Hit<'r>) {
         match self.0.entry(hit.index) {
             Entry::Vacant(entry) => drop(entry.insert(hit)),
@@ -48,7 +52,10 @@ impl RuleSet {
             keys.dedup();
             for &key in keys.iter().chain(&self.unfiltered) {
                 let is_spent = hit_counts[key] >= MOST_HITS && index + MOST_HITS < lines.len();
-                if !is_spent && let Some(hit) = self.hit(key, lines, index) {
+                if !is_spent
+                    && let Some(hit) = self.hit(key, lines, index)
+                    && hit.rule.may_follow(findings.above(index))
+                {
                     hit_counts[key] += 1;
                     if hit.role().is_boundary() { boundaries.offer(hit) } else { findings.offer(hit) }
                 }

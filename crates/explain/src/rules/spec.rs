@@ -25,9 +25,11 @@ pub(crate) struct Spec {
     pub(super) after: Option<String>,
     pub(super) maybe_after: Option<String>,
     pub(super) then: Option<String>,
-    pub(super) maybe_then: Option<String>,
+    pub(super) maybe_then: Option<Patterns>,
     pub(super) unless_then: Option<String>,
     pub(super) within: Option<u8>,
+    pub(super) until: Option<String>,
+    pub(super) follows: Option<String>,
     #[serde(default)]
     pub(super) report: Report,
     pub(super) subject: Option<String>,
