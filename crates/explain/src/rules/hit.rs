@@ -146,7 +146,10 @@ impl Rule {
         let within = usize::from(self.spec.within.unwrap_or(DEFAULT_WITHIN));
         let preceding = || lines[..index].iter().rev().take(within);
         if let Some(after) = &self.after {
-            preceding().find_map(|line| after.capture(&line.text, &mut hit.fields))?;
+            let distance = preceding().position(|line| after.capture(&line.text, &mut hit.fields).is_some())?;
+            if self.spec.report == Report::After {
+                (hit.index, hit.column) = (index - 1 - distance, 0);
+            }
         }
         if let Some(maybe_after) = &self.maybe_after {
             preceding().find_map(|line| maybe_after.capture(&line.text, &mut hit.fields));

@@ -106,6 +106,7 @@ pub(crate) enum Strength {
 pub(super) enum Report {
     #[default]
     Pattern,
+    After,
     Then,
 }
 
