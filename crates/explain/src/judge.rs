@@ -1,19 +1,18 @@
-//! Decides which of the ranked lines are causes, and which are dismissed.
-
-use std::collections::BTreeMap;
+//! Decides which of the ranked lines are causes.
 
 use crate::baseline::Baseline;
 use crate::describe::{self, excerpt};
-use crate::log::{Doubt, Log};
+use crate::dismiss::dismiss;
+use crate::log::Log;
 use crate::rank::{self, Ranked, Weights};
-use crate::rules::Role;
-use crate::{Category, Cause, Confidence, Dismissed, Explanation, Outcome};
+use crate::{Category, Cause, Confidence, Explanation, Outcome};
 
 const MOST_CAUSES: usize = 30;
-const MOST_DISMISSED_FOR_A_REASON: usize = 5;
 /// Only so many lines are described and compared, however many a log holds.
 const MOST_CANDIDATES: usize = 300;
 const MOST_RIVALS: usize = 2;
+/// A line this near a cause is seen beside it anyway, and is no rival.
+const NEIGHBOURS: usize = 3;
 /// A line with less of the model's belief than this is no rival.
 const RIVAL_SHARE: f32 = 0.002;
 
@@ -74,9 +73,12 @@ fn shortlist<'a>(log: &Log, ranked: &'a [Ranked]) -> Vec<&'a Ranked> {
     let mut list: Vec<&Ranked> = ranked.first().into_iter().collect();
     if ranked.first().is_some_and(|best| best.confidence < Confidence::High) {
         for rival in ranked.iter().take_while(|rival| rival.share >= RIVAL_SHARE).filter(|rival| !rival.in_baseline) {
+            // Of two faults of one rule, the earlier may be the reason for the later.
             let is_akin = |listed: &&Ranked| {
-                rank::is_same_passage(listed.index, rival.index)
-                    || (log.sure_fault(rival.index).is_some() && rule(listed) == rule(rival))
+                listed.index.abs_diff(rival.index) <= NEIGHBOURS
+                    || (log.sure_fault(rival.index).is_some()
+                        && rule(listed) == rule(rival)
+                        && listed.index < rival.index)
             };
             if list.len() <= MOST_RIVALS && !list.iter().any(is_akin) {
                 list.push(rival);
@@ -98,30 +100,4 @@ fn is_same_fault(a: &Cause, b: &Cause) -> bool {
     let is_same_lint = a.category == Category::Lint && (a.category, &a.text, &a.file) == (b.category, &b.text, &b.file);
     (a.signature == b.signature || is_same_test || is_same_lint)
         && (a.owner == b.owner || a.owner.is_none() || b.owner.is_none())
-}
-
-fn dismiss(log: &Log, outcome: Outcome, chosen: &[(usize, Cause)], baseline: &Baseline) -> Vec<Dismissed> {
-    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-    let mut dismissed = Vec::new();
-    for hit in &log.marks.findings {
-        let reason = match log.noise(hit.index) {
-            Some(reason) if hit.role() != Role::Echo => Some(reason),
-            None if hit.is_fault() && baseline.printed(&log.lines[hit.index].text) => Some("a good run printed it too"),
-            None if hit.is_fault() && outcome == Outcome::Failed => log.doubt(hit.index).map(Doubt::reason),
-            None if hit.is_fault() => Some(Doubt::WentOn.reason()),
-            _ => None,
-        };
-        let Some(reason) = reason.filter(|_| chosen.iter().all(|(index, _)| *index != hit.index)) else { continue };
-        let count = counts.entry(reason).or_default();
-        if *count < MOST_DISMISSED_FOR_A_REASON {
-            *count += 1;
-            let line = &log.lines[hit.index];
-            dismissed.push(Dismissed {
-                line: line.number,
-                reason: reason.into(),
-                text: excerpt(&line.text, hit.column),
-            });
-        }
-    }
-    dismissed
 }

@@ -6,7 +6,7 @@ use crate::owners::Owners;
 use crate::read::Line;
 use crate::rules::{Hit, Marks, Role};
 use crate::steps::Steps;
-use crate::wording::{Alarm, Form};
+use crate::wording::Form;
 use crate::{Category, quotations};
 
 pub(crate) struct Log<'a> {
@@ -77,12 +77,6 @@ impl<'a> Log<'a> {
         *self.forms[index].get_or_init(|| if is_quoted { Form::SourceExcerpt } else { Form::of(text) })
     }
 
-    /// Whether the line is a part of a stack trace or of quoted code, which can run long after a message.
-    pub(crate) fn is_trace(&self, index: usize) -> bool {
-        matches!(self.form(index), Form::StackFrame | Form::SourceExcerpt)
-            || quotations::is_underline(&self.lines[index].text)
-    }
-
     pub(crate) fn noise(&self, index: usize) -> Option<&'a str> {
         self.noise[index]
     }
@@ -119,30 +113,6 @@ impl<'a> Log<'a> {
         let success = next(&self.successes, index).filter(|at| step.is_none_or(|step| step.lines.contains(at)));
         let in_same_script = |at: usize| self.owners.script_at(index).is_none_or(|script| script.lines.contains(&at));
         success.filter(|&at| !stands_alone && in_same_script(at)).map(|_| Doubt::WentOn)
-    }
-
-    /// For a line that only names a failed test, the line below it that says why.
-    pub(crate) fn test_message(&self, index: usize) -> Option<usize> {
-        const REACH: usize = 8;
-        const LONGEST_TRACE: usize = 120;
-        let is_test = |at: usize| self.cause(at).filter(|hit| hit.rule.spec.category == Some(Category::TestFailure));
-        if is_test(index)?.rule.reports_message() {
-            return Some(index);
-        }
-        let heading = &self.lines[index];
-        let belongs = |at: &usize| {
-            let is_own_entry = is_test(*at).is_some() || self.echoes.binary_search(at).is_ok();
-            let least_indent = heading.indent + usize::from(self.form(at - 1) == Form::Blank);
-            let is_under = self.form(*at) == Form::Blank || self.lines[*at].indent >= least_indent;
-            let is_ruled_off = self.form(*at) == Form::Drawing
-                && *at > index + 1
-                && self.lines[*at].text.len() > 20
-                && !self.is_trace(*at);
-            is_under && !is_own_entry && !is_ruled_off && !matches!(self.form(*at), Form::Progress | Form::Marker)
-        };
-        let below = (index + 1..self.lines.len()).take(LONGEST_TRACE).take_while(belongs);
-        let mut below = below.filter(|&at| !self.is_trace(at)).take(REACH);
-        below.find(|&at| self.form(at).can_be_message() && Alarm::of(&self.lines[at].text) >= Alarm::Word)
     }
 }
 

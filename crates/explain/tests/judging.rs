@@ -162,3 +162,9 @@ fn no_part_of_an_explanation_holds_a_secret() {
     let json = serde_json::to_string(&explain(log)).unwrap();
     assert!(json.contains("ann:***@git.example") && !json.contains("s3cr3t"), "{json}");
 }
+
+#[test]
+fn a_message_that_ends_in_a_colon_takes_the_line_under_it_masked() {
+    assert_eq!(first("error: no such tuning:\n\n  drop-d").text, "error: no such tuning: drop-d");
+    assert_eq!(first(&format!("error: bad signer:\n  {}", "a1B2".repeat(16))).text, "error: bad signer: ***");
+}

@@ -68,3 +68,9 @@ fn native_gpu_and_packaging_builds() {
 fn bug_reports() {
     check("reports");
 }
+
+/// Captured from small builds with the real tools, each broken in one way, or noisy and passing.
+#[test]
+fn captured_builds() {
+    check("captured");
+}

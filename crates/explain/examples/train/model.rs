@@ -12,6 +12,8 @@ const ROUNDS: usize = 80;
 const STEP: f32 = 0.3;
 /// How hard a weight is pulled back to its prior.
 const PULL: f32 = 10.0;
+/// A word has no prior that is worth holding to.
+const PULL_ON_A_WORD: f32 = 3.0;
 
 /// One log: for each line, whether it is labelled and its features' numbers.
 struct Example {
@@ -30,8 +32,9 @@ pub(crate) fn fit(cases: &[&Case]) -> String {
     let examples = examples(cases, &names);
     let start: Vec<f32> = names.iter().map(|name| prior.get(name).copied().unwrap_or(0.0)).collect();
     let (mut weights, mut squares) = (start.clone(), vec![1.0_f32; names.len()]);
+    let pull = |name: &str| if name.starts_with("word=") { PULL_ON_A_WORD } else { PULL };
     for _ in 0..ROUNDS {
-        let mut gradient: Vec<f32> = (0..names.len()).map(|at| PULL * (weights[at] - start[at])).collect();
+        let mut gradient: Vec<f32> = (0..names.len()).map(|at| pull(names[at]) * (weights[at] - start[at])).collect();
         examples.iter().for_each(|example| add_gradient(example, &weights, &mut gradient));
         // AdaGrad.
         for ((weight, square), slope) in weights.iter_mut().zip(&mut squares).zip(gradient) {

@@ -56,8 +56,9 @@ fn whole_message(log: &Log, index: usize) -> String {
     let line = &log.lines[index];
     let below = (index + 1..log.lines.len()).take(2).find(|&at| log.form(at) != Form::Blank);
     let is_object = |&at: &usize| log.lines[at].indent > line.indent && log.form(at).can_be_message();
+    // A line of a key is known only while it stands alone, so it is masked first.
     match below.filter(is_object) {
-        Some(at) if line.text.ends_with(':') => format!("{} {}", line.text, log.lines[at].text),
+        Some(at) if line.text.ends_with(':') => format!("{} {}", line.text, mask_secrets(&log.lines[at].text)),
         _ => line.text.clone(),
     }
 }

@@ -66,7 +66,8 @@ impl Scene<'_> {
             _ => ["fault-to-echo", "fault-to-end", "fault-then-progress"],
         };
         // A compiler's notes, or a stack trace, can run long without the build going on.
-        let between = || (index + 1..echo).take(400).filter(|&at| log.cause(at).is_none()).map(|at| log.form(at));
+        let start = if log.sure_fault(index).is_some() { log.details(index).end } else { index + 1 };
+        let between = || (start..echo).take(400).filter(|&at| log.cause(at).is_none()).map(|at| log.form(at));
         let unrelated = between().filter(|form| matches!(form, Form::Progress | Form::Prose | Form::Marker)).count();
         ladder(to_echo, unrelated, emit);
         ladder(to_end, scope.end - index, emit);

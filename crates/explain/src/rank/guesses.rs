@@ -14,8 +14,7 @@ impl Scene<'_> {
         if within(&self.candidates, scope).last() == Some(&index) {
             emit("place", "last-message");
         }
-        // A rule's line says the same as its neighbours, and has a category too.
-        if !within(&self.faults, &(index.saturating_sub(PASSAGE)..index + PASSAGE + 1)).is_empty() {
+        if self.is_beside_a_fault(index) {
             emit("place", "beside-a-fault");
         }
         emit("form", self.log.form(index).name());
@@ -69,5 +68,12 @@ impl Scene<'_> {
                 }
             }
         }
+    }
+
+    /// A rule's fault says the same as the lines around it, and says it better. A test's name does not.
+    fn is_beside_a_fault(&self, index: usize) -> bool {
+        let near = within(&self.faults, &(index.saturating_sub(PASSAGE)..index + PASSAGE + 1));
+        let above = within(&self.faults, &(0..index)).last().filter(|&&at| self.log.details(at).contains(&index));
+        near.iter().chain(above).any(|&at| self.kind(at) != "test")
     }
 }

@@ -48,10 +48,6 @@ pub(crate) struct Ranked {
     pub(crate) in_baseline: bool,
 }
 
-pub(crate) fn is_same_passage(a: usize, b: usize) -> bool {
-    a.abs_diff(b) <= PASSAGE
-}
-
 /// Best first.
 pub(crate) fn rank(log: &Log, weights: &Weights, baseline: &Baseline) -> Vec<Ranked> {
     let scene = Scene::new(log);
@@ -97,7 +93,7 @@ fn confidence(log: &Log, ranked: &[Ranked], place: usize) -> Confidence {
         };
         let is_independent =
             || log.owners.script_at(other.index).is_some_and(|script| !script.lines.contains(&candidate.index));
-        is_same_passage(other.index, candidate.index) || is_like() || is_independent()
+        other.index.abs_diff(candidate.index) <= PASSAGE || is_like() || is_independent()
     };
     let share: f32 = ranked.iter().filter(agrees).map(|other| other.share).sum();
     let is_one_of_several = log.steps.failed.len() > 1;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::log::Log;
 use crate::rules::{Hit, Role, Strength};
 use crate::signature;
-use crate::wording::{self, Alarm};
+use crate::wording::{self, Alarm, Form};
 
 /// How many lines before a step's end or an echo are weighed even if nothing in them is alarming.
 const LAST_LINES: usize = 8;
@@ -108,10 +108,21 @@ fn candidates(log: &Log, scopes: &[Range<usize>]) -> Vec<usize> {
             chosen.extend((scope.start..*end).rev().take(50 * LAST_LINES).filter(is_message).take(LAST_LINES));
         }
     }
+    drop_false_rivals(log, &mut chosen);
     if chosen.is_empty() {
         chosen.extend(log.lines.iter().rposition(|line| !line.text.is_empty()));
     }
     chosen.into_iter().collect()
+}
+
+/// A test's message is named with its test, and a mere warning is no rival to a fault.
+fn drop_false_rivals(log: &Log, chosen: &mut BTreeSet<usize>) {
+    let faults: Vec<usize> = chosen.iter().copied().filter(|&index| log.sure_fault(index).is_some()).collect();
+    let messages: BTreeSet<usize> = faults.iter().filter_map(|&index| log.test_message(index)).collect();
+    let is_mere_warning = |index: usize| log.form(index) == Form::Warning && log.cause(index).is_none();
+    chosen.retain(|&index| {
+        faults.is_empty() || log.sure_fault(index).is_some() || !(messages.contains(&index) || is_mere_warning(index))
+    });
 }
 
 /// The first run of letters.

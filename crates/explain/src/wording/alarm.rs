@@ -58,6 +58,7 @@ impl Alarm {
         } else if word.contains(['/', '_', '.', '\\', '-', '=']) || word.len() > 14 || is_a_field(word) {
             Self::InName
         } else if previous.parse::<u32>().is_ok()
+            || (next == ":" && after.trim_start_matches([' ', ':']).parse::<u32>().is_ok())
             || (word.ends_with(['s', 'd', 'S', 'D']) && next.parse::<u32>().is_ok())
         {
             Self::Counted
@@ -107,6 +108,7 @@ mod tests {
             ("9 tests, 0 failures", Alarm::Denied),
             ("Failed: 0, Passed: 9", Alarm::Denied),
             ("9 tests, 2 failures", Alarm::Counted),
+            ("Keys unknown   : 8", Alarm::Counted),
             ("demo.TuningError: flat", Alarm::Exception),
             ("tuning FAILED", Alarm::Verdict),
         ] {

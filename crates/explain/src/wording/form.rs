@@ -147,12 +147,23 @@ fn is_stack_frame(text: &str) -> bool {
     let joins_tracebacks = ["The above exception was the direct cause", "During handling of the above exception"];
     is_numbered
         || is_rust_symbol
+        || is_go_frame(text)
         || joins_tracebacks.iter().any(|start| text.starts_with(start))
         || text.starts_with("In file included from ")
         || text.contains(":   required from ")
         || text.starts_with("File \"")
         || (["at ", "from ", "# ./", "# /"].iter().any(|start| text.starts_with(start)) && has_place())
         || (text.contains(":in `") && text.ends_with('\''))
+}
+
+/// Go gives a frame two lines: the call, with its arguments in hexadecimal, and its place.
+fn is_go_frame(text: &str) -> bool {
+    let is_call =
+        text.ends_with(')') && text.split(' ').next().is_some_and(|call| call.contains("(0x") || call.contains("({0x"));
+    is_call
+        || (text.contains(".go:") && text.contains(" +0x"))
+        || text.starts_with("created by ")
+        || text.starts_with("goroutine ")
 }
 
 pub(crate) fn is_located(text: &str) -> bool {
@@ -172,6 +183,7 @@ mod tests {
             ("3: build_script_build::main", Form::StackFrame),
             ("a.cc:3:51:   required from here", Form::StackFrame),
             ("Preparing metadata (setup.py): started", Form::Progress),
+            ("testing.tRunner(0x218a, 0x592e)", Form::StackFrame),
             ("12 | let total = error;", Form::SourceExcerpt),
             ("[ 12%] Building C object error.c.o", Form::Progress),
             ("[info] - should fail on a bad sum", Form::Progress),

@@ -46,9 +46,8 @@ fn tones(text: &str) -> impl Iterator<Item = &'static str> {
         r"(?i)^[^a-z]*(?:(?:tests?|fail(?:ed|ures?)?|errors?|build|job|command|checks?|suite|run|summary|results?|total",
         r"|the|an?|some|there|were|ha(?:s|ve)|with|found|occurred)\b[^a-z]*)+$",
     );
-    const TALLY: &str = r"\b\d+ ?(?:/|of|out of) ?\d+\b";
-    const TONES: [(&str, &str); 5] =
-        [("summary", SUMMARY), ("gives-up", GIVES_UP), ("flagged", FLAGGED), ("banner", BANNER), ("tally", TALLY)];
+    const TONES: [(&str, &str); 4] =
+        [("summary", SUMMARY), ("gives-up", GIVES_UP), ("flagged", FLAGGED), ("banner", BANNER)];
     static REGEXES: LazyLock<[Regex; TONES.len()]> = LazyLock::new(|| TONES.map(|(_, source)| regexes::ascii(source)));
     let head = &text.as_bytes()[..text.len().min(300)];
     TONES.into_iter().zip(REGEXES.iter()).filter_map(move |((name, _), regex)| regex.is_match(head).then_some(name))
@@ -85,7 +84,6 @@ mod tests {
         assert_eq!(of("found 3 style problems"), ["summary"]);
         assert_eq!(of("tuner exited with status 2"), ["gives-up"]);
         assert_eq!(of("== TEST FAILURE =="), ["banner"]);
-        assert_eq!(of("41/44 passing"), ["tally"]);
         assert!(of("the tuner cannot read sum.cfg").is_empty());
     }
 }
