@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::log::Log;
 use crate::rules::{Hit, Role, Strength};
 use crate::signature;
-use crate::wording::{self, Alarm};
+use crate::wording::{self, Alarm, Form};
 
 /// How many lines before a step's end or an echo are weighed even if nothing in them is alarming.
 const LAST_LINES: usize = 8;
@@ -51,7 +51,7 @@ impl<'a> Scene<'a> {
             scopes.push(start.unwrap_or(0)..end);
         }
         let candidates = candidates(log, &scopes);
-        let is_fault = |hit: &&Hit| hit.rule.spec.strength > Strength::Weak && log.doubt(hit.index).is_none();
+        let is_fault = |hit: &&Hit| log.sure_fault(hit.index).is_some();
         let faults_where = |wanted: &dyn Fn(&Hit) -> bool| -> Vec<usize> {
             log.causes().filter(is_fault).filter(|hit| wanted(hit)).map(|hit| hit.index).collect()
         };
@@ -89,9 +89,8 @@ impl<'a> Scene<'a> {
 }
 
 fn candidates(log: &Log, scopes: &[Range<usize>]) -> Vec<usize> {
-    let is_boundary = |index: usize| log.marks.boundaries.binary_search_by_key(&index, |hit| hit.index).is_ok();
     let is_message =
-        |index: &usize| log.noise(*index).is_none() && !is_boundary(*index) && log.form(*index).can_be_message();
+        |index: &usize| log.noise(*index).is_none() && !log.is_boundary(*index) && log.form(*index).can_be_message();
     let mut chosen = BTreeSet::new();
     for strength in [Strength::Weak, Strength::Normal, Strength::Strong] {
         let hits = log.causes().filter(|hit| hit.rule.spec.strength == strength);
@@ -109,10 +108,21 @@ fn candidates(log: &Log, scopes: &[Range<usize>]) -> Vec<usize> {
             chosen.extend((scope.start..*end).rev().take(50 * LAST_LINES).filter(is_message).take(LAST_LINES));
         }
     }
+    drop_false_rivals(log, &mut chosen);
     if chosen.is_empty() {
         chosen.extend(log.lines.iter().rposition(|line| !line.text.is_empty()));
     }
     chosen.into_iter().collect()
+}
+
+/// A test's message is named with its test, and a mere warning is no rival to a fault.
+fn drop_false_rivals(log: &Log, chosen: &mut BTreeSet<usize>) {
+    let faults: Vec<usize> = chosen.iter().copied().filter(|&index| log.sure_fault(index).is_some()).collect();
+    let messages: BTreeSet<usize> = faults.iter().filter_map(|&index| log.test_message(index)).collect();
+    let is_mere_warning = |index: usize| log.form(index) == Form::Warning && log.cause(index).is_none();
+    chosen.retain(|&index| {
+        faults.is_empty() || log.sure_fault(index).is_some() || !(messages.contains(&index) || is_mere_warning(index))
+    });
 }
 
 /// The first run of letters.
