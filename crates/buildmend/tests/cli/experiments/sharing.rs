@@ -64,7 +64,8 @@ fn nor_does_a_dependency_that_only_that_project_has() {
 #[test]
 fn a_side_is_reused_until_its_inputs_change_or_the_caches_are_emptied() {
     let place = Place::new();
-    place.cargo_project("p", ITOA, &[("src/lib.rs", "pub use itoa::Buffer;")]);
+    // Equal logs are kept once, so one side's is made its own by a warning.
+    place.cargo_project("p", ITOA, &[("src/lib.rs", "pub use itoa::Buffer; #[cfg(a)] fn unused() {}")]);
     let trial = |name: &str, to: &str| {
         let trial = trial_of(&place.run_experiment(name, &["p"], &["--from=host", to]).passed(), "p").clone();
         assert_eq!((trial["verdict"].as_str(), attempts(&trial).len()), (Some("same-pass"), 2));
