@@ -155,3 +155,12 @@ fn a_library_that_debian_has_too_old_comes_from_conda_forge() {
     assert!(last_round(&record)["causes"][0]["text"].as_str().unwrap().contains("of no use"), "{record}");
     assert_eq!(each(&record["fixes"], "name"), ["liblz4-dev"]);
 }
+
+#[test]
+fn what_one_message_asks_for_together_is_supplied_together() {
+    let place = Place::new();
+    let script =
+        "ls /usr/include/bzlib.h /usr/include/lz4.h >/dev/null 2>&1 || { echo 'We need bzip2 and lz4.'; exit 1; }";
+    let record = place.script_project("greedy", script).build(&["greedy", BOOKWORM]).passed();
+    assert_eq!(each(&record["fixes"], "name"), ["libbz2-dev", "liblz4-dev"]);
+}

@@ -23,13 +23,13 @@ const SPEAKS_OF_A_NEED: &str = r"(?i)requir|\bneed|install|missing|\bfound\b|\bf
 /// How a build script names a header, or a program that tells it where a library is.
 const PROBE_IN_A_SCRIPT: &str = r#"["'<]([\w+/-]+\.h(?:pp)?|[\w+-]+[-_]config)["'> ]"#;
 
-const FAILED_PROBE: &str = r"^(?:-- Could NOT find ([\w+-]+)|checking for \w+ in -l([\w+-]+)\.\.\. no)";
+const FAILED_PROBE: &str = r"^(?:-- Could NOT find ([\w+-]+)|checking for \w+ in -l([\w+-]+)\.\.\. no|(?:Run-time dependency|Program|Library) (\S+) found: NO)";
 const PROBES_REACH: usize = 12;
 
 /// Words that stand where a name might, and that Debian happens to have a file or a package for.
 const NO_NAMES: &str = "file files library libraries header headers package module path directory command it is was \
     include lib config version python root tool program executable binary pip make go as node dot patch \
-    some at in on to by for from with using via and or this that them";
+    some at in on to by for from with using via and or this that them which";
 
 /// The cause itself where it says what is missing, and otherwise the likeliest things, each as a cause of its own.
 /// `log` is its round's.
@@ -102,7 +102,7 @@ fn guess(cause: &Cause, category: Category, name: &str) -> Cause {
     guess
 }
 
-/// What CMake or `configure` looked for just before it gave up at `line`. Alternatives are tried best first.
+/// What CMake, Meson or `configure` looked for just before it gave up at `line`. Alternatives are tried best first.
 fn probed_in_vain(log: &str, line: u64) -> Vec<String> {
     let Ok(probe) = Regex::new(FAILED_PROBE) else { return Vec::new() };
     let line = usize::try_from(line).unwrap_or_default();
@@ -133,12 +133,12 @@ mod tests {
     fn a_message_that_names_nothing_is_read_by_the_probes_before_it() {
         let log = format!(
             "-- Could NOT find Doxygen\n{}-- Could NOT find OpenSSL, try again\nchecking for gcry_check in -lgcrypt... no\n\
-             No backend.\n-- Could NOT find Later",
+             Run-time dependency frob-2 found: NO  (tried pkgconfig)\nNo backend.\n-- Could NOT find Later",
             "-- fine\n".repeat(20)
         );
-        let guesses = readings_of(&Cause::new(Category::Other, None, 24, "No backend."), &log);
+        let guesses = readings_of(&Cause::new(Category::Other, None, 25, "No backend."), &log);
         let as_packages = guesses.into_iter().filter(|guess| guess.category == Category::MissingPackage);
-        assert_eq!(as_packages.filter_map(|guess| guess.subject).collect::<Vec<_>>(), ["openssl", "gcrypt"]);
+        assert_eq!(as_packages.filter_map(|guess| guess.subject).collect::<Vec<_>>(), ["openssl", "gcrypt", "frob-2"]);
     }
 
     #[test]

@@ -21,8 +21,9 @@ impl Mender<'_> {
         let suspects = (0..self.remedies.len()).rev().filter(is_suspect);
         let (mut named, others): (Vec<usize>, Vec<usize>) =
             suspects.partition(|&index| speaks_of(context.cause, &self.remedies[index].cause));
-        let names_another = context.cause.category == Category::VersionMismatch && context.cause.subject.is_some();
-        if named.is_empty() && !names_another && !std::mem::replace(&mut self.has_renewed_blindly, true) {
+        // A script that refuses a library says which. A compiler does not.
+        let is_a_refusal = matches!(context.cause.category, Category::VersionMismatch | Category::Other);
+        if named.is_empty() && !is_a_refusal && !std::mem::replace(&mut self.has_renewed_blindly, true) {
             let is_a_library =
                 |index: &usize| self.remedies[*index].debians_package().is_some_and(|name| name.ends_with("-dev"));
             named.extend(others.into_iter().find(is_a_library));

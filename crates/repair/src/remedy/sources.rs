@@ -8,7 +8,7 @@ use buildmend_model::{
 use buildmend_provision::{Wanted, layout, library_variables};
 
 use super::variables::{self, Places};
-use super::{Candidate, advice, catalog, debian, guesses, is_of_a_dependency, versions};
+use super::{Candidate, advice, catalog, debian, guesses, is_of_a_dependency, merged, versions};
 
 /// One cause, and the build in which it was met.
 pub(super) struct Context<'a> {
@@ -29,6 +29,8 @@ pub(super) enum Source {
     /// The names that `explain` would advise.
     KnownToDebian,
     DebianIndex,
+    /// The likeliest package for each guess, together, for a message that asks for several things at once.
+    AllGuesses,
     CondaForge,
     OtherVersions,
     /// What the project's own script looks for, where its messages have led nowhere.
@@ -41,6 +43,7 @@ impl Source {
         Self::Catalog,
         Self::KnownToDebian,
         Self::DebianIndex,
+        Self::AllGuesses,
         Self::CondaForge,
         Self::OtherVersions,
         Self::BuildScript,
@@ -53,6 +56,7 @@ impl Source {
                 return Ok(if remembered.iter().all(is_fit_to_reuse) { vec![remembered] } else { Vec::new() });
             }
             Self::OtherVersions => return Ok(versions::candidates(context)),
+            Self::AllGuesses => return Ok(vec![for_all_guesses(context)?]),
             Self::BuildScript => return Ok(from_the_script(context)),
             Self::Catalog => catalog::by_message(context),
             _ => Vec::new(),
@@ -145,6 +149,17 @@ fn is_fit_to_reuse(fix: &Fix) -> bool {
     fix.kind != FixKind::Env
         || catalog::sets(&fix.name)
         || (is_provisioned && (fix.is_search_path() || variables::may_be_asked_for(&fix.name)))
+}
+
+fn for_all_guesses(context: &Context<'_>) -> Result<Candidate> {
+    let mut all = Vec::new();
+    for cause in guesses::readings_of(context.cause, &context.log()).iter().filter(|cause| guesses::is_guess(cause)) {
+        let context = &Context { cause, ..*context };
+        let Some(wanted) = context.wanted() else { continue };
+        let known = debian::known(context, &wanted);
+        all.extend(if known.is_empty() { debian::indexed(context, &wanted)? } else { known }.into_iter().next());
+    }
+    Ok(merged(all.iter().flatten()))
 }
 
 fn from_the_script(context: &Context<'_>) -> Vec<Candidate> {
