@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use buildmend_model::transcript::{REMARK, round_heading};
 use buildmend_model::{
     CacheUse, Error, Event, Fix, FixKind, Origin, Phase, PhaseOutcome, Request, Setup, mask_secrets,
 };
@@ -143,7 +144,7 @@ impl Runner<'_> {
     pub(crate) fn start_over(&mut self, why: &str) {
         self.attempt.failure = None;
         self.attempt.phases.pop();
-        self.attempt.log.extend(format!("[buildmend] {why}\n").as_bytes());
+        self.attempt.log.extend(format!("{REMARK}{why}\n").as_bytes());
     }
 
     fn stop_if_asked(&self, name: &str) -> Flow {
@@ -195,7 +196,7 @@ impl Runner<'_> {
 
     fn announce(&mut self, name: &str, command: &[String]) {
         let shown = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default().replace('\n', " ");
-        let line = format!("[buildmend] round {}, {name}: {shown}\n", self.round);
+        let line = format!("{} {name}: {shown}\n", round_heading(self.round));
         self.attempt.log.extend(line.as_bytes());
         self.show(line.as_bytes());
     }
@@ -218,7 +219,7 @@ impl Runner<'_> {
             Ending::Stopped(limit) => (None, Some(limit)),
         };
         if let Some(limit) = limit {
-            log.extend(format!("[buildmend] {}\n", self.request.limits.why_stopped(limit)).as_bytes());
+            log.extend(format!("{REMARK}{}\n", self.request.limits.why_stopped(limit)).as_bytes());
         }
         let phase = Phase {
             name: name.into(),

@@ -5,7 +5,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use buildmend_model::{Error, Result};
+use buildmend_model::{Error, Result, transcript};
 use buildmend_provision::cleaning::{self, UsingDownloads};
 use buildmend_provision::files::{self, Lock};
 use buildmend_provision::{Home, Provisioner, layout};
@@ -14,7 +14,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::source::copy_tree;
 
-pub(crate) const SRC: &str = "/build/src";
+pub(crate) const SRC: &str = transcript::SOURCE_FOLDER;
 pub(crate) const OUT: &str = "/build/out";
 pub(crate) const HELPERS: &str = "/buildmend/helpers";
 

@@ -2,13 +2,12 @@
 
 use buildmend_explain::{Cause, Origin};
 use buildmend_model::text::{counted, inert, one_line};
+use buildmend_model::transcript::SOURCE_FOLDER;
 use buildmend_model::{BuildRecord, Outcome, Source};
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
 /// GitHub shows no more of one step.
 const MOST_ANNOTATIONS: usize = 10;
-/// Where a project is in the sandbox.
-const SANDBOXED_SOURCE: &str = "/build/src";
 
 /// The causes of a log that was made in `workspace`, the repository's folder.
 pub fn log_annotations(name: &str, causes: &[Cause], workspace: &Utf8Path) -> String {
@@ -29,7 +28,7 @@ pub fn build_annotations(build: &BuildRecord, workspace: &Utf8Path) -> String {
     }
     let in_repository = |file: &Utf8Path| {
         let Source::Path(folder) = &build.request.source else { return None };
-        Some(folder.strip_prefix(workspace).ok()?.join(file.strip_prefix(SANDBOXED_SOURCE).unwrap_or(file)))
+        Some(folder.strip_prefix(workspace).ok()?.join(file.strip_prefix(SOURCE_FOLDER).unwrap_or(file)))
     };
     annotations(&build.source, build.causes(), in_repository)
 }

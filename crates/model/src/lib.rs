@@ -18,6 +18,7 @@ mod side;
 mod source;
 pub mod text;
 mod toolchain;
+pub mod transcript;
 mod trial;
 
 pub use buildmend_explain::{Category, Cause, Confidence, Ecosystem, mask_secrets};

@@ -2,6 +2,7 @@
 
 use buildmend_build::{Attempt, Failure};
 use buildmend_explain::Explainer;
+use buildmend_model::transcript::REMARK;
 use buildmend_model::{Category, Cause, Confidence, Error, Result};
 use buildmend_provision::registries;
 
@@ -16,7 +17,7 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
     if let Some(limit) = phase.limit {
         let line = attempt.log[..output.end].iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
         let text = String::from_utf8_lossy(&attempt.log[output.end..]);
-        return Ok(vec![Cause::new(limit.category(), None, line, text.trim().trim_start_matches("[buildmend] "))]);
+        return Ok(vec![Cause::new(limit.category(), None, line, text.trim().trim_start_matches(REMARK))]);
     }
     let said = || String::from_utf8_lossy(&attempt.log[output.clone()]);
     if phase.network && NOT_CACHED.iter().any(|sign| said().contains(sign)) {

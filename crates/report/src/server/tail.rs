@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
+use buildmend_model::transcript::round_heading;
 use serde::Serialize;
 
 use crate::log::{Lines, Text};
@@ -37,7 +38,7 @@ impl Tail {
         log.rewind()?;
         (&mut log).take(HEAD_BYTES).read_to_end(&mut head)?;
         // While repair prepares a round, the file still holds the one before.
-        if head.starts_with(format!("[buildmend] round {},", round - 1).as_bytes()) {
+        if head.starts_with(round_heading(round - 1).as_bytes()) {
             return Ok(None);
         }
         // Each round empties the file, which may have grown as long again by now.
