@@ -165,3 +165,11 @@ fn what_a_script_looks_for_in_silence_is_read_from_the_script() {
     let record = place.cargo_project("quiet", "", &[("build.rs", script)]).build(&["quiet", BOOKWORM]).passed();
     assert_eq!(each(&record["fixes"], "name"), ["libbz2-dev"]);
 }
+
+#[test]
+fn a_data_file_that_is_named_in_full_brings_the_package_that_holds_it() {
+    let place = Place::new();
+    place.script_project("reader", "cat /usr/share/misc/config.guess >/dev/null");
+    let record = place.build(&["reader", BOOKWORM, "--no-cache"]).passed();
+    assert_eq!(each(&record["fixes"], "name"), ["autotools-dev"]);
+}

@@ -1,12 +1,13 @@
 //! Drives a base's own apt in a sandbox, with state of its own, so that its sources, keys and installed set hold.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use buildmend_model::{Error, Event, Origin, Package, Result, names};
 use buildmend_sandbox::{Finished, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Contents;
+use super::{Contents, contents};
 use crate::base::Root;
 use crate::files::{self, Lock};
 use crate::registries::{self, DebianMirror};
@@ -90,6 +91,18 @@ impl<'a> Apt<'a> {
             }
         }
         Contents::open(&index)
+    }
+
+    /// The packages that hold the file or folder `path`; none if the base has it.
+    pub(crate) fn holders(&self, path: &Utf8Path) -> Result<BTreeSet<String>> {
+        if self.root.folder.join(path.as_str().trim_start_matches('/')).symlink_metadata().is_ok() {
+            return Ok(BTreeSet::new());
+        }
+        let _lock = self.lock()?;
+        if self.lists("Contents-").is_empty() && !registries::is_offline() {
+            self.update(CONTENTS_SETTINGS)?;
+        }
+        contents::holders(&self.lists("Contents-"), path, &self.provisioner.watch)
     }
 
     /// Also drops lists that are damaged or of another mirror, which apt would go on using.

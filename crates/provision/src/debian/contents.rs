@@ -2,6 +2,7 @@
 //!
 //! It is a text file of `name<TAB>path<TAB>package` lines in byte order, searched by halving, so it needs no loading.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use buildmend_model::{Result, Watch};
@@ -37,17 +38,11 @@ impl Contents {
     /// Makes the index at `path` from gzipped Contents files.
     pub(crate) fn build(lists: &[Utf8PathBuf], path: &Utf8Path, watch: &Watch) -> Result<()> {
         let mut entries = Vec::new();
-        for list in lists {
-            watch.proceed()?;
-            let mut reader = BufReader::with_capacity(1 << 16, MultiGzDecoder::new(File::open(list)?));
-            let mut line = Vec::new();
-            while reader.read_until(b'\n', &mut line)? > 0 {
-                if wanted::may_serve_a_build(&line) {
-                    entries.extend(entries_of(&String::from_utf8_lossy(&line)));
-                }
-                line.clear();
+        for_each_line(lists, watch, |line| {
+            if wanted::may_serve_a_build(line) {
+                entries.extend(entries_of(&String::from_utf8_lossy(line)));
             }
-        }
+        })?;
         entries.sort_unstable();
         entries.dedup();
         Ok(files::write_whole(path, entries.concat())?)
@@ -101,13 +96,44 @@ impl Contents {
     }
 }
 
-/// The index's lines for one line of Contents: `usr/include/zlib.h    libdevel/zlib1g-dev,other/package`.
-fn entries_of(line: &str) -> Vec<String> {
-    let Some((path, packages)) = line.trim_end().rsplit_once(char::is_whitespace) else { return Vec::new() };
-    let path = path.trim_end();
-    let Some(name) = wanted::indexed_name(path).filter(|_| !path.contains('\t')) else { return Vec::new() };
+/// The packages that hold the file or folder `wanted`. This reads the lists whole, since the index leaves data files out.
+pub(super) fn holders(lists: &[Utf8PathBuf], wanted: &Utf8Path, watch: &Watch) -> Result<BTreeSet<String>> {
+    let (wanted, mut holders) = (wanted.as_str().trim_matches('/'), BTreeSet::new());
+    for_each_line(lists, watch, |line| {
+        if line.starts_with(wanted.as_bytes())
+            && let Some((path, packages)) = fields_of(&String::from_utf8_lossy(line))
+            && Utf8Path::new(path).starts_with(wanted)
+        {
+            holders.extend(packages.map(String::from));
+        }
+    })?;
+    Ok(holders)
+}
+
+fn for_each_line(lists: &[Utf8PathBuf], watch: &Watch, mut take: impl FnMut(&[u8])) -> Result<()> {
+    for list in lists {
+        watch.proceed()?;
+        let mut reader = BufReader::with_capacity(1 << 16, MultiGzDecoder::new(File::open(list)?));
+        let mut line = Vec::new();
+        while reader.read_until(b'\n', &mut line)? > 0 {
+            take(&line);
+            line.clear();
+        }
+    }
+    Ok(())
+}
+
+/// The path and the packages in a line of Contents: `usr/include/zlib.h    libdevel/zlib1g-dev,other/package`.
+fn fields_of(line: &str) -> Option<(&str, impl Iterator<Item = &str>)> {
+    let (path, packages) = line.trim_end().rsplit_once(char::is_whitespace)?;
     let packages = packages.split(',').filter_map(|package| package.rsplit('/').next());
-    let packages = packages.filter(|package| buildmend_model::names::is_package(package));
+    Some((path.trim_end(), packages.filter(|package| buildmend_model::names::is_package(package))))
+}
+
+/// The index's lines for one line of Contents.
+fn entries_of(line: &str) -> Vec<String> {
+    let Some((path, packages)) = fields_of(line) else { return Vec::new() };
+    let Some(name) = wanted::indexed_name(path).filter(|_| !path.contains('\t')) else { return Vec::new() };
     packages.map(|package| format!("{}\t{path}\t{package}\n", name.to_lowercase())).collect()
 }
 
@@ -173,6 +199,21 @@ mod tests {
         assert_eq!(packages(&contents, Wanted::PythonModule("yaml".into())), ["python3-yaml"]);
         assert_eq!(packages(&contents, Wanted::PerlModule("XML::Parser".into())), ["libxml-parser-perl"]);
         assert_eq!(packages(&contents, Wanted::Program("protoc".into())), ["protobuf-compiler"]);
+    }
+
+    #[test]
+    fn a_data_file_or_a_folder_is_held_by_whole_names() {
+        let (folder, _) = index(
+            "usr/share/frob/a b.xml  x11/frob-data,x11/frob-extra\n\
+             usr/share/frob/a.xml  x11/frob\n\
+             usr/share/frob/a.xml.gz  doc/frob-doc\n\
+             usr/share/frobnicate/a.xml  misc/other\n",
+        );
+        let lists = [Utf8PathBuf::try_from(folder.path().join("Contents.gz")).unwrap()];
+        let held_by = |path: &str| Vec::from_iter(holders(&lists, path.into(), &Watch::silent()).unwrap());
+        assert_eq!(held_by("/usr/share/frob/a.xml"), ["frob"]);
+        assert_eq!(held_by("/usr/share/frob/"), ["frob", "frob-data", "frob-doc", "frob-extra"]);
+        assert!(held_by("/usr/share/frob/a").is_empty());
     }
 
     proptest! {

@@ -1,5 +1,7 @@
 //! What a recipe or repair lays on a foundation: packages and variables that change from round to round.
 
+use std::collections::BTreeSet;
+
 use buildmend_model::{Error, Fix, FixKind, Layer, Origin, Package, Result, Setup};
 
 use super::Foundation;
@@ -59,6 +61,11 @@ impl Foundation<'_> {
             Some(Err(Error::Network { .. })) if registries::is_offline() => Ok(None),
             contents => contents.transpose(),
         }
+    }
+
+    /// The packages of the base's archive that hold the file or folder `path`; none if the base has it.
+    pub fn holders(&self, path: &str) -> Result<BTreeSet<String>> {
+        self.apt()?.map_or(Ok(BTreeSet::new()), |apt| apt.holders(path.into()))
     }
 
     /// Bytes that `setup` has yet to download.

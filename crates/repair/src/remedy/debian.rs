@@ -4,9 +4,9 @@ use buildmend_explain::PackageManager;
 use buildmend_model::{BuildSystem, Category, Fix, Origin, Result};
 use buildmend_provision::{Owner, Spec, Wanted};
 
-use super::Candidate;
 use super::sources::Context;
 use super::variables::{Places, with_those_asked_for};
+use super::{Candidate, guesses};
 
 /// Each costs apt a second to size.
 const MOST_SIZED: usize = 6;
@@ -76,6 +76,18 @@ pub(super) fn indexed(context: &Context<'_>, wanted: &Wanted) -> Result<Vec<Cand
         .take(MOST_CANDIDATES)
         .flat_map(|(_, size, owner)| candidates_of(context, wanted, owner, *size == 0))
         .collect())
+}
+
+/// The packages that hold a file or a folder which the message names in full, such as a schema under `/usr/share`.
+pub(super) fn by_path(context: &Context<'_>) -> Result<Vec<Candidate>> {
+    let mut candidates = Vec::new();
+    for path in guesses::absent_paths(context.cause).iter().filter(|_| !context.failed_in_a_fetch()) {
+        let holders = context.builder.foundation.holders(path)?;
+        if holders.len() <= MOST_CANDIDATES {
+            candidates.extend(holders.iter().map(|name| vec![Fix::package(Origin::Debian, name, "")]));
+        }
+    }
+    Ok(candidates)
 }
 
 fn candidates_of(context: &Context<'_>, wanted: &Wanted, owner: &Owner, is_in_the_base: bool) -> Vec<Candidate> {

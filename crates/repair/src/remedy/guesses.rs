@@ -23,6 +23,10 @@ const SPEAKS_OF_A_NEED: &str = r"(?i)requir|\bneed|install|missing|\bfound\b|\bf
 /// How a build script names a header, or a program that tells it where a library is.
 const PROBE_IN_A_SCRIPT: &str = r#"["'<]([\w+/-]+\.h(?:pp)?|[\w+-]+[-_]config)["'> ]"#;
 
+const SPEAKS_OF_ABSENCE: &str = r"(?i)no such file|exist|missing|not found|no rule to make|(?:not|n't|unable to|failed to) (?:find|open|load|read|stat|access)";
+/// A path that a package might supply. With a colon and a number after it, it is the place of a fault instead.
+const SYSTEM_PATH: &str = r"(?:^|[^\w./-]|file://)(/usr/(?:share|include|lib|libexec|src)/[\w./+@-]*[\w+])(:\d)?";
+
 const FAILED_PROBE: &str = r"^(?:-- Could NOT find ([\w+-]+)|checking for \w+ in -l([\w+-]+)\.\.\. no|(?:Run-time dependency|Program|Library) (\S+) found: NO)";
 const PROBES_REACH: usize = 12;
 
@@ -70,6 +74,17 @@ pub(super) fn probed_by(script: &str, cause: &Cause) -> Vec<Cause> {
     let mut packages = HashSet::new();
     let known = probe.captures_iter(script).filter_map(|found| known_as(cause, &found[1]));
     known.filter(|guess| packages.insert(PackageManager::Apt.package_for(guess))).collect()
+}
+
+/// The files and folders under `/usr` of which the message may be saying that they are not there.
+pub(super) fn absent_paths(cause: &Cause) -> Vec<String> {
+    let (Ok(absence), Ok(path)) = (Regex::new(SPEAKS_OF_ABSENCE), Regex::new(SYSTEM_PATH)) else { return Vec::new() };
+    let lines = std::iter::once(&cause.text).chain(cause.context.iter().map(|near| &near.text));
+    let named = lines.filter(|line| absence.is_match(line)).flat_map(|line| path.captures_iter(line));
+    let mut paths: Vec<String> = named.filter(|found| found.get(2).is_none()).map(|found| found[1].into()).collect();
+    paths.dedup();
+    paths.truncate(MOST_GUESSES);
+    paths
 }
 
 fn not_found(text: &str) -> Vec<String> {
@@ -173,6 +188,22 @@ mod tests {
         };
         assert_eq!(kinds("pkg-config binary is required"), [Category::MissingPackage, Category::MissingTool]);
         assert_eq!(kinds("frob is required"), [Category::MissingPackage]);
+    }
+
+    #[test]
+    fn a_system_path_counts_where_it_is_said_to_be_absent() {
+        let absent = |text| absent_paths(&Cause::new(Category::Other, None, 1, text));
+        assert_eq!(absent("[Errno 2] No such file or directory: '/usr/share/a/b.xml'"), ["/usr/share/a/b.xml"]);
+        assert_eq!(absent("make: *** No rule to make target '/usr/lib/liba.a', needed by 'b'."), ["/usr/lib/liba.a"]);
+        assert_eq!(absent("failed to load external entity file:///usr/share/a.xsl."), ["/usr/share/a.xsl"]);
+        for idle in [
+            "/usr/include/a.h:3:10: fatal error: b.h: No such file or directory",
+            "/usr/bin/ld: cannot find -la",
+            "cannot open /opt/usr/share/a.xml",
+            "/usr/share/a.xml is malformed",
+        ] {
+            assert_eq!(absent(idle), [""; 0], "{idle}");
+        }
     }
 
     #[test]

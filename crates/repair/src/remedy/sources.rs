@@ -29,6 +29,7 @@ pub(super) enum Source {
     /// The names that `explain` would advise.
     KnownToDebian,
     DebianIndex,
+    NamedPath,
     /// The likeliest package for each guess, together, for a message that asks for several things at once.
     AllGuesses,
     CondaForge,
@@ -43,6 +44,7 @@ impl Source {
         Self::Catalog,
         Self::KnownToDebian,
         Self::DebianIndex,
+        Self::NamedPath,
         Self::AllGuesses,
         Self::CondaForge,
         Self::OtherVersions,
@@ -56,6 +58,7 @@ impl Source {
                 return Ok(if remembered.iter().all(is_fit_to_reuse) { vec![remembered] } else { Vec::new() });
             }
             Self::OtherVersions => return Ok(versions::candidates(context)),
+            Self::NamedPath => return debian::by_path(context),
             Self::AllGuesses => return Ok(vec![for_all_guesses(context)?]),
             Self::BuildScript => return Ok(from_the_script(context)),
             Self::Catalog => catalog::by_message(context),
@@ -85,7 +88,7 @@ impl Context<'_> {
         // No package puts a program at a path of the project's own, or of the user's.
         let is_elsewhere =
             |path: &String| path.contains('/') && !["/usr/", "/bin/", "/sbin/"].iter().any(|own| path.starts_with(own));
-        if phase.network
+        if self.failed_in_a_fetch()
             || advice::is_at_odds_with_cpython(self.cause)
             || (guesses::is_guess(self.cause) && phase.name == "test")
             || (self.cause.category == Category::MissingTool && self.cause.path.as_ref().is_some_and(is_elsewhere))
@@ -97,6 +100,11 @@ impl Context<'_> {
         // A module that the wheel itself fails to import is a dependency that it forgot, which no fix may hide.
         let hides_a_fault = matches!(wanted, Wanted::PythonModule(_)) && is_wheel && phase.name == "check-imports";
         (!hides_a_fault).then_some(wanted)
+    }
+
+    /// A fetch gets none of repair's packages.
+    pub(super) fn failed_in_a_fetch(&self) -> bool {
+        self.attempt.failure.as_ref().is_some_and(|failure| failure.phase.network)
     }
 
     pub(super) fn log(&self) -> std::borrow::Cow<'_, str> {
