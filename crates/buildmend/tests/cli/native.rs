@@ -164,3 +164,17 @@ fn what_one_message_asks_for_together_is_supplied_together() {
     let record = place.script_project("greedy", script).build(&["greedy", BOOKWORM]).passed();
     assert_eq!(each(&record["fixes"], "name"), ["libbz2-dev", "liblz4-dev"]);
 }
+
+#[test]
+fn a_fix_that_lets_one_of_several_probes_pass_stays() {
+    let place = Place::new();
+    let probes = "project('greedy', 'c')\n\
+        found = [dependency('liblz4', required: false).found(), dependency('libzstd', required: false).found()]\n\
+        if false in found\n error('It cannot go on.')\nendif\n";
+    place.write(&[("greedy/meson.build", probes)]);
+    let record = place.build(&["greedy", BOOKWORM]).passed();
+    let mut fixes = each(&record["fixes"], "name");
+    fixes.sort_unstable();
+    assert_eq!(fixes, ["liblz4-dev", "libzstd-dev", "pkg-config"]);
+    assert!(record["rounds"].as_array().unwrap().len() <= 4, "{record}");
+}

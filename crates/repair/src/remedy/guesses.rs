@@ -54,7 +54,7 @@ pub(super) fn readings_of(cause: &Cause, log: &str) -> Vec<Cause> {
         .chain(not_found(&cause.text))
         .chain(of_crate.map(String::from))
         .chain(telling_words(cause))
-        .chain(probed_in_vain(log, cause.line))
+        .chain(probed_in_vain(cause, log))
         // A message may take several lines.
         .chain(cause.context.iter().flat_map(|near| not_found(&near.text)));
 
@@ -117,10 +117,10 @@ fn guess(cause: &Cause, category: Category, name: &str) -> Cause {
     guess
 }
 
-/// What CMake, Meson or `configure` looked for just before it gave up at `line`. Alternatives are tried best first.
-fn probed_in_vain(log: &str, line: u64) -> Vec<String> {
-    let Ok(probe) = Regex::new(FAILED_PROBE) else { return Vec::new() };
-    let line = usize::try_from(line).unwrap_or_default();
+/// What CMake, Meson or `configure` looked for just before it gave up in words of the project's own.
+pub(super) fn probed_in_vain(cause: &Cause, log: &str) -> Vec<String> {
+    let (Category::Other, Ok(probe)) = (cause.category, Regex::new(FAILED_PROBE)) else { return Vec::new() };
+    let line = usize::try_from(cause.line).unwrap_or_default();
     let just_before = log.split('\n').take(line).skip(line.saturating_sub(PROBES_REACH));
     just_before
         .filter_map(|text| Some(probe.captures(text)?.iter().skip(1).flatten().next()?.as_str().into()))

@@ -31,6 +31,8 @@ pub(crate) struct Evidence<'a> {
 struct Remedy {
     /// The fault as it was last seen.
     cause: Cause,
+    /// The probes that failed before it, where it names nothing itself.
+    probes: Vec<String>,
     /// The key under which its fixes are remembered.
     fault: String,
     in_force: Candidate,
@@ -82,7 +84,7 @@ impl<'a> Mender<'a> {
         for group in [missing, others] {
             let mut has_progress = false;
             for cause in group {
-                let index = self.remedy_for(builder, cause);
+                let index = self.remedy_for(&context_of(cause));
                 // Of the errors in code, one at a time is answered, since the rest often follow from it.
                 let is_independent = names_a_need(cause) || cause.in_build_script;
                 if !handled.contains(&index) && (is_independent || !has_progress) {
@@ -135,7 +137,9 @@ impl<'a> Mender<'a> {
         merged(self.inherited.iter().chain(self.remedies.iter().flat_map(|remedy| &remedy.in_force)))
     }
 
-    fn remedy_for(&mut self, builder: &Builder<'_>, cause: &Cause) -> usize {
+    fn remedy_for(&mut self, context: &Context<'_>) -> usize {
+        let (builder, cause) = (context.builder, context.cause);
+        let probes = guesses::probed_in_vain(cause, &context.log());
         let is_same = |remedy: &Remedy| {
             let known = &remedy.cause;
             let is_same_refusal = cause.category == Category::VersionMismatch
@@ -143,6 +147,8 @@ impl<'a> Mender<'a> {
             // Two dependencies that miss one header may each want a variable of their own. The linker speaks for none.
             (known.signature == cause.signature || is_same_refusal)
                 && (known.owner == cause.owner || !cause.in_build_script)
+                // One message may follow several probes. Once one of them passes, what did that stays.
+                && remedy.probes.iter().all(|probe| probes.contains(probe))
         };
         if let Some(index) = self.remedies.iter().position(is_same) {
             self.remedies[index].cause = cause.clone();
@@ -153,12 +159,14 @@ impl<'a> Mender<'a> {
         let (base, arch) = (builder.foundation.base_id(), builder.foundation.setup().platform.arch());
         self.remedies.push(Remedy {
             fault: format!(
-                "{} {owner} {base} {arch} {} {}",
+                "{}{} {owner} {base} {arch} {} {}",
                 cause.signature,
+                probes.join(","),
                 builder.project.system.name(),
                 toolchains.join(" ")
             ),
             cause: cause.clone(),
+            probes,
             in_force: Vec::new(),
             waiting: VecDeque::new(),
             sources: Source::IN_ORDER.iter(),
