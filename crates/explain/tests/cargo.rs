@@ -83,3 +83,14 @@ fn the_notes_under_an_error_are_never_causes() {
     );
     assert_eq!(causes(&log).iter().map(|cause| cause.line).collect::<Vec<_>>(), [1]);
 }
+
+#[test]
+fn a_panic_is_told_by_its_message_however_mild() {
+    let log = "   Compiling tuner-sys v2.0.0\nerror: failed to run custom build command for `tuner-sys v2.0.0`\n\n\
+        Caused by:\n  process didn't exit successfully: `/t/build-script-build` (exit status: 101)\n  --- stdout\n  \
+        Using feature static=true\n\n  --- stderr\n\n  \
+        thread 'main' (67) panicked at /c/registry/src/index-1949cf8c6b5b557f/tuner-sys-2.0.0/build.rs:113:9:\n  \
+        frob is required to compile tuner-sys with the selected set of features\n  \
+        note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace\n";
+    assert!(causes(log)[0].text.starts_with("frob is required"), "{:?}", causes(log)[0]);
+}

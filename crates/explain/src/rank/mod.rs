@@ -58,6 +58,7 @@ pub(crate) fn rank(log: &Log, weights: &Weights, baseline: &Baseline) -> Vec<Ran
         (score, index, in_baseline)
     };
     let mut scored: Vec<_> = scene.candidates.iter().map(score).collect();
+    put_messages_before_headings(log, &mut scored);
     scored.sort_by(|(a, ..), (b, ..)| b.total_cmp(a));
     let best = scored.first().map_or(0.0, |&(score, ..)| score);
     let total: f32 = scored.iter().map(|(score, ..)| (score - best).exp()).sum();
@@ -72,6 +73,20 @@ pub(crate) fn rank(log: &Log, weights: &Weights, baseline: &Baseline) -> Vec<Ran
         ranked[place].confidence = confidence(log, &ranked, place);
     }
     ranked
+}
+
+/// A heading such as `panicked at` may sound graver than its message, and still says nothing of its own.
+fn put_messages_before_headings(log: &Log, scored: &mut [(f32, usize, bool)]) {
+    let places: HashMap<usize, usize> =
+        scored.iter().enumerate().map(|(place, &(_, index, _))| (index, place)).collect();
+    for hit in log.causes() {
+        let heading = hit.heading.filter(|&heading| log.cause(heading).is_none()).and_then(|index| places.get(&index));
+        if let (Some(&heading), Some(&message)) = (heading, places.get(&hit.index))
+            && let ((above, ..), (below, _, false)) = (scored[heading], scored[message])
+        {
+            (scored[heading].0, scored[message].0) = (above.min(below), above.max(below));
+        }
+    }
 }
 
 fn confidence(log: &Log, ranked: &[Ranked], place: usize) -> Confidence {

@@ -62,6 +62,8 @@ pub(crate) struct Hit<'r> {
     pub(crate) rule: &'r Rule,
     /// The index of the line to report.
     pub(crate) index: usize,
+    /// The index of the line above that announced it, where the rule reports a message under a heading.
+    pub(crate) heading: Option<usize>,
     /// Where in that line the match starts.
     pub(crate) column: usize,
     pub(crate) fields: Fields,
@@ -142,7 +144,7 @@ impl Rule {
         if self.unless.as_ref().is_some_and(|unless| unless.is_match(text)) {
             return None;
         }
-        let mut hit = Hit { rule: self, index, column, fields, in_test_report: false, specificity: 0 };
+        let mut hit = Hit { rule: self, index, heading: None, column, fields, in_test_report: false, specificity: 0 };
         let within = usize::from(self.spec.within.unwrap_or(DEFAULT_WITHIN));
         let preceding = || lines[..index].iter().rev().take(within);
         if let Some(after) = &self.after {
@@ -168,7 +170,7 @@ impl Rule {
             then_line = then_line.or(search(maybe_then, following, &mut hit.fields));
         }
         if let (Report::Then, Some(offset)) = (self.spec.report, then_line) {
-            (hit.index, hit.column) = (index + 1 + offset, 0);
+            (hit.index, hit.heading, hit.column) = (index + 1 + offset, Some(index), 0);
         }
         let subject = hit.fields.subject.take().or_else(|| self.spec.subject.clone());
         if self.spec.required_is_ceiling {
