@@ -19,7 +19,14 @@ pub struct Environment {
 
 impl Environment {
     pub(crate) fn sealed(mounts: Vec<Mount>) -> Self {
-        let variables = [("PATH", layout::BASE_PATH), ("HOME", layout::HOME), ("USER", "builder"), ("LANG", "C.UTF-8")];
+        let variables = [
+            ("PATH", layout::BASE_PATH),
+            ("HOME", layout::HOME),
+            ("USER", "builder"),
+            ("LANG", "C.UTF-8"),
+            // `tput` and programs that start curses fail with no terminal type at all.
+            ("TERM", "dumb"),
+        ];
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         Self { mounts, variables, private_variables: BTreeMap::new(), network: false }
     }
