@@ -178,3 +178,17 @@ fn a_fix_that_lets_one_of_several_probes_pass_stays() {
     assert_eq!(fixes, ["liblz4-dev", "libzstd-dev", "pkg-config"]);
     assert!(record["rounds"].as_array().unwrap().len() <= 4, "{record}");
 }
+
+#[test]
+fn a_library_from_conda_forge_comes_with_its_headers() {
+    let place = Place::new();
+    place.script_project("player", "pkg-config --print-errors --exists 'dav1d >= 1.5.3'");
+    let record = place.build(&["player", BOOKWORM]).passed();
+    assert!(each(&record["fixes"], "name").contains(&"dav1d-dev"), "{record}");
+}
+
+#[test]
+fn a_build_may_ask_about_its_terminal() {
+    let place = Place::new();
+    place.script_project("wide", "tput cols").build(&["wide", BOOKWORM, "--no-repair"]).passed();
+}

@@ -3,7 +3,7 @@
 use buildmend_model::{Category, Cause, Fix, FixKind, Origin, Result};
 use buildmend_provision::{layout, library_variables};
 
-use super::sources::{Context, Source};
+use super::sources::{Context, Source, with_headers_first};
 use super::variables::{Places, with_those_asked_for};
 use super::{Candidate, Mender, Remedy, advice, merged};
 
@@ -67,7 +67,8 @@ impl Remedy {
     fn counterparts(&self, context: &Context<'_>) -> Result<Vec<Candidate>> {
         let of_debian = self.debians_package().unwrap_or_default().trim_end_matches("-dev").trim_end_matches("-bin");
         let stems = [of_debian.trim_start_matches("lib").to_owned(), stem_of(&self.cause)];
-        let by_name = stems.iter().flat_map(|stem| [stem.clone(), format!("lib{stem}")]).flat_map(|name| {
+        let names = stems.iter().flat_map(|stem| [stem.clone(), format!("lib{stem}")]);
+        let by_name = names.flat_map(|name| with_headers_first(&name)).flat_map(|name| {
             let package = vec![Fix::package(Origin::CondaForge, &name, "")];
             with_those_asked_for(package, &self.cause, &Places::under(layout::PREFIX))
         });

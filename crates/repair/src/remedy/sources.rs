@@ -205,6 +205,9 @@ fn from_conda_forge(context: &Context<'_>, wanted: &Wanted) -> Vec<Candidate> {
         choices.retain(|name| names::is_package(name));
         choices.truncate(if matches!(wanted, Wanted::Program(_)) { 1 } else { 2 });
     }
+    if !matches!(wanted, Wanted::Program(_)) {
+        choices = choices.iter().flat_map(|name| with_headers_first(name)).collect();
+    }
     let candidate = |packages: &String| {
         let mut fixes: Candidate = packages.split(' ').map(|name| Fix::package(Origin::CondaForge, name, "")).collect();
         fixes.iter_mut().take(1).for_each(|first| first.value.clone_from(&versions));
@@ -214,4 +217,11 @@ fn from_conda_forge(context: &Context<'_>, wanted: &Wanted) -> Vec<Candidate> {
         variables::with_those_asked_for(fixes, cause, &Places::under(layout::PREFIX))
     };
     choices.iter().flat_map(candidate).collect()
+}
+
+/// conda-forge keeps some libraries' headers in a package of their own, which brings the library too.
+pub(super) fn with_headers_first(name: &str) -> Vec<String> {
+    let may_be_split = !name.contains(' ') && !name.contains("-dev");
+    let split = ["-devel", "-dev"].iter().filter(|_| may_be_split).map(|ending| format!("{name}{ending}"));
+    split.chain([name.into()]).collect()
 }
