@@ -116,6 +116,33 @@ fn a_pinned_cuda_is_there_from_the_start_and_is_never_changed() {
 }
 
 #[test]
+fn a_script_that_names_no_variable_is_still_led_to_the_toolkit() {
+    let script = r#"fn main() {
+        let roots = std::env::var("CUDA_LIBRARY_PATH").unwrap_or_default();
+        let has_header = |root: std::path::PathBuf| root.join("include/cuda.h").exists();
+        assert!(std::env::split_paths(&roots).any(has_header), "Could not find a cuda installation");
+    }"#;
+    let place = Place::new();
+    let record = place.cargo_project("quiet", "[workspace]", &[("build.rs", script)]).build(&["quiet"]).passed();
+    assert!(record["env"]["CUDA_LIBRARY_PATH"].as_str().unwrap().contains("/targets/"));
+}
+
+#[test]
+fn an_old_bindgen_gets_a_libclang_that_it_can_read() {
+    let script = r#"fn main() {
+        let folder = std::env::var("LIBCLANG_PATH").unwrap_or_default();
+        let is_old_enough = std::path::Path::new(&folder).join("libclang.so.15").exists();
+        assert!(is_old_enough, "\"cell_(unnamed_at_grid_h_2_3)\" is not a valid Ident");
+    }"#;
+    let place = Place::new();
+    let record = place.cargo_project("old", "[workspace]", &[("build.rs", script)]).build(&["old"]).passed();
+    assert_eq!(
+        (outcomes(&record), first_cause(&record["rounds"][0])),
+        (vec!["failed", "passed"], ("version-mismatch", "libclang"))
+    );
+}
+
+#[test]
 fn a_compile_error_in_the_projects_own_code_installs_nothing() {
     let place = Place::new();
     place.cargo_project("wrong", "[workspace]", &[("src/lib.rs", "pub fn one() -> u8 { \"cuda.h\" }")]);

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use buildmend_model::{Category, Fix, Origin, Platform};
+use buildmend_model::{Category, Cause, Fix, Origin, Platform};
 use buildmend_provision::{Wanted, layout};
 use regex::Regex;
 use serde::Deserialize;
 
 use super::sources::Context;
-use super::variables::{Places, with_those_asked_for};
+use super::variables::{Places, may_be_asked_for, with_those_asked_for};
 use super::{Candidate, versions};
 
 const TEXT: &str = include_str!("../../data/catalog.toml");
@@ -19,6 +19,7 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(|| toml::from_str(TEXT).unwrap
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Catalog {
     cuda_releases: Vec<String>,
+    cuda_variables: BTreeMap<String, String>,
     /// The distribution of each module that build scripts import without declaring it.
     python_modules: BTreeMap<String, String>,
     fix: Vec<Entry>,
@@ -48,7 +49,7 @@ pub(super) fn cuda_releases() -> &'static [String] {
 }
 
 pub(super) fn sets(variable: &str) -> bool {
-    CATALOG.fix.iter().any(|entry| entry.env.contains_key(variable))
+    CATALOG.cuda_variables.contains_key(variable) || CATALOG.fix.iter().any(|entry| entry.env.contains_key(variable))
 }
 
 pub(super) fn cuda_compiler(context: &Context<'_>) -> Candidate {
@@ -81,11 +82,17 @@ fn candidates(context: &Context<'_>, applies: impl Fn(&Entry) -> bool) -> Vec<Ca
         let fixes = entry.fixes(&blanks);
         Some(if roots.is_empty() {
             vec![fixes]
+        } else if entry.is_of_cuda() && names_no_variable(context.cause) {
+            vec![fixes.clone(), [fixes, blanks.variables(&CATALOG.cuda_variables)].concat()]
         } else {
             with_those_asked_for(fixes, context.cause, &Places::among(roots))
         })
     };
     CATALOG.fix.iter().filter(|entry| applies(entry)).filter_map(of_entry).flatten().collect()
+}
+
+fn names_no_variable(cause: &Cause) -> bool {
+    cause.in_build_script && !cause.variables.iter().any(|name| may_be_asked_for(name))
 }
 
 /// A name that ends in `*` stands for all that start with the rest.
@@ -95,6 +102,10 @@ fn holds(names: &[String], wanted: &str) -> bool {
 }
 
 impl Entry {
+    fn is_of_cuda(&self) -> bool {
+        self.roots.iter().any(|root| root == "{cuda}")
+    }
+
     fn supplies(&self, wanted: &Wanted) -> bool {
         match wanted {
             Wanted::Program(name) => holds(&self.tools, name),
@@ -135,7 +146,7 @@ impl Entry {
             Fix::package(origin, name, versions)
         });
         let pins = self.pypi_pins.iter().map(|(name, versions)| Fix::pin(Origin::Pypi, name, versions));
-        packages.chain(pins).chain(self.env.iter().map(|(name, value)| Fix::env(name, &blanks.fill(value)))).collect()
+        packages.chain(pins).chain(blanks.variables(&self.env)).collect()
     }
 }
 
@@ -154,6 +165,10 @@ impl Blanks {
 
     fn fill(&self, text: &str) -> String {
         self.0.iter().fold(text.into(), |text, (blank, value)| text.replace(blank, value))
+    }
+
+    fn variables(&self, env: &BTreeMap<String, String>) -> Vec<Fix> {
+        env.iter().map(|(name, value)| Fix::env(name, &self.fill(value))).collect()
     }
 }
 
