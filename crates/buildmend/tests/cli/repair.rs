@@ -131,7 +131,9 @@ fn a_script_that_names_no_variable_is_still_led_to_the_toolkit() {
 fn an_old_bindgen_gets_a_libclang_that_it_can_read() {
     let script = r#"fn main() {
         let folder = std::env::var("LIBCLANG_PATH").unwrap_or_default();
-        let is_old_enough = std::path::Path::new(&folder).join("libclang.so.15").exists();
+        // The file's name says nothing: the soname is 13 in every later version.
+        let library = std::fs::read(format!("{folder}/libclang.so")).unwrap_or_default();
+        let is_old_enough = library.windows(13).any(|bytes| bytes == b"libLLVM-15.so");
         assert!(is_old_enough, "\"cell_(unnamed_at_grid_h_2_3)\" is not a valid Ident");
     }"#;
     let place = Place::new();
