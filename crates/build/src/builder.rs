@@ -12,10 +12,10 @@ use jiff::{Timestamp, ToSpan, tz::TimeZone};
 
 use crate::compile_cache::CompileCache;
 use crate::crowd::Company;
+use crate::delivery::{self, Delivery};
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
 use crate::patches;
-use crate::products::{self, Delivery};
 use crate::runner::{Attempt, Halt, Runner};
 use crate::shelf::Shelving;
 use crate::source::{self, Obtained};
@@ -243,9 +243,10 @@ impl<'p> Builder<'p> {
                 "a Rust library has nothing to deliver; otherwise build with no --until, in mode build or test",
             ));
         }
-        products::deliver(
+        delivery::deliver(
             &products,
             folder,
+            &self.provisioner.home,
             &self.foundation.environment(setup, fixes)?,
             self.request.python.as_deref(),
         )

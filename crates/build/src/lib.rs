@@ -3,6 +3,7 @@
 mod builder;
 mod compile_cache;
 mod crowd;
+mod delivery;
 mod libraries;
 mod live_log;
 mod lockfiles;
@@ -19,9 +20,9 @@ mod workspace;
 
 pub use builder::{Builder, Preparation, Start};
 pub use crowd::{Company, Crowd};
+pub use delivery::Delivery;
 pub use libraries::MissingLibrary;
 pub use live_log::LiveLog;
-pub use products::Delivery;
 pub use recipe::Recipe;
 pub use requests::{absolute, make_absolute, request_for};
 pub use runner::{Attempt, Failure};

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use buildmend_model::transcript::{REMARK, round_heading};
 use buildmend_model::{
-    CacheUse, Error, Event, Fix, FixKind, Origin, Phase, PhaseOutcome, Request, Setup, mask_secrets,
+    CacheUse, Error, Event, Fix, FixKind, Limit, Origin, Overrun, Phase, PhaseOutcome, Request, Setup, mask_secrets,
 };
 use buildmend_provision::{Environment, Foundation, Provisioner};
 use buildmend_sandbox::{Ending, Finished, Job};
@@ -154,6 +154,7 @@ impl Runner<'_> {
     fn execute(&mut self, name: &str, mut job: Job, compiles: bool) -> Flow {
         let Provisioner { watch, .. } = self.provisioner;
         job.limits = self.request.limits;
+        job.scratch = self.workspace.scratch();
         let command = job.command.clone();
         if !job.network {
             self.workspace.note_job(&job)?;
@@ -169,6 +170,10 @@ impl Runner<'_> {
         let mut live = self.live.as_deref_mut().filter(|_| !job.network);
         let listener = |bytes: &[u8]| live.iter_mut().for_each(|live| live.push(bytes));
         let mut finished = self.provisioner.sandbox()?.run_heard(&job, watch, listener)?;
+        if finished.ending == Ending::Stopped(Overrun::of_the_machine(Limit::Disk)) {
+            // The store and other builds need the room now.
+            self.workspace.clear()?;
+        }
         drop(seat);
         if job.network {
             finished.log = mask_secrets(&finished.text()).into_bytes();
@@ -216,11 +221,11 @@ impl Runner<'_> {
         let output = start..log.len();
         let (exit_code, limit) = match finished.ending {
             Ending::Exited(code) => (Some(code), None),
-            Ending::Stopped(limit) => (None, Some(limit)),
+            Ending::Stopped(overrun) => {
+                log.extend(format!("{REMARK}{}\n", self.request.limits.why_stopped(overrun)).as_bytes());
+                (None, Some(overrun.limit))
+            }
         };
-        if let Some(limit) = limit {
-            log.extend(format!("{REMARK}{}\n", self.request.limits.why_stopped(limit)).as_bytes());
-        }
         let phase = Phase {
             name: name.into(),
             outcome: if finished.passed() { PhaseOutcome::Passed } else { PhaseOutcome::Failed },

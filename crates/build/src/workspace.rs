@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use buildmend_model::{Error, Result, transcript};
 use buildmend_provision::cleaning::{self, UsingDownloads};
 use buildmend_provision::files::{self, Lock};
-use buildmend_provision::{Home, Provisioner, layout};
+use buildmend_provision::{Home, Provisioner, layout, owned};
 use buildmend_sandbox::{Job, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -21,6 +21,8 @@ pub(crate) const HELPERS: &str = "/buildmend/helpers";
 /// How many finished builds keep their folders, for `buildmend shell`.
 const KEPT: usize = 3;
 const WRITABLE: [(&str, &str); 4] = [("src", SRC), ("out", OUT), ("home", layout::HOME), ("tmp", "/tmp")];
+/// Marks the folder as a workspace, and is held while that is in use.
+const LOCK: &str = "lock";
 const LAST_JOB: &str = "last-job.json";
 
 /// Where a path within the source is in the sandbox.
@@ -47,33 +49,35 @@ impl Workspace {
         // It may meet a folder that its own build is just removing. What stays goes with the next build.
         let _ = Self::remove_idle(&provisioner.home, KEPT);
         let folder = provisioner.home.folder(format!("work/{id}"))?;
-        Ok(Self { _in_use: Lock::take(&folder.join("lock"), &provisioner.watch)?, folder, keep: false, _downloads })
+        Ok(Self { _in_use: Lock::take(&folder.join(LOCK), &provisioner.watch)?, folder, keep: false, _downloads })
     }
 
     /// While this is held, no folder is seen between its making and its being marked as in use.
     fn take_turn(home: &Home) -> Result<fs_err::File> {
-        let turn = fs_err::File::create(home.folder("work")?.join(".lock"))?;
+        let turn = fs_err::File::options().create(true).append(true).open(home.folder("work")?.join(".lock"))?;
         turn.file().lock()?;
         Ok(turn)
     }
 
     /// Removes the folders of all finished and killed builds, and says how many bytes that freed.
     pub fn remove_all_idle(home: &Home) -> Result<u64> {
+        if owned::entries(home, &["work"]).is_empty() {
+            return Ok(0);
+        }
         let _alone = Self::take_turn(home)?;
         Self::remove_idle(home, 0)
     }
 
     fn remove_idle(home: &Home, spared: usize) -> Result<u64> {
-        let all = home.folder("work")?;
-        let mut idle: Vec<(Utf8PathBuf, Lock)> = files::names_in(&all)
+        let mut idle: Vec<(Utf8PathBuf, Lock)> = owned::entries(home, &["work"])
             .into_iter()
-            .filter_map(|name| Some((all.join(&name), Lock::try_take(&all.join(name).join("lock")).ok()??)))
+            .filter_map(|folder| Lock::try_take(&folder.join(LOCK)).ok()?.map(|lock| (folder, lock)))
             .collect();
         idle.sort_by_key(|(folder, _)| folder.join(LAST_JOB).metadata().and_then(|file| file.modified()).ok());
         let mut freed = 0;
         for (folder, _) in idle.iter().rev().skip(spared) {
             freed += cleaning::size_of(folder);
-            files::remove_tree(folder)?;
+            remove(folder)?;
         }
         Ok(freed)
     }
@@ -84,7 +88,7 @@ impl Workspace {
         let Some(job) = files::read_json(&folder.join(LAST_JOB)) else {
             return Ok(None);
         };
-        let lock = Lock::try_take(&folder.join("lock"))?.ok_or_else(|| {
+        let lock = Lock::try_take(&folder.join(LOCK))?.ok_or_else(|| {
             Error::input(format!("build {id} is in use"), "wait for it to end, or close its other shell")
         })?;
         Ok(Some((Self { folder, keep: true, _in_use: lock, _downloads: UsingDownloads::begin(home)? }, job)))
@@ -121,6 +125,21 @@ impl Workspace {
         copy_tree(&self.source(), &self.path("src"), &provisioner.watch, |_| false)
     }
 
+    /// The source, and the folders that phases write in.
+    pub(crate) fn scratch(&self) -> Vec<Utf8PathBuf> {
+        let names = ["source"]
+            .into_iter()
+            .chain(WRITABLE.map(|(name, _)| name))
+            .chain(["changes", "sdists", "python", "stage"]);
+        names.map(|name| self.path(name)).collect()
+    }
+
+    /// Frees the disk that phases took. No shell can be opened in what is left.
+    pub(crate) fn clear(&self) -> Result<()> {
+        files::remove_file(&self.path(LAST_JOB))?;
+        Ok(self.scratch().iter().skip(1).try_for_each(files::remove_tree)?)
+    }
+
     /// Each folder is a mount of its own, so that a build cannot swap one for a link that buildmend would follow.
     pub(crate) fn mounts(&self) -> Vec<Mount> {
         let writable = WRITABLE.iter().map(|(name, at)| Mount::writable(self.path(name), *at));
@@ -132,7 +151,14 @@ impl Drop for Workspace {
     fn drop(&mut self) {
         if !self.keep {
             // The next build removes whatever is left.
-            let _ = files::remove_tree(&self.folder);
+            let _ = remove(&self.folder);
         }
     }
+}
+
+/// The lock goes last, so that what a kill leaves is still known for a workspace.
+fn remove(folder: &Utf8Path) -> std::io::Result<()> {
+    let mut contents = files::names_in(folder).into_iter().filter(|name| name != LOCK);
+    contents.try_for_each(|name| files::remove_tree(folder.join(name)))?;
+    files::remove_tree(folder)
 }

@@ -5,8 +5,8 @@ use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use buildmend_build::Crowd;
-use buildmend_model::{BuildSystem, Design, Error, Request, Result, Source, Task, Trial, Watch, names};
-use buildmend_provision::{Foundation, Needs, Provisioner, cleaning};
+use buildmend_model::{BuildSystem, Design, Error, Request, Result, Source, Task, Trial, Verdict, Watch, names};
+use buildmend_provision::{Foundation, Needs, Provisioner, cleaning, registries};
 use buildmend_store::Store;
 
 use crate::{Capacity, tasks, trial};
@@ -18,8 +18,8 @@ pub struct Bench<'a> {
     pub(crate) crowd: Crowd,
     /// Asking a toolchain for its version starts a process.
     versions: Mutex<HashMap<String, Vec<u64>>>,
-    /// Every trial reads downloads, and the disk cap removes them.
-    downloads: RwLock<()>,
+    /// Every trial holds it for reading. Whoever removes downloads, or needs all the disk, holds it alone.
+    trials: RwLock<()>,
     next_weighing: Mutex<Instant>,
 }
 
@@ -32,7 +32,7 @@ impl<'a> Bench<'a> {
             capacity,
             crowd,
             versions: Mutex::default(),
-            downloads: RwLock::default(),
+            trials: RwLock::default(),
             next_weighing,
         }
     }
@@ -46,16 +46,33 @@ impl<'a> Bench<'a> {
             self.keep_to_the_cap()?;
             *next = Instant::now() + (clock.elapsed() * 50).clamp(Duration::from_secs(1), Duration::from_secs(300));
         }
-        let _reading = self.downloads.read().unwrap_or_else(PoisonError::into_inner);
-        trial::run(self, &self.provisioner.watched_by(watch.clone()), task)
+        let provisioner = self.provisioner.watched_by(watch.clone());
+        match self.despite_a_full_disk(|| trial::run(self, &provisioner, task)) {
+            Err(error) if error.is_disk_full() => {
+                Ok(Trial::unbuilt(&task.source, Verdict::Inconclusive, error.to_string()))
+            }
+            other => other,
+        }
     }
 
-    /// Compiled work goes first, the longest unused first. Downloads go all at once, when they pass half of the cap.
+    /// Another trial may have filled the disk for a moment, so work that finds it full is done again, with none running.
+    pub(crate) fn despite_a_full_disk<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
+        let beside_others = self.trials.read().unwrap_or_else(PoisonError::into_inner);
+        match work() {
+            Err(error) if error.is_disk_full() => drop(beside_others),
+            other => return other,
+        }
+        let _alone = self.trials.write().unwrap_or_else(PoisonError::into_inner);
+        work()
+    }
+
+    /// Compiled work goes first, the longest unused first. Downloads go all at once, when they pass half of the cap,
+    /// unless they cannot be fetched again.
     pub(crate) fn keep_to_the_cap(&self) -> Result<()> {
         let (home, cap) = (&self.provisioner.home, self.capacity.disk);
         let mut downloads = cleaning::size_of_project_downloads(home);
-        if downloads > cap / 2 {
-            let _between_trials = self.downloads.write().unwrap_or_else(PoisonError::into_inner);
+        if downloads > cap / 2 && !registries::is_offline() {
+            let _between_trials = self.trials.write().unwrap_or_else(PoisonError::into_inner);
             downloads = downloads.saturating_sub(cleaning::remove_project_downloads(home)?.unwrap_or_default());
         }
         cleaning::trim_compiled(home, cap.saturating_sub(downloads), None).map(drop)

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 
 use buildmend_model::Request;
+use buildmend_sandbox::machine;
 
 /// Bytes to set aside for a build that states no limit.
 const USUAL_MEMORY: u64 = 2 << 30;
@@ -22,7 +23,8 @@ pub struct Capacity {
 impl Capacity {
     pub fn of_this_machine(parallel: Option<usize>, max_disk: Option<u64>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let capacity = Self { cores, memory: memory(), seats: cores, disk: max_disk.unwrap_or(USUAL_DISK) };
+        let capacity =
+            Self { cores, memory: machine::total_memory(), seats: cores, disk: max_disk.unwrap_or(USUAL_DISK) };
         parallel.map_or_else(|| capacity.for_builds(USUAL_MEMORY, u64::MAX), |seats| Self { seats, ..capacity })
     }
 
@@ -48,6 +50,7 @@ impl Capacity {
     pub(crate) fn widen(&self, request: &mut Request) {
         let limits = &mut request.limits;
         limits.memory = limits.memory.map(|bytes| bytes.saturating_mul(2).min(self.most_memory()).max(bytes));
+        limits.disk = limits.disk.map(|bytes| bytes.saturating_mul(2));
         limits.seconds = limits.seconds.map(|seconds| seconds * 2.0);
         limits.silence *= 2.0;
         limits.processes = limits.processes.saturating_mul(2);
@@ -56,12 +59,4 @@ impl Capacity {
     fn most_memory(&self) -> u64 {
         self.memory / 10 * 9
     }
-}
-
-/// Bytes: the machine's, or its container's.
-fn memory() -> u64 {
-    let system = rustix::system::sysinfo();
-    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    let limits = limits.iter().filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok());
-    limits.fold(system.totalram.saturating_mul(system.mem_unit.into()), u64::min)
 }

@@ -18,7 +18,8 @@ pub fn conduct(bench: &Bench<'_>, experiment: &Experiment) -> Result<()> {
         let Some(task) = waiting.lock().unwrap_or_else(PoisonError::into_inner).next().transpose()? else {
             return Ok(());
         };
-        bench.store.finish_trial(experiment, task.position, &bench.run(&task, &watch)?)?;
+        let trial = bench.run(&task, &watch)?;
+        bench.despite_a_full_disk(|| bench.store.finish_trial(experiment, task.position, &trial))?;
     };
     let may_go_on = || match bench.store.is_cancelled(experiment)? {
         true => Err(Error::Interrupted),

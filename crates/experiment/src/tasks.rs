@@ -51,6 +51,7 @@ fn apply(overrides: &Overrides, request: &mut Request) {
     request.jobs = overrides.jobs.or(request.jobs);
     let limits = &mut request.limits;
     limits.memory = overrides.memory.or(limits.memory);
+    limits.disk = overrides.disk.or(limits.disk);
     limits.seconds = overrides.timeout.or(limits.seconds).or(Some(TIMEOUT));
     limits.silence = overrides.silence.unwrap_or(limits.silence);
     limits.processes = overrides.processes.unwrap_or(limits.processes);

@@ -21,6 +21,7 @@ pub struct Choices {
     pub gpu: bool,
     pub until: Option<String>,
     pub memory: Option<u64>,
+    pub disk: Option<u64>,
     pub timeout: Option<f64>,
     pub silence: Option<f64>,
     pub processes: Option<usize>,
@@ -41,7 +42,7 @@ impl Choices {
         (request.python, request.mounts, request.until) = (choices.python, choices.mount, choices.until);
         (request.jobs, request.cuda_archs, request.gpu) = (choices.jobs, choices.cuda_arch, choices.gpu);
         let limits = &mut request.limits;
-        (limits.memory, limits.seconds) = (choices.memory, choices.timeout);
+        (limits.memory, limits.disk, limits.seconds) = (choices.memory, choices.disk, choices.timeout);
         limits.silence = choices.silence.unwrap_or(limits.silence);
         limits.processes = choices.processes.unwrap_or(limits.processes);
         limits.log_size = choices.log_size.unwrap_or(limits.log_size);

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-const FREE_DISK: &str = "free some disk, or set BUILDMEND_HOME to a larger one";
+const FREE_DISK: &str = "free some disk, as with `buildmend gc`, or set BUILDMEND_HOME to a larger local one";
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -30,6 +30,14 @@ impl Error {
         Self::Machine { message: message.into(), hint: hint.into() }
     }
 
+    pub fn disk_full(message: impl Into<String>) -> Self {
+        Self::machine(message, FREE_DISK)
+    }
+
+    pub fn is_disk_full(&self) -> bool {
+        matches!(self, Self::Machine { hint, .. } if hint == FREE_DISK)
+    }
+
     pub fn unreachable(what: &str, why: &str) -> Self {
         let hint = "check the network, and any proxy or mirror that you have set, then run the command again";
         Self::Network { message: format!("cannot reach {what}: {why}"), hint: hint.into() }
@@ -39,7 +47,7 @@ impl Error {
     pub fn download(what: &str, why: &str) -> Self {
         let message = format!("cannot get {what}: {why}");
         if ["No space left on device", "quota exceeded"].iter().any(|sign| why.contains(sign)) {
-            return Self::machine(message, FREE_DISK);
+            return Self::disk_full(message);
         }
         Self::Network {
             message,

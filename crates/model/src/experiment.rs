@@ -83,6 +83,7 @@ pub struct Overrides {
     pub skip: bool,
     pub skip_tests: bool,
     pub memory: Option<u64>,
+    pub disk: Option<u64>,
     pub timeout: Option<f64>,
     pub silence: Option<f64>,
     pub processes: Option<usize>,

@@ -30,7 +30,7 @@ pub use experiment::{Design, Entry, Experiment, Method, Overrides, Pending, Stat
 pub use farm::{FarmStatus, Machine, QueueStatus, RunningTrial, WorkerState, WorkerStatus};
 pub use fix::{Fix, FixKind};
 pub use journal::Journal;
-pub use limits::{Limit, Limits};
+pub use limits::{Limit, Limits, Overrun};
 pub use package::{Layer, Origin, Package, Platform, Setup};
 pub use record::{BuildRecord, BuildSystem, CacheUse, Lockfile, Outcome, Phase, PhaseOutcome, Project, Round, Stop};
 pub use request::{CargoChoices, Expectations, Hook, Mode, Patch, Request};

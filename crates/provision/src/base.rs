@@ -28,7 +28,7 @@ pub(crate) struct Root {
 
 impl Root {
     pub(crate) fn open(provisioner: &Provisioner, base: &Base) -> Result<Self> {
-        let own_settings = provisioner.home.path().join("etc");
+        let own_settings = provisioner.home.path().join("sandbox-etc");
         provisioner.home.folder("")?;
         cache::keep(&own_settings, &provisioner.watch, write_own_settings)?;
         let (folder, sha256) = match base {

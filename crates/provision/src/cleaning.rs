@@ -8,12 +8,13 @@ use buildmend_model::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
-use crate::Home;
 use crate::files::{self, Lock};
+use crate::{Home, owned};
 
 /// What grows with the number of projects built.
-const PROJECT_DOWNLOADS: [&str; 5] = ["sources", "cargo/registry/src", "cargo/registry/cache", "cargo/git", "uv"];
-const ALL_DOWNLOADS: [&str; 6] = ["sources", "cargo", "uv", "conda", "debian", "bases"];
+const PROJECT_DOWNLOADS: [&str; 6] =
+    ["sources", "cargo/registry/src", "cargo/registry/cache", "cargo/registry/measures", "cargo/git", "uv"];
+const ALL_DOWNLOADS: [&str; 7] = ["sources", "cargo", "uv", "conda", "debian", "bases", "parcels"];
 const IN_USE: &str = "downloads.lock";
 
 /// While any of these is held, no download is removed.
@@ -22,7 +23,8 @@ pub struct UsingDownloads(#[expect(dead_code, reason = "closing the file is what
 
 impl UsingDownloads {
     pub fn begin(home: &Home) -> Result<Self> {
-        let file = fs_err::File::create(home.folder("")?.join(IN_USE))?.into_parts().0;
+        let file =
+            fs_err::File::options().create(true).append(true).open(home.folder("")?.join(IN_USE))?.into_parts().0;
         file.lock_shared()?;
         Ok(Self(file))
     }
@@ -35,7 +37,7 @@ pub fn size_of(tree: &Utf8Path) -> u64 {
 }
 
 pub fn size_of_project_downloads(home: &Home) -> u64 {
-    PROJECT_DOWNLOADS.iter().map(|name| size_of(&home.path().join(name))).sum()
+    owned::entries(home, &PROJECT_DOWNLOADS).iter().map(|path| size_of(path)).sum()
 }
 
 /// None, with nothing removed, while a build runs.
@@ -50,17 +52,14 @@ pub fn remove_all_downloads(home: &Home) -> Result<Option<u64>> {
 
 fn remove_unless_in_use(home: &Home, folders: &[&str]) -> Result<Option<u64>> {
     let Some(_alone) = Lock::try_take(&home.folder("")?.join(IN_USE))? else { return Ok(None) };
-    let within = folders.iter().flat_map(|name| entries_of(&home.path().join(name)));
-    within.map(|path| remove(&path)).sum::<Result<u64>>().map(Some)
+    owned::entries(home, folders).into_iter().map(|path| remove(&path)).sum::<Result<u64>>().map(Some)
 }
 
 /// Removes what killed commands left half done a day ago or more.
 pub fn remove_leftovers(home: &Home) -> Result<u64> {
-    let folders = ["tmp", "bases", "envs", "conda", "conda/prefixes", "debian/overlays"];
-    let mut all: Vec<Utf8PathBuf> = folders.iter().flat_map(|name| entries_of(&home.path().join(name))).collect();
-    all.retain(|path| {
-        matches!(path.extension(), Some("partial" | "gone")) || path.parent() == Some(&home.path().join("tmp"))
-    });
+    let mut all = owned::entries(home, &["bases", "envs", "conda", "debian", "parcels", "compiled"]);
+    all.retain(|path| matches!(path.extension(), Some("partial" | "gone")));
+    all.extend(owned::entries(home, &["tmp"]));
     all.iter()
         .filter(|path| !files::is_younger_than(path, Duration::from_secs(24 * 60 * 60)))
         .map(|path| remove(path))
@@ -69,8 +68,8 @@ pub fn remove_leftovers(home: &Home) -> Result<u64> {
 
 /// Removes compiled work, the longest unused first, until `room` bytes hold the rest and none is older than `age`.
 pub fn trim_compiled(home: &Home, room: u64, age: Option<Duration>) -> Result<u64> {
-    let entries = entries_of(&home.path().join("compiled")).into_iter().flat_map(|cache| entries_of(&cache));
-    let mut entries: Vec<(SystemTime, u64, Utf8PathBuf)> = entries
+    let mut entries: Vec<(SystemTime, u64, Utf8PathBuf)> = owned::entries(home, &["compiled"])
+        .into_iter()
         .filter(|path| path.extension() != Some("lock"))
         .map(|path| (last_use(&path), size_of(&path), path))
         .collect();
@@ -94,10 +93,6 @@ pub fn trim_compiled(home: &Home, room: u64, age: Option<Duration>) -> Result<u6
 fn last_use(tree: &Utf8Path) -> SystemTime {
     let times = WalkDir::new(tree).into_iter().flatten().filter_map(|entry| entry.metadata().ok()?.modified().ok());
     times.max().unwrap_or(SystemTime::UNIX_EPOCH)
-}
-
-fn entries_of(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
-    files::names_in(folder).iter().map(|name| folder.join(name)).collect()
 }
 
 fn remove(path: &Utf8Path) -> Result<u64> {

@@ -12,6 +12,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
+pub use crate::removal::remove_tree;
+
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
@@ -87,25 +89,6 @@ pub fn read_contained(root: &Utf8Path, path: impl AsRef<Utf8Path>) -> Option<Str
 /// One that is not there is no error.
 pub fn remove_file(path: &Utf8Path) -> io::Result<()> {
     fs_err::remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
-}
-
-/// Removes a tree, though a build or an overlay has left folders in it that their owner cannot enter.
-pub fn remove_tree(path: impl AsRef<Path>) -> io::Result<()> {
-    fn open_up(folder: &Path) {
-        // What still stands in the way is reported by the removal.
-        let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).for_each(|e| open_up(&e.path()));
-    }
-    let path = path.as_ref();
-    match fs_err::remove_dir_all(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            open_up(path);
-            fs_err::remove_dir_all(path)
-        }
-        other => other,
-    }
 }
 
 /// Gives a tree another name and then removes it, since a cache that a kill left half removed would pass for whole.

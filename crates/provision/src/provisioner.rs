@@ -59,8 +59,7 @@ impl Provisioner {
     }
 
     fn probe(&self, program: &Utf8Path) -> Result<Sandbox> {
-        let scratch =
-            self.home.folder(format!("tmp/probe-{}-{:?}", std::process::id(), std::thread::current().id()))?;
+        let scratch = self.home.scratch()?;
         let probed = Sandbox::probe(program, &scratch);
         files::remove_tree(&scratch)?;
         probed

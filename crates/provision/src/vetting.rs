@@ -16,7 +16,7 @@ impl Provisioner {
             let message = format!("the disk of {} has less than {} free", self.home.path(), ByteSize(room));
             return Err(Error::machine(message, "free some disk, as with `buildmend gc`"));
         }
-        let scratch = tempfile::tempdir_in(&folder)?;
+        let scratch = tempfile::TempDir::with_prefix_in(crate::SCRATCH_PREFIX, &folder)?;
         let scratch = Mount::writable(scratch.path().to_string_lossy().as_ref(), "/tmp");
         let job = Job::new(["/bin/sh", "-c", "echo >/tmp/probe"], [Mount::system("/".into()), vec![scratch]].concat());
         let finished = self.sandbox()?.run(&job, &self.watch)?;

@@ -91,6 +91,18 @@ fn subject(store: &Store, name: &str) -> Result<Subject> {
 
 fn prepare(out: &Utf8Path) -> Result<()> {
     let assets = out.join("assets");
+    let is_a_report = html::ASSETS.iter().all(|asset| assets.join(asset.name).is_file());
+    let names =
+        ["index.html", "report.md", "results.json", "junit.xml", "trials.js", "trials"].map(|name| out.join(name));
+    let is_foreign =
+        |asset: &&html::Asset| fs_err::read(assets.join(asset.name)).is_ok_and(|text| text != asset.text.as_bytes());
+    let foreign = html::ASSETS.iter().find(is_foreign).map(|asset| assets.join(asset.name));
+    if let Some(taken) =
+        names.into_iter().find(|path| path.symlink_metadata().is_ok()).or(foreign).filter(|_| !is_a_report)
+    {
+        let message = format!("{taken} is not part of a report, and would be overwritten");
+        return Err(Error::input(message, "give --out a new folder, or one that holds an earlier report"));
+    }
     fs_err::create_dir_all(&assets)
         .map_err(|error| Error::input(Error::chain(&error), "give --out a folder that you can write"))?;
     html::ASSETS.iter().try_for_each(|asset| write_text(&assets.join(asset.name), asset.text))
@@ -137,14 +149,19 @@ fn write_rounds(site: Site<'_>, build: &BuildRecord, within: Option<Within<'_>>,
     Ok(())
 }
 
+/// A file of an earlier report stays until its successor is whole.
 fn write(path: &Utf8Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let mut file = BufWriter::with_capacity(1 << 16, fs_err::File::create(path).map_err(unwritable)?);
+    let create = |name: &std::path::Path| std::fs::File::create_new(name);
+    let partial = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), create).map_err(unwritable)?;
+    let mut file = BufWriter::with_capacity(1 << 16, partial.as_file());
     fill(&mut file)?;
-    file.flush().map_err(unwritable)
+    file.flush().map_err(unwritable)?;
+    drop(file);
+    partial.persist(path).map(drop).map_err(|error| unwritable(error.into()))
 }
 
 fn write_text(path: &Utf8Path, text: &str) -> Result<()> {
-    fs_err::write(path, text).map_err(unwritable)
+    write(path, |file| file.write_all(text.as_bytes()).map_err(unwritable))
 }
 
 fn unwritable(error: std::io::Error) -> Error {

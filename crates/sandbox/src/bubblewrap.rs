@@ -2,19 +2,23 @@
 
 use std::os::fd::BorrowedFd;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use buildmend_model::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use rustix::io::{FdFlags, fcntl_setfd};
 
+use crate::reaper::Reaper;
 use crate::refusal::cannot_start;
-use crate::{Job, Mount, USER_ID};
+use crate::{Job, Mount, USER_ID, machine, trace};
 
 /// A bubblewrap that is known to start on this machine.
 #[derive(Debug, Clone)]
 pub struct Sandbox {
     program: Utf8PathBuf,
     overlays: bool,
+    traces: bool,
+    pub(crate) reaper: Arc<Reaper>,
 }
 
 impl Sandbox {
@@ -32,16 +36,29 @@ impl Sandbox {
         fs_err::create_dir_all(&from)?;
         mounts.push(Mount::CopyOnWrite { from, changes: scratch.join("changes"), at: "/probe".into() });
         let job = Job::new(["/bin/sh", "-c", ":"], mounts);
-        let mut refusal = String::new();
-        for overlays in [true, false] {
-            let sandbox = Self { program: program.into(), overlays };
-            match sandbox.command(&job, &[])?.args(&job.command).stdin(Stdio::null()).output() {
-                Ok(output) if output.status.success() => return Ok(sandbox),
-                Ok(output) => refusal = String::from_utf8_lossy(&output.stderr).into_owned(),
-                Err(error) => refusal = format!("{program}: {error}"),
+        let (reaper, mut refusal) = (Arc::new(Reaper::start()?), String::new());
+        for (overlays, traces) in [(true, true), (false, true), (true, false), (false, false)] {
+            let sandbox = Self { program: program.into(), overlays, traces, reaper: Arc::clone(&reaper) };
+            let mut command = sandbox.command(&job, &[])?;
+            let mut start = || reaper.adopt(&mut command).args(&job.command).stdin(Stdio::null()).output();
+            let mut is_seen = !traces;
+            let output = match traces {
+                true => trace::during(start, &mut |exec| is_seen |= exec.program == "/bin/sh").ok().flatten(),
+                false => Some(start()),
+            };
+            match output {
+                Some(Ok(output)) if output.status.success() && is_seen => return Ok(sandbox),
+                Some(Ok(output)) => refusal = String::from_utf8_lossy(&output.stderr).into_owned(),
+                Some(Err(error)) => refusal = format!("{program}: {error}"),
+                None => {}
             }
         }
         Err(cannot_start(&refusal))
+    }
+
+    /// Whether this kernel lets buildmend see which programs a job runs.
+    pub fn can_trace(&self) -> bool {
+        self.traces
     }
 
     /// Whether this kernel and disk allow overlays.
@@ -64,8 +81,7 @@ impl Sandbox {
         if job.network {
             bwrap.arg("--share-net");
         }
-        // Shared memory belongs to no process, so sampling cannot see it: its size is its limit.
-        let shared_memory = job.limits.memory.unwrap_or(4 << 30).to_string();
+        let shared_memory = job.limits.memory.unwrap_or_else(|| machine::total_memory() / 2).to_string();
         bwrap.args(["--proc", "/proc", "--dev", "/dev", "--size", &shared_memory, "--tmpfs", "/dev/shm"]);
         if !job.mounts.iter().any(|mount| mount.at() == "/tmp") {
             bwrap.args(["--tmpfs", "/tmp"]);
@@ -88,6 +104,7 @@ impl Sandbox {
         match mount {
             Mount::Writable { from, at } => bwrap.arg("--bind").args([from, at]),
             Mount::Device { from, at } => bwrap.arg("--dev-bind").args([from, at]),
+            Mount::Hidden { at } => bwrap.arg("--tmpfs").arg(at).arg("--remount-ro").arg(at),
             Mount::Symlink { target, at } => bwrap.arg("--symlink").args([target, at]),
             Mount::Overlaid { lower, upper, at } => {
                 bwrap.arg("--overlay-src").arg(lower).arg("--overlay-src").arg(upper).arg("--ro-overlay").arg(at)

@@ -2,82 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use buildmend_model::{Limit, Limits};
-use camino::{Utf8Path, Utf8PathBuf};
+use buildmend_model::{Limits, Overrun};
+use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
+
+use crate::Mount;
 
 /// Every job has this user and group, whoever started it.
 pub const USER_ID: u32 = 1000;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Mount {
-    ReadOnly {
-        from: Utf8PathBuf,
-        at: Utf8PathBuf,
-    },
-    Writable {
-        from: Utf8PathBuf,
-        at: Utf8PathBuf,
-    },
-    /// `upper` laid over `lower`, read-only. Needs overlays.
-    Overlaid {
-        lower: Utf8PathBuf,
-        upper: Utf8PathBuf,
-        at: Utf8PathBuf,
-    },
-    /// `from`, with every write kept aside in `changes`. Read-only where there are no overlays.
-    CopyOnWrite {
-        from: Utf8PathBuf,
-        changes: Utf8PathBuf,
-        at: Utf8PathBuf,
-    },
-    /// A device, or a folder of them, that the job may open.
-    Device {
-        from: Utf8PathBuf,
-        at: Utf8PathBuf,
-    },
-    Symlink {
-        target: Utf8PathBuf,
-        at: Utf8PathBuf,
-    },
-}
-
-impl Mount {
-    pub fn read_only(from: impl Into<Utf8PathBuf>, at: impl Into<Utf8PathBuf>) -> Self {
-        Self::ReadOnly { from: from.into(), at: at.into() }
-    }
-
-    pub fn writable(from: impl Into<Utf8PathBuf>, at: impl Into<Utf8PathBuf>) -> Self {
-        Self::Writable { from: from.into(), at: at.into() }
-    }
-
-    /// The programs and libraries of the system whose root is `root`, and nothing else of it.
-    pub fn system(root: &Utf8Path) -> Vec<Self> {
-        ["usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32"]
-            .iter()
-            .filter_map(|name| Self::mirror(&root.join(name), Utf8Path::new("/").join(name)))
-            .collect()
-    }
-
-    /// `from` as it is, read-only: a link stays a link, so that it never leads out of an image. None if it is absent.
-    pub fn mirror(from: &Utf8Path, at: Utf8PathBuf) -> Option<Self> {
-        match from.read_link_utf8() {
-            Ok(target) => Some(Self::Symlink { target, at }),
-            Err(_) => (from.is_dir() || from.is_file()).then(|| Self::read_only(from, at)),
-        }
-    }
-
-    pub fn at(&self) -> &Utf8Path {
-        match self {
-            Self::ReadOnly { at, .. }
-            | Self::Writable { at, .. }
-            | Self::Overlaid { at, .. }
-            | Self::CopyOnWrite { at, .. }
-            | Self::Device { at, .. }
-            | Self::Symlink { at, .. } => at,
-        }
-    }
-}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Job {
@@ -89,6 +21,12 @@ pub struct Job {
     /// Variables that may hold a login, such as a proxy's address. They stay off every command line.
     #[serde(skip)]
     pub private_variables: BTreeMap<String, String>,
+    /// Texts that its output must not show.
+    #[serde(skip)]
+    pub masked: Vec<String>,
+    /// The folders of this machine that count as its use of disk.
+    #[serde(skip)]
+    pub scratch: Vec<Utf8PathBuf>,
     pub network: bool,
     pub limits: Limits,
 }
@@ -101,6 +39,8 @@ impl Job {
             mounts,
             variables: BTreeMap::from([("PATH".into(), "/usr/bin:/bin:/usr/sbin:/sbin".into())]),
             private_variables: BTreeMap::new(),
+            masked: Vec::new(),
+            scratch: Vec::new(),
             network: false,
             limits: Limits::default(),
         }
@@ -125,7 +65,7 @@ impl Job {
 pub enum Ending {
     /// As a shell reports it: 128 and up for a signal.
     Exited(i32),
-    Stopped(Limit),
+    Stopped(Overrun),
 }
 
 #[derive(Debug)]

@@ -1,11 +1,19 @@
-//! Runs one command sealed and within limits, and says how it ended. Internal to buildmend.
+//! Runs one command sealed and within limits, and says how it ended and what it ran. Internal to buildmend.
 
 mod bubblewrap;
 mod job;
 mod log;
+pub mod machine;
+mod masking;
+mod meter;
+mod mount;
+mod reaper;
 mod refusal;
 mod run;
+mod trace;
 mod usage;
 
 pub use bubblewrap::Sandbox;
-pub use job::{Ending, Finished, Job, Mount, USER_ID};
+pub use job::{Ending, Finished, Job, USER_ID};
+pub use mount::{Mount, Resolved};
+pub use trace::{Exec, Observer};

@@ -33,16 +33,18 @@ fn processes(init: Pid) -> Vec<PathBuf> {
 }
 
 /// Reads no further than the count where that is past `max_processes`, so that a fork loop cannot outrun it.
-pub(crate) fn sample(init: Pid, max_processes: usize, max_memory: Option<u64>) -> Usage {
+pub(crate) fn sample(init: Pid, max_processes: usize, max_memory: u64) -> Usage {
     let processes = processes(init);
     let mut usage = Usage { processes: processes.len(), ..Usage::default() };
     if usage.processes <= max_processes {
         usage.cpu_seconds = processes.iter().filter_map(|process| cpu_seconds(process)).sum();
+        let shared = if processes.is_empty() { 0 } else { shared_memory(init).unwrap_or_default() };
         usage.memory = processes.iter().filter_map(|process| anonymous_memory(process)).sum();
         // Forked processes share pages. Sharing them out is slow, so it is done only before a verdict.
-        if max_memory.is_some_and(|limit| usage.memory > limit) {
+        if usage.memory + shared > max_memory {
             usage.memory = processes.iter().filter_map(|p| shared_out_memory(p).or_else(|| anonymous_memory(p))).sum();
         }
+        usage.memory += shared;
     }
     usage
 }
@@ -67,4 +69,10 @@ fn shared_out_memory(process: &Path) -> Option<u64> {
     let rollup = fs::read_to_string(process.join("smaps_rollup")).ok()?;
     let kibibytes = rollup.lines().find_map(|line| line.strip_prefix("Pss_Anon:"))?.split_whitespace().next()?;
     Some(kibibytes.parse::<u64>().ok()? * 1024)
+}
+
+/// What is in `/dev/shm`, which belongs to no process.
+fn shared_memory(init: Pid) -> Option<u64> {
+    let shm = rustix::fs::statvfs(format!("/proc/{}/root/dev/shm", init.as_raw_nonzero())).ok()?;
+    Some(shm.f_blocks.saturating_sub(shm.f_bfree) * shm.f_frsize)
 }

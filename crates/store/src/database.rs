@@ -12,8 +12,12 @@ use serde::de::DeserializeOwned;
 /// Each takes the store from the version before it. Once released, a step is never changed: add another.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/1-builds.sql"), include_str!("migrations/2-experiments.sql")];
 
-pub(crate) fn open(path: &Utf8Path) -> Result<Connection> {
+/// One that is `exclusive` keeps others out, and needs no file of shared memory, for which a full disk has no room.
+pub(crate) fn open(path: &Utf8Path, exclusive: bool) -> Result<Connection> {
     let mut database = Connection::open(path).map_err(failure)?;
+    if exclusive {
+        database.pragma_update(None, "locking_mode", "exclusive").map_err(failure)?;
+    }
     database.busy_timeout(Duration::from_secs(60)).map_err(failure)?;
     let found = version(&database)?;
     if found > MIGRATIONS.len() {
@@ -68,10 +72,9 @@ pub(crate) fn failure(error: rusqlite::Error) -> Error {
         return Error::machine(message, "use the buildmend that wrote it, or a newer one");
     }
     let hint = match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => "free some disk under BUILDMEND_HOME",
         // With no room for its shared memory file, SQLite does not say that the disk is full.
-        Some(ErrorCode::SystemIoFailure) => {
-            "free some disk with `buildmend gc`, and keep BUILDMEND_HOME on a local one"
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            return Error::disk_full(format!("the store failed: {error}"));
         }
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
             "move store/store.db out of BUILDMEND_HOME to start a new one"

@@ -32,8 +32,17 @@ pub struct Store {
 impl Store {
     /// Opens the store in `folder`, which is made or brought up to date if need be.
     pub fn open(folder: &Utf8Path) -> Result<Self> {
+        Self::open_as(folder, false)
+    }
+
+    /// The same, and on a full disk too, where nobody else can use it meanwhile.
+    pub fn open_to_clean(folder: &Utf8Path) -> Result<Self> {
+        Self::open(folder).or_else(|error| if error.is_disk_full() { Self::open_as(folder, true) } else { Err(error) })
+    }
+
+    fn open_as(folder: &Utf8Path, exclusive: bool) -> Result<Self> {
         fs_err::create_dir_all(folder)?;
-        let database = Mutex::new(database::open(&folder.join("store.db"))?);
+        let database = Mutex::new(database::open(&folder.join("store.db"), exclusive)?);
         Ok(Self { folder: folder.into(), database, objects: Objects::new(folder.join("objects")) })
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 
-use buildmend_model::Result;
+use buildmend_model::{Result, names};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::Store;
@@ -28,9 +28,12 @@ impl Store {
         let before = started - if is_busy { GRACE } else { Duration::from_millis(20) };
         let named: HashSet<String> = self.rows(NAMED_OBJECTS, [], |row| row.get(0))?.into_iter().collect();
         let objects = files_in(&self.folder.join("objects")).into_iter().flat_map(|shelf| files_in(&shelf));
-        let unnamed = objects.filter(|file| !named.contains(file.file_stem().unwrap_or_default()));
+        let unnamed =
+            objects.filter(|file| is_an_object(file) && !named.contains(file.file_stem().unwrap_or_default()));
         let mut freed = 0;
-        for file in unnamed.chain(live.into_iter().filter(|file| !is_held(file))) {
+        for file in
+            unnamed.chain(live.into_iter().filter(|file| file.file_name().is_some_and(names::is_id) && !is_held(file)))
+        {
             let old = file.metadata().ok().filter(|metadata| metadata.modified().is_ok_and(|time| time < before));
             freed += old.filter(|_| std::fs::remove_file(&file).is_ok()).map_or(0, |metadata| metadata.len());
         }
@@ -39,8 +42,16 @@ impl Store {
 
     /// From now on, no experiment takes a build that was made before.
     pub fn forget_reusable_builds(&self) -> Result<()> {
-        self.database().execute("DELETE FROM reusable_builds", []).map(drop).map_err(failure)
+        // With a condition, nothing is written where there is nothing to delete.
+        self.database().execute("DELETE FROM reusable_builds WHERE true", []).map(drop).map_err(failure)
     }
+}
+
+/// Whole, or left by a kill while it was written.
+fn is_an_object(file: &Utf8Path) -> bool {
+    let name = file.file_name().unwrap_or_default();
+    name.strip_suffix(".zst").is_some_and(names::is_sha256)
+        || name.strip_prefix(".tmp").is_some_and(|rest| rest.len() == 6)
 }
 
 /// The file, if a living process has locked it, as a build does its live log.

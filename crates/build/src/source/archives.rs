@@ -47,6 +47,7 @@ impl Archive {
 
     fn take_in(&self, provisioner: &Provisioner, file: &Utf8Path) -> Result<()> {
         provisioner.home.folder(FOLDER)?;
+        fs_err::set_permissions(file, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
         Ok(fs_err::rename(file, self.path(provisioner))?)
     }
 

@@ -6,11 +6,11 @@ use std::time::Duration;
 use buildmend_build::Workspace;
 use buildmend_model::Error;
 use buildmend_provision::{Home, cleaning};
+use buildmend_store::Store;
 use bytesize::ByteSize;
 use serde_json::json;
 
 use crate::exit::{Done, Failure};
-use crate::linux::state;
 use crate::output;
 
 const STALE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -33,12 +33,7 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
     })?;
     let compiled = cleaning::trim_compiled(&home, if args.build_caches { 0 } else { u64::MAX }, Some(STALE))?;
     let work = Workspace::remove_all_idle(&home)? + cleaning::remove_leftovers(&home)?;
-    // On a full disk, the store opens only once there is some room.
-    let store = state::store()?;
-    if args.build_caches {
-        store.forget_reusable_builds()?;
-    }
-    let logs = store.sweep()?;
+    let logs = sweep_the_store(&home, args.build_caches)?;
     let freed = work + logs + compiled + downloads;
     if json {
         let parts = json!({ "work": work, "logs": logs, "compiled": compiled, "downloads": downloads });
@@ -51,4 +46,17 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
         )?;
     }
     Ok(Done::Success)
+}
+
+/// It comes last, when the rest has made room.
+fn sweep_the_store(home: &Home, forget_reusable: bool) -> Result<u64, Error> {
+    let folder = home.path().join("store");
+    if !folder.join("store.db").metadata().is_ok_and(|file| file.len() > 0) {
+        return Ok(0);
+    }
+    let store = Store::open_to_clean(&folder)?;
+    if forget_reusable {
+        store.forget_reusable_builds()?;
+    }
+    store.sweep()
 }

@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
 pub(crate) fn store() -> Result<Store> {
-    Store::open(&Home::from_environment()?.path().join("store"))
+    Store::open(&Home::from_environment()?.folder("store")?)
 }
 
 pub(crate) fn provisioner(observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Result<Provisioner> {

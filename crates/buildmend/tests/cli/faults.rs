@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use crate::mirror::{Mirror, Mishap};
 use crate::mirrors::{WANTS_STOCKED, newcomer, replace_crates_io};
-use crate::support::{BOOKWORM, Place, bubblewrap, downloads, each, run, wait_until};
+use crate::support::{BOOKWORM, Place, downloads, each, wait_until};
 
 /// A source that buildmend downloads itself, and a package that rattler does.
 const DOWNLOADERS: [&[&str]; 2] = [&["crate:stocked", "--until=fetch"], &["plain.toml", "--no-cache"]];
@@ -101,7 +101,7 @@ fn a_damaged_cache_is_made_again() {
     for (arguments, damage) in [
         (source, "truncate -s 9 sources/*"),
         (source, "for archive in sources/*[!n]; do echo >>$archive; done"),
-        (package, "rm conda/prefixes/*/bin/stocked; truncate -s 3 etc/passwd"),
+        (package, "rm conda/prefixes/*/bin/stocked; truncate -s 3 sandbox-etc/passwd"),
         (package, "sed -i s/stock/STOCK/ conda/packages/*/bin/stocked; rm -r conda/prefixes"),
         (package, "find conda -type f -exec truncate -s 1 {} +"),
         (dependency, "echo 'not rust' >>$(echo cargo/registry/src/*/stocked-1.0.0/src/lib.rs)"),
@@ -205,14 +205,12 @@ fn a_full_disk_is_named_loses_nothing_and_is_freed_by_gc() {
         ends gc
         ends build quick --no-cache
         b log "$first" | tail -1"#;
-    let mut on_a_small_disk = place.process(bubblewrap().join("bwrap"));
-    on_a_small_disk.args(["--dev-bind", "/", "/", "--size", "4000000", "--tmpfs"]).arg(place.path("home"));
-    let said = run(on_a_small_disk.args(["sh", "-c", script]).env("BUILDMEND", env!("CARGO_BIN_EXE_buildmend")));
+    let said = place.shell_with_a_small_disk("home", 4, script);
     assert_eq!(
         said.stdout.lines().map(str::trim).collect::<Vec<_>>(),
         [
             "build passed",
-            "build exits 3 free some disk",
+            "build exits 1 disk full",
             "build passed",
             "build exits 1",
             "build exits 3 free some disk",

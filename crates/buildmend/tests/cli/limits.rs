@@ -5,6 +5,9 @@ use crate::support::{Place, first_cause};
 fn each_limit_holds(place: &Place) {
     for (script, limit, category, named) in [
         ("head -c 900M /dev/zero | tail | sleep 60", "--memory=100MiB", "out-of-memory", "memory"),
+        ("head -c 200M /dev/zero >/dev/shm/a || true; sleep 60 | tail", "--memory=100MiB", "out-of-memory", "memory"),
+        ("while :; do head -c 1M /dev/zero >>/tmp/a; sleep 0.01; done", "--disk=20MiB", "disk-full", "disk"),
+        ("head -c 30M /dev/zero >quick", "--disk=20MiB", "disk-full", "disk"),
         ("while :; do echo busy; sleep 0.1; done", "--timeout=1s", "timeout", "time"),
         ("sleep 60", "--silence=1s", "timeout", "silence"),
         ("for n in $(seq 200); do sleep 60 & done; wait", "--processes=50", "resource-limit", "processes"),

@@ -13,6 +13,7 @@ mod gpu;
 mod inputs;
 mod install;
 mod limits;
+mod losses;
 mod mirror;
 mod mirrors;
 mod native;

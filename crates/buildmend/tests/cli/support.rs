@@ -160,6 +160,14 @@ impl Place {
         run(self.process("bash").args(["-ec", script]).env("BUILDMEND", &self.program))
     }
 
+    /// The same, with an empty disk of that many megabytes at `folder`.
+    pub(crate) fn shell_with_a_small_disk(&self, folder: &str, megabytes: u32, script: &str) -> Ran {
+        let mut bwrap = self.process(bubblewrap().join("bwrap"));
+        fs::create_dir_all(self.path(folder)).unwrap();
+        bwrap.args(["--dev-bind", "/", "/", "--size", &format!("{megabytes}000000"), "--tmpfs"]).arg(self.path(folder));
+        run(bwrap.args(["bash", "-ec", script]).env("BUILDMEND", &self.program))
+    }
+
     pub(crate) fn log(&self, record: &Value) -> String {
         self.run(&["log", id(record)]).exits(0).stdout
     }

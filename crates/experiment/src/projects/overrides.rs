@@ -23,6 +23,8 @@ struct Written {
     skip_tests: bool,
     #[serde(deserialize_with = "size")]
     memory: Option<u64>,
+    #[serde(deserialize_with = "size")]
+    disk: Option<u64>,
     #[serde(deserialize_with = "seconds")]
     timeout: Option<f64>,
     #[serde(deserialize_with = "seconds")]
@@ -54,9 +56,9 @@ impl File {
         let Some(written) = names_of(source).iter().find_map(|name| self.0.get(name)) else {
             return Overrides::default();
         };
-        let &Written { skip, skip_tests, memory, timeout, silence, processes, jobs } = written;
+        let &Written { skip, skip_tests, memory, disk, timeout, silence, processes, jobs } = written;
         let (processes, jobs) = (processes.map(Into::into), jobs.map(Into::into));
-        Overrides { skip, skip_tests, memory, timeout, silence, processes, jobs }
+        Overrides { skip, skip_tests, memory, disk, timeout, silence, processes, jobs }
     }
 
     /// One file may serve many lists, so these are told and not refused.

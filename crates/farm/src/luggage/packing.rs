@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use buildmend_model::Result;
-use buildmend_provision::{Home, files};
+use buildmend_provision::{Home, SCRATCH_PREFIX, files};
 use camino::Utf8Path;
 use tar::{EntryType, Header};
 use tempfile::{NamedTempFile, TempPath};
@@ -24,7 +24,10 @@ pub(super) struct Packed {
 
 impl Packer {
     pub(super) fn new(home: &Home) -> Result<Self> {
-        Ok(Self(tar::Builder::new(zstd::Encoder::new(NamedTempFile::new_in(home.folder("tmp")?)?, 3)?)))
+        Ok(Self(tar::Builder::new(zstd::Encoder::new(
+            NamedTempFile::with_prefix_in(SCRATCH_PREFIX, home.folder("tmp")?)?,
+            3,
+        )?)))
     }
 
     pub(super) fn add_bytes(&mut self, name: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -72,7 +75,10 @@ fn key(sha256: &str) -> String {
 impl Packed {
     /// None if the bucket lacks it, or holds something else under its name.
     pub(super) async fn fetch(bucket: &Bucket, home: &Home, sha256: &str) -> Result<Option<Self>> {
-        let packed = Self { file: NamedTempFile::new_in(home.folder("tmp")?)?.into_temp_path(), sha256: sha256.into() };
+        let packed = Self {
+            file: NamedTempFile::with_prefix_in(SCRATCH_PREFIX, home.folder("tmp")?)?.into_temp_path(),
+            sha256: sha256.into(),
+        };
         let is_there = bucket.get_file(&key(sha256), packed.path()?).await?;
         Ok((is_there && files::sha256_of_file(&packed.file)? == sha256).then_some(packed))
     }

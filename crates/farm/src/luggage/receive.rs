@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use buildmend_model::{Error, Result, Task, Toolchain, Watch, names};
-use buildmend_provision::{Home, archive, files};
+use buildmend_provision::{Home, archive, files, owned};
 use camino::{Utf8Component, Utf8PathBuf};
 
 use super::packing::Packed;
@@ -67,8 +67,7 @@ fn lost(bucket: &Bucket, what: &str) -> Error {
 
 /// Removes the parcels that no trial has used for a day, with their locks and what a kill left of others.
 pub(crate) fn remove_unused(home: &Home) -> Result<()> {
-    let all = home.path().join(PARCELS);
-    let entries = files::names_in(&all).into_iter().map(|name| all.join(name));
+    let entries = owned::entries(home, &[PARCELS]).into_iter();
     for entry in entries.filter(|entry| !files::is_younger_than(entry, KEPT_UNUSED)) {
         if entry.is_dir() { files::remove_at_once(&entry) } else { files::remove_file(&entry) }?;
     }

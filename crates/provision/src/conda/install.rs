@@ -109,7 +109,7 @@ impl Conda {
     /// rattler unpacks into a hidden folder as it downloads, which a kill leaves behind.
     fn remove_cut_downloads(&self) -> Result<()> {
         let folder = self.packages_folder();
-        let hidden = files::names_in(&folder).into_iter().filter(|name| name.starts_with('.'));
+        let hidden = files::names_in(&folder).into_iter().filter(|name| is_unpacking(name));
         Ok(hidden.map(|name| folder.join(name)).filter(|path| path.is_dir()).try_for_each(files::remove_tree)?)
     }
 
@@ -167,4 +167,9 @@ impl CacheReporter for Meter {
     }
 
     fn on_download_completed(&self, _: usize) {}
+}
+
+/// rattler's name for such a folder: a dot, the package's name, version and build, and random letters.
+fn is_unpacking(name: &str) -> bool {
+    name.starts_with('.') && name.matches('-').count() >= 2
 }

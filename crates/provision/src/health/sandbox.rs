@@ -1,6 +1,6 @@
-//! Whether a sandbox starts, has overlays, and stops a job at each limit.
+//! Whether a sandbox starts, has overlays and a trace, and stops a job at each limit.
 
-use buildmend_model::{Limit, Limits, Result, Watch};
+use buildmend_model::{Limit, Limits, Overrun, Result, Watch};
 use buildmend_sandbox::{Ending, Job, Mount, Sandbox};
 
 use super::{Check, Status};
@@ -20,9 +20,19 @@ pub(super) fn checks(provisioner: &Provisioner) -> Result<Vec<Check>> {
             "they need Linux 5.11, bubblewrap 0.11, and BUILDMEND_HOME on a local disk",
         )
     };
+    let trace = if sandbox.can_trace() {
+        Check::ok("trace", "it works, so builds say what they compiled")
+    } else {
+        Check::warning(
+            "trace",
+            "buildmend cannot see which programs a build runs, so it cannot count what was compiled",
+            "that needs Linux 5.5, a bubblewrap that is not set-user-ID, and no other seccomp listener around it",
+        )
+    };
     Ok(vec![
         Check::ok("sandbox", "bubblewrap starts in a user namespace"),
         overlays,
+        trace,
         limits(sandbox, &provisioner.watch)?,
     ])
 }
@@ -41,7 +51,7 @@ fn limits(sandbox: &Sandbox, watch: &Watch) -> Result<Check> {
     let mut unheld = Vec::new();
     for (option, limit, limits, script) in trials {
         let job = Job { limits, ..Job::new(["sh", "-c", script], Mount::system("/".into())) };
-        if sandbox.run(&job, watch)?.ending != Ending::Stopped(limit) {
+        if sandbox.run(&job, watch)?.ending != Ending::Stopped(Overrun::of_an_option(limit)) {
             unheld.push(option);
         }
     }

@@ -41,9 +41,12 @@ pub(crate) struct RequestFlags {
     /// Stop after this phase, such as fetch, configure or build
     #[arg(long, value_name = "PHASE")]
     until: Option<String>,
-    /// Memory, such as 4GiB [default: no limit]
+    /// Memory, such as 4GiB [default: what the machine can spare]
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = LIMITS)]
     memory: Option<u64>,
+    /// Disk for the build's folders, such as 20GiB [default: what is free, less a reserve]
+    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = LIMITS)]
+    disk: Option<u64>,
     /// Time, such as 90s or 2h [default: no limit]
     #[arg(long, value_name = "TIME", value_parser = seconds, help_heading = LIMITS)]
     timeout: Option<f64>,
@@ -78,6 +81,7 @@ impl RequestFlags {
             gpu: self.gpu,
             until: self.until,
             memory: self.memory,
+            disk: self.disk,
             timeout: self.timeout,
             silence: self.silence,
             processes: self.processes.map(Into::into),

@@ -59,6 +59,9 @@ fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) ->
     if delivery.files.len() > MOST_FILES {
         writeln!(out, "  and {} more", delivery.files.len() - MOST_FILES)?;
     }
+    for backup in &delivery.backups {
+        writeln!(out, "A file that was in the way is now {}", inert(backup.as_str()))?;
+    }
     if !delivery.missing_libraries.is_empty() {
         writeln!(out, "To run on this machine they still need:")?;
     }

@@ -25,12 +25,12 @@ impl Place {
         ])
     }
 
-    fn experiment_command(&self, name: &str, projects: &[&str], options: &[&str]) -> Command {
+    pub(crate) fn experiment_command(&self, name: &str, projects: &[&str], options: &[&str]) -> Command {
         self.write(&[("projects.txt", &projects.join("\n"))]);
         self.command(&[&["--json", "experiment", "run", name, "--projects=projects.txt"], options].concat())
     }
 
-    fn run_experiment(&self, name: &str, projects: &[&str], options: &[&str]) -> Ran {
+    pub(crate) fn run_experiment(&self, name: &str, projects: &[&str], options: &[&str]) -> Ran {
         run(&mut self.experiment_command(name, projects, options))
     }
 

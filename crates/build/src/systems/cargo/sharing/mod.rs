@@ -157,7 +157,7 @@ impl Supplier<'_> {
 
     fn run(&mut self, mut job: Job) -> Result<String> {
         let provisioner = self.runner.provisioner;
-        job.limits = self.runner.request.limits;
+        (job.limits, job.scratch) = (self.runner.request.limits, self.runner.workspace.scratch());
         let _seat = self.company.sit(&provisioner.watch)?;
         let finished = provisioner.sandbox()?.run(&job, &provisioner.watch)?;
         if matches!(finished.ending, Ending::Stopped(_)) {

@@ -1,0 +1,95 @@
+//! The kernel's user notifications: see `seccomp_unotify(2)`. They need Linux 5.5.
+#![expect(unsafe_code, reason = "the crates for this link libseccomp, which a static program would have to carry")]
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long, sock_filter};
+
+/// `AUDIT_ARCH_*`. Other kinds of program number their calls otherwise, and run untraced.
+const NATIVE: u32 = if cfg!(target_arch = "aarch64") { 0xC000_00B7 } else { 0xC000_003E };
+const RECEIVE: u32 = 0xC050_2100;
+const SEND: u32 = 0xC018_2101;
+
+pub(super) struct Listener(OwnedFd);
+
+/// A system call that waits for an answer.
+pub(super) struct Call {
+    id: u64,
+    pub(super) process: u32,
+    pub(super) arguments: [u64; 6],
+}
+
+impl Listener {
+    /// From now on, this thread and all that it starts wait for the listener at each of `calls`.
+    pub(super) fn install(calls: &[c_long]) -> io::Result<Self> {
+        let mut filter = filter(calls);
+        let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+        // Older kernels would slow every traced program down with a mitigation that the sandbox does not have otherwise.
+        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+        // SAFETY: both calls only read their arguments, and `program` and `filter` outlive them.
+        let descriptor = unsafe {
+            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_usize, 0_usize, 0_usize, 0_usize);
+            libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program)
+        };
+        if descriptor < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
+        Ok(Self(unsafe { OwnedFd::from_raw_fd(descriptor as i32) }))
+    }
+
+    /// None if the caller has been killed meanwhile.
+    pub(super) fn receive(&self) -> io::Result<Option<Call>> {
+        let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
+        let mut notice = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
+        // SAFETY: this request writes one `seccomp_notif`.
+        let status = unsafe { libc::ioctl(self.0.as_raw_fd(), RECEIVE as libc::Ioctl, &raw mut notice) };
+        Ok(succeeded(status)?.then_some(Call { id: notice.id, process: notice.pid, arguments: notice.data.args }))
+    }
+
+    /// Lets the call go on as if it had not been held.
+    pub(super) fn resume(&self, call: &Call) -> io::Result<()> {
+        let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
+        let mut answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
+        loop {
+            // SAFETY: this request reads one `seccomp_notif_resp`.
+            let status = unsafe { libc::ioctl(self.0.as_raw_fd(), SEND as libc::Ioctl, &raw mut answer) };
+            if status == 0 || io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {
+                return succeeded(status).map(drop);
+            }
+        }
+    }
+}
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// False where a signal came between, to either side.
+fn succeeded(status: i32) -> io::Result<bool> {
+    match io::Error::last_os_error() {
+        _ if status == 0 => Ok(true),
+        error if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EINTR)) => Ok(false),
+        error => Err(error),
+    }
+}
+
+fn filter(calls: &[c_long]) -> Vec<sock_filter> {
+    let step =
+        |code: u32, k: u32, jt: usize, jf: usize| sock_filter { code: code as u16, jt: jt as u8, jf: jf as u8, k };
+    let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
+    let skip = |value: u32, if_equal: usize, if_not: usize| step(BPF_JMP | BPF_JEQ | BPF_K, value, if_equal, if_not);
+    let mut steps = vec![
+        load(std::mem::offset_of!(libc::seccomp_data, arch)),
+        skip(NATIVE, 0, calls.len() + 1),
+        load(std::mem::offset_of!(libc::seccomp_data, nr)),
+    ];
+    steps.extend(calls.iter().enumerate().map(|(place, &call)| skip(call as u32, calls.len() - place, 0)));
+    steps.extend(
+        [libc::SECCOMP_RET_ALLOW, libc::SECCOMP_RET_USER_NOTIF].map(|action| step(BPF_RET | BPF_K, action, 0, 0)),
+    );
+    steps
+}
