@@ -6,7 +6,7 @@ use buildmend_model::{
     BuildSystem, Earlier, Error, Event, Fix, Lockfile, Origin, Project, Request, Result, Setup, Toolchain,
 };
 use buildmend_provision::{Environment, Foundation, Provisioner, files, gpu};
-use buildmend_sandbox::{Finished, Mount};
+use buildmend_sandbox::Finished;
 use camino::Utf8Path;
 use jiff::{Timestamp, ToSpan, tz::TimeZone};
 
@@ -18,9 +18,9 @@ use crate::lockfiles::Lockfiles;
 use crate::patches;
 use crate::runner::{Attempt, Halt, Runner};
 use crate::shelf::Shelving;
-use crate::source::{self, Obtained};
+use crate::source::{self, Obtained, Repository};
 use crate::systems::{self, Folder, System};
-use crate::workspace::{SRC, Workspace, in_source};
+use crate::workspace::{Workspace, in_source};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Preparation<'a, 'p> {
@@ -79,7 +79,9 @@ impl<'p> Builder<'p> {
 
         let earlier = preparation.earlier;
         let mut needs = system.needs(&request);
-        needs.compile_cache = preparation.compile_cache && (needs.compile_cache || preparation.shelving.is_some());
+        // What is compiled may hold a secret.
+        let may_cache = preparation.compile_cache && request.secret_env.is_empty();
+        needs.compile_cache = may_cache && (needs.compile_cache || preparation.shelving.is_some());
         let foundation = Foundation::lay(provisioner, &request, &needs, earlier.map(|earlier| &earlier.setup))?;
         let (name, version) = system.identity();
         let mut project = Project {
@@ -100,7 +102,7 @@ impl<'p> Builder<'p> {
             cache: CompileCache::open(provisioner, owner, foundation.setup(), &workspace, shelving)?,
             lockfiles: Lockfiles::of_earlier_build(preparation.lockfiles),
             company: preparation.company,
-            shares: preparation.compile_cache,
+            shares: may_cache,
             live: None,
             install: preparation.install,
             provisioner,
@@ -136,9 +138,7 @@ impl<'p> Builder<'p> {
         let mut environment = self.foundation.environment(setup, fixes)?;
         self.add_standard_variables(&mut environment, jobs);
         environment.mounts.extend(self.workspace.mounts());
-        environment
-            .mounts
-            .extend(self.source.repository.iter().map(|git| Mount::read_only(git, format!("{SRC}/.git"))));
+        environment.mounts.extend(self.source.repository.iter().flat_map(Repository::mounts));
         if let Some(cache) = &self.cache {
             cache.announce(&mut environment);
         }
@@ -167,6 +167,7 @@ impl<'p> Builder<'p> {
             install: self.install,
             stale: !is_kept,
             detours: Vec::new(),
+            masked: Vec::new(),
             round,
             attempt: Attempt::default(),
         };

@@ -29,8 +29,8 @@ pub struct Company<'a> {
     pub crowd: &'a Crowd,
     /// Whether its jobs get the whole machine.
     pub alone: bool,
-    /// The crates whose code may have run beside the compiled dependencies that it takes. None for the usual ones.
-    pub trust: Option<&'a [String]>,
+    /// The crates whose code may have run beside the compiled dependencies that it takes.
+    pub trust: &'a [String],
 }
 
 /// Seats or claims, given up when this is dropped.
@@ -117,7 +117,7 @@ mod tests {
         let (crowd, computing) = (Crowd::new(3), AtomicUsize::new(0));
         std::thread::scope(|scope| {
             for alone in [false, false, true, false, false, true, false, false] {
-                let (company, computing) = (Company { crowd: &crowd, alone, trust: None }, &computing);
+                let (company, computing) = (Company { crowd: &crowd, alone, trust: &[] }, &computing);
                 scope.spawn(move || {
                     for _ in 0..20 {
                         let _seat = company.sit(&Watch::silent()).unwrap();

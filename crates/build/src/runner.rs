@@ -75,6 +75,8 @@ pub(crate) struct Runner<'r> {
     pub(crate) stale: bool,
     /// The requirements that are being built for the project's sake, the innermost last.
     pub(crate) detours: Vec<String>,
+    /// The logins that its dependencies' addresses hold.
+    pub(crate) masked: Vec<String>,
     pub(crate) round: usize,
     pub(crate) attempt: Attempt,
 }
@@ -131,7 +133,7 @@ impl Runner<'_> {
 
     /// Ends the round in a phase that buildmend itself found fault with.
     pub(crate) fn refuse(&mut self, name: &str, why: &str) -> Halt {
-        let finished = Finished::at_once(1, &format!("error: {why}\n"));
+        let finished = Finished::at_once(1, &format!("error: {}\n", mask_secrets(why)));
         self.record(&self.named(name), Vec::new(), false, &finished).err().unwrap_or(Halt::Done)
     }
 
@@ -156,7 +158,9 @@ impl Runner<'_> {
         job.limits = self.request.limits;
         job.scratch = self.workspace.scratch();
         let command = job.command.clone();
+        job.masked.extend_from_slice(&self.masked);
         if !job.network {
+            job.add_secrets(&self.request.secret_env);
             self.workspace.note_job(&job)?;
         }
         let cache = self.cache.filter(|_| compiles);

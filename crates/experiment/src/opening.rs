@@ -1,11 +1,11 @@
 //! Starts an experiment, or finds that the same one has been started before.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use buildmend_build::new_id;
 use buildmend_model::{Design, Entry, Error, Experiment, Result};
 use buildmend_store::Store;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 const LONGEST_NAME: usize = 100;
 const MOST_NAMED: usize = 3;
@@ -31,11 +31,14 @@ pub fn open(
             return Ok(new);
         }
     }
-    let earlier = store.experiment(name)?;
+    let mut earlier = store.experiment(name)?;
+    let stored = &mut earlier.design.choices;
+    stored.secret_env.take_from(&mut stored.env);
     let mut differences = options_changed(&earlier.design, &new.design);
     differences.extend(projects_changed(&store.entries(&earlier)?, entries));
     if differences.is_empty() {
-        return Ok(earlier);
+        // Only the new one has the values of its secrets.
+        return Ok(Experiment { design: new.design, ..earlier });
     }
     Err(Error::input(
         format!("the experiment `{name}` was started with other options:\n  {}", differences.join("\n  ")),
@@ -45,8 +48,9 @@ pub fn open(
 
 fn options_changed(then: &Design, now: &Design) -> Vec<String> {
     let [then, now] = [then, now].map(|design| serde_json::to_value(design).unwrap_or_default());
-    let changed = then.as_object().into_iter().flatten().filter(|(key, was)| now[key] != **was);
-    changed.map(|(key, was)| format!("{key}: was {}, is now {}", in_words(was), in_words(&now[key]))).collect()
+    let keys: BTreeSet<&String> = [&then, &now].into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
+    let changed = keys.into_iter().filter(|key| then[key] != now[key]);
+    changed.map(|key| format!("{key}: was {}, is now {}", in_words(&then[key]), in_words(&now[key]))).collect()
 }
 
 fn in_words(value: &Value) -> String {

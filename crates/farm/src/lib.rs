@@ -18,6 +18,7 @@ mod worker;
 
 use bucket::Bucket;
 use buildmend_model::Result;
+pub use luggage::refuse_secrets;
 pub use nats::Nats;
 pub use needs::this_machine;
 pub use shelf::open_shelf;

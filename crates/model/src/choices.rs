@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::{Base, BuildSystem, Fix, Mode, Request, Toolchain};
+use crate::{Base, BuildSystem, Fix, Mode, Request, Secrets, Toolchain};
 
 /// Each field is named after its flag, which is how a difference between two sets is shown.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub struct Choices {
     pub python: Option<Utf8PathBuf>,
     pub mount: Vec<Utf8PathBuf>,
     pub env: Vec<Fix>,
+    #[serde(skip_serializing_if = "Secrets::is_empty")]
+    pub secret_env: Secrets,
     pub jobs: Option<usize>,
     pub cuda_arch: Vec<String>,
     pub gpu: bool,
@@ -38,6 +40,8 @@ impl Choices {
         request.mode = choices.mode.unwrap_or(request.mode);
         request.system = choices.system.or(request.system);
         request.given.extend(choices.env);
+        request.secret_env.extend(choices.secret_env);
+        request.secret_env.take_from(&mut request.given);
         request.arguments.extend(choices.arguments);
         (request.python, request.mounts, request.until) = (choices.python, choices.mount, choices.until);
         (request.jobs, request.cuda_archs, request.gpu) = (choices.jobs, choices.cuda_arch, choices.gpu);

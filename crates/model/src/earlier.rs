@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BuildRecord, Fix, Project, Request, Setup};
+use crate::{BuildRecord, Fix, Project, Request, Setup, Source, secrets};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Earlier {
@@ -33,5 +33,14 @@ impl Earlier {
             added: record.packages.iter().map(|package| package.sha256.clone()).collect(),
             lockfiles,
         }
+        .without_secrets()
+    }
+
+    /// What is made from an old record or lock must not repeat a secret that stands in it.
+    pub fn without_secrets(mut self) -> Self {
+        self.source = Source::without_login(&self.source);
+        self.request.secret_env.take_from(&mut self.request.given);
+        self.lockfiles.values_mut().for_each(|text| *text = secrets::without_logins(text));
+        self
     }
 }

@@ -40,7 +40,7 @@ pub struct Method {
     pub regressions_only: bool,
     /// Whether to build with no compile cache, and reuse no earlier build.
     pub no_cache: bool,
-    /// The crates whose build scripts and macros may have run beside a shared dependency. None for the usual ones.
+    /// The crates whose build scripts and macros may have run beside a shared dependency.
     pub trust: Option<Vec<String>>,
 }
 

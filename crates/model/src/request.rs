@@ -6,7 +6,9 @@ use std::str::FromStr;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use crate::{Base, BuildSystem, CratePatch, Error, Fix, FixKind, Limits, Result, Source, Tool, Toolchain, names};
+use crate::{
+    Base, BuildSystem, CratePatch, Error, Fix, FixKind, Limits, Result, Secrets, Source, Tool, Toolchain, names,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Request {
@@ -34,6 +36,8 @@ pub struct Request {
     /// Packages, variables and pins that the user gave. Repair never changes them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub given: Vec<Fix>,
+    #[serde(default, skip_serializing_if = "Secrets::is_empty")]
+    pub secret_env: Secrets,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub jobs: Option<usize>,
     /// Compute capabilities without the dot, such as `90`.
@@ -93,6 +97,7 @@ impl Request {
             system: None,
             arguments: Vec::new(),
             given: Vec::new(),
+            secret_env: Secrets::default(),
             jobs: None,
             cuda_archs: Vec::new(),
             until: None,
@@ -138,6 +143,7 @@ impl Request {
             return Err(Error::input("a limit is out of range", hint));
         }
         let is_plain = self.given.iter().all(Fix::is_well_formed)
+            && self.secret_env.names().all(names::is_variable)
             && self.cuda_archs.iter().all(|arch| names::is_cuda_arch(arch))
             && self.cargo.target.as_deref().is_none_or(names::is_package)
             && self.sha256.as_deref().is_none_or(names::is_sha256);

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
+use crate::secrets::url_without_secrets;
 use crate::{Request, Toolchain, names, stored_as_text};
 
 /// The keys that stand for a variable of the same name in capitals.
@@ -110,7 +111,9 @@ impl FromStr for Flag {
             (_, "cargoflags") => Err("`+cargoflags=` has a quote that does not close".into()),
             (_, "target") if names::is_package(value) => Ok(Self::Target(value.into())),
             (_, "target") => Err("a target is such as aarch64-unknown-linux-gnu".into()),
-            _ => patch(value).map(Self::Patch).ok_or("a patch is CRATE=GIT_URL=BRANCH or CRATE=FOLDER".into()),
+            _ => patch(value)
+                .map(Self::Patch)
+                .ok_or("a patch is CRATE=FOLDER, or CRATE=GIT_URL=BRANCH with no login in the URL".into()),
         }
     }
 }
@@ -120,7 +123,7 @@ fn patch(text: &str) -> Option<CratePatch> {
     let with = if place.contains("://") {
         let (url, branch) = place.split_once('=').filter(|(_, branch)| !branch.is_empty())?;
         // Records keep the address, so it may hold no password.
-        url::Url::parse(url).ok().filter(|url| url.password().is_none())?;
+        url::Url::parse(url).ok().filter(|_| url_without_secrets(url) == url)?;
         Replacement::Git { url: url.into(), branch: branch.into() }
     } else {
         Replacement::Folder(place.into())

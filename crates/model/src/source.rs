@@ -6,6 +6,7 @@ use std::str::FromStr;
 use camino::Utf8PathBuf;
 use url::Url;
 
+use crate::secrets::url_without_secrets;
 use crate::{names, stored_as_text};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,11 +55,11 @@ fn git(text: &str) -> Result<Source, String> {
 }
 
 impl Source {
-    /// A source as the user wrote it, but for the login that an address may carry.
+    /// A source as the user wrote it, but for the login or the token that an address may carry.
     pub fn without_login(text: &str) -> String {
         match text.parse() {
             Ok(address @ (Self::Git { .. } | Self::Url(_)))
-                if without_login(text.trim_start_matches("git+")) != text.trim_start_matches("git+") =>
+                if url_without_secrets(text.trim_start_matches("git+")) != text.trim_start_matches("git+") =>
             {
                 address.to_string()
             }
@@ -96,15 +97,6 @@ impl FromStr for Source {
     }
 }
 
-/// A URL without the login that it may carry. An SSH user name is no secret, and is needed.
-fn without_login(text: &str) -> String {
-    let Some(mut url) = Url::parse(text).ok().filter(|url| url.scheme().starts_with("http")) else {
-        return text.into();
-    };
-    let has_login = !url.username().is_empty() || url.password().is_some();
-    if has_login && url.set_password(None).and(url.set_username("")).is_ok() { url.into() } else { text.into() }
-}
-
 /// The form that records keep: it parses back, and holds no password.
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -112,8 +104,8 @@ impl fmt::Display for Source {
             Self::Path(path) => (path.to_string(), "", &None),
             Self::Crate { name, version } => (format!("crate:{name}"), "@", version),
             Self::Pypi { name, version } => (format!("pypi:{name}"), "==", version),
-            Self::Git { url, revision } => (without_login(url), "#", revision),
-            Self::Url(url) => (without_login(url), "", &None),
+            Self::Git { url, revision } => (url_without_secrets(url), "#", revision),
+            Self::Url(url) => (url_without_secrets(url), "", &None),
         };
         f.write_str(&head)?;
         tail.iter().try_for_each(|tail| write!(f, "{separator}{tail}"))

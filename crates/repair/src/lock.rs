@@ -42,7 +42,7 @@ pub fn read_lock(path: &Utf8Path, has_other_source: bool, allow_local_paths: boo
     }
     // The hash also keeps a lock from having just any folder of this machine built.
     earlier.request.sha256 = Some(earlier.project.sha256.clone());
-    Ok(earlier)
+    Ok(earlier.without_secrets())
 }
 
 fn parse(text: &str) -> std::result::Result<Earlier, String> {

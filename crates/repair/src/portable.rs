@@ -94,6 +94,8 @@ impl<'e> Portable<'e> {
         if !request.patches.is_empty() || !request.hooks.is_empty() {
             caveats.push("the recipe's patches and commands are not included; only a lock carries them".into());
         }
+        caveats
+            .extend(request.secret_env.names().map(|name| format!("set {name} yourself: its value is not recorded")));
         caveats.extend(
             request.local_paths().iter().map(|path| format!("the build also used {path}, which is not included")),
         );

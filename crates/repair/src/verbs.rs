@@ -1,7 +1,7 @@
 //! The two ways to ask for a build, their options and their result.
 
 use buildmend_build::{Delivery, Shelving};
-use buildmend_model::{BuildRecord, Earlier, Error, Event, Journal, Repair, Request, Result};
+use buildmend_model::{BuildRecord, Earlier, Error, Event, Journal, Repair, Request, Result, Source};
 use buildmend_provision::Provisioner;
 use camino::Utf8PathBuf;
 
@@ -62,7 +62,16 @@ pub fn replay(provisioner: &Provisioner, journal: &dyn Journal, earlier: &Earlie
         company: None,
         replay_of: Some(earlier),
     };
-    let run = Run::start(provisioner, journal, &earlier.source, earlier.request.clone(), beginning, options)?;
+    let mut request = earlier.request.clone();
+    for name in request.secret_env.supply(|_| None) {
+        let notice = format!("{name} is not set, as its value was not recorded: give it with --env {name}");
+        provisioner.watch.send(Event::Notice(&notice));
+    }
+    if let Source::Url(_) = request.source {
+        // The hash finds the archive in the home, where its address may no longer do without its token.
+        request.sha256 = Some(earlier.project.sha256.clone());
+    }
+    let run = Run::start(provisioner, journal, &earlier.source, request, beginning, options)?;
     let (then, now) = (&earlier.setup, &run.record().setup);
     if then.base_sha256 != now.base_sha256 {
         return Err(Error::input(

@@ -92,6 +92,10 @@ impl Sandbox {
             clear_the_way(mount.at(), &mounts)?;
             self.add_mount(&mut bwrap, mount)?;
         }
+        // Only now, since other mounts may lie within.
+        for hidden in mounts.iter().filter(|mount| matches!(mount, Mount::Hidden { .. })) {
+            bwrap.arg("--remount-ro").arg(hidden.at());
+        }
         bwrap.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", job.folder.as_str()]);
         for (name, value) in &job.variables {
             bwrap.args(["--setenv", name, value]);
@@ -104,7 +108,7 @@ impl Sandbox {
         match mount {
             Mount::Writable { from, at } => bwrap.arg("--bind").args([from, at]),
             Mount::Device { from, at } => bwrap.arg("--dev-bind").args([from, at]),
-            Mount::Hidden { at } => bwrap.arg("--tmpfs").arg(at).arg("--remount-ro").arg(at),
+            Mount::Hidden { at } => bwrap.arg("--tmpfs").arg(at),
             Mount::Symlink { target, at } => bwrap.arg("--symlink").args([target, at]),
             Mount::Overlaid { lower, upper, at } => {
                 bwrap.arg("--overlay-src").arg(lower).arg("--overlay-src").arg(upper).arg("--ro-overlay").arg(at)

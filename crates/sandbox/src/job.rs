@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use buildmend_model::{Limits, Overrun};
+use buildmend_model::{Limits, Overrun, Secrets};
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,15 @@ impl Job {
             scratch: Vec::new(),
             network: false,
             limits: Limits::default(),
+        }
+    }
+
+    /// Sets these variables, off every command line, and masks their values in the output.
+    pub fn add_secrets(&mut self, secrets: &Secrets) {
+        for (name, value) in secrets.values() {
+            self.variables.remove(name);
+            self.private_variables.insert(name.clone(), value.clone());
+            self.masked.push(value.clone());
         }
     }
 

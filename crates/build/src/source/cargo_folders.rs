@@ -15,8 +15,7 @@ fn manifest(folder: &Utf8Path) -> Option<Table> {
 /// The root of the workspace that the package in `folder` belongs to; else `folder` itself.
 /// A package that merely lies below a workspace, which Cargo would refuse, is built alone.
 pub(crate) fn workspace_root(folder: &Utf8Path) -> Utf8PathBuf {
-    let named =
-        manifest(folder).and_then(|own| folder.join(toml_text(&own, "package.workspace")?).canonicalize_utf8().ok());
+    let named = named_root(folder);
     let claims = |root: &&Utf8Path| {
         manifest(root).filter(|manifest| manifest.contains_key("workspace")).is_some_and(|manifest| {
             let lists =
@@ -48,25 +47,45 @@ fn reached_from(start: &Utf8Path) -> BTreeSet<Utf8PathBuf> {
     let mut pending = vec![start.to_owned()];
     while let Some(package) = pending.pop() {
         let Some(manifest) = (!seen.contains(&package)).then(|| manifest(&package)).flatten() else { continue };
-        let mut paths = toml_texts(&manifest, "workspace.members").unwrap_or_default();
-        dependency_paths(&manifest, &mut paths);
-        pending.extend(
-            paths.iter().flat_map(|path| expand(&package, path)).filter_map(|path| path.canonicalize_utf8().ok()),
-        );
+        let dependencies = dependency_paths(&manifest).into_iter().map(|path| package.join(path));
+        pending.extend(dependencies.filter_map(|path| path.canonicalize_utf8().ok()));
+        pending.extend(listed_members(&package, &manifest));
         seen.insert(package);
     }
     seen
 }
 
-/// Every `path` key, at any depth: dependencies stand under targets, `patch` and `workspace` as well.
-fn dependency_paths(table: &Table, found: &mut Vec<String>) {
-    for (key, value) in table {
-        match value {
-            Value::String(path) if key == "path" => found.push(path.clone()),
-            Value::Table(inner) => dependency_paths(inner, found),
-            _ => {}
-        }
-    }
+/// The folders of the packages that the workspace at `root` lists.
+pub(crate) fn members(root: &Utf8Path) -> Vec<Utf8PathBuf> {
+    manifest(root).map(|manifest| listed_members(root, &manifest)).unwrap_or_default()
+}
+
+/// Cargo takes a package outside `root` for a member only if that package says so too.
+fn listed_members(root: &Utf8Path, workspace: &Table) -> Vec<Utf8PathBuf> {
+    let [patterns, excluded] =
+        ["workspace.members", "workspace.exclude"].map(|key| toml_texts(workspace, key).unwrap_or_default());
+    let is_member = |folder: &Utf8PathBuf| {
+        let is_named = patterns.iter().any(|pattern| root.join(pattern) == *folder);
+        let is_excluded = !is_named && excluded.iter().any(|path| folder.starts_with(root.join(path)));
+        let belongs = folder.starts_with(root) || named_root(folder).as_deref() == Some(root);
+        belongs && !is_excluded && folder.join("Cargo.toml").is_file()
+    };
+    let listed = patterns.iter().flat_map(|pattern| expand(root, pattern));
+    listed.filter_map(|path| path.canonicalize_utf8().ok()).filter(is_member).collect()
+}
+
+fn named_root(package: &Utf8Path) -> Option<Utf8PathBuf> {
+    package.join(toml_text(&manifest(package)?, "package.workspace")?).canonicalize_utf8().ok()
+}
+
+fn dependency_paths(manifest: &Table) -> Vec<&str> {
+    const KINDS: [&str; 5] =
+        ["dependencies", "dev-dependencies", "dev_dependencies", "build-dependencies", "build_dependencies"];
+    let under = |key: &str| manifest.get(key).and_then(Value::as_table).into_iter().flat_map(Table::values);
+    let holders = under("target").chain(manifest.get("workspace")).filter_map(Value::as_table).chain([manifest]);
+    let tables = holders.flat_map(|holder| KINDS.iter().filter_map(|kind| holder.get(*kind)));
+    let tables = tables.chain(under("patch")).chain(manifest.get("replace")).filter_map(Value::as_table);
+    tables.flat_map(Table::values).filter_map(|dependency| dependency.get("path")?.as_str()).collect()
 }
 
 /// A member may be a pattern, such as `crates/*`.

@@ -2,12 +2,53 @@
 
 use std::process::Command;
 
-use buildmend_model::{Error, Result, Source, mask_secrets};
-use buildmend_provision::{Provisioner, archive, files, host, registries};
-use camino::Utf8Path;
+use buildmend_model::{Error, Result, Source, Watch, mask_secrets};
+use buildmend_provision::{Provisioner, archive, host, registries};
+use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 
-use super::{EARLIEST_EPOCH, Obtained, archives, tree};
+use super::{EARLIEST_EPOCH, Obtained, archives, repository, submodules, tree};
+
+#[derive(Clone)]
+pub(super) struct Git<'a> {
+    program: Utf8PathBuf,
+    watch: &'a Watch,
+    pub(super) protocols: &'a str,
+    /// With this for its home, it has none of the user's settings, helpers and keys.
+    pub(super) anonymous_home: Option<&'a Utf8Path>,
+}
+
+impl Git<'_> {
+    /// What it printed, as `Err` if it failed.
+    pub(super) fn run(&self, folder: &Utf8Path, arguments: &[&str]) -> Result<std::result::Result<String, String>> {
+        let mut git = Command::new(&self.program);
+        if let Some(home) = self.anonymous_home {
+            let is_harmless = |name: &str| {
+                let of_tls = ["SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH"];
+                name == "PATH" || of_tls.contains(&name) || name.to_lowercase().ends_with("_proxy")
+            };
+            git.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_harmless)));
+            git.env("HOME", home).env("GIT_CONFIG_NOSYSTEM", "1");
+        }
+        git.current_dir(folder).envs([
+            ("GIT_ALLOW_PROTOCOL", self.protocols),
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("GIT_LFS_SKIP_SMUDGE", "1"),
+        ]);
+        for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+            git.env_remove(variable);
+        }
+        git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.autocrlf=false"]);
+        host::run(git.args(arguments), self.watch)
+    }
+
+    /// The keys and values of the settings that `git config` finds with these arguments.
+    pub(super) fn settings(&self, folder: &Utf8Path, arguments: &[&str]) -> Result<Vec<(String, String)>> {
+        let listing = self.run(folder, &[&["config", "-z"], arguments].concat())?.unwrap_or_default();
+        let settings = listing.split('\0').filter_map(|setting| setting.split_once('\n'));
+        Ok(settings.map(|(key, value)| (key.into(), value.into())).collect())
+    }
+}
 
 /// The last clone of a remote source is kept. It serves under `--offline`, and for whoever names its very commit.
 pub(super) fn check_out(
@@ -47,24 +88,12 @@ fn clone(
     shown: &str,
     into: &Utf8Path,
 ) -> Result<(String, Option<Timestamp>)> {
-    let program = provisioner.git()?;
     // A repository from elsewhere may not pull this machine's repositories in as its submodules.
     let protocols = if url.starts_with("file:") { "file:git:http:https:ssh" } else { "git:http:https:ssh" };
     let protocols = if registries::is_offline() { "file" } else { protocols };
     fs_err::create_dir_all(into)?;
-    let git = |arguments: &[&str]| {
-        let mut git = Command::new(&program);
-        git.current_dir(into).envs([
-            ("GIT_ALLOW_PROTOCOL", protocols),
-            ("GIT_TERMINAL_PROMPT", "0"),
-            ("GIT_LFS_SKIP_SMUDGE", "1"),
-        ]);
-        for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
-            git.env_remove(variable);
-        }
-        git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.autocrlf=false"]);
-        host::run(git.args(arguments), &provisioner.watch)
-    };
+    let users = Git { program: provisioner.git()?, watch: &provisioner.watch, protocols, anonymous_home: None };
+    let git = |arguments: &[&str]| users.run(into, arguments);
     git(&["clone", "--quiet", "--no-checkout", "--", url, "."])?.map_err(|log| failure(shown, &log))?;
 
     let wanted = revision.unwrap_or("HEAD");
@@ -77,27 +106,13 @@ fn clone(
         .map_err(|_| Error::input(format!("{shown} has no revision {wanted}"), "name a branch, a tag or a commit"))?;
     let commit = commit.lines().last().unwrap_or_default();
     git(&["checkout", "--quiet", "--detach", commit])?.map_err(|log| failure(shown, &log))?;
-    git(&["submodule", "--quiet", "update", "--init", "--recursive", "--checkout"])?
-        .map_err(|log| failure(&format!("a submodule of {shown}"), &log))?;
+    submodules::check_out(&users, url, into)?;
     let committed = git(&["show", "--no-patch", "--no-show-signature", "--format=%cI"])?;
-    forget_login(into, url, shown)?;
+    repository::remove_credentials(into, &provisioner.watch)?;
     Ok((commit.into(), committed.ok().and_then(|time| time.parse().ok())))
 }
 
-/// git notes the URL in several files, which the build can read.
-fn forget_login(clone: &Utf8Path, url: &str, shown: &str) -> Result<()> {
-    let login = url.split_once("://").and_then(|(_, rest)| rest.split_once('@')).filter(|_| url != shown);
-    let Some((login, _)) = login else { return Ok(()) };
-    for entry in walkdir::WalkDir::new(clone.join(".git")).into_iter().flatten() {
-        let is_note = ["config", "HEAD", "FETCH_HEAD"].iter().any(|name| entry.file_name() == *name);
-        if let Some(path) = Utf8Path::from_path(entry.path()).filter(|_| is_note && entry.file_type().is_file()) {
-            files::write_whole(path, fs_err::read_to_string(path)?.replace(&format!("{login}@"), ""))?;
-        }
-    }
-    Ok(())
-}
-
-fn failure(what: &str, log: &str) -> Error {
+pub(super) fn failure(what: &str, log: &str) -> Error {
     let why =
         mask_secrets(log.lines().find(|line| line.starts_with("fatal:")).unwrap_or(log).trim_start_matches("fatal: "));
     let is_network = ["resolve host", "onnect", "timed out", "early EOF"].iter().any(|sign| log.contains(sign));

@@ -6,15 +6,18 @@ mod cargo_registry;
 mod folder;
 mod git;
 mod pypi;
+mod repository;
 mod snapshot;
+mod submodules;
 mod tree;
 
 use buildmend_model::{BuildSystem, Error, Event, Request, Result, Source, is_archive_name};
 use buildmend_provision::{Provisioner, archive, files};
 use camino::{Utf8Path, Utf8PathBuf};
-pub(crate) use cargo_folders::workspace_root;
+pub(crate) use cargo_folders::{members, workspace_root};
 pub(crate) use cargo_registry::index_path;
 use jiff::Timestamp;
+pub(crate) use repository::Repository;
 pub use snapshot::Snapshot;
 pub(crate) use tree::copy_tree;
 
@@ -37,7 +40,9 @@ pub(crate) struct Obtained {
     /// The build system that its registry implies.
     pub(crate) system: Option<BuildSystem>,
     /// The user's own `.git`, which builds ask for a version.
-    pub(crate) repository: Option<Utf8PathBuf>,
+    pub(crate) repository: Option<Repository>,
+    /// The code in the user's folder that git ignores, and that is therefore not in the copy.
+    pub(crate) ignored_code: Vec<Utf8PathBuf>,
 }
 
 pub(crate) fn obtain(provisioner: &Provisioner, request: &Request, into: &Utf8Path) -> Result<Obtained> {
@@ -99,6 +104,7 @@ impl Obtained {
             released: None,
             system: None,
             repository: None,
+            ignored_code: Vec::new(),
         }
     }
 }
@@ -129,8 +135,9 @@ fn unpack(provisioner: &Provisioner, source: &Source, archive: &Utf8Path, into: 
         }
         _ => {
             fs_err::rename(&unpacked, into)?;
-            source.to_string().rsplit('/').next().unwrap_or_default().into()
+            source.to_string().split('?').next().unwrap_or_default().rsplit('/').next().unwrap_or_default().into()
         }
     };
+    repository::remove_credentials(into, &provisioner.watch)?;
     Ok(Obtained::new(source.clone(), &name, files::sha256_of_file(archive)?, into))
 }

@@ -11,8 +11,6 @@ pub struct Snapshot {
     pub folder: Utf8PathBuf,
     /// Where in the copy the project is.
     pub subdirectory: Utf8PathBuf,
-    /// The user's own `.git`, which is not in the copy.
-    pub repository: Option<Utf8PathBuf>,
     pub name: String,
     /// The source with its revision filled in.
     pub exact: Source,
@@ -25,6 +23,7 @@ impl Snapshot {
         let folder = workspace.source();
         let super::Obtained { subdirectory, repository, name, exact, .. } =
             super::obtain(provisioner, &Request::new(source.clone()), &folder)?;
-        Ok(Self { folder, subdirectory, repository, name, exact, _workspace: workspace })
+        repository.map_or(Ok(()), |git| git.complete_at(&folder.join(".git"), &provisioner.watch))?;
+        Ok(Self { folder, subdirectory, name, exact, _workspace: workspace })
     }
 }

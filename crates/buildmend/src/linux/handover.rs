@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::exit::{Done, Failure};
 use crate::linux::build::progress::Progress;
+use crate::linux::build::supply_secrets;
 use crate::linux::state;
 use crate::output;
 
@@ -44,7 +45,9 @@ pub(crate) struct ExportArgs {
 pub(crate) fn shell(args: &ShellArgs) -> Result<Done, Failure> {
     let (store, home) = (state::store()?, Home::from_environment()?);
     let record = store.build(&args.id)?;
-    let (sandbox, (_workspace, job)) = Progress::during(|provisioner| {
+    let mut secrets = record.request.secret_env.clone();
+    supply_secrets(&mut secrets);
+    let (sandbox, (_workspace, mut job)) = Progress::during(|provisioner| {
         let kept = match Workspace::reopen(&home, &record.id)? {
             Some(kept) => Some(kept),
             None => {
@@ -56,7 +59,9 @@ pub(crate) fn shell(args: &ShellArgs) -> Result<Done, Failure> {
                     out: None,
                     keep_workspace: Keep::Always,
                 };
-                let again = buildmend_repair::replay(provisioner, &store, &store.earlier(&record)?, &options)?;
+                let mut earlier = store.earlier(&record)?;
+                earlier.request.secret_env.extend(secrets.clone());
+                let again = buildmend_repair::replay(provisioner, &store, &earlier, &options)?;
                 Workspace::reopen(&home, &again.record.id)?
             }
         };
@@ -68,6 +73,7 @@ pub(crate) fn shell(args: &ShellArgs) -> Result<Done, Failure> {
         })?;
         Ok((provisioner.sandbox()?.clone(), kept))
     })?;
+    job.add_secrets(&secrets);
     let is_interactive = args.command.is_empty() && io::stdin().is_terminal();
     if is_interactive {
         let last: Vec<String> = job.command.iter().map(|word| buildmend_repair::shell::quoted(word)).collect();

@@ -46,7 +46,8 @@ fn source_in(line: &str) -> std::result::Result<&str, String> {
         }
         Source::Path(_) if has_a_scheme(text) => Err(format!("`{text}` is no kind of source; a folder is ./{text}")),
         Source::Git { .. } | Source::Url(_) if Source::without_login(text) != text => {
-            Err("the address holds a login, which the store would keep; let git or ~/.netrc supply it".into())
+            Err("the address holds a login or a token, which the store would keep; let git or ~/.netrc supply it"
+                .into())
         }
         _ => Ok(text),
     }

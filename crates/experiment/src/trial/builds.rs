@@ -138,8 +138,11 @@ impl<'a> Builds<'a> {
     }
 
     fn start(&self, side: Which, ground: &Ground, manner: Manner) -> Result<Run<'a>> {
-        let company =
-            Company { crowd: &self.bench.crowd, alone: self.is_alone, trust: self.task.method.trust.as_deref() };
+        let company = Company {
+            crowd: &self.bench.crowd,
+            alone: self.is_alone,
+            trust: self.task.method.trust.as_deref().unwrap_or_default(),
+        };
         let beginning = Beginning {
             fixes: &ground.fixes,
             lockfiles: Some(&ground.lockfiles),
@@ -154,7 +157,8 @@ impl<'a> Builds<'a> {
         let method = &self.task.method;
         Options {
             repair: method.repair.clone().filter(|_| manner == Manner::Repairing),
-            compile_cache: !method.no_cache && manner != Manner::Confirming,
+            // A secret's value is in no hash, so nothing that was made with one can be known to hold.
+            compile_cache: !method.no_cache && self.task.to.secret_env.is_empty() && manner != Manner::Confirming,
             shelving: None,
             out: None,
             keep_workspace: Keep::Never,

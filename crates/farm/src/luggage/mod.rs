@@ -13,6 +13,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use receive::{receive, remove_unused};
 pub(crate) use renaming::Renaming;
 pub(crate) use send::Sender;
+pub use send::refuse_secrets;
 use serde::{Deserialize, Serialize};
 
 /// Where parcels are, in the bucket and in a worker's home.

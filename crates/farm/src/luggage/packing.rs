@@ -30,10 +30,6 @@ impl Packer {
         )?)))
     }
 
-    pub(super) fn add_bytes(&mut self, name: &Path, bytes: &[u8]) -> io::Result<()> {
-        self.0.append_data(&mut header(EntryType::Regular, 0o644, bytes.len() as u64), name, bytes)
-    }
-
     /// With its time, which make goes by.
     pub(super) fn add_file(&mut self, name: &Path, file: fs_err::File) -> io::Result<()> {
         let metadata = file.metadata()?;

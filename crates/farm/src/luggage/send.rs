@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use buildmend_build::Snapshot;
-use buildmend_model::{Error, Event, Result, Source, Task, Watch};
+use buildmend_model::{Error, Event, Result, Secrets, Source, Task, Watch};
 use buildmend_provision::{Provisioner, identity};
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -11,6 +11,14 @@ use super::packing::Packer;
 use super::trees::{self, Tree};
 use super::{Local, Luggage, Parcel, relocate};
 use crate::Bucket;
+
+/// A task is kept in a queue, and runs on other people's machines.
+pub fn refuse_secrets(secrets: &Secrets) -> Result<()> {
+    secrets.names().next().map_or(Ok(()), |name| {
+        let message = format!("{name} is a secret, and a farm would store it");
+        Err(Error::input(message, "run this experiment without --farm; if it is no secret, give it another name"))
+    })
+}
 
 pub(crate) struct Sender<'a> {
     provisioner: &'a Provisioner,
@@ -29,6 +37,7 @@ impl<'a> Sender<'a> {
 
     /// An `Error::Input` is this trial's alone: what it names is missing or cannot be read.
     pub(crate) fn send(&mut self, task: &Task) -> Result<Luggage> {
+        refuse_secrets(&task.to.secret_env)?;
         let mut luggage = Luggage::new();
         for mut request in [task.from.clone(), task.to.clone()] {
             relocate(&mut request, |local| {
@@ -87,9 +96,6 @@ impl<'a> Sender<'a> {
         // A project that does not name itself is called after its folder.
         let top = Utf8Path::new(Utf8Path::new(&snapshot.name).file_name().unwrap_or("project"));
         trees::add(packer, &snapshot.folder, top, Tree::Plain, self.watch)?;
-        if let Some(repository) = &snapshot.repository {
-            trees::add(packer, repository, &top.join(".git"), Tree::Plain, self.watch)?;
-        }
         Ok((top.components().chain(snapshot.subdirectory.components()).collect(), snapshot.exact.to_string()))
     }
 }

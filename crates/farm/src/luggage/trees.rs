@@ -26,7 +26,8 @@ pub(super) fn add(packer: &mut Packer, from: &Utf8Path, name: &Utf8Path, kind: T
     };
     let is_wanted = |entry: &DirEntry| match kind {
         Tree::Base => entry.depth() != 1 || identity::is_of_the_system(entry.file_name()),
-        Tree::Plain | Tree::Toolchain => !is_private_to_git(&name_of(entry)),
+        Tree::Toolchain => entry.file_name() != ".git",
+        Tree::Plain => true,
     };
     let mut total: u64 = 0;
     for entry in WalkDir::new(from).sort_by_file_name().into_iter().filter_entry(is_wanted) {
@@ -58,32 +59,8 @@ fn add_entry(packer: &mut Packer, entry: &DirEntry, name: &Path, top: &Utf8Path,
         let relative =
             within.map(|within| Path::new(&"../".repeat(entry.depth().saturating_sub(1))).join(".").join(within));
         packer.add_link(name, relative.as_ref().unwrap_or(&target))?;
-    } else if metadata.is_file() && is_in_git(name) && entry.file_name() == "config" {
-        let settings = fs_err::read(entry.path())?;
-        packer.add_bytes(name, format_settings(&String::from_utf8_lossy(&settings)).as_bytes())?;
     } else if metadata.is_file() {
         packer.add_file(name, fs_err::File::open(entry.path())?)?;
     }
     Ok(metadata.len())
-}
-
-/// Whether it is one of a repository's own files, as opposed to a branch that has such a name.
-fn is_in_git(name: &Path) -> bool {
-    let mut within = name.iter().skip_while(|part| *part != ".git").peekable();
-    within.peek().is_some() && within.all(|part| part != "refs")
-}
-
-/// These may hold a remote's address with its login.
-fn is_private_to_git(name: &Path) -> bool {
-    is_in_git(name) && ["hooks", "logs", "FETCH_HEAD", "config.worktree"].iter().any(|last| name.ends_with(last))
-}
-
-/// Of a repository's settings, only those without which git cannot read it. CI systems put a token among the others.
-fn format_settings(settings: &str) -> String {
-    let section = |name: &str, keys: [&str; 2]| {
-        let is_kept =
-            |line: &&str| line.split_once('=').is_some_and(|(key, _)| keys.contains(&&*key.trim().to_lowercase()));
-        format!("[{name}]\n{}\n", settings.lines().filter(is_kept).collect::<Vec<_>>().join("\n"))
-    };
-    section("core", ["repositoryformatversion", "filemode"]) + &section("extensions", ["objectformat", "refstorage"])
 }

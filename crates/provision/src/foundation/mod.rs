@@ -15,7 +15,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::{self, Root};
 use crate::gpu::Driver;
 use crate::toolchain::{self, Rust, compilers, cuda, rust};
-use crate::{Environment, Provisioner, Python, Resolution, Spec, layout};
+use crate::{Environment, Provisioner, Python, Resolution, Spec, layout, registries};
 
 /// What a project's build system needs before the first round.
 #[derive(Debug, Clone, Default)]
@@ -114,6 +114,7 @@ impl<'p> Foundation<'p> {
 
     fn with_toolchains(&self, debian: Option<&Utf8Path>, conda: Option<&Utf8Path>) -> Environment {
         let mut environment = Environment::sealed([self.root.mounts(debian), self.mounts.clone()].concat());
+        environment.mounts.extend(hiding(&self.private_folders(), &environment.mounts));
         environment.variables.extend(self.variables.clone());
         environment.mounts.extend(conda.map(|prefix| Mount::read_only(prefix, layout::PREFIX)));
         let added = conda.map(|_| format!("{}/bin", layout::PREFIX));
@@ -121,6 +122,15 @@ impl<'p> Foundation<'p> {
             environment.prepend("PATH", folder);
         }
         environment
+    }
+
+    /// Those that hold credentials and other builds. Some images keep them under `/usr/local`.
+    fn private_folders(&self) -> Vec<Utf8PathBuf> {
+        // A service's home may be a folder of the system.
+        let users = dirs::home_dir().and_then(|home| Utf8PathBuf::try_from(home).ok());
+        let users = users.filter(|home| home.iter().any(|part| part == "home"));
+        let folders = [Some(self.provisioner.home.path().into()), Some(registries::cargo_home()), users];
+        folders.into_iter().flatten().filter_map(|folder| folder.canonicalize_utf8().ok()).collect()
     }
 
     fn add_users_folders(&mut self, folders: &[Utf8PathBuf]) -> Result<()> {
@@ -177,6 +187,20 @@ impl<'p> Foundation<'p> {
             .prefix(packages, at, |prefix| adapt(self.provisioner, layer, packages, prefix, at))?;
         Ok(Mount::read_only(prefix, at))
     }
+}
+
+/// Mounts that cover `folders` of this machine wherever `mounts` would show them as part of something larger.
+fn hiding(folders: &[Utf8PathBuf], mounts: &[Mount]) -> Vec<Mount> {
+    let shown = mounts.iter().filter_map(|mount| match mount {
+        Mount::ReadOnly { from, at } | Mount::Overlaid { lower: from, at, .. } => Some((from, at)),
+        _ => None,
+    });
+    let hide = |(from, at): (&Utf8PathBuf, &Utf8PathBuf)| {
+        let within =
+            folders.iter().filter(|folder| *folder != from).filter_map(|folder| folder.strip_prefix(from).ok());
+        within.map(|within| Mount::Hidden { at: at.join(within) }).collect::<Vec<_>>()
+    };
+    shown.flat_map(hide).collect()
 }
 
 /// Makes a freshly installed prefix fit for its use at `at`.

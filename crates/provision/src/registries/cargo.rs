@@ -23,9 +23,13 @@ pub struct UsersCargo {
     credentials: Table,
 }
 
+pub(crate) fn cargo_home() -> Utf8PathBuf {
+    path_from("CARGO_HOME").or_else(|| in_home(".cargo")).unwrap_or_default()
+}
+
 impl UsersCargo {
     pub fn read() -> Result<Self> {
-        let home = path_from("CARGO_HOME").or_else(|| in_home(".cargo")).unwrap_or_default();
+        let home = cargo_home();
         let mut users = Self { settings: read(&home, "config")?, credentials: read(&home, "credentials")?, home };
         users.add_registries_from_variables();
         Ok(users)

@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use buildmend_model::{Error, Result};
 use camino::{Utf8Path, Utf8PathBuf};
+pub(crate) use cargo::cargo_home;
 pub use cargo::{UsersCargo, where_crates_come_from};
 pub(crate) use conda::conda_forge;
 pub(crate) use debian::{DebianMirror, apt_proxies};

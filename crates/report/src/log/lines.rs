@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
+use buildmend_model::mask_secrets;
 use buildmend_model::text::is_hidden;
 use serde::Serialize;
 
@@ -60,13 +61,20 @@ impl<R: BufRead> Lines<R> {
             line.drain(..start);
         };
         self.number += 1;
-        let mut line = String::from_utf8(line).unwrap_or_else(|stray| String::from_utf8_lossy(stray.as_bytes()).into());
+        let line: String =
+            String::from_utf8(line).unwrap_or_else(|stray| String::from_utf8_lossy(stray.as_bytes()).into());
         let is_plain = self.painter.is_plain() && !line.contains(is_hidden);
+        let plain = |masked: String| Ok(Some(Text::Plain(if is_cut { masked + CUT } else { masked })));
         if is_plain {
-            line.extend(is_cut.then_some(CUT));
-            return Ok(Some(Text::Plain(line)));
+            return plain(mask_secrets(&line));
         }
         let mut runs = self.painter.paint(&line);
+        // A secret may lie across two colours.
+        let shown: String = runs.iter().map(|(_, text)| text.as_str()).collect();
+        let masked = mask_secrets(&shown);
+        if masked != shown {
+            return plain(masked);
+        }
         runs.extend(is_cut.then(|| (String::new(), CUT.into())));
         Ok(Some(Text::Coloured(runs)))
     }

@@ -6,8 +6,9 @@ mod colours;
 mod excerpt;
 mod lines;
 
-use std::io::{self, BufRead, Write};
+use std::io::{self, BufRead, Read, Write};
 
+use buildmend_model::mask_secrets;
 pub(crate) use excerpt::{Excerpt, Landmarks};
 pub(crate) use lines::{Lines, Text};
 
@@ -22,13 +23,18 @@ impl<R: BufRead> Lines<R> {
     }
 }
 
-/// Writes the log as `buildmend log` does: without escape codes, and else as it is.
+/// Writes the log without escape codes and secrets, and else as it is.
 pub(crate) fn write_raw(mut log: impl BufRead, out: &mut dyn Write) -> io::Result<()> {
-    let mut stripper = anstream::adapter::StripBytes::new();
-    while let bytes @ [_, ..] = log.fill_buf()? {
-        stripper.strip_next(bytes).try_for_each(|text| out.write_all(text))?;
-        let length = bytes.len();
-        log.consume(length);
+    const LONGEST_LINE: u64 = 1 << 20;
+    let (mut stripper, mut line) = (anstream::adapter::StripBytes::new(), Vec::new());
+    while log.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
+        let stripped = stripper.strip_next(&line).collect::<Vec<_>>().concat();
+        let (body, ending) = stripped.split_at(stripped.trim_ascii_end().len());
+        let text = String::from_utf8_lossy(body);
+        let masked = mask_secrets(&text);
+        out.write_all(if masked == text { body } else { masked.as_bytes() })?;
+        out.write_all(ending)?;
+        line.clear();
     }
     Ok(())
 }

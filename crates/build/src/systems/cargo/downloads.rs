@@ -1,32 +1,44 @@
 //! Finds damage among the crates that Cargo has downloaded, which Cargo itself never checks again.
 
+use std::collections::BTreeMap;
+
 use buildmend_model::{Result, names};
 use buildmend_provision::files::{self, Lock};
 use buildmend_provision::{Provisioner, cache};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Lockfile {
     package: Vec<Package>,
+    /// The oldest form keeps its checksums here.
+    #[serde(default)]
+    metadata: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
 pub(super) struct Package {
     pub(super) name: String,
-    version: String,
-    source: Option<String>,
-    checksum: Option<String>,
+    pub(super) version: String,
+    #[serde(default)]
+    source: String,
+    pub(super) checksum: Option<String>,
 }
 
 /// The crates that `lockfile` takes from registries.
 pub(super) fn named_in(lockfile: &str) -> Vec<Package> {
-    let mut packages = toml::from_str::<Lockfile>(lockfile).map(|lockfile| lockfile.package).unwrap_or_default();
-    packages.retain(|package| {
-        let is_published = package.source.as_ref().is_some_and(|source| !source.starts_with("git+"));
-        is_published && names::is_package(&package.name) && names::is_version(&package.version)
+    let Lockfile { package: mut packages, mut metadata } = toml::from_str(lockfile).unwrap_or_default();
+    packages.retain_mut(|Package { name, version, source, checksum }| {
+        *checksum = checksum.take().or_else(|| metadata.remove(&format!("checksum {name} {version} ({source})")));
+        !source.is_empty() && !source.starts_with("git+") && names::is_package(name) && names::is_version(version)
     });
     packages
+}
+
+/// The commits that `lockfile` takes from git repositories.
+pub(super) fn commits_in(lockfile: &str) -> Vec<String> {
+    let sources = lockfile.lines().filter_map(|line| line.trim().strip_prefix("source = \"git+"));
+    sources.filter_map(|source| Some(source.rsplit_once('#')?.1.trim_end_matches('"').into())).collect()
 }
 
 /// The lock that Cargo holds while it writes to its index or its downloads.
@@ -71,13 +83,9 @@ impl<'l> Download<'l> {
         })
     }
 
-    /// Once it is unpacked, Cargo has no more use for the archive.
     fn is_damaged(&self) -> bool {
-        if self.unpacked.join(".cargo-ok").exists() {
-            !cache::is_unchanged(&self.unpacked, &self.measure)
-        } else {
-            self.has_bad_archive()
-        }
+        let is_unpacked = self.unpacked.join(".cargo-ok").exists();
+        self.has_bad_archive() || (is_unpacked && !cache::is_unchanged(&self.unpacked, &self.measure))
     }
 
     fn has_bad_archive(&self) -> bool {

@@ -1,12 +1,13 @@
 //! Resolves and downloads a Cargo project's dependencies, with none of its code or its tools' settings in force.
 
+use buildmend_model::secrets::without_logins;
 use buildmend_model::{Error, Fix, FixKind, Mode, Origin, Request};
 use buildmend_provision::registries::UsersCargo;
 use buildmend_provision::{Environment, files};
 use buildmend_sandbox::{Job, Mount};
 
 use super::settings::harmless_project_settings;
-use super::{Cargo, downloads, index};
+use super::{Cargo, downloads, home, logins};
 use crate::runner::{Flow, Halt, Runner};
 use crate::workspace::{SRC, in_source};
 
@@ -20,6 +21,7 @@ impl Cargo {
     pub(in crate::systems) fn fetch(&self, runner: &mut Runner<'_>, name: &str) -> Flow {
         let workspace = runner.workspace;
         let cargo_home = runner.provisioner.home.folder("cargo")?;
+        let own_home = workspace.path("cargo-home");
         let users = UsersCargo::read()?;
         let settings = workspace.path("cargo");
         files::write_whole(&settings.join("sources.toml"), users.sources())?;
@@ -50,18 +52,19 @@ impl Cargo {
         sealed.set_default("CARGO_INCREMENTAL", "0");
         // Some build scripts write beside their own source. No other build may see that.
         sealed.mounts.push(Mount::CopyOnWrite {
-            from: cargo_home,
+            from: own_home.clone(),
             changes: workspace.path("changes"),
             at: CARGO_HOME.into(),
         });
 
         let fetched = self.settle_lockfile(runner, &fetching, name);
         self.blame_manifest(runner)?;
+        // A shell in a build that stopped here mounts it too.
+        fs_err::create_dir_all(&own_home)?;
         fetched?;
         let lockfile = files::read_contained(&workspace.source(), &self.lockfile).unwrap_or_default();
-        let indexes = index::copy_for(runner.provisioner, &downloads::named_in(&lockfile), &workspace.path("index"))?;
-        runner.environment.mounts.extend(indexes);
-        Ok(())
+        runner.masked.extend(logins::secrets_in(&lockfile));
+        Ok(home::fill(runner.provisioner, &lockfile, &own_home)?)
     }
 
     fn settle_lockfile(&self, runner: &mut Runner<'_>, fetching: &Environment, name: &str) -> Flow {
@@ -74,7 +77,8 @@ impl Cargo {
         }
         let basis = pins.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
         let path = runner.workspace.source().join(&self.lockfile);
-        match runner.lockfiles.settled(LOCKFILE, &basis).or(self.own_lockfile.as_deref()) {
+        let settled = runner.lockfiles.settled(LOCKFILE, &basis);
+        match settled.map(|text| logins::restored(text, &runner.workspace.source())).or(self.own_lockfile.clone()) {
             Some(text) => files::write_whole(&path, text)?,
             None => {
                 runner.stale = true;
@@ -89,7 +93,7 @@ impl Cargo {
                 runner.start_over("downloaded crates were damaged, so they are fetched again");
                 flow = runner.fetch(name, self.job(fetching, "cargo", &["fetch"]));
             }
-            runner.lockfiles.settle(LOCKFILE, &basis, self.own_lockfile.is_some(), text);
+            runner.lockfiles.settle(LOCKFILE, &basis, self.own_lockfile.is_some(), without_logins(&text));
         }
         if runner.failed_output().is_some_and(|output| output.contains("failed to parse manifest at `/buildmend/")) {
             runner.start_over("this Cargo cannot read every crate in the lockfile, so only those in use are fetched");

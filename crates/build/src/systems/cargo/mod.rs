@@ -2,7 +2,8 @@
 
 mod downloads;
 mod fetch;
-mod index;
+mod home;
+mod logins;
 mod preparation;
 mod settings;
 mod sharing;

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use buildmend_model::amounts::{seconds, size};
-use buildmend_model::{Base, BuildSystem, Choices, Fix, Mode, Repair, Toolchain, names};
+use buildmend_model::{Base, BuildSystem, Choices, Fix, Mode, Repair, Secrets, Toolchain, names};
 use camino::Utf8PathBuf;
 
 #[derive(clap::Args)]
@@ -26,9 +26,9 @@ pub(crate) struct RequestFlags {
     /// Show the build a folder of this machine, read-only; may be repeated
     #[arg(long = "mount", value_name = "DIR")]
     mounts: Vec<Utf8PathBuf>,
-    /// Set a variable for the build, and record it; may be repeated
-    #[arg(long = "env", value_name = "NAME=VALUE", value_parser = variable)]
-    variables: Vec<Fix>,
+    /// Set a variable for the build; may be repeated. NAME alone takes your own value. That and a secret are never recorded
+    #[arg(long = "env", value_name = "NAME[=VALUE]", value_parser = variable)]
+    variables: Vec<Variable>,
     /// How many jobs to run at once [default: one for each core]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -68,6 +68,11 @@ const LIMITS: &str = "Limits on each phase";
 
 impl RequestFlags {
     pub(crate) fn choices(self) -> Choices {
+        let (mut env, mut secret_env) = (Vec::new(), Secrets::default());
+        for Variable { name, value, is_callers } in self.variables {
+            if is_callers { secret_env.insert(&name, &value) } else { env.push(Fix::env(&name, &value)) }
+        }
+        secret_env.take_from(&mut env);
         Choices {
             toolchain: self.toolchains,
             base: self.base,
@@ -75,7 +80,8 @@ impl RequestFlags {
             system: self.system,
             python: self.python,
             mount: self.mounts,
-            env: self.variables,
+            env,
+            secret_env,
             jobs: self.jobs.map(Into::into),
             cuda_arch: self.cuda_archs,
             gpu: self.gpu,
@@ -114,9 +120,23 @@ impl RepairFlags {
     }
 }
 
-fn variable(text: &str) -> Result<Fix, String> {
-    let pair = text.split_once('=').filter(|(name, _)| names::is_variable(name));
-    pair.map(|(name, value)| Fix::env(name, value)).ok_or_else(|| "write NAME=VALUE".into())
+#[derive(Clone)]
+pub(super) struct Variable {
+    pub(super) name: String,
+    pub(super) value: String,
+    /// Whether the value is from the caller's environment.
+    is_callers: bool,
+}
+
+pub(super) fn variable(text: &str) -> Result<Variable, String> {
+    let (name, given) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value.to_owned())));
+    if !names::is_variable(name) {
+        return Err("write NAME=VALUE, or NAME to pass your own value on".into());
+    }
+    let is_callers = given.is_none();
+    let value = given.or_else(|| std::env::var(name).ok());
+    let value = value.ok_or_else(|| format!("{name} is not set here: export it, or write NAME=VALUE"))?;
+    Ok(Variable { name: name.into(), value, is_callers })
 }
 
 fn cuda_arch(text: &str) -> Result<String, String> {

@@ -7,7 +7,7 @@ mod summary;
 use std::io::{self, Write};
 
 use buildmend_build::{Recipe, Shelving};
-use buildmend_model::{Outcome, Repair, Source};
+use buildmend_model::{Outcome, Repair, Secrets, Source};
 use buildmend_repair::{Built, Keep, Options};
 use camino::Utf8PathBuf;
 
@@ -43,6 +43,9 @@ pub(crate) struct ReplayArgs {
     /// Let a lock use the toolchains, bases, environments and mounts that it names on this machine
     #[arg(long)]
     allow_local_paths: bool,
+    /// Give a variable whose value was not recorded; may be repeated. For an id, your own value is the default
+    #[arg(long = "env", value_name = "NAME[=VALUE]", value_parser = flags::variable)]
+    variables: Vec<flags::Variable>,
     #[command(flatten)]
     output: OutputFlags,
 }
@@ -100,6 +103,13 @@ pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
     } else {
         buildmend_repair::read_lock(&file, source.is_some(), args.allow_local_paths)?
     };
+    for flags::Variable { name, value, .. } in &args.variables {
+        earlier.request.secret_env.insert(name, value);
+    }
+    // A lock may be a stranger's, who must not choose which of the caller's variables a build gets.
+    if is_an_id {
+        supply_secrets(&mut earlier.request.secret_env);
+    }
     if let Some(folder) = source {
         earlier.source = folder.to_string();
         (earlier.request.source, earlier.request.sha256) = (Source::Path(folder), None);
@@ -107,6 +117,13 @@ pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
     let options = args.output.options(None)?;
     let built = Progress::during(|provisioner| buildmend_repair::replay(provisioner, &store, &earlier, &options))?;
     report(&built, json, args.output.format)
+}
+
+/// Gives the secrets of a stored build the caller's values.
+pub(crate) fn supply_secrets(secrets: &mut Secrets) {
+    for name in secrets.supply(|name| std::env::var(name).ok()) {
+        output::note(&format!("note: {name} is not set here, and its value was not recorded"));
+    }
 }
 
 pub(crate) fn schema(json: bool) -> Result<Done, Failure> {

@@ -29,7 +29,7 @@ pub(super) struct DesignFlags {
     /// Share no compiled work, and reuse no earlier build
     #[arg(long)]
     no_cache: bool,
-    /// The crates whose build scripts and macros may run beside any shared dependency [default: well-known ones]
+    /// The crates whose build scripts and macros may run beside any shared dependency [default: none]
     #[arg(long, value_name = "CRATES|none", value_delimiter = ',')]
     trust: Option<Vec<String>>,
     #[command(flatten)]

@@ -62,7 +62,11 @@ pub(super) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
 pub(super) fn retry(args: &RetryArgs, json: bool) -> std::result::Result<Done, Failure> {
     let farm = args.farm.connect()?;
     let (store, provisioner) = (state::store()?, state::provisioner(|_| {})?);
-    let experiment = store.experiment(&args.name)?;
+    let mut experiment = store.experiment(&args.name)?;
+    if let Some(name) = experiment.design.choices.secret_env.supply(|name| std::env::var(name).ok()).first() {
+        let message = format!("{} was run with {name}, whose value was not recorded", args.name);
+        return Err(Error::input(message, format!("export {name}, and run this again")).into());
+    }
     let turn = take_turn(&store, &experiment)?;
     store.reopen_trials(&experiment, &args.verdict)?;
     conduct(&provisioner, &store, &experiment, &args.machine, farm)?;

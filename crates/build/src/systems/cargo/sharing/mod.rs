@@ -1,7 +1,7 @@
 //! Compiles each registry dependency once for all the projects that need it, so that no project can spoil it.
 //!
 //! A unit is compiled away from every project's code, beside no build script or macro but those of the packages below
-//! it and of trusted crates. Whoever needs the unit would run all of those anyway. A project gets copies, and nothing
+//! it and of crates that the user trusts. Whoever needs the unit would run all of those anyway. A project gets copies, and nothing
 //! comes back from it. Cargo checks the copies as it checks its own work, and compiles whatever is missing.
 
 mod cache;
@@ -24,18 +24,13 @@ use crate::crowd::Company;
 use crate::runner::{Flow, Runner};
 
 const PHASE: &str = "dependencies";
-/// Widely used crates whose build scripts and macros may run beside any unit. Each other one needs a job of its own.
-const TRUSTED: &str = include_str!("trusted.txt");
 /// Jobs run one after another, so past this many the project is quicker by itself. The next one carries on from here.
 const MOST_JOBS: usize = 16;
 
 /// Fills the project's empty target folder with the dependencies of each of `commands`, which are Cargo's arguments.
 pub(super) fn supply(runner: &mut Runner<'_>, company: Company<'_>, commands: &[Vec<String>]) -> Flow {
     runner.provisioner.watch.send(Event::PhaseStarted { round: runner.round, name: PHASE });
-    let trusted: BTreeSet<&str> = match company.trust {
-        Some(names) => names.iter().map(String::as_str).collect(),
-        None => TRUSTED.split_whitespace().collect(),
-    };
+    let trusted: BTreeSet<&str> = company.trust.iter().map(String::as_str).collect();
     let mut variables = runner.environment.variables.clone();
     variables.retain(|name, _| name != "SOURCE_DATE_EPOCH" && !Fix::JOB_VARIABLES.contains(&name.as_str()));
     let (request, foundation) = (runner.request, runner.foundation.fingerprint());
