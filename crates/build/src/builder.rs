@@ -3,24 +3,26 @@
 use std::collections::BTreeMap;
 
 use buildmend_model::{
-    BuildSystem, Earlier, Error, Event, Fix, Lockfile, Origin, Project, Request, Result, Setup, Toolchain,
+    BuildSystem, Category, Cause, Earlier, Error, Event, Fix, Lockfile, Origin, Project, Request, Result, Setup,
+    Toolchain, Used,
 };
 use buildmend_provision::{Environment, Foundation, Provisioner, files, gpu};
 use buildmend_sandbox::Finished;
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use jiff::{Timestamp, ToSpan, tz::TimeZone};
 
+use crate::activity::Activity;
 use crate::compile_cache::CompileCache;
 use crate::crowd::Company;
 use crate::delivery::{self, Delivery};
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
-use crate::patches;
 use crate::runner::{Attempt, Halt, Runner};
 use crate::shelf::Shelving;
 use crate::source::{self, Obtained, Repository};
 use crate::systems::{self, Folder, System};
 use crate::workspace::{Workspace, in_source};
+use crate::{compile_cache, patches, wrappers};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Preparation<'a, 'p> {
@@ -55,6 +57,7 @@ pub struct Builder<'p> {
     system: Box<dyn System>,
     patching: Option<(Vec<String>, Finished)>,
     lockfiles: Lockfiles,
+    activity: Activity,
     cache: Option<CompileCache>,
     company: Option<Company<'p>>,
     shares: bool,
@@ -81,7 +84,9 @@ impl<'p> Builder<'p> {
         let mut needs = system.needs(&request);
         // What is compiled may hold a secret.
         let may_cache = preparation.compile_cache && request.secret_env.is_empty();
-        needs.compile_cache = may_cache && (needs.compile_cache || preparation.shelving.is_some());
+        needs.compile_cache = may_cache
+            && (needs.compile_cache || preparation.shelving.is_some())
+            && compile_cache::sees_all_inputs(&request, &workspace.source());
         let foundation = Foundation::lay(provisioner, &request, &needs, earlier.map(|earlier| &earlier.setup))?;
         let (name, version) = system.identity();
         let mut project = Project {
@@ -99,8 +104,9 @@ impl<'p> Builder<'p> {
         }
         let (owner, shelving) = ((&request.source, &project), preparation.shelving);
         Ok(Self {
-            cache: CompileCache::open(provisioner, owner, foundation.setup(), &workspace, shelving)?,
+            cache: CompileCache::open(provisioner, owner, &foundation, &workspace, shelving)?,
             lockfiles: Lockfiles::of_earlier_build(preparation.lockfiles),
+            activity: Activity::default(),
             company: preparation.company,
             shares: may_cache,
             live: None,
@@ -137,6 +143,7 @@ impl<'p> Builder<'p> {
         let jobs = self.jobs(fixes);
         let mut environment = self.foundation.environment(setup, fixes)?;
         self.add_standard_variables(&mut environment, jobs);
+        wrappers::install(&mut environment, self.foundation.chosen_compilers.as_ref(), &self.request, &self.workspace)?;
         environment.mounts.extend(self.workspace.mounts());
         environment.mounts.extend(self.source.repository.iter().flat_map(Repository::mounts));
         if let Some(cache) = &self.cache {
@@ -145,13 +152,15 @@ impl<'p> Builder<'p> {
         let is_kept = self.workspace.path("src").is_dir()
             && match start {
                 Start::Afresh => false,
-                Start::EnvironmentChanged => self.system.keep_what_holds(&self.workspace)?,
+                Start::EnvironmentChanged => self.system.notices_a_changed_environment(),
                 Start::Resume => true,
             };
         self.live.as_mut().map_or(Ok(()), LiveLog::clear)?;
         let mut runner = Runner {
             provisioner: self.provisioner,
             request: &self.request,
+            system: self.project.system,
+            activity: &mut self.activity,
             foundation: &self.foundation,
             setup,
             workspace: &self.workspace,
@@ -177,9 +186,35 @@ impl<'p> Builder<'p> {
             .try_for_each(|(command, finished)| runner.record("patch", command.clone(), false, finished));
         let is_wanted = self.request.until.as_deref() != Some("patch");
         match patched.and_then(|()| if is_wanted { self.system.run(&mut runner) } else { Ok(()) }) {
-            Ok(()) | Err(Halt::Done) => Ok(runner.attempt),
-            Err(Halt::Error(error)) => Err(error),
+            Ok(()) | Err(Halt::Done) => {}
+            Err(Halt::Error(error)) => return Err(error),
         }
+        let (is_traced, mut attempt) = (runner.is_traced(), runner.attempt);
+        let work = &mut attempt.work;
+        work.compiled = is_traced.then_some(self.activity.sources.len() as u64);
+        work.used.extend(&self.activity.used);
+        work.used.extend((self.project.system == BuildSystem::Python).then_some(Used::Python));
+        if let [first, others @ ..] = self.source.ignored_code.as_slice() {
+            let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+            work.left_out.push(format!("code that git ignores: {first}{others}"));
+        }
+        Ok(attempt)
+    }
+
+    /// The file that `cause` says is missing, if the user's folder has it and git ignores it.
+    pub fn ignored_file(&self, cause: &Cause) -> Option<&Utf8Path> {
+        let subject = cause.subject.as_deref().unwrap_or_default().trim_start_matches(['.', '/']);
+        let names = match cause.category {
+            Category::MissingLibrary => vec![subject.into(), format!("lib{subject}.a"), format!("lib{subject}.so")],
+            Category::MissingHeader => vec![subject.into()],
+            // Tools have many ways to say that a file is not there, and all of them name it.
+            _ => cause.text.split(|c: char| c.is_whitespace() || "'`\"‘’,:".contains(c)).map(String::from).collect(),
+        };
+        let is_named = |file: &&Utf8PathBuf| {
+            names.iter().any(|name| name.contains('.') && (file.ends_with(name) || in_source(file) == *name))
+        };
+        let was_made = |file: &&Utf8PathBuf| self.workspace.path("src").join(file).exists();
+        self.source.ignored_code.iter().filter(is_named).find(|file| !was_made(file)).map(Utf8PathBuf::as_path)
     }
 
     /// How many jobs a round with `fixes` runs at once.

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
-use buildmend_model::{CacheUse, Event, Layer, Project, Result, Setup, Source, Watch};
+use buildmend_model::{CacheUse, Event, Layer, Project, Request, Result, Source, Watch};
 use buildmend_provision::files::{self, Lock};
-use buildmend_provision::{Environment, Provisioner, layout};
+use buildmend_provision::{Environment, Foundation, Provisioner, layout};
 use buildmend_sandbox::{Job, Mount};
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
+use regex::bytes::Regex;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::shelf::{self, Shelved, Shelving};
 use crate::workspace::Workspace;
@@ -18,6 +20,8 @@ pub(crate) struct CompileCache {
     launcher: String,
     wrapper: String,
     shelved: Option<Shelved>,
+    /// Changes with the files of a compiler of the user's own, of which sccache hashes only the driver.
+    compiler_state: String,
     _one_server: Lock,
 }
 
@@ -26,10 +30,11 @@ impl CompileCache {
     pub(crate) fn open(
         provisioner: &Provisioner,
         (source, project): (&Source, &Project),
-        setup: &Setup,
+        foundation: &Foundation<'_>,
         workspace: &Workspace,
         shelving: Option<&Shelving>,
     ) -> Result<Option<Self>> {
+        let setup = foundation.setup();
         // A pinned gcc is a script that looks the same in every version, so sccache cannot tell them apart by itself.
         let owner = format!("{} {:?}", project_of(source), setup.layer(Layer::Compilers));
         let folder = provisioner.home.path().join("compiled/sccache").join(files::short_hash(owner));
@@ -49,7 +54,9 @@ impl CompileCache {
             Shelved::restore(provisioner, shelving, name, [folder.clone(), workspace.path("cache.tar")])
         };
         let shelved = shelving.map(restore).transpose()?;
-        Ok(Some(Self { folder, launcher, wrapper, shelved, _one_server: lock }))
+        let is_users_own = foundation.chosen_compilers.is_some() && !setup.layers.contains_key(&Layer::Compilers);
+        let compiler_state = if is_users_own { foundation.fingerprint() } else { String::new() };
+        Ok(Some(Self { folder, launcher, wrapper, shelved, compiler_state, _one_server: lock }))
     }
 
     /// Puts it back where `--cache` says.
@@ -69,6 +76,7 @@ impl CompileCache {
         // In direct mode sccache could miss a header that repair has added since.
         let settings = [("SCCACHE_DIR", AT), ("SCCACHE_DIRECT", "false"), ("SCCACHE_IDLE_TIMEOUT", "0")];
         job.variables.extend(settings.map(|(name, value)| (name.into(), value.into())));
+        job.variables.insert("SCCACHE_C_CUSTOM_CACHE_BUSTER".into(), self.compiler_state.clone());
         // Cargo needs no help on one machine, but a fresh runner has no target folder.
         if self.shelved.is_some() {
             job.variables.entry("RUSTC_WRAPPER".into()).or_insert_with(|| self.launcher.clone());
@@ -86,6 +94,19 @@ impl CompileCache {
         };
         Some(CacheUse { hits: total("cache_hits")?, misses: total("cache_misses")? })
     }
+}
+
+/// Whether sccache's key, which is the command and the preprocessor's output, covers all that goes into an object.
+/// It misses the flags that a wrapper adds, and the files that the assembler reads.
+pub(crate) fn sees_all_inputs(request: &Request, source: &Utf8Path) -> bool {
+    const LARGEST_SOURCE: u64 = 16 << 20;
+    let Ok(reads_a_file) = Regex::new(r#"(?-u)incbin|INCBIN|\.include(?:\s|\\t)*\\""#) else { return false };
+    let embeds = |entry: DirEntry| {
+        let is_source = entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SOURCE);
+        is_source && std::fs::read(entry.path()).is_ok_and(|bytes| reads_a_file.is_match(&bytes))
+    };
+    let entries = WalkDir::new(source).into_iter().filter_entry(|entry| entry.file_name() != ".git");
+    request.side_flags.is_empty() && !entries.flatten().any(embeds)
 }
 
 /// The source without its version: one project's releases may share a cache.

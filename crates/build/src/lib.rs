@@ -1,7 +1,9 @@
 //! Fetches a source, plans it and runs its phases. Internal to buildmend.
 
+mod activity;
 mod builder;
 mod compile_cache;
+mod compilers;
 mod crowd;
 mod delivery;
 mod libraries;
@@ -15,8 +17,10 @@ mod runner;
 mod shelf;
 mod source;
 mod systems;
+mod test_counts;
 mod text;
 mod workspace;
+mod wrappers;
 
 pub use builder::{Builder, Preparation, Start};
 pub use crowd::{Company, Crowd};
@@ -27,6 +31,6 @@ pub use recipe::Recipe;
 pub use requests::{absolute, make_absolute, request_for};
 pub use runner::{Attempt, Failure};
 pub use shelf::{Shelf, Shelving};
-pub use source::Snapshot;
+pub use source::{Snapshot, packages_in};
 pub use text::{parse_toml, read_users_file};
 pub use workspace::{Workspace, new_id};

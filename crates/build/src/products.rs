@@ -1,10 +1,15 @@
 //! Finds what a build made. A build wrote these trees, so no link in them is followed.
 
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 
 use buildmend_provision::files;
 use camino::{Utf8Path, Utf8PathBuf};
+use jiff::Timestamp;
 use walkdir::WalkDir;
+
+/// Early in 1980, which a wheel can still hold.
+const PREBUILT: Timestamp = Timestamp::constant(315_705_601, 0);
 
 #[derive(Debug)]
 pub(crate) struct Product {
@@ -31,18 +36,59 @@ fn under(folder: &Utf8Path, depth: usize) -> impl Iterator<Item = Product> {
     })
 }
 
-/// The programs and libraries in `folder`, with the links that give a library its other names.
-pub(crate) fn binaries(folder: &Utf8Path, depth: usize) -> Vec<Product> {
-    let is_binary = |product: &Product| {
-        if product.from.is_symlink() {
-            return product.name.as_str().contains(".so");
+/// Dates the compiled files that came with a source before all else, so that make builds them again where it can.
+pub(crate) fn backdate_prebuilt(tree: &Utf8Path) -> std::io::Result<()> {
+    for Product { from, .. } in under(tree, usize::MAX) {
+        let is_executable = || from.metadata().is_ok_and(|file| file.mode() & 0o100 != 0);
+        let may_be_compiled = match from.extension() {
+            Some("lo" | "la" | "gch") => true,
+            None | Some("o" | "a" | "so" | "ko" | "out" | "elf" | "bin" | "exe") => kind_of(&from).is_some(),
+            Some(_) => (from.as_str().contains(".so.") || is_executable()) && kind_of(&from).is_some(),
+        };
+        if may_be_compiled && !from.is_symlink() {
+            fs_err::File::open(from)?.file().set_modified(PREBUILT.into())?;
         }
-        let mut start = [0; 17];
-        let is_read = std::fs::File::open(&product.from).and_then(|mut file| file.read_exact(&mut start)).is_ok();
-        // Types 2 and 3 are programs and shared libraries; 1 is an object file.
-        is_read && (matches!(start, [0x7f, b'E', b'L', b'F', .., 2 | 3]) || product.name.extension() == Some("a"))
+    }
+    Ok(())
+}
+
+#[derive(PartialEq)]
+enum Kind {
+    Object,
+    ProgramOrLibrary,
+}
+
+/// None for a link, and for a file that no compiler made.
+fn kind_of(file: &Utf8Path) -> Option<Kind> {
+    let mut start = [0; 17];
+    std::fs::File::open(Some(file).filter(|file| !file.is_symlink())?).ok()?.read_exact(&mut start).ok()?;
+    match start {
+        [0x7f, b'E', b'L', b'F', .., 2 | 3] => Some(Kind::ProgramOrLibrary),
+        [0x7f, b'E', b'L', b'F', ..] => Some(Kind::Object),
+        _ => (file.extension() == Some("a")).then_some(Kind::ProgramOrLibrary),
+    }
+}
+
+pub(crate) fn is_a_program(file: &Utf8Path) -> bool {
+    file.is_file() && kind_of(file) == Some(Kind::ProgramOrLibrary)
+}
+
+fn is_prebuilt(file: &Utf8Path) -> bool {
+    file.metadata().is_ok_and(|file| file.mtime() == PREBUILT.as_second())
+}
+
+/// Whether the build has left an object, a program or a library in `folder`.
+pub(crate) fn has_compiled_files(folder: &Utf8Path) -> bool {
+    under(folder, usize::MAX).any(|Product { from, .. }| kind_of(&from).is_some() && !is_prebuilt(&from))
+}
+
+/// The programs and libraries that were built in `folder`, with the links that give a library its other names.
+pub(crate) fn binaries(folder: &Utf8Path, depth: usize) -> Vec<Product> {
+    let is_binary = |Product { from, name }: &Product| match from.is_symlink() {
+        true => name.as_str().contains(".so"),
+        false => kind_of(from) == Some(Kind::ProgramOrLibrary),
     };
-    under(folder, depth).filter(is_binary).collect()
+    under(folder, depth).filter(|product| is_binary(product) && !is_prebuilt(&product.from)).collect()
 }
 
 /// The tree that the project installed; if it installs nothing, the binaries in its build folder.

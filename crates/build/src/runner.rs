@@ -6,16 +6,19 @@ use std::ops::Range;
 
 use buildmend_model::transcript::{REMARK, round_heading};
 use buildmend_model::{
-    CacheUse, Error, Event, Fix, FixKind, Limit, Origin, Overrun, Phase, PhaseOutcome, Request, Setup, mask_secrets,
+    BuildSystem, CacheUse, Error, Event, Fix, FixKind, Limit, Origin, Overrun, Phase, PhaseOutcome, Request, Setup,
+    Shortfall, Work, mask_secrets,
 };
 use buildmend_provision::{Environment, Foundation, Provisioner};
-use buildmend_sandbox::{Ending, Finished, Job};
+use buildmend_sandbox::{Ending, Finished, Job, Sandbox};
 use camino::Utf8PathBuf;
 
+use crate::activity::Activity;
 use crate::compile_cache::CompileCache;
 use crate::crowd::Company;
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
+use crate::test_counts;
 use crate::workspace::Workspace;
 
 /// One round's phases, as they went.
@@ -26,12 +29,15 @@ pub struct Attempt {
     /// The variables of its sealed phases.
     pub env: BTreeMap<String, String>,
     pub failure: Option<Failure>,
+    pub work: Work,
+    /// Where the latest phase's output is in the log.
+    latest_output: Range<usize>,
 }
 
 #[derive(Debug)]
 pub struct Failure {
     pub phase: Phase,
-    /// Where the phase's output is in the log. If a limit stopped it, the line after that says so.
+    /// Where the phase's output is in the log. After a limit or a shortfall, the next line says so.
     pub output: Range<usize>,
 }
 
@@ -53,6 +59,9 @@ pub(crate) type Flow<T = ()> = Result<T, Halt>;
 pub(crate) struct Runner<'r> {
     pub(crate) provisioner: &'r Provisioner,
     pub(crate) request: &'r Request,
+    pub(crate) system: BuildSystem,
+    /// Since the workspace was last emptied.
+    pub(crate) activity: &'r mut Activity,
     pub(crate) foundation: &'r Foundation<'r>,
     pub(crate) setup: &'r Setup,
     pub(crate) workspace: &'r Workspace,
@@ -104,7 +113,19 @@ impl Runner<'_> {
     }
 
     /// Runs a sealed phase, with the recipe's commands around it or in its place.
-    pub(crate) fn phase(&mut self, name: &str, mut job: Job) -> Flow {
+    pub(crate) fn phase(&mut self, name: &str, job: Job) -> Flow {
+        self.checked_phase(name, job, |_| Ok(()))
+    }
+
+    /// Runs the tests, and fails if there were none.
+    pub(crate) fn test(&mut self, job: Job) -> Flow {
+        self.checked_phase("test", job, |runner| {
+            if runner.attempt.work.tests == Some(0) { Err(runner.no_tests()) } else { Ok(()) }
+        })
+    }
+
+    /// A phase whose success `check` has to confirm. A recipe's command in its place is taken at its word.
+    pub(crate) fn checked_phase(&mut self, name: &str, job: Job, check: impl FnOnce(&mut Self) -> Flow) -> Flow {
         let (compiles, name) = (name == "build", &self.named(name));
         self.refresh()?;
         self.attempt.env.clone_from(&self.environment.variables);
@@ -115,9 +136,16 @@ impl Runner<'_> {
             ..job.clone()
         };
         let [before, instead, after] = [hook.before, hook.instead, hook.after].map(|text| text.map(script));
-        job = instead.unwrap_or(job);
         before.map_or(Ok(()), |job| self.execute(&format!("before-{name}"), job, false))?;
-        self.execute(name, job, compiles)?;
+        let is_replaced = instead.is_some();
+        let flow = self.execute(name, instead.unwrap_or(job), compiles);
+        if name == "test" {
+            self.attempt.work.tests =
+                test_counts::count(&self.latest_output(), Some(self.system).filter(|_| !is_replaced));
+            let is_uncounted = is_replaced && self.attempt.work.tests.is_none();
+            self.attempt.work.uncounted_tests.extend(is_uncounted.then(|| "the recipe's command".into()));
+        }
+        flow.and_then(|()| if is_replaced { Ok(()) } else { check(self) })?;
         after.map_or(Ok(()), |job| self.execute(&format!("after-{name}"), job, false))?;
         self.stop_if_asked(name)
     }
@@ -127,6 +155,7 @@ impl Runner<'_> {
         let is_stale = std::mem::take(&mut self.stale);
         if is_stale {
             self.workspace.start_afresh(self.provisioner)?;
+            *self.activity = Activity::of(self.request);
         }
         Ok(is_stale)
     }
@@ -135,6 +164,45 @@ impl Runner<'_> {
     pub(crate) fn refuse(&mut self, name: &str, why: &str) -> Halt {
         let finished = Finished::at_once(1, &format!("error: {}\n", mask_secrets(why)));
         self.record(&self.named(name), Vec::new(), false, &finished).err().unwrap_or(Halt::Done)
+    }
+
+    /// Runs a sealed job that only asks a question, and is no phase.
+    pub(crate) fn ask(&mut self, mut job: Job) -> Flow<Finished> {
+        self.refresh()?;
+        (job.limits, job.scratch) = (self.request.limits, self.workspace.scratch());
+        job.add_secrets(&self.request.secret_env);
+        Ok(self.provisioner.sandbox()?.run(&job, &self.provisioner.watch)?)
+    }
+
+    /// Runs `job` in place of the latest phase, which did not do what it was for.
+    pub(crate) fn redo(&mut self, job: Job, why: &str) -> Flow {
+        let name = self.attempt.phases.last().map(|phase| phase.name.clone()).unwrap_or_default();
+        self.start_over(why);
+        self.execute(&name, job, name == "build")
+    }
+
+    pub(crate) fn no_tests(&mut self) -> Halt {
+        self.attempt.work.tests = Some(0);
+        self.fall_short(Shortfall::NoTests, "no test ran")
+    }
+
+    /// Fails the latest phase, whose command succeeded.
+    pub(crate) fn fall_short(&mut self, shortfall: Shortfall, why: &str) -> Halt {
+        let attempt = &mut self.attempt;
+        attempt.log.extend(format!("{REMARK}{why}\n").as_bytes());
+        if let Some(phase) = attempt.phases.last_mut() {
+            (phase.outcome, phase.shortfall) = (PhaseOutcome::Failed, Some(shortfall));
+            attempt.failure = Some(Failure { phase: phase.clone(), output: attempt.latest_output.clone() });
+        }
+        Halt::Done
+    }
+
+    pub(crate) fn is_traced(&self) -> bool {
+        self.provisioner.sandbox().is_ok_and(Sandbox::can_trace)
+    }
+
+    pub(crate) fn latest_output(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.attempt.log[self.attempt.latest_output.clone()])
     }
 
     /// What the phase that failed printed.
@@ -173,7 +241,15 @@ impl Runner<'_> {
         // What a fetch prints may hold a login, and is shown only once that is masked.
         let mut live = self.live.as_deref_mut().filter(|_| !job.network);
         let listener = |bytes: &[u8]| live.iter_mut().for_each(|live| live.push(bytes));
-        let mut finished = self.provisioner.sandbox()?.run_heard(&job, watch, listener)?;
+        // What a configure script or a requirement compiles is not the project's code.
+        let is_of_the_project =
+            !job.network && self.detours.is_empty() && !["autoreconf", "configure", "requires"].contains(&name);
+        let (sandbox, activity) = (self.provisioner.sandbox()?, &mut *self.activity);
+        activity.ran_its_own_program = false;
+        let mut finished = match is_of_the_project {
+            true => sandbox.run_traced(&job, watch, listener, &mut |exec| activity.observe(&exec))?,
+            false => sandbox.run_heard(&job, watch, listener)?,
+        };
         if finished.ending == Ending::Stopped(Overrun::of_the_machine(Limit::Disk)) {
             // The store and other builds need the room now.
             self.workspace.clear()?;
@@ -223,6 +299,7 @@ impl Runner<'_> {
             log.push(b'\n');
         }
         let output = start..log.len();
+        self.attempt.latest_output = output.clone();
         let (exit_code, limit) = match finished.ending {
             Ending::Exited(code) => (Some(code), None),
             Ending::Stopped(overrun) => {
@@ -241,6 +318,7 @@ impl Runner<'_> {
             first_line,
             exit_code,
             limit,
+            shortfall: None,
             cache: None,
         };
         self.attempt.phases.push(phase.clone());

@@ -12,6 +12,7 @@ use buildmend_provision::{Home, Provisioner, layout, owned};
 use buildmend_sandbox::{Job, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::products;
 use crate::source::copy_tree;
 
 pub(crate) const SRC: &str = transcript::SOURCE_FOLDER;
@@ -122,7 +123,8 @@ impl Workspace {
         for name in WRITABLE.map(|(name, _)| name).iter().chain(&["changes"]) {
             files::empty_folder(&self.path(name))?;
         }
-        copy_tree(&self.source(), &self.path("src"), &provisioner.watch, |_| false)
+        copy_tree(&self.source(), &self.path("src"), &provisioner.watch, |_| false)?;
+        Ok(products::backdate_prebuilt(&self.path("src"))?)
     }
 
     /// The source, and the folders that phases write in.

@@ -1,6 +1,6 @@
 //! Where trials run: one machine's seats, caches and disk, shared by the threads that call it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ use buildmend_model::{BuildSystem, Design, Error, Request, Result, Source, Task,
 use buildmend_provision::{Foundation, Needs, Provisioner, cleaning, registries};
 use buildmend_store::Store;
 
-use crate::{Capacity, tasks, trial};
+use crate::{Capacity, patches, tasks, trial};
 
 pub struct Bench<'a> {
     pub(crate) provisioner: &'a Provisioner,
@@ -21,6 +21,8 @@ pub struct Bench<'a> {
     /// Every trial holds it for reading. Whoever removes downloads, or needs all the disk, holds it alone.
     trials: RwLock<()>,
     next_weighing: Mutex<Instant>,
+    /// The experiments that it has run trials of, each with a number of retries.
+    runs: Mutex<HashSet<(String, u32)>>,
 }
 
 impl<'a> Bench<'a> {
@@ -34,6 +36,7 @@ impl<'a> Bench<'a> {
             versions: Mutex::default(),
             trials: RwLock::default(),
             next_weighing,
+            runs: Mutex::default(),
         }
     }
 
@@ -45,6 +48,10 @@ impl<'a> Bench<'a> {
             let clock = Instant::now();
             self.keep_to_the_cap()?;
             *next = Instant::now() + (clock.elapsed() * 50).clamp(Duration::from_secs(1), Duration::from_secs(300));
+        }
+        // A worker lives on while its machine is changed.
+        if self.runs.lock().unwrap_or_else(PoisonError::into_inner).insert((task.experiment.clone(), task.retries)) {
+            self.provisioner.forget_the_state_of_trees();
         }
         let provisioner = self.provisioner.watched_by(watch.clone());
         match self.despite_a_full_disk(|| trial::run(self, &provisioner, task)) {
@@ -82,6 +89,7 @@ impl<'a> Bench<'a> {
     pub fn check(provisioner: &Provisioner, design: &Design) -> Result<()> {
         let mut request = Request::new(Source::Path("/".into()));
         design.choices.apply_to(&mut request);
+        patches::check(provisioner, design)?;
         Self::check_sides(provisioner, tasks::sides(design, &request)?.each_ref())
     }
 

@@ -3,6 +3,7 @@
 mod bench;
 mod capacity;
 mod opening;
+pub mod patches;
 mod pool;
 mod projects;
 mod tasks;

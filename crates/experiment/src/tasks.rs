@@ -19,7 +19,7 @@ pub fn tasks<'a>(store: &'a Store, experiment: &'a Experiment) -> impl Iterator<
         }
         let Some(pending) = page.next() else { return Ok(None) };
         start = pending.position + 1;
-        let (verdict, reason) = match task(&experiment.design, &pending) {
+        let (verdict, reason) = match task(experiment, &pending) {
             _ if pending.entry.overrides.skip => (Verdict::Skipped, "the overrides say to skip it".into()),
             Err(Error::Input { message, .. }) => (Verdict::Broken, message),
             task => return task.map(Some),
@@ -29,7 +29,7 @@ pub fn tasks<'a>(store: &'a Store, experiment: &'a Experiment) -> impl Iterator<
     std::iter::from_fn(move || next().transpose())
 }
 
-fn task(design: &Design, Pending { position, entry, retries }: &Pending) -> Result<Task> {
+fn task(Experiment { id, design, .. }: &Experiment, Pending { position, entry, retries }: &Pending) -> Result<Task> {
     let mut request =
         request_for(&entry.source, design.projects_folder.as_deref().unwrap_or("/".into()), &design.choices)?;
     if let Source::Path(path) = &request.source
@@ -40,7 +40,7 @@ fn task(design: &Design, Pending { position, entry, retries }: &Pending) -> Resu
     apply(&entry.overrides, &mut request);
     let [from, to] = sides(design, &request)?;
     let (source, method) = (entry.source.clone(), design.method.clone());
-    Ok(Task { position: *position, retries: *retries, source, from, to, method })
+    Ok(Task { experiment: id.clone(), position: *position, retries: *retries, source, from, to, method })
 }
 
 fn apply(overrides: &Overrides, request: &mut Request) {

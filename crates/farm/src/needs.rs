@@ -138,7 +138,15 @@ mod tests {
         let mut request = Request::new(source.parse().unwrap());
         change(&mut request);
         let method = Method { repair: None, regressions_only: false, no_cache: false, trust: None };
-        let task = Task { position: 0, retries: 0, source: source.into(), from: request.clone(), to: request, method };
+        let task = Task {
+            experiment: String::new(),
+            position: 0,
+            retries: 0,
+            source: source.into(),
+            from: request.clone(),
+            to: request,
+            method,
+        };
         Needs::of(&task, "s3://farm", "x86_64", |_| "ours".into())
     }
 

@@ -103,6 +103,9 @@ pub struct Pending {
 /// All that it takes to run one trial, here or on another machine.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Task {
+    /// Its experiment's id.
+    #[serde(default)]
+    pub experiment: String,
     pub position: u64,
     pub retries: u32,
     /// As its list wrote it.

@@ -21,6 +21,7 @@ pub mod text;
 mod toolchain;
 pub mod transcript;
 mod trial;
+mod work;
 
 pub use buildmend_explain::{Category, Cause, Confidence, Ecosystem, mask_secrets};
 pub use choices::{Choices, Repair};
@@ -40,6 +41,7 @@ pub use side::{CratePatch, Flagged, Replacement, Side};
 pub use source::{Source, is_archive_name};
 pub use toolchain::{Base, Tool, Toolchain};
 pub use trial::{Blame, Counts, Finding, Trial, Verdict};
+pub use work::{Shortfall, Used, Work};
 
 /// Implements `Serialize` and `Deserialize` through `Display` and `FromStr`, so that stored text is checked like typed text.
 macro_rules! stored_as_text {

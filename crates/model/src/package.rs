@@ -106,6 +106,9 @@ pub struct Setup {
     /// The hash of a `root:` base.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_sha256: Option<String>,
+    /// Tells `debian:` bases of one suite apart: the point release, and a hash of its packages' versions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_revision: Option<String>,
     /// The version of each toolchain in use, by name.
     pub toolchains: BTreeMap<String, String>,
     pub layers: BTreeMap<Layer, Vec<Package>>,

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Fix, Limit, Package, Request, Setup, text};
+use crate::{Cause, Fix, Limit, Package, Request, Setup, Shortfall, Work, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BuildRecord {
@@ -27,7 +27,10 @@ pub struct BuildRecord {
     /// The rounds of `--minimize`, each without one fix.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub minimize_rounds: Vec<Round>,
-    /// Why repair gave up.
+    /// That of the round that decided the outcome.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work: Option<Work>,
+    /// Why it failed for good.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<Stop>,
     /// What repair wanted to try and could not, and what the user might do.
@@ -76,8 +79,21 @@ impl BuildRecord {
             Some(Stop::NoGpu) => "It compiled and linked, but running it needs a GPU, which the sandbox does not have.",
             Some(Stop::NoProgress) => "No fix that buildmend knows of got it any further.",
             Some(Stop::MaxRounds) => "Repair had more to try: raise --max-rounds.",
+            Some(Stop::NoTests) => "It builds, but no test ran. To build it without tests, use --mode build.",
+            Some(Stop::NothingBuilt) => "It has code to compile, and its build made nothing of it.",
+            Some(Stop::Limit) => {
+                "A limit ended it, which says nothing of its code. Raise that limit, or free what it lacked."
+            }
+            Some(Stop::LeftOut) => {
+                "It needs a file of its own that git ignores, and that the build therefore did not get."
+            }
             Some(Stop::NoFixKnown) | None => "buildmend knows no fix for this.",
         }
+    }
+
+    /// Its build system, and how much was compiled and tested. None for a record that does not say.
+    pub fn work_in_words(&self) -> Option<String> {
+        Some(self.work.as_ref()?.in_words(self.project.system))
     }
 
     pub fn short_id(&self) -> &str {
@@ -116,6 +132,11 @@ pub enum Stop {
     /// Every fix for what is left has been tried.
     NoProgress,
     MaxRounds,
+    NoTests,
+    NothingBuilt,
+    Limit,
+    /// It lacks a file of its own, which git ignores.
+    LeftOut,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -134,6 +155,9 @@ pub struct Round {
     pub without: Option<Fix>,
     /// The packages that a pin, a recipe or repair had added by this round.
     pub packages: Vec<Package>,
+    /// With that of the earlier rounds whose files it kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work: Option<Work>,
     /// Every variable that its sealed phases had in common.
     pub env: BTreeMap<String, String>,
     /// The SHA-256 of its log.
@@ -168,6 +192,8 @@ pub struct Phase {
     /// The limit that stopped it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<Limit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shortfall: Option<Shortfall>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache: Option<CacheUse>,
 }

@@ -64,6 +64,9 @@ pub struct Request {
     pub gpu: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cargo: CargoChoices,
+    /// An experiment's flags for C, C++, CUDA and the linker, by variable. They come after the project's own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub side_flags: BTreeMap<String, String>,
     /// On a worker, the path at which builds see its copy of a toolchain: the submitter's, which its files may name.
     #[serde(skip)]
     pub seen_at: BTreeMap<Utf8PathBuf, Utf8PathBuf>,
@@ -108,6 +111,7 @@ impl Request {
             mounts: Vec::new(),
             gpu: false,
             cargo: CargoChoices::default(),
+            side_flags: BTreeMap::new(),
             seen_at: BTreeMap::new(),
         }
     }
@@ -184,6 +188,11 @@ impl Request {
             Fix::env("TORCH_CUDA_ARCH_LIST", &for_torch.join(";")),
             Fix::env("CUDA_COMPUTE_CAP", first.trim_end_matches(char::is_alphabetic)),
         ]
+    }
+
+    /// Whether it is a side of an experiment, or a replay of one.
+    pub fn is_of_an_experiment(&self) -> bool {
+        self.cargo.prepare
     }
 
     /// The C compiler that the user pinned, and its version.

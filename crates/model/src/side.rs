@@ -61,7 +61,13 @@ impl Flagged {
         request.use_toolchains(std::slice::from_ref(&self.toolchain));
         for flag in &self.flags {
             match flag {
-                Flag::Variable(key, words) => request.add_flags(&key.to_uppercase(), words),
+                Flag::Variable(key, words) => {
+                    request.add_flags(&key.to_uppercase(), words);
+                    if !key.starts_with("rust") {
+                        let all = request.side_flags.entry(key.to_uppercase()).or_default();
+                        *all = format!("{all} {words}").trim().into();
+                    }
+                }
                 Flag::Cargo(words) => request.cargo.flags.extend(shlex::split(words).unwrap_or_default()),
                 Flag::Target(triple) => request.cargo.target = Some(triple.clone()),
                 Flag::Patch(patch) => request.cargo.patches.push(patch.clone()),

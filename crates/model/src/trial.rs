@@ -88,6 +88,9 @@ pub struct Trial {
     /// The packages that repair added by name, each as `name (origin)`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<String>,
+    /// The revision of the `debian:` base that both sides stood on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_revision: Option<String>,
     #[serde(default)]
     pub seconds: f64,
 }
@@ -105,6 +108,7 @@ impl Trial {
             cause: None,
             reason: Some(reason.into()),
             repairs: Vec::new(),
+            base_revision: None,
             seconds: 0.0,
         }
     }

@@ -59,6 +59,19 @@ impl Root {
         distribution(&self.folder)
     }
 
+    /// Tells it from the same suite as it was on another day.
+    pub(crate) fn revision(&self) -> Option<String> {
+        self.suite.as_ref()?;
+        let status = files::read_contained(&self.folder, "var/lib/dpkg/status")?;
+        let field =
+            |package: &'_ str, name: &str| package.lines().find(|line| line.starts_with(name)).map(String::from);
+        let versions =
+            status.split("\n\n").filter_map(|each| Some(field(each, "Package:")? + &field(each, "Version:")?));
+        let versions: String = versions.collect::<BTreeSet<_>>().into_iter().collect();
+        let release = files::read_contained(&self.folder, "etc/debian_version").unwrap_or_default();
+        Some(format!("{} #{}", release.trim(), &files::short_hash(versions)[..12]))
+    }
+
     /// Its mounts, with the unpacked Debian packages in `overlay` laid over them.
     pub(crate) fn mounts(&self, overlay: Option<&Utf8Path>) -> Vec<Mount> {
         let mut mounts = if self.is_host() { Mount::system(&self.folder) } else { self.image_mounts() };

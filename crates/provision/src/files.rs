@@ -23,6 +23,11 @@ pub fn short_hash(text: impl AsRef<[u8]>) -> String {
     sha256(text)[..24].to_owned()
 }
 
+/// The same for a value, by its JSON.
+pub fn hash_of(value: &impl Serialize) -> String {
+    short_hash(serde_json::to_vec(value).unwrap_or_default())
+}
+
 pub fn sha256_of_file(path: impl AsRef<Path>) -> io::Result<String> {
     let mut file = fs_err::File::open(path.as_ref())?;
     let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);

@@ -16,7 +16,7 @@ pub(crate) const CERTIFICATES: &str = "/buildmend/certificates.pem";
 /// The folder in a toolchain's prefix that goes on `PATH`. It holds only what was asked for.
 pub const EXPOSED: &str = "exposed";
 
-pub(crate) const BASE_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub const BASE_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 pub const HOME: &str = "/build/home";
 
 /// The folder of conda-forge's CUDA that is laid out as NVIDIA's own toolkit is.

@@ -40,6 +40,11 @@ impl Provisioner {
         Self { home, watch, platform, conda, sandbox: Arc::clone(&self.sandbox), trees: Arc::clone(&self.trees) }
     }
 
+    /// Has the base and the user's toolchains looked at again, for a process that outlives changes to them.
+    pub fn forget_the_state_of_trees(&self) {
+        self.trees.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clear();
+    }
+
     /// A sandbox that has been seen to start.
     pub fn sandbox(&self) -> Result<&Sandbox> {
         if let Some(sandbox) = self.sandbox.get() {

@@ -3,7 +3,7 @@
 use buildmend_build::{Attempt, Failure};
 use buildmend_explain::Explainer;
 use buildmend_model::transcript::REMARK;
-use buildmend_model::{Category, Cause, Confidence, Error, Result};
+use buildmend_model::{Category, Cause, Confidence, Error, Result, Shortfall};
 use buildmend_provision::registries;
 
 /// Libraries that come with a GPU's driver, and with no package.
@@ -14,10 +14,16 @@ const NOT_CACHED: [&str; 3] = ["offline", "network was disabled", "connectivity 
 /// The causes of `attempt`'s failure, best first, with lines counted in the round's whole log.
 pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
     let Some(Failure { phase, output }) = &attempt.failure else { return Ok(Vec::new()) };
-    if let Some(limit) = phase.limit {
+    let remark = |category| {
         let line = attempt.log[..output.end].iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
         let text = String::from_utf8_lossy(&attempt.log[output.end..]);
-        return Ok(vec![Cause::new(limit.category(), None, line, text.trim().trim_start_matches(REMARK))]);
+        Cause::new(category, None, line, text.trim().trim_start_matches(REMARK))
+    };
+    if let Some(limit) = phase.limit {
+        return Ok(vec![remark(limit.category())]);
+    }
+    if phase.shortfall == Some(Shortfall::NoTests) {
+        return Ok(vec![remark(Category::Other)]);
     }
     let said = || String::from_utf8_lossy(&attempt.log[output.clone()]);
     if phase.network && NOT_CACHED.iter().any(|sign| said().contains(sign)) {
@@ -35,6 +41,7 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
     }
     // A line that merely looks like a failure helps neither a person nor repair, unless there is nothing else.
     let is_vague = |cause: &Cause| cause.category == Category::Other && cause.confidence == Confidence::Low;
+    causes.extend(phase.shortfall.map(|_| remark(Category::Other)));
     if causes.iter().all(is_vague) {
         causes.truncate(1);
     } else {

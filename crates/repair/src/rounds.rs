@@ -5,12 +5,14 @@ use std::time::Instant;
 
 use buildmend_build::{Attempt, Builder, Company, Delivery, LiveLog, Preparation, Start, new_id};
 use buildmend_model::{
-    BuildRecord, Earlier, Error, Event, Fix, FixKind, Journal, Outcome, Package, Request, Result, Round, Setup, Stop,
+    BuildRecord, Earlier, Error, Event, Fix, FixKind, Journal, Outcome, Package, Request, Result, Round, Setup,
+    Shortfall, Stop,
 };
 use buildmend_provision::{Provisioner, files};
 
 use crate::diagnosis;
 use crate::remedy::{Evidence, Mender};
+use crate::shell::quoted;
 use crate::verbs::{Built, Keep, Options};
 
 /// What a build takes over from others.
@@ -89,6 +91,7 @@ impl<'a> Run<'a> {
             pins: Vec::new(),
             fixes,
             minimize_rounds: Vec::new(),
+            work: None,
             stopped: None,
             notes: Vec::new(),
             project: builder.project.clone(),
@@ -118,11 +121,9 @@ impl<'a> Run<'a> {
         let request = Request { jobs: None, ..request.clone() };
         let lockfiles: Vec<_> =
             self.builder.lockfiles().into_iter().map(|(file, _)| (file.name, file.sha256)).collect();
-        let (version, foundation) = (env!("CARGO_PKG_VERSION"), self.builder.foundation.fingerprint());
-        files::sha256(format!(
-            "{:?}",
-            (version, request, project, fixes, setup, foundation, lockfiles, &options.repair)
-        ))
+        // With no cache, nothing outlives this process, and the base need not be read.
+        let foundation = options.compile_cache.then(|| self.builder.foundation.fingerprint());
+        files::hash_of(&(request, project, fixes, setup, foundation, lockfiles, &options.repair))
     }
 
     /// Runs its rounds, and repairs it if `options` say so.
@@ -144,6 +145,9 @@ impl<'a> Run<'a> {
             if attempt.failure.is_none() {
                 break;
             }
+            if self.is_beyond_repair(&attempt) {
+                break;
+            }
             let (Some(repair), Some(mender)) = (&options.repair, &mut mender) else {
                 self.record.stopped = Some(Stop::RepairOff);
                 break;
@@ -163,6 +167,7 @@ impl<'a> Run<'a> {
                 break;
             }
         }
+        self.name_a_limit_or_a_shortfall();
         self.builder.save_cache()?;
         let delivery = self.deliver(options);
         if let Some((repair, mender)) = options.repair.as_ref().zip(mender).filter(|_| self.has_passed()) {
@@ -174,6 +179,31 @@ impl<'a> Run<'a> {
         self.finish(options, delivery)
     }
 
+    /// Whether a package could only hide why `attempt` failed.
+    fn is_beyond_repair(&mut self, attempt: &Attempt) -> bool {
+        let causes = self.record.causes();
+        if let Some(file) = causes.iter().find_map(|cause| self.builder.ignored_file(cause)) {
+            let word = quoted(file.as_str());
+            self.record.notes =
+                vec![format!("{file} was left out, as git ignores it: keep it with `git add -f {word}`")];
+            self.record.stopped = Some(Stop::LeftOut);
+            return true;
+        }
+        // Its only cause is then buildmend's own remark.
+        causes.len() == 1 && attempt.failure.as_ref().is_some_and(|failure| failure.phase.shortfall.is_some())
+    }
+
+    /// Either says more than that repair was off, or had nothing left to try.
+    fn name_a_limit_or_a_shortfall(&mut self) {
+        let Some(phase) = self.record.telling_round().and_then(|(_, round)| round.failed_phase()) else { return };
+        self.record.stopped = match (self.record.stopped, phase.shortfall) {
+            (stop @ Some(Stop::LeftOut | Stop::MaxRounds), _) => stop,
+            (_, Some(Shortfall::NoTests)) => Some(Stop::NoTests),
+            (_, Some(Shortfall::NothingBuilt)) => Some(Stop::NothingBuilt),
+            (stop, None) => phase.limit.map(|_| Stop::Limit).or(stop),
+        };
+    }
+
     fn has_passed(&self) -> bool {
         self.record.rounds.last().is_some_and(|round| round.outcome == Outcome::Passed)
     }
@@ -181,6 +211,7 @@ impl<'a> Run<'a> {
     fn round(&mut self, start: Start) -> Result<Attempt> {
         let (setup, fixes) = (self.record.setup.clone(), self.record.fixes.clone());
         let (attempt, round) = self.attempt(&setup, &fixes, start, None)?;
+        self.record.work.clone_from(&round.work);
         self.record.rounds.push(round);
         self.keep_lockfiles()?;
         self.save()?;
@@ -204,6 +235,7 @@ impl<'a> Run<'a> {
             removed: Vec::new(),
             without: without.cloned(),
             packages: setup.additions().cloned().collect(),
+            work: Some(attempt.work.clone()),
             env: attempt.env.clone(),
             log: self.journal.keep_text(&attempt.log)?,
         };

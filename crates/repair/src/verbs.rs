@@ -81,8 +81,9 @@ pub fn replay(provisioner: &Provisioner, journal: &dyn Journal, earlier: &Earlie
     }
     let versions =
         then.toolchains.iter().filter_map(|(name, was)| Some((name.as_str(), was, now.toolchains.get(name)?)));
-    for (name, was, is) in
-        versions.chain([("the base", &then.distribution, &now.distribution)]).filter(|(_, was, is)| was != is)
+    let revisions = then.base_revision.as_ref().zip(now.base_revision.as_ref());
+    let bases = [(&then.distribution, &now.distribution)].into_iter().chain(revisions);
+    for (name, was, is) in versions.chain(bases.map(|(was, is)| ("the base", was, is))).filter(|(_, was, is)| was != is)
     {
         provisioner.watch.send(Event::Notice(&format!("{name} is {is} here, and was {was} when recorded")));
     }

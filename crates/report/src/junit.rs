@@ -18,7 +18,12 @@ pub(crate) fn write_experiment(store: &Store, experiment: &Experiment, out: &mut
     }
     for found in Verdict::ALL.into_iter().flat_map(|verdict| store.each_trial(experiment, verdict)) {
         let (_, trial) = found?;
-        suite.add_test_case(case(&name, &trial.source, status(&trial), trial.seconds));
+        let mut case = case(&name, &trial.source, status(&trial), trial.seconds);
+        // A pass has no message, and may still have something to say.
+        if let Some(reason) = trial.reason.as_ref().filter(|_| trial.verdict == Verdict::SamePass) {
+            case.set_system_out(one_line(reason, WIDEST));
+        }
+        suite.add_test_case(case);
     }
     write(suite, out)
 }

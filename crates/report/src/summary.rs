@@ -32,6 +32,9 @@ pub(crate) fn of(store: &Store, experiment: &Experiment) -> Result<String> {
         _ => format!(" **It is {}, with {} done.**", state.name(), grouped(counts.values().sum())),
     };
     comment.add(&format!("From {from} to {to}, over {}.{so_far}", counted(experiment.total, "project")));
+    for note in store.notes(experiment)? {
+        comment.add(&code(&note));
+    }
     let rows = counts.iter().map(|(verdict, &count)| format!("\n| {} | {} |", verdict.name(), grouped(count)));
     comment.add(&format!("| verdict | trials |\n|---|--:|{}", rows.collect::<String>()));
 

@@ -77,6 +77,19 @@ impl Mount {
         }
     }
 
+    /// The same, seen below `folder` where it was below the root.
+    pub fn moved_under(mut self, folder: &Utf8Path) -> Self {
+        let (Self::ReadOnly { at, .. }
+        | Self::Writable { at, .. }
+        | Self::Overlaid { at, .. }
+        | Self::CopyOnWrite { at, .. }
+        | Self::Device { at, .. }
+        | Self::Hidden { at }
+        | Self::Symlink { at, .. }) = &mut self;
+        *at = format!("{folder}{at}").into();
+        self
+    }
+
     /// What a job with `mounts` finds at `path`, with links followed as it would follow them.
     pub fn resolve<'m>(mounts: &'m [Self], path: &Utf8Path) -> Option<Resolved<'m>> {
         const MOST_LINKS: usize = 40;

@@ -34,7 +34,19 @@ impl Store {
         let query = format!("SELECT trial FROM trials WHERE {this}");
         let earlier = transaction.query_row(&query, (id, position), |row| from_json::<Option<Trial>>(row, 0));
         let Some(earlier) = earlier.optional().map_err(failure)? else { return Ok(false) };
-        let mut trial = trial.clone();
+        let source_of = |trial: &Trial| -> Option<String> {
+            let query = "SELECT json_extract(record, '$.project.sha256') FROM builds WHERE id = ?1";
+            transaction.query_row(query, [trial.to.as_ref()?], |row| row.get(0)).ok()
+        };
+        // Runs that agree cannot undo runs that did not, unless the project has been changed since.
+        let is_still_flaky = |earlier: &&Trial| {
+            earlier.verdict == Verdict::Flaky
+                && source_of(trial).zip(source_of(earlier)).is_none_or(|(now, then)| now == then)
+        };
+        let mut trial = Trial {
+            attempts: trial.attempts.clone(),
+            ..earlier.as_ref().filter(is_still_flaky).unwrap_or(trial).clone()
+        };
         let mut earlier = earlier.map(|earlier| earlier.attempts).unwrap_or_default();
         earlier.retain(|attempt| !trial.attempts.contains(attempt));
         trial.attempts.splice(0..0, earlier);

@@ -11,7 +11,11 @@ unset BUILDMEND_SCCACHE
 compiles=
 for argument; do
     case $argument in
-    -c | --crate-name) compiles=yes ;;
+    -c) compiles=yes ;;
+    # A project's own macros may read any file. A registry's crates never change.
+    --crate-name) case ${CARGO_MANIFEST_DIR-} in /buildmend/cargo/*) compiles=yes ;; esac ;;
+    # With these, an object depends on files or on a processor that sccache does not see.
+    *.s | *.S | -Wa,-I* | -B* | -fplugin* | -fpass-plugin* | -fprofile-*use* | -fauto-profile* | -f*list=* | -m*=native) exec "$@" ;;
     - | -fmodule*) exec "$@" ;; # Standard input cannot be read twice, and sccache does not know C++ modules.
     @*.modmap) [ -s "${argument#@}" ] && exec "$@" ;;
     esac

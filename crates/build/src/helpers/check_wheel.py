@@ -76,9 +76,22 @@ def import_all(modules: list[str]) -> None:
         importlib.import_module(module)
 
 
+class Counter:
+    """A pytest plugin that counts the tests that ran, whatever the project has pytest print."""
+
+    def __init__(self) -> None:
+        self.tests = 0
+
+    def pytest_runtest_logreport(self, report: object) -> None:
+        was_skipped = getattr(report, "skipped", False) and not hasattr(report, "wasxfail")
+        self.tests += getattr(report, "when", None) == "call" and not was_skipped
+
+
 def run_tests() -> int:
-    no_tests_found = 5
-    status = int(importlib.import_module("pytest").main(["--import-mode=importlib", "-p", "no:cacheprovider"]))
+    no_tests_found, counter = 5, Counter()
+    options = ["--import-mode=importlib", "-p", "no:cacheprovider"]
+    status = int(importlib.import_module("pytest").main(options, plugins=[counter]))
+    print(f"Ran {counter.tests} tests")
     return 0 if status == no_tests_found else status
 
 

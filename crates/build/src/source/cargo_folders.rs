@@ -55,6 +55,12 @@ fn reached_from(start: &Utf8Path) -> BTreeSet<Utf8PathBuf> {
     seen
 }
 
+/// The names of the packages in `folder`, and up to `depth` levels below it.
+pub fn packages_in(folder: &Utf8Path, depth: usize) -> Vec<String> {
+    let folders = walkdir::WalkDir::new(folder).max_depth(depth).sort_by_file_name().into_iter().flatten();
+    folders.filter_map(|entry| toml_text(&manifest(Utf8Path::from_path(entry.path())?)?, "package.name")).collect()
+}
+
 /// The folders of the packages that the workspace at `root` lists.
 pub(crate) fn members(root: &Utf8Path) -> Vec<Utf8PathBuf> {
     manifest(root).map(|manifest| listed_members(root, &manifest)).unwrap_or_default()

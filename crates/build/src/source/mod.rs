@@ -14,6 +14,7 @@ mod tree;
 use buildmend_model::{BuildSystem, Error, Event, Request, Result, Source, is_archive_name};
 use buildmend_provision::{Provisioner, archive, files};
 use camino::{Utf8Path, Utf8PathBuf};
+pub use cargo_folders::packages_in;
 pub(crate) use cargo_folders::{members, workspace_root};
 pub(crate) use cargo_registry::index_path;
 use jiff::Timestamp;

@@ -3,7 +3,7 @@
 use buildmend_model::{BuildSystem, Mode, Request, names};
 use buildmend_provision::{Needs, Spec};
 
-use super::{Folder, INSTALLED, System, captured, native_phases};
+use super::{Folder, INSTALLED, System, captured, made, native_phases};
 use crate::products::{self, Product};
 use crate::runner::{Flow, Runner};
 use crate::workspace::{OUT, Workspace};
@@ -59,9 +59,9 @@ impl System for Cmake {
             "configure",
             runner.job(configure.into_iter().chain(runner.request.arguments.iter().map(String::as_str))),
         )?;
-        runner.phase("build", runner.job(["cmake", "--build", &build, "--", "-k", "0"]))?;
+        runner.checked_phase("build", runner.job(["cmake", "--build", &build, "--", "-k", "0"]), made::check)?;
         if runner.request.mode == Mode::Test {
-            runner.phase("test", runner.job(["ctest", "--test-dir", &build, "--output-on-failure"]))?;
+            runner.test(runner.job(["ctest", "--test-dir", &build, "--output-on-failure"]))?;
         }
         if runner.install {
             runner.phase(

@@ -3,7 +3,7 @@
 use buildmend_model::{BuildSystem, Mode, Request, names};
 use buildmend_provision::{Needs, Spec};
 
-use super::{Folder, INSTALLED, System, captured, native_phases};
+use super::{Folder, INSTALLED, System, captured, made, native_phases};
 use crate::products::{self, Product};
 use crate::runner::{Flow, Runner};
 use crate::workspace::{OUT, Workspace};
@@ -47,9 +47,10 @@ impl System for Meson {
             "configure",
             runner.job(configure.into_iter().chain(runner.request.arguments.iter().map(String::as_str))),
         )?;
-        runner.phase("build", runner.job(["ninja", "-C", &build, "-k", "0", "-j", &runner.jobs.to_string()]))?;
+        let ninja = runner.job(["ninja", "-C", &build, "-k", "0", "-j", &runner.jobs.to_string()]);
+        runner.checked_phase("build", ninja, made::check)?;
         if runner.request.mode == Mode::Test {
-            runner.phase("test", runner.job(["meson", "test", "-C", &build, "--print-errorlogs"]))?;
+            runner.test(runner.job(["meson", "test", "-C", &build, "--print-errorlogs"]))?;
         }
         if runner.install {
             runner.phase(

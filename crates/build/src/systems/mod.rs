@@ -2,6 +2,7 @@
 
 mod cargo;
 mod cmake;
+mod made;
 mod make;
 mod meson;
 mod python;
@@ -35,9 +36,9 @@ pub(crate) trait System {
     /// What the last round made that a user would want.
     fn products(&self, workspace: &Workspace) -> Vec<Product>;
 
-    /// Drops what a changed environment has outdated. False where nothing can be kept: CMake caches what it did not find.
-    fn keep_what_holds(&self, _: &Workspace) -> Result<bool> {
-        Ok(false)
+    /// Whether a round can go on from the files of the last. Most cannot: CMake caches what it did not find.
+    fn notices_a_changed_environment(&self) -> bool {
+        false
     }
 
     fn can_pin(&self, _: Origin, _: &Foundation<'_>) -> bool {

@@ -56,6 +56,7 @@ impl Commission {
     /// The workers provision the toolchains, so this machine only looks for slips.
     pub(crate) fn check(provisioner: &Provisioner, design: &Design) -> Result<()> {
         buildmend_farm::refuse_secrets(&design.choices.secret_env)?;
+        buildmend_experiment::patches::check(provisioner, design)?;
         let sides = design.from.0.iter().chain(&design.to.0).map(|flagged| &flagged.toolchain);
         provisioner.vet_choices(design.choices.base.as_ref(), sides.chain(&design.choices.toolchain))
     }

@@ -81,6 +81,11 @@ impl Mirror {
         self.url("project.git")
     }
 
+    /// Its files, to which a test may add.
+    pub(crate) fn files(&self) -> &Place {
+        &self.files
+    }
+
     pub(crate) fn suffer(&self, mishap: Mishap) {
         let mut state = self.state.lock().unwrap();
         (state.mishap, state.has_stalled) = (mishap, false);

@@ -181,3 +181,17 @@ fn an_address_beyond_loopback_needs_a_token_and_a_token_is_asked_of_every_reques
     assert!(welcome.contains(&format!("buildmend-token={TOKEN}; Path=/; HttpOnly")), "{welcome}");
     assert!(welcome.contains("location: /explain\r"), "{welcome}");
 }
+
+#[test]
+fn a_secret_in_a_log_is_masked_on_every_page() {
+    let place = Place::new();
+    let record =
+        place.script_project("p", "printf 'NPM_TOKEN=ses\\033[1mame\\n'; exit 1").build(&["p", "--no-cache"]).failed();
+    let server = Server::start(&place, None);
+    let form = ["Host: localhost", "Content-Type: application/x-www-form-urlencoded"];
+    let pasted = server.send("POST /explain", &form, b"log=NPM_TOKEN%3Dsesame%0Aa.c:1:1:+error:+x%0A").body;
+    assert!(pasted.contains("NPM_TOKEN=***") && !pasted.contains("sesame"), "{pasted}");
+
+    place.run(&["report", id(&record), "--out=site"]).exits(0);
+    assert_eq!(place.shell("grep -rhoE 'NPM_TOKEN=...' site | sort -u").stdout, "NPM_TOKEN=***\n");
+}

@@ -168,6 +168,13 @@ impl Place {
         run(bwrap.args(["bash", "-ec", script]).env("BUILDMEND", &self.program))
     }
 
+    /// Commits all that `folder` holds, in a new repository if it is none.
+    pub(crate) fn commit(&self, folder: &str) -> &Self {
+        let author = "-c user.name=Test -c user.email=test@example.com";
+        self.shell(&format!("cd {folder}; git init -q; git add -A; git {author} commit -qm more")).exits(0);
+        self
+    }
+
     pub(crate) fn log(&self, record: &Value) -> String {
         self.run(&["log", id(record)]).exits(0).stdout
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use buildmend_build::Company;
-use buildmend_model::{BuildRecord, Category, Error, Fix, Request, Result, Task};
+use buildmend_model::{BuildRecord, Error, Fix, Limit, Request, Result, Task};
 use buildmend_provision::{Provisioner, cleaning};
 use buildmend_repair::{Beginning, Keep, Options, Run};
 
@@ -87,15 +87,15 @@ impl<'a> Builds<'a> {
     /// A build of `side`. One that the machine hindered is made once more, with more room or by itself.
     pub(crate) fn build(&mut self, side: Which, ground: &Ground, manner: Manner) -> Result<Rc<BuildRecord>> {
         let build = self.persisting(|this| this.build_once(side, ground, manner))?;
-        let circumstance = Sample::last(self.bench.store, &build)?.circumstance();
-        if circumstance.is_none_or(|category| category == Category::NoGpu) || self.is_widened {
+        let limit = Sample::last(self.bench.store, &build)?.limit();
+        if limit.is_none() || self.is_widened {
             return Ok(build);
         }
         self.is_widened = true;
         [&mut self.requests.from, &mut self.requests.to].into_iter().for_each(|each| self.bench.capacity.widen(each));
         // Time is lost to others too, but a build that never ends would then hold up all of them.
-        self.is_alone = matches!(circumstance, Some(Category::OutOfMemory | Category::DiskFull));
-        if circumstance == Some(Category::DiskFull) {
+        self.is_alone = matches!(limit, Some(Limit::Memory | Limit::Disk));
+        if limit == Some(Limit::Disk) {
             cleaning::trim_compiled(&self.provisioner.home, self.bench.capacity.disk / 4, None)?;
         }
         self.persisting(|this| this.build_once(side, ground, manner))

@@ -44,6 +44,8 @@ pub(crate) enum Comparison {
     FailDifferently,
     /// Neither side could get the project's dependencies.
     Unresolved,
+    /// Both have code to compile, and neither made anything of it.
+    NothingBuilt,
     /// This side's failure says more of the machine than of its toolchain.
     Undecided(Which),
     Worse(Which, How),
@@ -71,8 +73,11 @@ pub(crate) fn compare(samples: &Pair<Sample>) -> Comparison {
     worse.or(undecided.map(Comparison::Undecided)).unwrap_or_else(|| {
         let is_shared = |one: &Sample, other: &Sample| chief_cause(one.causes()).is_none_or(|cause| has(other, cause));
         let fail_the_same_tests = !from.tests.failed.is_empty() && from.tests.failed == to.tests.failed;
+        let is_idle =
+            |one: &Sample| one.causes().len() == 1 && one.failure().is_some_and(|phase| phase.shortfall.is_some());
         match from.failure() {
             None => Comparison::BothPass,
+            Some(_) if [from, to].into_iter().all(is_idle) => Comparison::NothingBuilt,
             Some(_) if fail_the_same_tests || (is_shared(from, to) && is_shared(to, from)) => Comparison::FailAlike,
             Some(_) => Comparison::FailDifferently,
         }
@@ -81,9 +86,9 @@ pub(crate) fn compare(samples: &Pair<Sample>) -> Comparison {
 
 fn how_worse(one: &Sample, other: &Sample) -> Option<How> {
     one.failure()?;
-    // A GPU or a network that both sides lack explains no test that only one of them fails.
-    let is_machines_doing = one.circumstance().is_some();
-    let is_alike_hindered = one.circumstance() == other.circumstance();
+    // A GPU or a network that both sides lack explains nothing that only one of them fails.
+    let is_machines_doing = one.limit().is_some();
+    let is_alike_hindered = one.limit() == other.limit();
     let other_is_whole = other.failure().is_none_or(|phase| phase.limit.is_none());
     let tests = one.tests.failing_unlike(&other.tests, other_is_whole);
     if other.gets_further_than(one) {

@@ -5,6 +5,7 @@
 
 mod builds;
 mod comparison;
+mod differences;
 mod sample;
 mod test_results;
 mod verdict;
@@ -12,7 +13,7 @@ mod verdict;
 use std::rc::Rc;
 use std::time::Instant;
 
-use buildmend_model::{BuildRecord, Error, Fix, Outcome, Result, Task, Trial, Verdict};
+use buildmend_model::{BuildRecord, Error, Fix, Result, Task, Trial, Verdict};
 use buildmend_provision::Provisioner;
 use buildmend_store::Store;
 use builds::{Builds, Ground, Manner};
@@ -29,7 +30,7 @@ pub(crate) fn run(bench: &Bench<'_>, provisioner: &Provisioner, task: &Task) -> 
     let clock = Instant::now();
     let mut course = Course { store: bench.store, builds: Builds::new(bench, provisioner, task) };
     let trial = match course.judge(task.method.regressions_only) {
-        Ok(judgement) => judgement.into_trial(&task.source),
+        Ok(judgement) => judgement.into_trial(task),
         Err(Error::Input { message, .. }) => Trial::unbuilt(&task.source, Verdict::Broken, message),
         Err(Error::Network { message, .. }) => Trial::unbuilt(&task.source, Verdict::Inconclusive, message),
         Err(error) => return Err(error),
@@ -50,8 +51,8 @@ impl Course<'_> {
         // The leader gets no lockfile, since repair may choose its dependencies.
         let opening = Pair::with(leader, Ground::default(), resolved);
         if regressions_only {
-            let new = self.builds.build(Which::To, &opening.to, Manner::Repairing)?;
-            if new.outcome == Outcome::Passed && !new.fixes.iter().any(changes_the_build) {
+            let new = self.sample(Which::To, &opening.to, Manner::Repairing)?;
+            if new.failure().is_none() && !new.build.fixes.iter().any(changes_the_build) {
                 return Ok(Judgement::NewSidePasses(new));
             }
         }
@@ -63,7 +64,7 @@ impl Course<'_> {
         };
         Ok(match judgement {
             Judgement::Settled(Comparison::BothPass, samples) if regressions_only => {
-                Judgement::NewSidePasses(samples.to.build)
+                Judgement::NewSidePasses(samples.to)
             }
             judgement => judgement,
         })
@@ -131,8 +132,13 @@ impl Course<'_> {
     fn settle(&mut self, samples: Pair<Sample>, ground: &Ground) -> Result<Judgement> {
         let (worse, mut how) = match compare(&samples) {
             Comparison::Worse(side, how) => (side, how),
-            comparison => return Ok(Judgement::Settled(comparison, samples)),
+            comparison => return self.as_replayed(comparison, samples, ground),
         };
+        if let Some(why) = self.refusal_of_a_patch(samples.of(worse))? {
+            return Ok(Judgement::Untested(why, samples));
+        }
+        // A replay of a build that repair went on with would not fail as this round did.
+        let mut witness = samples.of(worse).clone();
         let runs = match samples.of(worse).fails_in_tests() {
             true => [worse, worse.other()].repeat(TEST_CONFIRMATIONS),
             false => vec![worse],
@@ -153,8 +159,40 @@ impl Course<'_> {
                 Some(left) => how = left,
                 None => return Ok(Judgement::Flaky { side, again: again.of(side).clone(), samples }),
             }
+            if side == worse && !witness.is_last() {
+                witness = again.of(side).clone();
+            }
         }
-        Ok(Judgement::Settled(Comparison::Worse(worse, how), samples))
+        Ok(Judgement::Worse { side: worse, how, shown: Rc::clone(&samples.of(worse).build), witness, samples })
+    }
+
+    /// The cause of a trial is shown with a command that replays it, so the round that it is from must be its build's last.
+    fn as_replayed(&mut self, comparison: Comparison, samples: Pair<Sample>, ground: &Ground) -> Result<Judgement> {
+        if samples.to.is_last() || !matches!(comparison, Comparison::FailAlike | Comparison::FailDifferently) {
+            return Ok(Judgement::Settled(comparison, samples));
+        }
+        let again = Pair { to: self.sample(Which::To, ground, Manner::AsItIs)?, from: samples.from.clone() };
+        Ok(if compare(&again) == comparison {
+            Judgement::Settled(comparison, again)
+        } else {
+            Judgement::Flaky { side: Which::To, again: again.to, samples }
+        })
+    }
+
+    /// Cargo's words, if it could not load a side's patch, which is no fault of the project's.
+    fn refusal_of_a_patch(&self, sample: &Sample) -> Result<Option<String>> {
+        let patches = &sample.build.request.cargo.patches;
+        let round = sample.build.rounds.last().filter(|_| sample.failure().is_some_and(|phase| phase.network));
+        let Some(round) = round.filter(|_| !patches.is_empty()) else { return Ok(None) };
+        let log = String::from_utf8_lossy(&self.store.text(&round.log)?).into_owned();
+        let refuses = |line: &&str| {
+            let names = |name: &str| line.contains(&format!("failed to load source for dependency `{name}`"));
+            line.contains("failed to resolve patches") || patches.iter().any(|patch| names(&patch.name))
+        };
+        Ok(log
+            .lines()
+            .find(refuses)
+            .map(|line| format!("Cargo cannot use the patch: {}", line.trim_start_matches("error: "))))
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use buildmend_model::{Blame, BuildRecord, Category, Cause, Fix, Phase, PhaseOutcome, Result, Round};
+use buildmend_model::{
+    Blame, BuildRecord, Category, Cause, Fix, Limit, Phase, PhaseOutcome, Result, Round, Shortfall, Work,
+};
 use buildmend_store::Store;
 
 use super::test_results::TestResults;
@@ -43,9 +45,17 @@ impl Sample {
         self.build.rounds.get(self.number.checked_sub(1)?)
     }
 
-    /// None if it passed.
+    /// None if it passed, or only had no test to run: its build still compares.
     pub(crate) fn failure(&self) -> Option<&Phase> {
-        self.round()?.failed_phase()
+        self.round()?.failed_phase().filter(|phase| phase.shortfall != Some(Shortfall::NoTests))
+    }
+
+    pub(crate) fn ran_no_tests(&self) -> bool {
+        self.failure().is_none() && self.round().is_some_and(|round| round.failed_phase().is_some())
+    }
+
+    pub(crate) fn work(&self) -> Option<&Work> {
+        self.round()?.work.as_ref()
     }
 
     pub(crate) fn fails_in_tests(&self) -> bool {
@@ -53,18 +63,22 @@ impl Sample {
     }
 
     pub(crate) fn causes(&self) -> &[Cause] {
-        self.round().map_or(&[], |round| &round.causes)
+        self.failure().and(self.round()).map_or(&[], |round| &round.causes)
     }
 
     pub(crate) fn crash(&self) -> Option<&Cause> {
         self.causes().iter().find(|cause| cause.category == Category::CompilerCrash)
     }
 
-    /// What stopped it, where that says more of the machine than of the toolchain.
+    /// The limit that the sandbox saw it meet. What a log says of memory or disk is the project's own word.
+    pub(crate) fn limit(&self) -> Option<Limit> {
+        self.failure()?.limit
+    }
+
+    /// A limit, or else what it says it lacks of a GPU and a network, which both sides lack alike.
     pub(crate) fn circumstance(&self) -> Option<Category> {
-        use Category::{DiskFull, Network, NoGpu, OutOfMemory, ResourceLimit, Timeout};
-        let category = self.causes().first()?.category;
-        matches!(category, OutOfMemory | Timeout | DiskFull | ResourceLimit | Network | NoGpu).then_some(category)
+        let lack = || self.causes().first().map(|cause| cause.category);
+        self.limit().map(Limit::category).or(lack().filter(|lack| matches!(lack, Category::Network | Category::NoGpu)))
     }
 
     /// Whether it got through the phase in which `other` failed.

@@ -6,8 +6,7 @@ use std::sync::LazyLock;
 use regex::{Regex, RegexSet};
 
 /// Each captures a `name`, and `pass` where it passed. Some runners name only their failures.
-const RUNNERS: [(&str, Names); 9] = [
-    (r"^test (?<name>.+?)(?: - should panic| - compile fail| - compile)? \.\.\. (?:(?<pass>ok)|FAILED)$", Names::All),
+const RUNNERS: [(&str, Names); 8] = [
     // A program that crashes names no test.
     (r"^error: (?:doc)?test failed, to rerun pass [`'](?<name>.+)[`']", Names::Failures),
     (
@@ -28,16 +27,16 @@ enum Names {
     Failures,
 }
 
-/// Cargo runs several programs, whose tests may share names.
-static PROGRAM: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"^ +(?:Running|Doc-tests) (.+?)(?:-[0-9a-f]{16}\)?)?$").ok());
+static LIBTEST: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"^test (?<name>.+?)(?: - should panic| - compile fail| - compile)? \.\.\. (?:(?<pass>ok)|FAILED)$").ok()
+});
 static PATTERNS: LazyLock<Option<(RegexSet, Vec<Regex>)>> = LazyLock::new(|| {
     let patterns = RUNNERS.map(|(pattern, _)| pattern);
     Some((RegexSet::new(patterns).ok()?, patterns.into_iter().map(Regex::new).collect::<Result<_, _>>().ok()?))
 });
 
-/// A test's own name, and the program that it is in.
-pub(crate) type Test = (String, String);
+/// A test's own name, and the place of its program among Cargo's, from 1. That is 0 where the name is enough.
+pub(crate) type Test = (String, usize);
 
 #[derive(Debug, Default, Clone)]
 pub(crate) struct TestResults {
@@ -45,33 +44,65 @@ pub(crate) struct TestResults {
     pub(crate) failed: BTreeSet<Test>,
     /// Those among the failed whose runner would have said nothing had they passed.
     silent_if_passed: HashSet<Test>,
+    /// The programs that ran to their end, and named only their failures.
+    quiet_programs: HashSet<usize>,
 }
 
 impl TestResults {
     pub(crate) fn read(output: &str) -> Self {
-        let (mut results, mut program) = (Self::default(), "");
-        let (Some((any, each)), Some(start)) = (&*PATTERNS, &*PROGRAM) else { return results };
+        let mut results = Self::default();
+        results.read_libtest(output);
+        let Some((any, each)) = &*PATTERNS else { return results };
         for line in output.lines() {
-            program = start.captures(line).and_then(|found| found.get(1)).map_or(program, |found| found.as_str());
             let Some(runner) = any.matches(line).iter().next() else { continue };
             let Some(found) = each[runner].captures(line) else { continue };
-            let test = (found["name"].trim().to_owned(), program.to_owned());
+            let test = (found["name"].trim().to_owned(), 0);
             if RUNNERS[runner].1 == Names::Failures {
                 results.silent_if_passed.insert(test.clone());
             }
-            if found.name("pass").is_some() {
-                results.passed.insert(test)
-            } else {
-                results.failed.insert(test)
-            };
+            results.note(test, found.name("pass").is_some());
         }
         results
     }
 
+    /// Cargo runs several programs, whose tests may share names. It names a program only if it is not quiet, and by a
+    /// path that changes with its layout, so they are told apart by their order.
+    fn read_libtest(&mut self, output: &str) {
+        let Some(pattern) = &*LIBTEST else { return };
+        let (mut program, mut names_each, mut is_in_the_list) = (0, false, false);
+        // A doctest's name says where it is, and newer editions run them in more programs.
+        let test = |name: &str, program| (name.to_owned(), if name.contains("(line ") { 0 } else { program });
+        for line in output.lines() {
+            if line.starts_with("running ") && (line.ends_with(" test") || line.ends_with(" tests")) {
+                (program, names_each) = (program + 1, false);
+            } else if let Some(found) = pattern.captures(line) {
+                names_each = true;
+                self.note(test(&found["name"], program), found.name("pass").is_some());
+            } else if let Some(name) = line.strip_prefix("    ").filter(|_| is_in_the_list) {
+                self.note(test(name, program), false);
+                continue;
+            } else if line.starts_with("test result: ") && !names_each && !line.contains(" 0 passed") {
+                self.quiet_programs.extend([0, program]);
+            }
+            is_in_the_list = line == "failures:";
+        }
+    }
+
+    fn note(&mut self, test: Test, has_passed: bool) {
+        if has_passed {
+            self.passed.insert(test)
+        } else {
+            self.failed.insert(test)
+        };
+    }
+
     /// The tests that fail here and passed in `other`, whose runner got to its end if `is_whole`.
     pub(crate) fn failing_unlike(&self, other: &Self, is_whole: bool) -> BTreeSet<Test> {
-        let has_passed =
-            |test: &&Test| other.passed.contains(test) || (is_whole && self.silent_if_passed.contains(test));
+        let has_passed = |test: &&Test| {
+            other.passed.contains(test)
+                || other.quiet_programs.contains(&test.1)
+                || (is_whole && self.silent_if_passed.contains(test))
+        };
         self.failed.difference(&other.failed).filter(has_passed).cloned().collect()
     }
 }
@@ -119,14 +150,19 @@ mod tests {
 
     #[test]
     fn a_test_that_never_ran_or_lies_in_another_program_has_not_passed() {
-        let run = |program: &str, hash: char, ending: &str| {
-            format!(
-                "     Running tests/{program}.rs (/out/{program}-{})\ntest t ... {ending}\n",
-                hash.to_string().repeat(16)
-            )
-        };
-        assert!(newly_failing(&run("a", '1', "ok"), &run("b", '2', "FAILED")).is_empty());
-        assert_eq!(newly_failing(&run("a", '1', "ok"), &run("a", '2', "FAILED")), ["t"]);
+        let run = |first: &str, second: &str| format!("running 1 test\ntest {first}\nrunning 1 test\ntest {second}\n");
+        assert!(newly_failing(&run("t ... ok", "t ... ignored"), &run("t ... ok", "t ... FAILED")).is_empty());
+        assert_eq!(newly_failing(&run("t ... FAILED", "t ... ok"), &run("t ... FAILED", "t ... FAILED")), ["t"]);
+    }
+
+    #[test]
+    fn a_quiet_cargo_compares_with_one_that_names_every_test() {
+        let end = |failed: &str| format!("\nfailures:\n    {failed}\n\ntest result: FAILED. 1 passed; 1 failed\n");
+        let named = format!("running 2 tests\ntest a ... ok\ntest b ... FAILED\n{}", end("b"));
+        let quiet = |failed: &str| format!("running 2 tests\n.F\n{}", end(failed));
+        assert_eq!(TestResults::read(&named).failed, TestResults::read(&quiet("b")).failed);
+        assert_eq!(newly_failing(&named, &quiet("a")), ["a"]);
+        assert_eq!(newly_failing(&quiet("a"), &named), ["b"]);
     }
 
     proptest! {

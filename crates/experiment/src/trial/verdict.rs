@@ -3,52 +3,67 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use buildmend_model::{BuildRecord, FixKind, Outcome, Trial, Verdict};
+use buildmend_model::{BuildRecord, FixKind, Outcome, Stop, Task, Trial, Verdict};
 
 use super::comparison::{Comparison, How, Pair, Which, chief_cause};
+use super::differences::{self, Difference};
 use super::sample::Sample;
 
 pub(crate) enum Judgement {
-    /// Where a side is worse, that has been confirmed.
+    /// Neither side is worse.
     Settled(Comparison, Pair<Sample>),
-    /// The same, where the worse side had passed in this other build, with fixes of its own.
-    Mended(Which, How, Pair<Sample>, Rc<BuildRecord>),
+    /// Confirmed. `shown` stands for that side, and may have passed with fixes of its own. `witness` replays its failure.
+    Worse { side: Which, how: How, samples: Pair<Sample>, shown: Rc<BuildRecord>, witness: Sample },
+    /// What was to be compared could not be used, for this reason.
+    Untested(String, Pair<Sample>),
     /// `side` gave `again` when it was run once more.
     Flaky { side: Which, again: Sample, samples: Pair<Sample> },
     /// All that `--regressions-only` asks.
-    NewSidePasses(Rc<BuildRecord>),
+    NewSidePasses(Sample),
 }
 
 impl Judgement {
-    pub(crate) fn mended_by(self, build: &Rc<BuildRecord>) -> Self {
-        match self {
-            Self::Settled(Comparison::Worse(side, how), samples) => Self::Mended(side, how, samples, Rc::clone(build)),
-            other => other,
+    pub(crate) fn mended_by(mut self, build: &Rc<BuildRecord>) -> Self {
+        if let Self::Worse { shown, .. } = &mut self {
+            *shown = Rc::clone(build);
         }
+        self
     }
 
-    pub(crate) fn into_trial(self, source: &str) -> Trial {
-        match self {
-            Self::NewSidePasses(build) => Trial {
-                to: Some(build.id.clone()),
-                reason: None,
-                repairs: repairs(&[&build]),
-                ..Trial::unbuilt(source, Verdict::SamePass, "")
-            },
-            Self::Mended(side, how, samples, mended) => worse(source, side, &how, &samples, &mended),
-            Self::Settled(Comparison::Worse(side, how), samples) => {
-                worse(source, side, &how, &samples, &samples.of(side).build)
+    pub(crate) fn into_trial(self, task: &Task) -> Trial {
+        let source = task.source.as_str();
+        let (Self::NewSidePasses(to)
+        | Self::Settled(_, Pair { to, .. })
+        | Self::Untested(_, Pair { to, .. })
+        | Self::Worse { samples: Pair { to, .. }, .. }
+        | Self::Flaky { samples: Pair { to, .. }, .. }) = &self;
+        let base_revision = to.build.setup.base_revision.clone();
+        let trial = match self {
+            Self::NewSidePasses(new) => {
+                let (verdict, reason) = of_a_pass(task, None, &new);
+                let (to, repairs) = (Some(new.build.id.clone()), repairs(&[&new.build]));
+                Trial { to, reason, repairs, ..Trial::unbuilt(source, verdict, "") }
             }
+            Self::Settled(Comparison::BothPass, samples) => {
+                let (verdict, reason) = of_a_pass(task, Some(&samples.from), &samples.to);
+                Trial { reason, ..compared(source, verdict, &samples) }
+            }
+            Self::Settled(Comparison::NothingBuilt, samples) => Trial {
+                reason: Some("neither side built anything".into()),
+                ..compared(source, Verdict::Inconclusive, &samples)
+            },
+            Self::Untested(why, samples) => {
+                Trial { reason: Some(why), ..compared(source, Verdict::Inconclusive, &samples) }
+            }
+            Self::Worse { side, how, samples, shown, witness } => worse(source, side, &how, &samples, &shown, &witness),
             Self::Settled(comparison, samples) => {
                 let (verdict, side) = match comparison {
                     Comparison::Undecided(side) => (Verdict::Inconclusive, side),
                     Comparison::Unresolved => (Verdict::Broken, Which::To),
                     Comparison::FailAlike => (Verdict::SameFail, Which::To),
-                    Comparison::FailDifferently => (Verdict::FailsDifferently, Which::To),
-                    Comparison::BothPass | Comparison::Worse(..) => (Verdict::SamePass, Which::To),
+                    _ => (Verdict::FailsDifferently, Which::To),
                 };
                 let reason = match verdict {
-                    Verdict::SamePass => None,
                     Verdict::Inconclusive => Some(format!("{} {}", named(side), ending(samples.of(side)))),
                     _ => Some(format!("each side {}", ending(&samples.to))),
                 };
@@ -61,15 +76,36 @@ impl Judgement {
                 let failing = if samples.of(side).failure().is_some() { samples.of(side) } else { &again };
                 blaming(failing, Trial { reason, ..compared(source, Verdict::Flaky, &samples) })
             }
-        }
+        };
+        Trial { base_revision, ..trial }
     }
 }
 
-/// `shown` is the build that stands for the worse side.
-fn worse(source: &str, side: Which, how: &How, samples: &Pair<Sample>, shown: &BuildRecord) -> Trial {
+/// A pass clears the new side only if what sets it apart was used. The reason says what the pass does not cover.
+fn of_a_pass(task: &Task, old: Option<&Sample>, new: &Sample) -> (Verdict, Option<String>) {
+    let differences = differences::between(&task.from, &task.to, new.build.project.system);
+    let was_used =
+        |difference: &&Difference| new.work().is_none_or(|work| difference.was_used(old.and_then(Sample::work), work));
+    let mut remarks: Vec<&str> = differences.iter().filter(|each| !was_used(each)).map(|each| each.unused).collect();
+    let mut is_untested = !differences.is_empty() && remarks.len() == differences.len();
+    match (old.map(Sample::ran_no_tests), new.ran_no_tests()) {
+        (Some(false), true) => {
+            is_untested = true;
+            remarks.push("no test ran on the new side, where some ran on the old");
+        }
+        (Some(true), false) => remarks.push("no test ran on the old side"),
+        (_, true) => remarks.push("no test ran"),
+        (_, false) => {}
+    }
+    remarks.extend(old.is_none().then_some("the old side was not built"));
+    let reason = (!remarks.is_empty()).then(|| remarks.join("; "));
+    (if is_untested { Verdict::Inconclusive } else { Verdict::SamePass }, reason)
+}
+
+fn worse(source: &str, side: Which, how: &How, samples: &Pair<Sample>, shown: &BuildRecord, witness: &Sample) -> Trial {
     let (sample, other) = (samples.of(side), samples.of(side.other()));
     let does = match how {
-        _ if shown.outcome == Outcome::Passed => {
+        _ if shown.outcome == Outcome::Passed || shown.stopped == Some(Stop::NoTests) => {
             let own = shown.fixes.iter().filter(|fix| !other.build.fixes.iter().any(|shared| shared.same_target(fix)));
             format!("passes only with {}", own.map(ToString::to_string).collect::<Vec<_>>().join(", "))
         }
@@ -83,7 +119,7 @@ fn worse(source: &str, side: Which, how: &How, samples: &Pair<Sample>, shown: &B
         }
     };
     let verdict = if side == Which::To { Verdict::Regressed } else { Verdict::Fixed };
-    let (root, cause) = how.cause(sample, other).map(|cause| sample.blame(cause)).unzip();
+    let (root, cause) = how.cause(witness, other).map(|cause| witness.blame(cause)).unzip();
     let Pair { from, to } = Pair::with(side, Some(shown.id.clone()), Some(other.build.id.clone()));
     let (reason, repairs) = (format!("{} {does}", named(side)), repairs(&[shown, &other.build]));
     Trial { from, to, root, cause, repairs, ..Trial::unbuilt(source, verdict, reason) }

@@ -42,6 +42,10 @@ pub fn build(build: &BuildRecord) -> String {
     };
     let mut comment = Comment::default();
     comment.add(&format!("## {} {outcome}", code(&build.project.to_string())));
+    if let Some(work) = build.work.as_ref().filter(|_| build.outcome == Outcome::Passed) {
+        comment.add(&format!("With {}.", code(&work.in_words(build.project.system))));
+        comment.list("Left out", work.left_out.len() as u64, work.left_out.iter().map(|part| code(part)));
+    }
     if build.outcome == Outcome::Passed && !build.fixes.is_empty() {
         let fixes: Vec<_> = build.fixes.iter().map(|fix| format!("- {}", code(&fix.to_string()))).collect();
         comment.add(&fixes.join("\n"));

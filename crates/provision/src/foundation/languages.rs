@@ -17,6 +17,8 @@ impl Foundation<'_> {
             self.setup.toolchains.insert(tool.name().into(), version);
             self.pinned_path.push(exposed(layout::COMPILERS));
             programs = Some(compilers::programs(tool).map(String::from));
+            self.chosen_compilers =
+                Some(compilers::programs(tool).map(|name| Utf8Path::new(&exposed(layout::COMPILERS)).join(name)));
         }
         for toolchain in &request.toolchains {
             let Toolchain::Path(folder) = toolchain else { continue };
@@ -25,7 +27,8 @@ impl Foundation<'_> {
                 let at = request.seen_at.get(folder).unwrap_or(folder);
                 self.mounts.push(Mount::read_only(folder, at));
                 self.pinned_path.push(at.join("bin").into());
-                programs = Some(found.map(|program| at.join(program.strip_prefix(folder).unwrap_or(&program)).into()));
+                let found = found.map(|program| at.join(program.strip_prefix(folder).unwrap_or(&program)));
+                (programs, self.chosen_compilers) = (Some(found.clone().map(String::from)), Some(found));
             }
         }
         match programs {

@@ -50,6 +50,8 @@ pub struct Foundation<'p> {
     driver: Option<Driver>,
     rust: Option<Rust>,
     pub python: Option<Python>,
+    /// The C and the C++ compiler of a toolchain that the user named, as a build sees them.
+    pub chosen_compilers: Option<[Utf8PathBuf; 2]>,
 }
 
 impl<'p> Foundation<'p> {
@@ -60,6 +62,7 @@ impl<'p> Foundation<'p> {
             platform: provisioner.platform,
             distribution: root.distribution(),
             base_sha256: root.sha256.clone(),
+            base_revision: root.revision(),
             toolchains: BTreeMap::new(),
             layers: BTreeMap::new(),
         };
@@ -77,6 +80,7 @@ impl<'p> Foundation<'p> {
             driver,
             rust: None,
             python: None,
+            chosen_compilers: None,
         };
         foundation.add_users_folders(&request.mounts)?;
         foundation

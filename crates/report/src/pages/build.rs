@@ -51,6 +51,7 @@ impl Site<'_> {
         let excerpt = excerpt.ok().flatten();
         let page = context! {
             build => Serde(build),
+            work => build.work_in_words(),
             why_stopped => build.why_stopped(),
             rounds => Serde(build.all_rounds().collect::<Vec<_>>()),
             number,

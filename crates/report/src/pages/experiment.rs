@@ -31,6 +31,7 @@ impl Site<'_> {
         let page = context! {
             experiment => Serde(experiment),
             state => state.name(),
+            notes => store.notes(experiment)?,
             every_verdict => Serde(Verdict::ALL),
             counts => Serde(&counts),
             has_comparisons => counts.keys().any(|verdict| verdict.is_a_comparison()),

@@ -4,18 +4,19 @@ mod downloads;
 mod fetch;
 mod home;
 mod logins;
+mod outputs;
 mod preparation;
 mod settings;
 mod sharing;
 
-use buildmend_model::{BuildSystem, CargoChoices, Error, Mode, Origin, Request, Result};
+use buildmend_model::{BuildSystem, CargoChoices, CratePatch, Error, Mode, Origin, Replacement, Request, Result, Used};
 use buildmend_provision::{Foundation, Needs, files};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Folder, System};
-use crate::products::{self, Product};
+use crate::products::Product;
 use crate::runner::{Flow, Runner};
-use crate::source::workspace_root;
+use crate::source::{members, workspace_root};
 use crate::text::{parse_toml, toml_text};
 use crate::workspace::{OUT, Workspace};
 
@@ -59,6 +60,31 @@ impl Cargo {
         runner.shares && !has_settings && runner.request.hooks.is_empty() && lockfile.contains("registry+")
     }
 
+    /// Notes which members of the workspace were not compiled, and whether a side's patches were.
+    fn account_for_crates(&self, runner: &mut Runner<'_>) {
+        let sources = &runner.activity.sources;
+        let is_compiled = |folder: &Utf8Path| sources.iter().any(|source| source.starts_with(folder));
+        let is_used = |patch: &CratePatch| match &patch.with {
+            Replacement::Folder(folder) => is_compiled(folder),
+            Replacement::Git { url, .. } => {
+                let lockfile = files::read_contained(&self.folder.root, &self.lockfile).unwrap_or_default();
+                let in_use = lockfile.split("[[patch.unused]]").next().unwrap_or_default();
+                in_use.contains(&format!("git+{url}?")) && is_compiled(&Utf8Path::new(fetch::CARGO_HOME).join("git"))
+            }
+        };
+        let has_used_a_patch = runner.request.cargo.patches.iter().any(is_used);
+        let root = files::contained(&self.folder.root, &self.folder.subdirectory).unwrap_or_default();
+        let members = members(&root);
+        let members = members.iter().filter_map(|member| member.strip_prefix(&root).ok());
+        let unbuilt: Vec<&str> =
+            members.filter(|member| !is_compiled(&runner.folder.join(member))).map(Utf8Path::as_str).collect();
+        if !unbuilt.is_empty() && runner.is_traced() && runner.attempt.failure.is_none() {
+            let unbuilt = format!("the workspace's members {}, which `-- --workspace` builds", unbuilt.join(", "));
+            runner.attempt.work.left_out.push(unbuilt);
+        }
+        runner.attempt.work.used.extend(has_used_a_patch.then_some(Used::Patch));
+    }
+
     /// Each phase of `mode` with its arguments. Tests are built apart, since `cargo test` cannot keep going.
     fn steps(mode: Mode) -> &'static [(&'static str, &'static [&'static str])] {
         match mode {
@@ -71,13 +97,6 @@ impl Cargo {
             Mode::Doc => &[("doc", &["doc", "--no-deps"])],
         }
     }
-}
-
-/// The folders under Cargo's target folder that hold a profile's output, such as `debug` and `TRIPLE/release`.
-fn profiles(out: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let folders = walkdir::WalkDir::new(out).max_depth(3).into_iter().flatten();
-    let marks = folders.filter(|entry| entry.file_name() == ".fingerprint" && entry.file_type().is_dir());
-    marks.filter_map(|entry| Some(Utf8Path::from_path(entry.path())?.parent()?.into())).collect()
 }
 
 impl System for Cargo {
@@ -115,6 +134,7 @@ impl System for Cargo {
             own.map(String::from).chain(request.cargo.flags.iter().chain(for_cargo).cloned()).collect()
         };
         let steps = Self::steps(request.mode);
+        outputs::clean_failed_scripts(runner, &command(&[]))?;
         // Once the project's code has run here, its target folder is its own affair.
         if let Some(company) = runner.company.filter(|_| can_keep_going && self.can_share(runner))
             && runner.refresh()?
@@ -124,33 +144,32 @@ impl System for Cargo {
             let commands = compiling.map(|(_, words)| command(if words[0] == "build" { words } else { &["check"] }));
             sharing::supply(runner, company, &commands.collect::<Vec<_>>())?;
         }
-        for (name, words) in steps {
+        let flow = steps.iter().try_for_each(|(name, words)| {
             let mut job = runner.job(["cargo"]);
             job.command.extend(command(words));
             job.command.extend((can_keep_going && *name != "test").then(|| "--keep-going".into()));
             if matches!(*name, "test" | "clippy") {
                 job.command.extend_from_slice(for_program);
             }
-            runner.phase(name, job)?;
-        }
-        Ok(())
+            match *name {
+                "test" => runner.test(job),
+                "build" if runner.install => {
+                    runner.checked_phase(name, job, |runner| outputs::note_artifacts(runner, &command(words)))
+                }
+                _ => runner.phase(name, job),
+            }
+        });
+        outputs::note_failed_scripts(runner)?;
+        self.account_for_crates(runner);
+        flow
     }
 
     fn products(&self, workspace: &Workspace) -> Vec<Product> {
-        profiles(&workspace.path("out")).iter().flat_map(|profile| products::binaries(profile, 1)).collect()
+        outputs::products(workspace)
     }
 
-    /// Cargo runs a failed build script again, but leaves its folder, where CMake has cached what it did not find.
-    fn keep_what_holds(&self, workspace: &Workspace) -> Result<bool> {
-        let out = workspace.path("out");
-        for scripts in profiles(&out).iter().filter_map(|profile| files::contained(&out, profile.join("build"))) {
-            for run in files::names_in(&scripts).into_iter().map(|name| scripts.join(name)) {
-                if run.join("out").exists() && !run.join("output").exists() {
-                    files::remove_tree(run)?;
-                }
-            }
-        }
-        Ok(true)
+    fn notices_a_changed_environment(&self) -> bool {
+        true
     }
 
     fn can_pin(&self, origin: Origin, foundation: &Foundation<'_>) -> bool {

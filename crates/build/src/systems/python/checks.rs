@@ -47,7 +47,7 @@ pub(super) fn run(runner: &mut Runner<'_>, wheel: &Utf8Path) -> Flow {
         runner.phase(phase, job)?;
     }
     if is_testing {
-        runner.phase("test", installed.job(runner, &[&helper, "test", SITE]))?;
+        runner.test(installed.job(runner, &[&helper, "test", SITE]))?;
     }
     Ok(())
 }

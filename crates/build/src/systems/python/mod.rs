@@ -97,7 +97,10 @@ impl Python {
             installed = requirements::install(runner, "fetch-more", Purpose::Build, &wanted)?;
             requirements::note_asked_for(runner, more);
         }
-        if wanted.iter().any(|requirement| forms::name_of(requirement).is_some_and(|name| name == "cython")) {
+        let uses_cython =
+            wanted.iter().any(|requirement| forms::name_of(requirement).is_some_and(|name| name == "cython"));
+        // In an experiment, the flag would be a second difference between the sides.
+        if uses_cython && !runner.request.is_of_an_experiment() {
             spare_gcc_12(runner)?;
         }
         let build = self.hook(runner, &installed, "wheel")?;

@@ -20,8 +20,16 @@ pub(super) fn print(built: &Built) -> io::Result<()> {
     if built.record.outcome != Outcome::Passed {
         return failure(out, &built.record);
     }
-    success(out, &built.record, built.delivery.is_some())?;
-    built.delivery.iter().try_for_each(|delivery| delivered(out, &built.record, delivery))
+    let record = &built.record;
+    let work = record.work_in_words().unwrap_or_default();
+    for part in record.work.iter().flat_map(|work| &work.left_out) {
+        writeln!(out, "Left out: {}", inert(part))?;
+    }
+    success(out, record, built.delivery.is_some())?;
+    built.delivery.iter().try_for_each(|delivery| delivered(out, record, delivery))?;
+    let is_one_line = record.fixes.is_empty() && built.delivery.is_none();
+    let start = if is_one_line { " With" } else { "\nWith" };
+    writeln!(out, "{start} {work}. Its record is {}.", record.short_id())
 }
 
 fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io::Result<()> {
@@ -33,7 +41,7 @@ fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io
         (None, mode) => format!("passes {}", mode.name()),
     };
     if record.fixes.is_empty() {
-        return writeln!(out, "{project} {GOOD}{does}{GOOD:#} as it is. Its record is {id}.");
+        return write!(out, "{project} {GOOD}{does}{GOOD:#} as it is.{}", if is_delivered { "\n" } else { "" });
     }
     writeln!(
         out,

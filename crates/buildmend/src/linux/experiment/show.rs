@@ -42,6 +42,7 @@ pub(super) fn print(
     let (counts, design) = (store.counts(experiment)?, &experiment.design);
     writeln!(out, "{}", inert(&format!("{}: from {} to {}", experiment.name, design.from, design.to)))?;
     writeln!(out, "{}", inert(&standing(store, experiment)?))?;
+    store.notes(experiment)?.iter().try_for_each(|note| writeln!(out, "{}", inert(note)))?;
     let is_notable = |verdict: Verdict| !matches!(verdict, Verdict::SamePass | Verdict::SameFail | Verdict::Skipped);
     for (&verdict, &count) in &counts {
         if !only.map_or(is_notable(verdict), |only| only.contains(&verdict)) {

@@ -3,6 +3,7 @@
 mod crates;
 mod lifecycle;
 mod sharing;
+mod sides;
 mod verdicts;
 
 use std::process::Command;
@@ -19,7 +20,8 @@ impl Place {
     fn sided_project(&self, name: &str, build: &str, test: &str) -> &Self {
         let script = |body: &str| format!("old() {{ [ $CFLAGS = -DOLD ]; }}; new() {{ ! old; }}\n{body}\n");
         self.write(&[
-            (&format!("{name}/Makefile"), "all:\n\t@sh build.sh\ncheck:\n\t@sh test.sh\n"),
+            (&format!("{name}/Makefile"), "all: own.o\n\t@sh build.sh\ncheck:\n\t@sh test.sh\n"),
+            (&format!("{name}/own.c"), ""),
             (&format!("{name}/build.sh"), &script(build)),
             (&format!("{name}/test.sh"), &script(test)),
         ])

@@ -44,6 +44,18 @@ fn with_a_registry(place: &Place) -> std::path::PathBuf {
 }
 
 #[test]
+fn a_well_known_name_earns_a_crate_no_trust() {
+    let place = Place::new();
+    let cargo_home = with_a_registry(&place);
+    place.shell("mv registry/vandal registry/libc; sed -i s/vandal/libc/ registry/libc/Cargo.toml").exits(0);
+    place.cargo_project("carrier", "[dependencies]\nplain = '0.1'\nlibc = '0.1'", &[]);
+    place.cargo_project("victim", "[dependencies]\nplain = '0.1'", &[("src/lib.rs", "pub use plain::seven;")]);
+    let place = place.with("CARGO_HOME", cargo_home);
+    place.run_experiment("carrier", &["carrier"], &SIDES).passed();
+    assert_eq!(each(&place.run_experiment("victim", &["victim"], &SIDES).passed()["trials"], "verdict"), ["same-pass"]);
+}
+
+#[test]
 fn nor_does_a_dependency_that_only_that_project_has() {
     let place = Place::new();
     let cargo_home = with_a_registry(&place);

@@ -62,7 +62,7 @@ fn an_old_side_that_fails_later_or_lacks_a_gpu_hides_no_regression() {
 }
 
 #[test]
-fn a_limit_is_tried_again_with_more_room_and_is_never_a_regression() {
+fn a_limit_is_tried_again_with_more_room_and_only_one_that_was_met_excuses_a_failure() {
     let hog = |megabytes: u32| format!("old || perl -e 'vec($x, {megabytes} << 20, 8) = 1; sleep 1'");
     let full = "old || { echo 'cp: error writing x: No space left on device'; exit 1; }";
     judge(
@@ -70,7 +70,7 @@ fn a_limit_is_tried_again_with_more_room_and_is_never_a_regression() {
             ("needs-more", &hog(130), "", "same-pass", 3),
             ("hog", &hog(400), "", "inconclusive", 3),
             ("sleeps", "old || sleep 600", "", "inconclusive", 3),
-            ("fills", full, "", "inconclusive", 3),
+            ("says-full", full, "", "regressed", 3),
         ],
         &["--no-repair", "--memory=100MiB", "--silence=3s"],
     );

@@ -11,7 +11,7 @@ mod stage;
 use std::collections::{BTreeSet, HashSet};
 use std::time::Instant;
 
-use buildmend_model::{CacheUse, Event, Fix, Result};
+use buildmend_model::{CacheUse, Event, Fix, Result, Used};
 use buildmend_provision::files;
 use buildmend_sandbox::{Ending, Finished, Job};
 use cache::{Cached, UnitCache};
@@ -19,6 +19,7 @@ use camino::Utf8Path;
 use graph::Unit;
 use rustix::fs::Timespec;
 use stage::Stage;
+use walkdir::WalkDir;
 
 use crate::crowd::Company;
 use crate::runner::{Flow, Runner};
@@ -34,10 +35,18 @@ pub(super) fn supply(runner: &mut Runner<'_>, company: Company<'_>, commands: &[
     let mut variables = runner.environment.variables.clone();
     variables.retain(|name, _| name != "SOURCE_DATE_EPOCH" && !Fix::JOB_VARIABLES.contains(&name.as_str()));
     let (request, foundation) = (runner.request, runner.foundation.fingerprint());
-    let world = (foundation, &runner.setup.layers, variables, &trusted, &request.arguments, &request.cargo.flags);
+    let world = (
+        foundation,
+        &runner.setup.layers,
+        variables,
+        &trusted,
+        &request.arguments,
+        &request.cargo.flags,
+        &request.side_flags,
+    );
     let folder = runner.provisioner.home.folder("compiled/cargo")?;
     let mut supplier = Supplier {
-        cache: UnitCache { folder, world: files::short_hash(format!("{world:?}")) },
+        cache: UnitCache { folder, world: files::hash_of(&world) },
         stage: Stage::set_up(runner)?,
         runner,
         company,
@@ -56,6 +65,14 @@ pub(super) fn supply(runner: &mut Runner<'_>, company: Company<'_>, commands: &[
 
     let (out, clock) = (runner.workspace.path("out"), Instant::now());
     let is_supplied = seed(&out, &supplied, now())?;
+    // Build scripts compiled these with this side's C compiler, out of the trace's sight.
+    if WalkDir::new(&out)
+        .into_iter()
+        .flatten()
+        .any(|entry| entry.path().extension().is_some_and(|ending| ending == "o"))
+    {
+        runner.activity.used.extend([Used::C, Used::Cxx]);
+    }
     let hits = if is_supplied { seen.len().saturating_sub(tried.len()).min(supplied.len()) } else { 0 };
     let cache_use = CacheUse { hits: hits as u64, misses: (seen.len() - hits) as u64 };
     spent.seconds += clock.elapsed().as_secs_f64();

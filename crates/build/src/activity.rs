@@ -1,0 +1,185 @@
+//! Reads from the trace what a build compiled, and with which tools.
+
+use std::collections::{BTreeSet, HashSet};
+
+use buildmend_model::{Fix, Request, Used};
+use buildmend_provision::layout;
+use buildmend_sandbox::Exec;
+use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+
+use crate::compilers::Compiler;
+
+/// In the paths of what build tools compile to learn about a compiler, and of nvcc's intermediate files.
+const PROBES: [&str; 9] = [
+    "/conftest",
+    "/CMakeScratch/",
+    "/CMakeTmp/",
+    "CompilerId",
+    "CompilerABI",
+    "/meson-private/",
+    "/flag_check.",
+    "/tmpxft_",
+    "/tmp/sccache",
+];
+const TAKE_A_FILE: [&str; 6] = ["-o", "-MF", "-MT", "-MQ", "-include", "-main-file-name"];
+const ONLY_PREPROCESS: [&str; 3] = ["-E", "-M", "-MM"];
+const DO_NOT_LINK: [&str; 4] = ["-c", "-S", "-fsyntax-only", "-cc1"];
+/// A trace is untrusted, and must not take all memory.
+const MOST_SOURCES: usize = 1 << 18;
+
+#[derive(Debug, Default)]
+pub(crate) struct Activity {
+    /// A crate is known by its root file.
+    pub(crate) sources: HashSet<Utf8PathBuf>,
+    pub(crate) used: BTreeSet<Used>,
+    /// Whether a program or a script of the project has run since this was last cleared.
+    pub(crate) ran_its_own_program: bool,
+    rustflags: Vec<String>,
+}
+
+impl Activity {
+    pub(crate) fn of(request: &Request) -> Self {
+        let rustflags = Fix::variables(&request.given).remove("RUSTFLAGS").unwrap_or_default();
+        Self { rustflags: rustflags.split_whitespace().map(Into::into).collect(), ..Self::default() }
+    }
+
+    pub(crate) fn observe(&mut self, exec: &Exec) {
+        let (mut program, mut arguments) = (exec.program.as_path(), exec.arguments.as_slice());
+        // On a hit, a compile cache starts no compiler.
+        if let (Some("sccache" | "ccache"), [compiler, rest @ ..]) = (program.file_name(), arguments) {
+            (program, arguments) = (Utf8Path::new(compiler), rest);
+        }
+        let name = program.file_name().unwrap_or_default();
+        let is_projects = program.starts_with("/build");
+        if program.starts_with(layout::PYTHON) {
+            self.used.insert(Used::Python);
+        }
+        let Some(compiler) = Compiler::named(name) else {
+            let script = arguments.iter().find(|word| !word.starts_with('-')).filter(|_| is_an_interpreter(name));
+            let is_inline = arguments.first().is_some_and(|first| first.starts_with('-') && first.ends_with('c'));
+            let own = if is_projects { Some(name) } else { script.filter(|_| !is_inline).map(String::as_str) };
+            self.ran_its_own_program |= own.is_some_and(|own| !is_of_autotools(own));
+            return;
+        };
+        let has_any = |flags: &[&str]| arguments.iter().any(|word| flags.contains(&word.as_str()));
+        let is_probe = |path: &Utf8PathBuf| PROBES.iter().any(|sign| path.as_str().contains(sign));
+        let inputs: Vec<Utf8PathBuf> = inputs(arguments).map(|input| normalised(&exec.folder.join(input))).collect();
+        if has_any(&ONLY_PREPROCESS) || inputs.iter().any(is_probe) {
+            return;
+        }
+        let mut used = Vec::new();
+        for source in inputs.into_iter().filter(|input| input.as_str().len() < 1024) {
+            let Some(language) = language_of(&source) else { continue };
+            used.extend(match compiler {
+                Compiler::Native { is_cxx: true } if language == Used::C => Some(Used::Cxx),
+                Compiler::Native { .. } => Some(language),
+                Compiler::Nvcc => Some(Used::Cuda),
+                Compiler::Rustc if program.starts_with(layout::RUST) || program.is_relative() => Some(Used::Rust),
+                Compiler::Rustdoc => Some(Used::Rustdoc),
+                Compiler::Rustc | Compiler::Other => None,
+            });
+            if self.sources.len() < MOST_SOURCES {
+                self.sources.insert(source);
+            }
+        }
+        // nvcc hands all that is not for the GPU to the C++ compiler.
+        if used.contains(&Used::Cuda) {
+            used.push(Used::Cxx);
+        }
+        if used.contains(&Used::Rust) && self.rustflags.iter().all(|flag| arguments.contains(flag)) {
+            used.push(Used::Rustflags);
+        }
+        let has_input = !used.is_empty() || has_any(&["-o"]);
+        if matches!(compiler, Compiler::Native { .. }) && has_input && !has_any(&DO_NOT_LINK) {
+            used.push(Used::Link);
+        }
+        // A compiler that the project brought or built is no part of the toolchain.
+        if !is_projects {
+            self.used.extend(used);
+        }
+    }
+}
+
+fn inputs(arguments: &[String]) -> impl Iterator<Item = &String> {
+    let before = std::iter::once("").chain(arguments.iter().map(String::as_str));
+    let is_input = |(word, before): &(&String, &str)| !word.starts_with('-') && !TAKE_A_FILE.contains(before);
+    arguments.iter().zip(before).filter(is_input).map(|(word, _)| word)
+}
+
+/// Whatever else gcc compiles counts as C.
+pub(crate) fn language_of(file: &Utf8Path) -> Option<Used> {
+    match file.extension()? {
+        "c" | "m" | "s" | "S" | "asm" | "f" | "F" | "f90" | "F90" => Some(Used::C),
+        "cc" | "cpp" | "cxx" | "c++" | "C" | "mm" | "cppm" | "ixx" | "hip" => Some(Used::Cxx),
+        "cu" => Some(Used::Cuda),
+        "rs" => Some(Used::Rust),
+        _ => None,
+    }
+}
+
+fn is_an_interpreter(name: &str) -> bool {
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    ["sh", "bash", "dash", "python", "perl", "ruby", "lua", "tclsh", "expect", "node"].contains(&name)
+}
+
+fn is_of_autotools(script: &str) -> bool {
+    let helpers = ["libtool", "depcomp", "compile", "missing", "config.status", "install-sh", "git-version-gen"];
+    helpers.iter().any(|helper| Utf8Path::new(script).ends_with(helper))
+}
+
+fn normalised(path: &Utf8Path) -> Utf8PathBuf {
+    path.components().fold(Utf8PathBuf::new(), |mut whole, part| {
+        if part == Utf8Component::ParentDir {
+            _ = whole.pop()
+        } else {
+            whole.push(part)
+        }
+        whole
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(commands: &[&str]) -> Activity {
+        let mut activity = Activity::default();
+        for command in commands {
+            let mut words = command.split(' ').map(String::from);
+            let program = words.next().unwrap().into();
+            activity.observe(&Exec { program, arguments: words.collect(), folder: "/build/src/lib".into() });
+        }
+        activity
+    }
+
+    #[test]
+    fn a_source_counts_once_however_many_programs_pass_it_on() {
+        let activity = after(&[
+            "/buildmend/sccache/bin/sccache cc -c ../a.c -o a.o",
+            "/usr/bin/gcc -c /build/src/a.c -o a.o",
+            "/usr/bin/gcc -S b.cpp -o b.s",
+        ]);
+        assert_eq!((activity.sources.len(), activity.used), (2, [Used::C, Used::Cxx].into()));
+    }
+
+    #[test]
+    fn probes_questions_and_cross_compilers_are_no_use_of_the_toolchain() {
+        let activity = after(&[
+            "/usr/bin/gcc --version",
+            "/usr/bin/gcc -o conftest conftest.c",
+            "/usr/bin/gcc -MM a.c",
+            "/usr/bin/arm-none-eabi-gcc -c b.c",
+            "/build/src/cc -c c.c",
+        ]);
+        assert_eq!((activity.sources.len(), activity.used.len()), (2, 0));
+    }
+
+    #[test]
+    fn the_chores_of_automake_are_no_program_of_the_project() {
+        assert!(
+            !after(&["/bin/bash -c fail=;", "/bin/sh ../libtool --mode=link", "/usr/bin/sed s/a/b/"])
+                .ran_its_own_program
+        );
+        assert!(after(&["/bin/sh t/adds.sh"]).ran_its_own_program && after(&["/build/src/adds"]).ran_its_own_program);
+    }
+}
