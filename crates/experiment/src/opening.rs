@@ -1,6 +1,6 @@
 //! Starts an experiment, or finds that the same one has been started before.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use buildmend_build::new_id;
 use buildmend_model::{Design, Entry, Error, Experiment, Result};
@@ -48,8 +48,8 @@ pub fn open(
 
 fn options_changed(then: &Design, now: &Design) -> Vec<String> {
     let [then, now] = [then, now].map(|design| serde_json::to_value(design).unwrap_or_default());
-    let keys: BTreeSet<&String> = [&then, &now].into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
-    let changed = keys.into_iter().filter(|key| then[key] != now[key]);
+    let [old_keys, new_keys] = [&then, &now].map(|design| design.as_object().into_iter().flat_map(Map::keys));
+    let changed = old_keys.chain(new_keys.filter(|key| then.get(key).is_none())).filter(|key| then[key] != now[key]);
     changed.map(|key| format!("{key}: was {}, is now {}", in_words(&then[key]), in_words(&now[key]))).collect()
 }
 

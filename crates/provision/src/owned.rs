@@ -6,7 +6,7 @@ use regex::Regex;
 use crate::{Home, cache, files};
 
 /// The names that a home has at its top.
-pub(crate) const TOP_LEVEL: [&str; 16] = [
+pub(crate) const TOP_LEVEL: [&str; 18] = [
     "bases",
     "cargo",
     "compiled",
@@ -16,8 +16,10 @@ pub(crate) const TOP_LEVEL: [&str; 16] = [
     "downloads.lock",
     "envs",
     "etc",
+    "etc.lock",
     "parcels",
     "sandbox-etc",
+    "sandbox-etc.lock",
     "sources",
     "store",
     "tmp",

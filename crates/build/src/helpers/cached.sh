@@ -11,9 +11,13 @@ unset BUILDMEND_SCCACHE
 compiles=
 for argument; do
     case $argument in
-    -c) compiles=yes ;;
-    # A project's own macros may read any file. A registry's crates never change.
-    --crate-name) case ${CARGO_MANIFEST_DIR-} in /buildmend/cargo/*) compiles=yes ;; esac ;;
+    -c | --crate-name) compiles=yes ;;
+    # A procedural macro may read any file of the project, unknown to sccache. A registry's crates never change.
+    dependency=*)
+        for macro in "${argument#*=}"/*.so; do
+            case ${CARGO_MANIFEST_DIR-} in /buildmend/cargo/*) ;; *) [ ! -e "$macro" ] || exec "$@" ;; esac
+        done
+        ;;
     # With these, an object depends on files or on a processor that sccache does not see.
     *.s | *.S | -Wa,-I* | -B* | -fplugin* | -fpass-plugin* | -fprofile-*use* | -fauto-profile* | -f*list=* | -m*=native) exec "$@" ;;
     - | -fmodule*) exec "$@" ;; # Standard input cannot be read twice, and sccache does not know C++ modules.

@@ -111,6 +111,7 @@ fn a_mounted_folder_is_seen_and_cannot_be_written_even_under_tmp() {
     // A build leaves a link where the next phase's mount point will be made.
     let (inside, outside) = (site.path().display(), place.path("site"));
     let swap = format!("mv '{inside}' /tmp/moved && ln -s '/oldroot{}' '{inside}'", outside.display());
-    place.script_project("site", &swap).build(&["site", "--no-cache", "--no-repair", "--mode=test", &mount]).passed();
+    place.script_project("site", &swap).write(&[("site/Makefile", "all:\n\tsh build.sh\ncheck:\n\ttrue")]);
+    place.build(&["site", "--no-cache", "--no-repair", "--mode=test", &mount]).passed();
     assert!(!outside.join("toolkit").exists());
 }

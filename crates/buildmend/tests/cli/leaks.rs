@@ -55,7 +55,6 @@ fn a_password_in_a_git_dependency_is_not_kept_and_the_build_replays() {
     let (mirror, place) = (Mirror::start().asking_for(BASIC), newcomer(&[]));
     place.cargo_project("inner", "[workspace]", &[]);
     mirror.publish(place.path("inner"));
-    place.write(&[("cargo/config.toml", "net.git-fetch-with-cli = true")]);
     let dependency = format!("[dependencies]\ninner.git = '{}'\n[workspace]", mirror.url_with_login("project.git"));
     let record = place.cargo_project("app", &dependency, &[]).build(&["app"]).passed();
     assert!(place.log(&record).contains("Compiling inner"));
@@ -113,7 +112,7 @@ fn only_real_members_and_path_dependencies_are_copied_and_those_outside_are_name
 #[test]
 fn a_build_sees_no_crate_or_checkout_but_those_of_its_own_lockfile() {
     let (mirror, place) = (Mirror::start(), newcomer(&[]));
-    replace_crates_io(&place, &mirror.url("cargo/"), "net.git-fetch-with-cli = true");
+    replace_crates_io(&place, &mirror.url("cargo/"), "");
     place.cargo_project("inner", "[workspace]", &[]);
     let private =
         format!("[dependencies]\nstocked = '1'\ninner.git = '{}'\n[workspace]", mirror.publish(place.path("inner")));
@@ -154,7 +153,7 @@ fn credentials_go_only_to_submodules_of_the_sources_own_host_and_owner() {
         served.commit(name);
     }
     let publish = "for to in ann/own ann/climbs ann/names ann/part bo/part; do
-        git clone -q --bare ${to#*/} $to.git; git -C $to.git update-server-info; done";
+        git clone -q --bare ${to#*/} $to.git; done";
     served.shell(publish).exits(0);
 
     place.build(&[&mirror.url("ann/own.git"), "--no-cache"]).passed();

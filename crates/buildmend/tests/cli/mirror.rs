@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::{fs, thread};
 
@@ -70,12 +71,12 @@ impl Mirror {
         self.asking_for(authorization)
     }
 
-    /// Commits what `folder` holds, and serves that repository in git's plain protocol. Gives its address.
+    /// Commits what `folder` holds, and serves that repository. Gives its address.
     pub(crate) fn publish(&self, folder: PathBuf) -> String {
         let git = format!("git --git-dir=project.git --work-tree='{}'", folder.display());
         let script = format!(
             "git init -q --bare project.git; {git} add -A
-            {git} -c user.name=Test -c user.email=test@example.com commit -qm more; {git} update-server-info"
+            {git} -c user.name=Test -c user.email=test@example.com commit -qm more"
         );
         self.files.shell(&script).exits(0);
         self.url("project.git")
@@ -110,8 +111,8 @@ impl Mirror {
 }
 
 fn answer(mut stream: TcpStream, folder: &Path, state: &Mutex<State>) -> std::io::Result<()> {
-    let lines: Vec<String> =
-        BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let mut request = BufReader::new(stream.try_clone()?);
+    let lines: Vec<String> = (&mut request).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let target = lines.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default();
     // A proxy is given the whole address.
     let path = target.trim_start_matches("http://").split_once('/').unwrap_or_default().1;
@@ -123,6 +124,9 @@ fn answer(mut stream: TcpStream, folder: &Path, state: &Mutex<State>) -> std::io
         let is_given = |wanted: &String| lines.iter().any(|line| line.ends_with(&format!("uthorization: {wanted}")));
         (state.authorization.as_ref().is_none_or(is_given), state.mishap)
     };
+    if is_allowed && target.ends_with("git-upload-pack") {
+        return upload_pack(&file, &lines, request, stream);
+    }
     let (status, mut body) = match fs::read(&file) {
         _ if !is_allowed => ("401 Unauthorized", Vec::new()),
         Ok(body) => ("200 OK", body),
@@ -150,4 +154,29 @@ fn answer(mut stream: TcpStream, folder: &Path, state: &Mutex<State>) -> std::io
             stream.write_all(&body)
         }
     }
+}
+
+/// Both steps of a fetch in git's smart protocol: `REPOSITORY/info/refs`, and then `REPOSITORY/git-upload-pack`.
+fn upload_pack(file: &Path, head: &[String], mut request: impl BufRead, mut stream: TcpStream) -> std::io::Result<()> {
+    let is_first = file.ends_with("info/refs");
+    let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    let mut wants = Vec::new();
+    (&mut request).take(length.unwrap_or(0)).read_to_end(&mut wants)?;
+    while !is_first && length.is_none() {
+        let line = (&mut request).lines().map_while(Result::ok).find(|line| !line.is_empty()).unwrap_or_default();
+        if (&mut request).take(u64::from_str_radix(&line, 16).unwrap_or(0)).read_to_end(&mut wants)? == 0 {
+            break;
+        }
+    }
+    let mut git = Place::with_empty_home().process("git");
+    git.current_dir("/").args(["upload-pack", "--stateless-rpc"]).args(is_first.then_some("--advertise-refs"));
+    git.arg(file.ancestors().nth(if is_first { 2 } else { 1 }).unwrap());
+    let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    git.stdin.take().unwrap().write_all(&wants)?;
+    let (kind, start) =
+        if is_first { ("advertisement", "001e# service=git-upload-pack\n0000") } else { ("result", "") };
+    let body = [start.as_bytes(), &git.wait_with_output()?.stdout].concat();
+    let headers = format!("Connection: close\r\nContent-Type: application/x-git-upload-pack-{kind}");
+    write!(stream, "HTTP/1.1 200 OK\r\n{headers}\r\nContent-Length: {}\r\n\r\n", body.len())?;
+    stream.write_all(&body)
 }

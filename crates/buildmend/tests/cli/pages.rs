@@ -114,7 +114,7 @@ fn a_running_build_grows_an_experiment_fills_in_and_a_pasted_log_is_explained() 
     let script = format!(
         "{wait}\necho one; wait_for first; echo two; wait_for second\n[ -z \"$CFLAGS\" ] || {{ echo 'a.c:1:1: error: three'; exit 1; }}"
     );
-    place.script_project("slow", &script).write(&[("list", "slow\n")]);
+    place.compiling_project("slow", &script).write(&[("list", "slow\n")]);
     let server = Server::start(&place, None);
     let browser = Browser::at(&server.url);
     browser.sees("main", "There are none yet");

@@ -66,7 +66,7 @@ fn a_failing_test_runs_whatever_else_the_makefile_has() {
             .make_project(name, &[MAIN, rules].concat(), GOOD)
             .build(&[name, "--mode=test", "--no-cache"])
             .failed();
-        assert_eq!(record["stopped"], "own-code", "{name}: {}", place.log(&record));
+        assert!(place.log(&record).contains("\nfalse\n"), "{name}");
     }
 }
 

@@ -24,7 +24,7 @@ esac"#;
 /// Runs the experiment `werror`: two regressions, of which the hostile one is first, a pass and a broken project.
 pub(crate) fn experiment(place: &Place) -> Value {
     let unused = "int main(void) { int unused; return 0; }\n";
-    place.script_project(HOSTILE_NAME, HOSTILE_SCRIPT).script_project("sound", "echo fine");
+    place.script_project(HOSTILE_NAME, HOSTILE_SCRIPT).compiling_project("sound", "echo fine");
     place.write(&[
         ("untidy/Makefile", "main: main.c\n\tcc -Wall $(CFLAGS) main.c -o main\n"),
         ("untidy/main.c", unused),

@@ -128,6 +128,11 @@ impl Place {
         self.write(&[(&format!("{name}/Makefile"), "all:\n\t@sh build.sh\n"), (&format!("{name}/build.sh"), script)])
     }
 
+    /// The same, with a file of C compiled first, so that an experiment has something to compare.
+    pub(crate) fn compiling_project(&self, name: &str, script: &str) -> &Self {
+        self.script_project(name, &format!("touch own.c; cc -c own.c\n{script}"))
+    }
+
     pub(crate) fn process(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).env("BUILDMEND_HOME", self.path("home")).env("SHELL", "/bin/bash");

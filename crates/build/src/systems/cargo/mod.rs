@@ -153,9 +153,7 @@ impl System for Cargo {
             }
             match *name {
                 "test" => runner.test(job),
-                "build" if runner.install => {
-                    runner.checked_phase(name, job, |runner| outputs::note_artifacts(runner, &command(words)))
-                }
+                "build" if runner.install => runner.phase(name, outputs::with_messages(job)),
                 _ => runner.phase(name, job),
             }
         });

@@ -1,6 +1,7 @@
 //! What Cargo has made, by its own account. The layout of its build directory is its own affair.
 
 use buildmend_provision::files;
+use buildmend_sandbox::Job;
 use camino::{Utf8Path, Utf8PathBuf};
 use regex::Regex;
 use serde::Deserialize;
@@ -9,8 +10,8 @@ use crate::products::{self, Product};
 use crate::runner::{Flow, Runner};
 use crate::workspace::{OUT, SRC, Workspace};
 
+const MESSAGES: &str = "cargo-messages.json";
 /// In the workspace, out of a build's reach.
-const ARTIFACTS: &str = "artifacts.json";
 const FAILED_SCRIPTS: &str = "failed-scripts.json";
 
 #[derive(Deserialize)]
@@ -31,16 +32,25 @@ struct Profile {
     test: bool,
 }
 
-/// Repeats the build that has just passed, which compiles nothing, to hear what it made.
-pub(super) fn note_artifacts(runner: &mut Runner<'_>, arguments: &[String]) -> Flow {
+/// `job`, which is `cargo build`, with its messages kept in a file. Its diagnostics stay in the log.
+pub(super) fn with_messages(mut job: Job) -> Job {
+    let before = std::iter::once("").chain(job.command.iter().map(String::as_str));
+    let is_other =
+        |(word, before): &(&String, &str)| !word.starts_with("--message-format") && *before != "--message-format";
+    let others = job.command.iter().zip(before).filter(is_other).map(|(word, _)| word.as_str());
+    let script = format!(r#"exec "$@" --message-format=json-render-diagnostics >{OUT}/{MESSAGES}"#);
+    job.command = ["sh", "-c", &script, "sh"].into_iter().chain(others).map(String::from).collect();
+    job
+}
+
+pub(super) fn products(workspace: &Workspace) -> Vec<Product> {
     const KINDS: [&str; 5] = ["bin", "example", "cdylib", "dylib", "staticlib"];
-    let before = std::iter::once("").chain(arguments.iter().map(String::as_str));
-    let others = arguments
-        .iter()
-        .zip(before)
-        .filter(|(word, before)| !word.starts_with("--message-format") && *before != "--message-format");
-    let command = others.map(|(word, _)| word.as_str()).chain(["--message-format=json"]);
-    let messages = runner.ask(runner.job(["cargo"].into_iter().chain(command)))?.text();
+    let out = workspace.path("out");
+    let Some(messages) = files::read_contained(&out, MESSAGES) else {
+        // A recipe's command built it, so all that is known is where Cargo says that it puts final files.
+        let profiles = ["debug", "release"].into_iter().filter_map(|name| files::contained(&out, name));
+        return profiles.flat_map(|profile| products::binaries(&profile, 1)).collect();
+    };
     let is_wanted = |artifact: &Artifact| {
         artifact.package_id.contains("path+file:")
             && !artifact.profile.test
@@ -49,16 +59,6 @@ pub(super) fn note_artifacts(runner: &mut Runner<'_>, arguments: &[String]) -> F
     let artifacts = messages.lines().filter_map(|line| serde_json::from_str(line).ok()).filter(is_wanted);
     let mut paths: Vec<Utf8PathBuf> = artifacts.flat_map(|artifact| artifact.filenames).collect();
     paths.retain(|path| !matches!(path.extension(), Some("rlib" | "rmeta")));
-    Ok(files::write_json(&runner.workspace.path(ARTIFACTS), &paths)?)
-}
-
-pub(super) fn products(workspace: &Workspace) -> Vec<Product> {
-    let Some(paths) = files::read_json::<Vec<Utf8PathBuf>>(&workspace.path(ARTIFACTS)) else {
-        // A recipe's command built it, so all that is known is where Cargo says that it puts final files.
-        let profiles =
-            ["debug", "release"].into_iter().filter_map(|name| files::contained(&workspace.path("out"), name));
-        return profiles.flat_map(|profile| products::binaries(&profile, 1)).collect();
-    };
     let outside = |path: &Utf8Path| {
         let within = |(name, at)| files::contained(&workspace.path(name), path.strip_prefix(at).ok()?);
         [("out", OUT), ("src", SRC)].into_iter().find_map(within).filter(|file| file.is_file())

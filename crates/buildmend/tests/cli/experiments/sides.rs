@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{C_SIDES, trial_of};
+use super::{C_SIDES, attempts, trial_of};
 use crate::support::{BOOKWORM, Place, each, last_round};
 
 const IMPLICIT: &str = "int main(void) { return later(); }\nint later(void) { return 0; }\n";
@@ -129,7 +129,7 @@ fn a_changed_header_of_the_system_or_another_buildmend_has_it_built_again() {
     let printed = place.shell_with_a_small_disk("/usr/local/include", 1, script).exits(0).stdout;
     let trials: Vec<Value> =
         printed.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["trials"][0].clone()).collect();
-    assert!(trials[0]["to"] == trials[1]["to"] && trials[1]["to"] != trials[2]["to"]);
+    assert_eq!([1, 2].map(|later| attempts(&trials[0]).contains(&trials[later]["to"])), [true, false]);
     assert_eq!((&trials[2]["verdict"], &trials[3]["verdict"]), (&"same-pass".into(), &"same-fail".into()));
 }
 

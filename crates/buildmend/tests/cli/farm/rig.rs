@@ -70,7 +70,7 @@ impl Rig {
             let gate = self.place.path("gates").join(project);
             let script =
                 format!("echo {project} is at its gate; until [ -e {gate:?} ]; do sleep 0.1; done; echo through");
-            self.place.script_project(project, &script);
+            self.place.compiling_project(project, &script);
         }
         self.place.write(&[(&format!("{name}.txt"), &projects.join("\n"))]);
         let list = format!("--projects={name}.txt");

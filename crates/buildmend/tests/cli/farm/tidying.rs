@@ -23,7 +23,7 @@ fn a_worker_forgets_its_old_builds_and_parcels_and_nothing_else_in_its_home() {
     drop(worker.process);
 
     let place = worker.place;
-    place.script_project("own", "echo mine").write(&[("list", "own")]);
+    place.compiling_project("own", "echo mine").write(&[("list", "own")]);
     let own = place.build(&["own", "--no-cache"]).passed();
     let design = ["--from=host", "--to=host+cflags=-g", "--projects=list", "--no-cache", "--json"];
     let local = place.run(&[&["experiment", "run", "local"], &design[..]].concat()).passed();
