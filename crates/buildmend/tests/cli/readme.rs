@@ -34,6 +34,7 @@ fn commands() -> Vec<String> {
 #[test]
 fn each_command_of_the_readme_passes() {
     let place = plain_wheel(&[]);
+    place.write(&[("plain/test_plain.py", "def test_it(): pass")]);
     app_that_wants_cuda_h(&place).shell("python3 -m venv --without-pip user/venvs/ml").exits(0);
     let commands = commands();
     assert!(commands.len() >= 5, "{commands:?}");

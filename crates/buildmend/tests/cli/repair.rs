@@ -78,6 +78,8 @@ fn a_person_sees_the_cause_the_fix_and_the_next_step() {
         app 0.1.0 builds with 2 fixes. To take it with you:
           eval "$(buildmend env 12345678)"           # in your own shell
           buildmend export 12345678 --as dockerfile  # in CI; also sh, github-actions, conda, lock
+
+        With cargo: 3 sources compiled, no test ran. Its record is 12345678.
         "#);
     });
 }

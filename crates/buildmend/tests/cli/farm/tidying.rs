@@ -35,7 +35,7 @@ fn a_worker_forgets_its_old_builds_and_parcels_and_nothing_else_in_its_home() {
         "cd home/store/worked; cat * >../all; rm *; day() {{ date -u -d \"$1 days ago\" +%F; }}
         {{ grep -e {old} -e {other_old} ../all; echo {reused}; }} >$(day 10)
         grep {of_last_week} ../all >$(day 7); grep {of_today} ../all >$(day 0)
-        cd ../../parcels; mkdir cut-off.partial; touch -d '25 hours ago' *; mkdir in-use"
+        cd ../../parcels; mkdir $(printf %064d 0).partial; touch -d '25 hours ago' *; mkdir in-use"
     );
     place.shell(&ageing).exits(0);
 

@@ -55,7 +55,7 @@ fn two_workers_give_the_verdicts_of_a_local_run() {
         ["experiment", "run", name, "--projects=local/list.txt", "--from=host", "--to=path:local/strict", "--no-cache"]
     };
     let local = place.run(&[&experiment("here")[..], &["--json"]].concat()).failed();
-    let verdicts = "same-pass regressed same-fail same-pass broken broken same-pass same-pass same-pass";
+    let verdicts = "same-pass regressed same-fail inconclusive broken broken same-pass same-pass same-pass";
     assert_eq!(each(&local["trials"], "verdict").join(" "), verdicts);
 
     let submitter = Running::start(&mut rig.command(place, &experiment("there")));
