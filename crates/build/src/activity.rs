@@ -8,6 +8,7 @@ use buildmend_sandbox::Exec;
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
 use crate::compilers::Compiler;
+use crate::file_trace::FileTrace;
 
 /// In the paths of what build tools compile to learn about a compiler, and of nvcc's intermediate files.
 const PROBES: [&str; 9] = [
@@ -34,6 +35,7 @@ pub(crate) struct Activity {
     pub(crate) used: BTreeSet<Used>,
     /// Whether a program or a script of the project has run since this was last cleared.
     pub(crate) ran_its_own_program: bool,
+    pub(crate) files: FileTrace,
     rustflags: Vec<String>,
 }
 
@@ -127,7 +129,7 @@ fn is_of_autotools(script: &str) -> bool {
     helpers.iter().any(|helper| Utf8Path::new(script).ends_with(helper))
 }
 
-fn normalised(path: &Utf8Path) -> Utf8PathBuf {
+pub(crate) fn normalised(path: &Utf8Path) -> Utf8PathBuf {
     path.components().fold(Utf8PathBuf::new(), |mut whole, part| {
         if part == Utf8Component::ParentDir {
             _ = whole.pop()

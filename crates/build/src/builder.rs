@@ -1,6 +1,6 @@
 //! One project, fetched and planned, ready to be attempted round after round.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use buildmend_model::{
     BuildSystem, Category, Cause, Earlier, Error, Event, Fix, Lockfile, Origin, Project, Request, Result, Setup,
@@ -58,6 +58,8 @@ pub struct Builder<'p> {
     patching: Option<(Vec<String>, Finished)>,
     lockfiles: Lockfiles,
     activity: Activity,
+    /// Whether rounds trace the paths that they ask for, and not only the programs.
+    pub traces_paths: bool,
     cache: Option<CompileCache>,
     company: Option<Company<'p>>,
     shares: bool,
@@ -107,6 +109,7 @@ impl<'p> Builder<'p> {
             cache: CompileCache::open(provisioner, owner, &foundation, &workspace, shelving)?,
             lockfiles: Lockfiles::of_earlier_build(preparation.lockfiles),
             activity: Activity::default(),
+            traces_paths: false,
             company: preparation.company,
             shares: may_cache,
             live: None,
@@ -177,6 +180,7 @@ impl<'p> Builder<'p> {
             stale: !is_kept,
             detours: Vec::new(),
             masked: Vec::new(),
+            traces_paths: self.traces_paths,
             round,
             attempt: Attempt::default(),
         };
@@ -190,6 +194,8 @@ impl<'p> Builder<'p> {
             Err(Halt::Error(error)) => return Err(error),
         }
         let (is_traced, mut attempt) = (runner.is_traced(), runner.attempt);
+        attempt.paths.clone_from(&self.activity.files.latest);
+        self.activity.files.has_gaps |= !self.traces_paths && !fixes.is_empty();
         let work = &mut attempt.work;
         work.compiled = is_traced.then_some(self.activity.sources.len() as u64);
         work.used.extend(&self.activity.used);
@@ -199,6 +205,16 @@ impl<'p> Builder<'p> {
             work.left_out.push(format!("code that git ignores: {first}{others}"));
         }
         Ok(attempt)
+    }
+
+    /// The files of the system that the build has used, if all that it did with repair's packages was traced.
+    pub fn used_files(&self) -> Option<&HashSet<Utf8PathBuf>> {
+        self.activity.files.used()
+    }
+
+    /// Whether a round goes on from the files of the last, so that what that used is still of account.
+    pub fn keeps_files_between_rounds(&self) -> bool {
+        self.system.notices_a_changed_environment()
     }
 
     /// The file that `cause` says is missing, if the user's folder has it and git ignores it.

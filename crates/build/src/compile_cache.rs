@@ -36,8 +36,8 @@ impl CompileCache {
     ) -> Result<Option<Self>> {
         let setup = foundation.setup();
         // A pinned gcc is a script that looks the same in every version, so sccache cannot tell them apart by itself.
-        let owner = format!("{} {:?}", project_of(source), setup.layer(Layer::Compilers));
-        let folder = provisioner.home.path().join("compiled/sccache").join(files::short_hash(owner));
+        let owner = (source.without_version(), setup.layer(Layer::Compilers));
+        let folder = provisioner.home.path().join("compiled/sccache").join(files::hash_of(&owner));
         let lock = fs_err::create_dir_all(&folder).and_then(|()| Lock::try_take(&folder.with_extension("lock")));
         let Some(lock) = lock.ok().flatten().filter(|_| setup.layers.contains_key(&Layer::CompileCache)) else {
             if shelving.is_some() {
@@ -107,15 +107,4 @@ pub(crate) fn sees_all_inputs(request: &Request, source: &Utf8Path) -> bool {
     };
     let entries = WalkDir::new(source).into_iter().filter_entry(|entry| entry.file_name() != ".git");
     request.side_flags.is_empty() && !entries.flatten().any(embeds)
-}
-
-/// The source without its version: one project's releases may share a cache.
-fn project_of(source: &Source) -> String {
-    match source.clone() {
-        Source::Crate { name, .. } => Source::Crate { name, version: None },
-        Source::Pypi { name, .. } => Source::Pypi { name, version: None },
-        // A revision may be a stranger's pull request, so it gets a cache of its own.
-        other => other,
-    }
-    .to_string()
 }

@@ -6,6 +6,7 @@ mod compile_cache;
 mod compilers;
 mod crowd;
 mod delivery;
+mod file_trace;
 mod libraries;
 mod live_log;
 mod lockfiles;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 
+use buildmend_model::text::inert;
 use camino::Utf8PathBuf;
 
 pub struct LiveLog {
@@ -10,6 +11,8 @@ pub struct LiveLog {
     file: File,
     size: usize,
     limit: usize,
+    /// Under `-v`, the start of a line that has not ended yet.
+    partial_line: Vec<u8>,
 }
 
 impl LiveLog {
@@ -18,7 +21,7 @@ impl LiveLog {
         fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
         let file = fs_err::OpenOptions::new().create(true).append(true).open(&path)?.into_parts().0;
         file.lock()?;
-        Ok(Self { path, file, size: 0, limit })
+        Ok(Self { path, file, size: 0, limit, partial_line: Vec::new() })
     }
 
     pub(crate) fn clear(&mut self) -> io::Result<()> {
@@ -27,10 +30,24 @@ impl LiveLog {
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
+        if tracing::enabled!(tracing::Level::INFO) {
+            self.stream(bytes);
+        }
         self.size = self.size.saturating_add(bytes.len());
         if self.size <= self.limit {
             // A build goes on though nobody can watch.
             let _ = self.file.write_all(bytes);
+        }
+    }
+
+    fn stream(&mut self, bytes: &[u8]) {
+        const LONGEST_LINE: usize = 4096;
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.partial_line.extend(piece);
+            if piece.ends_with(b"\n") || self.partial_line.len() > LONGEST_LINE {
+                let line = inert(&String::from_utf8_lossy(&std::mem::take(&mut self.partial_line)));
+                tracing::info!("| {}", line.trim_end());
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use buildmend_model::{
     Shortfall, Work, mask_secrets,
 };
 use buildmend_provision::{Environment, Foundation, Provisioner};
-use buildmend_sandbox::{Ending, Finished, Job, Sandbox};
+use buildmend_sandbox::{Action, Depth, Ending, Finished, Job, Sandbox};
 use camino::Utf8PathBuf;
 
 use crate::activity::Activity;
@@ -30,6 +30,8 @@ pub struct Attempt {
     pub env: BTreeMap<String, String>,
     pub failure: Option<Failure>,
     pub work: Work,
+    /// The paths of the system that its last phase asked for, the last first, each with whether it was there.
+    pub paths: Option<Vec<(Utf8PathBuf, bool)>>,
     /// Where the latest phase's output is in the log.
     latest_output: Range<usize>,
 }
@@ -86,6 +88,7 @@ pub(crate) struct Runner<'r> {
     pub(crate) detours: Vec<String>,
     /// The logins that its dependencies' addresses hold.
     pub(crate) masked: Vec<String>,
+    pub(crate) traces_paths: bool,
     pub(crate) round: usize,
     pub(crate) attempt: Attempt,
 }
@@ -246,10 +249,21 @@ impl Runner<'_> {
             !job.network && self.detours.is_empty() && !["autoreconf", "configure", "requires"].contains(&name);
         let (sandbox, activity) = (self.provisioner.sandbox()?, &mut *self.activity);
         activity.ran_its_own_program = false;
-        let mut finished = match is_of_the_project {
-            true => sandbox.run_traced(&job, watch, listener, &mut |exec| activity.observe(&exec))?,
-            false => sandbox.run_heard(&job, watch, listener)?,
+        let traces_paths = self.traces_paths && !job.network && sandbox.can_trace();
+        let mut observer = |action| match action {
+            Action::Ran(exec) if is_of_the_project => activity.observe(&exec),
+            Action::Ran(_) => {}
+            Action::AskedFor(path) => activity.files.observe(path),
         };
+        let mut finished = match (traces_paths, is_of_the_project) {
+            (true, _) => sandbox.run_traced(&job, watch, listener, Depth::Paths, &mut observer)?,
+            (_, true) => sandbox.run_traced(&job, watch, listener, Depth::Programs, &mut observer)?,
+            _ => sandbox.run_heard(&job, watch, listener)?,
+        };
+        activity.files.latest = None;
+        if traces_paths {
+            activity.files.end_phase(&job.mounts);
+        }
         if finished.ending == Ending::Stopped(Overrun::of_the_machine(Limit::Disk)) {
             // The store and other builds need the room now.
             self.workspace.clear()?;

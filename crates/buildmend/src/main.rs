@@ -24,6 +24,9 @@ struct Cli {
     /// Download nothing, and use what this home has, however old it is
     #[arg(long, global = true, env = "BUILDMEND_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
     offline: bool,
+    /// Stream a build's output, and say why each fix is chosen
+    #[arg(short, long, global = true)]
+    verbose: bool,
     #[command(subcommand)]
     verb: Verb,
 }
@@ -50,7 +53,7 @@ fn main() -> ExitCode {
     let result = match cli.verb {
         Verb::Explain(args) => explain::run(args, json),
         #[cfg(target_os = "linux")]
-        Verb::Linux(verb) => linux::run(*verb, json, cli.offline),
+        Verb::Linux(verb) => linux::run(*verb, json, cli.offline, cli.verbose),
         Verb::Completions(args) => manual::completions(&args, Cli::command(), json),
         Verb::Man(args) => manual::man(&args, Cli::command(), json),
     };

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use buildmend_build::Crowd;
 use buildmend_model::{BuildSystem, Design, Error, Request, Result, Source, Task, Trial, Verdict, Watch, names};
-use buildmend_provision::{Foundation, Needs, Provisioner, cleaning, registries};
+use buildmend_provision::{Foundation, Needs, Provisioner, cleaning, files, registries};
 use buildmend_store::Store;
 
 use crate::{Capacity, patches, tasks, trial};
@@ -110,7 +110,7 @@ impl<'a> Bench<'a> {
             BuildSystem::Python => ("python", Needs { python: Some(String::new()), ..Needs::default() }),
             _ => return Ok(Vec::new()),
         };
-        let question = format!("{language} {} {:?} {:?}", request.base, request.toolchains, request.python);
+        let question = files::hash_of(&(language, &request.base, &request.toolchains, &request.python));
         let mut known = self.versions.lock().unwrap_or_else(PoisonError::into_inner);
         if !known.contains_key(&question) {
             let foundation = Foundation::lay(self.provisioner, request, &needs, None)?;

@@ -40,7 +40,7 @@ mod steps;
 pub mod training;
 mod wording;
 
-pub use advice::{FileIndex, Fix, PackageManager};
+pub use advice::{FileIndex, Fix, PackageManager, Provided};
 pub use category::Category;
 pub use cause::{Cause, Confidence, ContextLine, Ecosystem, Novelty, Origin};
 pub use explainer::Explainer;

@@ -104,6 +104,26 @@ impl Fix {
         variables.insert(self.name.clone(), value);
     }
 
+    /// One list, in which a later fix replaces an earlier one for the same thing.
+    pub fn merged<'f>(fixes: impl IntoIterator<Item = &'f Self>) -> Vec<Self> {
+        let mut all: Vec<Self> = Vec::new();
+        for fix in fixes {
+            let is_same =
+                |known: &&mut Self| known.same_target(fix) && (!fix.is_search_path() || known.value == fix.value);
+            match all.iter_mut().find(is_same) {
+                Some(_) if fix.kind == FixKind::Package && fix.value.is_empty() => {}
+                Some(known) => known.clone_from(fix),
+                None => all.push(fix.clone()),
+            }
+        }
+        all
+    }
+
+    /// Whether it installs a package of the system, and not one of a language.
+    pub fn is_a_system_package(&self) -> bool {
+        self.kind == FixKind::Package && !self.is_of_dependencies()
+    }
+
     /// The variables that `fixes` add up to.
     pub fn variables<'f>(fixes: impl IntoIterator<Item = &'f Self>) -> BTreeMap<String, String> {
         let mut variables = BTreeMap::new();

@@ -15,6 +15,7 @@ mod package;
 mod record;
 mod request;
 pub mod secrets;
+pub mod shell;
 mod side;
 mod source;
 pub mod text;

@@ -36,6 +36,18 @@ pub struct BuildRecord {
     /// What repair wanted to try and could not, and what the user might do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// Of a failed build: the fixes that each got it past a fault.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub helped: Vec<Fix>,
+    /// Of a failed build: what it says that it lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needed: Vec<String>,
+    /// Of a failed build: the command that is likeliest to get it further.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+    /// Fixes that were in force when it passed, and of whose packages it used no file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<Fix>,
     pub project: Project,
     pub request: Request,
     /// The environment of the round that decided the outcome.
@@ -49,20 +61,14 @@ pub struct BuildRecord {
 }
 
 impl BuildRecord {
-    /// The last round that says something of the project, with its number. One whose fetch failed just after repair had
-    /// changed the dependencies says only that the change cannot be had.
-    pub fn telling_round(&self) -> Option<(usize, &Round)> {
-        let is_spoilt = |pair: &&[Round]| {
-            pair[0].fixes.iter().any(Fix::is_of_dependencies)
-                && pair[1].failed_phase().is_some_and(|phase| phase.network)
-        };
-        let number = self.rounds.len() - self.rounds.windows(2).rev().take_while(is_spoilt).count();
-        Some((number, self.rounds.get(number.checked_sub(1)?)?))
+    /// The one that decided its outcome, with its number.
+    pub fn last_round(&self) -> Option<(usize, &Round)> {
+        Some((self.rounds.len(), self.rounds.last()?))
     }
 
     /// Why it failed; none if it passed.
     pub fn causes(&self) -> &[Cause] {
-        self.telling_round().map_or(&[], |(_, round)| &round.causes)
+        self.last_round().map_or(&[], |(_, round)| &round.causes)
     }
 
     /// Those of repair and then those of `--minimize`, as they are numbered.
@@ -150,6 +156,9 @@ pub struct Round {
     /// Earlier fixes that repair took out again after this round.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<Fix>,
+    /// Whether it got less far than an earlier round, so that repair went back to that one's fixes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undone: bool,
     /// In a round of `--minimize`, the fix that was left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub without: Option<Fix>,

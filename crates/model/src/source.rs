@@ -55,6 +55,15 @@ fn git(text: &str) -> Result<Source, String> {
 }
 
 impl Source {
+    /// What all releases of one project have in common. A git revision stays, since it may be a stranger's pull request.
+    pub fn without_version(&self) -> Self {
+        match self.clone() {
+            Self::Crate { name, .. } => Self::Crate { name, version: None },
+            Self::Pypi { name, .. } => Self::Pypi { name, version: None },
+            other => other,
+        }
+    }
+
     /// A source as the user wrote it, but for the login or the token that an address may carry.
     pub fn without_login(text: &str) -> String {
         match text.parse() {
@@ -159,7 +168,9 @@ mod tests {
         #[test]
         fn whatever_parses_reads_back(text in "(crate:|pypi:|ssh://|git@|file:///|)[a-c0-9@=#:/. é-]{0,12}") {
             if let Ok(source) = text.parse::<Source>() {
-                prop_assert_eq!(source.to_string().parse::<Source>(), Ok(source));
+                let again = source.to_string().parse::<Source>().unwrap();
+                // Only a password is lost.
+                prop_assert!(again == source || (text.starts_with("ssh://") && again.to_string() == source.to_string()));
             }
         }
     }

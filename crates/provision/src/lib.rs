@@ -22,11 +22,12 @@ pub mod owned;
 mod provisioner;
 pub mod registries;
 mod removal;
+mod repository;
 mod toolchain;
 mod vetting;
 
 pub use conda::Spec;
-pub use debian::{Contents, Owner, Wanted};
+pub use debian::{Contents, Owner, SystemFile};
 pub use environment::Environment;
 pub use foundation::{Foundation, Needs};
 pub use home::{Home, SCRATCH_PREFIX};

@@ -1,17 +1,22 @@
-//! Turns causes into fixes, round after round, and hands the result over. Internal to buildmend.
+//! Chooses fixes: from what a round showed to what the next one changes. Internal to buildmend.
+//!
+//! Detectors read needs from an [`Observation`], providers make offers for them, and the search picks among those.
 
-mod activation;
-mod diagnosis;
-mod export;
-mod lock;
-mod portable;
-mod remedy;
-mod rounds;
-pub mod shell;
-mod verbs;
+mod advice;
+mod catalog;
+mod constraint;
+mod detect;
+mod memory;
+mod need;
+mod observation;
+mod provide;
+mod recording;
+mod repairer;
+mod search;
+mod unused;
+mod variables;
 
-pub use activation::{Activation, Shell};
-pub use export::{Format, export};
-pub use lock::read_lock;
-pub use rounds::{Beginning, Run};
-pub use verbs::{Built, Keep, Options, build, replay};
+pub use advice::Advice;
+pub use memory::ProjectMemory;
+pub use observation::Observation;
+pub use repairer::{Next, Repairer};

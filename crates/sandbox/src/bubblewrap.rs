@@ -10,7 +10,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 
 use crate::reaper::Reaper;
 use crate::refusal::cannot_start;
-use crate::{Job, Mount, USER_ID, machine, trace};
+use crate::{Action, Depth, Job, Mount, USER_ID, machine, trace};
 
 /// A bubblewrap that is known to start on this machine.
 #[derive(Debug, Clone)]
@@ -43,7 +43,11 @@ impl Sandbox {
             let mut start = || reaper.adopt(&mut command).args(&job.command).stdin(Stdio::null()).output();
             let mut is_seen = !traces;
             let output = match traces {
-                true => trace::during(start, &mut |exec| is_seen |= exec.program == "/bin/sh").ok().flatten(),
+                true => {
+                    let mut observer =
+                        |action| is_seen |= matches!(action, Action::Ran(exec) if exec.program == "/bin/sh");
+                    trace::during(start, Depth::Programs, &mut observer).ok().flatten()
+                }
                 false => Some(start()),
             };
             match output {

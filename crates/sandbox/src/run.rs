@@ -14,7 +14,7 @@ use crate::log::BoundedLog;
 use crate::masking::Masker;
 use crate::meter::Meter;
 use crate::refusal::cannot_start;
-use crate::{Ending, Finished, Job, Observer, Sandbox, trace, usage};
+use crate::{Action, Depth, Ending, Finished, Job, Observer, Sandbox, trace, usage};
 
 /// The sandbox's first process. When it ends, the kernel ends all the others before bubblewrap returns, so nothing
 /// outlives a job. It joins the two streams, which leaves the real standard error to bubblewrap alone, and asks the
@@ -26,22 +26,27 @@ impl Sandbox {
         self.run_heard(job, watch, |_| {})
     }
 
-    /// The same, with the output given to `listener` as it comes, and each program to `observer` if it [can
+    /// The same, with the output given to `listener` as it comes, and what it does to `observer` if it [can
     /// trace](Self::can_trace).
     pub fn run_traced(
         &self,
         job: &Job,
         watch: &Watch,
         listener: impl FnMut(&[u8]) + Send,
+        depth: Depth,
         observer: Observer<'_>,
     ) -> Result<Finished> {
         if !self.can_trace() {
             return self.run_heard(job, watch, listener);
         }
         // The first two are bubblewrap and the sandbox's first process.
-        let mut own = 0..2;
-        let mut of_the_job = |exec| own.next().map_or_else(|| observer(exec), drop);
-        trace::during(|| self.run_heard(job, watch, listener), &mut of_the_job)?
+        let mut own = 2;
+        let mut of_the_job = |action| match action {
+            _ if own == 0 => observer(action),
+            Action::Ran(_) => own -= 1,
+            Action::AskedFor(_) => {}
+        };
+        trace::during(|| self.run_heard(job, watch, listener), depth, &mut of_the_job)?
             .unwrap_or_else(|| Err(cannot_start("the kernel has refused a system-call filter")))
     }
 

@@ -8,10 +8,14 @@ use crate::Store;
 use crate::database::{failure, to_json};
 
 impl Store {
-    /// The build whose id starts with `start`.
+    /// The build whose id starts with `start`, or for `last` the one that started last.
     pub fn build(&self, start: &str) -> Result<BuildRecord> {
         let query = "SELECT record FROM builds WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2";
-        let found = if start.is_empty() { Vec::new() } else { self.documents(query, [start])? };
+        let found = match start {
+            "" => Vec::new(),
+            "last" => self.latest_builds(1)?,
+            _ => self.documents(query, [start])?,
+        };
         match <[_; 1]>::try_from(found) {
             Ok([record]) => Ok(record),
             Err(found) if found.is_empty() => Err(Error::input(

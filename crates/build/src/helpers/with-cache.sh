@@ -11,8 +11,11 @@ mkdir /tmp/.compilers
 for name in cc c++ gcc g++ clang clang++ "$(uname -m)-linux-gnu-gcc" "$(uname -m)-linux-gnu-g++"; do
     command -v "$name" >/dev/null && ln -s "${0%/*}/cached" "/tmp/.compilers/$name"
 done
+# What this script looks for is no need of the build's. These two paths tell the trace so.
+[ -e /buildmend/command-starts ]
 BUILDMEND_SCCACHE=$sccache PATH=/tmp/.compilers:$PATH "$@"
 status=$?
+[ -e /buildmend/command-ends ]
 "$sccache" --show-stats --stats-format=json >/tmp/.sccache.json 2>/dev/null
 "$sccache" --stop-server >/dev/null 2>&1
 exit $status

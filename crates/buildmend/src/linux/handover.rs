@@ -3,9 +3,10 @@
 use std::io::{self, IsTerminal, Write};
 
 use buildmend_build::Workspace;
+use buildmend_driver::{Keep, Options};
+use buildmend_handover::{Activation, Format, Shell};
 use buildmend_model::{BuildRecord, Earlier, Error, Outcome};
 use buildmend_provision::Home;
-use buildmend_repair::{Activation, Format, Keep, Options, Shell};
 use buildmend_store::Store;
 use serde_json::json;
 
@@ -17,7 +18,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct ShellArgs {
-    /// The build's id, or its first characters
+    /// The build's id, its first characters, or `last`
     id: String,
     /// A command to run there, in place of a shell
     #[arg(last = true)]
@@ -26,7 +27,7 @@ pub(crate) struct ShellArgs {
 
 #[derive(clap::Args)]
 pub(crate) struct EnvArgs {
-    /// The build's id, or its first characters
+    /// The build's id, its first characters, or `last`
     id: String,
     /// bash, zsh or fish [default: from SHELL]
     #[arg(long)]
@@ -35,7 +36,7 @@ pub(crate) struct EnvArgs {
 
 #[derive(clap::Args)]
 pub(crate) struct ExportArgs {
-    /// The build's id, or its first characters
+    /// The build's id, its first characters, or `last`
     id: String,
     /// lock, sh, dockerfile, github-actions or conda
     #[arg(long = "as", value_name = "FORMAT")]
@@ -61,7 +62,7 @@ pub(crate) fn shell(args: &ShellArgs) -> Result<Done, Failure> {
                 };
                 let mut earlier = store.earlier(&record)?;
                 earlier.request.secret_env.extend(secrets.clone());
-                let again = buildmend_repair::replay(provisioner, &store, &earlier, &options)?;
+                let again = buildmend_driver::replay(provisioner, &store, &earlier, &options)?;
                 Workspace::reopen(&home, &again.record.id)?
             }
         };
@@ -76,7 +77,7 @@ pub(crate) fn shell(args: &ShellArgs) -> Result<Done, Failure> {
     job.add_secrets(&secrets);
     let is_interactive = args.command.is_empty() && io::stdin().is_terminal();
     if is_interactive {
-        let last: Vec<String> = job.command.iter().map(|word| buildmend_repair::shell::quoted(word)).collect();
+        let last: Vec<String> = job.command.iter().map(|word| buildmend_model::shell::quoted(word)).collect();
         note(&format!(
             "the network is off, and this is a copy of the source. The last command here was:\n  {}",
             last.join(" ")
@@ -103,7 +104,7 @@ pub(crate) fn env(args: &EnvArgs, json: bool) -> Result<Done, Failure> {
 pub(crate) fn export(args: &ExportArgs, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
     let earlier = handed_over(&store, &store.build(&args.id)?)?;
-    let text = Progress::during(|provisioner| buildmend_repair::export(provisioner, &earlier, args.format))?;
+    let text = Progress::during(|provisioner| buildmend_handover::export(provisioner, &earlier, args.format))?;
     if json {
         output::json("export", &json!({ "id": earlier.id, "text": text }))?
     } else {

@@ -13,6 +13,9 @@ mod serve;
 mod state;
 mod worker;
 
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
 pub(crate) use self::file_index::DebianFiles;
 use crate::exit::{Done, Failure};
 
@@ -30,7 +33,9 @@ pub(crate) enum Verb {
     Serve(serve::Args),
     /// List the latest builds
     List(records::ListArgs),
-    /// Print a build's log
+    /// Print a build's rounds and its result, as `build` did
+    Show(records::ShowArgs),
+    /// Print a build's log, or as much as a running one has so far
     Log(records::LogArgs),
     /// Build again from a record or a lock, with the same packages, in one round
     Replay(build::ReplayArgs),
@@ -50,7 +55,13 @@ pub(crate) enum Verb {
     Doctor,
 }
 
-pub(crate) fn run(verb: Verb, json: bool, offline: bool) -> Result<Done, Failure> {
+pub(crate) fn run(verb: Verb, json: bool, offline: bool, verbose: bool) -> Result<Done, Failure> {
+    if verbose {
+        let lines = tracing_subscriber::fmt::layer().without_time().with_level(false).with_target(false);
+        // Libraries report their requests, whose addresses may hold a login.
+        let own = Targets::new().with_target("buildmend", tracing::Level::INFO);
+        tracing_subscriber::registry().with(lines.with_writer(std::io::stderr)).with(own).init();
+    }
     if offline {
         buildmend_provision::registries::go_offline();
     }
@@ -60,6 +71,7 @@ pub(crate) fn run(verb: Verb, json: bool, offline: bool) -> Result<Done, Failure
         Verb::Report(args) => report::run(&args, json),
         Verb::Serve(args) => serve::run(&args, json),
         Verb::List(args) => records::list(&args, json),
+        Verb::Show(args) => records::show(&args, json),
         Verb::Log(args) => records::log(&args, json),
         Verb::Replay(args) => build::replay(args, json),
         Verb::Shell(args) => handover::shell(&args),

@@ -1,11 +1,14 @@
-//! `buildmend list` and `buildmend log`.
+//! `buildmend list`, `show` and `log`.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 
+use buildmend_driver::Built;
 use buildmend_model::Error;
+use buildmend_model::transcript::round_heading;
 use serde_json::json;
 
 use crate::exit::{Done, Failure};
+use crate::linux::build::{progress, summary};
 use crate::linux::state;
 use crate::output;
 
@@ -17,8 +20,14 @@ pub(crate) struct ListArgs {
 }
 
 #[derive(clap::Args)]
+pub(crate) struct ShowArgs {
+    /// The build's id, its first characters, or `last`
+    id: String,
+}
+
+#[derive(clap::Args)]
 pub(crate) struct LogArgs {
-    /// The build's id, or its first characters
+    /// The build's id, its first characters, or `last`
     id: String,
     /// Print this round alone; a cause's line counts from the start of its round
     #[arg(long, value_name = "N")]
@@ -42,25 +51,38 @@ pub(crate) fn list(args: &ListArgs, json: bool) -> Result<Done, Failure> {
     Ok(Done::Success)
 }
 
+pub(crate) fn show(args: &ShowArgs, json: bool) -> Result<Done, Failure> {
+    let built = Built { record: state::store()?.build(&args.id)?, delivery: None };
+    if json {
+        output::json("build", &built)?;
+    } else {
+        anstream::stdout().write_all(progress::history(&built.record).as_bytes())?;
+        summary::print(&built)?;
+    }
+    Ok(Done::Success)
+}
+
 pub(crate) fn log(args: &LogArgs, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
     let build = store.build(&args.id)?;
-    let rounds: Vec<_> = (1..).zip(build.all_rounds()).collect();
-    let chosen: Vec<_> =
-        rounds.iter().filter(|(number, _)| args.round.is_none_or(|wanted| wanted == *number)).collect();
-    if chosen.is_empty() {
-        return Err(Error::input(
-            format!("build {} has no such round", build.short_id()),
-            if rounds.is_empty() {
-                "it has not finished its first".into()
-            } else {
-                format!("it has rounds 1 to {}", rounds.len())
-            },
-        )
-        .into());
+    let finished = build.all_rounds().count();
+    let mut running = Vec::new();
+    if let Some(mut file) = store.growing_log(&build) {
+        file.read_to_end(&mut running)?;
     }
-    for (number, round) in chosen {
-        let log = store.text(&round.log)?;
+    // While repair prepares a round, the file still holds the one before.
+    let is_running = running.starts_with(round_heading(finished + 1).as_bytes());
+    let count = finished + usize::from(is_running);
+    let chosen: Vec<usize> = (1..=count).filter(|number| args.round.is_none_or(|wanted| wanted == *number)).collect();
+    if chosen.is_empty() {
+        let hint = if count == 0 { "it has not begun its first".into() } else { format!("it has rounds 1 to {count}") };
+        return Err(Error::input(format!("build {} has no such round", build.short_id()), hint).into());
+    }
+    for number in chosen {
+        let log = match build.all_rounds().nth(number - 1) {
+            Some(round) => store.text(&round.log)?,
+            None => std::mem::take(&mut running),
+        };
         if json {
             output::json("log", &json!({ "id": build.id, "round": number, "text": String::from_utf8_lossy(&log) }))?;
         } else if io::stdout().is_terminal() {

@@ -25,6 +25,8 @@ mod records;
 mod repair;
 mod reports;
 mod sealing;
+mod search;
+mod seeing_why;
 mod serving;
 mod sources;
 mod support;

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use buildmend_build::Company;
+use buildmend_driver::{Beginning, Keep, Options, Run};
 use buildmend_model::{BuildRecord, Error, Fix, Limit, Request, Result, Task};
 use buildmend_provision::{Provisioner, cleaning};
-use buildmend_repair::{Beginning, Keep, Options, Run};
 
 use super::comparison::{Pair, Which};
 use super::sample::Sample;

@@ -30,7 +30,7 @@ impl Sample {
 
     /// The round that decided the build's outcome.
     pub(crate) fn last(store: &Store, build: &Rc<BuildRecord>) -> Result<Self> {
-        Self::of(store, build, build.telling_round().map_or(1, |(number, _)| number))
+        Self::of(store, build, build.last_round().map_or(1, |(number, _)| number))
     }
 
     /// The round before the first in which repair made a change that `matters`; else the last.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use serde::de::value::{self, StrDeserializer};
 use serde::{Deserialize, Serialize};
 
-use super::table;
+use super::table::{self, Provided};
 use crate::Cause;
 use crate::read::Line;
 
@@ -35,6 +35,11 @@ impl PackageManager {
     /// The package that the built-in table names for what `cause` misses, or several with spaces between.
     pub fn package_for(self, cause: &Cause) -> Option<&'static str> {
         table::package_for(cause, self)
+    }
+
+    /// The same for a thing that is known by its kind and its name.
+    pub fn package_providing(self, kind: Provided, name: &str) -> Option<&'static str> {
+        table::package_providing(kind, name, self)
     }
 
     /// The first manager whose signs are near the log's start or end.

@@ -6,6 +6,7 @@ mod table;
 use serde::{Deserialize, Serialize};
 
 pub use self::manager::PackageManager;
+pub use self::table::Provided;
 use crate::Cause;
 use crate::read::Line;
 

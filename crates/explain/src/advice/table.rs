@@ -31,33 +31,55 @@ struct Package {
 static TABLE: LazyLock<Table> =
     LazyLock::new(|| toml::from_str(include_str!("../../data/packages.toml")).expect("the tests read the table"));
 
+/// The kinds of thing by which the table knows a package.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Provided {
+    /// A program.
+    Tool,
+    /// As an `#include` writes it.
+    Header,
+    /// As `-l` takes it, or a file's name.
+    Library,
+    /// Of pkg-config, CMake or Autoconf.
+    Module,
+    /// As an `import` writes it.
+    PythonModule,
+}
+
 pub(super) fn package_for(cause: &Cause, manager: PackageManager) -> Option<&'static str> {
     let subject = cause.subject.as_deref()?;
-    TABLE.package.iter().filter(|package| package.supplies(cause, subject)).find_map(|package| package.name(manager))
+    let (kind, name) = match (cause.category, cause.ecosystem) {
+        (Category::MissingTool, _) => (Provided::Tool, subject),
+        (Category::MissingHeader, _) => (Provided::Header, cause.path.as_deref().unwrap_or(subject)),
+        (Category::MissingLibrary, _) => (Provided::Library, subject),
+        (Category::MissingPackage, Some(Ecosystem::Python)) => (Provided::PythonModule, subject),
+        (Category::MissingPackage, ecosystem) if ecosystem != Some(Ecosystem::Other) => (Provided::Module, subject),
+        _ => return None,
+    };
+    package_providing(kind, name, manager)
+}
+
+pub(super) fn package_providing(kind: Provided, name: &str, manager: PackageManager) -> Option<&'static str> {
+    TABLE.package.iter().filter(|package| package.provides(kind, name)).find_map(|package| package.name(manager))
 }
 
 impl Package {
-    fn supplies(&self, cause: &Cause, subject: &str) -> bool {
+    fn provides(&self, kind: Provided, subject: &str) -> bool {
         let holds = |names: &[String], wanted: &str| names.iter().any(|name| name.eq_ignore_ascii_case(wanted));
-        match (cause.category, cause.ecosystem) {
-            (Category::MissingTool, _) => holds(&self.tools, subject),
-            (Category::MissingHeader, _) => {
-                let path = format!("/{}", cause.path.as_deref().unwrap_or(subject));
+        match kind {
+            Provided::Tool => holds(&self.tools, subject),
+            Provided::Header => {
+                let path = format!("/{subject}");
                 let is_ours = |name: &String| {
                     let in_folder = name.ends_with('/') && path.contains(&format!("/{name}"));
-                    in_folder || path[1..] == **name || path.ends_with(&format!("/include/{name}"))
+                    in_folder || subject == name || path.ends_with(&format!("/include/{name}"))
                 };
                 self.headers.iter().any(is_ours)
             }
-            (Category::MissingLibrary, _) => {
-                holds(&self.libraries, subject) || holds(&self.libraries, library_stem(subject))
-            }
-            (Category::MissingPackage, Some(Ecosystem::Python)) => {
-                holds(&self.python, subject.split('.').next().unwrap_or(subject))
-            }
-            (Category::MissingPackage, Some(Ecosystem::Other)) => false,
-            (Category::MissingPackage, _) => holds(&self.modules, subject),
-            _ => false,
+            Provided::Library => holds(&self.libraries, subject) || holds(&self.libraries, library_stem(subject)),
+            Provided::PythonModule => holds(&self.python, subject.split('.').next().unwrap_or(subject)),
+            Provided::Module => holds(&self.modules, subject),
         }
     }
 

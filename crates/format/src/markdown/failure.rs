@@ -33,7 +33,7 @@ pub fn explanations(logs: &[(String, Explanation)]) -> String {
 }
 
 pub fn build(build: &BuildRecord) -> String {
-    let (id, round) = (build.short_id(), build.telling_round().map(|(_, round)| round));
+    let (id, round) = (build.short_id(), build.last_round().map(|(_, round)| round));
     let outcome = match build.outcome {
         Outcome::Passed if build.fixes.is_empty() => "passed".into(),
         Outcome::Passed => format!("passed with {}", counted(build.fixes.len() as u64, "fix")),

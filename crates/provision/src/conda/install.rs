@@ -31,8 +31,7 @@ impl Conda {
         finish: impl FnOnce(&Utf8Path) -> Result<()>,
     ) -> Result<Utf8PathBuf> {
         let contents: Vec<_> = packages.iter().map(|package| (&package.sha256, package.requested)).collect();
-        let prefix =
-            self.home.folder("conda/prefixes")?.join(files::short_hash(format!("{REVISION} {at} {contents:?}")));
+        let prefix = self.home.folder("conda/prefixes")?.join(files::hash_of(&(REVISION, at, contents)));
         cache::keep(&prefix, &self.watch, |partial| {
             self.link(packages, partial, at.into())?;
             finish(partial)

@@ -14,7 +14,7 @@ use crate::{Home, Http, registries};
 const REGISTRY: &str = "conda-forge";
 
 /// A package's name, and the versions that will do (empty for any).
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 pub struct Spec {
     pub name: String,
     pub versions: String,

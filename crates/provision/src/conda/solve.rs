@@ -25,8 +25,8 @@ impl Conda {
             return Ok(Ok(Vec::new()));
         }
         let channel = registries::conda_forge()?.address;
-        let question = format!("{channel} {:?} {glibc} {wanted:?} {pins:?} {leave_out:?}", self.platform);
-        let answer = self.home.folder("conda/solved")?.join(files::short_hash(question));
+        let question = (channel.as_str(), self.platform, glibc, wanted, pins, leave_out);
+        let answer = self.home.folder("conda/solved")?.join(files::hash_of(&question));
         let earlier = files::read_json::<Vec<Package>>(&answer);
         if let Some(packages) = earlier.as_ref().filter(|_| registries::is_fresh(&answer, FRESH_FOR)) {
             return Ok(Ok(packages.clone()));

@@ -1,7 +1,7 @@
 //! Drives a base's own apt in a sandbox, with state of its own, so that its sources, keys and installed set hold.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use buildmend_model::{Error, Event, Origin, Package, Result, names};
 use buildmend_sandbox::{Finished, Mount};
@@ -169,6 +169,8 @@ impl<'a> Apt<'a> {
         }
         let sources = self.root.suite.as_ref().map(|suite| DebianMirror::read()?.private_sources(suite, &self.state));
         let sources = sources.transpose()?;
+        // apt would spend a second on making its cache again, if its sources were newer than that.
+        sources.iter().try_for_each(|file| file.as_file().set_modified(UNIX_EPOCH + DAY))?;
         if let Some(name) = sources.as_ref().and_then(|file| file.path().file_name()) {
             settings += &format!("Dir::Etc::SourceList \"/apt/{}\"; Dir::Etc::SourceParts \"-\";\n", name.display());
         }

@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use flate2::read::MultiGzDecoder;
 use fs_err::File;
 
-use super::wanted::{self, Owner, Wanted};
+use super::system_file::{self, Owner, SystemFile};
 use crate::{Home, files};
 
 #[derive(Debug)]
@@ -39,7 +39,7 @@ impl Contents {
     pub(crate) fn build(lists: &[Utf8PathBuf], path: &Utf8Path, watch: &Watch) -> Result<()> {
         let mut entries = Vec::new();
         for_each_line(lists, watch, |line| {
-            if wanted::may_serve_a_build(line) {
+            if system_file::may_serve_a_build(line) {
                 entries.extend(entries_of(&String::from_utf8_lossy(line)));
             }
         })?;
@@ -49,7 +49,7 @@ impl Contents {
     }
 
     /// The packages that hold what is wanted, the most canonical place first, each once.
-    pub fn owners(&self, wanted: &Wanted) -> io::Result<Vec<Owner>> {
+    pub fn owners(&self, wanted: &SystemFile) -> io::Result<Vec<Owner>> {
         let mut owners = Vec::new();
         for (preference, name) in wanted.file_names().iter().enumerate() {
             for (path, package) in self.files_named(name)? {
@@ -133,7 +133,7 @@ fn fields_of(line: &str) -> Option<(&str, impl Iterator<Item = &str>)> {
 /// The index's lines for one line of Contents.
 fn entries_of(line: &str) -> Vec<String> {
     let Some((path, packages)) = fields_of(line) else { return Vec::new() };
-    let Some(name) = wanted::indexed_name(path).filter(|_| !path.contains('\t')) else { return Vec::new() };
+    let Some(name) = system_file::indexed_name(path).filter(|_| !path.contains('\t')) else { return Vec::new() };
     packages.map(|package| format!("{}\t{path}\t{package}\n", name.to_lowercase())).collect()
 }
 
@@ -157,7 +157,7 @@ mod tests {
         (folder, Contents::open(&index).unwrap())
     }
 
-    fn packages(contents: &Contents, wanted: Wanted) -> Vec<String> {
+    fn packages(contents: &Contents, wanted: SystemFile) -> Vec<String> {
         contents.owners(&wanted).unwrap().into_iter().map(|owner| owner.package).collect()
     }
 
@@ -166,10 +166,10 @@ mod tests {
         let listing: String = (0..3000).map(|n| format!("usr/include/h{n}.h   libdevel/lib{n}-dev\n")).collect();
         let (_folder, contents) = index(&listing);
         for n in 0..3000 {
-            assert_eq!(packages(&contents, Wanted::Header(format!("h{n}.h"))), [format!("lib{n}-dev")]);
+            assert_eq!(packages(&contents, SystemFile::Header(format!("h{n}.h"))), [format!("lib{n}-dev")]);
         }
         for absent in ["a.h", "h15.hpp", "z.h"] {
-            assert!(packages(&contents, Wanted::Header(absent.into())).is_empty());
+            assert!(packages(&contents, SystemFile::Header(absent.into())).is_empty());
         }
     }
 
@@ -190,15 +190,15 @@ mod tests {
              usr/bin/protoc  devel/protobuf-compiler\n\
              usr/share/doc/protoc  doc/protobuf-doc\n",
         );
-        assert_eq!(packages(&contents, Wanted::Header("mpi.h".into())), ["libmpi-real-dev", "libvtk9-dev"]);
-        assert_eq!(packages(&contents, Wanted::Header("alsa/asoundlib.h".into())), ["libasound2-dev"]);
-        assert_eq!(packages(&contents, Wanted::Library("pcap".into())), ["libpcap0.8-dev"]);
-        assert_eq!(packages(&contents, Wanted::Library("libpcap.so.0.8".into())), ["libpcap0.8"]);
-        assert_eq!(packages(&contents, Wanted::Package("libnl".into())), ["libnl-3-dev"]);
-        assert_eq!(packages(&contents, Wanted::Cmake("FMT".into())), ["libfmt-dev"]);
-        assert_eq!(packages(&contents, Wanted::PythonModule("yaml".into())), ["python3-yaml"]);
-        assert_eq!(packages(&contents, Wanted::PerlModule("XML::Parser".into())), ["libxml-parser-perl"]);
-        assert_eq!(packages(&contents, Wanted::Program("protoc".into())), ["protobuf-compiler"]);
+        assert_eq!(packages(&contents, SystemFile::Header("mpi.h".into())), ["libmpi-real-dev", "libvtk9-dev"]);
+        assert_eq!(packages(&contents, SystemFile::Header("alsa/asoundlib.h".into())), ["libasound2-dev"]);
+        assert_eq!(packages(&contents, SystemFile::Library("pcap".into())), ["libpcap0.8-dev"]);
+        assert_eq!(packages(&contents, SystemFile::Library("libpcap.so.0.8".into())), ["libpcap0.8"]);
+        assert_eq!(packages(&contents, SystemFile::Package("libnl".into())), ["libnl-3-dev"]);
+        assert_eq!(packages(&contents, SystemFile::Cmake("FMT".into())), ["libfmt-dev"]);
+        assert_eq!(packages(&contents, SystemFile::PythonModule("yaml".into())), ["python3-yaml"]);
+        assert_eq!(packages(&contents, SystemFile::PerlModule("XML::Parser".into())), ["libxml-parser-perl"]);
+        assert_eq!(packages(&contents, SystemFile::Program("protoc".into())), ["protobuf-compiler"]);
     }
 
     #[test]

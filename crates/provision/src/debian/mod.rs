@@ -6,9 +6,9 @@ mod bootstrap;
 mod contents;
 mod overlay;
 mod seeming_root;
-mod wanted;
+mod system_file;
 
 pub(crate) use apt::Apt;
 pub(crate) use bootstrap::bootstrap;
 pub use contents::Contents;
-pub use wanted::{Owner, Wanted};
+pub use system_file::{Owner, SystemFile};

@@ -8,13 +8,15 @@ use super::apt::{REGISTRY, complaints};
 use super::{Apt, alternatives};
 use crate::{Environment, Provisioner, cache, files, registries};
 
-/// Unpacks each package with `/lib`, `/bin` and `/sbin` merged into `usr/`, and keeps its install script to be read.
+/// Unpacks each package with `/lib`, `/bin` and `/sbin` merged into `usr/`, and keeps the list of its
+/// files, and its install script to be read.
 const UNPACK: &str = r#"set -e
 cd /overlay
+mkdir listings
 for folder in bin sbin lib lib64; do mkdir -p "usr/$folder"; ln -s "usr/$folder" "$folder"; done
 for package; do
     dpkg-deb --fsys-tarfile "$package" >/tmp/files.tar
-    tar -xf /tmp/files.tar --keep-directory-symlink --no-same-owner
+    tar -xvf /tmp/files.tar --keep-directory-symlink --no-same-owner >"listings/${package##*/}"
     dpkg-deb --info "$package" postinst >>install-scripts 2>/dev/null || true
 done"#;
 
@@ -23,7 +25,7 @@ impl Apt<'_> {
     pub(crate) fn overlay(&self, packages: &[Package]) -> Result<Utf8PathBuf> {
         let Provisioner { home, watch, .. } = self.provisioner;
         let hashes: Vec<&str> = packages.iter().map(|package| package.sha256.as_str()).collect();
-        let overlay = home.folder("debian/overlays")?.join(files::short_hash(hashes.concat()));
+        let overlay = home.folder("debian/overlays")?.join(files::hash_of(&(UNPACK, &hashes)));
         cache::keep(&overlay, watch, |partial| {
             self.download(packages)?;
             watch.send(Event::Working("unpacking packages"));

@@ -1,57 +1,73 @@
 //! What a recipe or repair lays on a foundation: packages and variables that change from round to round.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use buildmend_model::{Error, Fix, FixKind, Layer, Origin, Package, Result, Setup};
+use camino::Utf8PathBuf;
 
 use super::Foundation;
 use crate::debian::Apt;
-use crate::{Contents, Environment, Resolution, Spec, layout, registries};
+use crate::repository::{self, BaseArchive, Repository};
+use crate::{Contents, Environment, Resolution, Spec, files, registries};
 
 impl Foundation<'_> {
     /// The exact packages that the user's own choices and `fixes` come to.
     pub fn resolve(&self, fixes: &[Fix]) -> Result<Resolution<Setup>> {
-        let specs = |kind: FixKind, origin: Origin| {
-            let fixes = self.given.iter().chain(fixes).filter(|fix| fix.is(kind, origin));
-            let mut specs: Vec<Spec> = fixes.map(|fix| Spec::new(&fix.name, &fix.value)).collect();
-            specs.sort();
-            specs.dedup();
-            specs
-        };
-        let conda =
-            self.solve(&specs(FixKind::Package, Origin::CondaForge), &specs(FixKind::Pin, Origin::CondaForge), &[])?;
-        let debian = self.resolve_debian(&specs(FixKind::Package, Origin::Debian))?;
-        Ok(conda.and_then(|conda| Ok(self.setup_with(conda, debian?))))
+        let mut setup = self.setup.clone();
+        for repository in self.repositories() {
+            let [wanted, pins] = [FixKind::Package, FixKind::Pin].map(|kind| {
+                let fixes = self.given.iter().chain(fixes).filter(|fix| fix.is(kind, repository.origin()));
+                Vec::from_iter(fixes.map(|fix| Spec::new(&fix.name, &fix.value)).collect::<BTreeSet<_>>())
+            });
+            match self.ask(repository.as_ref(), &wanted, &pins)? {
+                Ok(packages) => setup.layers.extend((!packages.is_empty()).then(|| (repository.layer(), packages))),
+                Err(why) => return Ok(Err(why)),
+            }
+        }
+        Ok(Ok(setup))
     }
 
     /// This foundation with the additions of an earlier build.
     pub fn setup_like(&self, earlier: &Setup) -> Setup {
-        self.setup_with(earlier.layer(Layer::Conda).to_vec(), earlier.layer(Layer::Debian).to_vec())
-    }
-
-    fn setup_with(&self, conda: Vec<Package>, debian: Vec<Package>) -> Setup {
-        let mut setup = self.setup.clone();
-        setup
-            .layers
-            .extend([(Layer::Conda, conda), (Layer::Debian, debian)].into_iter().filter(|(_, all)| !all.is_empty()));
+        let (mut setup, layers) = (self.setup.clone(), self.repositories().map(|repository| repository.layer()));
+        setup.layers.extend(layers.into_iter().filter_map(|layer| Some((layer, earlier.layers.get(&layer)?.clone()))));
         setup
     }
 
-    /// The packages of the base's archive that the base lacks of `wanted` and their dependencies.
-    pub fn resolve_debian(&self, wanted: &[Spec]) -> Result<Resolution> {
+    /// What the base lacks of one package and its dependencies.
+    pub fn resolve_alone(&self, origin: Origin, name: &str) -> Result<Resolution> {
+        let repository = self.repositories().into_iter().find(|repository| repository.origin() == origin);
+        repository.map_or(Ok(Ok(Vec::new())), |repository| self.ask(repository.as_ref(), &[Spec::new(name, "")], &[]))
+    }
+
+    fn ask(&self, repository: &dyn Repository, wanted: &[Spec], pins: &[Spec]) -> Result<Resolution> {
         if wanted.is_empty() {
             return Ok(Ok(Vec::new()));
         }
-        let apt = match self.apt()? {
-            Ok(apt) => apt,
-            Err(why) => return Ok(Err(why)),
-        };
-        let mut answers = self.debian_answers.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let question = format!("{wanted:?}");
+        let mut answers = self.answers.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let question = files::hash_of(&(repository.origin(), wanted, pins));
         if let Some(answer) = answers.get(&question) {
             return Ok(answer.clone());
         }
-        Ok(answers.entry(question).or_insert(apt.resolve(wanted)?).clone())
+        Ok(answers.entry(question).or_insert(repository.resolve(wanted, pins)?).clone())
+    }
+
+    /// Whether any file of those packages of `setup` that `is_meant` is among `used`.
+    pub fn is_any_used(
+        &self,
+        setup: &Setup,
+        is_meant: impl Fn(&Package) -> bool,
+        used: &HashSet<Utf8PathBuf>,
+    ) -> Result<bool> {
+        for repository in self.repositories() {
+            let packages = setup.layer(repository.layer());
+            for package in packages.iter().filter(|package| is_meant(package)) {
+                if repository.files_of(package, &repository.install(packages)?).iter().any(|file| used.contains(file)) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// The index of the files in the base's archive, made on first use; None where the base takes no Debian packages.
@@ -70,26 +86,17 @@ impl Foundation<'_> {
 
     /// Bytes that `setup` has yet to download.
     pub fn download_size(&self, setup: &Setup) -> u64 {
-        let conda = self.provisioner.conda.missing(setup.layer(Layer::Conda));
-        let debian = Apt::of(self.provisioner, &self.root).map(|apt| apt.missing(setup.layer(Layer::Debian)));
-        conda.iter().chain(debian.iter().flatten()).map(|package| package.size).sum()
+        self.repositories().iter().map(|repository| repository.download_size(setup.layer(repository.layer()))).sum()
     }
 
     /// The sealed world of a round.
     pub fn environment(&self, setup: &Setup, fixes: &[Fix]) -> Result<Environment> {
-        let debian = match setup.layer(Layer::Debian) {
-            [] => None,
-            packages => {
-                let apt =
-                    self.apt()?.map_err(|why| Error::machine(why, "build afresh, or with --base debian:bookworm"))?;
-                Some(apt.overlay(packages)?)
-            }
-        };
-        let conda = match setup.layer(Layer::Conda) {
-            [] => None,
-            packages => Some(self.provisioner.conda.prefix(packages, layout::PREFIX, |_| Ok(()))?),
-        };
-        let mut environment = self.with_toolchains(debian.as_deref(), conda.as_deref());
+        let mut installed = std::collections::BTreeMap::new();
+        for repository in self.repositories().iter().filter(|each| !setup.layer(each.layer()).is_empty()) {
+            installed.insert(repository.layer(), repository.install(setup.layer(repository.layer()))?);
+        }
+        let [debian, conda] = [Layer::Debian, Layer::Conda].map(|layer| installed.get(&layer).map(AsRef::as_ref));
+        let mut environment = self.with_toolchains(debian, conda);
         fixes
             .iter()
             .chain(&self.given)
@@ -99,10 +106,11 @@ impl Foundation<'_> {
         Ok(environment)
     }
 
+    fn repositories(&self) -> [Box<dyn Repository + '_>; 2] {
+        repository::all(self.provisioner, &self.root)
+    }
+
     fn apt(&self) -> Result<Resolution<Apt<'_>>> {
-        if !self.provisioner.sandbox()?.has_overlays() {
-            return Ok(Err("Debian's packages need overlays, which this kernel or disk does not allow".into()));
-        }
-        Ok(Apt::of(self.provisioner, &self.root).ok_or_else(|| "Debian's packages need a Debian or Ubuntu base".into()))
+        BaseArchive { provisioner: self.provisioner, root: &self.root }.apt()
     }
 }

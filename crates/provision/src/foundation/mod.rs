@@ -44,8 +44,8 @@ pub struct Foundation<'p> {
     pinned_path: Vec<String>,
     /// Folders on `PATH` after repair's.
     default_path: Vec<String>,
-    /// apt takes a second for each answer.
-    debian_answers: Mutex<HashMap<String, Resolution>>,
+    /// What the repositories have said, by a hash of the question.
+    answers: Mutex<HashMap<String, Resolution>>,
     /// With `--gpu`. A fetch never gets it.
     driver: Option<Driver>,
     rust: Option<Rust>,
@@ -76,7 +76,7 @@ impl<'p> Foundation<'p> {
             variables: BTreeMap::new(),
             pinned_path: Vec::new(),
             default_path: Vec::new(),
-            debian_answers: Mutex::default(),
+            answers: Mutex::default(),
             driver,
             rust: None,
             python: None,
@@ -109,6 +109,10 @@ impl<'p> Foundation<'p> {
     /// Whether it has a Rust of version 1.`minor` or later.
     pub fn has_rust_from(&self, minor: u64) -> bool {
         self.rust.as_ref().is_some_and(|rust| rust.is_at_least(minor))
+    }
+
+    pub fn base_has(&self, path: &str) -> bool {
+        self.root.folder.join(path.trim_start_matches('/')).symlink_metadata().is_ok()
     }
 
     /// Tells this base from others, for caches of what worked on it.

@@ -18,7 +18,7 @@ pub(crate) struct RoundPage {
 
 /// The number of the round to show first. A build that has none still has a page for round 1.
 pub(crate) fn first_shown(build: &BuildRecord) -> usize {
-    build.telling_round().map_or(1, |(number, _)| number)
+    build.last_round().map_or(1, |(number, _)| number)
 }
 
 fn round(build: &BuildRecord, number: usize) -> Result<&Round> {

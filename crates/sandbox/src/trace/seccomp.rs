@@ -10,12 +10,19 @@ use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long, soc
 const NATIVE: u32 = if cfg!(target_arch = "aarch64") { 0xC000_00B7 } else { 0xC000_003E };
 const RECEIVE: u32 = 0xC050_2100;
 const SEND: u32 = 0xC018_2101;
+const SET_FLAGS: u32 = 0x4008_2104;
+const SYNC_WAKE_UP: u64 = 1;
 
-pub(super) struct Listener(OwnedFd);
+pub(super) struct Listener {
+    descriptor: OwnedFd,
+    /// The one that set the filter.
+    pub(super) thread: u32,
+}
 
 /// A system call that waits for an answer.
 pub(super) struct Call {
     id: u64,
+    pub(super) number: c_long,
     pub(super) process: u32,
     pub(super) arguments: [u64; 6],
 }
@@ -28,15 +35,25 @@ impl Listener {
         // Older kernels would slow every traced program down with a mitigation that the sandbox does not have otherwise.
         let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
         // SAFETY: both calls only read their arguments, and `program` and `filter` outlive them.
-        let descriptor = unsafe {
+        let set = |flags: libc::c_ulong| unsafe {
             libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_usize, 0_usize, 0_usize, 0_usize);
             libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program)
         };
+        // From Linux 5.19 on, a signal need not fail a call that is being looked at.
+        let descriptor = Some(set(flags | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)).filter(|&set| set >= 0);
+        let descriptor = descriptor.unwrap_or_else(|| set(flags));
         if descriptor < 0 {
             return Err(io::Error::last_os_error());
         }
         // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
-        Ok(Self(unsafe { OwnedFd::from_raw_fd(descriptor as i32) }))
+        let descriptor = unsafe { OwnedFd::from_raw_fd(descriptor as i32) };
+        // From Linux 6.6 on, the listener can run at once on the caller's own processor, which is several times faster.
+        // SAFETY: this request takes a number, and `gettid` takes nothing.
+        let thread = unsafe {
+            libc::ioctl(descriptor.as_raw_fd(), SET_FLAGS as libc::Ioctl, SYNC_WAKE_UP);
+            libc::syscall(libc::SYS_gettid)
+        };
+        Ok(Self { descriptor, thread: thread as u32 })
     }
 
     /// None if the caller has been killed meanwhile.
@@ -44,8 +61,13 @@ impl Listener {
         let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
         let mut notice = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
         // SAFETY: this request writes one `seccomp_notif`.
-        let status = unsafe { libc::ioctl(self.0.as_raw_fd(), RECEIVE as libc::Ioctl, &raw mut notice) };
-        Ok(succeeded(status)?.then_some(Call { id: notice.id, process: notice.pid, arguments: notice.data.args }))
+        let status = unsafe { libc::ioctl(self.descriptor.as_raw_fd(), RECEIVE as libc::Ioctl, &raw mut notice) };
+        Ok(succeeded(status)?.then_some(Call {
+            id: notice.id,
+            number: notice.data.nr.into(),
+            process: notice.pid,
+            arguments: notice.data.args,
+        }))
     }
 
     /// Lets the call go on as if it had not been held.
@@ -54,7 +76,7 @@ impl Listener {
         let mut answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
         loop {
             // SAFETY: this request reads one `seccomp_notif_resp`.
-            let status = unsafe { libc::ioctl(self.0.as_raw_fd(), SEND as libc::Ioctl, &raw mut answer) };
+            let status = unsafe { libc::ioctl(self.descriptor.as_raw_fd(), SEND as libc::Ioctl, &raw mut answer) };
             if status == 0 || io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {
                 return succeeded(status).map(drop);
             }
@@ -64,7 +86,7 @@ impl Listener {
 
 impl AsFd for Listener {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.descriptor.as_fd()
     }
 }
 

@@ -2,13 +2,13 @@
 
 pub(crate) mod flags;
 pub(crate) mod progress;
-mod summary;
+pub(crate) mod summary;
 
 use std::io::{self, Write};
 
 use buildmend_build::{Recipe, Shelving};
+use buildmend_driver::{Built, Keep, Options};
 use buildmend_model::{Outcome, Repair, Secrets, Source};
-use buildmend_repair::{Built, Keep, Options};
 use camino::Utf8PathBuf;
 
 use crate::exit::{Done, Failure};
@@ -34,7 +34,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Args)]
 pub(crate) struct ReplayArgs {
-    /// A build's id, or a file from `buildmend export --as lock`
+    /// A build's id, `last`, or a file from `buildmend export --as lock`
     #[arg(value_name = "ID|LOCKFILE")]
     build: String,
     /// Build this folder in place of the recorded source
@@ -89,7 +89,7 @@ pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
     let source = Source::without_login(&args.source);
     let store = state::store()?;
     let built =
-        Progress::during(|provisioner| buildmend_repair::build(provisioner, &store, &source, request, &options))?;
+        Progress::during(|provisioner| buildmend_driver::build(provisioner, &store, &source, request, &options))?;
     report(&built, json, args.output.format)
 }
 
@@ -97,11 +97,11 @@ pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
     let source = args.source.map(|folder| buildmend_build::absolute(&folder)).transpose()?;
     let file = Utf8PathBuf::from(&args.build);
-    let is_an_id = args.build.bytes().all(|byte| byte.is_ascii_hexdigit()) && !file.is_file();
+    let is_an_id = (args.build == "last" || args.build.bytes().all(|byte| byte.is_ascii_hexdigit())) && !file.is_file();
     let mut earlier = if is_an_id {
         store.earlier(&store.build(&args.build)?)?
     } else {
-        buildmend_repair::read_lock(&file, source.is_some(), args.allow_local_paths)?
+        buildmend_handover::read_lock(&file, source.is_some(), args.allow_local_paths)?
     };
     for flags::Variable { name, value, .. } in &args.variables {
         earlier.request.secret_env.insert(name, value);
@@ -115,7 +115,7 @@ pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
         (earlier.request.source, earlier.request.sha256) = (Source::Path(folder), None);
     }
     let options = args.output.options(None)?;
-    let built = Progress::during(|provisioner| buildmend_repair::replay(provisioner, &store, &earlier, &options))?;
+    let built = Progress::during(|provisioner| buildmend_driver::replay(provisioner, &store, &earlier, &options))?;
     report(&built, json, args.output.format)
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use buildmend_model::text::{counted, one_line};
-use buildmend_model::{Event, Fix, FixKind, Package, Result, Round};
+use buildmend_model::{BuildRecord, Event, Fix, FixKind, Package, Result, Round};
 use buildmend_provision::Provisioner;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -25,7 +25,10 @@ pub(crate) struct Progress {
 impl Progress {
     /// Runs `work` with its events on show, and clears the live line after it.
     pub(crate) fn during<T>(work: impl FnOnce(&Provisioner) -> Result<T>) -> Result<T> {
-        let progress = Arc::new(Self { bar: ProgressBar::new_spinner(), announced: Mutex::default() });
+        // Under -v, the output itself shows that the build is alive.
+        let bar =
+            if tracing::enabled!(tracing::Level::INFO) { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
+        let progress = Arc::new(Self { bar, announced: Mutex::default() });
         progress.spin("");
         progress.bar.enable_steady_tick(Duration::from_millis(100));
         let observer = Arc::clone(&progress);
@@ -55,43 +58,14 @@ impl Progress {
             Event::DownloadFinished => self.spin(""),
             Event::PhaseStarted { round, name } => self.spin(&format!("round {round}  {name}")),
             Event::Output(line) => self.bar.set_message(inert(line).split_whitespace().collect::<Vec<_>>().join(" ")),
-            Event::RoundFinished { number, round } => self.round(number, round),
+            Event::RoundFinished { number, round } => {
+                lines_of_a_round(number, round).iter().for_each(|line| self.line(line));
+                self.spin("looking for fixes");
+            }
             Event::FixesChosen { added, removed, packages } => {
-                for fix in removed.iter().filter(|old| !added.iter().any(|new| new.same_target(old))) {
-                    self.line(&format!("{INDENT}- {}", inert(&fix.to_string())));
-                }
-                for fix in added {
-                    self.line(&format!("{INDENT}{GOOD}+{GOOD:#} {}", inert(&described(fix, packages))));
-                }
+                lines_of_a_change(added, removed, packages).for_each(|line| self.line(&line));
             }
         }
-    }
-
-    fn round(&self, number: usize, round: &Round) {
-        let without =
-            round.without.as_ref().map(|fix| format!("without {}: ", inert(&fix.to_string()))).unwrap_or_default();
-        let outcome = match round.failed_phase() {
-            Some(phase) => format!("{BAD}failed{BAD:#} in {}", phase.name),
-            None => format!("{GOOD}passed{GOOD:#}"),
-        };
-        let hits = round.phases.iter().find_map(|phase| phase.cache).filter(|cache| cache.hits > 0);
-        let cached = hits
-            .map(|cache| format!(", {} of {} from the cache", cache.hits, cache.hits + cache.misses))
-            .unwrap_or_default();
-        self.line(&format!("  round {number:<2} {without}{outcome} ({:.0} s{cached})", round.seconds()));
-        let causes = if round.without.is_some() { &[] } else { round.causes.as_slice() };
-        for cause in causes.iter().take(MOST_CAUSES) {
-            let words = if cause.subject.is_some() {
-                cause.headline()
-            } else {
-                format!("{}: {}", cause.headline(), cause.text)
-            };
-            self.line(&format!("{INDENT}{}", one_line(words.lines().next().unwrap_or_default(), 200)));
-        }
-        if causes.len() > MOST_CAUSES {
-            self.line(&format!("{INDENT}and {} more", causes.len() - MOST_CAUSES));
-        }
-        self.spin("looking for fixes");
     }
 
     fn spin(&self, what: &str) {
@@ -111,6 +85,46 @@ impl Progress {
         // A build goes on though nobody watches.
         let _ = self.bar.suspend(|| writeln!(anstream::stderr(), "{text}"));
     }
+}
+
+/// The lines that a build showed as it went, but for its downloads and notes.
+pub(crate) fn history(record: &BuildRecord) -> String {
+    let rounds: Vec<&Round> = record.all_rounds().collect();
+    let mut lines = Vec::new();
+    for (number, round) in (1..).zip(&rounds) {
+        lines.extend(lines_of_a_round(number, round));
+        let packages = rounds.get(number).map_or(&record.packages, |next| &next.packages);
+        lines.extend(lines_of_a_change(&round.fixes, &round.removed, packages));
+    }
+    lines.iter().flat_map(|line| [line, "\n"]).collect()
+}
+
+fn lines_of_a_round(number: usize, round: &Round) -> Vec<String> {
+    let without =
+        round.without.as_ref().map(|fix| format!("without {}: ", inert(&fix.to_string()))).unwrap_or_default();
+    let outcome = match round.failed_phase() {
+        Some(phase) => format!("{BAD}failed{BAD:#} in {}", inert(&phase.name)),
+        None => format!("{GOOD}passed{GOOD:#}"),
+    };
+    let hits = round.phases.iter().find_map(|phase| phase.cache).filter(|cache| cache.hits > 0);
+    let cached = hits
+        .map(|cache| format!(", {} of {} from the cache", cache.hits, cache.hits + cache.misses))
+        .unwrap_or_default();
+    let mut lines = vec![format!("  round {number:<2} {without}{outcome} ({:.0} s{cached})", round.seconds())];
+    let causes = if round.without.is_some() { &[] } else { round.causes.as_slice() };
+    for cause in causes.iter().take(MOST_CAUSES) {
+        let words =
+            if cause.subject.is_some() { cause.headline() } else { format!("{}: {}", cause.headline(), cause.text) };
+        lines.push(format!("{INDENT}{}", one_line(words.lines().next().unwrap_or_default(), 200)));
+    }
+    lines.extend((causes.len() > MOST_CAUSES).then(|| format!("{INDENT}and {} more", causes.len() - MOST_CAUSES)));
+    lines
+}
+
+fn lines_of_a_change(added: &[Fix], removed: &[Fix], packages: &[Package]) -> impl Iterator<Item = String> {
+    let gone = removed.iter().filter(|old| !added.iter().any(|new| new.same_target(old)));
+    let gone = gone.map(|fix| format!("{INDENT}- {}", inert(&fix.to_string())));
+    gone.chain(added.iter().map(|fix| format!("{INDENT}{GOOD}+{GOOD:#} {}", inert(&described(fix, packages)))))
 }
 
 /// A package with the version that it came to.

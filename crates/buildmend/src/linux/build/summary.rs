@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 
 use buildmend_build::Delivery;
+use buildmend_driver::Built;
+use buildmend_model::shell::quoted;
 use buildmend_model::text::counted;
-use buildmend_model::{BuildRecord, BuildSystem, Cause, Mode, Origin, Outcome};
-use buildmend_provision::Wanted;
-use buildmend_repair::{Built, shell::quoted};
+use buildmend_model::{BuildRecord, BuildSystem, Cause, Fix, Mode, Origin, Outcome};
+use buildmend_provision::SystemFile;
 
 use crate::linux::file_index;
 use crate::output::{BAD, FAINT, GOOD, inert};
@@ -14,9 +15,16 @@ use crate::output::{BAD, FAINT, GOOD, inert};
 const MOST_CAUSES: usize = 3;
 const MOST_FILES: usize = 8;
 
-pub(super) fn print(built: &Built) -> io::Result<()> {
+pub(crate) fn print(built: &Built) -> io::Result<()> {
     let out = &mut anstream::stdout();
     writeln!(out)?;
+    if built.record.outcome == Outcome::Unfinished {
+        let (project, id) = (inert(&built.record.project.to_string()), built.record.short_id());
+        return writeln!(
+            out,
+            "{project} has not finished: it is running, or was cut off.\n  its log: buildmend log {id}"
+        );
+    }
     if built.record.outcome != Outcome::Passed {
         return failure(out, &built.record);
     }
@@ -75,7 +83,7 @@ fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) ->
     }
     for library in &delivery.missing_libraries {
         let from_debian = || {
-            let indexed = file_index::package_with(&Wanted::Library(library.name.clone()));
+            let indexed = file_index::package_with(&SystemFile::Library(library.name.clone()));
             let added = || {
                 record
                     .packages
@@ -100,19 +108,32 @@ fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) ->
 }
 
 fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
-    let Some((number, round)) = record.telling_round() else { return Ok(()) };
+    let Some((number, round)) = record.last_round() else { return Ok(()) };
     let id = record.short_id();
     round.causes.iter().take(MOST_CAUSES).try_for_each(|each| cause(out, each))?;
     let why = record.why_stopped();
     let phase = round.failed_phase().map_or("", |phase| &phase.name);
     writeln!(out, "{} {BAD}failed{BAD:#} in {phase}. {why}", inert(&record.project.to_string()))?;
-    let tried: Vec<String> = record.rounds.iter().flat_map(|round| &round.fixes).map(ToString::to_string).collect();
-    if !tried.is_empty() {
-        writeln!(out, "  tried: {}", inert(&tried.join(", ")))?;
-    }
-    record.notes.iter().try_for_each(|note| writeln!(out, "  note: {}", inert(note)))?;
+    let mut tried: Vec<&Fix> = record.rounds.iter().flat_map(|round| &round.fixes).collect();
+    tried.retain(|fix| !record.helped.contains(fix));
+    let listed = |fixes: &[&Fix]| {
+        Fix::merged(fixes.iter().copied()).iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+    };
     let round = if record.rounds.len() > 1 { format!(" --round {number}") } else { String::new() };
-    writeln!(out, "  its log:     buildmend log {id}{round}\n  look around: buildmend shell {id}")
+    let shell = format!("buildmend shell {id}");
+    let next = record.next.clone().unwrap_or_else(|| shell.clone());
+    let rows = [
+        ("helped", listed(&Vec::from_iter(&record.helped))),
+        ("tried", listed(&tried)),
+        ("still needs", record.needed.join(", ")),
+    ];
+    let rows = rows.into_iter().chain(record.notes.iter().map(|note| ("note", note.clone()))).chain([
+        ("its log", format!("buildmend log {id}{round}")),
+        ("look around", if next == shell { String::new() } else { shell }),
+        ("next", next),
+    ]);
+    rows.filter(|(_, text)| !text.is_empty())
+        .try_for_each(|(label, text)| writeln!(out, "  {:12} {}", format!("{label}:"), inert(&text)))
 }
 
 fn cause(out: &mut impl Write, cause: &Cause) -> io::Result<()> {

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
+use buildmend_model::shell::quoted;
 use buildmend_model::text::{self, counted, short_id};
 use buildmend_model::{Experiment, State, Trial, Verdict};
-use buildmend_repair::shell::quoted;
 use buildmend_store::Store;
 use serde_json::json;
 

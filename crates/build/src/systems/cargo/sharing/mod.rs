@@ -73,6 +73,7 @@ pub(super) fn supply(runner: &mut Runner<'_>, company: Company<'_>, commands: &[
     {
         runner.activity.used.extend([Used::C, Used::Cxx]);
     }
+    runner.activity.files.has_gaps |= runner.traces_paths;
     let hits = if is_supplied { seen.len().saturating_sub(tried.len()).min(supplied.len()) } else { 0 };
     let cache_use = CacheUse { hits: hits as u64, misses: (seen.len() - hits) as u64 };
     spent.seconds += clock.elapsed().as_secs_f64();

@@ -1,0 +1,131 @@
+//! Carries out what repair decides between the rounds of a build.
+
+use buildmend_build::{Attempt, Start};
+use buildmend_model::text::counted;
+use buildmend_model::{Event, Fix, Repair, Result, Stop};
+use buildmend_repair::{Next, Observation, ProjectMemory, Repairer};
+
+use crate::rounds::Run;
+
+pub(crate) struct Repairing<'a> {
+    options: Repair,
+    repairer: Repairer<'a>,
+    /// None in an experiment, whose verdicts rest on what each side needs by itself.
+    memory: Option<ProjectMemory>,
+    /// Whether the fixes of an earlier build are in force, and have not been given up on.
+    has_recalled: bool,
+    /// Whether the search has ended, and the best round is being run once more.
+    is_over: bool,
+}
+
+impl<'a> Repairing<'a> {
+    /// Gives the first round the fixes with which the project last passed.
+    pub(crate) fn begin(run: &mut Run<'a>, options: &Repair) -> Result<Self> {
+        let memory = (!run.builder.request.is_of_an_experiment()).then(|| ProjectMemory::of(&run.builder));
+        let (recalled, is_exact) =
+            memory.as_ref().map(|memory| memory.recall(run.journal)).transpose()?.unwrap_or_default();
+        let foundation = &run.builder.foundation;
+        let is_affordable = |setup: &_| options.max_download.is_none_or(|most| foundation.download_size(setup) <= most);
+        let setup = if recalled.is_empty() { None } else { foundation.resolve(&recalled)?.ok().filter(is_affordable) };
+        let has_recalled = setup.is_some();
+        if let Some(setup) = setup {
+            let notice =
+                format!("starting from the {} that it last passed with", counted(recalled.len() as u64, "fix"));
+            run.provisioner.watch.send(Event::Notice(&notice));
+            run.change_to(recalled, setup);
+        }
+        // This machine's own base may have gained a package since.
+        let is_idle = |fix: &&Fix| {
+            fix.is_a_system_package() && run.record.setup.additions().all(|package| package.name != fix.name)
+        };
+        let doubted = run.record.fixes.iter().filter(|fix| has_recalled && (!is_exact || is_idle(fix)));
+        let repairer =
+            Repairer::new(run.journal, &run.record.fixes, &doubted.cloned().collect::<Vec<_>>(), options.max_download);
+        run.builder.traces_paths = repairer.wants_paths();
+        Ok(Self { options: options.clone(), repairer, memory, has_recalled, is_over: false })
+    }
+
+    /// Sets the next round up after one that failed, and says how it starts. None where there is to be none.
+    pub(crate) fn answer(&mut self, run: &mut Run<'a>, attempt: Attempt) -> Result<Option<Start>> {
+        if self.is_over {
+            return Ok(None);
+        }
+        let record = &mut run.record;
+        let is_kept = self.repairer.observe(Observation::of(
+            &run.builder,
+            attempt,
+            record.causes(),
+            &record.setup,
+            &record.fixes,
+        ));
+        record.rounds.last_mut().into_iter().for_each(|round| round.undone = !is_kept);
+        let has_rounds_left = record.rounds.len() < self.options.max_rounds;
+        let stop = loop {
+            match self.repairer.next(&run.builder)? {
+                Next::Trace => self.trace_the_best_round(run, is_kept)?,
+                Next::Build(fixes, setup) if has_rounds_left => {
+                    run.builder.traces_paths = self.repairer.wants_paths() || run.builder.keeps_files_between_rounds();
+                    return Ok(Some(run.change_to(fixes, setup)));
+                }
+                Next::Build(..) => break Stop::MaxRounds,
+                Next::Stop(stop) => break stop,
+            }
+        };
+        // What mended the project before may be just what is in its way now.
+        let may_be_misled = matches!(stop, Stop::NoFixKnown | Stop::NoProgress)
+            && run.record.rounds.iter().all(|round| round.phases.iter().all(|phase| phase.limit.is_none()));
+        if may_be_misled
+            && has_rounds_left
+            && std::mem::take(&mut self.has_recalled)
+            && let Ok(setup) = run.builder.foundation.resolve(&[])?
+        {
+            self.repairer = Repairer::new(run.journal, &[], &[], self.options.max_download);
+            run.builder.traces_paths = false;
+            run.change_to(Vec::new(), setup);
+            return Ok(Some(Start::Afresh));
+        }
+        run.record.stopped = Some(stop);
+        // The last round of a record is what its log, its shell and its replay show, so that must be the best one.
+        let best = self.repairer.best().filter(|_| !is_kept && has_rounds_left);
+        self.is_over = true;
+        Ok(best.map(|best| run.change_to(best.fixes.clone(), best.setup.clone())))
+    }
+
+    /// It is no round of the record, since nothing is changed for it. `is_latest` says that its files are still there.
+    fn trace_the_best_round(&mut self, run: &mut Run<'a>, is_latest: bool) -> Result<()> {
+        let Some(best) = self.repairer.best() else { return Ok(()) };
+        tracing::info!("the log does not say what is missing, so the round is run again to see what it looks for");
+        // Going on from where it stopped leaves only the failed commands in the trace. A configure step has cached its answers.
+        let start = match best.failed_phase() {
+            _ if run.builder.keeps_files_between_rounds() => Start::EnvironmentChanged,
+            "build" if is_latest && run.builder.project.system != buildmend_model::BuildSystem::Python => Start::Resume,
+            _ => Start::Afresh,
+        };
+        run.builder.traces_paths = true;
+        let again = run.builder.attempt(run.record.rounds.len(), &best.setup, &best.fixes, start)?;
+        let has_failed_alike = again.failure.is_some_and(|failure| failure.phase.name == best.failed_phase());
+        self.repairer.add_trace(again.paths.filter(|_| has_failed_alike).unwrap_or_default());
+        Ok(())
+    }
+
+    pub(crate) fn end(mut self, run: &mut Run<'a>) -> Result<()> {
+        if !run.has_passed() {
+            let record = &mut run.record;
+            (record.helped, record.needed, record.notes) =
+                (self.repairer.helped(), self.repairer.needed(), self.repairer.notes);
+            return Ok(());
+        }
+        run.record.stopped = None;
+        let (fixes, setup) = self.repairer.conclude(&run.builder, &run.record.fixes, &run.record.setup)?;
+        run.record.dropped = run.record.fixes.iter().filter(|fix| !fixes.contains(fix)).cloned().collect();
+        for fix in &run.record.dropped {
+            run.provisioner.watch.send(Event::Notice(&format!("dropping {fix}, which the build did not use")));
+        }
+        (run.record.fixes, run.record.setup) = (fixes, setup);
+        if self.options.minimize {
+            run.minimize()?;
+        }
+        self.repairer.remember(&run.builder, &run.record.fixes)?;
+        self.memory.map_or(Ok(()), |memory| memory.remember(run.journal, &run.record.fixes))
+    }
+}

@@ -1,0 +1,125 @@
+//! A build's fixes for the user's own shell, from prefixes that last and need no root.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use buildmend_model::{Earlier, Fix, Layer, Origin, Result};
+use buildmend_provision::{Provisioner, files, lasting, layout};
+use serde::Serialize;
+
+use crate::portable::{CARGO_LOCK, FILES, Portable};
+use buildmend_model::shell::{between_quotes, quoted, quoted_for_fish};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shell {
+    Posix,
+    Fish,
+}
+
+impl FromStr for Shell {
+    type Err = String;
+
+    fn from_str(name: &str) -> std::result::Result<Self, String> {
+        match name {
+            "bash" | "zsh" | "sh" => Ok(Self::Posix),
+            "fish" => Ok(Self::Fish),
+            _ => Err("a shell is bash, zsh or fish".into()),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Activation {
+    /// Search paths go before what the shell has; other variables replace it.
+    pub env: BTreeMap<String, String>,
+    /// What no variable can do.
+    pub notes: Vec<String>,
+}
+
+impl Activation {
+    pub fn of(provisioner: &Provisioner, earlier: &Earlier) -> Result<Self> {
+        let portable = Portable::of(earlier);
+        let env = portable.variables(|layer| if layer == Layer::Conda { "bin" } else { layout::EXPOSED });
+        let mut activation = Self { env, notes: portable.caveats() };
+        activation.add_debian(provisioner, &portable)?;
+        for (layer, packages) in portable.conda_layers() {
+            activation.relocate(layout::of(layer), lasting::from_conda_forge(provisioner, layer, packages)?.as_str());
+        }
+        let folder = provisioner.home.path().join("envs").join(&earlier.id);
+        for (name, text) in portable.files() {
+            files::write_whole(&folder.join(name), text)?;
+            if name == CARGO_LOCK {
+                let copy = format!("cp {} .", quoted(folder.join(name).as_str()));
+                activation.notes.push(format!("it builds only with older dependencies; in the project, run `{copy}`"));
+            }
+        }
+        activation.relocate(FILES, folder.as_str());
+        if activation.env.is_empty() && activation.notes.is_empty() {
+            activation.notes.push("that build needed no fix, so there is nothing to set".into());
+        }
+        Ok(activation)
+    }
+
+    /// Libraries work from a prefix. Most programs do not, since they look for their own data under `/usr`.
+    fn add_debian(&mut self, provisioner: &Provisioner, portable: &Portable<'_>) -> Result<()> {
+        let Earlier { request, setup, .. } = portable.earlier;
+        let mut to_install = portable.names_from(Origin::Debian);
+        let is_library = |name: &&str| {
+            let is_module =
+                name.starts_with("python3-") || name.ends_with("-perl") || name.ends_with("-bin") || *name == "libtool";
+            !is_module && ["lib", "pkg"].iter().any(|start| name.starts_with(start)) || name.ends_with("-dev")
+        };
+        if to_install.iter().any(is_library)
+            && let Some(prefix) = lasting::from_debian(provisioner, &request.base, setup)?
+        {
+            to_install.retain(|name| !is_library(name));
+            for value in self.env.values_mut() {
+                let moved = |folder: &str| {
+                    folder
+                        .strip_prefix("/usr")
+                        .map(|rest| format!("{prefix}{rest}"))
+                        .filter(|moved| std::fs::exists(moved).unwrap_or(false))
+                };
+                *value =
+                    value.split(':').map(|folder| moved(folder).unwrap_or(folder.into())).collect::<Vec<_>>().join(":");
+            }
+            let multiarch = setup.platform.multiarch();
+            let mut paths = vec![
+                ("CPATH", format!("{prefix}/include:{prefix}/include/{multiarch}")),
+                ("LIBRARY_PATH", format!("{prefix}/lib:{prefix}/lib/{multiarch}")),
+                ("LD_LIBRARY_PATH", format!("{prefix}/lib:{prefix}/lib/{multiarch}")),
+                (
+                    "PKG_CONFIG_PATH",
+                    format!("{prefix}/lib/{multiarch}/pkgconfig:{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig"),
+                ),
+                ("CMAKE_PREFIX_PATH", prefix.to_string()),
+            ];
+            // The programs that are to be installed must not be shadowed by copies that cannot work.
+            paths.extend(to_install.is_empty().then(|| ("PATH", format!("{prefix}/bin"))));
+            paths.iter().for_each(|(name, folders)| Fix::env(name, folders).apply_to(&mut self.env));
+        }
+        if !to_install.is_empty() {
+            let (names, distribution) = (to_install.join(" "), &setup.distribution);
+            self.notes.push(format!("these packages of {distribution} cannot work from a prefix here; install them: sudo apt-get install {names}"));
+        }
+        Ok(())
+    }
+
+    fn relocate(&mut self, from: &str, to: &str) {
+        self.env.values_mut().for_each(|value| *value = crate::portable::relocated(value, from, to));
+    }
+
+    pub fn lines(&self, shell: Shell) -> String {
+        let line = |(name, value): (&String, &String)| match (shell, Fix::env(name, "").is_search_path()) {
+            (Shell::Posix, true) => format!("export {name}=\"{}${{{name}:+:${name}}}\";\n", between_quotes(value)),
+            (Shell::Posix, false) => format!("export {name}={};\n", quoted(value)),
+            // fish keeps every variable whose name ends in PATH as a list.
+            (Shell::Fish, true) => format!(
+                "set -gx {name} {} ${name};\n",
+                value.split(':').map(quoted_for_fish).collect::<Vec<_>>().join(" ")
+            ),
+            (Shell::Fish, false) => format!("set -gx {name} {};\n", quoted_for_fish(value)),
+        };
+        self.env.iter().map(line).collect()
+    }
+}

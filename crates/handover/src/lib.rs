@@ -1,0 +1,10 @@
+//! Hands a build's fixes over: to a shell, as a script, or as a lock. Internal to buildmend.
+
+mod activation;
+mod export;
+mod lock;
+mod portable;
+
+pub use activation::{Activation, Shell};
+pub use export::{Format, export};
+pub use lock::read_lock;

@@ -1,0 +1,139 @@
+//! What a build's fixes come to outside the sandbox, whichever way they are handed over.
+
+use std::collections::BTreeMap;
+
+use buildmend_model::{BuildSystem, Earlier, Fix, FixKind, Layer, Mode, Origin, Package, Tool};
+use buildmend_provision::{compiler_programs, cuda_toolkit, layout};
+
+use buildmend_model::shell::quoted;
+
+pub(crate) const CONSTRAINTS: &str = "constraints.txt";
+pub(crate) const CARGO_LOCK: &str = "Cargo.lock";
+
+/// Stands, in a variable's value, for the folder that holds [`Portable::files`].
+pub(crate) const FILES: &str = "/buildmend/files";
+
+pub(crate) struct Portable<'e> {
+    pub(crate) earlier: &'e Earlier,
+    /// The user's own and repair's.
+    fixes: Vec<Fix>,
+}
+
+impl<'e> Portable<'e> {
+    pub(crate) fn of(earlier: &'e Earlier) -> Self {
+        let of_cuda = earlier.request.pinned(Tool::Cuda).map(|version| cuda_toolkit(version, earlier.setup.platform));
+        Self {
+            earlier,
+            fixes: [earlier.fixes.clone(), of_cuda.unwrap_or_default(), earlier.request.given.clone()].concat(),
+        }
+    }
+
+    /// The layers from conda-forge that a plain build needs, those that must come first on `PATH` last.
+    pub(crate) fn conda_layers(&self) -> Vec<(Layer, &'e [Package])> {
+        let layers = [Layer::Tools, Layer::Conda, Layer::Python, Layer::Rust, Layer::Compilers];
+        let layers = layers.into_iter().map(|layer| (layer, self.earlier.setup.layer(layer)));
+        // uv only fetched for the sandbox.
+        layers
+            .filter(|(_, packages)| packages.iter().any(|package| package.requested && package.name != "uv"))
+            .collect()
+    }
+
+    pub(crate) fn names_from(&self, origin: Origin) -> Vec<&str> {
+        self.fixes.iter().filter(|fix| fix.is(FixKind::Package, origin)).map(|fix| fix.name.as_str()).collect()
+    }
+
+    /// The variables, with the sandbox's paths in them. `programs` names the folder of each layer that goes on `PATH`.
+    pub(crate) fn variables(&self, programs: impl Fn(Layer) -> &'static str) -> BTreeMap<String, String> {
+        let path =
+            self.conda_layers().into_iter().map(|(layer, _)| format!("{}/{}", layout::of(layer), programs(layer)));
+        let mounted = self.earlier.request.mounts.iter().map(|folder| format!("{folder}/bin"));
+        let mut all: Vec<Fix> = path.chain(mounted).map(|folder| Fix::env("PATH", &folder)).collect();
+        if let Some([c, cxx]) = self.earlier.request.pinned_compiler().map(|(tool, _)| compiler_programs(tool)) {
+            all.extend([Fix::env("CC", c), Fix::env("CXX", cxx)]);
+        }
+        if self.files().contains_key(CONSTRAINTS) {
+            let names = ["PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "UV_BUILD_CONSTRAINT"];
+            all.extend(names.map(|name| Fix::env(name, &format!("{FILES}/{CONSTRAINTS}"))));
+        }
+        if let Some(jobs) = self.fixes.iter().find_map(Fix::as_jobs) {
+            all.extend(Fix::JOB_VARIABLES.map(|name| Fix::env(name, &jobs.to_string())));
+        }
+        all.extend(self.earlier.request.cuda_variables());
+        Fix::variables(all.iter().chain(&self.fixes))
+    }
+
+    /// Files that carry the pins, by name.
+    pub(crate) fn files(&self) -> BTreeMap<&'static str, String> {
+        let pins = |origin| self.fixes.iter().filter(move |fix| fix.is(FixKind::Pin, origin));
+        let mut files = BTreeMap::new();
+        if let Some(locked) = self.earlier.lockfiles.get("build-requirements.txt") {
+            let is_pinned = |name: &str| {
+                pins(Origin::Pypi).any(|pin| pin.name == Fix::AS_OF || pin.name.eq_ignore_ascii_case(name))
+            };
+            let versions =
+                locked.split_whitespace().filter(|word| word.split_once("==").is_some_and(|(name, _)| is_pinned(name)));
+            files.extend(
+                Some((CONSTRAINTS, versions.map(|word| format!("{word}\n")).collect::<String>()))
+                    .filter(|(_, text)| !text.is_empty()),
+            );
+        }
+        if let Some(text) = self.earlier.lockfiles.get(CARGO_LOCK).filter(|_| pins(Origin::Cargo).next().is_some()) {
+            files.insert(CARGO_LOCK, text.clone());
+        }
+        files
+    }
+
+    /// What the user must see to themselves.
+    pub(crate) fn caveats(&self) -> Vec<String> {
+        let request = &self.earlier.request;
+        let mut caveats = Vec::new();
+        if let names @ [_, ..] = self.names_from(Origin::Pypi).as_slice() {
+            let names = names.join(" ");
+            caveats.push(format!("the build imports what it does not declare: run `pip install {names}`, and build with --no-build-isolation"));
+        }
+        if !request.patches.is_empty() || !request.hooks.is_empty() {
+            caveats.push("the recipe's patches and commands are not included; only a lock carries them".into());
+        }
+        caveats
+            .extend(request.secret_env.names().map(|name| format!("set {name} yourself: its value is not recorded")));
+        caveats.extend(
+            request.local_paths().iter().map(|path| format!("the build also used {path}, which is not included")),
+        );
+        caveats
+    }
+
+    /// The plain command that builds the project from its folder.
+    pub(crate) fn build_command(&self) -> String {
+        let request = &self.earlier.request;
+        let arguments: String = request.arguments.iter().map(|word| format!(" {}", quoted(word))).collect();
+        let (build, test) = match self.earlier.project.system {
+            BuildSystem::Cargo => return format!("cargo {}{arguments}", request.mode.name()),
+            BuildSystem::Python => {
+                let isolation = if request.python.is_some() { " --no-build-isolation" } else { "" };
+                (format!("python3 -m pip wheel --no-deps{isolation} .{arguments}"), None)
+            }
+            BuildSystem::Cmake => (
+                format!("cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=Release{arguments} && cmake --build build"),
+                Some("ctest --test-dir build"),
+            ),
+            BuildSystem::Meson => {
+                (format!("meson setup build{arguments} && ninja -C build"), Some("meson test -C build"))
+            }
+            BuildSystem::Autotools => (
+                format!("{{ [ -f configure ] || autoreconf -i; }} && ./configure{arguments} && make"),
+                Some("make check"),
+            ),
+            BuildSystem::Make => (format!("make{arguments}"), None),
+        };
+        test.filter(|_| request.mode == Mode::Test).map_or(build.clone(), |test| format!("{build} && {test}"))
+    }
+}
+
+/// `value` with the folder `from` replaced by `to`, wherever a path starts with it.
+pub(crate) fn relocated(value: &str, from: &str, to: &str) -> String {
+    let moved = |part: &str| match part.strip_prefix(from) {
+        Some(rest) if rest.is_empty() || rest.starts_with(['/', ':']) => format!("{to}{rest}"),
+        _ => part.into(),
+    };
+    value.split_inclusive([':', '=']).map(moved).collect()
+}

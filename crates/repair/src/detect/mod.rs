@@ -1,0 +1,67 @@
+//! Reads needs from a failed round. Nothing here does I/O.
+
+mod diagnosed;
+mod overtaken;
+mod paths;
+mod pkg_config;
+mod prose;
+mod script;
+mod too_old;
+mod traced;
+
+use buildmend_model::{BuildSystem, Category, Cause, Confidence};
+use buildmend_provision::SystemFile;
+
+use crate::need::{Evidence, Fault, Need, Thing, fault_id, is_at_odds_with_cpython};
+use crate::observation::Observation;
+use crate::search::{Choice, Standing};
+
+/// Gives the needs that one cause may stand for, the likeliest first.
+type Detector = fn(&Cause, &Observation) -> Vec<Need>;
+
+const DETECTORS: [Detector; 7] =
+    [diagnosed::needs, prose::needs, paths::needs, pkg_config::needs, overtaken::needs, traced::needs, script::needs];
+
+/// `choices` are the offers that were in force.
+pub(crate) fn standing(observation: &Observation, choices: &[Choice]) -> Standing {
+    let likely =
+        observation.causes.iter().enumerate().filter(|(rank, cause)| *rank == 0 || cause.confidence > Confidence::Low);
+    let mut faults: Vec<Fault> = Vec::new();
+    for (_, cause) in likely {
+        if faults.iter().all(|known| known.id != fault_id(cause)) {
+            faults.push(fault(cause, observation));
+        }
+    }
+    faults.extend(too_old::fault(observation, choices, &faults));
+    Standing { phases: observation.phases.iter().map(|phase| phase.name.clone()).collect(), faults }
+}
+
+fn fault(cause: &Cause, observation: &Observation) -> Fault {
+    use Category::{MissingHeader, MissingLibrary, MissingPackage, MissingTool, OutOfMemory, VersionMismatch};
+    let is_a_lack = matches!(
+        cause.category,
+        MissingTool | MissingHeader | MissingLibrary | MissingPackage | VersionMismatch | OutOfMemory
+    );
+    let mut needs: Vec<Need> = DETECTORS.iter().flat_map(|detect| detect(cause, observation)).collect();
+    needs.retain(|need| may_be_met(need, cause, observation));
+    Fault {
+        id: fault_id(cause),
+        is_a_lack,
+        is_independent: is_a_lack || cause.in_build_script,
+        wants_a_trace: observation.paths.is_none() && traced::may_explain(cause, observation),
+        needs,
+    }
+}
+
+fn may_be_met(need: &Need, cause: &Cause, observation: &Observation) -> bool {
+    match &need.thing {
+        Thing::File(_) | Thing::Path(_) if observation.failed_in_a_fetch() || is_at_odds_with_cpython(cause) => false,
+        // A test can say anything.
+        Thing::File(_) if need.evidence != Evidence::Diagnosed => observation.failed_phase() != "test",
+        // A module that the wheel itself fails to import is a dependency that it forgot, which no fix may hide.
+        Thing::File(SystemFile::PythonModule(_)) => {
+            observation.system != BuildSystem::Python || observation.failed_phase() != "check-imports"
+        }
+        _ => true,
+    }
+}

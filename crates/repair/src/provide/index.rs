@@ -1,0 +1,79 @@
+//! The packages of the base's archive that hold a file, from its index.
+
+use buildmend_model::{Fix, Origin, Result};
+use buildmend_provision::{Owner, SystemFile};
+
+use super::context::Context;
+use crate::need::{Evidence, Need, Offer, Thing};
+use crate::variables::{Places, with_those_asked_for};
+
+/// Each costs a question to apt.
+const MOST_SIZED: usize = 6;
+const MOST_PACKAGES: usize = 3;
+/// A name that many packages use for a private file, such as `config.h`, says nothing about which one is meant.
+const MOST_UNUSUAL_OWNERS: usize = 6;
+
+/// In the usual place first, and then the smallest with its dependencies.
+pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
+    let foundation = &context.builder.foundation;
+    if let Thing::Path(path) = &need.thing {
+        let holders = Some(foundation.holders(path)?).filter(|holders| holders.len() <= MOST_PACKAGES);
+        return Ok(holders.iter().flatten().map(|name| vec![Fix::package(Origin::Debian, name, "")]).collect());
+    }
+    let file =
+        context.file_for_the_archive(need).filter(|_| !matches!(need.evidence, Evidence::Declared | Evidence::Implied));
+    let Some(file) = file else { return Ok(Vec::new()) };
+    let Some(contents) = foundation.contents()? else { return Ok(Vec::new()) };
+    let mut owners = contents.owners(file)?;
+    if need.evidence == Evidence::Traced {
+        // Only the very file that was looked for will do, and the index does not mind case.
+        let is_exact = |owner: &Owner| !matches!(file, SystemFile::Program(name) if !owner.path.ends_with(name));
+        owners.retain(|owner| owner.is_in_the_usual_place() && is_exact(owner));
+    } else if owners.len() > MOST_UNUSUAL_OWNERS {
+        owners.retain(Owner::is_in_the_usual_place);
+    }
+    owners.retain(|owner| owner.rank.0 <= 2);
+    owners.truncate(MOST_SIZED);
+    let mut ranked = Vec::new();
+    for equals in owners.chunk_by(|one, other| one.rank == other.rank) {
+        if ranked.len() >= MOST_PACKAGES {
+            break;
+        }
+        let mut sized = Vec::new();
+        for owner in equals {
+            // Size only breaks a tie.
+            let packages = if equals.len() == 1 {
+                Ok(Vec::new())
+            } else {
+                foundation.resolve_alone(Origin::Debian, &owner.package)?
+            };
+            sized.extend(packages.map(|packages| (packages.iter().map(|package| package.size).sum::<u64>(), owner)));
+        }
+        sized.sort_by_key(|(size, _)| *size);
+        ranked.extend(sized.into_iter().map(|(_, owner)| owner));
+    }
+    Ok(ranked.into_iter().take(MOST_PACKAGES).flat_map(|owner| offers_of(need, file, owner, context)).collect())
+}
+
+fn offers_of(need: &Need, file: &SystemFile, owner: &Owner, context: &Context<'_>) -> Vec<Offer> {
+    let is_in_the_base = context.builder.foundation.base_has(&owner.path);
+    let mut fixes = Offer::from_iter((!is_in_the_base).then(|| Fix::package(Origin::Debian, &owner.package, "")));
+    let mut places = Places::of_debian(context.observation.setup.platform);
+    let folder = owner.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    match file {
+        _ if need.evidence == Evidence::Traced => return vec![fixes],
+        _ if owner.is_in_the_usual_place() => {}
+        SystemFile::Header(name) => {
+            places.include = owner.path.strip_suffix(name.as_str()).unwrap_or(folder).trim_end_matches('/').into();
+            fixes.push(Fix::env("CPATH", &places.include));
+        }
+        SystemFile::Program(_) => fixes.push(Fix::env("PATH", folder)),
+        _ if folder.ends_with("pkgconfig") => fixes.push(Fix::env("PKG_CONFIG_PATH", folder)),
+        SystemFile::Library(_) => {
+            places.lib = folder.into();
+            fixes.extend(["LIBRARY_PATH", "LD_LIBRARY_PATH"].map(|name| Fix::env(name, folder)));
+        }
+        _ => {}
+    }
+    with_those_asked_for(fixes, context.cause, &places)
+}

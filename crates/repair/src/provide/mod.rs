@@ -1,0 +1,133 @@
+//! Makes offers for needs, and says whether one may be taken.
+
+mod conda_forge;
+mod context;
+mod index;
+mod permission;
+mod remembered;
+mod table;
+mod versions;
+
+use std::collections::HashMap;
+
+use buildmend_build::Builder;
+use buildmend_model::{Cause, Fix, FixKind, Journal, Origin, Result, Setup};
+use context::Context;
+
+use crate::catalog;
+use crate::need::{Evidence, Need, Offer};
+use crate::observation::Observation;
+use crate::search::Providers;
+
+/// Bytes. That a build looked for something is too little reason to download more than this for it.
+const MOST_FOR_A_TRACED_NEED: u64 = 300_000_000;
+
+pub(crate) struct Provider {
+    pub(crate) name: &'static str,
+    /// Whether it is asked only when the others have failed, even for what a trace shows.
+    is_a_fallback: bool,
+    offers: fn(&Need, &Context<'_>) -> Result<Vec<Offer>>,
+}
+
+/// The cheapest and surest first.
+pub(crate) const PROVIDERS: [Provider; 6] = [
+    Provider { name: "an earlier repair", is_a_fallback: false, offers: remembered::offers },
+    Provider { name: "the catalog", is_a_fallback: false, offers: from_the_catalog },
+    Provider { name: "the table of packages", is_a_fallback: false, offers: table::offers },
+    Provider { name: "the index of the base's archive", is_a_fallback: false, offers: index::offers },
+    Provider { name: "conda-forge", is_a_fallback: true, offers: conda_forge::offers },
+    Provider { name: "another version", is_a_fallback: true, offers: versions::offers },
+];
+
+#[expect(clippy::unnecessary_wraps, reason = "it has the form of every provider")]
+fn from_the_catalog(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
+    Ok(catalog::offers(need, context.cause, context.observation))
+}
+
+/// The real providers, for one build.
+pub(crate) struct Supply<'a> {
+    pub(crate) builder: &'a Builder<'a>,
+    pub(crate) journal: &'a dyn Journal,
+    pub(crate) observation: &'a Observation,
+    /// The latest cause of each fault, by its id.
+    pub(crate) causes: &'a HashMap<String, Cause>,
+    /// Bytes that may still be downloaded.
+    pub(crate) allowance: Option<u64>,
+    /// What could not be tried, and why.
+    pub(crate) notes: &'a mut Vec<String>,
+}
+
+impl Providers for Supply<'_> {
+    fn are_fallbacks(&self) -> Vec<bool> {
+        PROVIDERS.iter().map(|provider| provider.is_a_fallback).collect()
+    }
+
+    fn offers(&mut self, provider: usize, need: &Need) -> Result<Vec<Offer>> {
+        let Self { builder, journal, observation, .. } = *self;
+        let Some(cause) = self.causes.get(&need.asked_by) else { return Ok(Vec::new()) };
+        let offers = (PROVIDERS[provider].offers)(need, &Context { builder, journal, observation, cause })?;
+        Ok(offers.into_iter().filter_map(|offer| permission::permitted(offer, builder)).collect())
+    }
+
+    fn admit(&mut self, need: &Need, offer: &[Fix], all: &[Fix]) -> Result<bool> {
+        if offer.iter().all(|fix| self.observation.fixes.contains(fix)) {
+            return Ok(false);
+        }
+        let foundation = &self.builder.foundation;
+        let named: Vec<String> = offer.iter().filter(|fix| fix.kind != FixKind::Env).map(ToString::to_string).collect();
+        let named = named.join(", ");
+        let setup = match foundation.resolve(all)? {
+            Ok(setup) => setup,
+            Err(why) => {
+                let why = why.lines().take(3).collect::<Vec<_>>().join(" ");
+                let is_unknown = ["No candidates were found", "Unable to locate", "need a Debian"]
+                    .iter()
+                    .any(|sign| why.contains(sign));
+                return Ok(self.refuse(format!("{named} cannot be installed: {why}"), !is_unknown));
+            }
+        };
+        let size = foundation.download_size(&setup);
+        let megabytes = size as f64 / 1e6;
+        if self.allowance.is_some_and(|left| size > left) {
+            return Ok(
+                self.refuse(format!("{named} would take downloads past --max-download, with {megabytes:.1} MB"), true)
+            );
+        }
+        let added: u64 = setup.additions().filter(|new| !has(&self.observation.setup, new)).map(|new| new.size).sum();
+        if need.evidence == Evidence::Traced && added > MOST_FOR_A_TRACED_NEED {
+            return Ok(self
+                .refuse(format!("the build looked for {need}, but {named} is too large to try for that alone"), true));
+        }
+        Ok(offer.iter().any(|fix| !self.observation.fixes.contains(fix) && self.is_a_change(fix, &setup)))
+    }
+}
+
+impl Supply<'_> {
+    /// A package that the base or another package has brought already is none.
+    fn is_a_change(&self, fix: &Fix, setup: &Setup) -> bool {
+        let before = &self.observation.setup;
+        let installed = setup.additions().find(|new| fix.kind == FixKind::Package && new.name == fix.name);
+        match (fix.origin, installed) {
+            (Some(Origin::CondaForge | Origin::Debian), Some(package)) => !has(before, package),
+            (Some(Origin::CondaForge), None) => setup != before,
+            // It may be a name that another package provides.
+            (Some(origin @ Origin::Debian), None) => {
+                let alone = self.builder.foundation.resolve_alone(origin, &fix.name);
+                alone.is_ok_and(|alone| alone.is_ok_and(|packages| packages.iter().any(|new| !has(before, new))))
+            }
+            _ => true,
+        }
+    }
+
+    fn refuse(&mut self, why: String, is_worth_a_note: bool) -> bool {
+        tracing::info!("{}", buildmend_model::text::inert(&why));
+        if is_worth_a_note && !self.notes.contains(&why) {
+            self.notes.push(why);
+        }
+        false
+    }
+}
+
+fn has(setup: &Setup, package: &buildmend_model::Package) -> bool {
+    setup.additions().any(|known| known.sha256 == package.sha256)
+}

@@ -1,0 +1,37 @@
+//! Repair overrides nothing that the user chose.
+
+use buildmend_build::Builder;
+use buildmend_model::{Fix, FixKind, Origin, Tool, Toolchain};
+
+use crate::need::Offer;
+
+/// `offer` without the variables that the user has set; None if it would override their pins or toolchains.
+pub(crate) fn permitted(mut offer: Offer, builder: &Builder<'_>) -> Option<Offer> {
+    let given = builder.foundation.given();
+    offer.retain(|fix| {
+        let is_a_variable = fix.kind == FixKind::Env && !fix.is_search_path();
+        let is_secret = is_a_variable && builder.request.secret_env.names().any(|name| name == fix.name);
+        !is_secret && !given.iter().any(|own| own == fix || (own.same_target(fix) && is_a_variable))
+    });
+    let overrides = |fix: &Fix| {
+        let is_held = given.iter().any(|own| own.same_target(fix) && !own.value.is_empty() && fix.kind != FixKind::Env);
+        let cannot_apply =
+            matches!(fix.origin, Some(origin @ (Origin::Cargo | Origin::Pypi)) if !builder.can_pin(origin));
+        is_held || cannot_apply || replaces_a_toolchain(fix, builder)
+    };
+    (!offer.is_empty() && offer.iter().all(|fix| fix.is_well_formed() && !overrides(fix))).then_some(offer)
+}
+
+fn replaces_a_toolchain(fix: &Fix, builder: &Builder<'_>) -> bool {
+    let request = &builder.request;
+    let has_own = request.toolchains.iter().any(|each| !matches!(each, Toolchain::Host | Toolchain::Pin(..)));
+    let is_chosen = |tools: &[Tool]| {
+        has_own || builder.compares_the_host() || tools.iter().any(|tool| request.pinned(*tool).is_some())
+    };
+    match fix.name.as_str() {
+        _ if !fix.is(FixKind::Package, Origin::CondaForge) => false,
+        "rust" => is_chosen(&[Tool::Rust]),
+        "python" => builder.foundation.python.is_some(),
+        name => ["gcc", "gxx"].iter().any(|start| name.starts_with(start)) && is_chosen(&[Tool::Gcc, Tool::Clang]),
+    }
+}
