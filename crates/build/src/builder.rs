@@ -79,7 +79,7 @@ impl<'p> Builder<'p> {
         request.source = source.exact.clone();
         let patching = patches::apply(provisioner, &request, &workspace)?;
         let folder = Folder { root: workspace.source(), subdirectory: source.subdirectory.clone() };
-        let system = systems::plan(folder, request.system.or(source.system), &request)?;
+        let system = systems::read(folder, request.system.or(source.system), &request)?;
         provisioner.sandbox()?;
 
         let earlier = preparation.earlier;
@@ -182,7 +182,7 @@ impl<'p> Builder<'p> {
             masked: Vec::new(),
             traces_paths: self.traces_paths,
             round,
-            attempt: Attempt::default(),
+            attempt: Attempt { plan: self.system.plan(&self.request), ..Attempt::default() },
         };
         let patched = self
             .patching

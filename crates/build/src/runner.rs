@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use buildmend_model::transcript::{REMARK, round_heading};
 use buildmend_model::{
-    BuildSystem, CacheUse, Error, Event, Fix, FixKind, Limit, Origin, Overrun, Phase, PhaseOutcome, Request, Setup,
-    Shortfall, Work, mask_secrets,
+    BuildSystem, CacheUse, Error, Event, Fix, FixKind, Limit, Origin, Overrun, Phase, PhaseKind, PhaseOutcome, Plan,
+    Request, Setup, Shortfall, Step, Work, mask_secrets,
 };
 use buildmend_provision::{Environment, Foundation, Provisioner};
 use buildmend_sandbox::{Action, Depth, Ending, Finished, Job, Sandbox};
@@ -30,10 +30,11 @@ pub struct Attempt {
     pub env: BTreeMap<String, String>,
     pub failure: Option<Failure>,
     pub work: Work,
+    pub plan: Plan,
     /// The paths of the system that its last phase asked for, the last first, each with whether it was there.
     pub paths: Option<Vec<(Utf8PathBuf, bool)>>,
     /// Where the latest phase's output is in the log.
-    latest_output: Range<usize>,
+    pub(crate) latest_output: Range<usize>,
 }
 
 #[derive(Debug)]
@@ -129,7 +130,7 @@ impl Runner<'_> {
 
     /// A phase whose success `check` has to confirm. A recipe's command in its place is taken at its word.
     pub(crate) fn checked_phase(&mut self, name: &str, job: Job, check: impl FnOnce(&mut Self) -> Flow) -> Flow {
-        let (compiles, name) = (name == "build", &self.named(name));
+        let (compiles, name) = (PhaseKind::of(name) == PhaseKind::Build, &self.named(name));
         self.refresh()?;
         self.attempt.env.clone_from(&self.environment.variables);
         let hook = self.request.hooks.get(name).cloned().unwrap_or_default();
@@ -142,7 +143,7 @@ impl Runner<'_> {
         before.map_or(Ok(()), |job| self.execute(&format!("before-{name}"), job, false))?;
         let is_replaced = instead.is_some();
         let flow = self.execute(name, instead.unwrap_or(job), compiles);
-        if name == "test" {
+        if PhaseKind::of(name) == PhaseKind::Test {
             self.attempt.work.tests =
                 test_counts::count(&self.latest_output(), Some(self.system).filter(|_| !is_replaced));
             let is_uncounted = is_replaced && self.attempt.work.tests.is_none();
@@ -181,7 +182,12 @@ impl Runner<'_> {
     pub(crate) fn redo(&mut self, job: Job, why: &str) -> Flow {
         let name = self.attempt.phases.last().map(|phase| phase.name.clone()).unwrap_or_default();
         self.start_over(why);
-        self.execute(&name, job, name == "build")
+        self.execute(&name, job, PhaseKind::of(&name) == PhaseKind::Build)
+    }
+
+    /// Puts `step` in place of the one of its name, where only the build itself could show what to run.
+    pub(crate) fn revise_the_plan(&mut self, step: &Step) {
+        self.attempt.plan.iter_mut().filter(|own| own.name == step.name).for_each(|own| own.clone_from(step));
     }
 
     pub(crate) fn no_tests(&mut self) -> Halt {
@@ -245,8 +251,7 @@ impl Runner<'_> {
         let mut live = self.live.as_deref_mut().filter(|_| !job.network);
         let listener = |bytes: &[u8]| live.iter_mut().for_each(|live| live.push(bytes));
         // What a configure script or a requirement compiles is not the project's code.
-        let is_of_the_project =
-            !job.network && self.detours.is_empty() && !["autoreconf", "configure", "requires"].contains(&name);
+        let is_of_the_project = !job.network && self.detours.is_empty() && PhaseKind::of(name) != PhaseKind::Configure;
         let (sandbox, activity) = (self.provisioner.sandbox()?, &mut *self.activity);
         activity.ran_its_own_program = false;
         let traces_paths = self.traces_paths && !job.network && sandbox.can_trace();

@@ -3,7 +3,7 @@
 use buildmend_build::{Attempt, Failure};
 use buildmend_explain::Explainer;
 use buildmend_model::transcript::REMARK;
-use buildmend_model::{Category, Cause, Confidence, Error, Result, Shortfall};
+use buildmend_model::{Category, Cause, Confidence, Error, PhaseKind, Result, Shortfall};
 use buildmend_provision::registries;
 
 /// Libraries that come with a GPU's driver, and with no package.
@@ -35,7 +35,7 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
         cause.context.iter_mut().for_each(|near| near.line += phase.first_line - 1);
         // Repair answers for a build, and advice to install something on this machine would only mislead.
         cause.fixes.clear();
-        if lacks_a_driver(cause) && !phase.name.ends_with("build") {
+        if lacks_a_driver(cause) && phase.kind() != PhaseKind::Build {
             (cause.category, cause.advice) = (Category::NoGpu, None);
         }
     }
@@ -52,7 +52,7 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
     if causes.is_empty() {
         let text =
             format!("{} ended with status {} and printed nothing", phase.name, phase.exit_code.unwrap_or_default());
-        let category = if phase.name == "test" { Category::TestFailure } else { Category::Other };
+        let category = if phase.kind() == PhaseKind::Test { Category::TestFailure } else { Category::Other };
         causes.push(Cause::new(category, None, phase.first_line - 1, text));
     }
     match causes.iter().find(|cause| cause.category == Category::Network).filter(|_| phase.network) {

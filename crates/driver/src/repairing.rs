@@ -2,7 +2,7 @@
 
 use buildmend_build::{Attempt, Start};
 use buildmend_model::text::counted;
-use buildmend_model::{Event, Fix, Repair, Result, Stop};
+use buildmend_model::{BuildSystem, Event, Fix, PhaseKind, Repair, Result, Stop};
 use buildmend_repair::{Next, Observation, ProjectMemory, Repairer};
 
 use crate::rounds::Run;
@@ -96,9 +96,9 @@ impl<'a> Repairing<'a> {
         let Some(best) = self.repairer.best() else { return Ok(()) };
         tracing::info!("the log does not say what is missing, so the round is run again to see what it looks for");
         // Going on from where it stopped leaves only the failed commands in the trace. A configure step has cached its answers.
-        let start = match best.failed_phase() {
+        let start = match PhaseKind::of(best.failed_phase()) {
             _ if run.builder.keeps_files_between_rounds() => Start::EnvironmentChanged,
-            "build" if is_latest && run.builder.project.system != buildmend_model::BuildSystem::Python => Start::Resume,
+            PhaseKind::Build if is_latest && run.builder.project.system != BuildSystem::Python => Start::Resume,
             _ => Start::Afresh,
         };
         run.builder.traces_paths = true;

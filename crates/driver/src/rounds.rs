@@ -98,6 +98,7 @@ impl<'a> Run<'a> {
             dropped: Vec::new(),
             project: builder.project.clone(),
             request: builder.request.clone(),
+            plan: Vec::new(),
             setup,
             lockfiles: Vec::new(),
             started,
@@ -170,6 +171,7 @@ impl<'a> Run<'a> {
         let (setup, fixes) = (self.record.setup.clone(), self.record.fixes.clone());
         let (attempt, round) = self.attempt(&setup, &fixes, start, None)?;
         self.record.work.clone_from(&round.work);
+        self.record.plan.clone_from(&attempt.plan);
         self.record.rounds.push(round);
         self.keep_lockfiles()?;
         self.save()?;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use buildmend_model::{BuildSystem, Earlier, Fix, FixKind, Layer, Mode, Origin, Package, Tool};
+use buildmend_model::plan::BUILD_FOLDER;
+use buildmend_model::{Earlier, Fix, FixKind, Layer, Origin, Package, PhaseKind, Step, Tool};
 use buildmend_provision::{compiler_programs, cuda_toolkit, layout};
 
 use buildmend_model::shell::quoted;
@@ -104,28 +105,16 @@ impl<'e> Portable<'e> {
 
     /// The plain command that builds the project from its folder.
     pub(crate) fn build_command(&self) -> String {
-        let request = &self.earlier.request;
-        let arguments: String = request.arguments.iter().map(|word| format!(" {}", quoted(word))).collect();
-        let (build, test) = match self.earlier.project.system {
-            BuildSystem::Cargo => return format!("cargo {}{arguments}", request.mode.name()),
-            BuildSystem::Python => {
-                let isolation = if request.python.is_some() { " --no-build-isolation" } else { "" };
-                (format!("python3 -m pip wheel --no-deps{isolation} .{arguments}"), None)
-            }
-            BuildSystem::Cmake => (
-                format!("cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=Release{arguments} && cmake --build build"),
-                Some("ctest --test-dir build"),
-            ),
-            BuildSystem::Meson => {
-                (format!("meson setup build{arguments} && ninja -C build"), Some("meson test -C build"))
-            }
-            BuildSystem::Autotools => (
-                format!("{{ [ -f configure ] || autoreconf -i; }} && ./configure{arguments} && make"),
-                Some("make check"),
-            ),
-            BuildSystem::Make => (format!("make{arguments}"), None),
+        let (plan, until) = (&self.earlier.plan, self.earlier.request.until.as_ref());
+        let count = plan.iter().position(|step| Some(&step.name) == until).map_or(plan.len(), |last| last + 1);
+        let steps = plan[..count].iter().filter(|step| !step.command.is_empty() && step.kind() != PhaseKind::Install);
+        let line = |step: &Step| {
+            let words = step.command.iter().map(|word| quoted(if word == BUILD_FOLDER { "build" } else { word }));
+            words.collect::<Vec<_>>().join(" ")
         };
-        test.filter(|_| request.mode == Mode::Test).map_or(build.clone(), |test| format!("{build} && {test}"))
+        Some(steps.map(line).collect::<Vec<_>>().join(" && "))
+            .filter(|all| !all.is_empty())
+            .unwrap_or_else(|| "true".into())
     }
 }
 

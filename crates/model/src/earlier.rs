@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BuildRecord, Fix, Project, Request, Setup, Source, secrets};
+use crate::{BuildRecord, BuildSystem, Fix, Plan, Project, Request, Setup, Source, Step, secrets};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Earlier {
@@ -13,6 +13,9 @@ pub struct Earlier {
     pub source: String,
     pub project: Project,
     pub request: Request,
+    /// For exports. A replay plans for itself, so that a lock cannot name a command.
+    #[serde(skip)]
+    pub plan: Plan,
     pub fixes: Vec<Fix>,
     pub setup: Setup,
     /// The hashes of the packages that repair added, as against those that the user gave.
@@ -28,6 +31,7 @@ impl Earlier {
             source: record.source.clone(),
             project: record.project.clone(),
             request: record.request.clone(),
+            plan: if record.plan.is_empty() { plan_as_it_ran(record) } else { record.plan.clone() },
             fixes: record.fixes.clone(),
             setup: record.setup.clone(),
             added: record.packages.iter().map(|package| package.sha256.clone()).collect(),
@@ -43,4 +47,15 @@ impl Earlier {
         self.lockfiles.values_mut().for_each(|text| *text = secrets::without_logins(text));
         self
     }
+}
+
+/// For a record that was stored without its plan.
+fn plan_as_it_ran(record: &BuildRecord) -> Plan {
+    if record.project.system == BuildSystem::Python {
+        return vec![Step::of_a_wheel(&record.request)];
+    }
+    let phases = record.rounds.last().into_iter().flat_map(|round| &round.phases);
+    // Outside the sandbox, nothing has been fetched beforehand.
+    let step = |phase: &crate::Phase| Step::new(&phase.name, phase.command.iter().filter(|word| *word != "--frozen"));
+    phases.filter(|phase| phase.kind().runs_the_projects_code()).map(step).collect()
 }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Fix, Limit, Package, Request, Setup, Shortfall, Work, text};
+use crate::{Cause, Fix, Limit, Package, PhaseKind, Plan, Request, Setup, Shortfall, Work, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BuildRecord {
@@ -50,6 +50,9 @@ pub struct BuildRecord {
     pub dropped: Vec<Fix>,
     pub project: Project,
     pub request: Request,
+    /// With the targets that the last round came to make.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub plan: Plan,
     /// The environment of the round that decided the outcome.
     pub setup: Setup,
     pub lockfiles: Vec<Lockfile>,
@@ -205,6 +208,12 @@ pub struct Phase {
     pub shortfall: Option<Shortfall>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache: Option<CacheUse>,
+}
+
+impl Phase {
+    pub fn kind(&self) -> PhaseKind {
+        PhaseKind::of(&self.name)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

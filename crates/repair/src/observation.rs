@@ -1,7 +1,7 @@
 //! How a failed round went, with all that is needed to read it.
 
 use buildmend_build::{Attempt, Builder};
-use buildmend_model::{BuildSystem, Cause, Fix, Phase, Setup};
+use buildmend_model::{BuildSystem, Cause, Fix, Phase, PhaseKind, Setup};
 use camino::Utf8PathBuf;
 
 #[derive(Debug)]
@@ -47,7 +47,7 @@ impl Observation {
     }
 
     pub(crate) fn failed_in_building(&self) -> bool {
-        !self.failed_in_a_fetch() && self.failed_phase() != "test"
+        !self.failed_in_a_fetch() && PhaseKind::of(self.failed_phase()) != PhaseKind::Test
     }
 }
 

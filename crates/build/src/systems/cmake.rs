@@ -1,15 +1,19 @@
 //! CMake, with Ninja.
 
-use buildmend_model::{BuildSystem, Mode, Request, names};
+use buildmend_model::plan::BUILD_FOLDER;
+use buildmend_model::{BuildSystem, Plan, Request, Result, Step, names};
 use buildmend_provision::{Needs, Spec};
 
-use super::{Folder, INSTALLED, System, captured, made, native_phases};
+use super::{Folder, INSTALLED, System, captured, for_the_mode};
 use crate::products::{self, Product};
-use crate::runner::{Flow, Runner};
 use crate::workspace::{OUT, Workspace};
 
 pub(super) struct Cmake {
     lists: String,
+}
+
+pub(super) fn read(folder: Folder, _: &Request) -> Result<Box<dyn System>> {
+    Ok(Box::new(Cmake::read(&folder)))
 }
 
 impl Cmake {
@@ -48,28 +52,15 @@ impl System for Cmake {
         Needs { tools: self.tools(), compile_cache: true, ..Needs::default() }
     }
 
-    fn phases(&self, mode: Mode) -> Vec<&'static str> {
-        native_phases(&["configure"], mode)
-    }
-
-    fn run(&self, runner: &mut Runner<'_>) -> Flow {
-        let build = format!("{OUT}/build");
-        let configure = ["cmake", "-S", ".", "-B", &build, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release"];
-        runner.phase(
-            "configure",
-            runner.job(configure.into_iter().chain(runner.request.arguments.iter().map(String::as_str))),
-        )?;
-        runner.checked_phase("build", runner.job(["cmake", "--build", &build, "--", "-k", "0"]), made::check)?;
-        if runner.request.mode == Mode::Test {
-            runner.test(runner.job(["ctest", "--test-dir", &build, "--output-on-failure"]))?;
-        }
-        if runner.install {
-            runner.phase(
-                "install",
-                runner.job(["env", &format!("DESTDIR={OUT}/{INSTALLED}"), "cmake", "--install", &build]),
-            )?;
-        }
-        Ok(())
+    fn plan(&self, request: &Request) -> Plan {
+        let configure = ["cmake", "-S", ".", "-B", BUILD_FOLDER, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release"];
+        let steps = [
+            Step::new("configure", configure).with(&request.arguments),
+            Step::new("build", ["cmake", "--build", BUILD_FOLDER]).with_in_the_sandbox(&["--", "-k", "0"]),
+            Step::new("test", ["ctest", "--test-dir", BUILD_FOLDER, "--output-on-failure"]),
+            Step::new("install", ["env", &format!("DESTDIR={OUT}/{INSTALLED}"), "cmake", "--install", BUILD_FOLDER]),
+        ];
+        for_the_mode(request, steps)
     }
 
     fn products(&self, workspace: &Workspace) -> Vec<Product> {

@@ -1,15 +1,20 @@
 //! Meson, with Ninja.
 
-use buildmend_model::{BuildSystem, Mode, Request, names};
+use buildmend_model::plan::BUILD_FOLDER;
+use buildmend_model::{BuildSystem, PhaseKind, Plan, Request, Result, Step, names};
 use buildmend_provision::{Needs, Spec};
 
-use super::{Folder, INSTALLED, System, captured, made, native_phases};
+use super::{Folder, INSTALLED, System, captured, for_the_mode, run_step, run_steps};
 use crate::products::{self, Product};
 use crate::runner::{Flow, Runner};
 use crate::workspace::{OUT, Workspace};
 
 pub(super) struct Meson {
     description: String,
+}
+
+pub(super) fn read(folder: Folder, _: &Request) -> Result<Box<dyn System>> {
+    Ok(Box::new(Meson::read(&folder)))
 }
 
 impl Meson {
@@ -35,30 +40,23 @@ impl System for Meson {
         Needs { tools: vec![meson, Spec::new("ninja", "")], compile_cache: true, ..Needs::default() }
     }
 
-    fn phases(&self, mode: Mode) -> Vec<&'static str> {
-        native_phases(&["configure"], mode)
+    fn plan(&self, request: &Request) -> Plan {
+        // With no network a download of a subproject can only fail, and would hide the dependency that is missing.
+        let steps = [
+            Step::new("configure", ["meson", "setup", BUILD_FOLDER, "--wrap-mode=nodownload"]).with(&request.arguments),
+            Step::new("build", ["ninja", "-C", BUILD_FOLDER]).with_in_the_sandbox(&["-k", "0"]),
+            Step::new("test", ["meson", "test", "-C", BUILD_FOLDER, "--print-errorlogs"]),
+            Step::new("install", ["meson", "install", "-C", BUILD_FOLDER, "--destdir", &format!("{OUT}/{INSTALLED}")]),
+        ];
+        for_the_mode(request, steps)
     }
 
+    /// Ninja takes its number of jobs from no variable.
     fn run(&self, runner: &mut Runner<'_>) -> Flow {
-        let build = format!("{OUT}/build");
-        // With no network a download of a subproject can only fail, and would hide the dependency that is missing.
-        let configure = ["meson", "setup", &build, "--wrap-mode=nodownload"];
-        runner.phase(
-            "configure",
-            runner.job(configure.into_iter().chain(runner.request.arguments.iter().map(String::as_str))),
-        )?;
-        let ninja = runner.job(["ninja", "-C", &build, "-k", "0", "-j", &runner.jobs.to_string()]);
-        runner.checked_phase("build", ninja, made::check)?;
-        if runner.request.mode == Mode::Test {
-            runner.test(runner.job(["meson", "test", "-C", &build, "--print-errorlogs"]))?;
-        }
-        if runner.install {
-            runner.phase(
-                "install",
-                runner.job(["meson", "install", "-C", &build, "--destdir", &format!("{OUT}/{INSTALLED}")]),
-            )?;
-        }
-        Ok(())
+        run_steps(runner, |runner, step| match step.kind() {
+            PhaseKind::Build => run_step(runner, &step.clone().with_in_the_sandbox(&["-j", &runner.jobs.to_string()])),
+            _ => run_step(runner, step),
+        })
     }
 
     fn products(&self, workspace: &Workspace) -> Vec<Product> {

@@ -7,7 +7,9 @@ mod make;
 mod meson;
 mod python;
 
-use buildmend_model::{BuildSystem, Error, Mode, Origin, Request, Result};
+use std::os::unix::fs::MetadataExt;
+
+use buildmend_model::{BuildSystem, Error, Mode, Origin, PhaseKind, Plan, Request, Result, Step};
 use buildmend_provision::{Foundation, Needs, files};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use python::normalised_name;
@@ -28,10 +30,12 @@ pub(crate) trait System {
 
     fn needs(&self, request: &Request) -> Needs;
 
-    /// The names of the phases that may run, in order.
-    fn phases(&self, mode: Mode) -> Vec<&'static str>;
+    fn plan(&self, request: &Request) -> Plan;
 
-    fn run(&self, runner: &mut Runner<'_>) -> Flow;
+    /// Runs the steps of the runner's plan.
+    fn run(&self, runner: &mut Runner<'_>) -> Flow {
+        run_steps(runner, run_step)
+    }
 
     /// What the last round made that a user would want.
     fn products(&self, workspace: &Workspace) -> Vec<Product>;
@@ -58,6 +62,11 @@ impl Folder {
         files::read_contained(&self.root, self.subdirectory.join(name))
     }
 
+    fn can_run(&self, name: &str) -> bool {
+        let file = files::contained(&self.root, self.subdirectory.join(name)).and_then(|file| file.metadata().ok());
+        file.is_some_and(|file| file.mode() & 0o100 != 0)
+    }
+
     fn has(&self, name: &str) -> bool {
         files::contained(&self.root, self.subdirectory.join(name)).is_some_and(|file| file.is_file())
     }
@@ -68,44 +77,52 @@ fn captured(pattern: &str, text: &str) -> Option<String> {
     Some(Regex::new(pattern).ok()?.captures(text)?.get(1)?.as_str().into())
 }
 
-/// The phases of a build system for C and C++, which start with `configuring`.
-fn native_phases(configuring: &[&'static str], mode: Mode) -> Vec<&'static str> {
-    let testing = (mode == Mode::Test).then_some("test");
-    configuring.iter().copied().chain(["build"]).chain(testing).chain(["install"]).collect()
+fn run_steps(runner: &mut Runner<'_>, run: impl Fn(&mut Runner<'_>, &Step) -> Flow) -> Flow {
+    let mut steps = runner.attempt.plan.clone();
+    steps.retain(|step| runner.install || step.kind() != PhaseKind::Install);
+    steps.iter().try_for_each(|step| run(runner, step))
 }
 
-fn detect(folder: &Folder) -> Option<BuildSystem> {
-    let has_any = |names: &[&str]| names.iter().any(|name| folder.has(name));
-    // Many projects in other languages keep a pyproject.toml for their linters' settings alone.
-    let declares = |table: &str| folder.read("pyproject.toml").is_some_and(|text| text.contains(table));
-    [
-        (BuildSystem::Python, has_any(&["setup.py"]) || declares("[build-system]")),
-        (BuildSystem::Cargo, has_any(&["Cargo.toml"])),
-        (BuildSystem::Cmake, has_any(&["CMakeLists.txt"])),
-        (BuildSystem::Meson, has_any(&["meson.build"])),
-        (BuildSystem::Autotools, has_any(&["configure", "configure.ac", "configure.in"])),
-        (BuildSystem::Python, declares("[project]")),
-        (BuildSystem::Make, has_any(&make::MAKEFILES)),
-    ]
-    .into_iter()
-    .find_map(|(system, is_there)| is_there.then_some(system))
+fn run_step(runner: &mut Runner<'_>, step: &Step) -> Flow {
+    let job = runner.job(step.command_in_the_sandbox());
+    match step.kind() {
+        PhaseKind::Build => runner.checked_phase(&step.name, job, made::check),
+        PhaseKind::Test => runner.test(job),
+        _ => runner.phase(&step.name, job),
+    }
 }
+
+/// `steps`, without those that test unless the request is for that.
+fn for_the_mode(request: &Request, steps: impl IntoIterator<Item = Step>) -> Plan {
+    steps.into_iter().filter(|step| request.mode == Mode::Test || step.kind() != PhaseKind::Test).collect()
+}
+
+type Detect = fn(&Folder) -> bool;
+type Read = fn(Folder, &Request) -> Result<Box<dyn System>>;
+
+/// The first that is detected is used.
+const SYSTEMS: [(BuildSystem, Detect, Read); 7] = [
+    (BuildSystem::Python, python::has_a_backend, python::read),
+    (BuildSystem::Cargo, |folder| folder.has("Cargo.toml"), cargo::read),
+    (BuildSystem::Cmake, |folder| folder.has("CMakeLists.txt"), cmake::read),
+    (BuildSystem::Meson, |folder| folder.has("meson.build"), meson::read),
+    (BuildSystem::Autotools, make::has_a_configure_script, make::read_autotools),
+    (BuildSystem::Python, python::is_a_project, python::read),
+    (BuildSystem::Make, make::has_a_makefile, make::read),
+];
 
 /// Reads the project's own description of its build, and checks that the request makes sense for it.
-pub(crate) fn plan(folder: Folder, chosen: Option<BuildSystem>, request: &Request) -> Result<Box<dyn System>> {
-    let kind = chosen.or_else(|| detect(&folder)).ok_or_else(|| {
+pub(crate) fn read(folder: Folder, chosen: Option<BuildSystem>, request: &Request) -> Result<Box<dyn System>> {
+    let is_it = |(system, detect, _): &(BuildSystem, Detect, Read)| {
+        chosen.map_or_else(|| detect(&folder), |chosen| chosen == *system)
+    };
+    let (.., read) = SYSTEMS.into_iter().find(is_it).ok_or_else(|| {
         Error::input(
             format!("there is nothing to build in {}", request.source),
             "name the folder that holds Cargo.toml, pyproject.toml, setup.py, CMakeLists.txt, meson.build, configure or a Makefile",
         )
     })?;
-    let system: Box<dyn System> = match kind {
-        BuildSystem::Cargo => Box::new(cargo::Cargo::read_as_asked(folder, &request.cargo)?),
-        BuildSystem::Python => Box::new(python::Python::read(folder)?),
-        BuildSystem::Cmake => Box::new(cmake::Cmake::read(&folder)),
-        BuildSystem::Meson => Box::new(meson::Meson::read(&folder)),
-        BuildSystem::Autotools | BuildSystem::Make => Box::new(make::Make::read(folder, kind)),
-    };
+    let system = read(folder, request)?;
     check(request, system.as_ref())?;
     Ok(system)
 }
@@ -124,7 +141,8 @@ fn check(request: &Request, system: &dyn System) -> Result<()> {
             "leave it out, or pass --system python",
         ));
     }
-    let mut phases = system.phases(request.mode);
+    let plan = system.plan(request);
+    let mut phases: Vec<&str> = plan.iter().map(|step| step.name.as_str()).collect();
     phases.splice(0..0, (!request.patches.is_empty()).then_some("patch"));
     let unknown = |name: &str, known: &[&str]| {
         Error::input(
@@ -136,7 +154,7 @@ fn check(request: &Request, system: &dyn System) -> Result<()> {
         return Err(unknown(until, &phases));
     }
     // A recipe's commands are the project's code, and so never run while the network is on.
-    phases.retain(|name| !name.starts_with("fetch") && !["patch", "resolve"].contains(name));
+    phases.retain(|name| PhaseKind::of(name).runs_the_projects_code());
     request
         .hooks
         .keys()

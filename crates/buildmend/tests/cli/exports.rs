@@ -201,3 +201,12 @@ fn every_export_passes_its_linter_and_keeps_odd_text_as_text() {
     assert!(dockerfile.contains(r#"ENV ODD="it's a \"\$(touch planted)\" `touch planted` \${{ secrets.X }} \\ !x""#));
     assert!(!Path::new(&place.path("planted")).exists());
 }
+
+#[test]
+fn an_export_runs_the_targets_that_the_build_came_to_run() {
+    let place = Place::new();
+    place.make_project("p", "help:\n\t@echo\nall: main\ntests:\n\t./main", "int main(void) {}");
+    let record = place.build(&["p", "--no-cache", "--mode=test"]).passed();
+    let dockerfile = place.run(&["export", id(&record), "--as=dockerfile"]).exits(0).stdout;
+    assert!(dockerfile.ends_with("RUN [\"sh\",\"-c\",\"make all && make tests\"]\n"), "{dockerfile}");
+}

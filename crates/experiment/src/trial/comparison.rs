@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use buildmend_model::Cause;
+use buildmend_model::{Cause, PhaseKind};
 
 use super::sample::Sample;
 use super::test_results::Test;
@@ -62,7 +62,8 @@ pub(crate) enum How {
 pub(crate) fn compare(samples: &Pair<Sample>) -> Comparison {
     let Pair { from, to } = samples;
     let undecided = [Which::To, Which::From].into_iter().find(|&side| samples.of(side).circumstance().is_some());
-    let is_unfetched = |sample: &Sample| sample.failure().is_some_and(|phase| phase.network || phase.name == "patch");
+    let is_unfetched =
+        |sample: &Sample| sample.failure().is_some_and(|phase| phase.network || phase.kind() == PhaseKind::Patch);
     if is_unfetched(from) && is_unfetched(to) {
         return undecided.map_or(Comparison::Unresolved, Comparison::Undecided);
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use buildmend_model::{
-    Blame, BuildRecord, Category, Cause, Fix, Limit, Phase, PhaseOutcome, Result, Round, Shortfall, Work,
+    Blame, BuildRecord, Category, Cause, Fix, Limit, Phase, PhaseKind, PhaseOutcome, Result, Round, Shortfall, Work,
 };
 use buildmend_store::Store;
 
@@ -59,7 +59,7 @@ impl Sample {
     }
 
     pub(crate) fn fails_in_tests(&self) -> bool {
-        self.failure().is_some_and(|phase| ["test", "before-test", "after-test"].contains(&phase.name.as_str()))
+        self.failure().is_some_and(|phase| phase.kind() == PhaseKind::Test)
     }
 
     pub(crate) fn causes(&self) -> &[Cause] {
@@ -88,7 +88,7 @@ impl Sample {
         let mut phases = self.round().into_iter().flat_map(|round| &round.phases);
         let has_passed_it = phases.any(|phase| phase.name == theirs.name && phase.outcome == PhaseOutcome::Passed);
         // A side that is given a lockfile has no phase in which to resolve one.
-        ours.name != theirs.name && (has_passed_it || (theirs.name == "resolve" && !ours.network))
+        ours.name != theirs.name && (has_passed_it || (theirs.kind() == PhaseKind::Resolve && !ours.network))
     }
 
     /// The fixes that were in force in its round.

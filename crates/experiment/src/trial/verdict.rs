@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use buildmend_model::{BuildRecord, FixKind, Outcome, Stop, Task, Trial, Verdict};
+use buildmend_model::{BuildRecord, FixKind, Outcome, PhaseKind, Stop, Task, Trial, Verdict};
 
 use super::comparison::{Comparison, How, Pair, Which, chief_cause};
 use super::differences::{self, Difference};
@@ -140,7 +140,7 @@ fn blaming(sample: &Sample, trial: Trial) -> Trial {
 /// The packages that repair added to builds that then passed, or got as far as their tests.
 fn repairs(builds: &[&BuildRecord]) -> Vec<String> {
     let has_built = |build: &&&BuildRecord| {
-        build.rounds.last().and_then(|round| round.failed_phase()).is_none_or(|phase| phase.name == "test")
+        build.rounds.last().and_then(|round| round.failed_phase()).is_none_or(|phase| phase.kind() == PhaseKind::Test)
     };
     let packages =
         builds.iter().filter(has_built).flat_map(|build| &build.fixes).filter(|fix| fix.kind == FixKind::Package);

@@ -9,7 +9,7 @@ mod script;
 mod too_old;
 mod traced;
 
-use buildmend_model::{BuildSystem, Category, Cause, Confidence};
+use buildmend_model::{Category, Cause, Confidence, PhaseKind};
 use buildmend_provision::SystemFile;
 
 use crate::need::{Evidence, Fault, Need, Thing, fault_id, is_at_odds_with_cpython};
@@ -57,11 +57,9 @@ fn may_be_met(need: &Need, cause: &Cause, observation: &Observation) -> bool {
     match &need.thing {
         Thing::File(_) | Thing::Path(_) if observation.failed_in_a_fetch() || is_at_odds_with_cpython(cause) => false,
         // A test can say anything.
-        Thing::File(_) if need.evidence != Evidence::Diagnosed => observation.failed_phase() != "test",
+        Thing::File(_) if need.evidence != Evidence::Diagnosed => observation.failed_in_building(),
         // A module that the wheel itself fails to import is a dependency that it forgot, which no fix may hide.
-        Thing::File(SystemFile::PythonModule(_)) => {
-            observation.system != BuildSystem::Python || observation.failed_phase() != "check-imports"
-        }
+        Thing::File(SystemFile::PythonModule(_)) => PhaseKind::of(observation.failed_phase()) != PhaseKind::Verify,
         _ => true,
     }
 }

@@ -9,7 +9,7 @@ mod tests;
 
 use std::collections::HashMap;
 
-use buildmend_model::{Fix, Result};
+use buildmend_model::{Fix, PhaseKind, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::need::{Bound, Evidence, Fault, Need, Offer, Thing, is_pkg_config};
@@ -162,7 +162,8 @@ impl Search {
         };
         let passed = self.best.phases.split_last().map_or(&[][..], |(_, passed)| passed);
         let fails_sooner = round.phases.last().is_some_and(|failed| passed.contains(failed))
-            || (round.phases.last().is_some_and(|failed| failed == "resolve") && !passed.is_empty());
+            || (round.phases.last().is_some_and(|failed| PhaseKind::of(failed) == PhaseKind::Resolve)
+                && !passed.is_empty());
         // With one thing supplied, a configure script may go on to insist on another.
         let names_a_new_lack = round.faults.first().is_some_and(|fault| {
             let names_a_file =

@@ -9,7 +9,9 @@ mod preparation;
 mod settings;
 mod sharing;
 
-use buildmend_model::{BuildSystem, CargoChoices, CratePatch, Error, Mode, Origin, Replacement, Request, Result, Used};
+use buildmend_model::{
+    BuildSystem, CratePatch, Error, Mode, Origin, PhaseKind, Plan, Replacement, Request, Result, Step, Used,
+};
 use buildmend_provision::{Foundation, Needs, files};
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -28,6 +30,17 @@ pub(super) struct Cargo {
     own_lockfile: Option<String>,
 }
 
+/// The source is changed first as an experiment wants it.
+pub(super) fn read(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
+    if request.cargo.prepare {
+        preparation::prepare(&folder)?;
+    }
+    let cargo = Cargo::read(folder)?;
+    let workspace = cargo.folder.root.join(cargo.lockfile.parent().unwrap_or("".into()));
+    preparation::patch(&workspace, &request.cargo.patches)?;
+    Ok(Box::new(cargo))
+}
+
 impl Cargo {
     pub(super) fn read(folder: Folder) -> Result<Self> {
         let text =
@@ -39,16 +52,6 @@ impl Cargo {
         let lockfile =
             root.strip_prefix(&source).or(package.strip_prefix(&source)).unwrap_or("".into()).join("Cargo.lock");
         Ok(Self { own_lockfile: files::read_contained(&source, &lockfile), folder, manifest, lockfile })
-    }
-
-    /// The same, with the source changed first as an experiment wants it.
-    pub(super) fn read_as_asked(folder: Folder, choices: &CargoChoices) -> Result<Self> {
-        if choices.prepare {
-            preparation::prepare(&folder)?;
-        }
-        let cargo = Self::read(folder)?;
-        let workspace = cargo.folder.root.join(cargo.lockfile.parent().unwrap_or("".into()));
-        preparation::patch(&workspace, &choices.patches).map(|()| cargo)
     }
 
     /// Whether the dependencies that Cargo would compile for any project are the ones that this project wants.
@@ -112,49 +115,57 @@ impl System for Cargo {
         Needs { rust: true, ..Needs::default() }
     }
 
-    fn phases(&self, mode: Mode) -> Vec<&'static str> {
-        ["fetch"].into_iter().chain(Self::steps(mode).iter().map(|(name, _)| *name)).collect()
+    fn plan(&self, request: &Request) -> Plan {
+        // What follows a second `--` is for the test harness or for clippy.
+        let arguments = &request.arguments;
+        let (for_cargo, for_program) =
+            arguments.split_at(arguments.iter().position(|a| a == "--").unwrap_or(arguments.len()));
+        let all_targets = request.cargo.prepare && matches!(request.mode, Mode::Check | Mode::Clippy);
+        let step = |(name, words): &(&str, &[&str])| {
+            let step = Step::new(name, ["cargo"]).with(words).with(all_targets.then_some("--all-targets").as_slice());
+            let step = step.with(&request.cargo.flags).with(for_cargo);
+            step.with(if matches!(*name, "test" | "clippy") { for_program } else { &[] })
+        };
+        [Step::of_buildmend("fetch")].into_iter().chain(Self::steps(request.mode).iter().map(step)).collect()
     }
 
     fn run(&self, runner: &mut Runner<'_>) -> Flow {
         self.fetch(runner, "fetch")?;
         runner.environment.set("CARGO_TARGET_DIR", OUT);
         let can_keep_going = runner.foundation.has_rust_from(74);
-        let request = runner.request;
-        if let Some(target) = &request.cargo.target {
+        if let Some(target) = &runner.request.cargo.target {
             runner.environment.set("CARGO_BUILD_TARGET", target);
         }
-        // What follows a second `--` is for the test harness or for clippy.
-        let arguments = &request.arguments;
-        let (for_cargo, for_program) =
-            arguments.split_at(arguments.iter().position(|a| a == "--").unwrap_or(arguments.len()));
-        let all_targets = request.cargo.prepare && matches!(request.mode, Mode::Check | Mode::Clippy);
-        let command = |words: &[&str]| -> Vec<String> {
-            let own = words.iter().copied().chain(["--frozen"]).chain(all_targets.then_some("--all-targets"));
-            own.map(String::from).chain(request.cargo.flags.iter().chain(for_cargo).cloned()).collect()
-        };
-        let steps = Self::steps(request.mode);
-        outputs::clean_failed_scripts(runner, &command(&[]))?;
+        let mut steps = runner.attempt.plan.clone();
+        steps.retain(|step| step.kind() != PhaseKind::Fetch);
+        let own_arguments =
+            |step: &Step| Vec::from_iter(step.command.iter().skip(1).take_while(|word| *word != "--").cloned());
+        outputs::clean_failed_scripts(runner, &steps.first().map(own_arguments).unwrap_or_default())?;
         // Once the project's code has run here, its target folder is its own affair.
         if let Some(company) = runner.company.filter(|_| can_keep_going && self.can_share(runner))
             && runner.refresh()?
         {
-            let compiling = steps.iter().filter(|(name, _)| *name != "test");
-            // clippy and rustdoc want of a dependency what `check` does.
-            let commands = compiling.map(|(_, words)| command(if words[0] == "build" { words } else { &["check"] }));
-            sharing::supply(runner, company, &commands.collect::<Vec<_>>())?;
+            let of_dependencies = |step: &Step| {
+                let mut arguments = own_arguments(step);
+                // clippy and rustdoc want of a dependency what `check` does.
+                let words =
+                    if step.name.starts_with("build") { 0 } else { Self::steps(runner.request.mode)[0].1.len() };
+                arguments.splice(..words, (words > 0).then(|| "check".into()));
+                [arguments, vec!["--frozen".into()]].concat()
+            };
+            let commands: Vec<_> =
+                steps.iter().filter(|step| step.kind() != PhaseKind::Test).map(of_dependencies).collect();
+            sharing::supply(runner, company, &commands)?;
         }
-        let flow = steps.iter().try_for_each(|(name, words)| {
-            let mut job = runner.job(["cargo"]);
-            job.command.extend(command(words));
-            job.command.extend((can_keep_going && *name != "test").then(|| "--keep-going".into()));
-            if matches!(*name, "test" | "clippy") {
-                job.command.extend_from_slice(for_program);
-            }
-            match *name {
-                "test" => runner.test(job),
-                "build" if runner.install => runner.phase(name, outputs::with_messages(job)),
-                _ => runner.phase(name, job),
+        let flow = steps.iter().try_for_each(|step| {
+            let (mut job, keeps_going) = (runner.job(&step.command), can_keep_going && step.kind() != PhaseKind::Test);
+            // Before any `--`.
+            job.command
+                .splice(2..2, ["--frozen"].into_iter().chain(keeps_going.then_some("--keep-going")).map(String::from));
+            match step.kind() {
+                PhaseKind::Test => runner.test(job),
+                PhaseKind::Build if runner.install => runner.phase(&step.name, outputs::with_messages(job)),
+                _ => runner.phase(&step.name, job),
             }
         });
         outputs::note_failed_scripts(runner)?;

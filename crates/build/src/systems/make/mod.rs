@@ -2,17 +2,18 @@
 
 mod targets;
 
-use buildmend_model::{BuildSystem, Mode, Request};
+use buildmend_model::shell::quoted;
+use buildmend_model::{BuildSystem, PhaseKind, Plan, Request, Result, Step};
 use buildmend_provision::{Needs, Spec};
 
 use targets::Targets;
 
-use super::{Folder, INSTALLED, System, captured, made, native_phases};
+use super::{Folder, INSTALLED, System, captured, for_the_mode, made, run_step, run_steps};
 use crate::products::{self, Product};
 use crate::runner::{Flow, Runner};
 use crate::workspace::{OUT, Workspace};
 
-pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
 /// Runs `make install` if the Makefile has that target.
 const INSTALL: &str = r#"make -q install 2>&1 | grep -q "No rule to make target .install.\." || exec make install "$@"
@@ -25,27 +26,49 @@ pub(super) struct Make {
     autoconf: String,
 }
 
+pub(super) fn has_a_makefile(folder: &Folder) -> bool {
+    MAKEFILES.iter().any(|name| folder.has(name))
+}
+
+pub(super) fn has_a_configure_script(folder: &Folder) -> bool {
+    ["configure", "configure.ac", "configure.in"].iter().any(|name| folder.has(name))
+}
+
+pub(super) fn read(folder: Folder, _: &Request) -> Result<Box<dyn System>> {
+    Ok(Box::new(Make::read(folder, BuildSystem::Make)))
+}
+
+pub(super) fn read_autotools(folder: Folder, _: &Request) -> Result<Box<dyn System>> {
+    Ok(Box::new(Make::read(folder, BuildSystem::Autotools)))
+}
+
 impl Make {
-    pub(super) fn read(folder: Folder, kind: BuildSystem) -> Self {
+    fn read(folder: Folder, kind: BuildSystem) -> Self {
         let autoconf = folder.read("configure.ac").or_else(|| folder.read("configure.in")).unwrap_or_default();
         Self { folder, kind, autoconf }
     }
 
-    fn configuring(&self) -> &'static [&'static str] {
-        match self.kind {
-            BuildSystem::Autotools if self.folder.has("configure") => &["configure"],
-            BuildSystem::Autotools => &["autoreconf", "configure"],
-            _ => &[],
-        }
+    fn needs_autoreconf(&self) -> bool {
+        self.kind == BuildSystem::Autotools && !self.folder.has("configure")
+    }
+
+    /// The user's arguments go to `configure` where there is one.
+    fn arguments_of_make<'r>(&self, request: &'r Request) -> Vec<&'r str> {
+        request.arguments.iter().map(String::as_str).filter(|_| self.kind == BuildSystem::Make).collect()
+    }
+
+    /// Only these hold for other targets.
+    fn variables_of_make<'r>(&self, request: &'r Request) -> Vec<&'r str> {
+        self.arguments_of_make(request).into_iter().filter(|argument| argument.contains('=')).collect()
     }
 
     fn makefile(&self) -> &'static str {
         MAKEFILES.into_iter().find(|name| self.folder.has(name)).unwrap_or("Makefile")
     }
 
-    fn build(&self, runner: &mut Runner<'_>, arguments: &[&str]) -> Flow {
-        let make = |runner: &Runner<'_>, goal: &[&str]| runner.job([&["make", "-k"], arguments, goal].concat());
-        runner.checked_phase("build", make(runner, &[]), |runner| {
+    fn build(&self, runner: &mut Runner<'_>, step: &Step) -> Flow {
+        let arguments = &self.arguments_of_make(runner.request);
+        runner.checked_phase(&step.name, runner.job(step.command_in_the_sandbox()), |runner| {
             if targets::names_a_goal(arguments) {
                 return Ok(());
             }
@@ -55,10 +78,12 @@ impl Make {
             if has_made_nothing || targets::may_leave_all_out(&text) {
                 match Targets::of(runner, arguments)?.beyond_the_default() {
                     Some(goal) if has_made_nothing => {
-                        runner.redo(
-                            make(runner, &[goal]),
-                            &format!("the default target built nothing, so `{goal}` is made"),
-                        )?;
+                        let (step, why) = (
+                            step.clone().with(&[goal]),
+                            format!("the default target built nothing, so `{goal}` is made"),
+                        );
+                        runner.revise_the_plan(&step);
+                        runner.redo(runner.job(step.command_in_the_sandbox()), &why)?;
                     }
                     Some("all") => {
                         runner.attempt.work.left_out.push("the target `all`, which is not the default".into())
@@ -71,30 +96,22 @@ impl Make {
     }
 
     /// Runs each of the usual targets, one after another, since `check` is often a linter beside the tests.
-    fn test(&self, runner: &mut Runner<'_>, variables: &[&str]) -> Flow {
+    fn test(&self, runner: &mut Runner<'_>) -> Flow {
+        let variables = &self.variables_of_make(runner.request);
         let targets = Targets::of(runner, variables)?;
-        let (names, mut commands) = (targets.for_tests(), Vec::new());
+        let (names, mut plain, mut sealed) = (targets.for_tests(), Vec::new(), Vec::new());
         for name in &names {
-            let mut command = vec!["make".to_owned()];
+            let mut step = Step::new("test", ["make", name]).with(variables).with_in_the_sandbox(&["VERBOSE=1"]);
             // A folder of that name would pass for the target, already made.
             if self.folder.root.join(&self.folder.subdirectory).join(name).is_dir() {
                 let phony = runner.workspace.helper(&format!("{name}.mk"), &format!(".PHONY: {name}\n"))?;
-                command.extend(["-f".into(), self.makefile().into(), "-f".into(), phony]);
+                step = step.with_in_the_sandbox(&["-f", self.makefile(), "-f", &phony]);
             }
-            commands.push(
-                [command, [&[*name, "VERBOSE=1"], variables].concat().into_iter().map(Into::into).collect()].concat(),
-            );
+            sealed.push(step.command_in_the_sandbox());
+            plain.push(step.command);
         }
-        let job = match commands.as_slice() {
-            [] => runner.job(["echo", "the Makefile has no target check, test or tests"]),
-            [only] => runner.job(only),
-            several => {
-                let step = |command: &Vec<String>| shlex::try_join(command.iter().map(String::as_str));
-                let steps: String =
-                    several.iter().flat_map(step).map(|step| format!("{step} || status=$?; ")).collect();
-                runner.job(["sh", "-c", &format!("status=0; {steps}exit $status")])
-            }
-        };
+        runner.revise_the_plan(&Step::new("test", one_after_another(&plain)));
+        let job = runner.job(one_after_another(&sealed));
         // automake has a `check` for every project, and a catch-all rule has any target.
         let may_be_empty = self.folder.has("Makefile.am") || !names.iter().all(|name| targets.has(name));
         runner.checked_phase("test", job, |runner| {
@@ -119,6 +136,19 @@ impl Make {
     }
 }
 
+/// A command that runs each of `commands`, and fails if any does.
+fn one_after_another(commands: &[Vec<String>]) -> Vec<String> {
+    let line = |command: &Vec<String>| command.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
+    match commands {
+        [] => vec!["echo".into(), "the Makefile has no target check, test or tests".into()],
+        [only] => only.clone(),
+        several => {
+            let lines: String = several.iter().map(|command| line(command) + " || status=$?; ").collect();
+            vec!["sh".into(), "-c".into(), format!("status=0; {lines}exit $status")]
+        }
+    }
+}
+
 impl System for Make {
     fn kind(&self) -> BuildSystem {
         self.kind
@@ -131,7 +161,7 @@ impl System for Make {
 
     fn needs(&self, _: &Request) -> Needs {
         let mut needs = Needs { basics: vec!["make"], compile_cache: true, ..Needs::default() };
-        if self.configuring().contains(&"autoreconf") {
+        if self.needs_autoreconf() {
             let oldest = captured(r"AC_PREREQ\(\s*\[?(\d+\.\d+)", &self.autoconf).map(|version| format!(">={version}"));
             needs.tools = vec![Spec::new("autoconf", oldest.unwrap_or_default())];
             needs.tools.extend(["automake", "libtool", "m4"].map(|name| Spec::new(name, "")));
@@ -139,38 +169,45 @@ impl System for Make {
         needs
     }
 
-    fn phases(&self, mode: Mode) -> Vec<&'static str> {
-        native_phases(self.configuring(), mode)
+    fn plan(&self, request: &Request) -> Plan {
+        let mut steps = Vec::new();
+        if self.needs_autoreconf() {
+            let script = ["autogen.sh", "bootstrap", "bootstrap.sh"].into_iter().find(|name| self.folder.has(name));
+            steps.push(match script {
+                Some(script) => {
+                    Step::new("autoreconf", ["sh", "-c", &format!("chmod +x {script}; NOCONFIGURE=1 ./{script}")])
+                }
+                None => Step::new("autoreconf", ["autoreconf", "--force", "--install"]),
+            });
+        }
+        if self.kind == BuildSystem::Autotools {
+            // A zip file does not keep a script's right to run.
+            let configure = match self.folder.can_run("configure") || self.needs_autoreconf() {
+                true => &["./configure"][..],
+                false => &["sh", "-c", r#"chmod +x configure; exec ./configure "$@""#, "sh"],
+            };
+            steps.push(Step::new("configure", configure.iter().copied()).with(&request.arguments));
+        }
+        let (variables, destination) = (self.variables_of_make(request), format!("DESTDIR={OUT}/{INSTALLED}"));
+        steps.extend([
+            Step::new("build", ["make"]).with(&self.arguments_of_make(request)).with_in_the_sandbox(&["-k"]),
+            Step::new("test", ["make", "check"]).with(&variables),
+            Step::new("install", ["sh", "-c", INSTALL, "sh", &destination]).with(&variables),
+        ]);
+        for_the_mode(request, steps)
     }
 
     fn run(&self, runner: &mut Runner<'_>) -> Flow {
         runner.environment.set_default("MAKEFLAGS", format!("-j{}", runner.jobs));
-        let mut arguments: Vec<&str> = runner.request.arguments.iter().map(String::as_str).collect();
-        if self.configuring().contains(&"autoreconf") {
+        if self.needs_autoreconf() {
             // The macros of the base's packages, pkg-config's among them.
             runner.environment.prepend("ACLOCAL_PATH", "/usr/share/aclocal");
-            let script = ["autogen.sh", "bootstrap", "bootstrap.sh"].into_iter().find(|name| self.folder.has(name));
-            let command = script.map_or("autoreconf --force --install".into(), |script| {
-                format!("chmod +x {script}; NOCONFIGURE=1 ./{script}")
-            });
-            runner.phase("autoreconf", runner.job(["sh", "-c", &command]))?;
         }
-        if self.kind == BuildSystem::Autotools {
-            // A zip file does not keep a script's right to run.
-            let configure = ["sh", "-c", r#"chmod +x configure; exec ./configure "$@""#, "sh"];
-            runner.phase("configure", runner.job(configure.into_iter().chain(std::mem::take(&mut arguments))))?;
-        }
-        self.build(runner, &arguments)?;
-        // Of the user's arguments only the variables hold for other targets.
-        arguments.retain(|argument| argument.contains('='));
-        if runner.request.mode == Mode::Test {
-            self.test(runner, &arguments)?;
-        }
-        if runner.install {
-            let install = ["sh", "-c", INSTALL, "sh", &format!("DESTDIR={OUT}/{INSTALLED}")];
-            runner.phase("install", runner.job([install.as_slice(), &arguments].concat()))?;
-        }
-        Ok(())
+        run_steps(runner, |runner, step| match step.kind() {
+            PhaseKind::Build => self.build(runner, step),
+            PhaseKind::Test => self.test(runner),
+            _ => run_step(runner, step),
+        })
     }
 
     fn products(&self, workspace: &Workspace) -> Vec<Product> {

@@ -6,7 +6,7 @@ mod requirements;
 mod sdists;
 mod wheel;
 
-use buildmend_model::{BuildSystem, Error, Mode, Origin, Request, Result};
+use buildmend_model::{BuildSystem, Error, Origin, Plan, Request, Result, Step};
 use buildmend_provision::{Foundation, Needs, Spec, files};
 use camino::Utf8Path;
 pub(crate) use forms::normalised_name;
@@ -14,7 +14,7 @@ use requirements::{Installed, Purpose};
 
 use super::cargo::Cargo;
 use super::cmake::Cmake;
-use super::{Folder, System, captured};
+use super::{Folder, System, captured, for_the_mode};
 use crate::products::Product;
 use crate::runner::{Flow, Runner};
 use crate::text::{parse_toml, toml_at, toml_text, toml_texts};
@@ -31,6 +31,23 @@ pub(super) struct Python {
     metadata: String,
     /// The Rust part, for maturin and setuptools-rust.
     cargo: Option<Cargo>,
+}
+
+pub(super) fn has_a_backend(folder: &Folder) -> bool {
+    folder.has("setup.py") || declares(folder, "[build-system]")
+}
+
+pub(super) fn is_a_project(folder: &Folder) -> bool {
+    declares(folder, "[project]")
+}
+
+/// Many projects in other languages keep a pyproject.toml for their linters' settings alone.
+fn declares(folder: &Folder, table: &str) -> bool {
+    folder.read("pyproject.toml").is_some_and(|text| text.contains(table))
+}
+
+pub(super) fn read(folder: Folder, _: &Request) -> Result<Box<dyn System>> {
+    Ok(Box::new(Python::read(folder)?))
 }
 
 impl Python {
@@ -136,9 +153,10 @@ impl System for Python {
         Needs { rust: self.cargo.is_some(), python, tools, basics: Vec::new(), compile_cache: true }
     }
 
-    fn phases(&self, mode: Mode) -> Vec<&'static str> {
-        let testing = (mode == Mode::Test).then_some("test");
-        ["fetch", "requires", "build", "install"].into_iter().chain(checks::PHASES).chain(testing).collect()
+    fn plan(&self, request: &Request) -> Plan {
+        let (before, after) = (["fetch", "requires"], ["install"].into_iter().chain(checks::PHASES).chain(["test"]));
+        let steps = before.map(Step::of_buildmend).into_iter().chain([Step::of_a_wheel(request)]);
+        for_the_mode(request, steps.chain(after.map(Step::of_buildmend)))
     }
 
     fn run(&self, runner: &mut Runner<'_>) -> Flow {
