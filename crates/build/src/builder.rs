@@ -2,24 +2,25 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use buildmend_host::files;
 use buildmend_model::{
-    BuildSystem, Category, Cause, Earlier, Error, Event, Fix, Lockfile, Origin, Project, Request, Result, Setup,
-    Toolchain, Used,
+    BuildLock, BuildSystem, Category, Cause, Error, Event, Fix, Lockfile, Origin, Project, Request, ResolvedEnv,
+    Result, Toolchain, Used,
 };
-use buildmend_provision::{Environment, Foundation, Provisioner, files, gpu};
+use buildmend_provision::{BuildEnv, Environment, Provisioner, gpu};
 use buildmend_sandbox::Finished;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::{Timestamp, ToSpan, tz::TimeZone};
 
 use crate::activity::Activity;
 use crate::compile_cache::CompileCache;
-use crate::crowd::Company;
 use crate::delivery::{self, Delivery};
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
+use crate::remote_cache::RemoteCacheOptions;
 use crate::runner::{Attempt, Halt, Runner};
-use crate::shelf::Shelving;
-use crate::source::{self, Obtained, Repository};
+use crate::scheduling::Scheduling;
+use crate::source::{self, GitDirectory, Obtained};
 use crate::systems::{self, Folder, System};
 use crate::workspace::{Workspace, in_source};
 use crate::{compile_cache, patches, wrappers};
@@ -27,12 +28,12 @@ use crate::{compile_cache, patches, wrappers};
 #[derive(Debug, Clone, Copy)]
 pub struct Preparation<'a, 'p> {
     pub id: &'a str,
-    pub earlier: Option<&'a Earlier>,
+    pub earlier: Option<&'a BuildLock>,
     /// Lockfiles to use as they are, by name.
     pub lockfiles: &'a BTreeMap<String, String>,
-    pub company: Option<Company<'p>>,
+    pub scheduling: Option<Scheduling<'p>>,
     pub compile_cache: bool,
-    pub shelving: Option<&'a Shelving>,
+    pub remote_cache: Option<&'a RemoteCacheOptions>,
     /// Whether the products will be asked for.
     pub install: bool,
 }
@@ -52,7 +53,7 @@ pub struct Builder<'p> {
     /// With the source made exact.
     pub request: Request,
     pub project: Project,
-    pub foundation: Foundation<'p>,
+    pub build_env: BuildEnv<'p>,
     source: Obtained,
     system: Box<dyn System>,
     patching: Option<(Vec<String>, Finished)>,
@@ -61,7 +62,7 @@ pub struct Builder<'p> {
     /// Whether rounds trace the paths that they ask for, and not only the programs.
     pub traces_paths: bool,
     cache: Option<CompileCache>,
-    company: Option<Company<'p>>,
+    scheduling: Option<Scheduling<'p>>,
     shares: bool,
     live: Option<LiveLog>,
     install: bool,
@@ -87,9 +88,9 @@ impl<'p> Builder<'p> {
         // What is compiled may hold a secret.
         let may_cache = preparation.compile_cache && request.secret_env.is_empty();
         needs.compile_cache = may_cache
-            && (needs.compile_cache || preparation.shelving.is_some())
+            && (needs.compile_cache || preparation.remote_cache.is_some())
             && compile_cache::sees_all_inputs(&request, &workspace.source());
-        let foundation = Foundation::lay(provisioner, &request, &needs, earlier.map(|earlier| &earlier.setup))?;
+        let build_env = BuildEnv::lay(provisioner, &request, &needs, earlier.map(|earlier| &earlier.resolved_env))?;
         let (name, version) = system.identity();
         let mut project = Project {
             name: name.unwrap_or_else(|| source.name.clone()),
@@ -100,24 +101,24 @@ impl<'p> Builder<'p> {
         };
         match earlier {
             Some(earlier) if earlier.project.sha256 == project.sha256 => project.epoch = earlier.project.epoch,
-            Some(_) => provisioner.watch.send(Event::Notice("the source has changed since it was recorded")),
+            Some(_) => provisioner.reporter.send(Event::Notice("the source has changed since it was recorded")),
             None if request.cuda_archs.is_empty() => request.cuda_archs = gpu::compute_capabilities(),
             None => {}
         }
-        let (owner, shelving) = ((&request.source, &project), preparation.shelving);
+        let (owner, remote_cache) = ((&request.source, &project), preparation.remote_cache);
         Ok(Self {
-            cache: CompileCache::open(provisioner, owner, &foundation, &workspace, shelving)?,
+            cache: CompileCache::open(provisioner, owner, &build_env, &workspace, remote_cache)?,
             lockfiles: Lockfiles::of_earlier_build(preparation.lockfiles),
             activity: Activity::default(),
             traces_paths: false,
-            company: preparation.company,
+            scheduling: preparation.scheduling,
             shares: may_cache,
             live: None,
             install: preparation.install,
             provisioner,
             request,
             project,
-            foundation,
+            build_env,
             source,
             system,
             patching,
@@ -131,24 +132,30 @@ impl<'p> Builder<'p> {
     }
 
     /// Settles a Cargo project's lockfile, with nothing built. Whether it could is for the first round to show.
-    pub fn resolve(&mut self, setup: &Setup) -> Result<()> {
+    pub fn resolve(&mut self, resolved_env: &ResolvedEnv) -> Result<()> {
         if self.project.system != BuildSystem::Cargo {
             return Ok(());
         }
         let until = self.request.until.replace("fetch".into());
-        let attempt = self.attempt(0, setup, &[], Start::Afresh);
+        let attempt = self.attempt(0, resolved_env, &[], Start::Afresh);
         self.request.until = until;
         attempt.map(drop)
     }
 
-    /// Runs the phases once, in the environment that `setup` and `fixes` make.
-    pub fn attempt(&mut self, round: usize, setup: &Setup, fixes: &[Fix], start: Start) -> Result<Attempt> {
+    /// Runs the phases once, in the environment that `resolved_env` and `fixes` make.
+    pub fn attempt(
+        &mut self,
+        round: usize,
+        resolved_env: &ResolvedEnv,
+        fixes: &[Fix],
+        start: Start,
+    ) -> Result<Attempt> {
         let jobs = self.jobs(fixes);
-        let mut environment = self.foundation.environment(setup, fixes)?;
+        let mut environment = self.build_env.environment(resolved_env, fixes)?;
         self.add_standard_variables(&mut environment, jobs);
-        wrappers::install(&mut environment, self.foundation.chosen_compilers.as_ref(), &self.request, &self.workspace)?;
+        wrappers::install(&mut environment, self.build_env.chosen_compilers.as_ref(), &self.request, &self.workspace)?;
         environment.mounts.extend(self.workspace.mounts());
-        environment.mounts.extend(self.source.repository.iter().flat_map(Repository::mounts));
+        environment.mounts.extend(self.source.repository.iter().flat_map(GitDirectory::mounts));
         if let Some(cache) = &self.cache {
             cache.announce(&mut environment);
         }
@@ -164,15 +171,15 @@ impl<'p> Builder<'p> {
             request: &self.request,
             system: self.project.system,
             activity: &mut self.activity,
-            foundation: &self.foundation,
-            setup,
+            build_env: &self.build_env,
+            resolved_env,
             workspace: &self.workspace,
             lockfiles: &mut self.lockfiles,
             cache: self.cache.as_ref(),
-            company: self.company,
+            scheduling: self.scheduling,
             shares: self.shares,
             live: self.live.as_mut(),
-            fixes: [self.foundation.given(), fixes].concat(),
+            fixes: [self.build_env.given(), fixes].concat(),
             environment,
             folder: in_source(&self.source.subdirectory),
             jobs,
@@ -254,7 +261,7 @@ impl<'p> Builder<'p> {
     pub fn pin_to_release_day(&self, origin: Origin) -> Option<Fix> {
         // A project's sister packages are often published just after it.
         let day = self.source.released?.to_zoned(TimeZone::UTC).date().checked_add(2.days()).ok()?;
-        self.can_pin(origin).then(|| Fix::pin(origin, Fix::AS_OF, &day.to_string()))
+        self.can_pin(origin).then(|| Fix::pin_to_date(origin, &day.to_string()))
     }
 
     /// When its registry took it in.
@@ -274,12 +281,12 @@ impl<'p> Builder<'p> {
 
     /// Whether repair may choose the versions of dependencies from `origin`.
     pub fn can_pin(&self, origin: Origin) -> bool {
-        self.system.can_pin(origin, &self.foundation) && !self.lockfiles.are_given()
+        self.system.can_pin(origin, &self.build_env) && !self.lockfiles.are_given()
     }
 
     /// Whether the machine's own compilers are what an experiment is about, so that repair must leave them be.
     pub fn compares_the_host(&self) -> bool {
-        self.company.is_some() && self.request.toolchains.contains(&Toolchain::Host)
+        self.scheduling.is_some() && self.request.toolchains.contains(&Toolchain::Host)
     }
 
     pub fn lockfiles(&self) -> Vec<(Lockfile, String)> {
@@ -287,7 +294,7 @@ impl<'p> Builder<'p> {
     }
 
     /// Copies what the last round made into `folder`.
-    pub fn deliver(&self, folder: &Utf8Path, setup: &Setup, fixes: &[Fix]) -> Result<Delivery> {
+    pub fn deliver(&self, folder: &Utf8Path, resolved_env: &ResolvedEnv, fixes: &[Fix]) -> Result<Delivery> {
         let products = self.system.products(&self.workspace);
         if products.is_empty() {
             return Err(Error::input(
@@ -299,14 +306,14 @@ impl<'p> Builder<'p> {
             &products,
             folder,
             &self.provisioner.home,
-            &self.foundation.environment(setup, fixes)?,
+            &self.build_env.environment(resolved_env, fixes)?,
             self.request.python.as_deref(),
         )
     }
 
     /// Puts the compile cache where `--cache` says.
     pub fn save_cache(&self) -> Result<()> {
-        self.cache.as_ref().map_or(Ok(()), |cache| cache.save(&self.provisioner.watch))
+        self.cache.as_ref().map_or(Ok(()), |cache| cache.save(&self.provisioner.reporter))
     }
 
     /// Leaves the build's folders for `buildmend shell`.

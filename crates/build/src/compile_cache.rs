@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use buildmend_model::{CacheUse, Event, Layer, Project, Request, Result, Source, Watch};
-use buildmend_provision::files::{self, Lock};
-use buildmend_provision::{Environment, Foundation, Provisioner, layout};
+use buildmend_host::files::{self, Lock};
+use buildmend_model::{CacheUse, Event, Layer, Project, Reporter, Request, Result, Source};
+use buildmend_provision::{BuildEnv, Environment, Provisioner, layout};
 use buildmend_sandbox::{Job, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
 use regex::bytes::Regex;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::shelf::{self, Shelved, Shelving};
+use crate::remote_cache::{self, RemoteCacheOptions, RestoredCache};
 use crate::workspace::Workspace;
 
 const AT: &str = "/build/cache";
@@ -19,7 +19,7 @@ pub(crate) struct CompileCache {
     folder: Utf8PathBuf,
     launcher: String,
     wrapper: String,
-    shelved: Option<Shelved>,
+    restored_cache: Option<RestoredCache>,
     /// Changes with the files of a compiler of the user's own, of which sccache hashes only the driver.
     compiler_state: String,
     _one_server: Lock,
@@ -30,38 +30,38 @@ impl CompileCache {
     pub(crate) fn open(
         provisioner: &Provisioner,
         (source, project): (&Source, &Project),
-        foundation: &Foundation<'_>,
+        build_env: &BuildEnv<'_>,
         workspace: &Workspace,
-        shelving: Option<&Shelving>,
+        remote_cache: Option<&RemoteCacheOptions>,
     ) -> Result<Option<Self>> {
-        let setup = foundation.setup();
+        let resolved_env = build_env.resolved_env();
         // A pinned gcc is a script that looks the same in every version, so sccache cannot tell them apart by itself.
-        let owner = (source.without_version(), setup.layer(Layer::Compilers));
+        let owner = (source.without_version(), resolved_env.layer(Layer::Compilers));
         let folder = provisioner.home.path().join("compiled/sccache").join(files::hash_of(&owner));
         let lock = fs_err::create_dir_all(&folder).and_then(|()| Lock::try_take(&folder.with_extension("lock")));
-        let Some(lock) = lock.ok().flatten().filter(|_| setup.layers.contains_key(&Layer::CompileCache)) else {
-            if shelving.is_some() {
+        let Some(lock) = lock.ok().flatten().filter(|_| resolved_env.layers.contains_key(&Layer::CompileCache)) else {
+            if remote_cache.is_some() {
                 provisioner
-                    .watch
+                    .reporter
                     .send(Event::Notice("warning: --cache is not used, as this build has no sccache to itself"));
             }
             return Ok(None);
         };
         let launcher = workspace.helper("cached", include_str!("helpers/cached.sh"))?;
         let wrapper = workspace.helper("with-cache", include_str!("helpers/with-cache.sh"))?;
-        let restore = |shelving| {
-            let name = shelf::archive_name(source, project, setup);
-            Shelved::restore(provisioner, shelving, name, [folder.clone(), workspace.path("cache.tar")])
+        let restore = |remote_cache| {
+            let name = remote_cache::archive_name(source, project, resolved_env);
+            RestoredCache::restore(provisioner, remote_cache, name, [folder.clone(), workspace.path("cache.tar")])
         };
-        let shelved = shelving.map(restore).transpose()?;
-        let is_users_own = foundation.chosen_compilers.is_some() && !setup.layers.contains_key(&Layer::Compilers);
-        let compiler_state = if is_users_own { foundation.fingerprint() } else { String::new() };
-        Ok(Some(Self { folder, launcher, wrapper, shelved, compiler_state, _one_server: lock }))
+        let restored_cache = remote_cache.map(restore).transpose()?;
+        let is_users_own = build_env.chosen_compilers.is_some() && !resolved_env.layers.contains_key(&Layer::Compilers);
+        let compiler_state = if is_users_own { build_env.fingerprint() } else { String::new() };
+        Ok(Some(Self { folder, launcher, wrapper, restored_cache, compiler_state, _one_server: lock }))
     }
 
     /// Puts it back where `--cache` says.
-    pub(crate) fn save(&self, watch: &Watch) -> Result<()> {
-        self.shelved.as_ref().map_or(Ok(()), |shelved| shelved.save(watch))
+    pub(crate) fn save(&self, reporter: &Reporter) -> Result<()> {
+        self.restored_cache.as_ref().map_or(Ok(()), |restored_cache| restored_cache.save(reporter))
     }
 
     /// Has CMake and PyTorch call compilers through the launcher, which does nothing outside a wrapped job.
@@ -78,7 +78,7 @@ impl CompileCache {
         job.variables.extend(settings.map(|(name, value)| (name.into(), value.into())));
         job.variables.insert("SCCACHE_C_CUSTOM_CACHE_BUSTER".into(), self.compiler_state.clone());
         // Cargo needs no help on one machine, but a fresh runner has no target folder.
-        if self.shelved.is_some() {
+        if self.restored_cache.is_some() {
             job.variables.entry("RUSTC_WRAPPER".into()).or_insert_with(|| self.launcher.clone());
         }
         job.command.splice(0..0, [self.wrapper.clone(), format!("{}/bin/sccache", layout::COMPILE_CACHE)]);

@@ -4,8 +4,9 @@ use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 
+use buildmend_host::files;
 use buildmend_model::{Error, Result};
-use buildmend_provision::{Environment, Home, files};
+use buildmend_provision::{Environment, Home};
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 use tempfile::TempPath;

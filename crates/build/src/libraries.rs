@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
+use buildmend_host::programs;
 use buildmend_model::names;
-use buildmend_provision::{Environment, host};
+use buildmend_provision::Environment;
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 use goblin::elf::Elf;
@@ -24,14 +25,14 @@ pub struct MissingLibrary {
 }
 
 /// Each library that is needed, with the symbol versions asked of it.
-type Needs = BTreeMap<String, BTreeSet<String>>;
+type NeededLibraries = BTreeMap<String, BTreeSet<String>>;
 
 pub(crate) fn missing(
     delivered: &[Utf8PathBuf],
     built_in: &Environment,
     python: Option<&Utf8Path>,
 ) -> Vec<MissingLibrary> {
-    let (mut needs, mut at_hand) = (Needs::new(), BTreeSet::new());
+    let (mut needs, mut at_hand) = (NeededLibraries::new(), BTreeSet::new());
     for file in delivered {
         at_hand.extend(file.file_name().map(String::from));
         if file.extension() == Some("whl") {
@@ -48,8 +49,8 @@ pub(crate) fn missing(
         own.filter_map(|entry| entry.file_name().to_str().filter(|name| needs.contains_key(*name)).map(String::from)),
     );
 
-    let loaders_cache = host::loaders_cache();
-    let on_this_machine: BTreeMap<&str, &str> = host::libraries_in(&loaders_cache).collect();
+    let loaders_cache = programs::loaders_cache();
+    let on_this_machine: BTreeMap<&str, &str> = programs::libraries_in(&loaders_cache).collect();
     let lacking = needs.into_iter().filter(|(name, _)| !at_hand.contains(name)).filter_map(|(name, versions)| {
         let version = match on_this_machine.get(name.as_str()) {
             Some(path) => Some(
@@ -65,7 +66,7 @@ pub(crate) fn missing(
     lacking.collect()
 }
 
-fn read_wheel(wheel: &Utf8Path, needs: &mut Needs, at_hand: &mut BTreeSet<String>) {
+fn read_wheel(wheel: &Utf8Path, needs: &mut NeededLibraries, at_hand: &mut BTreeSet<String>) {
     let Some(mut archive) = fs_err::File::open(wheel).ok().and_then(|file| zip::ZipArchive::new(file).ok()) else {
         return;
     };
@@ -80,7 +81,7 @@ fn read_wheel(wheel: &Utf8Path, needs: &mut Needs, at_hand: &mut BTreeSet<String
     }
 }
 
-fn add_needs(bytes: &[u8], needs: &mut Needs) {
+fn add_needs(bytes: &[u8], needs: &mut NeededLibraries) {
     let Ok(elf) = Elf::parse(bytes) else { return };
     for library in &elf.libraries {
         needs.entry((*library).into()).or_default();

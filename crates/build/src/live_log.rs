@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 
-use buildmend_model::text::inert;
+use buildmend_model::text::sanitize;
 use camino::Utf8PathBuf;
 
 pub struct LiveLog {
@@ -45,7 +45,7 @@ impl LiveLog {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.partial_line.extend(piece);
             if piece.ends_with(b"\n") || self.partial_line.len() > LONGEST_LINE {
-                let line = inert(&String::from_utf8_lossy(&std::mem::take(&mut self.partial_line)));
+                let line = sanitize(&String::from_utf8_lossy(&std::mem::take(&mut self.partial_line)));
                 tracing::info!("| {}", line.trim_end());
             }
         }

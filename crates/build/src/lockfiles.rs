@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use buildmend_host::files;
 use buildmend_model::Lockfile;
-use buildmend_provision::files;
 
 #[derive(Debug, Default)]
 pub(crate) struct Lockfiles(BTreeMap<String, Entry>);

@@ -1,7 +1,8 @@
 //! Applies a recipe's patches, in a sandbox, so that none can write outside the source.
 
+use buildmend_host::files;
 use buildmend_model::{Event, Request, Result};
-use buildmend_provision::{Foundation, Needs, Provisioner, files};
+use buildmend_provision::{BuildEnv, Prerequisites, Provisioner};
 use buildmend_sandbox::{Finished, Mount};
 
 use crate::workspace::{SRC, Workspace};
@@ -28,19 +29,20 @@ pub(crate) fn apply(
         files::write_whole(&folder.join(number.to_string()), &patch.text)?;
     }
     let plain = Request { base: request.base.clone(), ..Request::new(request.source.clone()) };
-    let foundation = Foundation::lay(provisioner, &plain, &Needs { basics: vec!["patch"], ..Needs::default() }, None)?;
-    let mut environment = foundation.environment(foundation.setup(), &[])?;
+    let build_env =
+        BuildEnv::lay(provisioner, &plain, &Prerequisites { basics: vec!["patch"], ..Prerequisites::default() }, None)?;
+    let mut environment = build_env.environment(build_env.resolved_env(), &[])?;
     environment.mounts.extend([Mount::writable(workspace.source(), SRC), Mount::read_only(folder, "/patches")]);
     let names = request.patches.iter().map(|patch| patch.name.as_str());
     let mut job = environment.job(["sh", "-c", APPLY, "sh", "/patches"].into_iter().chain(names.clone()));
     job.folder = SRC.into();
-    let finished = provisioner.sandbox()?.run(&job, &provisioner.watch)?;
+    let finished = provisioner.sandbox()?.run(&job, &provisioner.reporter)?;
 
     let (log, mut patch) = (finished.text(), "");
     for line in log.lines() {
         patch = line.strip_prefix("applying patch ").unwrap_or(patch);
         if line.starts_with("Hunk #") && line.contains("succeeded") {
-            provisioner.watch.send(Event::Notice(&format!("{patch}: {line}")));
+            provisioner.reporter.send(Event::Notice(&format!("{patch}: {line}")));
         }
     }
     Ok(Some((["patch", "-p1"].into_iter().chain(names).map(Into::into).collect(), finished)))

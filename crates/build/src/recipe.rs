@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use buildmend_model::{Error, Expectations, Fix, Hook, Origin, Patch, Request, Result, Source, Toolchain, names};
 use camino::{Utf8Path, Utf8PathBuf};
+use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -146,10 +147,9 @@ impl Recipe {
         let patch = |name: String| Ok(Patch { text: read_users_file(&folder.join(&name))?, name });
         request.patches = self.source.patches.into_iter().map(patch).collect::<Result<_>>()?;
 
-        request.system = self.build.system.map(|text| value("build.system", &text.to_lowercase())).transpose()?;
+        request.system = self.build.system.map(|text| one_of("build.system", &text)).transpose()?;
         request.base = self.build.base.map(|text| value("build.base", &text)).transpose()?.unwrap_or_default();
-        request.mode =
-            self.build.mode.map(|text| value("build.mode", &text.to_lowercase())).transpose()?.unwrap_or_default();
+        request.mode = self.build.mode.map(|text| one_of("build.mode", &text)).transpose()?.unwrap_or_default();
         let toolchains = self.build.toolchains.iter().map(|text| value::<Toolchain>("build.toolchains", text));
         request.toolchains = toolchains.collect::<Result<_>>()?;
         request.arguments = self.build.arguments;
@@ -199,6 +199,14 @@ fn constraint(versions: &str) -> String {
 
 fn value<T: FromStr<Err = String>>(key: &str, text: &str) -> Result<T> {
     text.trim().parse().map_err(|why: String| invalid(key, &why))
+}
+
+fn one_of<T: ValueEnum>(key: &str, text: &str) -> Result<T> {
+    T::from_str(text.trim(), true).map_err(|_| {
+        let values = T::value_variants().iter().filter_map(T::to_possible_value);
+        let names: Vec<String> = values.map(|value| value.get_name().into()).collect();
+        invalid(key, &format!("it is one of {}", names.join(", ")))
+    })
 }
 
 fn invalid(key: &str, why: &str) -> Error {

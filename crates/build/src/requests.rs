@@ -1,6 +1,6 @@
 //! From a source as the user wrote it to the request that it stands for.
 
-use buildmend_model::{Choices, Error, Request, Result, Source};
+use buildmend_model::{BuildOptions, Error, Request, Result, Source};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::Recipe;
@@ -8,12 +8,12 @@ use crate::Recipe;
 const MANIFESTS: [&str; 5] = ["Cargo.toml", "pyproject.toml", "setup.py", "CMakeLists.txt", "meson.build"];
 
 /// `choices` laid over the recipe that `source` names, or over the defaults. A relative source is read from `folder`.
-pub fn request_for(source: &str, folder: &Utf8Path, choices: &Choices) -> Result<Request> {
+pub fn request_for(source: &str, folder: &Utf8Path, options: &BuildOptions) -> Result<Request> {
     let mut request = match source.parse().map_err(|why: String| Error::input(why, "see `buildmend build --help`"))? {
         Source::Path(path) => request_for_path(folder.join(path))?,
         source => Request::new(source),
     };
-    choices.apply_to(&mut request);
+    options.apply_to(&mut request);
     make_absolute(request.paths_mut())?;
     request.check().map(|()| request)
 }

@@ -7,17 +7,17 @@ use std::ops::Range;
 use buildmend_model::transcript::{REMARK, round_heading};
 use buildmend_model::{
     BuildSystem, CacheUse, Error, Event, Fix, FixKind, Limit, Origin, Overrun, Phase, PhaseKind, PhaseOutcome, Plan,
-    Request, Setup, Shortfall, Step, Work, mask_secrets,
+    Request, ResolvedEnv, Shortfall, Step, Work, mask_secrets,
 };
-use buildmend_provision::{Environment, Foundation, Provisioner};
-use buildmend_sandbox::{Action, Depth, Ending, Finished, Job, Sandbox};
+use buildmend_provision::{BuildEnv, Environment, Provisioner};
+use buildmend_sandbox::{Depth, Ending, Finished, Job, Sandbox, TraceEvent};
 use camino::Utf8PathBuf;
 
 use crate::activity::Activity;
 use crate::compile_cache::CompileCache;
-use crate::crowd::Company;
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
+use crate::scheduling::Scheduling;
 use crate::test_counts;
 use crate::workspace::Workspace;
 
@@ -65,13 +65,13 @@ pub(crate) struct Runner<'r> {
     pub(crate) system: BuildSystem,
     /// Since the workspace was last emptied.
     pub(crate) activity: &'r mut Activity,
-    pub(crate) foundation: &'r Foundation<'r>,
-    pub(crate) setup: &'r Setup,
+    pub(crate) build_env: &'r BuildEnv<'r>,
+    pub(crate) resolved_env: &'r ResolvedEnv,
     pub(crate) workspace: &'r Workspace,
     pub(crate) lockfiles: &'r mut Lockfiles,
     pub(crate) cache: Option<&'r CompileCache>,
-    pub(crate) company: Option<Company<'r>>,
-    /// Whether it may take compiled dependencies that it shares with its company.
+    pub(crate) scheduling: Option<Scheduling<'r>>,
+    /// Whether it may take compiled dependencies that it shares with other builds.
     pub(crate) shares: bool,
     pub(crate) live: Option<&'r mut LiveLog>,
     /// The user's own and repair's.
@@ -175,7 +175,7 @@ impl Runner<'_> {
         self.refresh()?;
         (job.limits, job.scratch) = (self.request.limits, self.workspace.scratch());
         job.add_secrets(&self.request.secret_env);
-        Ok(self.provisioner.sandbox()?.run(&job, &self.provisioner.watch)?)
+        Ok(self.provisioner.sandbox()?.run(&job, &self.provisioner.reporter)?)
     }
 
     /// Runs `job` in place of the latest phase, which did not do what it was for.
@@ -231,7 +231,7 @@ impl Runner<'_> {
     }
 
     fn execute(&mut self, name: &str, mut job: Job, compiles: bool) -> Flow {
-        let Provisioner { watch, .. } = self.provisioner;
+        let Provisioner { reporter, .. } = self.provisioner;
         job.limits = self.request.limits;
         job.scratch = self.workspace.scratch();
         let command = job.command.clone();
@@ -244,8 +244,9 @@ impl Runner<'_> {
         if let Some(cache) = cache {
             cache.wrap(&mut job);
         }
-        let seat = self.company.filter(|_| !job.network).map(|company| company.sit(watch)).transpose()?;
-        watch.send(Event::PhaseStarted { round: self.round, name });
+        let slot =
+            self.scheduling.filter(|_| !job.network).map(|scheduling| scheduling.acquire(reporter)).transpose()?;
+        reporter.send(Event::PhaseStarted { round: self.round, name });
         self.announce(name, &command);
         // What a fetch prints may hold a login, and is shown only once that is masked.
         let mut live = self.live.as_deref_mut().filter(|_| !job.network);
@@ -256,14 +257,14 @@ impl Runner<'_> {
         activity.ran_its_own_program = false;
         let traces_paths = self.traces_paths && !job.network && sandbox.can_trace();
         let mut observer = |action| match action {
-            Action::Ran(exec) if is_of_the_project => activity.observe(&exec),
-            Action::Ran(_) => {}
-            Action::AskedFor(path) => activity.files.observe(path),
+            TraceEvent::Ran(exec) if is_of_the_project => activity.observe(&exec),
+            TraceEvent::Ran(_) => {}
+            TraceEvent::AskedFor(path) => activity.files.observe(path),
         };
         let mut finished = match (traces_paths, is_of_the_project) {
-            (true, _) => sandbox.run_traced(&job, watch, listener, Depth::Paths, &mut observer)?,
-            (_, true) => sandbox.run_traced(&job, watch, listener, Depth::Programs, &mut observer)?,
-            _ => sandbox.run_heard(&job, watch, listener)?,
+            (true, _) => sandbox.run_traced(&job, reporter, listener, Depth::Paths, &mut observer)?,
+            (_, true) => sandbox.run_traced(&job, reporter, listener, Depth::Programs, &mut observer)?,
+            _ => sandbox.run_heard(&job, reporter, listener)?,
         };
         activity.files.latest = None;
         if traces_paths {
@@ -273,7 +274,7 @@ impl Runner<'_> {
             // The store and other builds need the room now.
             self.workspace.clear()?;
         }
-        drop(seat);
+        drop(slot);
         if job.network {
             finished.log = mask_secrets(&finished.text()).into_bytes();
             self.show(&finished.log);

@@ -1,7 +1,7 @@
 //! How many tests ran, from what their runner printed. A skipped test did not run.
 
 use buildmend_model::BuildSystem;
-use buildmend_model::text::inert;
+use buildmend_model::text::sanitize;
 use regex::Regex;
 
 /// In each pattern, the numbers that a match captures add up. A match with none counts as one test.
@@ -21,7 +21,7 @@ const OTHERS: [&str; 5] = [
 
 /// With no `system`, the command may have used any runner, and None means that it gave no count.
 pub(crate) fn count(output: &str, system: Option<BuildSystem>) -> Option<u64> {
-    let output = inert(output);
+    let output = sanitize(output);
     let total = |pattern: &str| {
         let pattern = Regex::new(&format!("(?m){pattern}")).ok()?;
         let each = pattern.captures_iter(&output).map(|found| {

@@ -5,9 +5,9 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use buildmend_host::files::{self, Lock};
 use buildmend_model::{Error, Result, transcript};
 use buildmend_provision::cleaning::{self, UsingDownloads};
-use buildmend_provision::files::{self, Lock};
 use buildmend_provision::{Home, Provisioner, layout, owned};
 use buildmend_sandbox::{Job, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -50,7 +50,7 @@ impl Workspace {
         // It may meet a folder that its own build is just removing. What stays goes with the next build.
         let _ = Self::remove_idle(&provisioner.home, KEPT);
         let folder = provisioner.home.folder(format!("work/{id}"))?;
-        Ok(Self { _in_use: Lock::take(&folder.join(LOCK), &provisioner.watch)?, folder, keep: false, _downloads })
+        Ok(Self { _in_use: Lock::take(&folder.join(LOCK), &provisioner.reporter)?, folder, keep: false, _downloads })
     }
 
     /// While this is held, no folder is seen between its making and its being marked as in use.
@@ -123,7 +123,7 @@ impl Workspace {
         for name in WRITABLE.map(|(name, _)| name).iter().chain(&["changes"]) {
             files::empty_folder(&self.path(name))?;
         }
-        copy_tree(&self.source(), &self.path("src"), &provisioner.watch, |_| false)?;
+        copy_tree(&self.source(), &self.path("src"), &provisioner.reporter, |_| false)?;
         Ok(products::backdate_prebuilt(&self.path("src"))?)
     }
 

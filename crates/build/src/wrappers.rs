@@ -5,8 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use buildmend_host::files;
 use buildmend_model::{Request, Result};
-use buildmend_provision::{Environment, files, layout};
+use buildmend_provision::{Environment, layout};
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 

@@ -74,8 +74,8 @@ pub(crate) fn finish(result: Result<Done, Failure>, json: bool) -> ExitCode {
 
 fn report(code: u8, message: &str, hint: &str, json: bool) -> io::Result<()> {
     let mut stderr = anstream::stderr();
-    writeln!(stderr, "{BAD}error:{BAD:#} {}", output::inert(message))?;
-    writeln!(stderr, "{LABEL} hint:{LABEL:#} {}", output::inert(hint))?;
+    writeln!(stderr, "{BAD}error:{BAD:#} {}", output::sanitize(message))?;
+    writeln!(stderr, "{LABEL} hint:{LABEL:#} {}", output::sanitize(hint))?;
     if json {
         output::json("error", &json!({ "exit": code, "message": message, "hint": hint }))?;
     }

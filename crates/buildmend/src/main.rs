@@ -1,6 +1,6 @@
 //! The command line: parse, call, print.
 
-#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "some helpers serve only the verbs for Linux"))]
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "some helpers serve only the commands for Linux"))]
 
 mod exit;
 mod explain;
@@ -9,6 +9,8 @@ mod format;
 mod linux;
 mod manual;
 mod output;
+#[cfg(all(test, target_os = "linux"))]
+mod reference;
 
 use std::process::ExitCode;
 
@@ -28,16 +30,16 @@ struct Cli {
     #[arg(short, long, global = true)]
     verbose: bool,
     #[command(subcommand)]
-    verb: Verb,
+    command: Command,
 }
 
 #[derive(clap::Subcommand)]
-enum Verb {
+enum Command {
     /// Say why a build or CI log failed
     Explain(explain::Args),
     #[cfg(target_os = "linux")]
     #[command(flatten)]
-    Linux(Box<linux::Verb>),
+    Linux(Box<linux::Command>),
     /// Print a shell's completions
     Completions(manual::CompletionsArgs),
     /// Write the man pages
@@ -50,12 +52,12 @@ fn main() -> ExitCode {
         Err(error) => return exit::finish_with_usage(&error, std::env::args_os().any(|word| word == "--json")),
     };
     let json = cli.json;
-    let result = match cli.verb {
-        Verb::Explain(args) => explain::run(args, json),
+    let result = match cli.command {
+        Command::Explain(args) => explain::run(args, json),
         #[cfg(target_os = "linux")]
-        Verb::Linux(verb) => linux::run(*verb, json, cli.offline, cli.verbose),
-        Verb::Completions(args) => manual::completions(&args, Cli::command(), json),
-        Verb::Man(args) => manual::man(&args, Cli::command(), json),
+        Command::Linux(command) => linux::run(*command, json, cli.offline, cli.verbose),
+        Command::Completions(args) => manual::completions(&args, Cli::command(), json),
+        Command::Man(args) => manual::man(&args, Cli::command(), json),
     };
     exit::finish(result, json)
 }

@@ -1,10 +1,10 @@
-//! What every verb prints with.
+//! What every command prints with.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-pub(crate) use buildmend_model::text::inert;
+pub(crate) use buildmend_model::text::sanitize;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
@@ -24,7 +24,7 @@ pub(crate) fn json(kind: &str, body: &impl Serialize) -> io::Result<()> {
 /// A line on standard error. Work goes on though nobody reads it.
 pub(crate) fn note(text: &str) {
     let over_any_progress_bar = if io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
-    let _ = io::stderr().write_all(format!("{over_any_progress_bar}{}\n", inert(text)).as_bytes());
+    let _ = io::stderr().write_all(format!("{over_any_progress_bar}{}\n", sanitize(text)).as_bytes());
 }
 
 pub(crate) fn local_time(time: Timestamp) -> impl Display {

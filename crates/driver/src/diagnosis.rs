@@ -4,7 +4,7 @@ use buildmend_build::{Attempt, Failure};
 use buildmend_explain::Explainer;
 use buildmend_model::transcript::REMARK;
 use buildmend_model::{Category, Cause, Confidence, Error, PhaseKind, Result, Shortfall};
-use buildmend_provision::registries;
+use buildmend_network::registries;
 
 /// Libraries that come with a GPU's driver, and with no package.
 const DRIVERS: [&str; 3] = ["libcuda.so.1", "libnvidia-ml.so.1", "libamdhip64.so"];

@@ -23,24 +23,30 @@ impl<'a> Repairing<'a> {
     pub(crate) fn begin(run: &mut Run<'a>, options: &Repair) -> Result<Self> {
         let memory = (!run.builder.request.is_of_an_experiment()).then(|| ProjectMemory::of(&run.builder));
         let (recalled, is_exact) =
-            memory.as_ref().map(|memory| memory.recall(run.journal)).transpose()?.unwrap_or_default();
-        let foundation = &run.builder.foundation;
-        let is_affordable = |setup: &_| options.max_download.is_none_or(|most| foundation.download_size(setup) <= most);
-        let setup = if recalled.is_empty() { None } else { foundation.resolve(&recalled)?.ok().filter(is_affordable) };
-        let has_recalled = setup.is_some();
-        if let Some(setup) = setup {
+            memory.as_ref().map(|memory| memory.recall(run.build_store)).transpose()?.unwrap_or_default();
+        let build_env = &run.builder.build_env;
+        let is_affordable =
+            |resolved_env: &_| options.max_download.is_none_or(|most| build_env.download_size(resolved_env) <= most);
+        let resolved_env =
+            if recalled.is_empty() { None } else { build_env.resolve(&recalled)?.ok().filter(is_affordable) };
+        let has_recalled = resolved_env.is_some();
+        if let Some(resolved_env) = resolved_env {
             let notice =
                 format!("starting from the {} that it last passed with", counted(recalled.len() as u64, "fix"));
-            run.provisioner.watch.send(Event::Notice(&notice));
-            run.change_to(recalled, setup);
+            run.provisioner.reporter.send(Event::Notice(&notice));
+            run.change_to(recalled, resolved_env);
         }
         // This machine's own base may have gained a package since.
         let is_idle = |fix: &&Fix| {
-            fix.is_a_system_package() && run.record.setup.additions().all(|package| package.name != fix.name)
+            fix.is_a_system_package() && run.record.resolved_env.additions().all(|package| package.name != fix.name)
         };
         let doubted = run.record.fixes.iter().filter(|fix| has_recalled && (!is_exact || is_idle(fix)));
-        let repairer =
-            Repairer::new(run.journal, &run.record.fixes, &doubted.cloned().collect::<Vec<_>>(), options.max_download);
+        let repairer = Repairer::new(
+            run.build_store,
+            &run.record.fixes,
+            &doubted.cloned().collect::<Vec<_>>(),
+            options.max_download,
+        );
         run.builder.traces_paths = repairer.wants_paths();
         Ok(Self { options: options.clone(), repairer, memory, has_recalled, is_over: false })
     }
@@ -55,7 +61,7 @@ impl<'a> Repairing<'a> {
             &run.builder,
             attempt,
             record.causes(),
-            &record.setup,
+            &record.resolved_env,
             &record.fixes,
         ));
         record.rounds.last_mut().into_iter().for_each(|round| round.undone = !is_kept);
@@ -63,9 +69,9 @@ impl<'a> Repairing<'a> {
         let stop = loop {
             match self.repairer.next(&run.builder)? {
                 Next::Trace => self.trace_the_best_round(run, is_kept)?,
-                Next::Build(fixes, setup) if has_rounds_left => {
+                Next::Build(fixes, resolved_env) if has_rounds_left => {
                     run.builder.traces_paths = self.repairer.wants_paths() || run.builder.keeps_files_between_rounds();
-                    return Ok(Some(run.change_to(fixes, setup)));
+                    return Ok(Some(run.change_to(fixes, resolved_env)));
                 }
                 Next::Build(..) => break Stop::MaxRounds,
                 Next::Stop(stop) => break stop,
@@ -77,18 +83,18 @@ impl<'a> Repairing<'a> {
         if may_be_misled
             && has_rounds_left
             && std::mem::take(&mut self.has_recalled)
-            && let Ok(setup) = run.builder.foundation.resolve(&[])?
+            && let Ok(resolved_env) = run.builder.build_env.resolve(&[])?
         {
-            self.repairer = Repairer::new(run.journal, &[], &[], self.options.max_download);
+            self.repairer = Repairer::new(run.build_store, &[], &[], self.options.max_download);
             run.builder.traces_paths = false;
-            run.change_to(Vec::new(), setup);
+            run.change_to(Vec::new(), resolved_env);
             return Ok(Some(Start::Afresh));
         }
         run.record.stopped = Some(stop);
         // The last round of a record is what its log, its shell and its replay show, so that must be the best one.
         let best = self.repairer.best().filter(|_| !is_kept && has_rounds_left);
         self.is_over = true;
-        Ok(best.map(|best| run.change_to(best.fixes.clone(), best.setup.clone())))
+        Ok(best.map(|best| run.change_to(best.fixes.clone(), best.resolved_env.clone())))
     }
 
     /// It is no round of the record, since nothing is changed for it. `is_latest` says that its files are still there.
@@ -102,7 +108,7 @@ impl<'a> Repairing<'a> {
             _ => Start::Afresh,
         };
         run.builder.traces_paths = true;
-        let again = run.builder.attempt(run.record.rounds.len(), &best.setup, &best.fixes, start)?;
+        let again = run.builder.attempt(run.record.rounds.len(), &best.resolved_env, &best.fixes, start)?;
         let has_failed_alike = again.failure.is_some_and(|failure| failure.phase.name == best.failed_phase());
         self.repairer.add_trace(again.paths.filter(|_| has_failed_alike).unwrap_or_default());
         Ok(())
@@ -116,16 +122,17 @@ impl<'a> Repairing<'a> {
             return Ok(());
         }
         run.record.stopped = None;
-        let (fixes, setup) = self.repairer.conclude(&run.builder, &run.record.fixes, &run.record.setup)?;
+        let (fixes, resolved_env) =
+            self.repairer.conclude(&run.builder, &run.record.fixes, &run.record.resolved_env)?;
         run.record.dropped = run.record.fixes.iter().filter(|fix| !fixes.contains(fix)).cloned().collect();
         for fix in &run.record.dropped {
-            run.provisioner.watch.send(Event::Notice(&format!("dropping {fix}, which the build did not use")));
+            run.provisioner.reporter.send(Event::Notice(&format!("dropping {fix}, which the build did not use")));
         }
-        (run.record.fixes, run.record.setup) = (fixes, setup);
+        (run.record.fixes, run.record.resolved_env) = (fixes, resolved_env);
         if self.options.minimize {
             run.minimize()?;
         }
         self.repairer.remember(&run.builder, &run.record.fixes)?;
-        self.memory.map_or(Ok(()), |memory| memory.remember(run.journal, &run.record.fixes))
+        self.memory.map_or(Ok(()), |memory| memory.remember(run.build_store, &run.record.fixes))
     }
 }

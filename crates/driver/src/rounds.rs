@@ -3,32 +3,34 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use buildmend_build::{Attempt, Builder, Company, Delivery, LiveLog, Preparation, Start, new_id};
+use buildmend_build::{Attempt, Builder, Delivery, LiveLog, Preparation, Scheduling, Start, new_id};
+use buildmend_host::files;
 use buildmend_model::{
-    BuildRecord, Earlier, Error, Event, Fix, FixKind, Journal, Outcome, Package, Request, Result, Round, Setup,
+    BuildLock, BuildRecord, BuildStore, Error, Event, Fix, FixKind, Outcome, Package, Request, ResolvedEnv, Result,
+    Round,
 };
-use buildmend_provision::{Provisioner, files};
+use buildmend_provision::Provisioner;
 
+use crate::commands::{Built, Keep, Options};
 use crate::repairing::Repairing;
-use crate::verbs::{Built, Keep, Options};
 use crate::{diagnosis, next_step};
 
 /// What a build takes over from others.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Beginning<'a, 'p> {
+pub struct Inherited<'a, 'p> {
     /// Fixes that are in force from the first round.
     pub fixes: &'a [Fix],
     /// Lockfiles to use as they are, by name.
     pub lockfiles: Option<&'a BTreeMap<String, String>>,
-    pub company: Option<Company<'p>>,
+    pub scheduling: Option<Scheduling<'p>>,
     /// The build that it repeats, with the very same packages.
-    pub replay_of: Option<&'a Earlier>,
+    pub replay_of: Option<&'a BuildLock>,
 }
 
 /// A build that has its source and its toolchains, and its record so far.
 pub struct Run<'a> {
     pub(crate) provisioner: &'a Provisioner,
-    pub(crate) journal: &'a dyn Journal,
+    pub(crate) build_store: &'a dyn BuildStore,
     pub(crate) builder: Builder<'a>,
     pub(crate) record: BuildRecord,
     /// What a pin or a recipe added, which is not repair's doing.
@@ -39,27 +41,27 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn start(
         provisioner: &'a Provisioner,
-        journal: &'a dyn Journal,
+        build_store: &'a dyn BuildStore,
         source: &str,
         request: Request,
-        beginning: Beginning<'_, 'a>,
+        inherited: Inherited<'_, 'a>,
         options: &Options,
     ) -> Result<Self> {
         let (id, started, clock) = (new_id(), jiff::Timestamp::now(), Instant::now());
-        let (earlier, none) = (beginning.replay_of, BTreeMap::new());
+        let (earlier, none) = (inherited.replay_of, BTreeMap::new());
         let preparation = Preparation {
             id: &id,
             earlier,
-            lockfiles: beginning.lockfiles.unwrap_or(&none),
-            company: beginning.company,
+            lockfiles: inherited.lockfiles.unwrap_or(&none),
+            scheduling: inherited.scheduling,
             compile_cache: options.compile_cache,
-            shelving: options.shelving.as_ref(),
+            remote_cache: options.remote_cache.as_ref(),
             install: options.out.is_some(),
         };
         let builder = Builder::prepare(provisioner, request, preparation)?;
-        let mut setup = match earlier {
-            Some(earlier) => builder.foundation.setup_like(&earlier.setup),
-            None => builder.foundation.resolve(&[])?.map_err(|why| {
+        let mut resolved_env = match earlier {
+            Some(earlier) => builder.build_env.resolve_like(&earlier.resolved_env),
+            None => builder.build_env.resolve(&[])?.map_err(|why| {
                 Error::input(
                     format!("the packages that were asked for cannot be had: {}", why.trim()),
                     "check their names and versions",
@@ -67,14 +69,14 @@ impl<'a> Run<'a> {
             })?,
         };
         let is_given = |package: &&Package| earlier.is_none_or(|earlier| !earlier.added.contains(&package.sha256));
-        let given = setup.additions().filter(is_given).cloned().collect();
-        let mut fixes: Vec<Fix> = beginning.fixes.iter().map(Fix::unverified).collect();
+        let given = resolved_env.additions().filter(is_given).cloned().collect();
+        let mut fixes: Vec<Fix> = inherited.fixes.iter().map(Fix::unverified).collect();
         if earlier.is_none() && !fixes.is_empty() {
             let is_users =
-                |fix: &Fix| !fix.is_search_path() && builder.foundation.given().iter().any(|own| own.same_target(fix));
+                |fix: &Fix| !fix.is_search_path() && builder.build_env.given().iter().any(|own| own.same_target(fix));
             fixes.retain(|fix| !is_users(fix));
-            match builder.foundation.resolve(&fixes)? {
-                Ok(with_fixes) => setup = with_fixes,
+            match builder.build_env.resolve(&fixes)? {
+                Ok(with_fixes) => resolved_env = with_fixes,
                 // What suits another toolchain may contradict this one, which then finds fixes of its own.
                 Err(_) => fixes.retain(Fix::is_of_dependencies),
             }
@@ -99,13 +101,13 @@ impl<'a> Run<'a> {
             project: builder.project.clone(),
             request: builder.request.clone(),
             plan: Vec::new(),
-            setup,
+            resolved_env,
             lockfiles: Vec::new(),
             started,
             seconds: 0.0,
             replay_of: earlier.map(|earlier| earlier.id.clone()),
         };
-        Ok(Self { provisioner, journal, builder, record, given, clock })
+        Ok(Self { provisioner, build_store, builder, record, given, clock })
     }
 
     pub fn record(&self) -> &BuildRecord {
@@ -114,33 +116,33 @@ impl<'a> Run<'a> {
 
     /// Settles the lockfiles that can be settled before anything is built, and gives all that it has, by name.
     pub fn resolve(&mut self) -> Result<BTreeMap<String, String>> {
-        self.builder.resolve(&self.record.setup)?;
+        self.builder.resolve(&self.record.resolved_env)?;
         Ok(self.builder.lockfiles().into_iter().map(|(lockfile, text)| (lockfile.name, text)).collect())
     }
 
     /// A hash of all that goes into it, which holds on this machine alone.
     pub fn inputs(&self, options: &Options) -> String {
-        let BuildRecord { request, project, fixes, setup, .. } = &self.record;
+        let BuildRecord { request, project, fixes, resolved_env, .. } = &self.record;
         let request = Request { jobs: None, ..request.clone() };
         let lockfiles: Vec<_> =
             self.builder.lockfiles().into_iter().map(|(file, _)| (file.name, file.sha256)).collect();
         // With no cache, nothing outlives this process, and the base need not be read.
-        let foundation = options.compile_cache.then(|| self.builder.foundation.fingerprint());
-        files::hash_of(&(request, project, fixes, setup, foundation, lockfiles, &options.repair))
+        let build_env = options.compile_cache.then(|| self.builder.build_env.fingerprint());
+        files::hash_of(&(request, project, fixes, resolved_env, build_env, lockfiles, &options.repair))
     }
 
     /// Runs its rounds, and repairs it if `options` say so.
     pub fn build(mut self, options: &Options) -> Result<Built> {
-        let (journal, id) = (self.journal, self.record.id.clone());
-        self.builder.show_in(LiveLog::create(journal.live_log(&id), self.record.request.limits.log_size)?);
+        let (build_store, id) = (self.build_store, self.record.id.clone());
+        self.builder.show_in(LiveLog::create(build_store.live_log(&id), self.record.request.limits.log_size)?);
         self.save()?;
-        self.provisioner.watch.send(Event::BuildStarted(&id));
+        self.provisioner.reporter.send(Event::BuildStarted(&id));
         let mut repairing = options.repair.as_ref().map(|repair| Repairing::begin(&mut self, repair)).transpose()?;
         let mut start = Some(Start::Afresh);
         while let Some(now) = start {
             let attempt = self.round(now);
             if attempt.is_err() && self.record.rounds.is_empty() {
-                journal.forget_record(&id)?;
+                build_store.forget_record(&id)?;
             }
             let attempt = attempt?;
             start = match &mut repairing {
@@ -168,8 +170,8 @@ impl<'a> Run<'a> {
     }
 
     fn round(&mut self, start: Start) -> Result<Attempt> {
-        let (setup, fixes) = (self.record.setup.clone(), self.record.fixes.clone());
-        let (attempt, round) = self.attempt(&setup, &fixes, start, None)?;
+        let (resolved_env, fixes) = (self.record.resolved_env.clone(), self.record.fixes.clone());
+        let (attempt, round) = self.attempt(&resolved_env, &fixes, start, None)?;
         self.record.work.clone_from(&round.work);
         self.record.plan.clone_from(&attempt.plan);
         self.record.rounds.push(round);
@@ -180,13 +182,13 @@ impl<'a> Run<'a> {
 
     fn attempt(
         &mut self,
-        setup: &Setup,
+        resolved_env: &ResolvedEnv,
         fixes: &[Fix],
         start: Start,
         without: Option<&Fix>,
     ) -> Result<(Attempt, Round)> {
         let number = self.record.all_rounds().count() + 1;
-        let attempt = self.builder.attempt(number, setup, fixes, start)?;
+        let attempt = self.builder.attempt(number, resolved_env, fixes, start)?;
         let round = Round {
             outcome: if attempt.failure.is_none() { Outcome::Passed } else { Outcome::Failed },
             causes: diagnosis::causes(&attempt)?,
@@ -195,30 +197,30 @@ impl<'a> Run<'a> {
             removed: Vec::new(),
             undone: false,
             without: without.cloned(),
-            packages: setup.additions().cloned().collect(),
+            packages: resolved_env.additions().cloned().collect(),
             work: Some(attempt.work.clone()),
             env: attempt.env.clone(),
-            log: self.journal.keep_text(&attempt.log)?,
+            log: self.build_store.keep_text(&attempt.log)?,
         };
-        self.provisioner.watch.send(Event::RoundFinished { number, round: &round });
+        self.provisioner.reporter.send(Event::RoundFinished { number, round: &round });
         Ok((attempt, round))
     }
 
     /// Makes `fixes` those of the next round, and says what that round may keep of the last.
-    pub(crate) fn change_to(&mut self, fixes: Vec<Fix>, setup: Setup) -> Start {
+    pub(crate) fn change_to(&mut self, fixes: Vec<Fix>, resolved_env: ResolvedEnv) -> Start {
         let added: Vec<Fix> = fixes.iter().filter(|fix| !self.record.fixes.contains(fix)).cloned().collect();
         let removed: Vec<Fix> = self.record.fixes.iter().filter(|fix| !fixes.contains(fix)).cloned().collect();
-        let packages: Vec<Package> = setup
+        let packages: Vec<Package> = resolved_env
             .additions()
-            .filter(|new| !self.record.setup.additions().any(|old| old.sha256 == new.sha256))
+            .filter(|new| !self.record.resolved_env.additions().any(|old| old.sha256 == new.sha256))
             .cloned()
             .collect();
-        self.provisioner.watch.send(Event::FixesChosen { added: &added, removed: &removed, packages: &packages });
+        self.provisioner.reporter.send(Event::FixesChosen { added: &added, removed: &removed, packages: &packages });
         let only_jobs = added.iter().chain(&removed).all(|fix| fix.as_jobs().is_some());
         if let Some(round) = self.record.rounds.last_mut() {
             (round.fixes, round.removed) = (added, removed);
         }
-        (self.record.fixes, self.record.setup) = (fixes, setup);
+        (self.record.fixes, self.record.resolved_env) = (fixes, resolved_env);
         if only_jobs { Start::Resume } else { Start::EnvironmentChanged }
     }
 
@@ -227,10 +229,10 @@ impl<'a> Run<'a> {
         self.builder.traces_paths = false;
         for fix in self.record.fixes.clone().iter().rev() {
             let fewer: Vec<Fix> = self.record.fixes.iter().filter(|other| *other != fix).cloned().collect();
-            let Ok(setup) = self.builder.foundation.resolve(&fewer)? else { continue };
-            let (_, round) = self.attempt(&setup, &fewer, Start::Afresh, Some(fix))?;
+            let Ok(resolved_env) = self.builder.build_env.resolve(&fewer)? else { continue };
+            let (_, round) = self.attempt(&resolved_env, &fewer, Start::Afresh, Some(fix))?;
             if round.outcome == Outcome::Passed {
-                (self.record.fixes, self.record.setup) = (fewer, setup);
+                (self.record.fixes, self.record.resolved_env) = (fewer, resolved_env);
                 self.keep_lockfiles()?;
             }
             self.record.minimize_rounds.push(round);
@@ -240,7 +242,7 @@ impl<'a> Run<'a> {
 
     fn deliver(&self, options: &Options) -> Result<Option<Delivery>> {
         let out = options.out.as_ref().filter(|_| self.has_passed());
-        out.map(|out| self.builder.deliver(out, &self.record.setup, &self.record.fixes)).transpose()
+        out.map(|out| self.builder.deliver(out, &self.record.resolved_env, &self.record.fixes)).transpose()
     }
 
     /// The record is finished even where the products could not be delivered.
@@ -263,7 +265,7 @@ impl<'a> Run<'a> {
     }
 
     fn keep_lockfiles(&mut self) -> Result<()> {
-        let keep = |(lockfile, text): (_, String)| self.journal.keep_text(text.as_bytes()).map(|_| lockfile);
+        let keep = |(lockfile, text): (_, String)| self.build_store.keep_text(text.as_bytes()).map(|_| lockfile);
         self.record.lockfiles = self.builder.lockfiles().into_iter().map(keep).collect::<Result<_>>()?;
         Ok(())
     }
@@ -272,9 +274,9 @@ impl<'a> Run<'a> {
         let record = &mut self.record;
         record.seconds = self.clock.elapsed().as_secs_f64();
         let is_given = |package: &Package| self.given.iter().any(|given| given.sha256 == package.sha256);
-        record.packages = record.setup.additions().filter(|package| !is_given(package)).cloned().collect();
+        record.packages = record.resolved_env.additions().filter(|package| !is_given(package)).cloned().collect();
         record.pins = record.fixes.iter().filter(|fix| fix.kind == FixKind::Pin).cloned().collect();
         record.env = Fix::variables(&record.fixes);
-        self.journal.keep_record(record)
+        self.build_store.keep_record(record)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use buildmend_build::new_id;
-use buildmend_model::{Design, Entry, Error, Experiment, Result};
+use buildmend_model::{Entry, Error, Experiment, ExperimentConfig, Result};
 use buildmend_store::Store;
 use serde_json::{Map, Value};
 
@@ -14,9 +14,9 @@ const MOST_NAMED: usize = 3;
 pub fn open(
     store: &Store,
     name: &str,
-    design: Design,
+    config: ExperimentConfig,
     entries: &[Entry],
-    check: impl FnOnce(&Design) -> Result<()>,
+    check: impl FnOnce(&ExperimentConfig) -> Result<()>,
 ) -> Result<Experiment> {
     let is_odd = name.starts_with(['.', '-']) || name.contains(|c: char| c.is_control() || c == '/');
     if is_odd || name.trim().is_empty() || name.len() > LONGEST_NAME {
@@ -24,21 +24,21 @@ pub fn open(
         return Err(Error::input(format!("`{name}` cannot be an experiment's name"), hint));
     }
     let total = entries.len() as u64;
-    let new = Experiment { id: new_id(), name: name.into(), created: jiff::Timestamp::now(), design, total };
+    let new = Experiment { id: new_id(), name: name.into(), created: jiff::Timestamp::now(), config, total };
     if store.find_experiment(name)?.is_none() {
-        check(&new.design)?;
+        check(&new.config)?;
         if store.create_experiment(&new, entries)? {
             return Ok(new);
         }
     }
     let mut earlier = store.experiment(name)?;
-    let stored = &mut earlier.design.choices;
+    let stored = &mut earlier.config.options;
     stored.secret_env.take_from(&mut stored.env);
-    let mut differences = options_changed(&earlier.design, &new.design);
+    let mut differences = options_changed(&earlier.config, &new.config);
     differences.extend(projects_changed(&store.entries(&earlier)?, entries));
     if differences.is_empty() {
         // Only the new one has the values of its secrets.
-        return Ok(Experiment { design: new.design, ..earlier });
+        return Ok(Experiment { config: new.config, ..earlier });
     }
     Err(Error::input(
         format!("the experiment `{name}` was started with other options:\n  {}", differences.join("\n  ")),
@@ -46,9 +46,9 @@ pub fn open(
     ))
 }
 
-fn options_changed(then: &Design, now: &Design) -> Vec<String> {
-    let [then, now] = [then, now].map(|design| serde_json::to_value(design).unwrap_or_default());
-    let [old_keys, new_keys] = [&then, &now].map(|design| design.as_object().into_iter().flat_map(Map::keys));
+fn options_changed(then: &ExperimentConfig, now: &ExperimentConfig) -> Vec<String> {
+    let [then, now] = [then, now].map(|config| serde_json::to_value(config).unwrap_or_default());
+    let [old_keys, new_keys] = [&then, &now].map(|config| config.as_object().into_iter().flat_map(Map::keys));
     let changed = old_keys.chain(new_keys.filter(|key| then.get(key).is_none())).filter(|key| then[key] != now[key]);
     changed.map(|key| format!("{key}: was {}, is now {}", in_words(&then[key]), in_words(&now[key]))).collect()
 }

@@ -1,13 +1,13 @@
 //! Refuses a `+patch=` that Cargo would refuse in every project.
 
 use buildmend_build::{Snapshot, packages_in};
-use buildmend_model::{CratePatch, Design, Error, Replacement, Request, Result, Source};
+use buildmend_model::{CratePatch, Error, ExperimentConfig, Replacement, Request, Result, Source};
 use buildmend_provision::Provisioner;
 
 use crate::tasks;
 
-pub fn check(provisioner: &Provisioner, design: &Design) -> Result<()> {
-    let sides = tasks::sides(design, &Request::new(Source::Path("/".into())))?;
+pub fn check(provisioner: &Provisioner, config: &ExperimentConfig) -> Result<()> {
+    let sides = tasks::sides(config, &Request::new(Source::Path("/".into())))?;
     for CratePatch { name, with } in sides.iter().flat_map(|side| &side.cargo.patches) {
         // Cargo searches a repository for the package, and takes a folder for the package's own.
         let (place, found) = match with {

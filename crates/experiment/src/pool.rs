@@ -4,30 +4,30 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
-use buildmend_model::{Error, Experiment, Result, Watch};
+use buildmend_model::{Error, Experiment, Reporter, Result};
 
-use crate::{Bench, tasks};
+use crate::{TrialRunner, tasks};
 
 /// Works until every trial has its verdict. An interrupt or `experiment cancel` ends it with `Error::Interrupted`.
-pub fn conduct(bench: &Bench<'_>, experiment: &Experiment) -> Result<()> {
+pub fn conduct(trial_runner: &TrialRunner<'_>, experiment: &Experiment) -> Result<()> {
     let stop = Arc::new(AtomicBool::new(false));
-    let watch = Watch::new(|_| {}, Arc::clone(&stop));
-    let waiting = Mutex::new(tasks(bench.store, experiment));
+    let reporter = Reporter::new(|_| {}, Arc::clone(&stop));
+    let waiting = Mutex::new(tasks(trial_runner.store, experiment));
     let work = || loop {
-        watch.proceed()?;
+        reporter.proceed()?;
         let Some(task) = waiting.lock().unwrap_or_else(PoisonError::into_inner).next().transpose()? else {
             return Ok(());
         };
-        let trial = bench.run(&task, &watch)?;
-        bench.despite_a_full_disk(|| bench.store.finish_trial(experiment, task.position, &trial))?;
+        let trial = trial_runner.run(&task, &reporter)?;
+        trial_runner.despite_a_full_disk(|| trial_runner.store.finish_trial(experiment, task.position, &trial))?;
     };
-    let may_go_on = || match bench.store.is_cancelled(experiment)? {
+    let may_go_on = || match trial_runner.store.is_cancelled(experiment)? {
         true => Err(Error::Interrupted),
-        false => bench.provisioner.watch.proceed(),
+        false => trial_runner.provisioner.reporter.proceed(),
     };
     let (ended, endings) = mpsc::channel();
     std::thread::scope(|scope| -> Result<()> {
-        for ended in std::iter::repeat_n(ended, bench.capacity.trials_in_hand()) {
+        for ended in std::iter::repeat_n(ended, trial_runner.capacity.trials_in_hand()) {
             scope.spawn(move || ended.send(work()));
         }
         loop {
@@ -39,5 +39,5 @@ pub fn conduct(bench: &Bench<'_>, experiment: &Experiment) -> Result<()> {
             going.inspect_err(|_| stop.store(true, Ordering::Relaxed))?;
         }
     })?;
-    bench.keep_to_the_cap()
+    trial_runner.keep_to_the_cap()
 }

@@ -2,7 +2,7 @@
 
 use buildmend_build::request_for;
 use buildmend_model::{
-    Design, Error, Experiment, Mode, Overrides, Pending, Request, Result, Side, Source, Task, Trial, Verdict,
+    Error, Experiment, ExperimentConfig, Mode, Overrides, Pending, Request, Result, Side, Source, Task, Trial, Verdict,
 };
 use buildmend_store::Store;
 
@@ -29,17 +29,17 @@ pub fn tasks<'a>(store: &'a Store, experiment: &'a Experiment) -> impl Iterator<
     std::iter::from_fn(move || next().transpose())
 }
 
-fn task(Experiment { id, design, .. }: &Experiment, Pending { position, entry, retries }: &Pending) -> Result<Task> {
+fn task(Experiment { id, config, .. }: &Experiment, Pending { position, entry, retries }: &Pending) -> Result<Task> {
     let mut request =
-        request_for(&entry.source, design.projects_folder.as_deref().unwrap_or("/".into()), &design.choices)?;
+        request_for(&entry.source, config.projects_folder.as_deref().unwrap_or("/".into()), &config.options)?;
     if let Source::Path(path) = &request.source
         && !path.exists()
     {
         return Err(Error::input(format!("{path} does not exist"), "correct the list"));
     }
     apply(&entry.overrides, &mut request);
-    let [from, to] = sides(design, &request)?;
-    let (source, method) = (entry.source.clone(), design.method.clone());
+    let [from, to] = sides(config, &request)?;
+    let (source, method) = (entry.source.clone(), config.method.clone());
     Ok(Task { experiment: id.clone(), position: *position, retries: *retries, source, from, to, method })
 }
 
@@ -58,7 +58,7 @@ fn apply(overrides: &Overrides, request: &mut Request) {
 }
 
 /// `request` under the old side's toolchains, and under the new side's.
-pub(crate) fn sides(design: &Design, request: &Request) -> Result<[Request; 2]> {
+pub(crate) fn sides(config: &ExperimentConfig, request: &Request) -> Result<[Request; 2]> {
     let under = |Side(toolchains): &Side| {
         let mut own = Request::new(request.source.clone());
         own.toolchains = toolchains.iter().map(|flagged| flagged.toolchain.clone()).collect();
@@ -67,10 +67,10 @@ pub(crate) fn sides(design: &Design, request: &Request) -> Result<[Request; 2]> 
         request.cargo.prepare = true;
         // The first of rustc's caps is the one that counts.
         for name in ["RUSTFLAGS", "RUSTDOCFLAGS"] {
-            design.cap_lints.iter().for_each(|level| request.add_flags(name, &format!("--cap-lints={level}")));
+            config.cap_lints.iter().for_each(|level| request.add_flags(name, &format!("--cap-lints={level}")));
         }
         toolchains.iter().for_each(|flagged| flagged.apply_to(&mut request));
         request.check().map(|()| request)
     };
-    Ok([under(&design.from)?, under(&design.to)?])
+    Ok([under(&config.from)?, under(&config.to)?])
 }

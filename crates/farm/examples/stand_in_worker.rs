@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
-use buildmend_farm::{Farm, Settings, Signals, Worker, Workshop};
-use buildmend_model::{BuildRecord, Journal, Machine, Result, Task, Trial, Verdict, Watch};
+use buildmend_farm::{Farm, Settings, Signals, Worker, WorkerHost};
+use buildmend_model::{BuildRecord, BuildStore, Machine, Reporter, Result, Task, Trial, Verdict};
 use buildmend_provision::Home;
 use buildmend_store::Store;
 
@@ -28,8 +28,8 @@ impl StandIn<'_> {
     }
 }
 
-impl Workshop for StandIn<'_> {
-    fn run(&self, task: &Task, _: &Watch) -> Result<Trial> {
+impl WorkerHost for StandIn<'_> {
+    fn run(&self, task: &Task, _: &Reporter) -> Result<Trial> {
         let (from, to) = (self.build(task)?, self.build(task)?);
         let trial = Trial::unbuilt(&task.source, Verdict::SamePass, "a stand-in");
         Ok(Trial { attempts: vec![from.clone(), to.clone()], from: Some(from), to: Some(to), ..trial })
@@ -52,8 +52,8 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let (farm, home) = (Farm::connect(farm, bucket)?, Home::from_environment()?);
     let store = Store::open(&home.path().join("store"))?;
     let (record, log) = (serde_json::from_slice(&fs_err::read(record)?)?, fs_err::read_to_string(log)?);
-    let workshop = StandIn { store: &store, record, log };
+    let host = StandIn { store: &store, record, log };
     let settings = Settings { name: name.clone(), slots: 1, grace: Duration::ZERO, metrics: None };
-    Worker::new(&farm, &home, &store, &workshop, settings, Signals::default(), |_| {}).run()?;
+    Worker::new(&farm, &home, &store, &host, settings, Signals::default(), |_| {}).run()?;
     Ok(())
 }

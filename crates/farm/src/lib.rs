@@ -2,29 +2,24 @@
 //!
 //! JetStream may deliver a trial more than once. Only the submitter's store gives verdicts, and it keeps the first.
 
-mod bucket;
-mod evidence;
-mod luggage;
+mod address;
+mod inputs;
 mod messages;
 mod nats;
-mod needs;
-mod outage;
-mod runtime;
-mod shelf;
+mod requirements;
+mod result_archive;
 mod status;
 mod submit;
-mod whereabouts;
 mod worker;
 
-use bucket::Bucket;
+pub use address::FarmAddress;
+use buildmend_bucket::Bucket;
 use buildmend_model::Result;
-pub use luggage::refuse_secrets;
+pub use inputs::refuse_secrets;
 pub use nats::Nats;
-pub use needs::this_machine;
-pub use shelf::open_shelf;
-pub use submit::{Submission, Terms};
-pub use whereabouts::Whereabouts;
-pub use worker::{Settings, Signals, Worker, Workshop, usual_name};
+pub use requirements::this_machine;
+pub use submit::{Submission, SubmitOptions};
+pub use worker::{Settings, Signals, Worker, WorkerHost, usual_name};
 
 /// The two servers, both seen to answer and to accept this machine's credentials.
 pub struct Farm {

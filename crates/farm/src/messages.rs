@@ -4,21 +4,21 @@ use buildmend_model::{Result, Task, Trial};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::luggage::Luggage;
+use crate::inputs::Inputs;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Order {
+pub(crate) struct QueuedTask {
     pub(crate) task: Task,
-    pub(crate) luggage: Luggage,
+    pub(crate) inputs: Inputs,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Receipt {
+pub(crate) struct TaskResult {
     pub(crate) position: u64,
     pub(crate) retries: u32,
     pub(crate) trial: Trial,
     /// The hash of the archive that holds its builds and logs. None if nothing was built.
-    pub(crate) evidence: Option<String>,
+    pub(crate) result_archive: Option<String>,
 }
 
 pub(crate) fn encode(message: &impl Serialize) -> Result<Bytes> {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use buildmend_bucket::runtime::wait;
 use buildmend_model::{FarmStatus, QueueStatus, Result, WorkerState, WorkerStatus};
 
 use crate::Nats;
 use crate::nats::Queue;
-use crate::needs::Needs;
-use crate::runtime::wait;
+use crate::requirements::Requirements;
 
 /// A farm of many kinds of machine has many reasons, of which a person reads a few.
 const REASONS_SHOWN: usize = 3;
@@ -27,17 +27,17 @@ impl Nats {
 pub(crate) fn of_queue(queue: &Queue, workers: &[WorkerStatus]) -> QueueStatus {
     let (queued, running) = (queue.queued(), queue.taken());
     QueueStatus {
-        experiment: queue.charter.name.clone(),
-        priority: queue.charter.priority,
-        needs: queue.charter.needs.to_string(),
+        experiment: queue.info.name.clone(),
+        priority: queue.info.priority,
+        needs: queue.info.requirements.to_string(),
         queued,
         running,
-        waiting: why_waiting(&queue.charter.needs, workers).filter(|_| queued + running > 0),
+        waiting: why_waiting(&queue.info.requirements, workers).filter(|_| queued + running > 0),
     }
 }
 
 /// None if some worker can take such trials, now or once it has room.
-fn why_waiting(needs: &Needs, workers: &[WorkerStatus]) -> Option<String> {
+fn why_waiting(requirements: &Requirements, workers: &[WorkerStatus]) -> Option<String> {
     let mut reasons: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for worker in workers {
         let state = || match worker.state {
@@ -46,7 +46,7 @@ fn why_waiting(needs: &Needs, workers: &[WorkerStatus]) -> Option<String> {
             WorkerState::Broken => Some(format!("is broken: {}", worker.trouble.as_deref().unwrap_or_default())),
         };
         // One worker with nothing in its way is enough.
-        let reason = needs.unmet_by(&worker.machine).or_else(state)?;
+        let reason = requirements.unmet_by(&worker.machine).or_else(state)?;
         reasons.entry(reason).or_default().push(&worker.name);
     }
     let lines = reasons.iter().take(REASONS_SHOWN).map(|(reason, names)| match names.as_slice() {

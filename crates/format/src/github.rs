@@ -1,7 +1,7 @@
 //! Annotations for GitHub Actions: one workflow command for each cause.
 
 use buildmend_explain::{Cause, Origin};
-use buildmend_model::text::{counted, inert, one_line};
+use buildmend_model::text::{counted, one_line, sanitize};
 use buildmend_model::transcript::SOURCE_FOLDER;
 use buildmend_model::{BuildRecord, Outcome, Source};
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
@@ -64,7 +64,7 @@ fn line_in(file: &str, cause: &Cause) -> Option<u32> {
 }
 
 fn command(name: &str, properties: &[(&str, String)], message: &str) -> String {
-    let data = |text: &str| inert(text).replace('%', "%25").replace('\n', "%0A");
+    let data = |text: &str| sanitize(text).replace('%', "%25").replace('\n', "%0A");
     let property = |(key, value): &(&str, String)| {
         format!("{key}={}", data(&one_line(value, 250)).replace(':', "%3A").replace(',', "%2C"))
     };

@@ -1,31 +1,20 @@
 //! A build's fixes for the user's own shell, from prefixes that last and need no root.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 
-use buildmend_model::{Earlier, Fix, Layer, Origin, Result};
-use buildmend_provision::{Provisioner, files, lasting, layout};
+use buildmend_host::files;
+use buildmend_model::shell::{between_quotes, quoted, quoted_for_fish};
+use buildmend_model::{BuildLock, Fix, Layer, Origin, Result};
+use buildmend_provision::{Provisioner, layout, user_env};
 use serde::Serialize;
 
 use crate::portable::{CARGO_LOCK, FILES, Portable};
-use buildmend_model::shell::{between_quotes, quoted, quoted_for_fish};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Shell {
+    #[value(name = "bash", aliases = ["zsh", "sh"])]
     Posix,
     Fish,
-}
-
-impl FromStr for Shell {
-    type Err = String;
-
-    fn from_str(name: &str) -> std::result::Result<Self, String> {
-        match name {
-            "bash" | "zsh" | "sh" => Ok(Self::Posix),
-            "fish" => Ok(Self::Fish),
-            _ => Err("a shell is bash, zsh or fish".into()),
-        }
-    }
 }
 
 #[derive(Debug, Serialize)]
@@ -37,13 +26,13 @@ pub struct Activation {
 }
 
 impl Activation {
-    pub fn of(provisioner: &Provisioner, earlier: &Earlier) -> Result<Self> {
+    pub fn of(provisioner: &Provisioner, earlier: &BuildLock) -> Result<Self> {
         let portable = Portable::of(earlier);
         let env = portable.variables(|layer| if layer == Layer::Conda { "bin" } else { layout::EXPOSED });
         let mut activation = Self { env, notes: portable.caveats() };
         activation.add_debian(provisioner, &portable)?;
         for (layer, packages) in portable.conda_layers() {
-            activation.relocate(layout::of(layer), lasting::from_conda_forge(provisioner, layer, packages)?.as_str());
+            activation.relocate(layout::of(layer), user_env::from_conda_forge(provisioner, layer, packages)?.as_str());
         }
         let folder = provisioner.home.path().join("envs").join(&earlier.id);
         for (name, text) in portable.files() {
@@ -62,7 +51,7 @@ impl Activation {
 
     /// Libraries work from a prefix. Most programs do not, since they look for their own data under `/usr`.
     fn add_debian(&mut self, provisioner: &Provisioner, portable: &Portable<'_>) -> Result<()> {
-        let Earlier { request, setup, .. } = portable.earlier;
+        let BuildLock { request, resolved_env, .. } = portable.earlier;
         let mut to_install = portable.names_from(Origin::Debian);
         let is_library = |name: &&str| {
             let is_module =
@@ -70,7 +59,7 @@ impl Activation {
             !is_module && ["lib", "pkg"].iter().any(|start| name.starts_with(start)) || name.ends_with("-dev")
         };
         if to_install.iter().any(is_library)
-            && let Some(prefix) = lasting::from_debian(provisioner, &request.base, setup)?
+            && let Some(prefix) = user_env::from_debian(provisioner, &request.base, resolved_env)?
         {
             to_install.retain(|name| !is_library(name));
             for value in self.env.values_mut() {
@@ -83,7 +72,7 @@ impl Activation {
                 *value =
                     value.split(':').map(|folder| moved(folder).unwrap_or(folder.into())).collect::<Vec<_>>().join(":");
             }
-            let multiarch = setup.platform.multiarch();
+            let multiarch = resolved_env.platform.multiarch();
             let mut paths = vec![
                 ("CPATH", format!("{prefix}/include:{prefix}/include/{multiarch}")),
                 ("LIBRARY_PATH", format!("{prefix}/lib:{prefix}/lib/{multiarch}")),
@@ -99,7 +88,7 @@ impl Activation {
             paths.iter().for_each(|(name, folders)| Fix::env(name, folders).apply_to(&mut self.env));
         }
         if !to_install.is_empty() {
-            let (names, distribution) = (to_install.join(" "), &setup.distribution);
+            let (names, distribution) = (to_install.join(" "), &resolved_env.distribution);
             self.notes.push(format!("these packages of {distribution} cannot work from a prefix here; install them: sudo apt-get install {names}"));
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! A lock: one file from which any machine can make a build again. Whoever wrote it is not trusted.
 
 use buildmend_build::read_users_file;
-use buildmend_model::{Earlier, Error, Fix, Layer, Origin, Package, Platform, Result, Source, names};
+use buildmend_model::{BuildLock, Error, Fix, Layer, Origin, Package, Platform, Result, Source, names};
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
@@ -16,13 +16,13 @@ struct Lock<T> {
     build: T,
 }
 
-pub(crate) fn text_of(earlier: &Earlier) -> Result<String> {
+pub(crate) fn text_of(earlier: &BuildLock) -> Result<String> {
     let lock = Lock { schema: SCHEMA, r#type: KIND.into(), build: earlier };
     Ok(serde_json::to_string_pretty(&lock).map_err(std::io::Error::from)? + "\n")
 }
 
 /// Reads and checks a lock. `has_other_source` says that its source will be replaced, and so need not be checked.
-pub fn read_lock(path: &Utf8Path, has_other_source: bool, allow_local_paths: bool) -> Result<Earlier> {
+pub fn read_lock(path: &Utf8Path, has_other_source: bool, allow_local_paths: bool) -> Result<BuildLock> {
     let mut earlier = parse(&read_users_file(path)?).map_err(|why| {
         Error::input(format!("{path} is not a usable lock: {why}"), "make one with `buildmend export ID --as lock`")
     })?;
@@ -45,7 +45,7 @@ pub fn read_lock(path: &Utf8Path, has_other_source: bool, allow_local_paths: boo
     Ok(earlier.without_secrets())
 }
 
-fn parse(text: &str) -> std::result::Result<Earlier, String> {
+fn parse(text: &str) -> std::result::Result<BuildLock, String> {
     #[derive(Deserialize)]
     struct Nothing {}
     let Lock { schema, r#type, build: Nothing {} } = serde_json::from_str(text).map_err(|error| error.to_string())?;
@@ -55,13 +55,14 @@ fn parse(text: &str) -> std::result::Result<Earlier, String> {
     if schema != SCHEMA {
         return Err(format!("it has schema {schema}, and this buildmend reads {SCHEMA}"));
     }
-    let earlier: Earlier = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    let earlier: BuildLock = serde_json::from_str(text).map_err(|error| error.to_string())?;
     earlier.request.check().map_err(|error| error.to_string())?;
     if let Some(fix) = earlier.fixes.iter().find(|fix| !Fix::is_well_formed(fix)) {
         return Err(format!("the fix `{}` has an odd form", fix.name));
     }
-    for (layer, packages) in &earlier.setup.layers {
-        if let Some(package) = packages.iter().find(|package| !belongs(package, *layer, earlier.setup.platform)) {
+    for (layer, packages) in &earlier.resolved_env.layers {
+        if let Some(package) = packages.iter().find(|package| !belongs(package, *layer, earlier.resolved_env.platform))
+        {
             return Err(format!("the package `{}` has an odd name, version, file or hash", package.name));
         }
     }

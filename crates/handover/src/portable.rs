@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use buildmend_model::plan::BUILD_FOLDER;
-use buildmend_model::{Earlier, Fix, FixKind, Layer, Origin, Package, PhaseKind, Step, Tool};
-use buildmend_provision::{compiler_programs, cuda_toolkit, layout};
-
 use buildmend_model::shell::quoted;
+use buildmend_model::{BuildLock, Fix, FixKind, Layer, Origin, Package, PhaseKind, Step, Tool};
+use buildmend_provision::{compiler_programs, cuda_toolkit, layout};
 
 pub(crate) const CONSTRAINTS: &str = "constraints.txt";
 pub(crate) const CARGO_LOCK: &str = "Cargo.lock";
@@ -15,14 +14,15 @@ pub(crate) const CARGO_LOCK: &str = "Cargo.lock";
 pub(crate) const FILES: &str = "/buildmend/files";
 
 pub(crate) struct Portable<'e> {
-    pub(crate) earlier: &'e Earlier,
+    pub(crate) earlier: &'e BuildLock,
     /// The user's own and repair's.
     fixes: Vec<Fix>,
 }
 
 impl<'e> Portable<'e> {
-    pub(crate) fn of(earlier: &'e Earlier) -> Self {
-        let of_cuda = earlier.request.pinned(Tool::Cuda).map(|version| cuda_toolkit(version, earlier.setup.platform));
+    pub(crate) fn of(earlier: &'e BuildLock) -> Self {
+        let of_cuda =
+            earlier.request.pinned(Tool::Cuda).map(|version| cuda_toolkit(version, earlier.resolved_env.platform));
         Self {
             earlier,
             fixes: [earlier.fixes.clone(), of_cuda.unwrap_or_default(), earlier.request.given.clone()].concat(),
@@ -32,7 +32,7 @@ impl<'e> Portable<'e> {
     /// The layers from conda-forge that a plain build needs, those that must come first on `PATH` last.
     pub(crate) fn conda_layers(&self) -> Vec<(Layer, &'e [Package])> {
         let layers = [Layer::Tools, Layer::Conda, Layer::Python, Layer::Rust, Layer::Compilers];
-        let layers = layers.into_iter().map(|layer| (layer, self.earlier.setup.layer(layer)));
+        let layers = layers.into_iter().map(|layer| (layer, self.earlier.resolved_env.layer(layer)));
         // uv only fetched for the sandbox.
         layers
             .filter(|(_, packages)| packages.iter().any(|package| package.requested && package.name != "uv"))
@@ -69,7 +69,7 @@ impl<'e> Portable<'e> {
         let mut files = BTreeMap::new();
         if let Some(locked) = self.earlier.lockfiles.get("build-requirements.txt") {
             let is_pinned = |name: &str| {
-                pins(Origin::Pypi).any(|pin| pin.name == Fix::AS_OF || pin.name.eq_ignore_ascii_case(name))
+                pins(Origin::Pypi).any(|pin| pin.as_date().is_some() || pin.name.eq_ignore_ascii_case(name))
             };
             let versions =
                 locked.split_whitespace().filter(|word| word.split_once("==").is_some_and(|(name, _)| is_pinned(name)));

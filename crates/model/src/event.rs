@@ -42,12 +42,12 @@ pub enum Event<'a> {
 
 /// The link between an engine and its caller: events go out, and an interrupt comes in.
 #[derive(Clone)]
-pub struct Watch {
+pub struct Reporter {
     observer: Arc<dyn Fn(Event<'_>) + Send + Sync>,
     interrupt: Arc<AtomicBool>,
 }
 
-impl Watch {
+impl Reporter {
     pub fn new(observer: impl Fn(Event<'_>) + Send + Sync + 'static, interrupt: Arc<AtomicBool>) -> Self {
         Self { observer: Arc::new(observer), interrupt }
     }
@@ -84,5 +84,20 @@ impl Watch {
             std::thread::sleep(left.min(TICK));
         }
         self.proceed()
+    }
+
+    /// Runs `attempt`, and again after each of `pauses` for as long as it ends in a network error.
+    pub fn retry<T>(
+        &self,
+        pauses: impl IntoIterator<Item = Duration>,
+        mut attempt: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
+        for pause in pauses {
+            match attempt() {
+                Err(Error::Network { .. }) => self.pause(pause)?,
+                settled => return settled,
+            }
+        }
+        attempt()
     }
 }

@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Choices, Repair, Request, Side};
+use crate::{BuildOptions, Repair, Request, Side};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Experiment {
@@ -12,7 +12,8 @@ pub struct Experiment {
     pub id: String,
     pub name: String,
     pub created: Timestamp,
-    pub design: Design,
+    #[serde(rename = "design")]
+    pub config: ExperimentConfig,
     /// How many trials it has, finished or not.
     pub total: u64,
 }
@@ -20,12 +21,12 @@ pub struct Experiment {
 /// Every option that can change a verdict. Each field is named after its flag.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub struct Design {
+pub struct ExperimentConfig {
     pub from: Side,
     pub to: Side,
     pub cap_lints: Option<String>,
     #[serde(flatten)]
-    pub choices: Choices,
+    pub options: BuildOptions,
     #[serde(flatten)]
     pub method: Method,
     /// The folder that relative paths among its projects start from, where there are any.

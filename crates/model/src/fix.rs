@@ -15,6 +15,33 @@ pub enum FixKind {
     Pin,
 }
 
+/// What a fix does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action<'f> {
+    Install {
+        origin: Origin,
+        name: &'f str,
+        versions: &'f str,
+    },
+    /// Holds a dependency to these versions, without adding it.
+    Pin {
+        origin: Origin,
+        name: &'f str,
+        versions: &'f str,
+    },
+    /// Holds every dependency from a registry to the releases before a day.
+    PinToDate {
+        origin: Origin,
+        date: &'f str,
+    },
+    SetVariable {
+        name: &'f str,
+        value: &'f str,
+    },
+    LimitJobs(usize),
+}
+
+/// An [`Action`] in the form that records, locks and JSON keep it in.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fix {
     pub kind: FixKind,
@@ -31,10 +58,9 @@ pub struct Fix {
 
 impl Fix {
     const JOBS: &str = "jobs";
+    const AS_OF: &str = "as-of";
     /// The variables that tell build tools how many jobs to run.
     pub const JOB_VARIABLES: [&str; 3] = ["CARGO_BUILD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"];
-    /// The name of a pin that holds every dependency from one registry to the releases before a date.
-    pub const AS_OF: &str = "as-of";
 
     fn new(kind: FixKind, origin: Option<Origin>, name: &str, value: &str) -> Self {
         Self { kind, name: name.into(), value: value.into(), verified: false, origin }
@@ -56,10 +82,31 @@ impl Fix {
         Self::new(FixKind::Pin, None, Self::JOBS, &count.to_string())
     }
 
-    /// The number of jobs that this fix holds a build to, if it is that kind of pin.
+    pub fn pin_to_date(origin: Origin, date: &str) -> Self {
+        Self::pin(origin, Self::AS_OF, date)
+    }
+
+    /// None for a combination that stands for nothing, as a damaged lock may hold.
+    pub fn action(&self) -> Option<Action<'_>> {
+        let (name, value) = (self.name.as_str(), self.value.as_str());
+        Some(match (self.kind, self.origin) {
+            (FixKind::Env, None) => Action::SetVariable { name, value },
+            (FixKind::Package, Some(origin)) => Action::Install { origin, name, versions: value },
+            (FixKind::Pin, Some(origin)) if name == Self::AS_OF => Action::PinToDate { origin, date: value },
+            (FixKind::Pin, Some(origin)) => Action::Pin { origin, name, versions: value },
+            (FixKind::Pin, None) if name == Self::JOBS => {
+                Action::LimitJobs(value.parse().ok().filter(|&count| count > 0)?)
+            }
+            _ => return None,
+        })
+    }
+
     pub fn as_jobs(&self) -> Option<usize> {
-        let pins_jobs = self.kind == FixKind::Pin && self.origin.is_none() && self.name == Self::JOBS;
-        self.value.parse().ok().filter(|&count| pins_jobs && count > 0)
+        if let Action::LimitJobs(count) = self.action()? { Some(count) } else { None }
+    }
+
+    pub fn as_date(&self) -> Option<&str> {
+        if let Action::PinToDate { date, .. } = self.action()? { Some(date) } else { None }
     }
 
     pub fn is(&self, kind: FixKind, origin: Origin) -> bool {
@@ -133,23 +180,26 @@ impl Fix {
 
     /// Whether its name and value have shapes that are safe to hand to a package manager or a shell.
     pub fn is_well_formed(&self) -> bool {
-        match (self.kind, self.origin) {
-            (FixKind::Env, origin) => origin.is_none() && names::is_variable(&self.name) && !self.value.contains('\0'),
-            (_, Some(_)) => names::is_package(&self.name) && names::is_constraint(&self.value),
-            (_, None) => self.as_jobs().is_some(),
+        match self.action() {
+            Some(Action::SetVariable { name, value }) => names::is_variable(name) && !value.contains('\0'),
+            Some(Action::Install { name, versions, .. } | Action::Pin { name, versions, .. }) => {
+                names::is_package(name) && names::is_constraint(versions)
+            }
+            Some(Action::PinToDate { date, .. }) => names::is_constraint(date),
+            Some(Action::LimitJobs(_)) => true,
+            None => false,
         }
     }
 }
 
 impl fmt::Display for Fix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, value, .. } = self;
-        match (self.kind, self.origin) {
-            (FixKind::Env, _) => write!(f, "{name}={value}"),
-            (FixKind::Package, Some(origin)) if value.is_empty() => write!(f, "{name} ({origin})"),
-            (FixKind::Package, Some(origin)) => write!(f, "{name} {value} ({origin})"),
-            (_, Some(origin)) if name == Self::AS_OF => write!(f, "{origin} dependencies as of {value}"),
-            _ => write!(f, "{name} held at {value}"),
+        match self.action() {
+            Some(Action::SetVariable { name, value }) => write!(f, "{name}={value}"),
+            Some(Action::Install { origin, name, versions: "" }) => write!(f, "{name} ({origin})"),
+            Some(Action::Install { origin, name, versions }) => write!(f, "{name} {versions} ({origin})"),
+            Some(Action::PinToDate { origin, date }) => write!(f, "{origin} dependencies as of {date}"),
+            Some(Action::Pin { .. } | Action::LimitJobs(_)) | None => write!(f, "{} held at {}", self.name, self.value),
         }
     }
 }

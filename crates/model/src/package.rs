@@ -99,7 +99,7 @@ impl Platform {
 
 /// Everything that a round's environment was made of: enough to make it again.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Setup {
+pub struct ResolvedEnv {
     pub platform: Platform,
     /// The base's distribution and release, such as `debian 12`.
     pub distribution: String,
@@ -114,7 +114,7 @@ pub struct Setup {
     pub layers: BTreeMap<Layer, Vec<Package>>,
 }
 
-impl Setup {
+impl ResolvedEnv {
     pub fn layer(&self, layer: Layer) -> &[Package] {
         self.layers.get(&layer).map_or(&[], Vec::as_slice)
     }

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::str::FromStr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Fix, Limit, Package, PhaseKind, Plan, Request, Setup, Shortfall, Work, text};
+use crate::{Cause, Fix, Limit, Package, PhaseKind, Plan, Request, ResolvedEnv, Shortfall, Work, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BuildRecord {
@@ -54,7 +53,8 @@ pub struct BuildRecord {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub plan: Plan,
     /// The environment of the round that decided the outcome.
-    pub setup: Setup,
+    #[serde(rename = "setup")]
+    pub resolved_env: ResolvedEnv,
     pub lockfiles: Vec<Lockfile>,
     pub started: Timestamp,
     pub seconds: f64,
@@ -255,7 +255,7 @@ impl fmt::Display for Project {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum BuildSystem {
     Cargo,
@@ -276,17 +276,6 @@ impl BuildSystem {
             Self::Autotools => "autotools",
             Self::Make => "make",
         }
-    }
-}
-
-impl FromStr for BuildSystem {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        [Self::Cargo, Self::Python, Self::Cmake, Self::Meson, Self::Autotools, Self::Make]
-            .into_iter()
-            .find(|system| system.name() == text)
-            .ok_or("a build system is cargo, python, cmake, meson, autotools or make".into())
     }
 }
 

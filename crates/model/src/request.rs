@@ -1,7 +1,6 @@
 //! What a user asked to have built, with any recipe already folded in.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
@@ -63,7 +62,7 @@ pub struct Request {
     #[serde(default, skip_serializing_if = "is_default")]
     pub gpu: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub cargo: CargoChoices,
+    pub cargo: CargoOptions,
     /// An experiment's flags for C, C++, CUDA and the linker, by variable. They come after the project's own.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub side_flags: BTreeMap<String, String>,
@@ -79,7 +78,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 /// What an experiment asks of a Cargo project. Other projects pass it over.
 #[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct CargoChoices {
+pub struct CargoOptions {
     /// Whether to drop what ties the project to its author's toolchain and repository.
     pub prepare: bool,
     pub target: Option<String>,
@@ -110,7 +109,7 @@ impl Request {
             python: None,
             mounts: Vec::new(),
             gpu: false,
-            cargo: CargoChoices::default(),
+            cargo: CargoOptions::default(),
             side_flags: BTreeMap::new(),
             seen_at: BTreeMap::new(),
         }
@@ -216,7 +215,7 @@ fn dotted(arch: &str) -> String {
         .map_or_else(|| arch.into(), |(major, minor)| format!("{major}.{minor}"))
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
     #[default]
@@ -236,15 +235,6 @@ impl Mode {
             Self::Clippy => "clippy",
             Self::Doc => "doc",
         }
-    }
-}
-
-impl FromStr for Mode {
-    type Err = String;
-
-    fn from_str(text: &str) -> std::result::Result<Self, String> {
-        let modes = [Self::Build, Self::Test, Self::Check, Self::Clippy, Self::Doc];
-        modes.into_iter().find(|mode| mode.name() == text).ok_or("a mode is build, test, check, clippy or doc".into())
     }
 }
 

@@ -15,7 +15,7 @@ const OTHER_KEYS: [&str; 3] = ["cargoflags", "target", "patch"];
 
 /// One toolchain with its flags, such as `rust=1.80+rustflags=-Dwarnings`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Flagged {
+pub struct FlaggedToolchain {
     pub toolchain: Toolchain,
     flags: Vec<Flag>,
 }
@@ -56,7 +56,7 @@ impl CratePatch {
     }
 }
 
-impl Flagged {
+impl FlaggedToolchain {
     pub fn apply_to(&self, request: &mut Request) {
         request.use_toolchains(std::slice::from_ref(&self.toolchain));
         for flag in &self.flags {
@@ -84,7 +84,7 @@ impl Flagged {
     }
 }
 
-impl FromStr for Flagged {
+impl FromStr for FlaggedToolchain {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -137,7 +137,7 @@ fn patch(text: &str) -> Option<CratePatch> {
     Some(CratePatch { name: name.into(), with })
 }
 
-impl fmt::Display for Flagged {
+impl fmt::Display for FlaggedToolchain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.toolchain)?;
         self.flags.iter().try_for_each(|flag| match flag {
@@ -152,11 +152,11 @@ impl fmt::Display for Flagged {
     }
 }
 
-stored_as_text!(Flagged);
+stored_as_text!(FlaggedToolchain);
 
 /// All that one side of an experiment has of its own.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Side(pub Vec<Flagged>);
+pub struct Side(pub Vec<FlaggedToolchain>);
 
 impl fmt::Display for Side {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -177,19 +177,19 @@ mod tests {
         let text =
             "rust=1.80+rustflags=-Ctarget-feature=+avx2 -Copt-level=1+cxxflags=-std=c++20+cargoflags=--features 'a b'";
         let mut request = Request::new(Source::Path("x".into()));
-        text.parse::<Flagged>().unwrap().apply_to(&mut request);
+        text.parse::<FlaggedToolchain>().unwrap().apply_to(&mut request);
         let variables = Fix::variables(&request.given);
         assert_eq!(variables["RUSTFLAGS"], "-Ctarget-feature=+avx2 -Copt-level=1");
         assert_eq!(variables["CXXFLAGS"], "-std=c++20");
         assert_eq!(request.cargo.flags, ["--features", "a b"]);
-        assert_eq!("path:/opt/g++".parse::<Flagged>().unwrap().toolchain, Toolchain::Path("/opt/g++".into()));
+        assert_eq!("path:/opt/g++".parse::<FlaggedToolchain>().unwrap().toolchain, Toolchain::Path("/opt/g++".into()));
     }
 
     #[test]
     fn a_misspelt_or_empty_flag_is_refused() {
         for text in ["host+rustflag=-g", "host+cflags=", "host+target=../x", "host+patch=a", "host+patch=a=https://x/y"]
         {
-            assert!(text.parse::<Flagged>().is_err(), "{text}");
+            assert!(text.parse::<FlaggedToolchain>().is_err(), "{text}");
         }
     }
 
@@ -198,7 +198,7 @@ mod tests {
 
         #[test]
         fn whatever_parses_reads_back(text in r"(host|gcc=14|path:é)(\+(cflags|patch|target|cargoflags|x)=(a=ssh://h/|)[a+=' é]{0,6}){0,3}") {
-            if let Ok(flagged) = text.parse::<Flagged>() {
+            if let Ok(flagged) = text.parse::<FlaggedToolchain>() {
                 prop_assert_eq!(flagged.to_string(), text);
             }
         }

@@ -2,7 +2,7 @@
 
 /// Untrusted text with nothing left in it that a terminal or a CI runner would act on, but for a `::` at the start of a
 /// line: never start one with it.
-pub fn inert(text: &str) -> String {
+pub fn sanitize(text: &str) -> String {
     let plain = anstream::adapter::strip_str(text).to_string().replace(is_hidden, "");
     // Runners take this older form of command anywhere in a line.
     plain.replace("##[", "## [")
@@ -14,9 +14,9 @@ pub fn is_hidden(c: char) -> bool {
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 
-/// Inert, on one line, and of at most `width` characters and an ellipsis.
+/// Sanitized, on one line, and of at most `width` characters and an ellipsis.
 pub fn one_line(text: &str, width: usize) -> String {
-    let text = inert(text).replace('\n', " ");
+    let text = sanitize(text).replace('\n', " ");
     match text.char_indices().nth(width) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
@@ -58,7 +58,7 @@ mod tests {
 
     #[test]
     fn a_command_cannot_be_put_together_by_what_is_taken_out() {
-        assert_eq!(inert("a #\x1b[1m#\u{202e}[error]\x07\r\u{9b}b"), "a ## [error]b");
+        assert_eq!(sanitize("a #\x1b[1m#\u{202e}[error]\x07\r\u{9b}b"), "a ## [error]b");
     }
 
     #[test]

@@ -1,14 +1,13 @@
 //! What came of one project under both toolchains. The names of these fields are a promise.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Category;
 
 /// In the order in which people want to read them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Regressed,
@@ -52,15 +51,6 @@ impl Verdict {
     /// Whether the two sides were compared at all.
     pub fn is_a_comparison(self) -> bool {
         !matches!(self, Self::Inconclusive | Self::Broken | Self::Skipped)
-    }
-}
-
-impl FromStr for Verdict {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let found = Self::ALL.into_iter().find(|verdict| verdict.name() == text);
-        found.ok_or_else(|| format!("a verdict is one of: {}", Self::ALL.map(Self::name).join(", ")))
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use buildmend_host::{cache, files};
 use buildmend_model::{Base, Result};
 use buildmend_sandbox::{Mount, USER_ID};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Provisioner, cache, debian, files, image, layout};
+use crate::{Provisioner, debian, image, layout};
 
 /// What a build may read of this machine's `/etc`: what compilers and their tools need, and nothing private.
 /// A `*` stands for any text.
@@ -30,7 +31,7 @@ impl Root {
     pub(crate) fn open(provisioner: &Provisioner, base: &Base) -> Result<Self> {
         let own_settings = provisioner.home.path().join("sandbox-etc");
         provisioner.home.folder("")?;
-        cache::keep(&own_settings, &provisioner.watch, write_own_settings)?;
+        cache::keep(&own_settings, &provisioner.reporter, write_own_settings)?;
         let (folder, sha256) = match base {
             Base::Host => ("/".into(), None),
             Base::Debian(suite) => (debian::bootstrap(provisioner, suite)?, None),

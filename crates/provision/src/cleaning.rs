@@ -4,11 +4,11 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
+use buildmend_host::files::{self, Lock};
 use buildmend_model::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
-use crate::files::{self, Lock};
 use crate::{Home, owned};
 
 /// What grows with the number of projects built.

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use buildmend_host::programs;
 use buildmend_model::Fix;
+use buildmend_network::registries;
 use buildmend_sandbox::{Job, Mount};
 use camino::Utf8Path;
 
-use crate::{host, layout, registries};
+use crate::layout;
 
 #[derive(Debug, Clone)]
 pub struct Environment {
@@ -41,7 +43,7 @@ impl Environment {
                 self.mounts.push(Mount::read_only(real, file));
             }
         }
-        if let Some(bundle) = host::certificates() {
+        if let Some(bundle) = programs::certificates() {
             self.mounts.push(Mount::read_only(bundle, layout::CERTIFICATES));
             // Among the private ones, a tool's own settings can replace them.
             let names = ["SSL_CERT_FILE", "CARGO_HTTP_CAINFO"];

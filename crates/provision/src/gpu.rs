@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use buildmend_host::{files, programs};
 use buildmend_model::{Error, Result};
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Environment, files, host};
+use crate::Environment;
 
 const AT: &str = "/buildmend/driver";
 /// They must match the kernel's module, so no package or base can supply them.
@@ -21,8 +22,9 @@ pub(crate) struct Driver {
 }
 
 /// A line for each of this machine's NVIDIA GPUs, with these `fields` between commas. None if there is no driver to ask.
-pub(crate) fn query(fields: &str) -> Option<Vec<String>> {
-    let listing = host::ask(host::find("nvidia-smi")?, &[&format!("--query-gpu={fields}"), "--format=csv,noheader"])?;
+pub fn query(fields: &str) -> Option<Vec<String>> {
+    let listing =
+        programs::ask(programs::find("nvidia-smi")?, &[&format!("--query-gpu={fields}"), "--format=csv,noheader"])?;
     Some(listing.lines().map(|line| line.trim().into()).collect())
 }
 
@@ -42,7 +44,7 @@ pub fn compute_capabilities() -> Vec<String> {
 
 impl Driver {
     pub(crate) fn of_this_machine() -> Result<Self> {
-        Self::found("/".into(), &host::loaders_cache(), host::find("nvidia-smi"))
+        Self::found("/".into(), &programs::loaders_cache(), programs::find("nvidia-smi"))
     }
 
     /// `loaders_cache` is what `ldconfig -p` prints.
@@ -78,7 +80,7 @@ impl Driver {
 /// The driver's 64-bit libraries by name, each with the file that the loader would take.
 fn libraries(loaders_cache: &str) -> BTreeMap<&str, &str> {
     let is_of_the_driver = |name: &str| LIBRARIES.iter().any(|start| name.starts_with(start));
-    host::libraries_in(loaders_cache)
+    programs::libraries_in(loaders_cache)
         .filter(|(name, file)| is_of_the_driver(name) && !file.contains("/stubs/"))
         .collect()
 }

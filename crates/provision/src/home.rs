@@ -3,10 +3,11 @@
 use std::fs::{DirBuilder, Permissions};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 
+use buildmend_host::files;
 use buildmend_model::{Error, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{files, owned};
+use crate::owned;
 
 const OWNER_ONLY: u32 = 0o700;
 /// Starts the name of whatever is in the home's `tmp` for a while.
@@ -33,7 +34,7 @@ impl Home {
     }
 
     /// The bytes that this user may still write on its disk.
-    pub(crate) fn room(&self) -> Result<u64> {
+    pub fn room(&self) -> Result<u64> {
         Ok(buildmend_sandbox::machine::free_disk(&self.folder("")?)?)
     }
 

@@ -2,14 +2,15 @@
 
 use std::os::unix::ffi::OsStrExt;
 
+use buildmend_host::programs;
 use buildmend_model::{Error, Platform, Result, Toolchain};
 use camino::{Utf8Path, Utf8PathBuf};
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
+use crate::base;
 pub use crate::image::is_of_the_system;
 use crate::toolchain::{compilers, holds_the_home, python, rust};
-use crate::{base, host};
 
 /// Where the files are that builds run, include and link.
 const SYSTEM: [&str; 8] = ["bin", "include", "lib", "lib64", "libexec", "local/bin", "local/include", "local/lib"];
@@ -56,7 +57,7 @@ impl Part {
 }
 
 fn version(program: &Utf8Path, flag: &str) -> Option<String> {
-    Some(host::ask(program, &[flag])?.lines().next()?.into())
+    Some(programs::ask(program, &[flag])?.lines().next()?.into())
 }
 
 /// A hash of the names and sizes of files. Reading them all would take minutes.
@@ -94,7 +95,7 @@ mod tests {
         let listing = |files: &[(&str, &str)]| {
             let folder = tempfile::tempdir().unwrap();
             let folder = Utf8Path::from_path(folder.path()).unwrap();
-            files.iter().for_each(|(name, text)| crate::files::write_whole(&folder.join(name), text).unwrap());
+            files.iter().for_each(|(name, text)| buildmend_host::files::write_whole(&folder.join(name), text).unwrap());
             hash_listing([folder.to_owned()])
         };
         let plain = listing(&[("a/zlib.h", "1.3")]);

@@ -2,11 +2,12 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use buildmend_host::{archive, cache, files};
 use buildmend_model::{Error, Event, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use sha2::{Digest, Sha256};
 
-use crate::{Provisioner, archive, cache, files};
+use crate::Provisioner;
 
 /// Folders of an image that belong to the running system or to its users.
 const NOT_OF_THE_SYSTEM: [&str; 12] =
@@ -27,7 +28,7 @@ pub(crate) fn open(provisioner: &Provisioner, path: &Utf8Path) -> Result<(Utf8Pa
     let hash = match fs_err::read_to_string(&known).ok().filter(|hash| buildmend_model::names::is_sha256(hash)) {
         Some(hash) => hash,
         None => {
-            provisioner.watch.send(Event::Working("hashing the base"));
+            provisioner.reporter.send(Event::Working("hashing the base"));
             let hash = if path.is_dir() { hash_image(&path, Depth::Contents)? } else { files::sha256_of_file(&path)? };
             files::write_whole(&known, &hash)?;
             hash
@@ -35,7 +36,7 @@ pub(crate) fn open(provisioner: &Provisioner, path: &Utf8Path) -> Result<(Utf8Pa
     };
     let folder = if path.is_dir() { path.clone() } else { bases.join(format!("root-{}", &hash[..16])) };
     if folder != path {
-        cache::keep(&folder, &provisioner.watch, |partial| archive::unpack(&path, partial, &provisioner.watch))?;
+        cache::keep(&folder, &provisioner.reporter, |partial| archive::unpack(&path, partial, &provisioner.reporter))?;
     }
     if ["bin/sh", "usr/bin/sh"].iter().all(|shell| folder.join(shell).symlink_metadata().is_err()) {
         return Err(Error::input(format!("{path} holds no /bin/sh"), HINT));

@@ -1,9 +1,10 @@
 //! Which entries of a home buildmend made. The folder may hold the user's own too, and those are never removed.
 
+use buildmend_host::{cache, files};
 use camino::{Utf8Path, Utf8PathBuf};
 use regex::Regex;
 
-use crate::{Home, cache, files};
+use crate::Home;
 
 /// The names that a home has at its top.
 pub(crate) const TOP_LEVEL: [&str; 18] = [

@@ -3,19 +3,20 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use buildmend_model::{Error, Package, Platform, Result, Watch};
+use buildmend_host::{cache, files, programs};
+use buildmend_model::{Error, Package, Platform, Reporter, Result};
 use buildmend_sandbox::Sandbox;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::conda::{Conda, Spec};
-use crate::{Home, base, cache, files, host};
+use crate::{Home, base};
 
 /// The packages that satisfy a request, or why none do. The second is an answer, and no error.
 pub type Resolution<T = Vec<Package>> = std::result::Result<T, String>;
 
 pub struct Provisioner {
     pub home: Home,
-    pub watch: Watch,
+    pub reporter: Reporter,
     pub platform: Platform,
     pub(crate) conda: Conda,
     sandbox: Arc<OnceLock<Sandbox>>,
@@ -24,20 +25,20 @@ pub struct Provisioner {
 }
 
 impl Provisioner {
-    pub fn new(home: Home, watch: Watch) -> Result<Self> {
+    pub fn new(home: Home, reporter: Reporter) -> Result<Self> {
         let platform = Platform::current().ok_or_else(|| {
             let message = format!("buildmend cannot build on {}", std::env::consts::ARCH);
             Error::machine(message, "use an x86-64 or an aarch64 machine; `buildmend explain` works anywhere")
         })?;
-        let conda = Conda::new(home.clone(), watch.clone(), platform);
-        Ok(Self { home, watch, platform, conda, sandbox: Arc::default(), trees: Arc::default() })
+        let conda = Conda::new(home.clone(), reporter.clone(), platform);
+        Ok(Self { home, reporter, platform, conda, sandbox: Arc::default(), trees: Arc::default() })
     }
 
     /// The same for one piece of work, with its own observer and interrupt.
-    pub fn watched_by(&self, watch: Watch) -> Self {
+    pub fn watched_by(&self, reporter: Reporter) -> Self {
         let (home, platform) = (self.home.clone(), self.platform);
-        let conda = Conda::new(home.clone(), watch.clone(), platform);
-        Self { home, watch, platform, conda, sandbox: Arc::clone(&self.sandbox), trees: Arc::clone(&self.trees) }
+        let conda = Conda::new(home.clone(), reporter.clone(), platform);
+        Self { home, reporter, platform, conda, sandbox: Arc::clone(&self.sandbox), trees: Arc::clone(&self.trees) }
     }
 
     /// Has the base and the user's toolchains looked at again, for a process that outlives changes to them.
@@ -50,7 +51,7 @@ impl Provisioner {
         if let Some(sandbox) = self.sandbox.get() {
             return Ok(sandbox);
         }
-        let sandbox = match host::find("bwrap") {
+        let sandbox = match programs::find("bwrap") {
             Some(bwrap) if Sandbox::knows_overlays(&bwrap) => self.probe(&bwrap)?,
             older => match (self.own_bubblewrap().and_then(|own| self.probe(&own)), older) {
                 // It does without overlays, but AppArmor may let no other start, and it needs no download.
@@ -85,7 +86,7 @@ impl Provisioner {
     /// The user's own git, so that their keys and mirrors hold, or else conda-forge's.
     pub fn git(&self) -> Result<Utf8PathBuf> {
         let own = || Ok(self.own_program(Spec::new("git", ""), write_git_launcher)?.join("git"));
-        host::find("git").map_or_else(own, Ok)
+        programs::find("git").map_or_else(own, Ok)
     }
 
     fn own_bubblewrap(&self) -> Result<Utf8PathBuf> {
@@ -95,7 +96,7 @@ impl Provisioner {
     /// The prefix of a program from conda-forge that runs outside the sandbox. `finish` adapts it, once.
     fn own_program(&self, wanted: Spec, finish: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<Utf8PathBuf> {
         let prefix = self.home.folder("conda")?.join(&wanted.name);
-        cache::keep(&prefix, &self.watch, |partial| {
+        cache::keep(&prefix, &self.reporter, |partial| {
             let packages = self.solve_for_this_machine(std::slice::from_ref(&wanted))?.map_err(|why| {
                 Error::machine(
                     format!("this machine has no {wanted}, nor does conda-forge: {why}"),
@@ -115,7 +116,7 @@ fn write_git_launcher(prefix: &Utf8Path) -> Result<()> {
 here=${0%/*}
 GIT_EXEC_PATH=$here/libexec/git-core GIT_CONFIG_SYSTEM=$here/gitconfig GIT_TEMPLATE_DIR= exec "$here/bin/git" "$@"
 "#;
-    let setting = host::certificates().map(|bundle| format!("[http]\nsslCAInfo = {:?}\n", bundle.as_str()));
+    let setting = programs::certificates().map(|bundle| format!("[http]\nsslCAInfo = {:?}\n", bundle.as_str()));
     files::write_whole(&prefix.join("gitconfig"), setting.unwrap_or_default())?;
     Ok(files::write_script(&prefix.join("git"), LAUNCHER)?)
 }

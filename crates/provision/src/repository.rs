@@ -1,12 +1,13 @@
 //! The origins of packages that a recipe or repair can add to a build.
 
+use buildmend_host::files;
 use buildmend_model::{Error, Layer, Origin, Package, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 
 use crate::base::{self, Root};
 use crate::debian::Apt;
-use crate::{Provisioner, Resolution, Spec, files, layout};
+use crate::{Provisioner, Resolution, Spec, layout};
 
 pub(crate) trait Repository {
     fn origin(&self) -> Origin;

@@ -16,7 +16,7 @@ impl Advice {
     pub fn on(cause: &Cause, builder: &Builder<'_>) -> Option<Self> {
         let is_torch =
             |name: &str| cause.ecosystem == Some(Ecosystem::Python) && name.split('.').next() == Some("torch");
-        let is_cuda_held = builder.foundation.given().iter().any(|fix| fix.name == "cuda-version");
+        let is_cuda_held = builder.build_env.given().iter().any(|fix| fix.name == "cuda-version");
         if cause.subject.as_deref().is_some_and(is_torch) && builder.request.python.is_none() {
             Some(Self::to_name_an_environment())
         } else if cause.category == Category::VersionMismatch

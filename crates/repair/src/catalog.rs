@@ -125,7 +125,7 @@ impl Entry {
 
     /// None where the entry needs something of the log that is not there.
     fn blanks(&self, cause: &Cause, observation: &Observation) -> Option<Blanks> {
-        let mut blanks = Blanks::of(observation.setup.platform);
+        let mut blanks = Blanks::of(observation.resolved_env.platform);
         let required = cause.required.as_deref().and_then(constraint);
         blanks.0.push(("{required}", required.unwrap_or_default()));
         if let Some(pattern) = &self.log {

@@ -1,8 +1,9 @@
 //! What mended a fault, and what mended a whole project, for later builds in this home.
 
 use buildmend_build::Builder;
-use buildmend_model::{Cause, Fix, FixKind, Journal, Request, Result};
-use buildmend_provision::{files, layout};
+use buildmend_host::files;
+use buildmend_model::{BuildStore, Cause, Fix, FixKind, Request, Result};
+use buildmend_provision::layout;
 
 use crate::need::is_of_a_dependency;
 use crate::{catalog, variables};
@@ -17,30 +18,30 @@ impl ProjectMemory {
     pub fn of(builder: &Builder<'_>) -> Self {
         let Request { source, subdirectory, toolchains, mode, arguments, given, until, python, mounts, .. } =
             &builder.request;
-        let setup = builder.foundation.setup();
+        let resolved_env = builder.build_env.resolved_env();
         let options =
             (subdirectory, toolchains, mode, arguments, given, until, python, mounts, &builder.request.cuda_archs);
-        let world = (builder.foundation.base_id(), setup.platform, builder.project.system, options);
-        let exact = files::hash_of(&(&builder.project.sha256, &setup.toolchains, &world));
+        let world = (builder.build_env.base_id(), resolved_env.platform, builder.project.system, options);
+        let exact = files::hash_of(&(&builder.project.sha256, &resolved_env.toolchains, &world));
         Self {
             keys: [exact, files::hash_of(&(source.without_version(), &world))].map(|hash| format!("project {hash}")),
         }
     }
 
     /// With whether they are of this very source. Those of another may not all be needed.
-    pub fn recall(&self, journal: &dyn Journal) -> Result<(Vec<Fix>, bool)> {
-        let exact = recall(journal, &self.keys[0])?;
-        Ok(if exact.is_empty() { (recall(journal, &self.keys[1])?, false) } else { (exact, true) })
+    pub fn recall(&self, build_store: &dyn BuildStore) -> Result<(Vec<Fix>, bool)> {
+        let exact = recall(build_store, &self.keys[0])?;
+        Ok(if exact.is_empty() { (recall(build_store, &self.keys[1])?, false) } else { (exact, true) })
     }
 
-    pub fn remember(&self, journal: &dyn Journal, fixes: &[Fix]) -> Result<()> {
+    pub fn remember(&self, build_store: &dyn BuildStore, fixes: &[Fix]) -> Result<()> {
         // The machine may have more memory to spare next time.
         let fixes: Vec<Fix> = fixes.iter().filter(|fix| fix.as_jobs().is_none()).map(Fix::unverified).collect();
         // No trace shows that a pin has ceased to be needed.
-        let lasting: Vec<Fix> = fixes.iter().filter(|fix| fix.kind != FixKind::Pin).cloned().collect();
-        for (key, fixes) in self.keys.iter().zip([fixes, lasting]) {
-            if journal.recall(key)? != fixes {
-                journal.remember(key, &fixes)?;
+        let portable: Vec<Fix> = fixes.iter().filter(|fix| fix.kind != FixKind::Pin).cloned().collect();
+        for (key, fixes) in self.keys.iter().zip([fixes, portable]) {
+            if build_store.recall(key)? != fixes {
+                build_store.remember(key, &fixes)?;
             }
         }
         Ok(())
@@ -50,12 +51,12 @@ impl ProjectMemory {
 pub(crate) fn key_of_a_fault(cause: &Cause, builder: &Builder<'_>) -> String {
     let owner = cause.owner.as_deref().filter(|_| is_of_a_dependency(cause)).unwrap_or_default();
     let toolchains: Vec<String> = builder.request.toolchains.iter().map(ToString::to_string).collect();
-    let (base, arch) = (builder.foundation.base_id(), builder.foundation.setup().platform.arch());
+    let (base, arch) = (builder.build_env.base_id(), builder.build_env.resolved_env().platform.arch());
     format!("{} {owner} {base} {arch} {} {}", cause.signature, builder.project.system.name(), toolchains.join(" "))
 }
 
-pub(crate) fn recall(journal: &dyn Journal, key: &str) -> Result<Vec<Fix>> {
-    Ok(Some(journal.recall(key)?).filter(|fixes| fixes.iter().all(is_fit_to_reuse)).unwrap_or_default())
+pub(crate) fn recall(build_store: &dyn BuildStore, key: &str) -> Result<Vec<Fix>> {
+    Ok(Some(build_store.recall(key)?).filter(|fixes| fixes.iter().all(is_fit_to_reuse)).unwrap_or_default())
 }
 
 /// A remembered variable is one that the catalog sets, or one that a log may name, with a path of our own.

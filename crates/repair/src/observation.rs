@@ -1,7 +1,7 @@
 //! How a failed round went, with all that is needed to read it.
 
 use buildmend_build::{Attempt, Builder};
-use buildmend_model::{BuildSystem, Cause, Fix, Phase, PhaseKind, Setup};
+use buildmend_model::{BuildSystem, Cause, Fix, Phase, PhaseKind, ResolvedEnv};
 use camino::Utf8PathBuf;
 
 #[derive(Debug)]
@@ -18,12 +18,18 @@ pub struct Observation {
     /// Whether the project is a release from a registry, which has compiled for somebody.
     pub(crate) is_a_release: bool,
     /// What the round ran with.
-    pub setup: Setup,
+    pub resolved_env: ResolvedEnv,
     pub fixes: Vec<Fix>,
 }
 
 impl Observation {
-    pub fn of(builder: &Builder<'_>, attempt: Attempt, causes: &[Cause], setup: &Setup, fixes: &[Fix]) -> Self {
+    pub fn of(
+        builder: &Builder<'_>,
+        attempt: Attempt,
+        causes: &[Cause],
+        resolved_env: &ResolvedEnv,
+        fixes: &[Fix],
+    ) -> Self {
         Self {
             causes: causes.into(),
             log: String::from_utf8_lossy(&attempt.log).into_owned(),
@@ -32,7 +38,7 @@ impl Observation {
             system: builder.project.system,
             script: builder.script().unwrap_or_default(),
             is_a_release: builder.released().is_some(),
-            setup: setup.clone(),
+            resolved_env: resolved_env.clone(),
             fixes: fixes.into(),
         }
     }
@@ -57,7 +63,7 @@ impl Observation {
     pub(crate) fn failing_with(cause: Cause) -> Self {
         let phase = serde_json::json!({ "name": "build", "outcome": "failed", "seconds": 0, "command": [], "cpu_seconds": 0,
             "peak_memory": 0, "network": false, "first_line": 1 });
-        let setup =
+        let resolved_env =
             serde_json::json!({ "platform": "linux-x86_64", "distribution": "", "toolchains": {}, "layers": {} });
         Self {
             causes: vec![cause],
@@ -67,7 +73,7 @@ impl Observation {
             system: BuildSystem::Make,
             script: String::new(),
             is_a_release: false,
-            setup: serde_json::from_value(setup).unwrap(),
+            resolved_env: serde_json::from_value(resolved_env).unwrap(),
             fixes: Vec::new(),
         }
     }

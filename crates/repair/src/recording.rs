@@ -2,8 +2,8 @@
 //!
 //! With `BUILDMEND_RECORD_SEARCH` set to a folder, each repair that passes leaves its recording there.
 
+use buildmend_host::files;
 use buildmend_model::{Fix, Result};
-use buildmend_provision::files;
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
@@ -66,7 +66,7 @@ impl Providers for Recorded<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::search::{Search, Step};
+    use crate::search::{Decision, Search};
 
     /// The recording, and the fixes of the round that failed.
     struct Played<'a>(&'a Recording, Vec<Fix>);
@@ -102,7 +102,7 @@ mod tests {
                 recording.rounds.iter().filter(|(then, _)| then == alike).map(|(_, standing)| standing.clone());
             search.observe(looks.next().unwrap());
             let mut providers = Played(recording, fixes);
-            while search.step(&mut providers).unwrap() == Step::Trace {
+            while search.step(&mut providers).unwrap() == Decision::Trace {
                 let Some(traced) = looks.next() else { return false };
                 search.revise(traced);
             }

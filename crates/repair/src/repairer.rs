@@ -4,26 +4,26 @@ use std::collections::HashMap;
 
 use buildmend_build::Builder;
 use buildmend_explain::Origin as Whose;
-use buildmend_model::text::inert;
-use buildmend_model::{Category, Cause, Fix, Journal, Result, Setup, Stop};
+use buildmend_model::text::sanitize;
+use buildmend_model::{BuildStore, Category, Cause, Fix, ResolvedEnv, Result, Stop};
 use camino::Utf8PathBuf;
 
 use crate::need::{Evidence, Offer, Thing, fault_id, is_of_a_dependency};
 use crate::observation::Observation;
 use crate::provide::{PROVIDERS, Supply};
 use crate::recording::{Recorded, Recording};
-use crate::search::{Choice, Search, Step};
+use crate::search::{Choice, Decision, Search};
 use crate::{detect, memory, unused};
 
 pub enum Next {
-    Build(Vec<Fix>, Setup),
+    Build(Vec<Fix>, ResolvedEnv),
     /// Repeat the best round with its paths traced, and give them to [`Repairer::add_trace`].
     Trace,
     Stop(Stop),
 }
 
 pub struct Repairer<'a> {
-    journal: &'a dyn Journal,
+    build_store: &'a dyn BuildStore,
     search: Search,
     /// The round that got furthest.
     best: Option<Observation>,
@@ -40,9 +40,9 @@ pub struct Repairer<'a> {
 
 impl<'a> Repairer<'a> {
     /// `fixes` are those of the first round, and `doubted` are among them.
-    pub fn new(journal: &'a dyn Journal, fixes: &[Fix], doubted: &[Fix], max_download: Option<u64>) -> Self {
+    pub fn new(build_store: &'a dyn BuildStore, fixes: &[Fix], doubted: &[Fix], max_download: Option<u64>) -> Self {
         Self {
-            journal,
+            build_store,
             search: Search::starting_with(fixes),
             best: None,
             causes: HashMap::new(),
@@ -85,14 +85,14 @@ impl<'a> Repairer<'a> {
         if first.is_some_and(|cause| cause.category == Category::NoGpu) {
             return Ok(Next::Stop(Stop::NoGpu));
         }
-        let (journal, causes, allowance, notes) = (self.journal, &self.causes, self.allowance, &mut self.notes);
-        let mut supply = Supply { builder, journal, observation, causes, allowance, notes };
-        let setup = match self.search.step(&mut Recorded(&mut supply, &mut self.recording))? {
-            Step::Build => builder.foundation.resolve(&self.search.fixes())?.ok(),
-            Step::Trace => return Ok(Next::Trace),
-            Step::Stop => None,
+        let (build_store, causes, allowance, notes) = (self.build_store, &self.causes, self.allowance, &mut self.notes);
+        let mut supply = Supply { builder, build_store, observation, causes, allowance, notes };
+        let resolved_env = match self.search.step(&mut Recorded(&mut supply, &mut self.recording))? {
+            Decision::Build => builder.build_env.resolve(&self.search.fixes())?.ok(),
+            Decision::Trace => return Ok(Next::Trace),
+            Decision::Stop => None,
         };
-        let Some(setup) = setup else {
+        let Some(resolved_env) = resolved_env else {
             return Ok(Next::Stop(match first {
                 Some(cause) if is_in_own_code(cause) => Stop::OwnCode,
                 _ if self.search.has_tried_anything() => Stop::NoProgress,
@@ -100,8 +100,8 @@ impl<'a> Repairer<'a> {
             }));
         };
         self.search.choices().iter().filter(|choice| choice.is_new).for_each(say_why);
-        self.allowance = self.allowance.map(|left| left.saturating_sub(builder.foundation.download_size(&setup)));
-        Ok(Next::Build(self.search.fixes(), setup))
+        self.allowance = self.allowance.map(|left| left.saturating_sub(builder.build_env.download_size(&resolved_env)));
+        Ok(Next::Build(self.search.fixes(), resolved_env))
     }
 
     /// Whether the next round's paths are worth tracing: to see what it seeks next, or which packages it does without.
@@ -112,14 +112,19 @@ impl<'a> Repairer<'a> {
     }
 
     /// Takes in the round that passed with `fixes`, and gives them without the packages that it did not use.
-    pub fn conclude(&mut self, builder: &Builder<'_>, fixes: &[Fix], setup: &Setup) -> Result<(Vec<Fix>, Setup)> {
+    pub fn conclude(
+        &mut self,
+        builder: &Builder<'_>,
+        fixes: &[Fix],
+        resolved_env: &ResolvedEnv,
+    ) -> Result<(Vec<Fix>, ResolvedEnv)> {
         self.search.observe_a_pass();
         self.recording.keep(&builder.project.label(), fixes)?;
         // An offer after which its fault was gone has shown its use, if only by being in a folder's listing.
         let unproven =
             self.search.choices().iter().filter(|choice| !choice.has_helped).map(|choice| choice.offer.clone());
         let doubtful: Vec<Offer> = self.doubted.iter().map(|fix| vec![fix.clone()]).chain(unproven).collect();
-        unused::without_unused(builder, (fixes.into(), setup.clone()), &doubtful, &self.helped())
+        unused::without_unused(builder, (fixes.into(), resolved_env.clone()), &doubtful, &self.helped())
     }
 
     /// The fixes in force that each got the build past a fault.
@@ -148,9 +153,9 @@ impl<'a> Repairer<'a> {
                 later.need.asked_by == choice.fault || (is_of_a_dependency(cause) && has_its_owner)
             };
             let mut fixes = Fix::merged(choices[place..].iter().filter(belongs).flat_map(|each| &each.offer));
-            fixes.retain(|fix| verified.contains(fix) && fix.as_jobs().is_none() && fix.name != Fix::AS_OF);
+            fixes.retain(|fix| verified.contains(fix) && fix.as_jobs().is_none() && fix.as_date().is_none());
             if !fixes.is_empty() {
-                self.journal.remember(&memory::key_of_a_fault(cause, builder), &fixes)?;
+                self.build_store.remember(&memory::key_of_a_fault(cause, builder), &fixes)?;
             }
         }
         Ok(())
@@ -160,7 +165,7 @@ impl<'a> Repairer<'a> {
 fn say_why(Choice { need, offer, provider, .. }: &Choice) {
     let offer: Vec<String> = offer.iter().map(ToString::to_string).collect();
     let (evidence, provider) = (need.evidence.in_words(), PROVIDERS[*provider].name);
-    tracing::info!("{}", inert(&format!("it needs {need}, {evidence}; {provider} offers {}", offer.join(", "))));
+    tracing::info!("{}", sanitize(&format!("it needs {need}, {evidence}; {provider} offers {}", offer.join(", "))));
 }
 
 fn is_in_own_code(cause: &Cause) -> bool {

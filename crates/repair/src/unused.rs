@@ -1,7 +1,7 @@
 //! Drops, after a pass, the packages of which the build used no file.
 
 use buildmend_build::Builder;
-use buildmend_model::{Fix, FixKind, Layer, Package, Result, Setup};
+use buildmend_model::{Fix, FixKind, Layer, Package, ResolvedEnv, Result};
 use buildmend_provision::layout;
 
 use crate::need::Offer;
@@ -9,33 +9,35 @@ use crate::need::Offer;
 /// `fixes` without those of the `doubtful` offers that went unused, and what they then come to. Each of `sure` stays.
 pub(crate) fn without_unused(
     builder: &Builder<'_>,
-    (mut fixes, mut setup): (Vec<Fix>, Setup),
+    (mut fixes, mut resolved_env): (Vec<Fix>, ResolvedEnv),
     doubtful: &[Offer],
     sure: &[Fix],
-) -> Result<(Vec<Fix>, Setup)> {
-    let (Some(used), foundation, built_in) = (builder.used_files(), &builder.foundation, setup.clone()) else {
-        return Ok((fixes, setup));
+) -> Result<(Vec<Fix>, ResolvedEnv)> {
+    let (Some(used), build_env, built_in) = (builder.used_files(), &builder.build_env, resolved_env.clone()) else {
+        return Ok((fixes, resolved_env));
     };
     for offer in doubtful.iter().rev() {
         let packages: Vec<&Fix> = offer.iter().filter(|fix| fix.is_a_system_package() && !sure.contains(fix)).collect();
         let is_named = |package: &Package| {
             packages.iter().any(|fix| fix.name == package.name && fix.origin == Some(package.origin))
         };
-        if packages.is_empty() || foundation.is_any_used(&built_in, is_named, used)? {
+        if packages.is_empty() || build_env.is_any_used(&built_in, is_named, used)? {
             continue;
         }
         let fewer: Vec<Fix> = fixes.iter().filter(|fix| !packages.contains(fix)).cloned().collect();
-        let Ok(smaller) = foundation.resolve(&fewer)? else { continue };
-        let is_in = |setup: &Setup, package: &Package| setup.additions().any(|own| own.sha256 == package.sha256);
+        let Ok(smaller) = build_env.resolve(&fewer)? else { continue };
+        let is_in = |resolved_env: &ResolvedEnv, package: &Package| {
+            resolved_env.additions().any(|own| own.sha256 == package.sha256)
+        };
         // A solver may pick other versions for what is left, and those have not been built with.
-        let is_only_less = smaller.additions().all(|package| is_in(&setup, package));
-        if is_only_less && !foundation.is_any_used(&built_in, |package| !is_in(&smaller, package), used)? {
-            (fixes, setup) = (fewer, smaller);
+        let is_only_less = smaller.additions().all(|package| is_in(&resolved_env, package));
+        if is_only_less && !build_env.is_any_used(&built_in, |package| !is_in(&smaller, package), used)? {
+            (fixes, resolved_env) = (fewer, smaller);
         }
     }
     // A variable's use cannot be traced, but one that leads to a prefix which is gone is of none.
-    if setup.layer(Layer::Conda).is_empty() && !built_in.layer(Layer::Conda).is_empty() {
+    if resolved_env.layer(Layer::Conda).is_empty() && !built_in.layer(Layer::Conda).is_empty() {
         fixes.retain(|fix| fix.kind != FixKind::Env || !fix.value.contains(layout::PREFIX));
     }
-    Ok((fixes, setup))
+    Ok((fixes, resolved_env))
 }

@@ -10,7 +10,7 @@ use buildmend_store::Store;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
-use crate::pages::{RoundFile, RoundPart, Site, Within, first_shown};
+use crate::pages::{RoundFile, RoundPart, Site, TrialContext, first_shown};
 use crate::{html, junit, summary};
 
 /// With more `same-pass` trials than this, their pages would be most of the report, and say nothing.
@@ -116,7 +116,7 @@ fn write_trials(site: Site<'_>, experiment: &Experiment, out: &Utf8Path) -> Resu
         if !site.has_page(&trial) {
             return Ok(());
         }
-        let (within, folder) = (Within { experiment, trial: &trial }, out.join(format!("trials/{position}")));
+        let (within, folder) = (TrialContext { experiment, trial: &trial }, out.join(format!("trials/{position}")));
         let builds = site.builds_of(&trial)?;
         fs_err::create_dir_all(&folder).map_err(unwritable)?;
         write_text(&folder.join("index.html"), &site.trial_page(within, &builds)?)?;
@@ -132,7 +132,12 @@ fn write_trials(site: Site<'_>, experiment: &Experiment, out: &Utf8Path) -> Resu
     })
 }
 
-fn write_rounds(site: Site<'_>, build: &BuildRecord, within: Option<Within<'_>>, folder: &Utf8Path) -> Result<()> {
+fn write_rounds(
+    site: Site<'_>,
+    build: &BuildRecord,
+    within: Option<TrialContext<'_>>,
+    folder: &Utf8Path,
+) -> Result<()> {
     for round in 1..=build.all_rounds().count().max(1) {
         let path = |part| folder.join(RoundFile { build: build.id.clone(), round, part }.to_string());
         let page = site.round_page(build, round, within)?;

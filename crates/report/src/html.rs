@@ -98,7 +98,7 @@ pub(crate) fn write_data<E: From<io::Error>>(
 
 /// Text without colours or control codes.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    if text.contains(text::is_hidden) { text::inert(text).into() } else { text.into() }
+    if text.contains(text::is_hidden) { text::sanitize(text).into() } else { text.into() }
 }
 
 /// As the usual escaping, but it also drops control codes, prints nothing for none, and leaves `/` legible.

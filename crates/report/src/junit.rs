@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use buildmend_model::text::{inert, one_line};
+use buildmend_model::text::{one_line, sanitize};
 use buildmend_model::{BuildRecord, Experiment, Outcome, Result, Trial, Verdict};
 use buildmend_store::Store;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
@@ -13,8 +13,8 @@ const WIDEST: usize = 1000;
 pub(crate) fn write_experiment(store: &Store, experiment: &Experiment, out: &mut dyn Write) -> Result<()> {
     let name = one_line(&experiment.name, WIDEST);
     let mut suite = TestSuite::new(&name);
-    for (key, side) in [("from", &experiment.design.from), ("to", &experiment.design.to)] {
-        suite.add_property((key, inert(&side.to_string()).as_str()));
+    for (key, side) in [("from", &experiment.config.from), ("to", &experiment.config.to)] {
+        suite.add_property((key, sanitize(&side.to_string()).as_str()));
     }
     for found in Verdict::ALL.into_iter().flat_map(|verdict| store.each_trial(experiment, verdict)) {
         let (_, trial) = found?;

@@ -25,7 +25,7 @@ pub(crate) fn of(store: &Store, experiment: &Experiment) -> Result<String> {
         regressed => counted(regressed, "confirmed regression"),
     };
     comment.add(&format!("## {}: {headline}", code(&experiment.name)));
-    let [from, to] = [&experiment.design.from, &experiment.design.to].map(|side| code(&side.to_string()));
+    let [from, to] = [&experiment.config.from, &experiment.config.to].map(|side| code(&side.to_string()));
     let so_far = match state {
         State::Finished => String::new(),
         State::OnFarm => format!(" **It is on a farm, with {} collected.**", grouped(counts.values().sum())),

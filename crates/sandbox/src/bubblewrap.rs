@@ -10,7 +10,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 
 use crate::reaper::Reaper;
 use crate::refusal::cannot_start;
-use crate::{Action, Depth, Job, Mount, USER_ID, machine, trace};
+use crate::{Depth, Job, Mount, TraceEvent, USER_ID, machine, trace};
 
 /// A bubblewrap that is known to start on this machine.
 #[derive(Debug, Clone)]
@@ -45,7 +45,7 @@ impl Sandbox {
             let output = match traces {
                 true => {
                     let mut observer =
-                        |action| is_seen |= matches!(action, Action::Ran(exec) if exec.program == "/bin/sh");
+                        |action| is_seen |= matches!(action, TraceEvent::Ran(exec) if exec.program == "/bin/sh");
                     trace::during(start, Depth::Programs, &mut observer).ok().flatten()
                 }
                 false => Some(start()),

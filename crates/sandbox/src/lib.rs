@@ -16,4 +16,4 @@ mod usage;
 pub use bubblewrap::Sandbox;
 pub use job::{Ending, Finished, Job, USER_ID};
 pub use mount::{Mount, Resolved};
-pub use trace::{Action, Depth, Exec, Observer};
+pub use trace::{Depth, Exec, Observer, TraceEvent};

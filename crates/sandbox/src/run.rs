@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Child, ChildStdout, Stdio};
 use std::time::{Duration, Instant};
 
-use buildmend_model::{Error, Event, Overrun, Result, Watch};
+use buildmend_model::{Error, Event, Overrun, Reporter, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
@@ -14,7 +14,7 @@ use crate::log::BoundedLog;
 use crate::masking::Masker;
 use crate::meter::Meter;
 use crate::refusal::cannot_start;
-use crate::{Action, Depth, Ending, Finished, Job, Observer, Sandbox, trace, usage};
+use crate::{Depth, Ending, Finished, Job, Observer, Sandbox, TraceEvent, trace, usage};
 
 /// The sandbox's first process. When it ends, the kernel ends all the others before bubblewrap returns, so nothing
 /// outlives a job. It joins the two streams, which leaves the real standard error to bubblewrap alone, and asks the
@@ -22,8 +22,8 @@ use crate::{Action, Depth, Ending, Finished, Job, Observer, Sandbox, trace, usag
 const INIT: &str = r#"echo 1000 2>/dev/null >/proc/self/oom_score_adj; exec </dev/null 2>&1; umask 022; "$@"; exit $?"#;
 
 impl Sandbox {
-    pub fn run(&self, job: &Job, watch: &Watch) -> Result<Finished> {
-        self.run_heard(job, watch, |_| {})
+    pub fn run(&self, job: &Job, reporter: &Reporter) -> Result<Finished> {
+        self.run_heard(job, reporter, |_| {})
     }
 
     /// The same, with the output given to `listener` as it comes, and what it does to `observer` if it [can
@@ -31,28 +31,28 @@ impl Sandbox {
     pub fn run_traced(
         &self,
         job: &Job,
-        watch: &Watch,
+        reporter: &Reporter,
         listener: impl FnMut(&[u8]) + Send,
         depth: Depth,
         observer: Observer<'_>,
     ) -> Result<Finished> {
         if !self.can_trace() {
-            return self.run_heard(job, watch, listener);
+            return self.run_heard(job, reporter, listener);
         }
         // The first two are bubblewrap and the sandbox's first process.
         let mut own = 2;
         let mut of_the_job = |action| match action {
             _ if own == 0 => observer(action),
-            Action::Ran(_) => own -= 1,
-            Action::AskedFor(_) => {}
+            TraceEvent::Ran(_) => own -= 1,
+            TraceEvent::AskedFor(_) => {}
         };
-        trace::during(|| self.run_heard(job, watch, listener), depth, &mut of_the_job)?
+        trace::during(|| self.run_heard(job, reporter, listener), depth, &mut of_the_job)?
             .unwrap_or_else(|| Err(cannot_start("the kernel has refused a system-call filter")))
     }
 
     /// The same, with the output given to `listener` as it comes.
-    pub fn run_heard(&self, job: &Job, watch: &Watch, listener: impl FnMut(&[u8])) -> Result<Finished> {
-        watch.proceed()?;
+    pub fn run_heard(&self, job: &Job, reporter: &Reporter, listener: impl FnMut(&[u8])) -> Result<Finished> {
+        reporter.proceed()?;
         let (info, info_writer) = io::pipe()?;
         let mut meter = Meter::start(job);
         let child = (self.reaper.adopt(&mut self.command(job, &["--as-pid-1", "--info-fd", "0"])?))
@@ -63,7 +63,7 @@ impl Sandbox {
             .stderr(Stdio::piped())
             .spawn()?;
         let mut running = Running { init: first_process(info), child };
-        let stopped = running.follow(&mut meter, Masker::new(&job.masked), watch, listener)?;
+        let stopped = running.follow(&mut meter, Masker::new(&job.masked), reporter, listener)?;
         let (exit_code, cpu_seconds) = running.finish(stopped.is_some())?;
         let (seconds, log) = (meter.seconds(), std::mem::replace(&mut meter.log, BoundedLog::new(0)).finish());
         let overrun = stopped.or_else(|| meter.check_after(exit_code, &log));
@@ -97,7 +97,7 @@ impl Running {
         &mut self,
         meter: &mut Meter,
         mut masker: Masker<'_>,
-        watch: &Watch,
+        reporter: &Reporter,
         mut listener: impl FnMut(&[u8]),
     ) -> Result<Option<Overrun>> {
         let (Some(mut output), Some(init)) = (self.child.stdout.take(), self.init) else { return Ok(None) };
@@ -119,9 +119,9 @@ impl Running {
                 }
             }
             if Instant::now() >= next_sample {
-                watch.proceed()?;
+                reporter.proceed()?;
                 if !latest_line.is_empty() {
-                    watch.send(Event::Output(&std::mem::take(&mut latest_line)));
+                    reporter.send(Event::Output(&std::mem::take(&mut latest_line)));
                 }
                 if let Some(limit) = meter.check(init) {
                     return Ok(Some(limit));

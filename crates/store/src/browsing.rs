@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::BufRead;
 
-use buildmend_model::{BuildRecord, Experiment, Journal, Result, Trial, Verdict};
+use buildmend_model::{BuildRecord, BuildStore, Experiment, Result, Trial, Verdict};
 
 use crate::Store;
 use crate::database::{failure, from_json, unsigned};

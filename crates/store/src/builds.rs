@@ -1,6 +1,6 @@
 //! Records of builds, and the fixes that they verified.
 
-use buildmend_model::{BuildRecord, Earlier, Error, Fix, Journal, Lockfile, Result};
+use buildmend_model::{BuildLock, BuildRecord, BuildStore, Error, Fix, Lockfile, Result};
 use camino::Utf8PathBuf;
 use rusqlite::OptionalExtension;
 
@@ -32,10 +32,10 @@ impl Store {
     }
 
     /// `record` with the text of its lockfiles, ready to be repeated.
-    pub fn earlier(&self, record: &BuildRecord) -> Result<Earlier> {
+    pub fn earlier(&self, record: &BuildRecord) -> Result<BuildLock> {
         let with_text =
             |file: &Lockfile| Ok((file.name.clone(), String::from_utf8_lossy(&self.text(&file.sha256)?).into_owned()));
-        Ok(Earlier::of(record, record.lockfiles.iter().map(with_text).collect::<Result<_>>()?))
+        Ok(BuildLock::of(record, record.lockfiles.iter().map(with_text).collect::<Result<_>>()?))
     }
 
     /// The finished build that was made from these very inputs, if one is on offer.
@@ -55,7 +55,7 @@ impl Store {
     }
 }
 
-impl Journal for Store {
+impl BuildStore for Store {
     fn keep_text(&self, text: &[u8]) -> Result<String> {
         self.objects.put(text)
     }

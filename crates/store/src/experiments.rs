@@ -15,7 +15,7 @@ pub(crate) const NUMBER: &str = "(SELECT number FROM experiments WHERE id = ?1)"
 
 /// The right to run an experiment. The kernel lets it go if its holder is killed.
 #[derive(Debug)]
-pub struct Turn(#[expect(dead_code, reason = "closing the file is what releases it")] File);
+pub struct RunLock(#[expect(dead_code, reason = "closing the file is what releases it")] File);
 
 impl Store {
     /// Keeps a new experiment with all its projects, or nothing. False if the name is taken.
@@ -89,13 +89,13 @@ impl Store {
     }
 
     /// None while another process has the turn.
-    pub fn take_turn(&self, experiment: &Experiment) -> Result<Option<Turn>> {
+    pub fn take_turn(&self, experiment: &Experiment) -> Result<Option<RunLock>> {
         fs_err::create_dir_all(self.folder.join("running"))?;
         let file = fs_err::File::options().create(true).append(true).open(self.turn_file(experiment))?.into_parts().0;
         // One who only asks for the state holds the lock for an instant.
         for _ in 0..10 {
             match file.try_lock() {
-                Ok(()) => return Ok(file.set_len(0).map(|()| Some(Turn(file)))?),
+                Ok(()) => return Ok(file.set_len(0).map(|()| Some(RunLock(file)))?),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
                 Err(TryLockError::Error(error)) => return Err(error.into()),
             }
@@ -109,7 +109,7 @@ impl Store {
     }
 
     /// Removes it and its trials, with the builds that no other experiment has. Their logs go at the next sweep.
-    pub fn delete_experiment(&self, experiment: &Experiment, _: Turn) -> Result<()> {
+    pub fn delete_experiment(&self, experiment: &Experiment, _: RunLock) -> Result<()> {
         let attempts = "SELECT value FROM trials, json_each(trial, '$.attempts') WHERE experiment";
         let mut database = self.database();
         let transaction = database.transaction().map_err(failure)?;

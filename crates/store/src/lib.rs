@@ -15,7 +15,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use browsing::Members;
 use buildmend_model::Result;
 use camino::{Utf8Path, Utf8PathBuf};
-pub use experiments::Turn;
+pub use experiments::RunLock;
 pub use results::Results;
 use rusqlite::{Connection, Params, Row};
 use serde::de::DeserializeOwned;

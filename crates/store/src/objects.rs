@@ -17,11 +17,11 @@ impl Objects {
 
     pub(crate) fn put(&self, bytes: &[u8]) -> Result<String> {
         let sha256 = hex::encode(Sha256::digest(bytes));
-        let shelf = self.folder.join(&sha256[..2]);
-        fs_err::create_dir_all(&shelf)?;
-        let mut file = tempfile::NamedTempFile::new_in(&shelf)?;
+        let remote = self.folder.join(&sha256[..2]);
+        fs_err::create_dir_all(&remote)?;
+        let mut file = tempfile::NamedTempFile::new_in(&remote)?;
         file.write_all(&zstd::bulk::compress(bytes, 3)?)?;
-        file.persist(shelf.join(format!("{sha256}.zst"))).map_err(io::Error::from)?;
+        file.persist(remote.join(format!("{sha256}.zst"))).map_err(io::Error::from)?;
         Ok(sha256)
     }
 

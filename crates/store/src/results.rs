@@ -25,20 +25,20 @@ pub struct Results<'s> {
 impl Store {
     /// What a reader must know to take an experiment's counts aright.
     pub fn notes(&self, experiment: &Experiment) -> Result<Vec<String>> {
-        let (design, mut notes) = (&experiment.design, Vec::new());
-        if design.method.regressions_only {
+        let (config, mut notes) = (&experiment.config, Vec::new());
+        if config.method.regressions_only {
             notes.push("Where the new side passes, the old side was not built, so no fix is counted.".into());
         }
         // `instr` passes over other trials much faster than parsing them would.
         let having = |text: &str| {
             format!("FROM trials WHERE experiment = {NUMBER} AND verdict IS NOT NULL AND instr(trial, '{text}')")
         };
-        if design.choices.mode == Some(Mode::Test) {
+        if config.options.mode == Some(Mode::Test) {
             let query = format!("SELECT count(*) {} AND verdict = 'same-pass'", having("no test ran"));
             let count = self.rows(&query, [&experiment.id], |row| unsigned(row, 0))?.pop().filter(|&count| count > 0);
             notes.extend(count.map(|count| format!("No test ran in {} that passed.", counted(count, "project"))));
         }
-        if let Some(Base::Debian(suite)) = &design.choices.base {
+        if let Some(Base::Debian(suite)) = &config.options.base {
             let query =
                 format!("SELECT DISTINCT json_extract(trial, '$.base_revision') {}", having("\"base_revision\":"));
             let revisions: Vec<String> = self.rows(&query, [&experiment.id], |row| row.get(0))?;

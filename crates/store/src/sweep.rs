@@ -27,7 +27,7 @@ impl Store {
         // File times lag a little behind the clock.
         let before = started - if is_busy { GRACE } else { Duration::from_millis(20) };
         let named: HashSet<String> = self.rows(NAMED_OBJECTS, [], |row| row.get(0))?.into_iter().collect();
-        let objects = files_in(&self.folder.join("objects")).into_iter().flat_map(|shelf| files_in(&shelf));
+        let objects = files_in(&self.folder.join("objects")).into_iter().flat_map(|remote| files_in(&remote));
         let unnamed =
             objects.filter(|file| is_an_object(file) && !named.contains(file.file_stem().unwrap_or_default()));
         let mut freed = 0;

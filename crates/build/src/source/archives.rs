@@ -2,9 +2,11 @@
 
 use std::io::{BufWriter, Write};
 
+use buildmend_host::files;
 use buildmend_model::{Error, Result, Source, names};
-use buildmend_provision::registries::{self, Registry};
-use buildmend_provision::{Http, Provisioner, files};
+use buildmend_network::Http;
+use buildmend_network::registries::{self, Registry};
+use buildmend_provision::Provisioner;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -13,7 +15,7 @@ use url::Url;
 const FOLDER: &str = "sources";
 
 /// An archive that a server says it has.
-pub(super) struct Offer {
+pub(super) struct RemoteArchive {
     pub(super) http: Http,
     pub(super) url: Url,
     pub(super) version: Option<String>,
@@ -95,7 +97,7 @@ pub(super) fn published(
     provisioner: &Provisioner,
     at: impl Fn(Option<String>) -> Source,
     version: Option<&str>,
-    look_up: impl FnOnce() -> Result<Offer>,
+    look_up: impl FnOnce() -> Result<RemoteArchive>,
     beside: &Utf8Path,
 ) -> Result<Archive> {
     let asked = at(version.map(Into::into));
@@ -126,15 +128,16 @@ pub(super) fn at_url(provisioner: &Provisioner, url: &str, sha256: Option<&str>,
     let url = Url::parse(url).map_err(|error| Error::input(format!("bad URL: {error}"), "correct the source"))?;
     let server = Registry::serving(&url);
     let absent = Error::input(format!("{} has no {}", server.name, url.path()), "check the address");
-    let http = Http::new(server, &provisioner.watch)?;
-    let archive = download(provisioner, Offer { http, url, version: None, sha256: None, released: None }, beside)?;
+    let http = Http::new(server, &provisioner.reporter)?;
+    let archive =
+        download(provisioner, RemoteArchive { http, url, version: None, sha256: None, released: None }, beside)?;
     let archive = archive.ok_or(absent)?;
     archive.note_as(provisioner, &source).map(|()| archive)
 }
 
 /// It lands in the build's own folder first, where what a kill leaves is cleared away with the rest.
-fn download(provisioner: &Provisioner, offer: Offer, beside: &Utf8Path) -> Result<Option<Archive>> {
-    let Offer { http, url, version, sha256, released } = offer;
+fn download(provisioner: &Provisioner, offer: RemoteArchive, beside: &Utf8Path) -> Result<Option<Archive>> {
+    let RemoteArchive { http, url, version, sha256, released } = offer;
     let mut archive = Archive { version, sha256: sha256.clone().unwrap_or_default(), released };
     if !archive.is_whole(provisioner) {
         let landing = beside.with_extension("download");

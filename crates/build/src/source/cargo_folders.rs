@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use buildmend_provision::files;
+use buildmend_host::files;
 use camino::{Utf8Path, Utf8PathBuf};
 use toml::{Table, Value};
 

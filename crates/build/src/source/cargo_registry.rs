@@ -1,13 +1,13 @@
 //! Gets a published crate from the sparse index that the user's Cargo is set to use.
 
-use buildmend_model::{Error, Result, Watch, names};
-use buildmend_provision::Http;
-use buildmend_provision::registries::UsersCargo;
+use buildmend_model::{Error, Reporter, Result, names};
+use buildmend_network::Http;
+use buildmend_network::registries::CargoConfig;
 use jiff::Timestamp;
 use serde::Deserialize;
 use url::Url;
 
-use super::archives::Offer;
+use super::archives::RemoteArchive;
 
 #[derive(Deserialize)]
 struct Entry {
@@ -19,8 +19,8 @@ struct Entry {
     pubtime: Option<Timestamp>,
 }
 
-pub(super) fn look_up(name: &str, version: Option<&str>, watch: &Watch) -> Result<Offer> {
-    let http = Http::new(UsersCargo::read()?.index()?, watch)?;
+pub(super) fn look_up(name: &str, version: Option<&str>, reporter: &Reporter) -> Result<RemoteArchive> {
+    let http = Http::new(CargoConfig::read()?.index()?, reporter)?;
     let get = |path: &str| http.get(&http.registry.url(path), "*/*");
     let garbled = || Error::unreachable(&http.registry.name, "its answer is not a Cargo index");
     let spellings = [name.to_owned(), name.replace('-', "_"), name.replace('_', "-")].map(|name| name.to_lowercase());
@@ -46,7 +46,7 @@ pub(super) fn look_up(name: &str, version: Option<&str>, watch: &Watch) -> Resul
         get("config.json")?.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(garbled)?;
     let url = config["dl"].as_str().and_then(|template| download_url(template, entry)).ok_or_else(garbled)?;
     let (version, sha256) = (Some(entry.vers.clone()), Some(entry.cksum.clone()));
-    Ok(Offer { http, url, version, sha256, released: entry.pubtime })
+    Ok(RemoteArchive { http, url, version, sha256, released: entry.pubtime })
 }
 
 /// The file of an index that lists `name`, which is ASCII.

@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use buildmend_host::programs;
 use buildmend_model::{Event, Result, Source};
-use buildmend_provision::{Provisioner, host};
+use buildmend_provision::Provisioner;
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Obtained, Repository, cargo_folders, tree};
+use super::{GitDirectory, Obtained, cargo_folders, tree};
 
 /// A folder that holds one of these was made by a build tool, unless it also holds a build's description.
 const SIGNS_OF_OUTPUT: [&str; 4] = ["CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg", "meson-private"];
@@ -17,7 +18,7 @@ const ENDINGS_OF_CODE: &str = "a c cc cmake cpp cu cuh cxx h hh hpp hxx inc inl 
 const MOST_IGNORED_ENTRIES: usize = 2000;
 
 pub(super) fn copy(provisioner: &Provisioner, folder: &Utf8Path, into: &Utf8Path) -> Result<Obtained> {
-    let (folder, watch) = (folder.canonicalize_utf8()?, &provisioner.watch);
+    let (folder, reporter) = (folder.canonicalize_utf8()?, &provisioner.reporter);
     let needed = cargo_folders::needed_by(&folder);
     let top = folder.ancestors().find(|above| needed.iter().all(|each| each.starts_with(above))).unwrap_or(&folder);
     let home = provisioner.home.path().canonicalize()?;
@@ -26,11 +27,11 @@ pub(super) fn copy(provisioner: &Provisioner, folder: &Utf8Path, into: &Utf8Path
     let mut ignored_code = Vec::new();
     for each in &needed {
         if !folder.starts_with(each) {
-            watch.send(Event::Notice(&format!("copying {each} too, which a Cargo manifest names")));
+            reporter.send(Event::Notice(&format!("copying {each} too, which a Cargo manifest names")));
         }
         let is_in_a_repository = each.ancestors().any(|above| above.join(".git").exists());
         // With no git to be had, what it would ignore is copied too.
-        let git = if is_in_a_repository { provisioner.git().ok() } else { host::find("git") };
+        let git = if is_in_a_repository { provisioner.git().ok() } else { programs::find("git") };
         let git = git.as_deref().filter(|_| !is_sifted);
         let mut ignored = ignored_in(git, each.as_ref());
         let skip = |entry: &DirEntry| {
@@ -54,17 +55,17 @@ pub(super) fn copy(provisioner: &Provisioner, folder: &Utf8Path, into: &Utf8Path
             let is_untracked_output =
                 is_folder && !is_sifted && is_output(path) && list_files(git, path, &[]).is_empty();
             if is_untracked_output && !path.join("CACHEDIR.TAG").exists() {
-                watch.send(Event::Notice(&format!("leaving out {}, which a build tool made", path.display())));
+                reporter.send(Event::Notice(&format!("leaving out {}, which a build tool made", path.display())));
             }
             is_untracked_output
         };
-        tree::copy_tree(each, &into.join(each.strip_prefix(top).unwrap_or(each)), watch, skip)?;
+        tree::copy_tree(each, &into.join(each.strip_prefix(top).unwrap_or(each)), reporter, skip)?;
     }
     let name = folder.file_name().unwrap_or("project");
     let git = Some(top.join(".git")).filter(|git| git.symlink_metadata().is_ok_and(|git| git.is_dir()));
     Ok(Obtained {
         subdirectory: folder.strip_prefix(top).unwrap_or(&folder).into(),
-        repository: git.map(|git| Repository::copy(&git, &into.with_extension("git"), watch)).transpose()?,
+        repository: git.map(|git| GitDirectory::copy(&git, &into.with_extension("git"), reporter)).transpose()?,
         ignored_code,
         ..Obtained::new(Source::Path(folder.clone()), name, tree::hash(into)?, into)
     })
@@ -102,5 +103,5 @@ fn list_files(git: Option<&Utf8Path>, folder: &Path, options: &[&str]) -> String
     let Some((git, folder)) = git.zip(folder.to_str()) else { return String::new() };
     // A repository's own settings can name a program for `core.fsmonitor`, and `ls-files` would run it.
     let guard = ["-c", "core.fsmonitor=false", "-c", "safe.directory=*", "--no-optional-locks", "-C", folder];
-    host::ask(git, &[&guard[..], &["ls-files", "-z"], options].concat()).unwrap_or_default()
+    programs::ask(git, &[&guard[..], &["ls-files", "-z"], options].concat()).unwrap_or_default()
 }

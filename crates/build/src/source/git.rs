@@ -2,17 +2,19 @@
 
 use std::process::Command;
 
-use buildmend_model::{Error, Result, Source, Watch, mask_secrets};
-use buildmend_provision::{Provisioner, archive, host, registries};
+use buildmend_host::{archive, programs};
+use buildmend_model::{Error, Reporter, Result, Source, mask_secrets};
+use buildmend_network::registries;
+use buildmend_provision::Provisioner;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 
-use super::{EARLIEST_EPOCH, Obtained, archives, repository, submodules, tree};
+use super::{EARLIEST_EPOCH, Obtained, archives, git_directory, submodules, tree};
 
 #[derive(Clone)]
 pub(super) struct Git<'a> {
     program: Utf8PathBuf,
-    watch: &'a Watch,
+    reporter: &'a Reporter,
     pub(super) protocols: &'a str,
     /// With this for its home, it has none of the user's settings, helpers and keys.
     pub(super) anonymous_home: Option<&'a Utf8Path>,
@@ -39,7 +41,7 @@ impl Git<'_> {
             git.env_remove(variable);
         }
         git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.autocrlf=false"]);
-        host::run(git.args(arguments), self.watch)
+        programs::run(git.args(arguments), self.reporter)
     }
 
     /// The keys and values of the settings that `git config` finds with these arguments.
@@ -61,7 +63,7 @@ pub(super) fn check_out(
     let (asked, shown, is_local) = (at(revision), at(None).to_string(), url.starts_with("file:"));
     let (commit, committed) = match archives::still_good(provisioner, &asked, revision).filter(|_| !is_local) {
         Some(kept) => {
-            archive::unpack(&kept.path(provisioner), into, &provisioner.watch)?;
+            archive::unpack(&kept.path(provisioner), into, &provisioner.reporter)?;
             (kept.version.unwrap_or_default(), kept.released)
         }
         None if is_local => clone(provisioner, url, revision, &shown, into)?,
@@ -92,7 +94,7 @@ fn clone(
     let protocols = if url.starts_with("file:") { "file:git:http:https:ssh" } else { "git:http:https:ssh" };
     let protocols = if registries::is_offline() { "file" } else { protocols };
     fs_err::create_dir_all(into)?;
-    let users = Git { program: provisioner.git()?, watch: &provisioner.watch, protocols, anonymous_home: None };
+    let users = Git { program: provisioner.git()?, reporter: &provisioner.reporter, protocols, anonymous_home: None };
     let git = |arguments: &[&str]| users.run(into, arguments);
     git(&["clone", "--quiet", "--no-checkout", "--", url, "."])?.map_err(|log| failure(shown, &log))?;
 
@@ -108,7 +110,7 @@ fn clone(
     git(&["checkout", "--quiet", "--detach", commit])?.map_err(|log| failure(shown, &log))?;
     submodules::check_out(&users, url, into)?;
     let committed = git(&["show", "--no-patch", "--no-show-signature", "--format=%cI"])?;
-    repository::remove_credentials(into, &provisioner.watch)?;
+    git_directory::remove_credentials(into, &provisioner.reporter)?;
     Ok((commit.into(), committed.ok().and_then(|time| time.parse().ok())))
 }
 

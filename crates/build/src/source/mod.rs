@@ -5,20 +5,21 @@ mod cargo_folders;
 mod cargo_registry;
 mod folder;
 mod git;
+mod git_directory;
 mod pypi;
-mod repository;
 mod snapshot;
 mod submodules;
 mod tree;
 
+use buildmend_host::{archive, files};
 use buildmend_model::{BuildSystem, Error, Event, Request, Result, Source, is_archive_name};
-use buildmend_provision::{Provisioner, archive, files};
+use buildmend_provision::Provisioner;
 use camino::{Utf8Path, Utf8PathBuf};
 pub use cargo_folders::packages_in;
 pub(crate) use cargo_folders::{members, workspace_root};
 pub(crate) use cargo_registry::index_path;
+pub(crate) use git_directory::GitDirectory;
 use jiff::Timestamp;
-pub(crate) use repository::Repository;
 pub use snapshot::Snapshot;
 pub(crate) use tree::copy_tree;
 
@@ -41,14 +42,14 @@ pub(crate) struct Obtained {
     /// The build system that its registry implies.
     pub(crate) system: Option<BuildSystem>,
     /// The user's own `.git`, which builds ask for a version.
-    pub(crate) repository: Option<Repository>,
+    pub(crate) repository: Option<GitDirectory>,
     /// The code in the user's folder that git ignores, and that is therefore not in the copy.
     pub(crate) ignored_code: Vec<Utf8PathBuf>,
 }
 
 pub(crate) fn obtain(provisioner: &Provisioner, request: &Request, into: &Utf8Path) -> Result<Obtained> {
-    let watch = &provisioner.watch;
-    watch.send(Event::Working("getting the source"));
+    let reporter = &provisioner.reporter;
+    reporter.send(Event::Working("getting the source"));
     let mut obtained = match &request.source {
         Source::Path(path) if path.is_dir() => folder::copy(provisioner, path, into)?,
         Source::Path(path) if path.is_file() && is_archive_name(path.as_str()) => {
@@ -65,13 +66,13 @@ pub(crate) fn obtain(provisioner: &Provisioner, request: &Request, into: &Utf8Pa
         }
         Source::Git { url, revision } => git::check_out(provisioner, url, revision.as_deref(), into)?,
         Source::Crate { name, version } => {
-            let look_up = || cargo_registry::look_up(name, version.as_deref(), watch);
+            let look_up = || cargo_registry::look_up(name, version.as_deref(), reporter);
             let at = |version| Source::Crate { name: name.clone(), version };
             let archive = archives::published(provisioner, at, version.as_deref(), look_up, into)?;
             from_registry(provisioner, at(archive.version.clone()), name, archive, BuildSystem::Cargo, into)?
         }
         Source::Pypi { name, version } => {
-            let look_up = || pypi::look_up(name, version.as_deref(), watch);
+            let look_up = || pypi::look_up(name, version.as_deref(), reporter);
             let at = |version| Source::Pypi { name: name.clone(), version };
             let archive = archives::published(provisioner, at, version.as_deref(), look_up, into)?;
             from_registry(provisioner, at(archive.version.clone()), name, archive, BuildSystem::Python, into)?
@@ -126,7 +127,7 @@ fn from_registry(
 /// Unpacks an archive, without the one folder that most keep everything in.
 fn unpack(provisioner: &Provisioner, source: &Source, archive: &Utf8Path, into: &Utf8Path) -> Result<Obtained> {
     let unpacked = into.with_extension("unpacked");
-    archive::unpack(archive, &unpacked, &provisioner.watch)?;
+    archive::unpack(archive, &unpacked, &provisioner.reporter)?;
     let mut names = files::names_in(&unpacked);
     names.retain(|name| !["__MACOSX", "pax_global_header"].contains(&name.as_str()) && !name.starts_with("._"));
     let name = match names.as_slice() {
@@ -139,6 +140,6 @@ fn unpack(provisioner: &Provisioner, source: &Source, archive: &Utf8Path, into: 
             source.to_string().split('?').next().unwrap_or_default().rsplit('/').next().unwrap_or_default().into()
         }
     };
-    repository::remove_credentials(into, &provisioner.watch)?;
+    git_directory::remove_credentials(into, &provisioner.reporter)?;
     Ok(Obtained::new(source.clone(), &name, files::sha256_of_file(archive)?, into))
 }

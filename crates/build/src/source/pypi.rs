@@ -2,15 +2,15 @@
 
 use std::cmp::Reverse;
 
-use buildmend_model::{Error, Result, Watch, is_archive_name, names};
-use buildmend_provision::Http;
-use buildmend_provision::registries::UsersPip;
+use buildmend_model::{Error, Reporter, Result, is_archive_name, names};
+use buildmend_network::Http;
+use buildmend_network::registries::PipConfig;
 use jiff::Timestamp;
 use pep440_rs::{Version, VersionSpecifiers};
 use regex::Regex;
 use serde::Deserialize;
 
-use super::archives::Offer;
+use super::archives::RemoteArchive;
 use crate::systems::normalised_name;
 
 const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, text/html;q=0.1";
@@ -38,10 +38,10 @@ struct Hashes {
 }
 
 /// `version` is one version or, for a requirement, a range such as `>=1.16`.
-pub(super) fn look_up(name: &str, version: Option<&str>, watch: &Watch) -> Result<Offer> {
+pub(super) fn look_up(name: &str, version: Option<&str>, reporter: &Reporter) -> Result<RemoteArchive> {
     let (mut indexes, mut sdists) = (Vec::new(), Vec::new());
-    for index in UsersPip::read()?.indexes()? {
-        let (page, http) = (index.url(&format!("{}/", normalised_name(name))), Http::new(index, watch)?);
+    for index in PipConfig::read()?.indexes()? {
+        let (page, http) = (index.url(&format!("{}/", normalised_name(name))), Http::new(index, reporter)?);
         let Some(listing) = http.get(&page, ACCEPT)? else { continue };
         let listed = files_in(&listing).into_iter();
         sdists.extend(listed.filter_map(|file| Some((version_of(name, &file)?, file, indexes.len()))));
@@ -70,7 +70,7 @@ pub(super) fn look_up(name: &str, version: Option<&str>, watch: &Watch) -> Resul
     let url = page.join(&file.url).map_err(garbled)?;
     // A plain web server lists no hashes. The record then holds the hash of what came.
     let sha256 = Some(file.hashes.sha256.clone()).filter(|hash| names::is_sha256(hash));
-    Ok(Offer { http, url, version: Some(version.to_string()), sha256, released: file.upload_time })
+    Ok(RemoteArchive { http, url, version: Some(version.to_string()), sha256, released: file.upload_time })
 }
 
 /// The files on a project's page, in JSON or, from a mirror that has no other form, in HTML.

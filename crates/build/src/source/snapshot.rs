@@ -23,7 +23,7 @@ impl Snapshot {
         let folder = workspace.source();
         let super::Obtained { subdirectory, repository, name, exact, .. } =
             super::obtain(provisioner, &Request::new(source.clone()), &folder)?;
-        repository.map_or(Ok(()), |git| git.complete_at(&folder.join(".git"), &provisioner.watch))?;
+        repository.map_or(Ok(()), |git| git.complete_at(&folder.join(".git"), &provisioner.reporter))?;
         Ok(Self { folder, subdirectory, name, exact, _workspace: workspace })
     }
 }

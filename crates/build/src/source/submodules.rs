@@ -1,9 +1,9 @@
 //! Checks out a clone's submodules. A stranger chose their addresses, so the user's credentials go only to the host and
 //! the owner of the source itself.
 
+use buildmend_host::files;
 use buildmend_model::secrets::url_without_secrets;
 use buildmend_model::{Error, Result};
-use buildmend_provision::files;
 use camino::Utf8Path;
 use url::Url;
 

@@ -5,9 +5,9 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use buildmend_model::{Error, Result, Watch};
-use buildmend_provision::archive::MAX_UNPACKED;
-use buildmend_provision::files;
+use buildmend_host::archive::MAX_UNPACKED;
+use buildmend_host::files;
+use buildmend_model::{Error, Reporter, Result};
 use camino::Utf8Path;
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
@@ -16,7 +16,7 @@ use walkdir::{DirEntry, WalkDir};
 pub(crate) fn copy_tree(
     from: &Utf8Path,
     to: &Utf8Path,
-    watch: &Watch,
+    reporter: &Reporter,
     mut skip: impl FnMut(&DirEntry) -> bool,
 ) -> Result<()> {
     let unreadable = |error: io::Error| match error.kind() {
@@ -27,7 +27,7 @@ pub(crate) fn copy_tree(
     };
     let (mut entries, mut total) = (Vec::new(), 0_u64);
     for entry in WalkDir::new(from).into_iter().filter_entry(|entry| entry.depth() == 0 || !skip(entry)) {
-        watch.proceed()?;
+        reporter.proceed()?;
         let entry = entry.map_err(|error| unreadable(error.into()))?;
         total = total.saturating_add(entry.metadata().map_err(|error| unreadable(error.into()))?.len());
         if total > MAX_UNPACKED {
@@ -37,7 +37,7 @@ pub(crate) fn copy_tree(
         entries.push(entry);
     }
     entries.iter().try_for_each(|entry| {
-        watch.proceed()?;
+        reporter.proceed()?;
         let target = to.as_std_path().join(entry.path().strip_prefix(from).unwrap_or(entry.path()));
         copy_entry(entry, &target).map_err(unreadable)
     })

@@ -2,7 +2,7 @@
 
 use buildmend_model::plan::BUILD_FOLDER;
 use buildmend_model::{BuildSystem, Plan, Request, Result, Step, names};
-use buildmend_provision::{Needs, Spec};
+use buildmend_provision::{Prerequisites, Spec};
 
 use super::{Folder, INSTALLED, System, captured, for_the_mode};
 use crate::products::{self, Product};
@@ -48,8 +48,8 @@ impl System for Cmake {
         (name, captured(r#"(?i)\bproject\s*\([^)]*?\bVERSION\s+"?(\d[\d.]*)"#, &self.lists))
     }
 
-    fn needs(&self, _: &Request) -> Needs {
-        Needs { tools: self.tools(), compile_cache: true, ..Needs::default() }
+    fn needs(&self, _: &Request) -> Prerequisites {
+        Prerequisites { tools: self.tools(), compile_cache: true, ..Prerequisites::default() }
     }
 
     fn plan(&self, request: &Request) -> Plan {

@@ -2,7 +2,7 @@
 
 use buildmend_model::plan::BUILD_FOLDER;
 use buildmend_model::{BuildSystem, PhaseKind, Plan, Request, Result, Step, names};
-use buildmend_provision::{Needs, Spec};
+use buildmend_provision::{Prerequisites, Spec};
 
 use super::{Folder, INSTALLED, System, captured, for_the_mode, run_step, run_steps};
 use crate::products::{self, Product};
@@ -33,11 +33,11 @@ impl System for Meson {
         (name, captured(r"\bproject\s*\([^)]*?\bversion\s*:\s*'(\d[^']*)'", &self.description))
     }
 
-    fn needs(&self, _: &Request) -> Needs {
+    fn needs(&self, _: &Request) -> Prerequisites {
         let versions =
             captured(r"\bmeson_version\s*:\s*'([^']+)'", &self.description).map(|text| text.replace(' ', ""));
         let meson = Spec::new("meson", versions.filter(|text| names::is_constraint(text)).unwrap_or_default());
-        Needs { tools: vec![meson, Spec::new("ninja", "")], compile_cache: true, ..Needs::default() }
+        Prerequisites { tools: vec![meson, Spec::new("ninja", "")], compile_cache: true, ..Prerequisites::default() }
     }
 
     fn plan(&self, request: &Request) -> Plan {

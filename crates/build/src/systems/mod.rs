@@ -9,8 +9,9 @@ mod python;
 
 use std::os::unix::fs::MetadataExt;
 
+use buildmend_host::files;
 use buildmend_model::{BuildSystem, Error, Mode, Origin, PhaseKind, Plan, Request, Result, Step};
-use buildmend_provision::{Foundation, Needs, files};
+use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use python::normalised_name;
 use regex::Regex;
@@ -28,7 +29,7 @@ pub(crate) trait System {
     /// The name and the version that its files state.
     fn identity(&self) -> (Option<String>, Option<String>);
 
-    fn needs(&self, request: &Request) -> Needs;
+    fn needs(&self, request: &Request) -> Prerequisites;
 
     fn plan(&self, request: &Request) -> Plan;
 
@@ -45,7 +46,7 @@ pub(crate) trait System {
         false
     }
 
-    fn can_pin(&self, _: Origin, _: &Foundation<'_>) -> bool {
+    fn can_pin(&self, _: Origin, _: &BuildEnv<'_>) -> bool {
         false
     }
 }

@@ -129,6 +129,6 @@ pub(super) fn rules_text(path: &Path) -> Result<String> {
         Ok(_) => "it is larger than 1 MiB".into(),
         Err(error) => error.to_string(),
     };
-    let hint = "`--rules` takes a TOML file in UTF-8; docs/rules.md describes it";
+    let hint = "`--rules` takes a TOML file in UTF-8; docs/reference/rules.md describes it";
     Err(Error::input(format!("cannot read the rules in {}: {why}", path.display()), hint))
 }

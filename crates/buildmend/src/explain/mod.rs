@@ -103,7 +103,7 @@ fn explainer(args: &Args) -> Result<Explainer, Error> {
         explainer = explainer.with_rules(&input::rules_text(path)?).map_err(|error| {
             Error::input(
                 format!("cannot use the rules in {}: {error}", path.display()),
-                "docs/rules.md describes the format",
+                "docs/reference/rules.md describes the format",
             )
         })?;
     }

@@ -6,7 +6,7 @@ use buildmend_explain::{Cause, Novelty, Origin, Outcome};
 use buildmend_model::text::one_line;
 
 use super::{Explained, Summary};
-use crate::output::{BAD, BOLD, FAINT, GOOD, LABEL, inert};
+use crate::output::{BAD, BOLD, FAINT, GOOD, LABEL, sanitize};
 
 /// Further causes get a line each.
 const CAUSES_IN_FULL: usize = 3;
@@ -19,7 +19,7 @@ pub(super) fn explanation(explained: &Explained, follows_another: bool) -> io::R
     if follows_another {
         writeln!(out)?;
     }
-    let (log, explanation) = (inert(&explained.log), &explained.explanation);
+    let (log, explanation) = (sanitize(&explained.log), &explained.explanation);
     let log = if log == "-" { "standard input" } else { &log };
     match (explanation.outcome, &explanation.step) {
         (Outcome::Failed, Some(step)) => writeln!(out, "{log}: {BAD}failed{BAD:#} in `{}`", one_line(step, 80))?,
@@ -50,7 +50,7 @@ pub(super) fn explanation(explained: &Explained, follows_another: bool) -> io::R
             "  line {}: {} {FAINT}({}){FAINT:#}",
             dismissed.line,
             one_line(&dismissed.text, 70),
-            inert(&dismissed.reason)
+            sanitize(&dismissed.reason)
         )?;
     }
     more(out, explanation.dismissed.len(), DISMISSED_LISTED)
@@ -75,17 +75,17 @@ fn in_full(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
     notes.extend(
         cause.novelty.map(|novelty| if novelty == Novelty::New { "new" } else { "already failing" }.to_owned()),
     );
-    writeln!(out, "{BOLD}{}{BOLD:#} {FAINT}({}){FAINT:#}", inert(&cause.headline()), notes.join(", "))?;
+    writeln!(out, "{BOLD}{}{BOLD:#} {FAINT}({}){FAINT:#}", sanitize(&cause.headline()), notes.join(", "))?;
     let width = cause.context.last().map_or(1, |line| line.line.to_string().len());
     for line in &cause.context {
         if line.is_cause {
             let indent = &line.text[..line.text.len() - line.text.trim_start().len()];
-            writeln!(out, "{BAD}> {:width$} |{BAD:#} {indent}{BOLD}{}{BOLD:#}", line.line, inert(&cause.text))?;
+            writeln!(out, "{BAD}> {:width$} |{BAD:#} {indent}{BOLD}{}{BOLD:#}", line.line, sanitize(&cause.text))?;
         } else {
             writeln!(out, "{FAINT}  {:width$} |{FAINT:#} {}", line.line, one_line(&line.text, WIDEST_CONTEXT))?;
         }
     }
-    let mut note = |label: &str, text: &str| writeln!(out, "  {LABEL}{label:>5}:{LABEL:#} {}", inert(text));
+    let mut note = |label: &str, text: &str| writeln!(out, "  {LABEL}{label:>5}:{LABEL:#} {}", sanitize(text));
     if let (Some(file), Some(origin)) = (&cause.file, cause.origin) {
         let whose = match origin {
             Origin::Project => "the project's own code",

@@ -2,16 +2,16 @@
 
 use std::io::{self, Write};
 
-use buildmend_provision::health::{self, Check, Status};
+use buildmend_doctor::{Check, Status, examine};
 use serde_json::json;
 
 use crate::exit::{Done, Failure};
 use crate::linux::build::progress::Progress;
 use crate::linux::state;
-use crate::output::{self, BAD, GOOD, WARNING, inert};
+use crate::output::{self, BAD, GOOD, WARNING, sanitize};
 
 pub(crate) fn run(json: bool) -> Result<Done, Failure> {
-    let mut checks = Progress::during(health::examine)?;
+    let mut checks = Progress::during(examine)?;
     checks.push(Check::of("store", Status::Failed, state::store().map(|_| "it opens".into()))?);
     let can_build = checks.iter().all(|check| check.status != Status::Failed);
     if json {
@@ -30,8 +30,11 @@ fn print(checks: &[Check], can_build: bool) -> io::Result<()> {
             Status::Warning => (WARNING, "warning"),
             Status::Failed => (BAD, "failed"),
         };
-        writeln!(out, "{style}{word:8}{style:#} {:15} {}", check.name, inert(&check.detail))?;
-        check.remedy.iter().try_for_each(|remedy| writeln!(out, "{:8} {:15} {}", "", "  to mend:", inert(remedy)))?;
+        writeln!(out, "{style}{word:8}{style:#} {:15} {}", check.name, sanitize(&check.detail))?;
+        check
+            .remedy
+            .iter()
+            .try_for_each(|remedy| writeln!(out, "{:8} {:15} {}", "", "  to mend:", sanitize(remedy)))?;
     }
     let verdict = if can_build { "can build" } else { "cannot build until that is mended; `buildmend explain` works" };
     writeln!(out, "\nThis machine {verdict}.")

@@ -1,9 +1,9 @@
-//! The options that put an experiment on a farm, and what its verbs then do.
+//! The options that put an experiment on a farm, and what its commands then do.
 
 use std::time::Duration;
 
-use buildmend_farm::{Farm, Nats, Submission, Terms, Whereabouts};
-use buildmend_model::{Design, Event, Experiment, Result, amounts};
+use buildmend_farm::{Farm, FarmAddress, Nats, Submission, SubmitOptions};
+use buildmend_model::{Event, Experiment, ExperimentConfig, Result, amounts};
 use buildmend_provision::{Home, Provisioner};
 use buildmend_store::Store;
 
@@ -37,38 +37,44 @@ pub(crate) struct FarmFlags {
 }
 
 /// A farm that answers, and the terms on which it gets an experiment.
-pub(crate) struct Commission {
+pub(crate) struct FarmTarget {
     farm: Farm,
-    terms: Terms,
+    submit_options: SubmitOptions,
 }
 
 impl FarmFlags {
     /// None without `--farm`.
-    pub(crate) fn connect(&self) -> Result<Option<Commission>> {
+    pub(crate) fn connect(&self) -> Result<Option<FarmTarget>> {
         let Servers { farm: Some(farm), store: Some(store) } = &self.servers else { return Ok(None) };
         let arch = self.arch.as_deref().unwrap_or(std::env::consts::ARCH).into();
-        let terms = Terms { priority: self.priority, deadline: self.deadline, arch };
-        Ok(Some(Commission { farm: Farm::connect(farm, store)?, terms }))
+        let submit_options = SubmitOptions { priority: self.priority, deadline: self.deadline, arch };
+        Ok(Some(FarmTarget { farm: Farm::connect(farm, store)?, submit_options }))
     }
 }
 
-impl Commission {
+impl FarmTarget {
     /// The workers provision the toolchains, so this machine only looks for slips.
-    pub(crate) fn check(provisioner: &Provisioner, design: &Design) -> Result<()> {
-        buildmend_farm::refuse_secrets(&design.choices.secret_env)?;
-        buildmend_experiment::patches::check(provisioner, design)?;
-        let sides = design.from.0.iter().chain(&design.to.0).map(|flagged| &flagged.toolchain);
-        provisioner.vet_choices(design.choices.base.as_ref(), sides.chain(&design.choices.toolchain))
+    pub(crate) fn check(provisioner: &Provisioner, config: &ExperimentConfig) -> Result<()> {
+        buildmend_farm::refuse_secrets(&config.options.secret_env)?;
+        buildmend_experiment::patches::check(provisioner, config)?;
+        let sides = config.from.0.iter().chain(&config.to.0).map(|flagged| &flagged.toolchain);
+        provisioner.vet_choices(config.options.base.as_ref(), sides.chain(&config.options.toolchain))
     }
 
     /// Works until no trial is waiting.
     pub(crate) fn conduct(&self, provisioner: &Provisioner, store: &Store, experiment: &Experiment) -> Result<()> {
         // A toolchain may have gone since the experiment was started.
         if !store.pending(experiment, 0, 1)?.is_empty() {
-            Self::check(provisioner, &experiment.design)?;
+            Self::check(provisioner, &experiment.config)?;
         }
-        let provisioner = &provisioner.watched_by(provisioner.watch.observed_by(print_notices));
-        let submission = Submission { farm: &self.farm, provisioner, store, experiment, terms: self.terms.clone() };
+        let provisioner = &provisioner.watched_by(provisioner.reporter.observed_by(print_notices));
+        let submission = Submission {
+            farm: &self.farm,
+            provisioner,
+            store,
+            experiment,
+            submit_options: self.submit_options.clone(),
+        };
         submission.conduct(|| buildmend_experiment::tasks(store, experiment))
     }
 }
@@ -76,22 +82,22 @@ impl Commission {
 impl Servers {
     /// Takes an experiment's trials off its farm, if it has one.
     pub(crate) fn withdraw(self, experiment: &Experiment) -> Result<()> {
-        let Some(Whereabouts { farm, .. }) = self.or_those_of(experiment)? else { return Ok(()) };
+        let Some(FarmAddress { farm, .. }) = self.or_those_of(experiment)? else { return Ok(()) };
         Nats::connect(&farm)?.withdraw(experiment)
     }
 
     /// A farm that has gone for good must not keep an experiment from being deleted.
     pub(crate) fn forget(self, experiment: &Experiment) -> Result<()> {
-        let Some(Whereabouts { farm, store }) = self.or_those_of(experiment)? else { return Ok(()) };
+        let Some(FarmAddress { farm, store }) = self.or_those_of(experiment)? else { return Ok(()) };
         if let Err(error) = Farm::connect(&farm, &store).and_then(|farm| farm.forget(experiment)) {
             output::note(&format!("warning: the farm keeps what it has of the experiment {}: {error}", experiment.id));
         }
-        Whereabouts::forget(&Home::from_environment()?, experiment)
+        FarmAddress::forget(&Home::from_environment()?, experiment)
     }
 
-    fn or_those_of(self, experiment: &Experiment) -> Result<Option<Whereabouts>> {
-        let given = self.farm.zip(self.store).map(|(farm, store)| Whereabouts { farm, store });
-        Ok(given.or(Whereabouts::of(&Home::from_environment()?, experiment)))
+    fn or_those_of(self, experiment: &Experiment) -> Result<Option<FarmAddress>> {
+        let given = self.farm.zip(self.store).map(|(farm, store)| FarmAddress { farm, store });
+        Ok(given.or(FarmAddress::of(&Home::from_environment()?, experiment)))
     }
 }
 

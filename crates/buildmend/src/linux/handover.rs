@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use buildmend_build::Workspace;
 use buildmend_driver::{Keep, Options};
 use buildmend_handover::{Activation, Format, Shell};
-use buildmend_model::{BuildRecord, Earlier, Error, Outcome};
+use buildmend_model::{BuildLock, BuildRecord, Error, Outcome};
 use buildmend_provision::Home;
 use buildmend_store::Store;
 use serde_json::json;
@@ -29,7 +29,7 @@ pub(crate) struct ShellArgs {
 pub(crate) struct EnvArgs {
     /// The build's id, its first characters, or `last`
     id: String,
-    /// bash, zsh or fish [default: from SHELL]
+    /// The shell to write for; zsh and sh are as bash [default: from SHELL]
     #[arg(long)]
     shell: Option<Shell>,
 }
@@ -38,7 +38,7 @@ pub(crate) struct EnvArgs {
 pub(crate) struct ExportArgs {
     /// The build's id, its first characters, or `last`
     id: String,
-    /// lock, sh, dockerfile, github-actions or conda
+    /// What to write
     #[arg(long = "as", value_name = "FORMAT")]
     format: Format,
 }
@@ -56,7 +56,7 @@ pub(crate) fn shell(args: &ShellArgs) -> Result<Done, Failure> {
                 let options = Options {
                     repair: None,
                     compile_cache: true,
-                    shelving: None,
+                    remote_cache: None,
                     out: None,
                     keep_workspace: Keep::Always,
                 };
@@ -95,7 +95,7 @@ pub(crate) fn env(args: &EnvArgs, json: bool) -> Result<Done, Failure> {
     if json {
         output::json("env", &activation)?;
     } else {
-        let of_user = || std::env::var("SHELL").ok()?.rsplit('/').next()?.parse().ok();
+        let of_user = || clap::ValueEnum::from_str(std::env::var("SHELL").ok()?.rsplit('/').next()?, false).ok();
         write!(io::stdout(), "{}", activation.lines(args.shell.or_else(of_user).unwrap_or(Shell::Posix)))?;
     }
     Ok(Done::Success)
@@ -113,7 +113,7 @@ pub(crate) fn export(args: &ExportArgs, json: bool) -> Result<Done, Failure> {
     Ok(Done::Success)
 }
 
-fn handed_over(store: &Store, record: &BuildRecord) -> Result<Earlier, Failure> {
+fn handed_over(store: &Store, record: &BuildRecord) -> Result<BuildLock, Failure> {
     if record.outcome != Outcome::Passed {
         note("that build did not pass, so these are the fixes of its last round, and none is verified");
     }

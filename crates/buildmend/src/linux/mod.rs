@@ -1,4 +1,4 @@
-//! The verbs that need the sandbox or the home, and so Linux.
+//! The commands that need the sandbox or the home, and so Linux.
 
 mod build;
 mod doctor;
@@ -20,13 +20,13 @@ pub(crate) use self::file_index::DebianFiles;
 use crate::exit::{Done, Failure};
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Verb {
+pub(crate) enum Command {
     /// Build a project in a sandbox, and repair its environment until it passes
     #[command(display_order = 0)]
     Build(Box<build::Args>),
     /// Find what a new toolchain breaks across many projects
     #[command(subcommand)]
-    Experiment(experiment::Verb),
+    Experiment(experiment::Command),
     /// Write an experiment's or a build's report: HTML, Markdown, JSON and JUnit
     Report(report::Args),
     /// Show experiments and builds in a browser, live
@@ -55,7 +55,7 @@ pub(crate) enum Verb {
     Doctor,
 }
 
-pub(crate) fn run(verb: Verb, json: bool, offline: bool, verbose: bool) -> Result<Done, Failure> {
+pub(crate) fn run(command: Command, json: bool, offline: bool, verbose: bool) -> Result<Done, Failure> {
     if verbose {
         let lines = tracing_subscriber::fmt::layer().without_time().with_level(false).with_target(false);
         // Libraries report their requests, whose addresses may hold a login.
@@ -63,23 +63,23 @@ pub(crate) fn run(verb: Verb, json: bool, offline: bool, verbose: bool) -> Resul
         tracing_subscriber::registry().with(lines.with_writer(std::io::stderr)).with(own).init();
     }
     if offline {
-        buildmend_provision::registries::go_offline();
+        buildmend_network::registries::go_offline();
     }
-    match verb {
-        Verb::Build(args) => build::run(*args, json),
-        Verb::Experiment(verb) => experiment::run(verb, json),
-        Verb::Report(args) => report::run(&args, json),
-        Verb::Serve(args) => serve::run(&args, json),
-        Verb::List(args) => records::list(&args, json),
-        Verb::Show(args) => records::show(&args, json),
-        Verb::Log(args) => records::log(&args, json),
-        Verb::Replay(args) => build::replay(args, json),
-        Verb::Shell(args) => handover::shell(&args),
-        Verb::Env(args) => handover::env(&args, json),
-        Verb::Export(args) => handover::export(&args, json),
-        Verb::Gc(args) => gc::run(&args, json),
-        Verb::Worker(args) => worker::run(args, json),
-        Verb::Schema => build::schema(json),
-        Verb::Doctor => doctor::run(json),
+    match command {
+        Command::Build(args) => build::run(*args, json),
+        Command::Experiment(command) => experiment::run(command, json),
+        Command::Report(args) => report::run(&args, json),
+        Command::Serve(args) => serve::run(&args, json),
+        Command::List(args) => records::list(&args, json),
+        Command::Show(args) => records::show(&args, json),
+        Command::Log(args) => records::log(&args, json),
+        Command::Replay(args) => build::replay(args, json),
+        Command::Shell(args) => handover::shell(&args),
+        Command::Env(args) => handover::env(&args, json),
+        Command::Export(args) => handover::export(&args, json),
+        Command::Gc(args) => gc::run(&args, json),
+        Command::Worker(args) => worker::run(args, json),
+        Command::Schema => build::schema(json),
+        Command::Doctor => doctor::run(json),
     }
 }

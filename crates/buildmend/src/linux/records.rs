@@ -46,7 +46,7 @@ pub(crate) fn list(args: &ListArgs, json: bool) -> Result<Done, Failure> {
     }
     for build in builds {
         let (started, outcome) = (output::local_time(build.started), build.outcome.name());
-        writeln!(io::stdout(), "{}  {started}  {outcome:10}  {}", build.short_id(), output::inert(&build.source))?;
+        writeln!(io::stdout(), "{}  {started}  {outcome:10}  {}", build.short_id(), output::sanitize(&build.source))?;
     }
     Ok(Done::Success)
 }
@@ -86,7 +86,7 @@ pub(crate) fn log(args: &LogArgs, json: bool) -> Result<Done, Failure> {
         if json {
             output::json("log", &json!({ "id": build.id, "round": number, "text": String::from_utf8_lossy(&log) }))?;
         } else if io::stdout().is_terminal() {
-            io::stdout().write_all(output::inert(&String::from_utf8_lossy(&log)).as_bytes())?;
+            io::stdout().write_all(output::sanitize(&String::from_utf8_lossy(&log)).as_bytes())?;
         } else {
             // A pipe often ends at a terminal too. Every other byte is kept.
             io::stdout().write_all(&anstream::adapter::strip_bytes(&log).into_vec())?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use buildmend_model::{Event, Result, Watch};
+use buildmend_model::{Event, Reporter, Result};
 use buildmend_provision::{Home, Provisioner};
 use buildmend_store::Store;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -14,7 +14,7 @@ pub(crate) fn store() -> Result<Store> {
 }
 
 pub(crate) fn provisioner(observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Result<Provisioner> {
-    Provisioner::new(Home::from_environment()?, Watch::new(observer, interrupt()?))
+    Provisioner::new(Home::from_environment()?, Reporter::new(observer, interrupt()?))
 }
 
 /// From here on, a signal asks the work to stop and clean up; a second one ends the program at once.

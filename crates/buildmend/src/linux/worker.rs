@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use buildmend_experiment::Bench;
-use buildmend_farm::{Farm, Settings, Signals, Worker, Workshop};
+use buildmend_experiment::TrialRunner;
+use buildmend_farm::{Farm, Settings, Signals, Worker, WorkerHost};
 use buildmend_model::text::counted;
-use buildmend_model::{Error, Machine, Result, Task, Trial, Verdict, Watch, amounts};
+use buildmend_model::{Error, Machine, Reporter, Result, Task, Trial, Verdict, amounts};
 use buildmend_provision::{Home, Provisioner};
 use camino::Utf8PathBuf;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -50,18 +50,18 @@ pub(crate) struct Args {
 
 struct ThisMachine<'a> {
     provisioner: &'a Provisioner,
-    bench: Bench<'a>,
+    trial_runner: TrialRunner<'a>,
     min_free: u64,
     memory: u64,
     mounts: Vec<String>,
 }
 
-impl Workshop for ThisMachine<'_> {
-    fn run(&self, task: &Task, watch: &Watch) -> Result<Trial> {
-        let trial = self.bench.run(task, watch)?;
+impl WorkerHost for ThisMachine<'_> {
+    fn run(&self, task: &Task, reporter: &Reporter) -> Result<Trial> {
+        let trial = self.trial_runner.run(task, reporter)?;
         // A toolchain that this machine cannot get would otherwise be held against every project.
         if trial.verdict == Verdict::Broken {
-            Bench::check_sides(&self.provisioner.watched_by(watch.clone()), [&task.from, &task.to])?;
+            TrialRunner::check_sides(&self.provisioner.watched_by(reporter.clone()), [&task.from, &task.to])?;
         }
         Ok(trial)
     }
@@ -81,13 +81,18 @@ pub(crate) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
     let farm = Farm::connect(&args.farm, &args.store)?;
     let (signals, store) = (signals()?, state::store()?);
     let provisioner =
-        Provisioner::new(Home::from_environment()?, Watch::new(print_notices, Arc::clone(&signals.stop)))?;
+        Provisioner::new(Home::from_environment()?, Reporter::new(print_notices, Arc::clone(&signals.stop)))?;
     provisioner.sandbox()?;
 
     let capacity = args.machine.capacity();
-    let bench = Bench::new(&provisioner, &store, capacity);
-    let workshop =
-        ThisMachine { provisioner: &provisioner, bench, min_free: args.min_free, memory: capacity.memory, mounts };
+    let trial_runner = TrialRunner::new(&provisioner, &store, capacity);
+    let host = ThisMachine {
+        provisioner: &provisioner,
+        trial_runner,
+        min_free: args.min_free,
+        memory: capacity.memory,
+        mounts,
+    };
     let settings = Settings {
         name: args.name.unwrap_or_else(buildmend_farm::usual_name),
         slots: capacity.trials_in_hand(),
@@ -95,7 +100,7 @@ pub(crate) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
         metrics,
     };
     let status =
-        Worker::new(&farm, &provisioner.home, &store, &workshop, settings, signals.clone(), print_notices).run()?;
+        Worker::new(&farm, &provisioner.home, &store, &host, settings, signals.clone(), print_notices).run()?;
     if !signals.leave.load(Ordering::Relaxed) {
         return Err(Error::Interrupted.into());
     }
@@ -105,7 +110,7 @@ pub(crate) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
         writeln!(
             io::stdout(),
             "{} has left, after {}.",
-            output::inert(&status.name),
+            output::sanitize(&status.name),
             counted(status.finished, "trial")
         )?;
     }

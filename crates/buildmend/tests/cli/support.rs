@@ -49,8 +49,8 @@ static PATH: LazyLock<String> = LazyLock::new(|| {
     if run(Command::new("sh").args(["-c", "command -v git && command -v python3"])).code == 0 {
         return own;
     }
-    let lasting = Place::with_empty_home().with("BUILDMEND_HOME", downloads()).with("PATH", &own);
-    format!("{own}:{}", lasting.tools(&["git", "python=3.11", "xz"]).display())
+    let persistent = Place::with_empty_home().with("BUILDMEND_HOME", downloads()).with("PATH", &own);
+    format!("{own}:{}", persistent.tools(&["git", "python=3.11", "xz"]).display())
 });
 
 impl Place {

@@ -169,12 +169,12 @@ fn an_undeclared_torch_is_explained_with_the_active_environment() {
 #[test]
 fn an_extension_gets_its_header_its_undeclared_module_and_its_pinned_python() {
     let place = Place::new();
-    let setup = "import six, sys\nassert sys.version_info[:2] == (3, 13)\nfrom setuptools import Extension, setup\n\
+    let resolved_env = "import six, sys\nassert sys.version_info[:2] == (3, 13)\nfrom setuptools import Extension, setup\n\
         setup(name='conf', version='1', ext_modules=[Extension('conf', ['conf.c'], libraries=['dotconf'])])";
     let source = "#include <Python.h>\n#include <dotconf.h>\nstatic PyModuleDef module = {PyModuleDef_HEAD_INIT, \"conf\"};\n\
         void *keep = dotconf_cleanup;\nPyMODINIT_FUNC PyInit_conf(void) { return PyModule_Create(&module); }\n";
     let record = place
-        .write(&[("conf/setup.py", setup), ("conf/conf.c", source)])
+        .write(&[("conf/setup.py", resolved_env), ("conf/conf.c", source)])
         .build(&["conf", BOOKWORM, "--toolchain=python=3.13"])
         .passed();
     assert_eq!(each(&record["fixes"], "name"), ["six", "libdotconf-dev"]);

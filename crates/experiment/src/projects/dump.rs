@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::io::{self, Read};
 
+use buildmend_host::files;
 use buildmend_model::{Error, Result, names};
-use buildmend_provision::files;
 use camino::Utf8Path;
 use semver::Version;
 use serde::Deserialize;

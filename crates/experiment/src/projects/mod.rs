@@ -18,7 +18,7 @@ pub enum Selection {
     /// Crates from the Rust registry's database dump.
     Dump(Utf8PathBuf, Pick),
     /// Those that got one of these verdicts in the experiment of that name.
-    Earlier(String, Vec<Verdict>),
+    BuildLock(String, Vec<Verdict>),
 }
 
 #[derive(Debug)]
@@ -38,7 +38,7 @@ impl Projects {
                 (list::parse(path, &read_users_file(path)?)?, Some(absolute(path.parent().unwrap_or(path))?))
             }
             Selection::Dump(path, pick) => (dump::crates(path, *pick)?, None),
-            Selection::Earlier(name, verdicts) => of_an_earlier_one(store, name, verdicts)?,
+            Selection::BuildLock(name, verdicts) => of_an_earlier_one(store, name, verdicts)?,
         };
         let (listed, mut seen) = (sources.len(), HashSet::new());
         sources.retain(|source| seen.insert(spelt_plainly(source)));
@@ -74,5 +74,5 @@ fn of_an_earlier_one(store: &Store, name: &str, verdicts: &[Verdict]) -> Result<
         let message = format!("no trial of `{name}` is {}", verdicts.join(" or "));
         return Err(Error::input(message, "name other verdicts with --verdict"));
     }
-    Ok((sources, earlier.design.projects_folder))
+    Ok((sources, earlier.config.projects_folder))
 }

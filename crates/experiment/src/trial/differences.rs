@@ -66,14 +66,14 @@ impl Difference {
 
 #[cfg(test)]
 mod tests {
-    use buildmend_model::{Flagged, Source};
+    use buildmend_model::{FlaggedToolchain, Source};
 
     use super::*;
 
     fn unused(from: &str, to: &str, used: &[Used]) -> Vec<&'static str> {
         let [from, to] = [from, to].map(|side| {
             let mut request = Request::new(Source::Path("p".into()));
-            side.parse::<Flagged>().unwrap().apply_to(&mut request);
+            side.parse::<FlaggedToolchain>().unwrap().apply_to(&mut request);
             request
         });
         let work = Work { compiled: Some(1), used: used.iter().copied().collect(), ..Work::default() };

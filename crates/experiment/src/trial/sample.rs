@@ -118,3 +118,30 @@ impl Sample {
 fn unverified(fixes: &[Fix]) -> Vec<Fix> {
     fixes.iter().map(Fix::unverified).collect()
 }
+
+#[cfg(test)]
+impl Sample {
+    /// A build of one round that went through `phases`, and failed in the last if it has a `cause`.
+    pub(crate) fn of_a_round(phases: &[&str], cause: Option<Cause>, ending: serde_json::Value) -> Self {
+        use serde_json::json;
+        let phase = |name: &&str| {
+            json!({ "name": name, "outcome": "passed", "seconds": 0, "command": [], "cpu_seconds": 0, "peak_memory": 0,
+                "network": name.starts_with("fetch"), "first_line": 1 })
+        };
+        let mut phases: Vec<_> = phases.iter().map(phase).collect();
+        let outcome = if cause.is_some() { "failed" } else { "passed" };
+        let last = phases.last_mut().unwrap().as_object_mut().unwrap();
+        last.insert("outcome".into(), outcome.into());
+        last.extend(ending.as_object().cloned().unwrap_or_default());
+        let record = json!({
+            "id": "", "source": "p", "outcome": outcome, "packages": [], "env": {}, "pins": [], "fixes": [], "lockfiles": [],
+            "rounds": [{ "outcome": outcome, "causes": Vec::from_iter(cause), "fixes": [], "phases": phases, "packages": [],
+                "env": {}, "log": "" }],
+            "project": { "name": "p", "system": "make", "sha256": "", "epoch": 0 },
+            "request": buildmend_model::Request::new(buildmend_model::Source::Path("p".into())),
+            "setup": { "platform": "linux-x86_64", "distribution": "", "toolchains": {}, "layers": {} },
+            "started": "2020-01-01T00:00:00Z", "seconds": 0,
+        });
+        Self { build: Rc::new(serde_json::from_value(record).unwrap()), number: 1, tests: TestResults::default() }
+    }
+}

@@ -37,7 +37,7 @@ impl Judgement {
         | Self::Untested(_, Pair { to, .. })
         | Self::Worse { samples: Pair { to, .. }, .. }
         | Self::Flaky { samples: Pair { to, .. }, .. }) = &self;
-        let base_revision = to.build.setup.base_revision.clone();
+        let base_revision = to.build.resolved_env.base_revision.clone();
         let trial = match self {
             Self::NewSidePasses(new) => {
                 let (verdict, reason) = of_a_pass(task, None, &new);
@@ -154,4 +154,90 @@ fn named(side: Which) -> &'static str {
 
 fn ending(sample: &Sample) -> String {
     sample.failure().map_or_else(|| "passes".into(), |phase| format!("fails in {}", phase.name))
+}
+
+#[cfg(test)]
+mod tests {
+    use buildmend_model::{Category, Cause, Method, Request, Source};
+    use serde_json::{Value, json};
+
+    use super::super::comparison::compare;
+    use super::super::test_results::TestResults;
+    use super::*;
+
+    fn sample(ending: &str) -> Sample {
+        let cause = |category, text| Some(Cause::new(category, None, 1, text));
+        let (built, tested) = (&["fetch", "build"][..], &["fetch", "build", "test"][..]);
+        let failing = |output| Sample {
+            tests: TestResults::read(output),
+            ..Sample::of_a_round(tested, cause(Category::TestFailure, output), Value::Null)
+        };
+        let (phases, cause, ending) = match ending {
+            "passes" => (tested, None, Value::Null),
+            "error" => (built, cause(Category::CompileError, "error: expected type"), Value::Null),
+            "other error" => (built, cause(Category::LinkError, "undefined reference to f"), Value::Null),
+            "crash" => (built, cause(Category::CompilerCrash, "internal compiler error"), Value::Null),
+            "no fetch" => (&built[..1], cause(Category::Other, "no matching package"), Value::Null),
+            "limit" => (built, cause(Category::OutOfMemory, "stopped"), json!({ "limit": "memory" })),
+            "says no memory" => (built, cause(Category::OutOfMemory, "out of memory"), Value::Null),
+            "no gpu" => (tested, cause(Category::NoGpu, "no device"), Value::Null),
+            "no tests" => (tested, cause(Category::Other, "no test ran"), json!({ "shortfall": "no-tests" })),
+            "idle" => (built, cause(Category::Other, "nothing was built"), json!({ "shortfall": "nothing-built" })),
+            "a fails" => return failing("FAIL: a\nPASS: b"),
+            "b fails" => return failing("PASS: a\nFAIL: b"),
+            "both fail" => return failing("FAIL: a\nFAIL: b"),
+            unknown => panic!("{unknown}"),
+        };
+        Sample::of_a_round(phases, cause, ending)
+    }
+
+    /// Where every further run repeats the first.
+    fn verdict(from: &str, to: &str) -> Verdict {
+        let samples = Pair { from: sample(from), to: sample(to) };
+        let judgement = match compare(&samples) {
+            Comparison::Worse(side, how) => {
+                let witness = samples.of(side).clone();
+                Judgement::Worse { side, how, shown: Rc::clone(&witness.build), samples, witness }
+            }
+            settled => Judgement::Settled(settled, samples),
+        };
+        let request = Request::new(Source::Path("p".into()));
+        let (experiment, source, method) =
+            (String::new(), "p".into(), Method { repair: None, regressions_only: false, no_cache: false, trust: None });
+        let task = Task { experiment, position: 0, retries: 0, source, from: request.clone(), to: request, method };
+        judgement.into_trial(&task).verdict
+    }
+
+    #[test]
+    fn each_pair_of_endings_has_its_verdict() {
+        for (from, to, expected) in [
+            ("passes", "passes", Verdict::SamePass),
+            ("passes", "error", Verdict::Regressed),
+            ("error", "passes", Verdict::Fixed),
+            ("error", "error", Verdict::SameFail),
+            ("error", "other error", Verdict::FailsDifferently),
+            ("error", "crash", Verdict::Regressed),
+            ("crash", "error", Verdict::Fixed),
+            ("a fails", "error", Verdict::Regressed),
+            ("error", "a fails", Verdict::Fixed),
+            ("a fails", "a fails", Verdict::SameFail),
+            ("a fails", "both fail", Verdict::Regressed),
+            ("both fail", "a fails", Verdict::Fixed),
+            ("a fails", "b fails", Verdict::Regressed),
+            ("no fetch", "no fetch", Verdict::Broken),
+            ("passes", "no fetch", Verdict::Regressed),
+            ("passes", "limit", Verdict::Inconclusive),
+            ("limit", "passes", Verdict::Inconclusive),
+            ("passes", "says no memory", Verdict::Regressed),
+            ("no gpu", "no gpu", Verdict::Inconclusive),
+            ("passes", "no gpu", Verdict::Regressed),
+            ("no tests", "no tests", Verdict::SamePass),
+            ("passes", "no tests", Verdict::Inconclusive),
+            ("no tests", "error", Verdict::Regressed),
+            ("idle", "idle", Verdict::Inconclusive),
+            ("passes", "idle", Verdict::Regressed),
+        ] {
+            assert_eq!(verdict(from, to), expected, "from {from} to {to}");
+        }
+    }
 }

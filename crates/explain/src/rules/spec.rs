@@ -1,4 +1,4 @@
-//! A rule as it is written. `docs/rules.md` describes each key.
+//! A rule as it is written. `docs/reference/rules.md` describes each key.
 
 use serde::Deserialize;
 

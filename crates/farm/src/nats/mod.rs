@@ -2,33 +2,32 @@
 //!
 //! | name | subjects | holds |
 //! |---|---|---|
-//! | `BUILDMEND_TRIALS` | `buildmend.trials.EXPERIMENT.NEEDS.TRIAL` | an order, until a worker has answered it |
-//! | `BUILDMEND_RESULTS` | `buildmend.results.EXPERIMENT` | a receipt, until the submitter has stored it |
+//! | `BUILDMEND_TRIALS` | `buildmend.trials.EXPERIMENT.NEEDS.TRIAL` | a task, until a worker has answered it |
+//! | `BUILDMEND_RESULTS` | `buildmend.results.EXPERIMENT` | a result, until the submitter has stored it |
 //! | `BUILDMEND_STRIKES` | a key-value bucket | how often a trial has brought a worker down |
 
+mod discovery;
 mod login;
-mod orders;
 mod queues;
-mod receipts;
-mod roll_call;
+mod results;
+mod tasks;
 
 use std::time::Duration;
 
 use async_nats::jetstream::stream::{self, Compression, DiscardPolicy, RetentionPolicy, Stream};
 use async_nats::jetstream::{self, Context, kv};
 use async_nats::{Client, ConnectError, ConnectErrorKind};
+use buildmend_bucket::outage::Outage;
+use buildmend_bucket::runtime::wait;
 use buildmend_model::{Error, Result, names};
-pub(crate) use orders::{Delivery, Letter, Strikes};
-pub(crate) use queues::{Charter, Queue};
-pub(crate) use receipts::Inbox;
-
-use crate::outage::Outage;
-use crate::runtime::wait;
 use login::Address;
+pub(crate) use queues::{Queue, QueueInfo};
+pub(crate) use results::ResultStream;
+pub(crate) use tasks::{FailedTries, ReceivedTask, TaskMessage};
 
 const TRIALS: &str = "BUILDMEND_TRIALS";
 const RESULTS: &str = "BUILDMEND_RESULTS";
-const STRIKES: &str = "BUILDMEND_STRIKES";
+const FAILED_TRIES: &str = "BUILDMEND_STRIKES";
 /// Older servers strand messages, and keep no metadata on a consumer.
 const OLDEST: [u64; 2] = [2, 10];
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -38,7 +37,7 @@ pub struct Nats {
     jetstream: Context,
     trials: Stream,
     results: Stream,
-    strikes: kv::Store,
+    failed_tries: kv::Store,
     /// Without any login.
     address: String,
     pub(crate) outage: Outage,
@@ -59,13 +58,13 @@ impl Nats {
                 return Err(Error::machine(message, "a farm needs nats-server 2.10 or later"));
             }
             let jetstream = jetstream::ContextBuilder::new().timeout(TIMEOUT).build(client.clone());
-            let (trials, results, strikes) = open_streams(&jetstream).await.map_err(|error| {
+            let (trials, results, failed_tries) = open_streams(&jetstream).await.map_err(|error| {
                 Error::machine(
                     format!("cannot use JetStream at {shown}: {}", Error::chain(&*error)),
                     "start nats-server with -js, and let this user's account use JetStream",
                 )
             })?;
-            Ok(Self { client, jetstream, trials, results, strikes, outage: Outage::of(&shown), address: shown })
+            Ok(Self { client, jetstream, trials, results, failed_tries, outage: Outage::of(&shown), address: shown })
         })
     }
 
@@ -99,14 +98,16 @@ async fn open_streams(jetstream: &Context) -> std::result::Result<(Stream, Strea
     };
     let trials = work_queue(TRIALS, "buildmend.trials.>").await?;
     let results = work_queue(RESULTS, "buildmend.results.>").await?;
-    let strikes = match jetstream.get_key_value(STRIKES).await {
-        Ok(strikes) => strikes,
+    let failed_tries = match jetstream.get_key_value(FAILED_TRIES).await {
+        Ok(failed_tries) => failed_tries,
         Err(_) => {
             let max_age = Duration::from_hours(30 * 24);
-            jetstream.create_key_value(kv::Config { bucket: STRIKES.into(), max_age, ..Default::default() }).await?
+            jetstream
+                .create_key_value(kv::Config { bucket: FAILED_TRIES.into(), max_age, ..Default::default() })
+                .await?
         }
     };
-    Ok((trials, results, strikes))
+    Ok((trials, results, failed_tries))
 }
 
 fn cannot_connect(address: &str, error: &ConnectError) -> Error {

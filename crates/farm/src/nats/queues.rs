@@ -7,21 +7,21 @@ use async_nats::Subscriber;
 use async_nats::jetstream::consumer::{self, AckPolicy, Consumer, FromConsumer, PullConsumer, pull};
 use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{ErrorCode, stream::ConsumerErrorKind};
+use buildmend_host::files;
 use buildmend_model::Result;
-use buildmend_provision::files;
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Nats, open_streams};
-use crate::needs::Needs;
+use crate::requirements::Requirements;
 
 const CHANGES: &str = "buildmend.changes";
 const METADATA: &str = "buildmend";
 
 /// What a worker must know of a queue before it takes from it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Charter {
+pub(crate) struct QueueInfo {
     /// The experiment's id.
     pub(crate) experiment: String,
     pub(crate) name: String,
@@ -29,10 +29,10 @@ pub(crate) struct Charter {
     pub(crate) priority: i32,
     /// How long a worker may be silent before its trial goes to another.
     pub(crate) deadline: Duration,
-    pub(crate) needs: Needs,
+    pub(crate) requirements: Requirements,
 }
 
-impl Charter {
+impl QueueInfo {
     /// The same for as long as the experiment and the needs are.
     pub(crate) fn id(&self) -> String {
         format!("{}-{}", self.experiment, self.kind())
@@ -43,13 +43,13 @@ impl Charter {
     }
 
     fn kind(&self) -> String {
-        files::sha256(serde_json::to_vec(&self.needs).unwrap_or_default())[..12].into()
+        files::sha256(serde_json::to_vec(&self.requirements).unwrap_or_default())[..12].into()
     }
 }
 
 #[derive(Clone)]
 pub(crate) struct Queue {
-    pub(crate) charter: Charter,
+    pub(crate) info: QueueInfo,
     pub(super) consumer: PullConsumer,
 }
 
@@ -67,10 +67,10 @@ impl Queue {
 impl Nats {
     /// Every queue, the most urgent first.
     pub(crate) async fn queues(&self) -> Result<Vec<Queue>> {
-        let read = |info: consumer::Info| {
-            let charter = serde_json::from_str(info.config.metadata.get(METADATA)?).ok()?;
-            let config = pull::Config::try_from_consumer_config(info.config.clone()).ok()?;
-            Some(Queue { charter, consumer: Consumer::new(config, info, self.jetstream.clone()) })
+        let read = |consumer: consumer::Info| {
+            let info = serde_json::from_str(consumer.config.metadata.get(METADATA)?).ok()?;
+            let config = pull::Config::try_from_consumer_config(consumer.config.clone()).ok()?;
+            Some(Queue { info, consumer: Consumer::new(config, consumer, self.jetstream.clone()) })
         };
         let listing = self.ask(async {
             let listing: std::result::Result<Vec<_>, _> = self.trials.consumers().try_collect().await;
@@ -81,25 +81,25 @@ impl Nats {
             Ok(listing?)
         });
         let mut queues: Vec<Queue> = listing.await?.into_iter().filter_map(read).collect();
-        queues.sort_by_key(|Queue { charter, .. }| (Reverse(charter.priority), charter.created));
+        queues.sort_by_key(|Queue { info, .. }| (Reverse(info.priority), info.created));
         Ok(queues)
     }
 
     pub(crate) async fn queues_of(&self, experiment: &str) -> Result<Vec<Queue>> {
-        Ok(self.queues().await?.into_iter().filter(|queue| queue.charter.experiment == experiment).collect())
+        Ok(self.queues().await?.into_iter().filter(|queue| queue.info.experiment == experiment).collect())
     }
 
     /// Makes a queue, or changes its priority and deadline.
-    pub(crate) async fn open_queue(&self, charter: &Charter) -> Result<()> {
+    pub(crate) async fn open_queue(&self, info: &QueueInfo) -> Result<()> {
         self.ask(async {
             // No `max_deliver`: a trial past it would stay in the stream for ever, with no verdict.
             let config = pull::Config {
-                durable_name: Some(charter.id()),
-                filter_subject: charter.subject("*"),
+                durable_name: Some(info.id()),
+                filter_subject: info.subject("*"),
                 ack_policy: AckPolicy::Explicit,
-                ack_wait: charter.deadline,
+                ack_wait: info.deadline,
                 max_ack_pending: -1,
-                metadata: [(METADATA.into(), serde_json::to_string(charter)?)].into(),
+                metadata: [(METADATA.into(), serde_json::to_string(info)?)].into(),
                 ..Default::default()
             };
             self.trials.create_consumer(config).await?;
@@ -109,11 +109,11 @@ impl Nats {
     }
 
     /// Drops a queue and its trials. Workers give up those that they have in hand.
-    pub(crate) async fn close_queue(&self, charter: &Charter) -> Result<()> {
+    pub(crate) async fn close_queue(&self, info: &QueueInfo) -> Result<()> {
         self.ask(async {
             // In this order, a kill leaves an empty queue, which the next look finds, and no orphaned trials.
-            self.trials.purge().filter(charter.subject("*")).await?;
-            remove_consumer(&self.trials, &charter.id()).await?;
+            self.trials.purge().filter(info.subject("*")).await?;
+            remove_consumer(&self.trials, &info.id()).await?;
             self.client.publish(CHANGES, "".into()).await?;
             Ok(self.client.flush().await?)
         })

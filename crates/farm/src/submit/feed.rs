@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use buildmend_model::{Error, Event, Result, Task, Trial, Verdict, Watch};
+use buildmend_bucket::runtime::TICK;
+use buildmend_model::{Error, Event, Reporter, Result, Task, Trial, Verdict};
 
 use super::Submission;
-use crate::luggage::Sender;
-use crate::messages::Order;
-use crate::nats::{Charter, Inbox, Letter, Queue};
-use crate::needs::Needs;
-use crate::runtime::TICK;
+use crate::inputs::Sender;
+use crate::messages::QueuedTask;
+use crate::nats::{Queue, QueueInfo, ResultStream, TaskMessage};
+use crate::requirements::Requirements;
 use crate::status;
 
 const LETTERS_AT_ONCE: usize = 256;
@@ -18,51 +18,56 @@ const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 
 impl Submission<'_> {
     /// Ends only with an error, which is `Interrupted` once it is no longer needed.
-    pub(super) fn keep_feeding<T>(&self, tasks: impl Fn() -> T, inbox: &Inbox<'_>, watch: &Watch) -> Result<()>
+    pub(super) fn keep_feeding<T>(
+        &self,
+        tasks: impl Fn() -> T,
+        result_stream: &ResultStream<'_>,
+        reporter: &Reporter,
+    ) -> Result<()>
     where
         T: Iterator<Item = Result<Task>>,
     {
         let nats = &self.farm.nats;
         // What finished while the submitter was away must not be queued again.
-        while !nats.outage.endure(watch, async || inbox.is_empty().await)? {
-            watch.pause(TICK)?;
+        while !nats.outage.retry(reporter, async || result_stream.is_empty().await)? {
+            reporter.pause(TICK)?;
         }
         loop {
-            self.queue_all(tasks(), watch)?;
-            self.wait_until_dry(inbox, watch)?;
+            self.queue_all(tasks(), reporter)?;
+            self.wait_until_dry(result_stream, reporter)?;
             // Trials are still pending only if the server lost them, or `experiment retry` has taken verdicts back.
-            nats.outage.endure(watch, async || nats.close_queues(&self.experiment.id).await)?;
-            watch.pause(BETWEEN_LOOKS)?;
+            nats.outage.retry(reporter, async || nats.close_queues(&self.experiment.id).await)?;
+            reporter.pause(BETWEEN_LOOKS)?;
         }
     }
 
-    fn queue_all(&self, tasks: impl Iterator<Item = Result<Task>>, watch: &Watch) -> Result<()> {
+    fn queue_all(&self, tasks: impl Iterator<Item = Result<Task>>, reporter: &Reporter) -> Result<()> {
         let (nats, bucket) = (&self.farm.nats, &self.farm.bucket);
-        let send = |letters: &[Letter]| nats.outage.endure(watch, async || nats.send(letters).await);
-        let mut sender = Sender::new(self.provisioner, bucket, watch);
+        let send = |letters: &[TaskMessage]| nats.outage.retry(reporter, async || nats.send(letters).await);
+        let mut sender = Sender::new(self.provisioner, bucket, reporter);
         let (mut fingerprints, mut opened) = (BTreeMap::new(), BTreeSet::new());
         let (mut letters, mut last_sent) = (Vec::new(), Instant::now());
         for task in tasks {
-            watch.proceed()?;
+            reporter.proceed()?;
             let task = task?;
-            let order = match sender.send(&task) {
-                Ok(luggage) => Order { task, luggage },
+            let queued = match sender.send(&task) {
+                Ok(inputs) => QueuedTask { task, inputs },
                 Err(Error::Input { message, .. }) => {
                     self.settle(&task, Verdict::Broken, message)?;
                     continue;
                 }
                 Err(error) => return Err(error),
             };
-            let charter = self.charter(Needs::of(&order.task, bucket.address(), &self.terms.arch, |part| {
+            let info = self.info(Requirements::of(&queued.task, bucket.address(), &self.submit_options.arch, |part| {
                 fingerprints.entry(part).or_insert_with(|| part.fingerprint()).clone()
             }));
-            if opened.insert(charter.needs.clone()) {
-                nats.outage.endure(watch, async || nats.open_queue(&charter).await)?;
+            if opened.insert(info.requirements.clone()) {
+                nats.outage.retry(reporter, async || nats.open_queue(&info).await)?;
             }
-            match nats.letter(&charter, &order)? {
-                Some(letter) => letters.push(letter),
+            match nats.message(&info, &queued)? {
+                Some(message) => letters.push(message),
                 None => {
-                    self.settle(&order.task, Verdict::Inconclusive, "its recipe is past NATS's max_payload".into())?
+                    self.settle(&queued.task, Verdict::Inconclusive, "its recipe is past NATS's max_payload".into())?
                 }
             }
             if letters.len() >= LETTERS_AT_ONCE || last_sent.elapsed() > TICK {
@@ -72,49 +77,53 @@ impl Submission<'_> {
         }
         send(&letters)?;
         // An earlier run may have had other needs, as when this machine has been upgraded since.
-        for Queue { charter, .. } in self.queues(watch)?.iter().filter(|queue| !opened.contains(&queue.charter.needs)) {
-            nats.outage.endure(watch, async || nats.close_queue(charter).await)?;
+        for Queue { info, .. } in
+            self.queues(reporter)?.iter().filter(|queue| !opened.contains(&queue.info.requirements))
+        {
+            nats.outage.retry(reporter, async || nats.close_queue(info).await)?;
         }
         if !opened.is_empty() {
-            watch.send(Event::Notice("every trial is queued; the farm works on if you leave"));
+            reporter.send(Event::Notice("every trial is queued; the farm works on if you leave"));
         }
         Ok(())
     }
 
     /// Returns once the farm holds nothing of the experiment.
-    fn wait_until_dry(&self, inbox: &Inbox<'_>, watch: &Watch) -> Result<()> {
+    fn wait_until_dry(&self, result_stream: &ResultStream<'_>, reporter: &Reporter) -> Result<()> {
         let nats = &self.farm.nats;
         let (mut seen, mut told) = (BTreeSet::new(), BTreeSet::new());
         loop {
-            watch.pause(BETWEEN_LOOKS)?;
-            // In this order: a receipt is sent before its trial leaves the queue.
-            let queues = self.queues(watch)?;
+            reporter.pause(BETWEEN_LOOKS)?;
+            // In this order: a result is sent before its trial leaves the queue.
+            let queues = self.queues(reporter)?;
             let is_dry = queues.iter().all(|queue| queue.queued() + queue.taken() == 0);
-            if is_dry && nats.outage.endure(watch, async || inbox.is_empty().await)? {
+            if is_dry && nats.outage.retry(reporter, async || result_stream.is_empty().await)? {
                 return Ok(());
             }
-            let workers = nats.outage.endure(watch, async || nats.call_the_roll(false).await)?;
+            let workers = nats.outage.retry(reporter, async || nats.call_the_roll(false).await)?;
             let reasons: BTreeSet<String> =
                 queues.iter().filter_map(|queue| status::of_queue(queue, &workers).waiting).collect();
             // A busy worker may miss one call, so a reason must hold twice.
-            let lasting: BTreeSet<String> = reasons.intersection(&seen).cloned().collect();
-            lasting.difference(&told).for_each(|why| watch.send(Event::Notice(&format!("trials are waiting: {why}"))));
-            (seen, told) = (reasons, lasting);
+            let persistent: BTreeSet<String> = reasons.intersection(&seen).cloned().collect();
+            persistent
+                .difference(&told)
+                .for_each(|why| reporter.send(Event::Notice(&format!("trials are waiting: {why}"))));
+            (seen, told) = (reasons, persistent);
         }
     }
 
-    fn queues(&self, watch: &Watch) -> Result<Vec<Queue>> {
-        self.farm.nats.outage.endure(watch, async || self.farm.nats.queues_of(&self.experiment.id).await)
+    fn queues(&self, reporter: &Reporter) -> Result<Vec<Queue>> {
+        self.farm.nats.outage.retry(reporter, async || self.farm.nats.queues_of(&self.experiment.id).await)
     }
 
-    fn charter(&self, needs: Needs) -> Charter {
-        Charter {
+    fn info(&self, requirements: Requirements) -> QueueInfo {
+        QueueInfo {
             experiment: self.experiment.id.clone(),
             name: self.experiment.name.clone(),
             created: self.experiment.created,
-            priority: self.terms.priority,
-            deadline: self.terms.deadline,
-            needs,
+            priority: self.submit_options.priority,
+            deadline: self.submit_options.deadline,
+            requirements,
         }
     }
 

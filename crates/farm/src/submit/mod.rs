@@ -9,16 +9,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use buildmend_model::{Error, Experiment, Result, Task, Watch};
+use buildmend_bucket::runtime::TICK;
+use buildmend_model::{Error, Experiment, Reporter, Result, Task};
 use buildmend_provision::Provisioner;
 use buildmend_store::Store;
 
-use crate::runtime::TICK;
-use crate::{Farm, Whereabouts};
+use crate::{Farm, FarmAddress};
 
 /// How the farm is to treat an experiment. None of it changes what is built, so it may differ from run to run.
 #[derive(Debug, Clone)]
-pub struct Terms {
+pub struct SubmitOptions {
     /// Workers take from the highest first.
     pub priority: i32,
     /// How long a worker may be silent before its trials go to others.
@@ -31,7 +31,7 @@ pub struct Submission<'a> {
     pub provisioner: &'a Provisioner,
     pub store: &'a Store,
     pub experiment: &'a Experiment,
-    pub terms: Terms,
+    pub submit_options: SubmitOptions,
 }
 
 impl Submission<'_> {
@@ -39,15 +39,16 @@ impl Submission<'_> {
     /// but the first leaves the farm at work.
     /// `tasks` gives the trials that are pending at the time of the call.
     pub fn conduct<T: Iterator<Item = Result<Task>>>(&self, tasks: impl Fn() -> T + Sync) -> Result<()> {
-        let (nats, id, watch) = (&self.farm.nats, &self.experiment.id, &self.provisioner.watch);
-        Whereabouts::note(&self.provisioner.home, self.experiment, self.farm)?;
+        let (nats, id, reporter) = (&self.farm.nats, &self.experiment.id, &self.provisioner.reporter);
+        FarmAddress::note(&self.provisioner.home, self.experiment, self.farm)?;
         self.store.note_on_farm(self.experiment)?;
-        let inbox = nats.outage.endure(watch, async || nats.inbox(id, self.terms.deadline).await)?;
-        let (stop, outer) = (Arc::new(AtomicBool::new(false)), watch.clone());
-        let until_stopped = Watch::new(move |event| outer.send(event), Arc::clone(&stop));
+        let result_stream =
+            nats.outage.retry(reporter, async || nats.result_stream(id, self.submit_options.deadline).await)?;
+        let (stop, outer) = (Arc::new(AtomicBool::new(false)), reporter.clone());
+        let until_stopped = Reporter::new(move |event| outer.send(event), Arc::clone(&stop));
         thread::scope(|scope| {
-            let feeding = scope.spawn(|| self.keep_feeding(&tasks, &inbox, &until_stopped));
-            let helpers = [feeding, scope.spawn(|| self.keep_collecting(&inbox, &until_stopped))];
+            let feeding = scope.spawn(|| self.keep_feeding(&tasks, &result_stream, &until_stopped));
+            let helpers = [feeding, scope.spawn(|| self.keep_collecting(&result_stream, &until_stopped))];
             let ending = self.wait_for_the_end(|| helpers.iter().any(thread::ScopedJoinHandle::is_finished));
             stop.store(true, Ordering::Relaxed);
             for helper in helpers {
@@ -56,19 +57,19 @@ impl Submission<'_> {
                     Err(error) => return Err(error),
                 }
             }
-            ending.and(watch.proceed())
+            ending.and(reporter.proceed())
         })?;
-        nats.outage.endure(watch, async || nats.close_queues(id).await)?;
+        nats.outage.retry(reporter, async || nats.close_queues(id).await)?;
         if !self.is_finished()? {
-            // Its receipts are kept for the day that it is run again.
+            // Its results are kept for the day that it is run again.
             return Err(Error::Interrupted);
         }
-        nats.outage.endure(watch, async || nats.drop_receipts(id).await)
+        nats.outage.retry(reporter, async || nats.drop_receipts(id).await)
     }
 
     fn wait_for_the_end(&self, has_failed: impl Fn() -> bool) -> Result<()> {
         while !(self.is_finished()? || self.store.is_cancelled(self.experiment)? || has_failed()) {
-            self.provisioner.watch.pause(TICK)?;
+            self.provisioner.reporter.pause(TICK)?;
         }
         Ok(())
     }

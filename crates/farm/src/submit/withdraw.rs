@@ -1,9 +1,9 @@
 //! Takes an experiment off the farm.
 
+use buildmend_bucket::runtime::wait;
 use buildmend_model::{Experiment, Result};
 
-use crate::evidence::Evidence;
-use crate::runtime::wait;
+use crate::result_archive::ResultArchive;
 use crate::{Farm, Nats};
 
 impl Nats {
@@ -14,17 +14,17 @@ impl Nats {
 
     pub(super) async fn close_queues(&self, experiment: &str) -> Result<()> {
         for queue in self.queues_of(experiment).await? {
-            self.close_queue(&queue.charter).await?;
+            self.close_queue(&queue.info).await?;
         }
         Ok(())
     }
 }
 
 impl Farm {
-    /// Removes all that the farm holds of an experiment, but for its parcels, which others may share.
+    /// Removes all that the farm holds of an experiment, but for its input archives, which others may share.
     pub fn forget(&self, experiment: &Experiment) -> Result<()> {
         self.nats.withdraw(experiment)?;
         wait(self.nats.drop_receipts(&experiment.id))?;
-        wait(self.bucket.remove_folder(&Evidence::folder(&experiment.id)))
+        wait(self.bucket.remove_folder(&ResultArchive::folder(&experiment.id)))
     }
 }

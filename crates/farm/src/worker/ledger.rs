@@ -2,8 +2,9 @@
 
 use std::io::Write;
 
+use buildmend_host::files;
 use buildmend_model::Result;
-use buildmend_provision::{Home, files};
+use buildmend_provision::Home;
 use buildmend_store::Store;
 use jiff::civil::Date;
 use jiff::tz::Offset;

@@ -35,7 +35,7 @@ impl Metrics {
         Verdict::ALL.iter().for_each(|verdict| drop(trials.get_or_create(&[("verdict", verdict.name())])));
         let mut registry = Registry::with_prefix("buildmend_worker");
         registry.register("trials", "Trials finished", trials.clone());
-        registry.register("trial_seconds", "Time from taking a trial to its receipt", seconds.clone());
+        registry.register("trial_seconds", "Time from taking a trial to its result", seconds.clone());
         registry.register("handed_back", "Trials handed back unfinished", handed_back.clone());
         registry.register("running", "Trials in hand", running.clone());
         registry.register("slots", "Trials that it takes at once", ConstGauge::new(slots as i64));

@@ -1,8 +1,8 @@
 //! Takes trials from the farm and runs them, until it is asked to stop.
 
-mod desk;
 mod health;
-mod keeper;
+mod heartbeat;
+mod in_flight;
 mod ledger;
 mod metrics;
 mod status;
@@ -14,17 +14,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use buildmend_model::{Event, Machine, Result, Task, Trial, Watch, WorkerStatus};
+use buildmend_bucket::runtime::wait;
+use buildmend_model::{Event, Machine, Reporter, Result, Task, Trial, WorkerStatus};
 use buildmend_provision::Home;
 use buildmend_store::Store;
+use health::Health;
+use in_flight::InFlight;
+use metrics::Metrics;
 use tokio::sync::oneshot;
 
-use crate::nats::Delivery;
-use crate::runtime::wait;
-use crate::{Farm, luggage};
-use desk::Desk;
-use health::Health;
-use metrics::Metrics;
+use crate::nats::ReceivedTask;
+use crate::{Farm, inputs};
 
 /// How long an idle worker waits before it asks the queues again.
 const IDLE: Duration = Duration::from_millis(500);
@@ -32,9 +32,9 @@ const IDLE: Duration = Duration::from_millis(500);
 const BETWEEN_SURVEYS: Duration = Duration::from_mins(5);
 
 /// The machine that trials run on.
-pub trait Workshop: Sync {
+pub trait WorkerHost: Sync {
     /// Runs a trial, and keeps its builds in the worker's store. An error is the machine's fault, not the project's.
-    fn run(&self, task: &Task, watch: &Watch) -> Result<Trial>;
+    fn run(&self, task: &Task, reporter: &Reporter) -> Result<Trial>;
 
     /// Fails while the machine is unfit for any trial.
     fn check(&self) -> Result<()>;
@@ -68,12 +68,12 @@ pub struct Worker<'a> {
     farm: &'a Farm,
     home: &'a Home,
     store: &'a Store,
-    workshop: &'a dyn Workshop,
+    host: &'a dyn WorkerHost,
     settings: Settings,
     signals: Signals,
     /// Hears what happens, and is interrupted by `signals.stop`.
-    watch: Watch,
-    desk: Desk,
+    reporter: Reporter,
+    in_flight: InFlight,
     health: Health,
     metrics: Metrics,
 }
@@ -83,14 +83,14 @@ impl<'a> Worker<'a> {
         farm: &'a Farm,
         home: &'a Home,
         store: &'a Store,
-        workshop: &'a dyn Workshop,
+        host: &'a dyn WorkerHost,
         settings: Settings,
         signals: Signals,
         observer: impl Fn(Event<'_>) + Send + Sync + 'static,
     ) -> Self {
-        let (watch, metrics) = (Watch::new(observer, Arc::clone(&signals.stop)), Metrics::new(settings.slots));
-        let (desk, health) = (Desk::new(), Health::default());
-        Self { farm, home, store, workshop, settings, signals, watch, desk, health, metrics }
+        let (reporter, metrics) = (Reporter::new(observer, Arc::clone(&signals.stop)), Metrics::new(settings.slots));
+        let (in_flight, health) = (InFlight::new(), Health::default());
+        Self { farm, home, store, host, settings, signals, reporter, in_flight, health, metrics }
     }
 
     /// Works until a signal comes, and gives its last status.
@@ -99,7 +99,7 @@ impl<'a> Worker<'a> {
         self.look_at_the_machine();
         let (at_work, work_ended) = oneshot::channel::<()>();
         thread::scope(|scope| {
-            let keeper = scope.spawn(|| {
+            let heartbeat = scope.spawn(|| {
                 let kept = wait(async {
                     tokio::select! {
                         kept = self.keep() => kept,
@@ -107,13 +107,13 @@ impl<'a> Worker<'a> {
                     }
                 });
                 self.signals.stop.store(true, Ordering::Relaxed);
-                self.desk.interrupt(|_| true);
+                self.in_flight.interrupt(|_| true);
                 kept
             });
             thread::scope(|trials| self.take_trials(trials));
             // A panic drops it too, so that the keeper does not go on answering for a worker that takes nothing.
             drop(at_work);
-            keeper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            heartbeat.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?;
         Ok(self.status(false))
     }
@@ -128,7 +128,7 @@ impl<'a> Worker<'a> {
             if self.health.is_due_for_a_look() {
                 self.look_at_the_machine();
             }
-            let has_room = self.desk.len() < self.health.slots(self.settings.slots);
+            let has_room = self.in_flight.len() < self.health.slots(self.settings.slots);
             let Some(delivery) = has_room.then(|| self.next_delivery()).flatten() else {
                 thread::park_timeout(IDLE);
                 continue;
@@ -141,21 +141,21 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn next_delivery(&self) -> Option<Delivery> {
+    fn next_delivery(&self) -> Option<ReceivedTask> {
         // The keeper tells of a server that is away, and drops a queue that has been closed.
-        self.desk.queues().iter().find_map(|queue| wait(self.farm.nats.take(queue)).ok().flatten())
+        self.in_flight.queues().iter().find_map(|queue| wait(self.farm.nats.take(queue)).ok().flatten())
     }
 
     fn survey(&self) {
-        self.desk.set_machine(Machine { store: self.farm.bucket.address().into(), ..self.workshop.describe() });
-        if let Err(error) = luggage::remove_unused(self.home).and(ledger::forget_old_builds(self.home, self.store)) {
+        self.in_flight.set_machine(Machine { store: self.farm.bucket.address().into(), ..self.host.describe() });
+        if let Err(error) = inputs::remove_unused(self.home).and(ledger::forget_old_builds(self.home, self.store)) {
             self.tell(&format!("cannot tidy the home: {error}"));
         }
     }
 
     /// Whether it is fit for trials.
     fn look_at_the_machine(&self) -> bool {
-        let checked = self.workshop.check();
+        let checked = self.host.check();
         let is_fit = checked.is_ok();
         self.health.note_check(checked).inspect(|change| self.tell(change));
         is_fit
@@ -166,6 +166,6 @@ impl<'a> Worker<'a> {
     }
 
     fn tell(&self, text: &str) {
-        self.watch.send(Event::Notice(text));
+        self.reporter.send(Event::Notice(text));
     }
 }

@@ -1,12 +1,12 @@
-//! What a worker says of itself at a roll call.
+//! What a worker says of itself when it is asked.
 
 use std::io::{self, Read, Seek, SeekFrom};
 
-use buildmend_model::{Journal, RunningTrial, WorkerState, WorkerStatus, mask_secrets};
+use buildmend_model::{BuildStore, RunningTrial, WorkerState, WorkerStatus, mask_secrets};
 use camino::Utf8Path;
 
 use super::Worker;
-use super::desk::Hand;
+use super::in_flight::ActiveTrial;
 
 const LOG_TAIL: u64 = 4 << 10;
 /// Over all trials, so that an answer fits in one message though every byte is escaped.
@@ -14,8 +14,8 @@ const ALL_LOG_TAILS: u64 = 128 << 10;
 
 impl Worker<'_> {
     pub(super) fn status(&self, with_logs: bool) -> WorkerStatus {
-        let (hands, trouble) = (self.desk.hands(), self.health.trouble());
-        let tail = if with_logs { LOG_TAIL.min(ALL_LOG_TAILS / hands.len().max(1) as u64) } else { 0 };
+        let (active_trials, trouble) = (self.in_flight.active_trials(), self.health.trouble());
+        let tail = if with_logs { LOG_TAIL.min(ALL_LOG_TAILS / active_trials.len().max(1) as u64) } else { 0 };
         WorkerStatus {
             name: self.settings.name.clone(),
             state: match trouble {
@@ -25,18 +25,18 @@ impl Worker<'_> {
             },
             trouble: trouble.or_else(|| self.farm.bucket.outage.trouble()),
             slots: self.settings.slots,
-            running: hands.iter().map(|hand| self.running(hand, tail)).collect(),
-            ..self.desk.status()
+            running: active_trials.iter().map(|active| self.running(active, tail)).collect(),
+            ..self.in_flight.status()
         }
     }
 
-    fn running(&self, hand: &Hand, tail: u64) -> RunningTrial {
-        let progress = hand.progress().clone();
+    fn running(&self, active: &ActiveTrial, tail: u64) -> RunningTrial {
+        let progress = active.progress().clone();
         let log = progress.build.filter(|_| tail > 0).and_then(|id| end_of(&self.store.live_log(&id), tail).ok());
         RunningTrial {
-            experiment: hand.delivery.charter.name.clone(),
-            source: hand.source.clone(),
-            seconds: hand.since.elapsed().as_secs_f64(),
+            experiment: active.delivery.info.name.clone(),
+            source: active.source.clone(),
+            seconds: active.since.elapsed().as_secs_f64(),
             doing: progress.doing,
             log: mask_secrets(&log.unwrap_or_default()),
         }

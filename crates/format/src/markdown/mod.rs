@@ -5,9 +5,8 @@
 
 mod failure;
 
-pub use failure::{build, explanations};
-
 use buildmend_model::text::{grouped, one_line};
+pub use failure::{build, explanations};
 
 /// Bytes. A comment holds 65,536 characters, and whoever posts this may want to add a few.
 const LIMIT: usize = 60_000;

@@ -1,11 +1,11 @@
 //! A conda environment file. It can hold packages and plain variables; comments say the rest.
 
+use buildmend_model::shell::between_quotes;
 use buildmend_model::{Fix, Layer, Origin};
 use buildmend_provision::layout;
 
 use super::{comment, heading};
 use crate::portable::{FILES, Portable, relocated};
-use buildmend_model::shell::between_quotes;
 
 pub(super) fn environment(portable: &Portable<'_>) -> String {
     let earlier = portable.earlier;

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use buildmend_model::shell::{between_quotes, quoted};
 use buildmend_model::{BuildSystem, Error, Fix, Layer, Origin, Package, Result};
-use buildmend_provision::{ADAPT_COMPILERS, Provisioner, layout, registries};
+use buildmend_network::registries;
+use buildmend_provision::{ADAPT_COMPILERS, Provisioner, layout};
 
 use crate::portable::{FILES, Portable, relocated};
-use buildmend_model::shell::{between_quotes, quoted};
 
 /// Stands for the installer's folder while a value is being quoted. No value can hold it.
 const HERE: &str = "\0";
@@ -43,7 +44,7 @@ impl Installer {
         if let names @ [_, ..] = portable.names_from(Origin::Debian).as_slice() {
             commands += &format!("apt_install {}\n", names.join(" "));
         }
-        let own_rust = earlier.setup.toolchains.get("rust").filter(|_| !has_layer(Layer::Rust));
+        let own_rust = earlier.resolved_env.toolchains.get("rust").filter(|_| !has_layer(Layer::Rust));
         if !layers.is_empty() || own_rust.is_some() {
             commands += &micromamba(&provisioner.newest_from_conda_forge("micromamba")?);
         }

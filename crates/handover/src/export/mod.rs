@@ -4,16 +4,14 @@ mod conda;
 mod installer;
 mod targets;
 
-use std::str::FromStr;
-
-use buildmend_model::{Earlier, Result};
+use buildmend_model::{BuildLock, Result};
 use buildmend_provision::Provisioner;
 use installer::Installer;
 
 use crate::lock;
 use crate::portable::Portable;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Lock,
     Sh,
@@ -22,22 +20,7 @@ pub enum Format {
     Conda,
 }
 
-impl FromStr for Format {
-    type Err = String;
-
-    fn from_str(name: &str) -> std::result::Result<Self, String> {
-        match name {
-            "lock" => Ok(Self::Lock),
-            "sh" => Ok(Self::Sh),
-            "dockerfile" => Ok(Self::Dockerfile),
-            "github-actions" => Ok(Self::GithubActions),
-            "conda" => Ok(Self::Conda),
-            _ => Err("a format is lock, sh, dockerfile, github-actions or conda".into()),
-        }
-    }
-}
-
-pub fn export(provisioner: &Provisioner, earlier: &Earlier, format: Format) -> Result<String> {
+pub fn export(provisioner: &Provisioner, earlier: &BuildLock, format: Format) -> Result<String> {
     let portable = Portable::of(earlier);
     let target = match format {
         Format::Lock => return lock::text_of(earlier),
@@ -51,11 +34,11 @@ pub fn export(provisioner: &Provisioner, earlier: &Earlier, format: Format) -> R
 
 /// Comment lines that say what the file is for. They are alike in the shell, a Dockerfile and YAML.
 fn heading(portable: &Portable<'_>, usage: &[String]) -> String {
-    let Earlier { project, setup, .. } = portable.earlier;
+    let BuildLock { project, resolved_env, .. } = portable.earlier;
     let title = format!(
         "What {project} needs to build, as buildmend found on {} ({}).",
-        setup.distribution,
-        setup.platform.arch()
+        resolved_env.distribution,
+        resolved_env.platform.arch()
     );
     let caveats = portable.caveats().into_iter().map(|caveat| format!("Note: {caveat}."));
     std::iter::once(title).chain(usage.iter().cloned()).chain(caveats).map(|line| comment(&line)).collect()

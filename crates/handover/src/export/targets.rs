@@ -1,11 +1,11 @@
 //! The one installer, dressed as a shell script, a Dockerfile and a GitHub Actions workflow.
 
-use buildmend_model::{Earlier, Error, Layer, Platform, Result, Source, names};
+use buildmend_model::shell::quoted;
+use buildmend_model::{BuildLock, Error, Layer, Platform, Result, Source, names};
 
 use super::heading;
 use super::installer::{Installer, end_marker};
 use crate::portable::{CARGO_LOCK, Portable};
-use buildmend_model::shell::quoted;
 
 const IMAGE_FOLDER: &str = "/opt/build-fixes";
 
@@ -53,9 +53,9 @@ pub(super) fn dockerfile(portable: &Portable<'_>, installer: &Installer) -> Resu
 pub(super) fn workflow(portable: &Portable<'_>, installer: &Installer) -> Result<String> {
     let earlier = portable.earlier;
     let heading = heading(portable, &["Use it as a workflow, or copy its steps into yours.".into()]);
-    let runner = if earlier.setup.platform == Platform::X86_64 { "ubuntu-24.04" } else { "ubuntu-24.04-arm" };
+    let runner = if earlier.resolved_env.platform == Platform::X86_64 { "ubuntu-24.04" } else { "ubuntu-24.04-arm" };
     // Debian's names and versions hold only on the release that they were found on.
-    let container = if earlier.setup.layer(Layer::Debian).is_empty() {
+    let container = if earlier.resolved_env.layer(Layer::Debian).is_empty() {
         String::new()
     } else {
         format!("    container: {}\n", image(earlier))
@@ -105,8 +105,8 @@ fn build_command(portable: &Portable<'_>, folder: &str) -> String {
     enter.unwrap_or_default() + &copy + &portable.build_command()
 }
 
-fn image(earlier: &Earlier) -> String {
-    match earlier.setup.distribution.split_once(' ') {
+fn image(earlier: &BuildLock) -> String {
+    match earlier.resolved_env.distribution.split_once(' ') {
         Some((name @ ("debian" | "ubuntu"), release)) if names::is_package(release) => format!("{name}:{release}"),
         _ => "debian:stable".into(),
     }

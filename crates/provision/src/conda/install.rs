@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use buildmend_model::{Error, Event, Origin, Package, Platform, Result, Watch};
+use buildmend_host::cache;
+use buildmend_host::files::{self, Lock};
+use buildmend_model::{Error, Event, Origin, Package, Platform, Reporter, Result};
+use buildmend_network::registries;
 use camino::{Utf8Path, Utf8PathBuf};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use rattler::install::Installer;
@@ -14,8 +17,6 @@ use rattler_conda_types::{PackageRecord, RepoDataRecord, Subdir, VersionWithSour
 use rattler_networking::retry_policies::default_retry_policy;
 
 use super::{Conda, REGISTRY};
-use crate::files::{self, Lock};
-use crate::{cache, registries};
 
 const PARALLEL: usize = 6;
 
@@ -32,7 +33,7 @@ impl Conda {
     ) -> Result<Utf8PathBuf> {
         let contents: Vec<_> = packages.iter().map(|package| (&package.sha256, package.requested)).collect();
         let prefix = self.home.folder("conda/prefixes")?.join(files::hash_of(&(REVISION, at, contents)));
-        cache::keep(&prefix, &self.watch, |partial| {
+        cache::keep(&prefix, &self.reporter, |partial| {
             self.link(packages, partial, at.into())?;
             finish(partial)
         })?;
@@ -42,7 +43,7 @@ impl Conda {
     /// Installs `packages` in `folder`, with the paths inside them written for `at`.
     pub(crate) fn link(&self, packages: &[Package], folder: &Utf8Path, at: &Utf8Path) -> Result<()> {
         // rattler replaces a package in place, which would fail another process that is linking from it.
-        let _alone = Lock::take(&self.home.folder("conda")?.join("packages.lock"), &self.watch)?;
+        let _alone = Lock::take(&self.home.folder("conda")?.join("packages.lock"), &self.reporter)?;
         self.remove_cut_downloads()?;
         let layer = PackageCacheLayer::new(self.packages_folder()).with_validation_mode(ValidationMode::Full);
         let (http, cache) = (self.http()?, PackageCache::from_layers([layer.clone()], false));
@@ -50,14 +51,14 @@ impl Conda {
         let records = packages.iter().map(|package| record(package, registries::CONDA_FORGE));
         let records = records.collect::<Result<Vec<_>>>()?;
 
-        self.watch.send(Event::Working("checking packages"));
+        self.reporter.send(Event::Working("checking packages"));
         let is_whole =
             async |record: &RepoDataRecord| layer.try_validate(&(&record.package_record).into()).await.is_ok();
         let whole: Vec<bool> = http.wait(stream::iter(&records).map(is_whole).buffered(PARALLEL).collect().map(Ok))?;
         let lacking = packages.iter().zip(whole).filter(|(_, is_whole)| !is_whole).map(|(package, _)| package);
         self.download(&lacking.collect::<Vec<_>>(), &cache)?;
 
-        self.watch.send(Event::Working("installing packages"));
+        self.reporter.send(Event::Working("installing packages"));
         let installer = Installer::new()
             .with_package_cache(cache)
             .with_download_client(http.anonymous_client())
@@ -87,11 +88,11 @@ impl Conda {
             registries::need_network(&format!("{} {} from {REGISTRY}", first.name, first.version))?;
         }
         let bytes = packages.iter().map(|package| package.size).sum();
-        self.watch.send(Event::DownloadStarted { origin: Origin::CondaForge, packages: packages.len(), bytes });
+        self.reporter.send(Event::DownloadStarted { origin: Origin::CondaForge, packages: packages.len(), bytes });
         let fetch = async |package: &&Package| {
             let record = record(package, http.registry.address.as_str())?;
             let meter =
-                Arc::new(Meter { watch: self.watch.clone(), own: AtomicU64::new(0), total: Arc::clone(&total) });
+                Arc::new(Meter { reporter: self.reporter.clone(), own: AtomicU64::new(0), total: Arc::clone(&total) });
             let (client, retries) = (http.client().into(), default_retry_policy());
             let key = &record.package_record;
             let fetched = cache.get_or_fetch_from_url_with_retry(key, record.url, client, retries, Some(meter), None);
@@ -101,7 +102,7 @@ impl Conda {
             })
         };
         let downloaded = http.wait(stream::iter(packages).map(fetch).buffer_unordered(PARALLEL).try_collect());
-        self.watch.send(Event::DownloadFinished);
+        self.reporter.send(Event::DownloadFinished);
         downloaded
     }
 
@@ -144,7 +145,7 @@ fn record(package: &Package, channel: &str) -> Result<RepoDataRecord> {
 
 /// Adds one download's progress to the total.
 struct Meter {
-    watch: Watch,
+    reporter: Reporter,
     own: AtomicU64,
     total: Arc<AtomicU64>,
 }
@@ -152,7 +153,7 @@ struct Meter {
 impl CacheReporter for Meter {
     fn on_download_progress(&self, _: usize, progress: u64, _: Option<u64>) {
         let gained = progress.saturating_sub(self.own.fetch_max(progress, Ordering::Relaxed));
-        self.watch.send(Event::Downloaded(self.total.fetch_add(gained, Ordering::Relaxed) + gained));
+        self.reporter.send(Event::Downloaded(self.total.fetch_add(gained, Ordering::Relaxed) + gained));
     }
 
     fn on_validate_start(&self) -> usize {

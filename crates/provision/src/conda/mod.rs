@@ -6,10 +6,11 @@ mod solve;
 use std::fmt;
 use std::sync::OnceLock;
 
-use buildmend_model::{Platform, Result, Watch};
+use buildmend_model::{Platform, Reporter, Result};
+use buildmend_network::{Http, registries};
 use rattler_repodata_gateway::Gateway;
 
-use crate::{Home, Http, registries};
+use crate::Home;
 
 const REGISTRY: &str = "conda-forge";
 
@@ -36,7 +37,7 @@ impl fmt::Display for Spec {
 
 pub(crate) struct Conda {
     home: Home,
-    watch: Watch,
+    reporter: Reporter,
     platform: Platform,
     // Both are slow to start, and a warm build needs neither.
     gateway: OnceLock<Gateway>,
@@ -44,14 +45,14 @@ pub(crate) struct Conda {
 }
 
 impl Conda {
-    pub(crate) fn new(home: Home, watch: Watch, platform: Platform) -> Self {
-        Self { home, watch, platform, gateway: OnceLock::new(), http: OnceLock::new() }
+    pub(crate) fn new(home: Home, reporter: Reporter, platform: Platform) -> Self {
+        Self { home, reporter, platform, gateway: OnceLock::new(), http: OnceLock::new() }
     }
 
     fn http(&self) -> Result<&Http> {
         match self.http.get() {
             Some(http) => Ok(http),
-            None => Http::new(registries::conda_forge()?, &self.watch).map(|http| self.http.get_or_init(|| http)),
+            None => Http::new(registries::conda_forge()?, &self.reporter).map(|http| self.http.get_or_init(|| http)),
         }
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use buildmend_host::files;
 use buildmend_model::{Error, Event, Origin, Package, Result};
+use buildmend_network::registries;
 use rattler_cache::package_cache::PackageCache;
 use rattler_conda_types::{
     Channel, GenericVirtualPackage, MatchSpec, PackageName, ParseStrictness, RepoDataRecord, Subdir,
@@ -13,7 +15,7 @@ use rattler_repodata_gateway::{ChannelConfig, Gateway, SourceConfig};
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 
 use super::{Conda, REGISTRY, Spec};
-use crate::{Resolution, files, registries};
+use crate::Resolution;
 
 /// How long an answer is reused before the registry is asked again.
 const FRESH_FOR: Duration = Duration::from_secs(24 * 60 * 60);
@@ -31,7 +33,7 @@ impl Conda {
         if let Some(packages) = earlier.as_ref().filter(|_| registries::is_fresh(&answer, FRESH_FOR)) {
             return Ok(Ok(packages.clone()));
         }
-        self.watch.send(Event::Working("asking conda-forge"));
+        self.reporter.send(Event::Working("asking conda-forge"));
         match (self.ask(wanted, pins, glibc), earlier) {
             (Ok(Ok(records)), _) => {
                 let packages = needed(&records, wanted, leave_out)?;

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use buildmend_host::files;
 use buildmend_model::Result;
 use camino::{Utf8Component, Utf8Path};
-
-use crate::files;
 
 /// Each link that `scripts` give to `update-alternatives`, and its target of highest priority.
 fn declared(scripts: &str) -> BTreeMap<String, String> {

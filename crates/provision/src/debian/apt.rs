@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, UNIX_EPOCH};
 
+use buildmend_host::cache;
+use buildmend_host::files::{self, Lock};
 use buildmend_model::{Error, Event, Origin, Package, Result, names};
+use buildmend_network::registries::{self, DebianMirror};
 use buildmend_sandbox::{Finished, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Contents, contents};
 use crate::base::Root;
-use crate::files::{self, Lock};
-use crate::registries::{self, DebianMirror};
-use crate::{Environment, Provisioner, Resolution, Spec, cache};
+use crate::{Environment, Provisioner, Resolution, Spec};
 
 pub(super) const REGISTRY: &str = "the base's package archive";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -84,10 +85,10 @@ impl<'a> Apt<'a> {
             let _lock = self.lock()?;
             if !registries::is_fresh(&index, 30 * DAY) {
                 self.provisioner
-                    .watch
+                    .reporter
                     .send(Event::Notice("indexing the files of the base's packages, which is done once"));
                 self.update(CONTENTS_SETTINGS)?;
-                Contents::build(&self.lists("Contents-"), &index, &self.provisioner.watch)?;
+                Contents::build(&self.lists("Contents-"), &index, &self.provisioner.reporter)?;
             }
         }
         Contents::open(&index)
@@ -102,13 +103,13 @@ impl<'a> Apt<'a> {
         if self.lists("Contents-").is_empty() && !registries::is_offline() {
             self.update(CONTENTS_SETTINGS)?;
         }
-        contents::holders(&self.lists("Contents-"), path, &self.provisioner.watch)
+        contents::holders(&self.lists("Contents-"), path, &self.provisioner.reporter)
     }
 
     /// Also drops lists that are damaged or of another mirror, which apt would go on using.
     fn lock(&self) -> Result<Lock> {
         fs_err::create_dir_all(self.state.join("cache/archives/partial"))?;
-        let lock = Lock::take(&self.state.join("lock"), &self.provisioner.watch)?;
+        let lock = Lock::take(&self.state.join("lock"), &self.provisioner.reporter)?;
         let (updated, lists, sources) = (self.state.join("updated"), self.state.join("lists"), self.sources()?);
         let has_moved =
             !registries::is_offline() && fs_err::read(&updated).is_ok_and(|then| then != sources.as_bytes());
@@ -131,7 +132,7 @@ impl<'a> Apt<'a> {
 
     fn update(&self, settings: &str) -> Result<()> {
         registries::need_network("the base's lists of packages")?;
-        self.provisioner.watch.send(Event::Working("reading the base's package lists"));
+        self.provisioner.reporter.send(Event::Working("reading the base's package lists"));
         let finished = self.apt_get(settings, &["update".into()], Some("/".into()))?;
         let lists = self.state.join("lists");
         files::write_whole(&lists.with_extension("measure"), cache::measure(&lists))?;
@@ -182,7 +183,7 @@ impl<'a> Apt<'a> {
         let command = ["apt-get", "-qq", "-c", "/apt/settings"].map(String::from);
         let mut job = environment.job([command.as_slice(), arguments].concat());
         job.folder = download_into.unwrap_or("/".into()).into();
-        self.provisioner.sandbox()?.run(&job, &self.provisioner.watch)
+        self.provisioner.sandbox()?.run(&job, &self.provisioner.reporter)
     }
 }
 

@@ -1,37 +1,38 @@
 //! Makes a minimal Debian root, once, with mmdebstrap.
 
+use buildmend_host::{archive, cache, files, programs};
 use buildmend_model::{Base, Error, Event, Result};
+use buildmend_network::registries::{self, DebianMirror};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Apt, seeming_root};
+use super::{Apt, fakeroot};
 use crate::base::Root;
-use crate::registries::{self, DebianMirror};
-use crate::{Provisioner, Spec, archive, cache, files, host, layout};
+use crate::{Provisioner, Spec, layout};
 
 const PACKAGES: &str = "build-essential,python3-dev,ca-certificates";
 const KEYRING: &str = "usr/share/keyrings/debian-archive-keyring.gpg";
 const OTHER_WAY: &str = "or export a Debian image with `docker export` and pass it as --base root:FILE";
 
 pub(crate) fn bootstrap(provisioner: &Provisioner, suite: &str) -> Result<Utf8PathBuf> {
-    let watch = &provisioner.watch;
+    let reporter = &provisioner.reporter;
     let root = provisioner.home.folder("bases")?.join(format!("debian-{suite}"));
-    cache::keep(&root, watch, |partial| {
+    cache::keep(&root, reporter, |partial| {
         registries::need_network(&format!("the base debian:{suite}"))?;
         let ((mmdebstrap, keyring), mirror) = (tools(provisioner)?, DebianMirror::read()?);
         let sources = mirror.private_sources(suite, partial)?;
-        watch.send(Event::Notice(&format!(
+        reporter.send(Event::Notice(&format!(
             "making the base debian:{suite}, which takes a minute or two and is done once"
         )));
-        watch.send(Event::Working("running mmdebstrap"));
+        reporter.send(Event::Working("running mmdebstrap"));
         let image = partial.join("image.tar");
-        let mut command = seeming_root::command(&mmdebstrap);
+        let mut command = fakeroot::command(&mmdebstrap);
         command.env("PATH", format!("{}:{}", mmdebstrap.parent().unwrap_or(&mmdebstrap), layout::BASE_PATH));
         // Its /dev/pts would have to belong to another user.
         command.args(["--mode=root", "--skip=chroot/mount", "--variant=apt", "--format=tar", "--include", PACKAGES]);
         command.args(["--dpkgopt=force-unsafe-io", "--keyring"]).arg(keyring);
         command.arg(suite).arg(&image).arg(sources.path()).envs(registries::apt_proxies()).current_dir("/");
-        seeming_root::run(&mut command, watch)?.map_err(|log| failure(suite, &log))?;
-        archive::unpack(&image, partial, watch)?;
+        fakeroot::run(&mut command, reporter)?.map_err(|log| failure(suite, &log))?;
+        archive::unpack(&image, partial, reporter)?;
         // mmdebstrap keeps a copy of the sources that it was given, with their logins.
         files::empty_folder(&partial.join("etc/apt/sources.list.d"))?;
         files::write_whole(&partial.join("etc/apt/sources.list"), mirror.sources(suite))?;
@@ -43,7 +44,7 @@ pub(crate) fn bootstrap(provisioner: &Provisioner, suite: &str) -> Result<Utf8Pa
 /// mmdebstrap and Debian's keys: this machine's, or else unpacked from its own archive.
 fn tools(provisioner: &Provisioner) -> Result<(Utf8PathBuf, Utf8PathBuf)> {
     let host_keyring = Some(Utf8Path::new("/").join(KEYRING)).filter(|keyring| keyring.is_file());
-    let installed = host::find("mmdebstrap");
+    let installed = programs::find("mmdebstrap");
     if let (Some(mmdebstrap), Some(keyring)) = (&installed, &host_keyring) {
         return Ok((mmdebstrap.clone(), keyring.clone()));
     }

@@ -5,13 +5,14 @@
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
-use buildmend_model::{Result, Watch};
+use buildmend_host::files;
+use buildmend_model::{Reporter, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use flate2::read::MultiGzDecoder;
 use fs_err::File;
 
 use super::system_file::{self, Owner, SystemFile};
-use crate::{Home, files};
+use crate::Home;
 
 #[derive(Debug)]
 pub struct Contents {
@@ -36,9 +37,9 @@ impl Contents {
     }
 
     /// Makes the index at `path` from gzipped Contents files.
-    pub(crate) fn build(lists: &[Utf8PathBuf], path: &Utf8Path, watch: &Watch) -> Result<()> {
+    pub(crate) fn build(lists: &[Utf8PathBuf], path: &Utf8Path, reporter: &Reporter) -> Result<()> {
         let mut entries = Vec::new();
-        for_each_line(lists, watch, |line| {
+        for_each_line(lists, reporter, |line| {
             if system_file::may_serve_a_build(line) {
                 entries.extend(entries_of(&String::from_utf8_lossy(line)));
             }
@@ -97,9 +98,9 @@ impl Contents {
 }
 
 /// The packages that hold the file or folder `wanted`. This reads the lists whole, since the index leaves data files out.
-pub(super) fn holders(lists: &[Utf8PathBuf], wanted: &Utf8Path, watch: &Watch) -> Result<BTreeSet<String>> {
+pub(super) fn holders(lists: &[Utf8PathBuf], wanted: &Utf8Path, reporter: &Reporter) -> Result<BTreeSet<String>> {
     let (wanted, mut holders) = (wanted.as_str().trim_matches('/'), BTreeSet::new());
-    for_each_line(lists, watch, |line| {
+    for_each_line(lists, reporter, |line| {
         if line.starts_with(wanted.as_bytes())
             && let Some((path, packages)) = fields_of(&String::from_utf8_lossy(line))
             && Utf8Path::new(path).starts_with(wanted)
@@ -110,9 +111,9 @@ pub(super) fn holders(lists: &[Utf8PathBuf], wanted: &Utf8Path, watch: &Watch) -
     Ok(holders)
 }
 
-fn for_each_line(lists: &[Utf8PathBuf], watch: &Watch, mut take: impl FnMut(&[u8])) -> Result<()> {
+fn for_each_line(lists: &[Utf8PathBuf], reporter: &Reporter, mut take: impl FnMut(&[u8])) -> Result<()> {
     for list in lists {
-        watch.proceed()?;
+        reporter.proceed()?;
         let mut reader = BufReader::with_capacity(1 << 16, MultiGzDecoder::new(File::open(list)?));
         let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line)? > 0 {
@@ -153,7 +154,7 @@ mod tests {
         let mut gzip = flate2::write::GzEncoder::new(File::create(&list).unwrap(), flate2::Compression::fast());
         gzip.write_all(listing.as_bytes()).unwrap();
         gzip.finish().unwrap();
-        Contents::build(&[list], &index, &Watch::silent()).unwrap();
+        Contents::build(&[list], &index, &Reporter::silent()).unwrap();
         (folder, Contents::open(&index).unwrap())
     }
 
@@ -210,7 +211,7 @@ mod tests {
              usr/share/frobnicate/a.xml  misc/other\n",
         );
         let lists = [Utf8PathBuf::try_from(folder.path().join("Contents.gz")).unwrap()];
-        let held_by = |path: &str| Vec::from_iter(holders(&lists, path.into(), &Watch::silent()).unwrap());
+        let held_by = |path: &str| Vec::from_iter(holders(&lists, path.into(), &Reporter::silent()).unwrap());
         assert_eq!(held_by("/usr/share/frob/a.xml"), ["frob"]);
         assert_eq!(held_by("/usr/share/frob/"), ["frob", "frob-data", "frob-doc", "frob-extra"]);
         assert!(held_by("/usr/share/frob/a").is_empty());

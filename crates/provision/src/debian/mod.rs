@@ -4,8 +4,8 @@ mod alternatives;
 mod apt;
 mod bootstrap;
 mod contents;
+mod fakeroot;
 mod overlay;
-mod seeming_root;
 mod system_file;
 
 pub(crate) use apt::Apt;

@@ -1,12 +1,14 @@
 //! Downloads Debian's packages, and unpacks them into a tree that can be laid over a base.
 
+use buildmend_host::{cache, files};
 use buildmend_model::{Error, Event, Origin, Package, Result};
+use buildmend_network::registries;
 use buildmend_sandbox::Mount;
 use camino::Utf8PathBuf;
 
 use super::apt::{REGISTRY, complaints};
 use super::{Apt, alternatives};
-use crate::{Environment, Provisioner, cache, files, registries};
+use crate::{Environment, Provisioner};
 
 /// Unpacks each package with `/lib`, `/bin` and `/sbin` merged into `usr/`, and keeps the list of its
 /// files, and its install script to be read.
@@ -23,12 +25,12 @@ done"#;
 impl Apt<'_> {
     /// A folder that holds the files of `packages`, with their alternatives linked. No install script runs.
     pub(crate) fn overlay(&self, packages: &[Package]) -> Result<Utf8PathBuf> {
-        let Provisioner { home, watch, .. } = self.provisioner;
+        let Provisioner { home, reporter, .. } = self.provisioner;
         let hashes: Vec<&str> = packages.iter().map(|package| package.sha256.as_str()).collect();
         let overlay = home.folder("debian/overlays")?.join(files::hash_of(&(UNPACK, &hashes)));
-        cache::keep(&overlay, watch, |partial| {
+        cache::keep(&overlay, reporter, |partial| {
             self.download(packages)?;
-            watch.send(Event::Working("unpacking packages"));
+            reporter.send(Event::Working("unpacking packages"));
             let scratch = partial.join("tmp");
             fs_err::create_dir(&scratch)?;
             let mut environment = Environment::sealed(self.root.mounts(None));
@@ -39,7 +41,7 @@ impl Apt<'_> {
             ]);
             let command = ["sh", "-c", UNPACK, "sh"].map(String::from).into_iter();
             let job = environment.job(command.chain(hashes.iter().map(|hash| format!("/packages/{hash}.deb"))));
-            let finished = self.provisioner.sandbox()?.run(&job, watch)?;
+            let finished = self.provisioner.sandbox()?.run(&job, reporter)?;
             if !finished.passed() {
                 let message = format!("cannot unpack Debian's packages: {}", finished.text().trim());
                 return Err(Error::machine(message, "check that the disk under BUILDMEND_HOME has room"));
@@ -59,7 +61,7 @@ impl Apt<'_> {
     }
 
     fn download(&self, packages: &[Package]) -> Result<()> {
-        let Provisioner { home, watch, .. } = self.provisioner;
+        let Provisioner { home, reporter, .. } = self.provisioner;
         home.folder("debian/packages")?;
         for package in packages {
             if files::sha256_of_file(self.cached(package)).is_ok_and(|hash| hash != package.sha256) {
@@ -71,13 +73,13 @@ impl Apt<'_> {
         registries::need_network(&format!("{} {} from {REGISTRY}", first.name, first.version))?;
         let _lock = self.refresh()?;
         let bytes = missing.iter().map(|package| package.size).sum();
-        watch.send(Event::DownloadStarted { origin: Origin::Debian, packages: missing.len(), bytes });
+        reporter.send(Event::DownloadStarted { origin: Origin::Debian, packages: missing.len(), bytes });
         let incoming = self.state.join("incoming");
         files::empty_folder(&incoming)?;
         let versions = missing.iter().map(|package| format!("{}={}", package.name, package.version));
         let arguments: Vec<String> = ["download".into()].into_iter().chain(versions).collect();
         let finished = self.apt_get("", &arguments, Some("/apt/incoming".into()));
-        watch.send(Event::DownloadFinished);
+        reporter.send(Event::DownloadFinished);
         let finished = finished?;
         for name in files::names_in(&incoming) {
             let hash = files::sha256_of_file(incoming.join(&name))?;

@@ -2,10 +2,11 @@
 
 use std::process::Command;
 
-use buildmend_model::{Error, Platform, Result, Tool, Watch};
+use buildmend_host::programs;
+use buildmend_model::{Error, Platform, Reporter, Result, Tool};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Spec, host};
+use crate::Spec;
 
 /// The packages of a pinned compiler, and the dependencies that the base stands in for.
 pub(crate) fn packages(tool: Tool, version: &str, platform: Platform) -> (Vec<Spec>, &'static [&'static str]) {
@@ -26,8 +27,8 @@ pub fn programs(tool: Tool) -> [&'static str; 2] {
 pub const ADAPT: &str = include_str!("adapt-compilers.sh");
 
 /// Gives the compiler in `prefix` its usual names. `at` is where the prefix will be used.
-pub(crate) fn adapt(prefix: &Utf8Path, at: &str, watch: &Watch) -> Result<()> {
-    let adapted = host::run(Command::new("/bin/sh").args(["-c", ADAPT, "sh", prefix.as_str(), at]), watch)?;
+pub(crate) fn adapt(prefix: &Utf8Path, at: &str, reporter: &Reporter) -> Result<()> {
+    let adapted = programs::run(Command::new("/bin/sh").args(["-c", ADAPT, "sh", prefix.as_str(), at]), reporter)?;
     adapted.map(drop).map_err(|log| {
         Error::machine(
             format!("cannot set the compiler up: {log}"),
@@ -44,7 +45,7 @@ pub(crate) fn in_folder(folder: &Utf8Path) -> Option<[Utf8PathBuf; 2]> {
 
 /// The prefix of the C compiler on `PATH`, where that is not the system's own.
 pub(crate) fn on_path() -> Option<Utf8PathBuf> {
-    let compiler = host::find("cc").or_else(|| host::find("gcc"))?.canonicalize_utf8().ok()?;
+    let compiler = programs::find("cc").or_else(|| programs::find("gcc"))?.canonicalize_utf8().ok()?;
     let prefix = compiler.parent().filter(|folder| folder.ends_with("bin"))?.parent()?;
     super::in_place(prefix).map(|_| prefix.into())
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use buildmend_host::programs;
 use buildmend_model::{Error, Result};
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 
 use super::{holds_the_home, in_place};
-use crate::{Environment, Provisioner, host};
+use crate::{Environment, Provisioner};
 
 const DESCRIBE: &str = include_str!("describe_python.py");
 
@@ -40,7 +41,7 @@ impl Python {
         program: &str,
     ) -> Result<Option<Self>> {
         let job = environment.job([program, "-I", "-c", DESCRIBE]);
-        let finished = provisioner.sandbox()?.run(&job, &provisioner.watch)?;
+        let finished = provisioner.sandbox()?.run(&job, &provisioner.reporter)?;
         Ok(finished.text().lines().last().and_then(|line| serde_json::from_str(line).ok()))
     }
 
@@ -55,7 +56,8 @@ impl Python {
 
 /// The interpreter behind `python3` on `PATH`, past any shim or virtual environment, with the mount that shows it.
 pub(crate) fn on_path() -> Option<(Utf8PathBuf, Option<Mount>)> {
-    let executable = host::ask(host::find("python3")?, &["-I", "-S", "-c", "import sys; print(sys.executable)"])?;
+    let executable =
+        programs::ask(programs::find("python3")?, &["-I", "-S", "-c", "import sys; print(sys.executable)"])?;
     let executable = Utf8Path::new(&executable).canonicalize_utf8().ok()?;
     let prefix = executable.parent()?.parent()?;
     (!holds_the_home(prefix)).then(|| (executable.clone(), in_place(prefix)))

@@ -1,10 +1,10 @@
 //! Finds a Rust toolchain on this machine, or adapts one from conda-forge.
 
+use buildmend_host::{files, programs};
 use buildmend_model::{Error, Platform, Result, Toolchain, names};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{expose, holds_the_home};
-use crate::{files, host};
 
 /// conda-forge's Rust asks for a C toolchain of its own, which cannot see the base's libraries. The base's links instead.
 pub(crate) const LEAVE_OUT: [&str; 2] = ["gcc_impl_", "sysroot_"];
@@ -27,7 +27,7 @@ pub(crate) fn adapt(prefix: &Utf8Path) -> Result<()> {
 
 /// The sysroot of the Rust on `PATH`. A rustup proxy is asked, and never mounted: it would obey a project's toolchain file.
 pub(crate) fn on_path() -> Option<Utf8PathBuf> {
-    let sysroot = Utf8PathBuf::from(host::ask(host::find("rustc")?, &["--print", "sysroot"])?);
+    let sysroot = Utf8PathBuf::from(programs::ask(programs::find("rustc")?, &["--print", "sysroot"])?);
     (sysroot.join("bin/cargo").is_file() && !holds_the_home(&sysroot)).then_some(sysroot)
 }
 
@@ -54,9 +54,13 @@ pub(crate) fn named(toolchain: &Toolchain, platform: Platform) -> Result<Option<
 }
 
 pub(crate) fn describe(sysroot: &Utf8Path) -> Result<Rust> {
-    let answer = host::ask(sysroot.join("bin/rustc"), &["--version"]);
+    let answer = programs::ask(sysroot.join("bin/rustc"), &["--version"]);
     let version = answer.and_then(|text| Some(text.split(' ').nth(1)?.to_owned())).ok_or_else(|| {
         Error::input(format!("{sysroot}/bin/rustc does not run"), "mend that toolchain, or pin one with rust=VERSION")
     })?;
     Ok(Rust { version })
+}
+
+pub fn version_on_path() -> Option<String> {
+    Some(describe(&on_path()?).ok()?.version)
 }

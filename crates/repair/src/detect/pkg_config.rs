@@ -10,7 +10,7 @@ pub(super) fn needs(cause: &Cause, observation: &Observation) -> Vec<Need> {
     let is_named_in = |text: &str| ["pkg-config", "PKG_CONFIG"].iter().any(|sign| text.contains(sign));
     let is_used = is_named_in(&observation.log) || (!is_of_a_dependency(cause) && is_named_in(&observation.script));
     let is_added = observation
-        .setup
+        .resolved_env
         .additions()
         .any(|package| package.name.starts_with("pkgconf") || package.name == "pkg-config");
     let may_be_why = is_used && !is_added && cause.category != Category::MissingTool;

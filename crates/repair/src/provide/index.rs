@@ -15,15 +15,15 @@ const MOST_UNUSUAL_OWNERS: usize = 6;
 
 /// In the usual place first, and then the smallest with its dependencies.
 pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
-    let foundation = &context.builder.foundation;
+    let build_env = &context.builder.build_env;
     if let Thing::Path(path) = &need.thing {
-        let holders = Some(foundation.holders(path)?).filter(|holders| holders.len() <= MOST_PACKAGES);
+        let holders = Some(build_env.holders(path)?).filter(|holders| holders.len() <= MOST_PACKAGES);
         return Ok(holders.iter().flatten().map(|name| vec![Fix::package(Origin::Debian, name, "")]).collect());
     }
     let file =
         context.file_for_the_archive(need).filter(|_| !matches!(need.evidence, Evidence::Declared | Evidence::Implied));
     let Some(file) = file else { return Ok(Vec::new()) };
-    let Some(contents) = foundation.contents()? else { return Ok(Vec::new()) };
+    let Some(contents) = build_env.contents()? else { return Ok(Vec::new()) };
     let mut owners = contents.owners(file)?;
     if need.evidence == Evidence::Traced {
         // Only the very file that was looked for will do, and the index does not mind case.
@@ -45,7 +45,7 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
             let packages = if equals.len() == 1 {
                 Ok(Vec::new())
             } else {
-                foundation.resolve_alone(Origin::Debian, &owner.package)?
+                build_env.resolve_alone(Origin::Debian, &owner.package)?
             };
             sized.extend(packages.map(|packages| (packages.iter().map(|package| package.size).sum::<u64>(), owner)));
         }
@@ -56,9 +56,9 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
 }
 
 fn offers_of(need: &Need, file: &SystemFile, owner: &Owner, context: &Context<'_>) -> Vec<Offer> {
-    let is_in_the_base = context.builder.foundation.base_has(&owner.path);
+    let is_in_the_base = context.builder.build_env.base_has(&owner.path);
     let mut fixes = Offer::from_iter((!is_in_the_base).then(|| Fix::package(Origin::Debian, &owner.package, "")));
-    let mut places = Places::of_debian(context.observation.setup.platform);
+    let mut places = Places::of_debian(context.observation.resolved_env.platform);
     let folder = owner.path.rsplit_once('/').map_or("", |(folder, _)| folder);
     match file {
         _ if need.evidence == Evidence::Traced => return vec![fixes],

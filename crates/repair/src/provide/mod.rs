@@ -11,7 +11,7 @@ mod versions;
 use std::collections::HashMap;
 
 use buildmend_build::Builder;
-use buildmend_model::{Cause, Fix, FixKind, Journal, Origin, Result, Setup};
+use buildmend_model::{BuildStore, Cause, Fix, FixKind, Origin, ResolvedEnv, Result};
 use context::Context;
 
 use crate::catalog;
@@ -47,7 +47,7 @@ fn from_the_catalog(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
 /// The real providers, for one build.
 pub(crate) struct Supply<'a> {
     pub(crate) builder: &'a Builder<'a>,
-    pub(crate) journal: &'a dyn Journal,
+    pub(crate) build_store: &'a dyn BuildStore,
     pub(crate) observation: &'a Observation,
     /// The latest cause of each fault, by its id.
     pub(crate) causes: &'a HashMap<String, Cause>,
@@ -63,9 +63,9 @@ impl Providers for Supply<'_> {
     }
 
     fn offers(&mut self, provider: usize, need: &Need) -> Result<Vec<Offer>> {
-        let Self { builder, journal, observation, .. } = *self;
+        let Self { builder, build_store, observation, .. } = *self;
         let Some(cause) = self.causes.get(&need.asked_by) else { return Ok(Vec::new()) };
-        let offers = (PROVIDERS[provider].offers)(need, &Context { builder, journal, observation, cause })?;
+        let offers = (PROVIDERS[provider].offers)(need, &Context { builder, build_store, observation, cause })?;
         Ok(offers.into_iter().filter_map(|offer| permission::permitted(offer, builder)).collect())
     }
 
@@ -73,11 +73,11 @@ impl Providers for Supply<'_> {
         if offer.iter().all(|fix| self.observation.fixes.contains(fix)) {
             return Ok(false);
         }
-        let foundation = &self.builder.foundation;
+        let build_env = &self.builder.build_env;
         let named: Vec<String> = offer.iter().filter(|fix| fix.kind != FixKind::Env).map(ToString::to_string).collect();
         let named = named.join(", ");
-        let setup = match foundation.resolve(all)? {
-            Ok(setup) => setup,
+        let resolved_env = match build_env.resolve(all)? {
+            Ok(resolved_env) => resolved_env,
             Err(why) => {
                 let why = why.lines().take(3).collect::<Vec<_>>().join(" ");
                 let is_unknown = ["No candidates were found", "Unable to locate", "need a Debian"]
@@ -86,33 +86,34 @@ impl Providers for Supply<'_> {
                 return Ok(self.refuse(format!("{named} cannot be installed: {why}"), !is_unknown));
             }
         };
-        let size = foundation.download_size(&setup);
+        let size = build_env.download_size(&resolved_env);
         let megabytes = size as f64 / 1e6;
         if self.allowance.is_some_and(|left| size > left) {
             return Ok(
                 self.refuse(format!("{named} would take downloads past --max-download, with {megabytes:.1} MB"), true)
             );
         }
-        let added: u64 = setup.additions().filter(|new| !has(&self.observation.setup, new)).map(|new| new.size).sum();
+        let added: u64 =
+            resolved_env.additions().filter(|new| !has(&self.observation.resolved_env, new)).map(|new| new.size).sum();
         if need.evidence == Evidence::Traced && added > MOST_FOR_A_TRACED_NEED {
             return Ok(self
                 .refuse(format!("the build looked for {need}, but {named} is too large to try for that alone"), true));
         }
-        Ok(offer.iter().any(|fix| !self.observation.fixes.contains(fix) && self.is_a_change(fix, &setup)))
+        Ok(offer.iter().any(|fix| !self.observation.fixes.contains(fix) && self.is_a_change(fix, &resolved_env)))
     }
 }
 
 impl Supply<'_> {
     /// A package that the base or another package has brought already is none.
-    fn is_a_change(&self, fix: &Fix, setup: &Setup) -> bool {
-        let before = &self.observation.setup;
-        let installed = setup.additions().find(|new| fix.kind == FixKind::Package && new.name == fix.name);
+    fn is_a_change(&self, fix: &Fix, resolved_env: &ResolvedEnv) -> bool {
+        let before = &self.observation.resolved_env;
+        let installed = resolved_env.additions().find(|new| fix.kind == FixKind::Package && new.name == fix.name);
         match (fix.origin, installed) {
             (Some(Origin::CondaForge | Origin::Debian), Some(package)) => !has(before, package),
-            (Some(Origin::CondaForge), None) => setup != before,
+            (Some(Origin::CondaForge), None) => resolved_env != before,
             // It may be a name that another package provides.
             (Some(origin @ Origin::Debian), None) => {
-                let alone = self.builder.foundation.resolve_alone(origin, &fix.name);
+                let alone = self.builder.build_env.resolve_alone(origin, &fix.name);
                 alone.is_ok_and(|alone| alone.is_ok_and(|packages| packages.iter().any(|new| !has(before, new))))
             }
             _ => true,
@@ -120,7 +121,7 @@ impl Supply<'_> {
     }
 
     fn refuse(&mut self, why: String, is_worth_a_note: bool) -> bool {
-        tracing::info!("{}", buildmend_model::text::inert(&why));
+        tracing::info!("{}", buildmend_model::text::sanitize(&why));
         if is_worth_a_note && !self.notes.contains(&why) {
             self.notes.push(why);
         }
@@ -128,6 +129,6 @@ impl Supply<'_> {
     }
 }
 
-fn has(setup: &Setup, package: &buildmend_model::Package) -> bool {
-    setup.additions().any(|known| known.sha256 == package.sha256)
+fn has(resolved_env: &ResolvedEnv, package: &buildmend_model::Package) -> bool {
+    resolved_env.additions().any(|known| known.sha256 == package.sha256)
 }

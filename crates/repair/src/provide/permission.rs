@@ -7,7 +7,7 @@ use crate::need::Offer;
 
 /// `offer` without the variables that the user has set; None if it would override their pins or toolchains.
 pub(crate) fn permitted(mut offer: Offer, builder: &Builder<'_>) -> Option<Offer> {
-    let given = builder.foundation.given();
+    let given = builder.build_env.given();
     offer.retain(|fix| {
         let is_a_variable = fix.kind == FixKind::Env && !fix.is_search_path();
         let is_secret = is_a_variable && builder.request.secret_env.names().any(|name| name == fix.name);
@@ -31,7 +31,7 @@ fn replaces_a_toolchain(fix: &Fix, builder: &Builder<'_>) -> bool {
     match fix.name.as_str() {
         _ if !fix.is(FixKind::Package, Origin::CondaForge) => false,
         "rust" => is_chosen(&[Tool::Rust]),
-        "python" => builder.foundation.python.is_some(),
+        "python" => builder.build_env.python.is_some(),
         name => ["gcc", "gxx"].iter().any(|start| name.starts_with(start)) && is_chosen(&[Tool::Gcc, Tool::Clang]),
     }
 }

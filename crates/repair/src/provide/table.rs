@@ -14,7 +14,7 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     let fixes = packages.split(' ').map(|name| Fix::package(Origin::Debian, name, "")).collect();
     Ok(match need.evidence {
         Evidence::Diagnosed | Evidence::Guessed => {
-            with_those_asked_for(fixes, context.cause, &Places::of_debian(context.observation.setup.platform))
+            with_those_asked_for(fixes, context.cause, &Places::of_debian(context.observation.resolved_env.platform))
         }
         _ => vec![fixes],
     })

@@ -26,9 +26,9 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
 
 /// A toolkit that is refused is nearly always too new, so each older release is tried, from the last major one down.
 fn other_cuda_releases(required: Option<&str>, context: &Context<'_>) -> Vec<Offer> {
-    let setup = &context.observation.setup;
+    let resolved_env = &context.observation.resolved_env;
     let installed =
-        setup.additions().find(|package| package.name == "cuda-version").map(|package| package.version.as_str());
+        resolved_env.additions().find(|package| package.name == "cuda-version").map(|package| package.version.as_str());
     let refused = names::version_numbers(context.cause.found.as_deref().or(installed).unwrap_or("99"));
     let older = catalog::cuda_releases()
         .iter()
@@ -36,7 +36,7 @@ fn other_cuda_releases(required: Option<&str>, context: &Context<'_>) -> Vec<Off
     // A toolkit of this machine's own has to be replaced as a whole, by this offer and by each that follows it.
     let pins_it = |fix: &Fix| fix.name == "cuda-version";
     let is_anothers = installed.is_some() && !context.observation.fixes.iter().any(pins_it);
-    let mut toolkit = if is_anothers { Vec::new() } else { catalog::cuda_compiler(setup.platform) };
+    let mut toolkit = if is_anothers { Vec::new() } else { catalog::cuda_compiler(resolved_env.platform) };
     toolkit.retain(|fix| installed.is_none() || context.observation.fixes.contains(fix));
     let pinned =
         |versions: &String| [toolkit.clone(), vec![Fix::pin(Origin::CondaForge, "cuda-version", versions)]].concat();

@@ -55,7 +55,7 @@ pub(crate) struct Choice {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum Decision {
     Build,
     /// Repeat the best round with a trace, and say what that shows.
     Trace,
@@ -174,29 +174,29 @@ impl Search {
             || round.faults.iter().any(|fault| was_mended(fault) && has_lost_its_fix(fault))
     }
 
-    pub(crate) fn step(&mut self, providers: &mut dyn Providers) -> Result<Step> {
+    pub(crate) fn step(&mut self, providers: &mut dyn Providers) -> Result<Decision> {
         let (lacks, others): (Vec<Fault>, Vec<Fault>) =
             self.best.faults.iter().cloned().partition(|fault| fault.is_a_lack);
         for group in [lacks, others] {
-            let mut step = Step::Stop;
+            let mut step = Decision::Stop;
             for fault in group {
-                if fault.is_independent || step == Step::Stop {
+                if fault.is_independent || step == Decision::Stop {
                     step = match (step, self.answer(&fault, providers)?) {
-                        (Step::Build, _) | (_, Step::Build) => Step::Build,
-                        (Step::Trace, _) | (_, Step::Trace) => Step::Trace,
-                        _ => Step::Stop,
+                        (Decision::Build, _) | (_, Decision::Build) => Decision::Build,
+                        (Decision::Trace, _) | (_, Decision::Trace) => Decision::Trace,
+                        _ => Decision::Stop,
                     };
                 }
             }
-            if step != Step::Stop {
+            if step != Decision::Stop {
                 return Ok(step);
             }
         }
-        Ok(Step::Stop)
+        Ok(Decision::Stop)
     }
 
     /// Puts the next offer for one of the needs of `fault` in force.
-    fn answer(&mut self, fault: &Fault, providers: &mut dyn Providers) -> Result<Step> {
+    fn answer(&mut self, fault: &Fault, providers: &mut dyn Providers) -> Result<Decision> {
         // A package can be seen later to have gone unused. A pin or a flag that did not help goes now.
         let mut kept = self.choices.clone();
         kept.retain(|choice| {
@@ -230,11 +230,11 @@ impl Search {
                     history.tried.push(offer);
                     history.tries.push(need.evidence);
                     self.choices = choices;
-                    return Ok(Step::Build);
+                    return Ok(Decision::Build);
                 }
             }
         }
-        Ok(if fault.wants_a_trace { Step::Trace } else { Step::Stop })
+        Ok(if fault.wants_a_trace { Decision::Trace } else { Decision::Stop })
     }
 
     fn fixes_with(&self, choices: &[Choice]) -> Vec<Fix> {

@@ -52,7 +52,7 @@ fn rounds(mut stock: Stock, project: impl Fn(&dyn Fn(&str) -> bool) -> Option<St
         rounds.push(names.join(" "));
         let Some(standing) = project(&|name| names.iter().any(|own| own == name)) else { return rounds };
         search.observe(standing);
-        if search.step(&mut stock).unwrap() != Step::Build {
+        if search.step(&mut stock).unwrap() != Decision::Build {
             return [rounds, vec!["stop".into()]].concat();
         }
     }
@@ -152,12 +152,12 @@ fn a_guess_that_fails_an_earlier_phase_is_undone_unless_that_names_a_new_lack() 
 fn a_trace_is_asked_for_after_the_sure_offers_and_before_the_fallbacks() {
     let (mut search, mut stock) = (Search::default(), Stock(&[("a", &["liba"], &["namesake"])]));
     let prose = Fault { wants_a_trace: true, ..fault("sorry", &[need("a", Evidence::Guessed)]) };
-    for step in [Step::Build, Step::Trace] {
+    for step in [Decision::Build, Decision::Trace] {
         search.observe(failing_in("build", std::slice::from_ref(&prose)).unwrap());
         assert_eq!(search.step(&mut stock).unwrap(), step);
     }
     search.revise(failing_in("build", &[Fault { wants_a_trace: false, ..prose }]).unwrap());
-    assert_eq!((search.step(&mut stock).unwrap(), &*search.fixes()[0].name), (Step::Build, "namesake"));
+    assert_eq!((search.step(&mut stock).unwrap(), &*search.fixes()[0].name), (Decision::Build, "namesake"));
 }
 
 #[test]

@@ -47,8 +47,8 @@ impl<R: BufRead> Lines<R> {
         }
         let mut line = Vec::new();
         let is_cut = loop {
-            let room = (LONGEST_LINE - line.len()) as u64;
-            (&mut self.log).take(room).read_until(b'\n', &mut line)?;
+            let throttle = (LONGEST_LINE - line.len()) as u64;
+            (&mut self.log).take(throttle).read_until(b'\n', &mut line)?;
             let is_whole = line.ends_with(b"\n") || line.len() < LONGEST_LINE;
             // Of a line that was drawn many times, as a progress bar is, the last drawing counts.
             let end = line.iter().rposition(|byte| !matches!(byte, b'\r' | b'\n')).map_or(0, |last| last + 1);

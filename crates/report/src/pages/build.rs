@@ -7,7 +7,7 @@ use buildmend_model::{BuildRecord, Error, Outcome, Result, Round};
 use minijinja::context;
 use minijinja::value::Serde;
 
-use super::{Site, Within};
+use super::{Site, TrialContext};
 use crate::log::{self, Excerpt, Landmarks, Lines};
 
 pub(crate) struct RoundPage {
@@ -38,7 +38,7 @@ impl Site<'_> {
         self,
         build: &BuildRecord,
         number: usize,
-        within: Option<Within<'_>>,
+        within: Option<TrialContext<'_>>,
     ) -> Result<RoundPage> {
         let running = self.running_round(build);
         let round = match round(build, number) {

@@ -12,7 +12,7 @@ const LATEST_BUILDS: u32 = 20;
 
 /// A build, as a list shows it.
 #[derive(Serialize)]
-pub(crate) struct Brief {
+pub(crate) struct BuildSummary {
     id: String,
     source: String,
     outcome: Outcome,
@@ -22,7 +22,7 @@ pub(crate) struct Brief {
     headline: Option<String>,
 }
 
-impl Brief {
+impl BuildSummary {
     fn of(build: &BuildRecord) -> Self {
         Self {
             id: build.id.clone(),
@@ -47,9 +47,9 @@ pub(crate) struct Progress {
 #[derive(Serialize)]
 pub(crate) struct Overview {
     experiments: Vec<Progress>,
-    running: Vec<Brief>,
+    running: Vec<BuildSummary>,
     /// The latest that are not running.
-    builds: Vec<Brief>,
+    builds: Vec<BuildSummary>,
 }
 
 impl Site<'_> {
@@ -57,8 +57,8 @@ impl Site<'_> {
         Ok(Progress { state: self.store.state(&experiment)?, counts: self.store.counts(&experiment)?, experiment })
     }
 
-    pub(crate) fn running(self) -> Vec<Brief> {
-        self.store.running_builds().iter().map(Brief::of).collect()
+    pub(crate) fn running(self) -> Vec<BuildSummary> {
+        self.store.running_builds().iter().map(BuildSummary::of).collect()
     }
 
     pub(crate) fn overview(self) -> Result<Overview> {
@@ -69,7 +69,7 @@ impl Site<'_> {
         Ok(Overview {
             experiments: experiments.collect::<Result<_>>()?,
             running,
-            builds: builds.iter().map(Brief::of).collect(),
+            builds: builds.iter().map(BuildSummary::of).collect(),
         })
     }
 

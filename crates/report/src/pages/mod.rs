@@ -23,7 +23,7 @@ pub(crate) use farm::Farm;
 pub use farm::FarmSource;
 use minijinja::{Value, context};
 pub(crate) use round_file::{RoundFile, RoundPart};
-pub(crate) use trial::Within;
+pub(crate) use trial::TrialContext;
 
 use crate::html;
 

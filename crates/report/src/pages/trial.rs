@@ -11,7 +11,7 @@ use super::{Site, first_shown};
 
 /// A trial, and where it belongs.
 #[derive(Clone, Copy, Serialize)]
-pub(crate) struct Within<'a> {
+pub(crate) struct TrialContext<'a> {
     pub(crate) experiment: &'a Experiment,
     pub(crate) trial: &'a Trial,
 }
@@ -31,7 +31,7 @@ impl Site<'_> {
         found.filter(|build| !matches!(build, Err(Error::Input { .. }))).collect()
     }
 
-    pub(crate) fn trial_page(self, within: Within<'_>, builds: &[BuildRecord]) -> Result<String> {
+    pub(crate) fn trial_page(self, within: TrialContext<'_>, builds: &[BuildRecord]) -> Result<String> {
         let phases = builds.iter().flat_map(|build| &build.rounds).flat_map(|round| &round.phases);
         let attempt = |build| {
             context! { build => Serde(build), number => first_shown(build), side => side_of(build, within.trial, builds) }

@@ -74,7 +74,7 @@ impl Shared {
         self: Arc<Self>,
         work: impl FnOnce(Site<'_>) -> Result<T> + Send + 'static,
     ) -> Answer<T> {
-        let place = self.rooms.pages.enter().await?;
+        let place = self.throttles.pages.enter().await?;
         // The place is held until the work ends, even if the client does not wait for it.
         let (result, _) = spawn_blocking(move || (work(self.site()), place))
             .await
@@ -88,7 +88,7 @@ impl Shared {
         kind: &'static str,
         write: impl FnOnce(Site<'_>, &mut dyn Write) -> Result<()> + Send + 'static,
     ) -> Answer {
-        let place = self.rooms.downloads.enter().await?;
+        let place = self.throttles.downloads.enter().await?;
         let (sender, mut receiver) = mpsc::channel(4);
         let writer = spawn_blocking(move || {
             let (mut out, _place) = (BufWriter::with_capacity(1 << 16, Parts(sender)), place);

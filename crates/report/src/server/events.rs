@@ -47,7 +47,7 @@ pub(super) async fn stream<P>(app: Arc<Shared>, period: Duration, poll: P) -> An
 where
     P: FnMut(Site<'_>) -> Result<Vec<Event>> + Send + 'static,
 {
-    let place = app.rooms.streams.enter().await?;
+    let place = app.throttles.streams.enter().await?;
     let (first, poll) = turn(Arc::clone(&app), poll).await?;
     let later = stream::unfold((app, poll, place), move |(app, poll, place)| async move {
         tokio::time::sleep(period).await;

@@ -65,7 +65,7 @@ async fn admit(shared: &Shared, request: Request, next: Next) -> Answer {
     if request.body().size_hint().lower() > limits::BODY_BYTES as u64 {
         return Err(Refusal::too_large());
     }
-    let _place = if request.method() == Method::POST { Some(shared.rooms.uploads.enter().await?) } else { None };
+    let _place = if request.method() == Method::POST { Some(shared.throttles.uploads.enter().await?) } else { None };
     Ok(next.run(request).await)
 }
 
@@ -91,7 +91,7 @@ fn refusal_in(response: &mut Response) -> Option<Refusal> {
         StatusCode::NOT_FOUND => Some(Refusal::no_such_page()),
         StatusCode::PAYLOAD_TOO_LARGE => Some(Refusal::too_large()),
         status if status.is_client_error() => {
-            Some(Refusal::new(status, status.to_string().to_lowercase(), "docs/reports.md lists the routes"))
+            Some(Refusal::new(status, status.to_string().to_lowercase(), "docs/guides/reports.md lists the routes"))
         }
         _ => None,
     })

@@ -1,4 +1,4 @@
-//! What bounds every request. docs/reports.md states the same figures.
+//! What bounds every request. docs/guides/reports.md states the same figures.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,26 +21,26 @@ const WAIT_FOR_A_PAGE: Duration = Duration::from_secs(10);
 const WAIT_FOR_A_CLIENT: Duration = Duration::from_secs(1);
 
 /// How much of each kind of work goes on at once. They are apart so that slow readers hold up no page.
-pub(super) struct Rooms {
-    pub(super) pages: Room,
-    pub(super) uploads: Room,
-    pub(super) downloads: Room,
-    pub(super) streams: Room,
+pub(super) struct Throttles {
+    pub(super) pages: Throttle,
+    pub(super) uploads: Throttle,
+    pub(super) downloads: Throttle,
+    pub(super) streams: Throttle,
 }
 
-impl Default for Rooms {
+impl Default for Throttles {
     fn default() -> Self {
-        let [uploads, downloads, streams] = [2, 8, 64].map(|places| Room::new(places, WAIT_FOR_A_CLIENT));
-        Self { pages: Room::new(3, WAIT_FOR_A_PAGE), uploads, downloads, streams }
+        let [uploads, downloads, streams] = [2, 8, 64].map(|places| Throttle::new(places, WAIT_FOR_A_CLIENT));
+        Self { pages: Throttle::new(3, WAIT_FOR_A_PAGE), uploads, downloads, streams }
     }
 }
 
-pub(super) struct Room {
+pub(super) struct Throttle {
     places: Arc<Semaphore>,
     longest_wait: Duration,
 }
 
-impl Room {
+impl Throttle {
     fn new(places: usize, longest_wait: Duration) -> Self {
         Self { places: Arc::new(Semaphore::new(places)), longest_wait }
     }

@@ -24,7 +24,7 @@ pub use token::Token;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use self::limits::Rooms;
+use self::limits::Throttles;
 use crate::pages::{Farm, FarmSource, Site};
 
 const PAUSE: Duration = Duration::from_millis(50);
@@ -41,7 +41,7 @@ struct Shared {
     store: Store,
     token: Option<Token>,
     farm: Option<Farm>,
-    rooms: Rooms,
+    throttles: Throttles,
 }
 
 impl Shared {
@@ -77,7 +77,7 @@ impl Server {
             store,
             token: self.token,
             farm: farm.map(Farm::new),
-            rooms: Rooms::default(),
+            throttles: Throttles::default(),
         }));
         self.listener.set_nonblocking(true)?;
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;

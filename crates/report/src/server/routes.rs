@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::answer::{Answer, JSON, Refusal, SCRIPT, TEXT};
 use super::{Shared, api, guard, limits};
-use crate::pages::{RoundFile, RoundPart, Within, first_shown};
+use crate::pages::{RoundFile, RoundPart, TrialContext, first_shown};
 use crate::{html, summary};
 
 pub(super) type App = State<Arc<Shared>>;
@@ -76,7 +76,7 @@ async fn trial(State(app): App, Path(Address { name, position, file }): Path<Add
     let (experiment, trial) = Arc::clone(&app).work(move |site| site.find_trial(&name, position)).await?;
     if file == INDEX {
         let page = app.work(move |site| {
-            site.trial_page(Within { experiment: &experiment, trial: &trial }, &site.builds_of(&trial)?)
+            site.trial_page(TrialContext { experiment: &experiment, trial: &trial }, &site.builds_of(&trial)?)
         });
         return Ok(Html(page.await?).into_response());
     }
@@ -114,7 +114,7 @@ pub(super) async fn round_file(
         }
         RoundPart::Page => {
             let page = app.work(move |site| {
-                let within = within.as_ref().map(|(experiment, trial)| Within { experiment, trial });
+                let within = within.as_ref().map(|(experiment, trial)| TrialContext { experiment, trial });
                 site.round_page(&build, round, within)
             });
             Ok(Html(page.await?.html).into_response())

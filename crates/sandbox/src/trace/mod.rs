@@ -28,7 +28,7 @@ pub struct Exec {
 
 /// One thing that a job did.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Action {
+pub enum TraceEvent {
     Ran(Exec),
     /// It tried to open, examine or run this absolute path, which may not be there.
     AskedFor(String),
@@ -62,7 +62,7 @@ const CALLS: &[(c_long, usize)] = &[
 ];
 
 /// Is told of each action. The next one waits for it, so it must be quick.
-pub type Observer<'o> = &'o mut dyn FnMut(Action);
+pub type Observer<'o> = &'o mut dyn FnMut(TraceEvent);
 
 /// Runs `work` on a thread whose child processes are traced. None, with `work` not run, where the kernel refuses.
 pub(crate) fn during<T: Send>(
@@ -101,7 +101,7 @@ fn serve(listener: Listener, ended: &io::PipeReader, depth: Depth, observer: Obs
         let path = memory.as_mut().filter(|_| depth == Depth::Paths).and_then(|memory| read_path(&call, memory));
         let exec = memory.filter(|_| call.number == libc::SYS_execve).and_then(|memory| read_exec(&call, memory));
         listener.resume(&call)?;
-        path.map(Action::AskedFor).into_iter().chain(exec.map(Action::Ran)).for_each(&mut *observer);
+        path.map(TraceEvent::AskedFor).into_iter().chain(exec.map(TraceEvent::Ran)).for_each(&mut *observer);
     }
 }
 

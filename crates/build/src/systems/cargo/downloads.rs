@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use buildmend_host::cache;
+use buildmend_host::files::{self, Lock};
 use buildmend_model::{Result, names};
-use buildmend_provision::files::{self, Lock};
-use buildmend_provision::{Provisioner, cache};
+use buildmend_provision::Provisioner;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 
@@ -43,7 +44,7 @@ pub(super) fn commits_in(lockfile: &str) -> Vec<String> {
 
 /// The lock that Cargo holds while it writes to its index or its downloads.
 pub(super) fn cargos_lock(provisioner: &Provisioner) -> Result<Lock> {
-    Lock::take(&provisioner.home.path().join("cargo/.package-cache"), &provisioner.watch)
+    Lock::take(&provisioner.home.path().join("cargo/.package-cache"), &provisioner.reporter)
 }
 
 /// Removes what is damaged of `packages`. True if anything was.

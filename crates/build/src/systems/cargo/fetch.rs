@@ -1,9 +1,10 @@
 //! Resolves and downloads a Cargo project's dependencies, with none of its code or its tools' settings in force.
 
+use buildmend_host::files;
 use buildmend_model::secrets::without_logins;
 use buildmend_model::{Error, Fix, FixKind, Mode, Origin, Request};
-use buildmend_provision::registries::UsersCargo;
-use buildmend_provision::{Environment, files};
+use buildmend_network::registries::CargoConfig;
+use buildmend_provision::Environment;
 use buildmend_sandbox::{Job, Mount};
 
 use super::settings::harmless_project_settings;
@@ -22,7 +23,7 @@ impl Cargo {
         let workspace = runner.workspace;
         let cargo_home = runner.provisioner.home.folder("cargo")?;
         let own_home = workspace.path("cargo-home");
-        let users = UsersCargo::read()?;
+        let users = CargoConfig::read()?;
         let settings = workspace.path("cargo");
         files::write_whole(&settings.join("sources.toml"), users.sources())?;
         files::write_whole(&settings.join("project.toml"), harmless_project_settings(&self.folder))?;
@@ -32,12 +33,12 @@ impl Cargo {
             environment.set("CARGO_HOME", CARGO_HOME);
             // Cargo's own cleaning would take downloads from under other builds.
             environment.set("CARGO_CACHE_AUTO_CLEAN_FREQUENCY", "never");
-            if runner.foundation.has_rust_from(68) && !runner.foundation.has_rust_from(70) {
+            if runner.build_env.has_rust_from(68) && !runner.build_env.has_rust_from(70) {
                 environment.set("CARGO_REGISTRIES_CRATES_IO_PROTOCOL", "sparse");
             }
         };
 
-        let mut fetching = runner.foundation.fetching();
+        let mut fetching = runner.build_env.fetching();
         share(&mut fetching);
         fetching.private_variables.extend(users.network_variables());
         fetching.set("CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS", "fallback");
@@ -119,22 +120,22 @@ impl Cargo {
 
     /// Writes a lockfile, where `cargo fetch` alone would write the wrong one.
     fn resolve(&self, runner: &mut Runner<'_>, fetching: &Environment, pins: &[Fix]) -> Flow {
-        if pins.is_empty() && runner.foundation.has_rust_from(84) {
+        if pins.is_empty() && runner.build_env.has_rust_from(84) {
             return Ok(());
         }
         // Only from 1.84 on does Cargo pass over releases that need a newer Rust. It takes the version from `rustc`.
-        let (mount, folder) = runner.foundation.recent_cargo()?;
+        let (mount, folder) = runner.build_env.recent_cargo()?;
         let (mut fetching, cargo) = (fetching.clone(), format!("{folder}/cargo"));
         if !fetching.mounts.contains(&mount) {
             fetching.mounts.push(mount);
         }
         let mut generate = self.job(&fetching, &cargo, &["generate-lockfile"]);
-        if let Some(day) = pins.iter().find(|pin| pin.name == Fix::AS_OF) {
-            generate.command.extend(["-Zunstable-options".into(), format!("--publish-time={}T00:00:00Z", day.value)]);
+        if let Some(day) = pins.iter().find_map(Fix::as_date) {
+            generate.command.extend(["-Zunstable-options".into(), format!("--publish-time={day}T00:00:00Z")]);
             generate.variables.insert("RUSTC_BOOTSTRAP".into(), "1".into());
         }
         runner.fetch("resolve", generate)?;
-        for pin in pins.iter().filter(|pin| pin.name != Fix::AS_OF) {
+        for pin in pins.iter().filter(|pin| pin.as_date().is_none()) {
             let version = pin.value.trim_start_matches('=');
             runner.fetch(
                 "resolve",
@@ -143,7 +144,7 @@ impl Cargo {
         }
         let source = runner.workspace.source();
         if let Some(text) =
-            files::read_contained(&source, &self.lockfile).filter(|_| !runner.foundation.has_rust_from(78))
+            files::read_contained(&source, &self.lockfile).filter(|_| !runner.build_env.has_rust_from(78))
         {
             // The two versions differ only in how they escape a git branch's name.
             files::write_whole(&source.join(&self.lockfile), text.replacen("\nversion = 4\n", "\nversion = 3\n", 1))?;

@@ -2,8 +2,9 @@
 
 use std::io::{self, ErrorKind};
 
+use buildmend_host::files;
 use buildmend_model::Result;
-use buildmend_provision::{Provisioner, files};
+use buildmend_provision::Provisioner;
 use camino::Utf8Path;
 use walkdir::WalkDir;
 

@@ -1,7 +1,7 @@
 //! The logins in the addresses of a project's git dependencies. The project's own files hold them, and no record may.
 
+use buildmend_host::files;
 use buildmend_model::secrets::{logins_in, without_logins};
-use buildmend_provision::files;
 use camino::Utf8Path;
 use walkdir::WalkDir;
 

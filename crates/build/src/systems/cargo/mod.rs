@@ -9,10 +9,11 @@ mod preparation;
 mod settings;
 mod sharing;
 
+use buildmend_host::files;
 use buildmend_model::{
     BuildSystem, CratePatch, Error, Mode, Origin, PhaseKind, Plan, Replacement, Request, Result, Step, Used,
 };
-use buildmend_provision::{Foundation, Needs, files};
+use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Folder, System};
@@ -111,8 +112,8 @@ impl System for Cargo {
         (toml_text(&self.manifest, "package.name"), toml_text(&self.manifest, "package.version"))
     }
 
-    fn needs(&self, _: &Request) -> Needs {
-        Needs { rust: true, ..Needs::default() }
+    fn needs(&self, _: &Request) -> Prerequisites {
+        Prerequisites { rust: true, ..Prerequisites::default() }
     }
 
     fn plan(&self, request: &Request) -> Plan {
@@ -132,7 +133,7 @@ impl System for Cargo {
     fn run(&self, runner: &mut Runner<'_>) -> Flow {
         self.fetch(runner, "fetch")?;
         runner.environment.set("CARGO_TARGET_DIR", OUT);
-        let can_keep_going = runner.foundation.has_rust_from(74);
+        let can_keep_going = runner.build_env.has_rust_from(74);
         if let Some(target) = &runner.request.cargo.target {
             runner.environment.set("CARGO_BUILD_TARGET", target);
         }
@@ -142,7 +143,7 @@ impl System for Cargo {
             |step: &Step| Vec::from_iter(step.command.iter().skip(1).take_while(|word| *word != "--").cloned());
         outputs::clean_failed_scripts(runner, &steps.first().map(own_arguments).unwrap_or_default())?;
         // Once the project's code has run here, its target folder is its own affair.
-        if let Some(company) = runner.company.filter(|_| can_keep_going && self.can_share(runner))
+        if let Some(scheduling) = runner.scheduling.filter(|_| can_keep_going && self.can_share(runner))
             && runner.refresh()?
         {
             let of_dependencies = |step: &Step| {
@@ -155,7 +156,7 @@ impl System for Cargo {
             };
             let commands: Vec<_> =
                 steps.iter().filter(|step| step.kind() != PhaseKind::Test).map(of_dependencies).collect();
-            sharing::supply(runner, company, &commands)?;
+            sharing::supply(runner, scheduling, &commands)?;
         }
         let flow = steps.iter().try_for_each(|step| {
             let (mut job, keeps_going) = (runner.job(&step.command), can_keep_going && step.kind() != PhaseKind::Test);
@@ -181,7 +182,7 @@ impl System for Cargo {
         true
     }
 
-    fn can_pin(&self, origin: Origin, foundation: &Foundation<'_>) -> bool {
-        origin == Origin::Cargo && self.own_lockfile.is_none() && foundation.has_rust_from(0)
+    fn can_pin(&self, origin: Origin, build_env: &BuildEnv<'_>) -> bool {
+        origin == Origin::Cargo && self.own_lockfile.is_none() && build_env.has_rust_from(0)
     }
 }

@@ -1,10 +1,10 @@
 //! What Cargo has made, by its own account. The layout of its build directory is its own affair.
 
-use buildmend_provision::files;
+use buildmend_host::files;
 use buildmend_sandbox::Job;
 use camino::{Utf8Path, Utf8PathBuf};
+use cargo_metadata::{Artifact, TargetKind};
 use regex::Regex;
-use serde::Deserialize;
 
 use crate::products::{self, Product};
 use crate::runner::{Flow, Runner};
@@ -13,24 +13,6 @@ use crate::workspace::{OUT, SRC, Workspace};
 const MESSAGES: &str = "cargo-messages.json";
 /// In the workspace, out of a build's reach.
 const FAILED_SCRIPTS: &str = "failed-scripts.json";
-
-#[derive(Deserialize)]
-struct Artifact {
-    package_id: String,
-    target: Target,
-    profile: Profile,
-    filenames: Vec<Utf8PathBuf>,
-}
-
-#[derive(Deserialize)]
-struct Target {
-    kind: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Profile {
-    test: bool,
-}
 
 /// `job`, which is `cargo build`, with its messages kept in a file. Its diagnostics stay in the log.
 pub(super) fn with_messages(mut job: Job) -> Job {
@@ -44,7 +26,7 @@ pub(super) fn with_messages(mut job: Job) -> Job {
 }
 
 pub(super) fn products(workspace: &Workspace) -> Vec<Product> {
-    const KINDS: [&str; 5] = ["bin", "example", "cdylib", "dylib", "staticlib"];
+    use TargetKind::{Bin, CDyLib, DyLib, Example, StaticLib};
     let out = workspace.path("out");
     let Some(messages) = files::read_contained(&out, MESSAGES) else {
         // A recipe's command built it, so all that is known is where Cargo says that it puts final files.
@@ -52,9 +34,9 @@ pub(super) fn products(workspace: &Workspace) -> Vec<Product> {
         return profiles.flat_map(|profile| products::binaries(&profile, 1)).collect();
     };
     let is_wanted = |artifact: &Artifact| {
-        artifact.package_id.contains("path+file:")
+        artifact.package_id.repr.contains("path+file:")
             && !artifact.profile.test
-            && artifact.target.kind.iter().any(|kind| KINDS.contains(&kind.as_str()))
+            && artifact.target.kind.iter().any(|kind| matches!(kind, Bin | Example | CDyLib | DyLib | StaticLib))
     };
     let artifacts = messages.lines().filter_map(|line| serde_json::from_str(line).ok()).filter(is_wanted);
     let mut paths: Vec<Utf8PathBuf> = artifacts.flat_map(|artifact| artifact.filenames).collect();

@@ -1,7 +1,7 @@
 //! Frees a crate from its author's toolchain and repository, as Crater does, and patches its dependencies.
 
+use buildmend_host::files;
 use buildmend_model::{CratePatch, Replacement, Result};
-use buildmend_provision::files;
 use camino::Utf8Path;
 use toml::{Table, Value};
 

@@ -1,7 +1,7 @@
 //! What a fetch may know of a project's own Cargo settings: where dependencies come from, and no program to run.
 
-use buildmend_provision::files;
-use buildmend_provision::registries::where_crates_come_from;
+use buildmend_host::files;
+use buildmend_network::registries::where_crates_come_from;
 use toml::{Table, Value};
 
 use crate::systems::Folder;

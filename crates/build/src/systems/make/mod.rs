@@ -4,8 +4,7 @@ mod targets;
 
 use buildmend_model::shell::quoted;
 use buildmend_model::{BuildSystem, PhaseKind, Plan, Request, Result, Step};
-use buildmend_provision::{Needs, Spec};
-
+use buildmend_provision::{Prerequisites, Spec};
 use targets::Targets;
 
 use super::{Folder, INSTALLED, System, captured, for_the_mode, made, run_step, run_steps};
@@ -159,8 +158,8 @@ impl System for Make {
         (name, captured(r"AC_INIT\([^,]*,\s*\[?(\d[\w.-]*)", &self.autoconf))
     }
 
-    fn needs(&self, _: &Request) -> Needs {
-        let mut needs = Needs { basics: vec!["make"], compile_cache: true, ..Needs::default() };
+    fn needs(&self, _: &Request) -> Prerequisites {
+        let mut needs = Prerequisites { basics: vec!["make"], compile_cache: true, ..Prerequisites::default() };
         if self.needs_autoreconf() {
             let oldest = captured(r"AC_PREREQ\(\s*\[?(\d+\.\d+)", &self.autoconf).map(|version| format!(">={version}"));
             needs.tools = vec![Spec::new("autoconf", oldest.unwrap_or_default())];

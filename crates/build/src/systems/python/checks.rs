@@ -1,7 +1,7 @@
 //! Installs a wheel beside its dependencies, and checks that it would serve its users.
 
+use buildmend_host::files;
 use buildmend_model::Mode;
-use buildmend_provision::files;
 use camino::Utf8Path;
 
 use super::requirements::{self, Purpose};

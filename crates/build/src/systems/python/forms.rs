@@ -1,6 +1,7 @@
 //! The forms that requirements and lockfiles must have before a fetch may read them.
 
 use buildmend_model::{Fix, names};
+use pep508_rs::{Requirement, VersionOrUrl};
 
 /// A distribution's name as indexes compare it.
 pub(crate) fn normalised_name(name: &str) -> String {
@@ -9,9 +10,10 @@ pub(crate) fn normalised_name(name: &str) -> String {
 
 /// The distribution that a requirement names. None for an option, a path or a URL, which could lead a fetch anywhere.
 pub(super) fn name_of(requirement: &str) -> Option<String> {
-    let name = requirement.trim().split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).next()?;
-    let is_plain = !requirement.contains(['@', '/', '\\', '\n', '\r', '$']) && !requirement.contains("--");
-    (is_plain && names::is_package(name)).then(|| normalised_name(name))
+    // uv reads these from a file, in which it would take `$` for a variable and `--` for an option.
+    let is_plain = !requirement.contains(['\\', '\n', '\r', '$']) && !requirement.contains("--");
+    let parsed: Requirement = Some(requirement).filter(|_| is_plain)?.parse().ok()?;
+    (!matches!(parsed.version_or_url, Some(VersionOrUrl::Url(_)))).then(|| parsed.name.to_string())
 }
 
 /// Whether a lockfile holds nothing but exact versions and their hashes.

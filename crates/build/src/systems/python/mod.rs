@@ -6,8 +6,9 @@ mod requirements;
 mod sdists;
 mod wheel;
 
+use buildmend_host::files;
 use buildmend_model::{BuildSystem, Error, Origin, Plan, Request, Result, Step};
-use buildmend_provision::{Foundation, Needs, Spec, files};
+use buildmend_provision::{BuildEnv, Prerequisites, Spec};
 use camino::Utf8Path;
 pub(crate) use forms::normalised_name;
 use requirements::{Installed, Purpose};
@@ -129,7 +130,7 @@ impl Python {
 /// Cython wrote. `CPPFLAGS` adds to Python's own flags, where `CFLAGS` would replace them.
 fn spare_gcc_12(runner: &mut Runner<'_>) -> Result<()> {
     let job = runner.job(["sh", "-c", "${CC:-cc} -v"]);
-    if runner.provisioner.sandbox()?.run(&job, &runner.provisioner.watch)?.text().contains("gcc version 12.") {
+    if runner.provisioner.sandbox()?.run(&job, &runner.provisioner.reporter)?.text().contains("gcc version 12.") {
         runner.environment.set_default("CPPFLAGS", "-fno-thread-jumps");
     }
     Ok(())
@@ -144,13 +145,13 @@ impl System for Python {
         (self.field("project.name", "Name"), self.field("project.version", "Version"))
     }
 
-    fn needs(&self, _: &Request) -> Needs {
+    fn needs(&self, _: &Request) -> Prerequisites {
         let mut tools = vec![Spec::new("uv", ">=0.9.8")];
         if self.folder.has("CMakeLists.txt") {
             tools.extend(Cmake::read(&self.folder).tools());
         }
         let python = Some(self.field("project.requires-python", "Requires-Python").unwrap_or_default());
-        Needs { rust: self.cargo.is_some(), python, tools, basics: Vec::new(), compile_cache: true }
+        Prerequisites { rust: self.cargo.is_some(), python, tools, basics: Vec::new(), compile_cache: true }
     }
 
     fn plan(&self, request: &Request) -> Plan {
@@ -165,7 +166,7 @@ impl System for Python {
         }
         runner.environment.set_default("MAKEFLAGS", format!("-j{}", runner.jobs));
         if runner
-            .foundation
+            .build_env
             .python
             .as_ref()
             .is_some_and(|python| python.torch.as_ref().is_some_and(|torch| torch.cuda.is_some()))
@@ -185,7 +186,7 @@ impl System for Python {
         wheel::built_in(&workspace.path("out")).into_iter().map(Product::named_as_it_is).collect()
     }
 
-    fn can_pin(&self, origin: Origin, foundation: &Foundation<'_>) -> bool {
-        origin == Origin::Pypi || self.cargo.as_ref().is_some_and(|cargo| cargo.can_pin(origin, foundation))
+    fn can_pin(&self, origin: Origin, build_env: &BuildEnv<'_>) -> bool {
+        origin == Origin::Pypi || self.cargo.as_ref().is_some_and(|cargo| cargo.can_pin(origin, build_env))
     }
 }

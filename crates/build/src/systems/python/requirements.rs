@@ -1,8 +1,9 @@
 //! Fetches Python requirements with uv, as wheels alone, so that nobody's `setup.py` runs while the network is on.
 
+use buildmend_host::{cache, files};
 use buildmend_model::{Error, Fix, FixKind, Origin, Result, names};
-use buildmend_provision::registries::UsersPip;
-use buildmend_provision::{Python, cache, files, layout};
+use buildmend_network::registries::PipConfig;
+use buildmend_provision::{Python, layout};
 use buildmend_sandbox::{Job, Mount};
 use camino::Utf8Path;
 
@@ -115,7 +116,7 @@ fn fetch_wheels(
     built: &[Built],
 ) -> Flow<Installed> {
     let python = runner
-        .foundation
+        .build_env
         .python
         .as_ref()
         .ok_or_else(|| Error::machine("there is no Python", "pin one with python=3.13"))?;
@@ -152,7 +153,7 @@ fn fetch_wheels(
     files::empty_folder(&inputs)?;
     let (script, basis) = write_inputs(runner, python, &lockfile, &wanted, &present, &installed)?;
     files::write_whole(&inputs.join("fetch.sh"), script)?;
-    let (mut fetching, downloads) = (runner.foundation.fetching(), runner.provisioner.home.folder("uv")?);
+    let (mut fetching, downloads) = (runner.build_env.fetching(), runner.provisioner.home.folder("uv")?);
     fetching.mounts.extend([
         Mount::writable(&inputs, FETCH_FOLDER),
         Mount::writable(&host_folder, &installed.folder),
@@ -167,7 +168,9 @@ fn fetch_wheels(
     ] {
         fetching.set(name, value);
     }
-    UsersPip::read()?.apply_to(&mut fetching)?;
+    let (variables, mounts) = PipConfig::read()?.for_uv()?;
+    fetching.private_variables.extend(variables);
+    fetching.mounts.extend(mounts);
     check_downloads(&downloads)?;
     let flow = runner.fetch(phase, Job { folder: FETCH_FOLDER.into(), ..fetching.job(["sh", "-ex", "fetch.sh"]) });
     check_downloads(&downloads)?;
@@ -194,7 +197,7 @@ fn write_inputs(
 ) -> Flow<(String, String)> {
     let inputs = runner.workspace.path("fetch");
     let (days, pins): (Vec<&Fix>, Vec<&Fix>) =
-        runner.fixes_of(FixKind::Pin, Origin::Pypi).partition(|pin| pin.name == Fix::AS_OF);
+        runner.fixes_of(FixKind::Pin, Origin::Pypi).partition(|pin| pin.as_date().is_some());
     let pins: Vec<String> = pins.into_iter().map(requirement_of).collect();
     let as_of: Vec<String> = days.iter().map(|day| format!("--exclude-newer={}", day.value)).take(1).collect();
     let basis = format!("{wanted:?} {present:?} {pins:?} {as_of:?}");

@@ -73,7 +73,7 @@ fn build(runner: &mut Runner<'_>, name: &str, version: Option<String>, sha256: O
     let folder = runner.workspace.path(FOLDER).join(runner.named(name));
     let (src, out) = (folder.join("src"), folder.join("out"));
     let request = Request { sha256, ..Request::new(Source::Pypi { name: name.into(), version }) };
-    buildmend_provision::files::remove_tree(&src)?;
+    buildmend_host::files::remove_tree(&src)?;
     fs_err::create_dir_all(&out)?;
     let obtained = source::obtain(runner.provisioner, &request, &src)?;
 

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use buildmend_provision::files;
+use buildmend_host::files;
 use camino::{Utf8Path, Utf8PathBuf};
 use regex::Regex;
 

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use buildmend_model::amounts::{seconds, size};
-use buildmend_model::{Base, BuildSystem, Choices, Fix, Mode, Repair, Secrets, Toolchain, names};
+use buildmend_model::{Base, BuildOptions, BuildSystem, Fix, Mode, Repair, Secrets, Toolchain, names};
 use camino::Utf8PathBuf;
 
 #[derive(clap::Args)]
@@ -14,10 +14,10 @@ pub(crate) struct RequestFlags {
     /// host (this machine's /usr), debian:bookworm, debian:trixie or root:PATH [default: host]
     #[arg(long)]
     base: Option<Base>,
-    /// build, test, check, clippy or doc [default: build]
+    /// What to do with the project [default: build]
     #[arg(long)]
     mode: Option<Mode>,
-    /// cargo, python, cmake, meson, autotools or make [default: detected]
+    /// The build system [default: detected]
     #[arg(long)]
     system: Option<BuildSystem>,
     /// Build a wheel against this venv or conda environment, which stays as it is
@@ -67,13 +67,13 @@ pub(crate) struct RequestFlags {
 const LIMITS: &str = "Limits on each phase";
 
 impl RequestFlags {
-    pub(crate) fn choices(self) -> Choices {
+    pub(crate) fn options(self) -> BuildOptions {
         let (mut env, mut secret_env) = (Vec::new(), Secrets::default());
         for Variable { name, value, is_callers } in self.variables {
             if is_callers { secret_env.insert(&name, &value) } else { env.push(Fix::env(&name, &value)) }
         }
         secret_env.take_from(&mut env);
-        Choices {
+        BuildOptions {
             toolchain: self.toolchains,
             base: self.base,
             mode: self.mode,

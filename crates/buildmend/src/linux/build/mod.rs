@@ -2,20 +2,21 @@
 
 pub(crate) mod flags;
 pub(crate) mod progress;
+mod remote_cache;
 pub(crate) mod summary;
 
 use std::io::{self, Write};
 
-use buildmend_build::{Recipe, Shelving};
+use buildmend_build::{Recipe, RemoteCacheOptions};
 use buildmend_driver::{Built, Keep, Options};
 use buildmend_model::{Outcome, Repair, Secrets, Source};
 use camino::Utf8PathBuf;
+use progress::Progress;
 
 use crate::exit::{Done, Failure};
 use crate::format::Format;
 use crate::linux::state;
 use crate::output;
-use progress::Progress;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -71,12 +72,12 @@ struct OutputFlags {
 
 impl OutputFlags {
     fn options(&self, repair: Option<Repair>) -> Result<Options, Failure> {
-        let shelf = self.cache.as_deref().map(buildmend_farm::open_shelf).transpose()?;
-        let shelving = shelf.map(|shelf| Shelving { shelf, is_read_only: self.cache_read_only });
+        let remote = self.cache.as_deref().map(remote_cache::open).transpose()?;
+        let remote_cache = remote.map(|remote| RemoteCacheOptions { remote, is_read_only: self.cache_read_only });
         Ok(Options {
             repair,
             compile_cache: !self.no_cache,
-            shelving,
+            remote_cache,
             out: self.out.clone(),
             keep_workspace: Keep::IfFailed,
         })
@@ -84,7 +85,7 @@ impl OutputFlags {
 }
 
 pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
-    let request = buildmend_build::request_for(&args.source, "".into(), &args.request.choices())?;
+    let request = buildmend_build::request_for(&args.source, "".into(), &args.request.options())?;
     let options = args.output.options(args.repair.repair(args.minimize))?;
     let source = Source::without_login(&args.source);
     let store = state::store()?;

@@ -10,7 +10,7 @@ use buildmend_provision::Provisioner;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::linux::state;
-use crate::output::{BAD, FAINT, GOOD, inert};
+use crate::output::{BAD, FAINT, GOOD, sanitize};
 
 const INDENT: &str = "           ";
 const MOST_CAUSES: usize = 6;
@@ -41,7 +41,7 @@ impl Progress {
         match event {
             Event::BuildStarted(_) => {}
             Event::Working(what) => self.spin(what),
-            Event::Notice(text) => self.line(&format!("  {FAINT}note: {}{FAINT:#}", inert(text))),
+            Event::Notice(text) => self.line(&format!("  {FAINT}note: {}{FAINT:#}", sanitize(text))),
             Event::DownloadStarted { origin, packages, bytes } => {
                 let text =
                     format!("downloading {} from {origin} ({})", counted(packages as u64, "package"), megabytes(bytes));
@@ -57,7 +57,9 @@ impl Progress {
             Event::Downloaded(bytes) => self.bar.set_position(bytes),
             Event::DownloadFinished => self.spin(""),
             Event::PhaseStarted { round, name } => self.spin(&format!("round {round}  {name}")),
-            Event::Output(line) => self.bar.set_message(inert(line).split_whitespace().collect::<Vec<_>>().join(" ")),
+            Event::Output(line) => {
+                self.bar.set_message(sanitize(line).split_whitespace().collect::<Vec<_>>().join(" "))
+            }
             Event::RoundFinished { number, round } => {
                 lines_of_a_round(number, round).iter().for_each(|line| self.line(line));
                 self.spin("looking for fixes");
@@ -101,9 +103,9 @@ pub(crate) fn history(record: &BuildRecord) -> String {
 
 fn lines_of_a_round(number: usize, round: &Round) -> Vec<String> {
     let without =
-        round.without.as_ref().map(|fix| format!("without {}: ", inert(&fix.to_string()))).unwrap_or_default();
+        round.without.as_ref().map(|fix| format!("without {}: ", sanitize(&fix.to_string()))).unwrap_or_default();
     let outcome = match round.failed_phase() {
-        Some(phase) => format!("{BAD}failed{BAD:#} in {}", inert(&phase.name)),
+        Some(phase) => format!("{BAD}failed{BAD:#} in {}", sanitize(&phase.name)),
         None => format!("{GOOD}passed{GOOD:#}"),
     };
     let hits = round.phases.iter().find_map(|phase| phase.cache).filter(|cache| cache.hits > 0);
@@ -123,8 +125,8 @@ fn lines_of_a_round(number: usize, round: &Round) -> Vec<String> {
 
 fn lines_of_a_change(added: &[Fix], removed: &[Fix], packages: &[Package]) -> impl Iterator<Item = String> {
     let gone = removed.iter().filter(|old| !added.iter().any(|new| new.same_target(old)));
-    let gone = gone.map(|fix| format!("{INDENT}- {}", inert(&fix.to_string())));
-    gone.chain(added.iter().map(|fix| format!("{INDENT}{GOOD}+{GOOD:#} {}", inert(&described(fix, packages)))))
+    let gone = gone.map(|fix| format!("{INDENT}- {}", sanitize(&fix.to_string())));
+    gone.chain(added.iter().map(|fix| format!("{INDENT}{GOOD}+{GOOD:#} {}", sanitize(&described(fix, packages)))))
 }
 
 /// A package with the version that it came to.

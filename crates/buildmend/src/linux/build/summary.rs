@@ -10,7 +10,7 @@ use buildmend_model::{BuildRecord, BuildSystem, Cause, Fix, Mode, Origin, Outcom
 use buildmend_provision::SystemFile;
 
 use crate::linux::file_index;
-use crate::output::{BAD, FAINT, GOOD, inert};
+use crate::output::{BAD, FAINT, GOOD, sanitize};
 
 const MOST_CAUSES: usize = 3;
 const MOST_FILES: usize = 8;
@@ -19,7 +19,7 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
     let out = &mut anstream::stdout();
     writeln!(out)?;
     if built.record.outcome == Outcome::Unfinished {
-        let (project, id) = (inert(&built.record.project.to_string()), built.record.short_id());
+        let (project, id) = (sanitize(&built.record.project.to_string()), built.record.short_id());
         return writeln!(
             out,
             "{project} has not finished: it is running, or was cut off.\n  its log: buildmend log {id}"
@@ -31,7 +31,7 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
     let record = &built.record;
     let work = record.work_in_words().unwrap_or_default();
     for part in record.work.iter().flat_map(|work| &work.left_out) {
-        writeln!(out, "Left out: {}", inert(part))?;
+        writeln!(out, "Left out: {}", sanitize(part))?;
     }
     success(out, record, built.delivery.is_some())?;
     built.delivery.iter().try_for_each(|delivery| delivered(out, record, delivery))?;
@@ -41,7 +41,7 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
 }
 
 fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io::Result<()> {
-    let (id, project) = (record.short_id(), inert(&record.project.to_string()));
+    let (id, project) = (record.short_id(), sanitize(&record.project.to_string()));
     let does = match (&record.request.until, record.request.mode) {
         (Some(phase), _) => format!("gets through {phase}"),
         (None, Mode::Build) => "builds".into(),
@@ -71,12 +71,12 @@ fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io
 
 fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) -> io::Result<()> {
     writeln!(out, "\nDelivered {}:", counted(delivery.files.len() as u64, "file"))?;
-    delivery.files.iter().take(MOST_FILES).try_for_each(|file| writeln!(out, "  {}", inert(file.as_str())))?;
+    delivery.files.iter().take(MOST_FILES).try_for_each(|file| writeln!(out, "  {}", sanitize(file.as_str())))?;
     if delivery.files.len() > MOST_FILES {
         writeln!(out, "  and {} more", delivery.files.len() - MOST_FILES)?;
     }
     for backup in &delivery.backups {
-        writeln!(out, "A file that was in the way is now {}", inert(backup.as_str()))?;
+        writeln!(out, "A file that was in the way is now {}", sanitize(backup.as_str()))?;
     }
     if !delivery.missing_libraries.is_empty() {
         writeln!(out, "To run on this machine they still need:")?;
@@ -102,7 +102,7 @@ fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) ->
                 .unwrap_or_else(|| format!("add the folder that holds {} to LD_LIBRARY_PATH", quoted(name))),
         };
         let version = library.version.as_ref().map(|version| format!(" ({version})")).unwrap_or_default();
-        writeln!(out, "  {}", inert(&format!("{}{version}: {how}", library.name)))?;
+        writeln!(out, "  {}", sanitize(&format!("{}{version}: {how}", library.name)))?;
     }
     Ok(())
 }
@@ -113,7 +113,7 @@ fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
     round.causes.iter().take(MOST_CAUSES).try_for_each(|each| cause(out, each))?;
     let why = record.why_stopped();
     let phase = round.failed_phase().map_or("", |phase| &phase.name);
-    writeln!(out, "{} {BAD}failed{BAD:#} in {phase}. {why}", inert(&record.project.to_string()))?;
+    writeln!(out, "{} {BAD}failed{BAD:#} in {phase}. {why}", sanitize(&record.project.to_string()))?;
     let mut tried: Vec<&Fix> = record.rounds.iter().flat_map(|round| &round.fixes).collect();
     tried.retain(|fix| !record.helped.contains(fix));
     let listed = |fixes: &[&Fix]| {
@@ -133,18 +133,18 @@ fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
         ("next", next),
     ]);
     rows.filter(|(_, text)| !text.is_empty())
-        .try_for_each(|(label, text)| writeln!(out, "  {:12} {}", format!("{label}:"), inert(&text)))
+        .try_for_each(|(label, text)| writeln!(out, "  {:12} {}", format!("{label}:"), sanitize(&text)))
 }
 
 fn cause(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
-    writeln!(out, "{BAD}{}{BAD:#}", inert(&cause.headline()))?;
+    writeln!(out, "{BAD}{}{BAD:#}", sanitize(&cause.headline()))?;
     if cause.context.is_empty() {
-        writeln!(out, "{:>7} | {}", cause.line, inert(&cause.text))?;
+        writeln!(out, "{:>7} | {}", cause.line, sanitize(&cause.text))?;
     }
     for near in &cause.context {
         let style = if near.is_cause { anstyle::Style::new() } else { FAINT };
-        writeln!(out, "{style}{:>7} | {}{style:#}", near.line, inert(&near.text))?;
+        writeln!(out, "{style}{:>7} | {}{style:#}", near.line, sanitize(&near.text))?;
     }
-    cause.advice.iter().try_for_each(|advice| writeln!(out, "  {}", inert(advice)))?;
+    cause.advice.iter().try_for_each(|advice| writeln!(out, "  {}", sanitize(advice)))?;
     writeln!(out)
 }

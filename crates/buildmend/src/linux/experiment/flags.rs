@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use buildmend_build::make_absolute;
 use buildmend_experiment::{Capacity, Pick, Selection};
-use buildmend_model::{Design, Flagged, Method, Result, Side, Verdict, amounts};
+use buildmend_model::{ExperimentConfig, FlaggedToolchain, Method, Result, Side, Verdict, amounts};
 use camino::Utf8PathBuf;
 
 use crate::linux::build::flags::{RepairFlags, RequestFlags};
@@ -13,13 +13,13 @@ const PROJECTS: &str = "Projects";
 const MACHINE: &str = "This machine";
 
 #[derive(clap::Args)]
-pub(super) struct DesignFlags {
+pub(super) struct ConfigFlags {
     /// The old side: a toolchain with any flags, such as rust=1.79, gcc=13 or host+rustflags=-Dwarnings; may be repeated
     #[arg(long, value_name = "TOOLCHAIN", required = true)]
-    from: Vec<Flagged>,
+    from: Vec<FlaggedToolchain>,
     /// The new side. Flags: +rustflags= +rustdocflags= +cargoflags= +target= +patch= +cflags= +cxxflags= +cppflags= +ldflags= +cudaflags=
     #[arg(long, value_name = "TOOLCHAIN", required = true)]
-    to: Vec<Flagged>,
+    to: Vec<FlaggedToolchain>,
     /// The most that a Rust lint may do [default: no cap]
     #[arg(long, value_name = "LEVEL", value_parser = ["allow", "warn", "deny", "forbid"])]
     cap_lints: Option<String>,
@@ -38,11 +38,11 @@ pub(super) struct DesignFlags {
     repair: RepairFlags,
 }
 
-impl DesignFlags {
-    pub(super) fn design(mut self, projects_folder: Option<Utf8PathBuf>) -> Result<Design> {
-        let mut choices = self.request.choices();
+impl ConfigFlags {
+    pub(super) fn config(mut self, projects_folder: Option<Utf8PathBuf>) -> Result<ExperimentConfig> {
+        let mut options = self.request.options();
         make_absolute(
-            self.from.iter_mut().chain(&mut self.to).flat_map(Flagged::paths_mut).chain(choices.paths_mut()),
+            self.from.iter_mut().chain(&mut self.to).flat_map(FlaggedToolchain::paths_mut).chain(options.paths_mut()),
         )?;
         let method = Method {
             repair: self.repair.repair(false),
@@ -50,11 +50,11 @@ impl DesignFlags {
             no_cache: self.no_cache,
             trust: self.trust.map(|names| names.into_iter().filter(|name| name != "none").collect()),
         };
-        Ok(Design {
+        Ok(ExperimentConfig {
             from: Side(self.from),
             to: Side(self.to),
             cap_lints: self.cap_lints,
-            choices,
+            options,
             method,
             projects_folder,
         })
@@ -96,7 +96,7 @@ impl ProjectFlags {
         let verdicts = if self.verdict.is_empty() { vec![Verdict::Regressed] } else { self.verdict.clone() };
         match (self.dump.clone().zip(self.top.map(|count| Pick::Top(count.get())).or(random)), &self.projects_of) {
             (Some((dump, pick)), _) => Selection::Dump(dump, pick),
-            (_, Some(name)) => Selection::Earlier(name.clone(), verdicts),
+            (_, Some(name)) => Selection::BuildLock(name.clone(), verdicts),
             _ => Selection::List(self.projects.clone().unwrap_or_default()),
         }
     }

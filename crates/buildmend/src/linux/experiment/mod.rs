@@ -13,10 +13,10 @@ use serde_json::json;
 use crate::exit::{Done, Failure};
 use crate::linux::farm::Servers;
 use crate::linux::state;
-use crate::output::{self, inert};
+use crate::output::{self, sanitize};
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Verb {
+pub(crate) enum Command {
     /// Build many projects under two toolchains, and judge the differences; run it again to resume
     Run(Box<run::Args>),
     /// Show an experiment's findings and verdicts
@@ -39,14 +39,14 @@ pub(crate) enum Verb {
     },
 }
 
-pub(crate) fn run(verb: Verb, json: bool) -> Result<Done, Failure> {
-    match verb {
-        Verb::Run(args) => run::run(*args, json),
-        Verb::Show(args) => show::show(&args, json),
-        Verb::List => show::list(json),
-        Verb::Cancel { name, farm } => cancel(&name, farm, json),
-        Verb::Retry(args) => run::retry(&args, json),
-        Verb::Delete { name, farm } => delete(&name, farm, json),
+pub(crate) fn run(command: Command, json: bool) -> Result<Done, Failure> {
+    match command {
+        Command::Run(args) => run::run(*args, json),
+        Command::Show(args) => show::show(&args, json),
+        Command::List => show::list(json),
+        Command::Cancel { name, farm } => cancel(&name, farm, json),
+        Command::Retry(args) => run::retry(&args, json),
+        Command::Delete { name, farm } => delete(&name, farm, json),
     }
 }
 
@@ -82,7 +82,7 @@ fn tell(name: &str, state: &str, words: &str, json: bool) -> Result<Done, Failur
     if json {
         output::json("experiment-state", &json!({ "name": name, "state": state }))?;
     } else {
-        writeln!(io::stdout(), "{} {words}.", inert(name))?;
+        writeln!(io::stdout(), "{} {words}.", sanitize(name))?;
     }
     Ok(Done::Success)
 }

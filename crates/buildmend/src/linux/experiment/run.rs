@@ -1,15 +1,15 @@
 //! `buildmend experiment run` and `retry`.
 
-use buildmend_experiment::{Bench, Projects};
+use buildmend_experiment::{Projects, TrialRunner};
 use buildmend_model::{Error, Event, Experiment, Result, Verdict};
 use buildmend_provision::Provisioner;
-use buildmend_store::{Store, Turn};
+use buildmend_store::{RunLock, Store};
 
-use super::flags::{DesignFlags, MachineFlags, ProjectFlags};
+use super::flags::{ConfigFlags, MachineFlags, ProjectFlags};
 use super::{is_running, progress, show};
 use crate::exit::{Done, Failure};
 use crate::linux::build::progress::Progress;
-use crate::linux::farm::{Commission, FarmFlags};
+use crate::linux::farm::{FarmFlags, FarmTarget};
 use crate::linux::state;
 use crate::output;
 
@@ -18,7 +18,7 @@ pub(crate) struct Args {
     /// What to call it
     name: String,
     #[command(flatten)]
-    design: DesignFlags,
+    config: ConfigFlags,
     #[command(flatten)]
     projects: ProjectFlags,
     #[command(flatten)]
@@ -43,15 +43,19 @@ pub(super) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
     let store = state::store()?;
     let Projects { entries, folder, notices } =
         Projects::select(&store, &args.projects.selection(), args.projects.overrides.as_deref())?;
-    let design = args.design.design(folder)?;
+    let config = args.config.config(folder)?;
     let farm = args.farm.connect()?;
     let (experiment, provisioner) = Progress::during(|provisioner| {
-        notices.iter().for_each(|notice| provisioner.watch.send(Event::Notice(notice)));
-        let check = |design: &_| {
-            if farm.is_some() { Commission::check(provisioner, design) } else { Bench::check(provisioner, design) }
+        notices.iter().for_each(|notice| provisioner.reporter.send(Event::Notice(notice)));
+        let check = |config: &_| {
+            if farm.is_some() {
+                FarmTarget::check(provisioner, config)
+            } else {
+                TrialRunner::check(provisioner, config)
+            }
         };
-        let experiment = buildmend_experiment::open(&store, &args.name, design, &entries, check)?;
-        Ok((experiment, provisioner.watched_by(provisioner.watch.muted())))
+        let experiment = buildmend_experiment::open(&store, &args.name, config, &entries, check)?;
+        Ok((experiment, provisioner.watched_by(provisioner.reporter.muted())))
     })?;
     drop(entries);
     let turn = take_turn(&store, &experiment)?;
@@ -63,7 +67,7 @@ pub(super) fn retry(args: &RetryArgs, json: bool) -> std::result::Result<Done, F
     let farm = args.farm.connect()?;
     let (store, provisioner) = (state::store()?, state::provisioner(|_| {})?);
     let mut experiment = store.experiment(&args.name)?;
-    if let Some(name) = experiment.design.choices.secret_env.supply(|name| std::env::var(name).ok()).first() {
+    if let Some(name) = experiment.config.options.secret_env.supply(|name| std::env::var(name).ok()).first() {
         let message = format!("{} was run with {name}, whose value was not recorded", args.name);
         return Err(Error::input(message, format!("export {name}, and run this again")).into());
     }
@@ -73,7 +77,7 @@ pub(super) fn retry(args: &RetryArgs, json: bool) -> std::result::Result<Done, F
     finish(&store, &experiment, turn, json)
 }
 
-fn take_turn(store: &Store, experiment: &Experiment) -> Result<Turn> {
+fn take_turn(store: &Store, experiment: &Experiment) -> Result<RunLock> {
     let turn = store.take_turn(experiment)?.ok_or_else(|| is_running(&experiment.name))?;
     store.set_cancelled(experiment, false).map(|()| turn)
 }
@@ -84,7 +88,7 @@ fn conduct(
     store: &Store,
     experiment: &Experiment,
     machine: &MachineFlags,
-    farm: Option<Commission>,
+    farm: Option<FarmTarget>,
 ) -> Result<()> {
     let Err(error) = progress::during(store, experiment, || match &farm {
         Some(farm) => farm.conduct(provisioner, store, experiment),
@@ -114,13 +118,13 @@ fn conduct_here(
         return Ok(());
     }
     // A toolchain may have gone since the experiment was started.
-    Bench::check(provisioner, &experiment.design)?;
-    let memory = experiment.design.choices.memory.filter(|_| machine.parallel.is_none());
+    TrialRunner::check(provisioner, &experiment.config)?;
+    let memory = experiment.config.options.memory.filter(|_| machine.parallel.is_none());
     let capacity = machine.capacity().for_builds(memory.unwrap_or(1), left);
-    buildmend_experiment::conduct(&Bench::new(provisioner, store, capacity), experiment)
+    buildmend_experiment::conduct(&TrialRunner::new(provisioner, store, capacity), experiment)
 }
 
-fn finish(store: &Store, experiment: &Experiment, _: Turn, json: bool) -> std::result::Result<Done, Failure> {
+fn finish(store: &Store, experiment: &Experiment, _: RunLock, json: bool) -> std::result::Result<Done, Failure> {
     let counts = store.counts(experiment)?;
     let printed = show::print(store, experiment, None, json);
     if counts.contains_key(&Verdict::Regressed) {

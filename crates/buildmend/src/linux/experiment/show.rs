@@ -11,7 +11,7 @@ use serde_json::json;
 use super::progress::in_words;
 use crate::exit::{Done, Failure};
 use crate::linux::state;
-use crate::output::{self, BAD, BOLD, FAINT, GOOD, inert};
+use crate::output::{self, BAD, BOLD, FAINT, GOOD, sanitize};
 
 const MOST_FINDINGS: usize = 20;
 const MOST_TRIALS: u32 = 5;
@@ -39,10 +39,10 @@ pub(super) fn print(
         return Ok(output::json("experiment", &store.results(experiment)?)?);
     }
     let out = &mut io::BufWriter::new(anstream::stdout());
-    let (counts, design) = (store.counts(experiment)?, &experiment.design);
-    writeln!(out, "{}", inert(&format!("{}: from {} to {}", experiment.name, design.from, design.to)))?;
-    writeln!(out, "{}", inert(&standing(store, experiment)?))?;
-    store.notes(experiment)?.iter().try_for_each(|note| writeln!(out, "{}", inert(note)))?;
+    let (counts, config) = (store.counts(experiment)?, &experiment.config);
+    writeln!(out, "{}", sanitize(&format!("{}: from {} to {}", experiment.name, config.from, config.to)))?;
+    writeln!(out, "{}", sanitize(&standing(store, experiment)?))?;
+    store.notes(experiment)?.iter().try_for_each(|note| writeln!(out, "{}", sanitize(note)))?;
     let is_notable = |verdict: Verdict| !matches!(verdict, Verdict::SamePass | Verdict::SameFail | Verdict::Skipped);
     for (&verdict, &count) in &counts {
         if !only.map_or(is_notable(verdict), |only| only.contains(&verdict)) {
@@ -66,7 +66,7 @@ pub(super) fn print(
         if !is_whole {
             let command =
                 format!("buildmend experiment show {} --verdict {}", quoted(&experiment.name), verdict.name());
-            writeln!(out, "  {FAINT}all of them: {}{FAINT:#}", inert(&command))?;
+            writeln!(out, "  {FAINT}all of them: {}{FAINT:#}", sanitize(&command))?;
         }
     }
     Ok(out.flush()?)
@@ -82,7 +82,7 @@ fn findings(out: &mut impl Write, store: &Store, experiment: &Experiment) -> Res
         let (cause, count) = (&finding.cause, finding.count as usize);
         writeln!(out, "  {} breaks {}", one_line(&finding.root), counted(finding.count, "project"))?;
         writeln!(out, "    {}", one_line(&cause.text))?;
-        writeln!(out, "    in {}{}", inert(&sources.join(", ")), if count > sources.len() { ", …" } else { "" })?;
+        writeln!(out, "    in {}{}", sanitize(&sources.join(", ")), if count > sources.len() { ", …" } else { "" })?;
         let reason = store.trial(experiment, finding.position)?.and_then(|trial| trial.reason).unwrap_or_default();
         let id = short_id(&cause.build);
         writeln!(out, "    {FAINT}{}: buildmend log {id}, or replay {id}{FAINT:#}", one_line(&reason))?;
@@ -92,7 +92,7 @@ fn findings(out: &mut impl Write, store: &Store, experiment: &Experiment) -> Res
 
 fn trial(out: &mut impl Write, trial: &Trial) -> io::Result<()> {
     let reason = trial.reason.as_deref().map(|reason| format!("  {FAINT}{}{FAINT:#}", one_line(reason)));
-    writeln!(out, "  {}{}", inert(&trial.source), reason.unwrap_or_default())?;
+    writeln!(out, "  {}{}", sanitize(&trial.source), reason.unwrap_or_default())?;
     trial.cause.iter().zip(&trial.root).try_for_each(|(cause, root)| {
         let id = short_id(&cause.build);
         writeln!(out, "    {}: {}  {FAINT}(log {id}){FAINT:#}", one_line(root), one_line(&cause.text))
@@ -118,9 +118,9 @@ pub(super) fn list(json: bool) -> Result<Done, Failure> {
     let experiments = store.experiments()?;
     if json {
         let row = |each: &Experiment| {
-            let (state, counts, design) = (store.state(each)?, store.counts(each)?, &each.design);
+            let (state, counts, config) = (store.state(each)?, store.counts(each)?, &each.config);
             Ok(
-                json!({ "name": each.name, "created": each.created, "from": design.from, "to": design.to, "state": state, "total": each.total, "counts": counts }),
+                json!({ "name": each.name, "created": each.created, "from": config.from, "to": config.to, "state": state, "total": each.total, "counts": counts }),
             )
         };
         let rows = experiments.iter().map(row).collect::<Result<Vec<_>, Failure>>()?;
@@ -132,8 +132,8 @@ pub(super) fn list(json: bool) -> Result<Done, Failure> {
     }
     for each in &experiments {
         let created = output::local_time(each.created);
-        let (from, to, standing) = (&each.design.from, &each.design.to, standing(&store, each)?);
-        writeln!(io::stdout(), "{}", inert(&format!("{}  {created}  {from} to {to}  {standing}", each.name)))?;
+        let (from, to, standing) = (&each.config.from, &each.config.to, standing(&store, each)?);
+        writeln!(io::stdout(), "{}", sanitize(&format!("{}  {created}  {from} to {to}  {standing}", each.name)))?;
     }
     Ok(Done::Success)
 }

@@ -93,8 +93,8 @@ fn a_side_is_reused_until_its_inputs_change_or_the_caches_are_emptied() {
     place.run(&["--json", "log", first["to"].as_str().unwrap()]).refused(2, "there is no build");
     assert!(place.log_of(&second["from"]).contains("Compiling p "));
 
-    let shelf = || fs::read_dir(place.path("home/compiled/cargo")).unwrap().map(|entry| entry.unwrap().path());
-    for file in shelf() {
+    let remote = || fs::read_dir(place.path("home/compiled/cargo")).unwrap().map(|entry| entry.unwrap().path());
+    for file in remote() {
         let mut bytes = fs::read(&file).unwrap();
         let half = bytes.len() / 2;
         bytes[half..half + 4096].fill(7);
@@ -105,7 +105,7 @@ fn a_side_is_reused_until_its_inputs_change_or_the_caches_are_emptied() {
     assert!(third["from"] != second["from"] && place.log_of(&third["from"]).contains("Compiling itoa"));
 
     place.run(&["gc", "--build-caches"]).exits(0);
-    assert_eq!(shelf().count(), 0);
+    assert_eq!(remote().count(), 0);
     assert_ne!(trial("fourth", "--to=host+rustflags=--cfg=b")["from"], third["from"]);
 }
 

@@ -42,8 +42,8 @@ fn an_empty_home_starts_warm_from_s3_and_a_refusal_is_only_a_warning() {
 
 #[test]
 fn a_folder_serves_rust_too_and_is_written_only_where_allowed() {
-    let shelf = tempfile::tempdir().unwrap();
-    let (cache, archives) = (format!("--cache={}", shelf.path().display()), || fs::read_dir(shelf.path()).unwrap());
+    let remote = tempfile::tempdir().unwrap();
+    let (cache, archives) = (format!("--cache={}", remote.path().display()), || fs::read_dir(remote.path()).unwrap());
     let build = |name: &str, options: &[&str]| {
         let place = Place::new();
         place.cargo_project(name, "[dependencies]\nitoa = '=1.0.15'\n[workspace]", &[]);

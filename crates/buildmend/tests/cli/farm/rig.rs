@@ -74,9 +74,9 @@ impl Rig {
         }
         self.place.write(&[(&format!("{name}.txt"), &projects.join("\n"))]);
         let list = format!("--projects={name}.txt");
-        let design = ["--from=host", "--to=host+cflags=-g", "--mount=gates", "--no-cache", "--deadline=3s"];
+        let config = ["--from=host", "--to=host+cflags=-g", "--mount=gates", "--no-cache", "--deadline=3s"];
         Running::start(
-            &mut self.command(&self.place, &[&["experiment", "run", name, &list], &design[..], options].concat()),
+            &mut self.command(&self.place, &[&["experiment", "run", name, &list], &config[..], options].concat()),
         )
     }
 

@@ -25,8 +25,8 @@ fn a_worker_forgets_its_old_builds_and_parcels_and_nothing_else_in_its_home() {
     let place = worker.place;
     place.compiling_project("own", "echo mine").write(&[("list", "own")]);
     let own = place.build(&["own", "--no-cache"]).passed();
-    let design = ["--from=host", "--to=host+cflags=-g", "--projects=list", "--no-cache", "--json"];
-    let local = place.run(&[&["experiment", "run", "local"], &design[..]].concat()).passed();
+    let config = ["--from=host", "--to=host+cflags=-g", "--projects=list", "--no-cache", "--json"];
+    let local = place.run(&[&["experiment", "run", "local"], &config[..]].concat()).passed();
     let [reused, not_reused] = sides(&local, 0);
     let store = Store::open(place.path("home/store").as_path().try_into().unwrap()).unwrap();
     let old_log = store.build(old).unwrap().rounds.remove(0).log;

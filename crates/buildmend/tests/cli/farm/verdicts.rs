@@ -47,10 +47,10 @@ fn two_workers_give_the_verdicts_of_a_local_run() {
     place.cargo_project("local/space/member", "[dependencies]\nsibling.path = '../sibling'", &[]);
     place.cargo_project("local/space/sibling", "", &[]);
     place.compiling_project("local/nosy", "env; cat /proc/*/environ /proc/*/cmdline .git/config; ! test -e private");
-    let setup = r#"cd local; tar cf fine.tar fine; mkdir strict/bin; ln -s "$PWD/strict/libexec/cc" strict/bin/cc
+    let resolved_env = r#"cd local; tar cf fine.tar fine; mkdir strict/bin; ln -s "$PWD/strict/libexec/cc" strict/bin/cc
         cd nosy; echo private | tee private >.gitignore; git init -q; git add .; git config http.extraheader ci-token
         git -c user.name=a -c user.email=a@example.com commit -qm first"#;
-    place.shell(setup).exits(0);
+    place.shell(resolved_env).exits(0);
     let experiment = |name| {
         ["experiment", "run", name, "--projects=local/list.txt", "--from=host", "--to=path:local/strict", "--no-cache"]
     };
@@ -103,11 +103,11 @@ fn a_base_a_toolchain_and_a_source_reach_a_worker_that_cannot_see_them() {
         ("local/own/words", "the user's cc\n"),
     ]);
     rig.place.script_project("local/project", "rustc && \"$CC\" -c own.c && cat /etc/marker");
-    let setup = r#"cd local; mkdir own/bin root/bin; ln -s "$PWD/own/libexec/cc" own/bin/cc
+    let resolved_env = r#"cd local; mkdir own/bin root/bin; ln -s "$PWD/own/libexec/cc" own/bin/cc
         head -c 9M /dev/urandom >own/more-than-one-part-of-an-upload
         cp /bin/sh /bin/cat "$(command -v make)" root/bin
         ldd root/bin/* | grep -o '\s/[^ ]*' | sort -u | xargs cp --parents -t root"#;
-    rig.place.shell(setup).exits(0);
+    rig.place.shell(resolved_env).exits(0);
     let experiment =
         ["experiment", "run", "x", "--projects=local/list.txt", "--from=rustup:stage1", "--to=rustup:stage1+cflags=-g"];
     let experiment =

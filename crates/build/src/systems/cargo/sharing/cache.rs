@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::time::SystemTime;
 
-use buildmend_provision::files;
+use buildmend_host::files;
 use camino::{Utf8Path, Utf8PathBuf};
 use flate2::{CrcReader, CrcWriter};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use buildmend_provision::files;
-use buildmend_provision::registries::CARGO_SOURCE;
+use buildmend_host::files;
+use buildmend_network::registries::CARGO_SOURCE;
 use camino::Utf8PathBuf;
 use serde::Deserialize;
 use serde_json::Value;
@@ -16,7 +16,7 @@ pub(super) struct Unit {
     /// Earlier places in the list.
     pub(super) dependencies: Vec<usize>,
     /// The untrusted packages whose build scripts or macros run before it is done.
-    pub(super) strangers: BTreeSet<Utf8PathBuf>,
+    pub(super) untrusted: BTreeSet<Utf8PathBuf>,
     pub(super) package: Utf8PathBuf,
     /// What Cargo's messages say of it.
     pub(super) mark: Mark,
@@ -90,9 +90,9 @@ impl Node {
         let package = folder_names.iter().find_map(|own| src_path.ancestors().find(|path| path.ends_with(own)))?;
         dependencies.sort_by_key(|&place| &units[place].identity);
         let below = || dependencies.iter().map(|&place| &units[place]);
-        let mut strangers: BTreeSet<_> = below().flat_map(|unit| unit.strangers.iter().cloned()).collect();
+        let mut untrusted: BTreeSet<_> = below().flat_map(|unit| unit.untrusted.iter().cloned()).collect();
         if kind.iter().any(|kind| kind == "custom-build" || kind == "proc-macro") && !trusted.contains(name) {
-            strangers.insert(package.into());
+            untrusted.insert(package.into());
         }
         let identities: Vec<&String> = below().map(|unit| &unit.identity).collect();
         let identity = format!("{src_path} {kind:?} {profile} {platform:?} {mode} {features:?} {identities:?}");
@@ -100,7 +100,7 @@ impl Node {
             "run-custom-build" => Mark::Ran { file: src_path.clone() },
             _ => Mark::compiled(src_path.clone(), features.clone(), profile),
         };
-        Some(Unit { identity: files::short_hash(identity), package: package.into(), dependencies, strangers, mark })
+        Some(Unit { identity: files::short_hash(identity), package: package.into(), dependencies, untrusted, mark })
     }
 }
 
@@ -189,7 +189,7 @@ mod tests {
             of_the_registry("patched", "lib", &[3]),
         ]});
         let units = shareable_units(&graph.to_string(), &["known"].into()).unwrap();
-        let found: Vec<_> = units.iter().map(|unit| (unit.package.as_str(), unit.strangers.len())).collect();
+        let found: Vec<_> = units.iter().map(|unit| (unit.package.as_str(), unit.untrusted.len())).collect();
         assert_eq!(found, [("/r/odd-1.0.0", 1), ("/r/known-1.0.0", 0), ("/r/user-1.0.0", 1)]);
 
         graph["units"][1]["profile"]["rustflags"] = json!(["-Clinker=evil"]);

@@ -11,8 +11,8 @@ mod stage;
 use std::collections::{BTreeSet, HashSet};
 use std::time::Instant;
 
+use buildmend_host::files;
 use buildmend_model::{CacheUse, Event, Fix, Result, Used};
-use buildmend_provision::files;
 use buildmend_sandbox::{Ending, Finished, Job};
 use cache::{Cached, UnitCache};
 use camino::Utf8Path;
@@ -21,23 +21,23 @@ use rustix::fs::Timespec;
 use stage::Stage;
 use walkdir::WalkDir;
 
-use crate::crowd::Company;
 use crate::runner::{Flow, Runner};
+use crate::scheduling::Scheduling;
 
 const PHASE: &str = "dependencies";
 /// Jobs run one after another, so past this many the project is quicker by itself. The next one carries on from here.
 const MOST_JOBS: usize = 16;
 
 /// Fills the project's empty target folder with the dependencies of each of `commands`, which are Cargo's arguments.
-pub(super) fn supply(runner: &mut Runner<'_>, company: Company<'_>, commands: &[Vec<String>]) -> Flow {
-    runner.provisioner.watch.send(Event::PhaseStarted { round: runner.round, name: PHASE });
-    let trusted: BTreeSet<&str> = company.trust.iter().map(String::as_str).collect();
+pub(super) fn supply(runner: &mut Runner<'_>, scheduling: Scheduling<'_>, commands: &[Vec<String>]) -> Flow {
+    runner.provisioner.reporter.send(Event::PhaseStarted { round: runner.round, name: PHASE });
+    let trusted: BTreeSet<&str> = scheduling.trust.iter().map(String::as_str).collect();
     let mut variables = runner.environment.variables.clone();
     variables.retain(|name, _| name != "SOURCE_DATE_EPOCH" && !Fix::JOB_VARIABLES.contains(&name.as_str()));
-    let (request, foundation) = (runner.request, runner.foundation.fingerprint());
+    let (request, build_env) = (runner.request, runner.build_env.fingerprint());
     let world = (
-        foundation,
-        &runner.setup.layers,
+        build_env,
+        &runner.resolved_env.layers,
         variables,
         &trusted,
         &request.arguments,
@@ -49,7 +49,7 @@ pub(super) fn supply(runner: &mut Runner<'_>, company: Company<'_>, commands: &[
         cache: UnitCache { folder, world: files::hash_of(&world) },
         stage: Stage::set_up(runner)?,
         runner,
-        company,
+        scheduling,
         tried: HashSet::new(),
         jobs: 0,
         spent: Finished::at_once(0, ""),
@@ -99,7 +99,7 @@ fn seed<'u>(target: &Utf8Path, units: impl IntoIterator<Item = &'u Cached>, time
 
 struct Supplier<'a> {
     runner: &'a Runner<'a>,
-    company: Company<'a>,
+    scheduling: Scheduling<'a>,
     cache: UnitCache,
     stage: Stage,
     /// The units that it has set out to compile. One that failed is left to the project, whose log then says why.
@@ -120,7 +120,7 @@ impl Supplier<'_> {
         while self.jobs < MOST_JOBS {
             let (mut found, mut batch) = (Vec::new(), Vec::new());
             let claim_of = |unit: &Unit| format!("{} {}", self.cache.world, unit.identity);
-            let _claims = self.company.crowd.claim(&self.runner.provisioner.watch, |claimed| {
+            let _claims = self.scheduling.scheduler.claim(&self.runner.provisioner.reporter, &mut |claimed| {
                 found = self.cache.look_up(units);
                 let is_wanted = |place: usize| found[place].is_none() && !self.tried.contains(&units[place].identity);
                 let is_claimed = |place: usize| claimed.contains(&claim_of(&units[place]));
@@ -171,8 +171,8 @@ impl Supplier<'_> {
     fn run(&mut self, mut job: Job) -> Result<String> {
         let provisioner = self.runner.provisioner;
         (job.limits, job.scratch) = (self.runner.request.limits, self.runner.workspace.scratch());
-        let _seat = self.company.sit(&provisioner.watch)?;
-        let finished = provisioner.sandbox()?.run(&job, &provisioner.watch)?;
+        let _slot = self.scheduling.acquire(&provisioner.reporter)?;
+        let finished = provisioner.sandbox()?.run(&job, &provisioner.reporter)?;
         if matches!(finished.ending, Ending::Stopped(_)) {
             self.jobs = MOST_JOBS;
         }
@@ -183,16 +183,16 @@ impl Supplier<'_> {
     }
 }
 
-/// The open units that can be compiled together now. They all have the same strangers: the fewest there are.
+/// The open units that can be compiled together now. They all have the same untrusted dependencies: the fewest there are.
 fn next_batch(units: &[Unit], found: &[Option<Cached>], is_open: impl Fn(usize) -> bool) -> Vec<usize> {
     let can_follow = |place: usize, batch: &[usize]| {
         is_open(place) && units[place].dependencies.iter().all(|below| found[*below].is_some() || batch.contains(below))
     };
     let ready = (0..units.len()).filter(|&place| can_follow(place, &[]));
-    let strangers = ready.map(|place| &units[place].strangers).min_by_key(|strangers| strangers.len());
+    let untrusted = ready.map(|place| &units[place].untrusted).min_by_key(|untrusted| untrusted.len());
     let mut batch = Vec::new();
     for (place, unit) in units.iter().enumerate() {
-        if Some(&unit.strangers) == strangers && can_follow(place, &batch) {
+        if Some(&unit.untrusted) == untrusted && can_follow(place, &batch) {
             batch.push(place);
         }
     }

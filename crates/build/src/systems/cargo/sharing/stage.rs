@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 
+use buildmend_host::files;
 use buildmend_model::Result;
-use buildmend_provision::{files, layout};
+use buildmend_provision::layout;
 use buildmend_sandbox::{Job, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
 use rustix::fs::Timespec;

@@ -1,0 +1,96 @@
+//! The two ways to ask for a build, their options and their result.
+
+use buildmend_build::{Delivery, RemoteCacheOptions};
+use buildmend_model::{BuildLock, BuildRecord, BuildStore, Error, Event, Repair, Request, Result, Source};
+use buildmend_provision::Provisioner;
+use camino::Utf8PathBuf;
+
+use crate::rounds::{Inherited, Run};
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// None for one round with no fix applied.
+    pub repair: Option<Repair>,
+    pub compile_cache: bool,
+    /// Where else than in the home the compile cache is kept.
+    pub remote_cache: Option<RemoteCacheOptions>,
+    /// Where to put what the build makes.
+    pub out: Option<Utf8PathBuf>,
+    pub keep_workspace: Keep,
+}
+
+/// When a build leaves its folders for `buildmend shell`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    Never,
+    IfFailed,
+    Always,
+}
+
+#[derive(Debug, serde::Serialize)]
+pub struct Built {
+    #[serde(flatten)]
+    pub record: BuildRecord,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<Delivery>,
+}
+
+/// Builds `request`, and repairs it if `options` say so. `source` is how the user wrote it.
+pub fn build(
+    provisioner: &Provisioner,
+    build_store: &dyn BuildStore,
+    source: &str,
+    request: Request,
+    options: &Options,
+) -> Result<Built> {
+    Run::start(provisioner, build_store, source, request, Inherited::default(), options)?.build(options)
+}
+
+/// Builds again, in one round, with the very packages and dependencies of an earlier build.
+pub fn replay(
+    provisioner: &Provisioner,
+    build_store: &dyn BuildStore,
+    earlier: &BuildLock,
+    options: &Options,
+) -> Result<Built> {
+    if earlier.resolved_env.platform != provisioner.platform {
+        let message = format!(
+            "that build was for {}, and this machine is {}",
+            earlier.resolved_env.platform.arch(),
+            provisioner.platform.arch()
+        );
+        return Err(Error::input(message, "build it afresh here"));
+    }
+    let inherited = Inherited {
+        fixes: &earlier.fixes,
+        lockfiles: Some(&earlier.lockfiles),
+        scheduling: None,
+        replay_of: Some(earlier),
+    };
+    let mut request = earlier.request.clone();
+    for name in request.secret_env.supply(|_| None) {
+        let notice = format!("{name} is not set, as its value was not recorded: give it with --env {name}");
+        provisioner.reporter.send(Event::Notice(&notice));
+    }
+    if let Source::Url(_) = request.source {
+        // The hash finds the archive in the home, where its address may no longer do without its token.
+        request.sha256 = Some(earlier.project.sha256.clone());
+    }
+    let run = Run::start(provisioner, build_store, &earlier.source, request, inherited, options)?;
+    let (then, now) = (&earlier.resolved_env, &run.record().resolved_env);
+    if then.base_sha256 != now.base_sha256 {
+        return Err(Error::input(
+            format!("{} has changed since it was recorded", earlier.request.base),
+            "build afresh on it",
+        ));
+    }
+    let versions =
+        then.toolchains.iter().filter_map(|(name, was)| Some((name.as_str(), was, now.toolchains.get(name)?)));
+    let revisions = then.base_revision.as_ref().zip(now.base_revision.as_ref());
+    let bases = [(&then.distribution, &now.distribution)].into_iter().chain(revisions);
+    for (name, was, is) in versions.chain(bases.map(|(was, is)| ("the base", was, is))).filter(|(_, was, is)| was != is)
+    {
+        provisioner.reporter.send(Event::Notice(&format!("{name} is {is} here, and was {was} when recorded")));
+    }
+    run.build(&Options { repair: None, ..options.clone() })
+}

@@ -1,0 +1,165 @@
+//! The one HTTP client, behind blocking calls that an interrupt can cut short.
+
+use std::io::Write;
+use std::time::Duration;
+
+use buildmend_host::files;
+use buildmend_model::{Error, Reporter, Result};
+use camino::Utf8Path;
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{Certificate, Client, NoProxy, Proxy, Response, StatusCode};
+use tokio::runtime::Runtime;
+use url::Url;
+
+use crate::registries::{self, Registry, Trust};
+
+/// The most that one download of a source, or one answer from an index, may hold.
+const MAX_DOWNLOAD: u64 = 8 << 30;
+const MAX_ANSWER: u64 = 256 << 20;
+
+/// The pauses between tries. A busy server, a dropped connection or a garbled file usually passes.
+const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
+
+pub struct Http {
+    pub registry: Registry,
+    runtime: Runtime,
+    /// Sends the registry's login, and so serves for its own host alone.
+    signed: Client,
+    anonymous: Client,
+    reporter: Reporter,
+}
+
+impl Http {
+    pub fn new(registry: Registry, reporter: &Reporter) -> Result<Self> {
+        let anonymous = client(&registry, None)?;
+        let signed = registry.authorization().map_or(Ok(anonymous.clone()), |login| client(&registry, Some(&login)))?;
+        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+        Ok(Self { registry, runtime, signed, anonymous, reporter: reporter.clone() })
+    }
+
+    /// For requests to the registry's own host.
+    pub fn client(&self) -> Client {
+        self.signed.clone()
+    }
+
+    pub fn anonymous_client(&self) -> Client {
+        self.anonymous.clone()
+    }
+
+    pub fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let interrupt = async {
+            loop {
+                self.reporter.proceed()?;
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        };
+        self.runtime.block_on(async {
+            tokio::select! { result = work => result, result = interrupt => result }
+        })
+    }
+
+    /// None where the server says that there is no such thing.
+    pub fn get(&self, url: &Url, accept: &str) -> Result<Option<Vec<u8>>> {
+        self.with_retries(url, async || {
+            let mut body = Vec::new();
+            Ok(self.receive(url, accept, MAX_ANSWER, &mut body).await?.then_some(body))
+        })
+    }
+
+    /// Saves `url` at `to`, and gives its hash, which is the one expected. None where there is no such thing.
+    pub fn download(&self, url: &Url, expected: Option<&str>, to: &Utf8Path) -> Result<Option<String>> {
+        self.with_retries(url, async || {
+            if !self.receive(url, "*/*", MAX_DOWNLOAD, &mut fs_err::File::create(to)?).await? {
+                return Ok(None);
+            }
+            let (actual, name) = (files::sha256_of_file(to)?, &self.registry.name);
+            match expected.filter(|expected| *expected != actual) {
+                Some(expected) => Err(Error::Network {
+                    message: format!("the download from {name} has the hash {actual}, where {expected} was expected"),
+                    hint: "run the command again; if the hash stays wrong, the file has been changed at its source"
+                        .into(),
+                }),
+                None => Ok(Some(actual)),
+            }
+        })
+    }
+
+    /// Whether the registry has `path`. It is asked once, and the file is not read.
+    pub fn has(&self, path: &str, within: Duration) -> Result<bool> {
+        let url = self.registry.url(path);
+        let silent = |_| Err(Error::unreachable(&self.registry.name, &format!("no answer in {} s", within.as_secs())));
+        self.wait(async { tokio::time::timeout(within, self.request(&url, "*/*")).await.unwrap_or_else(silent) })
+            .map(|response| response.is_some())
+    }
+
+    fn with_retries<T>(&self, url: &Url, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
+        let file = url.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        registries::need_network(&format!("{file} from {}", self.registry.name))?;
+        self.reporter.retry(PAUSES, || self.wait(attempt()))
+    }
+
+    async fn receive(&self, url: &Url, accept: &str, limit: u64, to: &mut impl Write) -> Result<bool> {
+        let Some(mut response) = self.request(url, accept).await? else { return Ok(false) };
+        let (announced, mut received) = (response.content_length().unwrap_or_default(), 0);
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.failed(error))? {
+            received += chunk.len() as u64;
+            if received.max(announced) > limit {
+                let message = format!("{} sends more than {} MiB", self.registry.name, limit >> 20);
+                return Err(Error::input(message, "download and unpack it yourself, then build the folder"));
+            }
+            to.write_all(&chunk)?;
+        }
+        Ok(true)
+    }
+
+    async fn request(&self, url: &Url, accept: &str) -> Result<Option<Response>> {
+        let client = if url.origin() == self.registry.address.origin() { &self.signed } else { &self.anonymous };
+        let response = client.get(url.clone()).header(ACCEPT, accept).send().await.map_err(|e| self.failed(e))?;
+        match response.status() {
+            StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::PROXY_AUTHENTICATION_REQUIRED) => Err(Error::machine(
+                format!("{} answers {status}", self.registry.name),
+                "check the login for it, or for your proxy; docs/guides/install.md says where logins are read from",
+            )),
+            _ => response.error_for_status().map(Some).map_err(|error| self.failed(error)),
+        }
+    }
+
+    fn failed(&self, error: reqwest::Error) -> Error {
+        Error::unreachable(&self.registry.name, &Error::chain(&error.without_url()))
+    }
+}
+
+/// Honours the usual proxy variables, unless the registry has a proxy of its own.
+fn client(registry: &Registry, authorization: Option<&str>) -> Result<Client> {
+    let refuse = |why: String| {
+        let message = format!("cannot set up downloads from {}: {why}", registry.name);
+        Error::machine(
+            message,
+            "check your proxy, login and certificate settings, and that this machine has CA certificates",
+        )
+    };
+    let failed = |error: reqwest::Error| refuse(Error::chain(&error.without_url()));
+    let mut client = Client::builder()
+        .user_agent(concat!("buildmend/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(30))
+        .read_timeout(Duration::from_secs(300));
+    if let Some(proxy) = &registry.proxy {
+        client = client.proxy(Proxy::all(proxy).map_err(failed)?.no_proxy(NoProxy::from_env()));
+    }
+    if let Some(authorization) = authorization {
+        let mut value = HeaderValue::from_str(authorization).map_err(|_| refuse("its token is not one line".into()))?;
+        value.set_sensitive(true);
+        client = client.default_headers(HeaderMap::from_iter([(AUTHORIZATION, value)]));
+    }
+    match &registry.trust {
+        Trust::System => client,
+        Trust::Bundle(path) => {
+            let bundle = fs_err::read(path).map_err(|error| refuse(error.to_string()))?;
+            client.tls_certs_merge(Certificate::from_pem_bundle(&bundle).map_err(failed)?)
+        }
+        Trust::Any => client.tls_danger_accept_invalid_certs(true),
+    }
+    .build()
+    .map_err(failed)
+}

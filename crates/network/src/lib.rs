@@ -1,0 +1,6 @@
+//! Registries as the user has configured them, and the HTTP client. Internal to buildmend.
+
+mod http;
+pub mod registries;
+
+pub use http::Http;

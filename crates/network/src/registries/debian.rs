@@ -1,0 +1,107 @@
+//! Debian's archive as this machine's apt reaches it, for the bases that buildmend makes.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use buildmend_host::{files, programs};
+use buildmend_model::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+use tempfile::NamedTempFile;
+
+use super::login::Credentials;
+use super::{DEBIAN, Registry, Setting};
+
+const NAME: &str = "Debian's archive";
+
+pub struct DebianMirror {
+    pub main: Registry,
+    security: Registry,
+}
+
+impl DebianMirror {
+    pub fn read() -> Result<Self> {
+        let (main, security) = match Setting::of_variable("BUILDMEND_DEBIAN_MIRROR") {
+            Some(named) => (named, None),
+            None => {
+                let sources = hosts_sources().unwrap_or_default();
+                let of_host =
+                    |ending| mirror_in(&sources, ending).map(|address| Setting::new(address, "apt's sources"));
+                (of_host("-updates").unwrap_or_else(|| Setting::by_default(DEBIAN)), of_host("-security"))
+            }
+        };
+        let beside = || Setting::new(format!("{}-security", main.text.trim_end_matches('/')), &main.origin);
+        Ok(Self { security: archive(security.unwrap_or_else(beside))?, main: archive(main)? })
+    }
+
+    /// The text of `sources.list`, fit to be kept.
+    pub fn sources(&self, suite: &str) -> String {
+        self.lines(suite, |archive| archive.address.to_string())
+    }
+
+    /// The same with the logins, in a file that its owner alone can read and that lasts for one command.
+    pub fn private_sources(&self, suite: &str, folder: &Utf8Path) -> Result<NamedTempFile> {
+        let mut file = tempfile::Builder::new().suffix(".list").tempfile_in(folder)?;
+        file.write_all(self.lines(suite, |archive| archive.address_with_login().into()).as_bytes())?;
+        Ok(file)
+    }
+
+    fn lines(&self, suite: &str, address: impl Fn(&Registry) -> String) -> String {
+        let parts = [(&self.main, ""), (&self.main, "-updates"), (&self.security, "-security")];
+        parts
+            .map(|(archive, part)| format!("deb {} {suite}{part} main\n", address(archive).trim_end_matches('/')))
+            .concat()
+    }
+}
+
+/// The proxies in this machine's apt settings, as the variables that any other apt reads.
+pub fn apt_proxies() -> BTreeMap<String, String> {
+    let variable = |scheme: &str| {
+        let key = format!("Acquire::{scheme}::Proxy");
+        let settings = programs::ask(programs::find("apt-config")?, &["dump", "--format", "%f %v%n", &key])?;
+        let (_, proxy) =
+            settings.lines().filter_map(|line| line.split_once(' ')).find(|(k, _)| k.eq_ignore_ascii_case(&key))?;
+        proxy.contains("://").then(|| (format!("{scheme}_proxy"), proxy.into()))
+    };
+    ["http", "https"].into_iter().filter_map(variable).collect()
+}
+
+fn archive(address: Setting) -> Result<Registry> {
+    let mut archive = Registry::new(NAME, address)?;
+    let folder = Utf8Path::new("/etc/apt/auth.conf.d");
+    let parts = files::names_in(folder).into_iter().map(|name| folder.join(name));
+    let mut logins = std::iter::once(Utf8PathBuf::from("/etc/apt/auth.conf")).chain(parts);
+    archive.login = archive.login.or_else(|| logins.find_map(|file| Credentials::from_file(&file, &archive.address)));
+    let mut proxies = apt_proxies();
+    archive.proxy =
+        proxies.remove(&format!("{}_proxy", archive.address.scheme())).or_else(|| proxies.remove("http_proxy"));
+    Ok(archive)
+}
+
+/// A line of `SUITE ADDRESS` for each of this machine's sources.
+fn hosts_sources() -> Option<String> {
+    programs::ask(
+        programs::find("apt-get")?,
+        &["indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"],
+    )
+}
+
+/// Other vendors name their suites after Debian's, but none has its `-updates` and `-security`.
+fn mirror_in<'s>(sources: &'s str, ending: &str) -> Option<&'s str> {
+    const SUITES: [&str; 7] = ["bullseye", "bookworm", "trixie", "forky", "oldstable", "stable", "testing"];
+    sources.lines().filter_map(|line| line.split_once(' ')).find_map(|(suite, address)| {
+        (SUITES.contains(&suite.strip_suffix(ending)?) && address.starts_with("http")).then_some(address)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_debians_own_suites_name_its_mirror() {
+        let sources = "bookworm https://vendor.example/apt/\nnoble-updates http://m.example/ubuntu/\n\
+            trixie-security mirror+file:/etc/apt/mirrors/\nbookworm-updates http://m.example/debian/";
+        assert_eq!(mirror_in(sources, "-updates"), Some("http://m.example/debian/"));
+        assert_eq!(mirror_in(sources, "-security"), None);
+    }
+}

@@ -1,0 +1,126 @@
+//! What a recipe or repair lays on the base and the toolchains: packages and variables that change from round to round.
+
+use std::collections::{BTreeSet, HashSet};
+
+use buildmend_host::files;
+use buildmend_model::{Error, Fix, FixKind, Layer, Origin, Package, ResolvedEnv, Result};
+use buildmend_network::registries;
+use camino::Utf8PathBuf;
+
+use super::BuildEnv;
+use crate::debian::Apt;
+use crate::repository::{self, BaseArchive, Repository};
+use crate::{Contents, Environment, Resolution, Spec};
+
+impl BuildEnv<'_> {
+    /// The exact packages that the user's own choices and `fixes` come to.
+    pub fn resolve(&self, fixes: &[Fix]) -> Result<Resolution<ResolvedEnv>> {
+        let mut resolved_env = self.resolved_env.clone();
+        for repository in self.repositories() {
+            let [wanted, pins] = [FixKind::Package, FixKind::Pin].map(|kind| {
+                let fixes = self.given.iter().chain(fixes).filter(|fix| fix.is(kind, repository.origin()));
+                Vec::from_iter(fixes.map(|fix| Spec::new(&fix.name, &fix.value)).collect::<BTreeSet<_>>())
+            });
+            match self.ask(repository.as_ref(), &wanted, &pins)? {
+                Ok(packages) => {
+                    resolved_env.layers.extend((!packages.is_empty()).then(|| (repository.layer(), packages)))
+                }
+                Err(why) => return Ok(Err(why)),
+            }
+        }
+        Ok(Ok(resolved_env))
+    }
+
+    /// This environment with the additions of an earlier build.
+    pub fn resolve_like(&self, earlier: &ResolvedEnv) -> ResolvedEnv {
+        let (mut resolved_env, layers) =
+            (self.resolved_env.clone(), self.repositories().map(|repository| repository.layer()));
+        resolved_env
+            .layers
+            .extend(layers.into_iter().filter_map(|layer| Some((layer, earlier.layers.get(&layer)?.clone()))));
+        resolved_env
+    }
+
+    /// What the base lacks of one package and its dependencies.
+    pub fn resolve_alone(&self, origin: Origin, name: &str) -> Result<Resolution> {
+        let repository = self.repositories().into_iter().find(|repository| repository.origin() == origin);
+        repository.map_or(Ok(Ok(Vec::new())), |repository| self.ask(repository.as_ref(), &[Spec::new(name, "")], &[]))
+    }
+
+    fn ask(&self, repository: &dyn Repository, wanted: &[Spec], pins: &[Spec]) -> Result<Resolution> {
+        if wanted.is_empty() {
+            return Ok(Ok(Vec::new()));
+        }
+        let mut answers = self.answers.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let question = files::hash_of(&(repository.origin(), wanted, pins));
+        if let Some(answer) = answers.get(&question) {
+            return Ok(answer.clone());
+        }
+        Ok(answers.entry(question).or_insert(repository.resolve(wanted, pins)?).clone())
+    }
+
+    /// Whether any file of those packages of `resolved_env` that `is_meant` is among `used`.
+    pub fn is_any_used(
+        &self,
+        resolved_env: &ResolvedEnv,
+        is_meant: impl Fn(&Package) -> bool,
+        used: &HashSet<Utf8PathBuf>,
+    ) -> Result<bool> {
+        for repository in self.repositories() {
+            let packages = resolved_env.layer(repository.layer());
+            for package in packages.iter().filter(|package| is_meant(package)) {
+                if repository.files_of(package, &repository.install(packages)?).iter().any(|file| used.contains(file)) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// The index of the files in the base's archive, made on first use; None where the base takes no Debian packages.
+    pub fn contents(&self) -> Result<Option<Contents>> {
+        match self.apt()?.ok().map(|apt| apt.contents()) {
+            // Repair has other places to look, which may all be cached.
+            Some(Err(Error::Network { .. })) if registries::is_offline() => Ok(None),
+            contents => contents.transpose(),
+        }
+    }
+
+    /// The packages of the base's archive that hold the file or folder `path`; none if the base has it.
+    pub fn holders(&self, path: &str) -> Result<BTreeSet<String>> {
+        self.apt()?.map_or(Ok(BTreeSet::new()), |apt| apt.holders(path.into()))
+    }
+
+    /// Bytes that `resolved_env` has yet to download.
+    pub fn download_size(&self, resolved_env: &ResolvedEnv) -> u64 {
+        self.repositories()
+            .iter()
+            .map(|repository| repository.download_size(resolved_env.layer(repository.layer())))
+            .sum()
+    }
+
+    /// The sealed world of a round.
+    pub fn environment(&self, resolved_env: &ResolvedEnv, fixes: &[Fix]) -> Result<Environment> {
+        let mut installed = std::collections::BTreeMap::new();
+        for repository in self.repositories().iter().filter(|each| !resolved_env.layer(each.layer()).is_empty()) {
+            installed.insert(repository.layer(), repository.install(resolved_env.layer(repository.layer()))?);
+        }
+        let [debian, conda] = [Layer::Debian, Layer::Conda].map(|layer| installed.get(&layer).map(AsRef::as_ref));
+        let mut environment = self.with_toolchains(debian, conda);
+        fixes
+            .iter()
+            .chain(&self.given)
+            .filter(|fix| fix.kind == FixKind::Env)
+            .for_each(|fix| fix.apply_to(&mut environment.variables));
+        self.driver.iter().for_each(|driver| driver.add_to(&mut environment));
+        Ok(environment)
+    }
+
+    fn repositories(&self) -> [Box<dyn Repository + '_>; 2] {
+        repository::all(self.provisioner, &self.root)
+    }
+
+    fn apt(&self) -> Result<Resolution<Apt<'_>>> {
+        BaseArchive { provisioner: self.provisioner, root: &self.root }.apt()
+    }
+}

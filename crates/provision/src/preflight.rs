@@ -1,0 +1,52 @@
+//! Quick checks that install nothing: of this machine, and of toolchains that other machines are to provision.
+
+use buildmend_model::{Base, Error, Result, Tool, Toolchain};
+use buildmend_sandbox::{Job, Mount};
+use bytesize::ByteSize;
+
+use crate::build_env::unavailable;
+use crate::toolchain::compilers;
+use crate::{Provisioner, Spec, identity};
+
+impl Provisioner {
+    /// Fails unless the home has `room` bytes free, and a sandbox can write there now.
+    pub fn vet_machine(&self, room: u64) -> Result<()> {
+        let folder = self.home.folder("tmp")?;
+        if self.home.room()? < room {
+            let message = format!("the disk of {} has less than {} free", self.home.path(), ByteSize(room));
+            return Err(Error::machine(message, "free some disk, as with `buildmend gc`"));
+        }
+        let scratch = tempfile::TempDir::with_prefix_in(crate::SCRATCH_PREFIX, &folder)?;
+        let scratch = Mount::writable(scratch.path().to_string_lossy().as_ref(), "/tmp");
+        let job = Job::new(["/bin/sh", "-c", "echo >/tmp/probe"], [Mount::system("/".into()), vec![scratch]].concat());
+        let finished = self.sandbox()?.run(&job, &self.reporter)?;
+        let failure =
+            || Error::machine(format!("the sandbox fails: {}", finished.text().trim()), "run `buildmend doctor`");
+        finished.passed().then_some(()).ok_or_else(failure)
+    }
+
+    /// Fails on a slip: a version that conda-forge lacks, or a folder that is not there.
+    pub fn vet_choices<'t>(&self, base: Option<&Base>, toolchains: impl Iterator<Item = &'t Toolchain>) -> Result<()> {
+        if let Some(Base::Root(path)) = base.filter(|base| matches!(base, Base::Root(path) if !path.exists())) {
+            return Err(Error::input(format!("{path} does not exist"), "correct --base"));
+        }
+        for toolchain in toolchains {
+            match toolchain {
+                Toolchain::Host => {}
+                Toolchain::Pin(tool, version) => self.vet_pin(*tool, version)?,
+                Toolchain::Path(_) | Toolchain::Rustup(_) => drop(identity::folder_of(toolchain, self.platform)?),
+            }
+        }
+        Ok(())
+    }
+
+    fn vet_pin(&self, tool: Tool, version: &str) -> Result<()> {
+        let wanted = match tool {
+            Tool::Gcc | Tool::Clang => compilers::packages(tool, version, self.platform).0,
+            Tool::Rust | Tool::Python => vec![Spec::new(tool.name(), version)],
+            Tool::Cuda => vec![Spec::new("cuda-version", version)],
+        };
+        let as_pinned = [Spec::new(tool.name(), version)];
+        self.solve_for_this_machine(&wanted)?.map(drop).map_err(|why| unavailable(&as_pinned, &why))
+    }
+}

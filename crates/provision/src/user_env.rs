@@ -1,0 +1,62 @@
+//! Prefixes for the user's own shell, outside any sandbox. Unlike the caches, nothing ever removes them.
+
+use buildmend_host::files;
+use buildmend_model::{Base, Layer, Package, ResolvedEnv, Result};
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::base::Root;
+use crate::debian::Apt;
+use crate::{Provisioner, build_env};
+
+fn place(provisioner: &Provisioner, layer: Layer, packages: &[Package]) -> Result<Utf8PathBuf> {
+    let hashes: Vec<&str> = packages.iter().map(|package| package.sha256.as_str()).collect();
+    Ok(provisioner.home.folder("envs")?.join(&files::short_hash(format!("{layer:?} {hashes:?}"))[..12]))
+}
+
+pub fn from_conda_forge(provisioner: &Provisioner, layer: Layer, packages: &[Package]) -> Result<Utf8PathBuf> {
+    let prefix = place(provisioner, layer, packages)?;
+    files::make_once(&prefix, &provisioner.reporter, |partial| {
+        provisioner.conda.link(packages, partial, &prefix)?;
+        build_env::adapt(provisioner, layer, packages, partial, prefix.as_str())
+    })?;
+    Ok(prefix)
+}
+
+/// What `resolved_env`'s Debian packages put under `/usr`, made to work from another folder as far as libraries go.
+/// None where this machine is not of the release that they were built for.
+pub fn from_debian(provisioner: &Provisioner, base: &Base, resolved_env: &ResolvedEnv) -> Result<Option<Utf8PathBuf>> {
+    if Root::open(provisioner, &Base::Host)?.distribution() != resolved_env.distribution {
+        return Ok(None);
+    }
+    let (root, packages) = (Root::open(provisioner, base)?, resolved_env.layer(Layer::Debian));
+    let Some(apt) = Apt::of(provisioner, &root) else { return Ok(None) };
+    let prefix = place(provisioner, Layer::Debian, packages)?;
+    files::make_once(&prefix, &provisioner.reporter, |partial| {
+        let usr = apt.overlay(packages)?.join("usr");
+        for entry in walkdir::WalkDir::new(&usr).min_depth(1) {
+            let entry = entry.map_err(std::io::Error::from)?;
+            let Some(name) = Utf8Path::from_path(entry.path()).and_then(|path| path.strip_prefix(&usr).ok()) else {
+                continue;
+            };
+            let (from, to) = (usr.join(name), partial.join(name));
+            if entry.file_type().is_dir() {
+                fs_err::create_dir(to)?;
+            } else if let Ok(target) = from.read_link_utf8() {
+                fs_err::os::unix::fs::symlink(moved_target(name, &target, &usr, &prefix), to)?;
+            } else if name.extension() == Some("pc") {
+                fs_err::write(to, String::from_utf8_lossy(&fs_err::read(from)?).replace("/usr", prefix.as_str()))?;
+            } else {
+                fs_err::hard_link(from, to)?;
+            }
+        }
+        Ok(())
+    })?;
+    Ok(Some(prefix))
+}
+
+/// Where the link `name` must point: into the prefix if the packages hold its target, and else at this machine's own.
+fn moved_target(name: &Utf8Path, target: &Utf8Path, unpacked: &Utf8Path, prefix: &Utf8Path) -> Utf8PathBuf {
+    let installed = Utf8Path::new("/usr").join(name.parent().unwrap_or(name)).join(target);
+    let within = installed.strip_prefix("/usr").or(installed.strip_prefix("/")).unwrap_or(&installed);
+    if unpacked.join(within).symlink_metadata().is_ok() { prefix.join(within) } else { installed }
+}
