@@ -168,9 +168,10 @@ mod tests {
     fn sample(ending: &str) -> Sample {
         let cause = |category, text| Some(Cause::new(category, None, 1, text));
         let (built, tested) = (&["fetch", "build"][..], &["fetch", "build", "test"][..]);
-        let failing = |output| Sample {
-            tests: TestResults::read(output),
-            ..Sample::of_a_round(tested, cause(Category::TestFailure, output), Value::Null)
+        let failing = |output| {
+            let mut sample = Sample::of_a_round(tested, cause(Category::TestFailure, output), Value::Null);
+            sample.tests = TestResults::read(output);
+            sample
         };
         let (phases, cause, ending) = match ending {
             "passes" => (tested, None, Value::Null),
