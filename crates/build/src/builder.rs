@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashSet};
 
 use buildmend_host::files;
 use buildmend_model::{
-    BuildLock, BuildSystem, Category, Cause, Error, Event, Fix, Lockfile, Origin, Project, Request, ResolvedEnv,
-    Result, Toolchain, Used,
+    Action, BuildLock, BuildSystem, Category, Cause, Error, Event, Fix, FixKind, Lockfile, Origin, Plan, Project,
+    Request, ResolvedEnv, Result, Source, Toolchain, Used,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner, gpu};
 use buildmend_sandbox::Finished;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::{Timestamp, ToSpan, tz::TimeZone};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::activity::Activity;
 use crate::compile_cache::CompileCache;
@@ -22,7 +23,7 @@ use crate::runner::{Attempt, Halt, Runner};
 use crate::scheduling::Scheduling;
 use crate::source::{self, GitDirectory, Obtained};
 use crate::systems::{self, Folder, System};
-use crate::workspace::{Workspace, in_source};
+use crate::workspace::{OUT, SRC, Workspace, in_source};
 use crate::{compile_cache, patches, wrappers};
 
 #[derive(Debug, Clone, Copy)]
@@ -76,10 +77,10 @@ impl<'p> Builder<'p> {
         preparation: Preparation<'_, 'p>,
     ) -> Result<Self> {
         let workspace = Workspace::create(provisioner, preparation.id)?;
-        let source = source::obtain(provisioner, &request, &workspace.source())?;
+        let mut source = source::obtain(provisioner, &request, &workspace.source())?;
         request.source = source.exact.clone();
         let patching = patches::apply(provisioner, &request, &workspace)?;
-        let folder = Folder { root: workspace.source(), subdirectory: source.subdirectory.clone() };
+        let folder = project_folder(provisioner, &mut request, &mut source, &workspace)?;
         let system = systems::read(folder, request.system.or(source.system), &request)?;
         provisioner.sandbox()?;
 
@@ -150,10 +151,16 @@ impl<'p> Builder<'p> {
         fixes: &[Fix],
         start: Start,
     ) -> Result<Attempt> {
-        let jobs = self.jobs(fixes);
+        let (jobs, plan) = (self.jobs(fixes), self.plan(fixes));
         let mut environment = self.build_env.environment(resolved_env, fixes)?;
         self.add_standard_variables(&mut environment, jobs);
-        wrappers::install(&mut environment, self.build_env.chosen_compilers.as_ref(), &self.request, &self.workspace)?;
+        wrappers::install(
+            &mut environment,
+            self.build_env.chosen_compilers.as_ref(),
+            &self.request,
+            fixes,
+            &self.workspace,
+        )?;
         environment.mounts.extend(self.workspace.mounts());
         environment.mounts.extend(self.source.repository.iter().flat_map(GitDirectory::mounts));
         if let Some(cache) = &self.cache {
@@ -175,7 +182,8 @@ impl<'p> Builder<'p> {
             resolved_env,
             workspace: &self.workspace,
             lockfiles: &mut self.lockfiles,
-            cache: self.cache.as_ref(),
+            // It cannot see the flags that a wrapper adds.
+            cache: self.cache.as_ref().filter(|_| fixes.iter().all(|fix| fix.kind != FixKind::Flag)),
             scheduling: self.scheduling,
             shares: self.shares,
             live: self.live.as_mut(),
@@ -189,7 +197,7 @@ impl<'p> Builder<'p> {
             masked: Vec::new(),
             traces_paths: self.traces_paths,
             round,
-            attempt: Attempt { plan: self.system.plan(&self.request), ..Attempt::default() },
+            attempt: Attempt { plan, ..Attempt::default() },
         };
         let patched = self
             .patching
@@ -212,6 +220,40 @@ impl<'p> Builder<'p> {
             work.left_out.push(format!("code that git ignores: {first}{others}"));
         }
         Ok(attempt)
+    }
+
+    pub fn plan(&self, fixes: &[Fix]) -> Plan {
+        let change = |fix: &Fix| if let Action::ChangePlan(change) = fix.action()? { Some(change) } else { None };
+        self.system.changed_plan(&self.request, &fixes.iter().filter_map(change).collect::<Vec<_>>())
+    }
+
+    /// The other ways to build the project's C or C++, each with the directory below its own that it is in.
+    pub fn alternatives(&self) -> Vec<(BuildSystem, Option<Utf8PathBuf>)> {
+        let folder = Folder { root: self.workspace.source(), subdirectory: self.source.subdirectory.clone() };
+        systems::alternatives(&folder, self.project.system, &self.source.name)
+    }
+
+    /// The untouched copy of the source, and the project's directory within it.
+    pub fn source_folder(&self) -> (Utf8PathBuf, &Utf8Path) {
+        (self.workspace.source(), &self.source.subdirectory)
+    }
+
+    /// Those that the latest round has added to its copy of the source.
+    pub fn names_of_new_files(&self) -> Vec<String> {
+        const MOST_ENTRIES: usize = 100_000;
+        let (copy, untouched) = (self.workspace.path("src"), self.workspace.source());
+        let is_new = |entry: &DirEntry| {
+            entry.path().strip_prefix(&copy).is_ok_and(|path| !untouched.as_std_path().join(path).exists())
+        };
+        let entries =
+            WalkDir::new(&copy).into_iter().take(MOST_ENTRIES).flatten().filter(|entry| !entry.file_type().is_dir());
+        entries.filter(is_new).map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+    }
+
+    /// The text of a file that the latest round left at this path of the sandbox.
+    pub fn read_output(&self, path: &Utf8Path) -> Option<String> {
+        let within = |(name, at)| files::read_contained(&self.workspace.path(name), path.strip_prefix(at).ok()?);
+        [("src", SRC), ("out", OUT)].into_iter().find_map(within)
     }
 
     /// The files of the system that the build has used, if all that it did with repair's packages was traced.
@@ -262,6 +304,11 @@ impl<'p> Builder<'p> {
         // A project's sister packages are often published just after it.
         let day = self.source.released?.to_zoned(TimeZone::UTC).date().checked_add(2.days()).ok()?;
         self.can_pin(origin).then(|| Fix::pin_to_date(origin, &day.to_string()))
+    }
+
+    /// Whether the source is a release that somebody has packed, and not a tree that is being worked on.
+    pub fn is_an_archive(&self) -> bool {
+        !self.source.is_a_folder() && !matches!(self.request.source, Source::Git { .. })
     }
 
     /// When its registry took it in.
@@ -320,4 +367,34 @@ impl<'p> Builder<'p> {
     pub fn keep_workspace(&mut self) {
         self.workspace.keep();
     }
+}
+
+/// Where the project is built. A directory that is found is put in `request`, so that a replay and an export go there too.
+fn project_folder(
+    provisioner: &Provisioner,
+    request: &mut Request,
+    source: &mut Obtained,
+    workspace: &Workspace,
+) -> Result<Folder> {
+    let folder = |source: &Obtained| Folder { root: workspace.source(), subdirectory: source.subdirectory.clone() };
+    // A part of the user's repository goes by its own name.
+    if let Some(name) = request.subdirectory.as_deref().and_then(Utf8Path::file_name).filter(|_| source.is_a_folder()) {
+        source.name =
+            Some(name).filter(|name| !["src", "source", "build"].contains(name)).unwrap_or(&source.name).into();
+    }
+    if request.command.is_none()
+        && source.system.is_none()
+        && let Some(below) = systems::locate(&folder(source), request.system, &source.name)?
+    {
+        provisioner.reporter.send(Event::Notice(&format!("its build files are in {below}")));
+        source.subdirectory.push(&below);
+        request.subdirectory = Some(request.subdirectory.take().unwrap_or_default().join(below));
+    }
+    // Cargo still has to fetch the crates, since the command has no network.
+    let is_cargos = workspace.source().join(&source.subdirectory).join("Cargo.toml").is_file();
+    if let Some(command) = request.command.take_if(|command| is_cargos && command.contains("cargo ")) {
+        request.hooks.entry("build".into()).or_default().instead = Some(command);
+        request.system = Some(BuildSystem::Cargo);
+    }
+    Ok(folder(source))
 }

@@ -72,8 +72,10 @@ struct SourceSection {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 struct BuildSection {
-    /// `cargo`, `python`, `cmake`, `meson`, `autotools` or `make`.
+    /// `cargo`, `python`, `cmake`, `meson`, `autotools`, `make`, `qmake`, `scons`, `waf`, `imake` or `script`.
     system: Option<String>,
+    /// A shell command that builds the project, in place of a build system.
+    command: Option<String>,
     /// `host`, `debian:SUITE` or `root:PATH`.
     base: Option<String>,
     /// Such as `gcc=14` and `python=3.13`.
@@ -153,6 +155,7 @@ impl Recipe {
         let toolchains = self.build.toolchains.iter().map(|text| value::<Toolchain>("build.toolchains", text));
         request.toolchains = toolchains.collect::<Result<_>>()?;
         request.arguments = self.build.arguments;
+        request.command = self.build.command.map(|text| text.replace("\r\n", "\n"));
 
         request.given = given(self.packages, self.pins, self.env)?;
         let hook = |PhaseSection { before, instead, after }| {
@@ -173,28 +176,18 @@ fn given(packages: Packages, pins: Pins, env: BTreeMap<String, Scalar>) -> Resul
     for (origin, specs) in
         [(Origin::CondaForge, packages.conda_forge), (Origin::Debian, packages.debian), (Origin::Pypi, packages.pypi)]
     {
-        for spec in specs {
-            let (name, versions) =
-                spec.trim().split_at(spec.trim().find([' ', '=', '<', '>', '!', '~']).unwrap_or(spec.trim().len()));
-            fixes.push(Fix::package(origin, name, &constraint(versions)));
-        }
+        fixes.extend(specs.iter().map(|spec| Fix::package_from_spec(origin, spec)));
     }
     for (origin, pins) in
         [(Origin::CondaForge, pins.conda_forge), (Origin::Pypi, pins.pypi), (Origin::Cargo, pins.cargo)]
     {
-        fixes.extend(pins.iter().map(|(name, versions)| Fix::pin(origin, name, &constraint(versions))));
+        fixes.extend(pins.iter().map(|(name, versions)| Fix::pin(origin, name, &names::plain_constraint(versions))));
     }
     fixes.extend(env.into_iter().map(|(name, value)| Fix::env(&name, &value.into_text())));
     match fixes.iter().find(|fix| !fix.is_well_formed()) {
         Some(odd) => Err(invalid(&odd.name, "that is not a name with versions, or with a value")),
         None => Ok(fixes),
     }
-}
-
-/// Without spaces, and with `=1.2` as the bare `1.2` that every registry's fix takes.
-fn constraint(versions: &str) -> String {
-    let versions = versions.replace(' ', "");
-    versions.strip_prefix('=').filter(|rest| !rest.starts_with('=')).map_or(versions.clone(), Into::into)
 }
 
 fn value<T: FromStr<Err = String>>(key: &str, text: &str) -> Result<T> {

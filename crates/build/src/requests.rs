@@ -1,28 +1,54 @@
 //! From a source as the user wrote it to the request that it stands for.
 
-use buildmend_model::{BuildOptions, Error, Request, Result, Source};
+use buildmend_model::{BuildOptions, Error, Origin, Request, Result, Source};
+use buildmend_provision::library_variables;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::Recipe;
+use crate::source::repository_around;
 
 const MANIFESTS: [&str; 5] = ["Cargo.toml", "pyproject.toml", "setup.py", "CMakeLists.txt", "meson.build"];
 
-/// `choices` laid over the recipe that `source` names, or over the defaults. A relative source is read from `folder`.
+/// `options` laid over the recipe that `source` names, or over the defaults. A relative source is read from `folder`.
 pub fn request_for(source: &str, folder: &Utf8Path, options: &BuildOptions) -> Result<Request> {
+    let mut is_a_recipe = false;
     let mut request = match source.parse().map_err(|why: String| Error::input(why, "see `buildmend build --help`"))? {
-        Source::Path(path) => request_for_path(folder.join(path))?,
+        Source::Path(path) => {
+            is_a_recipe = names_a_recipe(&folder.join(&path));
+            request_for_path(folder.join(path))?
+        }
         source => Request::new(source),
     };
     options.apply_to(&mut request);
+    if options.add_package.iter().any(|fix| fix.origin == Some(Origin::CondaForge)) {
+        request.given.splice(0..0, library_variables());
+    }
+    request.given.extend_from_slice(&options.add_package);
     make_absolute(request.paths_mut())?;
+    // A recipe's hash and patches are for just the source that it names.
+    if let Source::Path(path) = &request.source
+        && let Some(root) = Some(path).filter(|_| !is_a_recipe).and_then(|path| repository_around(path))
+    {
+        let within = path.strip_prefix(&root).unwrap_or(path);
+        request.subdirectory = Some(request.subdirectory.map_or(within.into(), |deeper| within.join(deeper)));
+        request.source = Source::Path(root);
+    }
     request.check().map(|()| request)
 }
 
+fn is_a_manifest(path: &Utf8Path) -> bool {
+    path.is_file() && path.file_name().is_some_and(|name| MANIFESTS.contains(&name))
+}
+
+fn names_a_recipe(path: &Utf8Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) && !path.is_dir() && !is_a_manifest(path)
+}
+
 fn request_for_path(path: Utf8PathBuf) -> Result<Request> {
-    if path.is_file() && path.file_name().is_some_and(|name| MANIFESTS.contains(&name)) {
+    if is_a_manifest(&path) {
         let manifest = absolute(&path)?;
         Ok(Request::new(Source::Path(manifest.parent().unwrap_or(&manifest).into())))
-    } else if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) && !path.is_dir() {
+    } else if names_a_recipe(&path) {
         Recipe::read(&path)
     } else {
         Ok(Request::new(Source::Path(path)))

@@ -1,4 +1,4 @@
-//! Has the chosen C compiler, and a side's flags, reach every compile, whatever the project's own files set.
+//! Has the chosen C compiler, a side's flags and repair's reach every compile, whatever the project's own files set.
 //!
 //! As in a distribution's mass rebuild, a script stands in for each compiler. It is mounted over the compiler's own file,
 //! so that `/usr/bin/gcc` finds it too, and the originals are shown elsewhere.
@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use buildmend_host::files;
-use buildmend_model::{Request, Result};
+use buildmend_model::{Fix, Request, Result};
 use buildmend_provision::{Environment, layout};
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -23,13 +23,18 @@ pub(crate) fn install(
     environment: &mut Environment,
     chosen: Option<&[Utf8PathBuf; 2]>,
     request: &Request,
+    fixes: &[Fix],
     workspace: &Workspace,
 ) -> Result<()> {
     if let Some(flags) = request.side_flags.get("CUDAFLAGS") {
         let earlier = environment.variables.get("NVCC_APPEND_FLAGS").cloned().unwrap_or_default();
         environment.set("NVCC_APPEND_FLAGS", format!("{earlier} {flags}").trim());
     }
-    if chosen.is_none() && VARIABLES.iter().all(|name| !request.side_flags.contains_key(*name)) {
+    let of_fixes = Fix::all_flags(fixes);
+    if chosen.is_none()
+        && of_fixes.iter().all(String::is_empty)
+        && VARIABLES.iter().all(|name| !request.side_flags.contains_key(*name))
+    {
         return Ok(());
     }
     let script = |original: &str, gcc_prefix: &str| {
@@ -37,7 +42,10 @@ pub(crate) fn install(
         let values = [("chosen_cc", cc), ("chosen_cxx", cxx), ("original", original), ("gcc_prefix", gcc_prefix)];
         let values = values.map(|(name, value)| format!("{name}={}\n", quoted(value)));
         let flags = VARIABLES.map(|name| flags_function(name, request.side_flags.get(name).map_or("", String::as_str)));
-        SCRIPT.replacen("# SETTINGS\n", &(values.concat() + &flags.concat()), 1)
+        let names = Fix::FLAG_VARIABLES.iter().map(|name| name.to_lowercase());
+        let of_fixes: String =
+            names.zip(&of_fixes).map(|(name, flags)| format!("fix_{name}={}\n", quoted(flags))).collect();
+        SCRIPT.replacen("# SETTINGS\n", &(values.concat() + &of_fixes + &flags.concat()), 1)
     };
 
     let mounts = environment.mounts.clone();

@@ -5,6 +5,7 @@ use buildmend_model::{BuildLock, BuildRecord, BuildStore, Error, Event, Repair, 
 use buildmend_provision::Provisioner;
 use camino::Utf8PathBuf;
 
+use crate::alternatives;
 use crate::rounds::{Inherited, Run};
 
 #[derive(Debug, Clone)]
@@ -43,7 +44,23 @@ pub fn build(
     request: Request,
     options: &Options,
 ) -> Result<Built> {
-    Run::start(provisioner, build_store, source, request, Inherited::default(), options)?.build(options)
+    let start = |request| Run::start(provisioner, build_store, source, request, Inherited::default(), options);
+    let run = start(request)?;
+    let others = alternatives::of(&run);
+    let mut built = run.build(options)?;
+    for other in others.into_iter().filter(|_| options.repair.is_some()) {
+        if !alternatives::is_worth_trying(&other, &built.record) {
+            continue;
+        }
+        provisioner.reporter.send(Event::Notice(&alternatives::announcement(&other, &built.record)));
+        match start(other).and_then(|run| run.build(options)) {
+            Ok(second) if alternatives::stands_in(&second.record) => built = second,
+            Ok(_) => {}
+            Err(Error::Input { message, .. }) => provisioner.reporter.send(Event::Notice(&message)),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(built)
 }
 
 /// Builds again, in one round, with the very packages and dependencies of an earlier build.

@@ -1,5 +1,6 @@
 //! Runs a build round after round, and keeps its record. Internal to buildmend.
 
+mod alternatives;
 mod commands;
 mod diagnosis;
 mod next_step;

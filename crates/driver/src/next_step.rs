@@ -2,7 +2,7 @@
 
 use buildmend_build::Builder;
 use buildmend_model::shell::quoted;
-use buildmend_model::{Base, BuildRecord, Limit, Limits, Mode, Phase, Shortfall, Stop};
+use buildmend_model::{Action, Base, BuildRecord, Limit, Limits, Mode, Phase, Shortfall, Source, Stop};
 use buildmend_repair::Advice;
 use camino::Utf8Path;
 
@@ -85,6 +85,17 @@ fn build_command(record: &BuildRecord, (flag, value): (&str, String)) -> String 
     options.extend((request.base != Base::Host).then(|| ("--base", request.base.to_string())));
     options.extend((request.mode != Mode::Build).then(|| ("--mode", request.mode.name().into())));
     options.extend(request.system.map(|system| ("--system", system.name().into())));
+    options.extend(request.command.iter().map(|command| ("--command", command.clone())));
+    // A part of a repository is named by the source itself.
+    let subdirectory = request.subdirectory.as_deref().map(|whole| match &request.source {
+        Source::Path(root) => {
+            let named = buildmend_build::absolute(record.source.as_str().into()).unwrap_or_default();
+            whole.strip_prefix(named.strip_prefix(root).unwrap_or("".into())).unwrap_or(whole)
+        }
+        _ => whole,
+    });
+    options
+        .extend(subdirectory.filter(|path| !path.as_str().is_empty()).map(|path| ("--subdirectory", path.to_string())));
     options.extend(request.python.iter().map(|path| ("--python", path.to_string())));
     options.extend(request.until.iter().map(|phase| ("--until", phase.clone())));
     options.extend(request.gpu.then(|| ("--gpu", String::new())));
@@ -108,6 +119,14 @@ fn build_command(record: &BuildRecord, (flag, value): (&str, String)) -> String 
             .chain(request.secret_env.names().map(Into::into))
             .map(|variable| ("--env", variable)),
     );
+    let packages = request.given.iter().filter(|_| !is_a_recipe).filter_map(|fix| match fix.action()? {
+        Action::Install { origin, name, versions } => {
+            let equals = if versions.starts_with(|c: char| c.is_ascii_digit()) { "=" } else { "" };
+            Some(("--add-package", format!("{}:{name}{equals}{versions}", origin.to_string().to_lowercase())))
+        }
+        _ => None,
+    });
+    options.extend(packages);
     options.push((flag, value.clone()));
     let arguments = request.arguments.iter().filter(|_| !is_a_recipe).map(String::as_str);
     let words = options.iter().flat_map(|(flag, value)| [*flag, value]).filter(|word| !word.is_empty());

@@ -3,7 +3,7 @@
 use buildmend_build::{Attempt, Start};
 use buildmend_model::text::counted;
 use buildmend_model::{BuildSystem, Event, Fix, PhaseKind, Repair, Result, Stop};
-use buildmend_repair::{Next, Observation, ProjectMemory, Repairer};
+use buildmend_repair::{Next, Observation, ProjectMemory, Repairer, declared_fixes};
 
 use crate::rounds::Run;
 
@@ -19,28 +19,23 @@ pub(crate) struct Repairing<'a> {
 }
 
 impl<'a> Repairing<'a> {
-    /// Gives the first round the fixes with which the project last passed.
+    /// Gives the first round the fixes with which the project last passed, or else those for what it declares.
     pub(crate) fn begin(run: &mut Run<'a>, options: &Repair) -> Result<Self> {
         let memory = (!run.builder.request.is_of_an_experiment()).then(|| ProjectMemory::of(&run.builder));
         let (recalled, is_exact) =
             memory.as_ref().map(|memory| memory.recall(run.build_store)).transpose()?.unwrap_or_default();
-        let build_env = &run.builder.build_env;
-        let is_affordable =
-            |resolved_env: &_| options.max_download.is_none_or(|most| build_env.download_size(resolved_env) <= most);
-        let resolved_env =
-            if recalled.is_empty() { None } else { build_env.resolve(&recalled)?.ok().filter(is_affordable) };
-        let has_recalled = resolved_env.is_some();
-        if let Some(resolved_env) = resolved_env {
+        let has_recalled = !recalled.is_empty() && {
             let notice =
                 format!("starting from the {} that it last passed with", counted(recalled.len() as u64, "fix"));
-            run.provisioner.reporter.send(Event::Notice(&notice));
-            run.change_to(recalled, resolved_env);
-        }
+            start_with(run, options, recalled, &notice)?
+        };
+        let has_a_head_start = has_recalled || (memory.is_some() && start_with_what_it_declares(run, options)?);
         // This machine's own base may have gained a package since.
         let is_idle = |fix: &&Fix| {
             fix.is_a_system_package() && run.record.resolved_env.additions().all(|package| package.name != fix.name)
         };
-        let doubted = run.record.fixes.iter().filter(|fix| has_recalled && (!is_exact || is_idle(fix)));
+        let doubted =
+            run.record.fixes.iter().filter(|fix| has_a_head_start && (!has_recalled || !is_exact || is_idle(fix)));
         let repairer = Repairer::new(
             run.build_store,
             &run.record.fixes,
@@ -135,4 +130,31 @@ impl<'a> Repairing<'a> {
         self.repairer.remember(&run.builder, &run.record.fixes)?;
         self.memory.map_or(Ok(()), |memory| memory.remember(run.build_store, &run.record.fixes))
     }
+}
+
+/// False if `fixes` cannot be had.
+fn start_with(run: &mut Run<'_>, options: &Repair, fixes: Vec<Fix>, notice: &str) -> Result<bool> {
+    let build_env = &run.builder.build_env;
+    let is_affordable =
+        |resolved_env: &_| options.max_download.is_none_or(|most| build_env.download_size(resolved_env) <= most);
+    let Some(resolved_env) = build_env.resolve(&fixes)?.ok().filter(is_affordable) else { return Ok(false) };
+    run.provisioner.reporter.send(Event::Notice(notice));
+    run.change_to(fixes, resolved_env);
+    Ok(true)
+}
+
+fn start_with_what_it_declares(run: &mut Run<'_>, options: &Repair) -> Result<bool> {
+    let mut declared = declared_fixes(&run.builder)?;
+    if declared.is_empty() {
+        return Ok(false);
+    }
+    let all: Vec<Fix> = declared.iter().map(|(fix, _)| fix.clone()).collect();
+    let Ok(resolved_env) = run.builder.build_env.resolve(&all)? else { return Ok(false) };
+    // apt passes over what the base has installed.
+    declared.retain(|(fix, _)| resolved_env.additions().any(|package| package.name == fix.name));
+    for (fix, purpose) in &declared {
+        tracing::info!("it declares {purpose}, which is in {fix}");
+    }
+    let fixes: Vec<Fix> = declared.into_iter().map(|(fix, _)| fix).collect();
+    Ok(!fixes.is_empty() && start_with(run, options, fixes, "adding what its build files require")?)
 }

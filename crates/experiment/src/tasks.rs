@@ -30,8 +30,10 @@ pub fn tasks<'a>(store: &'a Store, experiment: &'a Experiment) -> impl Iterator<
 }
 
 fn task(Experiment { id, config, .. }: &Experiment, Pending { position, entry, retries }: &Pending) -> Result<Task> {
-    let mut request =
-        request_for(&entry.source, config.projects_folder.as_deref().unwrap_or("/".into()), &config.options)?;
+    let mut options = config.options.clone();
+    options.subdirectory = entry.overrides.subdirectory.clone().or(options.subdirectory);
+    options.add_package.extend_from_slice(&entry.overrides.add_package);
+    let mut request = request_for(&entry.source, config.projects_folder.as_deref().unwrap_or("/".into()), &options)?;
     if let Source::Path(path) = &request.source
         && !path.exists()
     {
@@ -48,6 +50,7 @@ fn apply(overrides: &Overrides, request: &mut Request) {
         request.mode = Mode::Build;
         request.hooks.retain(|phase, _| !phase.contains("test"));
     }
+    overrides.command.iter().for_each(|command| request.use_command(command));
     request.jobs = overrides.jobs.or(request.jobs);
     let limits = &mut request.limits;
     limits.memory = overrides.memory.or(limits.memory);

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use buildmend_host::files;
 use buildmend_model::shell::{between_quotes, quoted, quoted_for_fish};
-use buildmend_model::{BuildLock, Fix, Layer, Origin, Result};
+use buildmend_model::{BuildLock, Fix, FixKind, Layer, Origin, Result};
 use buildmend_provision::{Provisioner, layout, user_env};
 use serde::Serialize;
 
-use crate::portable::{CARGO_LOCK, FILES, Portable};
+use crate::portable::{CARGO_LOCK, FILES, Portable, WRAPPED, WRAPPER};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Shell {
@@ -36,11 +36,17 @@ impl Activation {
         }
         let folder = provisioner.home.path().join("envs").join(&earlier.id);
         for (name, text) in portable.files() {
-            files::write_whole(&folder.join(name), text)?;
+            files::write_whole(&folder.join(name), &text)?;
+            for compiler in portable.compiler_names().iter().filter(|_| name == WRAPPER) {
+                files::write_script(&folder.join(WRAPPED).join(compiler), &text)?;
+            }
             if name == CARGO_LOCK {
                 let copy = format!("cp {} .", quoted(folder.join(name).as_str()));
                 activation.notes.push(format!("it builds only with older dependencies; in the project, run `{copy}`"));
             }
+        }
+        if earlier.fixes.iter().any(|fix| fix.kind == FixKind::Plan) {
+            activation.notes.push(format!("it builds only with this command: {}", portable.build_command()));
         }
         activation.relocate(FILES, folder.as_str());
         if activation.env.is_empty() && activation.notes.is_empty() {

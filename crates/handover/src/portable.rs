@@ -8,6 +8,9 @@ use buildmend_model::{BuildLock, Fix, FixKind, Layer, Origin, Package, PhaseKind
 use buildmend_provision::{compiler_programs, cuda_toolkit, layout};
 
 pub(crate) const CONSTRAINTS: &str = "constraints.txt";
+/// A script that adds repair's flags, and the directory in which it has each compiler's name.
+pub(crate) const WRAPPER: &str = "compiler";
+pub(crate) const WRAPPED: &str = "wrapped";
 pub(crate) const CARGO_LOCK: &str = "Cargo.lock";
 
 /// Stands, in a variable's value, for the folder that holds [`Portable::files`].
@@ -60,10 +63,17 @@ impl<'e> Portable<'e> {
             all.extend(Fix::JOB_VARIABLES.map(|name| Fix::env(name, &jobs.to_string())));
         }
         all.extend(self.earlier.request.cuda_variables());
-        Fix::variables(all.iter().chain(&self.fixes))
+        let wrapped = self.files().contains_key(WRAPPER).then(|| Fix::env("PATH", &format!("{FILES}/{WRAPPED}")));
+        Fix::variables(all.iter().chain(&self.fixes).chain(&wrapped))
     }
 
-    /// Files that carry the pins, by name.
+    /// The names under which builds call the compilers.
+    pub(crate) fn compiler_names(&self) -> Vec<&'static str> {
+        let clang = self.earlier.request.pinned(Tool::Clang).map(|_| compiler_programs(Tool::Clang));
+        ["cc", "c++", "gcc", "g++"].into_iter().chain(clang.into_iter().flatten()).collect()
+    }
+
+    /// Files that carry the pins and the flags, by name.
     pub(crate) fn files(&self) -> BTreeMap<&'static str, String> {
         let pins = |origin| self.fixes.iter().filter(move |fix| fix.is(FixKind::Pin, origin));
         let mut files = BTreeMap::new();
@@ -80,6 +90,13 @@ impl<'e> Portable<'e> {
         }
         if let Some(text) = self.earlier.lockfiles.get(CARGO_LOCK).filter(|_| pins(Origin::Cargo).next().is_some()) {
             files.insert(CARGO_LOCK, text.clone());
+        }
+        let flags = Fix::all_flags(&self.fixes);
+        if flags.iter().any(|flags| !flags.is_empty()) {
+            let settings = Fix::FLAG_VARIABLES.iter().zip(&flags).filter(|(_, flags)| !flags.is_empty());
+            let settings: String =
+                settings.map(|(name, flags)| format!("{}={}\n", name.to_lowercase(), quoted(flags))).collect();
+            files.insert(WRAPPER, include_str!("compiler.sh").replacen("# SETTINGS\n", &settings, 1));
         }
         files
     }

@@ -53,8 +53,8 @@ pub fn remove_damaged(folder: &Utf8Path, notes: &Utf8Path) -> Result<()> {
     Ok(())
 }
 
-/// As [`files::make_once`], and makes it again if files have been lost or cut since.
-pub fn keep(tree: &Utf8Path, reporter: &Reporter, fill: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
+/// Whether `tree` is there. One that has lost files, or had them cut, is removed.
+pub fn is_kept(tree: &Utf8Path, reporter: &Reporter) -> Result<bool> {
     let is_damaged = || tree.is_dir() && !is_unchanged(tree, &tree.join(MEASURE));
     if is_first_use(tree) && is_damaged() {
         let _alone = Lock::beside(tree, reporter)?;
@@ -63,6 +63,12 @@ pub fn keep(tree: &Utf8Path, reporter: &Reporter, fill: impl FnOnce(&Utf8Path) -
             files::remove_at_once(tree)?;
         }
     }
+    Ok(tree.is_dir())
+}
+
+/// As [`files::make_once`], and makes it again if files have been lost or cut since.
+pub fn keep(tree: &Utf8Path, reporter: &Reporter, fill: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
+    is_kept(tree, reporter)?;
     files::make_once(tree, reporter, |partial| {
         fill(partial)?;
         Ok(files::write_whole(&partial.join(MEASURE), measure(partial))?)

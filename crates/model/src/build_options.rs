@@ -13,6 +13,12 @@ pub struct BuildOptions {
     pub base: Option<Base>,
     pub mode: Option<Mode>,
     pub system: Option<BuildSystem>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subdirectory: Option<Utf8PathBuf>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub add_package: Vec<Fix>,
     pub python: Option<Utf8PathBuf>,
     pub mount: Vec<Utf8PathBuf>,
     pub env: Vec<Fix>,
@@ -38,7 +44,11 @@ impl BuildOptions {
         request.use_toolchains(&options.toolchain);
         request.base = options.base.unwrap_or(request.base.clone());
         request.mode = options.mode.unwrap_or(request.mode);
-        request.system = options.system.or(request.system);
+        options.command.iter().for_each(|command| request.use_command(command));
+        if options.system.is_some() {
+            (request.system, request.command) = (options.system, options.command);
+        }
+        request.subdirectory = options.subdirectory.or(request.subdirectory.take());
         request.given.extend(options.env);
         request.secret_env.extend(options.secret_env);
         request.secret_env.take_from(&mut request.given);

@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{BuildOptions, Repair, Request, Side};
+use crate::{BuildOptions, Fix, Repair, Request, Side};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Experiment {
@@ -89,6 +89,9 @@ pub struct Overrides {
     pub silence: Option<f64>,
     pub processes: Option<usize>,
     pub jobs: Option<usize>,
+    pub command: Option<String>,
+    pub subdirectory: Option<Utf8PathBuf>,
+    pub add_package: Vec<Fix>,
 }
 
 /// A trial that has no verdict yet.

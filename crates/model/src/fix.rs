@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::{Origin, names};
@@ -13,6 +14,29 @@ pub enum FixKind {
     Package,
     Env,
     Pin,
+    Flag,
+    Plan,
+}
+
+/// A way to run a build that its own files do not foresee.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum PlanChange {
+    Autoreconf,
+    NewConfigScripts,
+    KeepGenerated,
+    SerialMake,
+}
+
+impl PlanChange {
+    fn in_words(self) -> &'static str {
+        match self {
+            Self::Autoreconf => "configure made again, by autoreconf",
+            Self::NewConfigScripts => "today's config.guess and config.sub",
+            Self::KeepGenerated => "generated files taken as up to date",
+            Self::SerialMake => "make with one job",
+        }
+    }
 }
 
 /// What a fix does.
@@ -38,6 +62,12 @@ pub enum Action<'f> {
         name: &'f str,
         value: &'f str,
     },
+    /// Gives `flags` to every compile or link that `variable` stands for, whatever the project's own files set.
+    AddFlags {
+        variable: &'f str,
+        flags: &'f str,
+    },
+    ChangePlan(PlanChange),
     LimitJobs(usize),
 }
 
@@ -59,6 +89,8 @@ pub struct Fix {
 impl Fix {
     const JOBS: &str = "jobs";
     const AS_OF: &str = "as-of";
+    /// The linker's options go before the project's arguments, since they act on what follows. The others go after.
+    pub const FLAG_VARIABLES: [&str; 5] = ["CPPFLAGS", "CFLAGS", "CXXFLAGS", "LDFLAGS", "LIBS"];
     /// The variables that tell build tools how many jobs to run.
     pub const JOB_VARIABLES: [&str; 3] = ["CARGO_BUILD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"];
 
@@ -76,6 +108,39 @@ impl Fix {
 
     pub fn env(name: &str, value: &str) -> Self {
         Self::new(FixKind::Env, None, name, value)
+    }
+
+    /// `ORIGIN:NAME`, with any versions after the name.
+    pub fn parse_package(text: &str) -> Result<Self, String> {
+        let origins = [("debian", Origin::Debian), ("conda-forge", Origin::CondaForge), ("pypi", Origin::Pypi)];
+        let (prefix, spec) = text.trim().split_once(':').unwrap_or_default();
+        let origin = origins.into_iter().find(|(name, _)| prefix.trim().eq_ignore_ascii_case(name));
+        let (_, origin) = origin.ok_or("write debian:NAME, conda-forge:NAME or pypi:NAME")?;
+        let fix = Some(Self::package_from_spec(origin, spec)).filter(Self::is_well_formed);
+        fix.ok_or_else(|| format!("`{spec}` is not one name with versions, such as zlib or fmt=11"))
+    }
+
+    /// `zlib`, `numpy >= 2` or `fmt=11`.
+    pub fn package_from_spec(origin: Origin, spec: &str) -> Self {
+        let spec = spec.trim();
+        let (name, versions) = spec.split_at(spec.find([' ', '=', '<', '>', '!', '~']).unwrap_or(spec.len()));
+        Self::package(origin, name, &names::plain_constraint(versions))
+    }
+
+    pub fn flags(variable: &str, flags: &str) -> Self {
+        Self::new(FixKind::Flag, None, variable, flags)
+    }
+
+    pub fn plan(change: PlanChange) -> Self {
+        Self::new(FixKind::Plan, None, change.to_possible_value().unwrap_or_default().get_name(), "")
+    }
+
+    /// All that `fixes` add for each of [`Self::FLAG_VARIABLES`].
+    pub fn all_flags(fixes: &[Self]) -> [String; 5] {
+        Self::FLAG_VARIABLES.map(|variable| {
+            let own = fixes.iter().filter(|fix| fix.kind == FixKind::Flag && fix.name == variable);
+            own.map(|fix| fix.value.as_str()).collect::<Vec<_>>().join(" ")
+        })
     }
 
     pub fn jobs(count: usize) -> Self {
@@ -97,6 +162,10 @@ impl Fix {
             (FixKind::Pin, None) if name == Self::JOBS => {
                 Action::LimitJobs(value.parse().ok().filter(|&count| count > 0)?)
             }
+            (FixKind::Flag, None) if Self::FLAG_VARIABLES.contains(&name) => {
+                Action::AddFlags { variable: name, flags: value }
+            }
+            (FixKind::Plan, None) => Action::ChangePlan(PlanChange::from_str(name, false).ok()?),
             _ => return None,
         })
     }
@@ -122,9 +191,10 @@ impl Fix {
         Self { verified: false, ..self.clone() }
     }
 
-    /// Whether both set the same thing, to whatever value.
+    /// Whether both set the same thing, to whatever value. Flags add up, so each is a thing of its own.
     pub fn same_target(&self, other: &Self) -> bool {
         (self.kind, self.origin, &self.name) == (other.kind, other.origin, &other.name)
+            && (self.kind != FixKind::Flag || self.value == other.value)
     }
 
     /// Whether this is a variable that lists folders, so that several fixes to it add up.
@@ -186,7 +256,8 @@ impl Fix {
                 names::is_package(name) && names::is_constraint(versions)
             }
             Some(Action::PinToDate { date, .. }) => names::is_constraint(date),
-            Some(Action::LimitJobs(_)) => true,
+            Some(Action::AddFlags { flags, .. }) => names::are_flags(flags),
+            Some(Action::ChangePlan(_) | Action::LimitJobs(_)) => true,
             None => false,
         }
     }
@@ -199,6 +270,8 @@ impl fmt::Display for Fix {
             Some(Action::Install { origin, name, versions: "" }) => write!(f, "{name} ({origin})"),
             Some(Action::Install { origin, name, versions }) => write!(f, "{name} {versions} ({origin})"),
             Some(Action::PinToDate { origin, date }) => write!(f, "{origin} dependencies as of {date}"),
+            Some(Action::AddFlags { variable, flags }) => write!(f, "{variable} += {flags}"),
+            Some(Action::ChangePlan(change)) => f.write_str(change.in_words()),
             Some(Action::Pin { .. } | Action::LimitJobs(_)) | None => write!(f, "{} held at {}", self.name, self.value),
         }
     }

@@ -33,7 +33,7 @@ pub use error::{Error, Result};
 pub use event::{Event, Reporter};
 pub use experiment::{Entry, Experiment, ExperimentConfig, Method, Overrides, Pending, State, Task};
 pub use farm::{FarmStatus, Machine, QueueStatus, RunningTrial, WorkerState, WorkerStatus};
-pub use fix::{Action, Fix, FixKind};
+pub use fix::{Action, Fix, FixKind, PlanChange};
 pub use limits::{Limit, Limits, Overrun};
 pub use package::{Layer, Origin, Package, Platform, ResolvedEnv};
 pub use plan::{PhaseKind, Plan, Step};

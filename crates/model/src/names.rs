@@ -19,6 +19,17 @@ pub fn is_constraint(text: &str) -> bool {
     !text.starts_with('-') && made_of(text, "._+-:~!<>=,*")
 }
 
+/// Without spaces, and with `=1.2` as the bare `1.2` that every registry's fix takes.
+pub fn plain_constraint(versions: &str) -> String {
+    let versions = versions.replace(' ', "");
+    versions.strip_prefix('=').filter(|rest| !rest.starts_with('=')).map_or(versions.clone(), Into::into)
+}
+
+/// Options of a compiler that a shell splits at their spaces, and does nothing else with.
+pub fn are_flags(text: &str) -> bool {
+    text.starts_with('-') && made_of(text, "._+-=,/ ")
+}
+
 pub fn is_variable(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && made_of(text, "_")
 }

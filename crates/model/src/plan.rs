@@ -32,7 +32,7 @@ impl PhaseKind {
         match name.rsplit(':').next().unwrap_or(name) {
             "patch" => Self::Patch,
             "resolve" => Self::Resolve,
-            "autoreconf" | "configure" | "requires" => Self::Configure,
+            "prepare" | "autoreconf" | "configure" | "requires" => Self::Configure,
             "build" => Self::Build,
             "test" | "before-test" | "after-test" => Self::Test,
             name if name.starts_with("fetch") => Self::Fetch,

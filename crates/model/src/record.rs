@@ -264,6 +264,13 @@ pub enum BuildSystem {
     Meson,
     Autotools,
     Make,
+    Qmake,
+    Scons,
+    Waf,
+    Imake,
+    Script,
+    #[value(skip)]
+    Command,
 }
 
 impl BuildSystem {
@@ -275,7 +282,18 @@ impl BuildSystem {
             Self::Meson => "meson",
             Self::Autotools => "autotools",
             Self::Make => "make",
+            Self::Qmake => "qmake",
+            Self::Scons => "scons",
+            Self::Waf => "waf",
+            Self::Imake => "imake",
+            Self::Script => "script",
+            Self::Command => "command",
         }
+    }
+
+    /// Whether it fetches the dependencies of its language before it builds.
+    pub fn has_a_registry(self) -> bool {
+        matches!(self, Self::Cargo | Self::Python)
     }
 }
 

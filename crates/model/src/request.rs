@@ -29,6 +29,9 @@ pub struct Request {
     /// The build system, where it is not left to detection.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub system: Option<BuildSystem>,
+    /// A shell command that builds the project, in place of its build system's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// Arguments for the build tool.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub arguments: Vec<String>,
@@ -97,6 +100,7 @@ impl Request {
             sha256: None,
             subdirectory: None,
             system: None,
+            command: None,
             arguments: Vec::new(),
             given: Vec::new(),
             secret_env: Secrets::default(),
@@ -121,6 +125,13 @@ impl Request {
         self.toolchains.extend_from_slice(toolchains);
     }
 
+    /// Has it built by `command`, in place of a build system that was named before.
+    pub fn use_command(&mut self, command: &str) {
+        // A file saved on Windows must not hand the shell its carriage returns.
+        (self.command, self.system) = (Some(command.replace("\r\n", "\n")), None);
+        self.arguments.clear();
+    }
+
     /// Puts `words` after those that the variable `name` has so far.
     pub fn add_flags(&mut self, name: &str, words: &str) {
         match self.given.iter_mut().rfind(|fix| fix.kind == FixKind::Env && fix.name == name) {
@@ -140,6 +151,13 @@ impl Request {
         }
         if self.python.is_some() && self.pinned(Tool::Python).is_some() {
             return Err(Error::input("--python and a python= toolchain cannot both be used", "keep one of them"));
+        }
+        if self.command.as_ref().is_some_and(|command| command.trim().is_empty() || command.contains('\0')) {
+            return Err(Error::input("the command is empty, or is not text", "give the shell command that builds it"));
+        }
+        if self.command.is_some() && (self.system.is_some() || !self.arguments.is_empty()) {
+            let message = "a command takes the place of a build system and its arguments";
+            return Err(Error::input(message, "put the arguments in the command, and name no system"));
         }
         if !self.limits.are_in_range() || self.jobs == Some(0) {
             let hint = "limits must be above zero, and --log-size from 1KiB to 1GiB";

@@ -45,7 +45,7 @@ enum Proof {
 }
 
 /// A folder, and the names that buildmend gives to entries of it.
-const LAYOUT: [(&str, &str, Proof); 27] = [
+const LAYOUT: [(&str, &str, Proof); 28] = [
     ("bases", BASE, Proof::Locked),
     ("bases", "hash-[0-9a-f]{24}", Proof::Name),
     ("cargo/git/checkouts", CARGO_SOURCE, Proof::Name),
@@ -65,6 +65,7 @@ const LAYOUT: [(&str, &str, Proof); 27] = [
     ("debian/contents", BASE, Proof::Name),
     ("debian/overlays", HASH, Proof::Name),
     ("debian/packages", r"[0-9a-f]{64}\.deb", Proof::Name),
+    ("debian/unpacked", SHA256, Proof::Name),
     ("deliveries", HASH, Proof::Name),
     ("envs", "[0-9a-f]{12}|[0-9a-f]{16}", Proof::Name),
     ("parcels", SHA256, Proof::Name),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use buildmend_model::{Cause, Fix, Origin, Platform};
+use buildmend_model::{Cause, Fix, Origin, PlanChange, Platform};
 use buildmend_provision::{SystemFile, layout};
 use regex::Regex;
 use serde::Deserialize;
@@ -13,7 +13,8 @@ use crate::need::{Bound, Evidence, Need, Offer, Thing};
 use crate::observation::Observation;
 use crate::variables::{Places, may_be_asked_for, with_those_asked_for};
 
-const TEXT: &str = include_str!("../data/catalog.toml");
+const TEXT: &str = concat!(include_str!("../data/catalog.toml"), include_str!("../data/dialects.toml"));
+const CONTEXT_LINES: usize = 8;
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| toml::from_str(TEXT).unwrap_or_default());
 
 #[derive(Debug, Default, Deserialize)]
@@ -36,12 +37,16 @@ struct Entry {
     modules: Vec<String>,
     mismatches: Vec<String>,
     message: Option<String>,
+    context: Option<String>,
+    phase: Option<String>,
     log: Option<String>,
     conda: Vec<String>,
     debian: Vec<String>,
     pypi: Vec<String>,
     pypi_pins: BTreeMap<String, String>,
     env: BTreeMap<String, String>,
+    flags: BTreeMap<String, String>,
+    plan: Option<PlanChange>,
     roots: Vec<String>,
 }
 
@@ -53,6 +58,10 @@ pub(crate) fn sets(variable: &str) -> bool {
     CATALOG.cuda_variables.contains_key(variable) || CATALOG.fix.iter().any(|entry| entry.env.contains_key(variable))
 }
 
+pub(crate) fn supplies(file: &SystemFile) -> bool {
+    CATALOG.fix.iter().any(|entry| entry.supplies(file))
+}
+
 pub(crate) fn cuda_compiler(platform: Platform) -> Offer {
     let entry = CATALOG.fix.iter().find(|entry| entry.supplies(&SystemFile::Program("nvcc".into())));
     entry.map(|entry| entry.fixes(&Blanks::of(platform))).unwrap_or_default()
@@ -60,10 +69,10 @@ pub(crate) fn cuda_compiler(platform: Platform) -> Offer {
 
 /// `cause` is the one that asked for `need`.
 pub(crate) fn offers(need: &Need, cause: &Cause, observation: &Observation) -> Vec<Offer> {
-    let is_said = |message: &String| Regex::new(message).is_ok_and(|message| message.is_match(&cause.text));
     match (&need.thing, &need.bound) {
         _ if need.evidence == Evidence::Declared => Vec::new(),
-        (Thing::Workaround, _) => of_entries(cause, observation, |entry| entry.message.as_ref().is_some_and(is_said)),
+        (Thing::OneJob, _) => vec![vec![Fix::plan(PlanChange::SerialMake)]],
+        (Thing::Workaround, _) => of_entries(cause, observation, |entry| entry.answers(cause, observation)),
         (Thing::File(file), Some(Bound::Refused(_))) => {
             of_entries(cause, observation, |entry| holds(&entry.mismatches, file.name()))
         }
@@ -102,6 +111,17 @@ fn holds(names: &[String], wanted: &str) -> bool {
 }
 
 impl Entry {
+    fn answers(&self, cause: &Cause, observation: &Observation) -> bool {
+        let is_in = |pattern: &String, text: &str| Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(text));
+        let from_the_cause_on = || {
+            let line = usize::try_from(cause.line).unwrap_or_default();
+            observation.log.split('\n').skip(line.saturating_sub(1)).take(CONTEXT_LINES).collect::<Vec<_>>().join("\n")
+        };
+        self.phase.as_ref().is_none_or(|phase| phase == observation.failed_phase())
+            && self.message.as_ref().is_some_and(|pattern| is_in(pattern, &cause.text))
+            && self.context.as_ref().is_none_or(|pattern| is_in(pattern, &from_the_cause_on()))
+    }
+
     fn is_of_cuda(&self) -> bool {
         self.roots.iter().any(|root| root == "{cuda}")
     }
@@ -146,7 +166,8 @@ impl Entry {
             Fix::package(origin, name, versions)
         });
         let pins = self.pypi_pins.iter().map(|(name, versions)| Fix::pin(Origin::Pypi, name, versions));
-        packages.chain(pins).chain(blanks.variables(&self.env)).collect()
+        let flags = self.flags.iter().map(|(variable, flags)| Fix::flags(variable, &blanks.fill(flags)));
+        packages.chain(pins).chain(blanks.variables(&self.env)).chain(flags).chain(self.plan.map(Fix::plan)).collect()
     }
 }
 
@@ -189,7 +210,10 @@ mod tests {
                 !fixes.is_empty() && fixes.iter().all(|fix| fix.is_well_formed() && !fix.value.contains('{')),
                 "{fixes:?}"
             );
-            assert!(entry.message.iter().chain(&entry.log).all(|pattern| Regex::new(pattern).is_ok()), "{entry:?}");
+            assert!(
+                entry.message.iter().chain(&entry.context).chain(&entry.log).all(|pattern| Regex::new(pattern).is_ok()),
+                "{entry:?}"
+            );
             let keys = [&entry.tools, &entry.headers, &entry.libraries, &entry.modules, &entry.mismatches];
             assert!(keys.iter().copied().flatten().all(|key| *key == key.to_lowercase()), "{entry:?}");
         }

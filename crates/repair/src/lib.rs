@@ -5,7 +5,9 @@
 mod advice;
 mod catalog;
 mod constraint;
+mod declared;
 mod detect;
+mod install_lists;
 mod memory;
 mod need;
 mod observation;
@@ -14,9 +16,11 @@ mod recording;
 mod repairer;
 mod search;
 mod unused;
+mod up_front;
 mod variables;
 
 pub use advice::Advice;
 pub use memory::ProjectMemory;
 pub use observation::Observation;
 pub use repairer::{Next, Repairer};
+pub use up_front::declared_fixes;

@@ -19,8 +19,18 @@ impl ProjectMemory {
         let Request { source, subdirectory, toolchains, mode, arguments, given, until, python, mounts, .. } =
             &builder.request;
         let resolved_env = builder.build_env.resolved_env();
-        let options =
-            (subdirectory, toolchains, mode, arguments, given, until, python, mounts, &builder.request.cuda_archs);
+        let options = (
+            subdirectory,
+            toolchains,
+            mode,
+            arguments,
+            given,
+            until,
+            python,
+            mounts,
+            &builder.request.cuda_archs,
+            &builder.request.command,
+        );
         let world = (builder.build_env.base_id(), resolved_env.platform, builder.project.system, options);
         let exact = files::hash_of(&(&builder.project.sha256, &resolved_env.toolchains, &world));
         Self {
@@ -37,8 +47,9 @@ impl ProjectMemory {
     pub fn remember(&self, build_store: &dyn BuildStore, fixes: &[Fix]) -> Result<()> {
         // The machine may have more memory to spare next time.
         let fixes: Vec<Fix> = fixes.iter().filter(|fix| fix.as_jobs().is_none()).map(Fix::unverified).collect();
-        // No trace shows that a pin has ceased to be needed.
-        let portable: Vec<Fix> = fixes.iter().filter(|fix| fix.kind != FixKind::Pin).cloned().collect();
+        // No trace shows that a pin, a flag or a step has ceased to be needed.
+        let portable: Vec<Fix> =
+            fixes.iter().filter(|fix| matches!(fix.kind, FixKind::Package | FixKind::Env)).cloned().collect();
         for (key, fixes) in self.keys.iter().zip([fixes, portable]) {
             if build_store.recall(key)? != fixes {
                 build_store.remember(key, &fixes)?;

@@ -26,9 +26,14 @@ pub(crate) enum Thing {
     File(SystemFile),
     /// A file or a folder at just this path.
     Path(String),
+    /// Those of the base's archive, by name. Perhaps not all are needed, or known there.
+    Packages(Vec<String>),
+    /// One or more of these.
+    SomeOf(Vec<SystemFile>),
     /// Whatever is known to get past this very fault.
     Workaround,
     MoreMemory,
+    OneJob,
     /// Those from this registry, as they were when the project was released.
     OlderDependencies(Origin),
 }
@@ -44,7 +49,7 @@ pub(crate) enum Evidence {
     Guessed,
     /// The build looked for it, and it was not there.
     Traced,
-    /// The project's script names it.
+    /// The project's own files name it, or look for it.
     Declared,
 }
 
@@ -71,6 +76,11 @@ impl Need {
         if let Thing::File(file) = &self.thing { Some(file) } else { None }
     }
 
+    /// Whether an offer for it may hold more than the build will use.
+    pub(crate) fn is_a_list(&self) -> bool {
+        matches!(self.thing, Thing::Packages(_) | Thing::SomeOf(_))
+    }
+
     /// A library is one need, whether it is asked for as a module or as a program, and in whatever version.
     pub(crate) fn is_for_the_same_as(&self, other: &Self) -> bool {
         match self.file().zip(other.file()) {
@@ -85,7 +95,12 @@ impl fmt::Display for Need {
         match &self.thing {
             Thing::File(file) => write!(f, "{file}"),
             Thing::Path(path) => f.write_str(path),
+            Thing::Packages(names) => write!(f, "some of {}", names.join(", ")),
+            Thing::SomeOf(files) => {
+                write!(f, "some of {}", files.iter().map(SystemFile::name).collect::<Vec<_>>().join(", "))
+            }
             Thing::Workaround => f.write_str("a way past this fault"),
+            Thing::OneJob => f.write_str("its steps in order"),
             Thing::MoreMemory => f.write_str("more memory"),
             Thing::OlderDependencies(origin) => write!(f, "older dependencies from {origin}"),
         }?;
@@ -105,7 +120,7 @@ impl Evidence {
             Self::Implied => "since it may look for its libraries with that",
             Self::Guessed => "by a guess from the log",
             Self::Traced => "which it looked for in vain",
-            Self::Declared => "which its script names",
+            Self::Declared => "which its own files name",
         }
     }
 }

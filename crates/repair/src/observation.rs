@@ -1,8 +1,13 @@
 //! How a failed round went, with all that is needed to read it.
 
 use buildmend_build::{Attempt, Builder};
-use buildmend_model::{BuildSystem, Cause, Fix, Phase, PhaseKind, ResolvedEnv};
+use buildmend_model::plan::BUILD_FOLDER;
+use buildmend_model::transcript::SOURCE_FOLDER;
+use buildmend_model::{BuildSystem, Category, Cause, Fix, Phase, PhaseKind, ResolvedEnv};
 use camino::Utf8PathBuf;
+
+use crate::install_lists;
+use crate::need::is_of_a_dependency;
 
 #[derive(Debug)]
 pub struct Observation {
@@ -17,6 +22,14 @@ pub struct Observation {
     pub(crate) script: String,
     /// Whether the project is a release from a registry, which has compiled for somebody.
     pub(crate) is_a_release: bool,
+    /// Whether it was packed as a release, here or elsewhere.
+    pub(crate) is_an_archive: bool,
+    /// `config.log` or its kin, if the configure step failed.
+    pub(crate) side_log: String,
+    /// The names of the files that a failed `make` has left in the source.
+    pub(crate) made: Vec<String>,
+    /// The packages that its notes and its CI install.
+    pub(crate) listed: Vec<String>,
     /// What the round ran with.
     pub resolved_env: ResolvedEnv,
     pub fixes: Vec<Fix>,
@@ -30,7 +43,26 @@ impl Observation {
         resolved_env: &ResolvedEnv,
         fixes: &[Fix],
     ) -> Self {
+        let (root, project) = builder.source_folder();
+        let side_logs = [
+            format!("{SOURCE_FOLDER}/{project}/config.log"),
+            format!("{BUILD_FOLDER}/meson-logs/meson-log.txt"),
+            format!("{BUILD_FOLDER}/CMakeFiles/CMakeConfigureLog.yaml"),
+        ];
+        let has_failed_to_configure = attempt.phases.last().is_some_and(|phase| phase.name == "configure");
+        let side_log = side_logs
+            .iter()
+            .filter(|_| has_failed_to_configure)
+            .find_map(|path| builder.read_output(path.as_str().into()));
+        let is_make = |phase: &Phase| {
+            phase.kind() == PhaseKind::Build && phase.command.first().is_some_and(|first| first == "make")
+        };
+        let has_run_jobs_at_once = attempt.phases.last().is_some_and(is_make) && builder.jobs(fixes) > 1;
         Self {
+            is_an_archive: builder.is_an_archive(),
+            side_log: side_log.unwrap_or_default(),
+            made: if has_run_jobs_at_once { builder.names_of_new_files() } else { Vec::new() },
+            listed: install_lists::read(&root, project),
             causes: causes.into(),
             log: String::from_utf8_lossy(&attempt.log).into_owned(),
             phases: attempt.phases,
@@ -50,6 +82,17 @@ impl Observation {
     /// A fetch gets none of repair's packages.
     pub(crate) fn failed_in_a_fetch(&self) -> bool {
         self.phases.last().is_some_and(|phase| phase.network)
+    }
+
+    /// Whether `cause` is the first, and may follow from the lack of anything at all. Code that is being worked on is
+    /// likelier to be at fault itself, and a dependency's needs are not in the project's files.
+    pub(crate) fn may_lack_what_it_does_not_name(&self, cause: &Cause) -> bool {
+        use Category::{MissingHeader, MissingLibrary, MissingPackage, MissingTool, Other};
+        let is_of_its_kind = match cause.category {
+            Category::CompileError | Category::LinkError => self.is_an_archive && !self.system.has_a_registry(),
+            category => [Other, MissingTool, MissingHeader, MissingLibrary, MissingPackage].contains(&category),
+        };
+        is_of_its_kind && self.causes.first() == Some(cause) && !is_of_a_dependency(cause)
     }
 
     pub(crate) fn failed_in_building(&self) -> bool {
@@ -73,6 +116,10 @@ impl Observation {
             system: BuildSystem::Make,
             script: String::new(),
             is_a_release: false,
+            is_an_archive: false,
+            side_log: String::new(),
+            listed: Vec::new(),
+            made: Vec::new(),
             resolved_env: serde_json::from_value(resolved_env).unwrap(),
             fixes: Vec::new(),
         }

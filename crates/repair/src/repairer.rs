@@ -106,8 +106,10 @@ impl<'a> Repairer<'a> {
 
     /// Whether the next round's paths are worth tracing: to see what it seeks next, or which packages it does without.
     pub fn wants_paths(&self) -> bool {
-        let is_in_doubt =
-            |choice: &Choice| !choice.has_helped && (!choice.is_new || choice.need.evidence == Evidence::Traced);
+        let is_in_doubt = |choice: &Choice| {
+            choice.need.is_a_list()
+                || (!choice.has_helped && (!choice.is_new || choice.need.evidence == Evidence::Traced))
+        };
         !self.doubted.is_empty() || self.search.choices().iter().any(is_in_doubt)
     }
 
@@ -123,8 +125,12 @@ impl<'a> Repairer<'a> {
         // An offer after which its fault was gone has shown its use, if only by being in a folder's listing.
         let unproven =
             self.search.choices().iter().filter(|choice| !choice.has_helped).map(|choice| choice.offer.clone());
-        let doubtful: Vec<Offer> = self.doubted.iter().map(|fix| vec![fix.clone()]).chain(unproven).collect();
-        unused::without_unused(builder, (fixes.into(), resolved_env.clone()), &doubtful, &self.helped())
+        let (of_lists, of_others): (Vec<_>, Vec<_>) =
+            self.search.choices().iter().partition(|choice| choice.need.is_a_list());
+        let each_alone = self.doubted.iter().chain(of_lists.iter().flat_map(|choice| &choice.offer));
+        let doubtful: Vec<Offer> = each_alone.map(|fix| vec![fix.clone()]).chain(unproven).collect();
+        let sure = Fix::merged(of_others.iter().filter(|choice| choice.has_helped).flat_map(|choice| &choice.offer));
+        unused::without_unused(builder, (fixes.into(), resolved_env.clone()), &doubtful, &sure)
     }
 
     /// The fixes in force that each got the build past a fault.

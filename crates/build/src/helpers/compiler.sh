@@ -1,6 +1,8 @@
 #!/bin/sh
-# Stands in for a C or C++ compiler. It runs the chosen one, if there is one, with a side's flags after the project's.
+# Stands in for a C or C++ compiler. It runs the chosen one, if there is one, with repair's flags and then a side's
+# after the project's.
 chosen_cc='' chosen_cxx='' original='' gcc_prefix=''
+fix_cppflags='' fix_cflags='' fix_cxxflags='' fix_ldflags='' fix_libs=''
 # SETTINGS
 name=${0##*/}
 wrappers=/buildmend/helpers/compilers
@@ -31,7 +33,7 @@ case $name in
 *++*) language=cxx chosen=$chosen_cxx ;;
 *) language=c chosen=$chosen_cc ;;
 esac
-has_input='' links=yes extra=''
+has_input='' links=yes first='' extra=''
 for argument; do
     case $argument in
     -c | -S | -E | -M | -MM | -r | -fsyntax-only) links='' ;;
@@ -50,10 +52,12 @@ add() {
     esac
 }
 if [ -n "$has_input" ]; then
+    if [ "$language" = c ]; then extra="$fix_cppflags $fix_cflags"; else extra="$fix_cppflags $fix_cxxflags"; fi
+    [ -z "$links" ] || first=$fix_ldflags extra="$extra $fix_libs"
     add_cppflags
     "add_${language}flags"
     [ -z "$links" ] || add_ldflags
-    eval "set -- \"\$@\" $extra"
+    eval "set -- $first \"\$@\" $extra"
 fi
 [ -n "$chosen" ] || run_original "$@"
 exec "$chosen" "$@"

@@ -71,6 +71,17 @@ pub(super) fn copy(provisioner: &Provisioner, folder: &Utf8Path, into: &Utf8Path
     })
 }
 
+/// The repository of which `folder` is a tracked part, since its build may reach for the files around it.
+/// Cargo's manifests name all that they need, and a repository of a home's dotfiles is no project.
+pub(crate) fn repository_around(folder: &Utf8Path) -> Option<Utf8PathBuf> {
+    let root = folder.ancestors().find(|above| above.join(".git").exists()).filter(|root| *root != folder)?;
+    let holds_the_home =
+        std::env::home_dir().and_then(|home| home.canonicalize().ok()).is_some_and(|home| home.starts_with(root));
+    let may_reach_out = folder.is_dir() && !holds_the_home && !folder.join("Cargo.toml").exists();
+    let is_tracked = || !list_files(programs::find("git").as_deref(), folder.as_ref(), &[]).is_empty();
+    (may_reach_out && is_tracked()).then(|| root.into())
+}
+
 fn is_output(folder: &Path) -> bool {
     SIGNS_OF_OUTPUT.iter().any(|sign| folder.join(sign).exists()) && !folder.join("CMakeLists.txt").exists()
 }

@@ -18,6 +18,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub use cargo_folders::packages_in;
 pub(crate) use cargo_folders::{members, workspace_root};
 pub(crate) use cargo_registry::index_path;
+pub(crate) use folder::repository_around;
 pub(crate) use git_directory::GitDirectory;
 use jiff::Timestamp;
 pub use snapshot::Snapshot;
@@ -88,13 +89,17 @@ pub(crate) fn obtain(provisioner: &Provisioner, request: &Request, into: &Utf8Pa
         let real = files::contained(into, obtained.subdirectory.join(subdirectory)).filter(|real| real.is_dir());
         let within = real.and_then(|real| Some(real.strip_prefix(into.canonicalize_utf8().ok()?).ok()?.to_owned()));
         obtained.subdirectory = within.ok_or_else(|| {
-            Error::input(format!("the source has no folder {subdirectory}"), "correct `subdirectory`")
+            Error::input(format!("the source has no folder {subdirectory}"), "correct the subdirectory")
         })?;
     }
     Ok(obtained)
 }
 
 impl Obtained {
+    pub(crate) fn is_a_folder(&self) -> bool {
+        matches!(&self.exact, Source::Path(path) if path.is_dir())
+    }
+
     fn new(exact: Source, name: &str, sha256: String, copy: &Utf8Path) -> Self {
         Self {
             exact,

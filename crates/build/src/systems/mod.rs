@@ -2,6 +2,8 @@
 
 mod cargo;
 mod cmake;
+mod commands;
+mod locate;
 mod made;
 mod make;
 mod meson;
@@ -10,9 +12,10 @@ mod python;
 use std::os::unix::fs::MetadataExt;
 
 use buildmend_host::files;
-use buildmend_model::{BuildSystem, Error, Mode, Origin, PhaseKind, Plan, Request, Result, Step};
+use buildmend_model::{BuildSystem, Error, Mode, Origin, PhaseKind, Plan, PlanChange, Request, Result, Step};
 use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
+pub(crate) use locate::{alternatives, locate};
 pub(crate) use python::normalised_name;
 use regex::Regex;
 
@@ -32,6 +35,11 @@ pub(crate) trait System {
     fn needs(&self, request: &Request) -> Prerequisites;
 
     fn plan(&self, request: &Request) -> Plan;
+
+    /// `plan`, with those of `changes` that mean something to it.
+    fn changed_plan(&self, request: &Request, _changes: &[PlanChange]) -> Plan {
+        self.plan(request)
+    }
 
     /// Runs the steps of the runner's plan.
     fn run(&self, runner: &mut Runner<'_>) -> Flow {
@@ -63,9 +71,22 @@ impl Folder {
         files::read_contained(&self.root, self.subdirectory.join(name))
     }
 
-    fn can_run(&self, name: &str) -> bool {
+    /// Runs the project's script `name`, with whatever arguments are put after it.
+    fn command_for_script(&self, name: &str) -> Vec<String> {
         let file = files::contained(&self.root, self.subdirectory.join(name)).and_then(|file| file.metadata().ok());
-        file.is_some_and(|file| file.mode() & 0o100 != 0)
+        // A zip file does not keep a script's right to run.
+        match file.is_none_or(|file| file.mode() & 0o100 != 0) {
+            true => vec![format!("./{name}")],
+            false => ["sh", "-c", &format!(r#"chmod +x {name}; exec ./{name} "$@""#), "sh"].map(String::from).into(),
+        }
+    }
+
+    fn names(&self) -> Vec<String> {
+        files::contained(&self.root, &self.subdirectory).map(|folder| files::names_in(&folder)).unwrap_or_default()
+    }
+
+    fn join(&self, below: impl AsRef<Utf8Path>) -> Self {
+        Self { root: self.root.clone(), subdirectory: self.subdirectory.join(below) }
     }
 
     fn has(&self, name: &str) -> bool {
@@ -102,7 +123,7 @@ type Detect = fn(&Folder) -> bool;
 type Read = fn(Folder, &Request) -> Result<Box<dyn System>>;
 
 /// The first that is detected is used.
-const SYSTEMS: [(BuildSystem, Detect, Read); 7] = [
+const SYSTEMS: [(BuildSystem, Detect, Read); 13] = [
     (BuildSystem::Python, python::has_a_backend, python::read),
     (BuildSystem::Cargo, |folder| folder.has("Cargo.toml"), cargo::read),
     (BuildSystem::Cmake, |folder| folder.has("CMakeLists.txt"), cmake::read),
@@ -110,6 +131,12 @@ const SYSTEMS: [(BuildSystem, Detect, Read); 7] = [
     (BuildSystem::Autotools, make::has_a_configure_script, make::read_autotools),
     (BuildSystem::Python, python::is_a_project, python::read),
     (BuildSystem::Make, make::has_a_makefile, make::read),
+    (BuildSystem::Qmake, make::has_a_qmake_project, make::read_qmake),
+    (BuildSystem::Scons, commands::has_an_sconstruct, commands::read_scons),
+    (BuildSystem::Waf, |folder| folder.has("wscript"), commands::read_waf),
+    (BuildSystem::Imake, |folder| folder.has("Imakefile"), make::read_imake),
+    (BuildSystem::Make, make::has_a_makefile_for_linux, make::read),
+    (BuildSystem::Script, |folder| folder.has("build.sh"), commands::read_script),
 ];
 
 /// Reads the project's own description of its build, and checks that the request makes sense for it.
@@ -117,10 +144,14 @@ pub(crate) fn read(folder: Folder, chosen: Option<BuildSystem>, request: &Reques
     let is_it = |(system, detect, _): &(BuildSystem, Detect, Read)| {
         chosen.map_or_else(|| detect(&folder), |chosen| chosen == *system)
     };
-    let (.., read) = SYSTEMS.into_iter().find(is_it).ok_or_else(|| {
+    let read = match &request.command {
+        Some(_) => Some(commands::read_users as Read),
+        None => SYSTEMS.into_iter().find(is_it).map(|(.., read)| read),
+    };
+    let read = read.ok_or_else(|| {
         Error::input(
             format!("there is nothing to build in {}", request.source),
-            "name the folder that holds Cargo.toml, pyproject.toml, setup.py, CMakeLists.txt, meson.build, configure or a Makefile",
+            "say how it is built with --command, or name the directory of its build files with --subdirectory",
         )
     })?;
     let system = read(folder, request)?;

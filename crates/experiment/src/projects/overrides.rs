@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroUsize;
 
 use buildmend_build::{parse_toml, read_users_file};
-use buildmend_model::{Overrides, Result, amounts};
-use camino::Utf8Path;
+use buildmend_model::{Fix, Overrides, Result, amounts};
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -31,6 +31,24 @@ struct Written {
     silence: Option<f64>,
     processes: Option<NonZeroUsize>,
     jobs: Option<NonZeroUsize>,
+    command: Option<String>,
+    subdirectory: Option<Utf8PathBuf>,
+    #[serde(deserialize_with = "packages")]
+    add_package: Vec<Fix>,
+}
+
+fn packages<'de, D: Deserializer<'de>>(value: D) -> std::result::Result<Vec<Fix>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "add-package is ORIGIN:SPEC in quotes, or a list of those")]
+    enum Specs {
+        One(String),
+        Several(Vec<String>),
+    }
+    let specs = match Specs::deserialize(value)? {
+        Specs::One(spec) => vec![spec],
+        Specs::Several(specs) => specs,
+    };
+    specs.iter().map(|spec| Fix::parse_package(spec).map_err(D::Error::custom)).collect()
 }
 
 fn size<'de, D: Deserializer<'de>>(value: D) -> std::result::Result<Option<u64>, D::Error> {
@@ -56,9 +74,23 @@ impl File {
         let Some(written) = names_of(source).iter().find_map(|name| self.0.get(name)) else {
             return Overrides::default();
         };
-        let &Written { skip, skip_tests, memory, disk, timeout, silence, processes, jobs } = written;
+        let &Written { skip, skip_tests, memory, disk, timeout, silence, processes, jobs, .. } = written;
+        let (command, subdirectory, add_package) =
+            (written.command.clone(), written.subdirectory.clone(), written.add_package.clone());
         let (processes, jobs) = (processes.map(Into::into), jobs.map(Into::into));
-        Overrides { skip, skip_tests, memory, disk, timeout, silence, processes, jobs }
+        Overrides {
+            skip,
+            skip_tests,
+            memory,
+            disk,
+            timeout,
+            silence,
+            processes,
+            jobs,
+            command,
+            subdirectory,
+            add_package,
+        }
     }
 
     /// One file may serve many lists, so these are told and not refused.

@@ -1,7 +1,7 @@
 //! A conda environment file. It can hold packages and plain variables; comments say the rest.
 
 use buildmend_model::shell::between_quotes;
-use buildmend_model::{Fix, Layer, Origin};
+use buildmend_model::{Fix, FixKind, Layer, Origin};
 use buildmend_provision::layout;
 
 use super::{comment, heading};
@@ -15,7 +15,9 @@ pub(super) fn environment(portable: &Portable<'_>) -> String {
     if let names @ [_, ..] = portable.names_from(Origin::Debian).as_slice() {
         file += &comment(&format!("It also needs, from the system: sudo apt-get install {}", names.join(" ")));
     }
-    for pin in earlier.fixes.iter().filter(|fix| fix.is_of_dependencies()) {
+    for pin in
+        earlier.fixes.iter().filter(|fix| fix.is_of_dependencies() || matches!(fix.kind, FixKind::Flag | FixKind::Plan))
+    {
         file += &comment(&format!("It also needs {pin}; `--as sh` carries that."));
     }
     let mut variables = portable.variables(|_| "bin");

@@ -7,7 +7,7 @@ use buildmend_model::{BuildSystem, Error, Fix, Layer, Origin, Package, Result};
 use buildmend_network::registries;
 use buildmend_provision::{ADAPT_COMPILERS, Provisioner, layout};
 
-use crate::portable::{FILES, Portable, relocated};
+use crate::portable::{FILES, Portable, WRAPPED, WRAPPER, relocated};
 
 /// Stands for the installer's folder while a value is being quoted. No value can hold it.
 const HERE: &str = "\0";
@@ -66,6 +66,11 @@ impl Installer {
         for (name, text) in portable.files() {
             let end = end_marker("END", &text);
             commands += &format!("cat >\"$fixes_dir/{name}\" <<'{end}'\n{}\n{end}\n", text.trim_end());
+        }
+        if portable.files().contains_key(WRAPPER) {
+            let names = portable.compiler_names().join(" ");
+            commands += &format!("chmod +x \"$fixes_dir/{WRAPPER}\"\nmkdir -p \"$fixes_dir/{WRAPPED}\"\n");
+            commands += &format!("for name in {names}; do ln -sf ../{WRAPPER} \"$fixes_dir/{WRAPPED}/$name\"; done\n");
         }
         if let Some((name, _)) = variables.iter().find(|(_, value)| value.contains(char::is_control)) {
             return Err(Error::input(

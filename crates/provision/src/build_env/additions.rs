@@ -91,6 +91,11 @@ impl BuildEnv<'_> {
         self.apt()?.map_or(Ok(BTreeSet::new()), |apt| apt.holders(path.into()))
     }
 
+    /// Those of `names` that are packages of the base's archive.
+    pub fn in_the_archive(&self, names: &[String]) -> Result<Vec<String>> {
+        self.apt()?.map_or(Ok(Vec::new()), |apt| apt.known(names))
+    }
+
     /// Bytes that `resolved_env` has yet to download.
     pub fn download_size(&self, resolved_env: &ResolvedEnv) -> u64 {
         self.repositories()

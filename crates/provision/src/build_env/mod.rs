@@ -16,7 +16,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::{self, Root};
 use crate::gpu::Driver;
 use crate::toolchain::{self, Rust, compilers, cuda, rust};
-use crate::{Environment, Provisioner, Python, Resolution, Spec, layout};
+use crate::{Environment, Provisioner, Python, Resolution, Spec, SystemFile, layout};
 
 /// What a project's build system needs before the first round.
 #[derive(Debug, Clone, Default)]
@@ -119,6 +119,40 @@ impl<'p> BuildEnv<'p> {
 
     pub fn base_has(&self, path: &str) -> bool {
         self.root.folder.join(path.trim_start_matches('/')).symlink_metadata().is_ok()
+    }
+
+    /// Whether the base or a toolchain has anything, in a usual place, that may stand for `file`.
+    pub fn may_have(&self, file: &SystemFile) -> bool {
+        let environment = self.with_toolchains(None, None);
+        let exists = |path: String| Mount::resolve(&environment.mounts, Utf8Path::new(&path)).is_some();
+        if let SystemFile::Program(name) = file {
+            return environment
+                .variables
+                .get("PATH")
+                .is_some_and(|all| all.split(':').any(|each| exists(format!("{each}/{name}"))));
+        }
+        let (multiarch, name) = (self.resolved_env.platform.multiarch(), file.name());
+        let within = [
+            "lib".into(),
+            "lib64".into(),
+            "share".into(),
+            "include".into(),
+            format!("lib/{multiarch}"),
+            format!("include/{multiarch}"),
+        ];
+        let mut tails = vec![name.to_owned()];
+        if !matches!(file, SystemFile::Header(_)) {
+            tails = file.file_names().into_iter().flat_map(|each| [format!("pkgconfig/{each}"), each]).collect();
+        }
+        if let SystemFile::Cmake(_) = file {
+            tails.extend(
+                [name.into(), name.to_lowercase()].into_iter().flat_map(|each| [format!("cmake/{each}"), each]),
+            );
+        }
+        let mut folders = ["/usr", "/usr/local"]
+            .into_iter()
+            .flat_map(|prefix| within.iter().map(move |each| format!("{prefix}/{each}")));
+        folders.any(|folder| tails.iter().any(|tail| exists(format!("{folder}/{tail}"))))
     }
 
     /// Tells this base from others, for caches of what worked on it.

@@ -77,6 +77,18 @@ impl<'a> Apt<'a> {
         Ok(Ok(packages))
     }
 
+    /// Those of `names` that the archive has, in their order.
+    pub(crate) fn known(&self, names: &[String]) -> Result<Vec<String>> {
+        let (_lock, mut known) = (self.refresh()?, BTreeSet::new());
+        for list in self.lists("_Packages") {
+            let list = fs_err::read(list)?;
+            let starts = memchr::memmem::find_iter(&list, b"Package: ").filter(|&at| at == 0 || list[at - 1] == b'\n');
+            let all = starts.filter_map(|at| list[at + b"Package: ".len()..].split(|&byte| byte == b'\n').next());
+            known.extend(all.filter_map(|name| names.iter().find(|wanted| wanted.as_bytes() == name)));
+        }
+        Ok(names.iter().filter(|name| known.contains(name)).cloned().collect())
+    }
+
     /// The index of which package holds which file, made once a month.
     pub(crate) fn contents(&self) -> Result<Contents> {
         let index = self.provisioner.home.folder(Contents::FOLDER)?.join(&self.root.id);

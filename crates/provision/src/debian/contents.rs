@@ -188,6 +188,8 @@ mod tests {
              usr/share/perl5/XML/Parser.pm  perl/libxml-parser-perl\n\
              usr/lib/x86_64-linux-gnu/pkgconfig/libnl-3.0.pc  libdevel/libnl-3-dev\n\
              usr/lib/x86_64-linux-gnu/pkgconfig/libnl-genl-3.0.pc  libdevel/libnl-genl-3-dev\n\
+             usr/share/aclocal/gtk-2.0.m4  libdevel/libgtk2.0-dev\n\
+             usr/share/aclocal/gtk-doc.m4  gnome/gtk-doc-tools\n\
              usr/bin/protoc  devel/protobuf-compiler\n\
              usr/share/doc/protoc  doc/protobuf-doc\n",
         );
@@ -199,6 +201,8 @@ mod tests {
         assert_eq!(packages(&contents, SystemFile::Cmake("FMT".into())), ["libfmt-dev"]);
         assert_eq!(packages(&contents, SystemFile::PythonModule("yaml".into())), ["python3-yaml"]);
         assert_eq!(packages(&contents, SystemFile::PerlModule("XML::Parser".into())), ["libxml-parser-perl"]);
+        assert_eq!(packages(&contents, SystemFile::Macro("AM_PATH_GTK_2_0".into())), ["libgtk2.0-dev"]);
+        assert_eq!(packages(&contents, SystemFile::Macro("GTK_DOC_CHECK".into())), ["gtk-doc-tools"]);
         assert_eq!(packages(&contents, SystemFile::Program("protoc".into())), ["protobuf-compiler"]);
     }
 

@@ -4,52 +4,84 @@ use buildmend_host::{cache, files};
 use buildmend_model::{Error, Event, Origin, Package, Result};
 use buildmend_network::registries;
 use buildmend_sandbox::Mount;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::apt::{REGISTRY, complaints};
 use super::{Apt, alternatives};
 use crate::{Environment, Provisioner};
 
-/// Unpacks each package with `/lib`, `/bin` and `/sbin` merged into `usr/`, and keeps the list of its
-/// files, and its install script to be read.
+/// Unpacks one package with `/lib`, `/bin` and `/sbin` merged into `usr/`, and keeps the list of its files, and its
+/// install script to be read.
 const UNPACK: &str = r#"set -e
-cd /overlay
-mkdir listings
+mkdir -p "/unpacked/$1/files"
+cd "/unpacked/$1/files"
 for folder in bin sbin lib lib64; do mkdir -p "usr/$folder"; ln -s "usr/$folder" "$folder"; done
-for package; do
-    dpkg-deb --fsys-tarfile "$package" >/tmp/files.tar
-    tar -xvf /tmp/files.tar --keep-directory-symlink --no-same-owner >"listings/${package##*/}"
-    dpkg-deb --info "$package" postinst >>install-scripts 2>/dev/null || true
-done"#;
+{ dpkg-deb --fsys-tarfile "/packages/$1.deb" || touch ../failed; } |
+    tar -xv --keep-directory-symlink --no-same-owner >../listing
+dpkg-deb --info "/packages/$1.deb" postinst >../install-script 2>/dev/null || true
+[ ! -e ../failed ]"#;
+const UNPACK_ALL: &str = r#"script=$1; shift; printf '%s\n' "$@" | xargs -n 1 -P "$(nproc)" sh -c "$script" sh"#;
 
 impl Apt<'_> {
     /// A folder that holds the files of `packages`, with their alternatives linked. No install script runs.
+    /// Each round of a repair has a few more than the last, so a package is unpacked once, and its files are linked.
     pub(crate) fn overlay(&self, packages: &[Package]) -> Result<Utf8PathBuf> {
         let Provisioner { home, reporter, .. } = self.provisioner;
         let hashes: Vec<&str> = packages.iter().map(|package| package.sha256.as_str()).collect();
         let overlay = home.folder("debian/overlays")?.join(files::hash_of(&(UNPACK, &hashes)));
         cache::keep(&overlay, reporter, |partial| {
-            self.download(packages)?;
-            reporter.send(Event::Working("unpacking packages"));
-            let scratch = partial.join("tmp");
-            fs_err::create_dir(&scratch)?;
-            let mut environment = Environment::sealed(self.root.mounts(None));
-            environment.mounts.extend([
-                Mount::read_only(home.folder("debian/packages")?, "/packages"),
-                Mount::writable(partial, "/overlay"),
-                Mount::writable(&scratch, "/tmp"),
-            ]);
-            let command = ["sh", "-c", UNPACK, "sh"].map(String::from).into_iter();
-            let job = environment.job(command.chain(hashes.iter().map(|hash| format!("/packages/{hash}.deb"))));
-            let finished = self.provisioner.sandbox()?.run(&job, reporter)?;
-            if !finished.passed() {
-                let message = format!("cannot unpack Debian's packages: {}", finished.text().trim());
-                return Err(Error::machine(message, "check that the disk under BUILDMEND_HOME has room"));
+            self.unpack(packages, &partial.join("new"))?;
+            let mut scripts = String::new();
+            fs_err::create_dir(partial.join("listings"))?;
+            for package in packages {
+                reporter.proceed()?;
+                let unpacked = self.unpacked(package);
+                link_tree(&unpacked.join("files"), partial)?;
+                fs_err::copy(unpacked.join("listing"), partial.join(format!("listings/{}.deb", package.sha256)))?;
+                scripts.extend(files::read_contained(&unpacked, "install-script"));
             }
-            files::remove_tree(&scratch)?;
-            alternatives::link(partial, &files::read_contained(partial, "install-scripts").unwrap_or_default())
+            alternatives::link(partial, &scripts)
         })?;
         Ok(overlay)
+    }
+
+    fn unpacked(&self, package: &Package) -> Utf8PathBuf {
+        self.provisioner.home.path().join("debian/unpacked").join(&package.sha256)
+    }
+
+    /// Unpacks those that are not so already, or are damaged. `scratch` is a path on the same disk.
+    fn unpack(&self, packages: &[Package], scratch: &Utf8Path) -> Result<()> {
+        let Provisioner { home, reporter, .. } = self.provisioner;
+        let mut new = Vec::new();
+        for package in packages {
+            new.extend((!cache::is_kept(&self.unpacked(package), reporter)?).then(|| package.clone()));
+        }
+        if new.is_empty() {
+            return Ok(());
+        }
+        self.download(&new)?;
+        reporter.send(Event::Working("unpacking packages"));
+        fs_err::create_dir_all(scratch.join("tmp"))?;
+        let mut environment = Environment::sealed(self.root.mounts(None));
+        environment.mounts.extend([
+            Mount::read_only(home.folder("debian/packages")?, "/packages"),
+            Mount::writable(scratch, "/unpacked"),
+            Mount::writable(scratch.join("tmp"), "/tmp"),
+        ]);
+        let command = ["sh", "-c", UNPACK_ALL, "sh", UNPACK].into_iter();
+        let job = environment.job(command.chain(new.iter().map(|package| package.sha256.as_str())));
+        let finished = self.provisioner.sandbox()?.run(&job, reporter)?;
+        if !finished.passed() {
+            let message = format!("cannot unpack Debian's packages: {}", finished.text().trim());
+            return Err(Error::machine(message, "check that the disk under BUILDMEND_HOME has room"));
+        }
+        home.folder("debian/unpacked")?;
+        for package in &new {
+            cache::keep(&self.unpacked(package), reporter, |partial| {
+                Ok(fs_err::rename(scratch.join(&package.sha256), partial)?)
+            })?;
+        }
+        Ok(files::remove_tree(scratch)?)
     }
 
     pub(crate) fn missing<'p>(&self, packages: &'p [Package]) -> Vec<&'p Package> {
@@ -94,4 +126,26 @@ impl Apt<'_> {
             Err(Error::download(&format!("{name} {version} from {REGISTRY}"), why))
         })
     }
+}
+
+/// Adds the files of `tree` to `overlay`, through its links to directories, but never through one that leads out of it.
+fn link_tree(tree: &Utf8Path, overlay: &Utf8Path) -> Result<()> {
+    let mut pending = vec![(tree.to_owned(), overlay.to_owned())];
+    while let Some((from, into)) = pending.pop() {
+        for entry in from.read_dir_utf8()? {
+            let entry = entry?;
+            let (kind, to) = (entry.file_type()?, into.join(entry.file_name()));
+            let there = to.symlink_metadata().ok();
+            if kind.is_dir() {
+                there.as_ref().map_or_else(|| fs_err::create_dir(&to), |_| Ok(()))?;
+                let real =
+                    if there.is_none_or(|there| there.is_dir()) { Some(to) } else { files::contained(overlay, to) };
+                pending.extend(real.filter(|real| real.is_dir()).map(|real| (entry.into_path(), real)));
+            } else if there.is_none() {
+                // It links a symbolic link itself, and not what that leads to.
+                fs_err::hard_link(entry.path(), to)?;
+            }
+        }
+    }
+    Ok(())
 }

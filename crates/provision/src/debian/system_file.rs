@@ -120,7 +120,7 @@ impl SystemFile {
             Self::Package(_) => [by_any_sign.as_slice(), &cmake, &[name.into()]].concat(),
             Self::PythonModule(_) => vec![format!("{name}.py")],
             Self::PerlModule(_) => vec![format!("{}.pm", last_part_of_module(name))],
-            Self::Macro(_) => vec![format!("{name}.m4")],
+            Self::Macro(_) => files_of_a_macro(name),
         }
     }
 
@@ -131,6 +131,7 @@ impl SystemFile {
             Self::Header(name) => format!("/{name}"),
             Self::PerlModule(name) => format!("/{}.pm", name.trim_end_matches(".pm").replace("::", "/")),
             Self::Program(_) if !folder.ends_with("bin") => return None,
+            Self::Macro(_) if !folder.ends_with("share/aclocal") => return None,
             _ => format!("/{file}"),
         };
         let folder = path.strip_suffix(&tail)?;
@@ -159,6 +160,21 @@ impl std::fmt::Display for SystemFile {
         };
         write!(f, "the {kind} {}", self.name())
     }
+}
+
+/// No index says which file defines a macro, but it is named after some of the macro's words: `AM_PATH_SDL` is in `sdl.m4`.
+fn files_of_a_macro(name: &str) -> Vec<String> {
+    const IDLE: [&str; 14] = [
+        "ac", "am", "it", "path", "prog", "check", "init", "with", "lib", "gnu", "version", "require", "use", "enable",
+    ];
+    let name = name.to_lowercase();
+    let words: Vec<&str> = name.split(['_', '-']).filter(|word| !IDLE.contains(word)).take(6).collect();
+    let runs = (1..=words.len()).rev().flat_map(|length| words.windows(length));
+    let stems = runs.map(|run| run.join("-")).filter(|stem| stem.starts_with(|c: char| c.is_ascii_alphabetic()));
+    let spelt = |stem: String| {
+        [format!("{stem}.m4"), format!("lib{stem}.m4"), format!("{stem}.*.m4"), format!("{stem}-common.m4")]
+    };
+    [format!("{name}.m4")].into_iter().chain(stems.flat_map(spelt)).collect()
 }
 
 fn last_part_of_module(name: &str) -> &str {

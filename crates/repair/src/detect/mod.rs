@@ -1,10 +1,13 @@
 //! Reads needs from a failed round. Nothing here does I/O.
 
 mod diagnosed;
+mod named;
 mod overtaken;
 mod paths;
 mod pkg_config;
+mod probes;
 mod prose;
+mod race;
 mod script;
 mod too_old;
 mod traced;
@@ -19,8 +22,20 @@ use crate::search::{Choice, Standing};
 /// Gives the needs that one cause may stand for, the likeliest first.
 type Detector = fn(&Cause, &Observation) -> Vec<Need>;
 
-const DETECTORS: [Detector; 7] =
-    [diagnosed::needs, prose::needs, paths::needs, pkg_config::needs, overtaken::needs, traced::needs, script::needs];
+const DETECTORS: [Detector; 12] = [
+    race::needs,
+    diagnosed::needs,
+    named::by_the_message,
+    probes::of_the_side_log,
+    prose::needs,
+    paths::needs,
+    pkg_config::needs,
+    overtaken::needs,
+    traced::needs,
+    script::needs,
+    named::by_the_project,
+    probes::all_that_failed,
+];
 
 /// `choices` are the offers that were in force.
 pub(crate) fn standing(observation: &Observation, choices: &[Choice]) -> Standing {
@@ -55,9 +70,15 @@ fn fault(cause: &Cause, observation: &Observation) -> Fault {
 
 fn may_be_met(need: &Need, cause: &Cause, observation: &Observation) -> bool {
     match &need.thing {
-        Thing::File(_) | Thing::Path(_) if observation.failed_in_a_fetch() || is_at_odds_with_cpython(cause) => false,
+        Thing::File(_) | Thing::Path(_) | Thing::Packages(_) | Thing::SomeOf(_)
+            if observation.failed_in_a_fetch() || is_at_odds_with_cpython(cause) =>
+        {
+            false
+        }
         // A test can say anything.
-        Thing::File(_) if need.evidence != Evidence::Diagnosed => observation.failed_in_building(),
+        Thing::File(_) | Thing::Packages(_) | Thing::SomeOf(_) if need.evidence != Evidence::Diagnosed => {
+            observation.failed_in_building()
+        }
         // A module that the wheel itself fails to import is a dependency that it forgot, which no fix may hide.
         Thing::File(SystemFile::PythonModule(_)) => PhaseKind::of(observation.failed_phase()) != PhaseKind::Verify,
         _ => true,

@@ -33,9 +33,12 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
         owners.retain(Owner::is_in_the_usual_place);
     }
     owners.retain(|owner| owner.rank.0 <= 2);
+    // What the project's own notes install comes first.
+    let is_listed = |owner: &Owner| context.observation.listed.contains(&owner.package);
+    owners.sort_by_key(|owner| !is_listed(owner));
     owners.truncate(MOST_SIZED);
     let mut ranked = Vec::new();
-    for equals in owners.chunk_by(|one, other| one.rank == other.rank) {
+    for equals in owners.chunk_by(|one, other| (one.rank, is_listed(one)) == (other.rank, is_listed(other))) {
         if ranked.len() >= MOST_PACKAGES {
             break;
         }

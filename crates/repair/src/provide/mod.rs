@@ -3,6 +3,7 @@
 mod conda_forge;
 mod context;
 mod index;
+mod lists;
 mod permission;
 mod remembered;
 mod table;
@@ -19,8 +20,8 @@ use crate::need::{Evidence, Need, Offer};
 use crate::observation::Observation;
 use crate::search::Providers;
 
-/// Bytes. That a build looked for something is too little reason to download more than this for it.
-const MOST_FOR_A_TRACED_NEED: u64 = 300_000_000;
+/// Bytes. That a build looked for something, or lists it, is too little reason to download more than this.
+const MOST_FOR_A_GUESS: u64 = 300_000_000;
 
 pub(crate) struct Provider {
     pub(crate) name: &'static str,
@@ -30,13 +31,14 @@ pub(crate) struct Provider {
 }
 
 /// The cheapest and surest first.
-pub(crate) const PROVIDERS: [Provider; 6] = [
+pub(crate) const PROVIDERS: [Provider; 7] = [
     Provider { name: "an earlier repair", is_a_fallback: false, offers: remembered::offers },
     Provider { name: "the catalog", is_a_fallback: false, offers: from_the_catalog },
     Provider { name: "the table of packages", is_a_fallback: false, offers: table::offers },
     Provider { name: "the index of the base's archive", is_a_fallback: false, offers: index::offers },
     Provider { name: "conda-forge", is_a_fallback: true, offers: conda_forge::offers },
     Provider { name: "another version", is_a_fallback: true, offers: versions::offers },
+    Provider { name: "the base's archive", is_a_fallback: false, offers: lists::offers },
 ];
 
 #[expect(clippy::unnecessary_wraps, reason = "it has the form of every provider")]
@@ -95,9 +97,8 @@ impl Providers for Supply<'_> {
         }
         let added: u64 =
             resolved_env.additions().filter(|new| !has(&self.observation.resolved_env, new)).map(|new| new.size).sum();
-        if need.evidence == Evidence::Traced && added > MOST_FOR_A_TRACED_NEED {
-            return Ok(self
-                .refuse(format!("the build looked for {need}, but {named} is too large to try for that alone"), true));
+        if (need.evidence == Evidence::Traced || need.is_a_list()) && added > MOST_FOR_A_GUESS {
+            return Ok(self.refuse(format!("it may need {need}, but {named} is too large to try on a guess"), true));
         }
         Ok(offer.iter().any(|fix| !self.observation.fixes.contains(fix) && self.is_a_change(fix, &resolved_env)))
     }

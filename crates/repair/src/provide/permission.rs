@@ -17,9 +17,26 @@ pub(crate) fn permitted(mut offer: Offer, builder: &Builder<'_>) -> Option<Offer
         let is_held = given.iter().any(|own| own.same_target(fix) && !own.value.is_empty() && fix.kind != FixKind::Env);
         let cannot_apply =
             matches!(fix.origin, Some(origin @ (Origin::Cargo | Origin::Pypi)) if !builder.can_pin(origin));
-        is_held || cannot_apply || replaces_a_toolchain(fix, builder)
+        let changes_no_step = fix.kind == FixKind::Plan && builder.plan(std::slice::from_ref(fix)) == builder.plan(&[]);
+        is_held
+            || cannot_apply
+            || changes_no_step
+            || contradicts_their_flags(fix, builder)
+            || replaces_a_toolchain(fix, builder)
     };
     (!offer.is_empty() && offer.iter().all(|fix| fix.is_well_formed() && !overrides(fix))).then_some(offer)
+}
+
+fn contradicts_their_flags(fix: &Fix, builder: &Builder<'_>) -> bool {
+    const OPPOSITES: [(&str, &str); 4] =
+        [("-std=", "-std="), ("-Wno-", "-Werror"), ("-w", "-Werror"), ("-fcommon", "-fno-common")];
+    let request = &builder.request;
+    let theirs = request.given.iter().map(|own| &own.value).chain(&request.arguments).chain(&request.command);
+    let theirs: Vec<&String> = theirs.chain(request.side_flags.values()).collect();
+    let contradicts = |(ours, opposite): &(&str, &str)| {
+        fix.value.starts_with(ours) && theirs.iter().any(|text| text.contains(opposite))
+    };
+    fix.kind == FixKind::Flag && OPPOSITES.iter().any(contradicts)
 }
 
 fn replaces_a_toolchain(fix: &Fix, builder: &Builder<'_>) -> bool {

@@ -9,7 +9,7 @@ mod tests;
 
 use std::collections::HashMap;
 
-use buildmend_model::{Fix, PhaseKind, Result};
+use buildmend_model::{Fix, FixKind, PhaseKind, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::need::{Bound, Evidence, Fault, Need, Offer, Thing, is_pkg_config};
@@ -80,6 +80,8 @@ pub(crate) struct Search {
     best: Standing,
     choices_of_best: Vec<Choice>,
     histories: HashMap<String, History>,
+    /// The fixes of each round so far.
+    rounds: Vec<Vec<Fix>>,
 }
 
 impl Search {
@@ -108,6 +110,7 @@ impl Search {
 
     /// Takes in the round that ran with the present fixes. False if that is undone.
     pub(crate) fn observe(&mut self, round: Standing) -> bool {
+        self.rounds.push(self.fixes());
         let is_a_renewal = |choice: &&Choice| choice.is_new && matches!(choice.need.bound, Some(Bound::Newer(_)));
         let has_the_same_fault =
             self.best.faults.first().is_some_and(|then| round.faults.iter().any(|now| now.id == then.id));
@@ -161,7 +164,10 @@ impl Search {
             its_own.any(|then| !self.choices.iter().any(|now| now.offer == then.offer))
         };
         let passed = self.best.phases.split_last().map_or(&[][..], |(_, passed)| passed);
-        let fails_sooner = round.phases.last().is_some_and(|failed| passed.contains(failed))
+        let fails_in_a_new_first_step =
+            matches!(&round.phases[..], [only] if !self.best.phases.is_empty() && !self.best.phases.contains(only));
+        let fails_sooner = fails_in_a_new_first_step
+            || round.phases.last().is_some_and(|failed| passed.contains(failed))
             || (round.phases.last().is_some_and(|failed| PhaseKind::of(failed) == PhaseKind::Resolve)
                 && !passed.is_empty());
         // With one thing supplied, a configure script may go on to insist on another.
@@ -200,7 +206,12 @@ impl Search {
         // A package can be seen later to have gone unused. A pin or a flag that did not help goes now.
         let mut kept = self.choices.clone();
         kept.retain(|choice| {
-            choice.fault != fault.id || !matches!(choice.need.thing, Thing::Workaround | Thing::OlderDependencies(_))
+            let cannot_be_traced =
+                matches!(choice.need.thing, Thing::Workaround | Thing::OneJob | Thing::OlderDependencies(_));
+            let adds_a_flag = choice.offer.iter().any(|fix| matches!(fix.kind, FixKind::Flag | FixKind::Plan));
+            let is_still_there =
+                adds_a_flag && !choice.is_new && self.best.faults.iter().any(|fault| fault.id == choice.fault);
+            !(cannot_be_traced && (choice.fault == fault.id || is_still_there))
         });
         let history = self.histories.entry(fault.id.clone()).or_default();
         let (tries, is_closed) = (history.tries.clone(), history.is_closed);
@@ -225,7 +236,11 @@ impl Search {
                 }
                 let choices = with_offer(kept.clone(), fault, need, provider, &offer);
                 let is_tried = self.histories.get(&fault.id).is_some_and(|history| history.tried.contains(&offer));
-                if !is_tried && providers.admit(need, &offer, &self.fixes_with(&choices))? {
+                let all = self.fixes_with(&choices);
+                // Many faults may have one offer, as each symbol that a link lacks has.
+                let has_run =
+                    self.rounds.iter().any(|then| then.len() == all.len() && all.iter().all(|fix| then.contains(fix)));
+                if !is_tried && !has_run && providers.admit(need, &offer, &all)? {
                     let history = self.histories.entry(fault.id.clone()).or_default();
                     history.tried.push(offer);
                     history.tries.push(need.evidence);

@@ -1,9 +1,11 @@
-//! make, alone or after a `configure` script. It builds in the source, since many Makefiles can do nothing else.
+//! make, alone or after what writes its Makefile. It builds in the source, since many Makefiles can do nothing else.
 
+mod generators;
+mod makefiles;
 mod targets;
 
 use buildmend_model::shell::quoted;
-use buildmend_model::{BuildSystem, PhaseKind, Plan, Request, Result, Step};
+use buildmend_model::{BuildSystem, PhaseKind, Plan, PlanChange, Request, Result, Step};
 use buildmend_provision::{Prerequisites, Spec};
 use targets::Targets;
 
@@ -12,10 +14,8 @@ use crate::products::{self, Product};
 use crate::runner::{Flow, Runner};
 use crate::workspace::{OUT, Workspace};
 
-const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
-
 /// Runs `make install` if the Makefile has that target.
-const INSTALL: &str = r#"make -q install 2>&1 | grep -q "No rule to make target .install.\." || exec make install "$@"
+const INSTALL: &str = r#"make -q install "$@" 2>&1 | grep -q "No rule to make target .install.\." || exec make install "$@"
 echo "the Makefile has no target: install""#;
 
 pub(super) struct Make {
@@ -23,18 +23,36 @@ pub(super) struct Make {
     kind: BuildSystem,
     /// `configure.ac`, if there is one.
     autoconf: String,
+    /// qmake's project file, or a Makefile under a name that make does not look for.
+    file: Option<String>,
 }
 
 pub(super) fn has_a_makefile(folder: &Folder) -> bool {
-    MAKEFILES.iter().any(|name| folder.has(name))
+    makefiles::USUAL.iter().any(|name| folder.has(name))
+}
+
+pub(super) fn has_a_makefile_for_linux(folder: &Folder) -> bool {
+    !makefiles::for_linux(folder.names()).is_empty()
+}
+
+pub(super) fn has_a_qmake_project(folder: &Folder) -> bool {
+    !generators::qmake_projects(folder).is_empty()
 }
 
 pub(super) fn has_a_configure_script(folder: &Folder) -> bool {
     ["configure", "configure.ac", "configure.in"].iter().any(|name| folder.has(name))
 }
 
-pub(super) fn read(folder: Folder, _: &Request) -> Result<Box<dyn System>> {
-    Ok(Box::new(Make::read(folder, BuildSystem::Make)))
+pub(super) fn read(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
+    Ok(Box::new(Make { file: makefiles::unusual(&folder, request)?, ..Make::read(folder, BuildSystem::Make) }))
+}
+
+pub(super) fn read_qmake(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
+    Ok(Box::new(Make { file: generators::qmake_project(&folder, request)?, ..Make::read(folder, BuildSystem::Qmake) }))
+}
+
+pub(super) fn read_imake(folder: Folder, _: &Request) -> Result<Box<dyn System>> {
+    Ok(Box::new(Make::read(folder, BuildSystem::Imake)))
 }
 
 pub(super) fn read_autotools(folder: Folder, _: &Request) -> Result<Box<dyn System>> {
@@ -44,25 +62,30 @@ pub(super) fn read_autotools(folder: Folder, _: &Request) -> Result<Box<dyn Syst
 impl Make {
     fn read(folder: Folder, kind: BuildSystem) -> Self {
         let autoconf = folder.read("configure.ac").or_else(|| folder.read("configure.in")).unwrap_or_default();
-        Self { folder, kind, autoconf }
+        Self { folder, kind, autoconf, file: None }
     }
 
     fn needs_autoreconf(&self) -> bool {
         self.kind == BuildSystem::Autotools && !self.folder.has("configure")
     }
 
-    /// The user's arguments go to `configure` where there is one.
-    fn arguments_of_make<'r>(&self, request: &'r Request) -> Vec<&'r str> {
-        request.arguments.iter().map(String::as_str).filter(|_| self.kind == BuildSystem::Make).collect()
+    /// The user's arguments go to what writes the Makefile, where there is such a step.
+    fn arguments_of_make<'a>(&'a self, request: &'a Request) -> Vec<&'a str> {
+        let all = self.file.iter().flat_map(|file| ["-f", file]).chain(request.arguments.iter().map(String::as_str));
+        all.filter(|_| self.kind == BuildSystem::Make).collect()
     }
 
-    /// Only these hold for other targets.
-    fn variables_of_make<'r>(&self, request: &'r Request) -> Vec<&'r str> {
-        self.arguments_of_make(request).into_iter().filter(|argument| argument.contains('=')).collect()
+    /// Only these hold for other targets: the variables, and which Makefile it is.
+    fn variables_of_make<'a>(&'a self, request: &'a Request) -> Vec<&'a str> {
+        let all = self.arguments_of_make(request);
+        let before = std::iter::once("").chain(all.iter().copied());
+        let holds = |(word, before): &(&&str, &str)| word.contains('=') || [**word, *before].contains(&"-f");
+        all.iter().zip(before).filter(holds).map(|(word, _)| *word).collect()
     }
 
-    fn makefile(&self) -> &'static str {
-        MAKEFILES.into_iter().find(|name| self.folder.has(name)).unwrap_or("Makefile")
+    fn makefile(&self) -> &str {
+        let unusual = self.file.as_deref().filter(|_| self.kind == BuildSystem::Make);
+        unusual.or(makefiles::USUAL.into_iter().find(|name| self.folder.has(name))).unwrap_or("Makefile")
     }
 
     fn build(&self, runner: &mut Runner<'_>, step: &Step) -> Flow {
@@ -104,7 +127,8 @@ impl Make {
             // A folder of that name would pass for the target, already made.
             if self.folder.root.join(&self.folder.subdirectory).join(name).is_dir() {
                 let phony = runner.workspace.helper(&format!("{name}.mk"), &format!(".PHONY: {name}\n"))?;
-                step = step.with_in_the_sandbox(&["-f", self.makefile(), "-f", &phony]);
+                let own = if variables.contains(&"-f") { &[][..] } else { &["-f", self.makefile()] };
+                step = step.with_in_the_sandbox(own).with_in_the_sandbox(&["-f", &phony]);
             }
             sealed.push(step.command_in_the_sandbox());
             plain.push(step.command);
@@ -112,7 +136,9 @@ impl Make {
         runner.revise_the_plan(&Step::new("test", one_after_another(&plain)));
         let job = runner.job(one_after_another(&sealed));
         // automake has a `check` for every project, and a catch-all rule has any target.
-        let may_be_empty = self.folder.has("Makefile.am") || !names.iter().all(|name| targets.has(name));
+        let may_be_empty = self.folder.has("Makefile.am")
+            || self.kind == BuildSystem::Qmake
+            || !names.iter().all(|name| targets.has(name));
         runner.checked_phase("test", job, |runner| {
             let output = runner.latest_output();
             let has_done_something = |name: &&&str| {
@@ -169,27 +195,23 @@ impl System for Make {
     }
 
     fn plan(&self, request: &Request) -> Plan {
-        let mut steps = Vec::new();
-        if self.needs_autoreconf() {
-            let script = ["autogen.sh", "bootstrap", "bootstrap.sh"].into_iter().find(|name| self.folder.has(name));
-            steps.push(match script {
-                Some(script) => {
-                    Step::new("autoreconf", ["sh", "-c", &format!("chmod +x {script}; NOCONFIGURE=1 ./{script}")])
-                }
-                None => Step::new("autoreconf", ["autoreconf", "--force", "--install"]),
-            });
-        }
-        if self.kind == BuildSystem::Autotools {
-            // A zip file does not keep a script's right to run.
-            let configure = match self.folder.can_run("configure") || self.needs_autoreconf() {
-                true => &["./configure"][..],
-                false => &["sh", "-c", r#"chmod +x configure; exec ./configure "$@""#, "sh"],
-            };
-            steps.push(Step::new("configure", configure.iter().copied()).with(&request.arguments));
-        }
-        let (variables, destination) = (self.variables_of_make(request), format!("DESTDIR={OUT}/{INSTALLED}"));
+        self.changed_plan(request, &[])
+    }
+
+    fn changed_plan(&self, request: &Request, changes: &[PlanChange]) -> Plan {
+        let mut steps = match self.kind {
+            BuildSystem::Autotools => generators::autotools(&self.folder, request, changes),
+            BuildSystem::Qmake => {
+                vec![Step::new("configure", ["qmake"]).with(self.file.as_slice()).with(&request.arguments)]
+            }
+            BuildSystem::Imake => vec![Step::new("configure", ["xmkmf", "-a"]).with(&request.arguments)],
+            _ => Vec::new(),
+        };
+        let root = if self.kind == BuildSystem::Qmake { "INSTALL_ROOT" } else { "DESTDIR" };
+        let (variables, destination) = (self.variables_of_make(request), format!("{root}={OUT}/{INSTALLED}"));
+        let make = ["make"].into_iter().chain(changes.contains(&PlanChange::SerialMake).then_some("-j1"));
         steps.extend([
-            Step::new("build", ["make"]).with(&self.arguments_of_make(request)).with_in_the_sandbox(&["-k"]),
+            Step::new("build", make).with(&self.arguments_of_make(request)).with_in_the_sandbox(&["-k"]),
             Step::new("test", ["make", "check"]).with(&variables),
             Step::new("install", ["sh", "-c", INSTALL, "sh", &destination]).with(&variables),
         ]);

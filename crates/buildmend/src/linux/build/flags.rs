@@ -20,6 +20,15 @@ pub(crate) struct RequestFlags {
     /// The build system [default: detected]
     #[arg(long)]
     system: Option<BuildSystem>,
+    /// Build with this shell command, in place of a build system
+    #[arg(long, value_name = "SH", conflicts_with_all = ["system", "arguments"])]
+    command: Option<String>,
+    /// The directory of the source to build in [default: the one that holds the build's files]
+    #[arg(long, value_name = "DIR")]
+    subdirectory: Option<Utf8PathBuf>,
+    /// Add debian:NAME, conda-forge:SPEC or pypi:SPEC from the first round; may be repeated
+    #[arg(long = "add-package", value_name = "ORIGIN:SPEC", value_parser = Fix::parse_package)]
+    packages: Vec<Fix>,
     /// Build a wheel against this venv or conda environment, which stays as it is
     #[arg(long, value_name = "PATH")]
     python: Option<Utf8PathBuf>,
@@ -59,7 +68,7 @@ pub(crate) struct RequestFlags {
     /// Output to keep, half from each end; a phase that prints 32 times as much is stopped [default: 32MiB]
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = LIMITS)]
     log_size: Option<u64>,
-    /// For the build tool: Cargo, make, or the configure step of CMake, Meson or autotools; -CKEY=VALUE for a wheel
+    /// For the build tool: its configure step, if it has one; -CKEY=VALUE for a wheel
     #[arg(last = true, value_name = "ARGUMENT")]
     arguments: Vec<String>,
 }
@@ -78,6 +87,9 @@ impl RequestFlags {
             base: self.base,
             mode: self.mode,
             system: self.system,
+            command: self.command,
+            subdirectory: self.subdirectory,
+            add_package: self.packages,
             python: self.python,
             mount: self.mounts,
             env,

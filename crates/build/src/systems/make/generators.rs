@@ -1,0 +1,57 @@
+//! The steps that write a Makefile: those of autotools, qmake and imake.
+
+use buildmend_model::{Error, PlanChange, Request, Result, Step};
+
+use crate::systems::Folder;
+
+const NEW_CONFIG_SCRIPTS: &str = r#"for name in config.guess config.sub; do find . -name "$name" -exec cp --remove-destination "/usr/share/misc/$name" {} ';'; done"#;
+const KEEP_GENERATED: &str = r#"find . '(' -name aclocal.m4 -o -name configure -o -name '*.in' -o -name '*.hin' -o -name '*.info' ')' -exec touch -d "@$(date +%s)" {} +"#;
+
+pub(super) fn autotools(folder: &Folder, request: &Request, changes: &[PlanChange]) -> Vec<Step> {
+    let mut steps = Vec::new();
+    let scripts = [(PlanChange::NewConfigScripts, NEW_CONFIG_SCRIPTS), (PlanChange::KeepGenerated, KEEP_GENERATED)];
+    let scripts: Vec<&str> =
+        scripts.iter().filter(|(change, _)| changes.contains(change)).map(|(_, text)| *text).collect();
+    steps.extend((!scripts.is_empty()).then(|| Step::new("prepare", ["sh", "-ec", &scripts.join("; ")])));
+    let own = ["autogen.sh", "bootstrap", "bootstrap.sh"].into_iter().find(|name| folder.has(name));
+    match own {
+        // Automake's GNU strictness refuses a project for want of a README or a ChangeLog.
+        _ if changes.contains(&PlanChange::Autoreconf) => {
+            steps.push(Step::new(
+                "autoreconf",
+                ["env", "AUTOMAKE=automake --foreign", "autoreconf", "--force", "--install"],
+            ));
+        }
+        _ if folder.has("configure") => {}
+        Some(script) => {
+            steps.push(Step::new("autoreconf", ["sh", "-c", &format!("chmod +x {script}; NOCONFIGURE=1 ./{script}")]))
+        }
+        None => steps.push(Step::new("autoreconf", ["autoreconf", "--force", "--install"])),
+    }
+    steps.push(Step::new("configure", folder.command_for_script("configure")).with(&request.arguments));
+    steps
+}
+
+pub(super) fn qmake_projects(folder: &Folder) -> Vec<String> {
+    // Old C projects keep their prototypes in such files, and other tools their settings.
+    let is_for_qmake =
+        |text: String| ["SOURCES", "SUBDIRS", "TEMPLATE", "include("].iter().any(|word| text.contains(word));
+    folder
+        .names()
+        .into_iter()
+        .filter(|name| name.ends_with(".pro") && folder.read(name).is_some_and(is_for_qmake))
+        .collect()
+}
+
+/// None where the user's arguments name the project file.
+pub(super) fn qmake_project(folder: &Folder, request: &Request) -> Result<Option<String>> {
+    let mut all = qmake_projects(folder);
+    if all.len() > 1 && all.iter().any(|name| folder.read(name).is_some_and(|text| text.contains("SUBDIRS"))) {
+        all.retain(|name| folder.read(name).is_some_and(|text| text.contains("SUBDIRS")));
+    }
+    match all.as_slice() {
+        _ if request.arguments.iter().any(|argument| argument.ends_with(".pro")) => Ok(None),
+        [] | [_] => Ok(all.pop().map(|name| format!("./{name}"))),
+        _ => Err(Error::input("there are several qmake projects", format!("name one after --: {}", all.join(", ")))),
+    }
+}

@@ -1,0 +1,88 @@
+//! What repair learns from a project's own files, and from the probes of its configure step.
+
+use serde_json::Value;
+
+use crate::support::{BOOKWORM, Place, each};
+
+const USES_BOTH: &str = "#include <sodium.h>\n#include <zstd.h>\nint main(void) { return 0; }\n";
+/// Nothing that it asks for shows in a trace, and its message names nothing.
+const LISTS_A_DIRECTORY: &str = "ls /usr/include | grep -q '^sodium' || { echo 'Sorry.'; exit 1; }\ncc -c main.c";
+
+fn repaired(files: &[(&str, &str)]) -> Value {
+    Place::new().write(files).build(&["p", BOOKWORM]).passed()
+}
+
+fn summary(record: &Value) -> (usize, String) {
+    let mut names = each(&record["fixes"], "name");
+    names.sort_unstable();
+    (record["rounds"].as_array().unwrap().len(), names.join(" "))
+}
+
+#[test]
+fn required_by_cmake() {
+    let lists = "cmake_minimum_required(VERSION 3.10)\nproject(p C)\nfind_package(PkgConfig REQUIRED)\nfind_package(BZip2)\n\
+        pkg_check_modules(A REQUIRED libsodium)\npkg_check_modules(B REQUIRED libzstd)\nadd_executable(main main.c)";
+    let record = repaired(&[("p/CMakeLists.txt", lists), ("p/main.c", USES_BOTH)]);
+    assert_eq!(summary(&record), (1, "libsodium-dev libzstd-dev pkg-config".into()));
+}
+
+#[test]
+fn required_by_meson_and_never_reached() {
+    let text = "project('p', 'c')\nexecutable('main', 'main.c')\ndependency('libsodium')\ndependency('libzstd')\n\
+        subdir_done()\ndependency('liblz4')";
+    let record = repaired(&[("p/meson.build", text), ("p/main.c", USES_BOTH)]);
+    assert_eq!(summary(&record), (1, "libsodium-dev libzstd-dev pkg-config".into()));
+    assert_eq!(each(&record["dropped"], "name"), ["liblz4-dev"]);
+}
+
+#[test]
+fn listed_in_the_readme() {
+    let readme = "Run `sudo apt install libsodium-dev libbz2-dev no-such-package && touch /build/out/ran`.";
+    let main = USES_BOTH.replace("zstd", "stdio");
+    let record = repaired(&[("p/README.md", readme), ("p/build.sh", LISTS_A_DIRECTORY), ("p/main.c", &main)]);
+    assert_eq!(summary(&record).1, "libsodium-dev");
+}
+
+#[test]
+fn package_named_by_the_message() {
+    let script = LISTS_A_DIRECTORY.replace("Sorry.", "Error: no crypto. On Debian it is in libsodium-dev.");
+    let record = repaired(&[("p/build.sh", &script), ("p/main.c", &USES_BOTH.replace("zstd", "stdio"))]);
+    assert_eq!(summary(&record), (2, "libsodium-dev".into()));
+}
+
+#[test]
+fn one_of_several_alternatives() {
+    let text = "project('p', 'c')\na = dependency('nowhere', required: false)\nb = dependency('libsodium', required: false)\n\
+        c = dependency('libzstd', required: false)\nif not (a.found() or b.found() or c.found())\nerror('No backend.')\nendif\n\
+        executable('main', 'main.c')";
+    let record = repaired(&[("p/meson.build", text), ("p/main.c", "int main(void) { return 0; }")]);
+    let (_, fixes) = summary(&record);
+    assert!(fixes.contains("libsodium-dev") != fixes.contains("libzstd-dev"), "{fixes}");
+}
+
+#[test]
+fn missing_m4_macro() {
+    let text = "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nAM_PATH_GPG_ERROR\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
+    let files = [
+        ("p/configure.ac", text),
+        ("p/Makefile.am", "bin_PROGRAMS = main"),
+        ("p/main.c", "int main(void) { return 0; }"),
+    ];
+    assert_eq!(summary(&repaired(&files)), (2, "libgpg-error-dev".into()));
+}
+
+#[test]
+fn modules_for_generators() {
+    let makefile = "main: perl python main.c\n\tcc -o main main.c\nperl:\n\tperl -MYAML::Tiny -e1\npython:\n\tpython3 -c 'import six'";
+    let record = repaired(&[("p/Makefile", makefile), ("p/main.c", "int main(void) { return 0; }")]);
+    assert_eq!(summary(&record).1, "libyaml-tiny-perl python3-six");
+}
+
+#[test]
+fn header_that_needs_its_own_directory() {
+    let record = repaired(&[
+        ("p/Makefile", "CFLAGS = -O\nmain: main.c"),
+        ("p/main.c", "#include <netlink/version.h>\nint main(void) {}"),
+    ]);
+    assert_eq!(record["env"]["CPATH"], "/usr/include/libnl3");
+}

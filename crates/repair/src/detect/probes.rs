@@ -1,0 +1,124 @@
+//! The probes of a configure step that failed, from its output and from the log that it keeps beside that.
+
+use buildmend_explain::PackageManager;
+use buildmend_model::{Category, Cause};
+use buildmend_provision::SystemFile;
+use regex::Regex;
+
+use crate::need::{Evidence, Need, Thing, in_the_table, well_known};
+use crate::observation::Observation;
+
+/// Its group is the name of a thing of this kind.
+type Pattern = (&'static str, fn(String) -> SystemFile);
+
+/// Autoconf, CMake, Meson, and scripts that imitate them.
+const FAILED: [Pattern; 6] = [
+    (r"(?i)^checking (?:for )?([\w./+-]+\.h(?:pp)?)(?: presence)? ?\.+ *no$", SystemFile::Header),
+    (
+        r"^(?:-- Looking for (?:C\+\+ )?(?:include )?|(?:Has|Check usable) header .)([\w./+-]+\.h(?:pp)?).* (?:not found|NO)",
+        SystemFile::Header,
+    ),
+    (r"(?i)^checking for \w+ in -l([\w.+-]+?) ?\.+ *no$|^Library (\S+) found: NO", SystemFile::Library),
+    (r"^-- Could NOT find ([\w+-]+)", SystemFile::Cmake),
+    (
+        r"^Run-time dependency (\S+) found: NO|(?:No package|Package) '([^']+)'(?: found$|,.* not found$| not found)",
+        SystemFile::PkgConfig,
+    ),
+    (
+        r"(?i)^checking for ([\w+-]+(?:\.\d+)?)(?: [<>=]+ [\d.]+)? ?\.+ *(?:no|not found)$|^Program (\S+) found: NO",
+        SystemFile::Package,
+    ),
+];
+const IN_A_SIDE_LOG: [Pattern; 4] = [
+    (r"fatal error: '?([\w./+-]+?)'?:? (?:No such file|file not found)", SystemFile::Header),
+    (r"cannot find -l([\w.+-]*\w)", SystemFile::Library),
+    (r"^Package (\S+) was not found in the pkg-config", SystemFile::PkgConfig),
+    (r": ([\w.+-]+): (?:command )?not found$", SystemFile::Program),
+];
+const MOST_OF_A_SIDE_LOG: usize = 2;
+/// A build goes on without these, and only leaves its documents or its checks out.
+const OPTIONAL: [&str; 9] = ["doxygen", "git", "gawk", "clang", "ccache", "dot", "latex", "file", "gfortran"];
+
+fn matches(lines: &[&str], patterns: &[Pattern]) -> Vec<SystemFile> {
+    let patterns: Vec<_> =
+        patterns.iter().filter_map(|(pattern, kind)| Some((Regex::new(pattern).ok()?, kind))).collect();
+    let of_line = |line: &&str| {
+        patterns.iter().find_map(|(pattern, kind)| {
+            Some(kind(pattern.captures(line.trim_end())?.iter().skip(1).flatten().next()?.as_str().into()))
+        })
+    };
+    let mut all = Vec::new();
+    for file in lines.iter().rev().filter_map(of_line) {
+        all.extend((!all.contains(&file)).then_some(file));
+    }
+    all
+}
+
+/// What the last probe lacked, where a script says only that it failed.
+pub(super) fn of_the_side_log(cause: &Cause, observation: &Observation) -> Vec<Need> {
+    if !matches!(cause.category, Category::Other | Category::MissingPackage)
+        || observation.causes.first() != Some(cause)
+    {
+        return Vec::new();
+    }
+    // Autoconf lists the probe's source, with `|` before each line, and ends its log with all its variables.
+    let before_the_end = observation.side_log.split("\n## Cache variables").next().unwrap_or_default();
+    let last: Vec<&str> = before_the_end.lines().rev().filter(|line| !line.starts_with('|')).take(25).collect();
+    let files = matches(&last.into_iter().rev().collect::<Vec<_>>(), &IN_A_SIDE_LOG);
+    files.into_iter().take(MOST_OF_A_SIDE_LOG).map(|file| Need::for_file(file, Evidence::Guessed, cause)).collect()
+}
+
+/// A script may go on without something, and the build fail for it much later. All the well-known ones are then tried.
+pub(super) fn all_that_failed(cause: &Cause, observation: &Observation) -> Vec<Need> {
+    if !observation.may_lack_what_it_does_not_name(cause) {
+        return Vec::new();
+    }
+    let lines: Vec<&str> = observation
+        .log
+        .lines()
+        .filter(|line| ["no", "NO", "found", "find"].iter().any(|sign| line.contains(sign)))
+        .collect();
+    let known = |file: SystemFile| match file {
+        SystemFile::Package(name) if name == "X" => Some(SystemFile::Cmake("X11".into())),
+        SystemFile::Package(name) => well_known(&name.to_lowercase()),
+        SystemFile::PkgConfig(_) => Some(file),
+        _ => in_the_table(&file, PackageManager::Apt).map(|_| file),
+    };
+    let files = matches(&lines, &FAILED)
+        .into_iter()
+        .filter(|file| !OPTIONAL.iter().any(|start| file.name().to_lowercase().starts_with(start)));
+    let files: Vec<SystemFile> = files.filter_map(known).collect();
+    Vec::from_iter((!files.is_empty()).then(|| Need::new(Thing::SomeOf(files), Evidence::Declared, cause)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn failing() -> Observation {
+        Observation::failing_with(Cause::new(Category::Other, None, 1, "configure: error: no way"))
+    }
+
+    #[test]
+    fn the_side_log_tells_what_the_last_probe_lacked() {
+        let side_log = format!(
+            "conftest.c:1:10: fatal error: early.h: No such file\n{}/usr/bin/ld: cannot find -lfrob: No such file\n{}\n## Cache variables\n{}",
+            "configure:1: fine\n".repeat(30),
+            "| int main;\n".repeat(40),
+            "a=b\n".repeat(40)
+        );
+        let observation = Observation { side_log, ..failing() };
+        let needs = of_the_side_log(&observation.causes[0], &observation);
+        assert_eq!(Vec::from_iter(needs.iter().map(ToString::to_string)), ["the library frob"]);
+    }
+
+    #[test]
+    fn the_probes_of_each_tool_count_if_they_are_for_something_well_known() {
+        let log = "checking for zlib.h... no\nchecking for windows.h... no\nchecking for gawk... no\nchecking for bison... no\n\
+            checking for pcap_open in -lpcap... no\n-- Could NOT find Doxygen\n-- Could NOT find OpenSSL\n\
+            Run-time dependency basu found: NO (tried pkgconfig)\nchecking for png.h... yes";
+        let observation = Observation { log: log.into(), ..failing() };
+        let needs = all_that_failed(&observation.causes[0], &observation);
+        assert_eq!(needs[0].to_string(), "some of basu, OpenSSL, pcap, bison, zlib.h");
+    }
+}
