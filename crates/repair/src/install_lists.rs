@@ -10,7 +10,7 @@ const MOST_FILES: usize = 60;
 const MOST_PACKAGES: usize = 80;
 /// What CI installs for other ends than a plain build: other compilers, checkers, documents and packaging.
 const FOR_OTHER_ENDS: &str = "gcc g++ clang llvm lld mingw musl cross wine qemu valgrind gdb lcov gcovr cppcheck ccache texlive \
-    doxygen graphviz pandoc debhelper dh- dpkg devscripts cdbs quilt lintian fakeroot cmake meson ninja build-essential git sudo \
+    doxygen graphviz pandoc debhelper dh- dpkg devscripts cdbs quilt lintian fakeroot cmake automake meson ninja build-essential git sudo \
     curl wget software-properties python3-pip xvfb linux- libc6 libc++ libstdc++ lib32";
 
 pub(crate) fn read(root: &Utf8Path, project: &Utf8Path) -> Vec<String> {

@@ -7,7 +7,7 @@ use buildmend_model::{Fix, Result};
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
-use crate::need::{Need, Offer};
+use crate::need::{Evidence, Need, Offer};
 use crate::search::{Providers, Standing};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -32,7 +32,10 @@ impl Recording {
         self.passed_with = passed_with.into();
         // Most of what was sought in vain is in no package.
         for fault in self.rounds.iter_mut().flat_map(|(_, standing)| &mut standing.faults) {
-            fault.needs.retain(|need| self.offers.iter().any(|(_, known, _)| known == need));
+            fault.needs.retain(|need| {
+                (need.evidence == Evidence::Diagnosed && need.file().is_some())
+                    || self.offers.iter().any(|(_, known, _)| known == need)
+            });
         }
         Ok(files::write_json(&Utf8Path::new(&folder).join(format!("{name}.json")), self)?)
     }

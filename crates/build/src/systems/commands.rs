@@ -27,13 +27,15 @@ pub(super) fn read_scons(folder: Folder, request: &Request) -> Result<Box<dyn Sy
 
 /// A project usually ships the release of Waf that its script was written for.
 pub(super) fn read_waf(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
-    let (waf, tools) = match folder.has("waf") {
-        true => (&["python3", "waf"][..], Vec::new()),
-        false => (&["waf"][..], vec![Spec::new("waf", "")]),
+    let step = |name| Step::new(name, ["python3", "waf", name]);
+    // It unpacks itself beside its own file.
+    let copying = ["sh", "-c", r#"cp "$(command -v waf)" waf && exec python3 waf configure "$@""#, "sh"];
+    let (configure, tools) = match folder.has("waf") {
+        true => (step("configure"), Vec::new()),
+        false => (Step::new("configure", copying), vec![Spec::new("waf", "")]),
     };
-    let step = |name| Step::new(name, waf.iter().copied()).with(&[name]);
     let steps = vec![
-        step("configure").with(&request.arguments),
+        configure.with(&request.arguments),
         step("build").with_in_the_sandbox(&["-k"]),
         step("install").with(&[format!("--destdir={OUT}/{INSTALLED}")]),
     ];

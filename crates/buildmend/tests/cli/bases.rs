@@ -35,7 +35,8 @@ fn a_useless_candidate_is_taken_out_and_the_good_one_is_remembered() {
         (vec!["libcurl4-gnutls-dev"], vec!["libcurl4-openssl-dev"])
     );
 
-    let second = place.script_project("two", script).build(&["two", BOOKWORM, "--no-cache"]).passed();
+    let second =
+        place.script_project("two", &format!("{script}; true")).build(&["two", BOOKWORM, "--no-cache"]).passed();
     assert_eq!(each(&second["rounds"], "outcome"), ["failed", "passed"]);
 }
 

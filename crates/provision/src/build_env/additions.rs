@@ -68,10 +68,25 @@ impl BuildEnv<'_> {
     ) -> Result<bool> {
         for repository in self.repositories() {
             let packages = resolved_env.layer(repository.layer());
-            for package in packages.iter().filter(|package| is_meant(package)) {
-                if repository.files_of(package, &repository.install(packages)?).iter().any(|file| used.contains(file)) {
-                    return Ok(true);
+            let (meant, others): (Vec<&Package>, Vec<&Package>) =
+                packages.iter().partition(|package| is_meant(package));
+            if meant.is_empty() {
+                continue;
+            }
+            let folder = repository.install(packages)?;
+            let mut hits: HashSet<_> = meant
+                .iter()
+                .flat_map(|package| repository.files_of(package, &folder))
+                .filter(|file| used.contains(file))
+                .collect();
+            // A directory that others make too would be there without them.
+            for other in others {
+                if !hits.is_empty() {
+                    repository.files_of(other, &folder).iter().for_each(|file| _ = hits.remove(file));
                 }
+            }
+            if !hits.is_empty() {
+                return Ok(true);
             }
         }
         Ok(false)

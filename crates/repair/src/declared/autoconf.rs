@@ -31,7 +31,8 @@ pub(super) fn parse(text: &str, read: Read<'_>) -> Declared {
         }
     }
     // aclocal needs its macros, even those that will not run.
-    let needs_its_macros = text.contains("PKG_CHECK_") && read("configure".into()).is_none();
+    let needs_its_macros = ["PKG_CHECK_", "PKG_PROG_", "PKG_INSTALLDIR"].iter().any(|start| text.contains(start))
+        && read("configure".into()).is_none();
     required.extend(needs_its_macros.then(|| program("pkg-config")));
     Declared { required, includes: Vec::new() }
 }

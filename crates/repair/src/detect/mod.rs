@@ -22,7 +22,7 @@ use crate::search::{Choice, Standing};
 /// Gives the needs that one cause may stand for, the likeliest first.
 type Detector = fn(&Cause, &Observation) -> Vec<Need>;
 
-const DETECTORS: [Detector; 12] = [
+const DETECTORS: [Detector; 13] = [
     race::needs,
     diagnosed::needs,
     named::by_the_message,
@@ -31,6 +31,7 @@ const DETECTORS: [Detector; 12] = [
     paths::needs,
     pkg_config::needs,
     overtaken::needs,
+    probes::just_before,
     traced::needs,
     script::needs,
     named::by_the_project,

@@ -35,6 +35,7 @@ const IN_A_SIDE_LOG: [Pattern; 4] = [
     (r"^Package (\S+) was not found in the pkg-config", SystemFile::PkgConfig),
     (r": ([\w.+-]+): (?:command )?not found$", SystemFile::Program),
 ];
+const REACH: usize = 16;
 const MOST_OF_A_SIDE_LOG: usize = 2;
 /// A build goes on without these, and only leaves its documents or its checks out.
 const OPTIONAL: [&str; 9] = ["doxygen", "git", "gawk", "clang", "ccache", "dot", "latex", "file", "gfortran"];
@@ -66,6 +67,23 @@ pub(super) fn of_the_side_log(cause: &Cause, observation: &Observation) -> Vec<N
     let last: Vec<&str> = before_the_end.lines().rev().filter(|line| !line.starts_with('|')).take(25).collect();
     let files = matches(&last.into_iter().rev().collect::<Vec<_>>(), &IN_A_SIDE_LOG);
     files.into_iter().take(MOST_OF_A_SIDE_LOG).map(|file| Need::for_file(file, Evidence::Guessed, cause)).collect()
+}
+
+/// A script tries several things in turn, and its message names at most the last, which may be for another platform.
+pub(super) fn just_before(cause: &Cause, observation: &Observation) -> Vec<Need> {
+    if observation.failed_phase() != "configure" || !observation.may_lack_what_it_does_not_name(cause) {
+        return Vec::new();
+    }
+    let line = usize::try_from(cause.line).unwrap_or_default();
+    let lines: Vec<&str> = observation.log.split('\n').take(line).skip(line.saturating_sub(REACH)).collect();
+    // What failed before the last success was done without.
+    let start = lines
+        .iter()
+        .rposition(|line| line.ends_with("... yes") || line.contains("found: YES") || line.starts_with("-- Found "));
+    let files = matches(&lines[start.unwrap_or_default()..], &FAILED)
+        .into_iter()
+        .filter(|file| !matches!(file, SystemFile::Package(_)));
+    files.map(|file| Need::for_file(file, Evidence::Traced, cause)).collect()
 }
 
 /// A script may go on without something, and the build fail for it much later. All the well-known ones are then tried.

@@ -16,10 +16,12 @@ const OPTIONAL_PROGRAMS: &str = "ccache sccache distcc emcc gnm gstrip gld gas g
     nawk mt lipo otool nmedit dsymutil dumpbin dlltool link file lsb_release dpkg-architecture rpm brew hg svn bzr";
 const READ_BY_EVERY_PROGRAM: [&str; 5] = ["/locale", "/zoneinfo", "/terminfo", "/cmake", "/python"];
 
-/// Other causes name their header or program exactly, or are no lack at all. One trace cannot tell several causes apart.
+/// Outside a configure step, other causes name their header or program exactly, or are no lack at all. One trace cannot tell several causes apart.
 pub(super) fn may_explain(cause: &Cause, observation: &Observation) -> bool {
     let is_vague = matches!(cause.category, Category::Other | Category::MissingPackage | Category::MissingLibrary);
-    is_vague && observation.failed_in_building() && observation.causes.first() == Some(cause)
+    let is_a_probe = observation.failed_phase() == "configure"
+        && matches!(cause.category, Category::MissingHeader | Category::MissingTool);
+    (is_vague || is_a_probe) && observation.failed_in_building() && observation.causes.first() == Some(cause)
 }
 
 pub(super) fn needs(cause: &Cause, observation: &Observation) -> Vec<Need> {

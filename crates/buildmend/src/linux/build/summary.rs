@@ -117,7 +117,8 @@ fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
     let mut tried: Vec<&Fix> = record.rounds.iter().flat_map(|round| &round.fixes).collect();
     tried.retain(|fix| !record.helped.contains(fix));
     let listed = |fixes: &[&Fix]| {
-        Fix::merged(fixes.iter().copied()).iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        let distinct = fixes.iter().enumerate().filter(|(place, fix)| !fixes[..*place].contains(fix));
+        distinct.map(|(_, fix)| fix.to_string()).collect::<Vec<_>>().join(", ")
     };
     let round = if record.rounds.len() > 1 { format!(" --round {number}") } else { String::new() };
     let shell = format!("buildmend shell {id}");
