@@ -97,7 +97,8 @@ pub(super) fn all_that_failed(cause: &Cause, observation: &Observation) -> Vec<N
         .filter(|line| ["no", "NO", "found", "find"].iter().any(|sign| line.contains(sign)))
         .collect();
     let known = |file: SystemFile| match file {
-        SystemFile::Package(name) if name == "X" => Some(SystemFile::Cmake("X11".into())),
+        // Autoconf looks for X by the header of its toolkit.
+        SystemFile::Package(name) if name == "X" => Some(SystemFile::Header("X11/Intrinsic.h".into())),
         SystemFile::Package(name) => well_known(&name.to_lowercase()),
         SystemFile::PkgConfig(_) => Some(file),
         _ => in_the_table(&file, PackageManager::Apt).map(|_| file),

@@ -13,7 +13,8 @@ use crate::observation::Observation;
 const MOST_NEEDS: usize = 100;
 /// Tools look for these on every run, and do as well without.
 const OPTIONAL_PROGRAMS: &str = "ccache sccache distcc emcc gnm gstrip gld gas gar gsed ggrep gawk gmake ginstall gmkdir gegrep \
-    nawk mt lipo otool nmedit dsymutil dumpbin dlltool link file lsb_release dpkg-architecture rpm brew hg svn bzr";
+    nawk mt lipo otool nmedit dsymutil dumpbin dlltool link file lsb_release dpkg-architecture rpm brew hg svn bzr cmake-gui ccmake";
+const OPTIONAL_MODULES: [&str; 3] = ["Locale::gettext", "Log::Agent", "Encode::ConfigLocal"];
 const READ_BY_EVERY_PROGRAM: [&str; 5] = ["/locale", "/zoneinfo", "/terminfo", "/cmake", "/python"];
 
 /// Outside a configure step, other causes name their header or program exactly, or are no lack at all. One trace cannot tell several causes apart.
@@ -65,7 +66,8 @@ fn file_at(path: &Utf8Path) -> Option<SystemFile> {
             .rev()
             .take_while(|part| !part.contains("perl") && !part.starts_with(|c: char| c.is_ascii_digit()));
         let module: Vec<&str> = parts.collect::<Vec<_>>().into_iter().rev().collect();
-        return Some(SystemFile::PerlModule(module.join("::").trim_end_matches(".pm").into()));
+        let module = module.join("::").trim_end_matches(".pm").to_owned();
+        return (!OPTIONAL_MODULES.contains(&module.as_str())).then_some(SystemFile::PerlModule(module));
     }
     let library = name.strip_prefix("lib")?;
     let linked = library.strip_suffix(".so").or_else(|| library.strip_suffix(".a"));

@@ -32,7 +32,11 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     } else if owners.len() > MOST_UNUSUAL_OWNERS {
         owners.retain(Owner::is_in_the_usual_place);
     }
-    owners.retain(|owner| owner.rank.0 <= 2);
+    // A guess is no reason to put another program of the same name before the base's own.
+    let would_shadow = |owner: &Owner| {
+        need.evidence == Evidence::Guessed && owner.path.contains("/bin/") && !owner.is_in_the_usual_place()
+    };
+    owners.retain(|owner| owner.rank.0 <= 2 && !would_shadow(owner));
     // What the project's own notes install comes first.
     let is_listed = |owner: &Owner| context.observation.listed.contains(&owner.package);
     owners.sort_by_key(|owner| !is_listed(owner));
