@@ -1,7 +1,7 @@
 //! The two ways to ask for a build, their options and their result.
 
 use buildmend_build::{Delivery, RemoteCacheOptions};
-use buildmend_model::{BuildLock, BuildRecord, BuildStore, Error, Event, Repair, Request, Result, Source};
+use buildmend_model::{BuildLock, BuildRecord, BuildStore, Error, Event, Fix, Repair, Request, Result, Source};
 use buildmend_provision::Provisioner;
 use camino::Utf8PathBuf;
 
@@ -44,16 +44,22 @@ pub fn build(
     request: Request,
     options: &Options,
 ) -> Result<Built> {
-    let start = |request| Run::start(provisioner, build_store, source, request, Inherited::default(), options);
-    let run = start(request)?;
-    let others = alternatives::of(&run);
+    let start = |request, fixes: &[Fix]| {
+        Run::start(provisioner, build_store, source, request, Inherited { fixes, ..Inherited::default() }, options)
+    };
+    let run = start(request, &[])?;
+    let (others, is_a_release) = (alternatives::of(&run), run.builder.is_an_archive());
     let mut built = run.build(options)?;
-    for other in others.into_iter().filter(|_| options.repair.is_some()) {
-        if !alternatives::is_worth_trying(&other, &built.record) {
+    if options.repair.is_none() {
+        return Ok(built);
+    }
+    let older = alternatives::with_an_older_compiler(&built.record).filter(|_| is_a_release);
+    for other in others.into_iter().chain(older) {
+        if !other.is_worth_trying(&built.record) {
             continue;
         }
-        provisioner.reporter.send(Event::Notice(&alternatives::announcement(&other, &built.record)));
-        match start(other).and_then(|run| run.build(options)) {
+        provisioner.reporter.send(Event::Notice(&other.announcement(&built.record)));
+        match start(other.request, &other.fixes).and_then(|run| run.build(options)) {
             Ok(second) if alternatives::stands_in(&second.record) => built = second,
             Ok(_) => {}
             Err(Error::Input { message, .. }) => provisioner.reporter.send(Event::Notice(&message)),

@@ -10,7 +10,8 @@ use crate::rounds::Run;
 pub(crate) struct Repairing<'a> {
     options: Repair,
     repairer: Repairer<'a>,
-    /// None in an experiment, whose verdicts rest on what each side needs by itself.
+    /// None in an experiment, whose verdicts rest on what each side needs by itself, and where a build goes on
+    /// from the fixes of another.
     memory: Option<ProjectMemory>,
     /// Whether the fixes of an earlier build are in force, and have not been given up on.
     has_recalled: bool,
@@ -21,7 +22,8 @@ pub(crate) struct Repairing<'a> {
 impl<'a> Repairing<'a> {
     /// Gives the first round the fixes with which the project last passed, or else those for what it declares.
     pub(crate) fn begin(run: &mut Run<'a>, options: &Repair) -> Result<Self> {
-        let memory = (!run.builder.request.is_of_an_experiment()).then(|| ProjectMemory::of(&run.builder));
+        let is_fresh = !run.builder.request.is_of_an_experiment() && run.record.fixes.is_empty();
+        let memory = is_fresh.then(|| ProjectMemory::of(&run.builder));
         let (recalled, is_exact) =
             memory.as_ref().map(|memory| memory.recall(run.build_store)).transpose()?.unwrap_or_default();
         let has_recalled = !recalled.is_empty() && {

@@ -4,7 +4,7 @@ use buildmend_build::Builder;
 use buildmend_model::{Fix, FixKind, Layer, Package, ResolvedEnv, Result};
 use buildmend_provision::layout;
 
-use crate::need::Offer;
+use crate::need::{Offer, is_pkg_config};
 
 /// `fixes` without those of the `doubtful` offers that went unused, and what they then come to. Each of `sure` stays.
 pub(crate) fn without_unused(
@@ -21,7 +21,10 @@ pub(crate) fn without_unused(
         let is_named = |package: &Package| {
             packages.iter().any(|fix| fix.name == package.name && fix.origin == Some(package.origin))
         };
-        if packages.is_empty() || build_env.is_any_used(&built_in, is_named, used)? {
+        // Debian's package of that name is empty, and others bring the program too.
+        let has_run_pkg_config =
+            packages.iter().any(|fix| is_pkg_config(fix)) && used.iter().any(|file| file.ends_with("bin/pkg-config"));
+        if packages.is_empty() || has_run_pkg_config || build_env.is_any_used(&built_in, is_named, used)? {
             continue;
         }
         let fewer: Vec<Fix> = fixes.iter().filter(|fix| !packages.contains(fix)).cloned().collect();

@@ -51,6 +51,13 @@ fn package_named_by_the_message() {
 }
 
 #[test]
+fn header_of_a_common_name_after_a_probe_that_failed() {
+    let script = "echo '-- Could NOT find JSON-C'\ncc -c main.c";
+    let record = repaired(&[("p/build.sh", script), ("p/main.c", "#include <json.h>")]);
+    assert_eq!(summary(&record), (2, "CPATH libjson-c-dev".into()));
+}
+
+#[test]
 fn one_of_several_alternatives() {
     let text = "project('p', 'c')\na = dependency('nowhere', required: false)\nb = dependency('libsodium', required: false)\n\
         c = dependency('libzstd', required: false)\nif not (a.found() or b.found() or c.found())\nerror('No backend.')\nendif\n\

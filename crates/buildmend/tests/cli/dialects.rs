@@ -123,6 +123,16 @@ fn cmake_policy_minimum() {
 }
 
 #[test]
+fn release_that_only_the_compiler_of_its_day_takes() {
+    let place = project("c++ a.cc", &[("p/a.cc", "int main(int, char **words) { return words > 0; }")]);
+    assert_eq!(place.build(&["p", BOOKWORM]).failed()["stopped"], "own-code");
+    place.shell("tar -cf p.tar --mtime=2020-03-01 p").exits(0);
+    let record = place.build(&["p.tar", BOOKWORM]).passed();
+    assert_eq!((each(&record["pins"], "name"), each(&record["pins"], "value")), (vec!["gcc"], vec!["9"]));
+    place.run(&["replay", id(&record)]).exits(0);
+}
+
+#[test]
 fn stale_config_guess() {
     let place = Place::new();
     let configure = "#!/bin/sh\nsh config.guess || { echo 'configure: error: cannot guess build type; you must specify one'; exit 1; }\n\

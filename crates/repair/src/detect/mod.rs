@@ -14,6 +14,7 @@ mod traced;
 
 use buildmend_model::{Category, Cause, Confidence, PhaseKind};
 use buildmend_provision::SystemFile;
+pub(crate) use probes::failed_in as failed_probes;
 
 use crate::need::{Evidence, Fault, Need, Thing, fault_id, is_at_odds_with_cpython};
 use crate::observation::Observation;
@@ -34,8 +35,8 @@ const DETECTORS: [Detector; 13] = [
     probes::just_before,
     traced::needs,
     script::needs,
-    named::by_the_project,
     probes::all_that_failed,
+    named::by_the_project,
 ];
 
 /// `choices` are the offers that were in force.

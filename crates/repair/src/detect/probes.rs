@@ -55,6 +55,12 @@ fn matches(lines: &[&str], patterns: &[Pattern]) -> Vec<SystemFile> {
     all
 }
 
+/// The last first.
+pub(crate) fn failed_in(log: &str) -> Vec<SystemFile> {
+    let may_be_one = |line: &&str| ["no", "NO", "found"].iter().any(|sign| line.contains(sign));
+    matches(&log.lines().filter(may_be_one).collect::<Vec<_>>(), &FAILED)
+}
+
 /// What the last probe lacked, where a script says only that it failed.
 pub(super) fn of_the_side_log(cause: &Cause, observation: &Observation) -> Vec<Need> {
     if !matches!(cause.category, Category::Other | Category::MissingPackage)
@@ -91,19 +97,14 @@ pub(super) fn all_that_failed(cause: &Cause, observation: &Observation) -> Vec<N
     if !observation.may_lack_what_it_does_not_name(cause) {
         return Vec::new();
     }
-    let lines: Vec<&str> = observation
-        .log
-        .lines()
-        .filter(|line| ["no", "NO", "found", "find"].iter().any(|sign| line.contains(sign)))
-        .collect();
     let known = |file: SystemFile| match file {
         // Autoconf looks for X by the header of its toolkit.
         SystemFile::Package(name) if name == "X" => Some(SystemFile::Header("X11/Intrinsic.h".into())),
         SystemFile::Package(name) => well_known(&name.to_lowercase()),
-        SystemFile::PkgConfig(_) => Some(file),
+        SystemFile::PkgConfig(_) | SystemFile::Cmake(_) => Some(file),
         _ => in_the_table(&file, PackageManager::Apt).map(|_| file),
     };
-    let files = matches(&lines, &FAILED)
+    let files = failed_in(&observation.log)
         .into_iter()
         .filter(|file| !OPTIONAL.iter().any(|start| file.name().to_lowercase().starts_with(start)));
     let files: Vec<SystemFile> = files.filter_map(known).collect();

@@ -39,6 +39,8 @@ pub(super) fn needs(cause: &Cause, observation: &Observation) -> Vec<Need> {
             None => {}
         }
     }
+    // CMake goes on after an error, so the last need not be the one. Nothing asks a `*-config` program but to use its library.
+    things.sort_by_key(|thing| !matches!(thing, Thing::File(SystemFile::Program(name)) if name.ends_with("-config")));
     things.into_iter().take(MOST_NEEDS).map(|thing| Need::new(thing, Evidence::Traced, cause)).collect()
 }
 
@@ -47,7 +49,11 @@ fn file_at(path: &Utf8Path) -> Option<SystemFile> {
     let (folder, name) = (path.parent()?, path.file_name()?);
     if let Some((_, header)) = path.as_str().rsplit_once("/include/") {
         let header = header.split_once("-linux-gnu/").map_or(header, |(_, rest)| rest);
-        return path.extension().filter(|ending| ending.starts_with('h')).map(|_| SystemFile::Header(header.into()));
+        // libstdc++ only asks whether TBB is there.
+        return path
+            .extension()
+            .filter(|ending| ending.starts_with('h') && header != "tbb/tbb.h")
+            .map(|_| SystemFile::Header(header.into()));
     }
     if ["bin", "sbin", "exposed"].contains(&folder.file_name()?) {
         let is_wanted =

@@ -14,6 +14,9 @@ use crate::variables::{Places, with_those_asked_for};
 pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     let file = need.file().filter(|file| !matches!(file, SystemFile::PythonModule(_) | SystemFile::PerlModule(_)));
     let Some(file) = file.filter(|_| need.evidence != Evidence::Declared) else { return Ok(Vec::new()) };
+    if need.evidence != Evidence::Diagnosed && need.bound.is_none() && context.builder.build_env.may_have(file) {
+        return Ok(Vec::new());
+    }
     let required = match &need.bound {
         Some(Bound::Refused(required)) => required.as_deref(),
         _ => context.cause.required.as_deref().filter(|_| need.evidence == Evidence::Diagnosed),

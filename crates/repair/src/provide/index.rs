@@ -4,6 +4,7 @@ use buildmend_model::{Fix, Origin, Result};
 use buildmend_provision::{Owner, SystemFile};
 
 use super::context::Context;
+use crate::detect::failed_probes;
 use crate::need::{Evidence, Need, Offer, Thing};
 use crate::variables::{Places, with_those_asked_for};
 
@@ -25,20 +26,25 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     let Some(file) = file else { return Ok(Vec::new()) };
     let Some(contents) = build_env.contents()? else { return Ok(Vec::new()) };
     let mut owners = contents.owners(file)?;
+    let probed = if owners.len() > 1 { failed_probes(&context.observation.log) } else { Vec::new() };
+    // What the project's own notes install comes first, and so does `json-c/json.h` after a probe for JSON-C.
+    let is_listed = |owner: &Owner| {
+        let folder = owner.path.rsplit('/').nth(1).unwrap_or_default();
+        context.observation.listed.contains(&owner.package)
+            || probed.iter().any(|file| file.name().eq_ignore_ascii_case(folder))
+    };
     if need.evidence == Evidence::Traced {
         // Only the very file that was looked for will do, and the index does not mind case.
         let is_exact = |owner: &Owner| !matches!(file, SystemFile::Program(name) if !owner.path.ends_with(name));
         owners.retain(|owner| owner.is_in_the_usual_place() && is_exact(owner));
     } else if owners.len() > MOST_UNUSUAL_OWNERS {
-        owners.retain(Owner::is_in_the_usual_place);
+        owners.retain(|owner| owner.is_in_the_usual_place() || is_listed(owner));
     }
     // A guess is no reason to put another program of the same name before the base's own.
     let would_shadow = |owner: &Owner| {
         need.evidence == Evidence::Guessed && owner.path.contains("/bin/") && !owner.is_in_the_usual_place()
     };
     owners.retain(|owner| owner.rank.0 <= 2 && !would_shadow(owner));
-    // What the project's own notes install comes first.
-    let is_listed = |owner: &Owner| context.observation.listed.contains(&owner.package);
     owners.sort_by_key(|owner| !is_listed(owner));
     owners.truncate(MOST_SIZED);
     let mut ranked = Vec::new();
