@@ -49,6 +49,11 @@ impl FileTrace {
         self.has_ended = false;
         let mut paths: Vec<(String, u64)> = self.asked_for.drain().collect();
         paths.sort_unstable_by_key(|(_, time)| std::cmp::Reverse(*time));
+        // pkg-config reads every module's file when it misses one. For one that it wants, it tries this name first.
+        let wanted: HashSet<String> = paths
+            .iter()
+            .filter_map(|(path, _)| Some(format!("{}.pc", path.rsplit('/').next()?.strip_suffix("-uninstalled.pc")?)))
+            .collect();
         // Most paths lie in a few folders, and many of those are not there at all.
         let mut folders: HashMap<Utf8PathBuf, Option<Utf8PathBuf>> = HashMap::new();
         let look_up = |(path, _): (String, u64)| {
@@ -58,7 +63,8 @@ impl FileTrace {
             let named = folder.as_ref().map_or_else(|| normalised(path), |folder| folder.join(name));
             let real = folder.as_ref().and_then(|_| Mount::resolve(mounts, &named));
             let is_there = real.is_some();
-            self.used.extend(real.into_iter().flat_map(|real| [real.path, named.clone()]));
+            let is_only_scanned = name.ends_with(".pc") && !wanted.is_empty() && !wanted.contains(name);
+            self.used.extend(real.into_iter().filter(|_| !is_only_scanned).flat_map(|real| [real.path, named.clone()]));
             (named, is_there)
         };
         self.latest = Some(paths.into_iter().map(look_up).collect());
