@@ -259,7 +259,10 @@ impl Runner<'_> {
         let mut observer = |action| match action {
             TraceEvent::Ran(exec) if is_of_the_project => activity.observe(&exec),
             TraceEvent::Ran(_) => {}
-            TraceEvent::AskedFor(path) => activity.files.observe(path),
+            // Meson examines every library in the linker's directories, and links one that it wants.
+            TraceEvent::AskedFor { path, opens: false }
+                if self.system == BuildSystem::Meson && path.ends_with(".so") => {}
+            TraceEvent::AskedFor { path, .. } => activity.files.observe(path),
         };
         let mut finished = match (traces_paths, is_of_the_project) {
             (true, _) => sandbox.run_traced(&job, reporter, listener, Depth::Paths, &mut observer)?,

@@ -44,7 +44,7 @@ impl Sandbox {
         let mut of_the_job = |action| match action {
             _ if own == 0 => observer(action),
             TraceEvent::Ran(_) => own -= 1,
-            TraceEvent::AskedFor(_) => {}
+            TraceEvent::AskedFor { .. } => {}
         };
         trace::during(|| self.run_heard(job, reporter, listener), depth, &mut of_the_job)?
             .unwrap_or_else(|| Err(cannot_start("the kernel has refused a system-call filter")))

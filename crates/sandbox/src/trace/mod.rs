@@ -31,7 +31,10 @@ pub struct Exec {
 pub enum TraceEvent {
     Ran(Exec),
     /// It tried to open, examine or run this absolute path, which may not be there.
-    AskedFor(String),
+    AskedFor {
+        path: String,
+        opens: bool,
+    },
 }
 
 /// How much to trace. Paths make a configure script slower, and programs cost next to nothing.
@@ -101,7 +104,11 @@ fn serve(listener: Listener, ended: &io::PipeReader, depth: Depth, observer: Obs
         let path = memory.as_mut().filter(|_| depth == Depth::Paths).and_then(|memory| read_path(&call, memory));
         let exec = memory.filter(|_| call.number == libc::SYS_execve).and_then(|memory| read_exec(&call, memory));
         listener.resume(&call)?;
-        path.map(TraceEvent::AskedFor).into_iter().chain(exec.map(TraceEvent::Ran)).for_each(&mut *observer);
+        let opens = call.number == libc::SYS_openat;
+        path.map(|path| TraceEvent::AskedFor { path, opens })
+            .into_iter()
+            .chain(exec.map(TraceEvent::Ran))
+            .for_each(&mut *observer);
     }
 }
 
