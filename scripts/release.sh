@@ -23,7 +23,7 @@ mkdir -p "$share"/{bash-completion/completions,zsh/site-functions,fish/vendor_co
 "$buildmend" completions zsh >"$share/zsh/site-functions/_buildmend"
 "$buildmend" completions fish >"$share/fish/vendor_completions.d/buildmend.fish"
 "$buildmend" man --out "$share/man/man1" >/dev/null
-cp -r "$root"/{README.md,CHANGELOG.md,LICENSE-APACHE,LICENSE-MIT,docs} "$share/doc/buildmend"
+cp -R "$root"/{README.md,CHANGELOG.md,LICENSE-APACHE,LICENSE-MIT,docs} "$share/doc/buildmend"
 
 name=$("$buildmend" --version | tr ' ' -)-$(uname -m)-linux
 mv "$staging/tree" "$staging/$name"

@@ -13,7 +13,8 @@ const FOR_OTHER_ENDS: &str = "gcc g++ clang llvm lld mingw musl cross wine qemu 
     doxygen graphviz pandoc debhelper dh- dpkg devscripts cdbs quilt lintian fakeroot cmake automake meson ninja build-essential git sudo \
     curl wget software-properties python3-pip xvfb linux- libc6 libc++ libstdc++ lib32";
 
-pub(crate) fn read(root: &Utf8Path, project: &Utf8Path) -> Vec<String> {
+/// Notes also say how to install the project itself, whose name is `own`.
+pub(crate) fn read(root: &Utf8Path, project: &Utf8Path, own: &str) -> Vec<String> {
     let tops = [project, "".into()].into_iter().take(if project == "" { 1 } else { 2 });
     let paths = tops.flat_map(|top| FOLDERS.map(|folder| top.join(folder))).flat_map(|folder| {
         let names = files::contained(root, &folder).map(|folder| files::names_in(&folder)).unwrap_or_default();
@@ -21,11 +22,18 @@ pub(crate) fn read(root: &Utf8Path, project: &Utf8Path) -> Vec<String> {
     });
     let mut all = Vec::new();
     for text in paths.take(MOST_FILES).filter_map(|path| files::read_contained(root, path)) {
-        for name in packages_in(&text) {
+        for name in packages_in(&text).into_iter().filter(|name| stem(name) != stem(own)) {
             all.extend((all.len() < MOST_PACKAGES && !all.contains(&name)).then_some(name));
         }
     }
     all
+}
+
+/// `frob` for `libfrob2-dev` and for `Frob-1.2`.
+fn stem(name: &str) -> String {
+    let name = name.to_lowercase();
+    let bare = name.trim_start_matches("lib").trim_end_matches("-dev");
+    bare.trim_end_matches(|c: char| c.is_ascii_digit() || ".-_".contains(c)).into()
 }
 
 fn may_hold_a_list(name: &str) -> bool {

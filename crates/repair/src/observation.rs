@@ -62,7 +62,7 @@ impl Observation {
             is_an_archive: builder.is_an_archive(),
             side_log: side_log.unwrap_or_default(),
             made: if has_run_jobs_at_once { builder.names_of_new_files() } else { Vec::new() },
-            listed: install_lists::read(&root, project),
+            listed: install_lists::read(&root, project, &builder.project.name),
             causes: causes.into(),
             log: String::from_utf8_lossy(&attempt.log).into_owned(),
             phases: attempt.phases,

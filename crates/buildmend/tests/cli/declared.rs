@@ -44,6 +44,17 @@ fn listed_in_the_readme() {
 }
 
 #[test]
+fn readme_that_installs_the_project_itself() {
+    let place = Place::new();
+    place.write(&[("sodium-1.0/README", "apt install libsodium-dev"), ("sodium-1.0/build.sh", LISTS_A_DIRECTORY)]);
+    assert!(
+        each(&place.build(&["sodium-1.0", BOOKWORM]).failed()["packages"], "name")
+            .iter()
+            .all(|name| !name.contains("sodium"))
+    );
+}
+
+#[test]
 fn package_named_by_the_message() {
     let script = LISTS_A_DIRECTORY.replace("Sorry.", "Error: no crypto. On Debian it is in libsodium-dev.");
     let record = repaired(&[("p/build.sh", &script), ("p/main.c", &USES_BOTH.replace("zstd", "stdio"))]);
