@@ -1,40 +1,11 @@
-//! The two ways to ask for a build, their options and their result.
+//! The two ways to ask for a build.
 
-use buildmend_build::{Delivery, RemoteCacheOptions};
-use buildmend_model::{BuildLock, BuildRecord, BuildStore, Error, Event, Fix, Repair, Request, Result, Source};
+use buildmend_model::{BuildLock, BuildStore, Error, Event, Fix, Request, Result, Source};
 use buildmend_provision::Provisioner;
-use camino::Utf8PathBuf;
 
 use crate::alternatives;
+use crate::options::{Built, Options};
 use crate::rounds::{Inherited, Run};
-
-#[derive(Debug, Clone)]
-pub struct Options {
-    /// None for one round with no fix applied.
-    pub repair: Option<Repair>,
-    pub compile_cache: bool,
-    /// Where else than in the home the compile cache is kept.
-    pub remote_cache: Option<RemoteCacheOptions>,
-    /// Where to put what the build makes.
-    pub out: Option<Utf8PathBuf>,
-    pub keep_workspace: Keep,
-}
-
-/// When a build leaves its folders for `buildmend shell`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Keep {
-    Never,
-    IfFailed,
-    Always,
-}
-
-#[derive(Debug, serde::Serialize)]
-pub struct Built {
-    #[serde(flatten)]
-    pub record: BuildRecord,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub delivery: Option<Delivery>,
-}
 
 /// Builds `request`, and repairs it if `options` say so. `source` is how the user wrote it.
 pub fn build(

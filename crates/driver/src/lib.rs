@@ -4,8 +4,10 @@ mod alternatives;
 mod commands;
 mod diagnosis;
 mod next_step;
+mod options;
 mod repairing;
 mod rounds;
 
-pub use commands::{Built, Keep, Options, build, replay};
+pub use commands::{build, replay};
+pub use options::{Built, Keep, Options};
 pub use rounds::{Inherited, Run};

@@ -6,7 +6,7 @@ use buildmend_model::{Action, Base, BuildRecord, Limit, Limits, Mode, Phase, Sho
 use buildmend_repair::Advice;
 use camino::Utf8Path;
 
-use crate::commands::Options;
+use crate::options::Options;
 
 /// Whether a package could only hide why the latest round failed.
 pub(crate) fn is_beyond_repair(record: &BuildRecord, builder: &Builder<'_>) -> bool {

@@ -11,7 +11,7 @@ use buildmend_model::{
 };
 use buildmend_provision::Provisioner;
 
-use crate::commands::{Built, Keep, Options};
+use crate::options::{Built, Keep, Options};
 use crate::repairing::Repairing;
 use crate::{diagnosis, next_step};
 

@@ -1,17 +1,19 @@
 //! One project, fetched and planned, ready to be attempted round after round.
 
+mod inspection;
+mod project_folder;
+
 use std::collections::{BTreeMap, HashSet};
 
-use buildmend_host::files;
 use buildmend_model::{
-    Action, BuildLock, BuildSystem, Category, Cause, Error, Event, Fix, FixKind, Lockfile, Origin, Plan, Project,
-    Request, ResolvedEnv, Result, Source, Toolchain, Used,
+    Action, BuildLock, BuildSystem, Error, Event, Fix, FixKind, Lockfile, Origin, Plan, Project, Request, ResolvedEnv,
+    Result, Toolchain, Used,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner, gpu};
 use buildmend_sandbox::Finished;
 use camino::{Utf8Path, Utf8PathBuf};
-use jiff::{Timestamp, ToSpan, tz::TimeZone};
-use walkdir::{DirEntry, WalkDir};
+use jiff::{ToSpan, tz::TimeZone};
+use project_folder::project_folder;
 
 use crate::activity::Activity;
 use crate::compile_cache::CompileCache;
@@ -23,7 +25,7 @@ use crate::runner::{Attempt, Halt, Runner};
 use crate::scheduling::Scheduling;
 use crate::source::{self, GitDirectory, Obtained};
 use crate::systems::{self, Folder, System};
-use crate::workspace::{OUT, SRC, Workspace, in_source};
+use crate::workspace::{Workspace, in_source};
 use crate::{compile_cache, patches, wrappers};
 
 #[derive(Debug, Clone, Copy)]
@@ -233,29 +235,6 @@ impl<'p> Builder<'p> {
         systems::alternatives(&folder, self.project.system, &self.source.name)
     }
 
-    /// The untouched copy of the source, and the project's directory within it.
-    pub fn source_folder(&self) -> (Utf8PathBuf, &Utf8Path) {
-        (self.workspace.source(), &self.source.subdirectory)
-    }
-
-    /// Those that the latest round has added to its copy of the source.
-    pub fn names_of_new_files(&self) -> Vec<String> {
-        const MOST_ENTRIES: usize = 100_000;
-        let (copy, untouched) = (self.workspace.path("src"), self.workspace.source());
-        let is_new = |entry: &DirEntry| {
-            entry.path().strip_prefix(&copy).is_ok_and(|path| !untouched.as_std_path().join(path).exists())
-        };
-        let entries =
-            WalkDir::new(&copy).into_iter().take(MOST_ENTRIES).flatten().filter(|entry| !entry.file_type().is_dir());
-        entries.filter(is_new).map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
-    }
-
-    /// The text of a file that the latest round left at this path of the sandbox.
-    pub fn read_output(&self, path: &Utf8Path) -> Option<String> {
-        let within = |(name, at)| files::read_contained(&self.workspace.path(name), path.strip_prefix(at).ok()?);
-        [("src", SRC), ("out", OUT)].into_iter().find_map(within)
-    }
-
     /// The files of the system that the build has used, if all that it did with repair's packages was traced.
     pub fn used_files(&self) -> Option<&HashSet<Utf8PathBuf>> {
         self.activity.files.used()
@@ -264,22 +243,6 @@ impl<'p> Builder<'p> {
     /// Whether a round goes on from the files of the last, so that what that used is still of account.
     pub fn keeps_files_between_rounds(&self) -> bool {
         self.system.notices_a_changed_environment()
-    }
-
-    /// The file that `cause` says is missing, if the user's folder has it and git ignores it.
-    pub fn ignored_file(&self, cause: &Cause) -> Option<&Utf8Path> {
-        let subject = cause.subject.as_deref().unwrap_or_default().trim_start_matches(['.', '/']);
-        let names = match cause.category {
-            Category::MissingLibrary => vec![subject.into(), format!("lib{subject}.a"), format!("lib{subject}.so")],
-            Category::MissingHeader => vec![subject.into()],
-            // Tools have many ways to say that a file is not there, and all of them name it.
-            _ => cause.text.split(|c: char| c.is_whitespace() || "'`\"‘’,:".contains(c)).map(String::from).collect(),
-        };
-        let is_named = |file: &&Utf8PathBuf| {
-            names.iter().any(|name| name.contains('.') && (file.ends_with(name) || in_source(file) == *name))
-        };
-        let was_made = |file: &&Utf8PathBuf| self.workspace.path("src").join(file).exists();
-        self.source.ignored_code.iter().filter(is_named).find(|file| !was_made(file)).map(Utf8PathBuf::as_path)
     }
 
     /// How many jobs a round with `fixes` runs at once.
@@ -304,26 +267,6 @@ impl<'p> Builder<'p> {
         // A project's sister packages are often published just after it.
         let day = self.source.released?.to_zoned(TimeZone::UTC).date().checked_add(2.days()).ok()?;
         self.can_pin(origin).then(|| Fix::pin_to_date(origin, &day.to_string()))
-    }
-
-    /// Whether the source is a release that somebody has packed, and not a tree that is being worked on.
-    pub fn is_an_archive(&self) -> bool {
-        !self.source.is_a_folder() && !matches!(self.request.source, Source::Git { .. })
-    }
-
-    /// When its registry took it in.
-    pub fn released(&self) -> Option<Timestamp> {
-        self.source.released
-    }
-
-    /// The text of the script by which a wheel or a crate finds its libraries.
-    pub fn script(&self) -> Option<String> {
-        let name = match self.project.system {
-            BuildSystem::Python => "setup.py",
-            BuildSystem::Cargo => "build.rs",
-            _ => return None,
-        };
-        files::read_contained(&self.workspace.source(), self.source.subdirectory.join(name))
     }
 
     /// Whether repair may choose the versions of dependencies from `origin`.
@@ -367,34 +310,4 @@ impl<'p> Builder<'p> {
     pub fn keep_workspace(&mut self) {
         self.workspace.keep();
     }
-}
-
-/// Where the project is built. A directory that is found is put in `request`, so that a replay and an export go there too.
-fn project_folder(
-    provisioner: &Provisioner,
-    request: &mut Request,
-    source: &mut Obtained,
-    workspace: &Workspace,
-) -> Result<Folder> {
-    let folder = |source: &Obtained| Folder { root: workspace.source(), subdirectory: source.subdirectory.clone() };
-    // A part of the user's repository goes by its own name.
-    if let Some(name) = request.subdirectory.as_deref().and_then(Utf8Path::file_name).filter(|_| source.is_a_folder()) {
-        source.name =
-            Some(name).filter(|name| !["src", "source", "build"].contains(name)).unwrap_or(&source.name).into();
-    }
-    if request.command.is_none()
-        && source.system.is_none()
-        && let Some(below) = systems::locate(&folder(source), request.system, &source.name)?
-    {
-        provisioner.reporter.send(Event::Notice(&format!("its build files are in {below}")));
-        source.subdirectory.push(&below);
-        request.subdirectory = Some(request.subdirectory.take().unwrap_or_default().join(below));
-    }
-    // Cargo still has to fetch the crates, since the command has no network.
-    let is_cargos = workspace.source().join(&source.subdirectory).join("Cargo.toml").is_file();
-    if let Some(command) = request.command.take_if(|command| is_cargos && command.contains("cargo ")) {
-        request.hooks.entry("build".into()).or_default().instead = Some(command);
-        request.system = Some(BuildSystem::Cargo);
-    }
-    Ok(folder(source))
 }

@@ -1,0 +1,71 @@
+//! What repair may ask about a project's source, and about the files that a round has left.
+
+use buildmend_host::files;
+use buildmend_model::{BuildSystem, Category, Cause, Source};
+use camino::{Utf8Path, Utf8PathBuf};
+use jiff::Timestamp;
+use walkdir::{DirEntry, WalkDir};
+
+use super::Builder;
+use crate::workspace::{OUT, SRC, in_source};
+
+impl Builder<'_> {
+    /// The untouched copy of the source, and the project's directory within it.
+    pub fn source_folder(&self) -> (Utf8PathBuf, &Utf8Path) {
+        (self.workspace.source(), &self.source.subdirectory)
+    }
+
+    /// The text of the script by which a wheel or a crate finds its libraries.
+    pub fn script(&self) -> Option<String> {
+        let name = match self.project.system {
+            BuildSystem::Python => "setup.py",
+            BuildSystem::Cargo => "build.rs",
+            _ => return None,
+        };
+        files::read_contained(&self.workspace.source(), self.source.subdirectory.join(name))
+    }
+
+    /// Whether the source is a release that somebody has packed, and not a tree that is being worked on.
+    pub fn is_an_archive(&self) -> bool {
+        !self.source.is_a_folder() && !matches!(self.request.source, Source::Git { .. })
+    }
+
+    /// When its registry took it in.
+    pub fn released(&self) -> Option<Timestamp> {
+        self.source.released
+    }
+
+    /// The text of a file that the latest round left at this path of the sandbox.
+    pub fn read_output(&self, path: &Utf8Path) -> Option<String> {
+        let within = |(name, at)| files::read_contained(&self.workspace.path(name), path.strip_prefix(at).ok()?);
+        [("src", SRC), ("out", OUT)].into_iter().find_map(within)
+    }
+
+    /// Those that the latest round has added to its copy of the source.
+    pub fn names_of_new_files(&self) -> Vec<String> {
+        const MOST_ENTRIES: usize = 100_000;
+        let (copy, untouched) = (self.workspace.path("src"), self.workspace.source());
+        let is_new = |entry: &DirEntry| {
+            entry.path().strip_prefix(&copy).is_ok_and(|path| !untouched.as_std_path().join(path).exists())
+        };
+        let entries =
+            WalkDir::new(&copy).into_iter().take(MOST_ENTRIES).flatten().filter(|entry| !entry.file_type().is_dir());
+        entries.filter(is_new).map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+    }
+
+    /// The file that `cause` says is missing, if the user's folder has it and git ignores it.
+    pub fn ignored_file(&self, cause: &Cause) -> Option<&Utf8Path> {
+        let subject = cause.subject.as_deref().unwrap_or_default().trim_start_matches(['.', '/']);
+        let names = match cause.category {
+            Category::MissingLibrary => vec![subject.into(), format!("lib{subject}.a"), format!("lib{subject}.so")],
+            Category::MissingHeader => vec![subject.into()],
+            // Tools have many ways to say that a file is not there, and all of them name it.
+            _ => cause.text.split(|c: char| c.is_whitespace() || "'`\"‘’,:".contains(c)).map(String::from).collect(),
+        };
+        let is_named = |file: &&Utf8PathBuf| {
+            names.iter().any(|name| name.contains('.') && (file.ends_with(name) || in_source(file) == *name))
+        };
+        let was_made = |file: &&Utf8PathBuf| self.workspace.path("src").join(file).exists();
+        self.source.ignored_code.iter().filter(is_named).find(|file| !was_made(file)).map(Utf8PathBuf::as_path)
+    }
+}

@@ -1,0 +1,33 @@
+//! What a caller says of a build beside its request, and what it gets back.
+
+use buildmend_build::{Delivery, RemoteCacheOptions};
+use buildmend_model::{BuildRecord, Repair};
+use camino::Utf8PathBuf;
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// None for one round with no fix applied.
+    pub repair: Option<Repair>,
+    pub compile_cache: bool,
+    /// Where else than in the home the compile cache is kept.
+    pub remote_cache: Option<RemoteCacheOptions>,
+    /// Where to put what the build makes.
+    pub out: Option<Utf8PathBuf>,
+    pub keep_workspace: Keep,
+}
+
+/// When a build leaves its folders for `buildmend shell`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    Never,
+    IfFailed,
+    Always,
+}
+
+#[derive(Debug, serde::Serialize)]
+pub struct Built {
+    #[serde(flatten)]
+    pub record: BuildRecord,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<Delivery>,
+}
