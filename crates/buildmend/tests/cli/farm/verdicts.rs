@@ -67,7 +67,7 @@ fn two_workers_give_the_verdicts_of_a_local_run() {
     let farmed = submitter.finish().failed();
     assert_eq!((gist(&farmed), &farmed["counts"]), (gist(&local), &local["counts"]));
 
-    let regression = farmed["trials"][1]["to"].as_str().unwrap();
+    let regression = farmed["trials"][1]["cause"]["build"].as_str().unwrap();
     assert!(place.run(&["log", regression]).exits(0).stdout.contains("unused variable"));
     let replayed = place.run(&["replay", regression, "--json"]).failed();
     assert_eq!(replayed["request"]["source"].as_str(), place.path("local/sloppy").to_str());
