@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use buildmend_model::{Fix, Request, Used};
+use buildmend_model::{Fix, Request, Used, names};
 use buildmend_provision::layout;
 use buildmend_sandbox::Exec;
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
@@ -27,12 +27,17 @@ const ONLY_PREPROCESS: [&str; 3] = ["-E", "-M", "-MM"];
 const DO_NOT_LINK: [&str; 4] = ["-c", "-S", "-fsyntax-only", "-cc1"];
 /// A trace is untrusted, and must not take all memory.
 const MOST_SOURCES: usize = 1 << 18;
+const MOST_NAMES: usize = 500;
 
 #[derive(Debug, Default)]
 pub(crate) struct Activity {
     /// A crate is known by its root file.
     pub(crate) sources: HashSet<Utf8PathBuf>,
     pub(crate) used: BTreeSet<Used>,
+    /// Those that were linked, as after `-l`.
+    pub(crate) libraries: BTreeSet<String>,
+    /// Those that pkg-config was asked about.
+    pub(crate) modules: BTreeSet<String>,
     /// Whether a program or a script of the project has run since this was last cleared.
     pub(crate) ran_its_own_program: bool,
     pub(crate) files: FileTrace,
@@ -56,6 +61,11 @@ impl Activity {
         if program.starts_with(layout::PYTHON) {
             self.used.insert(Used::Python);
         }
+        if name.ends_with("pkg-config") || name == "pkgconf" {
+            let words = arguments.iter().flat_map(|argument| argument.split([' ', ',']));
+            let modules = words.filter(|word| word.starts_with(char::is_alphabetic) && names::is_package(word));
+            self.modules.extend(modules.take(MOST_NAMES.saturating_sub(self.modules.len())).map(Into::into));
+        }
         let Some(compiler) = Compiler::named(name) else {
             let script = arguments.iter().find(|word| !word.starts_with('-')).filter(|_| is_an_interpreter(name));
             let is_inline = arguments.first().is_some_and(|first| first.starts_with('-') && first.ends_with('c'));
@@ -69,10 +79,16 @@ impl Activity {
         if has_any(&ONLY_PREPROCESS) || inputs.iter().any(is_probe) {
             return;
         }
+        let linked = arguments.iter().filter_map(|word| library_in(word));
+        self.libraries.extend(linked.take(MOST_NAMES.saturating_sub(self.libraries.len())).map(Into::into));
+        let is_hip =
+            name == "hipcc" || arguments.iter().any(|word| word == "hip" || word.starts_with("--offload-arch=gfx"));
         let mut used = Vec::new();
         for source in inputs.into_iter().filter(|input| input.as_str().len() < 1024) {
             let Some(language) = language_of(&source) else { continue };
+            used.extend((is_hip || source.extension() == Some("hip")).then_some(Used::Hip));
             used.extend(match compiler {
+                Compiler::Native { .. } if is_hip => Some(Used::Cxx),
                 Compiler::Native { is_cxx: true } if language == Used::C => Some(Used::Cxx),
                 Compiler::Native { .. } => Some(language),
                 Compiler::Nvcc => Some(Used::Cuda),
@@ -106,6 +122,15 @@ fn inputs(arguments: &[String]) -> impl Iterator<Item = &String> {
     let before = std::iter::once("").chain(arguments.iter().map(String::as_str));
     let is_input = |(word, before): &(&String, &str)| !word.starts_with('-') && !TAKE_A_FILE.contains(before);
     arguments.iter().zip(before).filter(is_input).map(|(word, _)| word)
+}
+
+/// `z` for `-lz` and for `/usr/lib/libz.so`.
+fn library_in(argument: &str) -> Option<&str> {
+    let of_a_file = || {
+        let name = argument.rsplit_once("/lib")?.1;
+        name.strip_suffix(".a").or_else(|| Some(name.split_once(".so")?.0))
+    };
+    argument.strip_prefix("-l").or_else(of_a_file).filter(|name| names::is_package(name))
 }
 
 /// Whatever else gcc compiles counts as C.

@@ -5,6 +5,7 @@ mod builder;
 mod compile_cache;
 mod compilers;
 mod delivery;
+pub mod features;
 mod file_trace;
 mod libraries;
 mod live_log;

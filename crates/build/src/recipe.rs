@@ -82,6 +82,8 @@ struct BuildSection {
     toolchains: Vec<String>,
     /// `build`, `test`, `check`, `clippy` or `doc`.
     mode: Option<String>,
+    /// Features that must be on, such as `cuda` or `webp`.
+    with: Vec<String>,
     /// For the build tool, before any that follow `--`.
     arguments: Vec<String>,
 }
@@ -154,6 +156,7 @@ impl Recipe {
         request.mode = self.build.mode.map(|text| one_of("build.mode", &text)).transpose()?.unwrap_or_default();
         let toolchains = self.build.toolchains.iter().map(|text| value::<Toolchain>("build.toolchains", text));
         request.toolchains = toolchains.collect::<Result<_>>()?;
+        request.with = self.build.with.iter().map(|name| name.trim().to_lowercase()).collect();
         request.arguments = self.build.arguments;
         request.command = self.build.command.map(|text| text.replace("\r\n", "\n"));
 

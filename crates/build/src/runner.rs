@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use buildmend_model::transcript::{REMARK, round_heading};
 use buildmend_model::{
-    BuildSystem, CacheUse, Error, Event, Fix, FixKind, Limit, Origin, Overrun, Phase, PhaseKind, PhaseOutcome, Plan,
-    Request, ResolvedEnv, Shortfall, Step, Work, mask_secrets,
+    BuildSystem, CacheUse, Error, Event, FeatureOff, Fix, FixKind, Limit, Origin, Overrun, Phase, PhaseKind,
+    PhaseOutcome, Plan, Request, ResolvedEnv, Shortfall, Step, Work, mask_secrets,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner};
 use buildmend_sandbox::{Depth, Ending, Finished, Job, Sandbox, TraceEvent};
@@ -15,6 +15,7 @@ use camino::Utf8PathBuf;
 
 use crate::activity::Activity;
 use crate::compile_cache::CompileCache;
+use crate::features::{self, GpuCode};
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
 use crate::scheduling::Scheduling;
@@ -31,6 +32,10 @@ pub struct Attempt {
     pub failure: Option<Failure>,
     pub work: Work,
     pub plan: Plan,
+    /// None until the project is compiled, or a feature that was asked for is seen to be off.
+    pub features_off: Option<Vec<FeatureOff>>,
+    /// Those of them that were asked for.
+    pub wanted_off: Vec<FeatureOff>,
     /// The paths of the system that its last phase asked for, the last first, each with whether it was there.
     pub paths: Option<Vec<(Utf8PathBuf, bool)>>,
     /// Where the latest phase's output is in the log.
@@ -65,6 +70,7 @@ pub(crate) struct Runner<'r> {
     pub(crate) system: BuildSystem,
     /// Since the workspace was last emptied.
     pub(crate) activity: &'r mut Activity,
+    pub(crate) gpu_code: &'r [GpuCode],
     pub(crate) build_env: &'r BuildEnv<'r>,
     pub(crate) resolved_env: &'r ResolvedEnv,
     pub(crate) workspace: &'r Workspace,
@@ -151,6 +157,12 @@ impl Runner<'_> {
         }
         flow.and_then(|()| if is_replaced { Ok(()) } else { check(self) })?;
         after.map_or(Ok(()), |job| self.execute(&format!("after-{name}"), job, false))?;
+        // A requirement's phases have its name before theirs.
+        match name.as_str() {
+            "configure" => features::check_configured(self)?,
+            "build" => features::check_built(self)?,
+            _ => {}
+        }
         self.stop_if_asked(name)
     }
 

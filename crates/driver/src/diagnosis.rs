@@ -3,7 +3,7 @@
 use buildmend_build::{Attempt, Failure};
 use buildmend_explain::Explainer;
 use buildmend_model::transcript::REMARK;
-use buildmend_model::{Category, Cause, Confidence, Error, PhaseKind, Result, Shortfall};
+use buildmend_model::{Category, Cause, Confidence, Error, FeatureOff, PhaseKind, Result, Shortfall};
 use buildmend_network::registries;
 
 /// Libraries that come with a GPU's driver, and with no package.
@@ -24,6 +24,10 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
     }
     if phase.shortfall == Some(Shortfall::NoTests) {
         return Ok(vec![remark(Category::Other)]);
+    }
+    if phase.shortfall == Some(Shortfall::FeatureOff) {
+        let cause = |off: &FeatureOff| Cause::new(Category::FeatureOff, Some(off.name.clone()), off.line, &off.text);
+        return Ok(attempt.wanted_off.iter().map(cause).collect());
     }
     let said = || String::from_utf8_lossy(&attempt.log[output.clone()]);
     if phase.network && NOT_CACHED.iter().any(|sign| said().contains(sign)) {

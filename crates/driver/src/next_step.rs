@@ -11,8 +11,8 @@ use crate::options::Options;
 /// Whether a package could only hide why the latest round failed.
 pub(crate) fn is_beyond_repair(record: &BuildRecord, builder: &Builder<'_>) -> bool {
     // The only cause of a shortfall may be buildmend's own remark.
-    let has_only_fallen_short =
-        record.causes().len() == 1 && failed_phase(record).is_some_and(|phase| phase.shortfall.is_some());
+    let has_only_fallen_short = record.causes().len() == 1
+        && failed_phase(record).is_some_and(|phase| phase.shortfall.is_some_and(|each| each != Shortfall::FeatureOff));
     has_only_fallen_short || ignored_file(record, builder).is_some()
 }
 
@@ -37,6 +37,7 @@ pub(crate) fn explain_the_stop(record: &mut BuildRecord, builder: &Builder<'_>, 
         (Some(Stop::MaxRounds), _) => Stop::MaxRounds,
         (_, Some(Shortfall::NoTests)) => Stop::NoTests,
         (_, Some(Shortfall::NothingBuilt)) => Stop::NothingBuilt,
+        (_, Some(Shortfall::FeatureOff)) => Stop::FeatureOff,
         _ if limit.is_some() => Stop::Limit,
         (stop, None) => stop.unwrap_or(Stop::RepairOff),
     };
@@ -46,6 +47,7 @@ pub(crate) fn explain_the_stop(record: &mut BuildRecord, builder: &Builder<'_>, 
     record.notes.extend(note);
     let change = match stop {
         Stop::RepairOff => Some(("", String::new())),
+        Stop::FeatureOff if options.repair.is_none() => Some(("", String::new())),
         Stop::MaxRounds => Some(("--max-rounds", (record.rounds.len() * 2).to_string())),
         Stop::NoTests => Some(("--mode", Mode::Build.name().into())),
         Stop::NoGpu if !record.request.gpu => Some(("--gpu", String::new())),
@@ -99,7 +101,8 @@ fn build_command(record: &BuildRecord, (flag, value): (&str, String)) -> String 
     options.extend(request.python.iter().map(|path| ("--python", path.to_string())));
     options.extend(request.until.iter().map(|phase| ("--until", phase.clone())));
     options.extend(request.gpu.then(|| ("--gpu", String::new())));
-    options.extend((!request.cuda_archs.is_empty()).then(|| ("--cuda-arch", request.cuda_archs.join(","))));
+    options.extend((!request.named_cuda_archs().is_empty()).then(|| ("--cuda-arch", request.cuda_archs.join(","))));
+    options.extend((!request.with.is_empty()).then(|| ("--with", request.with.join(","))));
     options.retain(|(known, _)| *known != flag);
     let tool = |toolchain: &str| toolchain.split('=').next().map(String::from);
     let toolchains = request

@@ -3,7 +3,7 @@
 use buildmend_build::{Attempt, Start};
 use buildmend_model::text::counted;
 use buildmend_model::{BuildSystem, Event, Fix, PhaseKind, Repair, Result, Stop};
-use buildmend_repair::{Next, Observation, ProjectMemory, Repairer, declared_fixes};
+use buildmend_repair::{Next, Observation, ProjectMemory, Repairer, declared_fixes, fixes_for_features};
 
 use crate::rounds::Run;
 
@@ -38,12 +38,10 @@ impl<'a> Repairing<'a> {
         };
         let doubted =
             run.record.fixes.iter().filter(|fix| has_a_head_start && (!has_recalled || !is_exact || is_idle(fix)));
-        let repairer = Repairer::new(
-            run.build_store,
-            &run.record.fixes,
-            &doubted.cloned().collect::<Vec<_>>(),
-            options.max_download,
-        );
+        let doubted: Vec<Fix> = doubted.cloned().collect();
+        let refusal = turn_features_on(run, options)?;
+        let mut repairer = Repairer::new(run.build_store, &run.record.fixes, &doubted, options.max_download);
+        repairer.notes.extend(refusal);
         run.builder.traces_paths = repairer.wants_paths();
         Ok(Self { options: options.clone(), repairer, memory, has_recalled, is_over: false })
     }
@@ -53,6 +51,8 @@ impl<'a> Repairing<'a> {
         if self.is_over {
             return Ok(None);
         }
+        // Cargo would keep what a build script made without the feature.
+        let has_passed_in_vain = !attempt.wanted_off.is_empty();
         let record = &mut run.record;
         let is_kept = self.repairer.observe(Observation::of(
             &run.builder,
@@ -68,7 +68,8 @@ impl<'a> Repairing<'a> {
                 Next::Trace => self.trace_the_best_round(run, is_kept)?,
                 Next::Build(fixes, resolved_env) if has_rounds_left => {
                     run.builder.traces_paths = self.repairer.wants_paths() || run.builder.keeps_files_between_rounds();
-                    return Ok(Some(run.change_to(fixes, resolved_env)));
+                    let start = run.change_to(fixes, resolved_env);
+                    return Ok(Some(if has_passed_in_vain { Start::Afresh } else { start }));
                 }
                 Next::Build(..) => break Stop::MaxRounds,
                 Next::Stop(stop) => break stop,
@@ -82,9 +83,10 @@ impl<'a> Repairing<'a> {
             && std::mem::take(&mut self.has_recalled)
             && let Ok(resolved_env) = run.builder.build_env.resolve(&[])?
         {
-            self.repairer = Repairer::new(run.build_store, &[], &[], self.options.max_download);
             run.builder.traces_paths = false;
             run.change_to(Vec::new(), resolved_env);
+            turn_features_on(run, &self.options)?;
+            self.repairer = Repairer::new(run.build_store, &run.record.fixes, &[], self.options.max_download);
             return Ok(Some(Start::Afresh));
         }
         run.record.stopped = Some(stop);
@@ -143,6 +145,20 @@ fn start_with(run: &mut Run<'_>, options: &Repair, fixes: Vec<Fix>, notice: &str
     run.provisioner.reporter.send(Event::Notice(notice));
     run.change_to(fixes, resolved_env);
     Ok(true)
+}
+
+/// Gives a note where that cannot be done.
+fn turn_features_on(run: &mut Run<'_>, options: &Repair) -> Result<Option<String>> {
+    let added = fixes_for_features(&run.builder, &run.record.fixes)?;
+    let all = Fix::merged(run.record.fixes.iter().chain(&added));
+    let notice = match run.builder.request.with.as_slice() {
+        [] => "having it compile its source, where it would download a wheel".into(),
+        features => format!("turning {} on", features.join(" and ")),
+    };
+    if added.is_empty() || start_with(run, options, all.clone(), &notice)? {
+        return Ok(None);
+    }
+    Ok(run.builder.build_env.resolve(&all)?.err().and_then(|why| why.lines().next().map(Into::into)))
 }
 
 fn start_with_what_it_declares(run: &mut Run<'_>, options: &Repair) -> Result<bool> {

@@ -9,7 +9,7 @@ use buildmend_model::{
     BuildLock, BuildRecord, BuildStore, Error, Event, Fix, FixKind, Outcome, Package, Request, ResolvedEnv, Result,
     Round,
 };
-use buildmend_provision::Provisioner;
+use buildmend_provision::{Provisioner, cuda};
 
 use crate::options::{Built, Keep, Options};
 use crate::repairing::Repairing;
@@ -92,6 +92,7 @@ impl<'a> Run<'a> {
             fixes,
             minimize_rounds: Vec::new(),
             work: None,
+            features_off: Vec::new(),
             stopped: None,
             notes: Vec::new(),
             helped: Vec::new(),
@@ -173,6 +174,7 @@ impl<'a> Run<'a> {
         let (resolved_env, fixes) = (self.record.resolved_env.clone(), self.record.fixes.clone());
         let (attempt, round) = self.attempt(&resolved_env, &fixes, start, None)?;
         self.record.work.clone_from(&round.work);
+        self.record.features_off = attempt.features_off.clone().unwrap_or_default();
         self.record.plan.clone_from(&attempt.plan);
         self.record.rounds.push(round);
         self.keep_lockfiles()?;
@@ -216,6 +218,9 @@ impl<'a> Run<'a> {
             .cloned()
             .collect();
         self.provisioner.reporter.send(Event::FixesChosen { added: &added, removed: &removed, packages: &packages });
+        if let Some(cuda) = resolved_env.cuda.as_ref().filter(|_| resolved_env.cuda != self.record.resolved_env.cuda) {
+            self.provisioner.reporter.send(Event::Notice(&cuda.to_string()));
+        }
         let only_jobs = added.iter().chain(&removed).all(|fix| fix.as_jobs().is_some());
         if let Some(round) = self.record.rounds.last_mut() {
             (round.fixes, round.removed) = (added, removed);
@@ -276,7 +281,11 @@ impl<'a> Run<'a> {
         let is_given = |package: &Package| self.given.iter().any(|given| given.sha256 == package.sha256);
         record.packages = record.resolved_env.additions().filter(|package| !is_given(package)).cloned().collect();
         record.pins = record.fixes.iter().filter(|fix| fix.kind == FixKind::Pin).cloned().collect();
-        record.env = Fix::variables(&record.fixes);
+        let is_repairs = cuda::is_among(&record.packages);
+        let of_cuda = self.builder.build_env.cuda_variables(&record.resolved_env).into_iter().filter(|fix| {
+            is_repairs && (fix.is_search_path() || !record.request.given.iter().any(|own| own.same_target(fix)))
+        });
+        record.env = Fix::variables(Vec::from_iter(of_cuda).iter().chain(&record.fixes));
         self.build_store.keep_record(record)
     }
 }

@@ -49,6 +49,8 @@ pub enum Category {
     Permission,
     /// There is no usable GPU or driver.
     NoGpu,
+    /// The build passed without a feature that was asked for. Only `buildmend build` can tell.
+    FeatureOff,
     /// None of the above.
     Other,
 }
@@ -85,6 +87,7 @@ impl Category {
             Self::Network => ("network", "network failure"),
             Self::Permission => ("permission", "permission denied"),
             Self::NoGpu => ("no-gpu", "no GPU"),
+            Self::FeatureOff => ("feature-off", "feature off"),
             Self::Other => ("other", "failure"),
         }
     }

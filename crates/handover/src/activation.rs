@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use buildmend_host::files;
 use buildmend_model::shell::{between_quotes, quoted, quoted_for_fish};
 use buildmend_model::{BuildLock, Fix, FixKind, Layer, Origin, Result};
-use buildmend_provision::{Provisioner, layout, user_env};
+use buildmend_provision::{Provisioner, cuda, layout, user_env};
 use serde::Serialize;
 
 use crate::portable::{CARGO_LOCK, FILES, Portable, WRAPPED, WRAPPER};
@@ -45,8 +45,12 @@ impl Activation {
                 activation.notes.push(format!("it builds only with older dependencies; in the project, run `{copy}`"));
             }
         }
-        if earlier.fixes.iter().any(|fix| fix.kind == FixKind::Plan) {
+        if earlier.fixes.iter().any(|fix| matches!(fix.kind, FixKind::Plan | FixKind::Argument)) {
             activation.notes.push(format!("it builds only with this command: {}", portable.build_command()));
+        }
+        if let Some(root) = activation.env.get("CUDA_HOME").filter(|_| portable.brings_nvcc()) {
+            let link = format!("sudo ln -sT {} {}", quoted(root), cuda::USUAL_PLACE);
+            activation.notes.push(format!("a project that names {} itself also needs: {link}", cuda::USUAL_PLACE));
         }
         activation.relocate(FILES, folder.as_str());
         if activation.env.is_empty() && activation.notes.is_empty() {

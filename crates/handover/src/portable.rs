@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use buildmend_model::plan::BUILD_FOLDER;
 use buildmend_model::shell::quoted;
 use buildmend_model::{BuildLock, Fix, FixKind, Layer, Origin, Package, PhaseKind, Step, Tool};
-use buildmend_provision::{compiler_programs, cuda_toolkit, layout};
+use buildmend_provision::{compiler_programs, cuda, layout};
+use camino::Utf8Path;
 
 pub(crate) const CONSTRAINTS: &str = "constraints.txt";
 /// A script that adds repair's flags, and the directory in which it has each compiler's name.
@@ -24,12 +25,28 @@ pub(crate) struct Portable<'e> {
 
 impl<'e> Portable<'e> {
     pub(crate) fn of(earlier: &'e BuildLock) -> Self {
-        let of_cuda =
-            earlier.request.pinned(Tool::Cuda).map(|version| cuda_toolkit(version, earlier.resolved_env.platform));
-        Self {
-            earlier,
-            fixes: [earlier.fixes.clone(), of_cuda.unwrap_or_default(), earlier.request.given.clone()].concat(),
-        }
+        Self { earlier, fixes: [earlier.fixes.clone(), earlier.request.given.clone()].concat() }
+    }
+
+    /// Those that lead to the base's own toolkit, and to what conda-forge adds to that or has in its place.
+    fn cuda_variables(&self) -> Vec<Fix> {
+        let packages = self.earlier.resolved_env.layer(Layer::Conda);
+        let own = self.own_toolkit().filter(|root| *root != "/usr");
+        let added = match self.own_toolkit() {
+            _ if !cuda::is_among(packages) => Vec::new(),
+            Some(_) => cuda::search_paths(cuda::IN_THE_PREFIX).into(),
+            None => cuda::variables(cuda::IN_THE_PREFIX, cuda::has_the_compiler(packages)),
+        };
+        [added, own.map(|root| cuda::variables(root.as_str(), true)).unwrap_or_default()].concat()
+    }
+
+    fn own_toolkit(&self) -> Option<&Utf8Path> {
+        self.earlier.resolved_env.cuda.as_ref()?.own_root.as_deref()
+    }
+
+    /// Whether a project may expect conda-forge's toolkit in the usual place.
+    pub(crate) fn brings_nvcc(&self) -> bool {
+        cuda::has_the_compiler(self.earlier.resolved_env.layer(Layer::Conda))
     }
 
     /// The layers from conda-forge that a plain build needs, those that must come first on `PATH` last.
@@ -40,6 +57,16 @@ impl<'e> Portable<'e> {
         layers
             .filter(|(_, packages)| packages.iter().any(|package| package.requested && package.name != "uv"))
             .collect()
+    }
+
+    /// The build tools that the base happened to have, each with its Debian package.
+    pub(crate) fn tools_of_the_base(&self) -> Vec<(&'static str, &'static str)> {
+        let resolved_env = &self.earlier.resolved_env;
+        let is_the_bases = |(name, _): &(&str, &str)| {
+            resolved_env.toolchains.contains_key(*name)
+                && resolved_env.layer(Layer::Tools).iter().all(|package| package.name != *name)
+        };
+        [("cmake", "cmake"), ("ninja", "ninja-build"), ("meson", "meson")].into_iter().filter(is_the_bases).collect()
     }
 
     pub(crate) fn names_from(&self, origin: Origin) -> Vec<&str> {
@@ -63,6 +90,7 @@ impl<'e> Portable<'e> {
             all.extend(Fix::JOB_VARIABLES.map(|name| Fix::env(name, &jobs.to_string())));
         }
         all.extend(self.earlier.request.cuda_variables());
+        all.extend(self.cuda_variables());
         let wrapped = self.files().contains_key(WRAPPER).then(|| Fix::env("PATH", &format!("{FILES}/{WRAPPED}")));
         Fix::variables(all.iter().chain(&self.fixes).chain(&wrapped))
     }
@@ -116,6 +144,10 @@ impl<'e> Portable<'e> {
             .extend(request.secret_env.names().map(|name| format!("set {name} yourself: its value is not recorded")));
         caveats.extend(
             request.local_paths().iter().map(|path| format!("the build also used {path}, which is not included")),
+        );
+        caveats.extend(
+            self.own_toolkit()
+                .map(|root| format!("the build had the base's own CUDA at {root}, which is not included")),
         );
         caveats
     }

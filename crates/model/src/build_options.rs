@@ -19,6 +19,8 @@ pub struct BuildOptions {
     pub subdirectory: Option<Utf8PathBuf>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub add_package: Vec<Fix>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub with: Vec<String>,
     pub python: Option<Utf8PathBuf>,
     pub mount: Vec<Utf8PathBuf>,
     pub env: Vec<Fix>,
@@ -52,6 +54,7 @@ impl BuildOptions {
         request.given.extend(options.env);
         request.secret_env.extend(options.secret_env);
         request.secret_env.take_from(&mut request.given);
+        request.with.extend(options.with);
         request.arguments.extend(options.arguments);
         (request.python, request.mounts, request.until) = (options.python, options.mount, options.until);
         (request.jobs, request.cuda_archs, request.gpu) = (options.jobs, options.cuda_arch, options.gpu);

@@ -16,6 +16,7 @@ pub enum FixKind {
     Pin,
     Flag,
     Plan,
+    Argument,
 }
 
 /// A way to run a build that its own files do not foresee.
@@ -68,6 +69,8 @@ pub enum Action<'f> {
         flags: &'f str,
     },
     ChangePlan(PlanChange),
+    /// Gives the build tool one of the project's own options, before the user's.
+    AddArgument(&'f str),
     LimitJobs(usize),
 }
 
@@ -135,6 +138,10 @@ impl Fix {
         Self::new(FixKind::Plan, None, change.to_possible_value().unwrap_or_default().get_name(), "")
     }
 
+    pub fn argument(argument: &str) -> Self {
+        Self::new(FixKind::Argument, None, argument, "")
+    }
+
     /// All that `fixes` add for each of [`Self::FLAG_VARIABLES`].
     pub fn all_flags(fixes: &[Self]) -> [String; 5] {
         Self::FLAG_VARIABLES.map(|variable| {
@@ -166,6 +173,7 @@ impl Fix {
                 Action::AddFlags { variable: name, flags: value }
             }
             (FixKind::Plan, None) => Action::ChangePlan(PlanChange::from_str(name, false).ok()?),
+            (FixKind::Argument, None) => Action::AddArgument(name),
             _ => return None,
         })
     }
@@ -257,6 +265,7 @@ impl Fix {
             }
             Some(Action::PinToDate { date, .. }) => names::is_constraint(date),
             Some(Action::AddFlags { flags, .. }) => names::are_flags(flags),
+            Some(Action::AddArgument(argument)) => names::is_an_argument(argument),
             Some(Action::ChangePlan(_) | Action::LimitJobs(_)) => true,
             None => false,
         }
@@ -272,6 +281,7 @@ impl fmt::Display for Fix {
             Some(Action::PinToDate { origin, date }) => write!(f, "{origin} dependencies as of {date}"),
             Some(Action::AddFlags { variable, flags }) => write!(f, "{variable} += {flags}"),
             Some(Action::ChangePlan(change)) => f.write_str(change.in_words()),
+            Some(Action::AddArgument(argument)) => write!(f, "the argument {argument}"),
             Some(Action::Pin { .. } | Action::LimitJobs(_)) | None => write!(f, "{} held at {}", self.name, self.value),
         }
     }

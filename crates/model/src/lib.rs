@@ -35,7 +35,7 @@ pub use experiment::{Entry, Experiment, ExperimentConfig, Method, Overrides, Pen
 pub use farm::{FarmStatus, Machine, QueueStatus, RunningTrial, WorkerState, WorkerStatus};
 pub use fix::{Action, Fix, FixKind, PlanChange};
 pub use limits::{Limit, Limits, Overrun};
-pub use package::{Layer, Origin, Package, Platform, ResolvedEnv};
+pub use package::{Cuda, Layer, Origin, Package, Platform, ResolvedEnv};
 pub use plan::{PhaseKind, Plan, Step};
 pub use record::{BuildRecord, BuildSystem, CacheUse, Lockfile, Outcome, Phase, PhaseOutcome, Project, Round, Stop};
 pub use request::{CargoOptions, Expectations, Hook, Mode, Patch, Request};
@@ -44,7 +44,7 @@ pub use side::{CratePatch, FlaggedToolchain, Replacement, Side};
 pub use source::{Source, is_archive_name};
 pub use toolchain::{Base, Tool, Toolchain};
 pub use trial::{Blame, Counts, Finding, Trial, Verdict};
-pub use work::{Shortfall, Used, Work};
+pub use work::{FeatureOff, Shortfall, Used, Work};
 
 /// Implements `Serialize` and `Deserialize` through `Display` and `FromStr`, so that stored text is checked like typed text.
 macro_rules! stored_as_text {

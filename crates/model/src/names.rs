@@ -30,6 +30,11 @@ pub fn are_flags(text: &str) -> bool {
     text.starts_with('-') && made_of(text, "._+-=,/ ")
 }
 
+/// One word for a build tool, which sets an option of the project.
+pub fn is_an_argument(text: &str) -> bool {
+    (text.starts_with('-') || text.contains('=')) && made_of(text, "._+-=/")
+}
+
 pub fn is_variable(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && made_of(text, "_")
 }

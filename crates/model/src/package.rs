@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -111,7 +112,26 @@ pub struct ResolvedEnv {
     pub base_revision: Option<String>,
     /// The version of each toolchain in use, by name.
     pub toolchains: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cuda: Option<Cuda>,
     pub layers: BTreeMap<Layer, Vec<Package>>,
+}
+
+/// The toolkit that a build was shown.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cuda {
+    pub release: String,
+    /// Which bound decided.
+    pub why: String,
+    /// Where it is, if the base came with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_root: Option<Utf8PathBuf>,
+}
+
+impl fmt::Display for Cuda {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "CUDA {}, {}", self.release, self.why)
+    }
 }
 
 impl ResolvedEnv {

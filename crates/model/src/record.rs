@@ -6,7 +6,9 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Fix, Limit, Package, PhaseKind, Plan, Request, ResolvedEnv, Shortfall, Work, text};
+use crate::{
+    Cause, Cuda, FeatureOff, Fix, Limit, Package, PhaseKind, Plan, Request, ResolvedEnv, Shortfall, Used, Work, text,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BuildRecord {
@@ -29,6 +31,9 @@ pub struct BuildRecord {
     /// That of the round that decided the outcome.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Work>,
+    /// What the round that decided the outcome switched off for want of something.
+    #[serde(default)]
+    pub features_off: Vec<FeatureOff>,
     /// Why it failed for good.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<Stop>,
@@ -90,6 +95,7 @@ impl BuildRecord {
             Some(Stop::MaxRounds) => "Repair had more to try: raise --max-rounds.",
             Some(Stop::NoTests) => "It builds, but no test ran. To build it without tests, use --mode build.",
             Some(Stop::NothingBuilt) => "It has code to compile, and its build made nothing of it.",
+            Some(Stop::FeatureOff) => "It builds only without a feature that was asked for.",
             Some(Stop::Limit) => {
                 "A limit ended it, which says nothing of its code. Raise that limit, or free what it lacked."
             }
@@ -103,6 +109,12 @@ impl BuildRecord {
     /// Its build system, and how much was compiled and tested. None for a record that does not say.
     pub fn work_in_words(&self) -> Option<String> {
         Some(self.work.as_ref()?.in_words(self.project.system))
+    }
+
+    /// None for a toolkit that the base merely happens to have.
+    pub fn cuda(&self) -> Option<&Cuda> {
+        let has_compiled = self.work.as_ref().is_some_and(|work| work.used.contains(&Used::Cuda));
+        self.resolved_env.cuda.as_ref().filter(|cuda| cuda.own_root.is_none() || has_compiled)
     }
 
     pub fn short_id(&self) -> &str {
@@ -143,6 +155,8 @@ pub enum Stop {
     MaxRounds,
     NoTests,
     NothingBuilt,
+    /// A feature that was asked for stayed off.
+    FeatureOff,
     Limit,
     /// It lacks a file of its own, which git ignores.
     LeftOut,

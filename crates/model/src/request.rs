@@ -45,6 +45,12 @@ pub struct Request {
     /// Compute capabilities without the dot, such as `90`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cuda_archs: Vec<String>,
+    /// Whether those are this machine's, since the user named none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_detected_archs: bool,
+    /// The features that must be on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub with: Vec<String>,
     /// The last phase to run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<String>,
@@ -106,6 +112,8 @@ impl Request {
             secret_env: Secrets::default(),
             jobs: None,
             cuda_archs: Vec::new(),
+            has_detected_archs: false,
+            with: Vec::new(),
             until: None,
             patches: Vec::new(),
             hooks: BTreeMap::new(),
@@ -166,12 +174,13 @@ impl Request {
         let is_plain = self.given.iter().all(Fix::is_well_formed)
             && self.secret_env.names().all(names::is_variable)
             && self.cuda_archs.iter().all(|arch| names::is_cuda_arch(arch))
+            && self.with.iter().all(|feature| names::is_package(feature))
             && self.cargo.target.as_deref().is_none_or(names::is_package)
             && self.sha256.as_deref().is_none_or(names::is_sha256);
         if is_plain {
             Ok(())
         } else {
-            Err(Error::input("a package, variable, GPU or hash has an odd form", "correct it"))
+            Err(Error::input("a package, variable, feature, GPU or hash has an odd form", "correct it"))
         }
     }
 
@@ -194,6 +203,17 @@ impl Request {
     pub fn local_paths(&self) -> Vec<String> {
         let source = usize::from(matches!(self.source, Source::Path(_)));
         self.clone().paths_mut().skip(source).map(|path| path.to_string()).collect()
+    }
+
+    pub fn named_cuda_archs(&self) -> &[String] {
+        if self.has_detected_archs { &[] } else { &self.cuda_archs }
+    }
+
+    /// Whether an option that is not `--with` shows that the user wants code for a GPU.
+    pub fn implies_cuda(&self) -> bool {
+        let asks = self.gpu || !self.named_cuda_archs().is_empty() || self.pinned(Tool::Cuda).is_some();
+        // A side that compiled no CUDA is inconclusive there, and no failure.
+        asks && !self.is_of_an_experiment()
     }
 
     /// The variables that tell build tools which GPUs to compile for.

@@ -48,6 +48,7 @@ pub enum Used {
     #[serde(rename = "c++")]
     Cxx,
     Cuda,
+    Hip,
     /// A C or C++ compiler, as the driver of a link.
     Link,
     Rust,
@@ -65,4 +66,15 @@ pub enum Used {
 pub enum Shortfall {
     NoTests,
     NothingBuilt,
+    FeatureOff,
+}
+
+/// Something that a build went without.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FeatureOff {
+    /// As `--with` takes it.
+    pub name: String,
+    /// The line of the round's log that says so.
+    pub line: u64,
+    pub text: String,
 }

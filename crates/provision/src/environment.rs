@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use buildmend_host::programs;
-use buildmend_model::Fix;
+use buildmend_model::{Fix, Platform};
 use buildmend_network::registries;
 use buildmend_sandbox::{Job, Mount};
 use camino::Utf8Path;
 
-use crate::layout;
+use crate::{SystemFile, layout};
 
 #[derive(Debug, Clone)]
 pub struct Environment {
@@ -64,6 +64,39 @@ impl Environment {
     /// Puts `folders` at the front of a search path.
     pub fn prepend(&mut self, name: &str, folders: &str) {
         Fix::env(name, folders).apply_to(&mut self.variables);
+    }
+
+    /// Whether it has anything, in a usual place, that may stand for `file`.
+    pub fn may_have(&self, file: &SystemFile, platform: Platform) -> bool {
+        let exists = |path: String| Mount::resolve(&self.mounts, Utf8Path::new(&path)).is_some();
+        if let SystemFile::Program(name) = file {
+            return self
+                .variables
+                .get("PATH")
+                .is_some_and(|all| all.split(':').any(|each| exists(format!("{each}/{name}"))));
+        }
+        let (multiarch, name) = (platform.multiarch(), file.name());
+        let within = [
+            "lib".into(),
+            "lib64".into(),
+            "share".into(),
+            "include".into(),
+            format!("lib/{multiarch}"),
+            format!("include/{multiarch}"),
+        ];
+        let mut tails = vec![name.to_owned()];
+        if !matches!(file, SystemFile::Header(_)) {
+            tails = file.file_names().into_iter().flat_map(|each| [format!("pkgconfig/{each}"), each]).collect();
+        }
+        if let SystemFile::Cmake(_) = file {
+            tails.extend(
+                [name.into(), name.to_lowercase()].into_iter().flat_map(|each| [format!("cmake/{each}"), each]),
+            );
+        }
+        let mut folders = ["/usr", "/usr/local", layout::PREFIX]
+            .into_iter()
+            .flat_map(|prefix| within.iter().map(move |each| format!("{prefix}/{each}")));
+        folders.any(|folder| tails.iter().any(|tail| exists(format!("{folder}/{tail}"))))
     }
 
     pub fn job(&self, command: impl IntoIterator<Item = impl Into<String>>) -> Job {

@@ -1,9 +1,9 @@
 //! This machine's NVIDIA GPUs: what they are, and the devices and libraries that `--gpu` shows a build.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use buildmend_host::{files, programs};
-use buildmend_model::{Error, Result};
+use buildmend_model::{Base, Error, Event, Reporter, Result, names};
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -11,7 +11,11 @@ use crate::Environment;
 
 const AT: &str = "/buildmend/driver";
 /// They must match the kernel's module, so no package or base can supply them.
-const LIBRARIES: [&str; 3] = ["libcuda.so", "libcudadebugger.so", "libnvidia-"];
+const LIBRARIES: [&str; 6] =
+    ["libcuda.so", "libcudadebugger.so", "libnvidia-", "libnvcuvid.so", "libnvoptix.so", "libdxcore.so"];
+/// Under WSL2 there is one device for all GPUs, and the libraries load the rest of the driver from this folder.
+const WSL_DEVICE: &str = "dxg";
+const WSL_FOLDER: &str = "usr/lib/wsl";
 /// The driver's library reads these to learn that its modules are loaded, and which memory is near a device.
 const OF_THE_KERNEL: [&str; 5] =
     ["module/nvidia", "module/nvidia_uvm", "devices/system/cpu", "devices/system/memory", "devices/system/node"];
@@ -33,17 +37,31 @@ pub fn models() -> Vec<String> {
     query("name").unwrap_or_default()
 }
 
-/// The compute capabilities of this machine's NVIDIA GPUs, without the dot.
+pub(crate) fn driver_version() -> Option<String> {
+    query("driver_version")?.into_iter().next()
+}
+
+/// The compute capabilities of this machine's NVIDIA GPUs, without the dot, the oldest first.
 pub fn compute_capabilities() -> Vec<String> {
-    let mut archs: Vec<String> = query("compute_cap").iter().flatten().map(|each| each.replace('.', "")).collect();
-    archs.retain(|arch| arch.parse::<u16>().is_ok());
-    archs.sort();
-    archs.dedup();
-    archs
+    let listing = query("compute_cap").unwrap_or_default();
+    let archs: BTreeSet<u16> = listing.iter().filter_map(|each| each.replace('.', "").parse().ok()).collect();
+    archs.iter().map(ToString::to_string).filter(|arch| names::is_cuda_arch(arch)).collect()
 }
 
 impl Driver {
-    pub(crate) fn of_this_machine() -> Result<Self> {
+    pub(crate) fn of_this_machine(base: &Base, reporter: &Reporter) -> Result<Self> {
+        let has = |device: &str| Utf8Path::new("/dev").join(device).exists();
+        if has("nvidiactl") && !has("nvidia-uvm") {
+            // CUDA has this program make the device on first use, which it cannot do from a sandbox.
+            programs::find("nvidia-modprobe").and_then(|program| programs::ask(program, &["-u", "-c=0"]));
+            if !has("nvidia-uvm") {
+                let notice = "/dev/nvidia-uvm is missing, so no kernel can run: make it with `nvidia-modprobe -u -c=0`";
+                reporter.send(Event::Notice(notice));
+            }
+        }
+        if !has("nvidiactl") && has(WSL_DEVICE) && *base != Base::Host {
+            return Err(Error::input(format!("--gpu: under WSL2, {base} cannot show the driver"), "use --base host"));
+        }
         Self::found("/".into(), &programs::loaders_cache(), programs::find("nvidia-smi"))
     }
 
@@ -51,7 +69,9 @@ impl Driver {
     fn found(root: &Utf8Path, loaders_cache: &str, smi: Option<Utf8PathBuf>) -> Result<Self> {
         let mut devices = files::names_in(&root.join("dev"));
         devices.retain(|name| name.starts_with("nvidia") && name != "nvidia-modeset");
-        if !devices.iter().any(|name| name == "nvidiactl") {
+        let is_wsl = root.join("dev").join(WSL_DEVICE).exists() && root.join(WSL_FOLDER).is_dir();
+        devices.extend(is_wsl.then(|| WSL_DEVICE.into()));
+        if !is_wsl && !devices.iter().any(|name| name == "nvidiactl") {
             let hint = "load NVIDIA's driver, or start the container with its GPUs; compiling needs no --gpu";
             return Err(Error::machine("--gpu: this machine has no NVIDIA GPU (/dev/nvidiactl is missing)", hint));
         }
@@ -64,6 +84,8 @@ impl Driver {
         let mut mounts: Vec<Mount> = devices.iter().map(device).collect();
         mounts.extend(libraries.iter().map(|(name, file)| Mount::read_only(file, format!("{AT}/lib/{name}"))));
         mounts.extend(smi.map(|smi| Mount::read_only(smi, format!("{AT}/bin/nvidia-smi"))));
+        // Its folders are mounts of their own.
+        mounts.extend(is_wsl.then(|| Mount::read_only(root.join(WSL_FOLDER), format!("/{WSL_FOLDER}"))));
         let of_the_kernel = OF_THE_KERNEL.iter().map(|name| Utf8Path::new("sys").join(name));
         mounts.extend(of_the_kernel.filter_map(|path| Mount::mirror(&root.join(&path), Utf8Path::new("/").join(path))));
         Ok(Self { mounts })
@@ -117,5 +139,19 @@ mod tests {
             [device("dev/nvidia0"), device("dev/nvidiactl"), library("libcuda.so.1"), library("libnvidia-ml.so.1")];
         assert_eq!(environment.mounts, expected);
         assert_eq!(environment.variables["LD_LIBRARY_PATH"], "/buildmend/driver/lib:/stubs");
+    }
+
+    #[test]
+    fn wsl_has_one_device_and_a_folder_of_drivers_and_the_video_libraries_come_along() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = Utf8Path::from_path(folder.path()).unwrap();
+        for name in ["dev/dxg", "usr/lib/wsl/drivers/a"] {
+            files::write_whole(&root.join(name), "").unwrap();
+        }
+        let cache =
+            ["libcuda.so.1", "libnvcuvid.so.1", "libnvoptix.so.1"].map(|name| format!("{name} (64) => /{name}"));
+        let driver = Driver::found(root, &cache.join("\n"), None).unwrap();
+        let shown = Vec::from_iter(driver.mounts.iter().map(|mount| mount.at().file_name().unwrap()));
+        assert_eq!(shown, ["dxg", "libcuda.so.1", "libnvcuvid.so.1", "libnvoptix.so.1", "wsl"]);
     }
 }

@@ -1,6 +1,6 @@
 //! Where things are inside every sandbox. Constant paths keep caches valid and builds reproducible.
 
-use buildmend_model::{Layer, Platform};
+use buildmend_model::Layer;
 
 pub const RUST: &str = "/buildmend/rust";
 /// A newer Cargo, which picks dependencies for an older pinned Rust.
@@ -18,11 +18,6 @@ pub const EXPOSED: &str = "exposed";
 
 pub const BASE_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 pub const HOME: &str = "/build/home";
-
-/// The folder of conda-forge's CUDA that is laid out as NVIDIA's own toolkit is.
-pub fn cuda_root(platform: Platform) -> String {
-    format!("{PREFIX}/targets/{}", platform.cuda_target())
-}
 
 pub fn of(layer: Layer) -> &'static str {
     match layer {

@@ -5,8 +5,9 @@ use buildmend_sandbox::{Job, Mount};
 use bytesize::ByteSize;
 
 use crate::build_env::unavailable;
+use crate::cuda::{Part, Release, VERSION_PACKAGE};
 use crate::toolchain::compilers;
-use crate::{Provisioner, Spec, identity};
+use crate::{Provisioner, Spec, base, identity};
 
 impl Provisioner {
     /// Fails unless the home has `room` bytes free, and a sandbox can write there now.
@@ -40,11 +41,26 @@ impl Provisioner {
         Ok(())
     }
 
+    /// Says in one line what the solver would in fifty.
+    pub(crate) fn vet_cuda(&self, version: &str, glibc: &str) -> Result<()> {
+        let mut wanted = Vec::from_iter(Part::compiler(self.platform).iter().map(|fix| Spec::new(&fix.name, "")));
+        wanted.sort();
+        if self.conda.solve(&wanted, &[Spec::new(VERSION_PACKAGE, version)], glibc, &[])?.is_ok() {
+            return Ok(());
+        }
+        let newest = self.conda.solve(&wanted, &[], glibc, &[])?.ok().and_then(|packages| Release::of(&packages));
+        let range = newest.map_or("none for this base".into(), |newest| format!("releases from 12.0 to {newest}"));
+        Err(Error::input(
+            format!("conda-forge cannot supply cuda={version}: it has {range}"),
+            "pin one of those, or show the build a toolkit of your own with --mount",
+        ))
+    }
+
     fn vet_pin(&self, tool: Tool, version: &str) -> Result<()> {
         let wanted = match tool {
             Tool::Gcc | Tool::Clang => compilers::packages(tool, version, self.platform).0,
             Tool::Rust | Tool::Python => vec![Spec::new(tool.name(), version)],
-            Tool::Cuda => vec![Spec::new("cuda-version", version)],
+            Tool::Cuda => return self.vet_cuda(version, &base::glibc_version("/".into())),
         };
         let as_pinned = [Spec::new(tool.name(), version)];
         self.solve_for_this_machine(&wanted)?.map(drop).map_err(|why| unavailable(&as_pinned, &why))

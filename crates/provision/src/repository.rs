@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::base::{self, Root};
 use crate::debian::Apt;
-use crate::{Provisioner, Resolution, Spec, layout};
+use crate::{Provisioner, Resolution, Spec, build_env, layout};
 
 pub(crate) trait Repository {
     fn origin(&self) -> Origin;
@@ -55,7 +55,9 @@ impl Repository for CondaForge<'_> {
     }
 
     fn install(&self, packages: &[Package]) -> Result<Utf8PathBuf> {
-        self.provisioner.conda.prefix(packages, layout::PREFIX, |_| Ok(()))
+        self.provisioner.conda.prefix(packages, layout::PREFIX, |prefix| {
+            build_env::adapt(self.provisioner, Layer::Conda, packages, prefix, layout::PREFIX)
+        })
     }
 
     fn files_of(&self, package: &Package, folder: &Utf8Path) -> Vec<Utf8PathBuf> {

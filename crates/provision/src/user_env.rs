@@ -6,11 +6,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::Root;
 use crate::debian::Apt;
-use crate::{Provisioner, build_env};
+use crate::{Provisioner, build_env, cuda};
 
 fn place(provisioner: &Provisioner, layer: Layer, packages: &[Package]) -> Result<Utf8PathBuf> {
     let hashes: Vec<&str> = packages.iter().map(|package| package.sha256.as_str()).collect();
-    Ok(provisioner.home.folder("envs")?.join(&files::short_hash(format!("{layer:?} {hashes:?}"))[..12]))
+    let layout = if cuda::is_among(packages) { " with a toolkit" } else { "" };
+    Ok(provisioner.home.folder("envs")?.join(&files::short_hash(format!("{layer:?} {hashes:?}{layout}"))[..12]))
 }
 
 pub fn from_conda_forge(provisioner: &Provisioner, layer: Layer, packages: &[Package]) -> Result<Utf8PathBuf> {

@@ -2,6 +2,7 @@
 
 use buildmend_build::Builder;
 use buildmend_model::{BuildSystem, Category, Cause, Ecosystem};
+use buildmend_provision::cuda::VERSION_PACKAGE;
 
 use crate::need::is_at_odds_with_cpython;
 
@@ -16,7 +17,12 @@ impl Advice {
     pub fn on(cause: &Cause, builder: &Builder<'_>) -> Option<Self> {
         let is_torch =
             |name: &str| cause.ecosystem == Some(Ecosystem::Python) && name.split('.').next() == Some("torch");
-        let is_cuda_held = builder.build_env.given().iter().any(|fix| fix.name == "cuda-version");
+        let is_cuda_held = builder.build_env.given().iter().any(|fix| fix.name == VERSION_PACKAGE)
+            || builder
+                .build_env
+                .python
+                .as_ref()
+                .is_some_and(|python| python.torch.as_ref().is_some_and(|torch| torch.cuda.is_some()));
         if cause.subject.as_deref().is_some_and(is_torch) && builder.request.python.is_none() {
             Some(Self::to_name_an_environment())
         } else if cause.category == Category::VersionMismatch

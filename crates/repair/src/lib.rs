@@ -23,4 +23,4 @@ pub use advice::Advice;
 pub use memory::ProjectMemory;
 pub use observation::Observation;
 pub use repairer::{Next, Repairer};
-pub use up_front::declared_fixes;
+pub use up_front::{declared_fixes, fixes_for_features};

@@ -12,6 +12,8 @@ use crate::{catalog, variables};
 pub struct ProjectMemory {
     /// For the very same source, and for any state of it.
     keys: [String; 2],
+    /// They are read from the source each time.
+    switches: Vec<Fix>,
 }
 
 impl ProjectMemory {
@@ -30,11 +32,13 @@ impl ProjectMemory {
             mounts,
             &builder.request.cuda_archs,
             &builder.request.command,
+            &builder.request.with,
         );
         let world = (builder.build_env.base_id(), resolved_env.platform, builder.project.system, options);
         let exact = files::hash_of(&(&builder.project.sha256, &resolved_env.toolchains, &world));
         Self {
             keys: [exact, files::hash_of(&(source.without_version(), &world))].map(|hash| format!("project {hash}")),
+            switches: builder.switches(),
         }
     }
 
@@ -46,7 +50,8 @@ impl ProjectMemory {
 
     pub fn remember(&self, build_store: &dyn BuildStore, fixes: &[Fix]) -> Result<()> {
         // The machine may have more memory to spare next time.
-        let fixes: Vec<Fix> = fixes.iter().filter(|fix| fix.as_jobs().is_none()).map(Fix::unverified).collect();
+        let mut fixes: Vec<Fix> = fixes.iter().filter(|fix| fix.as_jobs().is_none()).map(Fix::unverified).collect();
+        fixes.retain(|fix| !self.switches.contains(fix));
         // No trace shows that a pin, a flag or a step has ceased to be needed.
         let portable: Vec<Fix> =
             fixes.iter().filter(|fix| matches!(fix.kind, FixKind::Package | FixKind::Env)).cloned().collect();
@@ -75,6 +80,7 @@ fn is_fit_to_reuse(fix: &Fix) -> bool {
     let is_provisioned =
         fix.value.split(':').all(|path| [layout::PREFIX, "/usr"].iter().any(|own| path.starts_with(own)));
     let is_harmless = catalog::sets(&fix.name)
+        || (fix.name == "NVCC_APPEND_FLAGS" && fix.value.starts_with(&format!("-ccbin={}/", layout::PREFIX)))
         || (is_provisioned && (fix.is_search_path() || variables::may_be_asked_for(&fix.name)));
     fix.is_well_formed() && (fix.kind != FixKind::Env || is_harmless)
 }

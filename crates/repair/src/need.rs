@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use buildmend_explain::{Origin as Whose, PackageManager, Provided};
+use buildmend_explain::{Origin as Whose, PackageManager};
 use buildmend_model::{Category, Cause, Fix, Origin};
-use buildmend_provision::SystemFile;
+use buildmend_provision::{SystemFile, in_the_table};
 use serde::{Deserialize, Serialize};
 
 /// Fixes that are tried together.
@@ -32,6 +32,10 @@ pub(crate) enum Thing {
     SomeOf(Vec<SystemFile>),
     /// Whatever is known to get past this very fault.
     Workaround,
+    /// A CUDA that compiles for this compute capability.
+    CudaArch(String),
+    /// The major release before the one that repair chose.
+    OlderCuda,
     MoreMemory,
     OneJob,
     /// Those from this registry, as they were when the project was released.
@@ -100,6 +104,8 @@ impl fmt::Display for Need {
                 write!(f, "some of {}", files.iter().map(SystemFile::name).collect::<Vec<_>>().join(", "))
             }
             Thing::Workaround => f.write_str("a way past this fault"),
+            Thing::CudaArch(arch) => write!(f, "a CUDA that compiles for sm_{arch}"),
+            Thing::OlderCuda => f.write_str("an older CUDA"),
             Thing::OneJob => f.write_str("its steps in order"),
             Thing::MoreMemory => f.write_str("more memory"),
             Thing::OlderDependencies(origin) => write!(f, "older dependencies from {origin}"),
@@ -150,18 +156,6 @@ pub(crate) fn fault_id(cause: &Cause) -> String {
 
 pub(crate) fn is_of_a_dependency(cause: &Cause) -> bool {
     cause.owner.is_some() && cause.origin == Some(Whose::Dependency)
-}
-
-/// What the table of packages names for `file`, with spaces between several.
-pub(crate) fn in_the_table(file: &SystemFile, manager: PackageManager) -> Option<&'static str> {
-    let kind = match file {
-        SystemFile::Header(_) => Provided::Header,
-        SystemFile::Library(_) => Provided::Library,
-        SystemFile::Program(_) => Provided::Tool,
-        SystemFile::PythonModule(_) => Provided::PythonModule,
-        _ => Provided::Module,
-    };
-    manager.package_providing(kind, file.name())
 }
 
 /// `name` as the kind of thing that the table knows it for.

@@ -4,9 +4,10 @@ use buildmend_build::Builder;
 use buildmend_explain::PackageManager;
 use buildmend_host::files;
 use buildmend_model::{Error, Fix, Origin, Result};
-use buildmend_provision::{BuildEnv, SystemFile};
+use buildmend_provision::cuda::Part;
+use buildmend_provision::{BuildEnv, SystemFile, in_the_table};
 
-use crate::need::in_the_table;
+use crate::provide::permitted;
 use crate::{catalog, declared};
 
 /// Each with what it is for. None where the user has said where things are, since only a round can show what that leaves.
@@ -22,7 +23,7 @@ pub fn declared_fixes(builder: &Builder<'_>) -> Result<Vec<(Fix, String)>> {
     let read = |path: &_| files::read_contained(&root, project.join(path));
     let mut fixes: Vec<(Fix, String)> = Vec::new();
     for file in declared::required(builder.project.system, &files::names_in(&root.join(project)), &read) {
-        if build_env.may_have(&file) || catalog::supplies(&file) {
+        if build_env.may_have(&file) || catalog::supplies(&file) || Part::supplying(&file).is_some() {
             continue;
         }
         let packages = match packages_for(&file, build_env) {
@@ -34,6 +35,20 @@ pub fn declared_fixes(builder: &Builder<'_>) -> Result<Vec<(Fix, String)>> {
             fixes.extend(fixes.iter().all(|(known, _)| *known != fix).then(|| (fix, file.to_string())));
         }
     }
+    Ok(fixes)
+}
+
+/// The project's switches for the features that were asked for, and nvcc if CUDA is one. Without them a whole build would
+/// pass in vain.
+pub fn fixes_for_features(builder: &Builder<'_>, in_force: &[Fix]) -> Result<Vec<Fix>> {
+    let (build_env, mut fixes) = (&builder.build_env, builder.switches());
+    if builder.request.with.iter().any(|name| name == "cuda") && build_env.resolved_env().cuda.is_none() {
+        let has_nvcc = build_env.may_have(&SystemFile::Program("nvcc".into()));
+        let mut compiler = if has_nvcc { Vec::new() } else { Part::compiler(build_env.resolved_env().platform) };
+        compiler.retain(|fix| !build_env.given().contains(fix));
+        fixes.extend(permitted(build_env.with_a_host_compiler(compiler, in_force)?, builder).unwrap_or_default());
+    }
+    fixes.retain(|fix| !in_force.contains(fix));
     Ok(fixes)
 }
 

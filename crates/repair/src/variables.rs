@@ -25,12 +25,6 @@ impl Places {
         }
     }
 
-    /// With the headers and libraries under the first of `roots`.
-    pub(crate) fn among(roots: Vec<String>) -> Self {
-        let first = Self::under(roots.first().map_or("", String::as_str));
-        Self { roots: if roots.is_empty() { first.roots.clone() } else { roots }, ..first }
-    }
-
     pub(crate) fn of_debian(platform: Platform) -> Self {
         Self { lib: format!("/usr/lib/{}", platform.multiarch()), is_standard: true, ..Self::under("/usr") }
     }

@@ -1,12 +1,13 @@
 //! What repair may ask about a project's source, and about the files that a round has left.
 
 use buildmend_host::files;
-use buildmend_model::{BuildSystem, Category, Cause, Source};
+use buildmend_model::{BuildSystem, Category, Cause, Fix, Source};
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Builder;
+use crate::features;
 use crate::workspace::{OUT, SRC, in_source};
 
 impl Builder<'_> {
@@ -23,6 +24,20 @@ impl Builder<'_> {
             _ => return None,
         };
         files::read_contained(&self.workspace.source(), self.source.subdirectory.join(name))
+    }
+
+    /// What turns the wanted features on, but for the switches that the user has set in some way.
+    pub fn switches(&self) -> Vec<Fix> {
+        let (request, project) = (&self.request, self.workspace.source().join(&self.source.subdirectory));
+        let theirs = request.given.iter().flat_map(|fix| [&fix.name, &fix.value]).chain(&request.arguments);
+        let theirs: Vec<&str> = theirs.map(String::as_str).chain(request.secret_env.names()).collect();
+        let mut all = features::switches(&project, self.project.system, &request.with);
+        all.retain(|fix| {
+            let option = fix.name.split('=').next().filter(|name| *name != "--features").unwrap_or(&fix.name);
+            let name = ["-D", "--enable", "--with"].iter().fold(option, |name, start| name.trim_start_matches(start));
+            !theirs.iter().any(|text| text.contains(name))
+        });
+        all
     }
 
     /// Whether the source is a release that somebody has packed, and not a tree that is being worked on.

@@ -18,6 +18,7 @@ use project_folder::project_folder;
 use crate::activity::Activity;
 use crate::compile_cache::CompileCache;
 use crate::delivery::{self, Delivery};
+use crate::features::{self, GpuCode};
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
 use crate::remote_cache::RemoteCacheOptions;
@@ -59,6 +60,7 @@ pub struct Builder<'p> {
     pub build_env: BuildEnv<'p>,
     source: Obtained,
     system: Box<dyn System>,
+    gpu_code: Vec<GpuCode>,
     patching: Option<(Vec<String>, Finished)>,
     lockfiles: Lockfiles,
     activity: Activity,
@@ -87,6 +89,10 @@ impl<'p> Builder<'p> {
         provisioner.sandbox()?;
 
         let earlier = preparation.earlier;
+        let gpu_code = GpuCode::in_folder(&workspace.source().join(&source.subdirectory));
+        if earlier.is_none() {
+            settle_what_the_gpus_need(&mut request, &gpu_code);
+        }
         let mut needs = system.needs(&request);
         // What is compiled may hold a secret.
         let may_cache = preparation.compile_cache && request.secret_env.is_empty();
@@ -105,7 +111,6 @@ impl<'p> Builder<'p> {
         match earlier {
             Some(earlier) if earlier.project.sha256 == project.sha256 => project.epoch = earlier.project.epoch,
             Some(_) => provisioner.reporter.send(Event::Notice("the source has changed since it was recorded")),
-            None if request.cuda_archs.is_empty() => request.cuda_archs = gpu::compute_capabilities(),
             None => {}
         }
         let (owner, remote_cache) = ((&request.source, &project), preparation.remote_cache);
@@ -124,6 +129,7 @@ impl<'p> Builder<'p> {
             build_env,
             source,
             system,
+            gpu_code,
             patching,
             workspace,
         })
@@ -153,7 +159,7 @@ impl<'p> Builder<'p> {
         fixes: &[Fix],
         start: Start,
     ) -> Result<Attempt> {
-        let (jobs, plan) = (self.jobs(fixes), self.plan(fixes));
+        let (jobs, plan, request) = (self.jobs(fixes), self.plan(fixes), self.request_with(fixes));
         let mut environment = self.build_env.environment(resolved_env, fixes)?;
         self.add_standard_variables(&mut environment, jobs);
         wrappers::install(
@@ -177,8 +183,9 @@ impl<'p> Builder<'p> {
         self.live.as_mut().map_or(Ok(()), LiveLog::clear)?;
         let mut runner = Runner {
             provisioner: self.provisioner,
-            request: &self.request,
+            request: &request,
             system: self.project.system,
+            gpu_code: &self.gpu_code,
             activity: &mut self.activity,
             build_env: &self.build_env,
             resolved_env,
@@ -206,7 +213,10 @@ impl<'p> Builder<'p> {
             .iter()
             .try_for_each(|(command, finished)| runner.record("patch", command.clone(), false, finished));
         let is_wanted = self.request.until.as_deref() != Some("patch");
-        match patched.and_then(|()| if is_wanted { self.system.run(&mut runner) } else { Ok(()) }) {
+        let flow = patched.and_then(|()| if is_wanted { self.system.run(&mut runner) } else { Ok(()) });
+        // Cargo's other modes have no phase `build`.
+        let is_unchecked = is_wanted && runner.attempt.features_off.is_none();
+        match flow.and_then(|()| if is_unchecked { features::check_built(&mut runner) } else { Ok(()) }) {
             Ok(()) | Err(Halt::Done) => {}
             Err(Halt::Error(error)) => return Err(error),
         }
@@ -226,7 +236,12 @@ impl<'p> Builder<'p> {
 
     pub fn plan(&self, fixes: &[Fix]) -> Plan {
         let change = |fix: &Fix| if let Action::ChangePlan(change) = fix.action()? { Some(change) } else { None };
-        self.system.changed_plan(&self.request, &fixes.iter().filter_map(change).collect::<Vec<_>>())
+        self.system.changed_plan(&self.request_with(fixes), &fixes.iter().filter_map(change).collect::<Vec<_>>())
+    }
+
+    fn request_with(&self, fixes: &[Fix]) -> Request {
+        let added = fixes.iter().filter(|fix| fix.kind == FixKind::Argument).map(|fix| fix.name.clone());
+        Request { arguments: added.chain(self.request.arguments.iter().cloned()).collect(), ..self.request.clone() }
     }
 
     /// The other ways to build the project's C or C++, each with the directory below its own that it is in.
@@ -309,5 +324,16 @@ impl<'p> Builder<'p> {
     /// Leaves the build's folders for `buildmend shell`.
     pub fn keep_workspace(&mut self) {
         self.workspace.keep();
+    }
+}
+
+fn settle_what_the_gpus_need(request: &mut Request, gpu_code: &[GpuCode]) {
+    let has_cuda_code = gpu_code.iter().any(|code| code.feature == "cuda");
+    if request.implies_cuda() && has_cuda_code && !request.with.iter().any(|name| name == "cuda") {
+        request.with.push("cuda".into());
+    }
+    if request.cuda_archs.is_empty() {
+        request.cuda_archs = gpu::compute_capabilities();
+        request.has_detected_archs = !request.cuda_archs.is_empty();
     }
 }

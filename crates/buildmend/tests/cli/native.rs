@@ -133,7 +133,7 @@ fn a_cuda_kernel_compiles_and_links_and_its_test_ends_as_no_gpu() {
     let place = Place::new();
     let kernel = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/cuda-kernel");
     let record = place.build(&[kernel, BOOKWORM, "--mode=test", "--cuda-arch=90"]).failed();
-    assert_eq!(first_cause(&record["rounds"][0]), ("missing-tool", "nvcc"));
+    assert_eq!((record["rounds"].as_array().unwrap().len(), &record["request"]["with"][0]), (1, &"cuda".into()));
     assert_eq!(each(&last_round(&record)["phases"], "outcome"), ["passed", "passed", "failed"]);
     assert_eq!((first_cause(last_round(&record)).0, &record["stopped"]), ("no-gpu", &"no-gpu".into()));
 }

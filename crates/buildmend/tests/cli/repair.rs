@@ -45,7 +45,7 @@ fn a_missing_header_is_named_and_then_repaired_and_the_record_replays() {
 
     let repaired = place.build(&["app"]).passed();
     assert_eq!(outcomes(&repaired), ["failed", "passed"]);
-    assert!(repaired["env"]["CUDA_ROOT"].as_str().unwrap().contains("/targets/"));
+    assert!(repaired["env"]["CUDA_ROOT"] == "/usr/local/cuda");
     assert!(repaired["rounds"][0]["fixes"].as_array().unwrap().iter().all(|fix| fix["verified"] == true));
     assert!(each(&repaired["packages"], "name").iter().any(|name| name.starts_with("cuda-cudart-dev")));
 
@@ -65,17 +65,18 @@ fn a_person_sees_the_cause_the_fix_and_the_next_step() {
         (r"\(\d+ s\)", "(T s)"),
         (r"\b[0-9a-f]{8}\b", "12345678"),
         (r"_linux-\S+ .*MB\)", "_PLATFORM VERSION (conda-forge, SIZE)"),
-        (r"targets/\S+", "targets/PLATFORM"),
+        (r"CUDA \d+\.\d", "CUDA RELEASE"),
     ];
     insta::with_settings!({ filters => filters }, {
         insta::assert_snapshot!(shown.join("\n"), @r#"
           round 1  failed in build (T s)
                    missing header cuda.h, needed by the build script of gpu-sys 0.1.0
                    + cuda-cudart-dev_PLATFORM VERSION (conda-forge, SIZE)
-                   + CUDA_ROOT=/buildmend/env/targets/PLATFORM
+          note: CUDA RELEASE, the newest that conda-forge has
           round 2  passed (T s)
 
-        app 0.1.0 builds with 2 fixes. To take it with you:
+        It has CUDA RELEASE, the newest that conda-forge has.
+        app 0.1.0 builds with 1 fix. To take it with you:
           eval "$(buildmend env 12345678)"           # in your own shell
           buildmend export 12345678 --as dockerfile  # in CI; also sh, github-actions, conda, lock
 
@@ -126,7 +127,7 @@ fn a_script_that_names_no_variable_is_still_led_to_the_toolkit() {
     }"#;
     let place = Place::new();
     let record = place.cargo_project("quiet", "[workspace]", &[("build.rs", script)]).build(&["quiet"]).passed();
-    assert!(record["env"]["CUDA_LIBRARY_PATH"].as_str().unwrap().contains("/targets/"));
+    assert!(record["env"]["CUDA_LIBRARY_PATH"] == "/usr/local/cuda");
 }
 
 #[test]

@@ -46,6 +46,11 @@ pub fn build(build: &BuildRecord) -> String {
         comment.add(&format!("With {}.", code(&work.in_words(build.project.system))));
         comment.list("Left out", work.left_out.len() as u64, work.left_out.iter().map(|part| code(part)));
     }
+    if let Some(cuda) = build.cuda() {
+        comment.add(&format!("It has {}.", code(&cuda.to_string())));
+    }
+    let off = build.features_off.iter().map(|off| format!("{}, {}", code(&off.name), at(off.line, &off.text)));
+    comment.list("Features that are off", build.features_off.len() as u64, off);
     if build.outcome == Outcome::Passed && !build.fixes.is_empty() {
         let fixes: Vec<_> = build.fixes.iter().map(|fix| format!("- {}", code(&fix.to_string()))).collect();
         comment.add(&fixes.join("\n"));

@@ -2,7 +2,7 @@
 
 use buildmend_model::shell::between_quotes;
 use buildmend_model::{Fix, FixKind, Layer, Origin};
-use buildmend_provision::layout;
+use buildmend_provision::{cuda, layout};
 
 use super::{comment, heading};
 use crate::portable::{FILES, Portable, relocated};
@@ -15,12 +15,21 @@ pub(super) fn environment(portable: &Portable<'_>) -> String {
     if let names @ [_, ..] = portable.names_from(Origin::Debian).as_slice() {
         file += &comment(&format!("It also needs, from the system: sudo apt-get install {}", names.join(" ")));
     }
-    for pin in
-        earlier.fixes.iter().filter(|fix| fix.is_of_dependencies() || matches!(fix.kind, FixKind::Flag | FixKind::Plan))
+    for pin in earlier
+        .fixes
+        .iter()
+        .filter(|fix| fix.is_of_dependencies() || matches!(fix.kind, FixKind::Flag | FixKind::Plan | FixKind::Argument))
     {
         file += &comment(&format!("It also needs {pin}; `--as sh` carries that."));
     }
     let mut variables = portable.variables(|_| "bin");
+    // conda runs no script that would lay the toolkit out, so these lead to its own folder.
+    let target = format!("{}/targets/{}", layout::PREFIX, earlier.resolved_env.platform.cuda_target());
+    for (name, value) in &mut variables {
+        let root = if ["CUDAToolkit_ROOT", "CUDACXX"].contains(&name.as_str()) { layout::PREFIX } else { &target };
+        let libraries = relocated(value, &format!("{}/lib64", cuda::IN_THE_PREFIX), &format!("{target}/lib"));
+        *value = relocated(&libraries, cuda::IN_THE_PREFIX, root);
+    }
     variables.retain(|name, value| name != "PATH" && !value.starts_with(FILES));
     let (of_prefix, plain): (Vec<_>, Vec<_>) = variables
         .iter()
@@ -33,8 +42,9 @@ pub(super) fn environment(portable: &Portable<'_>) -> String {
         file += &comment(&format!("  conda env config vars set {name}=\"{value}\""));
     }
 
-    let is_wanted =
-        |layer, name: &str, requested| (requested && name != "uv") || (layer == Layer::Conda && name == "cuda-version");
+    let is_wanted = |layer, name: &str, requested| {
+        (requested && name != "uv") || (layer == Layer::Conda && name == cuda::VERSION_PACKAGE)
+    };
     let layers = portable
         .conda_layers()
         .into_iter()
@@ -51,8 +61,10 @@ pub(super) fn environment(portable: &Portable<'_>) -> String {
             };
             format!("\n  - {}", text(&format!("{name}={}", package.version)))
         });
-    let dependencies =
-        Some(packages.collect::<String>()).filter(|list| !list.is_empty()).unwrap_or_else(|| " []".into());
+    let of_the_base = portable.tools_of_the_base().into_iter().map(|(name, _)| format!("\n  - {}", text(name)));
+    let dependencies = Some(packages.chain(of_the_base).collect::<String>())
+        .filter(|list| !list.is_empty())
+        .unwrap_or_else(|| " []".into());
     file += &format!(
         "name: {}\nchannels:\n  - conda-forge\n  - nodefaults\ndependencies:{dependencies}\n",
         text(&format!("{}-build", earlier.project.label()))

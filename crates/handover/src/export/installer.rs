@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use buildmend_model::shell::{between_quotes, quoted};
 use buildmend_model::{BuildSystem, Error, Fix, Layer, Origin, Package, Result};
 use buildmend_network::registries;
-use buildmend_provision::{ADAPT_COMPILERS, Provisioner, layout};
+use buildmend_provision::{ADAPT_COMPILERS, Provisioner, cuda, layout};
 
 use crate::portable::{FILES, Portable, WRAPPED, WRAPPER, relocated};
 
@@ -35,6 +35,9 @@ impl Installer {
         let basics = if earlier.project.system == BuildSystem::Cargo { &["cc"][..] } else { &["cc", "c++", "make"] };
         commands
             .extend(basics.iter().map(|tool| format!("command -v {tool} >/dev/null || apt_install build-essential\n")));
+        for (tool, package) in portable.tools_of_the_base() {
+            commands += &format!("command -v {tool} >/dev/null || apt_install {package}\n");
+        }
         let layers = portable.conda_layers();
         let has_layer = |wanted| layers.iter().any(|(layer, _)| *layer == wanted);
         if earlier.project.system == BuildSystem::Python && !has_layer(Layer::Python) {
@@ -57,6 +60,15 @@ impl Installer {
                 "command -v cargo >/dev/null || conda_create rust --override-channels --channel \"$conda_forge\" {release}\n"
             );
             Fix::env("PATH", &format!("{}/bin", layout::RUST)).apply_to(&mut variables);
+        }
+        if cuda::is_among(earlier.resolved_env.layer(Layer::Conda)) {
+            let (prefix, end) = (last_part(layout::PREFIX), end_marker("END", cuda::LAY_OUT));
+            let (target, usual) = (earlier.resolved_env.platform.cuda_target(), cuda::USUAL_PLACE);
+            commands += &format!("sh -s \"$fixes_dir/{prefix}\" {target} <<'{end}'\n{}{end}\n", cuda::LAY_OUT);
+            if portable.brings_nvcc() {
+                commands +=
+                    &format!("[ -e {usual} ] || [ ! -w /usr/local ] || ln -sfT \"$fixes_dir/{prefix}/cuda\" {usual}\n");
+            }
         }
         if has_layer(Layer::Compilers) {
             let (prefix, end) = (last_part(layout::COMPILERS), end_marker("END", ADAPT_COMPILERS));

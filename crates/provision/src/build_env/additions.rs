@@ -21,7 +21,13 @@ impl BuildEnv<'_> {
                 let fixes = self.given.iter().chain(fixes).filter(|fix| fix.is(kind, repository.origin()));
                 Vec::from_iter(fixes.map(|fix| Spec::new(&fix.name, &fix.value)).collect::<BTreeSet<_>>())
             });
-            match self.ask(repository.as_ref(), &wanted, &pins)? {
+            let packages = match self.ask(repository.as_ref(), &wanted, &pins)? {
+                Ok(packages) if repository.layer() == Layer::Conda => {
+                    self.within_cuda_bounds(repository.as_ref(), (&wanted, &pins), packages, &mut resolved_env)?
+                }
+                answer => answer,
+            };
+            match packages {
                 Ok(packages) => {
                     resolved_env.layers.extend((!packages.is_empty()).then(|| (repository.layer(), packages)))
                 }
@@ -38,6 +44,8 @@ impl BuildEnv<'_> {
         resolved_env
             .layers
             .extend(layers.into_iter().filter_map(|layer| Some((layer, earlier.layers.get(&layer)?.clone()))));
+        self.warn_if_unfit(resolved_env.layer(Layer::Conda));
+        resolved_env.cuda = earlier.cuda.clone().filter(|cuda| cuda.own_root.is_none()).or(resolved_env.cuda);
         resolved_env
     }
 
@@ -47,7 +55,7 @@ impl BuildEnv<'_> {
         repository.map_or(Ok(Ok(Vec::new())), |repository| self.ask(repository.as_ref(), &[Spec::new(name, "")], &[]))
     }
 
-    fn ask(&self, repository: &dyn Repository, wanted: &[Spec], pins: &[Spec]) -> Result<Resolution> {
+    pub(super) fn ask(&self, repository: &dyn Repository, wanted: &[Spec], pins: &[Spec]) -> Result<Resolution> {
         if wanted.is_empty() {
             return Ok(Ok(Vec::new()));
         }
@@ -127,6 +135,7 @@ impl BuildEnv<'_> {
         }
         let [debian, conda] = [Layer::Debian, Layer::Conda].map(|layer| installed.get(&layer).map(AsRef::as_ref));
         let mut environment = self.with_toolchains(debian, conda);
+        self.show_toolkits(&mut environment, resolved_env);
         fixes
             .iter()
             .chain(&self.given)

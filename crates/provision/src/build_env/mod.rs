@@ -1,21 +1,25 @@
 //! The base and the toolchains of one build, which stay the same in every round.
 
 mod additions;
+mod cuda;
 mod fingerprint;
 mod languages;
+mod toolkits;
 mod tools;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
-use buildmend_model::{CratePatch, Error, Fix, Layer, Origin, Package, Request, ResolvedEnv, Result, Tool};
+use buildmend_model::{CratePatch, Error, Fix, Layer, Package, Request, ResolvedEnv, Result};
 use buildmend_network::registries;
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
+use toolkits::OwnToolkit;
 
 use crate::base::{self, Root};
+use crate::cuda::Bound;
 use crate::gpu::Driver;
-use crate::toolchain::{self, Rust, compilers, cuda, rust};
+use crate::toolchain::{self, Rust, compilers, rust};
 use crate::{Environment, Provisioner, Python, Resolution, Spec, SystemFile, layout};
 
 /// What a project's build system needs before the first round.
@@ -24,7 +28,7 @@ pub struct Prerequisites {
     pub rust: bool,
     /// The project's `requires-python`; empty for any Python.
     pub python: Option<String>,
-    /// Always from conda-forge, so that their versions do not depend on the base.
+    /// From conda-forge, but for a CMake, a Ninja or a Meson that the base has in a version that will do.
     pub tools: Vec<Spec>,
     /// From conda-forge only where the base lacks them.
     pub basics: Vec<&'static str>,
@@ -49,6 +53,11 @@ pub struct BuildEnv<'p> {
     answers: Mutex<HashMap<String, Resolution>>,
     /// With `--gpu`. A fetch never gets it.
     driver: Option<Driver>,
+    /// The firm ones first.
+    cuda_bounds: Vec<Bound>,
+    own_toolkit: Option<OwnToolkit>,
+    /// Whether the base has a CUDA that a build must not use.
+    hides_own_toolkits: bool,
     rust: Option<Rust>,
     pub python: Option<Python>,
     /// The C and the C++ compiler of a toolchain that the user named, as a build sees them.
@@ -62,7 +71,7 @@ impl<'p> BuildEnv<'p> {
         needs: &Prerequisites,
         locked: Option<&ResolvedEnv>,
     ) -> Result<Self> {
-        let driver = request.gpu.then(Driver::of_this_machine).transpose()?;
+        let driver = request.gpu.then(|| Driver::of_this_machine(&request.base, &provisioner.reporter)).transpose()?;
         let root = Root::open(provisioner, &request.base)?;
         let resolved_env = ResolvedEnv {
             platform: provisioner.platform,
@@ -70,6 +79,7 @@ impl<'p> BuildEnv<'p> {
             base_sha256: root.sha256.clone(),
             base_revision: root.revision(),
             toolchains: BTreeMap::new(),
+            cuda: None,
             layers: BTreeMap::new(),
         };
         let mut build_env = Self {
@@ -84,6 +94,9 @@ impl<'p> BuildEnv<'p> {
             default_path: Vec::new(),
             answers: Mutex::default(),
             driver,
+            cuda_bounds: Vec::new(),
+            own_toolkit: None,
+            hides_own_toolkits: false,
             rust: None,
             python: None,
             chosen_compilers: None,
@@ -95,7 +108,7 @@ impl<'p> BuildEnv<'p> {
         build_env.add_rust(request, needs)?;
         build_env.add_python(request, needs)?;
         build_env.add_tools(needs)?;
-        build_env.add_cuda(request);
+        build_env.add_cuda(request)?;
         Ok(build_env)
     }
 
@@ -123,36 +136,7 @@ impl<'p> BuildEnv<'p> {
 
     /// Whether the base or a toolchain has anything, in a usual place, that may stand for `file`.
     pub fn may_have(&self, file: &SystemFile) -> bool {
-        let environment = self.with_toolchains(None, None);
-        let exists = |path: String| Mount::resolve(&environment.mounts, Utf8Path::new(&path)).is_some();
-        if let SystemFile::Program(name) = file {
-            return environment
-                .variables
-                .get("PATH")
-                .is_some_and(|all| all.split(':').any(|each| exists(format!("{each}/{name}"))));
-        }
-        let (multiarch, name) = (self.resolved_env.platform.multiarch(), file.name());
-        let within = [
-            "lib".into(),
-            "lib64".into(),
-            "share".into(),
-            "include".into(),
-            format!("lib/{multiarch}"),
-            format!("include/{multiarch}"),
-        ];
-        let mut tails = vec![name.to_owned()];
-        if !matches!(file, SystemFile::Header(_)) {
-            tails = file.file_names().into_iter().flat_map(|each| [format!("pkgconfig/{each}"), each]).collect();
-        }
-        if let SystemFile::Cmake(_) = file {
-            tails.extend(
-                [name.into(), name.to_lowercase()].into_iter().flat_map(|each| [format!("cmake/{each}"), each]),
-            );
-        }
-        let mut folders = ["/usr", "/usr/local"]
-            .into_iter()
-            .flat_map(|prefix| within.iter().map(move |each| format!("{prefix}/{each}")));
-        folders.any(|folder| tails.iter().any(|tail| exists(format!("{folder}/{tail}"))))
+        self.with_toolchains(None, None).may_have(file, self.resolved_env.platform)
     }
 
     /// Tells this base from others, for caches of what worked on it.
@@ -195,16 +179,17 @@ impl<'p> BuildEnv<'p> {
         Ok(())
     }
 
-    fn add_cuda(&mut self, request: &Request) {
-        let of_torch = self.python.as_ref().and_then(|python| python.torch.as_ref()?.cuda.clone());
-        if let Some(version) = request.pinned(Tool::Cuda) {
-            // The user's own variables come later, and so win.
-            self.given.splice(0..0, cuda::toolkit(version, self.provisioner.platform));
-            self.resolved_env.toolchains.insert("cuda".into(), version.into());
-        } else if let Some(version) = of_torch {
-            // An extension must be compiled with the CUDA that its torch was.
-            self.given.push(Fix::pin(Origin::CondaForge, "cuda-version", &version));
-        }
+    /// What a quick command of the base or a toolchain prints, if it is there and succeeds.
+    fn output_of(&self, command: &[&str]) -> Result<Option<String>> {
+        let job = self.with_toolchains(None, None).job(command.iter().copied());
+        let finished = self.provisioner.sandbox()?.run(&job, &self.provisioner.reporter)?;
+        Ok(finished.passed().then(|| finished.text().into()))
+    }
+
+    /// The first word of that which starts with a digit.
+    fn version_of(&self, command: &[&str]) -> Result<Option<String>> {
+        let is_a_version = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());
+        Ok(self.output_of(command)?.and_then(|text| text.split_whitespace().find(is_a_version).map(Into::into)))
     }
 
     fn solve(&self, wanted: &[Spec], pins: &[Spec], leave_out: &[&str]) -> Result<Resolution> {
@@ -264,6 +249,9 @@ pub(crate) fn adapt(
         Layer::Compilers => compilers::adapt(prefix, at, &provisioner.reporter),
         Layer::Python => ["python", "python3"].iter().try_for_each(|name| toolchain::expose(prefix, name, name)),
         Layer::Tools => tools::adapt(prefix, packages),
+        Layer::Conda if crate::cuda::is_among(packages) => {
+            crate::cuda::lay_out(prefix, provisioner.platform, &provisioner.reporter)
+        }
         Layer::CompileCache | Layer::Conda | Layer::Debian => Ok(()),
     }
 }

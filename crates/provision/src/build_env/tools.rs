@@ -1,7 +1,7 @@
 //! Adds a project's own build tools, and the compile cache.
 
 use buildmend_host::files;
-use buildmend_model::{Error, Event, Layer, Package, Result};
+use buildmend_model::{Error, Event, Layer, Package, Result, names};
 use camino::Utf8Path;
 use serde::Deserialize;
 
@@ -9,10 +9,19 @@ use super::{BuildEnv, Prerequisites, exposed};
 use crate::toolchain::{expose, python};
 use crate::{Spec, layout};
 
+/// The tools that a base may supply, each with the versions that can run buildmend's own steps.
+const OF_ANY_BASE: [(&str, &str); 3] = [("cmake", ">=3.21"), ("ninja", ">=1.10"), ("meson", ">=0.61")];
+
 impl BuildEnv<'_> {
     pub(super) fn add_tools(&mut self, needs: &Prerequisites) -> Result<()> {
         let lacking = needs.basics.iter().filter(|name| !self.root.has_program(name)).map(|name| Spec::new(*name, ""));
-        let wanted: Vec<Spec> = needs.tools.iter().cloned().chain(lacking).collect();
+        let mut wanted: Vec<Spec> = needs.tools.iter().cloned().chain(lacking).collect();
+        // Without Ninja, torch compiles an extension's files one after another.
+        let python = self.python.as_ref();
+        if python.is_some_and(|python| python.torch.is_some() && !python.installed.contains_key("ninja")) {
+            wanted.extend(wanted.iter().all(|spec| spec.name != "ninja").then(|| Spec::new("ninja", "")));
+        }
+        let wanted = self.without_the_bases_own(wanted)?;
         if !wanted.is_empty() {
             self.add_layer(Layer::Tools, &wanted, &python::LEAVE_OUT)?;
             self.default_path.push(exposed(layout::TOOLS));
@@ -30,6 +39,32 @@ impl BuildEnv<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A replay takes from conda-forge whatever its record did, and what this base then lacks.
+    fn without_the_bases_own(&mut self, wanted: Vec<Spec>) -> Result<Vec<Spec>> {
+        let locked = self.locked.as_ref().map(|locked| locked.layer(Layer::Tools).to_vec()).unwrap_or_default();
+        let is_locked = |spec: &Spec| locked.iter().any(|package| package.requested && package.name == spec.name);
+        let mut lacking = Vec::new();
+        for spec in wanted {
+            let oldest = OF_ANY_BASE.iter().find(|(name, _)| *name == spec.name && self.root.has_program(name));
+            let Some((name, oldest)) = oldest.filter(|_| !is_locked(&spec)) else {
+                lacking.push(spec);
+                continue;
+            };
+            // pip's Ninja calls itself 1.11.1.git.kitware.jobserver-1.
+            let numbers = self.version_of(&[name, "--version"])?.map(|version| names::version_numbers(&version));
+            let version = Vec::from_iter(numbers.iter().flatten().map(ToString::to_string)).join(".");
+            if spec.allows(&version) && Spec::new(*name, *oldest).allows(&version) {
+                self.resolved_env.toolchains.insert(spec.name, version);
+            } else {
+                lacking.push(spec);
+            }
+        }
+        if !lacking.iter().all(is_locked) {
+            self.locked.iter_mut().for_each(|locked| drop(locked.layers.remove(&Layer::Tools)));
+        }
+        Ok(lacking)
     }
 }
 

@@ -21,7 +21,7 @@ use super::{Conda, REGISTRY};
 const PARALLEL: usize = 6;
 
 /// Raised whenever prefixes are finished in another way, so that the earlier ones are made anew.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 
 impl Conda {
     /// The folder that holds `packages`, made to be mounted at `at`. `finish` adapts it, once.

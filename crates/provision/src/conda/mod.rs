@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use buildmend_model::{Platform, Reporter, Result};
 use buildmend_network::{Http, registries};
+use rattler_conda_types::{MatchSpec, ParseStrictness};
 use rattler_repodata_gateway::Gateway;
 
 use crate::Home;
@@ -24,6 +25,13 @@ pub struct Spec {
 impl Spec {
     pub fn new(name: impl Into<String>, versions: impl Into<String>) -> Self {
         Self { name: name.into(), versions: versions.into() }
+    }
+
+    pub(crate) fn allows(&self, version: &str) -> bool {
+        let spec = MatchSpec::from_str(&self.to_string(), ParseStrictness::Lenient);
+        spec.ok()
+            .zip(version.parse().ok())
+            .is_some_and(|(spec, version)| spec.version.is_none_or(|all| all.matches(&version)))
     }
 }
 

@@ -1,7 +1,6 @@
 //! Compilers and interpreters: this machine's, the user's own, or pinned from conda-forge.
 
 pub(crate) mod compilers;
-pub(crate) mod cuda;
 pub(crate) mod python;
 pub(crate) mod rust;
 

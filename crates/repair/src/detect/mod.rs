@@ -1,6 +1,8 @@
 //! Reads needs from a failed round. Nothing here does I/O.
 
+mod cuda;
 mod diagnosed;
+mod feature;
 mod named;
 mod overtaken;
 mod paths;
@@ -23,9 +25,10 @@ use crate::search::{Choice, Standing};
 /// Gives the needs that one cause may stand for, the likeliest first.
 type Detector = fn(&Cause, &Observation) -> Vec<Need>;
 
-const DETECTORS: [Detector; 13] = [
+const DETECTORS: [Detector; 14] = [
     race::needs,
     diagnosed::needs,
+    cuda::needs,
     named::by_the_message,
     probes::of_the_side_log,
     prose::needs,
@@ -58,8 +61,10 @@ fn fault(cause: &Cause, observation: &Observation) -> Fault {
     let is_a_lack = matches!(
         cause.category,
         MissingTool | MissingHeader | MissingLibrary | MissingPackage | VersionMismatch | OutOfMemory
-    );
-    let mut needs: Vec<Need> = DETECTORS.iter().flat_map(|detect| detect(cause, observation)).collect();
+    ) || cause.category == Category::FeatureOff;
+    // Nothing failed, so the other detectors would only find what else the build did without.
+    let detectors = if cause.category == Category::FeatureOff { &[feature::needs as Detector][..] } else { &DETECTORS };
+    let mut needs: Vec<Need> = detectors.iter().flat_map(|detect| detect(cause, observation)).collect();
     needs.retain(|need| may_be_met(need, cause, observation));
     Fault {
         id: fault_id(cause),

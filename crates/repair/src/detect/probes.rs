@@ -1,35 +1,14 @@
 //! The probes of a configure step that failed, from its output and from the log that it keeps beside that.
 
+use buildmend_build::features::probes::{self, Pattern, Patterns};
 use buildmend_explain::PackageManager;
 use buildmend_model::{Category, Cause};
-use buildmend_provision::SystemFile;
-use regex::Regex;
+use buildmend_provision::{SystemFile, in_the_table};
 
-use crate::need::{Evidence, Need, Thing, in_the_table, well_known};
+use crate::need::{Evidence, Need, Thing, well_known};
 use crate::observation::Observation;
 
-/// Its group is the name of a thing of this kind.
-type Pattern = (&'static str, fn(String) -> SystemFile);
-
-/// Autoconf, CMake, Meson, and scripts that imitate them.
-const FAILED: [Pattern; 6] = [
-    (r"(?i)^checking (?:for )?([\w./+-]+\.h(?:pp)?)(?: presence)? ?\.+ *no$", SystemFile::Header),
-    (
-        r"^(?:-- Looking for (?:C\+\+ )?(?:include )?|(?:Has|Check usable) header .)([\w./+-]+\.h(?:pp)?).* (?:not found|NO)",
-        SystemFile::Header,
-    ),
-    (r"(?i)^checking for \w+ in -l([\w.+-]+?) ?\.+ *no$|^Library (\S+) found: NO", SystemFile::Library),
-    (r"^-- Could NOT find ([\w+-]+)", SystemFile::Cmake),
-    (
-        r"^Run-time dependency (\S+) found: NO|(?:No package|Package) '([^']+)'(?: found$|,.* not found$| not found)",
-        SystemFile::PkgConfig,
-    ),
-    (
-        r"(?i)^checking for ([\w+-]+(?:\.\d+)?)(?: [<>=]+ [\d.]+)? ?\.+ *(?:no|not found)$|^Program (\S+) found: NO",
-        SystemFile::Package,
-    ),
-];
-const IN_A_SIDE_LOG: [Pattern; 4] = [
+const IN_A_SIDE_LOG: [Pattern<'_>; 4] = [
     (r"fatal error: '?([\w./+-]+?)'?:? (?:No such file|file not found)", SystemFile::Header),
     (r"cannot find -l([\w.+-]*\w)", SystemFile::Library),
     (r"^Package (\S+) was not found in the pkg-config", SystemFile::PkgConfig),
@@ -40,16 +19,9 @@ const MOST_OF_A_SIDE_LOG: usize = 2;
 /// A build goes on without these, and only leaves its documents or its checks out.
 const OPTIONAL: [&str; 9] = ["doxygen", "git", "gawk", "clang", "ccache", "dot", "latex", "file", "gfortran"];
 
-fn matches(lines: &[&str], patterns: &[Pattern]) -> Vec<SystemFile> {
-    let patterns: Vec<_> =
-        patterns.iter().filter_map(|(pattern, kind)| Some((Regex::new(pattern).ok()?, kind))).collect();
-    let of_line = |line: &&str| {
-        patterns.iter().find_map(|(pattern, kind)| {
-            Some(kind(pattern.captures(line.trim_end())?.iter().skip(1).flatten().next()?.as_str().into()))
-        })
-    };
+fn matches(lines: &[&str], read: impl Fn(&str) -> Option<SystemFile>) -> Vec<SystemFile> {
     let mut all = Vec::new();
-    for file in lines.iter().rev().filter_map(of_line) {
+    for file in lines.iter().rev().filter_map(|line| read(line)) {
         all.extend((!all.contains(&file)).then_some(file));
     }
     all
@@ -57,8 +29,7 @@ fn matches(lines: &[&str], patterns: &[Pattern]) -> Vec<SystemFile> {
 
 /// The last first.
 pub(crate) fn failed_in(log: &str) -> Vec<SystemFile> {
-    let may_be_one = |line: &&str| ["no", "NO", "found"].iter().any(|sign| line.contains(sign));
-    matches(&log.lines().filter(may_be_one).collect::<Vec<_>>(), &FAILED)
+    matches(&log.lines().collect::<Vec<_>>(), probes::failed)
 }
 
 /// What the last probe lacked, where a script says only that it failed.
@@ -71,7 +42,8 @@ pub(super) fn of_the_side_log(cause: &Cause, observation: &Observation) -> Vec<N
     // Autoconf lists the probe's source, with `|` before each line, and ends its log with all its variables.
     let before_the_end = observation.side_log.split("\n## Cache variables").next().unwrap_or_default();
     let last: Vec<&str> = before_the_end.lines().rev().filter(|line| !line.starts_with('|')).take(25).collect();
-    let files = matches(&last.into_iter().rev().collect::<Vec<_>>(), &IN_A_SIDE_LOG);
+    let patterns = Patterns::of(&IN_A_SIDE_LOG);
+    let files = matches(&last.into_iter().rev().collect::<Vec<_>>(), |line| patterns.read(line));
     files.into_iter().take(MOST_OF_A_SIDE_LOG).map(|file| Need::for_file(file, Evidence::Guessed, cause)).collect()
 }
 
@@ -86,7 +58,7 @@ pub(super) fn just_before(cause: &Cause, observation: &Observation) -> Vec<Need>
     let start = lines
         .iter()
         .rposition(|line| line.ends_with("... yes") || line.contains("found: YES") || line.starts_with("-- Found "));
-    let files = matches(&lines[start.unwrap_or_default()..], &FAILED)
+    let files = matches(&lines[start.unwrap_or_default()..], probes::failed)
         .into_iter()
         .filter(|file| !matches!(file, SystemFile::Package(_)));
     files.map(|file| Need::for_file(file, Evidence::Traced, cause)).collect()

@@ -3,11 +3,11 @@
 
 use buildmend_explain::PackageManager;
 use buildmend_model::{Fix, Origin, Result, names};
-use buildmend_provision::{SystemFile, layout, library_variables};
+use buildmend_provision::{SystemFile, in_the_table, layout, library_variables};
 
 use super::context::Context;
 use crate::constraint::constraint;
-use crate::need::{Bound, Evidence, Need, Offer, in_the_table, stem_of};
+use crate::need::{Bound, Evidence, Need, Offer, stem_of};
 use crate::variables::{Places, with_those_asked_for};
 
 #[expect(clippy::unnecessary_wraps, reason = "it has the form of every provider")]

@@ -2,6 +2,7 @@
 
 mod conda_forge;
 mod context;
+mod cuda;
 mod index;
 mod lists;
 mod permission;
@@ -14,6 +15,7 @@ use std::collections::HashMap;
 use buildmend_build::Builder;
 use buildmend_model::{BuildStore, Cause, Fix, FixKind, Origin, ResolvedEnv, Result};
 use context::Context;
+pub(crate) use permission::permitted;
 
 use crate::catalog;
 use crate::need::{Evidence, Need, Offer};
@@ -31,8 +33,9 @@ pub(crate) struct Provider {
 }
 
 /// The cheapest and surest first.
-pub(crate) const PROVIDERS: [Provider; 7] = [
+pub(crate) const PROVIDERS: [Provider; 8] = [
     Provider { name: "an earlier repair", is_a_fallback: false, offers: remembered::offers },
+    Provider { name: "the table of CUDA's parts", is_a_fallback: false, offers: cuda::offers },
     Provider { name: "the catalog", is_a_fallback: false, offers: from_the_catalog },
     Provider { name: "the table of packages", is_a_fallback: false, offers: table::offers },
     Provider { name: "the index of the base's archive", is_a_fallback: false, offers: index::offers },
@@ -68,7 +71,7 @@ impl Providers for Supply<'_> {
         let Self { builder, build_store, observation, .. } = *self;
         let Some(cause) = self.causes.get(&need.asked_by) else { return Ok(Vec::new()) };
         let offers = (PROVIDERS[provider].offers)(need, &Context { builder, build_store, observation, cause })?;
-        Ok(offers.into_iter().filter_map(|offer| permission::permitted(offer, builder)).collect())
+        Ok(offers.into_iter().filter_map(|offer| permitted(offer, builder)).collect())
     }
 
     fn admit(&mut self, need: &Need, offer: &[Fix], all: &[Fix]) -> Result<bool> {
@@ -111,7 +114,7 @@ impl Supply<'_> {
         let installed = resolved_env.additions().find(|new| fix.kind == FixKind::Package && new.name == fix.name);
         match (fix.origin, installed) {
             (Some(Origin::CondaForge | Origin::Debian), Some(package)) => !has(before, package),
-            (Some(Origin::CondaForge), None) => resolved_env != before,
+            (Some(Origin::CondaForge), None) => resolved_env.layers != before.layers,
             // It may be a name that another package provides.
             (Some(origin @ Origin::Debian), None) => {
                 let alone = self.builder.build_env.resolve_alone(origin, &fix.name);

@@ -2,9 +2,10 @@
 
 use buildmend_explain::PackageManager;
 use buildmend_model::{Fix, Origin, Result};
+use buildmend_provision::in_the_table;
 
 use super::context::Context;
-use crate::need::{Evidence, Need, Offer, in_the_table};
+use crate::need::{Evidence, Need, Offer};
 use crate::variables::{Places, with_those_asked_for};
 
 #[expect(clippy::unnecessary_wraps, reason = "it has the form of every provider")]

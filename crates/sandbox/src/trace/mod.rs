@@ -14,6 +14,8 @@ use camino::Utf8PathBuf;
 use libc::c_long;
 use memory::Memory;
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
 use seccomp::{Call, Listener};
 
 /// A program that a job started.
@@ -121,6 +123,18 @@ fn read_path(call: &Call, memory: &mut Memory) -> Option<String> {
 fn read_exec(call: &Call, mut memory: Memory) -> Option<Exec> {
     let folder = Utf8PathBuf::try_from(std::fs::read_link(format!("/proc/{}/cwd", call.process)).ok()?).ok()?;
     let program: Utf8PathBuf = folder.join(memory.text(call.arguments[0])?).components().collect();
-    std::fs::symlink_metadata(format!("/proc/{}/root{program}", call.process)).ok()?;
+    // A link on the way leads from the job's root, and not from this machine's.
+    let root =
+        rustix::fs::open(format!("/proc/{}/root", call.process), OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
+    let opened = rustix::fs::openat2(
+        root,
+        program.as_str(),
+        OFlags::PATH | OFlags::CLOEXEC,
+        Mode::empty(),
+        ResolveFlags::IN_ROOT,
+    );
+    if matches!(opened, Err(Errno::NOENT | Errno::NOTDIR)) {
+        return None;
+    }
     Some(Exec { program, arguments: memory.texts(call.arguments[1])?.into_iter().skip(1).collect(), folder })
 }

@@ -29,6 +29,9 @@ pub(crate) struct RequestFlags {
     /// Add debian:NAME, conda-forge:SPEC or pypi:SPEC from the first round; may be repeated
     #[arg(long = "add-package", value_name = "ORIGIN:SPEC", value_parser = Fix::parse_package)]
     packages: Vec<Fix>,
+    /// Repair until this feature is on, such as cuda or webp, and fail if it stays off; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = feature)]
+    with: Vec<String>,
     /// Build a wheel against this venv or conda environment, which stays as it is
     #[arg(long, value_name = "PATH")]
     python: Option<Utf8PathBuf>,
@@ -90,6 +93,7 @@ impl RequestFlags {
             command: self.command,
             subdirectory: self.subdirectory,
             add_package: self.packages,
+            with: self.with,
             python: self.python,
             mount: self.mounts,
             env,
@@ -149,6 +153,12 @@ pub(super) fn variable(text: &str) -> Result<Variable, String> {
     let value = given.or_else(|| std::env::var(name).ok());
     let value = value.ok_or_else(|| format!("{name} is not set here: export it, or write NAME=VALUE"))?;
     Ok(Variable { name: name.into(), value, is_callers })
+}
+
+fn feature(text: &str) -> Result<String, String> {
+    Some(text.trim().to_lowercase())
+        .filter(|name| names::is_package(name))
+        .ok_or_else(|| "a feature is one word, such as cuda or webp".into())
 }
 
 fn cuda_arch(text: &str) -> Result<String, String> {

@@ -1,5 +1,6 @@
 //! `buildmend build`, `replay` and `schema`.
 
+mod dropped_variables;
 pub(crate) mod flags;
 pub(crate) mod progress;
 mod remote_cache;
@@ -87,6 +88,7 @@ impl OutputFlags {
 pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
     let request = buildmend_build::request_for(&args.source, "".into(), &args.request.options())?;
     let options = args.output.options(args.repair.repair(args.minimize))?;
+    dropped_variables::notice(&request).iter().for_each(|text| output::note(&format!("note: {text}")));
     let source = Source::without_login(&args.source);
     let store = state::store()?;
     let built =

@@ -96,7 +96,8 @@ pub(crate) fn history(record: &BuildRecord) -> String {
     for (number, round) in (1..).zip(&rounds) {
         lines.extend(lines_of_a_round(number, round));
         let packages = rounds.get(number).map_or(&record.packages, |next| &next.packages);
-        lines.extend(lines_of_a_change(&round.fixes, &round.removed, packages));
+        let new: Vec<Package> = packages.iter().filter(|package| !round.packages.contains(package)).cloned().collect();
+        lines.extend(lines_of_a_change(&round.fixes, &round.removed, &new));
     }
     lines.iter().flat_map(|line| [line, "\n"]).collect()
 }
@@ -126,19 +127,26 @@ fn lines_of_a_round(number: usize, round: &Round) -> Vec<String> {
 fn lines_of_a_change(added: &[Fix], removed: &[Fix], packages: &[Package]) -> impl Iterator<Item = String> {
     let gone = removed.iter().filter(|old| !added.iter().any(|new| new.same_target(old)));
     let gone = gone.map(|fix| format!("{INDENT}- {}", sanitize(&fix.to_string())));
-    gone.chain(added.iter().map(|fix| format!("{INDENT}{GOOD}+{GOOD:#} {}", sanitize(&described(fix, packages)))))
+    gone.chain(
+        added.iter().map(|fix| format!("{INDENT}{GOOD}+{GOOD:#} {}", sanitize(&described(fix, added, packages)))),
+    )
 }
 
-/// A package with the version that it came to.
-fn described(fix: &Fix, packages: &[Package]) -> String {
-    match packages
-        .iter()
-        .find(|package| fix.kind == FixKind::Package && Some(package.origin) == fix.origin && package.name == fix.name)
-    {
-        Some(package) => {
-            format!("{} {} ({}, {})", package.name, package.version, package.origin, megabytes(package.size))
-        }
-        None => fix.to_string(),
+/// A package with the version that it came to. The last from each origin has the size of all that they bring.
+fn described(fix: &Fix, added: &[Fix], packages: &[Package]) -> String {
+    let package_of = |fix: &Fix| {
+        packages.iter().find(|package| {
+            fix.kind == FixKind::Package && Some(package.origin) == fix.origin && package.name == fix.name
+        })
+    };
+    let Some(Package { name, version, origin, .. }) = package_of(fix) else { return fix.to_string() };
+    let alike: Vec<&Fix> =
+        added.iter().filter(|other| other.origin == fix.origin && package_of(other).is_some()).collect();
+    let size = megabytes(packages.iter().filter(|package| package.origin == *origin).map(|package| package.size).sum());
+    match alike.as_slice() {
+        [_] => format!("{name} {version} ({origin}, {size})"),
+        [.., last] if *last == fix => format!("{name} {version} ({origin}, {size} for these {})", alike.len()),
+        _ => format!("{name} {version} ({origin})"),
     }
 }
 

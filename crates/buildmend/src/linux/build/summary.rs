@@ -33,11 +33,27 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
     for part in record.work.iter().flat_map(|work| &work.left_out) {
         writeln!(out, "Left out: {}", sanitize(part))?;
     }
+    features_off(out, record)?;
+    record.cuda().iter().try_for_each(|cuda| writeln!(out, "It has {}.", sanitize(&cuda.to_string())))?;
     success(out, record, built.delivery.is_some())?;
     built.delivery.iter().try_for_each(|delivery| delivered(out, record, delivery))?;
     let is_one_line = record.fixes.is_empty() && built.delivery.is_none();
     let start = if is_one_line { " With" } else { "\nWith" };
     writeln!(out, "{start} {work}. Its record is {}.", record.short_id())
+}
+
+fn features_off(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
+    let Some(first) = record.features_off.first() else { return Ok(()) };
+    writeln!(
+        out,
+        "Switched off for want of something; --with {} repairs until that one is on:",
+        sanitize(&first.name)
+    )?;
+    let width = record.features_off.iter().map(|off| off.name.len()).max().unwrap_or_default();
+    for off in &record.features_off {
+        writeln!(out, "  {:width$}  {FAINT}line {}: {}{FAINT:#}", sanitize(&off.name), off.line, sanitize(&off.text))?;
+    }
+    Ok(())
 }
 
 fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io::Result<()> {
@@ -127,6 +143,7 @@ fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
         ("helped", listed(&Vec::from_iter(&record.helped))),
         ("tried", listed(&tried)),
         ("still needs", record.needed.join(", ")),
+        ("it has", record.cuda().map(ToString::to_string).unwrap_or_default()),
     ];
     let rows = rows.into_iter().chain(record.notes.iter().map(|note| ("note", note.clone()))).chain([
         ("its log", format!("buildmend log {id}{round}")),
