@@ -25,13 +25,14 @@ mod workspace;
 mod wrappers;
 
 pub use builder::{Builder, Preparation, Start};
+pub use buildmend_downloads::Reason;
 pub use delivery::Delivery;
 pub use libraries::MissingLibrary;
 pub use live_log::LiveLog;
 pub use recipe::Recipe;
 pub use remote_cache::{RemoteCache, RemoteCacheOptions};
 pub use requests::{absolute, make_absolute, request_for};
-pub use runner::{Attempt, Failure};
+pub use runner::{Attempt, Failure, Refused};
 pub use scheduling::{ChooseKeys, Permit, Scheduler, Scheduling};
 pub use source::{Snapshot, packages_in};
 pub use text::{parse_toml, read_users_file};

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use buildmend_downloads::{Downloads, Refusal};
 use buildmend_model::transcript::{REMARK, round_heading};
 use buildmend_model::{
-    BuildSystem, CacheUse, Error, Event, FeatureOff, Fix, FixKind, Limit, Origin, Overrun, Phase, PhaseKind,
+    BuildSystem, CacheUse, Download, Error, Event, FeatureOff, Fix, FixKind, Limit, Origin, Overrun, Phase, PhaseKind,
     PhaseOutcome, Plan, Request, ResolvedEnv, Shortfall, Step, Work, mask_secrets,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner};
@@ -32,6 +33,9 @@ pub struct Attempt {
     pub failure: Option<Failure>,
     pub work: Work,
     pub plan: Plan,
+    pub downloads: Vec<Download>,
+    /// What its phases asked for in vain, and the submodules that are empty.
+    pub refused: Vec<Refused>,
     /// None until the project is compiled, or a feature that was asked for is seen to be off.
     pub features_off: Option<Vec<FeatureOff>>,
     /// Those of them that were asked for.
@@ -40,6 +44,25 @@ pub struct Attempt {
     pub paths: Option<Vec<(Utf8PathBuf, bool)>>,
     /// Where the latest phase's output is in the log.
     pub(crate) latest_output: Range<usize>,
+}
+
+/// Something that a build had to do without, since buildmend did not download it.
+#[derive(Debug, Clone)]
+pub struct Refused {
+    /// None for a submodule whose commit is not known.
+    pub refusal: Option<Refusal>,
+    pub submodule: Option<Utf8PathBuf>,
+    /// The line of the log that says so.
+    pub line: u64,
+    pub text: String,
+}
+
+impl Attempt {
+    /// Adds a line of buildmend's own to the log, and gives its number.
+    pub(crate) fn remark(&mut self, text: &str) -> u64 {
+        self.log.extend(format!("{REMARK}{text}\n").as_bytes());
+        self.log.iter().filter(|&&byte| byte == b'\n').count() as u64
+    }
 }
 
 #[derive(Debug)]
@@ -71,6 +94,7 @@ pub(crate) struct Runner<'r> {
     /// Since the workspace was last emptied.
     pub(crate) activity: &'r mut Activity,
     pub(crate) gpu_code: &'r [GpuCode],
+    pub(crate) downloads: &'r Downloads,
     pub(crate) build_env: &'r BuildEnv<'r>,
     pub(crate) resolved_env: &'r ResolvedEnv,
     pub(crate) workspace: &'r Workspace,
@@ -172,6 +196,7 @@ impl Runner<'_> {
         if is_stale {
             self.workspace.start_afresh(self.provisioner)?;
             *self.activity = Activity::of(self.request);
+            self.downloads.forget_what_was_served();
         }
         Ok(is_stale)
     }
@@ -210,7 +235,7 @@ impl Runner<'_> {
     /// Fails the latest phase, whose command succeeded.
     pub(crate) fn fall_short(&mut self, shortfall: Shortfall, why: &str) -> Halt {
         let attempt = &mut self.attempt;
-        attempt.log.extend(format!("{REMARK}{why}\n").as_bytes());
+        attempt.remark(why);
         if let Some(phase) = attempt.phases.last_mut() {
             (phase.outcome, phase.shortfall) = (PhaseOutcome::Failed, Some(shortfall));
             attempt.failure = Some(Failure { phase: phase.clone(), output: attempt.latest_output.clone() });
@@ -235,7 +260,7 @@ impl Runner<'_> {
     pub(crate) fn start_over(&mut self, why: &str) {
         self.attempt.failure = None;
         self.attempt.phases.pop();
-        self.attempt.log.extend(format!("{REMARK}{why}\n").as_bytes());
+        self.attempt.remark(why);
     }
 
     fn stop_if_asked(&self, name: &str) -> Flow {
@@ -276,10 +301,16 @@ impl Runner<'_> {
                 if self.system == BuildSystem::Meson && path.ends_with(".so") => {}
             TraceEvent::AskedFor { path, .. } => activity.files.observe(path),
         };
-        let mut finished = match (traces_paths, is_of_the_project) {
-            (true, _) => sandbox.run_traced(&job, reporter, listener, Depth::Paths, &mut observer)?,
-            (_, true) => sandbox.run_traced(&job, reporter, listener, Depth::Programs, &mut observer)?,
-            _ => sandbox.run_heard(&job, reporter, listener)?,
+        let run = |job: &Job| match (traces_paths, is_of_the_project) {
+            (true, _) => sandbox.run_traced(job, reporter, listener, Depth::Paths, &mut observer),
+            (_, true) => sandbox.run_traced(job, reporter, listener, Depth::Programs, &mut observer),
+            _ => sandbox.run_heard(job, reporter, listener),
+        };
+        // Tests start servers and expect failures of their own, which a proxy would disturb.
+        let (mut finished, refusals) = match PhaseKind::of(name) {
+            PhaseKind::Test | PhaseKind::Verify => (run(&job)?, Vec::new()),
+            _ if job.network => (run(&job)?, Vec::new()),
+            _ => self.downloads.during(&mut job, &self.workspace.scratch(), run)?,
         };
         activity.files.latest = None;
         if traces_paths {
@@ -297,6 +328,11 @@ impl Runner<'_> {
         let cache_use = cache.and_then(|_| CompileCache::last_use(self.workspace));
         let flow = self.conclude(name, command, job.network, &finished);
         self.note_cache_use(cache_use);
+        for refusal in refusals {
+            let text = refusal.to_string();
+            let line = self.attempt.remark(&text);
+            self.attempt.refused.push(Refused { refusal: Some(refusal), submodule: None, line, text });
+        }
         flow
     }
 

@@ -59,7 +59,7 @@ impl Alternative {
         let is_of_the_whole = self.request.subdirectory == failed.request.subdirectory;
         match failed.stopped {
             Some(Stop::NothingBuilt) => true,
-            Some(Stop::NoFixKnown | Stop::NoProgress) => is_of_the_whole && has_failed_to_build,
+            Some(Stop::NoFixKnown | Stop::NoProgress | Stop::Download) => is_of_the_whole && has_failed_to_build,
             Some(Stop::OwnCode) => self.request.toolchains != failed.request.toolchains && has_failed_to_build,
             _ => false,
         }

@@ -58,6 +58,7 @@ pub fn replay(
     let inherited = Inherited {
         fixes: &earlier.fixes,
         lockfiles: Some(&earlier.lockfiles),
+        downloads: &earlier.downloads,
         scheduling: None,
         replay_of: Some(earlier),
     };

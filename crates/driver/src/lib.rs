@@ -5,6 +5,7 @@ mod commands;
 mod diagnosis;
 mod next_step;
 mod options;
+mod refusals;
 mod repairing;
 mod rounds;
 

@@ -2,11 +2,12 @@
 
 use buildmend_build::Builder;
 use buildmend_model::shell::quoted;
-use buildmend_model::{Action, Base, BuildRecord, Limit, Limits, Mode, Phase, Shortfall, Source, Stop};
+use buildmend_model::{Action, AllowedHost, Base, BuildRecord, Limit, Limits, Mode, Phase, Shortfall, Source, Stop};
 use buildmend_repair::Advice;
 use camino::Utf8Path;
 
 use crate::options::Options;
+use crate::refusals::is_a_download;
 
 /// Whether a package could only hide why the latest round failed.
 pub(crate) fn is_beyond_repair(record: &BuildRecord, builder: &Builder<'_>) -> bool {
@@ -24,7 +25,12 @@ fn ignored_file<'b>(record: &BuildRecord, builder: &'b Builder<'_>) -> Option<&'
     record.causes().iter().find_map(|cause| builder.ignored_file(cause))
 }
 
-pub(crate) fn explain_the_stop(record: &mut BuildRecord, builder: &Builder<'_>, options: &Options) {
+pub(crate) fn explain_the_stop(
+    record: &mut BuildRecord,
+    builder: &Builder<'_>,
+    options: &Options,
+    refused: &[AllowedHost],
+) {
     if let Some(file) = ignored_file(record, builder) {
         let command = format!("git add -f {}", quoted(file.as_str()));
         record.notes = vec![format!("{file} was left out, as git ignores it: keep it with `{command}`")];
@@ -34,6 +40,7 @@ pub(crate) fn explain_the_stop(record: &mut BuildRecord, builder: &Builder<'_>, 
     let (limit, shortfall) = failed_phase(record).map(|phase| (phase.limit, phase.shortfall)).unwrap_or_default();
     // A limit or a shortfall says more than that repair was off, or had nothing left to try.
     let stop = match (record.stopped, shortfall) {
+        _ if record.causes().first().is_some_and(is_a_download) => Stop::Download,
         (Some(Stop::MaxRounds), _) => Stop::MaxRounds,
         (_, Some(Shortfall::NoTests)) => Stop::NoTests,
         (_, Some(Shortfall::NothingBuilt)) => Stop::NothingBuilt,
@@ -58,7 +65,19 @@ pub(crate) fn explain_the_stop(record: &mut BuildRecord, builder: &Builder<'_>, 
         }
         _ => advised,
     };
+    // A package that stood in for a download may be just what the build then failed on.
+    let wants_consent = !refused.is_empty() && record.rounds.iter().flat_map(|round| &round.causes).any(is_a_download);
+    let consent: String = refused.iter().map(|host| format!(" --allow-host {}", quoted(&host.to_string()))).collect();
+    if !refused.is_empty() && stop != Stop::Download {
+        record.notes.push(format!("it also asked for downloads, which need{consent}"));
+    }
     let next = match change {
+        _ if wants_consent && record.replay_of.is_some() => format!("buildmend replay {}{consent}", record.short_id()),
+        _ if wants_consent => {
+            let mut allowed = record.clone();
+            allowed.request.allow_hosts.extend_from_slice(refused);
+            build_command(&allowed, ("", String::new()))
+        }
         Some(change) => build_command(record, change),
         None if limit == Some(Limit::Disk) => "buildmend gc --build-caches".into(),
         None => format!("buildmend shell {}", record.short_id()),
@@ -111,6 +130,7 @@ fn build_command(record: &BuildRecord, (flag, value): (&str, String)) -> String 
         .map(ToString::to_string)
         .filter(|own| flag != "--toolchain" || tool(own) != tool(&value));
     options.extend(toolchains.map(|toolchain| ("--toolchain", toolchain)));
+    options.extend(request.allow_hosts.iter().map(|host| ("--allow-host", host.to_string())));
     options.extend(request.mounts.iter().map(|folder| ("--mount", folder.to_string())));
     let variables =
         buildmend_model::Fix::variables(&request.given).into_iter().map(|(name, value)| format!("{name}={value}"));

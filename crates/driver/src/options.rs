@@ -8,6 +8,8 @@ use camino::Utf8PathBuf;
 pub struct Options {
     /// None for one round with no fix applied.
     pub repair: Option<Repair>,
+    /// Bytes that the build may download for itself. What repair downloads counts against that too.
+    pub max_download: Option<u64>,
     pub compile_cache: bool,
     /// Where else than in the home the compile cache is kept.
     pub remote_cache: Option<RemoteCacheOptions>,

@@ -17,6 +17,8 @@ pub(crate) struct Repairing<'a> {
     has_recalled: bool,
     /// Whether the search has ended, and the best round is being run once more.
     is_over: bool,
+    /// Bytes that the build had downloaded for itself by the last round.
+    received: u64,
 }
 
 impl<'a> Repairing<'a> {
@@ -43,7 +45,7 @@ impl<'a> Repairing<'a> {
         let mut repairer = Repairer::new(run.build_store, &run.record.fixes, &doubted, options.max_download);
         repairer.notes.extend(refusal);
         run.builder.traces_paths = repairer.wants_paths();
-        Ok(Self { options: options.clone(), repairer, memory, has_recalled, is_over: false })
+        Ok(Self { options: options.clone(), repairer, memory, has_recalled, is_over: false, received: 0 })
     }
 
     /// Sets the next round up after one that failed, and says how it starts. None where there is to be none.
@@ -62,12 +64,15 @@ impl<'a> Repairing<'a> {
             &record.fixes,
         ));
         record.rounds.last_mut().into_iter().for_each(|round| round.undone = !is_kept);
+        let received = run.builder.downloads.received();
+        self.repairer.spend(received - std::mem::replace(&mut self.received, received));
         let has_rounds_left = record.rounds.len() < self.options.max_rounds;
         let stop = loop {
             match self.repairer.next(&run.builder)? {
                 Next::Trace => self.trace_the_best_round(run, is_kept)?,
                 Next::Build(fixes, resolved_env) if has_rounds_left => {
                     run.builder.traces_paths = self.repairer.wants_paths() || run.builder.keeps_files_between_rounds();
+                    self.repairer.spend(0).into_iter().for_each(|left| run.builder.downloads.allow_only(left));
                     let start = run.change_to(fixes, resolved_env);
                     return Ok(Some(if has_passed_in_vain { Start::Afresh } else { start }));
                 }

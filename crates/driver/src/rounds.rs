@@ -6,14 +6,14 @@ use std::time::Instant;
 use buildmend_build::{Attempt, Builder, Delivery, LiveLog, Preparation, Scheduling, Start, new_id};
 use buildmend_host::files;
 use buildmend_model::{
-    BuildLock, BuildRecord, BuildStore, Error, Event, Fix, FixKind, Outcome, Package, Request, ResolvedEnv, Result,
-    Round,
+    AllowedHost, BuildLock, BuildRecord, BuildStore, Download, Error, Event, Fix, FixKind, Outcome, Package, Request,
+    ResolvedEnv, Result, Round,
 };
 use buildmend_provision::{Provisioner, cuda};
 
 use crate::options::{Built, Keep, Options};
 use crate::repairing::Repairing;
-use crate::{diagnosis, next_step};
+use crate::{diagnosis, next_step, refusals};
 
 /// What a build takes over from others.
 #[derive(Debug, Clone, Copy, Default)]
@@ -22,6 +22,8 @@ pub struct Inherited<'a, 'p> {
     pub fixes: &'a [Fix],
     /// Lockfiles to use as they are, by name.
     pub lockfiles: Option<&'a BTreeMap<String, String>>,
+    /// Addresses that are to give these very bytes.
+    pub downloads: &'a [Download],
     pub scheduling: Option<Scheduling<'p>>,
     /// The build that it repeats, with the very same packages.
     pub replay_of: Option<&'a BuildLock>,
@@ -35,6 +37,9 @@ pub struct Run<'a> {
     pub(crate) record: BuildRecord,
     /// What a pin or a recipe added, which is not repair's doing.
     given: Vec<Package>,
+    inherited_downloads: Vec<Download>,
+    /// Those that any round lacked consent for.
+    refused_hosts: Vec<AllowedHost>,
     clock: Instant,
 }
 
@@ -53,6 +58,8 @@ impl<'a> Run<'a> {
             id: &id,
             earlier,
             lockfiles: inherited.lockfiles.unwrap_or(&none),
+            downloads: inherited.downloads,
+            max_download: options.max_download,
             scheduling: inherited.scheduling,
             compile_cache: options.compile_cache,
             remote_cache: options.remote_cache.as_ref(),
@@ -93,6 +100,7 @@ impl<'a> Run<'a> {
             minimize_rounds: Vec::new(),
             work: None,
             features_off: Vec::new(),
+            downloads: Vec::new(),
             stopped: None,
             notes: Vec::new(),
             helped: Vec::new(),
@@ -108,7 +116,16 @@ impl<'a> Run<'a> {
             seconds: 0.0,
             replay_of: earlier.map(|earlier| earlier.id.clone()),
         };
-        Ok(Self { provisioner, build_store, builder, record, given, clock })
+        Ok(Self {
+            provisioner,
+            build_store,
+            builder,
+            record,
+            given,
+            inherited_downloads: inherited.downloads.into(),
+            refused_hosts: Vec::new(),
+            clock,
+        })
     }
 
     pub fn record(&self) -> &BuildRecord {
@@ -129,7 +146,16 @@ impl<'a> Run<'a> {
             self.builder.lockfiles().into_iter().map(|(file, _)| (file.name, file.sha256)).collect();
         // With no cache, nothing outlives this process, and the base need not be read.
         let build_env = options.compile_cache.then(|| self.builder.build_env.fingerprint());
-        files::hash_of(&(request, project, fixes, resolved_env, build_env, lockfiles, &options.repair))
+        files::hash_of(&(
+            request,
+            project,
+            fixes,
+            resolved_env,
+            build_env,
+            lockfiles,
+            &self.inherited_downloads,
+            &options.repair,
+        ))
     }
 
     /// Runs its rounds, and repairs it if `options` say so.
@@ -161,7 +187,7 @@ impl<'a> Run<'a> {
             repairing.end(&mut self)?;
         }
         if !self.has_passed() {
-            next_step::explain_the_stop(&mut self.record, &self.builder, options);
+            next_step::explain_the_stop(&mut self.record, &self.builder, options, &self.refused_hosts);
         }
         self.finish(options, delivery)
     }
@@ -175,6 +201,12 @@ impl<'a> Run<'a> {
         let (attempt, round) = self.attempt(&resolved_env, &fixes, start, None)?;
         self.record.work.clone_from(&round.work);
         self.record.features_off = attempt.features_off.clone().unwrap_or_default();
+        // A replay that stopped early must still be able to be replayed itself.
+        let is_cut_short = self.record.replay_of.is_some() && attempt.failure.is_some();
+        self.record.downloads.clone_from(if is_cut_short { &self.inherited_downloads } else { &attempt.downloads });
+        for host in refusals::hosts(&attempt) {
+            self.refused_hosts.extend((!self.refused_hosts.contains(&host)).then_some(host));
+        }
         self.record.plan.clone_from(&attempt.plan);
         self.record.rounds.push(round);
         self.keep_lockfiles()?;
@@ -193,7 +225,7 @@ impl<'a> Run<'a> {
         let attempt = self.builder.attempt(number, resolved_env, fixes, start)?;
         let round = Round {
             outcome: if attempt.failure.is_none() { Outcome::Passed } else { Outcome::Failed },
-            causes: diagnosis::causes(&attempt)?,
+            causes: refusals::explain(&attempt, diagnosis::causes(&attempt)?),
             fixes: Vec::new(),
             phases: attempt.phases.clone(),
             removed: Vec::new(),

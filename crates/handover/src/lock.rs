@@ -1,7 +1,7 @@
 //! A lock: one file from which any machine can make a build again. Whoever wrote it is not trusted.
 
 use buildmend_build::read_users_file;
-use buildmend_model::{BuildLock, Error, Fix, Layer, Origin, Package, Platform, Result, Source, names};
+use buildmend_model::{BuildLock, Download, Error, Fix, Layer, Origin, Package, Platform, Result, Source, names};
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,8 @@ struct Lock<T> {
 }
 
 pub(crate) fn text_of(earlier: &BuildLock) -> Result<String> {
-    let lock = Lock { schema: SCHEMA, r#type: KIND.into(), build: earlier };
+    let mut lock = Lock { schema: SCHEMA, r#type: KIND.into(), build: earlier.clone() };
+    lock.build.request.allow_hosts.clear();
     Ok(serde_json::to_string_pretty(&lock).map_err(std::io::Error::from)? + "\n")
 }
 
@@ -42,6 +43,8 @@ pub fn read_lock(path: &Utf8Path, has_other_source: bool, allow_local_paths: boo
     }
     // The hash also keeps a lock from having just any folder of this machine built.
     earlier.request.sha256 = Some(earlier.project.sha256.clone());
+    // Only whoever replays it can consent to a host.
+    earlier.request.allow_hosts.clear();
     Ok(earlier.without_secrets())
 }
 
@@ -59,6 +62,9 @@ fn parse(text: &str) -> std::result::Result<BuildLock, String> {
     earlier.request.check().map_err(|error| error.to_string())?;
     if let Some(fix) = earlier.fixes.iter().find(|fix| !Fix::is_well_formed(fix)) {
         return Err(format!("the fix `{}` has an odd form", fix.name));
+    }
+    if !earlier.downloads.iter().all(Download::is_well_formed) {
+        return Err("a download has an odd address, hash, commit or ref".into());
     }
     for (layer, packages) in &earlier.resolved_env.layers {
         if let Some(package) = packages.iter().find(|package| !belongs(package, *layer, earlier.resolved_env.platform))

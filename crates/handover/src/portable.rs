@@ -137,6 +137,9 @@ impl<'e> Portable<'e> {
             let names = names.join(" ");
             caveats.push(format!("the build imports what it does not declare: run `pip install {names}`, and build with --no-build-isolation"));
         }
+        if !self.earlier.downloads.is_empty() {
+            caveats.push("the build downloads as it goes, so it needs the network; only a lock holds those files to their hashes".into());
+        }
         if !request.patches.is_empty() || !request.hooks.is_empty() {
             caveats.push("the recipe's patches and commands are not included; only a lock carries them".into());
         }

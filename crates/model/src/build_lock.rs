@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BuildRecord, BuildSystem, Fix, Plan, Project, Request, ResolvedEnv, Source, Step, secrets};
+use crate::{BuildRecord, BuildSystem, Download, Fix, Plan, Project, Request, ResolvedEnv, Source, Step, secrets};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BuildLock {
@@ -23,6 +23,8 @@ pub struct BuildLock {
     pub added: Vec<String>,
     /// The text of each lockfile, by name.
     pub lockfiles: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub downloads: Vec<Download>,
 }
 
 impl BuildLock {
@@ -37,6 +39,7 @@ impl BuildLock {
             resolved_env: record.resolved_env.clone(),
             added: record.packages.iter().map(|package| package.sha256.clone()).collect(),
             lockfiles,
+            downloads: record.downloads.clone(),
         }
         .without_secrets()
     }

@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::{Base, BuildSystem, Fix, Mode, Request, Secrets, Toolchain};
+use crate::{AllowedHost, Base, BuildSystem, Fix, Mode, Request, Secrets, Toolchain};
 
 /// Each field is named after its flag, which is how a difference between two sets is shown.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
@@ -21,6 +21,8 @@ pub struct BuildOptions {
     pub add_package: Vec<Fix>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub with: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow_host: Vec<AllowedHost>,
     pub python: Option<Utf8PathBuf>,
     pub mount: Vec<Utf8PathBuf>,
     pub env: Vec<Fix>,
@@ -54,6 +56,7 @@ impl BuildOptions {
         request.given.extend(options.env);
         request.secret_env.extend(options.secret_env);
         request.secret_env.take_from(&mut request.given);
+        request.allow_hosts.extend(options.allow_host);
         request.with.extend(options.with);
         request.arguments.extend(options.arguments);
         (request.python, request.mounts, request.until) = (options.python, options.mount, options.until);

@@ -54,6 +54,17 @@ pub fn is_sha256(text: &str) -> bool {
     text.len() == 64 && text.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f'))
 }
 
+pub fn is_commit(text: &str) -> bool {
+    text.len() == 40 && text.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f'))
+}
+
+/// A branch or a tag of git's, by its whole name.
+pub fn is_a_ref(text: &str) -> bool {
+    ["refs/heads/", "refs/tags/"].iter().any(|start| text.starts_with(start))
+        && made_of(text, "._+-/@=,#")
+        && !text.contains("..")
+}
+
 /// The leading numbers of a version, which compare in the right order: `12.10.1rc` gives 12, 10, 1.
 pub fn version_numbers(text: &str) -> Vec<u64> {
     let numeric = text.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();

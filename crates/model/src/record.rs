@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cause, Cuda, FeatureOff, Fix, Limit, Package, PhaseKind, Plan, Request, ResolvedEnv, Shortfall, Used, Work, text,
+    Cause, Cuda, Download, FeatureOff, Fix, Limit, Package, PhaseKind, Plan, Request, ResolvedEnv, Shortfall, Used,
+    Work, text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,6 +35,9 @@ pub struct BuildRecord {
     /// What the round that decided the outcome switched off for want of something.
     #[serde(default)]
     pub features_off: Vec<FeatureOff>,
+    /// What that round downloaded.
+    #[serde(default)]
+    pub downloads: Vec<Download>,
     /// Why it failed for good.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<Stop>,
@@ -96,6 +100,7 @@ impl BuildRecord {
             Some(Stop::NoTests) => "It builds, but no test ran. To build it without tests, use --mode build.",
             Some(Stop::NothingBuilt) => "It has code to compile, and its build made nothing of it.",
             Some(Stop::FeatureOff) => "It builds only without a feature that was asked for.",
+            Some(Stop::Download) => "A build has no network, and buildmend did not download for it what it asked for.",
             Some(Stop::Limit) => {
                 "A limit ended it, which says nothing of its code. Raise that limit, or free what it lacked."
             }
@@ -157,6 +162,8 @@ pub enum Stop {
     NothingBuilt,
     /// A feature that was asked for stayed off.
     FeatureOff,
+    /// A download was not allowed, failed, or has changed.
+    Download,
     Limit,
     /// It lacks a file of its own, which git ignores.
     LeftOut,

@@ -6,7 +6,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Base, BuildSystem, CratePatch, Error, Fix, FixKind, Limits, Result, Secrets, Source, Tool, Toolchain, names,
+    AllowedHost, Base, BuildSystem, CratePatch, Error, Fix, FixKind, Limits, Result, Secrets, Source, Tool, Toolchain,
+    names,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +52,9 @@ pub struct Request {
     /// The features that must be on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub with: Vec<String>,
+    /// Hosts that the build may download from, whatever the address.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_hosts: Vec<AllowedHost>,
     /// The last phase to run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<String>,
@@ -114,6 +118,7 @@ impl Request {
             cuda_archs: Vec::new(),
             has_detected_archs: false,
             with: Vec::new(),
+            allow_hosts: Vec::new(),
             until: None,
             patches: Vec::new(),
             hooks: BTreeMap::new(),

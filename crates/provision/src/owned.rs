@@ -69,7 +69,7 @@ const LAYOUT: [(&str, &str, Proof); 28] = [
     ("deliveries", HASH, Proof::Name),
     ("envs", "[0-9a-f]{12}|[0-9a-f]{16}", Proof::Name),
     ("parcels", SHA256, Proof::Name),
-    ("sources", r"[0-9a-f]{64}|[0-9a-f]{24}\.json", Proof::Name),
+    ("sources", r"[0-9a-f]{64}|[0-9a-f]{24}\.(json|git)", Proof::Name),
     ("tmp", "buildmend-[0-9A-Za-z]{6}", Proof::Name),
     ("uv", r"[a-z-]+-v\d+", Proof::Name),
     ("uv/measures", "[0-9A-Za-z_-]{16,}", Proof::Name),

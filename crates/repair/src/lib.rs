@@ -20,6 +20,7 @@ mod up_front;
 mod variables;
 
 pub use advice::Advice;
+pub use detect::DOWNLOAD_RULE;
 pub use memory::ProjectMemory;
 pub use observation::Observation;
 pub use repairer::{Next, Repairer};

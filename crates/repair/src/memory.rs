@@ -32,7 +32,7 @@ impl ProjectMemory {
             mounts,
             &builder.request.cuda_archs,
             &builder.request.command,
-            &builder.request.with,
+            (&builder.request.with, &builder.request.allow_hosts),
         );
         let world = (builder.build_env.base_id(), resolved_env.platform, builder.project.system, options);
         let exact = files::hash_of(&(&builder.project.sha256, &resolved_env.toolchains, &world));

@@ -36,6 +36,8 @@ pub(crate) enum Thing {
     CudaArch(String),
     /// The major release before the one that repair chose.
     OlderCuda,
+    /// An installed copy of what it would download from this address.
+    Substitute(String),
     MoreMemory,
     OneJob,
     /// Those from this registry, as they were when the project was released.
@@ -106,6 +108,7 @@ impl fmt::Display for Need {
             Thing::Workaround => f.write_str("a way past this fault"),
             Thing::CudaArch(arch) => write!(f, "a CUDA that compiles for sm_{arch}"),
             Thing::OlderCuda => f.write_str("an older CUDA"),
+            Thing::Substitute(url) => f.write_str(url),
             Thing::OneJob => f.write_str("its steps in order"),
             Thing::MoreMemory => f.write_str("more memory"),
             Thing::OlderDependencies(origin) => write!(f, "older dependencies from {origin}"),

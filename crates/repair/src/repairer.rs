@@ -53,6 +53,12 @@ impl<'a> Repairer<'a> {
         }
     }
 
+    /// Counts what the build has downloaded for itself. Gives the bytes that are left.
+    pub fn spend(&mut self, bytes: u64) -> Option<u64> {
+        self.allowance = self.allowance.map(|left| left.saturating_sub(bytes));
+        self.allowance
+    }
+
     pub fn best(&self) -> Option<&Observation> {
         self.best.as_ref()
     }

@@ -43,7 +43,7 @@ const ENDINGS: [(Meaning, &str); 3] = [
         Meaning::Lib,
         "_LIB_DIR _LIB_DIRS _LIBDIR _LIB_PATH _LIBS_PATH _LIBRARY_PATH _LIBRARY_DIR _LINK_PATHS _LIB_LOCATION",
     ),
-    (Meaning::Root, "_ROOT_DIR _INSTALL_DIR _ROOT _HOME _PREFIX _DIR _PATH"),
+    (Meaning::Root, "_ROOT_DIR _SYSPATH _INSTALL_DIR _ROOT _HOME _PREFIX _DIR _PATH"),
 ];
 
 /// Variables that steer a loader, a compiler, a wrapper or an interpreter. Only rules set those.
@@ -79,6 +79,13 @@ fn is_spoken_of(cause: &Cause, name: &str) -> bool {
 pub(crate) fn library_named_by(cause: &Cause) -> Option<String> {
     let mut spoken = cause.variables.iter().filter(|name| is_spoken_of(cause, name));
     spoken.find_map(|name| meaning(name)).map(|(_, stem)| stem.to_lowercase())
+}
+
+/// The variables in a script that would lead it to one of these libraries.
+pub(crate) fn read_for(script: &str, libraries: &[String]) -> Vec<String> {
+    let is_of_one = |stem: &str| libraries.iter().any(|library| library.replace('-', "_").eq_ignore_ascii_case(stem));
+    let texts = script.split(['"', '\'']).filter(|text| meaning(text).is_some_and(|(_, stem)| is_of_one(stem)));
+    texts.map(Into::into).collect()
 }
 
 /// `fixes` with each reading of the variables that `cause` names, the likeliest first.

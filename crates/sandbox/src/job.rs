@@ -6,7 +6,7 @@ use buildmend_model::{Limits, Overrun, Secrets};
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::Mount;
+use crate::{Mount, Neighbour};
 
 /// Every job has this user and group, whoever started it.
 pub const USER_ID: u32 = 1000;
@@ -27,6 +27,9 @@ pub struct Job {
     /// The folders of this machine that count as its use of disk.
     #[serde(skip)]
     pub scratch: Vec<Utf8PathBuf>,
+    /// Whoever is to listen on its loopback.
+    #[serde(skip)]
+    pub neighbour: Option<Neighbour>,
     pub network: bool,
     pub limits: Limits,
 }
@@ -41,6 +44,7 @@ impl Job {
             private_variables: BTreeMap::new(),
             masked: Vec::new(),
             scratch: Vec::new(),
+            neighbour: None,
             network: false,
             limits: Limits::default(),
         }

@@ -3,6 +3,7 @@
 mod bubblewrap;
 mod job;
 mod log;
+mod loopback;
 pub mod machine;
 mod masking;
 mod meter;
@@ -15,5 +16,6 @@ mod usage;
 
 pub use bubblewrap::Sandbox;
 pub use job::{Ending, Finished, Job, USER_ID};
+pub use loopback::{Loopback, Neighbour};
 pub use mount::{Mount, Resolved};
 pub use trace::{Depth, Exec, Observer, TraceEvent};

@@ -1,8 +1,12 @@
 //! Runs a job to its end, or to the first limit that it passes.
 
 use std::io::{self, BufRead, BufReader, PipeReader, Read};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, ChildStdout, Stdio};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use buildmend_model::{Error, Event, Overrun, Reporter, Result};
@@ -14,12 +18,14 @@ use crate::log::BoundedLog;
 use crate::masking::Masker;
 use crate::meter::Meter;
 use crate::refusal::cannot_start;
-use crate::{Depth, Ending, Finished, Job, Observer, Sandbox, TraceEvent, trace, usage};
+use crate::{Depth, Ending, Finished, Job, Loopback, Observer, Sandbox, TraceEvent, trace, usage};
 
 /// The sandbox's first process. When it ends, the kernel ends all the others before bubblewrap returns, so nothing
 /// outlives a job. It joins the two streams, which leaves the real standard error to bubblewrap alone, and asks the
-/// kernel to give up the build first when the machine runs out of memory.
-const INIT: &str = r#"echo 1000 2>/dev/null >/proc/self/oom_score_adj; exec </dev/null 2>&1; umask 022; "$@"; exit $?"#;
+/// kernel to give up the build first when the machine runs out of memory. It waits until the other end of
+/// its standard error has nothing more to say.
+const INIT: &str =
+    r#"read -r _ <&2; echo 1000 2>/dev/null >/proc/self/oom_score_adj; exec </dev/null 2>&1; umask 022; "$@"; exit $?"#;
 
 impl Sandbox {
     pub fn run(&self, job: &Job, reporter: &Reporter) -> Result<Finished> {
@@ -54,15 +60,24 @@ impl Sandbox {
     pub fn run_heard(&self, job: &Job, reporter: &Reporter, listener: impl FnMut(&[u8])) -> Result<Finished> {
         reporter.proceed()?;
         let (info, info_writer) = io::pipe()?;
+        let (stderr, theirs) = UnixStream::pair()?;
         let mut meter = Meter::start(job);
         let child = (self.reaper.adopt(&mut self.command(job, &["--as-pid-1", "--info-fd", "0"])?))
             .args(["/bin/sh", "-c", INIT, "sh"])
             .args(&job.command)
             .stdin(info_writer)
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
+            .stderr(OwnedFd::from(theirs))
             .spawn()?;
-        let mut running = Running { init: first_process(info), child };
+        let mut running = Running { init: first_process(info), child, stderr };
+        if let Some((neighbour, init)) = job.neighbour.as_ref().filter(|_| !job.network).zip(running.init) {
+            let (ready, waiting) = mpsc::channel();
+            // If the sandbox has failed to start, what follows says why.
+            if Loopback::of(init).is_ok_and(|loopback| neighbour.send((loopback, ready)).is_ok()) {
+                let _ = waiting.recv();
+            }
+        }
+        let _ = running.stderr.shutdown(Shutdown::Write);
         let stopped = running.follow(&mut meter, Masker::new(&job.masked), reporter, listener)?;
         let (exit_code, cpu_seconds) = running.finish(stopped.is_some())?;
         let (seconds, log) = (meter.seconds(), std::mem::replace(&mut meter.log, BoundedLog::new(0)).finish());
@@ -87,6 +102,7 @@ fn first_process(info: PipeReader) -> Option<Pid> {
 
 struct Running {
     child: Child,
+    stderr: UnixStream,
     /// None once it may have been reaped, since its number could then be another's.
     init: Option<Pid>,
 }
@@ -152,9 +168,7 @@ impl Running {
         let cpu_seconds = usage::cpu_seconds(Path::new(&format!("/proc/{}", self.child.id()))).unwrap_or_default();
         let status = self.child.wait()?;
         let mut refusal = String::new();
-        if let Some(mut stderr) = self.child.stderr.take() {
-            stderr.read_to_string(&mut refusal)?;
-        }
+        self.stderr.read_to_string(&mut refusal)?;
         match refusal.trim() {
             refusal if status.success() || refusal.is_empty() => Ok((status.code().unwrap_or(128), cpu_seconds)),
             refusal if refusal.contains("execvp") => Err(Error::input(

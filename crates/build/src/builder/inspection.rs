@@ -40,6 +40,14 @@ impl Builder<'_> {
         all
     }
 
+    /// The project's own CMake options for taking a library from the system, where it would download one.
+    pub fn options_for_an_installed_copy(&self, library: &str) -> Vec<String> {
+        features::for_an_installed_copy(
+            &self.workspace.source().join(&self.source.subdirectory),
+            &features::Feature::named(library),
+        )
+    }
+
     /// Whether the source is a release that somebody has packed, and not a tree that is being worked on.
     pub fn is_an_archive(&self) -> bool {
         !self.source.is_a_folder() && !matches!(self.request.source, Source::Git { .. })

@@ -5,9 +5,11 @@ mod project_folder;
 
 use std::collections::{BTreeMap, HashSet};
 
+use buildmend_downloads::{Downloads, Terms};
+use buildmend_model::text::one_line;
 use buildmend_model::{
-    Action, BuildLock, BuildSystem, Error, Event, Fix, FixKind, Lockfile, Origin, Plan, Project, Request, ResolvedEnv,
-    Result, Toolchain, Used,
+    Action, BuildLock, BuildSystem, Download, Error, Event, Fix, FixKind, Lockfile, Origin, Plan, Project, Request,
+    ResolvedEnv, Result, Toolchain, Used,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner, gpu};
 use buildmend_sandbox::Finished;
@@ -22,8 +24,9 @@ use crate::features::{self, GpuCode};
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
 use crate::remote_cache::RemoteCacheOptions;
-use crate::runner::{Attempt, Halt, Runner};
+use crate::runner::{Attempt, Halt, Refused, Runner};
 use crate::scheduling::Scheduling;
+use crate::source::empty_submodules::{self, EmptySubmodule};
 use crate::source::{self, GitDirectory, Obtained};
 use crate::systems::{self, Folder, System};
 use crate::workspace::{Workspace, in_source};
@@ -35,6 +38,10 @@ pub struct Preparation<'a, 'p> {
     pub earlier: Option<&'a BuildLock>,
     /// Lockfiles to use as they are, by name.
     pub lockfiles: &'a BTreeMap<String, String>,
+    /// Addresses that are to give these very bytes.
+    pub downloads: &'a [Download],
+    /// Bytes.
+    pub max_download: Option<u64>,
     pub scheduling: Option<Scheduling<'p>>,
     pub compile_cache: bool,
     pub remote_cache: Option<&'a RemoteCacheOptions>,
@@ -58,7 +65,9 @@ pub struct Builder<'p> {
     pub request: Request,
     pub project: Project,
     pub build_env: BuildEnv<'p>,
+    pub downloads: Downloads,
     source: Obtained,
+    empty_submodules: Vec<EmptySubmodule>,
     system: Box<dyn System>,
     gpu_code: Vec<GpuCode>,
     patching: Option<(Vec<String>, Finished)>,
@@ -83,6 +92,16 @@ impl<'p> Builder<'p> {
         let workspace = Workspace::create(provisioner, preparation.id)?;
         let mut source = source::obtain(provisioner, &request, &workspace.source())?;
         request.source = source.exact.clone();
+        let terms = Terms {
+            allowed: request.allow_hosts.clone(),
+            source: workspace.source(),
+            recorded: preparation.downloads.into(),
+            is_a_replay: preparation.earlier.is_some(),
+            secrets: request.secret_env.values().map(|(_, value)| value.clone()).collect(),
+        };
+        let downloads = Downloads::new(provisioner, terms, workspace.path("downloads"))?;
+        preparation.max_download.into_iter().for_each(|bytes| downloads.allow_only(bytes));
+        let empty_submodules = empty_submodules::fill(provisioner, &downloads, &source, &workspace.source())?;
         let patching = patches::apply(provisioner, &request, &workspace)?;
         let folder = project_folder(provisioner, &mut request, &mut source, &workspace)?;
         let system = systems::read(folder, request.system.or(source.system), &request)?;
@@ -127,7 +146,9 @@ impl<'p> Builder<'p> {
             request,
             project,
             build_env,
+            downloads,
             source,
+            empty_submodules,
             system,
             gpu_code,
             patching,
@@ -186,6 +207,7 @@ impl<'p> Builder<'p> {
             request: &request,
             system: self.project.system,
             gpu_code: &self.gpu_code,
+            downloads: &self.downloads,
             activity: &mut self.activity,
             build_env: &self.build_env,
             resolved_env,
@@ -223,7 +245,18 @@ impl<'p> Builder<'p> {
         let (is_traced, mut attempt) = (runner.is_traced(), runner.attempt);
         attempt.paths.clone_from(&self.activity.files.latest);
         self.activity.files.has_gaps |= !self.traces_paths && !fixes.is_empty();
+        attempt.downloads = self.downloads.served();
+        for EmptySubmodule { path, refusal } in self.empty_submodules.clone() {
+            let why = refusal
+                .as_ref()
+                .map_or("nothing in the source says where to get its very commit".into(), ToString::to_string);
+            let text = one_line(&format!("the submodule {path} is empty: {why}"), 700);
+            let line = attempt.remark(&text);
+            attempt.refused.push(Refused { refusal, submodule: Some(path), line, text });
+        }
         let work = &mut attempt.work;
+        work.left_out
+            .extend(attempt.refused.iter().filter(|_| attempt.failure.is_none()).map(|refused| refused.text.clone()));
         work.compiled = is_traced.then_some(self.activity.sources.len() as u64);
         work.used.extend(&self.activity.used);
         work.used.extend((self.project.system == BuildSystem::Python).then_some(Used::Python));

@@ -13,7 +13,7 @@ use buildmend_provision::SystemFile;
 pub(crate) use gpu_code::GpuCode;
 pub use identity::Feature;
 use statements::Statements;
-pub(crate) use switches::switches;
+pub(crate) use switches::{for_an_installed_copy, switches};
 
 use crate::runner::{Flow, Runner};
 
@@ -81,9 +81,8 @@ pub(crate) fn check_built(runner: &mut Runner<'_>) -> Flow {
         wanted_off.push(feature);
     }
     for (name, text) in remarks.into_iter().take(MOST_LISTED) {
-        let line = runner.attempt.log.iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
         let text = one_line(&mask_secrets(&text), 200);
-        runner.attempt.log.extend(format!("{REMARK}{text}\n").as_bytes());
+        let line = runner.attempt.remark(&text);
         all.push(FeatureOff { name, line, text });
     }
     let lacking = all.iter().filter(|each| wanted_off.contains(&Feature::named(&each.name))).cloned().collect();

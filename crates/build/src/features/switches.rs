@@ -21,25 +21,38 @@ pub(crate) fn switches(project: &Utf8Path, system: BuildSystem, features: &[Stri
     let script = if system == BuildSystem::Python { read("setup.py") } else { String::new() };
     // Without it, such a script downloads a ready wheel.
     let mut all = read_by_python(&script, |name| name.ends_with("_FORCE_BUILD"));
-    let mut of_cmake = Vec::new();
+    let mut defines = Vec::new();
     for feature in features.iter().map(|name| Feature::named(name)) {
         let arguments = match system {
-            BuildSystem::Cmake => of_cmake_lists(project, &feature),
+            BuildSystem::Cmake => of_cmake(&cmake_text(project), |name| is_for(name, &feature)),
             BuildSystem::Meson => of_meson(&(read("meson_options.txt") + &read("meson.options")), &feature),
             BuildSystem::Autotools => of_configure(&(read("configure") + &read("configure.ac")), &feature),
             BuildSystem::Make => of_make(&["Makefile", "makefile", "GNUmakefile"].map(read).concat(), &feature),
             BuildSystem::Cargo => of_cargo(&read("Cargo.toml"), &feature),
             BuildSystem::Python => {
                 all.extend(read_by_python(&script, |name| has_a_verb(name) && is_for(name, &feature)));
-                of_cmake.extend(of_cmake_lists(project, &feature).into_iter().take(MOST_SWITCHES));
+                defines.extend(
+                    of_cmake(&cmake_text(project), |name| is_for(name, &feature)).into_iter().take(MOST_SWITCHES),
+                );
                 Vec::new()
             }
             _ => Vec::new(),
         };
         all.extend(arguments.iter().take(MOST_SWITCHES).map(|argument| Fix::argument(argument)));
     }
-    all.extend((!of_cmake.is_empty()).then(|| Fix::env("CMAKE_ARGS", &of_cmake.join(" "))));
+    all.extend((!defines.is_empty()).then(|| Fix::env("CMAKE_ARGS", &defines.join(" "))));
     Fix::merged(all.iter().filter(|fix| fix.is_well_formed()))
+}
+
+/// The project's own CMake options for taking `library` from the system.
+pub(crate) fn for_an_installed_copy(project: &Utf8Path, library: &Feature) -> Vec<String> {
+    let is_for_it = |name: &str| {
+        let mut words = words(name);
+        let count = words.len();
+        words.retain(|word| !["system", "external", "installed"].contains(&word.as_str()));
+        words.len() < count && is_for(&words.join("_"), library)
+    };
+    of_cmake(&cmake_text(project), is_for_it).into_iter().take(MOST_SWITCHES).collect()
 }
 
 fn words(name: &str) -> Vec<String> {
@@ -81,20 +94,24 @@ fn read_by_python(script: &str, is_wanted: impl Fn(&str) -> bool) -> Vec<Fix> {
     matches(pattern, script).into_iter().filter(|[name, _]| is_wanted(name)).take(MOST_SWITCHES).map(set).collect()
 }
 
-fn of_cmake_lists(project: &Utf8Path, feature: &Feature) -> Vec<String> {
+fn cmake_text(project: &Utf8Path) -> String {
     let lists = main_files(project).into_iter().filter(|file| file.ends_with("CMakeLists.txt"));
     let modules = files::names_in(&project.join("cmake")).into_iter().map(|name| Utf8Path::new("cmake").join(name));
-    of_cmake(&lists.chain(modules).filter_map(|file| files::read_contained(project, file)).collect::<String>(), feature)
+    lists.chain(modules).filter_map(|file| files::read_contained(project, file)).map(|text| text + "\n").collect()
 }
 
-fn of_cmake(text: &str, feature: &Feature) -> Vec<String> {
+fn of_cmake(text: &str, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
     let pattern = r#"(?im)^\s*(?:cmake_dependent_)?option\s*\(\s*([[:word:]]+)\s+"[^"]*"\s*([[:word:]]*)|^\s*set\s*\(\s*([[:word:]]+)\s+"?(?:OFF|FALSE|0)"?\s+CACHE\s+BOOL"#;
     let is_off = |default: &str| !["on", "true", "1"].contains(&default.to_lowercase().as_str());
     let names = matches(pattern, text)
         .into_iter()
         .filter(|[_, default, _]| is_off(default))
         .map(|[option, _, entry]| option + &entry);
-    names.filter(|name| is_for(name, feature)).map(|name| format!("-D{name}=ON")).collect()
+    let mut all: Vec<String> = Vec::new();
+    for define in names.filter(|name| is_wanted(name)).map(|name| format!("-D{name}=ON")) {
+        all.extend((!all.contains(&define)).then_some(define));
+    }
+    all
 }
 
 fn of_meson(text: &str, feature: &Feature) -> Vec<String> {
@@ -147,7 +164,7 @@ mod tests {
         let cuda = &Feature::named("cuda");
         let cmake = "option(GGML_CUDA \"use\" OFF)\r\noption(GGML_CUDA_GRAPHS \"a\" OFF)\n# option(OLD_CUDA \"a\" OFF)\n\
             OPTION( USE_CUDA \"a\" ON)\noption(NO_CUDA \"a\" OFF)\nset(WITH_CUDA OFF CACHE BOOL \"a\")";
-        assert_eq!(of_cmake(cmake, cuda), ["-DGGML_CUDA=ON", "-DWITH_CUDA=ON"]);
+        assert_eq!(of_cmake(cmake, |name| is_for(name, cuda)), ["-DGGML_CUDA=ON", "-DWITH_CUDA=ON"]);
         let meson = "option('cuda', type: 'feature', value: 'disabled')\noption('cuda_path', type: 'string')";
         assert_eq!(of_meson(meson, cuda), ["-Dcuda=enabled"]);
         let help =

@@ -24,7 +24,7 @@ const SETTINGS: [(&str, &str); 4] = [
 #[derive(Debug)]
 pub(crate) struct GitDirectory {
     original: Utf8PathBuf,
-    copy: Utf8PathBuf,
+    pub(super) copy: Utf8PathBuf,
     /// Its own `objects` and its submodules', within either.
     objects: Vec<Utf8PathBuf>,
 }

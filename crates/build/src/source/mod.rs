@@ -3,6 +3,7 @@
 mod archives;
 mod cargo_folders;
 mod cargo_registry;
+pub(crate) mod empty_submodules;
 mod folder;
 mod git;
 mod git_directory;

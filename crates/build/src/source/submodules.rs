@@ -105,7 +105,7 @@ fn owner_of(address: &str) -> Option<String> {
 }
 
 /// SSH always says who is asking, and a public repository can be had without it.
-fn over_https(address: &str) -> String {
+pub(super) fn over_https(address: &str) -> String {
     let url = parse(address).filter(|url| url.scheme().contains("ssh"));
     url.and_then(|url| Some(format!("https://{}{}", url.host_str()?, url.path()))).unwrap_or_else(|| address.into())
 }

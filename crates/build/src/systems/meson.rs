@@ -41,9 +41,8 @@ impl System for Meson {
     }
 
     fn plan(&self, request: &Request) -> Plan {
-        // With no network a download of a subproject can only fail, and would hide the dependency that is missing.
         let steps = [
-            Step::new("configure", ["meson", "setup", BUILD_FOLDER, "--wrap-mode=nodownload"]).with(&request.arguments),
+            Step::new("configure", ["meson", "setup", BUILD_FOLDER]).with(&request.arguments),
             Step::new("build", ["ninja", "-C", BUILD_FOLDER]).with_in_the_sandbox(&["-k", "0"]),
             Step::new("test", ["meson", "test", "-C", BUILD_FOLDER, "--print-errorlogs"]),
             Step::new("install", ["meson", "install", "-C", BUILD_FOLDER, "--destdir", &format!("{OUT}/{INSTALLED}")]),

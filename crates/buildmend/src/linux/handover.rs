@@ -57,6 +57,7 @@ pub(crate) fn shell(args: &ShellArgs) -> Result<Done, Failure> {
                     repair: None,
                     compile_cache: true,
                     remote_cache: None,
+                    max_download: None,
                     out: None,
                     keep_workspace: Keep::Always,
                 };

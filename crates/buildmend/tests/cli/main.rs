@@ -8,6 +8,7 @@ mod containment;
 mod cuda;
 mod declared;
 mod dialects;
+mod downloads;
 mod experiments;
 mod exports;
 mod farm;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use buildmend_build::Scheduling;
 use buildmend_driver::{Inherited, Keep, Options, Run};
-use buildmend_model::{BuildRecord, Fix, Limit, Request, Result, Task};
+use buildmend_model::{BuildRecord, Download, Fix, Limit, Request, Result, Task};
 use buildmend_provision::{Provisioner, cleaning};
 
 use super::comparison::{Pair, Which};
@@ -21,6 +21,7 @@ const PAUSES: [u64; 2] = [1, 5];
 pub(crate) struct SharedInputs {
     pub(crate) fixes: Vec<Fix>,
     pub(crate) lockfiles: BTreeMap<String, String>,
+    pub(crate) downloads: Vec<Download>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -82,7 +83,7 @@ impl<'a> Builds<'a> {
             }
             let lockfiles = run.resolve()?;
             this.started = Some((older, run));
-            Ok((older, SharedInputs { fixes: Vec::new(), lockfiles }))
+            Ok((older, SharedInputs { lockfiles, ..SharedInputs::default() }))
         })
     }
 
@@ -151,6 +152,7 @@ impl<'a> Builds<'a> {
         let inherited = Inherited {
             fixes: &shared.fixes,
             lockfiles: Some(&shared.lockfiles),
+            downloads: &shared.downloads,
             scheduling: Some(scheduling),
             replay_of: None,
         };
@@ -169,6 +171,7 @@ impl<'a> Builds<'a> {
         let method = &self.task.method;
         Options {
             repair: method.repair.clone().filter(|_| kind == RunKind::Repairing),
+            max_download: method.repair.as_ref().and_then(|repair| repair.max_download),
             // A secret's value is in no hash, so nothing that was made with one can be known to hold.
             compile_cache: !method.no_cache && self.task.to.secret_env.is_empty() && kind != RunKind::Confirming,
             remote_cache: None,

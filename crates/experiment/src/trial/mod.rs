@@ -79,7 +79,7 @@ impl TrialRun<'_> {
         let is_complete = lead.failure().is_none_or(|phase| !phase.network && phase.name != "requires");
         let lockfiles =
             if lead.is_last() && is_complete { self.store.earlier(led)?.lockfiles } else { resolved.lockfiles.clone() };
-        let shared = SharedInputs { fixes: lead.fixes(), lockfiles };
+        let shared = SharedInputs { fixes: lead.fixes(), lockfiles, downloads: led.downloads.clone() };
         Ok((lead, shared))
     }
 
@@ -118,7 +118,7 @@ impl TrialRun<'_> {
         let samples = Pair::with(leader, lead, first);
         let has_failed_alike = matches!(compare(&samples), Comparison::FailAlike | Comparison::FailDifferently);
         if has_failed_alike && last.gets_further_than(samples.of(leader.other())) {
-            let wider = SharedInputs { fixes: last.fixes(), lockfiles: shared.lockfiles.clone() };
+            let wider = SharedInputs { fixes: last.fixes(), ..shared.clone() };
             let again = self.sample(leader, &wider, RunKind::AsItIs)?;
             return self.settle(Pair::with(leader, again, last), &wider);
         }

@@ -49,6 +49,10 @@ pub fn build(build: &BuildRecord) -> String {
     if let Some(cuda) = build.cuda() {
         comment.add(&format!("It has {}.", code(&cuda.to_string())));
     }
+    let downloads = build.downloads.iter().map(|each| {
+        format!("{} at {}", code(&each.url), code(each.sha256.as_ref().or(each.commit.as_ref()).map_or("", |pin| pin)))
+    });
+    comment.list("Downloads", build.downloads.len() as u64, downloads);
     let off = build.features_off.iter().map(|off| format!("{}, {}", code(&off.name), at(off.line, &off.text)));
     comment.list("Features that are off", build.features_off.len() as u64, off);
     if build.outcome == Outcome::Passed && !build.fixes.is_empty() {

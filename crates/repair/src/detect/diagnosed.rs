@@ -22,3 +22,7 @@ pub(super) fn needs(cause: &Cause, _: &Observation) -> Vec<Need> {
         .chain(file)
         .collect()
 }
+
+pub(super) fn a_substitute(cause: &Cause, _: &Observation) -> Vec<Need> {
+    cause.subject.iter().map(|url| Need::new(Thing::Substitute(url.clone()), Evidence::Diagnosed, cause)).collect()
+}

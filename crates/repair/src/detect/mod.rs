@@ -22,6 +22,9 @@ use crate::need::{Evidence, Fault, Need, Thing, fault_id, is_at_odds_with_cpytho
 use crate::observation::Observation;
 use crate::search::{Choice, Standing};
 
+/// Stands for the rule of a cause that is a download which buildmend did not make. Its subject is the address.
+pub const DOWNLOAD_RULE: &str = "download";
+
 /// Gives the needs that one cause may stand for, the likeliest first.
 type Detector = fn(&Cause, &Observation) -> Vec<Need>;
 
@@ -62,8 +65,12 @@ fn fault(cause: &Cause, observation: &Observation) -> Fault {
         cause.category,
         MissingTool | MissingHeader | MissingLibrary | MissingPackage | VersionMismatch | OutOfMemory
     ) || cause.category == Category::FeatureOff;
-    // Nothing failed, so the other detectors would only find what else the build did without.
-    let detectors = if cause.category == Category::FeatureOff { &[feature::needs as Detector][..] } else { &DETECTORS };
+    // The causes that buildmend states itself say all. Other detectors would only find what else the build did without.
+    let detectors: &[Detector] = match cause.category {
+        Category::FeatureOff => &[feature::needs],
+        _ if cause.rule.as_deref() == Some(DOWNLOAD_RULE) => &[diagnosed::a_substitute],
+        _ => &DETECTORS,
+    };
     let mut needs: Vec<Need> = detectors.iter().flat_map(|detect| detect(cause, observation)).collect();
     needs.retain(|need| may_be_met(need, cause, observation));
     Fault {

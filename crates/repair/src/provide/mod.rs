@@ -7,6 +7,7 @@ mod index;
 mod lists;
 mod permission;
 mod remembered;
+mod substitutes;
 mod table;
 mod versions;
 
@@ -33,7 +34,7 @@ pub(crate) struct Provider {
 }
 
 /// The cheapest and surest first.
-pub(crate) const PROVIDERS: [Provider; 8] = [
+pub(crate) const PROVIDERS: [Provider; 9] = [
     Provider { name: "an earlier repair", is_a_fallback: false, offers: remembered::offers },
     Provider { name: "the table of CUDA's parts", is_a_fallback: false, offers: cuda::offers },
     Provider { name: "the catalog", is_a_fallback: false, offers: from_the_catalog },
@@ -42,6 +43,7 @@ pub(crate) const PROVIDERS: [Provider; 8] = [
     Provider { name: "conda-forge", is_a_fallback: true, offers: conda_forge::offers },
     Provider { name: "another version", is_a_fallback: true, offers: versions::offers },
     Provider { name: "the base's archive", is_a_fallback: false, offers: lists::offers },
+    Provider { name: "the project's way to take an installed copy", is_a_fallback: false, offers: substitutes::offers },
 ];
 
 #[expect(clippy::unnecessary_wraps, reason = "it has the form of every provider")]

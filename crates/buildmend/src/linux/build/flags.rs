@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use buildmend_model::amounts::{seconds, size};
-use buildmend_model::{Base, BuildOptions, BuildSystem, Fix, Mode, Repair, Secrets, Toolchain, names};
+use buildmend_model::{AllowedHost, Base, BuildOptions, BuildSystem, Fix, Mode, Repair, Secrets, Toolchain, names};
 use camino::Utf8PathBuf;
 
 #[derive(clap::Args)]
@@ -32,6 +32,9 @@ pub(crate) struct RequestFlags {
     /// Repair until this feature is on, such as cuda or webp, and fail if it stays off; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = feature)]
     with: Vec<String>,
+    /// Let the build download anything from this host, over plain HTTP or at a private address too; may be repeated
+    #[arg(long = "allow-host", value_name = "HOST[:PORT]")]
+    allow_hosts: Vec<AllowedHost>,
     /// Build a wheel against this venv or conda environment, which stays as it is
     #[arg(long, value_name = "PATH")]
     python: Option<Utf8PathBuf>,
@@ -94,6 +97,7 @@ impl RequestFlags {
             subdirectory: self.subdirectory,
             add_package: self.packages,
             with: self.with,
+            allow_host: self.allow_hosts,
             python: self.python,
             mount: self.mounts,
             env,
@@ -121,9 +125,9 @@ pub(crate) struct RepairFlags {
     /// Give up after this many rounds
     #[arg(long, value_name = "N", default_value = "20", help_heading = "Repair")]
     max_rounds: NonZeroUsize,
-    /// The most that repair may download, such as 500MB
+    /// The most that repair and the build may download together, such as 500MB
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Repair")]
-    max_download: Option<u64>,
+    pub(super) max_download: Option<u64>,
 }
 
 impl RepairFlags {

@@ -10,7 +10,7 @@ use std::io::{self, Write};
 
 use buildmend_build::{Recipe, RemoteCacheOptions};
 use buildmend_driver::{Built, Keep, Options};
-use buildmend_model::{Outcome, Repair, Secrets, Source};
+use buildmend_model::{AllowedHost, Outcome, Repair, Secrets, Source};
 use camino::Utf8PathBuf;
 use progress::Progress;
 
@@ -45,6 +45,9 @@ pub(crate) struct ReplayArgs {
     /// Let a lock use the toolchains, bases, environments and mounts that it names on this machine
     #[arg(long)]
     allow_local_paths: bool,
+    /// Let it download what it recorded from this host; may be repeated. A build's id keeps the hosts that it had
+    #[arg(long = "allow-host", value_name = "HOST[:PORT]")]
+    allow_hosts: Vec<AllowedHost>,
     /// Give a variable whose value was not recorded; may be repeated. For an id, your own value is the default
     #[arg(long = "env", value_name = "NAME[=VALUE]", value_parser = flags::variable)]
     variables: Vec<flags::Variable>,
@@ -77,6 +80,7 @@ impl OutputFlags {
         let remote_cache = remote.map(|remote| RemoteCacheOptions { remote, is_read_only: self.cache_read_only });
         Ok(Options {
             repair,
+            max_download: None,
             compile_cache: !self.no_cache,
             remote_cache,
             out: self.out.clone(),
@@ -87,7 +91,8 @@ impl OutputFlags {
 
 pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
     let request = buildmend_build::request_for(&args.source, "".into(), &args.request.options())?;
-    let options = args.output.options(args.repair.repair(args.minimize))?;
+    let options =
+        Options { max_download: args.repair.max_download, ..args.output.options(args.repair.repair(args.minimize))? };
     dropped_variables::notice(&request).iter().for_each(|text| output::note(&format!("note: {text}")));
     let source = Source::without_login(&args.source);
     let store = state::store()?;
@@ -106,6 +111,7 @@ pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
     } else {
         buildmend_handover::read_lock(&file, source.is_some(), args.allow_local_paths)?
     };
+    earlier.request.allow_hosts.extend(args.allow_hosts);
     for flags::Variable { name, value, .. } in &args.variables {
         earlier.request.secret_env.insert(name, value);
     }

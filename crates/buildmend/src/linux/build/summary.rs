@@ -33,6 +33,9 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
     for part in record.work.iter().flat_map(|work| &work.left_out) {
         writeln!(out, "Left out: {}", sanitize(part))?;
     }
+    if !record.downloads.is_empty() {
+        writeln!(out, "It had {}, which its record locks.", counted(record.downloads.len() as u64, "download"))?;
+    }
     features_off(out, record)?;
     record.cuda().iter().try_for_each(|cuda| writeln!(out, "It has {}.", sanitize(&cuda.to_string())))?;
     success(out, record, built.delivery.is_some())?;
