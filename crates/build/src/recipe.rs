@@ -72,7 +72,7 @@ struct SourceSection {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 struct BuildSection {
-    /// `cargo`, `python`, `cmake`, `meson`, `autotools`, `make`, `qmake`, `scons`, `waf`, `imake` or `script`.
+    /// `cargo`, `python`, `cmake`, `meson`, `autotools`, `make`, `qmake`, `scons`, `waf`, `imake`, `makemaker` or `script`.
     system: Option<String>,
     /// A shell command that builds the project, in place of a build system.
     command: Option<String>,

@@ -1,7 +1,7 @@
 //! What is tried, as a build of its own, where repair has given up: another build system, or an older compiler.
 
 use buildmend_model::{
-    BuildRecord, Category, Event, Fix, FixKind, Origin, Outcome, PhaseKind, Request, Stop, Tool, Toolchain,
+    BuildRecord, BuildSystem, Category, Event, Fix, FixKind, Origin, Outcome, PhaseKind, Request, Stop, Tool, Toolchain,
 };
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -21,7 +21,17 @@ pub(crate) struct Alternative {
 pub(crate) fn of(run: &Run<'_>) -> Vec<Alternative> {
     let (request, used) = (&run.builder.request, run.builder.project.system);
     let is_open = request.system.is_none() && request.command.is_none() && request.until.is_none();
-    if !is_open || used.has_a_registry() || !request.arguments.is_empty() || !request.hooks.is_empty() {
+    // A setup.py beside a configure script is often only for the bindings, and needs the library to be built first.
+    let (root, project) = run.builder.source_folder();
+    let is_for_bindings = used == BuildSystem::Python
+        && request.python.is_none()
+        && run.builder.released().is_none()
+        && root.join(project).join("configure").is_file();
+    if !is_open
+        || (used.has_a_registry() && !is_for_bindings)
+        || !request.arguments.is_empty()
+        || !request.hooks.is_empty()
+    {
         return Vec::new();
     }
     let all = run.builder.alternatives();

@@ -289,6 +289,7 @@ pub enum BuildSystem {
     Scons,
     Waf,
     Imake,
+    Makemaker,
     Script,
     #[value(skip)]
     Command,
@@ -307,6 +308,7 @@ impl BuildSystem {
             Self::Scons => "scons",
             Self::Waf => "waf",
             Self::Imake => "imake",
+            Self::Makemaker => "makemaker",
             Self::Script => "script",
             Self::Command => "command",
         }

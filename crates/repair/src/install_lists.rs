@@ -29,6 +29,13 @@ pub(crate) fn read(root: &Utf8Path, project: &Utf8Path, own: &str) -> Vec<String
     all
 }
 
+/// Whether Debian would have made `package` of the project `own`: `libfrob2-dev` and `frob-utils` of `Frob-1.2`.
+pub(crate) fn is_made_of(package: &str, own: &str) -> bool {
+    let whole =
+        ["-utils", "-tools", "-bin", "-common", "-data"].iter().fold(package, |name, part| name.trim_end_matches(part));
+    stem(whole) == stem(own)
+}
+
 /// `frob` for `libfrob2-dev` and for `Frob-1.2`.
 fn stem(name: &str) -> String {
     let name = name.to_lowercase();

@@ -123,7 +123,7 @@ type Detect = fn(&Folder) -> bool;
 type Read = fn(Folder, &Request) -> Result<Box<dyn System>>;
 
 /// The first that is detected is used.
-const SYSTEMS: [(BuildSystem, Detect, Read); 13] = [
+const SYSTEMS: [(BuildSystem, Detect, Read); 14] = [
     (BuildSystem::Python, python::has_a_backend, python::read),
     (BuildSystem::Cargo, |folder| folder.has("Cargo.toml"), cargo::read),
     (BuildSystem::Cmake, |folder| folder.has("CMakeLists.txt"), cmake::read),
@@ -135,6 +135,7 @@ const SYSTEMS: [(BuildSystem, Detect, Read); 13] = [
     (BuildSystem::Scons, commands::has_an_sconstruct, commands::read_scons),
     (BuildSystem::Waf, |folder| folder.has("wscript"), commands::read_waf),
     (BuildSystem::Imake, |folder| folder.has("Imakefile"), make::read_imake),
+    (BuildSystem::Makemaker, |folder| folder.has("Makefile.PL"), make::read_makemaker),
     (BuildSystem::Make, make::has_a_makefile_for_linux, make::read),
     (BuildSystem::Script, |folder| folder.has("build.sh"), commands::read_script),
 ];

@@ -160,3 +160,23 @@ fn prerequisite_that_is_not_stated() {
     place.write(&[("p/main.c", &format!("#include \"made.h\"\n{MAIN}"))]);
     assert_eq!(each(&place.build(&["p", BOOKWORM, "--jobs=2"]).passed()["fixes"], "name"), ["serial-make"]);
 }
+
+#[test]
+fn true_and_false_that_a_library_no_longer_defines() {
+    mended_by(&project("cc -o main a.c", &[("p/a.c", "int main(void) { return FALSE; }")]), &[], "-DTRUE=1 -DFALSE=0");
+}
+
+#[test]
+fn a_generator_written_for_python_2() {
+    let place =
+        project("python make.py >a.c && cc -o main a.c", &[("p/make.py", "print 'int main(void) { return 0; }'")]);
+    assert!(each(&place.build(&["p", BOOKWORM]).passed()["fixes"], "value").contains(&"2.7"));
+}
+
+#[test]
+fn a_release_is_never_given_debians_build_of_itself() {
+    let place = Place::new();
+    place.write(&[("dotconf/Makefile", "a: a.c"), ("dotconf/a.c", &format!("#include <dotconf.h>\n{MAIN}"))]);
+    place.shell("tar czf dotconf.tar.gz dotconf").exits(0);
+    assert_eq!(each(&place.build(&["dotconf.tar.gz", BOOKWORM]).failed()["packages"], "name"), [""; 0]);
+}

@@ -93,6 +93,29 @@ fn imakefile() {
 }
 
 #[test]
+fn a_perl_extension() {
+    let place = Place::new();
+    let code = "#include \"EXTERN.h\"\n#include \"perl.h\"\n#include \"XSUB.h\"\n\nMODULE = P PACKAGE = P\n";
+    place.write(&[
+        ("p/Makefile.PL", "use ExtUtils::MakeMaker; WriteMakefile(NAME => 'P', VERSION => 1);"),
+        ("p/P.xs", code),
+    ]);
+    built_with(&place.build(&["p", BOOKWORM]).passed(), "makemaker");
+}
+
+#[test]
+fn a_library_whose_setup_script_is_only_for_its_bindings() {
+    let place = Place::new();
+    let configure = "#!/bin/sh\necho 'main: main.c' >Makefile\n";
+    place.write(&[
+        ("p/setup.py", "raise SystemExit('build the library first')"),
+        ("p/configure", configure),
+        ("p/main.c", MAIN),
+    ]);
+    built_with(&place.build(&["p", BOOKWORM]).passed(), "autotools");
+}
+
+#[test]
 fn qmake_project() {
     let place = Place::new();
     place.write(&[

@@ -26,7 +26,8 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
         return Ok(Vec::new());
     }
     // A program often stands for the library that it comes with.
-    let is_a_library = !matches!(file, SystemFile::Program(_)) || matches!(need.bound, Some(Bound::Newer(_)));
+    let is_a_library = !matches!(file, SystemFile::Program(name) if !name.ends_with("-config"))
+        || matches!(need.bound, Some(Bound::Newer(_)));
     let offer = |packages: String| {
         let mut fixes: Offer = packages.split(' ').map(|name| Fix::package(Origin::CondaForge, name, "")).collect();
         fixes.iter_mut().take(1).for_each(|first| first.value.clone_from(&versions));
@@ -46,7 +47,10 @@ fn names_for(need: &Need, file: &SystemFile) -> Vec<String> {
     let is_sure = need.evidence == Evidence::Diagnosed || need.bound.is_some();
     match file {
         _ if !all.is_empty() || !is_sure => {}
-        SystemFile::Program(_) => all.push(name),
+        // Debian has dropped many such scripts in favour of pkg-config.
+        SystemFile::Program(_) => {
+            all.extend(name.strip_suffix("-config").map(String::from).into_iter().chain([name.clone()]))
+        }
         SystemFile::PkgConfig(_) | SystemFile::Cmake(_) => all.extend([name, other_form]),
         _ => {}
     }

@@ -3,6 +3,7 @@
 use buildmend_build::Builder;
 use buildmend_model::{Fix, FixKind, Origin, Tool, Toolchain};
 
+use crate::install_lists::is_made_of;
 use crate::need::Offer;
 
 /// `offer` without the variables that the user has set; None if it would override their pins or toolchains.
@@ -18,7 +19,13 @@ pub(crate) fn permitted(mut offer: Offer, builder: &Builder<'_>) -> Option<Offer
         let cannot_apply =
             matches!(fix.origin, Some(origin @ (Origin::Cargo | Origin::Pypi)) if !builder.can_pin(origin));
         let changes_no_step = fix.kind == FixKind::Plan && builder.plan(std::slice::from_ref(fix)) == builder.plan(&[]);
+        // A release that passed on Debian's build of itself would not have been built.
+        let is_the_project = fix.is(FixKind::Package, Origin::Debian)
+            && builder.is_an_archive()
+            && !builder.project.system.has_a_registry()
+            && is_made_of(&fix.name, &builder.project.name);
         is_held
+            || is_the_project
             || cannot_apply
             || changes_no_step
             || contradicts_their_flags(fix, builder)

@@ -55,6 +55,10 @@ pub(super) fn read_imake(folder: Folder, _: &Request) -> Result<Box<dyn System>>
     Ok(Box::new(Make::read(folder, BuildSystem::Imake)))
 }
 
+pub(super) fn read_makemaker(folder: Folder, _: &Request) -> Result<Box<dyn System>> {
+    Ok(Box::new(Make::read(folder, BuildSystem::Makemaker)))
+}
+
 pub(super) fn read_autotools(folder: Folder, _: &Request) -> Result<Box<dyn System>> {
     Ok(Box::new(Make::read(folder, BuildSystem::Autotools)))
 }
@@ -204,6 +208,7 @@ impl System for Make {
             BuildSystem::Qmake => {
                 vec![Step::new("configure", ["qmake"]).with(self.file.as_slice()).with(&request.arguments)]
             }
+            BuildSystem::Makemaker => vec![Step::new("configure", ["perl", "Makefile.PL"]).with(&request.arguments)],
             BuildSystem::Imake => vec![Step::new("configure", ["xmkmf", "-a"]).with(&request.arguments)],
             _ => Vec::new(),
         };
