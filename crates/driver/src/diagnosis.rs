@@ -52,7 +52,9 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
         causes.retain(|cause| !is_vague(cause));
     }
     // Without a GPU, the tests that fail beside it say nothing of the code.
-    causes.sort_by_key(|cause| cause.category != Category::NoGpu);
+    // Elsewhere, what looks like a failed test is mostly a probe's cross.
+    let is_out_of_place = |cause: &Cause| cause.category == Category::TestFailure && phase.kind() != PhaseKind::Test;
+    causes.sort_by_key(|cause| (cause.category != Category::NoGpu, is_out_of_place(cause)));
     if causes.is_empty() {
         let text =
             format!("{} ended with status {} and printed nothing", phase.name, phase.exit_code.unwrap_or_default());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use buildmend_model::{Cause, Fix, Origin, PlanChange};
+use buildmend_model::{Cause, Fix, Origin, PlanChange, Platform};
 use buildmend_provision::{Supplies, SystemFile, layout};
 use regex::Regex;
 use serde::Deserialize;
@@ -88,7 +88,7 @@ impl Entry {
 
     /// None where the entry needs something of the log that is not there.
     fn blanks(&self, cause: &Cause, observation: &Observation) -> Option<Blanks> {
-        let mut blanks = Blanks::default();
+        let mut blanks = Blanks::of(observation.resolved_env.platform);
         let required = cause.required.as_deref().and_then(constraint);
         blanks.0.push(("{required}", required.unwrap_or_default()));
         if let Some(pattern) = &self.log {
@@ -117,13 +117,11 @@ impl Entry {
 /// The values of the catalog's placeholders.
 struct Blanks(Vec<(&'static str, String)>);
 
-impl Default for Blanks {
-    fn default() -> Self {
-        Self(vec![("{prefix}", layout::PREFIX.into())])
-    }
-}
-
 impl Blanks {
+    fn of(platform: Platform) -> Self {
+        Self(vec![("{prefix}", layout::PREFIX.into()), ("{multiarch}", platform.multiarch())])
+    }
+
     fn fill(&self, text: &str) -> String {
         self.0.iter().fold(text.into(), |text, (blank, value)| text.replace(blank, value))
     }
@@ -141,7 +139,7 @@ mod tests {
     fn every_entry_gives_well_formed_fixes() {
         let catalog: Catalog = toml::from_str(TEXT).unwrap();
         for entry in &catalog.fix {
-            let mut blanks = Blanks::default();
+            let mut blanks = Blanks::of(Platform::Aarch64);
             blanks.0.extend([("{required}", ">=1.90".into()), ("{number}", "20".into())]);
             let fixes = entry.fixes(&blanks);
             assert!(

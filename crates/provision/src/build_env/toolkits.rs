@@ -114,8 +114,13 @@ impl BuildEnv<'_> {
 
 /// Debian installs under `/usr` what AMD's installer puts at `/opt/rocm`.
 fn show_rocm(environment: &mut Environment) {
-    let has_opt = environment.mounts.iter().any(|mount| mount.at().starts_with("/opt/rocm") || mount.at() == "/opt");
-    if !has_opt && Mount::resolve(&environment.mounts, "/usr/bin/hipcc".into()).is_some() {
+    if Mount::resolve(&environment.mounts, "/usr/bin/hipcc".into()).is_none() {
+        return;
+    }
+    // An image's `/opt` is read-only, and mostly empty.
+    let is_empty = |mount: &Mount| matches!(mount, Mount::ReadOnly { from, at } if at == "/opt" && files::names_in(from).is_empty());
+    environment.mounts.retain(|mount| !is_empty(mount));
+    if !environment.mounts.iter().any(|mount| mount.at().starts_with("/opt/rocm") || mount.at() == "/opt") {
         environment.mounts.push(Mount::Symlink { target: "/usr".into(), at: "/opt/rocm".into() });
     }
 }

@@ -8,8 +8,9 @@ use crate::observation::Observation;
 
 pub(super) fn needs(cause: &Cause, _: &Observation) -> Vec<Need> {
     // No package puts a program at a path of the project's own, or of the user's.
-    let is_elsewhere =
-        |path: &String| path.contains('/') && !["/usr/", "/bin/", "/sbin/"].iter().any(|own| path.starts_with(own));
+    let is_elsewhere = |path: &String| {
+        path.contains('/') && !["/usr/", "/bin/", "/sbin/", "/opt/rocm"].iter().any(|own| path.starts_with(own))
+    };
     let is_own_program = cause.category == Category::MissingTool && cause.path.as_ref().is_some_and(is_elsewhere);
     let bound = (cause.category == Category::VersionMismatch).then(|| Bound::Refused(cause.required.clone()));
     let file = SystemFile::of(cause).filter(|_| !is_own_program);
