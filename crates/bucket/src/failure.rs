@@ -9,6 +9,8 @@ impl Bucket {
     pub(super) fn failure(&self, error: &object_store::Error) -> Error {
         let (text, address) = (Error::chain(error), &self.address);
         let code = text.split_once("<Code>").and_then(|(_, rest)| Some(rest.split_once('<')?.0));
+        // The client reads no further than the status of a redirect that has no address.
+        let code = code.or(text.to_lowercase().contains("redirect without location").then_some("PermanentRedirect"));
         let is_refusal =
             matches!(error, object_store::Error::PermissionDenied { .. } | object_store::Error::Unauthenticated { .. });
         match code {

@@ -6,12 +6,13 @@ use std::os::unix::fs::PermissionsExt;
 
 use buildmend_host::files;
 use buildmend_model::{Error, Result};
-use buildmend_provision::{Environment, Home};
+use buildmend_provision::Home;
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 use tempfile::TempPath;
 
-use crate::libraries::{self, MissingLibrary};
+use crate::bundling::{BundledLibrary, Bundler};
+use crate::libraries::MissingLibrary;
 use crate::products::Product;
 
 /// In the home: for each folder that was delivered to, the hashes of what was last put there.
@@ -20,6 +21,8 @@ const RECEIPTS: &str = "deliveries";
 #[derive(Debug, Serialize)]
 pub struct Delivery {
     pub files: Vec<Utf8PathBuf>,
+    /// What was put in the wheels, or among the files, so that they run outside the sandbox.
+    pub bundled_libraries: Vec<BundledLibrary>,
     /// What those files need, and this machine does not have.
     pub missing_libraries: Vec<MissingLibrary>,
     /// The new names of files that were in the way, and that buildmend had not put there.
@@ -28,20 +31,32 @@ pub struct Delivery {
 }
 
 pub(crate) fn deliver(
-    products: &[Product],
+    mut products: Vec<Product>,
     folder: &Utf8Path,
-    home: &Home,
-    built_in: &Environment,
+    bundler: &Bundler<'_>,
     python: Option<&Utf8Path>,
 ) -> Result<Delivery> {
-    let (files, backups) = copy(products, folder, home).map_err(|error| match error.kind() {
+    let bundled_libraries = bundler.bundle(&mut products)?;
+    let (files, backups) =
+        copy(&products, folder, &bundler.provisioner.home).map_err(|error| explained(&error, folder))?;
+    let missing_libraries = bundler.machine.missing(&files, python, |library| bundler.package_of(library));
+    Ok(Delivery { files, bundled_libraries, missing_libraries, backups })
+}
+
+/// The same for files that are ready. Gives their new paths.
+pub fn deliver_files(files: &[Utf8PathBuf], folder: &Utf8Path, home: &Home) -> Result<Vec<Utf8PathBuf>> {
+    let products: Vec<Product> = files.iter().cloned().map(Product::named_as_it_is).collect();
+    copy(&products, folder, home).map(|(files, _)| files).map_err(|error| explained(&error, folder))
+}
+
+fn explained(error: &io::Error, folder: &Utf8Path) -> Error {
+    match error.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::machine(
-            format!("there is no room for the products in {folder}: {}", Error::chain(&error)),
-            "free some disk there, or give --out another folder; its files are as they were",
+            format!("there is no room for the products in {folder}: {}", Error::chain(error)),
+            "free some disk there, or name another folder; its files are as they were",
         ),
-        _ => Error::input(Error::chain(&error), "give --out a folder that you can write"),
-    })?;
-    Ok(Delivery { missing_libraries: libraries::missing(&files, built_in, python), files, backups })
+        _ => Error::input(Error::chain(error), "name a folder that you can write"),
+    }
 }
 
 /// Gives the files delivered, and the backups made.

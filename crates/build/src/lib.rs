@@ -2,6 +2,7 @@
 
 mod activity;
 mod builder;
+mod bundling;
 mod compile_cache;
 mod compilers;
 mod delivery;
@@ -26,7 +27,8 @@ mod wrappers;
 
 pub use builder::{Builder, Preparation, Start};
 pub use buildmend_downloads::Reason;
-pub use delivery::Delivery;
+pub use bundling::BundledLibrary;
+pub use delivery::{Delivery, deliver_files};
 pub use libraries::MissingLibrary;
 pub use live_log::LiveLog;
 pub use recipe::Recipe;
@@ -35,5 +37,6 @@ pub use requests::{absolute, make_absolute, request_for};
 pub use runner::{Attempt, Failure, Refused};
 pub use scheduling::{ChooseKeys, Permit, Scheduler, Scheduling};
 pub use source::{Snapshot, packages_in};
+pub use systems::{check_imports, normalised_name, wheel};
 pub use text::{parse_toml, read_users_file};
 pub use workspace::{Workspace, new_id};

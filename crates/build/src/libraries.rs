@@ -1,12 +1,10 @@
-//! Which shared libraries delivered files need and this machine lacks. The files are read, and never run as `ldd` would.
+//! Which shared libraries files need, and which this machine lacks. The files are read, and never run as `ldd` would.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
 use buildmend_host::programs;
-use buildmend_model::names;
-use buildmend_provision::Environment;
-use buildmend_sandbox::Mount;
+use buildmend_model::{Origin, Package, names};
 use camino::{Utf8Path, Utf8PathBuf};
 use goblin::elf::Elf;
 use serde::Serialize;
@@ -20,77 +18,113 @@ pub struct MissingLibrary {
     /// The symbol version that is needed, where this machine has the library but an older one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// Whether the build had it from conda-forge, so that `buildmend env` supplies it.
+    /// The package that the build had it from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
+    /// Whether that is conda-forge's, so that `buildmend env` supplies it.
     pub from_conda_forge: bool,
 }
 
-/// Each library that is needed, with the symbol versions asked of it.
-type NeededLibraries = BTreeMap<String, BTreeSet<String>>;
-
-pub(crate) fn missing(
-    delivered: &[Utf8PathBuf],
-    built_in: &Environment,
-    python: Option<&Utf8Path>,
-) -> Vec<MissingLibrary> {
-    let (mut needs, mut at_hand) = (NeededLibraries::new(), BTreeSet::new());
-    for file in delivered {
-        at_hand.extend(file.file_name().map(String::from));
-        if file.extension() == Some("whl") {
-            read_wheel(file, &mut needs, &mut at_hand);
-        } else if !file.is_symlink() {
-            add_needs(&fs_err::read(file).unwrap_or_default(), &mut needs);
-        }
-    }
-    // The wheel will be imported in that environment, whose torch and libraries it finds there.
-    let environment = python.map(|path| if path.is_dir() { path } else { path.ancestors().nth(2).unwrap_or(path) });
-    let own =
-        environment.into_iter().flat_map(|folder| walkdir::WalkDir::new(folder.join("lib")).max_depth(6)).flatten();
-    at_hand.extend(
-        own.filter_map(|entry| entry.file_name().to_str().filter(|name| needs.contains_key(*name)).map(String::from)),
-    );
-
-    let loaders_cache = programs::loaders_cache();
-    let on_this_machine: BTreeMap<&str, &str> = programs::libraries_in(&loaders_cache).collect();
-    let lacking = needs.into_iter().filter(|(name, _)| !at_hand.contains(name)).filter_map(|(name, versions)| {
-        let version = match on_this_machine.get(name.as_str()) {
-            Some(path) => Some(
-                versions
-                    .difference(&versions_defined_by(path))
-                    .max_by_key(|version| names::version_numbers(version.rsplit('_').next().unwrap_or_default()))?
-                    .clone(),
-            ),
-            None => None,
-        };
-        Some(MissingLibrary { from_conda_forge: is_from_conda_forge(&name, built_in), name, version })
-    });
-    lacking.collect()
+/// What one program or library asks of the loader.
+#[derive(Debug, Clone)]
+pub(crate) struct Linking {
+    /// Each library, with the symbol versions asked of it.
+    pub(crate) needed: BTreeMap<String, BTreeSet<String>>,
+    pub(crate) search_path: Vec<String>,
 }
 
-fn read_wheel(wheel: &Utf8Path, needs: &mut NeededLibraries, at_hand: &mut BTreeSet<String>) {
-    let Some(mut archive) = fs_err::File::open(wheel).ok().and_then(|file| zip::ZipArchive::new(file).ok()) else {
-        return;
-    };
-    for index in 0..archive.len() {
-        let Ok(member) = archive.by_index(index) else { continue };
-        let name = member.name().map(|name| name.rsplit('/').next().unwrap_or_default().to_owned()).unwrap_or_default();
-        let mut bytes = Vec::new();
-        if name.contains(".so") && member.take(MAX_MEMBER).read_to_end(&mut bytes).is_ok() {
-            add_needs(&bytes, needs);
-            at_hand.insert(name);
+impl Linking {
+    pub(crate) fn of_a_file(file: &Utf8Path) -> Option<Self> {
+        Self::read(fs_err::File::open(Some(file).filter(|file| !file.is_symlink())?).ok()?)
+    }
+
+    /// Those of its members, and the names of the members that are libraries or programs.
+    pub(crate) fn in_a_wheel(wheel: &Utf8Path) -> (Vec<Self>, BTreeSet<String>) {
+        let Some(mut archive) = fs_err::File::open(wheel).ok().and_then(|file| zip::ZipArchive::new(file).ok()) else {
+            return Default::default();
+        };
+        let members = 0..archive.len();
+        let read = |index| {
+            let member = archive.by_index(index).ok()?;
+            let name = member.name().ok()?.rsplit('/').next()?.to_owned();
+            Some((Self::read(member.take(MAX_MEMBER))?, name))
+        };
+        members.filter_map(read).unzip()
+    }
+
+    fn read(mut file: impl Read) -> Option<Self> {
+        let mut bytes = vec![0; 4];
+        file.read_exact(&mut bytes).ok().filter(|()| bytes == b"\x7fELF")?;
+        file.read_to_end(&mut bytes).ok()?;
+        let elf = Elf::parse(&bytes).ok()?;
+        let mut needed: BTreeMap<String, BTreeSet<String>> =
+            elf.libraries.iter().map(|library| ((*library).into(), BTreeSet::new())).collect();
+        for need in elf.verneed.iter().flatten() {
+            let Some(versions) = elf.dynstrtab.get_at(need.vn_file).and_then(|library| needed.get_mut(library)) else {
+                continue;
+            };
+            versions.extend(need.iter().filter_map(|version| elf.dynstrtab.get_at(version.vna_name)).map(String::from));
         }
+        let folders = elf.rpaths.iter().chain(&elf.runpaths).flat_map(|all| all.split(':'));
+        Some(Self { needed, search_path: folders.filter(|folder| !folder.is_empty()).map(Into::into).collect() })
+    }
+
+    /// For a file that lies in `folder`.
+    pub(crate) fn seen_in(mut self, folder: &str) -> Self {
+        self.search_path
+            .iter_mut()
+            .for_each(|each| *each = each.replace("${ORIGIN}", folder).replace("$ORIGIN", folder));
+        self
     }
 }
 
-fn add_needs(bytes: &[u8], needs: &mut NeededLibraries) {
-    let Ok(elf) = Elf::parse(bytes) else { return };
-    for library in &elf.libraries {
-        needs.entry((*library).into()).or_default();
+/// The file of each library in this machine's loader's cache.
+pub(crate) struct ThisMachine(BTreeMap<String, String>);
+
+impl ThisMachine {
+    pub(crate) fn read() -> Self {
+        Self(
+            programs::libraries_in(&programs::loaders_cache()).map(|(name, file)| (name.into(), file.into())).collect(),
+        )
     }
-    for need in elf.verneed.iter().flatten() {
-        let Some(versions) = elf.dynstrtab.get_at(need.vn_file).and_then(|library| needs.get_mut(library)) else {
-            continue;
+
+    /// None if it has the library with all of `versions`. Otherwise the newest version that its own lacks, if it has one.
+    pub(crate) fn lacks(&self, library: &str, versions: &BTreeSet<String>) -> Option<Option<String>> {
+        let Some(file) = self.0.get(library) else { return Some(None) };
+        let number = |version: &&String| names::version_numbers(version.rsplit('_').next().unwrap_or_default());
+        versions.difference(&versions_defined_by(file)).max_by_key(number).cloned().map(Some)
+    }
+
+    pub(crate) fn missing(
+        &self,
+        delivered: &[Utf8PathBuf],
+        python: Option<&Utf8Path>,
+        package_of: impl Fn(&str) -> Option<Package>,
+    ) -> Vec<MissingLibrary> {
+        let (mut needs, mut at_hand) = (BTreeMap::<String, BTreeSet<String>>::new(), BTreeSet::new());
+        for file in delivered {
+            let (linkings, members) = match file.extension() {
+                Some("whl") => Linking::in_a_wheel(file),
+                _ => (Vec::from_iter(Linking::of_a_file(file)), BTreeSet::new()),
+            };
+            at_hand.extend(members.into_iter().chain(file.file_name().map(String::from)));
+            for (library, versions) in linkings.into_iter().flat_map(|linking| linking.needed) {
+                needs.entry(library).or_default().extend(versions);
+            }
+        }
+        needs.retain(|name, versions| !at_hand.contains(name) && self.lacks(name, versions).is_some());
+        // The wheel will be imported in that environment, whose torch and libraries it finds there.
+        let environment = python.map(|path| if path.is_dir() { path } else { path.ancestors().nth(2).unwrap_or(path) });
+        if let Some(folder) = environment.filter(|_| !needs.is_empty()) {
+            let own = walkdir::WalkDir::new(folder.join("lib")).max_depth(6).into_iter().flatten();
+            own.for_each(|entry| _ = needs.remove(entry.file_name().to_string_lossy().as_ref()));
+        }
+        let described = |(name, versions): (String, BTreeSet<String>)| {
+            let (version, package) = (self.lacks(&name, &versions).flatten(), package_of(&name));
+            let from_conda_forge = package.as_ref().is_some_and(|package| package.origin == Origin::CondaForge);
+            MissingLibrary { name, version, package: package.map(|package| package.name), from_conda_forge }
         };
-        versions.extend(need.iter().filter_map(|version| elf.dynstrtab.get_at(version.vna_name)).map(String::from));
+        needs.into_iter().map(described).collect()
     }
 }
 
@@ -100,14 +134,4 @@ fn versions_defined_by(library: &str) -> BTreeSet<String> {
     let names =
         elf.verdef.iter().flatten().filter_map(|definition| definition.iter().next().map(|first| first.vda_name));
     names.filter_map(|name| elf.dynstrtab.get_at(name)).map(String::from).collect()
-}
-
-fn is_from_conda_forge(library: &str, built_in: &Environment) -> bool {
-    use buildmend_provision::layout::{COMPILERS, PREFIX};
-    built_in.mounts.iter().any(|mount| match mount {
-        Mount::ReadOnly { from, at } => {
-            [PREFIX, COMPILERS].contains(&at.as_str()) && from.join("lib").join(library).exists()
-        }
-        _ => false,
-    })
 }

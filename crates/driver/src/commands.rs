@@ -15,6 +15,22 @@ pub fn build(
     request: Request,
     options: &Options,
 ) -> Result<Built> {
+    match build_in_some_way(provisioner, build_store, source, request.clone(), options) {
+        Err(error) if error.is_of_a_stale_index() => {
+            provisioner.reporter.send(Event::Notice(&format!("{error}, so the build starts again with newer lists")));
+            build_in_some_way(provisioner, build_store, source, request, options)
+        }
+        result => result,
+    }
+}
+
+fn build_in_some_way(
+    provisioner: &Provisioner,
+    build_store: &dyn BuildStore,
+    source: &str,
+    request: Request,
+    options: &Options,
+) -> Result<Built> {
     let start = |request, fixes: &[Fix]| {
         Run::start(provisioner, build_store, source, request, Inherited { fixes, ..Inherited::default() }, options)
     };

@@ -73,7 +73,7 @@ impl<'a> Repairing<'a> {
                 Next::Build(fixes, resolved_env) if has_rounds_left => {
                     run.builder.traces_paths = self.repairer.wants_paths() || run.builder.keeps_files_between_rounds();
                     self.repairer.spend(0).into_iter().for_each(|left| run.builder.downloads.allow_only(left));
-                    let start = run.change_to(fixes, resolved_env);
+                    let start = run.change_to(fixes, *resolved_env);
                     return Ok(Some(if has_passed_in_vain { Start::Afresh } else { start }));
                 }
                 Next::Build(..) => break Stop::MaxRounds,

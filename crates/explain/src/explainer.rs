@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use crate::advice::Adviser;
+use crate::advice::{Adviser, verification};
 use crate::baseline::Baseline;
 use crate::log::Log;
 use crate::rank::Weights;
@@ -90,6 +90,8 @@ impl Explainer {
         let mut explanation = judge::judge(&log, known, Weights::shipped(), &self.baseline);
         self.baseline.compare(&mut explanation.causes);
         self.adviser.advise(&mut explanation.causes, &lines);
+        let step = explanation.step.as_deref();
+        explanation.verify = explanation.causes.first().and_then(|cause| verification::command(cause, step, &lines));
         Ok(explanation)
     }
 

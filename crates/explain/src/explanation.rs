@@ -20,6 +20,9 @@ pub struct Explanation {
     pub causes: Vec<Cause>,
     /// Lines that look like failures and are not, in the log's order.
     pub dismissed: Vec<Dismissed>,
+    /// The `buildmend` command that would try the first cause's advice, where the log shows what was being built.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
 }
 
 /// How a run ended.

@@ -21,6 +21,7 @@ pub(crate) fn judge(log: &Log, known: Option<Outcome>, weights: &Weights, baseli
     let chosen = if outcome == Outcome::Failed { choose(log, &rank::rank(log, weights, baseline)) } else { Vec::new() };
     let step = chosen.first().and_then(|(index, _)| log.steps.failed_at(*index));
     Explanation {
+        verify: None,
         outcome,
         lines: log.lines.iter().rfind(|line| !line.text.is_empty()).map_or(0, |line| line.number),
         step: step.and_then(|(_, step)| step.command.as_deref()).map(|command| excerpt(command, 0)),

@@ -8,7 +8,7 @@ use buildmend_model::{BuildLock, Fix, FixKind, Layer, Origin, Result};
 use buildmend_provision::{Provisioner, cuda, layout, user_env};
 use serde::Serialize;
 
-use crate::portable::{CARGO_LOCK, FILES, Portable, WRAPPED, WRAPPER};
+use crate::portable::{CARGO_LOCK, FILES, Portable, WRAPPED, WRAPPER, command_of};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Shell {
@@ -28,8 +28,10 @@ pub struct Activation {
 impl Activation {
     pub fn of(provisioner: &Provisioner, earlier: &BuildLock) -> Result<Self> {
         let portable = Portable::of(earlier);
-        let env = portable.variables(|layer| if layer == Layer::Conda { "bin" } else { layout::EXPOSED });
-        let mut activation = Self { env, notes: portable.caveats() };
+        let programs =
+            |layer| format!("{}/{}", layout::of(layer), if layer == Layer::Conda { "bin" } else { layout::EXPOSED });
+        let env = portable.variables(portable.conda_layers().into_iter().map(|(layer, _)| programs(layer)));
+        let mut activation = Self { env, notes: [portable.what_only_scripts_carry(), portable.caveats()].concat() };
         activation.add_debian(provisioner, &portable)?;
         for (layer, packages) in portable.conda_layers() {
             activation.relocate(layout::of(layer), user_env::from_conda_forge(provisioner, layer, packages)?.as_str());
@@ -46,7 +48,8 @@ impl Activation {
             }
         }
         if earlier.fixes.iter().any(|fix| matches!(fix.kind, FixKind::Plan | FixKind::Argument)) {
-            activation.notes.push(format!("it builds only with this command: {}", portable.build_command()));
+            let commands: Vec<String> = portable.steps().filter_map(command_of).collect();
+            activation.notes.push(format!("it builds only with this command: {}", commands.join(" && ")));
         }
         if let Some(root) = activation.env.get("CUDA_HOME").filter(|_| portable.brings_nvcc()) {
             let link = format!("sudo ln -sT {} {}", quoted(root), cuda::USUAL_PLACE);

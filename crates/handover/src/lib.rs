@@ -4,7 +4,8 @@ mod activation;
 mod export;
 mod lock;
 mod portable;
+mod supplied;
 
 pub use activation::{Activation, Shell};
-pub use export::{Format, export};
+pub use export::{Format, export, install_commands};
 pub use lock::read_lock;

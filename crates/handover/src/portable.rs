@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use buildmend_model::plan::BUILD_FOLDER;
 use buildmend_model::shell::quoted;
 use buildmend_model::{BuildLock, Fix, FixKind, Layer, Origin, Package, PhaseKind, Step, Tool};
-use buildmend_provision::{compiler_programs, cuda, layout};
+use buildmend_provision::{compiler_programs, cuda};
 use camino::Utf8Path;
 
 pub(crate) const CONSTRAINTS: &str = "constraints.txt";
@@ -20,7 +20,7 @@ pub(crate) const FILES: &str = "/buildmend/files";
 pub(crate) struct Portable<'e> {
     pub(crate) earlier: &'e BuildLock,
     /// The user's own and repair's.
-    fixes: Vec<Fix>,
+    pub(crate) fixes: Vec<Fix>,
 }
 
 impl<'e> Portable<'e> {
@@ -59,24 +59,22 @@ impl<'e> Portable<'e> {
             .collect()
     }
 
-    /// The build tools that the base happened to have, each with its Debian package.
-    pub(crate) fn tools_of_the_base(&self) -> Vec<(&'static str, &'static str)> {
+    /// The build tools that the base happened to have.
+    pub(crate) fn tools_of_the_base(&self) -> Vec<&'static str> {
         let resolved_env = &self.earlier.resolved_env;
-        let is_the_bases = |(name, _): &(&str, &str)| {
+        let is_the_bases = |name: &&str| {
             resolved_env.toolchains.contains_key(*name)
                 && resolved_env.layer(Layer::Tools).iter().all(|package| package.name != *name)
         };
-        [("cmake", "cmake"), ("ninja", "ninja-build"), ("meson", "meson")].into_iter().filter(is_the_bases).collect()
+        ["cmake", "ninja", "meson"].into_iter().filter(is_the_bases).collect()
     }
 
     pub(crate) fn names_from(&self, origin: Origin) -> Vec<&str> {
         self.fixes.iter().filter(|fix| fix.is(FixKind::Package, origin)).map(|fix| fix.name.as_str()).collect()
     }
 
-    /// The variables, with the sandbox's paths in them. `programs` names the folder of each layer that goes on `PATH`.
-    pub(crate) fn variables(&self, programs: impl Fn(Layer) -> &'static str) -> BTreeMap<String, String> {
-        let path =
-            self.conda_layers().into_iter().map(|(layer, _)| format!("{}/{}", layout::of(layer), programs(layer)));
+    /// The variables, with the sandbox's paths in them. `path` gives the folders of programs, those that come first last.
+    pub(crate) fn variables(&self, path: impl Iterator<Item = String>) -> BTreeMap<String, String> {
         let mounted = self.earlier.request.mounts.iter().map(|folder| format!("{folder}/bin"));
         let mut all: Vec<Fix> = path.chain(mounted).map(|folder| Fix::env("PATH", &folder)).collect();
         if let Some([c, cxx]) = self.earlier.request.pinned_compiler().map(|(tool, _)| compiler_programs(tool)) {
@@ -129,19 +127,24 @@ impl<'e> Portable<'e> {
         files
     }
 
-    /// What the user must see to themselves.
-    pub(crate) fn caveats(&self) -> Vec<String> {
-        let request = &self.earlier.request;
-        let mut caveats = Vec::new();
+    /// What a shell or a conda environment cannot be given.
+    pub(crate) fn what_only_scripts_carry(&self) -> Vec<String> {
+        let (request, mut caveats) = (&self.earlier.request, Vec::new());
         if let names @ [_, ..] = self.names_from(Origin::Pypi).as_slice() {
             let names = names.join(" ");
             caveats.push(format!("the build imports what it does not declare: run `pip install {names}`, and build with --no-build-isolation"));
         }
+        if !request.patches.is_empty() || !request.hooks.is_empty() {
+            caveats.push("the recipe's patches and commands are not included; the other exports carry them".into());
+        }
+        caveats
+    }
+
+    /// What the user must see to themselves.
+    pub(crate) fn caveats(&self) -> Vec<String> {
+        let (request, mut caveats) = (&self.earlier.request, Vec::new());
         if !self.earlier.downloads.is_empty() {
             caveats.push("the build downloads as it goes, so it needs the network; only a lock holds those files to their hashes".into());
-        }
-        if !request.patches.is_empty() || !request.hooks.is_empty() {
-            caveats.push("the recipe's patches and commands are not included; only a lock carries them".into());
         }
         caveats
             .extend(request.secret_env.names().map(|name| format!("set {name} yourself: its value is not recorded")));
@@ -155,19 +158,18 @@ impl<'e> Portable<'e> {
         caveats
     }
 
-    /// The plain command that builds the project from its folder.
-    pub(crate) fn build_command(&self) -> String {
+    /// Those of the plan that were run, but for installing a C project.
+    pub(crate) fn steps(&self) -> impl Iterator<Item = &'e Step> {
         let (plan, until) = (&self.earlier.plan, self.earlier.request.until.as_ref());
         let count = plan.iter().position(|step| Some(&step.name) == until).map_or(plan.len(), |last| last + 1);
-        let steps = plan[..count].iter().filter(|step| !step.command.is_empty() && step.kind() != PhaseKind::Install);
-        let line = |step: &Step| {
-            let words = step.command.iter().map(|word| quoted(if word == BUILD_FOLDER { "build" } else { word }));
-            words.collect::<Vec<_>>().join(" ")
-        };
-        Some(steps.map(line).collect::<Vec<_>>().join(" && "))
-            .filter(|all| !all.is_empty())
-            .unwrap_or_else(|| "true".into())
+        plan[..count].iter().filter(|step| step.kind() != PhaseKind::Install)
     }
+}
+
+/// None for a step that only buildmend takes.
+pub(crate) fn command_of(step: &Step) -> Option<String> {
+    let words = step.command.iter().map(|word| quoted(if word == BUILD_FOLDER { "build" } else { word }));
+    Some(words.collect::<Vec<_>>().join(" ")).filter(|command| !command.is_empty())
 }
 
 /// `value` with the folder `from` replaced by `to`, wherever a path starts with it.

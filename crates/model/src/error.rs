@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 pub type Result<T> = std::result::Result<T, Error>;
 
 const FREE_DISK: &str = "free some disk, as with `buildmend gc`, or set BUILDMEND_HOME to a larger local one";
+const STALE_INDEX: &str = "build afresh: the lists of packages are now up to date";
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -36,6 +37,15 @@ impl Error {
 
     pub fn is_disk_full(&self) -> bool {
         matches!(self, Self::Machine { hint, .. } if hint == FREE_DISK)
+    }
+
+    /// A package is gone from its registry, whose lists have now been fetched again.
+    pub fn stale_index(message: String) -> Self {
+        Self::Network { message, hint: STALE_INDEX.into() }
+    }
+
+    pub fn is_of_a_stale_index(&self) -> bool {
+        matches!(self, Self::Network { hint, .. } if hint == STALE_INDEX)
     }
 
     pub fn unreachable(what: &str, why: &str) -> Self {

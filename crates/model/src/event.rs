@@ -10,6 +10,8 @@ use crate::{Error, Fix, Origin, Package, Result, Round};
 pub enum Event<'a> {
     /// A build with this id has a record now.
     BuildStarted(&'a str),
+    /// Of several projects that one command builds, this is the next.
+    NextProject(&'a str),
     /// A slow step outside any phase has begun.
     Working(&'a str),
     /// Something that the user should know, though it stops nothing.

@@ -125,9 +125,21 @@ impl Fix {
 
     /// `zlib`, `numpy >= 2` or `fmt=11`.
     pub fn package_from_spec(origin: Origin, spec: &str) -> Self {
-        let spec = spec.trim();
+        let spec = spec.trim().trim_start_matches("conda-forge::");
         let (name, versions) = spec.split_at(spec.find([' ', '=', '<', '>', '!', '~']).unwrap_or(spec.len()));
-        Self::package(origin, name, &names::plain_constraint(versions))
+        // conda takes a build's name after a space or after `=`.
+        let ends_a_version = |word: &str| word.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '*');
+        let versions = match versions.trim().rsplit_once(' ') {
+            Some((version, build))
+                if origin == Origin::CondaForge
+                    && ends_a_version(version.trim())
+                    && !build.starts_with([',', '<', '>', '=', '!', '~']) =>
+            {
+                format!("{version}={build}")
+            }
+            _ => versions.into(),
+        };
+        Self::package(origin, name, &names::plain_constraint(&versions))
     }
 
     pub fn flags(variable: &str, flags: &str) -> Self {

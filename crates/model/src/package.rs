@@ -112,6 +112,9 @@ pub struct ResolvedEnv {
     pub base_revision: Option<String>,
     /// The version of each toolchain in use, by name.
     pub toolchains: BTreeMap<String, String>,
+    /// The build tools that the project needs, each with the versions that would do.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tools: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cuda: Option<Cuda>,
     pub layers: BTreeMap<Layer, Vec<Package>>,

@@ -75,7 +75,7 @@ impl Step {
 
     /// The sandbox calls the backend itself, which is what pip does with this.
     pub fn of_a_wheel(request: &Request) -> Self {
-        let isolation = request.python.as_ref().map(|_| "--no-build-isolation");
+        let isolation = (request.python.is_some() && !request.is_isolated).then_some("--no-build-isolation");
         let pip = ["python3", "-m", "pip", "wheel", "--no-deps"].into_iter().chain(isolation).chain(["."]);
         Self::new("build", pip).with(&request.arguments)
     }

@@ -68,6 +68,9 @@ pub struct Request {
     /// The user's own Python environment, to build against.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub python: Option<Utf8PathBuf>,
+    /// Whether that gives only its interpreter, as under pip. A torch extension still gets its packages, if torch is one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_isolated: bool,
     /// Folders of this machine that the build may read, at their own paths.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mounts: Vec<Utf8PathBuf>,
@@ -124,6 +127,7 @@ impl Request {
             hooks: BTreeMap::new(),
             expect: Expectations::default(),
             python: None,
+            is_isolated: false,
             mounts: Vec::new(),
             gpu: false,
             cargo: CargoOptions::default(),

@@ -1,12 +1,12 @@
 //! The one HTTP client, behind blocking calls that an interrupt can cut short.
 
 use std::io::Write;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use buildmend_host::files;
-use buildmend_model::{Error, Reporter, Result};
+use buildmend_model::{Error, Event, Reporter, Result};
 use camino::Utf8Path;
-use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Certificate, Client, NoProxy, Proxy, Response, StatusCode};
 use tokio::runtime::Runtime;
 use url::Url;
@@ -19,6 +19,16 @@ const MAX_ANSWER: u64 = 256 << 20;
 
 /// The pauses between tries. A busy server, a dropped connection or a garbled file usually passes.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
+
+/// A server that asks for a pause gets it this often, and for at most this long.
+const MOST_WAITS: usize = 3;
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+pub enum Page {
+    Found(Url, Vec<u8>),
+    Absent,
+    Forbidden,
+}
 
 pub struct Http {
     pub registry: Registry,
@@ -66,6 +76,19 @@ impl Http {
         })
     }
 
+    /// The same, with the address that any redirects have led to.
+    pub fn get_page(&self, url: &Url, accept: &str) -> Result<Page> {
+        self.with_retries(url, async || {
+            let response = self.send(url, accept).await?;
+            let (address, mut body) = (response.url().clone(), Vec::new());
+            if response.status() == StatusCode::FORBIDDEN {
+                return Ok(Page::Forbidden);
+            }
+            let Some(response) = self.checked(response)? else { return Ok(Page::Absent) };
+            self.read(response, MAX_ANSWER, &mut body).await.map(|()| Page::Found(address, body))
+        })
+    }
+
     /// Saves `url` at `to`, and gives its hash, which is the one expected. None where there is no such thing.
     pub fn download(&self, url: &Url, expected: Option<&str>, to: &Utf8Path) -> Result<Option<String>> {
         self.with_retries(url, async || {
@@ -99,7 +122,11 @@ impl Http {
     }
 
     async fn receive(&self, url: &Url, accept: &str, limit: u64, to: &mut impl Write) -> Result<bool> {
-        let Some(mut response) = self.request(url, accept).await? else { return Ok(false) };
+        let Some(response) = self.request(url, accept).await? else { return Ok(false) };
+        self.read(response, limit, to).await.map(|()| true)
+    }
+
+    async fn read(&self, mut response: Response, limit: u64, to: &mut impl Write) -> Result<()> {
         let (announced, mut received) = (response.content_length().unwrap_or_default(), 0);
         while let Some(chunk) = response.chunk().await.map_err(|error| self.failed(error))? {
             received += chunk.len() as u64;
@@ -109,12 +136,30 @@ impl Http {
             }
             to.write_all(&chunk)?;
         }
-        Ok(true)
+        Ok(())
     }
 
     async fn request(&self, url: &Url, accept: &str) -> Result<Option<Response>> {
+        self.checked(self.send(url, accept).await?)
+    }
+
+    async fn send(&self, url: &Url, accept: &str) -> Result<Response> {
         let client = if url.origin() == self.registry.address.origin() { &self.signed } else { &self.anonymous };
-        let response = client.get(url.clone()).header(ACCEPT, accept).send().await.map_err(|e| self.failed(e))?;
+        let send = async || client.get(url.clone()).header(ACCEPT, accept).send().await.map_err(|e| self.failed(e));
+        for _ in 0..MOST_WAITS {
+            let response = send().await?;
+            let Some(pause) = asked_pause(&response) else { return Ok(response) };
+            let notice = format!("{} asks for a pause of {} s", self.registry.name, pause.as_secs());
+            if pause > LONGEST_WAIT {
+                return Err(Error::machine(notice, "run the command again after that"));
+            }
+            self.reporter.send(Event::Notice(&notice));
+            tokio::time::sleep(pause).await;
+        }
+        send().await
+    }
+
+    fn checked(&self, response: Response) -> Result<Option<Response>> {
         match response.status() {
             StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
             status @ (StatusCode::UNAUTHORIZED | StatusCode::PROXY_AUTHENTICATION_REQUIRED) => Err(Error::machine(
@@ -128,6 +173,14 @@ impl Http {
     fn failed(&self, error: reqwest::Error) -> Error {
         Error::unreachable(&self.registry.name, &Error::chain(&error.without_url()))
     }
+}
+
+fn asked_pause(response: &Response) -> Option<Duration> {
+    let is_busy = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE].contains(&response.status());
+    let text = response.headers().get(RETRY_AFTER).filter(|_| is_busy)?.to_str().ok()?.trim();
+    let until_a_date =
+        || Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+    text.parse().ok().map(Duration::from_secs).or_else(until_a_date)
 }
 
 /// Honours the usual proxy variables, unless the registry has a proxy of its own.

@@ -3,4 +3,4 @@
 mod http;
 pub mod registries;
 
-pub use http::Http;
+pub use http::{Http, Page};

@@ -46,7 +46,7 @@ impl Environment {
         if let Some(bundle) = programs::certificates() {
             self.mounts.push(Mount::read_only(bundle, layout::CERTIFICATES));
             // Among the private ones, a tool's own settings can replace them.
-            let names = ["SSL_CERT_FILE", "CARGO_HTTP_CAINFO"];
+            let names = ["SSL_CERT_FILE", "CARGO_HTTP_CAINFO", "GIT_SSL_CAINFO"];
             self.private_variables.extend(names.map(|name| (name.into(), layout::CERTIFICATES.into())));
         }
         self

@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::Home;
 
 /// The names that a home has at its top.
-pub(crate) const TOP_LEVEL: [&str; 18] = [
+pub(crate) const TOP_LEVEL: [&str; 19] = [
     "bases",
     "cargo",
     "compiled",
@@ -19,6 +19,7 @@ pub(crate) const TOP_LEVEL: [&str; 18] = [
     "etc",
     "etc.lock",
     "parcels",
+    "pip",
     "sandbox-etc",
     "sandbox-etc.lock",
     "sources",
@@ -45,7 +46,7 @@ enum Proof {
 }
 
 /// A folder, and the names that buildmend gives to entries of it.
-const LAYOUT: [(&str, &str, Proof); 28] = [
+const LAYOUT: [(&str, &str, Proof); 29] = [
     ("bases", BASE, Proof::Locked),
     ("bases", "hash-[0-9a-f]{24}", Proof::Name),
     ("cargo/git/checkouts", CARGO_SOURCE, Proof::Name),
@@ -56,7 +57,7 @@ const LAYOUT: [(&str, &str, Proof); 28] = [
     ("cargo/registry/src", CARGO_SOURCE, Proof::Name),
     ("compiled/cargo", HASH, Proof::Name),
     ("compiled/sccache", HASH, Proof::Name),
-    ("conda", "bubblewrap|git", Proof::Locked),
+    ("conda", "bubblewrap|git|uv", Proof::Locked),
     ("conda/packages", ".+-[^-]+-[^-]+", Proof::Locked),
     ("conda/prefixes", HASH, Proof::Name),
     ("conda/repodata", r"[0-9a-f]{8}\..+|shards-v\d+", Proof::Name),
@@ -69,6 +70,7 @@ const LAYOUT: [(&str, &str, Proof); 28] = [
     ("deliveries", HASH, Proof::Name),
     ("envs", "[0-9a-f]{12}|[0-9a-f]{16}", Proof::Name),
     ("parcels", SHA256, Proof::Name),
+    ("pip", r"[a-z-]+-v\d+", Proof::Name),
     ("sources", r"[0-9a-f]{64}|[0-9a-f]{24}\.(json|git)", Proof::Name),
     ("tmp", "buildmend-[0-9A-Za-z]{6}", Proof::Name),
     ("uv", r"[a-z-]+-v\d+", Proof::Name),

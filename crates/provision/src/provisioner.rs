@@ -1,14 +1,15 @@
 //! The caches and the sandbox that every build in one home shares.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use buildmend_host::{cache, files, programs};
-use buildmend_model::{Error, Package, Platform, Reporter, Result};
+use buildmend_model::{Base, Error, Package, Platform, Reporter, Result};
 use buildmend_sandbox::Sandbox;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::conda::{Conda, Spec};
+use crate::debian::Apt;
 use crate::{Home, base};
 
 /// The packages that satisfy a request, or why none do. The second is an answer, and no error.
@@ -79,6 +80,12 @@ impl Provisioner {
             .ok_or_else(|| Error::machine(format!("conda-forge has no {name} for this machine"), "check your mirror"))
     }
 
+    /// The versions of those of `names` that the archive of `base` has. None where it has no such archive.
+    pub fn versions_in_the_archive(&self, base: &Base, names: &[&str]) -> Result<Option<BTreeMap<String, String>>> {
+        let root = base::Root::open(self, base)?;
+        Apt::of(self, &root).map(|apt| apt.upstream_versions(names)).transpose()
+    }
+
     pub(crate) fn solve_for_this_machine(&self, wanted: &[Spec]) -> Result<Resolution> {
         self.conda.solve(wanted, &[], &base::glibc_version("/".into()), &[])
     }
@@ -87,6 +94,10 @@ impl Provisioner {
     pub fn git(&self) -> Result<Utf8PathBuf> {
         let own = || Ok(self.own_program(Spec::new("git", ""), write_git_launcher)?.join("git"));
         programs::find("git").map_or_else(own, Ok)
+    }
+
+    pub fn uv(&self) -> Result<Utf8PathBuf> {
+        Ok(self.own_program(Spec::new("uv", ">=0.12"), |_| Ok(()))?.join("bin/uv"))
     }
 
     fn own_bubblewrap(&self) -> Result<Utf8PathBuf> {

@@ -1,16 +1,23 @@
 //! Prefixes for the user's own shell, outside any sandbox. Unlike the caches, nothing ever removes them.
 
-use buildmend_host::files;
-use buildmend_model::{Base, Layer, Package, ResolvedEnv, Result};
+use std::process::Command;
+
+use buildmend_host::{files, programs};
+use buildmend_model::{Base, Error, Layer, Package, ResolvedEnv, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::Root;
 use crate::debian::Apt;
-use crate::{Provisioner, build_env, cuda};
+use crate::{Provisioner, build_env, cuda, layout};
 
 fn place(provisioner: &Provisioner, layer: Layer, packages: &[Package]) -> Result<Utf8PathBuf> {
     let hashes: Vec<&str> = packages.iter().map(|package| package.sha256.as_str()).collect();
-    let layout = if cuda::is_among(packages) { " with a toolkit" } else { "" };
+    let layout = match layer {
+        Layer::Python => " with pip",
+        Layer::Debian => " with the headers beside them",
+        _ if cuda::is_among(packages) => " with a toolkit",
+        _ => "",
+    };
     Ok(provisioner.home.folder("envs")?.join(&files::short_hash(format!("{layer:?} {hashes:?}{layout}"))[..12]))
 }
 
@@ -18,9 +25,25 @@ pub fn from_conda_forge(provisioner: &Provisioner, layer: Layer, packages: &[Pac
     let prefix = place(provisioner, layer, packages)?;
     files::make_once(&prefix, &provisioner.reporter, |partial| {
         provisioner.conda.link(packages, partial, &prefix)?;
-        build_env::adapt(provisioner, layer, packages, partial, prefix.as_str())
+        build_env::adapt(provisioner, layer, packages, partial, prefix.as_str())?;
+        if layer == Layer::Python { add_pip(provisioner, partial) } else { Ok(()) }
     })?;
     Ok(prefix)
+}
+
+/// A build does without, but in a shell, `pip` would otherwise be another Python's.
+fn add_pip(provisioner: &Provisioner, prefix: &Utf8Path) -> Result<()> {
+    let mut python = Command::new(prefix.join("bin/python"));
+    programs::run(python.args(["-I", "-m", "ensurepip"]).current_dir("/"), &provisioner.reporter)?.map_err(|log| {
+        Error::machine(
+            format!("cannot add pip to that Python: {log}"),
+            "check that the disk under BUILDMEND_HOME has room",
+        )
+    })?;
+    let launcher = "#!/bin/sh\nexec \"${0%/*}/python\" -m pip \"$@\"\n";
+    Ok(["pip", "pip3"]
+        .iter()
+        .try_for_each(|name| files::write_script(&prefix.join(layout::EXPOSED).join(name), launcher))?)
 }
 
 /// What `resolved_env`'s Debian packages put under `/usr`, made to work from another folder as far as libraries go.
@@ -50,9 +73,25 @@ pub fn from_debian(provisioner: &Provisioner, base: &Base, resolved_env: &Resolv
                 fs_err::hard_link(from, to)?;
             }
         }
-        Ok(())
+        Ok(add_this_machines_headers(partial)?)
     })?;
     Ok(Some(prefix))
+}
+
+/// Several packages share a folder of headers, which include each other by their bare names. This machine has the rest.
+fn add_this_machines_headers(prefix: &Utf8Path) -> std::io::Result<()> {
+    let entries = walkdir::WalkDir::new(prefix.join("include")).min_depth(1).into_iter().flatten();
+    let folders =
+        entries.filter(|entry| entry.file_type().is_dir()).filter_map(|entry| entry.into_path().try_into().ok());
+    for folder in folders.collect::<Vec<Utf8PathBuf>>() {
+        let own = Utf8Path::new("/usr").join(folder.strip_prefix(prefix).unwrap_or(&folder));
+        // The C library's must stay in their place in the compiler's search.
+        let names = files::names_in(&own).into_iter().filter(|_| !own.as_str().ends_with("-linux-gnu"));
+        for name in names.filter(|name| folder.join(name).symlink_metadata().is_err()) {
+            fs_err::os::unix::fs::symlink(own.join(&name), folder.join(name))?;
+        }
+    }
+    Ok(())
 }
 
 /// Where the link `name` must point: into the prefix if the packages hold its target, and else at this machine's own.

@@ -28,7 +28,7 @@ impl ProjectMemory {
             arguments,
             given,
             until,
-            python,
+            (python, builder.request.is_isolated),
             mounts,
             &builder.request.cuda_archs,
             &builder.request.command,

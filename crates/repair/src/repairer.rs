@@ -16,7 +16,7 @@ use crate::search::{Choice, Decision, Search};
 use crate::{detect, memory, unused};
 
 pub enum Next {
-    Build(Vec<Fix>, ResolvedEnv),
+    Build(Vec<Fix>, Box<ResolvedEnv>),
     /// Repeat the best round with its paths traced, and give them to [`Repairer::add_trace`].
     Trace,
     Stop(Stop),
@@ -107,7 +107,7 @@ impl<'a> Repairer<'a> {
         };
         self.search.choices().iter().filter(|choice| choice.is_new).for_each(say_why);
         self.allowance = self.allowance.map(|left| left.saturating_sub(builder.build_env.download_size(&resolved_env)));
-        Ok(Next::Build(self.search.fixes(), resolved_env))
+        Ok(Next::Build(self.search.fixes(), Box::new(resolved_env)))
     }
 
     /// Whether the next round's paths are worth tracing: to see what it seeks next, or which packages it does without.

@@ -1,6 +1,7 @@
 //! Runs one command sealed and within limits, and says how it ended and what it ran. Internal to buildmend.
 
 mod bubblewrap;
+mod childless;
 mod job;
 mod log;
 mod loopback;
@@ -15,6 +16,7 @@ mod trace;
 mod usage;
 
 pub use bubblewrap::Sandbox;
+pub use childless::forbid_children;
 pub use job::{Ending, Finished, Job, USER_ID};
 pub use loopback::{Loopback, Neighbour};
 pub use mount::{Mount, Resolved};

@@ -6,6 +6,7 @@ mod project_folder;
 use std::collections::{BTreeMap, HashSet};
 
 use buildmend_downloads::{Downloads, Terms};
+use buildmend_host::files;
 use buildmend_model::text::one_line;
 use buildmend_model::{
     Action, BuildLock, BuildSystem, Download, Error, Event, Fix, FixKind, Lockfile, Origin, Plan, Project, Request,
@@ -18,9 +19,11 @@ use jiff::{ToSpan, tz::TimeZone};
 use project_folder::project_folder;
 
 use crate::activity::Activity;
+use crate::bundling::Bundler;
 use crate::compile_cache::CompileCache;
 use crate::delivery::{self, Delivery};
 use crate::features::{self, GpuCode};
+use crate::libraries::ThisMachine;
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
 use crate::remote_cache::RemoteCacheOptions;
@@ -340,13 +343,18 @@ impl<'p> Builder<'p> {
                 "a Rust library has nothing to deliver; otherwise build with no --until, in mode build or test",
             ));
         }
-        delivery::deliver(
-            &products,
-            folder,
-            &self.provisioner.home,
-            &self.build_env.environment(resolved_env, fixes)?,
-            self.request.python.as_deref(),
-        )
+        let mut environment = self.build_env.environment(resolved_env, fixes)?;
+        environment.set_default("SOURCE_DATE_EPOCH", self.project.epoch.to_string());
+        let bundler = Bundler {
+            provisioner: self.provisioner,
+            build_env: &self.build_env,
+            resolved_env,
+            environment: &environment,
+            machine: &ThisMachine::read(),
+            folder: self.workspace.path("bundling"),
+        };
+        files::empty_folder(&bundler.folder)?;
+        delivery::deliver(products, folder, &bundler, self.request.python.as_deref())
     }
 
     /// Puts the compile cache where `--cache` says.

@@ -26,7 +26,9 @@ const FAILED: [Pattern<'_>; 6] = [
     ),
 ];
 
-pub struct Patterns(Vec<(Regex, fn(String) -> SystemFile)>);
+type Kind = fn(String) -> SystemFile;
+
+pub struct Patterns(Vec<(Regex, Kind)>);
 
 impl Patterns {
     pub fn of(patterns: &[Pattern<'_>]) -> Self {

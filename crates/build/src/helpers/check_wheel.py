@@ -8,8 +8,9 @@ import os
 import re
 import site
 import sys
-from collections.abc import Iterator
-from importlib import metadata
+from collections.abc import Iterator, Sequence
+from importlib import machinery, metadata, util
+from pathlib import Path
 
 # Careless wheels ship these at the top, and nobody imports them.
 NOT_PRODUCTS = {"test", "tests", "testing", "docs", "doc", "examples", "benchmarks", "setup", "conftest", "bin"}
@@ -67,9 +68,14 @@ def put_first(folder: str) -> None:
     os.environ["PYTHONPATH"] = ":".join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
 
 
-def import_all(modules: list[str]) -> None:
+def links_torch(wheel: metadata.Distribution) -> bool:
+    libraries = (read(wheel, file) or b"" for file in files_of(wheel) if ".so" in file)
+    return any(b"libtorch" in library or b"libc10" in library or b"libcudart" in library for library in libraries)
+
+
+def import_all(wheel: metadata.Distribution, modules: list[str]) -> None:
     # An extension finds torch's libraries only once torch has loaded them, as its users will have.
-    if any(normalised(each.metadata["Name"] or "") == "torch" for each in metadata.distributions()):
+    if links_torch(wheel) and util.find_spec("torch"):
         importlib.import_module("torch")
     for module in modules:
         print("importing", module)
@@ -87,9 +93,26 @@ class Counter:
         self.tests += getattr(report, "when", None) == "call" and not was_skipped
 
 
-def run_tests() -> int:
+class WheelFirst:
+    """Finds the wheel's modules in the wheel, though pytest puts the source's folders first on the path."""
+
+    def __init__(self, folder: str, modules: list[str]) -> None:
+        self.folder, self.modules = folder, modules
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: object = None
+    ) -> machinery.ModuleSpec | None:
+        return machinery.PathFinder.find_spec(name, [self.folder]) if name in self.modules else None
+
+
+def run_tests(folder: str, modules: list[str]) -> int:
     no_tests_found, counter = 5, Counter()
-    options = ["--import-mode=importlib", "-p", "no:cacheprovider"]
+    options = ["-p", "no:cacheprovider"]
+    packages = [Path(root, module) for root in [".", "src", "lib", "python"] for module in modules]
+    # In its own mode, pytest would import a test within a package by that package's name, and so from the wheel.
+    if any(any(package.rglob(name)) for package in packages for name in ["test_*.py", "*_test.py", "conftest.py"]):
+        options.append("--import-mode=importlib")
+    sys.meta_path.insert(0, WheelFirst(folder, modules))
     status = int(importlib.import_module("pytest").main(options, plugins=[counter]))
     print(f"Ran {counter.tests} tests")
     return 0 if status == no_tests_found else status
@@ -99,10 +122,11 @@ def main() -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("check", choices=["metadata", "conflicts", "bytecode", "imports", "test"])
     parser.add_argument("folder")
-    for option in ["--name", "--version", "--imports"]:
+    for option in ["--name", "--version", "--imports", "--distribution"]:
         parser.add_argument(option)
     arguments = parser.parse_args()
-    wheel = next(iter(metadata.distributions(path=[arguments.folder])))
+    installed = metadata.distributions(path=[arguments.folder])
+    wheel = next(each for each in installed if arguments.distribution in [None, normalised(each.metadata["Name"])])
 
     faults: list[str] = []
     if arguments.check == "metadata":
@@ -114,9 +138,9 @@ def main() -> int:
     else:
         put_first(arguments.folder)
         if arguments.check == "test":
-            return run_tests()
+            return run_tests(arguments.folder, top_modules(wheel))
         named = arguments.imports
-        import_all(top_modules(wheel) if named is None else [module for module in named.split(",") if module])
+        import_all(wheel, top_modules(wheel) if named is None else [module for module in named.split(",") if module])
     for fault in faults:
         print("error:", fault)
     return 1 if faults else 0

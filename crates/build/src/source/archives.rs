@@ -59,7 +59,11 @@ impl Archive {
 }
 
 fn note_of(provisioner: &Provisioner, source: &Source) -> Utf8PathBuf {
-    provisioner.home.path().join(FOLDER).join(format!("{}.json", files::short_hash(source.to_string())))
+    provisioner
+        .home
+        .path()
+        .join(FOLDER)
+        .join(format!("{}.json", files::short_hash(format!("{source}{}", registries::index_options_id()))))
 }
 
 /// The archive that `source` last stood for, where no server need be asked: a release or a commit never changes.
@@ -104,12 +108,14 @@ pub(super) fn published(
     if let Some(known) = still_good(provisioner, &asked, version) {
         return Ok(known);
     }
-    registries::need_network(&asked.to_string())?;
-    let offer = look_up()?;
+    // A folder of this machine may have it even offline.
+    let offer = look_up().or_else(|error| registries::need_network(&asked.to_string()).and(Err(error)))?;
+    let is_local = offer.url.scheme() == "file";
     let (registry, exact) = (offer.http.registry.name.clone(), at(offer.version.clone()));
     let archive = download(provisioner, offer, beside)?
         .ok_or_else(|| Error::unreachable(&registry, &format!("it lists {exact} but does not serve it")))?;
-    [asked, exact].iter().try_for_each(|source| archive.note_as(provisioner, source))?;
+    // Such a file may be made again under the same name.
+    [asked, exact].iter().filter(|_| !is_local).try_for_each(|source| archive.note_as(provisioner, source))?;
     Ok(archive)
 }
 
@@ -141,7 +147,15 @@ fn download(provisioner: &Provisioner, offer: RemoteArchive, beside: &Utf8Path) 
     let mut archive = Archive { version, sha256: sha256.clone().unwrap_or_default(), released };
     if !archive.is_whole(provisioner) {
         let landing = beside.with_extension("download");
-        let Some(actual) = http.download(&url, sha256.as_deref(), &landing)? else { return Ok(None) };
+        let actual = match url
+            .to_file_path()
+            .ok()
+            .filter(|_| url.scheme() == "file" && http.registry.address.scheme() == "file")
+        {
+            Some(file) => Some(fs_err::copy(file, &landing).and_then(|_| files::sha256_of_file(&landing))?),
+            None => http.download(&url, sha256.as_deref(), &landing)?,
+        };
+        let Some(actual) = actual else { return Ok(None) };
         archive.sha256 = actual;
         archive.take_in(provisioner, &landing)?;
     }

@@ -45,6 +45,11 @@ pub(super) fn look_up(name: &str, version: Option<&str>, reporter: &Reporter) ->
     let config: serde_json::Value =
         get("config.json")?.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(garbled)?;
     let url = config["dl"].as_str().and_then(|template| download_url(template, entry)).ok_or_else(garbled)?;
+    // Cargo then sends the token wherever the index has its files.
+    let mut http = http;
+    if config["auth-required"] == true {
+        http.registry.address = url.clone();
+    }
     let (version, sha256) = (Some(entry.vers.clone()), Some(entry.cksum.clone()));
     Ok(RemoteArchive { http, url, version, sha256, released: entry.pubtime })
 }

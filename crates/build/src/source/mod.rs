@@ -74,7 +74,7 @@ pub(crate) fn obtain(provisioner: &Provisioner, request: &Request, into: &Utf8Pa
             from_registry(provisioner, at(archive.version.clone()), name, archive, BuildSystem::Cargo, into)?
         }
         Source::Pypi { name, version } => {
-            let look_up = || pypi::look_up(name, version.as_deref(), reporter);
+            let look_up = || pypi::look_up(name, version.as_deref(), pypi::python_of(request).as_ref(), reporter);
             let at = |version| Source::Pypi { name: name.clone(), version };
             let archive = archives::published(provisioner, at, version.as_deref(), look_up, into)?;
             from_registry(provisioner, at(archive.version.clone()), name, archive, BuildSystem::Python, into)?

@@ -16,7 +16,7 @@ use buildmend_model::{BuildSystem, Error, Mode, Origin, PhaseKind, Plan, PlanCha
 use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use locate::{alternatives, locate};
-pub(crate) use python::normalised_name;
+pub use python::{check_imports, normalised_name, wheel};
 use regex::Regex;
 
 use crate::products::Product;

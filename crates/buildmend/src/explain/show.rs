@@ -53,7 +53,8 @@ pub(super) fn explanation(explained: &Explained, follows_another: bool) -> io::R
             sanitize(&dismissed.reason)
         )?;
     }
-    more(out, explanation.dismissed.len(), DISMISSED_LISTED)
+    more(out, explanation.dismissed.len(), DISMISSED_LISTED)?;
+    explanation.verify.iter().try_for_each(|command| writeln!(out, "\nTo find a fix and verify it: {command}"))
 }
 
 pub(super) fn summary(summary: &Summary) -> io::Result<()> {

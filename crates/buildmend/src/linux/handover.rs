@@ -41,6 +41,9 @@ pub(crate) struct ExportArgs {
     /// What to write
     #[arg(long = "as", value_name = "FORMAT")]
     format: Format,
+    /// Pin every package from conda-forge by its hash, and take the very build tools that the build had
+    #[arg(long)]
+    exact: bool,
 }
 
 pub(crate) fn shell(args: &ShellArgs) -> Result<Done, Failure> {
@@ -105,7 +108,8 @@ pub(crate) fn env(args: &EnvArgs, json: bool) -> Result<Done, Failure> {
 pub(crate) fn export(args: &ExportArgs, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
     let earlier = handed_over(&store, &store.build(&args.id)?)?;
-    let text = Progress::during(|provisioner| buildmend_handover::export(provisioner, &earlier, args.format))?;
+    let text =
+        Progress::during(|provisioner| buildmend_handover::export(provisioner, &earlier, args.format, args.exact))?;
     if json {
         output::json("export", &json!({ "id": earlier.id, "text": text }))?
     } else {

@@ -7,6 +7,7 @@ mod farm;
 mod file_index;
 mod gc;
 mod handover;
+mod pip;
 mod records;
 mod report;
 mod serve;
@@ -24,6 +25,9 @@ pub(crate) enum Command {
     /// Build a project in a sandbox, and repair its environment until it passes
     #[command(display_order = 0)]
     Build(Box<build::Args>),
+    /// Do as pip would, and repair the builds that fail
+    #[command(display_order = 0)]
+    Pip(Box<pip::Args>),
     /// Find what a new toolchain breaks across many projects
     #[command(subcommand)]
     Experiment(experiment::Command),
@@ -67,6 +71,7 @@ pub(crate) fn run(command: Command, json: bool, offline: bool, verbose: bool) ->
     }
     match command {
         Command::Build(args) => build::run(*args, json),
+        Command::Pip(args) => pip::run(&args, json),
         Command::Experiment(command) => experiment::run(command, json),
         Command::Report(args) => report::run(&args, json),
         Command::Serve(args) => serve::run(&args, json),

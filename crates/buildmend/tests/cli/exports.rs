@@ -42,7 +42,7 @@ fn an_export_keeps_the_gpus_and_the_folder_that_the_build_had() {
     place.script_project("all/one part", "").write(&[("part.toml", recipe)]);
     let record = place.build(&["part.toml", "--no-cache", "--cuda-arch=80,90a"]).passed();
     let dockerfile = place.run(&["export", id(&record), "--as=dockerfile"]).exits(0).stdout;
-    for line in [r#"ENV TORCH_CUDA_ARCH_LIST="8.0;9.0a""#, r#"RUN ["sh","-c","cd \"./one part\" && make"]"#] {
+    for line in [r#"ENV TORCH_CUDA_ARCH_LIST="8.0;9.0a""#, r#"RUN cd "/src/one part" && make"#] {
         assert!(dockerfile.contains(line), "{dockerfile}");
     }
 }
@@ -105,7 +105,7 @@ fn a_lock_replays_in_an_empty_home_and_names_a_package_that_is_gone() {
 fn the_exported_script_makes_a_plain_build_pass_in_a_fresh_debian_root() {
     let place = Place::new();
     let record = needy(&place).build(&["needy", BOOKWORM]).passed();
-    place.write(&[("fixes.sh", &place.run(&["export", id(&record), "--as=sh"]).exits(0).stdout)]);
+    place.write(&[("fixes.sh", &place.run(&["export", id(&record), "--as=sh", "--exact"]).exits(0).stdout)]);
     let (debian, bwrap) = (downloads().join("bases/debian-bookworm"), place.tools(&["bubblewrap"]).join("bwrap"));
     place
         .shell(&format!(
@@ -180,7 +180,7 @@ fn every_export_passes_its_linter_and_keeps_odd_text_as_text() {
     place.write(&[("done/installed", "")]);
     read_back(r#". ./fixes.sh; printf %s "$ODD""#);
     read_back(r#"python -c 'import yaml; print(yaml.safe_load(open("environment.yml"))["variables"]["ODD"], end="")'"#);
-    let last_command = r#"python -c 'import yaml; run = yaml.safe_load(open("workflow.yml"))["jobs"]["build"]["steps"][1]["run"]; print(run[run.rindex("printf"):])'"#;
+    let last_command = r#"python -c 'import yaml; run = yaml.safe_load(open("workflow.yml"))["jobs"]["build"]["steps"][0]["run"]; print(run[run.rindex("printf"):])'"#;
     read_back(&format!(
         r#"fixes_dir=x GITHUB_ENV=github.env; eval "$({last_command})"; sed -n 's/^ODD=//p' github.env | tr -d '\n'"#
     ));
@@ -193,10 +193,10 @@ fn every_export_passes_its_linter_and_keeps_odd_text_as_text() {
     }
 
     let read = |name: &str| std::fs::read_to_string(place.path(name)).unwrap();
-    let (script, dockerfile) = (read("fixes.sh"), read("Dockerfile"));
-    let commands = &script[script.find("apt_install()").unwrap()..script.find("touch \"$fixes_dir").unwrap()];
+    let (dockerfile, workflow) = (read("Dockerfile"), read("workflow.yml"));
+    assert!(!dockerfile.contains("\nRUN touch") && !workflow.contains("${{"));
     assert!(
-        dockerfile.contains(commands) && !dockerfile.contains("\nRUN touch") && !read("workflow.yml").contains("${{")
+        workflow.find(" git").unwrap() < workflow.find("actions/checkout").unwrap() && workflow.contains("submodules")
     );
     assert!(dockerfile.contains(r#"ENV ODD="it's a \"\$(touch planted)\" `touch planted` \${{ secrets.X }} \\ !x""#));
     assert!(!Path::new(&place.path("planted")).exists());
@@ -208,5 +208,62 @@ fn an_export_runs_the_targets_that_the_build_came_to_run() {
     place.make_project("p", "help:\n\t@echo\nall: main\ntests:\n\t./main", "int main(void) {}");
     let record = place.build(&["p", "--no-cache", "--mode=test"]).passed();
     let dockerfile = place.run(&["export", id(&record), "--as=dockerfile"]).exits(0).stdout;
-    assert!(dockerfile.ends_with("RUN [\"sh\",\"-c\",\"make all && make tests\"]\n"), "{dockerfile}");
+    assert!(dockerfile.ends_with("RUN make all\nRUN make tests\n"), "{dockerfile}");
+}
+
+/// Builds the Dockerfile in each folder with buildah, on an image of the minimal Debian that builds have.
+fn build_images(place: &Place, folders: &str) -> String {
+    let (debian, bin) = (downloads().join("bases/debian-bookworm"), place.tools(&["buildah"]));
+    place.write(&[
+        ("policy.json", r#"{"default": [{"type": "insecureAcceptAnything"}]}"#),
+        ("apt.conf", "APT::Sandbox::User \"root\";"),
+    ]);
+    let script = format!(
+        r#"store=$(mktemp -d); trap 'buildah rm --all >/dev/null; buildah unshare rm -rf "$store"' EXIT
+        buildah() {{ '{}/buildah' --root "$store/images" --runroot "$store/run" --storage-driver vfs "$@"; }}
+        policy='--signature-policy policy.json'; base=$(buildah from scratch); bundle=/etc/ssl/certs/ca-certificates.crt
+        buildah add --quiet $base '{}' /; buildah add --quiet $base apt.conf /etc/apt/apt.conf.d/one-user
+        buildah add --quiet $base $bundle /srv/trusted.pem
+        buildah config --env PATH=/usr/local/bin:/usr/sbin:/usr/bin --env SSL_CERT_FILE=/srv/trusted.pem \
+            --env CURL_CA_BUNDLE=/srv/trusted.pem --env MAMBA_SSL_VERIFY=/srv/trusted.pem $base
+        buildah commit $policy --quiet --rm --disable-compression $base debian:12
+        for folder in {folders}; do buildah build $policy --isolation chroot --pull=never $folder; done"#,
+        bin.display(),
+        debian.display()
+    );
+    place.shell(&script).exits(0).stdout
+}
+
+#[test]
+fn an_exported_dockerfile_is_short_and_builds_and_tests_with_a_recipes_patch_and_commands() {
+    let place = Place::new();
+    let lists = "cmake_minimum_required(VERSION 3.16)\nproject(two C)\nadd_executable(two main.c)\n\
+        target_link_libraries(two dotconf confuse)\nenable_testing()\nadd_test(runs two)\n";
+    let source = "#include <confuse.h>\n#include <dotconf.h>\n#include \"made.h\"\nint main(void) { return 1; }\n";
+    let patch = "--- a/main.c\n+++ b/main.c\n@@ -4 +4 @@\n-int main(void) { return 1; }\n+int main(void) { return '$' - 36; }\n";
+    let recipe = "source = { location = 'two', patches = ['a.patch'] }\nphases.configure.before = \"\"\"\ntouch made.h\ncd /\"\"\"";
+    place.write(&[("two/CMakeLists.txt", lists), ("two/main.c", source), ("a.patch", patch), ("two.toml", recipe)]);
+    let ran = place.run(&["build", "two.toml", BOOKWORM, "--mode=test", "--no-cache"]).exits(0);
+    assert!(ran.stdout.contains("  sudo apt-get install libconfuse-dev libdotconf-dev "), "{}", ran.stdout);
+    let dockerfile = place.run(&["export", "last", "--as=dockerfile"]).exits(0).stdout;
+    let of_the_patch = 3 + patch.lines().count();
+    assert!(dockerfile.lines().count() - of_the_patch <= 15 && !dockerfile.contains("conda"), "{dockerfile}");
+    place.write(&[("two/Dockerfile", &dockerfile)]);
+    assert!(build_images(&place, "two").contains("100% tests passed"));
+}
+
+#[test]
+fn an_export_from_the_host_names_what_the_host_supplied() {
+    let place = Place::new();
+    // Any machine that runs these tests has one of them from a package.
+    let script = "/usr/bin/python3 -V || /usr/bin/git --version || /usr/bin/curl -V";
+    let record = place.compiling_project("p", script).build(&["p", "--no-cache"]).passed();
+    let ran = place.run(&["export", id(&record), "--as=dockerfile"]).exits(0);
+    let packages: Vec<&str> = ran.stdout.lines().nth(3).unwrap().split_whitespace().collect();
+    assert!(
+        ["python3", "git", "curl"].iter().any(|name| packages[1].starts_with(name)) && packages.len() <= 4,
+        "{}",
+        ran.stdout
+    );
+    assert!(!place.run(&["export", "last", "--as=sh"]).exits(0).stderr.contains("once more"));
 }

@@ -127,6 +127,12 @@ fn answer(mut stream: TcpStream, folder: &Path, state: &Mutex<State>) -> std::io
     if is_allowed && target.ends_with("git-upload-pack") {
         return upload_pack(&file, &lines, request, stream);
     }
+    // A test may put the status and headers of the answer beside a file: for every time, or for the next.
+    let beside = |ending: &str| PathBuf::from(format!("{}.{ending}", file.display()));
+    if let Ok(head) = fs::read_to_string(beside("once")).or_else(|_| fs::read_to_string(beside("always"))) {
+        let _ = fs::remove_file(beside("once"));
+        return write!(stream, "HTTP/1.1 {head}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n");
+    }
     let (status, mut body) = match fs::read(&file) {
         _ if !is_allowed => ("401 Unauthorized", Vec::new()),
         Ok(body) => ("200 OK", body),

@@ -61,7 +61,7 @@ fn meson_is_repaired_and_tested() {
 }
 
 #[test]
-fn autotools_is_generated_repaired_and_tested_and_what_it_needs_to_run_is_listed() {
+fn autotools_is_generated_repaired_and_tested_and_runs_as_delivered() {
     let place = Place::new();
     let autoconf = "AC_INIT([reader], [0.3])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nPKG_CHECK_MODULES([CONF], [dotconf])\n\
         AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
@@ -73,14 +73,9 @@ fn autotools_is_generated_repaired_and_tested_and_what_it_needs_to_run_is_listed
     let record = place.build(&["reader", BOOKWORM, "--mode=test", "--out=out"]).passed();
     assert_eq!(phases(&record), ["autoreconf", "configure", "build", "test", "install"]);
     assert!(place.log(&record).contains("PASS: reader") && place.path("out/bin/reader").is_file());
-    assert_eq!(each(&record["delivery"]["missing_libraries"], "name"), ["libdotconf.so.0"]);
-    assert!(
-        place
-            .run(&["replay", id(&record), "--out=out"])
-            .exits(0)
-            .stdout
-            .contains("libdotconf.so.0: sudo apt-get install libdotconf0")
-    );
+    assert_eq!(each(&record["delivery"]["bundled_libraries"], "package"), ["libdotconf0"]);
+    assert_eq!(each(&record["delivery"]["missing_libraries"], "name"), [""; 0]);
+    place.shell("mv out moved; moved/bin/reader").exits(0);
 }
 
 #[test]

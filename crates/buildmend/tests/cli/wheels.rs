@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::support::{BOOKWORM, Place, each, first_cause, id, last_round, run};
 
 /// A backend with no requirements, whose wheel holds exactly the files under `contents`.
-const BACKEND: &str = r#"
+pub(crate) const BACKEND: &str = r#"
 import pathlib, zipfile
 def get_requires_for_build_wheel(settings):
     return pathlib.Path("asks.txt").read_text().split()
@@ -59,6 +59,20 @@ fn requirements_that_a_backend_asks_for_take_another_fetch_and_tests_run_on_the_
 }
 
 #[test]
+fn tests_get_their_helpers_and_their_group_and_import_the_wheel_and_not_the_source() {
+    let pyproject = "[build-system]\nrequires = []\nbuild-backend = 'own'\nbackend-path = ['.']\n\
+        [dependency-groups]\ntest = ['idna']";
+    let place = plain_wheel(&[
+        ("plain/pyproject.toml", pyproject),
+        ("plain/conftest.py", ""),
+        ("plain/plain.py", "raise ImportError('the source')"),
+        ("plain/tests/helpers.py", ""),
+        ("plain/tests/test_a.py", "import helpers, idna, plain\ndef test_a(): pass"),
+    ]);
+    assert_eq!(place.build(&["plain", "--no-cache", "--mode=test"]).passed()["work"]["tests"], 1);
+}
+
+#[test]
 fn what_a_backend_asks_for_is_resolved_once_for_all_rounds() {
     let needy = format!(
         "{BACKEND}import sys, subprocess\nif sys.argv[1] == 'wheel': subprocess.run('ed -V', shell=True, check=True)"
@@ -84,7 +98,8 @@ fn a_requirement_with_no_wheel_is_built_with_the_network_off() {
         ("plain/headers.txt", "Requires-Dist: docopt<0.6.2\n"),
         ("plain/contents/plain.py", "import docopt"),
     ]);
-    let record = place.build(&["plain", "--no-cache"]).passed();
+    let record = place.build(&["plain", "--no-cache", "--out=dist"]).passed();
+    assert!(record["delivery"]["files"][1].as_str().unwrap().starts_with("dist/docopt-0.6.1-"));
     for record in [&record, &place.run(&["replay", id(&record), "--json", "--no-cache"]).passed()] {
         let detour =
             last_round(record)["phases"].as_array().unwrap().iter().find(|phase| phase["name"] == "docopt:build");
@@ -178,6 +193,10 @@ fn an_extension_gets_its_header_its_undeclared_module_and_its_pinned_python() {
         .build(&["conf", BOOKWORM, "--toolchain=python=3.13"])
         .passed();
     assert_eq!(each(&record["fixes"], "name"), ["six", "libdotconf-dev"]);
+    let pip = place.shell(&format!(r#"eval "$("$BUILDMEND" env {})"; pip --version"#, id(&record))).exits(0).stdout;
+    assert!(pip.contains("(python 3.13)"), "{pip}");
+    let dockerfile = place.run(&["export", id(&record), "--as=dockerfile"]).exits(0).stdout;
+    assert!(dockerfile.contains(" python=3.13 pip\n") && dockerfile.contains(" six=="), "{dockerfile}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod manager;
 mod table;
+pub(crate) mod verification;
 
 use serde::{Deserialize, Serialize};
 

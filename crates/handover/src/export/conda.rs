@@ -4,15 +4,19 @@ use buildmend_model::shell::between_quotes;
 use buildmend_model::{Fix, FixKind, Layer, Origin};
 use buildmend_provision::{cuda, layout};
 
-use super::{comment, heading};
+use super::{comment, packages};
 use crate::portable::{FILES, Portable, relocated};
+use crate::supplied::Supplied;
 
-pub(super) fn environment(portable: &Portable<'_>) -> String {
+pub(super) fn environment(portable: &Portable<'_>, supplied: &Supplied) -> String {
     let earlier = portable.earlier;
     // JSON's strings are YAML's too.
     let text = |value: &str| serde_json::Value::from(value).to_string();
-    let mut file = heading(portable, &["Create it with `conda env create --file THIS_FILE`.".into()]);
-    if let names @ [_, ..] = portable.names_from(Origin::Debian).as_slice() {
+    let mut file = comment("Create it with `conda env create --file THIS_FILE`.");
+    file.extend(portable.what_only_scripts_carry().iter().map(|caveat| comment(&format!("Note: {caveat}."))));
+    let mut debian = portable.names_from(Origin::Debian);
+    debian.extend(packages::lacking(supplied, &debian));
+    if let names @ [_, ..] = debian.as_slice() {
         file += &comment(&format!("It also needs, from the system: sudo apt-get install {}", names.join(" ")));
     }
     for pin in earlier
@@ -22,7 +26,7 @@ pub(super) fn environment(portable: &Portable<'_>) -> String {
     {
         file += &comment(&format!("It also needs {pin}; `--as sh` carries that."));
     }
-    let mut variables = portable.variables(|_| "bin");
+    let mut variables = portable.variables([].into_iter());
     // conda runs no script that would lay the toolkit out, so these lead to its own folder.
     let target = format!("{}/targets/{}", layout::PREFIX, earlier.resolved_env.platform.cuda_target());
     for (name, value) in &mut variables {
@@ -61,8 +65,9 @@ pub(super) fn environment(portable: &Portable<'_>) -> String {
             };
             format!("\n  - {}", text(&format!("{name}={}", package.version)))
         });
-    let of_the_base = portable.tools_of_the_base().into_iter().map(|(name, _)| format!("\n  - {}", text(name)));
-    let dependencies = Some(packages.chain(of_the_base).collect::<String>())
+    let of_the_base = portable.tools_of_the_base().into_iter().map(|name| format!("\n  - {}", text(name)));
+    let pip = (!earlier.resolved_env.layer(Layer::Python).is_empty()).then(|| "\n  - pip".to_owned());
+    let dependencies = Some(packages.chain(of_the_base).chain(pip).collect::<String>())
         .filter(|list| !list.is_empty())
         .unwrap_or_else(|| " []".into());
     file += &format!(

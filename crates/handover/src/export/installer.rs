@@ -1,167 +1,198 @@
-//! The shell commands that every script-like export runs, and the variables that it then sets.
+//! What every script-like export does after apt, and the variables that it then sets.
 
 use std::collections::BTreeMap;
 
 use buildmend_model::shell::{between_quotes, quoted};
-use buildmend_model::{BuildSystem, Error, Fix, Layer, Origin, Package, Result};
-use buildmend_network::registries;
+use buildmend_model::{Error, Fix, Layer, Package, Result};
 use buildmend_provision::{ADAPT_COMPILERS, Provisioner, cuda, layout};
 
+use super::packages::{FromConda, Packages};
 use crate::portable::{FILES, Portable, WRAPPED, WRAPPER, relocated};
 
 /// Stands for the installer's folder while a value is being quoted. No value can hold it.
 const HERE: &str = "\0";
 
-const APT: &str = r#"apt_install() {
-    sudo=
-    [ "$(id -u)" = 0 ] || sudo=sudo
-    $sudo apt-get update
-    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"
+pub(super) enum Instruction {
+    /// It may go on over several lines, each ending in a backslash.
+    Run(String),
+    Write {
+        path: String,
+        text: String,
+    },
 }
-"#;
+
+/// Where an export puts things, as a shell reads that between double quotes.
+#[derive(Clone, Copy)]
+pub(super) struct Folder(pub(super) &'static str);
+
+impl Folder {
+    /// As one word.
+    pub(super) fn join(self, name: &str) -> String {
+        if self.0.contains('$') { format!("\"{}/{name}\"", self.0) } else { format!("{}/{name}", self.0) }
+    }
+
+    /// `text` with the sandbox's prefixes moved here.
+    pub(super) fn holding_the_prefixes(self, text: &str) -> String {
+        LAYERS
+            .map(layout::of)
+            .iter()
+            .fold(text.into(), |text: String, at| text.replace(at, &format!("{}/{}", self.0, last_part(at))))
+    }
+}
+
+const LAYERS: [Layer; 5] = [Layer::Rust, Layer::Compilers, Layer::Python, Layer::Tools, Layer::Conda];
 
 pub(super) struct Installer {
-    /// They expect `set -eu`, and an empty or earlier-used folder in `$fixes_dir`.
-    pub(super) commands: String,
+    pub(super) folder: Folder,
+    pub(super) debian: Vec<String>,
+    /// Whether the instructions need `CONDA_FORGE` to be the channel's address.
+    pub(super) uses_conda_forge: bool,
+    pub(super) instructions: Vec<Instruction>,
     variables: BTreeMap<String, String>,
 }
 
 impl Installer {
-    pub(super) fn of(provisioner: &Provisioner, portable: &Portable<'_>) -> Result<Self> {
-        let earlier = portable.earlier;
-        let mut variables = portable.variables(|layer| if layer == Layer::Compilers { layout::EXPOSED } else { "bin" });
-        let mut commands = format!("{APT}mkdir -p \"$fixes_dir\"\n");
-        // Every base has these three, so no fix names them. Rust links with the first.
-        let basics = if earlier.project.system == BuildSystem::Cargo { &["cc"][..] } else { &["cc", "c++", "make"] };
-        commands
-            .extend(basics.iter().map(|tool| format!("command -v {tool} >/dev/null || apt_install build-essential\n")));
-        for (tool, package) in portable.tools_of_the_base() {
-            commands += &format!("command -v {tool} >/dev/null || apt_install {package}\n");
-        }
-        let layers = portable.conda_layers();
-        let has_layer = |wanted| layers.iter().any(|(layer, _)| *layer == wanted);
-        if earlier.project.system == BuildSystem::Python && !has_layer(Layer::Python) {
-            commands +=
-                "python3 -m pip --version >/dev/null 2>&1 || apt_install python3-dev python3-pip python3-venv\n";
-        }
-        if let names @ [_, ..] = portable.names_from(Origin::Debian).as_slice() {
-            commands += &format!("apt_install {}\n", names.join(" "));
-        }
-        let own_rust = earlier.resolved_env.toolchains.get("rust").filter(|_| !has_layer(Layer::Rust));
-        if !layers.is_empty() || own_rust.is_some() {
-            commands += &micromamba(&provisioner.newest_from_conda_forge("micromamba")?);
-        }
-        for (layer, packages) in &layers {
-            commands += &layer_commands(*layer, packages);
-        }
-        if let Some(version) = own_rust {
-            let release = quoted(&format!("rust={}", version.split('.').take(2).collect::<Vec<_>>().join(".")));
-            commands += &format!(
-                "command -v cargo >/dev/null || conda_create rust --override-channels --channel \"$conda_forge\" {release}\n"
-            );
-            Fix::env("PATH", &format!("{}/bin", layout::RUST)).apply_to(&mut variables);
-        }
-        if cuda::is_among(earlier.resolved_env.layer(Layer::Conda)) {
-            let (prefix, end) = (last_part(layout::PREFIX), end_marker("END", cuda::LAY_OUT));
-            let (target, usual) = (earlier.resolved_env.platform.cuda_target(), cuda::USUAL_PLACE);
-            commands += &format!("sh -s \"$fixes_dir/{prefix}\" {target} <<'{end}'\n{}{end}\n", cuda::LAY_OUT);
-            if portable.brings_nvcc() {
-                commands +=
-                    &format!("[ -e {usual} ] || [ ! -w /usr/local ] || ln -sfT \"$fixes_dir/{prefix}/cuda\" {usual}\n");
-            }
-        }
-        if has_layer(Layer::Compilers) {
-            let (prefix, end) = (last_part(layout::COMPILERS), end_marker("END", ADAPT_COMPILERS));
-            commands +=
-                &format!("sh -s \"$fixes_dir/{prefix}\" \"$fixes_dir/{prefix}\" <<'{end}'\n{ADAPT_COMPILERS}{end}\n");
-        }
-        for (name, text) in portable.files() {
-            let end = end_marker("END", &text);
-            commands += &format!("cat >\"$fixes_dir/{name}\" <<'{end}'\n{}\n{end}\n", text.trim_end());
-        }
-        if portable.files().contains_key(WRAPPER) {
-            let names = portable.compiler_names().join(" ");
-            commands += &format!("chmod +x \"$fixes_dir/{WRAPPER}\"\nmkdir -p \"$fixes_dir/{WRAPPED}\"\n");
-            commands += &format!("for name in {names}; do ln -sf ../{WRAPPER} \"$fixes_dir/{WRAPPED}/$name\"; done\n");
-        }
+    pub(super) fn of(
+        provisioner: &Provisioner,
+        portable: &Portable<'_>,
+        packages: Packages<'_>,
+        folder: Folder,
+    ) -> Result<Self> {
+        let layers = packages.conda.iter().map(|(layer, _)| *layer);
+        let programs = |layer| {
+            format!("{}/{}", layout::of(layer), if layer == Layer::Compilers { layout::EXPOSED } else { "bin" })
+        };
+        let variables = portable.variables(layers.map(programs));
         if let Some((name, _)) = variables.iter().find(|(_, value)| value.contains(char::is_control)) {
             return Err(Error::input(
                 format!("the value of {name} holds a line break or a control code"),
                 "export it --as lock",
             ));
         }
-        Ok(Self { commands, variables })
+        let uses_conda_forge = !packages.conda.is_empty();
+        let mut installer =
+            Self { folder, debian: packages.debian, uses_conda_forge, instructions: Vec::new(), variables };
+        if uses_conda_forge {
+            installer.get_micromamba(&provisioner.newest_from_conda_forge("micromamba")?);
+        }
+        packages.conda.iter().for_each(|(layer, packages)| installer.create_prefix(*layer, packages));
+        if cuda::is_among(portable.earlier.resolved_env.layer(Layer::Conda)) {
+            let (prefix, target) = (last_part(layout::PREFIX), portable.earlier.resolved_env.platform.cuda_target());
+            installer.run_script("lay-out-cuda.sh", cuda::LAY_OUT, &format!("{} {target}", folder.join(prefix)));
+            if portable.brings_nvcc() {
+                let (usual, own) = (cuda::USUAL_PLACE, folder.join(&format!("{prefix}/cuda")));
+                installer.run(format!("[ -e {usual} ] || [ ! -w /usr/local ] || ln -sfT {own} {usual}"));
+            }
+        }
+        for (name, text) in portable.files() {
+            installer.write(name, &text);
+        }
+        if portable.files().contains_key(WRAPPER) {
+            let (names, wrapped) = (portable.compiler_names().join(" "), folder.join(WRAPPED));
+            let links = format!("for name in {names}; do ln -sf ../{WRAPPER} {wrapped}/$name; done");
+            installer.run(format!("chmod +x {} && mkdir -p {wrapped} && {links}", folder.join(WRAPPER)));
+        }
+        for (number, patch) in (1..).zip(&portable.earlier.request.patches) {
+            installer.write(&format!("{number}.patch"), &patch.text);
+        }
+        Ok(installer)
     }
 
-    /// Each variable with its value, escaped by `escape`, in which `folder` stands for where things were installed.
-    /// A search path ends in what it held before.
-    pub(super) fn variables(&self, folder: &str, escape: fn(&str) -> String) -> impl Iterator<Item = (&str, String)> {
+    fn run(&mut self, command: String) {
+        self.instructions.push(Instruction::Run(command));
+    }
+
+    fn write(&mut self, name: &str, text: &str) {
+        self.instructions.push(Instruction::Write { path: self.folder.join(name), text: text.into() });
+    }
+
+    fn run_script(&mut self, name: &str, text: &str, arguments: &str) {
+        self.write(name, text);
+        self.run(format!("sh {} {arguments}", self.folder.join(name)));
+    }
+
+    /// The machine's own, or else that very one.
+    fn get_micromamba(&mut self, package: &Package) {
+        let (archive, bin, folder) =
+            (self.folder.join("micromamba.download"), self.folder.join("bin"), self.folder.join(""));
+        let (tools, unpack) = match package.file.ends_with(".conda") {
+            true => (
+                &["unzip", "zstd"][..],
+                format!("unzip -p {archive} 'pkg-*' | tar -x --zstd -C {folder} bin/micromamba"),
+            ),
+            // build-essential brings bzip2.
+            false => (&[][..], format!("tar -xjf {archive} -C {folder} bin/micromamba")),
+        };
+        self.debian.extend(tools.iter().map(ToString::to_string));
+        let (file, sha256) = (between_quotes(&package.file), &package.sha256);
+        self.run(format!(
+            "mkdir -p {bin} && if command -v micromamba; then ln -sf \"$(command -v micromamba)\" {bin}; else \\\n    \
+             curl -fsSL -o {archive} \"$CONDA_FORGE/{file}\" && \\\n    echo {sha256} {archive} | sha256sum -c && {unpack}; fi"
+        ));
+    }
+
+    fn create_prefix(&mut self, layer: Layer, packages: &FromConda<'_>) {
+        let (name, folder) = (last_part(layout::of(layer)), self.folder);
+        let (prefix, micromamba) = (folder.join(name), folder.join("bin/micromamba"));
+        let create = format!("{micromamba} create -qy -r {} -p {prefix}", folder.join("conda"));
+        let by_name = |specs: &[String]| {
+            let specs: Vec<String> = specs.iter().map(|spec| quoted(spec)).collect();
+            format!("{create} --override-channels -c \"$CONDA_FORGE\" {}", specs.join(" "))
+        };
+        match packages {
+            FromConda::Specs(specs) => self.run(by_name(specs)),
+            FromConda::Alone(specs) => self.run(by_name(specs) + " --no-deps"),
+            FromConda::Exact(packages) => {
+                let line = |package: &Package| {
+                    format!(" \\\n    \"$CONDA_FORGE/{}#{}\"", between_quotes(&package.file), package.sha256)
+                };
+                let (lines, list) =
+                    (packages.iter().map(line).collect::<String>(), folder.join(&format!("{name}.txt")));
+                self.run(format!("printf '%s\\n' @EXPLICIT{lines} \\\n    >{list} && {create} --file {list}"));
+                if layer == Layer::Python {
+                    self.run(format!("{} -m ensurepip --default-pip", folder.join(&format!("{name}/bin/python"))));
+                }
+            }
+        }
+        if layer == Layer::Compilers {
+            self.run_script("adapt-compilers.sh", ADAPT_COMPILERS, &format!("{prefix} {prefix}"));
+        }
+    }
+
+    /// Each variable with its value, escaped by `escape`. A search path ends in what it held before.
+    pub(super) fn variables(&self, escape: fn(&str) -> String) -> impl Iterator<Item = (&str, String)> {
         self.variables.iter().map(move |(name, value)| {
-            let places = [Layer::Rust, Layer::Compilers, Layer::Python, Layer::Tools, Layer::Conda].map(layout::of);
-            let value = places.iter().fold(relocated(value, FILES, HERE), |value, at| {
+            let value = LAYERS.map(layout::of).iter().fold(relocated(value, FILES, HERE), |value, at| {
                 relocated(&value, at, &format!("{HERE}/{}", last_part(at)))
             });
-            let rest =
-                if Fix::env(name, "").is_search_path() { format!("${{{name}:+:${name}}}") } else { String::new() };
-            (name.as_str(), escape(&value).replace(HERE, folder) + &rest)
+            let rest = match name.as_str() {
+                "PATH" => ":$PATH".into(),
+                _ if Fix::env(name, "").is_search_path() => format!("${{{name}:+:${name}}}"),
+                _ => String::new(),
+            };
+            (name.as_str(), escape(&value).replace(HERE, self.folder.0) + &rest)
         })
     }
 
-    pub(super) fn shell_variables(&self) -> impl Iterator<Item = (&str, String)> {
-        self.variables("$fixes_dir", between_quotes)
+    /// The instructions as lines of a script.
+    pub(super) fn script(&self) -> String {
+        let line = |instruction: &Instruction| match instruction {
+            // `set -e` does not see a failure in the midst of a list.
+            Instruction::Run(command) if command.contains("&&") => format!("{{ {command}; }} || exit\n"),
+            Instruction::Run(command) => format!("{command}\n"),
+            Instruction::Write { path, text } => {
+                let mut end = String::from("END");
+                while text.lines().any(|line| line.trim() == end) {
+                    end.push('_');
+                }
+                format!("cat >{path} <<'{end}'\n{}\n{end}\n", text.strip_suffix('\n').unwrap_or(text))
+            }
+        };
+        let channel = format!("CONDA_FORGE=${{CONDA_FORGE:-{}}}\n", buildmend_network::registries::CONDA_FORGE);
+        self.uses_conda_forge.then_some(channel).into_iter().chain(self.instructions.iter().map(line)).collect()
     }
 }
 
 fn last_part(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
-}
-
-/// A word that no line of `text` is, to end a here-document with.
-pub(super) fn end_marker(word: &str, text: &str) -> String {
-    let mut marker = word.to_owned();
-    while text.lines().any(|line| line.trim() == marker) {
-        marker.push('_');
-    }
-    marker
-}
-
-/// Defines `conda_create NAME ARGUMENT…`, which uses the machine's micromamba, or else fetches that very one.
-fn micromamba(package: &Package) -> String {
-    let (tool, unpack) = if package.file.ends_with(".conda") {
-        (
-            "unzip zstd",
-            r#"unzip -p "$fixes_dir/micromamba.download" 'pkg-*' | tar -x --zstd -C "$fixes_dir" bin/micromamba"#,
-        )
-    } else {
-        ("bzip2", r#"tar -xjf "$fixes_dir/micromamba.download" -C "$fixes_dir" bin/micromamba"#)
-    };
-    let (channel, file, sha256) = (registries::CONDA_FORGE, between_quotes(&package.file), &package.sha256);
-    format!(
-        r#"conda_forge=${{CONDA_FORGE:-{channel}}}
-conda_create() {{
-    micromamba=$(command -v micromamba || echo "$fixes_dir/bin/micromamba")
-    if [ ! -x "$micromamba" ]; then
-        for tool in curl {tool}; do command -v "$tool" >/dev/null || apt_install ca-certificates "$tool"; done
-        curl -fsSL -o "$fixes_dir/micromamba.download" "$conda_forge/{file}"
-        echo "{sha256}  $fixes_dir/micromamba.download" | sha256sum -c -
-        {unpack}
-    fi
-    name=$1
-    shift
-    rm -rf "${{fixes_dir:?}}/$name"
-    "$micromamba" create --yes --quiet --root-prefix "$fixes_dir/micromamba" --prefix "$fixes_dir/$name" "$@"
-}}
-"#
-    )
-}
-
-fn layer_commands(layer: Layer, packages: &[Package]) -> String {
-    let name = last_part(layout::of(layer));
-    let lines: String = packages
-        .iter()
-        .map(|package| format!(" \\\n    \"$conda_forge/{}#{}\"", between_quotes(&package.file), package.sha256))
-        .collect();
-    format!(
-        "printf '%s\\n' @EXPLICIT{lines} \\\n    >\"$fixes_dir/{name}.txt\"\nconda_create {name} --file \"$fixes_dir/{name}.txt\"\n"
-    )
 }

@@ -1,15 +1,20 @@
 //! A build's fixes as files that need no buildmend, and as a lock, which does.
 
+mod commands;
 mod conda;
 mod installer;
+mod packages;
 mod targets;
 
-use buildmend_model::{BuildLock, Result};
+use buildmend_model::{BuildLock, Event, Result};
 use buildmend_provision::Provisioner;
 use installer::Installer;
+use packages::Packages;
+pub use packages::install_commands;
 
 use crate::lock;
 use crate::portable::Portable;
+use crate::supplied::Supplied;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -20,31 +25,52 @@ pub enum Format {
     Conda,
 }
 
-pub fn export(provisioner: &Provisioner, earlier: &BuildLock, format: Format) -> Result<String> {
-    let portable = Portable::of(earlier);
-    let target = match format {
-        Format::Lock => return lock::text_of(earlier),
-        Format::Conda => return Ok(conda::environment(&portable)),
-        Format::Sh => targets::shell_script,
-        Format::Dockerfile => targets::dockerfile,
-        Format::GithubActions => targets::workflow,
-    };
-    target(&portable, &Installer::of(provisioner, &portable)?)
-}
+/// `is_exact` has conda-forge's packages pinned by hash, and its build tools kept where the distribution's would do.
+pub fn export(provisioner: &Provisioner, earlier: &BuildLock, format: Format, is_exact: bool) -> Result<String> {
+    if format == Format::Lock {
+        return lock::text_of(earlier);
+    }
+    let (portable, supplied) = (Portable::of(earlier), Supplied::to(provisioner, earlier)?);
+    let mut caveats = portable.caveats();
+    if let [first, others @ ..] = supplied.unpackaged.as_slice() {
+        let others = if others.is_empty() { String::new() } else { format!(" and {} more files", others.len()) };
+        caveats.push(format!("the build also used {first}{others}, which no package holds"));
+    }
+    caveats.extend(supplied.unknown.iter().map(|why| {
+        format!("what the machine itself supplied is not included, since {why}; build with --base debian:bookworm for a whole list")
+    }));
+    let names_the_sandbox = |text: &String| text.contains("/build/") || text.contains("/buildmend/");
+    let mut commands = earlier
+        .request
+        .hooks
+        .values()
+        .flat_map(|hook| [&hook.before, &hook.instead, &hook.after])
+        .chain([&earlier.request.command]);
+    if format != Format::Dockerfile && commands.any(|command| command.as_ref().is_some_and(names_the_sandbox)) {
+        caveats.push("a command names paths of the sandbox, which you must change to yours".into());
+    }
+    caveats.iter().for_each(|caveat| provisioner.reporter.send(Event::Notice(caveat)));
 
-/// Comment lines that say what the file is for. They are alike in the shell, a Dockerfile and YAML.
-fn heading(portable: &Portable<'_>, usage: &[String]) -> String {
-    let BuildLock { project, resolved_env, .. } = portable.earlier;
+    let BuildLock { project, resolved_env, .. } = earlier;
     let title = format!(
         "What {project} needs to build, as buildmend found on {} ({}).",
         resolved_env.distribution,
         resolved_env.platform.arch()
     );
-    let caveats = portable.caveats().into_iter().map(|caveat| format!("Note: {caveat}."));
-    std::iter::once(title).chain(usage.iter().cloned()).chain(caveats).map(|line| comment(&line)).collect()
+    let lines = std::iter::once(title).chain(caveats.iter().map(|caveat| format!("Note: {caveat}.")));
+    let heading: String = lines.map(|line| comment(&line)).collect();
+    let installer = |folder| {
+        Installer::of(provisioner, &portable, Packages::of(provisioner, &portable, &supplied, is_exact)?, folder)
+    };
+    Ok(match format {
+        Format::Sh => targets::shell_script(&portable, &installer(targets::OF_A_SCRIPT)?, &heading),
+        Format::Dockerfile => targets::dockerfile(&portable, &installer(targets::OF_AN_IMAGE)?, &heading),
+        Format::GithubActions => targets::workflow(&portable, &installer(targets::OF_A_WORKFLOW)?, &heading)?,
+        Format::Conda | Format::Lock => heading + &conda::environment(&portable, &supplied),
+    })
 }
 
-/// One line, which nothing in `text` can end or continue.
+/// One line, which nothing in `text` can end or continue. It is alike in the shell, a Dockerfile and YAML.
 fn comment(text: &str) -> String {
     let is_plain = |c: char| !c.is_control() && !matches!(c, '\\' | '\u{2028}' | '\u{2029}');
     format!(

@@ -9,7 +9,7 @@ use toml::{Table, Value};
 use url::Url;
 
 use super::login::Credentials;
-use super::{CARGO_INDEX, Registry, Setting, Trust, in_home, is_offline, path_from, read_settings, unreadable};
+use super::{CARGO_INDEX, Registry, Setting, Trust, in_home, is_offline, path_from, read_toml, unreadable};
 
 const NAME: &str = "the Rust registry";
 const FOLDER_KEYS: [&str; 3] = ["directory", "local-registry", "path"];
@@ -77,6 +77,11 @@ impl CargoConfig {
         let folders = folders.map(|folder| self.base().join(folder)).filter(|folder| folder.is_dir());
         let bundle = self.bundle().map(|bundle| Mount::read_only(bundle, BUNDLE_AT));
         folders.map(|folder| Mount::read_only(&folder, &folder)).chain(bundle).collect()
+    }
+
+    /// Whether Cargo is to run git itself, and not its own copy of the library.
+    pub fn fetches_with_git(&self) -> bool {
+        self.get(&["net", "git-fetch-with-cli"]).as_deref() == Some("true")
     }
 
     fn bundle(&self) -> Option<Utf8PathBuf> {
@@ -154,13 +159,35 @@ pub fn where_crates_come_from(settings: &Table, tables: &[&str], base: &Utf8Path
 /// Cargo prefers the name with no ending.
 fn read(home: &Utf8Path, name: &str) -> Result<Table> {
     let names = [home.join(name), home.join(format!("{name}.toml"))];
-    let Some((text, path)) = names.iter().find_map(|path| Some((read_settings(path)?, path))) else {
-        return Ok(Table::new());
-    };
-    text.parse().map_err(|error: toml::de::Error| {
-        let before = text.get(..error.span().unwrap_or_default().start).unwrap_or_default();
-        unreadable(path, &format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
-    })
+    names.iter().find(|path| path.is_file()).map_or(Ok(Table::new()), |path| with_includes(path, 0))
+}
+
+/// A file's own settings win over those of the files that it includes, and a later one's over an earlier one's.
+fn with_includes(path: &Utf8Path, depth: usize) -> Result<Table> {
+    if depth > 16 {
+        return Err(unreadable(path, "it includes itself"));
+    }
+    let (mut own, mut all) = (read_toml(path)?.unwrap_or_default(), Table::new());
+    let includes = own.remove("include").map(|value| value.as_array().cloned().unwrap_or_else(|| vec![value]));
+    for include in includes.iter().flatten() {
+        let Some(name) = include.as_str().or_else(|| include.get("path")?.as_str()) else { continue };
+        let file = path.with_file_name(name);
+        if !file.is_file() && include.get("optional").and_then(Value::as_bool) != Some(true) {
+            return Err(unreadable(path, &format!("it includes {file}, which is not there")));
+        }
+        merge(&mut all, with_includes(&file, depth + 1)?);
+    }
+    merge(&mut all, own);
+    Ok(all)
+}
+
+fn merge(below: &mut Table, above: Table) {
+    for (key, value) in above {
+        match (below.get_mut(&key), value) {
+            (Some(Value::Table(old)), Value::Table(new)) => merge(old, new),
+            (_, value) => drop(below.insert(key, value)),
+        }
+    }
 }
 
 fn variable_of(keys: &[&str]) -> String {

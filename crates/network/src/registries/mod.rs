@@ -6,9 +6,11 @@
 mod cargo;
 mod conda;
 mod debian;
+mod git;
 mod login;
 mod python;
 mod registry;
+mod uv;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -22,7 +24,8 @@ pub use cargo::cargo_home;
 pub use cargo::{CargoConfig, where_crates_come_from};
 pub use conda::conda_forge;
 pub use debian::{DebianMirror, apt_proxies};
-pub use python::PipConfig;
+pub use git::GitMirrors;
+pub use python::{IndexOptions, PipConfig, index_options_id, use_index_options};
 pub use registry::Registry;
 pub use registry::Trust;
 
@@ -104,6 +107,14 @@ fn in_config_folder(path: &str) -> Option<Utf8PathBuf> {
 /// The text of a tool's settings file; None where there is none that this user can read.
 fn read_settings(path: &Utf8Path) -> Option<String> {
     Some(String::from_utf8_lossy(&fs_err::read(path).ok()?).trim_start_matches('\u{feff}').into())
+}
+
+fn read_toml(path: &Utf8Path) -> Result<Option<toml::Table>> {
+    let Some(text) = read_settings(path) else { return Ok(None) };
+    text.parse().map(Some).map_err(|error: toml::de::Error| {
+        let before = text.get(..error.span().unwrap_or_default().start).unwrap_or_default();
+        unreadable(path, &format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+    })
 }
 
 /// `why` must not quote the file, which may hold a login.

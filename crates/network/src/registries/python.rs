@@ -1,20 +1,45 @@
 //! Python's indexes as the user's pip or uv reaches them.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
+use buildmend_host::{files, programs};
 use buildmend_model::Result;
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 use configparser::ini::Ini;
-use url::Position;
+use url::{Position, Url};
 
 use super::{
-    PYTHON_INDEX, Registry, Setting, Trust, in_config_folder, in_home, is_offline, path_from, read_settings, unreadable,
+    PYTHON_INDEX, Registry, Setting, Trust, in_config_folder, in_home, is_offline, path_from, read_settings,
+    unreadable, uv,
 };
 
 const NAME: &str = "the Python index";
+/// Stands for uv's other indexes, which come before the main one and shut it out for the names that they have.
+pub(super) const FIRST_INDEXES: &str = "uv-index";
 
-/// pip's options by their long names, from its files and then its variables.
+/// What a command line says of the indexes, by pip's long names.
+#[derive(Debug, Default)]
+pub struct IndexOptions {
+    pub replaced: Vec<(&'static str, String)>,
+    pub added: Vec<(&'static str, String)>,
+}
+
+/// Like pip's variables, they hold for the whole process.
+static OF_THE_COMMAND: OnceLock<IndexOptions> = OnceLock::new();
+
+pub fn use_index_options(options: IndexOptions) {
+    let _ = OF_THE_COMMAND.set(options);
+}
+
+/// Tells what was found under the command's own index options from what is found without. Empty if it has none.
+pub fn index_options_id() -> String {
+    let options = OF_THE_COMMAND.get().filter(|options| !options.replaced.is_empty() || !options.added.is_empty());
+    options.map(|options| files::hash_of(&(&options.replaced, &options.added))).unwrap_or_default()
+}
+
+/// pip's options by their long names: from its files and uv's, then the variables of both, then the command.
 #[derive(Default)]
 pub struct PipConfig(BTreeMap<String, Setting>);
 
@@ -24,14 +49,24 @@ impl PipConfig {
         for path in places() {
             pip.add_file(&path, read_settings(&path).unwrap_or_default())?;
         }
-        for (option, variables) in [
-            ("index-url", &["UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"][..]),
-            ("extra-index-url", &["UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL"]),
-            ("trusted-host", &["UV_INSECURE_HOST", "PIP_TRUSTED_HOST"]),
-            ("proxy", &["PIP_PROXY"]),
-            ("cert", &["PIP_CERT"]),
-        ] {
-            pip.0.extend(variables.iter().find_map(|name| Setting::of_variable(name)).map(|set| (option.into(), set)));
+        pip.0.extend(uv::options_in_files()?);
+        for option in ["index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "proxy", "cert"] {
+            let variable = format!("PIP_{}", option.to_uppercase().replace('-', "_"));
+            pip.0.extend(Setting::of_variable(&variable).map(|setting| (option.into(), setting)));
+        }
+        for (option, setting) in uv::options_in_variables() {
+            let earlier = pip.text(&option).filter(|_| option == FIRST_INDEXES).unwrap_or_default();
+            pip.0.insert(option, Setting::new(format!("{} {earlier}", setting.text).trim(), setting.origin));
+        }
+        if let Some(IndexOptions { replaced, added }) = OF_THE_COMMAND.get() {
+            pip.0.extend(
+                replaced.iter().map(|(option, text)| ((*option).into(), Setting::new(text, format!("--{option}")))),
+            );
+            for (option, text) in added {
+                let text = if *option == "trusted-host" { text.clone() } else { as_an_address(text) };
+                let all = format!("{} {text}", pip.text(option).unwrap_or_default());
+                pip.0.insert((*option).into(), Setting::new(all, format!("--{option}")));
+            }
         }
         Ok(pip)
     }
@@ -53,50 +88,111 @@ impl PipConfig {
         self.0.get(option).map(|setting| setting.text.as_str())
     }
 
-    /// The main index, and then the extra ones.
+    fn each(&self, option: &str) -> impl Iterator<Item = Setting> {
+        let words =
+            |all: &Setting| Vec::from_iter(all.text.split_whitespace().map(|one| Setting::new(one, &all.origin)));
+        self.0.get(option).into_iter().flat_map(words)
+    }
+
+    /// In the order in which they are asked.
     pub fn indexes(&self) -> Result<Vec<Registry>> {
+        if self.text("no-index").is_some_and(|text| ["1", "true", "yes", "on"].contains(&text.to_lowercase().as_str()))
+        {
+            return Ok(Vec::new());
+        }
         let main = self.0.get("index-url").cloned().unwrap_or_else(|| Setting::by_default(PYTHON_INDEX));
-        let extra = self
-            .0
-            .get("extra-index-url")
-            .into_iter()
-            .flat_map(|extra| extra.text.split_whitespace().map(|address| Setting::new(address, &extra.origin)));
-        std::iter::once(main).chain(extra).map(|address| self.index(address)).collect()
+        let all = self.each(FIRST_INDEXES).chain([main]).chain(self.each("extra-index-url"));
+        all.map(|address| self.index(Setting { text: as_an_address(&address.text), ..address })).collect()
+    }
+
+    /// Whether the first index that has a name decides, as in uv. pip takes the best version from any.
+    pub fn stops_at_the_first_index(&self) -> bool {
+        self.text("index-strategy")
+            .map_or_else(|| self.text("extra-index-url").is_none(), |own| own != "unsafe-best-match")
+    }
+
+    /// Pages and folders of files. As in pip, a folder that is not there is passed over.
+    pub fn links(&self) -> Vec<Registry> {
+        let page = |setting: Setting| {
+            let url = Url::parse(&as_an_address(&setting.text)).ok()?;
+            let is_absent = url.scheme() == "file" && !url.to_file_path().is_ok_and(|path| path.exists());
+            let server = Registry::serving(&url);
+            (!is_absent).then(|| self.reached_as_set(Registry { name: NAME.into(), origin: setting.origin, ..server }))
+        };
+        self.each("find-links").filter_map(page).collect()
+    }
+
+    /// How a file that an index lists is reached: with that index's login, if it is on the same server.
+    pub fn server_of(&self, url: &Url) -> Result<Registry> {
+        let own = self.indexes()?.into_iter().chain(self.links()).find(|index| index.address.origin() == url.origin());
+        Ok(own.unwrap_or_else(|| self.reached_as_set(Registry::serving(url))))
     }
 
     fn index(&self, address: Setting) -> Result<Registry> {
-        let mut index = Registry::new(NAME, address)?;
+        Ok(self.reached_as_set(Registry::new(NAME, address)?))
+    }
+
+    fn reached_as_set(&self, mut index: Registry) -> Registry {
         let names = [Position::AfterHost, Position::AfterPort].map(|end| &index.address[Position::BeforeHost..end]);
         let is_trusted = self.text("trusted-host").unwrap_or_default().split_whitespace().any(|h| names.contains(&h));
         index.trust = if is_trusted { Trust::Any } else { self.text("cert").map(Trust::bundle).unwrap_or_default() };
         index.proxy = self.text("proxy").map(Into::into);
-        Ok(index)
+        index
     }
 
-    /// The variables and mounts with which uv does as the user's pip would. They may hold credentials.
+    /// The variables and mounts with which uv, in a sandbox, does as the user's pip would. They may hold credentials.
     pub fn for_uv(&self) -> Result<(BTreeMap<String, String>, Vec<Mount>)> {
-        let mut mounts = Vec::new();
-        let mut addresses = self.indexes()?.into_iter().map(|index| String::from(index.address_with_login()));
-        let mut variables = vec![("UV_DEFAULT_INDEX", addresses.next().unwrap_or_default())];
-        if addresses.len() > 0 {
-            variables.push(("UV_INDEX", addresses.collect::<Vec<_>>().join(" ")));
-            // pip takes the best version from any index, where uv stops at the first that has the name.
-            variables.push(("UV_INDEX_STRATEGY", "unsafe-best-match".into()));
+        const AT: &str = "/buildmend/pip-certificates.pem";
+        let mut variables = self.variables("file:///dev/shm/", None)?;
+        let local = self.indexes()?.into_iter().chain(self.links()).filter(|index| index.address.scheme() == "file");
+        let folders = local.filter_map(|index| Utf8PathBuf::try_from(index.address.to_file_path().ok()?).ok());
+        let mut mounts: Vec<Mount> =
+            folders.filter(|path| path.exists()).map(|path| Mount::read_only(&path, &path)).collect();
+        if let Some(bundle) = self.bundle()? {
+            mounts.push(Mount::read_only(bundle, AT));
+            variables.insert("SSL_CERT_FILE".into(), AT.into());
         }
-        if let Some(hosts) = self.text("trusted-host") {
-            variables.push(("UV_INSECURE_HOST", hosts.split_whitespace().collect::<Vec<_>>().join(" ")));
-        }
-        if let Some(proxy) = self.text("proxy") {
-            variables.extend(["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"].map(|n| (n, proxy.into())));
-        }
-        if let Some(Trust::Bundle(bundle)) = self.text("cert").map(Trust::bundle) {
-            const AT: &str = "/buildmend/pip-certificates.pem";
-            mounts.push(Mount::read_only(bundle.canonicalize_utf8()?, AT));
-            variables.push(("SSL_CERT_FILE", AT.into()));
-        }
-        variables.extend(is_offline().then(|| ("UV_OFFLINE", "1".into())));
-        Ok((variables.into_iter().map(|(name, value)| (name.into(), value)).collect(), mounts))
+        Ok((variables, mounts))
     }
+
+    /// The same outside a sandbox. `own` is an index of the caller's, which comes first if it `has_wheels`.
+    pub fn for_uv_on_this_machine(&self, own: &Url, has_wheels: bool) -> Result<BTreeMap<String, String>> {
+        let mut variables = self.variables(own.as_str(), has_wheels.then_some(own.as_str()))?;
+        let bundle = self.bundle()?.or_else(programs::certificates);
+        variables.extend(bundle.map(|bundle| ("SSL_CERT_FILE".into(), bundle.into())));
+        Ok(variables)
+    }
+
+    fn bundle(&self) -> Result<Option<Utf8PathBuf>> {
+        let Some(Trust::Bundle(bundle)) = self.text("cert").map(Trust::bundle) else { return Ok(None) };
+        Ok(Some(bundle.canonicalize_utf8()?))
+    }
+
+    /// uv has no variable for doing without an index, so it then gets the `empty` one.
+    fn variables(&self, empty: &str, first: Option<&str>) -> Result<BTreeMap<String, String>> {
+        let signed = |all: Vec<Registry>| all.into_iter().map(|index| String::from(index.address_with_login()));
+        let mut addresses: Vec<String> = first.map(String::from).into_iter().chain(signed(self.indexes()?)).collect();
+        let strategy = if self.stops_at_the_first_index() { "first-index" } else { "unsafe-best-match" };
+        let proxies = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
+        let variables = [
+            ("UV_DEFAULT_INDEX", addresses.pop().unwrap_or_else(|| empty.into())),
+            ("UV_INDEX", addresses.join(" ")),
+            ("UV_INDEX_STRATEGY", strategy.into()),
+            ("UV_FIND_LINKS", signed(self.links()).collect::<Vec<_>>().join(",")),
+            ("UV_INSECURE_HOST", self.each("trusted-host").map(|host| host.text).collect::<Vec<_>>().join(" ")),
+            ("UV_OFFLINE", if is_offline() { "1" } else { "" }.into()),
+        ];
+        let all =
+            variables.into_iter().chain(proxies.map(|name| (name, self.text("proxy").unwrap_or_default().into())));
+        Ok(all.filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name.into(), value)).collect())
+    }
+}
+
+/// A path of this machine as a `file:` address, and anything else as it is.
+pub(super) fn as_an_address(text: &str) -> String {
+    let path = text.strip_prefix("~/").and_then(in_home).unwrap_or_else(|| text.into());
+    let real = Some(path).filter(|_| !text.contains("://")).and_then(|path| path.canonicalize().ok());
+    real.and_then(|path| Url::from_file_path(path).ok()).map_or_else(|| text.into(), String::from)
 }
 
 /// Those that win come last.

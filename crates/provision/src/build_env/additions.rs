@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use buildmend_host::files;
 use buildmend_model::{Error, Fix, FixKind, Layer, Origin, Package, ResolvedEnv, Result};
 use buildmend_network::registries;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::BuildEnv;
 use crate::debian::Apt;
@@ -98,6 +98,19 @@ impl BuildEnv<'_> {
             }
         }
         Ok(false)
+    }
+
+    /// The one of `resolved_env`'s additions that has the file `path` of the sandbox.
+    pub fn holder_of(&self, resolved_env: &ResolvedEnv, path: &Utf8Path) -> Result<Option<Package>> {
+        for repository in self.repositories().iter().filter(|each| !resolved_env.layer(each.layer()).is_empty()) {
+            let packages = resolved_env.layer(repository.layer());
+            let folder = repository.install(packages)?;
+            let holds = |package: &&Package| repository.files_of(package, &folder).iter().any(|file| file == path);
+            if let Some(package) = packages.iter().find(holds) {
+                return Ok(Some(package.clone()));
+            }
+        }
+        Ok(None)
     }
 
     /// The index of the files in the base's archive, made on first use; None where the base takes no Debian packages.

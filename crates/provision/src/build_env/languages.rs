@@ -2,9 +2,9 @@
 
 use buildmend_model::{Error, Event, Layer, Request, Result, Tool, Toolchain};
 use buildmend_sandbox::Mount;
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{BuildEnv, Prerequisites, exposed, unavailable};
+use super::{BuildEnv, Prerequisites, exposed};
 use crate::toolchain::{Rust, compilers, in_place, python, rust};
 use crate::{Python, Spec, identity, layout};
 
@@ -85,30 +85,26 @@ impl BuildEnv<'_> {
         self.mounts.push(Mount::read_only(sysroot, layout::RUST));
         // A compiler fresh from its own build has no Cargo beside it.
         if !sysroot.join("bin/cargo").is_file() {
-            let (mount, folder) = self.recent_cargo()?;
+            let (mount, folder) = self.recent_cargo(84)?;
             self.mounts.push(mount);
             self.default_path.push(folder);
         }
         rust::describe(sysroot)
     }
 
-    /// A Cargo that can pick dependencies to suit an older Rust: its mount, and the folder that holds it there.
-    pub fn recent_cargo(&self) -> Result<(Mount, String)> {
-        let is_recent = |sysroot: &camino::Utf8PathBuf| rust::describe(sysroot).is_ok_and(|rust| rust.is_at_least(84));
-        let prefix = match rust::on_path().filter(is_recent) {
-            Some(sysroot) => sysroot,
-            None => {
-                let wanted = [Spec::new("rust", ">=1.84")];
-                let packages = self.solve(&wanted, &[], &rust::LEAVE_OUT)?.map_err(|why| unavailable(&wanted, &why))?;
-                self.provisioner.conda.prefix(&packages, layout::RESOLVER, |_| Ok(()))?
-            }
+    /// A Cargo of version 1.`minor` or later, to pick dependencies for an older Rust: its mount, and its folder there.
+    pub fn recent_cargo(&self, minor: u64) -> Result<(Mount, String)> {
+        let is_recent = |sysroot: &Utf8PathBuf| rust::describe(sysroot).is_ok_and(|rust| rust.is_at_least(minor));
+        let mount = match rust::on_path().filter(is_recent) {
+            Some(sysroot) => Mount::read_only(sysroot, layout::RESOLVER),
+            None => self.own_tools(&[Spec::new("rust", format!(">=1.{minor}"))], &rust::LEAVE_OUT, layout::RESOLVER)?,
         };
-        Ok((Mount::read_only(prefix, layout::RESOLVER), format!("{}/bin", layout::RESOLVER)))
+        Ok((mount, format!("{}/bin", layout::RESOLVER)))
     }
 
     pub(super) fn add_python(&mut self, request: &Request, needs: &Prerequisites) -> Result<()> {
         let python = match (&request.python, request.pinned(Tool::Python), &needs.python) {
-            (Some(path), ..) => self.add_users_python(path)?,
+            (Some(path), ..) => self.add_users_python(path, request.is_isolated, needs.torch)?,
             (None, Some(version), _) => self.add_conda_python(version)?,
             (None, None, Some(requirement)) => match self.add_bases_python(requirement)? {
                 Some(python) => python,
@@ -127,13 +123,16 @@ impl BuildEnv<'_> {
         Python::describe(self.provisioner, &environment, program)
     }
 
-    fn add_users_python(&mut self, path: &Utf8Path) -> Result<Python> {
+    fn add_users_python(&mut self, path: &Utf8Path, is_isolated: bool, needs_torch: bool) -> Result<Python> {
         let (executable, mounts) = python::users_own(path)?;
         let python = self.describe_python(executable.as_str(), &mounts)?.ok_or_else(|| {
             let hint = "it must be Python 3.8 or later; a venv made from the system's Python needs --base host";
             Error::input(format!("{executable} does not run in the sandbox"), hint)
         })?;
         self.mounts.extend(mounts);
+        if is_isolated && !(needs_torch && python.torch.is_some()) {
+            return Ok(python.isolated());
+        }
         self.pinned_path.extend(executable.parent().map(ToString::to_string));
         self.resolved_env.toolchains.extend(python.torch.as_ref().map(|torch| ("torch".into(), torch.version.clone())));
         Ok(python)
@@ -149,8 +148,7 @@ impl BuildEnv<'_> {
         let python =
             self.describe_python(program.as_str(), mount.as_slice())?.filter(|python| python.meets(requirement));
         self.mounts.extend(mount.filter(|_| python.is_some()));
-        // Builds are isolated from what the base's Python has installed.
-        Ok(python.map(|python| Python { installed: Default::default(), torch: None, ..python }))
+        Ok(python.map(Python::isolated))
     }
 
     fn add_conda_python(&mut self, versions: &str) -> Result<Python> {
@@ -161,6 +159,7 @@ impl BuildEnv<'_> {
             version,
             installed: Default::default(),
             torch: None,
+            is_isolated: true,
         })
     }
 }

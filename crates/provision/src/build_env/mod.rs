@@ -28,6 +28,8 @@ pub struct Prerequisites {
     pub rust: bool,
     /// The project's `requires-python`; empty for any Python.
     pub python: Option<String>,
+    /// Whether it is built against torch.
+    pub torch: bool,
     /// From conda-forge, but for a CMake, a Ninja or a Meson that the base has in a version that will do.
     pub tools: Vec<Spec>,
     /// From conda-forge only where the base lacks them.
@@ -79,6 +81,7 @@ impl<'p> BuildEnv<'p> {
             base_sha256: root.sha256.clone(),
             base_revision: root.revision(),
             toolchains: BTreeMap::new(),
+            tools: BTreeMap::new(),
             cuda: None,
             layers: BTreeMap::new(),
         };
@@ -183,7 +186,7 @@ impl<'p> BuildEnv<'p> {
     fn output_of(&self, command: &[&str]) -> Result<Option<String>> {
         let job = self.with_toolchains(None, None).job(command.iter().copied());
         let finished = self.provisioner.sandbox()?.run(&job, &self.provisioner.reporter)?;
-        Ok(finished.passed().then(|| finished.text().into()))
+        Ok(finished.passed().then(|| finished.text()))
     }
 
     /// The first word of that which starts with a digit.
@@ -210,6 +213,12 @@ impl<'p> BuildEnv<'p> {
         let version = first.map(|package| package.version.clone()).unwrap_or_default();
         self.resolved_env.layers.insert(layer, packages);
         Ok(version)
+    }
+
+    /// Programs from conda-forge that buildmend uses for itself, and that no record names.
+    pub fn own_tools(&self, wanted: &[Spec], leave_out: &[&str], at: &str) -> Result<Mount> {
+        let packages = self.solve(wanted, &[], leave_out)?.map_err(|why| unavailable(wanted, &why))?;
+        Ok(Mount::read_only(self.provisioner.conda.prefix(&packages, at, |_| Ok(()))?, at))
     }
 
     fn mount_layer(&self, layer: Layer, packages: &[Package]) -> Result<Mount> {

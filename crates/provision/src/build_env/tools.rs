@@ -21,6 +21,7 @@ impl BuildEnv<'_> {
         if python.is_some_and(|python| python.torch.is_some() && !python.installed.contains_key("ninja")) {
             wanted.extend(wanted.iter().all(|spec| spec.name != "ninja").then(|| Spec::new("ninja", "")));
         }
+        self.resolved_env.tools = wanted.iter().map(|spec| (spec.name.clone(), spec.versions.clone())).collect();
         let wanted = self.without_the_bases_own(wanted)?;
         if !wanted.is_empty() {
             self.add_layer(Layer::Tools, &wanted, &python::LEAVE_OUT)?;

@@ -27,7 +27,7 @@ impl Spec {
         Self { name: name.into(), versions: versions.into() }
     }
 
-    pub(crate) fn allows(&self, version: &str) -> bool {
+    pub fn allows(&self, version: &str) -> bool {
         let spec = MatchSpec::from_str(&self.to_string(), ParseStrictness::Lenient);
         spec.ok()
             .zip(version.parse().ok())
@@ -38,7 +38,7 @@ impl Spec {
 /// As conda writes it. A bare version stands for all that start with it, so `12.4` allows 12.4.127.
 impl fmt::Display for Spec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_bare = self.versions.starts_with(|c: char| c.is_ascii_digit()) && !self.versions.ends_with('*');
+        let is_bare = self.versions.starts_with(|c: char| c.is_ascii_digit() || c == '*');
         write!(f, "{}{}{}", self.name, if is_bare { "=" } else { "" }, self.versions)
     }
 }
@@ -62,5 +62,17 @@ impl Conda {
             Some(http) => Ok(http),
             None => Http::new(registries::conda_forge()?, &self.reporter).map(|http| self.http.get_or_init(|| http)),
         }
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn a_spec_may_name_a_build_in_each_of_condas_ways() {
+    use buildmend_model::{Fix, Origin};
+    for text in ["a=*=*cpu*", "a * *cpu*", "a=1.2=*cpu*", "conda-forge::a >=1.2 *cpu*", "a 1.* *cpu*"] {
+        let fix = Fix::package_from_spec(Origin::CondaForge, text);
+        let spec = Spec::new(&fix.name, &fix.value);
+        let parsed = MatchSpec::from_str(&spec.to_string(), ParseStrictness::Lenient).unwrap();
+        assert!(fix.is_well_formed() && spec.allows("1.2") && parsed.build.unwrap().matches("h1_cpu_0"), "{text}");
     }
 }

@@ -1,6 +1,6 @@
 //! Drives a base's own apt in a sandbox, with state of its own, so that its sources, keys and installed set hold.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, UNIX_EPOCH};
 
 use buildmend_host::cache;
@@ -31,6 +31,10 @@ Acquire::https::CAInfo "/buildmend/certificates.pem";
 #clear Acquire::IndexTargets::deb::DEP-11;
 #clear Acquire::IndexTargets::deb::CNF;
 #clear Acquire::IndexTargets::deb::Contents-deb;
+#clear Acquire::IndexTargets::deb::Contents-deb-legacy;
+#clear Acquire::IndexTargets::deb::Contents-udeb;
+#clear Acquire::IndexTargets::deb::Contents-udeb-legacy;
+#clear Acquire::IndexTargets::deb-src::Contents-dsc;
 "#;
 
 /// Debian keeps a Contents file for each component, and Ubuntu one for the whole suite.
@@ -89,6 +93,29 @@ impl<'a> Apt<'a> {
         Ok(names.iter().filter(|name| known.contains(name)).cloned().collect())
     }
 
+    /// The newest version of each of `names` that the archive has, as its makers number it.
+    pub(crate) fn upstream_versions(&self, names: &[&str]) -> Result<BTreeMap<String, String>> {
+        let (_lock, mut versions) = (self.refresh()?, BTreeMap::<String, String>::new());
+        // apt takes nothing from backports unless told to.
+        for list in self.lists("_Packages").iter().filter(|list| !list.as_str().contains("-backports")) {
+            let list = fs_err::read(list)?;
+            for name in names {
+                let start = memchr::memmem::find(&list, format!("\nPackage: {name}\n").as_bytes());
+                let mut lines = start.into_iter().flat_map(|start| list[start..].split(|&byte| byte == b'\n'));
+                let Some(version) = lines.find_map(|line| str::from_utf8(line.strip_prefix(b"Version: ")?).ok()) else {
+                    continue;
+                };
+                let numbers = names::version_numbers(version.split_once(':').map_or(version, |(_, rest)| rest));
+                let version = Vec::from_iter(numbers.iter().map(ToString::to_string)).join(".");
+                let known = versions.entry((*name).into()).or_default();
+                if numbers > names::version_numbers(known) {
+                    *known = version;
+                }
+            }
+        }
+        Ok(versions)
+    }
+
     /// The index of which package holds which file, made once a month.
     pub(crate) fn contents(&self) -> Result<Contents> {
         let index = self.provisioner.home.folder(Contents::FOLDER)?.join(&self.root.id);
@@ -142,6 +169,13 @@ impl<'a> Apt<'a> {
         Ok(lock)
     }
 
+    /// Fetches the lists again, and says whether they have changed. The caller holds the lock.
+    pub(super) fn has_newer_lists(&self) -> Result<bool> {
+        let hashes = || Vec::from_iter(self.lists("_Packages").iter().map(|list| files::sha256_of_file(list).ok()));
+        let before = hashes();
+        self.update("").map(|()| hashes() != before)
+    }
+
     fn update(&self, settings: &str) -> Result<()> {
         registries::need_network("the base's lists of packages")?;
         self.provisioner.reporter.send(Event::Working("reading the base's package lists"));
@@ -162,7 +196,9 @@ impl<'a> Apt<'a> {
 
     fn lists(&self, kind: &str) -> Vec<Utf8PathBuf> {
         let lists = self.state.join("lists");
-        files::names_in(&lists).into_iter().filter(|name| name.contains(kind)).map(|name| lists.join(name)).collect()
+        // The base's own settings may fetch more such lists, in other forms.
+        let is_ours = |name: &String| name.contains(kind) && (kind != "Contents-" || name.ends_with(".gz"));
+        files::names_in(&lists).into_iter().filter(is_ours).map(|name| lists.join(name)).collect()
     }
 
     /// The network is on only for a call that names a folder to download into.

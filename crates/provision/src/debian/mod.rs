@@ -5,10 +5,12 @@ mod apt;
 mod bootstrap;
 mod contents;
 mod fakeroot;
+mod installed;
 mod overlay;
 mod system_file;
 
 pub(crate) use apt::Apt;
 pub(crate) use bootstrap::bootstrap;
 pub use contents::Contents;
+pub use installed::Installed;
 pub use system_file::{Owner, SystemFile};

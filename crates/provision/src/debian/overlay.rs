@@ -120,6 +120,13 @@ impl Apt<'_> {
             }
         }
         let (lacking, why) = (self.missing(packages), complaints(&finished));
+        // The archive drops a version as soon as it has a newer one.
+        if !lacking.is_empty() && why.contains("404") && self.has_newer_lists()? {
+            return Err(Error::stale_index(format!(
+                "{REGISTRY} no longer has {} {}",
+                lacking[0].name, lacking[0].version
+            )));
+        }
         let blamed = lacking.iter().find(|package| why.contains(&format!("'{}'", package.name))).or(lacking.first());
         blamed.map_or(Ok(()), |Package { name, version, .. }| {
             let why = if finished.passed() { "the file there has another hash" } else { &why };

@@ -24,6 +24,9 @@ pub struct Python {
     /// The version of each installed distribution, by normalised name.
     pub installed: BTreeMap<String, String>,
     pub torch: Option<Torch>,
+    /// Whether builds see none of its packages.
+    #[serde(skip)]
+    pub is_isolated: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -43,6 +46,10 @@ impl Python {
         let job = environment.job([program, "-I", "-c", DESCRIBE]);
         let finished = provisioner.sandbox()?.run(&job, &provisioner.reporter)?;
         Ok(finished.text().lines().last().and_then(|line| serde_json::from_str(line).ok()))
+    }
+
+    pub(crate) fn isolated(self) -> Self {
+        Self { installed: BTreeMap::new(), torch: None, is_isolated: true, ..self }
     }
 
     /// Whether it meets a project's `requires-python`. A requirement that does not parse is the backend's to report.

@@ -1,10 +1,12 @@
 //! Resolves and downloads a Cargo project's dependencies, with none of its code or its tools' settings in force.
 
+use std::io::Write;
+
 use buildmend_host::files;
 use buildmend_model::secrets::without_logins;
 use buildmend_model::{Error, Fix, FixKind, Mode, Origin, Request};
-use buildmend_network::registries::CargoConfig;
-use buildmend_provision::Environment;
+use buildmend_network::registries::{CargoConfig, GitMirrors};
+use buildmend_provision::{Environment, SystemFile, layout};
 use buildmend_sandbox::{Job, Mount};
 
 use super::settings::harmless_project_settings;
@@ -47,6 +49,16 @@ impl Cargo {
             Mount::writable(workspace.source(), SRC),
             Mount::read_only(settings.join("project.toml"), format!("{FETCH_FOLDER}/.cargo/config.toml")),
         ]);
+        // It lasts only for the fetch, since it may hold a login.
+        let (mirrors, mut git_config) = (GitMirrors::read(), tempfile::NamedTempFile::new_in(&settings)?);
+        if let Some(file) = git_config.path().to_str().filter(|_| !mirrors.config.is_empty()).map(String::from) {
+            write!(git_config, "{}[safe]\ndirectory = *\n", mirrors.config)?;
+            fetching.mounts.push(Mount::read_only(file, format!("{}/.gitconfig", layout::HOME)));
+            fetching.mounts.extend(mirrors.mounts);
+        }
+        if users.fetches_with_git() && runner.build_env.may_have(&SystemFile::Program("git".into())) {
+            fetching.set("CARGO_NET_GIT_FETCH_WITH_CLI", "true");
+        }
         let sealed = &mut runner.environment;
         share(sealed);
         sealed.set("CARGO_NET_OFFLINE", "true");
@@ -124,7 +136,9 @@ impl Cargo {
             return Ok(());
         }
         // Only from 1.84 on does Cargo pass over releases that need a newer Rust. It takes the version from `rustc`.
-        let (mount, folder) = runner.build_env.recent_cargo()?;
+        // Passing over releases after a day came with 1.93.
+        let minor = if pins.iter().any(|pin| pin.as_date().is_some()) { 93 } else { 84 };
+        let (mount, folder) = runner.build_env.recent_cargo(minor)?;
         let (mut fetching, cargo) = (fetching.clone(), format!("{folder}/cargo"));
         if !fetching.mounts.contains(&mount) {
             fetching.mounts.push(mount);

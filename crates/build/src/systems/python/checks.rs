@@ -11,18 +11,21 @@ use crate::workspace::OUT;
 
 pub(super) const PHASES: [&str; 5] =
     ["check-dependencies", "check-metadata", "check-conflicts", "check-bytecode", "check-imports"];
+pub(super) const HELPER: &str = include_str!("../../helpers/check_wheel.py");
 const SITE: &str = "/build/out/site";
 
-pub(super) fn run(runner: &mut Runner<'_>, wheel: &Utf8Path) -> Flow {
+/// `test_group` holds what the project says that its tests need, beside its extras.
+pub(super) fn run(runner: &mut Runner<'_>, wheel: &Utf8Path, test_group: &[String]) -> Flow {
     let Some(metadata) = metadata_of(wheel) else {
         return Err(runner.refuse("install", "the wheel has no METADATA that can be read"));
     };
     let (needed, for_tests) = (dependencies(&metadata, false), dependencies(&metadata, true));
     let is_testing = runner.request.mode == Mode::Test;
     // In the user's own environment, a dependency that is missing is the finding.
-    let mut wanted = if runner.request.python.is_some() { Vec::new() } else { needed.clone() };
+    let is_isolated = runner.build_env.python.as_ref().is_some_and(|python| python.is_isolated);
+    let mut wanted = if is_isolated { needed.clone() } else { Vec::new() };
     if is_testing {
-        wanted.extend(for_tests.into_iter().chain(["pytest".into()]));
+        wanted.extend(for_tests.into_iter().chain(test_group.iter().cloned()).chain(["pytest".into()]));
     }
     let installed = requirements::install(runner, "fetch-runtime", Purpose::Run, &wanted)?;
 
@@ -35,7 +38,7 @@ pub(super) fn run(runner: &mut Runner<'_>, wheel: &Utf8Path) -> Flow {
         installed.offline_install(runner, &["--dry-run", "--break-system-packages", "--requirements", &list]),
     )?;
 
-    let helper = runner.workspace.helper("check_wheel.py", include_str!("../../helpers/check_wheel.py"))?;
+    let helper = runner.workspace.helper("check_wheel.py", HELPER)?;
     let expect = &runner.request.expect;
     for phase in &PHASES[1..] {
         let mut job = installed.job(runner, &[&helper, phase.trim_start_matches("check-"), SITE]);

@@ -4,7 +4,7 @@ use buildmend_model::{Fix, names};
 use pep508_rs::{Requirement, VersionOrUrl};
 
 /// A distribution's name as indexes compare it.
-pub(crate) fn normalised_name(name: &str) -> String {
+pub fn normalised_name(name: &str) -> String {
     name.to_lowercase().split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
 }
 

@@ -2,15 +2,18 @@
 
 mod checks;
 mod forms;
+mod groups;
+mod imports;
 mod requirements;
 mod sdists;
-mod wheel;
+pub mod wheel;
 
 use buildmend_host::files;
 use buildmend_model::{BuildSystem, Error, Origin, Plan, Request, Result, Step};
 use buildmend_provision::{BuildEnv, Prerequisites, Spec};
 use camino::Utf8Path;
-pub(crate) use forms::normalised_name;
+pub use forms::normalised_name;
+pub use imports::check_imports;
 use requirements::{Installed, Purpose};
 
 use super::cargo::Cargo;
@@ -151,7 +154,10 @@ impl System for Python {
             tools.extend(Cmake::read(&self.folder).tools());
         }
         let python = Some(self.field("project.requires-python", "Requires-Python").unwrap_or_default());
-        Prerequisites { rust: self.cargo.is_some(), python, tools, basics: Vec::new(), compile_cache: true }
+        let declared = toml_texts(&self.pyproject, "build-system.requires").unwrap_or_default();
+        let torch = declared.iter().any(|requirement| forms::name_of(requirement).is_some_and(|name| name == "torch"))
+            || captured(r"(?m)^\s*(import|from) torch\b", &self.folder.read("setup.py").unwrap_or_default()).is_some();
+        Prerequisites { rust: self.cargo.is_some(), python, torch, tools, basics: Vec::new(), compile_cache: true }
     }
 
     fn plan(&self, request: &Request) -> Plan {
@@ -177,13 +183,16 @@ impl System for Python {
         files::remove_tree(runner.workspace.path(sdists::FOLDER))?;
         self.build_wheel(runner, &runner.workspace.path("out"))?;
         match wheel::built_in(&runner.workspace.path("out")) {
-            Some(wheel) => checks::run(runner, &wheel),
+            Some(wheel) => checks::run(runner, &wheel, &groups::for_tests(&self.pyproject)),
             None => Err(runner.refuse("install", &format!("the build left no wheel in {OUT}/dist"))),
         }
     }
 
     fn products(&self, workspace: &Workspace) -> Vec<Product> {
-        wheel::built_in(&workspace.path("out")).into_iter().map(Product::named_as_it_is).collect()
+        let Some(own) = wheel::built_in(&workspace.path("out")) else { return Vec::new() };
+        let folder = workspace.path(sdists::NEEDED_TO_RUN);
+        let others = files::names_in(&folder).into_iter().map(|name| folder.join(name));
+        std::iter::once(own).chain(others).map(Product::named_as_it_is).collect()
     }
 
     fn can_pin(&self, origin: Origin, build_env: &BuildEnv<'_>) -> bool {

@@ -105,6 +105,11 @@ pub(super) fn install(runner: &mut Runner<'_>, phase: &str, purpose: Purpose, wa
         job.mounts.extend(built.iter().zip(&wheels).map(|(each, at)| Mount::read_only(&each.wheel, at)));
         runner.phase("install-built", job)?;
     }
+    for Built { wheel, .. } in built.iter().filter(|_| purpose == Purpose::Run) {
+        let folder = runner.workspace.path(sdists::NEEDED_TO_RUN);
+        fs_err::create_dir_all(&folder)?;
+        fs_err::copy(wheel, folder.join(wheel.file_name().unwrap_or_default()))?;
+    }
     Ok(installed)
 }
 
@@ -120,7 +125,7 @@ fn fetch_wheels(
         .python
         .as_ref()
         .ok_or_else(|| Error::machine("there is no Python", "pin one with python=3.13"))?;
-    let is_venv = runner.request.python.is_none();
+    let is_venv = python.is_isolated;
     let (host_folder, folder) =
         (runner.workspace.path("python").join(purpose.name()), format!("{ENVIRONMENTS}/{}", purpose.name()));
     // What is installed may run code whenever its Python starts, so each fetch begins with nothing.

@@ -1,7 +1,7 @@
 //! Builds the requirements that are published only as source, in the project's own sandbox and round.
 //! Whatever they lack is then repaired like anything else.
 
-use buildmend_model::{Error, Request, Source, names};
+use buildmend_model::{Error, Request, Source, Tool, Toolchain, names};
 use buildmend_sandbox::Mount;
 use camino::Utf8PathBuf;
 
@@ -13,6 +13,8 @@ use crate::workspace::{OUT, SRC};
 
 /// In the workspace. It is emptied for each round.
 pub(super) const FOLDER: &str = "sdists";
+/// Within that, the wheels of those that the project runs with.
+pub(super) const NEEDED_TO_RUN: &str = "sdists/@run";
 const MOST_IN_ONE_FETCH: usize = 8;
 
 pub(super) struct Built {
@@ -72,7 +74,12 @@ fn build(runner: &mut Runner<'_>, name: &str, version: Option<String>, sha256: O
     }
     let folder = runner.workspace.path(FOLDER).join(runner.named(name));
     let (src, out) = (folder.join("src"), folder.join("out"));
-    let request = Request { sha256, ..Request::new(Source::Pypi { name: name.into(), version }) };
+    let toolchains = runner.build_env.python.iter().map(|python| Toolchain::Pin(Tool::Python, python.version.clone()));
+    let request = Request {
+        sha256,
+        toolchains: toolchains.collect(),
+        ..Request::new(Source::Pypi { name: name.into(), version })
+    };
     buildmend_host::files::remove_tree(&src)?;
     fs_err::create_dir_all(&out)?;
     let obtained = source::obtain(runner.provisioner, &request, &src)?;

@@ -13,7 +13,7 @@ pub(super) fn built_in(out: &Utf8Path) -> Option<Utf8PathBuf> {
     Some(dist.join(name)).filter(|file| file.symlink_metadata().is_ok_and(|file| file.is_file()))
 }
 
-pub(super) fn metadata_of(wheel: &Utf8Path) -> Option<String> {
+pub fn metadata_of(wheel: &Utf8Path) -> Option<String> {
     let mut archive = zip::ZipArchive::new(fs_err::File::open(wheel).ok()?).ok()?;
     let is_metadata = |name: &str| {
         name.split_once('/').is_some_and(|(folder, file)| folder.ends_with(".dist-info") && file == "METADATA")
@@ -26,21 +26,27 @@ pub(super) fn metadata_of(wheel: &Utf8Path) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// The requirements that hold with no extra, or else those that only the tests' extra adds.
-pub(super) fn dependencies(metadata: &str, for_tests: bool) -> Vec<String> {
-    let Ok(extra) = Regex::new(r#"extra\s*==\s*["']([^"']*)["']"#) else { return Vec::new() };
+/// With their markers as they stand, those of extras too.
+pub fn all_dependencies(metadata: &str) -> Vec<String> {
     // As in an e-mail, a header may go on in indented lines, and its name has any case.
     let lines: Vec<&str> = metadata.lines().take_while(|line| !line.is_empty()).collect();
     let unfolded = lines.join("\n").replace("\n ", " ").replace("\n\t", " ");
     let headers = unfolded.lines().filter_map(|line| line.split_once(':'));
-    let is_wanted = |requirement: &&str| match extra.captures(requirement) {
+    headers
+        .filter(|(name, _)| name.eq_ignore_ascii_case("Requires-Dist"))
+        .map(|(_, value)| value.trim().into())
+        .collect()
+}
+
+/// The requirements that hold with no extra, or else those that only the tests' extra adds.
+pub(super) fn dependencies(metadata: &str, for_tests: bool) -> Vec<String> {
+    let Ok(extra) = Regex::new(r#"extra\s*==\s*["']([^"']*)["']"#) else { return Vec::new() };
+    let is_wanted = |requirement: &String| match extra.captures(requirement) {
         Some(named) => for_tests && ["test", "tests", "testing"].contains(&&named[1]),
         None => !for_tests,
     };
-    let requirements = headers
-        .filter_map(|(name, value)| name.eq_ignore_ascii_case("Requires-Dist").then_some(value))
-        .filter(is_wanted);
-    requirements.map(|requirement| extra.replace_all(requirement.trim(), "python_version > '0'").into_owned()).collect()
+    let requirements = all_dependencies(metadata).into_iter().filter(is_wanted);
+    requirements.map(|requirement| extra.replace_all(&requirement, "python_version > '0'").into_owned()).collect()
 }
 
 #[cfg(test)]

@@ -21,7 +21,7 @@ const NAMES: [&str; 14] = [
 const STARTS: [&str; 2] = ["SKBUILD_", "NVCC_"];
 const ENDS: [&str; 5] = ["FORCE_CUDA", "USE_CUDA", "WITH_CUDA", "ENABLE_CUDA", "_FORCE_BUILD"];
 
-pub(super) fn notice(request: &Request) -> Option<String> {
+pub(crate) fn notice(request: &Request) -> Option<String> {
     let steers = |name: &String| {
         NAMES.contains(&name.as_str())
             || STARTS.iter().any(|start| name.starts_with(start))

@@ -83,11 +83,7 @@ const LIMITS: &str = "Limits on each phase";
 
 impl RequestFlags {
     pub(crate) fn options(self) -> BuildOptions {
-        let (mut env, mut secret_env) = (Vec::new(), Secrets::default());
-        for Variable { name, value, is_callers } in self.variables {
-            if is_callers { secret_env.insert(&name, &value) } else { env.push(Fix::env(&name, &value)) }
-        }
-        secret_env.take_from(&mut env);
+        let (env, secret_env) = plain_and_secret(self.variables);
         BuildOptions {
             toolchain: self.toolchains,
             base: self.base,
@@ -127,7 +123,7 @@ pub(crate) struct RepairFlags {
     max_rounds: NonZeroUsize,
     /// The most that repair and the build may download together, such as 500MB
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Repair")]
-    pub(super) max_download: Option<u64>,
+    pub(crate) max_download: Option<u64>,
 }
 
 impl RepairFlags {
@@ -141,14 +137,23 @@ impl RepairFlags {
 }
 
 #[derive(Clone)]
-pub(super) struct Variable {
+pub(crate) struct Variable {
     pub(super) name: String,
     pub(super) value: String,
     /// Whether the value is from the caller's environment.
     is_callers: bool,
 }
 
-pub(super) fn variable(text: &str) -> Result<Variable, String> {
+pub(crate) fn plain_and_secret(variables: Vec<Variable>) -> (Vec<Fix>, Secrets) {
+    let (mut env, mut secret_env) = (Vec::new(), Secrets::default());
+    for Variable { name, value, is_callers } in variables {
+        if is_callers { secret_env.insert(&name, &value) } else { env.push(Fix::env(&name, &value)) }
+    }
+    secret_env.take_from(&mut env);
+    (env, secret_env)
+}
+
+pub(crate) fn variable(text: &str) -> Result<Variable, String> {
     let (name, given) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value.to_owned())));
     if !names::is_variable(name) {
         return Err("write NAME=VALUE, or NAME to pass your own value on".into());
@@ -159,13 +164,13 @@ pub(super) fn variable(text: &str) -> Result<Variable, String> {
     Ok(Variable { name: name.into(), value, is_callers })
 }
 
-fn feature(text: &str) -> Result<String, String> {
+pub(crate) fn feature(text: &str) -> Result<String, String> {
     Some(text.trim().to_lowercase())
         .filter(|name| names::is_package(name))
         .ok_or_else(|| "a feature is one word, such as cuda or webp".into())
 }
 
-fn cuda_arch(text: &str) -> Result<String, String> {
+pub(crate) fn cuda_arch(text: &str) -> Result<String, String> {
     let arch = text.trim().trim_start_matches("sm_").replace('.', "");
     if names::is_cuda_arch(&arch) { Ok(arch) } else { Err("a compute capability is such as 90, 9.0 or sm_90a".into()) }
 }

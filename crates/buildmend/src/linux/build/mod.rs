@@ -1,6 +1,6 @@
 //! `buildmend build`, `replay` and `schema`.
 
-mod dropped_variables;
+pub(crate) mod dropped_variables;
 pub(crate) mod flags;
 pub(crate) mod progress;
 mod remote_cache;

@@ -10,7 +10,7 @@ use buildmend_provision::Provisioner;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::linux::state;
-use crate::output::{BAD, FAINT, GOOD, sanitize};
+use crate::output::{BAD, BOLD, FAINT, GOOD, sanitize};
 
 const INDENT: &str = "           ";
 const MOST_CAUSES: usize = 6;
@@ -40,6 +40,7 @@ impl Progress {
     fn show(&self, event: Event<'_>) {
         match event {
             Event::BuildStarted(_) => {}
+            Event::NextProject(name) => self.line(&format!("building {BOLD}{}{BOLD:#}", sanitize(name))),
             Event::Working(what) => self.spin(what),
             Event::Notice(text) => self.line(&format!("  {FAINT}note: {}{FAINT:#}", sanitize(text))),
             Event::DownloadStarted { origin, packages, bytes } => {

@@ -1,12 +1,13 @@
 //! The last lines of a build: how it ended, and what to do next.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use buildmend_build::Delivery;
 use buildmend_driver::Built;
 use buildmend_model::shell::quoted;
 use buildmend_model::text::counted;
-use buildmend_model::{BuildRecord, BuildSystem, Cause, Fix, Mode, Origin, Outcome};
+use buildmend_model::{BuildRecord, BuildSystem, Cause, Fix, Mode, Outcome};
 use buildmend_provision::SystemFile;
 
 use crate::linux::file_index;
@@ -82,6 +83,8 @@ fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io
         (in_shell, "in your own shell"),
         (format!("buildmend export {id} --as dockerfile"), "in CI; also sh, github-actions, conda, lock"),
     ];
+    let installing = buildmend_handover::install_commands(&record.fixes);
+    steps.splice(0..0, installing.into_iter().map(|command| (command, "for good")));
     if record.project.system == BuildSystem::Python && !is_delivered {
         steps.insert(0, (format!("buildmend replay {id} --out dist"), "as a wheel"));
     }
@@ -97,21 +100,19 @@ fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) ->
     for backup in &delivery.backups {
         writeln!(out, "A file that was in the way is now {}", sanitize(backup.as_str()))?;
     }
+    if !delivery.bundled_libraries.is_empty() {
+        let packages =
+            delivery.bundled_libraries.iter().map(|library| library.package.as_ref().unwrap_or(&library.name));
+        let packages = Vec::from_iter(packages.map(String::as_str).collect::<BTreeSet<_>>());
+        writeln!(out, "They carry the libraries of: {}", sanitize(&packages.join(" ")))?;
+    }
     if !delivery.missing_libraries.is_empty() {
         writeln!(out, "To run on this machine they still need:")?;
     }
     for library in &delivery.missing_libraries {
         let from_debian = || {
-            let indexed = file_index::package_with(&SystemFile::Library(library.name.clone()));
-            let added = || {
-                record
-                    .packages
-                    .iter()
-                    .filter(|package| package.origin == Origin::Debian && package.requested)
-                    .map(|package| package.name.as_str())
-            };
-            let names = indexed.unwrap_or_else(|| added().collect::<Vec<_>>().join(" "));
-            (!names.is_empty()).then(|| format!("sudo apt-get install {names}"))
+            let indexed = || file_index::package_with(&SystemFile::Library(library.name.clone()));
+            Some(format!("sudo apt-get install {}", library.package.clone().or_else(indexed)?))
         };
         let how = match library.name.as_str() {
             "libcuda.so.1" | "libnvidia-ml.so.1" => "comes with NVIDIA's driver".into(),

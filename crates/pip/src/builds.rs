@@ -1,0 +1,114 @@
+//! Builds the wheels that no index has, each once, and keeps those that fail for the end.
+
+use std::collections::BTreeMap;
+
+use buildmend_build::{normalised_name, request_for, wheel};
+use buildmend_driver::{Built, Options};
+use buildmend_host::files;
+use buildmend_model::{BuildOptions, BuildStore, BuildSystem, Error, Event, Outcome, Result, Source, mask_secrets};
+use buildmend_provision::Provisioner;
+use camino::Utf8PathBuf;
+
+use crate::requirement::{DirectSource, Requirement};
+use crate::uv::Release;
+use crate::{BuiltWheel, Failed};
+
+pub struct BuildSettings<'a> {
+    pub provisioner: &'a Provisioner,
+    /// Opened only once something has to be built.
+    pub store: &'a dyn Fn() -> Result<Box<dyn BuildStore>>,
+    pub request: BuildOptions,
+    pub options: Options,
+    /// Whether a build gets its own requirements, and not the environment's packages.
+    pub is_isolated: bool,
+}
+
+pub(crate) struct Builds<'a> {
+    pub(crate) settings: BuildSettings<'a>,
+    folder: Utf8PathBuf,
+    /// Of each release that was tried. One that failed has none, so that the others can still be resolved.
+    pub(crate) dependencies: BTreeMap<Release, Vec<String>>,
+    pub(crate) wheels: Vec<BuiltWheel>,
+    pub(crate) failed: Vec<Failed>,
+}
+
+impl<'a> Builds<'a> {
+    pub(crate) fn new(settings: BuildSettings<'a>, folder: Utf8PathBuf) -> Self {
+        Self { settings, folder, dependencies: BTreeMap::new(), wheels: Vec::new(), failed: Vec::new() }
+    }
+
+    /// `requirements` are those that name it, and may hold its source to a hash.
+    pub(crate) fn release(&mut self, release: &Release, requirements: &[&Requirement]) -> Result<Option<BuiltWheel>> {
+        let wheel = self.build(&release.to_string(), &format!("pypi:{release}"), None, requirements)?;
+        self.dependencies
+            .insert(release.clone(), wheel.as_ref().map(|own| own.dependencies.clone()).unwrap_or_default());
+        Ok(wheel)
+    }
+
+    pub(crate) fn direct(&mut self, direct: &DirectSource, requirement: &Requirement) -> Result<Option<BuiltWheel>> {
+        self.build(&Source::without_login(&direct.source), &direct.source, direct.subdirectory.clone(), &[requirement])
+    }
+
+    fn build(
+        &mut self,
+        label: &str,
+        source: &str,
+        subdirectory: Option<Utf8PathBuf>,
+        requirements: &[&Requirement],
+    ) -> Result<Option<BuiltWheel>> {
+        self.settings.provisioner.reporter.send(Event::NextProject(label));
+        let (id, message, cause) = match self.run(source, subdirectory) {
+            Ok(Built { record, .. }) if record.outcome != Outcome::Passed => {
+                let (cause, why) = (record.causes().first().cloned(), record.why_stopped());
+                let message = cause.as_ref().map_or(why.into(), |cause| format!("{}. {why}", cause.headline()));
+                (Some(record.id), message, cause)
+            }
+            Ok(Built { record, .. }) if !requirements.iter().all(|each| each.allows(&record.project.sha256)) => {
+                let message =
+                    format!("its source has the hash {}, which the requirements do not list", record.project.sha256);
+                (Some(record.id), message, None)
+            }
+            Ok(built) => match wheel_of(&built) {
+                Some(wheel) => {
+                    self.wheels.push(wheel.clone());
+                    return Ok(Some(wheel));
+                }
+                None => (Some(built.record.id), "its wheel has no name or version that can be read".into(), None),
+            },
+            Err(Error::Input { message, hint } | Error::Network { message, hint }) => {
+                (None, mask_secrets(&format!("{message}; {hint}")), None)
+            }
+            Err(error) => return Err(error),
+        };
+        self.failed.push(Failed { requirement: label.into(), id, message, cause });
+        Ok(None)
+    }
+
+    fn run(&self, source: &str, subdirectory: Option<Utf8PathBuf>) -> Result<Built> {
+        let BuildSettings { provisioner, store, request, options, is_isolated } = &self.settings;
+        // The wheels are checked together, once they are all there.
+        let (system, until) = (Some(BuildSystem::Python), Some("build".into()));
+        let mut request =
+            request_for(source, "".into(), &BuildOptions { subdirectory, system, until, ..request.clone() })?;
+        request.is_isolated = *is_isolated;
+        let out = self.folder.join(files::hash_of(&(source, &request.subdirectory)));
+        let options = Options { out: Some(out), ..options.clone() };
+        buildmend_driver::build(provisioner, store()?.as_ref(), &Source::without_login(source), request, &options)
+    }
+}
+
+fn wheel_of(built: &Built) -> Option<BuiltWheel> {
+    let delivery = built.delivery.as_ref()?;
+    let file = delivery.files.first()?.clone();
+    let mut parts = file.file_name()?.split('-');
+    let (name, version) = (normalised_name(parts.next()?), parts.next()?.to_owned());
+    let is_plain = buildmend_model::names::is_package(&name) && buildmend_model::names::is_version(&version);
+    Some(BuiltWheel {
+        dependencies: wheel::all_dependencies(&wheel::metadata_of(&file).filter(|_| is_plain)?),
+        bundled: delivery.bundled_libraries.iter().map(|library| library.name.clone()).collect(),
+        id: built.record.id.clone(),
+        name,
+        version,
+        file,
+    })
+}

@@ -1,0 +1,44 @@
+//! The environment that packages are for.
+
+use buildmend_build::absolute;
+use buildmend_host::{files, programs};
+use buildmend_model::{Error, Result};
+use camino::{Utf8Path, Utf8PathBuf};
+
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub(crate) python: Utf8PathBuf,
+}
+
+impl Target {
+    /// The one that was named, or else the active one.
+    pub fn find(named: Option<&Utf8Path>) -> Result<Self> {
+        let variable = |name| std::env::var(name).ok().filter(|path| !path.is_empty()).map(Utf8PathBuf::from);
+        let path = named.map(Into::into).or_else(|| variable("VIRTUAL_ENV")).or_else(|| variable("CONDA_PREFIX"));
+        let path = path.ok_or_else(|| {
+            Error::input(
+                "no Python environment is active",
+                "activate a venv or a conda environment, or name one with --python",
+            )
+        })?;
+        let on_path = programs::find(path.as_str()).filter(|_| !path.as_str().contains('/'));
+        let candidates = [path.join("bin/python"), path.join("bin/python3"), path.clone()].into_iter().chain(on_path);
+        let mut candidates = candidates.filter(|file| file.is_file());
+        let python = candidates.next().ok_or_else(|| {
+            Error::input(format!("there is no Python at {path}"), "name a venv or a conda environment with --python")
+        })?;
+        Ok(Self { python: absolute(&python)? })
+    }
+
+    pub(crate) fn prefix(&self) -> &Utf8Path {
+        self.python.ancestors().nth(2).unwrap_or(&self.python)
+    }
+
+    /// The version of its torch. This asks no Python, since a list of ready wheels must not wait for one.
+    pub(crate) fn torch(&self) -> Option<String> {
+        let lib = self.prefix().join("lib");
+        let sites = files::names_in(&lib).into_iter().filter(|name| name.starts_with("python"));
+        let mut entries = sites.flat_map(|name| files::names_in(&lib.join(name).join("site-packages")));
+        entries.find_map(|name| Some(name.strip_prefix("torch-")?.strip_suffix(".dist-info")?.into()))
+    }
+}

@@ -1,0 +1,173 @@
+//! Runs uv outside the sandbox, where it can start no program, and so no package's code.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use buildmend_host::{files, programs};
+use buildmend_model::{Error, Reporter, Result, mask_secrets};
+use buildmend_network::registries::PipConfig;
+use buildmend_provision::Provisioner;
+use buildmend_provision::cleaning::UsingDownloads;
+use camino::{Utf8Path, Utf8PathBuf};
+use regex::Regex;
+use url::Url;
+
+use crate::BuiltWheel;
+
+pub(crate) struct Uv {
+    program: Utf8PathBuf,
+    cache: Utf8PathBuf,
+    /// Removed with this.
+    pub(crate) scratch: Utf8PathBuf,
+    pub(crate) indexes: PipConfig,
+    reporter: Reporter,
+    _downloads: UsingDownloads,
+}
+
+/// What it printed, or the release whose source it would have to build first.
+pub(crate) type Answer<T = String> = std::result::Result<T, Release>;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Release {
+    pub(crate) name: String,
+    pub(crate) version: String,
+}
+
+impl std::fmt::Display for Release {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}=={}", self.name, self.version)
+    }
+}
+
+/// One run of `uv pip`.
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub(crate) python: &'a Utf8Path,
+    pub(crate) requirements: &'a str,
+    pub(crate) constraints: &'a str,
+    /// These stand in for their packages, whatever the indexes have.
+    pub(crate) wheels: &'a [&'a BuiltWheel],
+    /// The dependencies of releases that uv could learn only by building them.
+    pub(crate) metadata: &'a BTreeMap<Release, Vec<String>>,
+}
+
+impl Uv {
+    pub(crate) fn new(provisioner: &Provisioner) -> Result<Self> {
+        let (home, indexes) = (&provisioner.home, PipConfig::read()?);
+        let _downloads = UsingDownloads::begin(home)?;
+        let (program, cache, reporter) = (provisioner.uv()?, home.folder("pip")?, provisioner.reporter.clone());
+        Ok(Self { program, cache, scratch: home.scratch()?, indexes, reporter, _downloads })
+    }
+
+    /// From here on, an interrupt does not end uv, which would leave an environment half changed.
+    pub(crate) fn see_it_through(&mut self) {
+        self.reporter = Reporter::silent();
+    }
+
+    pub(crate) fn pip(&self, arguments: &[impl AsRef<str>], call: Call<'_>) -> Result<Answer> {
+        let own_index = self.write_inputs(call)?;
+        let run = || {
+            let mut command = self.command();
+            command.arg("pip").args(arguments.iter().map(AsRef::as_ref));
+            command.args(["requirements.txt", "--config-file=uv.toml", "--python", call.python.as_str()]);
+            command.args((!call.constraints.is_empty()).then_some("--constraints=constraints.txt"));
+            command.envs(self.indexes.for_uv_on_this_machine(&own_index, !call.wheels.is_empty())?);
+            buildmend_sandbox::forbid_children(&mut command)?;
+            programs::run(&mut command, &self.reporter)
+        };
+        let mut result = run()?;
+        // uv has to run a Python once to learn about it, and then remembers.
+        if result.as_ref().is_err_and(|output| output.contains("Python interpreter")) {
+            self.plain(&["python", "find", "--no-project", call.python.as_str()])?;
+            result = run()?;
+        }
+        result.map(Ok).or_else(|output| needs_a_build(&output).map(Err).ok_or_else(|| failure(&output)))
+    }
+
+    /// For a command that touches no package.
+    pub(crate) fn plain(&self, arguments: &[&str]) -> Result<()> {
+        programs::run(self.command().args(arguments).arg("--no-config"), &self.reporter)?
+            .map(drop)
+            .map_err(|output| failure(&output))
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        let names = std::env::vars_os().map(|(name, _)| name);
+        names.filter(|name| name.as_encoded_bytes().starts_with(b"UV_")).for_each(|name| _ = command.env_remove(name));
+        command.current_dir(&self.scratch).env("UV_CACHE_DIR", &self.cache).env("NO_COLOR", "1");
+        command.envs([("UV_PYTHON_DOWNLOADS", "never"), ("UV_HTTP_TIMEOUT", "300"), ("UV_NO_WRAP", "1")]);
+        command
+    }
+
+    /// Gives the address of an index that holds the call's wheels.
+    fn write_inputs(&self, call: Call<'_>) -> Result<Url> {
+        let entry = |(release, dependencies): (&Release, &Vec<String>)| {
+            let (name, version, dependencies) = (release.name.clone(), release.version.clone(), dependencies.clone());
+            toml::Value::Table(toml::toml! { name = name version = version requires-dist = dependencies })
+        };
+        let entries: Vec<toml::Value> = call.metadata.iter().map(entry).collect();
+        let config = toml::Table::from_iter([("dependency-metadata".into(), entries.into())]).to_string();
+        for (name, text) in
+            [("requirements.txt", call.requirements), ("constraints.txt", call.constraints), ("uv.toml", &config)]
+        {
+            fs_err::write(self.scratch.join(name), text)?;
+        }
+        let index = self.scratch.join("index");
+        files::empty_folder(&index)?;
+        for wheel in call.wheels {
+            let address = Url::from_file_path(&wheel.file).map(String::from).unwrap_or_default();
+            let link = format!("<a href=\"{}\">wheel</a>", address.replace('&', "&amp;"));
+            files::write_whole(&index.join(&wheel.name).join("index.html"), link)?;
+        }
+        Url::from_directory_path(&index)
+            .map_err(|()| Error::machine(format!("{index} has no address"), "move the home"))
+    }
+}
+
+impl Drop for Uv {
+    fn drop(&mut self) {
+        // `gc` removes whatever is left.
+        let _ = files::remove_tree(&self.scratch);
+    }
+}
+
+fn needs_a_build(output: &str) -> Option<Release> {
+    let form = Regex::new(r"Failed to (?:download and )?build `([\w.-]+)==([\w.!+-]+)`").ok()?;
+    form.captures(output).map(|found| Release { name: found[1].into(), version: found[2].into() })
+}
+
+fn failure(output: &str) -> Error {
+    let start = ["error: ", "× "].iter().filter_map(|sign| Some(output.find(sign)? + sign.len())).min();
+    let lines = output[start.unwrap_or(0)..].lines().map(str::trim).filter(|line| !line.is_empty());
+    let message = mask_secrets(&lines.take(24).collect::<Vec<_>>().join("\n  "));
+    let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
+    if says(&[
+        "Failed to fetch",
+        "error sending request",
+        "Request failed after",
+        "network was disabled",
+        "Network connectivity",
+    ]) {
+        Error::unreachable("the Python index", &message)
+    } else if says(&["No space left on device"]) {
+        Error::disk_full(message)
+    } else if says(&["No solution found"]) {
+        Error::input(
+            message,
+            "correct or loosen the requirements; an environment's torch is replaced only if you name torch",
+        )
+    } else {
+        Error::input(message, "correct that, and run the command again")
+    }
+}
+
+/// The lines of an installation's report that start with `sign`, each as a requirement.
+pub(crate) fn changes(output: &str, sign: &str) -> Vec<String> {
+    let lines = output.lines().filter_map(|line| line.trim_start().strip_prefix(sign)?.strip_prefix(' '));
+    let requirement = |line: &str| match line.strip_suffix(')').and_then(|line| line.split_once(" (from ")) {
+        Some((pin, address)) => format!("{} @ {address}", pin.split("==").next().unwrap_or(pin)),
+        None => line.into(),
+    };
+    lines.map(requirement).collect()
+}
