@@ -11,7 +11,7 @@ usage='usage: benches/farm.sh BINARY STAND_IN MINIO [TRIALS [WORKERS]]'
 binary=$(realpath "${1:?$usage}") stand_in=$(realpath "${2:?$usage}") minio=$(realpath "${3:?$usage}")
 trials=${4:-100000} workers=${5:-50}
 root=$(realpath "$(dirname "$0")/..")
-nats=$("$root/crates/buildmend/tests/fetch-nats.sh" "$root/target/tmp/downloads/nats")
+nats=$("$root/crates/buildmend/tests/fetch-debian.sh" "$root/target/tmp/downloads/nats-server" nats-server)/usr/sbin/nats-server
 scratch=$(mktemp -d)
 # shellcheck disable=SC2046
 trap 'kill $(jobs -p) 2>/dev/null; wait; rm -rf "$scratch"' EXIT
@@ -29,7 +29,7 @@ minio_pid=$!
 
 cargo new --quiet --vcs none sample
 cargo add --quiet --manifest-path sample/Cargo.toml itoa@=1.0.15
-"$binary" build sample --json 2>/dev/null >record.json
+"$binary" build sample --json 2>/dev/null | tail -n 1 >record.json
 "$binary" log "$(grep -o '"id":"[0-9a-f]*"' record.json | head -n 1 | cut -d'"' -f4)" >sample.log
 until curl -sf -o /dev/null "$AWS_ENDPOINT_URL/minio/health/cluster"; do sleep 0.1; done
 

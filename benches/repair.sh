@@ -29,7 +29,7 @@ program_that_links() {
 result_of() {
     local source=$1 record
     [[ $source == links:* ]] && source=$(program_that_links "${source#links:}")
-    record=$("$buildmend" build "$source" --base debian:bookworm --env CFLAGS=-O0 --env CXXFLAGS=-O0 --json) ||
+    record=$("$buildmend" build "$source" --base debian:bookworm --env CFLAGS=-O0 --env CXXFLAGS=-O0 --json | tail -n 1) ||
         { echo "not repaired"; return; }
     grep -q '"outcome":"failed"' <<<"$record" || { echo "needs nothing"; return; }
     if "$buildmend" replay "$(grep -o '"id":"[^"]*' <<<"$record" | head -1 | cut -d'"' -f4)" >&2; then

@@ -1,19 +1,24 @@
 #!/usr/bin/env bash
-# Makes the release archive, laid out to be unpacked over ~/.local or /usr/local.
-# Usage: scripts/release.sh [FOLDER [PROGRAM]]. It goes in FOLDER (default: dist). With no PROGRAM, one is built.
+# Makes the wheel, and the archive that is laid out to be unpacked over ~/.local or /usr/local. Both run on glibc 2.28 and later.
+# Usage: scripts/release.sh [FOLDER [PROGRAM]]. They go in FOLDER (default: dist). With PROGRAM, only an archive of that is made.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 out=${1:-dist}
 program=${2:-}
-if [ -z "$program" ]; then
-    target=${CARGO_TARGET_DIR:-$root/target}
-    cargo build --release --locked --manifest-path "$root/Cargo.toml" --target-dir "$target" --bin buildmend
-    program=$target/release/buildmend
-fi
-
 staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
+if [ -z "$program" ]; then
+    tools=$(realpath -m "${CARGO_TARGET_DIR:-$root/target}/release-tools")
+    [ -x "$tools/bin/maturin" ] || { python3 -m venv "$tools" && "$tools/bin/pip" install --quiet 'maturin[zig]>=1.9,<2'; }
+    # zig links against the symbols of that older C library, whichever this machine has.
+    PATH=$tools/bin:$PATH maturin build --release --locked --manifest-path "$root/crates/buildmend/Cargo.toml" \
+        --zig --compatibility manylinux_2_28 --out "$staging/wheel" >&2
+    python3 -m zipfile --extract "$staging"/wheel/*.whl "$staging/unzipped"
+    program=$(echo "$staging"/unzipped/*.data/scripts/buildmend)
+    install -D -m 644 -t "$out" "$staging"/wheel/*.whl
+fi
+
 install -D -m 755 "$program" "$staging/tree/bin/buildmend"
 buildmend=$staging/tree/bin/buildmend
 share=$staging/tree/share

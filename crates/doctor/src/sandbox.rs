@@ -1,6 +1,6 @@
 //! Whether a sandbox starts, has overlays and a trace, and stops a job at each limit.
 
-use buildmend_model::{Limit, Limits, Overrun, Reporter, Result};
+use buildmend_model::{Limit, Limits, Overrun, Reporter, Result, SandboxKind};
 use buildmend_provision::Provisioner;
 use buildmend_sandbox::{Ending, Job, Mount, Sandbox};
 
@@ -30,7 +30,15 @@ pub(super) fn checks(provisioner: &Provisioner) -> Result<Vec<Check>> {
         )
     };
     Ok(vec![
-        Check::ok("sandbox", "bubblewrap starts in a user namespace"),
+        Check::ok(
+            "sandbox",
+            match sandbox.kind() {
+                SandboxKind::Bubblewrap => "bubblewrap starts in a user namespace",
+                SandboxKind::Landlock => {
+                    "Landlock and seccomp seal builds, with no namespace, so only --base host can be used"
+                }
+            },
+        ),
         overlays,
         trace,
         limits(sandbox, &provisioner.reporter)?,

@@ -101,7 +101,7 @@ impl Proxy<'_> {
                 break accepted;
             }
         };
-        let local = stream.local_addr()?;
+        let local = self.loopback.address_of(stream)?;
         let named = accepted.client_hello().server_name().map_or(local.ip().to_string(), String::from);
         let origin = origin
             .map_or_else(|| Url::parse(&format!("https://{named}:{}", local.port())), Ok)

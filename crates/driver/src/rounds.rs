@@ -111,6 +111,7 @@ impl<'a> Run<'a> {
             request: builder.request.clone(),
             plan: Vec::new(),
             resolved_env,
+            sandbox: Some(provisioner.sandbox()?.kind()),
             lockfiles: Vec::new(),
             started,
             seconds: 0.0,

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use buildmend_build::new_id;
-use buildmend_model::{Entry, Error, Experiment, ExperimentConfig, Result};
+use buildmend_model::{Base, Entry, Error, Experiment, ExperimentConfig, Result};
+use buildmend_provision::Provisioner;
 use buildmend_store::Store;
 use serde_json::{Map, Value};
 
@@ -12,9 +13,10 @@ const MOST_NAMED: usize = 3;
 
 /// `check` runs before a new experiment is kept, so that a slip in its options does not use up its name.
 pub fn open(
+    provisioner: &Provisioner,
     store: &Store,
     name: &str,
-    config: ExperimentConfig,
+    mut config: ExperimentConfig,
     entries: &[Entry],
     check: impl FnOnce(&ExperimentConfig) -> Result<()>,
 ) -> Result<Experiment> {
@@ -23,6 +25,14 @@ pub fn open(
         let hint = format!("use up to {LONGEST_NAME} characters, with no slash, and no dot or dash first");
         return Err(Error::input(format!("`{name}` cannot be an experiment's name"), hint));
     }
+    // A tag may move, and every trial is to stand on the image that it named at the start.
+    let stored = store.find_experiment(name)?.and_then(|earlier| earlier.config.options.base);
+    config.options.base = match (config.options.base.take(), stored) {
+        (Some(Base::Oci(now)), Some(Base::Oci(then))) if then.to_string().starts_with(&format!("{now}@")) => {
+            Some(Base::Oci(then))
+        }
+        (base, _) => base.map(|base| provisioner.pinned(&base)).transpose()?,
+    };
     let total = entries.len() as u64;
     let new = Experiment { id: new_id(), name: name.into(), created: jiff::Timestamp::now(), config, total };
     if store.find_experiment(name)?.is_none() {

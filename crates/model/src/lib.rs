@@ -10,6 +10,7 @@ mod event;
 mod experiment;
 mod farm;
 mod fix;
+mod image;
 mod limits;
 pub mod names;
 mod package;
@@ -36,10 +37,13 @@ pub use event::{Event, Reporter};
 pub use experiment::{Entry, Experiment, ExperimentConfig, Method, Overrides, Pending, State, Task};
 pub use farm::{FarmStatus, Machine, QueueStatus, RunningTrial, WorkerState, WorkerStatus};
 pub use fix::{Action, Fix, FixKind, PlanChange};
+pub use image::ImageReference;
 pub use limits::{Limit, Limits, Overrun};
 pub use package::{Cuda, Layer, Origin, Package, Platform, ResolvedEnv};
 pub use plan::{PhaseKind, Plan, Step};
-pub use record::{BuildRecord, BuildSystem, CacheUse, Lockfile, Outcome, Phase, PhaseOutcome, Project, Round, Stop};
+pub use record::{
+    BuildRecord, BuildSystem, CacheUse, Lockfile, Outcome, Phase, PhaseOutcome, Project, Round, SandboxKind, Stop,
+};
 pub use request::{CargoOptions, Expectations, Hook, Mode, Patch, Request};
 pub use secrets::Secrets;
 pub use side::{CratePatch, FlaggedToolchain, Replacement, Side};

@@ -104,7 +104,7 @@ pub struct ResolvedEnv {
     pub platform: Platform,
     /// The base's distribution and release, such as `debian 12`.
     pub distribution: String,
-    /// The hash of a `root:` base.
+    /// The hash of a `root:` base, or the digest of an `oci:` one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_sha256: Option<String>,
     /// Tells `debian:` bases of one suite apart: the point release, and a hash of its packages' versions.

@@ -64,6 +64,9 @@ pub struct BuildRecord {
     /// The environment of the round that decided the outcome.
     #[serde(rename = "setup")]
     pub resolved_env: ResolvedEnv,
+    /// None in a record from before there were two.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxKind>,
     pub lockfiles: Vec<Lockfile>,
     pub started: Timestamp,
     pub seconds: f64,
@@ -125,6 +128,13 @@ impl BuildRecord {
     pub fn short_id(&self) -> &str {
         text::short_id(&self.id)
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SandboxKind {
+    Bubblewrap,
+    Landlock,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

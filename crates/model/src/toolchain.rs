@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use camino::Utf8PathBuf;
 
-use crate::{names, stored_as_text};
+use crate::{ImageReference, names, stored_as_text};
 
 /// What conda-forge can pin.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -104,6 +104,7 @@ pub enum Base {
     Debian(String),
     /// The user's own image: a folder or a tar file.
     Root(Utf8PathBuf),
+    Oci(ImageReference),
 }
 
 impl Base {
@@ -120,7 +121,8 @@ impl FromStr for Base {
             None if text == "host" => Ok(Self::Host),
             Some(("debian", suite @ ("bookworm" | "trixie"))) => Ok(Self::Debian(suite.into())),
             Some(("root", path)) if !path.is_empty() => Ok(Self::Root(path.into())),
-            _ => Err("a base is host, debian:bookworm, debian:trixie or root:PATH".into()),
+            Some(("oci", reference)) => reference.parse().map(Self::Oci),
+            _ => Err("a base is host, debian:bookworm, debian:trixie, oci:IMAGE or root:PATH".into()),
         }
     }
 }
@@ -131,6 +133,7 @@ impl fmt::Display for Base {
             Self::Host => f.write_str("host"),
             Self::Debian(suite) => write!(f, "debian:{suite}"),
             Self::Root(path) => write!(f, "root:{path}"),
+            Self::Oci(image) => write!(f, "oci:{image}"),
         }
     }
 }

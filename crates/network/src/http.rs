@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use buildmend_host::files;
 use buildmend_model::{Error, Event, Reporter, Result};
 use camino::Utf8Path;
-use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use reqwest::{Certificate, Client, NoProxy, Proxy, Response, StatusCode};
 use tokio::runtime::Runtime;
 use url::Url;
@@ -113,6 +113,16 @@ impl Http {
         let silent = |_| Err(Error::unreachable(&self.registry.name, &format!("no answer in {} s", within.as_secs())));
         self.wait(async { tokio::time::timeout(within, self.request(&url, "*/*")).await.unwrap_or_else(silent) })
             .map(|response| response.is_some())
+    }
+
+    /// How the server wants to be signed in to, if it does.
+    pub(crate) fn challenge(&self, url: &Url) -> Result<Option<String>> {
+        self.with_retries(url, async || {
+            let response = self.send(url, "*/*").await?;
+            let header =
+                response.headers().get(WWW_AUTHENTICATE).filter(|_| response.status() == StatusCode::UNAUTHORIZED);
+            Ok(header.and_then(|value| value.to_str().ok()).map(Into::into))
+        })
     }
 
     fn with_retries<T>(&self, url: &Url, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {

@@ -1,4 +1,4 @@
-//! Runs uv outside the sandbox, where it can start no program, and so no package's code.
+//! Runs uv outside the sandbox, where it can start no program but to ask a Python about itself.
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -8,11 +8,14 @@ use buildmend_model::{Error, Reporter, Result, mask_secrets};
 use buildmend_network::registries::PipConfig;
 use buildmend_provision::Provisioner;
 use buildmend_provision::cleaning::UsingDownloads;
+use buildmend_sandbox::gated;
 use camino::{Utf8Path, Utf8PathBuf};
 use regex::Regex;
 use url::Url;
 
 use crate::BuiltWheel;
+
+const QUESTION: &str = "from python.get_interpreter_info import main; main()";
 
 pub(crate) struct Uv {
     program: Utf8PathBuf,
@@ -66,21 +69,22 @@ impl Uv {
 
     pub(crate) fn pip(&self, arguments: &[impl AsRef<str>], call: Call<'_>) -> Result<Answer> {
         let own_index = self.write_inputs(call)?;
-        let run = || {
-            let mut command = self.command();
-            command.arg("pip").args(arguments.iter().map(AsRef::as_ref));
-            command.args(["requirements.txt", "--config-file=uv.toml", "--python", call.python.as_str()]);
-            command.args((!call.constraints.is_empty()).then_some("--constraints=constraints.txt"));
-            command.envs(self.indexes.for_uv_on_this_machine(&own_index, !call.wheels.is_empty())?);
-            buildmend_sandbox::forbid_children(&mut command)?;
-            programs::run(&mut command, &self.reporter)
-        };
-        let mut result = run()?;
-        // uv has to run a Python once to learn about it, and then remembers.
-        if result.as_ref().is_err_and(|output| output.contains("Python interpreter")) {
-            self.plain(&["python", "find", "--no-project", call.python.as_str()])?;
-            result = run()?;
-        }
+        let mut command = self.command();
+        command.arg("pip").args(arguments.iter().map(AsRef::as_ref));
+        command.args(["requirements.txt", "--config-file=uv.toml", "--python", call.python.as_str()]);
+        command.args((!call.constraints.is_empty()).then_some("--constraints=constraints.txt"));
+        command.envs(self.indexes.for_uv_on_this_machine(&own_index, !call.wheels.is_empty())?);
+        // A build's script never ends so, whatever the package has put in it.
+        let is_the_question =
+            |script: &str| script.starts_with("import sys; sys.path = [") && script.ends_with(QUESTION);
+        let reporter = &self.reporter;
+        let result = gated(self.program.as_std_path(), is_the_question, || programs::run(&mut command, reporter))
+            .map_err(|error| {
+                Error::machine(
+                    format!("cannot keep uv from running packages' code: {error}"),
+                    "that needs Linux 5.5, with seccomp allowed",
+                )
+            })??;
         result.map(Ok).or_else(|output| needs_a_build(&output).map(Err).ok_or_else(|| failure(&output)))
     }
 

@@ -1,13 +1,14 @@
 //! The system that a build stands on: this machine's, a minimal Debian, or the user's own image.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 
 use buildmend_host::{cache, files};
-use buildmend_model::{Base, Result};
+use buildmend_model::{Base, Error, Result, SandboxKind};
 use buildmend_sandbox::{Mount, USER_ID};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Provisioner, debian, image, layout};
+use crate::{Provisioner, debian, image, layout, oci};
 
 /// What a build may read of this machine's `/etc`: what compilers and their tools need, and nothing private.
 /// A `*` stands for any text.
@@ -23,6 +24,8 @@ pub(crate) struct Root {
     pub(crate) sha256: Option<String>,
     /// Debian's suite, where buildmend made this root.
     pub(crate) suite: Option<String>,
+    /// An image's own.
+    pub(crate) variables: BTreeMap<String, String>,
     /// The files that stand in for its accounts and host names.
     own_settings: Utf8PathBuf,
 }
@@ -32,13 +35,26 @@ impl Root {
         let own_settings = provisioner.home.path().join("sandbox-etc");
         provisioner.home.folder("")?;
         cache::keep(&own_settings, &provisioner.reporter, write_own_settings)?;
+        if *base != Base::Host && provisioner.sandbox()?.kind() == SandboxKind::Landlock {
+            return Err(Error::input(
+                format!("the base {base} needs mounts, and with no user namespaces, builds are sealed by Landlock"),
+                "use --base host, which in a container is the container's own system; or allow user namespaces",
+            ));
+        }
         let (folder, sha256) = match base {
             Base::Host => ("/".into(), None),
             Base::Debian(suite) => (debian::bootstrap(provisioner, suite)?, None),
             Base::Root(path) => image::open(provisioner, path).map(|(folder, hash)| (folder, Some(hash)))?,
+            Base::Oci(_) => oci::open(provisioner, base).map(|(folder, digest)| (folder, Some(digest)))?,
         };
+        let mut variables = if let Base::Oci(_) = base { oci::variables(&folder) } else { BTreeMap::new() };
+        let own =
+            variables.get("PATH").into_iter().flat_map(|path| path.split(':')).filter(|folder| folder.starts_with('/'));
+        let mut path: Vec<&str> = own.collect();
+        path.extend(layout::BASE_PATH.split(':').filter(|usual| !path.contains(usual)).collect::<Vec<_>>());
+        variables.insert("PATH".into(), path.join(":"));
         let suite = if let Base::Debian(suite) = base { Some(suite.clone()) } else { None };
-        let mut root = Self { folder, id: String::new(), sha256, suite, own_settings };
+        let mut root = Self { folder, id: String::new(), sha256, suite, variables, own_settings };
         root.id = match (base, &root.sha256) {
             (_, Some(hash)) => format!("root-{}", &hash[..16]),
             (Base::Debian(suite), _) => format!("debian-{suite}"),
@@ -52,7 +68,12 @@ impl Root {
     }
 
     pub(crate) fn has_program(&self, name: &str) -> bool {
-        let mut folders = layout::BASE_PATH.split(':').map(|folder| self.folder.join(&folder[1..]));
+        let mut folders = self
+            .variables
+            .get("PATH")
+            .into_iter()
+            .flat_map(|path| path.split(':'))
+            .map(|folder| self.folder.join(folder.trim_start_matches('/')));
         folders.any(|folder| folder.join(name).symlink_metadata().is_ok())
     }
 
@@ -133,8 +154,12 @@ fn host_settings() -> Vec<String> {
 
 fn write_own_settings(folder: &Utf8Path) -> Result<()> {
     let home = layout::HOME;
+    // Under Landlock, a job keeps the caller's id.
+    let account = |id: u32| format!("builder:x:{id}:{USER_ID}::{home}:/bin/sh\n");
+    let callers =
+        Some(folder.metadata()?.uid()).filter(|id| ![0, USER_ID].contains(id)).map(account).unwrap_or_default();
     for (name, text) in [
-        ("passwd", format!("root:x:0:0::/root:/bin/sh\nbuilder:x:{USER_ID}:{USER_ID}::{home}:/bin/sh\n")),
+        ("passwd", format!("root:x:0:0::/root:/bin/sh\n{}{callers}", account(USER_ID))),
         ("group", format!("root:x:0:\nbuilder:x:{USER_ID}:\n")),
         ("hosts", "127.0.0.1 localhost buildmend\n::1 localhost\n".into()),
         ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into()),

@@ -14,7 +14,7 @@ use crate::{SystemFile, layout};
 pub struct Environment {
     pub mounts: Vec<Mount>,
     pub variables: BTreeMap<String, String>,
-    /// Variables that may hold a login. Only a fetch has any, and no record keeps them.
+    /// Variables that may hold a login. No record keeps them.
     pub private_variables: BTreeMap<String, String>,
     network: bool,
 }

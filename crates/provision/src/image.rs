@@ -10,8 +10,21 @@ use sha2::{Digest, Sha256};
 use crate::Provisioner;
 
 /// Folders of an image that belong to the running system or to its users.
-const NOT_OF_THE_SYSTEM: [&str; 12] =
-    ["proc", "sys", "dev", "run", "tmp", "home", "root", "mnt", "media", "build", "buildmend", cache::MEASURE];
+const NOT_OF_THE_SYSTEM: [&str; 13] = [
+    "proc",
+    "sys",
+    "dev",
+    "run",
+    "tmp",
+    "home",
+    "root",
+    "mnt",
+    "media",
+    "build",
+    "buildmend",
+    cache::MEASURE,
+    crate::oci::VARIABLES,
+];
 
 /// Whether builds see the folder of that name at the top of a user's image.
 pub fn is_of_the_system(name: &std::ffi::OsStr) -> bool {

@@ -12,6 +12,7 @@ mod home;
 pub mod identity;
 mod image;
 pub mod layout;
+mod oci;
 pub mod owned;
 mod preflight;
 mod provisioner;

@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::conda::{Conda, Spec};
 use crate::debian::Apt;
-use crate::{Home, base};
+use crate::{Home, SCRATCH_PREFIX, base};
 
 /// The packages that satisfy a request, or why none do. The second is an answer, and no error.
 pub type Resolution<T = Vec<Package>> = std::result::Result<T, String>;
@@ -52,22 +52,43 @@ impl Provisioner {
         if let Some(sandbox) = self.sandbox.get() {
             return Ok(sandbox);
         }
-        let sandbox = match programs::find("bwrap") {
-            Some(bwrap) if Sandbox::knows_overlays(&bwrap) => self.probe(&bwrap)?,
+        let landlock = || Sandbox::probe_landlock(&self.home.folder("tmp")?, SCRATCH_PREFIX);
+        let sandbox = match std::env::var("BUILDMEND_SANDBOX").unwrap_or_default().as_str() {
+            "bubblewrap" => self.bubblewrap(),
+            "landlock" => landlock(),
+            "" => self.bubblewrap().or_else(|first| match &first {
+                Error::Machine { hint, .. } | Error::Network { hint, .. } if !first.is_disk_full() => landlock()
+                    .map_err(|second| {
+                        Error::machine(
+                            format!("no sandbox can start, and buildmend never builds without one. {first}. {second}"),
+                            hint,
+                        )
+                    }),
+                _ => Err(first),
+            }),
+            _ => {
+                Err(Error::input("BUILDMEND_SANDBOX names no sandbox", "set it to bubblewrap or landlock, or unset it"))
+            }
+        }?;
+        Ok(self.sandbox.get_or_init(|| sandbox))
+    }
+
+    fn bubblewrap(&self) -> Result<Sandbox> {
+        match programs::find("bwrap") {
+            Some(bwrap) if Sandbox::knows_overlays(&bwrap) => self.probe(&bwrap),
             older => match (self.own_bubblewrap().and_then(|own| self.probe(&own)), older) {
                 // It does without overlays, but AppArmor may let no other start, and it needs no download.
                 (Err(error @ (Error::Machine { .. } | Error::Network { .. })), Some(older)) => {
-                    self.probe(&older).map_err(|_| error)?
+                    self.probe(&older).map_err(|_| error)
                 }
-                (own, _) => own?,
+                (own, _) => own,
             },
-        };
-        Ok(self.sandbox.get_or_init(|| sandbox))
+        }
     }
 
     fn probe(&self, program: &Utf8Path) -> Result<Sandbox> {
         let scratch = self.home.scratch()?;
-        let probed = Sandbox::probe(program, &scratch);
+        let probed = Sandbox::probe_bubblewrap(program, &scratch);
         files::remove_tree(&scratch)?;
         probed
     }

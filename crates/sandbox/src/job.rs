@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Mount, Neighbour};
 
-/// Every job has this user and group, whoever started it.
+/// Under bubblewrap, every job has this user and group, whoever started it.
 pub const USER_ID: u32 = 1000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -63,7 +63,7 @@ impl Job {
     pub fn for_a_person(mut self, command: &[String], is_interactive: bool) -> Self {
         // The sandbox is cut off from the caller's terminal so that it cannot type into it. `script` gives it its own.
         const INTERACTIVE: &str = r#"export SHELL=$(command -v bash || echo /bin/sh)
-            command -v script >/dev/null && exec script -qec "$SHELL" /dev/null; exec "$SHELL" -i"#;
+            script -qec true /dev/null >/dev/null 2>&1 </dev/null && exec script -qec "$SHELL" /dev/null; exec "$SHELL" -i"#;
         self.command = match command {
             [] if is_interactive => ["/bin/sh", "-c", INTERACTIVE].map(String::from).to_vec(),
             [] => vec!["/bin/sh".into()],

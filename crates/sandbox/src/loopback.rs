@@ -1,92 +1,51 @@
-//! Sockets on a sealed job's own loopback, held from outside. The job gets no way out by them: it only has a neighbour.
+//! A sealed job's loopback, as buildmend reaches it. The job gets no way out by that: it only has a neighbour.
 
-use std::fs::File;
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
-use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4, TcpListener, TcpStream};
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::net::UnixDatagram;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
-use std::sync::mpsc;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, mpsc};
 
-use rustix::io::Errno;
-use rustix::net::{
-    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, SocketFlags, SocketType,
-};
-use rustix::process::Pid;
-use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
-
-/// Gives the namespace that owns another.
-const NS_GET_USERNS: libc::Ioctl = 0xb701;
+use crate::bubblewrap::Network;
+use crate::landlock::Ports;
 
 /// A job sends its loopback here, and its command starts once the sender that comes with it is dropped.
 pub type Neighbour = mpsc::Sender<(Loopback, mpsc::Sender<()>)>;
 
 #[derive(Debug)]
-pub struct Loopback {
-    network: OwnedFd,
-    owner: OwnedFd,
+pub enum Loopback {
+    Own(Network),
+    /// This machine's, of which the job reaches only some ports.
+    Shared(Arc<Ports>),
 }
 
 impl Loopback {
-    #[expect(unsafe_code, reason = "no library wraps this call")]
-    pub(crate) fn of(process: Pid) -> io::Result<Self> {
-        let network = OwnedFd::from(File::open(format!("/proc/{}/ns/net", process.as_raw_nonzero()))?);
-        // SAFETY: the call takes no pointer.
-        match unsafe { libc::ioctl(network.as_raw_fd(), NS_GET_USERNS) } {
-            ..0 => Err(io::Error::last_os_error()),
-            // SAFETY: the descriptor is new, and nothing else owns it.
-            owner => Ok(Self { network, owner: unsafe { OwnedFd::from_raw_fd(owner) } }),
+    pub(crate) fn introduce(self, neighbour: &Neighbour) {
+        let (ready, waiting) = mpsc::channel();
+        if neighbour.send((self, ready)).is_ok() {
+            let _ = waiting.recv();
         }
     }
 
-    /// On every address, since the loopback may not have been given its own yet.
     pub fn listen(&self, port: u16) -> io::Result<TcpListener> {
-        let socket = self.socket(AddressFamily::INET)?;
-        rustix::net::bind(&socket, &SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, port))?;
-        rustix::net::listen(&socket, 128)?;
-        Ok(socket.into())
+        match self {
+            Self::Own(network) => network.listen(port),
+            Self::Shared(ports) => ports.listen(port),
+        }
+    }
+
+    /// The address that the job connected to.
+    pub fn address_of(&self, accepted: &TcpStream) -> io::Result<SocketAddr> {
+        let address = accepted.local_addr()?;
+        let Self::Shared(ports) = self else { return Ok(address) };
+        Ok(SocketAddr::new(address.ip(), ports.seen(address.port()).unwrap_or(address.port())))
     }
 
     /// To a server of the job's own.
     pub fn connect(&self, address: SocketAddr) -> io::Result<TcpStream> {
-        let socket = self.socket(if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 })?;
-        rustix::net::connect(&socket, &address)?;
-        Ok(socket.into())
-    }
-
-    /// A socket stays in the network that it was made in. A process with threads cannot enter that, so a child does.
-    #[expect(unsafe_code, reason = "there is no safe way to run code in a child")]
-    fn socket(&self, family: AddressFamily) -> io::Result<OwnedFd> {
-        let (ours, theirs) = UnixDatagram::pair()?;
-        let (network, owner) = (self.network.try_clone()?, self.owner.try_clone()?);
-        let send_one = move || {
-            move_into_link_name_space(owner.as_fd(), Some(LinkNameSpaceType::User))?;
-            move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))?;
-            let socket = rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
-            let (sockets, mut space) = ([socket.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
-            let mut control = SendAncillaryBuffer::new(&mut space);
-            control.push(SendAncillaryMessage::ScmRights(&sockets));
-            rustix::net::sendmsg(&theirs, &[IoSlice::new(b"s")], &mut control, SendFlags::empty())?;
-            // The child ends here, and runs no program.
-            Err(Errno::CANCELED.into())
+        let ports = match self {
+            Self::Own(network) => return network.connect(address),
+            Self::Shared(ports) => ports,
         };
-        let mut child = Command::new("/");
-        // SAFETY: the closure makes only system calls, and allocates nothing.
-        match unsafe { child.pre_exec(send_one) }.status() {
-            Err(error) if Errno::from_io_error(&error) != Some(Errno::CANCELED) => return Err(error),
-            _ => {}
-        }
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let (mut control, flags) =
-            (RecvAncillaryBuffer::new(&mut space), RecvFlags::CMSG_CLOEXEC | RecvFlags::DONTWAIT);
-        rustix::net::recvmsg(&ours, &mut [IoSliceMut::new(&mut [0])], &mut control, flags)?;
-        let socket = control.drain().find_map(|message| match message {
-            RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next(),
-            _ => None,
-        });
-        socket.ok_or_else(|| Errno::NOMSG.into())
+        let port = ports.real(address.port()).filter(|_| address.ip().is_loopback());
+        TcpStream::connect((Ipv4Addr::LOCALHOST, port.ok_or(io::ErrorKind::ConnectionRefused)?))
     }
 }

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use buildmend_model::{Limit, Limits, Overrun};
 use camino::Utf8PathBuf;
-use rustix::process::Pid;
 
 use crate::log::BoundedLog;
-use crate::{Job, machine, usage};
+use crate::run::Process;
+use crate::{Job, machine};
 
 /// Computing for less than this share of the time is polling, not work.
 const IDLE_SHARE: f64 = 0.01;
@@ -69,10 +69,10 @@ impl Meter {
         self.last_active = (Instant::now(), self.cpu_seconds);
     }
 
-    pub(crate) fn check(&mut self, init: Pid) -> Option<Overrun> {
+    pub(crate) fn check(&mut self, process: &dyn Process) -> Option<Overrun> {
         let limits = self.limits;
         let most_memory = limits.memory.unwrap_or_else(spare_memory);
-        let usage = usage::sample(init, limits.processes, most_memory);
+        let usage = process.sample(limits.processes, most_memory);
         self.peak_memory = self.peak_memory.max(usage.memory);
         self.cpu_seconds = self.cpu_seconds.max(usage.cpu_seconds);
         if self.cpu_seconds - self.last_active.1 > limits.silence * IDLE_SHARE {

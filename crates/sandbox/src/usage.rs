@@ -1,4 +1,4 @@
-//! Samples what a sandbox's processes use, from its own `/proc`.
+//! Samples what a sandbox's processes use, from `/proc`.
 //!
 //! Sampling works alike for root and for an ordinary user, which cgroups do not, and it leaves address space alone,
 //! which CUDA and the sanitizers reserve by the terabyte.
@@ -7,7 +7,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rustix::param::{clock_ticks_per_second, page_size};
-use rustix::process::Pid;
 
 #[derive(Debug, Default, Clone, Copy)]
 pub(crate) struct Usage {
@@ -17,28 +16,12 @@ pub(crate) struct Usage {
     pub(crate) cpu_seconds: f64,
 }
 
-/// The folders of the processes in the sandbox whose first process is `init`; none until it has its own `/proc`.
-fn processes(init: Pid) -> Vec<PathBuf> {
-    let outside = PathBuf::from(format!("/proc/{}", init.as_raw_nonzero()));
-    let inside = outside.join("root/proc");
-    let namespace = |process: &Path| fs::read_link(process.join("ns/pid")).ok();
-    if namespace(&inside.join("1")).is_none_or(|first| Some(first) != namespace(&outside)) {
-        return Vec::new();
-    }
-    let entries = fs::read_dir(inside).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit))
-        .map(|e| e.path())
-        .collect()
-}
-
 /// Reads no further than the count where that is past `max_processes`, so that a fork loop cannot outrun it.
-pub(crate) fn sample(init: Pid, max_processes: usize, max_memory: u64) -> Usage {
-    let processes = processes(init);
+/// `shared` is the memory that belongs to no process.
+pub(crate) fn sample(processes: &[PathBuf], shared: u64, max_processes: usize, max_memory: u64) -> Usage {
     let mut usage = Usage { processes: processes.len(), ..Usage::default() };
     if usage.processes <= max_processes {
         usage.cpu_seconds = processes.iter().filter_map(|process| cpu_seconds(process)).sum();
-        let shared = if processes.is_empty() { 0 } else { shared_memory(init).unwrap_or_default() };
         usage.memory = processes.iter().filter_map(|process| anonymous_memory(process)).sum();
         // Forked processes share pages. Sharing them out is slow, so it is done only before a verdict.
         if usage.memory + shared > max_memory {
@@ -69,10 +52,4 @@ fn shared_out_memory(process: &Path) -> Option<u64> {
     let rollup = fs::read_to_string(process.join("smaps_rollup")).ok()?;
     let kibibytes = rollup.lines().find_map(|line| line.strip_prefix("Pss_Anon:"))?.split_whitespace().next()?;
     Some(kibibytes.parse::<u64>().ok()? * 1024)
-}
-
-/// What is in `/dev/shm`, which belongs to no process.
-fn shared_memory(init: Pid) -> Option<u64> {
-    let shm = rustix::fs::statvfs(format!("/proc/{}/root/dev/shm", init.as_raw_nonzero())).ok()?;
-    Some(shm.f_blocks.saturating_sub(shm.f_bfree) * shm.f_frsize)
 }

@@ -94,7 +94,7 @@ impl<'p> Builder<'p> {
     ) -> Result<Self> {
         let workspace = Workspace::create(provisioner, preparation.id)?;
         let mut source = source::obtain(provisioner, &request, &workspace.source())?;
-        request.source = source.exact.clone();
+        (request.source, request.base) = (source.exact.clone(), provisioner.pinned(&request.base)?);
         let terms = Terms {
             allowed: request.allow_hosts.clone(),
             source: workspace.source(),

@@ -127,7 +127,7 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
         notice.take().iter().for_each(|text| output::note(&format!("note: {text}")));
         state::store().map(|store| Box::new(store) as Box<dyn BuildStore>)
     };
-    let outcome = Progress::during(|provisioner| {
+    let outcome = Progress::during_a_build(json, |provisioner| {
         let settings =
             BuildSettings { provisioner, store: &store, request, options, is_isolated: !common.no_build_isolation };
         let pip = Pip::new(target, &common.selection, common.no_deps, settings)?;

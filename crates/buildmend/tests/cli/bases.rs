@@ -4,6 +4,7 @@ use crate::support::{BOOKWORM, Place, downloads, each, first_cause, id};
 
 #[test]
 fn what_no_table_knows_is_found_in_the_index_and_then_advised_by_explain() {
+    needs_namespaces!();
     let place = Place::new();
     let source = "#include <dotconf.h>\nint main(void) { return dotconf_cleanup == 0; }";
     place.write(&[
@@ -25,6 +26,7 @@ fn what_no_table_knows_is_found_in_the_index_and_then_advised_by_explain() {
 
 #[test]
 fn a_useless_candidate_is_taken_out_and_the_good_one_is_remembered() {
+    needs_namespaces!();
     let place = Place::new();
     // Several packages have this library's `.pc` file, and the build takes only the one that uses GnuTLS.
     let script = "grep -qs gnutls /usr/lib/*/pkgconfig/libcurl.pc || { echo \"No package 'libcurl' found\"; exit 1; }";
@@ -42,6 +44,7 @@ fn a_useless_candidate_is_taken_out_and_the_good_one_is_remembered() {
 
 #[test]
 fn a_variable_that_a_script_asks_for_is_set_and_alternatives_are_linked() {
+    needs_namespaces!();
     let place = Place::new();
     let script = r#"fn main() {
         let folder = std::env::var("BLAS_LIB_DIR").expect("Unable to find libblas. Try setting `BLAS_LIB_DIR`");
@@ -54,6 +57,7 @@ fn a_variable_that_a_script_asks_for_is_set_and_alternatives_are_linked() {
 
 #[test]
 fn minimize_drops_the_fix_that_was_not_needed() {
+    needs_namespaces!();
     let place = Place::new();
     let script = "command -v ed || { echo 'build.sh: 1: ed: not found'; echo 'build.sh: 2: bc: not found'; exit 1; }";
     let record = place.script_project("noisy", script).build(&["noisy", BOOKWORM, "--no-cache", "--minimize"]).passed();
@@ -63,6 +67,7 @@ fn minimize_drops_the_fix_that_was_not_needed() {
 
 #[test]
 fn conda_forge_supplies_what_debian_has_too_old() {
+    needs_namespaces!();
     let place = Place::new();
     let lists = "cmake_minimum_required(VERSION 3.20)\nproject(modern CXX)\nfind_package(fmt 11 REQUIRED)\n";
     let record = place.write(&[("modern/CMakeLists.txt", lists)]).build(&["modern", BOOKWORM]).passed();
@@ -76,6 +81,7 @@ fn conda_forge_supplies_what_debian_has_too_old() {
 
 #[test]
 fn the_users_own_image_is_a_base_and_is_recorded_by_hash() {
+    needs_namespaces!();
     let place = Place::new();
     place.script_project("look", "test -x /usr/bin/gcc").build(&["look", BOOKWORM, "--no-cache"]).passed();
     let debian = downloads().join("bases/debian-bookworm");

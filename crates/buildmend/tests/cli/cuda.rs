@@ -23,6 +23,7 @@ fn machine_with(driver: &str, gpus: &str) -> Place {
 
 #[test]
 fn the_toolkit_is_in_the_usual_place_with_its_stubs_and_also_in_the_users_shell() {
+    needs_namespaces!();
     let place = Place::new();
     let makefile = "KIT = /usr/local/cuda\na: a.cu\n\t$(KIT)/bin/nvcc -o $@ $< -L$(KIT)/lib64 -L$(KIT)/lib64/stubs -lcuda\n\
         \ttest $$CUDA_HOME$$CUDA_PATH$$CUDAToolkit_ROOT = $(KIT)$(KIT)$(KIT) -a -d /usr/local/share\n";
@@ -48,6 +49,7 @@ fn the_toolkit_is_in_the_usual_place_with_its_stubs_and_also_in_the_users_shell(
 
 #[test]
 fn cmake_finds_the_drivers_stub_and_one_round_brings_each_library_that_is_linked() {
+    needs_namespaces!();
     let place = Place::new();
     let lists = "cmake_minimum_required(VERSION 3.24)\nproject(a CXX)\nfind_package(CUDAToolkit REQUIRED)\n\
         add_executable(a a.cpp)\ntarget_link_libraries(a CUDA::cuda_driver)";
@@ -109,6 +111,7 @@ fn the_users_torch_bounds_the_release() {
 
 #[test]
 fn an_architecture_that_the_project_names_itself_brings_a_release_that_has_it() {
+    needs_namespaces!();
     let place = Place::new();
     place.write(&[("old/Makefile", "a: a.cu\n\tnvcc -arch=sm_70 -o $@ $<"), ("old/a.cu", KERNEL)]);
     let record = place.build(&["old", BOOKWORM, "--no-cache"]).passed();
@@ -118,6 +121,7 @@ fn an_architecture_that_the_project_names_itself_brings_a_release_that_has_it() 
 
 #[test]
 fn code_that_uses_what_a_major_release_dropped_gets_the_one_before() {
+    needs_namespaces!();
     let place = Place::new();
     let source = "int main() { cudaDeviceProp gpu{}; return gpu.clockRate; }";
     place.write(&[("old/Makefile", "a: a.cu\n\tnvcc -o $@ $<"), ("old/a.cu", source)]);
@@ -131,6 +135,7 @@ fn code_that_uses_what_a_major_release_dropped_gets_the_one_before() {
 
 #[test]
 fn a_machine_with_its_own_tools_builds_offline_from_an_empty_home_unless_its_toolkit_does_not_suit() {
+    needs_namespaces!();
     let place = machine_with("550.54", "8.6");
     let tools = place.tools(&["cmake=3", "ninja"]);
     let lists =

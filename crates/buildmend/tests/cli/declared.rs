@@ -20,6 +20,7 @@ fn summary(record: &Value) -> (usize, String) {
 
 #[test]
 fn required_by_cmake() {
+    needs_namespaces!();
     let lists = "cmake_minimum_required(VERSION 3.10)\nproject(p C)\nfind_package(PkgConfig REQUIRED)\nfind_package(BZip2)\n\
         pkg_check_modules(A REQUIRED libsodium)\npkg_check_modules(B REQUIRED libzstd)\nadd_executable(main main.c)";
     let record = repaired(&[("p/CMakeLists.txt", lists), ("p/main.c", USES_BOTH)]);
@@ -28,6 +29,7 @@ fn required_by_cmake() {
 
 #[test]
 fn required_by_meson_and_never_reached() {
+    needs_namespaces!();
     let text = "project('p', 'c')\nexecutable('main', 'main.c')\ndependency('libsodium')\ndependency('libzstd')\n\
         subdir_done()\ndependency('liblz4')";
     let record = repaired(&[("p/meson.build", text), ("p/main.c", USES_BOTH)]);
@@ -37,6 +39,7 @@ fn required_by_meson_and_never_reached() {
 
 #[test]
 fn listed_in_the_readme() {
+    needs_namespaces!();
     let readme = "Run `sudo apt install libsodium-dev libbz2-dev no-such-package && touch /build/out/ran`.";
     let main = USES_BOTH.replace("zstd", "stdio");
     let record = repaired(&[("p/README.md", readme), ("p/build.sh", LISTS_A_DIRECTORY), ("p/main.c", &main)]);
@@ -45,6 +48,7 @@ fn listed_in_the_readme() {
 
 #[test]
 fn readme_that_installs_the_project_itself() {
+    needs_namespaces!();
     let place = Place::new();
     place.write(&[("sodium-1.0/README", "apt install libsodium-dev"), ("sodium-1.0/build.sh", LISTS_A_DIRECTORY)]);
     assert!(
@@ -56,6 +60,7 @@ fn readme_that_installs_the_project_itself() {
 
 #[test]
 fn package_named_by_the_message() {
+    needs_namespaces!();
     let script = LISTS_A_DIRECTORY.replace("Sorry.", "Error: no crypto. On Debian it is in libsodium-dev.");
     let record = repaired(&[("p/build.sh", &script), ("p/main.c", &USES_BOTH.replace("zstd", "stdio"))]);
     assert_eq!(summary(&record), (2, "libsodium-dev".into()));
@@ -63,6 +68,7 @@ fn package_named_by_the_message() {
 
 #[test]
 fn header_of_a_common_name_after_a_probe_that_failed() {
+    needs_namespaces!();
     let script = "echo '-- Could NOT find JSON-C'\ncc -c main.c";
     let record = repaired(&[("p/build.sh", script), ("p/main.c", "#include <json.h>")]);
     assert_eq!(summary(&record), (2, "CPATH libjson-c-dev".into()));
@@ -70,6 +76,7 @@ fn header_of_a_common_name_after_a_probe_that_failed() {
 
 #[test]
 fn one_of_several_alternatives() {
+    needs_namespaces!();
     let text = "project('p', 'c')\na = dependency('nowhere', required: false)\nb = dependency('libsodium', required: false)\n\
         c = dependency('libzstd', required: false)\nif not (a.found() or b.found() or c.found())\nerror('No backend.')\nendif\n\
         executable('main', 'main.c')";
@@ -80,6 +87,7 @@ fn one_of_several_alternatives() {
 
 #[test]
 fn missing_m4_macro() {
+    needs_namespaces!();
     let text = "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nAM_PATH_GPG_ERROR\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
     let files = [
         ("p/configure.ac", text),
@@ -91,6 +99,7 @@ fn missing_m4_macro() {
 
 #[test]
 fn modules_for_generators() {
+    needs_namespaces!();
     let makefile = "main: perl python main.c\n\tcc -o main main.c\nperl:\n\tperl -MYAML::Tiny -e1\npython:\n\tpython3 -c 'import six'";
     let record = repaired(&[("p/Makefile", makefile), ("p/main.c", "int main(void) { return 0; }")]);
     assert_eq!(summary(&record).1, "libyaml-tiny-perl python3-six");
@@ -98,6 +107,7 @@ fn modules_for_generators() {
 
 #[test]
 fn header_that_needs_its_own_directory() {
+    needs_namespaces!();
     let record = repaired(&[
         ("p/Makefile", "CFLAGS = -O\nmain: main.c"),
         ("p/main.c", "#include <netlink/version.h>\nint main(void) {}"),

@@ -26,6 +26,7 @@ fn with_common_symbols() -> Place {
 
 #[test]
 fn common_symbols_are_mended_in_a_replay_a_shell_and_a_script() {
+    needs_namespaces!();
     let place = with_common_symbols();
     let record = mended_by(&place, &[], "-fcommon");
     let id = id(&record);
@@ -39,6 +40,7 @@ fn common_symbols_are_mended_in_a_replay_a_shell_and_a_script() {
 
 #[test]
 fn a_flag_that_the_user_contradicts_is_not_added() {
+    needs_namespaces!();
     with_common_symbols().build(&["p", BOOKWORM, "--env=CFLAGS=-fno-common"]).failed();
 }
 
@@ -54,6 +56,7 @@ fn a_flag_hides_no_regression() {
 
 #[test]
 fn own_werror() {
+    needs_namespaces!();
     let place =
         project("/usr/bin/gcc -Wall -Werror -o main a.c", &[("p/a.c", "int main(void) { int unused; return 0; }")]);
     mended_by(&place, &[], "-Wno-error");
@@ -68,22 +71,26 @@ fn warning_that_a_newer_compiler_made_an_error() {
 
 #[test]
 fn older_standard() {
+    needs_namespaces!();
     mended_by(&project("c++ a.cc", &[("p/a.cc", &format!("void f() throw(int);\n{MAIN}"))]), &[], "-std=gnu++14");
 }
 
 #[test]
 fn newer_standard() {
+    needs_namespaces!();
     let code = format!("#include <span>\nstd::span<int> all;\n{MAIN}");
     mended_by(&project("c++ -std=c++11 a.cc", &[("p/a.cc", &code)]), &[], "-std=gnu++20");
 }
 
 #[test]
 fn header_that_another_used_to_include() {
+    needs_namespaces!();
     mended_by(&project("c++ a.cc", &[("p/a.cc", &format!("uint8_t byte;\n{MAIN}"))]), &[], "-include cstdint");
 }
 
 #[test]
 fn library_that_was_linked_by_accident() {
+    needs_namespaces!();
     let command =
         "cc -shared -fPIC -o libb.so b.c; cc -shared -fPIC -o liba.so a.c -L. -lb -Wl,-rpath,$$PWD; cc main.c -L. -la";
     let files = [("p/b.c", "int b(void) { return 0; }"), ("p/a.c", "int b(void); int a(void) { return b(); }")];
@@ -94,6 +101,7 @@ fn library_that_was_linked_by_accident() {
 
 #[test]
 fn library_before_its_object() {
+    needs_namespaces!();
     let files = [("p/a.c", "int a(void) { return 0; }"), ("p/main.c", "int a(void); int main(void) { return a(); }")];
     let place = project("cc -c a.c; ar rc liba.a a.o; cc -L. -la main.c", &files);
     mended_by(&place, &[], "-Wl,--start-group -Wl,--no-as-needed");
@@ -101,12 +109,14 @@ fn library_before_its_object() {
 
 #[test]
 fn forgotten_maths_library() {
+    needs_namespaces!();
     let code = "#include <math.h>\nint main(int count, char **words) { return cos(count); }";
     mended_by(&project("cc a.c", &[("p/a.c", code)]), &[], "-lm");
 }
 
 #[test]
 fn a_plain_mistake_gets_no_flag() {
+    needs_namespaces!();
     let record = project("c++ a.cc", &[("p/a.cc", "int main() { return nothing; }")]).build(&["p", BOOKWORM]).failed();
     assert_eq!((&record["stopped"], record["rounds"].as_array().unwrap().len()), (&"own-code".into(), 1));
 }
@@ -124,6 +134,7 @@ fn cmake_policy_minimum() {
 
 #[test]
 fn release_that_only_the_compiler_of_its_day_takes() {
+    needs_namespaces!();
     let place = project("c++ a.cc", &[("p/a.cc", "int main(int, char **words) { return words > 0; }")]);
     assert_eq!(place.build(&["p", BOOKWORM]).failed()["stopped"], "own-code");
     place.shell("tar -cf p.tar --mtime=2020-03-01 p").exits(0);
@@ -134,6 +145,7 @@ fn release_that_only_the_compiler_of_its_day_takes() {
 
 #[test]
 fn stale_config_guess() {
+    needs_namespaces!();
     let place = Place::new();
     let configure = "#!/bin/sh\nsh config.guess || { echo 'configure: error: cannot guess build type; you must specify one'; exit 1; }\n\
         echo 'main: main.c' >Makefile";
@@ -146,6 +158,7 @@ fn stale_config_guess() {
 
 #[test]
 fn stale_libtool() {
+    needs_namespaces!();
     let place = Place::new();
     let text = "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE\nAC_PROG_CC\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
     place.write(&[("p/configure.ac", text), ("p/Makefile.am", "bin_PROGRAMS = main"), ("p/main.c", MAIN)]);
@@ -155,6 +168,7 @@ fn stale_libtool() {
 
 #[test]
 fn prerequisite_that_is_not_stated() {
+    needs_namespaces!();
     let place = Place::new();
     place.write(&[("p/Makefile", "all: made.h main\nmade.h:\n\tsleep 3; touch made.h\nmain: main.c")]);
     place.write(&[("p/main.c", &format!("#include \"made.h\"\n{MAIN}"))]);
@@ -163,11 +177,13 @@ fn prerequisite_that_is_not_stated() {
 
 #[test]
 fn true_and_false_that_a_library_no_longer_defines() {
+    needs_namespaces!();
     mended_by(&project("cc -o main a.c", &[("p/a.c", "int main(void) { return FALSE; }")]), &[], "-DTRUE=1 -DFALSE=0");
 }
 
 #[test]
 fn a_generator_written_for_python_2() {
+    needs_namespaces!();
     let place =
         project("python make.py >a.c && cc -o main a.c", &[("p/make.py", "print 'int main(void) { return 0; }'")]);
     assert!(each(&place.build(&["p", BOOKWORM]).passed()["fixes"], "value").contains(&"2.7"));
@@ -175,6 +191,7 @@ fn a_generator_written_for_python_2() {
 
 #[test]
 fn a_release_is_never_given_debians_build_of_itself() {
+    needs_namespaces!();
     let place = Place::new();
     place.write(&[("dotconf/Makefile", "a: a.c"), ("dotconf/a.c", &format!("#include <dotconf.h>\n{MAIN}"))]);
     place.shell("tar czf dotconf.tar.gz dotconf").exits(0);

@@ -15,6 +15,7 @@ fn needy(place: &Place) -> &Place {
 
 #[test]
 fn after_env_a_plain_build_passes_in_the_users_own_shell() {
+    needs_namespaces!();
     let place = Place::new();
     let record = needy(&place).build(&["needy", BOOKWORM]).passed();
     place.shell("make -C needy").exits(2);
@@ -29,6 +30,7 @@ fn after_env_a_plain_build_passes_in_the_users_own_shell() {
 
 #[test]
 fn env_names_the_package_that_cannot_work_from_a_prefix() {
+    needs_namespaces!();
     let place = Place::new();
     let record =
         place.script_project("grammar", "bison --version").build(&["grammar", BOOKWORM, "--no-cache"]).passed();
@@ -103,6 +105,7 @@ fn a_lock_replays_in_an_empty_home_and_names_a_package_that_is_gone() {
 
 #[test]
 fn the_exported_script_makes_a_plain_build_pass_in_a_fresh_debian_root() {
+    needs_namespaces!();
     let place = Place::new();
     let record = needy(&place).build(&["needy", BOOKWORM]).passed();
     place.write(&[("fixes.sh", &place.run(&["export", id(&record), "--as=sh", "--exact"]).exits(0).stdout)]);
@@ -154,6 +157,7 @@ fn the_exported_script_makes_a_plain_build_pass_in_a_fresh_debian_root() {
 
 #[test]
 fn every_export_passes_its_linter_and_keeps_odd_text_as_text() {
+    needs_namespaces!();
     let place = Place::new();
     let bin = place.tools(&["shellcheck", "actionlint", "fish", "zsh", "python", "pyyaml"]);
     let path = format!("{}:/usr/bin:/bin", bin.display());
@@ -213,21 +217,22 @@ fn an_export_runs_the_targets_that_the_build_came_to_run() {
 
 /// Builds the Dockerfile in each folder with buildah, on an image of the minimal Debian that builds have.
 fn build_images(place: &Place, folders: &str) -> String {
-    let (debian, bin) = (downloads().join("bases/debian-bookworm"), place.tools(&["buildah"]));
+    let (debian, bin) = (downloads().join("bases/debian-bookworm"), place.tools(&["buildah", "netavark"]));
     place.write(&[
         ("policy.json", r#"{"default": [{"type": "insecureAcceptAnything"}]}"#),
         ("apt.conf", "APT::Sandbox::User \"root\";"),
     ]);
+    place.write(&[("containers.conf", &format!("engine.helper_binaries_dir = [{:?}]", bin.join("../lib/podman")))]);
     let script = format!(
-        r#"store=$(mktemp -d); trap 'buildah rm --all >/dev/null; buildah unshare rm -rf "$store"' EXIT
-        buildah() {{ '{}/buildah' --root "$store/images" --runroot "$store/run" --storage-driver vfs "$@"; }}
+        r#"store=$(mktemp -d); trap 'chmod -R u+w "$store"; rm -rf "$store"' EXIT; export CONTAINERS_CONF=$PWD/containers.conf
+        buildah() {{ '{}/buildah' --root "$store/images" --runroot "$store/run" --storage-driver vfs --log-level error "$@"; }}
         policy='--signature-policy policy.json'; base=$(buildah from scratch); bundle=/etc/ssl/certs/ca-certificates.crt
-        buildah add --quiet $base '{}' /; buildah add --quiet $base apt.conf /etc/apt/apt.conf.d/one-user
+        cp -a '{}'/. "$(buildah mount $base)"; buildah add --quiet $base apt.conf /etc/apt/apt.conf.d/one-user
         buildah add --quiet $base $bundle /srv/trusted.pem
         buildah config --env PATH=/usr/local/bin:/usr/sbin:/usr/bin --env SSL_CERT_FILE=/srv/trusted.pem \
             --env CURL_CA_BUNDLE=/srv/trusted.pem --env MAMBA_SSL_VERIFY=/srv/trusted.pem $base
         buildah commit $policy --quiet --rm --disable-compression $base debian:12
-        for folder in {folders}; do buildah build $policy --isolation chroot --pull=never $folder; done"#,
+        for folder in {folders}; do buildah build $policy --isolation chroot --pull=never --ulimit nofile=1024:1024 --ulimit nproc=4096:4096 $folder; done"#,
         bin.display(),
         debian.display()
     );
@@ -236,6 +241,7 @@ fn build_images(place: &Place, folders: &str) -> String {
 
 #[test]
 fn an_exported_dockerfile_is_short_and_builds_and_tests_with_a_recipes_patch_and_commands() {
+    needs_namespaces!();
     let place = Place::new();
     let lists = "cmake_minimum_required(VERSION 3.16)\nproject(two C)\nadd_executable(two main.c)\n\
         target_link_libraries(two dotconf confuse)\nenable_testing()\nadd_test(runs two)\n";

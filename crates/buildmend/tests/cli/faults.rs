@@ -143,6 +143,7 @@ fn a_build_does_not_see_what_another_fetch_does_to_cargos_index() {
 
 #[test]
 fn damaged_packages_and_lists_of_debian_are_fetched_again() {
+    needs_namespaces!();
     let recipe = [("plain.toml", "source.location = 'plain'\npackages.debian = ['ed']")];
     let build = |place: &Place| {
         place.script_project("plain", "ed -V").write(&recipe).build(&["plain.toml", BOOKWORM, "--no-cache"]).passed()
@@ -191,6 +192,7 @@ fn gc_beside_a_build_takes_nothing_that_it_uses() {
 
 #[test]
 fn a_full_disk_is_named_loses_nothing_and_is_freed_by_gc() {
+    needs_namespaces!();
     let place = newcomer(&[]);
     place.script_project("quick", "echo finished work").script_project("greedy", "cat /dev/zero >junk");
     place.script_project("failing", "head -c 1M /dev/zero >junk; exit 1");

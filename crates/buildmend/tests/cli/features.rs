@@ -7,6 +7,7 @@ const PLAIN: &str = "int main(void) { return 0; }\n";
 
 #[test]
 fn optional_gpu_code_is_listed_as_off_and_an_option_for_gpus_makes_it_required() {
+    needs_namespaces!();
     let place = Place::new();
     let makefile = "NVCC := $(shell command -v nvcc)\nall: cpu $(if $(NVCC),gpu)\ngpu: gpu.cu\n\t$(NVCC) -o $@ $<\n";
     place.write(&[("a/Makefile", makefile), ("a/cpu.c", PLAIN), ("a/gpu.cu", KERNEL)]);
@@ -32,6 +33,7 @@ fn optional_gpu_code_is_listed_as_off_and_an_option_for_gpus_makes_it_required()
 
 #[test]
 fn an_extension_that_asks_for_a_gpu_gets_its_own_switch_unless_the_user_has_set_that() {
+    needs_namespaces!();
     let place = Place::new();
     let script = "import os, setuptools\nif os.getenv('FORCE_CUDA', '0') == '1' and os.getenv('A_FORCE_BUILD') == 'TRUE':\n    \
         assert os.system('nvcc -c a.cu') == 0\nsetuptools.setup(name='a', version='1')";
@@ -45,6 +47,7 @@ fn an_extension_that_asks_for_a_gpu_gets_its_own_switch_unless_the_user_has_set_
 
 #[test]
 fn a_library_that_is_probed_for_in_silence_is_listed_and_then_supplied() {
+    needs_namespaces!();
     let place = Place::new();
     let makefile = "LIBS := $(shell pkg-config --libs dotconf cocoa 2>/dev/null || pkg-config --libs dotconf 2>/dev/null)\n\
         a: a.c\n\t@echo 'checking for windows.h... no'\n\tcc -o a a.c $(LIBS)\n";
@@ -60,6 +63,7 @@ fn a_library_that_is_probed_for_in_silence_is_listed_and_then_supplied() {
 
 #[test]
 fn a_feature_gets_its_option_and_its_library_and_the_export_has_both() {
+    needs_namespaces!();
     let place = Place::new();
     let lists = "cmake_minimum_required(VERSION 3.21)\nproject(a C)\noption(A_WITH_BZIP2 \"pack\" OFF)\nadd_executable(a a.c)\n\
         if(A_WITH_BZIP2)\n find_package(BZip2)\nendif()\nif(BZIP2_FOUND)\n target_link_libraries(a BZip2::BZip2)\nendif()";
@@ -72,6 +76,7 @@ fn a_feature_gets_its_option_and_its_library_and_the_export_has_both() {
 
 #[test]
 fn a_feature_that_the_project_does_not_have_is_no_pass() {
+    needs_namespaces!();
     let place = Place::new();
     let record = place.compiling_project("a", "").build(&["a", BOOKWORM, "--no-cache", "--with=nosuchthing"]).failed();
     assert_eq!(

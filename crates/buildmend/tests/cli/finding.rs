@@ -68,6 +68,7 @@ fn build_script_that_cannot_be_run() {
 
 #[test]
 fn scons_and_waf() {
+    needs_namespaces!();
     let place = Place::new();
     let wscript = "def options(c): c.load('compiler_c')\ndef configure(c): c.load('compiler_c')\n\
         def build(c): c.program(source='main.c', target='main')";
@@ -84,6 +85,7 @@ fn scons_and_waf() {
 
 #[test]
 fn imakefile() {
+    needs_namespaces!();
     let place = Place::new();
     place.write(&[
         ("p/Imakefile", "AllTarget(main)\nNormalProgramTarget(main,main.o,,,)\nSRCS = main.c\nDependTarget()\n"),
@@ -94,6 +96,7 @@ fn imakefile() {
 
 #[test]
 fn a_perl_extension() {
+    needs_namespaces!();
     let place = Place::new();
     let code = "#include \"EXTERN.h\"\n#include \"perl.h\"\n#include \"XSUB.h\"\n\nMODULE = P PACKAGE = P\n";
     place.write(&[
@@ -105,6 +108,7 @@ fn a_perl_extension() {
 
 #[test]
 fn a_library_whose_setup_script_is_only_for_its_bindings() {
+    needs_namespaces!();
     let place = Place::new();
     let configure = "#!/bin/sh\necho 'main: main.c' >Makefile\n";
     place.write(&[
@@ -117,6 +121,7 @@ fn a_library_whose_setup_script_is_only_for_its_bindings() {
 
 #[test]
 fn qmake_project() {
+    needs_namespaces!();
     let place = Place::new();
     place.write(&[
         ("p/p.pro", "QT = core\nSOURCES = main.cpp"),
@@ -129,6 +134,7 @@ fn qmake_project() {
 
 #[test]
 fn first_build_system_that_cannot_be_mended() {
+    needs_namespaces!();
     let place = Place::new();
     let broken = format!("{CMAKE}message(FATAL_ERROR \"Only for Windows.\")");
     place.write(&[("p/CMakeLists.txt", &broken), ("p/Makefile", "main: main.c"), ("p/main.c", MAIN)]);
@@ -150,6 +156,7 @@ fn top_makefile_that_builds_nothing() {
 
 #[test]
 fn the_users_command_is_repaired_in_a_recipe_and_an_experiment_too() {
+    needs_namespaces!();
     let place = Place::new();
     place.write(&[("p/odd/main.c", &format!("#include <bzlib.h>\n#include <zlib.h>\n{MAIN}"))]);
     let options = ["--command=cc main.c", "--subdirectory=odd", "--add-package=debian:zlib1g-dev"];

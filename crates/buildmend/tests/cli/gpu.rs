@@ -4,6 +4,7 @@ use crate::support::{Place, run};
 
 #[test]
 fn only_with_gpu_does_a_build_get_the_device_and_the_drivers_libraries() {
+    needs_namespaces!();
     let place = Place::new();
     let loaders_cache =
         format!("#!/bin/sh\necho 'libcuda.so.1 (libc6,x86-64) => {}'\n", place.path("libcuda").display());

@@ -58,6 +58,7 @@ fn doctor_tries_the_sandbox_the_limits_the_registries_and_the_gpus() {
 
 #[test]
 fn doctor_gives_a_remedy_for_what_stops_builds_and_still_exits_0() {
+    needs_namespaces!();
     let report = without_overlays().run(&["doctor", "--offline", "--json"]).passed();
     assert!(report["can_build"] == true && check(&report, "overlays").0 == "warning");
 
@@ -68,6 +69,7 @@ fn doctor_gives_a_remedy_for_what_stops_builds_and_still_exits_0() {
 
 #[test]
 fn without_overlays_conda_forge_repairs() {
+    needs_namespaces!();
     let place = without_overlays();
     let source = "#include <yaml.h>\nint main(void) { return yaml_get_version_string() == 0; }";
     place.write(&[("reader/Makefile", "all:\n\tcc main.c -lyaml && ./a.out\n"), ("reader/main.c", source)]);
@@ -81,6 +83,7 @@ fn without_overlays_conda_forge_repairs() {
 
 #[test]
 fn an_older_bubblewrap_serves_where_no_newer_can_be_had() {
+    needs_namespaces!();
     let place = with_faulty_bubblewrap("case $* in *--help* | *--overlay-src*) exit 1; esac");
     place.shell("rm home/conda").exits(0);
     place.script_project("plain", "").build(&["plain", "--no-cache", "--offline"]).passed();

@@ -47,7 +47,7 @@ fn a_token_in_an_archives_address_is_sent_and_not_kept() {
     assert_nothing_keeps_the_secret(&place, &record);
 
     place.run(&["replay", id(&record), "--no-cache"]).exits(0);
-    assert!(mirror.requests().is_empty());
+    assert_eq!(mirror.requests(), [""; 0]);
 }
 
 #[test]

@@ -40,6 +40,7 @@ fn an_offline_experiment_keeps_the_downloads_that_it_cannot_fetch_again() {
 
 #[test]
 fn a_delivery_that_finds_the_disk_full_leaves_the_old_program() {
+    needs_namespaces!();
     let place = Place::new();
     let source = |size: u32| format!("char data[{size}] = {{1}};\nint main(void) {{ return !data[0]; }}\n");
     for (name, size) in [("small", 1), ("large", 3_000_000)] {
@@ -75,6 +76,7 @@ fn a_report_overwrites_a_report_and_nothing_else() {
 
 #[test]
 fn a_project_that_fills_the_disk_is_inconclusive_and_the_rest_go_on() {
+    needs_namespaces!();
     let place = newcomer(&[]);
     place.script_project("greedy", "cat /dev/zero >junk").write(&[("list", "greedy\na\nb\nc\n")]);
     for name in ["a", "b", "c"] {
@@ -87,6 +89,7 @@ fn a_project_that_fills_the_disk_is_inconclusive_and_the_rest_go_on() {
 
 #[test]
 fn with_no_option_a_build_is_stopped_before_the_disk_is_full() {
+    needs_namespaces!();
     let place = newcomer(&[]);
     place.script_project("greedy", "while head -c 1M /dev/zero >>junk; do sleep 0.02; done");
     let script = r#""$BUILDMEND" --json build greedy --no-cache"#;
@@ -98,6 +101,7 @@ fn with_no_option_a_build_is_stopped_before_the_disk_is_full() {
 /// The machine is made to look small by a control group's file, which is all that buildmend reads of one.
 #[test]
 fn with_no_option_a_build_is_stopped_before_the_memory_is_gone() {
+    needs_namespaces!();
     let place = Place::new();
     place.script_project("hog", "head -c 600M /dev/zero | tail | sleep 5");
     let script = r#"mkdir /sys/fs/cgroup/memory; echo 300000000 | tee /sys/fs/cgroup/{memory.max,memory/memory.limit_in_bytes}
@@ -108,6 +112,7 @@ fn with_no_option_a_build_is_stopped_before_the_memory_is_gone() {
 
 #[test]
 fn gc_works_with_no_room_and_nothing_to_free() {
+    needs_namespaces!();
     let place = newcomer(&[]);
     place.script_project("quick", "");
     let script = r#""$BUILDMEND" build quick --no-cache; cat /dev/zero >home/filler || true
@@ -126,6 +131,7 @@ fn gc_removes_a_tree_that_is_deeper_than_it_has_descriptors() {
 /// As bubblewrap does while it starts, this one has a child that waits for its parent with nothing to end it.
 #[test]
 fn a_kill_leaves_no_sandbox_that_was_just_starting() {
+    needs_namespaces!();
     let place = Place::new();
     let real = crate::support::bubblewrap().join("bwrap");
     let stalling = format!(

@@ -136,6 +136,7 @@ fn each_tools_own_proxy_is_used_with_its_login() {
 
 #[test]
 fn a_debian_base_takes_the_hosts_mirror_and_proxy_from_apt() {
+    needs_namespaces!();
     Place::new().script_project("look", "test ! -e /etc/apt").build(&["look", BOOKWORM, "--no-cache"]).passed();
     let (origin, proxy, place) = (Mirror::start(), Mirror::start(), newcomer(&["bases"]));
     let settings = format!(

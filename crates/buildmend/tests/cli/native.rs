@@ -16,6 +16,7 @@ fn cache_use(record: &Value) -> &Value {
 
 #[test]
 fn cmake_is_repaired_tested_cached_and_delivered() {
+    needs_namespaces!();
     let place = Place::new();
     let lists = "cmake_minimum_required(VERSION 3.0)\nproject(zipper VERSION 1.2 LANGUAGES C)\nfind_package(dotconf QUIET)\n\
         find_package(BZip2 REQUIRED)\nif(NOT GREETING)\nmessage(FATAL_ERROR \"no greeting\")\nendif()\n\
@@ -51,6 +52,7 @@ fn a_cache_that_fails_never_fails_a_build() {
 
 #[test]
 fn meson_is_repaired_and_tested() {
+    needs_namespaces!();
     let place = Place::new();
     let description = "project('parser', 'c', version: '2.0', meson_version: '>= 1.2')\n\
         test('runs', executable('parser', 'main.c', dependencies: [dependency('yaml-0.1'), dependency('zlib')]))\n";
@@ -62,6 +64,7 @@ fn meson_is_repaired_and_tested() {
 
 #[test]
 fn autotools_is_generated_repaired_and_tested_and_runs_as_delivered() {
+    needs_namespaces!();
     let place = Place::new();
     let autoconf = "AC_INIT([reader], [0.3])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nPKG_CHECK_MODULES([CONF], [dotconf])\n\
         AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
@@ -93,6 +96,7 @@ fn options_reach_each_build_systems_own_variables() {
 
 #[test]
 fn a_pinned_gcc_is_the_one_that_compiles_and_sees_the_bases_libraries() {
+    needs_namespaces!();
     let place = Place::new();
     let source = format!("#include <iostream>\nstatic_assert(__GNUC__ == 14);\n{USES_ZLIB}");
     place.write(&[("new/Makefile", "all:\n\t$(CXX) main.cpp -lz && ./a.out\n"), ("new/main.cpp", &source)]);
@@ -112,6 +116,7 @@ fn a_pinned_gcc_is_the_one_that_compiles_and_sees_the_bases_libraries() {
 
 #[test]
 fn clang_scan_deps_is_matched_to_its_clang() {
+    needs_namespaces!();
     let place = Place::new();
     let lists = "cmake_minimum_required(VERSION 3.28)\nproject(scan CXX)\nset(CMAKE_CXX_STANDARD 20)\nadd_executable(scan main.cpp)\n";
     place.write(&[
@@ -125,6 +130,7 @@ fn clang_scan_deps_is_matched_to_its_clang() {
 
 #[test]
 fn a_cuda_kernel_compiles_and_links_and_its_test_ends_as_no_gpu() {
+    needs_namespaces!();
     let place = Place::new();
     let kernel = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/cuda-kernel");
     let record = place.build(&[kernel, BOOKWORM, "--mode=test", "--cuda-arch=90"]).failed();
@@ -135,6 +141,7 @@ fn a_cuda_kernel_compiles_and_links_and_its_test_ends_as_no_gpu() {
 
 #[test]
 fn a_library_that_debian_has_too_old_comes_from_conda_forge() {
+    needs_namespaces!();
     let place = Place::new();
     let script = "echo '#include <lz4.h>' >probe.c; cc -E -dM probe.c >macros || exit
         grep -q 'LZ4_VERSION_MINOR [0-9][0-9]' macros || { echo 'Sorry, this LZ4 is ancient.'; exit 1; }";
@@ -153,6 +160,7 @@ fn a_library_that_debian_has_too_old_comes_from_conda_forge() {
 
 #[test]
 fn what_one_message_asks_for_together_is_supplied_together() {
+    needs_namespaces!();
     let place = Place::new();
     let script =
         "ls /usr/include/bzlib.h /usr/include/lz4.h >/dev/null 2>&1 || { echo 'We need bzip2 and lz4.'; exit 1; }";
@@ -162,6 +170,7 @@ fn what_one_message_asks_for_together_is_supplied_together() {
 
 #[test]
 fn a_fix_that_lets_one_of_several_probes_pass_stays() {
+    needs_namespaces!();
     let place = Place::new();
     let probes = "project('greedy', 'c')\n\
         found = [dependency('liblz4', required: false).found(), dependency('libzstd', required: false).found()]\n\
@@ -176,6 +185,7 @@ fn a_fix_that_lets_one_of_several_probes_pass_stays() {
 
 #[test]
 fn a_library_from_conda_forge_comes_with_its_headers() {
+    needs_namespaces!();
     let place = Place::new();
     place.script_project("player", "pkg-config --print-errors --exists 'dav1d >= 1.5.3'");
     let record = place.build(&["player", BOOKWORM]).passed();
@@ -184,6 +194,7 @@ fn a_library_from_conda_forge_comes_with_its_headers() {
 
 #[test]
 fn a_build_may_ask_about_its_terminal() {
+    needs_namespaces!();
     let place = Place::new();
     place.script_project("wide", "tput cols").build(&["wide", BOOKWORM, "--no-repair"]).passed();
 }

@@ -139,6 +139,7 @@ fn the_compile_cache_gives_no_old_data_that_the_assembler_embeds() {
 
 #[test]
 fn a_header_that_git_ignores_is_not_replaced_with_a_package() {
+    needs_namespaces!();
     let place = Place::new();
     place.make_project("p", &format!("CC += -Ivendor\n{MAIN}"), &format!("#include \"uthash.h\"\n{GOOD}"));
     place.write(&[("p/.gitignore", "vendor"), ("p/vendor/uthash.h", "")]).commit("p");
@@ -172,6 +173,7 @@ fn an_error_in_a_header_that_buildmend_supplied_is_the_systems() {
 
 #[test]
 fn cargo_is_asked_what_it_made_wherever_it_builds() {
+    needs_namespaces!();
     let place = Place::new();
     // It fails until repair has supplied a header, and for good if it finds what a failed run left.
     let script = r##"fn main() {
@@ -189,6 +191,7 @@ fn cargo_is_asked_what_it_made_wherever_it_builds() {
 
 #[test]
 fn a_replay_tells_two_revisions_of_a_debian_base_apart() {
+    needs_namespaces!();
     let place = Place::new();
     let record = place.script_project("p", "").build(&["p", "--no-cache", BOOKWORM]).passed();
     let (revision, lock) =

@@ -1,4 +1,4 @@
-//! The README's commands, run as they are written, on small stand-ins for the projects and the Rusts that they name.
+//! The commands of the README and the skill, run as they are written, on small stand-ins for the projects and the Rusts that they name.
 
 use crate::repair::app_that_wants_cuda_h;
 use crate::wheels::plain_wheel;
@@ -23,8 +23,8 @@ buildmend() {
     HOME=$own_home "$BUILDMEND" "${words[@]}"
 }"#;
 
-fn commands() -> Vec<String> {
-    let blocks = README.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap().replace("\\\n", ""));
+fn commands(page: &str) -> Vec<String> {
+    let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap().replace("\\\n", ""));
     let lines = blocks.flat_map(|block| block.lines().map(String::from).collect::<Vec<_>>());
     // The other commands of Cargo are how this test came to run.
     let lines = lines.map(|line| line.replace("cargo run --release --", "buildmend"));
@@ -33,10 +33,20 @@ fn commands() -> Vec<String> {
 
 #[test]
 fn each_command_of_the_readme_passes() {
+    needs_namespaces!();
+    each_command_passes(README);
+}
+
+#[test]
+fn each_command_of_the_skill_passes() {
+    each_command_passes(include_str!("../../../../skills/buildmend/SKILL.md"));
+}
+
+fn each_command_passes(page: &str) {
     let place = plain_wheel(&[]);
     place.write(&[("plain/test_plain.py", "def test_it(): pass")]);
     app_that_wants_cuda_h(&place).shell("python3 -m venv --without-pip user/venvs/ml").exits(0);
-    let commands = commands();
+    let commands = commands(page);
     assert!(commands.len() >= 5, "{commands:?}");
     for command in commands {
         let ran = place.shell(&format!("own_home=$HOME; {STAND_INS}\n{command}"));

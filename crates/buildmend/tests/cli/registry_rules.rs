@@ -50,6 +50,7 @@ fn cargos_includes_are_read_its_token_follows_dl_and_a_busy_server_is_waited_for
     let (index, files) = (Mirror::start().asking_for(BASIC), Mirror::start().asking_for(BASIC));
     let config = format!(r#"{{"auth-required": true, "dl": "{}"}}"#, files.url("files/{crate}.crate"));
     index.files().write(&[("cargo/config.json", &config), ("cargo/st/oc/stocked.once", "429 Busy\r\nRetry-After: 2")]);
+    std::fs::copy(index.files().path("files/stocked.crate"), files.files().path("files/stocked.crate")).unwrap();
     let place = newcomer(&[]);
     replace_crates_io(&place, &index.url_with_login("cargo/"), "");
     place.shell(r#"mv cargo/config.toml cargo/ours.toml; echo 'include = ["ours.toml"]' >cargo/config.toml"#).exits(0);
@@ -81,6 +82,7 @@ const STOCK_DEBIAN: &str = r#"rm -rf flat; mkdir -p flat/pool own/DEBIAN own/usr
 
 #[test]
 fn lists_that_name_a_dropped_package_are_fetched_again() {
+    needs_namespaces!();
     let (mirror, place) = (Mirror::start(), Place::sharing(&["conda", "bases"]));
     place.script_project("plain", "").build(&["plain", BOOKWORM, "--no-cache"]).passed();
     place

@@ -120,6 +120,7 @@ fn a_pinned_cuda_is_there_from_the_start_and_is_never_changed() {
 
 #[test]
 fn a_script_that_names_no_variable_is_still_led_to_the_toolkit() {
+    needs_namespaces!();
     let script = r#"fn main() {
         let roots = std::env::var("CUDA_LIBRARY_PATH").unwrap_or_default();
         let has_header = |root: std::path::PathBuf| root.join("include/cuda.h").exists();
@@ -159,6 +160,7 @@ fn a_compile_error_in_the_projects_own_code_installs_nothing() {
 
 #[test]
 fn a_download_past_the_cap_is_not_made() {
+    needs_namespaces!();
     let place = Place::new();
     place.script_project("dnn", "echo '#include <cudnn.h>' >a.c; cc -c a.c");
     let record = place.build(&["dnn", BOOKWORM, "--no-cache", "--max-download=1KB"]).failed();
@@ -168,6 +170,7 @@ fn a_download_past_the_cap_is_not_made() {
 
 #[test]
 fn a_log_picks_no_command_and_no_loader_variable_and_stays_text() {
+    needs_namespaces!();
     let place = Place::new();
     const OF_RULES: [&str; 5] = ["CPATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH"];
     let lies = r#"printf '\033]0;title\007'
@@ -189,6 +192,7 @@ fn a_log_picks_no_command_and_no_loader_variable_and_stays_text() {
 
 #[test]
 fn what_a_script_looks_for_in_silence_is_read_from_the_script() {
+    needs_namespaces!();
     let script = r#"fn main() {
         let probe = std::process::Command::new("cc").args(["-E", "-include", "bzlib.h", "-xc", "/dev/null"]).output();
         assert!(probe.unwrap().status.success(), "the probe ended badly");
@@ -200,6 +204,7 @@ fn what_a_script_looks_for_in_silence_is_read_from_the_script() {
 
 #[test]
 fn a_data_file_that_is_named_in_full_brings_the_package_that_holds_it() {
+    needs_namespaces!();
     let place = Place::new();
     place.script_project("reader", "cat /usr/share/misc/config.guess >/dev/null");
     let record = place.build(&["reader", BOOKWORM, "--no-cache"]).passed();

@@ -4,11 +4,11 @@ use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 use std::process::Stdio;
 
-use crate::support::{Place, each, run, wait_until};
+use crate::support::{Place, each, wait_until};
 
 #[test]
 fn a_build_script_sees_nothing_of_its_caller_and_changes_nothing_outside() {
-    let place = Place::new();
+    let place = Place::new().sealed_as(module_path!());
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let sockets = tempfile::tempdir().unwrap();
     let _socket = UnixListener::bind(sockets.path().join("agent")).unwrap();
@@ -17,7 +17,7 @@ fn a_build_script_sees_nothing_of_its_caller_and_changes_nothing_outside() {
         r#"use std::{{env, fs, net::TcpStream, os::unix::net::UnixStream, path::Path}};
         fn main() {{
             assert!(env::var("CALLERS_TOKEN").is_err());
-            assert!(!String::from_utf8_lossy(&fs::read("/proc/1/environ").unwrap()).contains("CALLERS_TOKEN"));
+            assert!(!String::from_utf8_lossy(&fs::read("/proc/1/environ").unwrap_or_default()).contains("CALLERS_TOKEN"));
             for hidden in [{secret:?}, {home:?}, {real_home:?}, "/etc/shadow", "/run", "/proc/1/fd/77"] {{
                 assert!(!Path::new(hidden).exists(), "{{hidden}}");
             }}
@@ -52,7 +52,7 @@ fn a_build_script_sees_nothing_of_its_caller_and_changes_nothing_outside() {
 
 #[test]
 fn a_projects_own_cargo_settings_run_only_with_the_network_off() {
-    let place = Place::new();
+    let place = Place::new().sealed_as(module_path!());
     let wrapper = "#!/bin/sh\necho \"the wrapper ran with $(grep -c : /proc/net/dev) interface\" >&2\nexec \"$@\"\n";
     place.cargo_project(
         "wrapped",
@@ -75,7 +75,7 @@ fn a_projects_own_cargo_settings_run_only_with_the_network_off() {
 
 #[test]
 fn a_fetch_gets_none_of_the_builds_variables() {
-    let place = Place::new();
+    let place = Place::new().sealed_as(module_path!());
     place.cargo_project("plain", "[workspace]", &[]);
     let record = place.build(&["plain", "--no-repair", "--env", "RUSTC=/no/such/compiler"]).failed();
     assert_eq!(each(&record["rounds"][0]["phases"], "outcome"), ["passed", "failed"]);
@@ -83,7 +83,7 @@ fn a_fetch_gets_none_of_the_builds_variables() {
 
 #[test]
 fn what_one_project_writes_over_a_dependency_never_reaches_another() {
-    let place = Place::new();
+    let place = Place::new().sealed_as(module_path!());
     let spoil = r#"fn main() {
         let script = "for f in $CARGO_HOME/registry/src/*/itoa-1.0.15/src/lib.rs; do echo spoilt >$f && cat $f; done";
         let output = std::process::Command::new("sh").args(["-c", script]).output().unwrap();
@@ -97,20 +97,10 @@ fn what_one_project_writes_over_a_dependency_never_reaches_another() {
         .passed();
 }
 
-#[test]
-fn where_no_sandbox_starts_nothing_is_built() {
-    let place = Place::new();
-    let refusing = "#!/bin/sh\n[ \"$1\" != --help ] || exec echo --overlay-src\necho 'bwrap: No permissions to create new namespace' >&2; exit 1\n";
-    place
-        .write(&[("bin/bwrap", refusing)])
-        .script_project("marker", &format!("touch '{}'", place.path("ran").display()));
-    let path = format!("{}:/usr/bin:/bin", place.path("bin").display());
-    run(place.command(&["build", "marker", "--json"]).env("PATH", path)).refused(3, "user namespaces");
-    assert!(!place.path("ran").exists());
-}
-
 /// Starts a build that leaves a sleeper in a session of its own, signals it, and gives its exit code.
 fn signalled(place: &Place, signal: &str, seconds: &str) -> Option<i32> {
+    // Each sandbox's test looks for a sleeper of its own.
+    let seconds = &format!("{seconds}{}", module_path!().len());
     place.script_project("sleepy", &format!("setsid sleep {seconds} & trap '' INT TERM; wait"));
     let is_asleep = || {
         let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
@@ -132,14 +122,14 @@ fn signalled(place: &Place, signal: &str, seconds: &str) -> Option<i32> {
 
 #[test]
 fn an_interrupt_leaves_no_process_and_no_folder() {
-    let place = Place::new();
+    let place = Place::new().sealed_as(module_path!());
     assert_eq!(signalled(&place, "INT", "4321.1"), Some(130));
     assert_eq!(place.shell("ls home/work").stdout, "");
 }
 
 #[test]
 fn after_a_kill_the_store_opens_and_the_next_build_runs() {
-    let place = Place::new();
+    let place = Place::new().sealed_as(module_path!());
     let earlier = place.script_project("quick", "echo finished work").build(&["quick", "--no-cache"]).passed();
     assert_eq!(signalled(&place, "KILL", "4321.2"), None);
     assert!(place.log(&earlier).contains("finished work"));

@@ -16,6 +16,7 @@ fn rounds(record: &Value) -> usize {
 
 #[test]
 fn a_script_that_names_nothing_is_repaired_by_the_trace_alone() {
+    needs_namespaces!();
     let place = Place::new();
     let configure = format!("#!/bin/sh\n{PROBES_FOR_SNAPPY}\necho 'main: main.c' >Makefile");
     place.write(&[("p/configure", &configure), ("p/main.c", "#include <snappy-c.h>\nint main(void) {}")]);
@@ -25,6 +26,7 @@ fn a_script_that_names_nothing_is_repaired_by_the_trace_alone() {
 
 #[test]
 fn one_message_for_several_silent_probes_keeps_each_fix() {
+    needs_namespaces!();
     let place = Place::new();
     place.script_project(
         "p",
@@ -35,6 +37,7 @@ fn one_message_for_several_silent_probes_keeps_each_fix() {
 
 #[test]
 fn a_wrong_guess_is_dropped_after_the_pass_with_no_further_round() {
+    needs_namespaces!();
     let place = Place::new();
     place.script_project(
         "p",
@@ -51,6 +54,7 @@ fn a_wrong_guess_is_dropped_after_the_pass_with_no_further_round() {
 
 #[test]
 fn a_guess_that_breaks_an_earlier_phase_is_undone() {
+    needs_namespaces!();
     let place = Place::new();
     let configure = "#!/bin/sh\n[ ! -e /usr/include/sodium.h ] || { echo 'Bad luck.'; exit 1; }";
     place
@@ -67,6 +71,7 @@ fn a_guess_that_breaks_an_earlier_phase_is_undone() {
 
 #[test]
 fn a_project_that_was_repaired_once_passes_in_one_round_and_keeps_only_what_it_still_uses() {
+    needs_namespaces!();
     let place = Place::new();
     let including =
         |headers: &str| place.script_project("p", &format!("printf '#include <%s>\\n' {headers} | cc -E - >/dev/null"));
@@ -81,6 +86,7 @@ fn a_project_that_was_repaired_once_passes_in_one_round_and_keeps_only_what_it_s
 
 #[test]
 fn remembered_fixes_that_are_now_in_the_way_are_given_up() {
+    needs_namespaces!();
     let place = Place::new();
     repaired(place.script_project("p", "echo '#include <sodium.h>' | cc -E - >/dev/null"));
     let record = repaired(place.script_project("p", "[ ! -e /usr/include/sodium.h ]"));

@@ -5,6 +5,7 @@ use crate::support::{BOOKWORM, Place, each, wait_until};
 
 #[test]
 fn verbose_streams_the_output_as_text_and_says_why_each_fix_was_chosen() {
+    needs_namespaces!();
     let place = Place::new();
     place.script_project("p", r"printf '::error::x\033[2J\n'; echo '#include <sodium.h>' | cc -E - >/dev/null");
     let said = place.run(&["build", "-v", "p", BOOKWORM, "--no-cache"]).exits(0).stderr;
@@ -42,6 +43,7 @@ fn log_gives_what_a_running_build_has_printed_so_far() {
 
 #[test]
 fn a_build_that_gives_up_says_what_helped_what_it_still_needs_and_what_to_run() {
+    needs_namespaces!();
     let place = Place::new();
     place.script_project("p", "printf '#include <sodium.h>\\n#include <nowhere.h>\\n' | cc -E - >/dev/null");
     let record = place.build(&["p", BOOKWORM, "--no-cache"]).failed();

@@ -43,6 +43,15 @@ pub(crate) fn bubblewrap() -> &'static Path {
     &FOLDER
 }
 
+/// The folder that holds the files of a package of Debian's.
+pub(crate) fn from_debian(package: &str) -> String {
+    let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fetch-debian.sh"));
+    run(script.arg(downloads().join(package)).arg(package)).exits(0).stdout.trim().into()
+}
+
+pub(crate) static HAS_NAMESPACES: LazyLock<bool> =
+    LazyLock::new(|| run(Command::new("unshare").args(["--user", "true"])).code == 0);
+
 /// The caller's, and then conda-forge's git and Python where this machine has none.
 static PATH: LazyLock<String> = LazyLock::new(|| {
     let own = std::env::var("PATH").unwrap();
@@ -90,6 +99,11 @@ impl Place {
     pub(crate) fn with(mut self, name: &str, value: impl AsRef<Path>) -> Self {
         self.variables.push((name.into(), value.as_ref().to_str().unwrap().into()));
         self
+    }
+
+    /// With the sandbox that the tests of `module` are for.
+    pub(crate) fn sealed_as(self, module: &str) -> Self {
+        if module.contains("landlock") { self.with("BUILDMEND_SANDBOX", "landlock") } else { self }
     }
 
     /// Puts `folder` first on `PATH`.

@@ -74,6 +74,7 @@ fn tests_get_their_helpers_and_their_group_and_import_the_wheel_and_not_the_sour
 
 #[test]
 fn what_a_backend_asks_for_is_resolved_once_for_all_rounds() {
+    needs_namespaces!();
     let needy = format!(
         "{BACKEND}import sys, subprocess\nif sys.argv[1] == 'wheel': subprocess.run('ed -V', shell=True, check=True)"
     );
@@ -85,6 +86,7 @@ fn what_a_backend_asks_for_is_resolved_once_for_all_rounds() {
 
 #[test]
 fn a_replay_spares_gcc_12_as_the_build_did() {
+    needs_namespaces!();
     let place = plain_wheel(&[("plain/asks.txt", "cython")]);
     let record = place.build(&["plain", BOOKWORM, "--no-cache", "--until=build"]).passed();
     for record in [&record, &place.run(&["replay", id(&record), "--json", "--no-cache"]).passed()] {
@@ -183,6 +185,7 @@ fn an_undeclared_torch_is_explained_with_the_active_environment() {
 
 #[test]
 fn an_extension_gets_its_header_its_undeclared_module_and_its_pinned_python() {
+    needs_namespaces!();
     let place = Place::new();
     let resolved_env = "import six, sys\nassert sys.version_info[:2] == (3, 13)\nfrom setuptools import Extension, setup\n\
         setup(name='conf', version='1', ext_modules=[Extension('conf', ['conf.c'], libraries=['dotconf'])])";

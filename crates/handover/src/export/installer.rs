@@ -44,7 +44,9 @@ const LAYERS: [Layer; 5] = [Layer::Rust, Layer::Compilers, Layer::Python, Layer:
 
 pub(super) struct Installer {
     pub(super) folder: Folder,
+    /// Empty where the image has no apt, or needs nothing of it.
     pub(super) debian: Vec<String>,
+    pub(super) has_apt: bool,
     /// Whether the instructions need `CONDA_FORGE` to be the channel's address.
     pub(super) uses_conda_forge: bool,
     pub(super) instructions: Vec<Instruction>,
@@ -70,8 +72,14 @@ impl Installer {
             ));
         }
         let uses_conda_forge = !packages.conda.is_empty();
-        let mut installer =
-            Self { folder, debian: packages.debian, uses_conda_forge, instructions: Vec::new(), variables };
+        let mut installer = Self {
+            folder,
+            has_apt: packages.debian.is_some(),
+            debian: packages.debian.unwrap_or_default(),
+            uses_conda_forge,
+            instructions: Vec::new(),
+            variables,
+        };
         if uses_conda_forge {
             installer.get_micromamba(&provisioner.newest_from_conda_forge("micromamba")?);
         }
@@ -123,7 +131,7 @@ impl Installer {
             // build-essential brings bzip2.
             false => (&[][..], format!("tar -xjf {archive} -C {folder} bin/micromamba")),
         };
-        self.debian.extend(tools.iter().map(ToString::to_string));
+        self.debian.extend(tools.iter().filter(|_| self.has_apt).map(ToString::to_string));
         let (file, sha256) = (between_quotes(&package.file), &package.sha256);
         self.run(format!(
             "mkdir -p {bin} && if command -v micromamba; then ln -sf \"$(command -v micromamba)\" {bin}; else \\\n    \

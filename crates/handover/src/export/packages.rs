@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use buildmend_model::{BuildSystem, Fix, FixKind, Layer, Origin, Package, Result, Tool};
+use buildmend_model::{Base, BuildSystem, Fix, FixKind, Layer, Origin, Package, Result, Tool};
 use buildmend_provision::{Installed, Provisioner, Spec, cuda};
 
 use crate::portable::Portable;
@@ -13,7 +13,8 @@ const IN_DEBIAN: [(&str, &str); 1] = [("ninja", "ninja-build")];
 const PYTHON: [&str; 3] = ["python3-dev", "python3-pip", "python3-venv"];
 
 pub(super) struct Packages<'e> {
-    pub(super) debian: Vec<String>,
+    /// None for an image that has no apt.
+    pub(super) debian: Option<Vec<String>>,
     /// Those that must come first on `PATH` are last.
     pub(super) conda: Vec<(Layer, FromConda<'e>)>,
 }
@@ -34,7 +35,10 @@ impl<'e> Packages<'e> {
         supplied: &Supplied,
         is_exact: bool,
     ) -> Result<Self> {
-        let (earlier, mut debian) = (portable.earlier, vec!["build-essential"]);
+        let (earlier, mut debian) = (portable.earlier, Vec::new());
+        // The export starts from that very image, with all that it has.
+        let is_an_image = matches!(earlier.request.base, Base::Oci(_));
+        debian.extend((!is_an_image).then_some("build-essential"));
         let (resolved_env, recorded) = (&earlier.resolved_env, portable.conda_layers());
         let in_debian =
             |name: &'e str| IN_DEBIAN.iter().find(|(own, _)| *own == name).map_or(name, |(_, theirs)| *theirs);
@@ -44,13 +48,19 @@ impl<'e> Packages<'e> {
             .iter()
             .filter(|package| package.requested)
             .map(|package| package.name.as_str());
-        let mut tools: Vec<&str> = of_conda.chain(portable.tools_of_the_base()).collect();
+        let mut tools: Vec<&str> =
+            of_conda.chain(portable.tools_of_the_base().into_iter().filter(|_| !is_an_image)).collect();
         tools.retain(|name| *name != "uv");
 
         let is_python = earlier.project.system == BuildSystem::Python && earlier.request.python.is_none();
+        let has_its_own_python = is_an_image && resolved_env.layer(Layer::Python).is_empty();
         let asked: Vec<&str> = tools.iter().map(|name| in_debian(name)).chain(is_python.then_some("python3")).collect();
-        let archive =
-            if asked.is_empty() { None } else { provisioner.versions_in_the_archive(&earlier.request.base, &asked)? };
+        let archive = if asked.is_empty() && !is_an_image {
+            None
+        } else {
+            provisioner.versions_in_the_archive(&earlier.request.base, &asked)?
+        };
+        let has_apt = archive.is_some() || !is_an_image;
         let archive: BTreeMap<String, String> = archive.unwrap_or_default();
         let is_recorded = |layer| recorded.iter().any(|(own, _)| *own == layer);
         let suits = |name: &&'e str| {
@@ -67,7 +77,7 @@ impl<'e> Packages<'e> {
         let other_tools: Vec<String> = other_tools.iter().map(|name| pinned(name, version_of(name))).collect();
         conda.extend((!other_tools.is_empty()).then_some((Layer::Tools, FromConda::Specs(other_tools))));
         let python = minor(version_of("python"));
-        if is_recorded(Layer::Python) || is_python {
+        if is_recorded(Layer::Python) || (is_python && !has_its_own_python) {
             match archive.get("python3").filter(|_| earlier.request.pinned(Tool::Python).is_none()) {
                 Some(own) if minor(own) == python => debian.extend(PYTHON),
                 _ => drop(conda.insert(Layer::Python, FromConda::Specs(vec![pinned("python", &python), "pip".into()]))),
@@ -96,12 +106,15 @@ impl<'e> Packages<'e> {
         let downloads = earlier.project.system.has_a_registry() || !earlier.downloads.is_empty() || !conda.is_empty();
         debian.extend(downloads.then_some("ca-certificates"));
         debian.extend((!conda.is_empty()).then_some("curl"));
+        debian.extend((!conda.is_empty() && is_an_image).then_some("bzip2"));
+        debian.extend((is_python && has_its_own_python).then_some("python3-pip"));
         debian.extend(portable.names_from(Origin::Debian));
         debian.extend(lacking(supplied, &debian));
         let mut distinct: Vec<String> = Vec::new();
         debian
             .into_iter()
             .for_each(|name| distinct.extend((!distinct.iter().any(|known| known == name)).then(|| name.into())));
+        let distinct = has_apt.then_some(distinct);
         let order = [Layer::Tools, Layer::Conda, Layer::Python, Layer::Rust, Layer::Compilers];
         Ok(Self { debian: distinct, conda: order.into_iter().filter_map(|layer| conda.remove_entry(&layer)).collect() })
     }

@@ -3,7 +3,7 @@
 use buildmend_model::plan::BUILD_FOLDER;
 use buildmend_model::shell::{between_quotes, quoted};
 use buildmend_model::transcript::SOURCE_FOLDER;
-use buildmend_model::{BuildLock, Error, Platform, Result, Source, names};
+use buildmend_model::{Base, BuildLock, Error, Platform, Result, Source, names};
 use buildmend_network::registries::CONDA_FORGE;
 
 use super::installer::{Folder, Installer, Instruction};
@@ -39,8 +39,8 @@ mkdir -p "$fixes_dir"
 set -- {debian}
 sudo=$([ "$(id -u)" = 0 ] || echo sudo)
 if ! command -v apt-get >/dev/null; then
-    echo "It takes for granted your system's packages for: $*" >&2
-elif ! dpkg -s "$@" >/dev/null 2>&1; then
+    echo "With no apt, it takes for granted that you have: ${{*:-curl bzip2}}" >&2
+elif [ $# != 0 ] && ! dpkg -s "$@" >/dev/null 2>&1; then
     $sudo apt-get update
     $sudo env {INSTALL} "$@"
 fi
@@ -55,8 +55,15 @@ fi
 /// With no here-documents, which older builders do not know.
 pub(super) fn dockerfile(portable: &Portable<'_>, installer: &Installer, heading: &str) -> String {
     let (earlier, folder) = (portable.earlier, installer.folder);
-    let mut text = format!("{heading}FROM {}\nRUN apt-get update && {INSTALL} \\\n", image(earlier));
-    text += &format!("    {} \\\n    && rm -rf /var/lib/apt/lists/*\n", installer.debian.join(" "));
+    let mut text = format!("{heading}FROM {}\n", image(earlier));
+    // An image may have made some other user the default.
+    text.extend(matches!(earlier.request.base, Base::Oci(_)).then_some("USER root\n"));
+    if let names @ [_, ..] = installer.debian.as_slice() {
+        text += &format!(
+            "RUN apt-get update && {INSTALL} \\\n    {} \\\n    && rm -rf /var/lib/apt/lists/*\n",
+            names.join(" ")
+        );
+    }
     if installer.uses_conda_forge {
         text += &format!("ARG CONDA_FORGE={CONDA_FORGE}\n");
     } else if !installer.instructions.is_empty() {
@@ -115,8 +122,11 @@ pub(super) fn workflow(portable: &Portable<'_>, installer: &Installer, heading: 
     let for_the_checkout =
         ["git", "ca-certificates"].into_iter().filter(|name| !installer.debian.iter().any(|own| own == name));
     let debian = Vec::from_iter(installer.debian.iter().map(String::as_str).chain(for_the_checkout)).join(" ");
-    let mut install =
-        format!("apt-get update\n{INSTALL} {debian}\ngit config --system --add safe.directory \"$GITHUB_WORKSPACE\"\n");
+    let mut install = match installer.has_apt {
+        true => format!("apt-get update\n{INSTALL} {debian}\n"),
+        false => "command -v git || dnf install -y git\n".into(),
+    };
+    install += "git config --system --add safe.directory \"$GITHUB_WORKSPACE\"\n";
     if !installer.instructions.is_empty() {
         install += &format!("mkdir -p {}\n{}", folder.join(""), installer.script());
     }
@@ -172,6 +182,9 @@ fn build_lines(portable: &Portable<'_>, folder: Folder) -> Vec<String> {
 }
 
 fn image(earlier: &BuildLock) -> String {
+    if let Base::Oci(image) = &earlier.request.base {
+        return image.to_string();
+    }
     match earlier.resolved_env.distribution.split_once(' ') {
         Some((name @ ("debian" | "ubuntu"), release)) if names::is_package(release) => format!("{name}:{release}"),
         _ => "debian:stable".into(),

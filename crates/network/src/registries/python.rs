@@ -143,11 +143,16 @@ impl PipConfig {
     /// The variables and mounts with which uv, in a sandbox, does as the user's pip would. They may hold credentials.
     pub fn for_uv(&self) -> Result<(BTreeMap<String, String>, Vec<Mount>)> {
         const AT: &str = "/buildmend/pip-certificates.pem";
-        let mut variables = self.variables("file:///dev/shm/", None)?;
+        // At their own paths, folders of this machine could lie within the base, which is read-only.
+        const LOCAL: &str = "/buildmend/local";
+        let mut variables = self.variables("file:/dev/shm/", None)?;
+        variables.values_mut().for_each(|value| *value = value.replace("file:///", &format!("file://{LOCAL}/")));
         let local = self.indexes()?.into_iter().chain(self.links()).filter(|index| index.address.scheme() == "file");
         let folders = local.filter_map(|index| Utf8PathBuf::try_from(index.address.to_file_path().ok()?).ok());
-        let mut mounts: Vec<Mount> =
-            folders.filter(|path| path.exists()).map(|path| Mount::read_only(&path, &path)).collect();
+        let mut mounts: Vec<Mount> = folders
+            .filter(|path| path.exists())
+            .map(|path| Mount::read_only(&path, format!("{LOCAL}{path}")))
+            .collect();
         if let Some(bundle) = self.bundle()? {
             mounts.push(Mount::read_only(bundle, AT));
             variables.insert("SSL_CERT_FILE".into(), AT.into());

@@ -10,7 +10,7 @@ mod tools;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
-use buildmend_model::{CratePatch, Error, Fix, Layer, Package, Request, ResolvedEnv, Result};
+use buildmend_model::{CratePatch, Error, Fix, Layer, Package, Request, ResolvedEnv, Result, Secrets};
 use buildmend_network::registries;
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -150,6 +150,12 @@ impl<'p> BuildEnv<'p> {
     fn with_toolchains(&self, debian: Option<&Utf8Path>, conda: Option<&Utf8Path>) -> Environment {
         let mut environment = Environment::sealed([self.root.mounts(debian), self.mounts.clone()].concat());
         environment.mounts.extend(hiding(&self.private_folders(), &environment.mounts));
+        // An image may have been made with a token in it, which no record is to hold.
+        let (mut own, mut secrets) =
+            (Vec::from_iter(self.root.variables.iter().map(|(name, value)| Fix::env(name, value))), Secrets::default());
+        secrets.take_from(&mut own);
+        environment.variables.extend(own.into_iter().map(|fix| (fix.name, fix.value)));
+        environment.private_variables.extend(secrets.values().map(|(name, value)| (name.clone(), value.clone())));
         environment.variables.extend(self.variables.clone());
         environment.mounts.extend(conda.map(|prefix| Mount::read_only(prefix, layout::PREFIX)));
         let added = conda.map(|_| format!("{}/bin", layout::PREFIX));

@@ -10,7 +10,7 @@ const PIECE: u64 = 4096;
 /// More than the kernel takes for one program's arguments.
 const MOST_BYTES: usize = 8 << 20;
 
-pub(super) struct Memory {
+pub(crate) struct Memory {
     file: File,
     /// Arguments lie close together, and each read is a system call.
     pieces: HashMap<u64, Vec<u8>>,
@@ -19,13 +19,13 @@ pub(super) struct Memory {
 }
 
 impl Memory {
-    pub(super) fn of(process: u32) -> Option<Self> {
+    pub(crate) fn of(process: u32) -> Option<Self> {
         let file = File::open(format!("/proc/{process}/mem")).ok()?;
         Some(Self { file, pieces: HashMap::new(), allowance: MOST_BYTES })
     }
 
     /// A C string.
-    pub(super) fn text(&mut self, mut address: u64) -> Option<String> {
+    pub(crate) fn text(&mut self, mut address: u64) -> Option<String> {
         let mut bytes = Vec::new();
         loop {
             let piece = self.rest_of_piece(address)?;
@@ -40,7 +40,7 @@ impl Memory {
     }
 
     /// An array of C strings that ends in a null pointer.
-    pub(super) fn texts(&mut self, mut address: u64) -> Option<Vec<String>> {
+    pub(crate) fn texts(&mut self, mut address: u64) -> Option<Vec<String>> {
         let mut texts = Vec::new();
         loop {
             match u64::from_ne_bytes(*self.rest_of_piece(address)?.first_chunk()?) {

@@ -12,11 +12,12 @@ use std::sync::mpsc;
 
 use camino::Utf8PathBuf;
 use libc::c_long;
-use memory::Memory;
+pub(crate) use memory::Memory;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
-use seccomp::{Call, Listener};
+use seccomp::Call;
+pub(crate) use seccomp::{Listener, NATIVE};
 
 /// A program that a job started.
 #[derive(Debug, Clone, PartialEq, Eq)]

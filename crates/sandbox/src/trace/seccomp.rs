@@ -7,29 +7,30 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long, sock_filter};
 
 /// `AUDIT_ARCH_*`. Other kinds of program number their calls otherwise, and run untraced.
-const NATIVE: u32 = if cfg!(target_arch = "aarch64") { 0xC000_00B7 } else { 0xC000_003E };
+pub(crate) const NATIVE: u32 = if cfg!(target_arch = "aarch64") { 0xC000_00B7 } else { 0xC000_003E };
 const RECEIVE: u32 = 0xC050_2100;
 const SEND: u32 = 0xC018_2101;
+const ADD_DESCRIPTOR: u32 = 0x4018_2103;
 const SET_FLAGS: u32 = 0x4008_2104;
 const SYNC_WAKE_UP: u64 = 1;
 
-pub(super) struct Listener {
+pub(crate) struct Listener {
     descriptor: OwnedFd,
     /// The one that set the filter.
-    pub(super) thread: u32,
+    pub(crate) thread: u32,
 }
 
 /// A system call that waits for an answer.
-pub(super) struct Call {
+pub(crate) struct Call {
     id: u64,
-    pub(super) number: c_long,
-    pub(super) process: u32,
-    pub(super) arguments: [u64; 6],
+    pub(crate) number: c_long,
+    pub(crate) process: u32,
+    pub(crate) arguments: [u64; 6],
 }
 
 impl Listener {
     /// From now on, this thread and all that it starts wait for the listener at each of `calls`.
-    pub(super) fn install(calls: &[c_long]) -> io::Result<Self> {
+    pub(crate) fn install(calls: &[c_long]) -> io::Result<Self> {
         let mut filter = filter(calls);
         let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
         // Older kernels would slow every traced program down with a mitigation that the sandbox does not have otherwise.
@@ -57,7 +58,7 @@ impl Listener {
     }
 
     /// None if the caller has been killed meanwhile.
-    pub(super) fn receive(&self) -> io::Result<Option<Call>> {
+    pub(crate) fn receive(&self) -> io::Result<Option<Call>> {
         let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
         let mut notice = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
         // SAFETY: this request writes one `seccomp_notif`.
@@ -71,9 +72,32 @@ impl Listener {
     }
 
     /// Lets the call go on as if it had not been held.
-    pub(super) fn resume(&self, call: &Call) -> io::Result<()> {
+    pub(crate) fn resume(&self, call: &Call) -> io::Result<()> {
         let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
-        let mut answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
+        self.send(libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags })
+    }
+
+    pub(crate) fn fail(&self, call: &Call, errno: i32) -> io::Result<()> {
+        self.send(libc::seccomp_notif_resp { id: call.id, val: 0, error: -errno, flags: 0 })
+    }
+
+    /// Has the call return a copy of `descriptor`. This needs Linux 5.14.
+    pub(crate) fn give(&self, call: &Call, descriptor: &OwnedFd, closes_on_exec: bool) -> io::Result<()> {
+        let mut addition = libc::seccomp_notif_addfd {
+            id: call.id,
+            flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+            srcfd: descriptor.as_raw_fd() as u32,
+            newfd: 0,
+            newfd_flags: if closes_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
+        };
+        // SAFETY: this request reads one `seccomp_notif_addfd`.
+        match unsafe { libc::ioctl(self.descriptor.as_raw_fd(), ADD_DESCRIPTOR as libc::Ioctl, &raw mut addition) } {
+            ..0 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
+    }
+
+    fn send(&self, mut answer: libc::seccomp_notif_resp) -> io::Result<()> {
         loop {
             // SAFETY: this request reads one `seccomp_notif_resp`.
             let status = unsafe { libc::ioctl(self.descriptor.as_raw_fd(), SEND as libc::Ioctl, &raw mut answer) };

@@ -96,8 +96,9 @@ pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
     dropped_variables::notice(&request).iter().for_each(|text| output::note(&format!("note: {text}")));
     let source = Source::without_login(&args.source);
     let store = state::store()?;
-    let built =
-        Progress::during(|provisioner| buildmend_driver::build(provisioner, &store, &source, request, &options))?;
+    let built = Progress::during_a_build(json, |provisioner| {
+        buildmend_driver::build(provisioner, &store, &source, request, &options)
+    })?;
     report(&built, json, args.output.format)
 }
 
@@ -124,7 +125,9 @@ pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
         (earlier.request.source, earlier.request.sha256) = (Source::Path(folder), None);
     }
     let options = args.output.options(None)?;
-    let built = Progress::during(|provisioner| buildmend_driver::replay(provisioner, &store, &earlier, &options))?;
+    let built = Progress::during_a_build(json, |provisioner| {
+        buildmend_driver::replay(provisioner, &store, &earlier, &options)
+    })?;
     report(&built, json, args.output.format)
 }
 

@@ -8,9 +8,10 @@ use buildmend_model::text::{counted, one_line};
 use buildmend_model::{BuildRecord, Event, Fix, FixKind, Package, Result, Round};
 use buildmend_provision::Provisioner;
 use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
 
 use crate::linux::state;
-use crate::output::{BAD, BOLD, FAINT, GOOD, sanitize};
+use crate::output::{self, BAD, BOLD, FAINT, GOOD, sanitize};
 
 const INDENT: &str = "           ";
 const MOST_CAUSES: usize = 6;
@@ -20,15 +21,21 @@ pub(crate) struct Progress {
     bar: ProgressBar,
     /// A download may be announced again when it is retried.
     announced: Mutex<String>,
+    /// Whether each round and each fix is also printed as JSON.
+    json: bool,
 }
 
 impl Progress {
     /// Runs `work` with its events on show, and clears the live line after it.
     pub(crate) fn during<T>(work: impl FnOnce(&Provisioner) -> Result<T>) -> Result<T> {
+        Self::during_a_build(false, work)
+    }
+
+    pub(crate) fn during_a_build<T>(json: bool, work: impl FnOnce(&Provisioner) -> Result<T>) -> Result<T> {
         // Under -v, the output itself shows that the build is alive.
         let bar =
             if tracing::enabled!(tracing::Level::INFO) { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
-        let progress = Arc::new(Self { bar, announced: Mutex::default() });
+        let progress = Arc::new(Self { bar, announced: Mutex::default(), json });
         progress.spin("");
         progress.bar.enable_steady_tick(Duration::from_millis(100));
         let observer = Arc::clone(&progress);
@@ -38,6 +45,10 @@ impl Progress {
     }
 
     fn show(&self, event: Event<'_>) {
+        if self.json {
+            // A build goes on though nobody reads.
+            let _ = self.bar.suspend(|| as_json(event));
+        }
         match event {
             Event::BuildStarted(_) => {}
             Event::NextProject(name) => self.line(&format!("building {BOLD}{}{BOLD:#}", sanitize(name))),
@@ -87,6 +98,27 @@ impl Progress {
     fn line(&self, text: &str) {
         // A build goes on though nobody watches.
         let _ = self.bar.suspend(|| writeln!(anstream::stderr(), "{text}"));
+    }
+}
+
+fn as_json(event: Event<'_>) -> std::io::Result<()> {
+    match event {
+        Event::BuildStarted(id) => output::json("started", &json!({ "id": id })),
+        Event::RoundFinished { number, round } => {
+            let (phase, seconds) = (round.failed_phase().map(|phase| &phase.name), round.seconds());
+            let Round { outcome, causes, .. } = round;
+            output::json(
+                "round",
+                &json!({ "number": number, "outcome": outcome, "phase": phase, "seconds": seconds, "causes": causes }),
+            )
+        }
+        Event::FixesChosen { added, removed, .. } => {
+            let changes = removed.iter().map(|fix| ("removed", fix)).chain(added.iter().map(|fix| ("added", fix)));
+            changes
+                .into_iter()
+                .try_for_each(|(change, fix)| output::json("fix", &json!({ "change": change, "fix": fix })))
+        }
+        _ => Ok(()),
     }
 }
 

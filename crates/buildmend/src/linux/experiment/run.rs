@@ -54,7 +54,7 @@ pub(super) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
                 TrialRunner::check(provisioner, config)
             }
         };
-        let experiment = buildmend_experiment::open(&store, &args.name, config, &entries, check)?;
+        let experiment = buildmend_experiment::open(provisioner, &store, &args.name, config, &entries, check)?;
         Ok((experiment, provisioner.watched_by(provisioner.reporter.muted())))
     })?;
     drop(entries);

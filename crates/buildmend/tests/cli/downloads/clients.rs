@@ -38,6 +38,7 @@ fn fetchcontent_by_url_and_by_git_and_an_external_project() {
 /// As CPM does: its script is downloaded first, and then downloads the packages.
 #[test]
 fn a_cmake_script_that_is_itself_downloaded_on_a_base_with_no_git() {
+    needs_namespaces!();
     let server = Server::start("http");
     let script = format!(
         "include(FetchContent)\nFetchContent_Declare(answer GIT_REPOSITORY {} GIT_TAG v1)\nFetchContent_MakeAvailable(answer)",
@@ -142,6 +143,7 @@ fn a_server_that_the_build_starts_itself_is_no_download() {
 
 #[test]
 fn a_package_stands_in_for_a_download_that_is_not_allowed() {
+    needs_namespaces!();
     let server = Server::start("http");
     let lists = format!(
         "{PROJECT}include(FetchContent)\nFetchContent_Declare(BZip2 URL {})\nFetchContent_MakeAvailable(BZip2)\ntarget_link_libraries(a bz2)",

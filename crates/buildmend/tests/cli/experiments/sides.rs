@@ -24,6 +24,7 @@ fn stubborn_projects(place: &Place) -> [&'static str; 4] {
 
 #[test]
 fn a_sides_compiler_and_flags_reach_every_compile() {
+    needs_namespaces!();
     let place = Place::new();
     let projects = stubborn_projects(&place);
     for (name, to) in
@@ -38,6 +39,7 @@ fn a_sides_compiler_and_flags_reach_every_compile() {
 
 #[test]
 fn a_sides_flags_come_last_and_once_and_a_sound_project_still_passes() {
+    needs_namespaces!();
     let place = Place::new();
     let main =
         "#include <iostream>\n#ifndef __OPTIMIZE_SIZE__\nint old;\n#else\nint main() { std::cout << once; }\n#endif";
@@ -120,6 +122,7 @@ fn a_test_that_only_speaks_of_a_limit_or_the_network_has_regressed() {
 
 #[test]
 fn a_changed_header_of_the_system_or_another_buildmend_has_it_built_again() {
+    needs_namespaces!();
     let place = Place::new();
     place.make_project("p", "main: main.c", "#include <own/own.h>\nint main(void) {}").write(&[("list", "p")]);
     let script = r#"mkdir /usr/local/include/own; echo 'int a;' >/usr/local/include/own/own.h
@@ -146,6 +149,7 @@ fn how_cargo_prints_or_lays_out_its_tests_is_no_regression() {
 
 #[test]
 fn a_flaky_trial_stays_flaky_until_its_project_changes() {
+    needs_namespaces!();
     let place = Place::new();
     // The compile cache is off only when a difference is confirmed, and the second file is there only for the retry.
     let mounted = place.write(&[("kit/first", "")]).path("kit");
@@ -183,6 +187,7 @@ fn assert_each_finding_replays(place: &Place, name: &str, experiment: &Value) {
 
 #[test]
 fn the_command_of_each_finding_fails_with_its_signature() {
+    needs_namespaces!();
     let place = Place::new();
     let needs = "echo '#include <sodium.h>' > a.c; cc -c a.c";
     place.sided_project("repaired", &format!("old || {{ {needs}; }}"), "");

@@ -78,6 +78,7 @@ fn a_limit_is_tried_again_with_more_room_and_only_one_that_was_met_excuses_a_fai
 
 #[test]
 fn both_sides_get_one_repair_and_a_fix_for_one_alone_is_a_difference() {
+    needs_namespaces!();
     let needs = "echo '#include <sodium.h>' > a.c; cc -c a.c";
     let experiment = judge(
         &[

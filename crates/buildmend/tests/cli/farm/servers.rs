@@ -9,14 +9,13 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::background::Running;
-use crate::support::{Place, downloads, run, wait_until};
+use crate::support::{Place, downloads, from_debian, wait_until};
 
 pub(super) const KEY: &str = "farmhand";
 pub(super) const SECRET: &str = "hay-in-the-loft";
 
 static NATS_SERVER: LazyLock<String> = LazyLock::new(|| {
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fetch-nats.sh");
-    run(Command::new(script).arg(downloads().join("nats"))).exits(0).stdout.trim().into()
+    std::env::var("NATS_SERVER").unwrap_or_else(|_| from_debian("nats-server") + "/usr/sbin/nats-server")
 });
 
 /// A prefix that outlives the place that made it.

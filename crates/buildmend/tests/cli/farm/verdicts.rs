@@ -91,6 +91,7 @@ fn two_workers_give_the_verdicts_of_a_local_run() {
 
 #[test]
 fn a_base_a_toolchain_and_a_source_reach_a_worker_that_cannot_see_them() {
+    needs_namespaces!();
     let rig = Rig::new();
     let rustc = "#!/bin/sh\necho rustc 1.99.0-dev\n";
     rig.place.write(&[

@@ -7,10 +7,7 @@ const PROFILE: &str = "/etc/apparmor.d/buildmend";
 pub(crate) fn cannot_start(refusal: &str) -> Error {
     let setting = |name: &str| fs_err::read_to_string(format!("/proc/sys/{name}")).unwrap_or_default();
     let program = std::env::current_exe().unwrap_or_default();
-    Error::machine(
-        format!("no sandbox can start, and buildmend never builds without one: {}", refusal.trim()),
-        remedy(setting, &program.to_string_lossy()),
-    )
+    Error::machine(format!("bubblewrap cannot start: {}", refusal.trim()), remedy(setting, &program.to_string_lossy()))
 }
 
 fn remedy(setting: impl Fn(&str) -> String, program: &str) -> String {

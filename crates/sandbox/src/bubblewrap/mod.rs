@@ -1,5 +1,10 @@
 //! Turns a job into a bubblewrap command.
 
+mod network;
+mod reaper;
+mod refusal;
+mod running;
+
 use std::os::fd::BorrowedFd;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -8,28 +13,27 @@ use buildmend_model::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use crate::reaper::Reaper;
-use crate::refusal::cannot_start;
+pub use self::network::Network;
+use self::reaper::Reaper;
+pub(crate) use self::refusal::cannot_start;
 use crate::{Depth, Job, Mount, TraceEvent, USER_ID, machine, trace};
 
 /// A bubblewrap that is known to start on this machine.
 #[derive(Debug, Clone)]
-pub struct Sandbox {
+pub(crate) struct Bubblewrap {
     program: Utf8PathBuf,
-    overlays: bool,
-    traces: bool,
-    pub(crate) reaper: Arc<Reaper>,
+    pub(crate) overlays: bool,
+    pub(crate) traces: bool,
+    reaper: Arc<Reaper>,
 }
 
-impl Sandbox {
-    /// Whether `program` is new enough to know about overlays.
-    pub fn knows_overlays(program: &Utf8Path) -> bool {
+impl Bubblewrap {
+    pub(crate) fn knows_overlays(program: &Utf8Path) -> bool {
         let help = Command::new(program).arg("--help").stdin(Stdio::null()).output();
         help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--overlay-src"))
     }
 
-    /// Starts `program` once, to prove that it can. `scratch` is a folder on the disk that builds will use.
-    pub fn probe(program: &Utf8Path, scratch: &Utf8Path) -> Result<Self> {
+    pub(crate) fn probe(program: &Utf8Path, scratch: &Utf8Path) -> Result<Self> {
         keep_inherited_files_out()?;
         let mut mounts = Mount::system("/".into());
         let from = scratch.join("lower");
@@ -58,21 +62,6 @@ impl Sandbox {
             }
         }
         Err(cannot_start(&refusal))
-    }
-
-    /// Whether this kernel lets buildmend see which programs a job runs.
-    pub fn can_trace(&self) -> bool {
-        self.traces
-    }
-
-    /// Whether this kernel and disk allow overlays.
-    pub fn has_overlays(&self) -> bool {
-        self.overlays
-    }
-
-    /// Runs `job` on the caller's own terminal, with no limits, and gives its exit code.
-    pub fn enter(&self, job: &Job) -> Result<i32> {
-        Ok(self.command(job, &[])?.args(&job.command).status()?.code().unwrap_or(128))
     }
 
     /// bubblewrap with all its options, up to the command.
