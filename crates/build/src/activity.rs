@@ -1,6 +1,6 @@
 //! Reads from the trace what a build compiled, and with which tools.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use buildmend_model::{Fix, Request, Used, names};
 use buildmend_provision::layout;
@@ -27,6 +27,8 @@ const ONLY_PREPROCESS: [&str; 3] = ["-E", "-M", "-MM"];
 const DO_NOT_LINK: [&str; 4] = ["-c", "-S", "-fsyntax-only", "-cc1"];
 /// A trace is untrusted, and must not take all memory.
 const MOST_SOURCES: usize = 1 << 18;
+const MOST_COMPILES: usize = 2048;
+const MOST_ARGUMENTS: usize = 16 << 10;
 const MOST_NAMES: usize = 500;
 
 #[derive(Debug, Default)]
@@ -41,6 +43,8 @@ pub(crate) struct Activity {
     /// Whether a program or a script of the project has run since this was last cleared.
     pub(crate) ran_its_own_program: bool,
     pub(crate) files: FileTrace,
+    /// The latest commands that compiled C or C++, each with its source.
+    pub(crate) latest_compiles: VecDeque<(Utf8PathBuf, Exec)>,
     rustflags: Vec<String>,
 }
 
@@ -96,6 +100,14 @@ impl Activity {
                 Compiler::Rustdoc => Some(Used::Rustdoc),
                 Compiler::Rustc | Compiler::Other => None,
             });
+            let is_a_driver = matches!(compiler, Compiler::Native { .. }) && !has_any(&["-cc1"]);
+            if is_a_driver
+                && program == exec.program
+                && arguments.iter().map(String::len).sum::<usize>() < MOST_ARGUMENTS
+            {
+                self.latest_compiles.push_front((source.clone(), exec.clone()));
+                self.latest_compiles.truncate(MOST_COMPILES);
+            }
             if self.sources.len() < MOST_SOURCES {
                 self.sources.insert(source);
             }

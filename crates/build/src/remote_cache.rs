@@ -121,7 +121,7 @@ pub(crate) fn archive_name(source: &Source, project: &Project, resolved_env: &Re
     let origin = match source {
         Source::Path(path) => path.file_name().unwrap_or_default(),
         Source::Git { url, .. } | Source::Url(url) => url,
-        Source::Crate { name, .. } | Source::Pypi { name, .. } => name,
+        Source::Crate { name, .. } | Source::Pypi { name, .. } | Source::Debian { name, .. } => name,
     };
     let compilers: Vec<&str> =
         resolved_env.layer(Layer::Compilers).iter().map(|package| package.sha256.as_str()).collect();

@@ -8,7 +8,7 @@ use buildmend_downloads::{Downloads, Refusal};
 use buildmend_model::transcript::{REMARK, round_heading};
 use buildmend_model::{
     BuildSystem, CacheUse, Download, Error, Event, FeatureOff, Fix, FixKind, Limit, Origin, Overrun, Phase, PhaseKind,
-    PhaseOutcome, Plan, Request, ResolvedEnv, Shortfall, Step, Work, mask_secrets,
+    PhaseOutcome, Plan, Request, ResolvedEnv, Shortfall, Step, Used, Work, mask_secrets,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner};
 use buildmend_sandbox::{Depth, Ending, Finished, Job, Sandbox, TraceEvent};
@@ -20,6 +20,7 @@ use crate::features::{self, GpuCode};
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
 use crate::scheduling::Scheduling;
+use crate::side_libraries::{BuiltLibrary, LibraryFiles};
 use crate::test_counts;
 use crate::workspace::Workspace;
 
@@ -94,6 +95,8 @@ pub(crate) struct Runner<'r> {
     /// Since the workspace was last emptied.
     pub(crate) activity: &'r mut Activity,
     pub(crate) gpu_code: &'r [GpuCode],
+    pub(crate) libraries: &'r [BuiltLibrary],
+    pub(crate) library_files: LibraryFiles,
     pub(crate) downloads: &'r Downloads,
     pub(crate) build_env: &'r BuildEnv<'r>,
     pub(crate) resolved_env: &'r ResolvedEnv,
@@ -290,6 +293,7 @@ impl Runner<'_> {
         let listener = |bytes: &[u8]| live.iter_mut().for_each(|live| live.push(bytes));
         // What a configure script or a requirement compiles is not the project's code.
         let is_of_the_project = !job.network && self.detours.is_empty() && PhaseKind::of(name) != PhaseKind::Configure;
+        let may_use_a_library = is_of_the_project && PhaseKind::of(name) != PhaseKind::Install;
         let (sandbox, activity) = (self.provisioner.sandbox()?, &mut *self.activity);
         activity.ran_its_own_program = false;
         let traces_paths = self.traces_paths && !job.network && sandbox.can_trace();
@@ -299,7 +303,12 @@ impl Runner<'_> {
             // Meson examines every library in the linker's directories, and links one that it wants.
             TraceEvent::AskedFor { path, opens: false }
                 if self.system == BuildSystem::Meson && path.ends_with(".so") => {}
-            TraceEvent::AskedFor { path, .. } => activity.files.observe(path),
+            TraceEvent::AskedFor { path, opens } => {
+                if opens && may_use_a_library && self.library_files.holds(&path) {
+                    activity.used.insert(Used::Library);
+                }
+                activity.files.observe(path)
+            }
         };
         let run = |job: &Job| match (traces_paths, is_of_the_project) {
             (true, _) => sandbox.run_traced(job, reporter, listener, Depth::Paths, &mut observer),

@@ -111,6 +111,10 @@ impl Workspace {
         Ok(files::write_json(&self.path(LAST_JOB), job)?)
     }
 
+    pub(crate) fn last_job(&self) -> Option<Job> {
+        files::read_json(&self.path(LAST_JOB))
+    }
+
     /// Writes a file of buildmend's own that phases can read, and gives its path in the sandbox.
     pub(crate) fn helper(&self, name: &str, text: &str) -> Result<String> {
         files::write_script(&self.path("helpers").join(name), text)?;

@@ -112,7 +112,7 @@ fn flags_function(variable: &str, flags: &str) -> String {
 }
 
 /// Whether a later one overrides an earlier one, and a second copy does no harm.
-fn may_be_repeated(flag: &str, before: &str) -> bool {
+pub(crate) fn may_be_repeated(flag: &str, before: &str) -> bool {
     let starts_with_any = |word: &str, starts: &[&str]| starts.iter().any(|start| word.starts_with(start));
     starts_with_any(flag, &["-O", "-W", "-f", "-g", "-m", "-std=", "-D", "-U", "-pedantic"])
         && !starts_with_any(flag, &["-Wl,", "-Wa,", "-Wp,", "-fplugin", "-fpass-plugin", "-mllvm", "-gcc-"])

@@ -3,6 +3,7 @@
 mod alternatives;
 mod commands;
 mod diagnosis;
+mod libraries;
 mod next_step;
 mod options;
 mod refusals;
@@ -10,5 +11,6 @@ mod repairing;
 mod rounds;
 
 pub use commands::{build, replay};
+pub use libraries::of_the_side as libraries_of;
 pub use options::{Built, Keep, Options};
 pub use rounds::{Inherited, Run};

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use buildmend_build::{Attempt, Builder, Delivery, LiveLog, Preparation, Scheduling, Start, new_id};
+use buildmend_build::{Attempt, Builder, Delivery, LiveLog, Preparation, Reproduction, Scheduling, Start, new_id};
 use buildmend_host::files;
 use buildmend_model::{
-    AllowedHost, BuildLock, BuildRecord, BuildStore, Download, Error, Event, Fix, FixKind, Outcome, Package, Request,
-    ResolvedEnv, Result, Round,
+    AllowedHost, BuildLock, BuildRecord, BuildStore, Cause, Download, Error, Event, Fix, FixKind, Outcome, Package,
+    Request, ResolvedEnv, Result, Round,
 };
 use buildmend_provision::{Provisioner, cuda};
+use camino::Utf8PathBuf;
 
 use crate::options::{Built, Keep, Options};
 use crate::repairing::Repairing;
-use crate::{diagnosis, next_step, refusals};
+use crate::{diagnosis, libraries, next_step, refusals};
 
 /// What a build takes over from others.
 #[derive(Debug, Clone, Copy, Default)]
@@ -37,6 +38,8 @@ pub struct Run<'a> {
     pub(crate) record: BuildRecord,
     /// What a pin or a recipe added, which is not repair's doing.
     given: Vec<Package>,
+    /// Each is named after all that it was made from.
+    libraries: Vec<Utf8PathBuf>,
     inherited_downloads: Vec<Download>,
     /// Those that any round lacked consent for.
     refused_hosts: Vec<AllowedHost>,
@@ -54,11 +57,13 @@ impl<'a> Run<'a> {
     ) -> Result<Self> {
         let (id, started, clock) = (new_id(), jiff::Timestamp::now(), Instant::now());
         let (earlier, none) = (inherited.replay_of, BTreeMap::new());
+        let libraries = libraries::of_the_side(provisioner, build_store, &request)?;
         let preparation = Preparation {
             id: &id,
             earlier,
             lockfiles: inherited.lockfiles.unwrap_or(&none),
             downloads: inherited.downloads,
+            libraries: &libraries,
             max_download: options.max_download,
             scheduling: inherited.scheduling,
             compile_cache: options.compile_cache,
@@ -116,6 +121,7 @@ impl<'a> Run<'a> {
             started,
             seconds: 0.0,
             replay_of: earlier.map(|earlier| earlier.id.clone()),
+            bisection: None,
         };
         Ok(Self {
             provisioner,
@@ -123,6 +129,7 @@ impl<'a> Run<'a> {
             builder,
             record,
             given,
+            libraries: libraries.into_iter().map(|library| library.folder).collect(),
             inherited_downloads: inherited.downloads.into(),
             refused_hosts: Vec::new(),
             clock,
@@ -154,9 +161,15 @@ impl<'a> Run<'a> {
             resolved_env,
             build_env,
             lockfiles,
-            &self.inherited_downloads,
+            (&self.inherited_downloads, &self.libraries),
             &options.repair,
         ))
+    }
+
+    /// Runs one round that no record keeps, to get the compile that fails with `message`.
+    pub fn reproduce(mut self, cause: &Cause, message: &str) -> Result<Option<Reproduction>> {
+        self.builder.attempt(1, &self.record.resolved_env, &self.record.fixes, Start::Afresh)?;
+        self.builder.reproduce(cause, message)
     }
 
     /// Runs its rounds, and repairs it if `options` say so.

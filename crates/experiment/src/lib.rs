@@ -1,8 +1,9 @@
 //! Builds many projects under two toolchains, and judges the differences. Internal to buildmend.
 
+mod bisect;
 mod capacity;
 mod opening;
-pub mod patches;
+mod patches;
 mod pool;
 mod projects;
 mod scheduler;
@@ -10,6 +11,7 @@ mod tasks;
 mod trial;
 mod trial_runner;
 
+pub use bisect::{Bisected, bisect};
 pub use capacity::Capacity;
 pub use opening::open;
 pub use pool::conduct;

@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 
 use buildmend_build::new_id;
-use buildmend_model::{Base, Entry, Error, Experiment, ExperimentConfig, Result};
+use buildmend_driver::libraries_of;
+use buildmend_model::{Base, Entry, Error, Experiment, ExperimentConfig, Request, Result, Source};
 use buildmend_provision::Provisioner;
 use buildmend_store::Store;
 use serde_json::{Map, Value};
+
+use crate::{patches, tasks};
 
 const LONGEST_NAME: usize = 100;
 const MOST_NAMED: usize = 3;
@@ -33,10 +36,16 @@ pub fn open(
         }
         (base, _) => base.map(|base| provisioner.pinned(&base)).transpose()?,
     };
+    patches::settle(provisioner, &mut config)?;
     let total = entries.len() as u64;
     let new = Experiment { id: new_id(), name: name.into(), created: jiff::Timestamp::now(), config, total };
     if store.find_experiment(name)?.is_none() {
         check(&new.config)?;
+        let mut request = Request::new(Source::Path("/".into()));
+        new.config.options.apply_to(&mut request);
+        tasks::sides(&new.config, &request)?
+            .iter()
+            .try_for_each(|side| libraries_of(provisioner, store, side).map(drop))?;
         if store.create_experiment(&new, entries)? {
             return Ok(new);
         }

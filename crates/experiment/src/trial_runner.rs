@@ -13,7 +13,7 @@ use buildmend_provision::{BuildEnv, Prerequisites, Provisioner, cleaning};
 use buildmend_store::Store;
 
 use crate::scheduler::FairScheduler;
-use crate::{Capacity, patches, tasks, trial};
+use crate::{Capacity, tasks, trial};
 
 pub struct TrialRunner<'a> {
     pub(crate) provisioner: &'a Provisioner,
@@ -93,7 +93,6 @@ impl<'a> TrialRunner<'a> {
     pub fn check(provisioner: &Provisioner, config: &ExperimentConfig) -> Result<()> {
         let mut request = Request::new(Source::Path("/".into()));
         config.options.apply_to(&mut request);
-        patches::check(provisioner, config)?;
         Self::check_sides(provisioner, tasks::sides(config, &request)?.each_ref())
     }
 

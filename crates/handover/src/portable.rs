@@ -143,6 +143,12 @@ impl<'e> Portable<'e> {
     /// What the user must see to themselves.
     pub(crate) fn caveats(&self) -> Vec<String> {
         let (request, mut caveats) = (&self.earlier.request, Vec::new());
+        caveats.extend(
+            request
+                .libraries
+                .iter()
+                .map(|library| format!("the build had its side's own {}, which is not included", library.name)),
+        );
         if !self.earlier.downloads.is_empty() {
             caveats.push("the build downloads as it goes, so it needs the network; only a lock holds those files to their hashes".into());
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use buildmend_build::{Builder, Preparation, Start, new_id};
 use buildmend_host::files;
-use buildmend_model::{Base, BuildLock, Error, Event, Result};
+use buildmend_model::{Base, BuildLock, Error, Event, Result, Source};
 use buildmend_provision::{Installed, Provisioner};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
@@ -86,6 +86,7 @@ fn used_files(provisioner: &Provisioner, earlier: &BuildLock) -> Result<Option<B
         earlier: Some(earlier),
         lockfiles: &earlier.lockfiles,
         downloads: &earlier.downloads,
+        libraries: &[],
         max_download: None,
         scheduling: None,
         // What a cache serves has opened no file.
@@ -95,6 +96,10 @@ fn used_files(provisioner: &Provisioner, earlier: &BuildLock) -> Result<Option<B
     };
     let mut request = earlier.request.clone();
     request.secret_env.supply(|name| std::env::var(name).ok());
+    if let Source::Url(_) = request.source {
+        // The hash finds the archive in the home.
+        request.sha256 = Some(earlier.project.sha256.clone());
+    }
     let mut builder = Builder::prepare(provisioner, request, preparation)?;
     builder.traces_paths = true;
     let resolved_env = builder.build_env.resolve_like(&earlier.resolved_env);

@@ -1,6 +1,7 @@
 //! Requests, records, fixes and events, as plain types with no I/O. Internal to buildmend.
 
 pub mod amounts;
+mod bisection;
 mod build_lock;
 mod build_options;
 mod build_store;
@@ -27,6 +28,7 @@ pub mod transcript;
 mod trial;
 mod work;
 
+pub use bisection::{Bisection, BisectionStep, Range, StepResult, Varying};
 pub use build_lock::BuildLock;
 pub use build_options::{BuildOptions, Repair};
 pub use build_store::BuildStore;
@@ -46,7 +48,7 @@ pub use record::{
 };
 pub use request::{CargoOptions, Expectations, Hook, Mode, Patch, Request};
 pub use secrets::Secrets;
-pub use side::{CratePatch, FlaggedToolchain, Replacement, Side};
+pub use side::{FlaggedToolchain, Replacement, Side, SidePatch};
 pub use source::{Source, is_archive_name};
 pub use toolchain::{Base, Tool, Toolchain};
 pub use trial::{Blame, Counts, Finding, Trial, Verdict};

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cause, Cuda, Download, FeatureOff, Fix, Limit, Package, PhaseKind, Plan, Request, ResolvedEnv, Shortfall, Used,
-    Work, text,
+    Bisection, Cause, Cuda, Download, FeatureOff, Fix, Limit, Package, PhaseKind, Plan, Request, ResolvedEnv,
+    Shortfall, Used, Work, text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -73,6 +73,9 @@ pub struct BuildRecord {
     /// The build that this one replays.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay_of: Option<String>,
+    /// The bisection whose first bad release this build confirmed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bisection: Option<Bisection>,
 }
 
 impl BuildRecord {

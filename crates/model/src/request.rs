@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AllowedHost, Base, BuildSystem, CratePatch, Error, Fix, FixKind, Limits, Result, Secrets, Source, Tool, Toolchain,
+    AllowedHost, Base, BuildSystem, Error, Fix, FixKind, Limits, Result, Secrets, SidePatch, Source, Tool, Toolchain,
     names,
 };
 
@@ -79,6 +79,12 @@ pub struct Request {
     pub gpu: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cargo: CargoOptions,
+    /// A side's C libraries and Python packages, which are built first and take the place of any others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub libraries: Vec<SidePatch>,
+    /// The packages that a side holds at a version.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<Fix>,
     /// An experiment's flags for C, C++, CUDA and the linker, by variable. They come after the project's own.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub side_flags: BTreeMap<String, String>,
@@ -99,7 +105,7 @@ pub struct CargoOptions {
     pub prepare: bool,
     pub target: Option<String>,
     pub flags: Vec<String>,
-    pub patches: Vec<CratePatch>,
+    pub patches: Vec<SidePatch>,
 }
 
 impl Request {
@@ -131,6 +137,8 @@ impl Request {
             mounts: Vec::new(),
             gpu: false,
             cargo: CargoOptions::default(),
+            libraries: Vec::new(),
+            held: Vec::new(),
             side_flags: BTreeMap::new(),
             seen_at: BTreeMap::new(),
         }
@@ -180,7 +188,8 @@ impl Request {
             let hint = "limits must be above zero, and --log-size from 1KiB to 1GiB";
             return Err(Error::input("a limit is out of range", hint));
         }
-        let is_plain = self.given.iter().all(Fix::is_well_formed)
+        let is_plain = self.given.iter().chain(&self.held).all(Fix::is_well_formed)
+            && self.libraries.iter().all(|library| names::is_package(&library.name))
             && self.secret_env.names().all(names::is_variable)
             && self.cuda_archs.iter().all(|arch| names::is_cuda_arch(arch))
             && self.with.iter().all(|feature| names::is_package(feature))
@@ -203,7 +212,7 @@ impl Request {
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut Utf8PathBuf> {
         let source = if let Source::Path(path) = &mut self.source { Some(path) } else { None };
         let toolchains = self.toolchains.iter_mut().filter_map(Toolchain::path_mut);
-        let patches = self.cargo.patches.iter_mut().filter_map(CratePatch::path_mut);
+        let patches = self.cargo.patches.iter_mut().chain(&mut self.libraries).filter_map(SidePatch::path_mut);
         let others = self.python.iter_mut().chain(&mut self.mounts).chain(patches);
         source.into_iter().chain(self.base.path_mut()).chain(toolchains).chain(others)
     }
@@ -234,6 +243,10 @@ impl Request {
             Fix::env("TORCH_CUDA_ARCH_LIST", &for_torch.join(";")),
             Fix::env("CUDA_COMPUTE_CAP", first.trim_end_matches(char::is_alphabetic)),
         ]
+    }
+
+    pub fn has_a_sides_library(&self) -> bool {
+        !self.libraries.is_empty() || !self.held.is_empty()
     }
 
     /// Whether it is a side of an experiment, or a replay of one.

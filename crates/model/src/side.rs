@@ -6,12 +6,15 @@ use std::str::FromStr;
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
+use crate::bisection::Varying;
 use crate::secrets::url_without_secrets;
-use crate::{Request, Toolchain, names, stored_as_text};
+use crate::{Fix, Origin, Request, Toolchain, names, stored_as_text};
 
 /// The keys that stand for a variable of the same name in capitals.
 const VARIABLES: [&str; 7] = ["rustflags", "rustdocflags", "cflags", "cxxflags", "cppflags", "ldflags", "cudaflags"];
-const OTHER_KEYS: [&str; 3] = ["cargoflags", "target", "patch"];
+const OTHER_KEYS: [&str; 5] = ["cargoflags", "target", "patch", "library", "package"];
+/// This may be left out before a package.
+const ONLY_A_PACKAGE: &str = "host+package=";
 
 /// One toolchain with its flags, such as `rust=1.80+rustflags=-Dwarnings`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -25,12 +28,15 @@ enum Flag {
     Variable(&'static str, String),
     Cargo(String),
     Target(String),
-    Patch(CratePatch),
+    Patch(SidePatch),
+    /// A patch that is known to be no crate.
+    Library(SidePatch),
+    Package(Fix),
 }
 
-/// A crate of the default registry, replaced wherever a project depends on it.
+/// A crate of the default registry, a C library or a Python package, replaced wherever a project depends on it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CratePatch {
+pub struct SidePatch {
     pub name: String,
     pub with: Replacement,
 }
@@ -42,7 +48,14 @@ pub enum Replacement {
     Git { url: String, branch: String },
 }
 
-impl CratePatch {
+impl SidePatch {
+    pub fn source(&self) -> crate::Source {
+        match self.with.clone() {
+            Replacement::Folder(folder) => crate::Source::Path(folder),
+            Replacement::Git { url, branch } => crate::Source::Git { url, revision: Some(branch) },
+        }
+    }
+
     /// The folder of this machine that a build must see for it.
     pub fn folder(&self) -> Option<Utf8PathBuf> {
         match &self.with {
@@ -71,13 +84,46 @@ impl FlaggedToolchain {
                 Flag::Cargo(words) => request.cargo.flags.extend(shlex::split(words).unwrap_or_default()),
                 Flag::Target(triple) => request.cargo.target = Some(triple.clone()),
                 Flag::Patch(patch) => request.cargo.patches.push(patch.clone()),
+                Flag::Library(library) => request.libraries.push(library.clone()),
+                Flag::Package(package) => request.held.push(package.clone()),
             }
         }
     }
 
+    /// Has `settle` look at each patch, and takes for a library the one that it gives in a patch's place.
+    pub fn settle_patches<E>(&mut self, settle: impl Fn(&SidePatch) -> Result<Option<SidePatch>, E>) -> Result<(), E> {
+        for flag in &mut self.flags {
+            if let Flag::Patch(patch) | Flag::Library(patch) = flag {
+                *flag = settle(patch)?.map_or_else(|| Flag::Patch(patch.clone()), Flag::Library);
+            }
+        }
+        Ok(())
+    }
+
+    /// Each part that could take other versions, with the version that it has.
+    pub(crate) fn versions_mut(&mut self) -> Vec<(Varying, &mut String)> {
+        let mut all = Vec::new();
+        if let Toolchain::Pin(tool, version) = &mut self.toolchain {
+            all.push((Varying::Tool(*tool), version));
+        }
+        for flag in &mut self.flags {
+            match flag {
+                Flag::Package(Fix { origin: Some(origin), name, value, .. }) => {
+                    all.push((Varying::Package(*origin, name.clone()), value))
+                }
+                Flag::Patch(SidePatch { with: Replacement::Git { url, branch }, .. })
+                | Flag::Library(SidePatch { with: Replacement::Git { url, branch }, .. }) => {
+                    all.push((Varying::Repository(url.clone()), branch))
+                }
+                _ => {}
+            }
+        }
+        all
+    }
+
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut Utf8PathBuf> {
         let patches = self.flags.iter_mut().filter_map(|flag| match flag {
-            Flag::Patch(patch) => patch.path_mut(),
+            Flag::Patch(patch) | Flag::Library(patch) => patch.path_mut(),
             _ => None,
         });
         self.toolchain.path_mut().into_iter().chain(patches)
@@ -88,6 +134,9 @@ impl FromStr for FlaggedToolchain {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if ["pypi:", "conda-forge:"].iter().any(|origin| text.starts_with(origin)) {
+            return format!("{ONLY_A_PACKAGE}{text}").parse();
+        }
         // A `+` starts a flag only before `word=`, so that `+avx2` and `c++20` stay whole.
         let starts_a_flag = |&(at, _): &(usize, &str)| {
             let key = text[at + 1..].split_once('=').map(|(key, _)| key);
@@ -117,14 +166,23 @@ impl FromStr for Flag {
             (_, "cargoflags") => Err("`+cargoflags=` has a quote that does not close".into()),
             (_, "target") if names::is_package(value) => Ok(Self::Target(value.into())),
             (_, "target") => Err("a target is such as aarch64-unknown-linux-gnu".into()),
+            (_, "package") => held(value)
+                .map(Self::Package)
+                .ok_or("a package is pypi:NAME=VERSION or conda-forge:NAME=VERSION; for a crate, use +patch=".into()),
             _ => patch(value)
-                .map(Self::Patch)
-                .ok_or("a patch is CRATE=FOLDER, or CRATE=GIT_URL=BRANCH with no login in the URL".into()),
+                .map(if key == "library" { Self::Library } else { Self::Patch })
+                .ok_or("a patch is NAME=FOLDER, or NAME=GIT_URL=REVISION with no login in the URL".into()),
         }
     }
 }
 
-fn patch(text: &str) -> Option<CratePatch> {
+fn held(text: &str) -> Option<Fix> {
+    let mut package = Fix::parse_package(text).ok().filter(|package| package.origin != Some(Origin::Debian))?;
+    package.value = package.value.trim_start_matches('=').trim_end_matches(".*").into();
+    names::is_version(&package.value).then_some(package)
+}
+
+fn patch(text: &str) -> Option<SidePatch> {
     let (name, place) = text.split_once('=').filter(|(name, place)| names::is_package(name) && !place.is_empty())?;
     let with = if place.contains("://") {
         let (url, branch) = place.split_once('=').filter(|(_, branch)| !branch.is_empty())?;
@@ -134,21 +192,38 @@ fn patch(text: &str) -> Option<CratePatch> {
     } else {
         Replacement::Folder(place.into())
     };
-    Some(CratePatch { name: name.into(), with })
+    Some(SidePatch { name: name.into(), with })
 }
 
 impl fmt::Display for FlaggedToolchain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.toolchain)?;
-        self.flags.iter().try_for_each(|flag| match flag {
-            Flag::Variable(key, words) => write!(f, "+{key}={words}"),
-            Flag::Cargo(words) => write!(f, "+cargoflags={words}"),
-            Flag::Target(triple) => write!(f, "+target={triple}"),
-            Flag::Patch(CratePatch { name, with: Replacement::Folder(path) }) => write!(f, "+patch={name}={path}"),
-            Flag::Patch(CratePatch { name, with: Replacement::Git { url, branch } }) => {
-                write!(f, "+patch={name}={url}={branch}")
+        let flags: String = self.flags.iter().map(ToString::to_string).collect();
+        let text = format!("{}{flags}", self.toolchain);
+        f.write_str(text.strip_prefix(ONLY_A_PACKAGE).unwrap_or(&text))
+    }
+}
+
+impl fmt::Display for Flag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Variable(key, words) => write!(f, "+{key}={words}"),
+            Self::Cargo(words) => write!(f, "+cargoflags={words}"),
+            Self::Target(triple) => write!(f, "+target={triple}"),
+            Self::Package(Fix { origin, name, value, .. }) => {
+                write!(
+                    f,
+                    "+package={}:{name}={value}",
+                    if *origin == Some(Origin::Pypi) { "pypi" } else { "conda-forge" }
+                )
             }
-        })
+            Self::Patch(SidePatch { name, with }) | Self::Library(SidePatch { name, with }) => {
+                write!(f, "+{}={name}=", if matches!(self, Self::Patch(_)) { "patch" } else { "library" })?;
+                match with {
+                    Replacement::Folder(path) => write!(f, "{path}"),
+                    Replacement::Git { url, branch } => write!(f, "{url}={branch}"),
+                }
+            }
+        }
     }
 }
 
@@ -170,7 +245,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::{Fix, Source};
+    use crate::Source;
 
     #[test]
     fn a_plus_within_a_value_stays_there() {

@@ -21,6 +21,11 @@ pub enum Source {
         name: String,
         version: Option<String>,
     },
+    /// A source package.
+    Debian {
+        name: String,
+        version: Option<String>,
+    },
     Git {
         url: String,
         revision: Option<String>,
@@ -60,6 +65,7 @@ impl Source {
         match self.clone() {
             Self::Crate { name, .. } => Self::Crate { name, version: None },
             Self::Pypi { name, .. } => Self::Pypi { name, version: None },
+            Self::Debian { name, .. } => Self::Debian { name, version: None },
             other => other,
         }
     }
@@ -89,6 +95,10 @@ impl FromStr for Source {
             let (name, version) = name_and_version(rest, "==", "pypi:pycairo==1.27.0")?;
             return Ok(Self::Pypi { name, version });
         }
+        if let Some(rest) = text.strip_prefix("debian:") {
+            let (name, version) = name_and_version(rest, "=", "debian:hello=2.10-3")?;
+            return Ok(Self::Debian { name, version });
+        }
         if let Some(rest) = text.strip_prefix("git+").filter(|rest| rest.contains("://")) {
             return git(rest);
         }
@@ -113,6 +123,7 @@ impl fmt::Display for Source {
             Self::Path(path) => (path.to_string(), "", &None),
             Self::Crate { name, version } => (format!("crate:{name}"), "@", version),
             Self::Pypi { name, version } => (format!("pypi:{name}"), "==", version),
+            Self::Debian { name, version } => (format!("debian:{name}"), "=", version),
             Self::Git { url, revision } => (url_without_secrets(url), "#", revision),
             Self::Url(url) => (url_without_secrets(url), "", &None),
         };

@@ -58,6 +58,8 @@ pub enum Used {
     Python,
     /// A crate that a side's `+patch=` supplied.
     Patch,
+    /// A header, a library or a module that a side supplied, or held at a version.
+    Library,
 }
 
 /// Why a phase failed though its command succeeded.

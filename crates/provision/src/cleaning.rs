@@ -14,7 +14,7 @@ use crate::{Home, owned};
 /// What grows with the number of projects built.
 const PROJECT_DOWNLOADS: [&str; 6] =
     ["sources", "cargo/registry/src", "cargo/registry/cache", "cargo/registry/measures", "cargo/git", "uv"];
-const ALL_DOWNLOADS: [&str; 8] = ["sources", "cargo", "uv", "pip", "conda", "debian", "bases", "parcels"];
+const ALL_DOWNLOADS: [&str; 9] = ["libraries", "sources", "cargo", "uv", "pip", "conda", "debian", "bases", "parcels"];
 const IN_USE: &str = "downloads.lock";
 
 /// While any of these is held, no download is removed.

@@ -23,7 +23,7 @@ pub mod user_env;
 
 pub use build_env::{BuildEnv, Prerequisites};
 pub use conda::Spec;
-pub use debian::{Contents, Installed, Owner, SystemFile};
+pub use debian::{Contents, Installed, Owner, SourceIndex, SourcePackage, SystemFile};
 pub use environment::Environment;
 pub use home::{Home, SCRATCH_PREFIX};
 pub use provisioner::{Provisioner, Resolution};

@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::Home;
 
 /// The names that a home has at its top.
-pub(crate) const TOP_LEVEL: [&str; 19] = [
+pub(crate) const TOP_LEVEL: [&str; 20] = [
     "bases",
     "cargo",
     "compiled",
@@ -18,6 +18,7 @@ pub(crate) const TOP_LEVEL: [&str; 19] = [
     "envs",
     "etc",
     "etc.lock",
+    "libraries",
     "parcels",
     "pip",
     "sandbox-etc",
@@ -31,7 +32,7 @@ pub(crate) const TOP_LEVEL: [&str; 19] = [
 
 const HASH: &str = "[0-9a-f]{24}";
 const SHA256: &str = "[0-9a-f]{64}";
-const BASE: &str = "debian-(bookworm|trixie)|root-[0-9a-f]{16}|host-[a-z]+[0-9a-z-]*";
+const BASE: &str = "(debian|sources)-(bookworm|trixie)|root-[0-9a-f]{16}|host-[a-z]+[0-9a-z-]*";
 /// Cargo's name for a registry or a repository.
 const CARGO_SOURCE: &str = ".*-[0-9a-f]{16}";
 
@@ -46,7 +47,7 @@ enum Proof {
 }
 
 /// A folder, and the names that buildmend gives to entries of it.
-const LAYOUT: [(&str, &str, Proof); 29] = [
+const LAYOUT: [(&str, &str, Proof); 30] = [
     ("bases", BASE, Proof::Locked),
     ("bases", "hash-[0-9a-f]{24}", Proof::Name),
     ("cargo/git/checkouts", CARGO_SOURCE, Proof::Name),
@@ -69,6 +70,7 @@ const LAYOUT: [(&str, &str, Proof); 29] = [
     ("debian/unpacked", SHA256, Proof::Name),
     ("deliveries", HASH, Proof::Name),
     ("envs", "[0-9a-f]{12}|[0-9a-f]{16}", Proof::Name),
+    ("libraries", HASH, Proof::Name),
     ("parcels", SHA256, Proof::Name),
     ("pip", r"[a-z-]+-v\d+", Proof::Name),
     ("sources", r"[0-9a-f]{64}|[0-9a-f]{24}\.(json|git)", Proof::Name),

@@ -41,6 +41,19 @@ impl Provisioner {
         Ok(())
     }
 
+    /// The versions that conda-forge has of a package, in no order.
+    pub fn versions_on_conda_forge(&self, name: &str) -> Result<Vec<String>> {
+        self.conda.versions(name)
+    }
+
+    pub fn versions_of(&self, tool: Tool) -> Result<Vec<String>> {
+        match tool {
+            Tool::Gcc | Tool::Clang => self.conda.versions(&compilers::packages(tool, "", self.platform).0[0].name),
+            Tool::Rust | Tool::Python => self.conda.versions(tool.name()),
+            Tool::Cuda => self.conda.versions(VERSION_PACKAGE),
+        }
+    }
+
     /// Says in one line what the solver would in fifty.
     pub(crate) fn vet_cuda(&self, version: &str, glibc: &str) -> Result<()> {
         let mut wanted = Vec::from_iter(Part::compiler(self.platform).iter().map(|fix| Spec::new(&fix.name, "")));

@@ -2,6 +2,7 @@
 
 mod inspection;
 mod project_folder;
+mod reproduction;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -17,6 +18,7 @@ use buildmend_sandbox::Finished;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::{ToSpan, tz::TimeZone};
 use project_folder::project_folder;
+pub use reproduction::Reproduction;
 
 use crate::activity::Activity;
 use crate::bundling::Bundler;
@@ -29,6 +31,7 @@ use crate::lockfiles::Lockfiles;
 use crate::remote_cache::RemoteCacheOptions;
 use crate::runner::{Attempt, Halt, Refused, Runner};
 use crate::scheduling::Scheduling;
+use crate::side_libraries::{self, BuiltLibrary, LibraryFiles};
 use crate::source::empty_submodules::{self, EmptySubmodule};
 use crate::source::{self, GitDirectory, Obtained};
 use crate::systems::{self, Folder, System};
@@ -43,6 +46,8 @@ pub struct Preparation<'a, 'p> {
     pub lockfiles: &'a BTreeMap<String, String>,
     /// Addresses that are to give these very bytes.
     pub downloads: &'a [Download],
+    /// Those that the request names.
+    pub libraries: &'a [BuiltLibrary],
     /// Bytes.
     pub max_download: Option<u64>,
     pub scheduling: Option<Scheduling<'p>>,
@@ -73,6 +78,7 @@ pub struct Builder<'p> {
     empty_submodules: Vec<EmptySubmodule>,
     system: Box<dyn System>,
     gpu_code: Vec<GpuCode>,
+    libraries: Vec<BuiltLibrary>,
     patching: Option<(Vec<String>, Finished)>,
     lockfiles: Lockfiles,
     activity: Activity,
@@ -114,6 +120,8 @@ impl<'p> Builder<'p> {
         let gpu_code = GpuCode::in_folder(&workspace.source().join(&source.subdirectory));
         if earlier.is_none() {
             settle_what_the_gpus_need(&mut request, &gpu_code);
+            request.given.append(&mut source.dependencies);
+            side_libraries::add_to(&mut request, preparation.libraries);
         }
         let mut needs = system.needs(&request);
         // What is compiled may hold a secret.
@@ -142,7 +150,8 @@ impl<'p> Builder<'p> {
             activity: Activity::default(),
             traces_paths: false,
             scheduling: preparation.scheduling,
-            shares: may_cache,
+            // A shared crate's build script would use the side's library out of the trace's sight.
+            shares: may_cache && !request.has_a_sides_library(),
             live: None,
             install: preparation.install,
             provisioner,
@@ -154,6 +163,7 @@ impl<'p> Builder<'p> {
             empty_submodules,
             system,
             gpu_code,
+            libraries: preparation.libraries.into(),
             patching,
             workspace,
         })
@@ -186,6 +196,7 @@ impl<'p> Builder<'p> {
         let (jobs, plan, request) = (self.jobs(fixes), self.plan(fixes), self.request_with(fixes));
         let mut environment = self.build_env.environment(resolved_env, fixes)?;
         self.add_standard_variables(&mut environment, jobs);
+        side_libraries::show(&self.libraries, &resolved_env.platform.multiarch(), &mut environment);
         wrappers::install(
             &mut environment,
             self.build_env.chosen_compilers.as_ref(),
@@ -210,6 +221,8 @@ impl<'p> Builder<'p> {
             request: &request,
             system: self.project.system,
             gpu_code: &self.gpu_code,
+            libraries: &self.libraries,
+            library_files: LibraryFiles::of(&self.request, &self.libraries, &self.build_env, resolved_env)?,
             downloads: &self.downloads,
             activity: &mut self.activity,
             build_env: &self.build_env,
@@ -229,7 +242,7 @@ impl<'p> Builder<'p> {
             stale: !is_kept,
             detours: Vec::new(),
             masked: Vec::new(),
-            traces_paths: self.traces_paths,
+            traces_paths: self.traces_paths || self.request.has_a_sides_library(),
             round,
             attempt: Attempt { plan, ..Attempt::default() },
         };

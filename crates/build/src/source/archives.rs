@@ -142,7 +142,7 @@ pub(super) fn at_url(provisioner: &Provisioner, url: &str, sha256: Option<&str>,
 }
 
 /// It lands in the build's own folder first, where what a kill leaves is cleared away with the rest.
-fn download(provisioner: &Provisioner, offer: RemoteArchive, beside: &Utf8Path) -> Result<Option<Archive>> {
+pub(super) fn download(provisioner: &Provisioner, offer: RemoteArchive, beside: &Utf8Path) -> Result<Option<Archive>> {
     let RemoteArchive { http, url, version, sha256, released } = offer;
     let mut archive = Archive { version, sha256: sha256.clone().unwrap_or_default(), released };
     if !archive.is_whole(provisioner) {

@@ -82,6 +82,26 @@ pub(super) fn check_out(
     })
 }
 
+/// From `from` to `to`, both included, along the first parents of `to`.
+pub fn commits_between(provisioner: &Provisioner, url: &str, from: &str, to: &str) -> Result<Vec<String>> {
+    let take = |revision: &str| {
+        super::Snapshot::take(provisioner, &Source::Git { url: url.into(), revision: Some(revision.into()) })
+    };
+    let first = match take(from)?.exact {
+        Source::Git { revision: Some(commit), .. } => commit,
+        _ => from.into(),
+    };
+    let (clone, reporter) = (take(to)?, &provisioner.reporter);
+    let git = Git { program: provisioner.git()?, reporter, protocols: "", anonymous_home: None };
+    let is_behind = git.run(&clone.folder, &["merge-base", "--is-ancestor", &first, "HEAD"])?.is_ok();
+    let listed = git.run(&clone.folder, &["rev-list", "--first-parent", "--reverse", &format!("{first}..HEAD")])?;
+    let listed = listed
+        .ok()
+        .filter(|_| is_behind)
+        .ok_or_else(|| Error::input(format!("{from} does not lead to {to}"), "give --from the older one"))?;
+    Ok(std::iter::once(first.as_str()).chain(listed.lines()).map(Into::into).collect())
+}
+
 /// Gives the commit, and its time. `shown` is `url` without its login.
 fn clone(
     provisioner: &Provisioner,

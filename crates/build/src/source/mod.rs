@@ -3,6 +3,7 @@
 mod archives;
 mod cargo_folders;
 mod cargo_registry;
+mod debian;
 pub(crate) mod empty_submodules;
 mod folder;
 mod git;
@@ -13,15 +14,17 @@ mod submodules;
 mod tree;
 
 use buildmend_host::{archive, files};
-use buildmend_model::{BuildSystem, Error, Event, Request, Result, Source, is_archive_name};
+use buildmend_model::{BuildSystem, Error, Event, Fix, Request, Result, Source, is_archive_name};
 use buildmend_provision::Provisioner;
 use camino::{Utf8Path, Utf8PathBuf};
 pub use cargo_folders::packages_in;
 pub(crate) use cargo_folders::{members, workspace_root};
 pub(crate) use cargo_registry::index_path;
 pub(crate) use folder::repository_around;
+pub use git::commits_between;
 pub(crate) use git_directory::GitDirectory;
 use jiff::Timestamp;
+pub use pypi::python_releases;
 pub use snapshot::Snapshot;
 pub(crate) use tree::copy_tree;
 
@@ -47,6 +50,8 @@ pub(crate) struct Obtained {
     pub(crate) repository: Option<GitDirectory>,
     /// The code in the user's folder that git ignores, and that is therefore not in the copy.
     pub(crate) ignored_code: Vec<Utf8PathBuf>,
+    /// The packages that its distribution builds it with.
+    pub(crate) dependencies: Vec<Fix>,
 }
 
 pub(crate) fn obtain(provisioner: &Provisioner, request: &Request, into: &Utf8Path) -> Result<Obtained> {
@@ -59,7 +64,8 @@ pub(crate) fn obtain(provisioner: &Provisioner, request: &Request, into: &Utf8Pa
         }
         Source::Path(path) => {
             let why = if path.exists() { "is no folder, archive or recipe" } else { "does not exist" };
-            let hint = "a source is a folder, an archive, a recipe (.toml), a git URL, crate:NAME or pypi:NAME";
+            let hint =
+                "a source is a folder, an archive, a recipe (.toml), a git URL, crate:NAME, pypi:NAME or debian:NAME";
             return Err(Error::input(format!("{path} {why}"), hint));
         }
         Source::Url(url) => {
@@ -67,6 +73,7 @@ pub(crate) fn obtain(provisioner: &Provisioner, request: &Request, into: &Utf8Pa
             unpack(provisioner, &request.source, &archive.path(provisioner), into)?
         }
         Source::Git { url, revision } => git::check_out(provisioner, url, revision.as_deref(), into)?,
+        Source::Debian { name, version } => debian::unpack(provisioner, request, name, version.as_deref(), into)?,
         Source::Crate { name, version } => {
             let look_up = || cargo_registry::look_up(name, version.as_deref(), reporter);
             let at = |version| Source::Crate { name: name.clone(), version };
@@ -113,6 +120,7 @@ impl Obtained {
             system: None,
             repository: None,
             ignored_code: Vec::new(),
+            dependencies: Vec::new(),
         }
     }
 }

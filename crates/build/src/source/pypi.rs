@@ -41,6 +41,12 @@ struct Hashes {
     sha256: String,
 }
 
+impl File {
+    fn is_offered(&self) -> bool {
+        matches!(self.yanked, serde_json::Value::Null | serde_json::Value::Bool(false))
+    }
+}
+
 /// The Python that the request names, which a release must suit. Without one, a Python is found that suits the release.
 pub(super) fn python_of(request: &Request) -> Option<Version> {
     let of_the_environment = || {
@@ -86,7 +92,6 @@ pub(super) fn look_up(
         let absent = Error::input(format!("there is no Python package named {name}"), "check the spelling");
         return Err(refusal.map_or(absent, |why| Error::machine(why, "check the login for it, and the package's name")));
     }
-    let is_offered = |file: &File| matches!(file.yanked, serde_json::Value::Null | serde_json::Value::Bool(false));
     let suits = |file: &File| {
         let required = file.requires_python.as_ref().and_then(|text| text.parse::<VersionSpecifiers>().ok());
         required.zip(python).is_none_or(|(required, python)| required.contains(python))
@@ -94,7 +99,7 @@ pub(super) fn look_up(
     let newest_of = |allowed: &VersionSpecifiers| {
         let sdists = sdists.iter().filter(|(version, ..)| allowed.contains(version));
         sdists.max_by_key(|(version, file, index)| {
-            (suits(file), is_offered(file), !version.any_prerelease(), version, Reverse(index))
+            (suits(file), file.is_offered(), !version.any_prerelease(), version, Reverse(index))
         })
     };
     let (newest, ..) = newest_of(&VersionSpecifiers::empty()).ok_or_else(|| {
@@ -112,6 +117,23 @@ pub(super) fn look_up(
     // A plain web server lists no hashes. The record then holds the hash of what came.
     let sha256 = Some(file.hashes.sha256.clone()).filter(|hash| names::is_sha256(hash));
     Ok(RemoteArchive { http, url, version: Some(version.to_string()), sha256, released: file.upload_time })
+}
+
+/// Those that are neither yanked nor pre-releases, in no order.
+pub fn python_releases(name: &str, reporter: &Reporter) -> Result<Vec<String>> {
+    let mut versions = Vec::new();
+    for index in PipConfig::read()?.indexes()? {
+        let Page::Found(address, text) =
+            read_page(&index, &index.url(&format!("{}/", normalised_name(name))), reporter)?
+        else {
+            continue;
+        };
+        let of_a_wheel = |file: &File| file.filename.strip_suffix(".whl")?.split('-').nth(1)?.parse().ok();
+        let files = files_in(&text, &address).into_iter().filter(File::is_offered);
+        let releases = files.filter_map(|file| version_of(name, &file).or_else(|| of_a_wheel(&file)));
+        versions.extend(releases.filter(|version| !version.any_prerelease()).map(|version| version.to_string()));
+    }
+    Ok(versions)
 }
 
 /// A folder of this machine is read as a page that lists its files.

@@ -14,6 +14,7 @@ pub struct Snapshot {
     pub name: String,
     /// The source with its revision filled in.
     pub exact: Source,
+    pub sha256: String,
     _workspace: Workspace,
 }
 
@@ -21,9 +22,9 @@ impl Snapshot {
     pub fn take(provisioner: &Provisioner, source: &Source) -> Result<Self> {
         let workspace = Workspace::create(provisioner, &new_id())?;
         let folder = workspace.source();
-        let super::Obtained { subdirectory, repository, name, exact, .. } =
+        let super::Obtained { subdirectory, repository, name, exact, sha256, .. } =
             super::obtain(provisioner, &Request::new(source.clone()), &folder)?;
         repository.map_or(Ok(()), |git| git.complete_at(&folder.join(".git"), &provisioner.reporter))?;
-        Ok(Self { folder, subdirectory, name, exact, _workspace: workspace })
+        Ok(Self { folder, subdirectory, name, exact, sha256, _workspace: workspace })
     }
 }

@@ -56,7 +56,6 @@ impl FarmTarget {
     /// The workers provision the toolchains, so this machine only looks for slips.
     pub(crate) fn check(provisioner: &Provisioner, config: &ExperimentConfig) -> Result<()> {
         buildmend_farm::refuse_secrets(&config.options.secret_env)?;
-        buildmend_experiment::patches::check(provisioner, config)?;
         let sides = config.from.0.iter().chain(&config.to.0).map(|flagged| &flagged.toolchain);
         provisioner.vet_choices(config.options.base.as_ref(), sides.chain(&config.options.toolchain))
     }

@@ -1,5 +1,6 @@
 //! The commands that need the sandbox or the home, and so Linux.
 
+mod bisect;
 mod build;
 mod doctor;
 mod experiment;
@@ -31,6 +32,8 @@ pub(crate) enum Command {
     /// Find what a new toolchain breaks across many projects
     #[command(subcommand)]
     Experiment(experiment::Command),
+    /// Find the first release or commit with which a project fails
+    Bisect(Box<bisect::Args>),
     /// Write an experiment's or a build's report: HTML, Markdown, JSON and JUnit
     Report(report::Args),
     /// Show experiments and builds in a browser, live
@@ -73,6 +76,7 @@ pub(crate) fn run(command: Command, json: bool, offline: bool, verbose: bool) ->
         Command::Build(args) => build::run(*args, json),
         Command::Pip(args) => pip::run(&args, json),
         Command::Experiment(command) => experiment::run(command, json),
+        Command::Bisect(args) => bisect::run(*args, json),
         Command::Report(args) => report::run(&args, json),
         Command::Serve(args) => serve::run(&args, json),
         Command::List(args) => records::list(&args, json),

@@ -5,8 +5,8 @@ use camino::Utf8Path;
 
 const MOST_FAULTS: usize = 10;
 const LONGEST_LINE: usize = 4096;
-const HINT: &str = "write one source a line: a folder, an archive, a recipe, a git URL, crate:NAME[@VERSION] or \
-    pypi:NAME[==VERSION]";
+const HINT: &str = "write one source a line: a folder, an archive, a recipe, a git URL, crate:NAME[@VERSION], \
+    pypi:NAME[==VERSION] or debian:NAME";
 
 pub(super) fn parse(path: &Utf8Path, text: &str) -> Result<Vec<String>> {
     let (mut sources, mut faults) = (Vec::new(), Vec::new());

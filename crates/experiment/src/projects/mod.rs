@@ -1,5 +1,6 @@
 //! Which projects an experiment has.
 
+mod debian;
 mod dump;
 mod list;
 mod overrides;
@@ -7,18 +8,46 @@ mod overrides;
 use std::collections::HashSet;
 
 use buildmend_build::{absolute, read_users_file};
-use buildmend_model::{Entry, Error, Result, Source, Verdict};
+use buildmend_host::files;
+use buildmend_model::{Base, Entry, Error, Result, Source, Verdict};
+use buildmend_provision::Provisioner;
 use buildmend_store::Store;
 use camino::{Utf8Path, Utf8PathBuf};
-pub use dump::Pick;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Pick {
+    /// The most used.
+    Top(usize),
+    Random {
+        count: usize,
+        seed: u64,
+    },
+}
+
+impl Pick {
+    /// Each project has how much it is used, its name, and its source.
+    fn among(self, mut projects: Vec<(u64, String, String)>) -> Vec<String> {
+        let (Self::Top(count) | Self::Random { count, .. }) = self;
+        match self {
+            Self::Top(_) => projects.sort_by(|one, other| other.0.cmp(&one.0).then_with(|| one.1.cmp(&other.1))),
+            // By hash, so that a seed picks much the same ones from a later index, and in any release.
+            Self::Random { seed, .. } => {
+                projects.sort_by_cached_key(|(_, name, _)| files::short_hash(format!("{seed} {name}")))
+            }
+        }
+        projects.into_iter().take(count).map(|(.., source)| source).collect()
+    }
+}
 
 #[derive(Debug)]
 pub enum Selection {
     List(Utf8PathBuf),
-    /// Crates from the Rust registry's database dump.
-    Dump(Utf8PathBuf, Pick),
+    /// Crates from the Rust registry's database dump: any, or those that depend on this one.
+    Dump(Utf8PathBuf, Option<String>, Pick),
+    /// The same from Debian's sources.
+    Debian(Option<String>, Pick),
     /// Those that got one of these verdicts in the experiment of that name.
-    BuildLock(String, Vec<Verdict>),
+    Earlier(String, Vec<Verdict>),
 }
 
 #[derive(Debug)]
@@ -31,14 +60,21 @@ pub struct Projects {
 }
 
 impl Projects {
-    pub fn select(store: &Store, selection: &Selection, overrides: Option<&Utf8Path>) -> Result<Self> {
+    pub fn select(
+        provisioner: &Provisioner,
+        store: &Store,
+        base: &Base,
+        selection: &Selection,
+        overrides: Option<&Utf8Path>,
+    ) -> Result<Self> {
         let overrides = overrides.map(overrides::File::read).transpose()?.unwrap_or_default();
         let (mut sources, folder) = match selection {
             Selection::List(path) => {
                 (list::parse(path, &read_users_file(path)?)?, Some(absolute(path.parent().unwrap_or(path))?))
             }
-            Selection::Dump(path, pick) => (dump::crates(path, *pick)?, None),
-            Selection::BuildLock(name, verdicts) => of_an_earlier_one(store, name, verdicts)?,
+            Selection::Dump(path, name, pick) => (dump::crates(path, name.as_deref(), *pick)?, None),
+            Selection::Debian(name, pick) => (debian::sources(provisioner, base, name.as_deref(), *pick)?, None),
+            Selection::Earlier(name, verdicts) => of_an_earlier_one(store, name, verdicts)?,
         };
         let (listed, mut seen) = (sources.len(), HashSet::new());
         sources.retain(|source| seen.insert(spelt_plainly(source)));

@@ -24,6 +24,14 @@ pub(crate) struct SharedInputs {
     pub(crate) downloads: Vec<Download>,
 }
 
+impl SharedInputs {
+    /// Python's hold the version of a side's own package, so there each side has to resolve for itself.
+    pub(crate) fn lockfiles_between(&self, one: &Request, other: &Request) -> BTreeMap<String, String> {
+        let are_alike = (&one.libraries, &one.held) == (&other.libraries, &other.held);
+        self.lockfiles.clone().into_iter().filter(|(name, _)| are_alike || name == "Cargo.lock").collect()
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RunKind {
     Repairing,
@@ -149,9 +157,10 @@ impl<'a> Builds<'a> {
             alone: self.is_alone,
             trust: self.task.method.trust.as_deref().unwrap_or_default(),
         };
+        let lockfiles = shared.lockfiles_between(&self.requests.from, &self.requests.to);
         let inherited = Inherited {
             fixes: &shared.fixes,
-            lockfiles: Some(&shared.lockfiles),
+            lockfiles: Some(&lockfiles),
             downloads: &shared.downloads,
             scheduling: Some(scheduling),
             replay_of: None,

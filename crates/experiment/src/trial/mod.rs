@@ -16,9 +16,11 @@ use std::time::Instant;
 use buildmend_model::{BuildRecord, Error, Fix, Result, Task, Trial, Verdict};
 use buildmend_provision::Provisioner;
 use buildmend_store::Store;
-use builds::{Builds, RunKind, SharedInputs};
+pub(crate) use builds::SharedInputs;
+use builds::{Builds, RunKind};
+pub(crate) use comparison::chief_cause;
 use comparison::{Comparison, Pair, Which, compare};
-use sample::Sample;
+pub(crate) use sample::Sample;
 use verdict::Judgement;
 
 use crate::TrialRunner;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use buildmend_model::{BuildRecord, FixKind, Outcome, PhaseKind, Stop, Task, Trial, Verdict};
+use buildmend_model::{BuildRecord, FixKind, Outcome, PhaseKind, Request, Stop, Task, Trial, Used, Verdict};
 
 use super::comparison::{Comparison, How, Pair, Which, chief_cause};
 use super::differences::{self, Difference};
@@ -55,7 +55,12 @@ impl Judgement {
             Self::Untested(why, samples) => {
                 Trial { reason: Some(why), ..compared(source, Verdict::Inconclusive, &samples) }
             }
-            Self::Worse { side, how, samples, shown, witness } => worse(source, side, &how, &samples, &shown, &witness),
+            Self::Worse { side, how, samples, shown, witness } => {
+                let trial = worse(source, side, &how, &samples, &shown, &witness);
+                // A dependent's own code is where it fails, and not why.
+                let is_own = |root: &String| *root == witness.build.project.to_string();
+                Trial { root: trial.root.clone().map(|root| changed_library(task).filter(|_| is_own(&root)).unwrap_or(root)), ..trial }
+            }
             Self::Settled(comparison, samples) => {
                 let (verdict, side) = match comparison {
                     Comparison::Undecided(side) => (Verdict::Inconclusive, side),
@@ -81,6 +86,17 @@ impl Judgement {
     }
 }
 
+/// The name of the one library in which the sides differ, if they have the same toolchains and flags.
+fn changed_library(Task { from, to, .. }: &Task) -> Option<String> {
+    let libraries = |side: &Request| {
+        let patches = side.cargo.patches.iter().chain(&side.libraries).map(|patch| (patch.name.clone(), patch.source().to_string()));
+        patches.chain(side.held.iter().map(|package| (package.name.clone(), package.value.clone()))).collect::<BTreeSet<_>>()
+    };
+    let names: BTreeSet<String> = libraries(from).symmetric_difference(&libraries(to)).map(|(name, _)| name.clone()).collect();
+    let is_all = names.len() == 1 && (&from.toolchains, &from.side_flags) == (&to.toolchains, &to.side_flags);
+    names.into_iter().next().filter(|_| is_all)
+}
+
 /// A pass clears the new side only if what sets it apart was used. The reason says what the pass does not cover.
 fn of_a_pass(task: &Task, old: Option<&Sample>, new: &Sample) -> (Verdict, Option<String>) {
     let differences = differences::between(&task.from, &task.to, new.build.project.system);
@@ -88,6 +104,15 @@ fn of_a_pass(task: &Task, old: Option<&Sample>, new: &Sample) -> (Verdict, Optio
         |difference: &&Difference| new.work().is_none_or(|work| difference.was_used(old.and_then(Sample::work), work));
     let mut remarks: Vec<&str> = differences.iter().filter(|each| !was_used(each)).map(|each| each.unused).collect();
     let mut is_untested = !differences.is_empty() && remarks.len() == differences.len();
+    let has_done_without = |sample: &Sample| {
+        sample.build.request.has_a_sides_library()
+            && sample.work().is_none_or(|work| !work.used.contains(&Used::Library))
+    };
+    if (&task.from.libraries, &task.from.held) != (&task.to.libraries, &task.to.held) {
+        let is_unused = has_done_without(new) || (!task.to.has_a_sides_library() && old.is_none_or(has_done_without));
+        is_untested = is_unused;
+        remarks.extend(is_unused.then_some("the side's library was not used"));
+    }
     match (old.map(Sample::ran_no_tests), new.ran_no_tests()) {
         (Some(false), true) => {
             is_untested = true;

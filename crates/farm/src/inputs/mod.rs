@@ -8,7 +8,7 @@ mod trees;
 
 use std::collections::BTreeMap;
 
-use buildmend_model::{Base, CratePatch, Request, Result, Source, Toolchain};
+use buildmend_model::{Base, Request, Result, SidePatch, Source, Toolchain};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use receive::{receive, remove_unused};
 pub(crate) use renaming::Renaming;
@@ -54,7 +54,7 @@ fn relocate(request: &mut Request, mut place: impl FnMut(Local<'_>) -> Result<Ut
     let is_local = match &request.source {
         Source::Path(_) => true,
         Source::Git { url, .. } => url.starts_with("file:"),
-        Source::Crate { .. } | Source::Pypi { .. } | Source::Url(_) => false,
+        Source::Crate { .. } | Source::Pypi { .. } | Source::Debian { .. } | Source::Url(_) => false,
     };
     if is_local {
         request.source = Source::Path(place(Local::Source(&request.source))?);
@@ -67,7 +67,7 @@ fn relocate(request: &mut Request, mut place: impl FnMut(Local<'_>) -> Result<Ut
     if let Some(path) = request.base.path_mut() {
         *path = place(Local::Base(path))?;
     }
-    for path in request.cargo.patches.iter_mut().filter_map(CratePatch::path_mut) {
+    for path in request.cargo.patches.iter_mut().chain(&mut request.libraries).filter_map(SidePatch::path_mut) {
         *path = place(Local::Source(&Source::Path(path.clone())))?;
     }
     Ok(())

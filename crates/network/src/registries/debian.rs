@@ -45,6 +45,13 @@ impl DebianMirror {
         Ok(file)
     }
 
+    /// The same for the suite's source packages alone.
+    pub fn private_sources_of_sources(&self, suite: &str, folder: &Utf8Path) -> Result<NamedTempFile> {
+        let mut file = tempfile::Builder::new().suffix(".list").tempfile_in(folder)?;
+        writeln!(file, "deb-src {} {suite} main", self.main.address_with_login().as_str().trim_end_matches('/'))?;
+        Ok(file)
+    }
+
     fn lines(&self, suite: &str, address: impl Fn(&Registry) -> String) -> String {
         let parts = [(&self.main, ""), (&self.main, "-updates"), (&self.security, "-security")];
         parts

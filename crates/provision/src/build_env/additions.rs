@@ -100,6 +100,20 @@ impl BuildEnv<'_> {
         Ok(false)
     }
 
+    /// The paths in the sandbox of what the package that `fix` names has installed.
+    pub fn files_of(&self, resolved_env: &ResolvedEnv, fix: &Fix) -> Result<Vec<Utf8PathBuf>> {
+        let Some(repository) = self.repositories().into_iter().find(|each| Some(each.origin()) == fix.origin) else {
+            return Ok(Vec::new());
+        };
+        let packages = resolved_env.layer(repository.layer());
+        // The headers of `zlib` are its own, and those of `libboost` are in `libboost-headers`.
+        let own = packages
+            .iter()
+            .filter(|package| package.name.trim_start_matches("lib").starts_with(fix.name.trim_start_matches("lib")));
+        let folder = repository.install(packages)?;
+        Ok(own.flat_map(|package| repository.files_of(package, &folder)).collect())
+    }
+
     /// The one of `resolved_env`'s additions that has the file `path` of the sandbox.
     pub fn holder_of(&self, resolved_env: &ResolvedEnv, path: &Utf8Path) -> Result<Option<Package>> {
         for repository in self.repositories().iter().filter(|each| !resolved_env.layer(each.layer()).is_empty()) {

@@ -10,7 +10,7 @@ mod tools;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
-use buildmend_model::{CratePatch, Error, Fix, Layer, Package, Request, ResolvedEnv, Result, Secrets};
+use buildmend_model::{Error, Fix, Layer, Package, Request, ResolvedEnv, Result, Secrets, SidePatch};
 use buildmend_network::registries;
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -105,8 +105,7 @@ impl<'p> BuildEnv<'p> {
             chosen_compilers: None,
         };
         build_env.add_users_folders(&request.mounts)?;
-        build_env
-            .add_users_folders(&request.cargo.patches.iter().filter_map(CratePatch::folder).collect::<Vec<_>>())?;
+        build_env.add_users_folders(&request.cargo.patches.iter().filter_map(SidePatch::folder).collect::<Vec<_>>())?;
         build_env.add_compilers(request)?;
         build_env.add_rust(request, needs)?;
         build_env.add_python(request, needs)?;

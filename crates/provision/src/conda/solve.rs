@@ -11,7 +11,7 @@ use rattler_conda_types::{
     Channel, GenericVirtualPackage, MatchSpec, PackageName, ParseStrictness, RepoDataRecord, Subdir,
 };
 use rattler_repodata_gateway::fetch::CacheAction;
-use rattler_repodata_gateway::{ChannelConfig, Gateway, SourceConfig};
+use rattler_repodata_gateway::{ChannelConfig, Gateway, RepoData, SourceConfig};
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 
 use super::{Conda, REGISTRY, Spec};
@@ -46,11 +46,14 @@ impl Conda {
         }
     }
 
-    fn ask(&self, wanted: &[Spec], pins: &[Spec], glibc: &str) -> Result<Resolution<Vec<RepoDataRecord>>> {
-        let (specs, constraints) = match (match_specs(wanted), match_specs(pins)) {
-            (Ok(specs), Ok(constraints)) => (specs, constraints),
-            (Err(why), _) | (_, Err(why)) => return Ok(Err(why)),
-        };
+    /// Of every build that it has, in no order.
+    pub(crate) fn versions(&self, name: &str) -> Result<Vec<String>> {
+        let specs = match_specs(&[Spec::new(name, "")]).unwrap_or_default();
+        let available = self.query(&specs, false)?;
+        Ok(available.iter().flat_map(RepoData::iter).map(|record| record.package_record.version.to_string()).collect())
+    }
+
+    fn query(&self, specs: &[MatchSpec], with_dependencies: bool) -> Result<Vec<RepoData>> {
         let http = self.http()?;
         let cache = self.home.folder("conda/repodata")?;
         let gateway = self.gateway.get_or_init(|| {
@@ -67,13 +70,23 @@ impl Conda {
                 .finish()
         });
         let channel = Channel::from_url(http.registry.address.clone());
-        let query = gateway.query([channel], [self.subdir(), Subdir::NoArch], specs.clone()).recursive(true);
+        let query =
+            gateway.query([channel], [self.subdir(), Subdir::NoArch], specs.to_vec()).recursive(with_dependencies);
         let available = http.wait(async {
             query.await.or_else(|error| {
                 registries::need_network("conda-forge's index")?;
                 Err(Error::unreachable(REGISTRY, &Error::chain(&error)))
             })
         })?;
+        Ok(available.iter().cloned().collect())
+    }
+
+    fn ask(&self, wanted: &[Spec], pins: &[Spec], glibc: &str) -> Result<Resolution<Vec<RepoDataRecord>>> {
+        let (specs, constraints) = match (match_specs(wanted), match_specs(pins)) {
+            (Ok(specs), Ok(constraints)) => (specs, constraints),
+            (Err(why), _) | (_, Err(why)) => return Ok(Err(why)),
+        };
+        let available = self.query(&specs, true)?;
         let task = SolverTask {
             specs,
             constraints,

@@ -7,10 +7,12 @@ mod contents;
 mod fakeroot;
 mod installed;
 mod overlay;
+mod sources;
 mod system_file;
 
 pub(crate) use apt::Apt;
 pub(crate) use bootstrap::bootstrap;
 pub use contents::Contents;
 pub use installed::Installed;
+pub use sources::{SourceIndex, SourcePackage};
 pub use system_file::{Owner, SystemFile};

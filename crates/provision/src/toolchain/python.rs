@@ -78,6 +78,11 @@ pub(crate) fn users_own(path: &Utf8Path) -> Result<(Utf8PathBuf, Vec<Mount>)> {
     let candidates = [path.join("bin/python"), path.join("bin/python3"), path.into()];
     let executable =
         candidates.into_iter().find(|file| file.is_file()).ok_or_else(|| refuse("there is no Python there"))?;
+    // The last link stays, since that is how Python finds its venv.
+    let folder = executable.parent().filter(|folder| folder.as_str().contains("/..")).map(Utf8Path::canonicalize_utf8);
+    let executable = folder
+        .transpose()?
+        .map_or(executable.clone(), |folder| folder.join(executable.file_name().unwrap_or_default()));
     let hops =
         std::iter::successors(Some(executable.clone()), |link| Some(link.parent()?.join(link.read_link_utf8().ok()?)));
     let mut mounts = Vec::new();

@@ -27,7 +27,10 @@ impl Cargo {
         let own_home = workspace.path("cargo-home");
         let users = CargoConfig::read()?;
         let settings = workspace.path("cargo");
-        files::write_whole(&settings.join("sources.toml"), users.sources())?;
+        // Dependencies go without debug information. The project's own code keeps its, so a fault in making that still shows.
+        let is_lean = runner.request.is_of_an_experiment() && runner.build_env.has_rust_from(43);
+        let profile = if is_lean { "\n[profile.dev.package.\"*\"]\ndebug = false\n" } else { "" };
+        files::write_whole(&settings.join("sources.toml"), users.sources() + profile)?;
         files::write_whole(&settings.join("project.toml"), harmless_project_settings(&self.folder))?;
         let share = |environment: &mut Environment| {
             environment.mounts.push(Mount::read_only(settings.join("sources.toml"), "/build/.cargo/config.toml"));

@@ -11,7 +11,7 @@ mod sharing;
 
 use buildmend_host::files;
 use buildmend_model::{
-    BuildSystem, CratePatch, Error, Mode, Origin, PhaseKind, Plan, Replacement, Request, Result, Step, Used,
+    BuildSystem, Error, Mode, Origin, PhaseKind, Plan, Replacement, Request, Result, SidePatch, Step, Used,
 };
 use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -68,7 +68,7 @@ impl Cargo {
     fn account_for_crates(&self, runner: &mut Runner<'_>) {
         let sources = &runner.activity.sources;
         let is_compiled = |folder: &Utf8Path| sources.iter().any(|source| source.starts_with(folder));
-        let is_used = |patch: &CratePatch| match &patch.with {
+        let is_used = |patch: &SidePatch| match &patch.with {
             Replacement::Folder(folder) => is_compiled(folder),
             Replacement::Git { url, .. } => {
                 let lockfile = files::read_contained(&self.folder.root, &self.lockfile).unwrap_or_default();

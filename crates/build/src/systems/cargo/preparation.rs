@@ -1,7 +1,7 @@
 //! Frees a crate from its author's toolchain and repository, as Crater does, and patches its dependencies.
 
 use buildmend_host::files;
-use buildmend_model::{CratePatch, Replacement, Result};
+use buildmend_model::{Replacement, Result, SidePatch};
 use camino::Utf8Path;
 use toml::{Table, Value};
 
@@ -54,12 +54,17 @@ fn has_a_file(target: &Value, package: &Utf8Path, usual_folder: &str) -> bool {
 }
 
 /// Adds `patches` to the manifest in `workspace`, which is the only one whose patches Cargo reads.
-pub(super) fn patch(workspace: &Utf8Path, patches: &[CratePatch]) -> Result<()> {
+pub(super) fn patch(workspace: &Utf8Path, patches: &[SidePatch]) -> Result<()> {
     rewrite(workspace, "Cargo.toml", |manifest| {
-        for CratePatch { name, with } in patches {
+        for SidePatch { name, with } in patches {
             let place = match with {
                 Replacement::Folder(path) => vec![("path", path.as_str())],
-                Replacement::Git { url, branch } => vec![("git", url.as_str()), ("branch", branch)],
+                Replacement::Git { url, branch } => {
+                    vec![
+                        ("git", url.as_str()),
+                        (if buildmend_model::names::is_commit(branch) { "rev" } else { "branch" }, branch),
+                    ]
+                }
             };
             let place: Table = place.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
             if let Some(table) = table_at(manifest, "patch").and_then(|patch| table_at(patch, "crates-io")) {

@@ -4,7 +4,9 @@ use buildmend_host::files;
 use buildmend_model::Mode;
 use camino::Utf8Path;
 
+use super::forms::name_of;
 use super::requirements::{self, Purpose};
+use super::sdists;
 use super::wheel::{dependencies, metadata_of};
 use crate::runner::{Flow, Runner};
 use crate::workspace::OUT;
@@ -32,6 +34,10 @@ pub(super) fn run(runner: &mut Runner<'_>, wheel: &Utf8Path, test_group: &[Strin
     let wheel = format!("{OUT}/dist/{}", wheel.file_name().unwrap_or_default());
     files::remove_tree(runner.workspace.path("out/site"))?;
     runner.phase("install", installed.offline_install(runner, &["--no-deps", "--target", SITE, &wheel]))?;
+    // A side's own build of a package has whatever version its checkout gives.
+    let of_the_side: Vec<String> = sdists::of_the_side(runner).into_iter().map(|built| built.name).collect();
+    let needed: Vec<String> =
+        needed.into_iter().filter(|each| name_of(each).is_none_or(|name| !of_the_side.contains(&name))).collect();
     let list = runner.workspace.helper("dependencies.txt", &needed.join("\n"))?;
     runner.phase(
         PHASES[0],

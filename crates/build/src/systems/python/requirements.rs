@@ -7,7 +7,7 @@ use buildmend_provision::{Python, layout};
 use buildmend_sandbox::{Job, Mount};
 use camino::Utf8Path;
 
-use super::forms::{is_plain_lock, name_of, requirement_of};
+use super::forms::{is_plain_lock, name_of, normalised_name, requirement_of};
 use super::sdists::{self, Built};
 use crate::runner::{Flow, Halt, Runner};
 
@@ -88,14 +88,18 @@ fn fixes_from_pypi(runner: &Runner<'_>) -> String {
 pub(super) fn install(runner: &mut Runner<'_>, phase: &str, purpose: Purpose, wanted: &[String]) -> Flow<Installed> {
     let list = purpose.file(runner, "sdists");
     let mut built = sdists::build_as_recorded(runner, &list)?;
+    let of_the_side = sdists::of_the_side(runner);
     let installed = loop {
-        match fetch_wheels(runner, phase, purpose, wanted, &built) {
+        match fetch_wheels(runner, phase, purpose, wanted, &[&built[..], &of_the_side].concat()) {
             Err(Halt::Done) => built.push(sdists::build_the_lacking_one(runner, &built)?),
             fetched => break fetched?,
         }
     };
     if !built.is_empty() {
         runner.lockfiles.settle(&list, "", false, built.iter().map(Built::locked).collect());
+    }
+    built.extend(of_the_side);
+    if !built.is_empty() {
         let wheels: Vec<String> =
             built.iter().map(|each| format!("/build/wheels/{}", each.wheel.file_name().unwrap_or_default())).collect();
         let arguments: Vec<&str> =
@@ -104,6 +108,15 @@ pub(super) fn install(runner: &mut Runner<'_>, phase: &str, purpose: Purpose, wa
         job.mounts.push(Mount::writable(runner.workspace.path("python").join(purpose.name()), &installed.folder));
         job.mounts.extend(built.iter().zip(&wheels).map(|(each, at)| Mount::read_only(&each.wheel, at)));
         runner.phase("install-built", job)?;
+    }
+    if runner.request.has_a_sides_library() {
+        let names = runner
+            .libraries
+            .iter()
+            .map(|library| &library.name)
+            .chain(runner.request.held.iter().map(|package| &package.name));
+        let names: Vec<String> = names.map(|name| normalised_name(name)).collect();
+        runner.library_files.add_modules(&runner.workspace.path("python").join(purpose.name()), &names);
     }
     for Built { wheel, .. } in built.iter().filter(|_| purpose == Purpose::Run) {
         let folder = runner.workspace.path(sdists::NEEDED_TO_RUN);

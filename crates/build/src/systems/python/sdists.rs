@@ -17,6 +17,7 @@ pub(super) const FOLDER: &str = "sdists";
 pub(super) const NEEDED_TO_RUN: &str = "sdists/@run";
 const MOST_IN_ONE_FETCH: usize = 8;
 
+#[derive(Clone)]
 pub(super) struct Built {
     pub(super) name: String,
     version: String,
@@ -31,6 +32,22 @@ impl Built {
     pub(super) fn locked(&self) -> String {
         format!("{}=={} --hash=sha256:{}\n", self.name, self.version, self.sha256)
     }
+}
+
+/// The wheels that stand in for releases on this side of an experiment.
+pub(super) fn of_the_side(runner: &Runner<'_>) -> Vec<Built> {
+    let built = |library: &crate::BuiltLibrary| {
+        let wheel = library.wheel()?;
+        let dependencies = wheel::dependencies(&wheel::metadata_of(&wheel)?, false);
+        Some(Built {
+            name: normalised_name(&library.name),
+            version: String::new(),
+            sha256: String::new(),
+            wheel,
+            dependencies,
+        })
+    };
+    runner.libraries.iter().filter_map(built).collect()
 }
 
 /// Builds those that an earlier round or the replayed build had to, as the lockfile `list` names them.

@@ -21,7 +21,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A folder, crate:NAME[@VERSION], pypi:NAME[==VERSION], a git URL with [#REV], an archive, or a recipe (.toml)
+    /// A folder, crate:NAME[@VERSION], pypi:NAME[==VERSION], debian:NAME, a git URL with [#REV], an archive, or a recipe (.toml)
     source: String,
     #[command(flatten)]
     output: OutputFlags,

@@ -13,65 +13,83 @@ const PROJECTS: &str = "Projects";
 const MACHINE: &str = "This machine";
 
 #[derive(clap::Args)]
-pub(super) struct ConfigFlags {
-    /// The old side: a toolchain with any flags, such as rust=1.79, gcc=13 or host+rustflags=-Dwarnings; may be repeated
+pub(crate) struct SideFlags {
+    /// The old side: a toolchain with any flags, such as rust=1.79 or host+rustflags=-Dwarnings, or a package, such as pypi:numpy=1.26; may be repeated
     #[arg(long, value_name = "TOOLCHAIN", required = true)]
     from: Vec<FlaggedToolchain>,
-    /// The new side. Flags: +rustflags= +rustdocflags= +cargoflags= +target= +patch= +cflags= +cxxflags= +cppflags= +ldflags= +cudaflags=
+    /// The new side. Flags: +rustflags= +rustdocflags= +cargoflags= +target= +patch= +package= +cflags= +cxxflags= +cppflags= +ldflags= +cudaflags=
     #[arg(long, value_name = "TOOLCHAIN", required = true)]
     to: Vec<FlaggedToolchain>,
     /// The most that a Rust lint may do [default: no cap]
     #[arg(long, value_name = "LEVEL", value_parser = ["allow", "warn", "deny", "forbid"])]
     cap_lints: Option<String>,
-    /// Skip the old side where the new one passes
-    #[arg(long)]
-    regressions_only: bool,
     /// Share no compiled work, and reuse no earlier build
     #[arg(long)]
     no_cache: bool,
-    /// The crates whose build scripts and macros may run beside any shared dependency [default: none]
-    #[arg(long, value_name = "CRATES|none", value_delimiter = ',')]
-    trust: Option<Vec<String>>,
     #[command(flatten)]
     request: RequestFlags,
     #[command(flatten)]
     repair: RepairFlags,
 }
 
+#[derive(clap::Args)]
+pub(super) struct ConfigFlags {
+    /// Skip the old side where the new one passes
+    #[arg(long)]
+    regressions_only: bool,
+    /// The crates whose build scripts and macros may run beside any shared dependency [default: none]
+    #[arg(long, value_name = "CRATES|none", value_delimiter = ',')]
+    trust: Option<Vec<String>>,
+    #[command(flatten)]
+    sides: SideFlags,
+}
+
 impl ConfigFlags {
-    pub(super) fn config(mut self, projects_folder: Option<Utf8PathBuf>) -> Result<ExperimentConfig> {
+    pub(super) fn config(self) -> Result<ExperimentConfig> {
+        let mut config = self.sides.config()?;
+        config.method.regressions_only = self.regressions_only;
+        config.method.trust = self.trust.map(|names| names.into_iter().filter(|name| name != "none").collect());
+        Ok(config)
+    }
+}
+
+impl SideFlags {
+    pub(crate) fn config(mut self) -> Result<ExperimentConfig> {
         let mut options = self.request.options();
         make_absolute(
             self.from.iter_mut().chain(&mut self.to).flat_map(FlaggedToolchain::paths_mut).chain(options.paths_mut()),
         )?;
-        let method = Method {
-            repair: self.repair.repair(false),
-            regressions_only: self.regressions_only,
-            no_cache: self.no_cache,
-            trust: self.trust.map(|names| names.into_iter().filter(|name| name != "none").collect()),
-        };
+        let method =
+            Method { repair: self.repair.repair(false), regressions_only: false, no_cache: self.no_cache, trust: None };
         Ok(ExperimentConfig {
             from: Side(self.from),
             to: Side(self.to),
             cap_lints: self.cap_lints,
             options,
             method,
-            projects_folder,
+            projects_folder: None,
         })
     }
 }
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("selection").args(["projects", "top", "random", "projects_of"]).required(true))]
+#[command(group = clap::ArgGroup::new("selection").args(["projects", "top", "random", "projects_of", "dependents_of"]).required(true).multiple(true))]
+#[command(group = clap::ArgGroup::new("corpus").args(["dump", "debian", "dependents_of"]).multiple(true).conflicts_with_all(["projects", "projects_of"]))]
 pub(super) struct ProjectFlags {
     /// A file with one source a line
     #[arg(long, value_name = "FILE", help_heading = PROJECTS)]
     projects: Option<Utf8PathBuf>,
-    /// The N most downloaded crates in --dump
-    #[arg(long, value_name = "N", requires = "dump", help_heading = PROJECTS)]
+    /// Those that are built with this crate of --dump, or else with this library of Debian's
+    #[arg(long, value_name = "NAME", help_heading = PROJECTS)]
+    dependents_of: Option<String>,
+    /// Pick from Debian's sources in C and C++
+    #[arg(long, conflicts_with = "dump", help_heading = PROJECTS)]
+    debian: bool,
+    /// The N most used of those, or of the crates in --dump
+    #[arg(long, value_name = "N", requires = "corpus", conflicts_with = "random", help_heading = PROJECTS)]
     top: Option<NonZeroUsize>,
-    /// N crates from --dump, picked by --seed
-    #[arg(long, value_name = "N", requires = "dump", help_heading = PROJECTS)]
+    /// N of them, picked by --seed
+    #[arg(long, value_name = "N", requires = "corpus", help_heading = PROJECTS)]
     random: Option<NonZeroUsize>,
     /// [default: 0]
     #[arg(long, value_name = "S", conflicts_with_all = ["projects", "top", "projects_of"], help_heading = PROJECTS)]
@@ -80,7 +98,7 @@ pub(super) struct ProjectFlags {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["projects", "projects_of"], help_heading = PROJECTS)]
     dump: Option<Utf8PathBuf>,
     /// The projects that got --verdict in an earlier experiment
-    #[arg(long, value_name = "NAME", help_heading = PROJECTS)]
+    #[arg(long, value_name = "NAME", conflicts_with = "projects", help_heading = PROJECTS)]
     projects_of: Option<String>,
     /// [default: regressed]
     #[arg(long, value_name = "VERDICTS", value_delimiter = ',', conflicts_with_all = ["projects", "dump"], help_heading = PROJECTS)]
@@ -94,9 +112,11 @@ impl ProjectFlags {
     pub(super) fn selection(&self) -> Selection {
         let random = self.random.map(|count| Pick::Random { count: count.get(), seed: self.seed.unwrap_or_default() });
         let verdicts = if self.verdict.is_empty() { vec![Verdict::Regressed] } else { self.verdict.clone() };
-        match (self.dump.clone().zip(self.top.map(|count| Pick::Top(count.get())).or(random)), &self.projects_of) {
-            (Some((dump, pick)), _) => Selection::Dump(dump, pick),
-            (_, Some(name)) => Selection::BuildLock(name.clone(), verdicts),
+        let pick = random.unwrap_or(Pick::Top(self.top.map_or(usize::MAX, NonZeroUsize::get)));
+        match (&self.dump, &self.projects_of) {
+            (Some(dump), _) => Selection::Dump(dump.clone(), self.dependents_of.clone(), pick),
+            _ if self.debian || self.dependents_of.is_some() => Selection::Debian(self.dependents_of.clone(), pick),
+            (_, Some(name)) => Selection::Earlier(name.clone(), verdicts),
             _ => Selection::List(self.projects.clone().unwrap_or_default()),
         }
     }

@@ -41,11 +41,13 @@ pub(crate) struct RetryArgs {
 
 pub(super) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> {
     let store = state::store()?;
-    let Projects { entries, folder, notices } =
-        Projects::select(&store, &args.projects.selection(), args.projects.overrides.as_deref())?;
-    let config = args.config.config(folder)?;
+    let mut config = args.config.config()?;
     let farm = args.farm.connect()?;
     let (experiment, provisioner) = Progress::during(|provisioner| {
+        let (base, overrides) = (config.options.base.clone().unwrap_or_default(), args.projects.overrides.as_deref());
+        let Projects { entries, folder, notices } =
+            Projects::select(provisioner, &store, &base, &args.projects.selection(), overrides)?;
+        config.projects_folder = folder;
         notices.iter().for_each(|notice| provisioner.reporter.send(Event::Notice(notice)));
         let check = |config: &_| {
             if farm.is_some() {
@@ -57,7 +59,6 @@ pub(super) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
         let experiment = buildmend_experiment::open(provisioner, &store, &args.name, config, &entries, check)?;
         Ok((experiment, provisioner.watched_by(provisioner.reporter.muted())))
     })?;
-    drop(entries);
     let turn = take_turn(&store, &experiment)?;
     conduct(&provisioner, &store, &experiment, &args.machine, farm)?;
     finish(&store, &experiment, turn, json)

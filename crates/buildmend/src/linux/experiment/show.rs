@@ -86,6 +86,8 @@ fn findings(out: &mut impl Write, store: &Store, experiment: &Experiment) -> Res
         let reason = store.trial(experiment, finding.position)?.and_then(|trial| trial.reason).unwrap_or_default();
         let id = short_id(&cause.build);
         writeln!(out, "    {FAINT}{}: buildmend log {id}, or replay {id}{FAINT:#}", one_line(&reason))?;
+        let bisect = sources.first().and_then(|source| experiment.config.bisect_command(source));
+        bisect.iter().try_for_each(|command| writeln!(out, "    {FAINT}since when: {}{FAINT:#}", sanitize(command)))?;
     }
     Ok(findings.len() <= MOST_FINDINGS && findings.iter().all(|finding| finding.count <= MOST_TRIALS.into()))
 }

@@ -1,6 +1,8 @@
 //! Experiments on one machine. Most tell their sides apart by a flag, which needs no second toolchain.
 
+mod bisection;
 mod crates;
+mod libraries;
 mod lifecycle;
 mod sharing;
 mod sides;

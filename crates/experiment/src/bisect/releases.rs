@@ -1,0 +1,30 @@
+//! The releases or commits from one end of a range to the other.
+
+use buildmend_build::{commits_between, python_releases};
+use buildmend_model::{Error, Origin, Range, Result, Varying, names};
+use buildmend_provision::Provisioner;
+
+/// An end such as `gcc=12` stands for the newest that it allows, as it does in a build.
+pub(super) fn of(provisioner: &Provisioner, range: &Range) -> Result<Vec<String>> {
+    let mut all = match &range.varying {
+        Varying::Repository(url) => return commits_between(provisioner, url, &range.from, &range.to),
+        Varying::Tool(tool) => provisioner.versions_of(*tool)?,
+        Varying::Package(Origin::Pypi, name) => python_releases(name, &provisioner.reporter)?,
+        Varying::Package(_, name) => provisioner.versions_on_conda_forge(name)?,
+    };
+    all.retain(|version| version.split('.').all(|part| part.parse::<u16>().is_ok()));
+    all.sort_by_key(|version| names::version_numbers(version));
+    all.dedup();
+    let place = |end: &str| {
+        let place =
+            all.iter().rposition(|version| names::version_numbers(version).starts_with(&names::version_numbers(end)));
+        place.ok_or_else(|| {
+            Error::input(
+                format!("there is no release {}", range.label(end)),
+                format!("the newest is {}", all.last().map_or("none", String::as_str)),
+            )
+        })
+    };
+    let (from, to) = (place(&range.from)?, place(&range.to)?);
+    Ok(if from <= to { all[from..=to].into() } else { all[to..=from].iter().rev().cloned().collect() })
+}
