@@ -9,6 +9,8 @@ use camino::Utf8PathBuf;
 pub struct LiveLog {
     path: Utf8PathBuf,
     file: File,
+    /// Whether it outlives its build, as all that there is of a round that was cut off.
+    pub(crate) is_kept: bool,
     size: usize,
     limit: usize,
     /// Under `-v`, the start of a line that has not ended yet.
@@ -21,7 +23,7 @@ impl LiveLog {
         fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
         let file = fs_err::OpenOptions::new().create(true).append(true).open(&path)?.into_parts().0;
         file.lock()?;
-        Ok(Self { path, file, size: 0, limit, partial_line: Vec::new() })
+        Ok(Self { path, file, is_kept: false, size: 0, limit, partial_line: Vec::new() })
     }
 
     pub(crate) fn clear(&mut self) -> io::Result<()> {
@@ -54,7 +56,9 @@ impl LiveLog {
 
 impl Drop for LiveLog {
     fn drop(&mut self) {
-        // `gc` removes whatever is left.
-        let _ = std::fs::remove_file(&self.path);
+        if !self.is_kept {
+            // `gc` removes whatever is left.
+            let _ = std::fs::remove_file(&self.path);
+        }
     }
 }

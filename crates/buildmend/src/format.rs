@@ -22,8 +22,8 @@ impl Format {
 
     /// Logs under their names.
     pub(crate) fn explanations(self, logs: &[(String, Explanation)]) -> io::Result<()> {
-        let annotate = |(name, log): &(String, Explanation)| github::log_annotations(name, &log.causes, &workspace());
-        self.print(&markdown::explanations(logs), || logs.iter().map(annotate).collect())
+        let causes: Vec<_> = logs.iter().map(|(name, log)| (name.as_str(), log.causes.as_slice())).collect();
+        self.print(&markdown::explanations(logs), || github::log_annotations(&causes, &workspace()))
     }
 
     fn print(self, markdown: &str, annotations: impl FnOnce() -> String) -> io::Result<()> {

@@ -182,7 +182,11 @@ impl<'a> Run<'a> {
         let mut start = Some(Start::Afresh);
         while let Some(now) = start {
             let attempt = self.round(now);
-            if attempt.is_err() && self.record.rounds.is_empty() {
+            // An experiment makes the build again when it resumes.
+            if matches!(attempt, Err(Error::Interrupted)) && !self.record.request.is_of_an_experiment() {
+                self.builder.keep_live_log();
+                self.save()?;
+            } else if attempt.is_err() && self.record.rounds.is_empty() {
                 build_store.forget_record(&id)?;
             }
             let attempt = attempt?;
@@ -190,7 +194,9 @@ impl<'a> Run<'a> {
                 Some(repairing)
                     if attempt.failure.is_some() && !next_step::is_beyond_repair(&self.record, &self.builder) =>
                 {
-                    repairing.answer(&mut self, attempt)?
+                    let next = repairing.answer(&mut self, attempt)?;
+                    self.save()?;
+                    next
                 }
                 _ => None,
             };

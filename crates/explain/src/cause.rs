@@ -63,9 +63,12 @@ pub struct Cause {
     /// The message and a few lines around it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub context: Vec<ContextLine>,
-    /// What to try. It comes from the rule, never from the log.
+    /// What to try. It is fixed text, and never comes from the log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub advice: Option<String>,
+    /// How likely the advice and the fixes are to mend it. `None` where there are none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advice_confidence: Option<Confidence>,
     /// Packages that may supply what is missing.
     #[serde(default)]
     pub fixes: Vec<Fix>,
@@ -96,10 +99,16 @@ impl Cause {
             novelty: None,
             context: Vec::new(),
             advice: None,
+            advice_confidence: None,
             fixes: Vec::new(),
         };
         cause.signature = signature::of(&cause, &Fields::default());
         cause
+    }
+
+    /// What stands before its fixes: "try", or "likely" where they are a guess.
+    pub fn verb_for_fixes(&self) -> &'static str {
+        if self.advice_confidence == Some(Confidence::High) { "try" } else { "likely" }
     }
 
     /// A few words for a person: "missing header cuda.h, needed by the build script of cudarc 0.16.4".

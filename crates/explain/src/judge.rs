@@ -10,6 +10,7 @@ use crate::{Category, Cause, Confidence, Explanation, Outcome};
 const MOST_CAUSES: usize = 30;
 /// Only so many lines are described and compared, however many a log holds.
 const MOST_CANDIDATES: usize = 300;
+const LATE_LINES: u64 = 30;
 const MOST_RIVALS: usize = 2;
 /// A line this near a cause is seen beside it anyway, and is no rival.
 const NEIGHBOURS: usize = 3;
@@ -48,6 +49,15 @@ fn choose(log: &Log, ranked: &[Ranked]) -> Vec<(usize, Cause)> {
             chosen.push((candidate.index, cause));
         }
     }
+    // Each step that failed has a cause, however many faults another has.
+    for step in log.steps.failed.iter().take(MOST_CAUSES) {
+        let best = ranked.iter().find(|candidate| step.lines.contains(&candidate.index) && !candidate.in_baseline);
+        let Some(best) = best.filter(|_| chosen.iter().all(|(index, _)| !step.lines.contains(index))) else { continue };
+        let cause = describe::cause(log, best.index, best.confidence);
+        if chosen.iter().all(|(_, other)| !is_same_fault(other, &cause)) {
+            chosen.push((best.index, cause));
+        }
+    }
     // Build scripts fail independently, so each has a cause, even one that no rule knows.
     for script in log.owners.scripts.iter().take(MOST_CAUSES) {
         if chosen.iter().all(|(_, cause)| cause.owner.as_ref() != Some(&script.owner)) {
@@ -55,6 +65,22 @@ fn choose(log: &Log, ranked: &[Ranked]) -> Vec<(usize, Cause)> {
             let last = script.lines.clone().rfind(|&index| !log.lines[index].text.is_empty());
             let index = inside.map(|candidate| candidate.index).or(last).unwrap_or(script.lines.start);
             chosen.push((index, describe::cause(log, index, Confidence::Medium)));
+        }
+    }
+    // What follows the last step's verdict may be a failure of its own, as in logs that were joined.
+    let after = log.steps.failed.last().map_or(usize::MAX, |step| step.lines.end);
+    let gives_up_later =
+        |index: usize| log.echoes.last().is_some_and(|&echo| index < echo) || index + 3 >= log.lines.len();
+    let mut late = log
+        .causes()
+        .filter(|hit| hit.is_fault() && hit.index >= after && log.steps.cleanup.is_none_or(|at| hit.index < at));
+    if let Some(hit) = late.rfind(|hit| {
+        gives_up_later(hit.index)
+            && log.lines.last().is_some_and(|last| last.number - log.lines[hit.index].number < LATE_LINES)
+    }) {
+        let cause = describe::cause(log, hit.index, Confidence::Low);
+        if chosen.iter().all(|(_, other)| !is_same_fault(other, &cause)) {
+            chosen.push((hit.index, cause));
         }
     }
     chosen

@@ -40,6 +40,8 @@ mod steps;
 pub mod training;
 mod wording;
 
+#[doc(hidden)]
+pub use advice::DIALECTS;
 pub use advice::{FileIndex, Fix, PackageManager, Provided};
 pub use category::Category;
 pub use cause::{Cause, Confidence, ContextLine, Ecosystem, Novelty, Origin};

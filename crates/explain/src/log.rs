@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use crate::owners::Owners;
-use crate::read::Line;
+use crate::read::{Line, Tag};
 use crate::rules::{Hit, Marks, Role};
 use crate::steps::Steps;
 use crate::wording::Form;
@@ -27,7 +27,14 @@ pub(crate) struct Log<'a> {
 }
 
 impl<'a> Log<'a> {
-    pub(crate) fn new(lines: &'a [Line], marks: Marks<'a>) -> Self {
+    pub(crate) fn new(lines: &'a [Line], mut marks: Marks<'a>) -> Self {
+        let mut is_quoted = quotations::find(lines);
+        for hunk in quotations::hunks(lines) {
+            is_quoted[hunk.clone()].fill(true);
+            let place = |index: usize| marks.findings.partition_point(|hit| hit.index < index);
+            marks.findings.drain(place(hunk.start)..place(hunk.end));
+        }
+        let steps = Steps::find(&marks.boundaries, lines);
         let (mut finding_at, mut noise) = (vec![None; lines.len()], vec![None; lines.len()]);
         for (hit, place) in marks.findings.iter().zip(0..) {
             finding_at[hit.index] = Some(place);
@@ -47,12 +54,12 @@ impl<'a> Log<'a> {
         };
         Self {
             lines,
-            steps: Steps::find(&marks.boundaries),
+            steps,
             owners: Owners::find(lines, &marks.findings),
             echoes: with_role(&[Role::Echo, Role::StepFailed, Role::JobFailed]),
             successes: with_role(&[Role::Success, Role::StepPassed]),
             marks,
-            is_quoted: quotations::find(lines),
+            is_quoted,
             forms: vec![OnceCell::new(); lines.len()],
             finding_at,
             noise,
@@ -73,6 +80,9 @@ impl<'a> Log<'a> {
 
     pub(crate) fn form(&self, index: usize) -> Form {
         let text = &self.lines[index].text;
+        if self.lines[index].tag == Tag::Echoed {
+            return Form::Marker;
+        }
         let is_quoted = self.is_quoted[index] && !text.is_empty();
         *self.forms[index].get_or_init(|| if is_quoted { Form::SourceExcerpt } else { Form::of(text) })
     }

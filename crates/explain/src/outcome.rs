@@ -1,6 +1,7 @@
 //! Decides whether a log failed, passed or only stops.
 
 use crate::log::Log;
+use crate::read::Tag;
 use crate::rules::{Hit, Role, Strength};
 use crate::wording::{self, Alarm, Form};
 use crate::{Category, Outcome};
@@ -15,6 +16,9 @@ impl Log<'_> {
             return verdict;
         }
         let end = self.steps.cleanup.unwrap_or(self.lines.len());
+        if let Some(outcome) = self.of_a_whole_job(end) {
+            return outcome;
+        }
         let last_success = self.successes.last().copied();
         let stands = |index: usize| index < end && last_success.is_none_or(|at| at < index);
         let mut messages = (0..self.lines.len()).rev().filter(|&at| self.form(at) != Form::Blank && !self.is_trace(at));
@@ -40,6 +44,26 @@ impl Log<'_> {
         } else {
             Outcome::Incomplete
         }
+    }
+
+    /// For a job of GitHub's that ran to its end with no step marked as failed. The runner marks every script that
+    /// fails, but an action may exit with a code alone. No step runs after that one.
+    fn of_a_whole_job(&self, cleanup: usize) -> Option<Outcome> {
+        let last =
+            self.marks.boundaries.iter().rfind(|hit| hit.role() == Role::StepStart && hit.index < cleanup)?.index;
+        let header = self.lines[last + 1..].iter().take_while(|line| line.tag == Tag::Echoed);
+        let is_a_script = header.clone().any(|line| line.text.starts_with("shell: "));
+        if !self.steps.finished || header.count() == 0 {
+            return None;
+        }
+        let is_annotated = self.lines[last..].iter().any(|line| line.tag == Tag::Annotation);
+        let mut last_words = (last..cleanup).rev().filter(|&at| self.form(at).can_be_message()).take(LAST_WORDS);
+        let is_grave = |at: usize| self.sure_fault(at).is_some() || self.echoes.binary_search(&at).is_ok();
+        Some(match is_a_script {
+            false if last_words.any(is_grave) => Outcome::Failed,
+            _ if is_annotated => Outcome::Incomplete,
+            _ => Outcome::Passed,
+        })
     }
 
     /// When a script under `set -e` fails, Travis ends the log there, and gives no verdict.

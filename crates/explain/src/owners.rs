@@ -17,6 +17,8 @@ pub(crate) struct Owners {
     pub(crate) scripts: Vec<BuildScript>,
     /// Lines that say that a package failed to build, for the reasons above them.
     closings: Vec<(usize, String)>,
+    /// uv names the package first, and sets its build's output under that.
+    openings: Vec<(Range<usize>, String)>,
 }
 
 const BUILD_SCRIPT_RULE: &str = "cargo-build-script-failed";
@@ -38,6 +40,12 @@ impl Owners {
             if hit.rule.spec.id == BUILD_SCRIPT_RULE {
                 let limit = naming.get(place + 1).map_or(lines.len(), |next| next.index);
                 owners.scripts.push(BuildScript { lines: hit.index..script_end(&lines[..limit], hit.index), owner });
+            } else if lines[hit.index].text.starts_with("Failed to ") {
+                let limit = naming.get(place + 1).map_or(lines.len(), |next| next.index);
+                let under = lines[hit.index + 1..limit]
+                    .iter()
+                    .take_while(|line| line.text.is_empty() || line.indent >= lines[hit.index].indent);
+                owners.openings.push((hit.index..hit.index + 1 + under.count(), owner));
             } else {
                 owners.closings.push((hit.index, owner));
             }
@@ -55,9 +63,17 @@ impl Owners {
         if let Tag::BuildScript(owner) = &line.tag {
             return Some(owner);
         }
+        if let Some((_, owner)) = self.openings.iter().find(|(lines, _)| lines.contains(&index)) {
+            return Some(owner);
+        }
         let closing = self.closings.get(self.closings.partition_point(|(at, _)| *at < index));
         let closing = closing.filter(|(at, _)| *at < ceiling).map(|(_, owner)| owner.as_str());
         self.script_at(index).map(|script| script.owner.as_str()).or(closing)
+    }
+
+    /// Whether an installer was building the line's package, from a release that it had downloaded.
+    pub(crate) fn is_downloaded(&self, index: usize) -> bool {
+        self.openings.iter().any(|(lines, owner)| lines.contains(&index) && owner.contains(' '))
     }
 
     /// Whether Cargo passed the line on from a build script that did not fail, while some other package did.

@@ -1,5 +1,7 @@
 //! Finds the lines that only illustrate a message: the code that it quotes, its notes, and a tool's list of options.
 
+use std::ops::Range;
+
 use crate::read::Line;
 
 /// For each line, whether it is one of those. Their own words cannot tell: code may well speak of errors.
@@ -19,6 +21,37 @@ pub(crate) fn find(lines: &[Line]) -> Vec<bool> {
         is_quoted[index] |= is_underline(&line.text);
     }
     is_quoted
+}
+
+/// The hunks of unified diffs, each with its `@@` line.
+pub(crate) fn hunks(lines: &[Line]) -> Vec<Range<usize>> {
+    let mut hunks: Vec<Range<usize>> = Vec::new();
+    for (start, head) in lines.iter().enumerate() {
+        let Some([mut old, mut new]) =
+            lengths(&head.text).filter(|_| hunks.last().is_none_or(|last| last.end <= start))
+        else {
+            continue;
+        };
+        let is_of_it = |line: &&Line| {
+            let (of_old, of_new) = match line.text.bytes().next().filter(|_| line.indent <= head.indent) {
+                Some(b'-') => (1, 0),
+                Some(b'+') => (0, 1),
+                Some(b'\\') => (0, 0),
+                Some(_) => return false,
+                None => (1, 1),
+            };
+            old.checked_sub(of_old).zip(new.checked_sub(of_new)).map(|left| (old, new) = left).is_some()
+        };
+        hunks.push(start..start + 1 + lines[start + 1..].iter().take_while(is_of_it).count());
+    }
+    hunks
+}
+
+/// How many lines a hunk has of the old file and of the new.
+fn lengths(text: &str) -> Option<[u32; 2]> {
+    let (old, new) = text.strip_prefix("@@ -")?.split_once(" @@")?.0.split_once(" +")?;
+    let length = |range: &str| range.split_once(',').map_or(Some(1), |(_, length)| length.parse().ok());
+    Some([length(old)?, length(new)?])
 }
 
 fn is_heading(line: &Line) -> bool {

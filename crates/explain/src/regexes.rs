@@ -3,6 +3,6 @@
 use regex::bytes::{Regex, RegexBuilder};
 
 /// Classes and cases are ASCII, which compiles many times faster than Unicode.
-pub(crate) fn ascii(source: &'static str) -> Regex {
+pub(crate) fn ascii(source: &str) -> Regex {
     RegexBuilder::new(source).unicode(false).build().expect("an expression in the code is valid")
 }

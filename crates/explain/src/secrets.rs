@@ -58,7 +58,8 @@ pub fn mask_secrets(text: &str) -> String {
             let regex = regex.get_or_init(|| regexes::ascii(source));
             let secrets = regex.captures_iter(&bytes).filter_map(|found| found.iter().skip(1).flatten().next());
             let (mut masked, mut done) = (Vec::new(), 0);
-            for secret in secrets {
+            // A workflow's expression only names its secret.
+            for secret in secrets.filter(|secret| !secret.as_bytes().starts_with(b"${{")) {
                 masked.extend([&bytes[done..secret.start()], MASK].concat());
                 done = secret.end();
             }
@@ -104,6 +105,7 @@ mod tests {
             "Unexpected token: punc",
             "no method Secret::new",
             "ssh://git@host/x",
+            "GH_TOKEN: ${{ github.token }}",
         ] {
             assert_eq!(mask_secrets(text), text);
         }

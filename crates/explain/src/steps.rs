@@ -3,13 +3,20 @@
 use std::ops::Range;
 
 use crate::Outcome;
+use crate::read::{Line, Tag};
 use crate::rules::{Hit, Role};
+
+/// How a runner says that it ended a script, which then has no exit code.
+const STOPPED: [&str; 5] =
+    ["canceled", "timed out", "exceeded the maximum", "shutdown signal", "An error occurred trying to start"];
 
 #[derive(Debug)]
 pub(crate) struct FailedStep {
     /// From its first line to its verdict.
     pub(crate) lines: Range<usize>,
     pub(crate) command: Option<String>,
+    /// Whether the first command that fails ends it, as on GitHub Actions.
+    pub(crate) is_strict: bool,
 }
 
 #[derive(Debug, Default)]
@@ -23,7 +30,7 @@ pub(crate) struct Steps {
 }
 
 impl Steps {
-    pub(crate) fn find(boundaries: &[Hit]) -> Self {
+    pub(crate) fn find(boundaries: &[Hit], lines: &[Line]) -> Self {
         let mut steps = Self::default();
         // The starts and commands since the last verdict, and where that verdict ended.
         let (mut open, mut floor): (Vec<&Hit>, usize) = (Vec::new(), 0);
@@ -46,10 +53,46 @@ impl Steps {
                 _ => {}
             }
         }
+        steps.add_annotated(boundaries, lines);
+        for step in &mut steps.failed {
+            step.is_strict = lines[step.lines.start].text.starts_with("##[group]Run ");
+        }
         if !steps.failed.is_empty() {
             steps.verdict.get_or_insert(Outcome::Failed);
         }
         steps
+    }
+
+    /// An action fails with no more than an annotation, and so do a job's set-up and its clean-up. A script that fails
+    /// always has a verdict, so its annotations alone say nothing.
+    fn add_annotated(&mut self, boundaries: &[Hit], lines: &[Line]) {
+        let starts: Vec<&Hit> =
+            boundaries.iter().filter(|hit| matches!(hit.role(), Role::StepStart | Role::Cleanup)).collect();
+        let mut annotated: Vec<FailedStep> = Vec::new();
+        for (index, _) in lines.iter().enumerate().filter(|(_, line)| line.tag == Tag::Annotation) {
+            let start = starts[..starts.partition_point(|hit| hit.index <= index)].last();
+            let first = start.map_or(0, |start| start.index);
+            if let Some(step) = annotated.last_mut().filter(|step| step.lines.start == first) {
+                step.lines.end = index + 1;
+                continue;
+            }
+            let command = start.and_then(|start| start.fields.command.clone());
+            annotated.push(FailedStep { lines: first..index + 1, command, is_strict: false });
+        }
+        annotated.retain(|step| {
+            let mut header = lines[step.lines.start + 1..].iter().take_while(|line| line.tag == Tag::Echoed);
+            let is_a_script = header.any(|line| line.text.starts_with("shell: ") && line.indent == 0);
+            let next = self.failed.get(self.failed.partition_point(|failed| failed.lines.end <= step.lines.start));
+            // What a clean-up says after a failure follows from that.
+            let is_tidying = step.command.is_none() && !self.failed.is_empty();
+            (!is_a_script || STOPPED.iter().any(|sign| lines[step.lines.end - 1].text.contains(sign)))
+                && !is_tidying
+                && next.is_none_or(|failed| step.lines.end <= failed.lines.start)
+        });
+        let is_of_a_step = annotated.iter().any(|step| step.command.is_some());
+        self.failed.extend(annotated.into_iter().filter(|step| step.command.is_some() || !is_of_a_step));
+        self.failed.sort_by_key(|step| step.lines.start);
+        self.cleanup = self.cleanup.filter(|at| self.failed.last().is_none_or(|last| last.lines.end <= *at));
     }
 
     fn fail(&mut self, verdict: &Hit, open: &[&Hit], floor: usize) {
@@ -66,6 +109,7 @@ impl Steps {
         self.failed.push(FailedStep {
             lines: start.map_or(floor, |start| start.index)..verdict.index + 1,
             command: named.or(command).map(str::to_owned),
+            is_strict: false,
         });
     }
 

@@ -9,10 +9,10 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 /// GitHub shows no more of one step.
 const MOST_ANNOTATIONS: usize = 10;
 
-/// The causes of a log that was made in `workspace`, the repository's folder.
-pub fn log_annotations(name: &str, causes: &[Cause], workspace: &Utf8Path) -> String {
+/// The causes of logs that were made in `workspace`, the repository's folder. Each log's first comes before any second.
+pub fn log_annotations(logs: &[(&str, &[Cause])], workspace: &Utf8Path) -> String {
     let in_repository = |file: &Utf8Path| Some(file.strip_prefix(workspace).unwrap_or(file).to_owned());
-    annotations(name, causes, in_repository)
+    annotations(logs, in_repository)
 }
 
 /// A build's causes; or, if it passed only with fixes, a warning that names them.
@@ -30,14 +30,14 @@ pub fn build_annotations(build: &BuildRecord, workspace: &Utf8Path) -> String {
         let Source::Path(folder) = &build.request.source else { return None };
         Some(folder.strip_prefix(workspace).ok()?.join(file.strip_prefix(SOURCE_FOLDER).unwrap_or(file)))
     };
-    annotations(&build.source, build.causes(), in_repository)
+    annotations(&[(&build.source, build.causes())], in_repository)
 }
 
-fn annotations(name: &str, causes: &[Cause], in_repository: impl Fn(&Utf8Path) -> Option<Utf8PathBuf>) -> String {
+fn annotations(logs: &[(&str, &[Cause])], in_repository: impl Fn(&Utf8Path) -> Option<Utf8PathBuf>) -> String {
     let stays_inside = |path: &Utf8PathBuf| {
         path.components().all(|part| matches!(part, Utf8Component::Normal(_) | Utf8Component::CurDir))
     };
-    let annotation = |cause: &Cause| {
+    let annotation = |&(_, name, cause): &(usize, &str, &Cause)| {
         let mut properties = Vec::new();
         if let Some(file) = cause.file.as_deref().filter(|_| cause.origin == Some(Origin::Project))
             && let Some(path) = in_repository(file.into()).filter(stays_inside)
@@ -47,11 +47,22 @@ fn annotations(name: &str, causes: &[Cause], in_repository: impl Fn(&Utf8Path) -
         }
         properties.push(("title", cause.headline()));
         let mut message = vec![cause.text.clone(), format!("({name}, line {})", cause.line)];
-        message.extend(cause.fixes.iter().map(|fix| format!("Try (not verified): {}", fix.command)));
+        message.extend(
+            cause.fixes.iter().map(|fix| format!("{} (not verified): {}", crate::before_a_fix(cause), fix.command)),
+        );
         message.extend(cause.advice.clone());
         command("error", &properties, &message.join("\n"))
     };
-    causes.iter().take(MOST_ANNOTATIONS).map(annotation).collect()
+    let of_each = logs
+        .iter()
+        .flat_map(|&(name, causes)| causes.iter().enumerate().map(move |(place, cause)| (place, name, cause)));
+    let mut all: Vec<_> = of_each.collect();
+    all.sort_by_key(|(place, ..)| *place);
+    // Notices are counted apart from errors.
+    let left = all.len().saturating_sub(MOST_ANNOTATIONS) as u64;
+    let count = (left > 0)
+        .then(|| command("notice", &[], &format!("{} not shown: GitHub shows ten", counted(left, "more cause"))));
+    all.iter().take(MOST_ANNOTATIONS).map(annotation).chain(count).collect()
 }
 
 /// The number after `file:`, in the message or in the lines that follow it.
@@ -78,7 +89,7 @@ mod tests {
     use super::*;
 
     fn annotated(log: &str) -> String {
-        log_annotations("ci.log", &Explainer::new().explain(log.as_bytes()).unwrap().causes[..1], "/repo".into())
+        log_annotations(&[("ci.log", &Explainer::new().explain(log.as_bytes()).unwrap().causes[..1])], "/repo".into())
     }
 
     #[test]
@@ -90,6 +101,17 @@ mod tests {
         for outside in ["/usr/include/a.h", "../a.c", "/elsewhere/a.c"] {
             assert!(c(outside).starts_with("::error title="), "{}", c(outside));
         }
+    }
+
+    #[test]
+    fn a_step_gets_ten_annotations_from_all_its_logs_and_a_count_of_the_rest() {
+        let log: String = ('a'..='h')
+            .map(|name| format!("{name}.c:1:10: fatal error: {name}.h: No such file or directory\n"))
+            .collect();
+        let causes = Explainer::new().explain(log.as_bytes()).unwrap().causes;
+        let text = log_annotations(&[("one", &causes), ("two", &causes)], "/repo".into());
+        assert_eq!((text.matches("::error ").count(), text.matches("(two, ").count()), (10, 5));
+        assert!(text.ends_with("::6 more causes not shown: GitHub shows ten\n"), "{text}");
     }
 
     #[test]

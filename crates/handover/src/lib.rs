@@ -7,5 +7,5 @@ mod portable;
 mod supplied;
 
 pub use activation::{Activation, Shell};
-pub use export::{Format, export, install_commands};
+pub use export::{Format, export};
 pub use lock::read_lock;

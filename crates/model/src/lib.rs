@@ -14,6 +14,7 @@ mod fix;
 mod image;
 mod limits;
 pub mod names;
+mod next_commands;
 mod package;
 pub mod plan;
 mod record;

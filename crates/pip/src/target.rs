@@ -27,7 +27,8 @@ impl Target {
         let python = candidates.next().ok_or_else(|| {
             Error::input(format!("there is no Python at {path}"), "name a venv or a conda environment with --python")
         })?;
-        Ok(Self { python: absolute(&python)? })
+        // The last link stays, since that is how Python finds its venv.
+        Ok(Self { python: absolute(python.parent().unwrap_or(&python))?.join(python.file_name().unwrap_or_default()) })
     }
 
     pub(crate) fn prefix(&self) -> &Utf8Path {

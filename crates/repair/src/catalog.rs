@@ -12,9 +12,10 @@ use crate::constraint::constraint;
 use crate::need::{Bound, Evidence, Need, Offer, Thing};
 use crate::observation::Observation;
 
-const TEXT: &str = concat!(include_str!("../data/catalog.toml"), include_str!("../data/dialects.toml"));
+static TEXT: LazyLock<String> =
+    LazyLock::new(|| [include_str!("../data/catalog.toml"), buildmend_explain::DIALECTS].concat());
 const CONTEXT_LINES: usize = 8;
-static CATALOG: LazyLock<Catalog> = LazyLock::new(|| toml::from_str(TEXT).unwrap_or_default());
+static CATALOG: LazyLock<Catalog> = LazyLock::new(|| toml::from_str(&TEXT).unwrap_or_default());
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -137,7 +138,7 @@ mod tests {
 
     #[test]
     fn every_entry_gives_well_formed_fixes() {
-        let catalog: Catalog = toml::from_str(TEXT).unwrap();
+        let catalog: Catalog = toml::from_str(&TEXT).unwrap();
         for entry in &catalog.fix {
             let mut blanks = Blanks::of(Platform::Aarch64);
             blanks.0.extend([("{required}", ">=1.90".into()), ("{number}", "20".into())]);

@@ -8,7 +8,7 @@ const lastFetched = new Map([...document.querySelectorAll("[data-live]")].map((p
 
 /** Fetches this page again, and takes the parts that changed. What was unfolded or in focus stays so. */
 async function refresh() {
-  const response = await fetch(location.pathname);
+  const response = await fetch(location.pathname + location.search);
   if (!response.ok) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const part of document.querySelectorAll("[data-live]")) {
@@ -24,15 +24,48 @@ async function refresh() {
   }
 }
 
-/** @param {{first: number, lines: LineText[]}} added */
-function grow({ first, lines }) {
-  const list = the("#log .lines", HTMLElement);
-  const isFollowing = list.getBoundingClientRect().bottom < innerHeight + 40;
-  const skipped = Math.max(lines.length - MOST_LIVE_LINES, 0);
-  if (list.lastElementChild?.id !== `L${first + skipped - 1}`) list.replaceChildren();
-  list.append(...lines.slice(skipped).map((text, index) => lineElement(first + skipped + index, text)));
-  for (let extra = list.childElementCount - MOST_LIVE_LINES; extra > 0; extra--) list.firstElementChild?.remove();
-  if (isFollowing) list.lastElementChild?.scrollIntoView({ block: "nearest" });
+/** A reader who has picked a line or scrolled up is left there. */
+function isFollowing() {
+  return !location.hash && the("#log .lines", HTMLElement).getBoundingClientRect().bottom < innerHeight + 40;
+}
+
+/** @param {{round: number, first: number, lines: LineText[], drawing?: LineText}} added */
+function grow({ round, first, lines, drawing }) {
+  if (round !== Number(log?.dataset.running)) return;
+  const [list, follows] = [the("#log .lines", HTMLElement), isFollowing()];
+  const all = drawing === undefined ? lines : [...lines, drawing];
+  const start = first + Math.max(all.length - MOST_LIVE_LINES, 0);
+  const lastOf = (/** @type {Element | null} */ part) => Number(part?.getAttribute("data-last") ?? part?.id.slice(1) ?? 0);
+  // The line that was being drawn goes, and so does what a new connection sends again.
+  while (lastOf(list.lastElementChild) >= first) list.lastElementChild?.remove();
+  const next = lastOf(list.lastElementChild) + 1;
+  if (next < start) list.append(gapElement(next, start - 1));
+  list.append(...all.slice(start - first).map((text, index) => lineElement(start + index, text)));
+  if (follows && list.childElementCount > MOST_LIVE_LINES) {
+    const dropped = [...list.children].slice(0, -MOST_LIVE_LINES);
+    for (const part of dropped) part.remove();
+    list.prepend(gapElement(1, lastOf(dropped.at(-1) ?? null)));
+  }
+  pieces.clear();
+  pieceCount = Math.max(Math.ceil((first + all.length - 1) / pieceSize), 1);
+  if (follows) list.lastElementChild?.scrollIntoView({ block: "nearest" });
+}
+
+/** Goes on to the next round, or opens the finished one at the line that was in the middle of the window. */
+function leaveRound() {
+  if (isFollowing()) return location.replace("index.html");
+  const middle = [...document.querySelectorAll(".lines > div")].find((line) => line.getBoundingClientRect().bottom > innerHeight / 2);
+  if (middle && !location.hash) history.replaceState(null, "", `#${middle.id}`);
+  history.scrollRestoration = "manual";
+  location.reload();
+}
+
+/** @param {boolean} isLost */
+function showContact(isLost) {
+  the("#lost", HTMLElement).hidden = !isLost;
+  if (!isLost) return;
+  for (const badge of document.querySelectorAll("[data-live] .badge.running")) badge.textContent = "unknown";
+  lastFetched.clear();
 }
 
 /** @param {string} address */
@@ -40,10 +73,12 @@ function follow(address) {
   const events = new EventSource(address);
   const round = Number(log?.dataset.running);
   let [refreshing, isQueued] = [Promise.resolve(), false];
+  events.addEventListener("error", () => showContact(true));
   events.addEventListener("lines", ({ data }) => grow(JSON.parse(data)));
   events.addEventListener("change", ({ data }) => {
-    if (round && JSON.parse(data).running !== round) location.replace("index.html");
-    if (round || isQueued) return;
+    showContact(false);
+    if (round && JSON.parse(data).running !== round) return leaveRound();
+    if (isQueued) return;
     // One at a time, so that an older answer never overwrites a newer one.
     isQueued = true;
     refreshing = refreshing.then(() => {
@@ -53,6 +88,10 @@ function follow(address) {
   });
   return events;
 }
+
+// `index.html` is whichever round is the latest, so a link made from it would later lead elsewhere.
+const ownAddress = document.getElementById("state")?.dataset.address;
+if (ownAddress) history.replaceState(null, "", ownAddress + location.hash);
 
 const eventsAddress = document.body.dataset.events;
 if (eventsAddress) {

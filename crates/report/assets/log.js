@@ -6,14 +6,17 @@ const LINES_AT_A_TIME = 500;
 const AROUND_A_LINE = 25;
 
 const log = document.getElementById("log");
-const pieceCount = Number(log?.dataset.pieces ?? 0);
+let pieceCount = Number(log?.dataset.pieces ?? 0);
 const pieceSize = Number(log?.dataset.pieceSize);
 /** @type {Map<number, Promise<LineText[]>>} */
 const pieces = new Map();
 
 /** @param {number} index */
 function piece(index) {
-  const lines = pieces.get(index) ?? /** @type {Promise<LineText[]>} */ (load(`${log?.dataset.stem}-${index}.js`));
+  const whole = document.getElementById("whole");
+  const fetched = async () => (whole ? JSON.parse(whole.textContent ?? "") : load(`${log?.dataset.stem}-${index}.js`));
+  /** @type {Promise<LineText[]>} */
+  const lines = pieces.get(index) ?? fetched();
   pieces.set(index, lines);
   lines.catch(() => pieces.delete(index));
   return lines;

@@ -72,6 +72,7 @@ addEventListener("click", async ({ target }) => {
 addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
   if (event.key !== "/" || !(search instanceof HTMLInputElement) || event.target === search) return;
+  if (event.target instanceof HTMLTextAreaElement) return;
   event.preventDefault();
   search.focus();
   search.select();

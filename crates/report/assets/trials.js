@@ -1,6 +1,6 @@
 // The table of trials: a filter and a search over all of them. The address holds the filter, so that it can be shared.
 
-/** @typedef {[position: number | null, verdict: string, source: string, root: string, message: string, signature: string]} Row */
+/** @typedef {[position: number | null, verdict: string, source: string, root: string, message: string, signature: string, keywords: string]} Row */
 
 const FILTER = "#trials?";
 /** A larger table that is being filtered waits for the next key before it loads a running experiment's rows again. */
@@ -20,7 +20,7 @@ function rowTest(filter) {
   return (/** @type {Row} */ row) =>
     (!verdict || row[1] === verdict) &&
     (!root || (row[3] === root && row[5] === signature)) &&
-    words.every((word) => word.test(row[2]) || word.test(row[3]) || word.test(row[4]));
+    words.every((word) => word.test(row[2]) || word.test(row[3]) || word.test(row[4]) || word.test(row[6]));
 }
 
 /** @param {HTMLElement} section */
@@ -54,12 +54,14 @@ function setUpTrials(section) {
   }
 
   async function followAddress() {
-    if (!location.hash.startsWith(FILTER)) return;
-    [filter, limit] = [new URLSearchParams(location.hash.slice(FILTER.length)), step];
+    const isFiltered = location.hash.startsWith(FILTER);
+    if (!isFiltered && !filter.size) return;
+    [filter, limit] = [new URLSearchParams(isFiltered ? location.hash.slice(FILTER.length) : ""), step];
     [verdict.value, words.value] = [filter.get("verdict") ?? "", filter.get("words") ?? ""];
     await show();
+    if (!isFiltered) return;
     section.scrollIntoView();
-    verdict.focus({ preventScroll: true });
+    section.focus({ preventScroll: true });
   }
 
   section.addEventListener("input", () => {

@@ -18,6 +18,7 @@ pub(crate) struct Finding {
     position: u64,
     /// The positions and sources of the first few.
     pub(crate) projects: Vec<(u64, String)>,
+    pub(crate) bisect: Option<String>,
 }
 
 /// The largest first.
@@ -26,7 +27,8 @@ pub(crate) fn findings(store: &Store, experiment: &Experiment) -> Result<Vec<Fin
     let mut members = store.members(experiment, Verdict::Regressed, PROJECTS_OF_A_FINDING)?;
     let with_projects = |buildmend_model::Finding { root, cause, count, position }| {
         let projects = members.remove(&(root.clone(), cause.signature.clone())).unwrap_or_default();
-        Finding { root, cause, count, position, projects }
+        let bisect = projects.first().and_then(|(_, source)| experiment.config.bisect_command(source));
+        Finding { root, cause, count, position, projects, bisect }
     };
     Ok(groups.into_iter().map(with_projects).collect())
 }

@@ -47,7 +47,7 @@ pub(crate) const ASSETS: [Asset; 3] = [
     Asset {
         name: "script.js",
         kind: "text/javascript; charset=utf-8",
-        text: joined!("page.js", "trials.js", "log.js", "search.js", "live.js"),
+        text: joined!("page.js", "trials.js", "log.js", "search.js", "live.js", "paste.js"),
     },
 ];
 

@@ -57,17 +57,18 @@ pub(crate) fn of(store: &Store, experiment: &Experiment) -> Result<String> {
     Ok(comment.finish())
 }
 
-fn in_full(Finding { root, cause, count, projects, .. }: &Finding) -> String {
+fn in_full(Finding { root, cause, count, projects, bisect, .. }: &Finding) -> String {
     let mut names: Vec<_> = projects.iter().map(|(_, source)| code(source)).collect();
     let others = count.saturating_sub(names.len() as u64);
     names.extend((others > 0).then(|| format!("and {} more", grouped(others))));
     format!(
-        "### {}: {}\n\n{}\n\nProjects: {}\n\nReproduce: {}",
+        "### {}: {}\n\n{}\n\nProjects: {}\n\nReproduce: {}{}",
         code(root),
         counted(*count, "project"),
         quotation([(cause.line, true, cause.text.as_str())]),
         names.join(", "),
         code(&format!("buildmend replay {}", cause.build)),
+        bisect.as_ref().map(|command| format!("\n\nSince when: {}", code(command))).unwrap_or_default(),
     )
 }
 

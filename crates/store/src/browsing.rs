@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::BufRead;
+use std::io::{Read, Seek};
 
-use buildmend_model::{BuildRecord, BuildStore, Experiment, Result, Trial, Verdict};
+use buildmend_model::transcript::round_heading;
+use buildmend_model::{BuildRecord, BuildStore, Experiment, Outcome, Result, Trial, Verdict};
 
 use crate::Store;
 use crate::database::{failure, from_json, unsigned};
@@ -81,6 +83,16 @@ impl Store {
     /// The log of the round that `build` is in. None if it has ended, or was killed.
     pub fn growing_log(&self, build: &BuildRecord) -> Option<File> {
         held_open(&self.live_log(&build.id))
+    }
+
+    /// The log so far of the round that `build` is in, or was cut off in.
+    pub fn partial_log(&self, build: &BuildRecord) -> Option<File> {
+        let mut file = File::open(self.live_log(&build.id)).ok().filter(|_| build.outcome == Outcome::Unfinished)?;
+        // While repair prepares a round, the file still holds the one before.
+        let heading = round_heading(build.all_rounds().count() + 1);
+        let mut start = vec![0; heading.len()];
+        file.read_exact(&mut start).and_then(|()| file.rewind()).ok()?;
+        (start == heading.as_bytes()).then_some(file)
     }
 
     /// The builds that are under way on this machine, the oldest first.

@@ -30,9 +30,11 @@ impl Store {
         let objects = files_in(&self.folder.join("objects")).into_iter().flat_map(|remote| files_in(&remote));
         let unnamed =
             objects.filter(|file| is_an_object(file) && !named.contains(file.file_stem().unwrap_or_default()));
+        let is_of_no_build =
+            |id: &str| names::is_id(id) && !self.build(id).is_ok_and(|build| self.partial_log(&build).is_some());
         let mut freed = 0;
-        for file in
-            unnamed.chain(live.into_iter().filter(|file| file.file_name().is_some_and(names::is_id) && !is_held(file)))
+        for file in unnamed
+            .chain(live.into_iter().filter(|file| file.file_name().is_some_and(is_of_no_build) && !is_held(file)))
         {
             let old = file.metadata().ok().filter(|metadata| metadata.modified().is_ok_and(|time| time < before));
             freed += old.filter(|_| std::fs::remove_file(&file).is_ok()).map_or(0, |metadata| metadata.len());

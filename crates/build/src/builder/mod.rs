@@ -174,6 +174,10 @@ impl<'p> Builder<'p> {
         self.live = Some(live);
     }
 
+    pub fn keep_live_log(&mut self) {
+        self.live.iter_mut().for_each(|live| live.is_kept = true);
+    }
+
     /// Settles a Cargo project's lockfile, with nothing built. Whether it could is for the first round to show.
     pub fn resolve(&mut self, resolved_env: &ResolvedEnv) -> Result<()> {
         if self.project.system != BuildSystem::Cargo {

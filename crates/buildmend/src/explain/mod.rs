@@ -1,5 +1,6 @@
 //! `buildmend explain`: says why logs failed.
 
+mod github;
 mod input;
 mod show;
 mod summary;
@@ -18,7 +19,8 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Logs to read: plain, gzip, zstd, or a zip of logs. `-` or none is standard input
+    /// Logs to read: plain, gzip, zstd, or a zip of logs; or the address of a GitHub run, job or pull request.
+    /// `-` or none is standard input
     #[arg(value_name = "LOG")]
     logs: Vec<PathBuf>,
     /// Runs of the main branch: what a good one printed counts for less, and causes are marked as new or not
@@ -59,7 +61,11 @@ pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
     let (mut summary, mut unreadable) = (Summary::default(), Vec::new());
     let (format, mut held_back) = (args.format.filter(|_| !json), Vec::new());
     for path in &args.logs {
-        let results = input::each_log(path, |log| explainer.explain(log)).unwrap_or_else(|failure| {
+        let results = match path.to_str().and_then(github::Address::parse) {
+            Some(address) => address.and_then(|address| from_github(&address, &args)),
+            None => input::each_log(path, |log| explainer.explain(log)),
+        };
+        let results = results.unwrap_or_else(|failure| {
             unreadable.push(failure);
             Vec::new()
         });
@@ -84,6 +90,19 @@ pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
         if json { output::json("summary", &summary)? } else { show::summary(&summary)? }
     }
     unreadable.into_iter().reduce(both).map_or(Ok(Done::Success), |error| Err(error.into()))
+}
+
+fn from_github(address: &github::Address, args: &Args) -> Result<Vec<(String, Explanation)>, Error> {
+    let logs = address.logs(args.baseline.is_empty())?;
+    if logs.is_empty() {
+        output::note("No job there has failed.");
+    }
+    let explain = |job: github::JobLog| {
+        let mut explainer = explainer(args)?;
+        job.baseline.into_iter().try_for_each(|log| explainer.add_baseline(log))?;
+        Ok((job.name, if job.has_failed { explainer.explain_failure(job.log) } else { explainer.explain(job.log) }?))
+    };
+    logs.into_iter().map(explain).collect()
 }
 
 fn both(first: Error, second: Error) -> Error {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use buildmend_explain::{Cause, Novelty, Origin, Outcome};
+use buildmend_explain::{Cause, Confidence, Novelty, Origin, Outcome};
 use buildmend_model::text::one_line;
 
 use super::{Explained, Summary};
@@ -86,7 +86,7 @@ fn in_full(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
             writeln!(out, "{FAINT}  {:width$} |{FAINT:#} {}", line.line, one_line(&line.text, WIDEST_CONTEXT))?;
         }
     }
-    let mut note = |label: &str, text: &str| writeln!(out, "  {LABEL}{label:>5}:{LABEL:#} {}", sanitize(text));
+    let mut note = |label: &str, text: &str| writeln!(out, "  {LABEL}{label:>6}:{LABEL:#} {}", sanitize(text));
     if let (Some(file), Some(origin)) = (&cause.file, cause.origin) {
         let whose = match origin {
             Origin::Project => "the project's own code",
@@ -96,10 +96,17 @@ fn in_full(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
         note("in", &format!("{file} ({whose})"))?;
     }
     for fix in &cause.fixes {
-        note("try", &format!("{}   # not verified", fix.command))?;
+        note(cause.verb_for_fixes(), &format!("{}   # not verified", fix.command))?;
     }
     if let Some(advice) = &cause.advice {
-        note("hint", advice)?;
+        note(
+            if cause.advice_confidence == Some(Confidence::High) || advice.contains("likely") {
+                "hint"
+            } else {
+                "likely"
+            },
+            advice,
+        )?;
     }
     if cause.retry {
         note("retry", "running it again may help")?;

@@ -4,7 +4,6 @@ use std::io::{self, IsTerminal, Read, Write};
 
 use buildmend_driver::Built;
 use buildmend_model::Error;
-use buildmend_model::transcript::round_heading;
 use serde_json::json;
 
 use crate::exit::{Done, Failure};
@@ -67,12 +66,10 @@ pub(crate) fn log(args: &LogArgs, json: bool) -> Result<Done, Failure> {
     let build = store.build(&args.id)?;
     let finished = build.all_rounds().count();
     let mut running = Vec::new();
-    if let Some(mut file) = store.growing_log(&build) {
+    if let Some(mut file) = store.partial_log(&build) {
         file.read_to_end(&mut running)?;
     }
-    // While repair prepares a round, the file still holds the one before.
-    let is_running = running.starts_with(round_heading(finished + 1).as_bytes());
-    let count = finished + usize::from(is_running);
+    let count = finished + usize::from(!running.is_empty());
     let chosen: Vec<usize> = (1..=count).filter(|number| args.round.is_none_or(|wanted| wanted == *number)).collect();
     if chosen.is_empty() {
         let hint = if count == 0 { "it has not begun its first".into() } else { format!("it has rounds 1 to {count}") };

@@ -81,6 +81,16 @@ impl Browser {
         self.runtime.block_on(async { self.client.find(Locator::Css(selector)).await?.click().await }).unwrap();
     }
 
+    pub(crate) fn choose_file(&self, path: &Path) {
+        let send =
+            async { self.client.find(Locator::Css("[type=file]")).await?.send_keys(&path.to_string_lossy()).await };
+        self.runtime.block_on(send).unwrap();
+    }
+
+    pub(crate) fn resize(&self, width: u32) {
+        self.runtime.block_on(self.client.set_window_size(width, 800)).unwrap();
+    }
+
     /// Presses each key in turn, wherever the focus is.
     pub(crate) fn press(&self, keys: &str) {
         let strokes = keys.chars().flat_map(|value| [KeyAction::Down { value }, KeyAction::Up { value }]);

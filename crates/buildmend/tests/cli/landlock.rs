@@ -29,7 +29,7 @@ fn with_no_namespaces_debians_libraries_and_programs_still_repair() {
     let source = "#include <dotconf.h>\nint main(int n, char **w) { if (n > 1) dotconf_cleanup(0); }\n";
     // It finds its fonts at their usual path.
     place
-        .script_project("p", "set -e; figlet -f banner x; cc main.c -ldotconf; ./a.out")
+        .script_project("p", "set -e; toilet -f future x; cc main.c -ldotconf; ./a.out")
         .write(&[("p/main.c", source)]);
     let build = |more: &str| place.shell(&format!(r#"{} "$BUILDMEND" build p --json {more}"#, in_a_container()));
     let ran = build("");
@@ -38,7 +38,7 @@ fn with_no_namespaces_debians_libraries_and_programs_still_repair() {
     let record = ran.passed();
     assert_eq!(
         (&record["sandbox"], each(&record["fixes"], "name")),
-        (&"landlock".into(), vec!["figlet", "libdotconf-dev"])
+        (&"landlock".into(), vec!["toilet", "libdotconf-dev"])
     );
     assert_eq!(record["work"]["compiled"], 1);
     build(BOOKWORM).refused(2, "needs mounts");

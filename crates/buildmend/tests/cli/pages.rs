@@ -16,7 +16,7 @@ fn in_folder(place: &Place, name: &str) -> String {
 }
 
 #[track_caller]
-fn is_at_line(browser: &Browser, words: &str) {
+pub(crate) fn is_at_line(browser: &Browser, words: &str) {
     browser.sees(".lines > .current", words);
     browser.wait_for(&format!("{IN_VIEW}(document.querySelector('.current').getBoundingClientRect())"));
 }
@@ -77,6 +77,14 @@ fn two_steps_lead_from_an_experiment_to_the_marked_line_and_the_table_can_be_sea
         browser.sees("#shown", "1,001 of 1,010 trials");
         browser.click("#more button");
         browser.wait_for("rows.childElementCount === 600");
+        browser.click("nav [href='#trials']");
+        browser.wait_for("shown.textContent === '1,010 trials'");
+        browser.eval("history.back()");
+        browser.sees("#shown", "1,001 of 1,010 trials");
+        browser.press(&Key::Down);
+        assert_eq!(browser.eval("document.querySelector('select').value"), "same-pass");
+        browser.click("#repairs a");
+        browser.sees("#rows", "repaired with zlib1g-dev");
     }
 }
 

@@ -59,7 +59,13 @@ impl Judgement {
                 let trial = worse(source, side, &how, &samples, &shown, &witness);
                 // A dependent's own code is where it fails, and not why.
                 let is_own = |root: &String| *root == witness.build.project.to_string();
-                Trial { root: trial.root.clone().map(|root| changed_library(task).filter(|_| is_own(&root)).unwrap_or(root)), ..trial }
+                Trial {
+                    root: trial
+                        .root
+                        .clone()
+                        .map(|root| changed_library(task).filter(|_| is_own(&root)).unwrap_or(root)),
+                    ..trial
+                }
             }
             Self::Settled(comparison, samples) => {
                 let (verdict, side) = match comparison {
@@ -89,10 +95,18 @@ impl Judgement {
 /// The name of the one library in which the sides differ, if they have the same toolchains and flags.
 fn changed_library(Task { from, to, .. }: &Task) -> Option<String> {
     let libraries = |side: &Request| {
-        let patches = side.cargo.patches.iter().chain(&side.libraries).map(|patch| (patch.name.clone(), patch.source().to_string()));
-        patches.chain(side.held.iter().map(|package| (package.name.clone(), package.value.clone()))).collect::<BTreeSet<_>>()
+        let patches = side
+            .cargo
+            .patches
+            .iter()
+            .chain(&side.libraries)
+            .map(|patch| (patch.name.clone(), patch.source().to_string()));
+        patches
+            .chain(side.held.iter().map(|package| (package.name.clone(), package.value.clone())))
+            .collect::<BTreeSet<_>>()
     };
-    let names: BTreeSet<String> = libraries(from).symmetric_difference(&libraries(to)).map(|(name, _)| name.clone()).collect();
+    let names: BTreeSet<String> =
+        libraries(from).symmetric_difference(&libraries(to)).map(|(name, _)| name.clone()).collect();
     let is_all = names.len() == 1 && (&from.toolchains, &from.side_flags) == (&to.toolchains, &to.side_flags);
     names.into_iter().next().filter(|_| is_all)
 }

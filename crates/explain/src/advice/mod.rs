@@ -1,15 +1,23 @@
 //! Names a package that may supply a missing thing. The names come from a table or an index, never from the log.
 
+mod dialects;
 mod manager;
+mod situations;
 mod table;
 pub(crate) mod verification;
 
+use std::cell::OnceCell;
+
 use serde::{Deserialize, Serialize};
 
+pub use self::dialects::DIALECTS;
 pub use self::manager::PackageManager;
 pub use self::table::Provided;
-use crate::Cause;
 use crate::read::Line;
+use crate::{Cause, Confidence};
+
+/// Each look reads the whole log.
+const MOST_LOOKED_INTO: usize = 3;
 
 /// A change that may mend a cause.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,25 +57,49 @@ pub(crate) struct Adviser {
 
 impl Adviser {
     pub(crate) fn advise(&self, causes: &mut [Cause], lines: &[Line]) {
-        let mut manager = self.chosen;
-        for cause in causes.iter_mut().filter(|cause| cause.category.is_missing_thing()) {
-            let manager = *manager.get_or_insert_with(|| {
-                PackageManager::shown_by(lines).or(self.fallback).unwrap_or(PackageManager::Apt)
-            });
-            cause.fixes.extend(self.fix(cause, manager));
+        let shown = OnceCell::new();
+        let manager = || {
+            *shown.get_or_init(|| {
+                self.chosen.or_else(|| PackageManager::shown_by(lines)).or(self.fallback).unwrap_or(PackageManager::Apt)
+            })
+        };
+        for (place, cause) in causes.iter_mut().enumerate() {
+            let situation = (place < MOST_LOOKED_INTO).then(|| situations::of(cause, lines)).flatten();
+            let mut is_sure =
+                cause.confidence == Confidence::High && situation.is_none_or(|situation| situation.is_sure);
+            let mut names = None;
+            if let Some(situation) = situation {
+                cause.advice = Some(situation.advice.clone());
+                cause.retry &= !situation.is_final;
+                names = situation.apt.clone().filter(|_| manager() == PackageManager::Apt);
+            } else if cause.advice.is_none() && place < MOST_LOOKED_INTO {
+                cause.advice = dialects::advice(cause);
+                is_sure &= cause.advice.is_none();
+            }
+            if cause.category.is_missing_thing() && situation.is_none_or(|situation| situation.keeps_package) {
+                names = manager().package_for(cause).map(str::to_owned);
+                // An index says who has such a file, and not that it is the one meant. Only Debian's and conda-forge's names are checked.
+                is_sure &= names.is_some() && matches!(manager(), PackageManager::Apt | PackageManager::Conda)
+                    || names.is_none() && cause.advice.is_some();
+                names = names.or_else(|| {
+                    self.index.as_ref().filter(|_| manager() == PackageManager::Apt)?.debian_package(cause)
+                });
+            }
+            cause.fixes.extend(names.filter(|names| are_package_names(names)).map(|names| Self::fix(names, manager())));
+            if cause.advice.is_some() || !cause.fixes.is_empty() {
+                cause.advice_confidence =
+                    Some(if is_sure { Confidence::High } else { cause.confidence.min(Confidence::Medium) });
+            }
         }
     }
 
-    fn fix(&self, cause: &Cause, manager: PackageManager) -> Option<Fix> {
-        let listed = manager.package_for(cause);
-        let indexed = || self.index.as_ref().filter(|_| manager == PackageManager::Apt)?.debian_package(cause);
-        let name = listed.map(str::to_owned).or_else(indexed).filter(|name| are_package_names(name))?;
-        Some(Fix {
+    fn fix(name: String, manager: PackageManager) -> Fix {
+        Fix {
             kind: "package".into(),
             command: format!("{} {name}", manager.install_command()),
             name,
             value: manager,
             verified: false,
-        })
+        }
     }
 }

@@ -7,7 +7,7 @@ use crate::log::Log;
 use crate::read::{Line, Tag};
 use crate::rules::Fields;
 use crate::wording::{self, Form};
-use crate::{Category, Cause, Confidence, ContextLine, mask_secrets, signature};
+use crate::{Category, Cause, Confidence, ContextLine, Origin, mask_secrets, signature};
 
 const LONGEST_TEXT: usize = 600;
 const CONTEXT_BEFORE: usize = 2;
@@ -34,7 +34,10 @@ pub(crate) fn cause(log: &Log, index: usize, confidence: Confidence) -> Cause {
     cause.owner = owner(log, index, &fields).as_deref().map(|owner| excerpt(owner, 0));
     cause.in_build_script = log.owners.script_at(index).is_some() || matches!(line.tag, Tag::BuildScript(_));
     (cause.found, cause.required, cause.file) = (safe(&fields.found), safe(&fields.required), safe(&fields.file));
-    cause.origin = cause.file.as_deref().map(origin::of);
+    cause.origin = match cause.file.as_deref().map(origin::of) {
+        Some(Origin::Project) if log.owners.is_downloaded(index) => Some(Origin::Dependency),
+        origin => origin,
+    };
     cause.variables = variables::near(log, index);
     cause.context = context(log.lines, index);
     if let Some(spec) = spec {
@@ -97,9 +100,9 @@ fn owner(log: &Log, index: usize, fields: &Fields) -> Option<String> {
 
 fn context(lines: &[Line], index: usize) -> Vec<ContextLine> {
     let is_shown = |&at: &usize| {
-        let Line { text, number, .. } = &lines[at];
+        let Line { text, number, tag, .. } = &lines[at];
         let is_near = number.abs_diff(lines[index].number) < CONTEXT_REACH as u64;
-        at == index || (is_near && !text.is_empty() && !wording::is_bookkeeping(text))
+        at == index || (is_near && !text.is_empty() && !wording::is_bookkeeping(text) && *tag != Tag::Echoed)
     };
     let mut shown: Vec<usize> =
         (index.saturating_sub(CONTEXT_REACH)..index).rev().filter(is_shown).take(CONTEXT_BEFORE).collect();

@@ -13,6 +13,7 @@ pub(super) fn of(file: &str) -> Origin {
         "/third-party/",
         "/3rdparty/",
         "/vendor/",
+        "-vendor",
         "/external/",
         "/_deps/",
         "/subprojects/",

@@ -53,6 +53,10 @@ impl Scene<'_> {
         if log.steps.failed_at(index).is_some_and(|(place, _)| place > 0) {
             emit("step", "not-first-to-fail");
         }
+        if log.steps.failed_at(index).is_some_and(|(_, step)| step.is_strict) {
+            // Such a step is one job's worth of one tool, so a fault in it is seldom beside the point.
+            emit("strict-step", if log.form(index) == Form::Warning && kind == "plain" { "warning" } else { kind });
+        }
         if log.lines[index].tag == Tag::Annotation {
             emit("tag", "annotation");
         }

@@ -5,6 +5,7 @@ mod escapes;
 mod flattened;
 mod numbering;
 mod skim;
+mod step_headers;
 mod wrappers;
 
 use std::borrow::Cow;
@@ -117,6 +118,7 @@ fn lines_in(excerpts: impl Iterator<Item = Excerpt>, is_flat: bool) -> Vec<Line>
             });
         }
     }
+    step_headers::tag(&mut lines);
     lines
 }
 

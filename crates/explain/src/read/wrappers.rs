@@ -7,6 +7,8 @@ pub(crate) enum Tag {
     None,
     /// The CI system showed it as an error.
     Annotation,
+    /// A runner printed it before a step ran: its script, its inputs or its environment.
+    Echoed,
     /// Cargo passed it on from the build script of this package.
     BuildScript(String),
 }

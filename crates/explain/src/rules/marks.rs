@@ -4,7 +4,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 
 use super::literals::shortest;
 use super::{Hit, RuleSet};
-use crate::read::Line;
+use crate::read::{Line, Tag};
 
 /// After so many matches, a pattern is tried only on as many lines at the end. This bounds memory.
 const MOST_HITS: usize = 2000;
@@ -45,7 +45,9 @@ impl RuleSet {
     pub(crate) fn mark(&self, lines: &[Line]) -> Marks<'_> {
         let (mut findings, mut boundaries) = (Winners::default(), Winners::default());
         let (mut keys, mut hit_counts) = (Vec::new(), vec![0; self.triggers.len()]);
-        for (index, line) in lines.iter().enumerate().filter(|(_, line)| !line.text.is_empty()) {
+        for (index, line) in
+            lines.iter().enumerate().filter(|(_, line)| !line.text.is_empty() && line.tag != Tag::Echoed)
+        {
             keys.clear();
             self.prefilter.scan(line.text.as_bytes(), |key, _| keys.push(key));
             keys.sort_unstable();

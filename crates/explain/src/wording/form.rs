@@ -78,13 +78,13 @@ impl Form {
                 && bare.split(']').next().is_some_and(|inside| inside.contains(['/', '%']));
         if text.is_empty() {
             Self::Blank
-        } else if is_bookkeeping(bare) || starts(&["##[", "[Pipeline]"]) {
+        } else if is_bookkeeping(bare) || (starts(&["##[", "[Pipeline]", "[command]"]) && !starts(&["##[warning]"])) {
             Self::Marker
         } else if !bare.chars().any(char::is_alphabetic) && !bare.starts_with(|c: char| c.is_ascii_digit()) {
             Self::Drawing
         } else if is_stack_frame(bare) {
             Self::StackFrame
-        } else if bare.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ').starts_with('|') {
+        } else if bare.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ').starts_with(['|', '│']) {
             Self::SourceExcerpt
         } else if is_counter
             || starts(PROGRESS)
@@ -129,7 +129,9 @@ impl Form {
 
 /// Whether it is a CI system's mark for timing or folding, which its pages never show.
 pub(crate) fn is_bookkeeping(text: &str) -> bool {
-    ["travis_time:", "travis_fold:", "section_start:", "section_end:"].iter().any(|mark| text.starts_with(mark))
+    ["##[endgroup]", "travis_time:", "travis_fold:", "section_start:", "section_end:"]
+        .iter()
+        .any(|mark| text.starts_with(mark))
 }
 
 fn without_level(text: &str) -> &str {

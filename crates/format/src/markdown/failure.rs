@@ -94,7 +94,12 @@ fn add_causes(comment: &mut Comment, causes: &[Cause], in_full: usize) {
         let mut lines: Vec<_> = context.chain([(cause.line, true, cause.text.as_str())]).collect();
         lines.sort_by_key(|(number, ..)| *number);
         parts.push(quotation(lines));
-        parts.extend(cause.fixes.iter().map(|fix| format!("Try (not verified): {}", code(&fix.command))));
+        parts.extend(
+            cause
+                .fixes
+                .iter()
+                .map(|fix| format!("{} (not verified): {}", crate::before_a_fix(cause), code(&fix.command))),
+        );
         // Advice is a rule's own prose, with its own code spans, and never comes from a log.
         parts.extend(cause.advice.iter().map(|advice| format!("Hint: {}", one_line(advice, 1000))));
         parts.extend(cause.retry.then(|| "Running it again may help.".into()));

@@ -10,7 +10,6 @@ use buildmend_model::{BuildLock, Event, Result};
 use buildmend_provision::Provisioner;
 use installer::Installer;
 use packages::Packages;
-pub use packages::install_commands;
 
 use crate::lock;
 use crate::portable::Portable;

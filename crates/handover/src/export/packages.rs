@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use buildmend_model::{Base, BuildSystem, Fix, FixKind, Layer, Origin, Package, Result, Tool};
+use buildmend_model::{Base, BuildSystem, Layer, Origin, Package, Result, Tool};
 use buildmend_provision::{Installed, Provisioner, Spec, cuda};
 
 use crate::portable::Portable;
@@ -143,16 +143,4 @@ fn additions(portable: &Portable<'_>, packages: &[Package]) -> Vec<String> {
 
 fn minor(version: &str) -> String {
     version.split('.').take(2).collect::<Vec<_>>().join(".")
-}
-
-/// What a person would type to install the system packages among `fixes`.
-pub fn install_commands(fixes: &[Fix]) -> Vec<String> {
-    let command = |(origin, start): (Origin, &str)| {
-        let own = fixes.iter().filter(|fix| fix.is(FixKind::Package, origin));
-        let words: Vec<String> =
-            own.map(|fix| buildmend_model::shell::quoted(&Spec::new(&fix.name, &fix.value).to_string())).collect();
-        (!words.is_empty()).then(|| format!("{start} {}", words.join(" ")))
-    };
-    let starts = [(Origin::Debian, "sudo apt-get install"), (Origin::CondaForge, "conda install -c conda-forge")];
-    starts.into_iter().filter_map(command).collect()
 }

@@ -111,6 +111,11 @@ impl<'p> BuildEnv<'p> {
         build_env.add_python(request, needs)?;
         build_env.add_tools(needs)?;
         build_env.add_cuda(request)?;
+        // A side that names no C compiler still has one, which its verdicts speak of.
+        if request.is_of_an_experiment() && request.pinned_compiler().is_none() && build_env.rust.is_none() {
+            let version = build_env.version_of(&["cc", "-dumpfullversion", "-dumpversion"])?;
+            build_env.resolved_env.toolchains.extend(version.map(|version| ("cc".into(), version)));
+        }
         Ok(build_env)
     }
 

@@ -84,7 +84,13 @@ impl Landmarks<'_> {
     }
 
     fn marked(&self, number: u64, text: Text) -> Item {
-        let is_cause = self.causes.iter().any(|cause| cause.line == number);
+        let own: Vec<&str> =
+            self.causes.iter().filter(|cause| cause.line == number).map(|cause| cause.text.trim_matches('…')).collect();
+        let (is_cause, plain) = (!own.is_empty(), if own.is_empty() { String::new() } else { text.plain() });
+        // It may lie past the cut, or have been drawn over.
+        let unseen: Vec<&str> =
+            own.into_iter().filter(|message| !plain.contains(&message[..message.floor_char_boundary(20)])).collect();
+        let text = if unseen.is_empty() { text } else { Text::Plain(format!("{plain} … {}", unseen.join(" … "))) };
         let dismissed = self.explanation.dismissed.iter().find(|line| line.line == number && !is_cause);
         Item::Line { number, text, is_cause, dismissed: dismissed.map(|line| line.reason.clone()) }
     }

@@ -12,7 +12,7 @@ use super::colours::Painter;
 const LONGEST_LINE: usize = 4096;
 const CUT: &str = " … (cut; the raw log has the rest)";
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
 pub(crate) enum Text {
     Plain(String),
@@ -20,16 +20,30 @@ pub(crate) enum Text {
     Coloured(Vec<(String, String)>),
 }
 
+impl Text {
+    pub(crate) fn plain(&self) -> String {
+        match self {
+            Self::Plain(text) => text.clone(),
+            Self::Coloured(runs) => runs.iter().map(|(_, text)| text.as_str()).collect(),
+        }
+    }
+}
+
 pub(crate) struct Lines<R> {
     log: R,
     painter: Painter,
+    longest: usize,
     /// That of the next line, from 1. Lines end at `\n` alone, as they do for `explain`.
     pub(crate) number: u64,
 }
 
 impl<R: BufRead> Lines<R> {
     pub(crate) fn new(log: R) -> Self {
-        Self { log, painter: Painter::default(), number: 1 }
+        Self { log, painter: Painter::default(), longest: LONGEST_LINE, number: 1 }
+    }
+
+    pub(crate) fn uncut(log: R) -> Self {
+        Self { longest: usize::MAX, ..Self::new(log) }
     }
 
     /// Makes `number` the next line, unless the log ends first.
@@ -47,9 +61,9 @@ impl<R: BufRead> Lines<R> {
         }
         let mut line = Vec::new();
         let is_cut = loop {
-            let throttle = (LONGEST_LINE - line.len()) as u64;
+            let throttle = (self.longest - line.len()) as u64;
             (&mut self.log).take(throttle).read_until(b'\n', &mut line)?;
-            let is_whole = line.ends_with(b"\n") || line.len() < LONGEST_LINE;
+            let is_whole = line.ends_with(b"\n") || line.len() < self.longest;
             // Of a line that was drawn many times, as a progress bar is, the last drawing counts.
             let end = line.iter().rposition(|byte| !matches!(byte, b'\r' | b'\n')).map_or(0, |last| last + 1);
             let start = memchr::memrchr(b'\r', &line[..end]).map_or(0, |at| at + 1);
@@ -97,11 +111,7 @@ mod tests {
     use super::*;
 
     fn shown(log: &[u8]) -> Vec<String> {
-        let plain = |text| match text {
-            Text::Plain(text) => text,
-            Text::Coloured(runs) => runs.into_iter().map(|(_, text)| text).collect(),
-        };
-        Lines::new(log).map(Result::unwrap).map(plain).collect()
+        Lines::new(log).map(|line| line.unwrap().plain()).collect()
     }
 
     #[test]

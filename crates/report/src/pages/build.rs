@@ -1,12 +1,13 @@
 //! A build's pages: one for each round, with that round's log.
 
-use std::io::{BufRead, Write};
+use std::io::{BufRead, BufReader, Write};
 
 use buildmend_explain::Explainer;
 use buildmend_model::{BuildRecord, Error, Outcome, Result, Round};
 use minijinja::context;
 use minijinja::value::Serde;
 
+use super::trial::side_of;
 use super::{Site, TrialContext};
 use crate::log::{self, Excerpt, Landmarks, Lines};
 
@@ -34,19 +35,26 @@ impl Site<'_> {
         is_running.then(|| build.all_rounds().count() + 1)
     }
 
+    /// The number of the round that is under way, or that was cut off with a log.
+    pub(crate) fn partial_round(self, build: &BuildRecord) -> Option<usize> {
+        let cut_off = || self.store.partial_log(build).filter(|_| self.live).map(|_| build.all_rounds().count() + 1);
+        self.running_round(build).or_else(cut_off)
+    }
+
     pub(crate) fn round_page(
         self,
         build: &BuildRecord,
         number: usize,
         within: Option<TrialContext<'_>>,
     ) -> Result<RoundPage> {
-        let running = self.running_round(build);
+        let (running, partial) = (self.running_round(build), self.partial_round(build));
         let round = match round(build, number) {
-            Err(_) if number == 1 || running == Some(number) => None,
+            Err(_) if number == 1 || partial == Some(number) => None,
             finished => Some(finished?),
         };
         // A log that was lost does not take the causes with it.
-        let excerpt = round.map(|round| self.excerpt(round)).transpose();
+        let has_an_excerpt = round.is_some() || (partial == Some(number) && running.is_none());
+        let excerpt = has_an_excerpt.then(|| self.excerpt(build, number, round)).transpose();
         let lost = excerpt.as_ref().err().map(ToString::to_string);
         let excerpt = excerpt.ok().flatten();
         let page = context! {
@@ -56,6 +64,9 @@ impl Site<'_> {
             rounds => Serde(build.all_rounds().collect::<Vec<_>>()),
             number,
             running,
+            partial,
+            side => within.map(|within| self.builds_of(within.trial).map(|builds| side_of(build, within.trial, &builds))).transpose()?.flatten(),
+            ways_to_take_fixes => Serde(build.ways_to_take_fixes(false, false)),
             excerpt => Serde(&excerpt),
             lost,
             within => Serde(within),
@@ -64,19 +75,26 @@ impl Site<'_> {
     }
 
     pub(crate) fn write_raw(self, build: &BuildRecord, number: usize, out: &mut dyn Write) -> Result<()> {
-        Ok(log::write_raw(self.store.reader(&round(build, number)?.log)?, out)?)
+        Ok(log::write_raw(self.log(build, number)?, out)?)
     }
 
     pub(crate) fn lines(self, build: &BuildRecord, number: usize) -> Result<Lines<impl BufRead>> {
-        Ok(Lines::new(self.store.reader(&round(build, number)?.log)?))
+        Ok(Lines::new(self.log(build, number)?))
     }
 
-    fn excerpt(self, round: &Round) -> Result<Excerpt> {
+    fn log(self, build: &BuildRecord, number: usize) -> Result<Box<dyn BufRead>> {
+        match self.store.partial_log(build).filter(|_| self.partial_round(build) == Some(number)) {
+            Some(file) => Ok(Box::new(BufReader::new(file))),
+            None => Ok(Box::new(self.store.reader(&round(build, number)?.log)?)),
+        }
+    }
+
+    fn excerpt(self, build: &BuildRecord, number: usize, round: Option<&Round>) -> Result<Excerpt> {
         // A record keeps its causes, but not what was dismissed.
-        let (explainer, log) = (Explainer::new(), self.store.reader(&round.log)?);
-        let explanation =
-            if round.outcome == Outcome::Failed { explainer.explain_failure(log) } else { explainer.explain(log) }?;
-        let landmarks = Landmarks { phases: &round.phases, causes: &round.causes, explanation: &explanation };
-        Ok(Excerpt::of(self.store.reader(&round.log)?, &landmarks)?)
+        let (explainer, log) = (Explainer::new(), self.log(build, number)?);
+        let has_failed = round.is_some_and(|round| round.outcome == Outcome::Failed);
+        let explanation = if has_failed { explainer.explain_failure(log) } else { explainer.explain(log) }?;
+        let (phases, causes) = round.map(|round| (&round.phases[..], &round.causes[..])).unwrap_or_default();
+        Ok(Excerpt::of(self.log(build, number)?, &Landmarks { phases, causes, explanation: &explanation })?)
     }
 }

@@ -16,10 +16,11 @@ const MOST_FINDINGS: usize = 100;
 const SET_APART: usize = 5;
 const FIRST_ROWS: usize = 100;
 
-/// A trial in the table: its position if it has a page, then its verdict, source, root, message and signature.
+/// A trial in the table: its position if it has a page, then its verdict, source, root, message, signature, and what
+/// else it can be found by.
 /// It is a list with no names, since there may be a million.
 #[derive(Serialize)]
-struct Row(Option<u64>, Verdict, String, String, String, String);
+struct Row(Option<u64>, Verdict, String, String, String, String, String);
 
 impl Site<'_> {
     pub(crate) fn experiment_page(self, experiment: &Experiment) -> Result<String> {
@@ -64,13 +65,17 @@ impl Site<'_> {
     fn row(self, position: u64, trial: &Trial) -> Row {
         let text = |text: Option<&String>| text.map(|text| printable(text).into_owned()).unwrap_or_default();
         let cause = trial.cause.as_ref();
+        let repaired = (!trial.repairs.is_empty()).then(|| format!("repaired with {}", trial.repairs.join(", ")));
+        let keywords =
+            cause.into_iter().flat_map(|cause| cause.subject.iter().chain(&trial.reason)).chain(&trial.repairs);
         Row(
             self.has_page(trial).then_some(position),
             trial.verdict,
             text(Some(&trial.source)),
             text(trial.root.as_ref()),
-            text(cause.map(|cause| &cause.text).or(trial.reason.as_ref())),
+            text(cause.map(|cause| &cause.text).or(trial.reason.as_ref()).or(repaired.as_ref())),
             text(cause.map(|cause| &cause.signature)),
+            text(Some(&keywords.map(String::as_str).collect::<Vec<_>>().join(" "))),
         )
     }
 }

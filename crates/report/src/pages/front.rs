@@ -9,16 +9,18 @@ use serde::Serialize;
 use super::Site;
 
 const LATEST_BUILDS: u32 = 20;
+const MOST_BUILDS: u32 = 2500;
 
 /// A build, as a list shows it.
 #[derive(Serialize)]
 pub(crate) struct BuildSummary {
     id: String,
     source: String,
+    project: String,
     outcome: Outcome,
     started: Timestamp,
     rounds: usize,
-    /// Why it failed.
+    /// Why it failed, or what its bisection found.
     headline: Option<String>,
 }
 
@@ -27,10 +29,15 @@ impl BuildSummary {
         Self {
             id: build.id.clone(),
             source: build.source.clone(),
+            project: build.project.to_string(),
             outcome: build.outcome,
             started: build.started,
             rounds: build.rounds.len(),
-            headline: build.causes().first().map(Cause::headline),
+            headline: build
+                .bisection
+                .as_ref()
+                .map(|found| format!("bisected: first bad with {}", found.first_bad))
+                .or_else(|| build.causes().first().map(Cause::headline)),
         }
     }
 }
@@ -50,6 +57,9 @@ pub(crate) struct Overview {
     running: Vec<BuildSummary>,
     /// The latest that are not running.
     builds: Vec<BuildSummary>,
+    /// How many to ask for next, if there are more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    more: Option<u32>,
 }
 
 impl Site<'_> {
@@ -61,19 +71,23 @@ impl Site<'_> {
         self.store.running_builds().iter().map(BuildSummary::of).collect()
     }
 
-    pub(crate) fn overview(self) -> Result<Overview> {
+    pub(crate) fn overview(self, count: Option<u32>) -> Result<Overview> {
         let experiments = self.store.experiments()?.into_iter().map(|experiment| self.progress(experiment));
         let running = self.running();
-        let mut builds = self.store.latest_builds(LATEST_BUILDS)?;
+        let count = count.unwrap_or(LATEST_BUILDS).clamp(1, MOST_BUILDS);
+        let mut builds = self.store.latest_builds(count + 1)?;
+        let more = (builds.len() > count as usize && count < MOST_BUILDS).then_some(count * 5);
+        builds.truncate(count as usize);
         builds.retain(|build| running.iter().all(|other| other.id != build.id));
         Ok(Overview {
             experiments: experiments.collect::<Result<_>>()?,
             running,
+            more,
             builds: builds.iter().map(BuildSummary::of).collect(),
         })
     }
 
-    pub(crate) fn front_page(self) -> Result<String> {
-        self.render("front.html", Value::from(Serde(self.overview()?)))
+    pub(crate) fn front_page(self, count: Option<u32>) -> Result<String> {
+        self.render("front.html", Value::from(Serde(self.overview(count)?)))
     }
 }

@@ -22,6 +22,7 @@ use buildmend_store::Store;
 pub(crate) use farm::Farm;
 pub use farm::FarmSource;
 use minijinja::{Value, context};
+pub(crate) use pasted::explain_upload;
 pub(crate) use round_file::{RoundFile, RoundPart};
 pub(crate) use trial::TrialContext;
 

@@ -34,7 +34,7 @@ impl Site<'_> {
     pub(crate) fn trial_page(self, within: TrialContext<'_>, builds: &[BuildRecord]) -> Result<String> {
         let phases = builds.iter().flat_map(|build| &build.rounds).flat_map(|round| &round.phases);
         let attempt = |build| {
-            context! { build => Serde(build), number => first_shown(build), side => side_of(build, within.trial, builds) }
+            context! { build => Serde(build), number => first_shown(build), work => BuildRecord::work_in_words(build), side => side_of(build, within.trial, builds) }
         };
         let page = context! {
             within => Serde(within),
@@ -46,10 +46,11 @@ impl Site<'_> {
 }
 
 /// A trial names only the two builds that it compared. Any other is of the side whose toolchains and flags it shares.
-fn side_of(build: &BuildRecord, trial: &Trial, builds: &[BuildRecord]) -> Option<&'static str> {
+pub(super) fn side_of(build: &BuildRecord, trial: &Trial, builds: &[BuildRecord]) -> Option<&'static str> {
     let is_like = |other: &BuildRecord| {
         let (one, other) = (&build.request, &other.request);
-        (&one.toolchains, &one.given, &one.cargo) == (&other.toolchains, &other.given, &other.cargo)
+        (&one.toolchains, &one.given, &one.cargo, &one.side_flags, &one.libraries)
+            == (&other.toolchains, &other.given, &other.cargo, &other.side_flags, &other.libraries)
     };
     let likeness = |id: &Option<String>| {
         let side = builds.iter().find(|side| Some(&side.id) == id.as_ref());

@@ -46,6 +46,10 @@ impl Refusal {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, message, "`buildmend explain LOG` reads a log of any size")
     }
 
+    pub(super) fn unreadable(error: Error) -> Self {
+        Self { status: StatusCode::UNPROCESSABLE_ENTITY, ..error.into() }
+    }
+
     pub(super) fn no_such_page() -> Self {
         Self::new(StatusCode::NOT_FOUND, "there is no such page", "the front page lists what there is")
     }

@@ -8,24 +8,26 @@ use axum::extract::{Path, State};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use buildmend_explain::Explainer;
 use buildmend_format::Envelope;
 use buildmend_model::{Error, Result};
 use serde::Serialize;
 use serde_json::json;
 
-use super::answer::{Answer, JSON};
+use super::answer::{Answer, JSON, Refusal};
 use super::routes::{App, round_file};
 use super::tail::Tail;
 use super::{Shared, events};
-use crate::pages::{RoundFile, RoundPart, Site};
+use crate::pages::{RoundFile, RoundPart, Site, explain_upload};
 
 const SECOND: Duration = Duration::from_secs(1);
 
 pub(super) fn router() -> Router<Arc<Shared>> {
     Router::new()
-        .route("/overview", get(|State(app): App| answer(app, "overview", |site| site.overview())))
-        .route("/events", get(|State(app): App| events::changes(app, 2 * SECOND, "overview", |site| site.overview())))
+        .route("/overview", get(|State(app): App| answer(app, "overview", |site| site.overview(None))))
+        .route(
+            "/events",
+            get(|State(app): App| events::changes(app, 2 * SECOND, "overview", |site| site.overview(None))),
+        )
         .route("/experiments/{name}", get(experiment))
         .route("/experiments/{name}/events", get(experiment_events))
         .route("/experiments/{name}/trials/{position}", get(trial))
@@ -72,7 +74,7 @@ async fn build_events(State(app): App, Path(id): Path<String>) -> Answer {
     events::stream(app, SECOND / 4, move |site| {
         let build = site.store.build(&id)?;
         let running = site.running_round(&build);
-        let state = json!({ "outcome": build.outcome, "rounds": build.all_rounds().count(), "running": running });
+        let state = json!({ "outcome": build.outcome, "rounds": build.all_rounds().count(), "running": running, "fixes": build.fixes });
         let log = site.store.growing_log(&build).zip(running);
         let lines = log.map(|(log, round)| tail.read(&log, round)).transpose()?.flatten();
         Ok(changes
@@ -97,5 +99,7 @@ async fn log(State(app): App, Path((build, round)): Path<(String, usize)>) -> An
 }
 
 async fn explain(State(app): App, log: Bytes) -> Answer {
-    answer(app, "explanation", move |_| Ok(Explainer::new().explain(&log[..])?)).await
+    let mut logs = Arc::clone(&app).work(move |_| Ok(explain_upload(&log))).await?.map_err(Refusal::unreadable)?;
+    logs.sort_by_key(|(_, (explanation, _))| explanation.causes.is_empty());
+    Ok(Json(Envelope::new("explanation", logs.first().map(|(_, (explanation, _))| explanation))).into_response())
 }

@@ -12,6 +12,7 @@ use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Response};
 use buildmend_format::Envelope;
 use minijinja::value::Serde;
+use minijinja::{Value, context};
 
 use super::answer::{Answer, Refusal};
 use super::{Shared, limits};
@@ -38,7 +39,7 @@ pub(super) async fn guard(State(shared): State<Arc<Shared>>, request: Request, n
         let body = if wants_json {
             Json(Envelope::new("error", &refusal)).into_response()
         } else {
-            Html(shared.site().render("error.html", Serde(&refusal).into()).unwrap_or_default()).into_response()
+            Html(shared.site().render("error.html", context! { wants_token => refusal.status == StatusCode::UNAUTHORIZED, ..Value::from(Serde(&refusal)) }).unwrap_or_default()).into_response()
         };
         response = (refusal.status, body).into_response();
     }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, Path, State};
-use axum::http::Uri;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Path, Request, State};
 use axum::http::header::CONTENT_TYPE;
+use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Redirect};
 use axum::routing::get;
 use axum::{Form, Router, middleware};
@@ -14,7 +15,7 @@ use serde::Deserialize;
 
 use super::answer::{Answer, JSON, Refusal, SCRIPT, TEXT};
 use super::{Shared, api, guard, limits};
-use crate::pages::{RoundFile, RoundPart, TrialContext, first_shown};
+use crate::pages::{RoundFile, RoundPart, TrialContext, explain_upload, first_shown};
 use crate::{html, summary};
 
 pub(super) type App = State<Arc<Shared>>;
@@ -23,7 +24,7 @@ const INDEX: &str = "index.html";
 
 pub(super) fn router(shared: Arc<Shared>) -> Router {
     let mut router = Router::new()
-        .route("/", get(|State(app): App| app.work(|site| site.front_page().map(Html))))
+        .route("/", get(front))
         .route("/farm", get(|State(app): App| app.work(|site| site.farm_page().map(Html))))
         .route("/assets/{file}", get(asset))
         .route("/explain", get(paste).post(pasted));
@@ -54,6 +55,11 @@ struct Address {
 
 fn index() -> String {
     INDEX.into()
+}
+
+async fn front(State(app): App, address: Uri) -> Answer<Html<String>> {
+    let count = address.query().and_then(|query| query.strip_prefix("builds=")?.parse().ok());
+    app.work(move |site| site.front_page(count).map(Html)).await
 }
 
 async fn asset(Path(file): Path<String>) -> Answer {
@@ -95,7 +101,7 @@ async fn build(State(app): App, Path(Address { name, file, .. }): Path<Address>)
         if file != INDEX {
             return Ok(RoundFile { build: build.id, ..file.parse()? });
         }
-        let round = site.running_round(&build).unwrap_or(first_shown(&build));
+        let round = site.partial_round(&build).unwrap_or(first_shown(&build));
         Ok(RoundFile { build: build.id, round, part: RoundPart::Page })
     });
     round_file(app, file.await?, None).await
@@ -131,6 +137,28 @@ async fn paste(State(app): App) -> Answer<Html<String>> {
     Ok(Html(app.site().render("pasted.html", context! {})?))
 }
 
-async fn pasted(State(app): App, Form(Pasted { log }): Form<Pasted>) -> Answer<Html<String>> {
-    app.work(move |site| site.pasted_page(log.as_bytes()).map(Html)).await
+async fn pasted(State(app): App, request: Request) -> Answer<Html<String>> {
+    let log = uploaded(request).await?;
+    let logs = Arc::clone(&app).work(move |_| Ok(explain_upload(&log))).await?.map_err(Refusal::unreadable)?;
+    app.work(move |site| site.pasted_page(logs).map(Html)).await
+}
+
+/// The form's last field that holds anything.
+async fn uploaded(request: Request) -> Answer<Bytes> {
+    let refused = |status: StatusCode| match status {
+        StatusCode::PAYLOAD_TOO_LARGE => Refusal::too_large(),
+        status => Refusal::new(status, "the form cannot be read", "send it again"),
+    };
+    if !request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
+        let Form(Pasted { log }) = Form::from_request(request, &()).await.map_err(|why| refused(why.status()))?;
+        return Ok(log.into());
+    }
+    let (mut form, mut log) =
+        (Multipart::from_request(request, &()).await.map_err(|why| refused(why.status()))?, Bytes::new());
+    while let Some(field) = form.next_field().await.map_err(|why| refused(why.status()))? {
+        log = Some(field.bytes().await.map_err(|why| refused(why.status()))?)
+            .filter(|bytes| !bytes.is_empty())
+            .unwrap_or(log);
+    }
+    Ok(log)
 }

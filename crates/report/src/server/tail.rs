@@ -10,6 +10,7 @@ use crate::log::{Lines, Text};
 
 /// Of more than this at once, only the end is sent.
 const MOST_BYTES: u64 = 256 << 10;
+const LONGEST_DRAWING: u64 = 4096;
 /// Enough of the first line to hold the round's number.
 const HEAD_BYTES: u64 = 32;
 
@@ -19,6 +20,7 @@ pub(super) struct Tail {
     /// Where the next line starts.
     offset: u64,
     lines_before: u64,
+    drawing: Option<Text>,
 }
 
 #[derive(Debug, Serialize)]
@@ -27,6 +29,9 @@ pub(super) struct NewLines {
     /// The number of the first. It is 1 again when a round starts.
     first: u64,
     lines: Vec<Text>,
+    /// The line after them, which has not ended and is being redrawn, as a progress bar is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    drawing: Option<Text>,
 }
 
 impl Tail {
@@ -53,18 +58,28 @@ impl Tail {
             start += skipped;
             // A line that has no end yet is read again next time.
             if skipped == 0 || !ends_a_line(&mut log)? {
-                return Ok(None);
+                log.seek(SeekFrom::Start(length - LONGEST_DRAWING))?;
+                let mut end = Vec::new();
+                log.take(LONGEST_DRAWING).read_to_end(&mut end)?;
+                return self.news(round, &[], &end);
             }
             (self.offset, self.lines_before) = (start, self.lines_before + 1);
         }
         let mut bytes = Vec::new();
         log.take(MOST_BYTES).read_to_end(&mut bytes)?;
-        let Some(end) = memchr::memrchr(b'\n', &bytes) else { return Ok(None) };
-        let lines = Lines::new(&bytes[..=end]).collect::<io::Result<Vec<_>>>()?;
-        let first = self.lines_before + 1;
-        self.offset += end as u64 + 1;
+        let (whole, rest) = bytes.split_at(memchr::memrchr(b'\n', &bytes).map_or(0, |end| end + 1));
+        self.news(round, whole, rest)
+    }
+
+    fn news(&mut self, round: usize, whole: &[u8], rest: &[u8]) -> io::Result<Option<NewLines>> {
+        let lines = Lines::new(whole).collect::<io::Result<Vec<_>>>()?;
+        // Half of any other line could be half of a secret, which nothing would know.
+        let drawing = Lines::new(rest).next().filter(|_| rest.contains(&b'\r')).transpose()?;
+        let (first, is_new) = (self.lines_before + 1, !lines.is_empty() || drawing != self.drawing);
+        self.offset += whole.len() as u64;
         self.lines_before += lines.len() as u64;
-        Ok(Some(NewLines { round, first, lines }))
+        self.drawing.clone_from(&drawing);
+        Ok(is_new.then_some(NewLines { round, first, lines, drawing }))
     }
 }
 

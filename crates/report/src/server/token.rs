@@ -30,8 +30,8 @@ impl FromStr for Token {
 impl Token {
     /// Answers `?token=TOKEN` with a cookie, and takes the token out of the address bar.
     pub(super) fn exchange_for_cookie(&self, request: &Request) -> Option<Response> {
-        let offered = request.uri().query()?.strip_prefix("token=")?;
-        (request.method() == Method::GET && self.is(offered)).then(|| {
+        let offered = request.uri().query()?.strip_prefix("token=")?.replace("%7E", "~");
+        (request.method() == Method::GET && self.is(&offered)).then(|| {
             let cookie = format!("{COOKIE}{}; Path=/; HttpOnly; SameSite=Lax", self.0);
             // With two slashes it would name another server.
             let here = format!("/{}", request.uri().path().trim_start_matches(['/', '\\']));
@@ -46,7 +46,7 @@ impl Token {
         if bearers.chain(cookies.filter_map(|pair| pair.trim().strip_prefix(COOKIE))).any(|offered| self.is(offered)) {
             return Ok(());
         }
-        let hint = "add ?token=TOKEN to the address, or send `Authorization: Bearer TOKEN`";
+        let hint = "enter it, add ?token=TOKEN to the address, or send `Authorization: Bearer TOKEN`";
         Err(Refusal::new(StatusCode::UNAUTHORIZED, "this server needs its token", hint))
     }
 

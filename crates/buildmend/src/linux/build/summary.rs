@@ -7,7 +7,7 @@ use buildmend_build::Delivery;
 use buildmend_driver::Built;
 use buildmend_model::shell::quoted;
 use buildmend_model::text::counted;
-use buildmend_model::{BuildRecord, BuildSystem, Cause, Fix, Mode, Outcome};
+use buildmend_model::{BuildRecord, Cause, Fix, Mode, Outcome};
 use buildmend_provision::SystemFile;
 
 use crate::linux::file_index;
@@ -61,7 +61,7 @@ fn features_off(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
 }
 
 fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io::Result<()> {
-    let (id, project) = (record.short_id(), sanitize(&record.project.to_string()));
+    let project = sanitize(&record.project.to_string());
     let does = match (&record.request.until, record.request.mode) {
         (Some(phase), _) => format!("gets through {phase}"),
         (None, Mode::Build) => "builds".into(),
@@ -77,17 +77,7 @@ fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io
         counted(record.fixes.len() as u64, "fix")
     )?;
     let is_fish = std::env::var("SHELL").is_ok_and(|shell| shell.ends_with("/fish"));
-    let in_shell =
-        if is_fish { format!("buildmend env {id} | source") } else { format!("eval \"$(buildmend env {id})\"") };
-    let mut steps = vec![
-        (in_shell, "in your own shell"),
-        (format!("buildmend export {id} --as dockerfile"), "in CI; also sh, github-actions, conda, lock"),
-    ];
-    let installing = buildmend_handover::install_commands(&record.fixes);
-    steps.splice(0..0, installing.into_iter().map(|command| (command, "for good")));
-    if record.project.system == BuildSystem::Python && !is_delivered {
-        steps.insert(0, (format!("buildmend replay {id} --out dist"), "as a wheel"));
-    }
+    let steps = record.ways_to_take_fixes(is_fish, is_delivered);
     steps.iter().try_for_each(|(command, purpose)| writeln!(out, "  {command:42} {FAINT}# {purpose}{FAINT:#}"))
 }
 

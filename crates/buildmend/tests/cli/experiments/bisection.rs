@@ -12,8 +12,11 @@ fn a_commit_is_found_around_those_that_fail_otherwise_and_a_second_run_builds_on
         commits.push(place.shell("git -C library rev-parse HEAD").stdout.trim().to_owned());
     }
     place.c_dependent("user");
-    let side = |flag: &str, at: usize| format!("--{flag}=host+patch=tally=file://{}={}", place.path("library").display(), commits[at]);
-    let bisect = |from: usize, to: usize| place.run(&["--json", "bisect", "user", &side("from", from), &side("to", to)]);
+    let side = |flag: &str, at: usize| {
+        format!("--{flag}=host+patch=tally=file://{}={}", place.path("library").display(), commits[at])
+    };
+    let bisect =
+        |from: usize, to: usize| place.run(&["--json", "bisect", "user", &side("from", from), &side("to", to)]);
     let found = bisect(0, 5).passed();
     assert_eq!((&found["last_good"], &found["first_bad"]), (&commits[3].as_str().into(), &commits[4].as_str().into()));
     assert_eq!(each(&found["steps"], "result"), ["good", "skipped", "good", "bad", "bad"]);
@@ -25,7 +28,7 @@ fn a_commit_is_found_around_those_that_fail_otherwise_and_a_second_run_builds_on
     assert_eq!([0, 2, 3, 4].map(is_reused), [true, false, false, true]);
     bisect(0, 3).refused(2, "still passes");
     bisect(4, 5).refused(2, "fails already");
-    place.run(&["bisect", "user", "--from=gcc=12", "--to=clang=20"]).refused(2, "must differ in one version");
+    place.run(&["--json", "bisect", "user", "--from=gcc=12", "--to=clang=20"]).refused(2, "must differ in one version");
 }
 
 #[test]
@@ -38,6 +41,8 @@ fn a_new_error_is_traced_to_its_release_of_gcc_and_written_up() {
     let found = place.run(&["--json", "bisect", "p", "--from=gcc=13", "--to=gcc=14.1", "--out=report"]).passed();
     assert!(found["last_good"].as_str().unwrap().starts_with("gcc=13."), "{found}");
     assert_eq!(found["first_bad"], "gcc=14.1.0");
-    place.shell("cd report && grep -q 'undeclared(7)' case.i && grep -q -- -Iinclude command.txt && ./test.sh").exits(0);
+    place
+        .shell("cd report && grep -q 'undeclared(7)' case.i && grep -q -- -Iinclude command.txt && ./test.sh")
+        .exits(0);
     place.shell("cd report && echo 'not C' >case.i && ./test.sh").exits(1);
 }

@@ -35,7 +35,10 @@ fn a_change_to_a_c_library_is_one_finding_and_a_project_that_does_without_it_is_
     assert_eq!(trial_of(&experiment, "aloof")["reason"], "the side's library was not used");
     assert_eq!(each(&experiment["findings"], "root"), ["tally"], "{experiment}");
     // Each side's was built once.
-    assert_eq!(std::fs::read_dir(place.path("home/libraries")).unwrap().flatten().filter(|each| each.path().is_dir()).count(), 2);
+    assert_eq!(
+        std::fs::read_dir(place.path("home/libraries")).unwrap().flatten().filter(|each| each.path().is_dir()).count(),
+        2
+    );
 
     place.write(&[("new/tally.c", "not C")]);
     place.run_experiment("y", &["one"], &sides).refused(2, "the library tally does not build");
@@ -56,7 +59,9 @@ fn a_python_package_can_be_patched_or_held_at_a_version() {
     python_project(&place, "user", "user", "dependencies = ['six']", "from six import ensure_str");
     python_project(&place, "aloof", "aloof", "dependencies = ['six']", "");
     python_project(&place, "own", "six", "", "");
-    for (name, sides) in [("a", ["--from=host", "--to=host+patch=six=own"]), ("b", ["--from=pypi:six=1.16", "--to=pypi:six=1.11"])] {
+    for (name, sides) in
+        [("a", ["--from=host", "--to=host+patch=six=own"]), ("b", ["--from=pypi:six=1.16", "--to=pypi:six=1.11"])]
+    {
         let experiment = place.run_experiment(name, &["user", "aloof"], &sides).failed();
         assert_eq!(each(&experiment["trials"], "verdict"), ["regressed", "inconclusive"], "{experiment}");
         assert_eq!(each(&experiment["findings"], "root"), ["six"]);

@@ -1,0 +1,28 @@
+//! What a person might type after a build, as the terminal and the pages both offer it.
+
+use crate::shell::quoted;
+use crate::{BuildRecord, BuildSystem, Fix, FixKind, Origin};
+
+impl BuildRecord {
+    /// The commands that take its fixes elsewhere, each with what it is for.
+    pub fn ways_to_take_fixes(&self, is_fish: bool, is_delivered: bool) -> Vec<(String, &'static str)> {
+        let id = self.short_id();
+        let wheel = (self.project.system == BuildSystem::Python && !is_delivered)
+            .then(|| (format!("buildmend replay {id} --out dist"), "as a wheel"));
+        let starts = [(Origin::Debian, "sudo apt-get install"), (Origin::CondaForge, "conda install -c conda-forge")];
+        let installing = starts.into_iter().filter_map(|(origin, start)| {
+            let words: Vec<String> =
+                self.fixes.iter().filter(|fix| fix.is(FixKind::Package, origin)).map(as_an_argument).collect();
+            (!words.is_empty()).then(|| (format!("{start} {}", words.join(" ")), "for good"))
+        });
+        let in_shell =
+            if is_fish { format!("buildmend env {id} | source") } else { format!("eval \"$(buildmend env {id})\"") };
+        let export = (format!("buildmend export {id} --as dockerfile"), "in CI; also sh, github-actions, conda, lock");
+        wheel.into_iter().chain(installing).chain([(in_shell, "in your own shell"), export]).collect()
+    }
+}
+
+fn as_an_argument(package: &Fix) -> String {
+    let is_bare = package.value.starts_with(|c: char| c.is_ascii_digit());
+    quoted(&format!("{}{}{}", package.name, if is_bare { "=" } else { "" }, package.value))
+}
