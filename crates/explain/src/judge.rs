@@ -5,12 +5,15 @@ use crate::describe::{self, excerpt};
 use crate::dismiss::dismiss;
 use crate::log::Log;
 use crate::rank::{self, Ranked, Weights};
+use crate::rules::Hit;
 use crate::{Category, Cause, Confidence, Explanation, Outcome};
 
 const MOST_CAUSES: usize = 30;
 /// Only so many lines are described and compared, however many a log holds.
 const MOST_CANDIDATES: usize = 300;
-const LATE_LINES: u64 = 30;
+/// Lines.
+const FAR: u64 = 1000;
+const NEAR_THE_END: u64 = 100;
 const MOST_RIVALS: usize = 2;
 /// A line this near a cause is seen beside it anyway, and is no rival.
 const NEIGHBOURS: usize = 3;
@@ -67,17 +70,16 @@ fn choose(log: &Log, ranked: &[Ranked]) -> Vec<(usize, Cause)> {
             chosen.push((index, describe::cause(log, index, Confidence::Medium)));
         }
     }
-    // What follows the last step's verdict may be a failure of its own, as in logs that were joined.
-    let after = log.steps.failed.last().map_or(usize::MAX, |step| step.lines.end);
-    let gives_up_later =
-        |index: usize| log.echoes.last().is_some_and(|&echo| index < echo) || index + 3 >= log.lines.len();
-    let mut late = log
-        .causes()
-        .filter(|hit| hit.is_fault() && hit.index >= after && log.steps.cleanup.is_none_or(|at| hit.index < at));
-    if let Some(hit) = late.rfind(|hit| {
-        gives_up_later(hit.index)
-            && log.lines.last().is_some_and(|last| last.number - log.lines[hit.index].number < LATE_LINES)
-    }) {
+    // A long way after the last verdict, the log may end in a failure that has none.
+    let (verdict, end) = (
+        log.steps.failed.last().map(|step| log.lines[step.lines.end - 1].number),
+        log.lines.last().map(|line| line.number),
+    );
+    let is_late = |hit: &&Hit| {
+        let number = log.lines[hit.index].number;
+        verdict.zip(end).is_some_and(|(verdict, end)| verdict + FAR < number && end < number + NEAR_THE_END)
+    };
+    if let Some(hit) = log.causes().filter(is_late).find(|hit| hit.is_fault()) {
         let cause = describe::cause(log, hit.index, Confidence::Low);
         if chosen.iter().all(|(_, other)| !is_same_fault(other, &cause)) {
             chosen.push((hit.index, cause));

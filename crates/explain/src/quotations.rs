@@ -32,7 +32,12 @@ pub(crate) fn hunks(lines: &[Line]) -> Vec<Range<usize>> {
         else {
             continue;
         };
+        let mut number = head.number;
         let is_of_it = |line: &&Line| {
+            // A very long line comes in pieces.
+            if std::mem::replace(&mut number, line.number) == line.number {
+                return true;
+            }
             let (of_old, of_new) = match line.text.bytes().next().filter(|_| line.indent <= head.indent) {
                 Some(b'-') => (1, 0),
                 Some(b'+') => (0, 1),

@@ -86,7 +86,7 @@ fn in_full(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
             writeln!(out, "{FAINT}  {:width$} |{FAINT:#} {}", line.line, one_line(&line.text, WIDEST_CONTEXT))?;
         }
     }
-    let mut note = |label: &str, text: &str| writeln!(out, "  {LABEL}{label:>6}:{LABEL:#} {}", sanitize(text));
+    let mut note = |label: &str, text: &str| writeln!(out, "  {LABEL}{label:>5}:{LABEL:#} {}", sanitize(text));
     if let (Some(file), Some(origin)) = (&cause.file, cause.origin) {
         let whose = match origin {
             Origin::Project => "the project's own code",

@@ -47,6 +47,10 @@ pub(crate) fn cause(log: &Log, index: usize, confidence: Confidence) -> Cause {
         cause.advice = spec.advice.clone();
     }
     cause.signature = signature::of(&cause, &fields);
+    // After the signature, which has the code already and must stay as it was stored.
+    if cause.rule.as_deref() == Some("rustc-error") {
+        cause.subject = cause.subject.take().or(fields.code);
+    }
     if let Some(at) = log.test_message(index).filter(|&at| at != index && cause.subject.is_some()) {
         (cause.line, cause.text) = (log.lines[at].number, excerpt(&log.lines[at].text, 0));
         cause.context = context(log.lines, at);
