@@ -16,7 +16,7 @@ fn each_failed_package_has_its_own_cause() {
     assert_eq!(
         headlines,
         [
-            "compile error, in d-sys 0.1.0",
+            "compile error: E0308, in d-sys 0.1.0",
             "failure, in the build script of c-sys 0.1.0",
             "missing header io.h, needed by the build script of b-sys 0.1.0",
             "missing library nobar, needed by e-sys 0.1.0",
