@@ -42,7 +42,7 @@ fn the_toolkit_is_in_the_usual_place_with_its_stubs_and_also_in_the_users_shell(
     let script = r#"test -e "$CUDA_HOME/lib64/stubs/libcuda.so"; nvcc usual/a.cu -lcuda"#;
     place.shell(&format!(r#"eval "$("$BUILDMEND" env {})"; {script}"#, id(&record))).exits(0);
     let dockerfile = place.run(&["export", id(&record), "--as=dockerfile"]).exits(0).stdout;
-    for line in [r#"ENV CUDA_HOME="/opt/build-fixes/env/cuda""#, r#"ln -sfT "$fixes_dir/env/cuda" /usr/local/cuda"#] {
+    for line in [r#"ENV CUDA_HOME="/opt/build-fixes/env/cuda""#, "ln -sfT /opt/build-fixes/env/cuda /usr/local/cuda"] {
         assert!(dockerfile.contains(line), "{dockerfile}");
     }
 }

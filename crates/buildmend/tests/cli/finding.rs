@@ -20,7 +20,7 @@ fn build_one_directory_down() {
     built_with(&record, "make");
     assert_eq!(record["request"]["subdirectory"], "code");
     place.run(&["replay", id(&record)]).exits(0);
-    place.shell(&format!("\"$BUILDMEND\" export {} --as dockerfile | grep 'cd ./code && make'", id(&record))).exits(0);
+    place.shell(&format!("\"$BUILDMEND\" export {} --as dockerfile | grep 'WORKDIR /src/code'", id(&record))).exits(0);
 }
 
 #[test]

@@ -105,7 +105,7 @@ fn a_pinned_gcc_is_the_one_that_compiles_and_sees_the_bases_libraries() {
     // In place of a second download, the export's micromamba copies the packages that `env` has installed.
     let exposed = place.run(&["env", id(&record), "--json"]).passed()["env"]["PATH"].as_str().unwrap().to_owned();
     let micromamba = format!(
-        "#!/bin/sh\nuntil [ \"$1\" = --prefix ]; do shift; done\ncp -al '{exposed}/..' \"$2\" && rm -r \"$2/exposed\""
+        "#!/bin/sh\nuntil [ \"$1\" = -p ]; do shift; done\ncp -al '{exposed}/..' \"$2\" && rm -r \"$2/exposed\""
     );
     let script = place.run(&["export", id(&record), "--as=sh"]).exits(0).stdout;
     let source = "#include <iostream>\nstatic_assert(__GNUC__ == 14);\nint main() { std::cout << 14; }";

@@ -65,6 +65,7 @@ fn a_person_sees_the_cause_the_fix_and_the_next_step() {
         (r"\(\d+ s\)", "(T s)"),
         (r"\b[0-9a-f]{8}\b", "12345678"),
         (r"_linux-\S+ .*MB\)", "_PLATFORM VERSION (conda-forge, SIZE)"),
+        (r"_linux-\w+ #", "_PLATFORM #"),
         (r"CUDA \d+\.\d", "CUDA RELEASE"),
     ];
     insta::with_settings!({ filters => filters }, {
@@ -77,6 +78,7 @@ fn a_person_sees_the_cause_the_fix_and_the_next_step() {
 
         It has CUDA RELEASE, the newest that conda-forge has.
         app 0.1.0 builds with 1 fix. To take it with you:
+          conda install -c conda-forge cuda-cudart-dev_PLATFORM # for good
           eval "$(buildmend env 12345678)"           # in your own shell
           buildmend export 12345678 --as dockerfile  # in CI; also sh, github-actions, conda, lock
 

@@ -21,6 +21,8 @@ use serde::Serialize;
 use crate::trial::{Sample, SharedInputs, chief_cause};
 use crate::{patches, tasks};
 
+const MOST_SKIPPED_AT_THE_START: usize = 5;
+
 #[derive(Serialize)]
 pub struct Bisected {
     #[serde(flatten)]
@@ -72,10 +74,8 @@ pub fn bisect(
 
 impl Bisector<'_> {
     fn run(mut self, out: Option<&Utf8Path>) -> Result<Bisected> {
-        let (good, last) = (self.build(0, Purpose::Repair)?, self.releases.len() - 1);
-        if good.failure().is_some() {
-            return Err(self.refusal(0, "fails already", &good, "give --from a release with which it passes"));
-        }
+        let (start, good, mut builds) = self.first_that_passes()?;
+        let last = self.releases.len() - 1;
         self.request.source = good.build.request.source.clone();
         let lockfiles = self.store.earlier(&good.build)?.lockfiles;
         self.shared = SharedInputs { fixes: good.fixes(), lockfiles, downloads: good.build.downloads.clone() };
@@ -89,8 +89,10 @@ impl Bisector<'_> {
             Some(_) if fails_alike(sample, &bad) => StepResult::Bad,
             Some(_) => StepResult::Skipped,
         };
-        let mut results = BTreeMap::from([(0, StepResult::Good), (last, StepResult::Bad)]);
-        let mut builds = BTreeMap::from([(0, good.build.id.clone()), (last, bad.build.id.clone())]);
+        let mut results: BTreeMap<usize, StepResult> =
+            builds.keys().map(|place| (*place, StepResult::Skipped)).collect();
+        results.extend([(start, StepResult::Good), (last, StepResult::Bad)]);
+        builds.extend([(start, good.build.id.clone()), (last, bad.build.id.clone())]);
         while let Some(place) = search::next(&results) {
             match self.build(place, Purpose::Try) {
                 Ok(sample) => {
@@ -157,6 +159,31 @@ impl Bisector<'_> {
             }
         };
         Ok(Bisected { bisection, files })
+    }
+
+    /// The oldest releases may fail for a reason of their own, such as being too old. Gives their builds too.
+    fn first_that_passes(&self) -> Result<(usize, Sample, BTreeMap<usize, String>)> {
+        let (last, first) = (self.releases.len() - 1, self.build(0, Purpose::Repair)?);
+        let mut skipped = BTreeMap::new();
+        if first.failure().is_none() {
+            return Ok((0, first, skipped));
+        }
+        let (refusal, bad) = (
+            self.refusal(0, "fails already", &first, "give --from a release with which it passes"),
+            self.build(last, Purpose::Try)?,
+        );
+        let mut sample = first;
+        for place in 1..last.min(MOST_SKIPPED_AT_THE_START + 1) {
+            if bad.failure().is_none() || fails_alike(&sample, &bad) {
+                break;
+            }
+            skipped.insert(place - 1, sample.build.id.clone());
+            sample = self.build(place, Purpose::Repair)?;
+            if sample.failure().is_none() {
+                return Ok((place, sample, skipped));
+            }
+        }
+        Err(refusal)
     }
 
     fn start(&self, place: usize, purpose: Purpose) -> Result<(Run<'_>, Options)> {

@@ -12,6 +12,7 @@ use crate::wording::{self, Alarm, Form};
 const LAST_LINES: usize = 8;
 /// Every line of a step this short is weighed.
 const SHORT_STEP: usize = 30;
+const LONGEST_GUESS: usize = 2000;
 const MOST_STEPS: usize = 50;
 /// Of lines of one kind, so many of the first and so many of the last are weighed.
 const KEPT_AT_EACH_END: usize = 400;
@@ -109,6 +110,11 @@ fn candidates(log: &Log, scopes: &[Range<usize>]) -> Vec<usize> {
         }
     }
     drop_false_rivals(log, &mut chosen);
+    // So long a line is data, in which any word may occur.
+    let is_data = |index: usize| log.lines[index].text.len() > LONGEST_GUESS && log.cause(index).is_none();
+    if !chosen.iter().all(|&index| is_data(index)) {
+        chosen.retain(|&index| !is_data(index));
+    }
     if chosen.is_empty() {
         chosen.extend(log.lines.iter().rposition(|line| !line.text.is_empty()));
     }

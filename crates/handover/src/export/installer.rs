@@ -134,7 +134,7 @@ impl Installer {
         self.debian.extend(tools.iter().filter(|_| self.has_apt).map(ToString::to_string));
         let (file, sha256) = (between_quotes(&package.file), &package.sha256);
         self.run(format!(
-            "mkdir -p {bin} && if command -v micromamba; then ln -sf \"$(command -v micromamba)\" {bin}; else \\\n    \
+            "mkdir -p {bin} && if command -v micromamba >/dev/null; then ln -sf \"$(command -v micromamba)\" {bin}; else \\\n    \
              curl -fsSL -o {archive} \"$CONDA_FORGE/{file}\" && \\\n    echo {sha256} {archive} | sha256sum -c && {unpack}; fi"
         ));
     }
