@@ -69,9 +69,7 @@ def releases(state: Path) -> dict[str, tuple[str, str]]:
 
 def draw(state: Path, seed: str, count: str) -> None:
     found = releases(state)
-    print(
-        f"# draw_wild.py draw {seed} {count}, from {len(found)} releases: source package, archive, SHA-256"
-    )
+    print(f"# draw_wild.py draw {seed} {count}, from {len(found)} releases: source package, archive, SHA-256")
     for package in random.Random(seed).sample(sorted(found), int(count)):
         print(package, *found[package])
 

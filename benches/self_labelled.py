@@ -9,6 +9,8 @@ where the compiler or the linker names that break. Every log is wrapped as a job
 OUT gets a folder for each project, and cases.jsonl.
 """
 
+from __future__ import annotations
+
 import json
 import random
 import re
@@ -36,16 +38,16 @@ shell: /usr/bin/bash -e {0}
 ##[group]Run ./ci/build.sh
 ./ci/build.sh || { echo 'error: the build failed'; exit 1; }
 shell: /usr/bin/bash -e {0}
-##[endgroup]""".split("\n")
+##[endgroup]""".splitlines()
 AFTER = ["##[error]Process completed with exit code 1.", "Post job cleanup.", "Cleaning up orphan processes"]
 
 # A project, a log's lines, and the numbers of those that state its failure.
 Case = tuple[str, list[str], list[int]]
 
 
-def ask(binary: str, *arguments: str) -> Any:
+def ask(binary: str, *arguments: str) -> dict[str, Any]:
     said = subprocess.run([binary, "--json", *arguments], capture_output=True, check=False).stdout
-    return json.loads(said.splitlines()[-1])
+    return dict(json.loads(said.splitlines()[-1]))
 
 
 def lines_of(binary: str, build: str, number: int) -> list[str]:

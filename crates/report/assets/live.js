@@ -35,7 +35,8 @@ function grow({ round, first, lines, drawing }) {
   const [list, follows] = [the("#log .lines", HTMLElement), isFollowing()];
   const all = drawing === undefined ? lines : [...lines, drawing];
   const start = first + Math.max(all.length - MOST_LIVE_LINES, 0);
-  const lastOf = (/** @type {Element | null} */ part) => Number(part?.getAttribute("data-last") ?? part?.id.slice(1) ?? 0);
+  const lastOf = (/** @type {Element | null} */ part) =>
+    Number(part?.getAttribute("data-last") ?? part?.id.slice(1) ?? 0);
   // The line that was being drawn goes, and so does what a new connection sends again.
   while (lastOf(list.lastElementChild) >= first) list.lastElementChild?.remove();
   const next = lastOf(list.lastElementChild) + 1;
@@ -46,15 +47,16 @@ function grow({ round, first, lines, drawing }) {
     for (const part of dropped) part.remove();
     list.prepend(gapElement(1, lastOf(dropped.at(-1) ?? null)));
   }
-  pieces.clear();
-  pieceCount = Math.max(Math.ceil((first + all.length - 1) / pieceSize), 1);
+  lengthen(first + all.length - 1);
   if (follows) list.lastElementChild?.scrollIntoView({ block: "nearest" });
 }
 
 /** Goes on to the next round, or opens the finished one at the line that was in the middle of the window. */
 function leaveRound() {
   if (isFollowing()) return location.replace("index.html");
-  const middle = [...document.querySelectorAll(".lines > div")].find((line) => line.getBoundingClientRect().bottom > innerHeight / 2);
+  const middle = [...document.querySelectorAll(".lines > div")].find(
+    (line) => line.getBoundingClientRect().bottom > innerHeight / 2,
+  );
   if (middle && !location.hash) history.replaceState(null, "", `#${middle.id}`);
   history.scrollRestoration = "manual";
   location.reload();

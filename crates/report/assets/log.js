@@ -11,6 +11,15 @@ const pieceSize = Number(log?.dataset.pieceSize);
 /** @type {Map<number, Promise<LineText[]>>} */
 const pieces = new Map();
 
+/**
+ * A running log has grown, so its pieces are out of date.
+ * @param {number} lines
+ */
+function lengthen(lines) {
+  pieces.clear();
+  pieceCount = Math.max(Math.ceil(lines / pieceSize), 1);
+}
+
 /** @param {number} index */
 function piece(index) {
   const whole = document.getElementById("whole");

@@ -99,9 +99,7 @@ class WheelFirst:
     def __init__(self, folder: str, modules: list[str]) -> None:
         self.folder, self.modules = folder, modules
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: object = None
-    ) -> machinery.ModuleSpec | None:
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> machinery.ModuleSpec | None:
         return machinery.PathFinder.find_spec(name, [self.folder]) if name in self.modules else None
 
 
