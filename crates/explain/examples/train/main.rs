@@ -20,7 +20,7 @@ use serde::Deserialize;
 const FOLDS: usize = 5;
 const HEADING: &str = "\
 # Written by the `train` example. Trained on LogChunks, by Carolin Brandt, Annibale Panichella, Andy Zaidman and
-# Moritz Beller (MSR 2020), and on the model-labelled logs in tests/.";
+# Moritz Beller (MSR 2020), on the model-labelled logs in tests/, and on those of benches/self_labelled.py.";
 
 #[derive(Deserialize)]
 struct Case {

@@ -18,6 +18,7 @@ const BASELINE_PENALTY: f32 = 14.0;
 /// Lines this near each other tell of one fault.
 const PASSAGE: usize = 6;
 const HIGH_SHARE: f32 = 0.8;
+const HIGH_SHARE_IN_A_LAX_STEP: f32 = 0.96;
 const MEDIUM_SHARE: f32 = 0.5;
 
 pub(crate) struct Weights(HashMap<u64, f32>);
@@ -111,9 +112,12 @@ fn confidence(log: &Log, ranked: &[Ranked], place: usize) -> Confidence {
         other.index.abs_diff(candidate.index) <= PASSAGE || is_like() || is_independent()
     };
     let share: f32 = ranked.iter().filter(agrees).map(|other| other.share).sum();
+    // A step of Travis's kind goes on after a failure, so a fault in it is more often beside the point.
+    let is_lax = log.steps.failed_at(candidate.index).is_some_and(|(_, step)| !step.is_strict);
+    let high_share = if is_lax { HIGH_SHARE_IN_A_LAX_STEP } else { HIGH_SHARE };
     let is_one_of_several = log.steps.failed.len() > 1;
     match spec {
-        Some(_) if share >= HIGH_SHARE && !is_bare_name(candidate.index) && !is_one_of_several => Confidence::High,
+        Some(_) if share >= high_share && !is_bare_name(candidate.index) && !is_one_of_several => Confidence::High,
         Some(_) => Confidence::Medium,
         None if share >= MEDIUM_SHARE && log.cause(candidate.index).is_some() && !candidate.in_baseline => {
             Confidence::Medium

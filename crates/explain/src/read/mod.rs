@@ -10,14 +10,14 @@ mod wrappers;
 
 use std::borrow::Cow;
 use std::io::{self, Read};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, TrySendError};
 use std::thread;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use self::blocks::{Blocks, Tail};
 use self::flattened::Unflattener;
-use self::skim::Skimmer;
+use self::skim::{Sightings, Skimmer};
 pub(crate) use self::wrappers::Tag;
 use self::wrappers::Unwrapped;
 use crate::rules::RuleSet;
@@ -70,16 +70,16 @@ pub(crate) fn read(log: impl Read, rules: &RuleSet) -> io::Result<Vec<Line>> {
     Ok(lines_in(skimmed.into_iter().chain(tail.into_blocks()), false))
 }
 
-/// One thread reads while another skims, and hands the buffers back.
+/// One thread reads while another skims, and hands the buffers back. While that one is behind, the reader helps.
 fn skim_all_but_the_tail(blocks: &mut Blocks<impl Read>, tail: &mut Tail, rules: &RuleSet) -> io::Result<Vec<Excerpt>> {
-    const QUEUED_BLOCKS: usize = 8;
+    const QUEUED_BLOCKS: usize = 32;
     thread::scope(|scope| {
-        let (to_skim, queue) = mpsc::sync_channel::<Excerpt>(QUEUED_BLOCKS);
+        let (to_skim, queue) = mpsc::sync_channel::<(Excerpt, Option<Sightings>)>(QUEUED_BLOCKS);
         let (hand_back, spare) = mpsc::channel();
         let skimming = thread::Builder::new().spawn_scoped(scope, move || {
             let mut skimmer = Skimmer::default();
-            for block in queue {
-                skimmer.skim(&block, rules);
+            for (block, sightings) in queue {
+                skimmer.skim(&block, &sightings.unwrap_or_else(|| skim::sight(&block, rules)), rules);
                 // The reader may be done already.
                 let _ = hand_back.send(block.bytes);
             }
@@ -87,7 +87,12 @@ fn skim_all_but_the_tail(blocks: &mut Blocks<impl Read>, tail: &mut Tail, rules:
         })?;
         loop {
             while let Some(oldest) = tail.pop_if_over(TAIL_BYTES) {
-                to_skim.send(oldest).map_err(|_| io::Error::other("skimming stopped"))?;
+                if let Err(TrySendError::Full((block, _)) | TrySendError::Disconnected((block, _))) =
+                    to_skim.try_send((oldest, None))
+                {
+                    let sightings = skim::sight(&block, rules);
+                    to_skim.send((block, Some(sightings))).map_err(|_| io::Error::other("skimming stopped"))?;
+                }
             }
             let Some(block) = blocks.next(spare.try_recv().unwrap_or_default())? else { break };
             tail.push(block);

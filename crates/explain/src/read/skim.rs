@@ -15,6 +15,20 @@ const KEPT_AT_EACH_END: usize = 2;
 /// other line, and never in a match, would cost more than all the rest.
 const MOST_TRIES: u8 = 32;
 
+/// The key of each pattern whose fixed text is in a block, and where.
+pub(super) type Sightings = Vec<(usize, usize)>;
+
+pub(super) fn sight(block: &Excerpt, rules: &RuleSet) -> Sightings {
+    let (mut sightings, mut counts) = (Vec::new(), vec![0; rules.pattern_count()]);
+    rules.skim(&block.bytes, |key, at| {
+        if counts[key] < MOST_TRIES {
+            counts[key] += 1;
+            sightings.push((key, at));
+        }
+    });
+    sightings
+}
+
 #[derive(Default)]
 struct Passages {
     first: Vec<Excerpt>,
@@ -28,15 +42,15 @@ pub(super) struct Skimmer {
 }
 
 impl Skimmer {
-    pub(super) fn skim(&mut self, block: &Excerpt, rules: &RuleSet) {
+    pub(super) fn skim(&mut self, block: &Excerpt, sightings: &Sightings, rules: &RuleSet) {
         let bytes = &block.bytes;
         self.tries_left.resize(rules.pattern_count(), MOST_TRIES);
         if block.offset >> 20 != block.end() >> 20 {
             self.tries_left.iter_mut().for_each(|left| *left = MOST_TRIES.min(*left + 1));
         }
         let mut found = Vec::new();
-        rules.skim(bytes, |key, at| {
-            let Some(left) = self.tries_left[key].checked_sub(1) else { return };
+        for &(key, at) in sightings {
+            let Some(left) = self.tries_left[key].checked_sub(1) else { continue };
             self.tries_left[key] = left;
             let floor = at.saturating_sub(BYTES_BEFORE);
             let ceiling = bytes.len().min(at + BYTES_AFTER);
@@ -49,7 +63,7 @@ impl Skimmer {
             if matched {
                 found.push((whole_lines(bytes, floor, at, ceiling), key));
             }
-        });
+        }
         found.sort_by_key(|(range, _)| range.start);
         let (mut line, mut counted) = (block.line, 0);
         for (range, key) in found {
