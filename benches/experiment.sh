@@ -25,8 +25,9 @@ experiment() {
 }
 
 # Unpacks each crate for plain Cargo, with the lockfile that the experiment settled on.
-experiment fetch --until fetch
-for id in $(jq -r '.trials[].from' "$work/fetch.json"); do
+# It compiles nothing, so it has no comparison, and exits 3.
+experiment fetch --until fetch || [ $? = 3 ]
+for id in $(jq -r '.trials[]?.from' "$work/fetch.json"); do
     "$buildmend" export "$id" --as lock >"$work/lock.json"
     mkdir -p "$work/crates/$id"
     tar -xzf "$BUILDMEND_HOME/sources/$(jq -r .project.sha256 "$work/lock.json")" -C "$work/crates/$id" --strip-components 1
@@ -34,7 +35,7 @@ for id in $(jq -r '.trials[].from' "$work/fetch.json"); do
     cargo fetch --quiet --manifest-path "$work/crates/$id/Cargo.toml"
 done
 for side in from to; do
-    "$buildmend" env "$(jq -r ".trials[0].$side" "$work/fetch.json")" >"$work/$side.env"
+    "$buildmend" env "$(jq -r ".trials[0].$side // empty" "$work/fetch.json")" >"$work/$side.env"
 done
 
 plain_cargo() {
