@@ -172,15 +172,17 @@ impl Bisector<'_> {
             self.refusal(0, "fails already", &first, "give --from a release with which it passes"),
             self.build(last, Purpose::Try)?,
         );
-        let mut sample = first;
+        let (mut at, mut sample) = (0, first);
         for place in 1..last.min(MOST_SKIPPED_AT_THE_START + 1) {
             if bad.failure().is_none() || fails_alike(&sample, &bad) {
                 break;
             }
-            skipped.insert(place - 1, sample.build.id.clone());
-            sample = self.build(place, Purpose::Repair)?;
-            if sample.failure().is_none() {
-                return Ok((place, sample, skipped));
+            skipped.insert(at, sample.build.id.clone());
+            match self.build(place, Purpose::Repair) {
+                Ok(next) if next.failure().is_none() => return Ok((place, next, skipped)),
+                Ok(next) => (at, sample) = (place, next),
+                Err(Error::Input { .. }) => {}
+                Err(error) => return Err(error),
             }
         }
         Err(refusal)

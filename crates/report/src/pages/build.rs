@@ -48,6 +48,9 @@ impl Site<'_> {
         within: Option<TrialContext<'_>>,
     ) -> Result<RoundPage> {
         let (running, partial) = (self.running_round(build), self.partial_round(build));
+        // Until a build ends, its next round counts as running, though none may come.
+        let never_came = number == build.all_rounds().count() + 1 && partial.is_none();
+        let number = if never_came { first_shown(build) } else { number };
         let round = match round(build, number) {
             Err(_) if number == 1 || partial == Some(number) => None,
             finished => Some(finished?),

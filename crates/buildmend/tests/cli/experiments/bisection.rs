@@ -5,7 +5,7 @@ use crate::support::{Place, each};
 #[test]
 fn a_commit_is_found_around_those_that_fail_otherwise_and_a_second_run_builds_only_to_confirm() {
     let place = Place::new();
-    let steps = ["tally(void)", "tally()", "not C", "tally(void)", "tally(int start)", "tally(int first)"];
+    let steps = ["tally(void)", "renamed(void)", "not C", "tally(void)", "tally(int start)", "tally(int first)"];
     let mut commits = Vec::new();
     for function in steps {
         place.c_library("library", function).commit("library");
@@ -26,7 +26,7 @@ fn a_commit_is_found_around_those_that_fail_otherwise_and_a_second_run_builds_on
     let again = bisect(0, 5).passed();
     let is_reused = |at: usize| again["steps"][at]["build"] == found["steps"][at]["build"];
     assert_eq!([0, 2, 3, 4].map(is_reused), [true, false, false, true]);
-    assert_eq!(bisect(2, 5).passed()["first_bad"], found["first_bad"]);
+    assert_eq!(bisect(1, 5).passed()["first_bad"], found["first_bad"]);
     bisect(0, 3).refused(2, "still passes");
     bisect(4, 5).refused(2, "fails already");
     place.run(&["--json", "bisect", "user", "--from=gcc=12", "--to=clang=20"]).refused(2, "must differ in one version");
