@@ -27,6 +27,9 @@ pub enum PlanChange {
     NewConfigScripts,
     KeepGenerated,
     SerialMake,
+    Bash,
+    CmakeWithMake,
+    RunnableScripts,
 }
 
 impl PlanChange {
@@ -36,6 +39,9 @@ impl PlanChange {
             Self::NewConfigScripts => "today's config.guess and config.sub",
             Self::KeepGenerated => "generated files taken as up to date",
             Self::SerialMake => "make with one job",
+            Self::Bash => "configure and make's commands run by bash",
+            Self::CmakeWithMake => "CMake's Makefiles in place of Ninja",
+            Self::RunnableScripts => "scripts given the right to run",
         }
     }
 }

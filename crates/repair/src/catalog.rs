@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use buildmend_model::{Cause, Fix, Origin, PlanChange, Platform};
-use buildmend_provision::{Supplies, SystemFile, layout};
+use buildmend_provision::{Supplies, SystemFile, layout, library_variables};
 use regex::Regex;
 use serde::Deserialize;
 
@@ -37,6 +37,7 @@ struct Entry {
     phase: Option<String>,
     log: Option<String>,
     conda: Vec<String>,
+    conda_libraries: Vec<String>,
     debian: Vec<String>,
     pypi: Vec<String>,
     pypi_pins: BTreeMap<String, String>,
@@ -75,16 +76,17 @@ fn of_entries(cause: &Cause, observation: &Observation, applies: impl Fn(&Entry)
     entries.filter_map(|entry| Some(entry.fixes(&entry.blanks(cause, observation)?))).collect()
 }
 
+fn from_the_cause_on(cause: &Cause, observation: &Observation) -> String {
+    let line = usize::try_from(cause.line).unwrap_or_default();
+    observation.log.split('\n').skip(line.saturating_sub(1)).take(CONTEXT_LINES).collect::<Vec<_>>().join("\n")
+}
+
 impl Entry {
     fn answers(&self, cause: &Cause, observation: &Observation) -> bool {
         let is_in = |pattern: &String, text: &str| Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(text));
-        let from_the_cause_on = || {
-            let line = usize::try_from(cause.line).unwrap_or_default();
-            observation.log.split('\n').skip(line.saturating_sub(1)).take(CONTEXT_LINES).collect::<Vec<_>>().join("\n")
-        };
         self.phase.as_ref().is_none_or(|phase| phase == observation.failed_phase())
             && self.message.as_ref().is_some_and(|pattern| is_in(pattern, &cause.text))
-            && self.context.as_ref().is_none_or(|pattern| is_in(pattern, &from_the_cause_on()))
+            && self.context.as_ref().is_none_or(|pattern| is_in(pattern, &from_the_cause_on(cause, observation)))
     }
 
     /// None where the entry needs something of the log that is not there.
@@ -98,11 +100,21 @@ impl Entry {
                 found.get(1).map(|group| group.as_str()).filter(|text| text.bytes().all(|byte| byte.is_ascii_digit()));
             blanks.0.push(("{number}", digits.unwrap_or_default().into()));
         }
+        if let Some(pattern) = &self.context {
+            let context = from_the_cause_on(cause, observation);
+            let choice = Regex::new(pattern).ok()?.captures(&context).and_then(|found| found.name("choice"));
+            blanks.0.extend(choice.map(|choice| ("{choice}", choice.as_str().into())));
+        }
         Some(blanks)
     }
 
     fn fixes(&self, blanks: &Blanks) -> Offer {
-        let lists = [(Origin::CondaForge, &self.conda), (Origin::Debian, &self.debian), (Origin::Pypi, &self.pypi)];
+        let lists = [
+            (Origin::CondaForge, &self.conda),
+            (Origin::CondaForge, &self.conda_libraries),
+            (Origin::Debian, &self.debian),
+            (Origin::Pypi, &self.pypi),
+        ];
         let packages =
             lists.into_iter().flat_map(|(origin, specs)| specs.iter().map(move |spec| (origin, blanks.fill(spec))));
         let packages = packages.map(|(origin, spec)| {
@@ -111,7 +123,14 @@ impl Entry {
         });
         let pins = self.pypi_pins.iter().map(|(name, versions)| Fix::pin(Origin::Pypi, name, versions));
         let flags = self.flags.iter().map(|(variable, flags)| Fix::flags(variable, &blanks.fill(flags)));
-        packages.chain(pins).chain(blanks.variables(&self.env)).chain(flags).chain(self.plan.map(Fix::plan)).collect()
+        let search_paths = library_variables().into_iter().filter(|_| !self.conda_libraries.is_empty());
+        packages
+            .chain(pins)
+            .chain(search_paths)
+            .chain(blanks.variables(&self.env))
+            .chain(flags)
+            .chain(self.plan.map(Fix::plan))
+            .collect()
     }
 }
 
@@ -134,6 +153,8 @@ impl Blanks {
 
 #[cfg(test)]
 mod tests {
+    use buildmend_model::Category;
+
     use super::*;
 
     #[test]
@@ -141,7 +162,7 @@ mod tests {
         let catalog: Catalog = toml::from_str(&TEXT).unwrap();
         for entry in &catalog.fix {
             let mut blanks = Blanks::of(Platform::Aarch64);
-            blanks.0.extend([("{required}", ">=1.90".into()), ("{number}", "20".into())]);
+            blanks.0.extend([("{required}", ">=1.90".into()), ("{number}", "20".into()), ("{choice}", "map".into())]);
             let fixes = entry.fixes(&blanks);
             assert!(
                 !fixes.is_empty() && fixes.iter().all(|fix| fix.is_well_formed() && !fix.value.contains('{')),
@@ -155,10 +176,36 @@ mod tests {
     }
 
     #[test]
+    fn a_choice_is_only_ever_one_of_the_words_that_its_entry_lists() {
+        let lists = Regex::new(r"\(\?<choice>[a-z_|]+\)").unwrap();
+        assert_eq!(lists.find_iter(&TEXT).count(), TEXT.matches("<choice>").count());
+        let flags = |header: &str| {
+            let cause = Cause::new(Category::CompileError, None, 1, "a.cc:1:1: error: no");
+            let log = format!("{}\nnote: it is defined in header '<{header}>'", cause.text);
+            let observation = Observation { log, ..Observation::failing_with(cause.clone()) };
+            let need = Need::new(Thing::Workaround, Evidence::Diagnosed, &cause);
+            offers(&need, &cause, &observation).concat().into_iter().map(|fix| fix.value).collect::<Vec<_>>()
+        };
+        assert_eq!((flags("string_view"), flags("/etc/passwd")), (vec!["-include string_view".into()], Vec::new()));
+    }
+
+    #[test]
     fn every_entry_has_only_known_keys_and_names_in_lower_case() {
         let names = ["tools", "headers", "libraries", "modules", "mismatches"];
-        let others =
-            ["message", "context", "phase", "log", "conda", "debian", "pypi", "pypi-pins", "env", "flags", "plan"];
+        let others = [
+            "message",
+            "context",
+            "phase",
+            "log",
+            "conda",
+            "conda-libraries",
+            "debian",
+            "pypi",
+            "pypi-pins",
+            "env",
+            "flags",
+            "plan",
+        ];
         let catalog: toml::Table = TEXT.parse().unwrap();
         for (key, value) in catalog["fix"].as_array().unwrap().iter().flat_map(|entry| entry.as_table().unwrap()) {
             let is_lower = value.to_string() == value.to_string().to_lowercase();

@@ -8,6 +8,7 @@ mod constraint;
 mod declared;
 mod detect;
 mod install_lists;
+mod interpreters;
 mod memory;
 mod need;
 mod observation;

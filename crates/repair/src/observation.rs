@@ -1,13 +1,16 @@
 //! How a failed round went, with all that is needed to read it.
 
+use std::collections::HashMap;
+
 use buildmend_build::{Attempt, Builder};
 use buildmend_model::plan::BUILD_FOLDER;
 use buildmend_model::transcript::SOURCE_FOLDER;
 use buildmend_model::{BuildSystem, Category, Cause, Fix, Phase, PhaseKind, ResolvedEnv};
+use buildmend_provision::SystemFile;
 use camino::Utf8PathBuf;
 
-use crate::install_lists;
-use crate::need::is_of_a_dependency;
+use crate::need::{fault_id, is_of_a_dependency};
+use crate::{install_lists, interpreters};
 
 #[derive(Debug)]
 pub struct Observation {
@@ -28,6 +31,8 @@ pub struct Observation {
     pub(crate) side_log: String,
     /// The names of the files that a failed `make` has left in the source.
     pub(crate) made: Vec<String>,
+    /// What the base lacks to run a script that a cause calls missing, by that fault's id.
+    pub(crate) interpreters: HashMap<String, SystemFile>,
     /// The packages that its notes and its CI install.
     pub(crate) listed: Vec<String>,
     /// What the round ran with.
@@ -58,7 +63,9 @@ impl Observation {
             phase.kind() == PhaseKind::Build && phase.command.first().is_some_and(|first| first == "make")
         };
         let has_run_jobs_at_once = attempt.phases.last().is_some_and(is_make) && builder.jobs(fixes) > 1;
+        let interpreter = |cause| Some((fault_id(cause), interpreters::lacking(cause, builder)?));
         Self {
+            interpreters: causes.iter().filter_map(interpreter).collect(),
             is_an_archive: builder.is_an_archive(),
             side_log: side_log.unwrap_or_default(),
             made: if has_run_jobs_at_once { builder.names_of_new_files() } else { Vec::new() },
@@ -120,6 +127,7 @@ impl Observation {
             side_log: String::new(),
             listed: Vec::new(),
             made: Vec::new(),
+            interpreters: HashMap::new(),
             resolved_env: serde_json::from_value(resolved_env).unwrap(),
             fixes: Vec::new(),
         }

@@ -1,8 +1,11 @@
 //! Drops, after a pass, the packages of which the build used no file.
 
+use std::collections::HashSet;
+
 use buildmend_build::Builder;
 use buildmend_model::{Fix, FixKind, Layer, Package, ResolvedEnv, Result};
 use buildmend_provision::layout;
+use camino::Utf8PathBuf;
 
 use crate::need::{Offer, is_pkg_config};
 
@@ -16,6 +19,10 @@ pub(crate) fn without_unused(
     let (Some(used), build_env, built_in) = (builder.used_files(), &builder.build_env, resolved_env.clone()) else {
         return Ok((fixes, resolved_env));
     };
+    // A compiler looks at each directory on its search paths, whether or not it takes anything from there.
+    let searched: Vec<Fix> = fixes.iter().filter(|fix| fix.is_search_path()).cloned().collect();
+    let directories = |fix: &Fix| HashSet::from_iter(fix.value.split(':').map(Utf8PathBuf::from));
+    let used = &(used - &searched.iter().flat_map(directories).collect());
     for offer in doubtful.iter().rev() {
         let packages: Vec<&Fix> = offer.iter().filter(|fix| fix.is_a_system_package() && !sure.contains(fix)).collect();
         let is_named = |package: &Package| {
@@ -41,6 +48,12 @@ pub(crate) fn without_unused(
     // A variable's use cannot be traced, but one that leads to a prefix which is gone is of none.
     if resolved_env.layer(Layer::Conda).is_empty() && !built_in.layer(Layer::Conda).is_empty() {
         fixes.retain(|fix| fix.kind != FixKind::Env || !fix.value.contains(layout::PREFIX));
+    }
+    let is_dropped = |package: &Package| resolved_env.additions().all(|kept| kept.sha256 != package.sha256);
+    for fix in searched.iter().filter(|fix| !sure.contains(fix) && !fix.value.contains(layout::PREFIX)) {
+        if build_env.is_any_used(&built_in, is_dropped, &directories(fix))? {
+            fixes.retain(|kept| kept != fix);
+        }
     }
     Ok((fixes, resolved_env))
 }

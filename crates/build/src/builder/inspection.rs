@@ -10,6 +10,8 @@ use super::Builder;
 use crate::features;
 use crate::workspace::{OUT, SRC, in_source};
 
+const MOST_ENTRIES: usize = 100_000;
+
 impl Builder<'_> {
     /// The untouched copy of the source, and the project's directory within it.
     pub fn source_folder(&self) -> (Utf8PathBuf, &Utf8Path) {
@@ -66,7 +68,6 @@ impl Builder<'_> {
 
     /// Those that the latest round has added to its copy of the source.
     pub fn names_of_new_files(&self) -> Vec<String> {
-        const MOST_ENTRIES: usize = 100_000;
         let (copy, untouched) = (self.workspace.path("src"), self.workspace.source());
         let is_new = |entry: &DirEntry| {
             entry.path().strip_prefix(&copy).is_ok_and(|path| !untouched.as_std_path().join(path).exists())
@@ -74,6 +75,14 @@ impl Builder<'_> {
         let entries =
             WalkDir::new(&copy).into_iter().take(MOST_ENTRIES).flatten().filter(|entry| !entry.file_type().is_dir());
         entries.filter(is_new).map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+    }
+
+    /// That of the first file of this name in the latest round's copy of the source.
+    pub fn first_line_of(&self, name: &str) -> Option<String> {
+        let copy = self.workspace.path("src");
+        let mut entries = WalkDir::new(&copy).into_iter().take(MOST_ENTRIES).flatten();
+        let file = entries.find(|entry| entry.file_type().is_file() && entry.file_name() == name)?;
+        Some(files::read_contained(&copy, Utf8Path::from_path(file.path())?)?.lines().next()?.into())
     }
 
     /// The file that `cause` says is missing, if the user's folder has it and git ignores it.

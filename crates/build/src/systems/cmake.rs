@@ -1,7 +1,7 @@
-//! CMake, with Ninja.
+//! CMake, with Ninja unless the project works only with make.
 
 use buildmend_model::plan::BUILD_FOLDER;
-use buildmend_model::{BuildSystem, Plan, Request, Result, Step, names};
+use buildmend_model::{BuildSystem, Plan, PlanChange, Request, Result, Step, names};
 use buildmend_provision::{Prerequisites, Spec};
 
 use super::{Folder, INSTALLED, System, captured, for_the_mode};
@@ -53,10 +53,18 @@ impl System for Cmake {
     }
 
     fn plan(&self, request: &Request) -> Plan {
-        let configure = ["cmake", "-S", ".", "-B", BUILD_FOLDER, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release"];
+        self.changed_plan(request, &[])
+    }
+
+    fn changed_plan(&self, request: &Request, changes: &[PlanChange]) -> Plan {
+        let (generator, keep_going) = match changes.contains(&PlanChange::CmakeWithMake) {
+            true => ("Unix Makefiles", &["--", "-k"][..]),
+            false => ("Ninja", &["--", "-k", "0"][..]),
+        };
+        let configure = ["cmake", "-S", ".", "-B", BUILD_FOLDER, "-G", generator, "-DCMAKE_BUILD_TYPE=Release"];
         let steps = [
             Step::new("configure", configure).with(&request.arguments),
-            Step::new("build", ["cmake", "--build", BUILD_FOLDER]).with_in_the_sandbox(&["--", "-k", "0"]),
+            Step::new("build", ["cmake", "--build", BUILD_FOLDER]).with_in_the_sandbox(keep_going),
             Step::new("test", ["ctest", "--test-dir", BUILD_FOLDER, "--output-on-failure"]),
             Step::new("install", ["env", &format!("DESTDIR={OUT}/{INSTALLED}"), "cmake", "--install", BUILD_FOLDER]),
         ];

@@ -114,3 +114,39 @@ fn header_that_needs_its_own_directory() {
     ]);
     assert_eq!(record["env"]["CPATH"], "/usr/include/libnl3");
 }
+
+#[test]
+fn header_that_many_packages_keep_a_copy_of() {
+    needs_namespaces!();
+    let record = repaired(&[("p/Makefile", "main: main.c"), ("p/main.c", "#include <lua.h>\nint main(void) {}")]);
+    assert!(record["env"]["CPATH"].as_str().unwrap().starts_with("/usr/include/lua5."), "{}", record["fixes"]);
+}
+
+#[test]
+fn several_packages_in_the_summary_of_cmake() {
+    needs_namespaces!();
+    let lists = "cmake_minimum_required(VERSION 3.10)\nproject(p C)\ninclude(FeatureSummary)\nforeach(name BZip2 LibLZMA)\n\
+        find_package(${name})\nset_package_properties(${name} PROPERTIES TYPE REQUIRED)\nendforeach()\n\
+        feature_summary(WHAT ALL FATAL_ON_MISSING_REQUIRED_PACKAGES)\nadd_executable(main main.c)";
+    let record = repaired(&[("p/CMakeLists.txt", lists), ("p/main.c", "int main(void) {}")]);
+    assert_eq!(summary(&record), (2, "libbz2-dev liblzma-dev".into()));
+}
+
+#[test]
+fn config_script_that_debian_has_dropped() {
+    needs_namespaces!();
+    let configure = "#!/bin/sh\nfreetype-config --libs >/dev/null 2>&1 && exec echo 'main: main.c' >Makefile\n\
+        echo 'checking for freetype-config... no'; echo 'configure: error: no way'; exit 1";
+    let record = repaired(&[("p/configure", configure), ("p/main.c", "int main(void) {}")]);
+    assert!(each(&record["fixes"], "name").contains(&"freetype"), "{}", record["fixes"]);
+}
+
+#[test]
+fn manual_page_whose_dtd_is_named_by_its_address() {
+    needs_namespaces!();
+    let page = r#"<!DOCTYPE para PUBLIC "-//OASIS//DTD DocBook XML V4.5//EN" "http://www.oasis-open.org/docbook/xml/4.5/docbookx.dtd">
+        <para>&eacute;</para>"#;
+    let makefile = "main: main.c\n\txmllint --nonet --noout --valid page.xml\n\tcc -o main main.c";
+    let record = repaired(&[("p/Makefile", makefile), ("p/page.xml", page), ("p/main.c", "int main(void) {}")]);
+    assert!(each(&record["fixes"], "name").contains(&"docbook-xml"), "{}", record["fixes"]);
+}

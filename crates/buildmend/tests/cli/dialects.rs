@@ -197,3 +197,70 @@ fn a_release_is_never_given_debians_build_of_itself() {
     place.shell("tar czf dotconf.tar.gz dotconf").exits(0);
     assert_eq!(each(&place.build(&["dotconf.tar.gz", BOOKWORM]).failed()["packages"], "name"), [""; 0]);
 }
+
+#[test]
+fn makefile_written_for_bash() {
+    needs_namespaces!();
+    let place = Place::new();
+    place.write(&[(
+        "p/Makefile",
+        "main: main.c\n\tsource ./flags; cc $$FLAG -o main main.c\ncheck:\n\t[[ -x main ]] && ./main",
+    )]);
+    place.write(&[("p/flags", "FLAG=-DZERO=0"), ("p/main.c", "int main(void) { return ZERO; }")]);
+    assert_eq!(each(&place.build(&["p", BOOKWORM, "--mode=test"]).passed()["fixes"], "name"), ["bash"]);
+}
+
+#[test]
+fn perl_script_that_looks_in_the_current_directory() {
+    needs_namespaces!();
+    let place = project("cc a.c; perl -e 'require \"own.pl\"'", &[("p/a.c", MAIN), ("p/own.pl", "1;")]);
+    assert_eq!(each(&place.build(&["p", BOOKWORM]).passed()["fixes"], "name"), ["PERL_USE_UNSAFE_INC"]);
+}
+
+#[test]
+fn type_that_a_strict_standard_hides() {
+    needs_namespaces!();
+    let code = format!("#include <signal.h>\nstruct sigaction action;\n{MAIN}");
+    mended_by(&project("cc -std=c99 a.c", &[("p/a.c", &code)]), &[], "-D_GNU_SOURCE");
+}
+
+#[test]
+fn structure_that_a_library_has_since_made_opaque() {
+    needs_namespaces!();
+    let code = "#include <openssl/evp.h>\nint main(void) { EVP_MD_CTX context; EVP_MD_CTX_init(&context); }";
+    let record = project("cc a.c -lcrypto && ./a.out", &[("p/a.c", code)]).build(&["p", BOOKWORM]).passed();
+    assert!(each(&record["fixes"], "value").contains(&"1.0.2.*"), "{}", record["fixes"]);
+}
+
+#[test]
+fn header_that_only_another_c_library_still_has() {
+    needs_namespaces!();
+    let place = project("cc a.c", &[("p/a.c", &format!("#include <sys/sysctl.h>\n{MAIN}"))]);
+    assert_eq!(each(&place.build(&["p", BOOKWORM]).failed()["packages"], "name"), [""; 0]);
+}
+
+#[test]
+fn scripts_that_lost_their_modes_and_lack_their_interpreter() {
+    needs_namespaces!();
+    let place = project("./make.tcl >a.c && cc a.c", &[("p/make.tcl", "#!/usr/bin/jimsh\nputs {int main(void) {}}")]);
+    let record = place.build(&["p", BOOKWORM]).passed();
+    assert_eq!(each(&record["fixes"], "name"), ["runnable-scripts", "jimsh"]);
+}
+
+#[test]
+fn cmake_project_that_only_make_can_build() {
+    let place = Place::new();
+    let lists = "cmake_minimum_required(VERSION 3.10)\nproject(p C)\nadd_executable(main main.c)\n\
+        add_custom_target(other ALL COMMAND $(MAKE) --version)";
+    place.write(&[("p/CMakeLists.txt", lists), ("p/main.c", MAIN)]);
+    assert_eq!(each(&place.build(&["p"]).passed()["fixes"], "name"), ["cmake-with-make"]);
+}
+
+#[test]
+fn automake_feature_that_was_removed() {
+    needs_namespaces!();
+    let place = Place::new();
+    let text = "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nAM_C_PROTOTYPES\nAC_OUTPUT([Makefile])\n";
+    place.write(&[("p/configure.ac", text), ("p/Makefile.am", "bin_PROGRAMS = main"), ("p/main.c", MAIN)]);
+    assert_eq!(place.build(&["p", BOOKWORM]).passed()["env"]["AUTOMAKE"], "automake-1.11");
+}

@@ -120,16 +120,16 @@ fn a_library_whose_setup_script_is_only_for_its_bindings() {
 }
 
 #[test]
-fn qmake_project() {
+fn qmake_project_that_leaves_a_module_out() {
     needs_namespaces!();
     let place = Place::new();
     place.write(&[
         ("p/p.pro", "QT = core\nSOURCES = main.cpp"),
-        ("p/main.cpp", &format!("#include <QtGlobal>\n{MAIN}")),
+        ("p/main.cpp", &format!("#include <QDomDocument>\n{MAIN}")),
     ]);
     let record = place.build(&["p", BOOKWORM]).passed();
     built_with(&record, "qmake");
-    assert!(each(&record["fixes"], "name").contains(&"qtbase5-dev"));
+    assert_eq!(each(&record["fixes"], "name"), ["qtbase5-dev", "qt5-qmake", "QT+=xml"]);
 }
 
 #[test]

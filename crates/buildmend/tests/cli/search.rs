@@ -85,6 +85,16 @@ fn a_project_that_was_repaired_once_passes_in_one_round_and_keeps_only_what_it_s
 }
 
 #[test]
+fn a_remembered_directory_of_headers_goes_with_its_package() {
+    needs_namespaces!();
+    let place = Place::new();
+    let including =
+        |header: &str| place.script_project("p", &format!("echo '#include <{header}>' | cc -E - >/dev/null"));
+    assert_eq!(repaired(including("netlink/version.h"))["env"]["CPATH"], "/usr/include/libnl3");
+    assert_eq!(each(&repaired(including("stdio.h"))["fixes"], "name"), [""; 0]);
+}
+
+#[test]
 fn remembered_fixes_that_are_now_in_the_way_are_given_up() {
     needs_namespaces!();
     let place = Place::new();

@@ -46,6 +46,8 @@ pub(super) fn advice(cause: &Cause) -> Option<String> {
         is_in(&entry.message, &cause.text) && entry.context.as_ref().is_none_or(|pattern| is_in(pattern, &context))
     })?;
     let (variable, flags) = entry.flags.first_key_value()?;
+    let found = entry.context.as_ref().and_then(|pattern| Regex::new(pattern).ok()?.captures(&context)?.name("choice"));
+    let flags = flags.replace("{choice}", found.map_or("", |choice| choice.as_str()));
     Some(format!(
         "If this code built with another toolchain, adding `{flags}` to {variable} likely gets it through unchanged."
     ))

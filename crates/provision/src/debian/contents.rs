@@ -100,10 +100,12 @@ impl Contents {
 /// The packages that hold the file or folder `wanted`. This reads the lists whole, since the index leaves data files out.
 pub(super) fn holders(lists: &[Utf8PathBuf], wanted: &Utf8Path, reporter: &Reporter) -> Result<BTreeSet<String>> {
     let (wanted, mut holders) = (wanted.as_str().trim_matches('/'), BTreeSet::new());
+    let top: Utf8PathBuf = Utf8Path::new(wanted).iter().take(3).collect();
     for_each_line(lists, reporter, |line| {
-        if line.starts_with(wanted.as_bytes())
+        if line.starts_with(top.as_str().as_bytes())
             && let Some((path, packages)) = fields_of(&String::from_utf8_lossy(line))
-            && Utf8Path::new(path).starts_with(wanted)
+            // The lists name no directories, so an entry above the file is a link to one.
+            && (Utf8Path::new(path).starts_with(wanted) || Utf8Path::new(wanted).starts_with(path))
         {
             holders.extend(packages.map(String::from));
         }
@@ -212,6 +214,7 @@ mod tests {
             "usr/share/frob/a b.xml  x11/frob-data,x11/frob-extra\n\
              usr/share/frob/a.xml  x11/frob\n\
              usr/share/frob/a.xml.gz  doc/frob-doc\n\
+             usr/share/linked/styles  text/styles\n\
              usr/share/frobnicate/a.xml  misc/other\n",
         );
         let lists = [Utf8PathBuf::try_from(folder.path().join("Contents.gz")).unwrap()];
@@ -219,6 +222,7 @@ mod tests {
         assert_eq!(held_by("/usr/share/frob/a.xml"), ["frob"]);
         assert_eq!(held_by("/usr/share/frob/"), ["frob", "frob-data", "frob-doc", "frob-extra"]);
         assert!(held_by("/usr/share/frob/a").is_empty());
+        assert_eq!(held_by("/usr/share/linked/styles/pages/a.xsl"), ["styles"]);
     }
 
     proptest! {

@@ -164,11 +164,10 @@ impl std::fmt::Display for SystemFile {
 
 /// No index says which file defines a macro, but it is named after some of the macro's words: `AM_PATH_SDL` is in `sdl.m4`.
 fn files_of_a_macro(name: &str) -> Vec<String> {
-    const IDLE: [&str; 14] = [
-        "ac", "am", "it", "path", "prog", "check", "init", "with", "lib", "gnu", "version", "require", "use", "enable",
-    ];
+    const IDLE: &str = "ac am it path prog check init with lib gnu version require use enable have";
     let name = name.to_lowercase();
-    let words: Vec<&str> = name.split(['_', '-']).filter(|word| !IDLE.contains(word)).take(6).collect();
+    let words: Vec<&str> =
+        name.split(['_', '-']).filter(|word| IDLE.split(' ').all(|idle| idle != *word)).take(6).collect();
     let runs = (1..=words.len()).rev().flat_map(|length| words.windows(length));
     let stems = runs.map(|run| run.join("-")).filter(|stem| stem.starts_with(|c: char| c.is_ascii_alphabetic()));
     let spelt = |stem: String| {

@@ -47,7 +47,7 @@ pub(super) fn parse(text: &str, _: Read<'_>) -> Declared {
     declared
 }
 
-fn files_of(package: &str, components: Vec<&str>) -> Vec<SystemFile> {
+pub(crate) fn files_of(package: &str, components: Vec<&str>) -> Vec<SystemFile> {
     if let Some((_, program)) = PROGRAMS.iter().find(|(name, _)| *name == package) {
         return vec![SystemFile::Program((*program).into())];
     }

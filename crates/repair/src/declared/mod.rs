@@ -10,6 +10,7 @@ mod qmake;
 use buildmend_model::{BuildSystem, names};
 use buildmend_provision::SystemFile;
 use camino::{Utf8Path, Utf8PathBuf};
+pub(crate) use cmake::files_of as files_of_cmake_package;
 pub(crate) use qmake::module_of_qt;
 
 const MOST_FILES: usize = 100;

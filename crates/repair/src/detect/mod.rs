@@ -1,5 +1,6 @@
 //! Reads needs from a failed round. Nothing here does I/O.
 
+mod cmake;
 mod cuda;
 mod diagnosed;
 mod feature;
@@ -28,8 +29,9 @@ pub const DOWNLOAD_RULE: &str = "download";
 /// Gives the needs that one cause may stand for, the likeliest first.
 type Detector = fn(&Cause, &Observation) -> Vec<Need>;
 
-const DETECTORS: [Detector; 14] = [
+const DETECTORS: [Detector; 15] = [
     race::needs,
+    cmake::needs,
     diagnosed::needs,
     cuda::needs,
     named::by_the_message,

@@ -2,7 +2,7 @@
 //! or by the thing's own name.
 
 use buildmend_explain::PackageManager;
-use buildmend_model::{Fix, Origin, Result, names};
+use buildmend_model::{Cause, Fix, Origin, Result, names};
 use buildmend_provision::{SystemFile, in_the_table, layout, library_variables};
 
 use super::context::Context;
@@ -34,13 +34,13 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
         fixes.extend(is_a_library.then(library_variables).unwrap_or_default());
         with_those_asked_for(fixes, context.cause, &Places::under(layout::PREFIX))
     };
-    let names = names_for(need, file)
+    let names = names_for(need, file, context.cause)
         .into_iter()
         .flat_map(|name| if is_a_library { with_headers_first(name) } else { vec![name] });
     Ok(names.flat_map(offer).collect())
 }
 
-fn names_for(need: &Need, file: &SystemFile) -> Vec<String> {
+fn names_for(need: &Need, file: &SystemFile, cause: &Cause) -> Vec<String> {
     let mut all = Vec::from_iter(in_the_table(file, PackageManager::Conda).map(String::from));
     let name = file.name().to_lowercase();
     let other_form = name.strip_prefix("lib").map_or(format!("lib{name}"), Into::into);
@@ -49,9 +49,11 @@ fn names_for(need: &Need, file: &SystemFile) -> Vec<String> {
         _ if !all.is_empty() || !is_sure => {}
         // Debian has dropped many such scripts in favour of pkg-config.
         SystemFile::Program(_) => {
-            all.extend(name.strip_suffix("-config").map(String::from).into_iter().chain([name.clone()]))
+            let library = name.strip_suffix("-config").into_iter();
+            all.extend(library.flat_map(|stem| [stem.to_owned(), format!("lib{stem}")]).chain([name.clone()]))
         }
         SystemFile::PkgConfig(_) | SystemFile::Cmake(_) => all.extend([name, other_form]),
+        SystemFile::Package(_) if cause.ecosystem.is_none() => all.extend([name, other_form]),
         _ => {}
     }
     if let Some(Bound::Newer(package)) = &need.bound {

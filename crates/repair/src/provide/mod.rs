@@ -102,7 +102,9 @@ impl Providers for Supply<'_> {
         }
         let added: u64 =
             resolved_env.additions().filter(|new| !has(&self.observation.resolved_env, new)).map(|new| new.size).sum();
-        if (need.evidence == Evidence::Traced || need.is_a_list()) && added > MOST_FOR_A_GUESS {
+        let is_a_guess =
+            need.evidence == Evidence::Traced || (need.is_a_list() && need.evidence != Evidence::Diagnosed);
+        if is_a_guess && added > MOST_FOR_A_GUESS {
             return Ok(self.refuse(format!("it may need {need}, but {named} is too large to try on a guess"), true));
         }
         Ok(offer.iter().any(|fix| !self.observation.fixes.contains(fix) && self.is_a_change(fix, &resolved_env)))

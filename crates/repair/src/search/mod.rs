@@ -282,14 +282,16 @@ fn in_order<'n>(needs: &'n [Need], are_fallbacks: &[bool]) -> Vec<(Lateness, &'n
             };
             // What was looked for last matters more than who supplies it.
             let recency = if need.evidence == Evidence::Traced { place + 1 } else { 0 };
-            pairs.push(((lateness, recency, provider, place), need));
+            // A list that the log states is answered whole, before any one of its members.
+            let is_whole = need.is_a_list() && need.evidence == Evidence::Diagnosed;
+            pairs.push(((lateness, recency, !is_whole, provider, place), need));
             if need.evidence == Evidence::Guessed && !is_a_fallback {
-                pairs.push(((Lateness::SecondGuess, 0, provider, place), need));
+                pairs.push(((Lateness::SecondGuess, 0, true, provider, place), need));
             }
         }
     }
     pairs.sort_by_key(|(order, _)| *order);
-    pairs.into_iter().map(|((lateness, _, provider, _), need)| (lateness, need, provider)).collect()
+    pairs.into_iter().map(|((lateness, .., provider, _), need)| (lateness, need, provider)).collect()
 }
 
 fn with_offer(mut choices: Vec<Choice>, fault: &Fault, need: &Need, provider: usize, offer: &Offer) -> Vec<Choice> {

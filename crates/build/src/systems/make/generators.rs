@@ -1,18 +1,25 @@
 //! The steps that write a Makefile: those of autotools, qmake and imake.
 
-use buildmend_model::{Error, PlanChange, Request, Result, Step};
+use buildmend_model::{BuildSystem, Error, PlanChange, Request, Result, Step};
 
 use crate::systems::Folder;
 
 const NEW_CONFIG_SCRIPTS: &str = r#"for name in config.guess config.sub; do find . -name "$name" -exec cp --remove-destination "/usr/share/misc/$name" {} ';'; done"#;
 const KEEP_GENERATED: &str = r#"find . '(' -name aclocal.m4 -o -name configure -o -name '*.in' -o -name '*.hin' -o -name '*.info' ')' -exec touch -d "@$(date +%s)" {} +"#;
+const RUNNABLE_SCRIPTS: &str = r##"find . -type f ! -perm -u+x -exec sh -c 'for file; do [ "$(head -c 2 "$file")" != "#!" ] || chmod +x "$file"; done' sh {} +"##;
+
+/// The step that acts on the build's copy of the source, if `changes` ask for one.
+pub(super) fn preparation(kind: BuildSystem, changes: &[PlanChange]) -> Option<Step> {
+    let of_autotools =
+        [(PlanChange::NewConfigScripts, NEW_CONFIG_SCRIPTS), (PlanChange::KeepGenerated, KEEP_GENERATED)];
+    let all = of_autotools.into_iter().filter(|_| kind == BuildSystem::Autotools);
+    let all = all.chain([(PlanChange::RunnableScripts, RUNNABLE_SCRIPTS)]);
+    let scripts: Vec<&str> = all.filter(|(change, _)| changes.contains(change)).map(|(_, text)| text).collect();
+    (!scripts.is_empty()).then(|| Step::new("prepare", ["sh", "-ec", &scripts.join("; ")]))
+}
 
 pub(super) fn autotools(folder: &Folder, request: &Request, changes: &[PlanChange]) -> Vec<Step> {
     let mut steps = Vec::new();
-    let scripts = [(PlanChange::NewConfigScripts, NEW_CONFIG_SCRIPTS), (PlanChange::KeepGenerated, KEEP_GENERATED)];
-    let scripts: Vec<&str> =
-        scripts.iter().filter(|(change, _)| changes.contains(change)).map(|(_, text)| *text).collect();
-    steps.extend((!scripts.is_empty()).then(|| Step::new("prepare", ["sh", "-ec", &scripts.join("; ")])));
     let own = ["autogen.sh", "bootstrap", "bootstrap.sh"].into_iter().find(|name| folder.has(name));
     match own {
         // Automake's GNU strictness refuses a project for want of a README or a ChangeLog.
@@ -28,7 +35,11 @@ pub(super) fn autotools(folder: &Folder, request: &Request, changes: &[PlanChang
         }
         None => steps.push(Step::new("autoreconf", ["autoreconf", "--force", "--install"])),
     }
-    steps.push(Step::new("configure", folder.command_for_script("configure")).with(&request.arguments));
+    let configure = match changes.contains(&PlanChange::Bash) {
+        true => ["env", "CONFIG_SHELL=/bin/bash", "bash", "./configure"].map(String::from).into(),
+        false => folder.command_for_script("configure"),
+    };
+    steps.push(Step::new("configure", configure).with(&request.arguments));
     steps
 }
 

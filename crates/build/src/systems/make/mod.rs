@@ -18,6 +18,10 @@ use crate::workspace::{OUT, Workspace};
 const INSTALL: &str = r#"make -q install "$@" 2>&1 | grep -q "No rule to make target .install.\." || exec make install "$@"
 echo "the Makefile has no target: install""#;
 
+/// Stands in the plan until the Makefile has been asked for its targets.
+const TEST: [&str; 2] = ["make", "check"];
+const BASH: &str = "SHELL=/bin/bash";
+
 pub(super) struct Make {
     folder: Folder,
     kind: BuildSystem,
@@ -122,8 +126,8 @@ impl Make {
     }
 
     /// Runs each of the usual targets, one after another, since `check` is often a linter beside the tests.
-    fn test(&self, runner: &mut Runner<'_>) -> Flow {
-        let variables = &self.variables_of_make(runner.request);
+    fn test(&self, runner: &mut Runner<'_>, planned: &Step) -> Flow {
+        let variables = &Vec::from_iter(planned.command.iter().skip(TEST.len()).map(String::as_str));
         let targets = Targets::of(runner, variables)?;
         let (names, mut plain, mut sealed) = (targets.for_tests(), Vec::new(), Vec::new());
         for name in &names {
@@ -212,12 +216,15 @@ impl System for Make {
             BuildSystem::Imake => vec![Step::new("configure", ["xmkmf", "-a"]).with(&request.arguments)],
             _ => Vec::new(),
         };
+        steps.splice(0..0, generators::preparation(self.kind, changes));
         let root = if self.kind == BuildSystem::Qmake { "INSTALL_ROOT" } else { "DESTDIR" };
-        let (variables, destination) = (self.variables_of_make(request), format!("{root}={OUT}/{INSTALLED}"));
-        let make = ["make"].into_iter().chain(changes.contains(&PlanChange::SerialMake).then_some("-j1"));
+        let shell = changes.contains(&PlanChange::Bash).then_some(BASH);
+        let variables = Vec::from_iter(shell.into_iter().chain(self.variables_of_make(request)));
+        let destination = format!("{root}={OUT}/{INSTALLED}");
+        let make = ["make"].into_iter().chain(changes.contains(&PlanChange::SerialMake).then_some("-j1")).chain(shell);
         steps.extend([
             Step::new("build", make).with(&self.arguments_of_make(request)).with_in_the_sandbox(&["-k"]),
-            Step::new("test", ["make", "check"]).with(&variables),
+            Step::new("test", TEST).with(&variables),
             Step::new("install", ["sh", "-c", INSTALL, "sh", &destination]).with(&variables),
         ]);
         for_the_mode(request, steps)
@@ -231,7 +238,7 @@ impl System for Make {
         }
         run_steps(runner, |runner, step| match step.kind() {
             PhaseKind::Build => self.build(runner, step),
-            PhaseKind::Test => self.test(runner),
+            PhaseKind::Test => self.test(runner, step),
             _ => run_step(runner, step),
         })
     }
