@@ -30,6 +30,7 @@ pub enum PlanChange {
     Bash,
     CmakeWithMake,
     RunnableScripts,
+    MakeLinux,
 }
 
 impl PlanChange {
@@ -42,6 +43,7 @@ impl PlanChange {
             Self::Bash => "configure and make's commands run by bash",
             Self::CmakeWithMake => "CMake's Makefiles in place of Ninja",
             Self::RunnableScripts => "scripts given the right to run",
+            Self::MakeLinux => "make's target `linux`",
         }
     }
 }

@@ -177,3 +177,15 @@ fn the_users_command_is_repaired_in_a_recipe_and_an_experiment_too() {
     assert_eq!(place.build(&["p", "--command=true"]).failed()["stopped"], "nothing-built");
     place.build(&["p", "--add-package=zlib"]).refused(2, "write debian:NAME");
 }
+
+#[test]
+fn makefile_that_wants_to_be_told_the_platform() {
+    for ending in ["true", "false"] {
+        let place = Place::new();
+        let makefile = format!(
+            "none:\n\t@echo 'Please do make linux or make sunos.'; {ending}\nlinux:\n\tcc main.c\nsunos:\n\tfalse"
+        );
+        place.write(&[("p/Makefile", &makefile), ("p/main.c", MAIN)]);
+        assert_eq!(place.build(&["p"]).passed()["work"]["compiled"], 1);
+    }
+}

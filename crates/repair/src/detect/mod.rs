@@ -75,13 +75,21 @@ fn fault(cause: &Cause, observation: &Observation) -> Fault {
     };
     let mut needs: Vec<Need> = detectors.iter().flat_map(|detect| detect(cause, observation)).collect();
     needs.retain(|need| may_be_met(need, cause, observation));
+    // The script would have said where its library's headers are, and of which version.
+    let may_follow = matches!(cause.category, MissingHeader | MissingLibrary)
+        && observation.causes.iter().take_while(|earlier| *earlier != cause).any(is_a_missing_config_script);
     Fault {
         id: fault_id(cause),
         is_a_lack,
-        is_independent: is_a_lack || cause.in_build_script,
+        is_independent: (is_a_lack && !may_follow) || cause.in_build_script,
         wants_a_trace: observation.paths.is_none() && traced::may_explain(cause, observation),
         needs,
     }
+}
+
+fn is_a_missing_config_script(cause: &Cause) -> bool {
+    let name = cause.subject.as_deref().filter(|_| cause.category == Category::MissingTool);
+    name.is_some_and(|name| name.ends_with("-config") && name != "pkg-config")
 }
 
 fn may_be_met(need: &Need, cause: &Cause, observation: &Observation) -> bool {
@@ -98,5 +106,22 @@ fn may_be_met(need: &Need, cause: &Cause, observation: &Observation) -> bool {
         // A module that the wheel itself fails to import is a dependency that it forgot, which no fix may hide.
         Thing::File(SystemFile::PythonModule(_)) => PhaseKind::of(observation.failed_phase()) != PhaseKind::Verify,
         _ => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_waits_for_the_script_that_would_have_found_it() {
+        let is_answered_beside = |tool: &str| {
+            let header = Cause::new(Category::MissingHeader, Some("SDL.h".into()), 2, "SDL.h: No such file");
+            let mut observation =
+                Observation::failing_with(Cause::new(Category::MissingTool, Some(tool.into()), 1, "not found"));
+            observation.causes.push(header.clone());
+            fault(&header, &observation).is_independent
+        };
+        assert_eq!(["sdl-config", "pkg-config", "bison"].map(is_answered_beside), [false, true, true]);
     }
 }

@@ -7,7 +7,7 @@ use crate::need::{Evidence, Need, Thing};
 use crate::observation::Observation;
 
 const MOST_PATHS: usize = 3;
-const SPEAKS_OF_ABSENCE: &str = r"(?i)no such file|exist|missing|not found|no rule to make|(?:not|n't|unable to|failed to) (?:find|open|load|read|stat|access)";
+const SPEAKS_OF_ABSENCE: &str = r"(?i)no such file|exist|which is not an?\b|missing|not found|no rule to make|(?:not|n't|unable to|failed to) (?:find|open|load|read|stat|access)";
 /// A path that a package might supply. With a colon and a number after it, it is the place of a fault instead.
 const SYSTEM_PATH: &str = r"(?:^|[^\w./-]|file://)(/usr/(?:share|include|lib|libexec|src)/[\w./+@-]*[\w+])(:\d)?";
 
@@ -39,6 +39,7 @@ mod tests {
         assert_eq!(absent("[Errno 2] No such file or directory: '/usr/share/a/b.xml'"), ["/usr/share/a/b.xml"]);
         assert_eq!(absent("make: *** No rule to make target '/usr/lib/liba.a', needed by 'b'."), ["/usr/lib/liba.a"]);
         assert_eq!(absent("failed to load external entity file:///usr/share/a.xsl."), ["/usr/share/a.xsl"]);
+        assert_eq!(absent("add_subdirectory given source \"/usr/src/a\" which is not an"), ["/usr/src/a"]);
         for idle in [
             "/usr/include/a.h:3:10: fatal error: b.h: No such file or directory",
             "/usr/bin/ld: cannot find -la",

@@ -49,6 +49,9 @@ fn file_at(path: &Utf8Path) -> Option<SystemFile> {
     let (folder, name) = (path.parent()?, path.file_name()?);
     if let Some((_, header)) = path.as_str().rsplit_once("/include/") {
         let header = header.split_once("-linux-gnu/").map_or(header, |(_, rest)| rest);
+        // Every header is first looked for among those of the C++ library.
+        let header = header.strip_prefix("c++/").and_then(|rest| rest.split_once('/')).map_or(header, |(_, rest)| rest);
+        let header = header.trim_start_matches("backward/");
         // libstdc++ only asks whether TBB is there.
         return path
             .extension()
@@ -106,6 +109,8 @@ mod tests {
             "+/usr/bin/cc",
             "/usr/include/x86_64-linux-gnu/sys/a.h",
             "+/usr/include/sys/a.h",
+            "/usr/include/c++/12/sys/a.h",
+            "/usr/include/c++/12/backward/tbb/tbb.h",
             "/usr/lib/libgcc.so",
             "+/usr/lib/gcc/libgcc.a",
             "/usr/lib/pkgconfig/z-uninstalled.pc",

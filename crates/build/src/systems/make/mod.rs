@@ -106,7 +106,8 @@ impl Make {
             // Asking make takes a moment, which the usual Makefile can be spared.
             let text = self.folder.read(self.makefile()).unwrap_or_default();
             if has_made_nothing || targets::may_leave_all_out(&text) {
-                match Targets::of(runner, arguments)?.beyond_the_default() {
+                let targets = Targets::of(runner, arguments)?;
+                match targets.beyond_the_default().or(targets.has(targets::LINUX).then_some(targets::LINUX)) {
                     Some(goal) if has_made_nothing => {
                         let (step, why) = (
                             step.clone().with(&[goal]),
@@ -222,8 +223,15 @@ impl System for Make {
         let variables = Vec::from_iter(shell.into_iter().chain(self.variables_of_make(request)));
         let destination = format!("{root}={OUT}/{INSTALLED}");
         let make = ["make"].into_iter().chain(changes.contains(&PlanChange::SerialMake).then_some("-j1")).chain(shell);
+        let arguments = self.arguments_of_make(request);
+        let is_for_linux = changes.contains(&PlanChange::MakeLinux)
+            && !targets::names_a_goal(&arguments)
+            && self.folder.read(self.makefile()).is_some_and(|text| targets::has_a_rule_for_linux(&text));
         steps.extend([
-            Step::new("build", make).with(&self.arguments_of_make(request)).with_in_the_sandbox(&["-k"]),
+            Step::new("build", make)
+                .with(&arguments)
+                .with(is_for_linux.then_some(targets::LINUX).as_slice())
+                .with_in_the_sandbox(&["-k"]),
             Step::new("test", TEST).with(&variables),
             Step::new("install", ["sh", "-c", INSTALL, "sh", &destination]).with(&variables),
         ]);

@@ -6,6 +6,8 @@ use crate::runner::{Flow, Runner};
 
 const FOR_TESTS: [&str; 3] = ["check", "test", "tests"];
 const FOR_EVERYTHING: [&str; 2] = ["all", "build"];
+/// A Makefile for many platforms may want to be told which.
+pub(super) const LINUX: &str = "linux";
 /// The goal is one that no Makefile has, so that no recipe runs. The whole database can be very large.
 const ASK: &str = r#"make -pq "$@" .buildmend 2>/dev/null | sed -n -e '/^\.DEFAULT_GOAL :=/p' -e '/^# Implicit Rules/,/^# Finished Make/p' |
     grep -E '^(# Not a target|[^#	]*:|	)' | cut -c-20000"#;
@@ -81,6 +83,11 @@ pub(super) fn names_a_goal(arguments: &[&str]) -> bool {
         .iter()
         .zip(before)
         .any(|(word, before)| !word.starts_with('-') && !word.contains('=') && !TAKE_A_VALUE.contains(before))
+}
+
+pub(super) fn has_a_rule_for_linux(makefile: &str) -> bool {
+    let rules = makefile.lines().filter(|line| !line.starts_with(['#', '\t'])).filter_map(|line| line.split_once(':'));
+    rules.flat_map(|(targets, _)| targets.split_whitespace()).any(|target| target == LINUX)
 }
 
 /// Whether a Makefile has a rule for `all` that may not be its default.
