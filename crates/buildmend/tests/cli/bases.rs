@@ -114,8 +114,14 @@ fn a_mounted_folder_is_seen_and_cannot_be_written_even_under_tmp() {
     let mount = format!("--mount={}/toolkit", site.path().display());
     place.build(&["site", "--no-cache", "--no-repair", &mount]).passed();
     place.build(&["site", "--mount=/"]).refused(2, "may not see that folder");
+}
 
-    // A build leaves a link where the next phase's mount point will be made.
+#[test]
+fn a_link_left_where_the_next_phases_mount_point_will_be_made_is_not_followed() {
+    needs_namespaces!();
+    let (place, site) = (Place::new(), tempfile::tempdir_in("/tmp").unwrap());
+    place.write(&[(site.path().join("toolkit/file").to_str().unwrap(), "")]);
+    let mount = format!("--mount={}/toolkit", site.path().display());
     let (inside, outside) = (site.path().display(), place.path("site"));
     let swap = format!("mv '{inside}' /tmp/moved && ln -s '/oldroot{}' '{inside}'", outside.display());
     place.script_project("site", &swap).write(&[("site/Makefile", "all:\n\tsh build.sh\ncheck:\n\ttrue")]);

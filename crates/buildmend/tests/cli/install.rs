@@ -42,7 +42,7 @@ fn doctor_tries_the_sandbox_the_limits_the_registries_and_the_gpus() {
     let report = ran.passed();
     assert_eq!((&report["type"], &report["can_build"]), (&"doctor".into(), &true.into()));
     for (name, status, words) in [
-        ("sandbox", "ok", "user namespace"),
+        ("sandbox", "ok", if *crate::support::HAS_NAMESPACES { "user namespace" } else { "Landlock" }),
         ("overlays", "ok", ""),
         ("limits", "ok", "each stopped a trial"),
         ("cargo-registry", "ok", "with a login) answers"),

@@ -111,3 +111,23 @@ os.execv(sys.argv[1], sys.argv[1:])"#;
     ran.refused(3, "user namespaces");
     assert!(!place.path("ran").exists());
 }
+
+#[test]
+fn the_compile_cache_serves_a_second_build() {
+    let place = Place::new().sealed_as(module_path!());
+    place.write(&[("p/Makefile", "main: main.o"), ("p/main.c", "int main(void) { return 0; }")]);
+    let hits = || place.build(&["p"]).passed()["rounds"][0]["phases"][0]["cache"]["hits"].clone();
+    assert_eq!([hits(), hits()], [0, 1]);
+}
+
+#[test]
+fn a_dependency_is_compiled_once_for_two_projects() {
+    let place = Place::new().sealed_as(module_path!());
+    for name in ["one", "other"] {
+        place.cargo_project(name, "[dependencies]\nitoa = '=1.0.11'\n", &[]);
+    }
+    let options = ["--from=host", "--to=host", "--parallel=1", "--regressions-only"];
+    let trials = &place.run_experiment("both", &["one", "other"], &options).passed()["trials"];
+    let logs = [0, 1].map(|number| place.log_of(&trials[number]["to"])).concat();
+    assert_eq!(logs.matches("Compiling itoa").count(), 1, "{logs}");
+}

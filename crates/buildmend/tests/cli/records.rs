@@ -56,6 +56,7 @@ fn a_lock_of_format_1_replays() {
 
 #[test]
 fn a_recipe_of_format_1_builds_with_every_key_in_force() {
+    needs_namespaces!();
     let place = Place::new();
     let record = place.build(&[&format!("{FORMAT_1}/recipe.toml"), "--no-cache", "--until=requires"]).passed();
     let request: serde_json::Value = serde_json::from_str(include_str!("../fixtures/format-1/request.json")).unwrap();

@@ -148,6 +148,8 @@ pub(super) const ABSENT: &[c_long] = &[
     libc::SYS_inotify_add_watch, libc::SYS_fanotify_init, libc::SYS_pidfd_send_signal, libc::SYS_pidfd_getfd,
     libc::SYS_ptrace, libc::SYS_unshare, libc::SYS_setns, libc::SYS_open_tree, libc::SYS_fsopen, libc::SYS_fspick,
     libc::SYS_quotactl,
+    // It tells a parent of an exit before the tracer has let the child go, and tokio then panics.
+    libc::SYS_pidfd_open,
 ];
 
 #[rustfmt::skip]

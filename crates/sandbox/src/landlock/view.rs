@@ -35,6 +35,8 @@ pub(super) enum Place {
 pub(super) struct View {
     pub(super) places: HashMap<PathBuf, Place>,
     above_a_place: HashSet<PathBuf>,
+    /// The length of the longest path in `places`.
+    longest: usize,
     /// Each folder of this machine with where it is seen, the longest first.
     seen_at: Vec<(PathBuf, PathBuf)>,
     /// Holds the folders that this machine does not have: those above the mounts, and those that an overlay merges.
@@ -86,7 +88,8 @@ impl View {
             (usize::MAX - from.as_os_str().len(), from != at, at.clone())
         });
         let above_a_place = places.keys().flat_map(|at| at.ancestors().skip(1)).map(Into::into).collect();
-        let view = Self { places, above_a_place, seen_at, skeleton, listed: HashSet::new() };
+        let longest = places.keys().map(|at| at.as_os_str().len()).max().unwrap_or_default();
+        let view = Self { places, above_a_place, longest, seen_at, skeleton, listed: HashSet::new() };
         view.make_the_skeleton().map(|()| view)
     }
 
@@ -111,7 +114,8 @@ impl View {
     }
 
     pub(super) fn holding(&self, path: &Path) -> Option<(&PathBuf, &Place)> {
-        path.ancestors().find_map(|at| self.places.get_key_value(at))
+        // Hashing every ancestor would take the square of a deep path's length.
+        path.ancestors().filter(|at| at.as_os_str().len() <= self.longest).find_map(|at| self.places.get_key_value(at))
     }
 
     /// For a path with no link above its last part.

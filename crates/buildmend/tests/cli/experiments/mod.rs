@@ -39,7 +39,7 @@ impl Place {
     }
 
     /// The log of the build with that id.
-    fn log_of(&self, id: &Value) -> String {
+    pub(crate) fn log_of(&self, id: &Value) -> String {
         self.run(&["log", id.as_str().unwrap()]).exits(0).stdout
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use buildmend_host::files;
 use buildmend_model::Result;
@@ -10,7 +11,7 @@ use buildmend_provision::layout;
 use buildmend_sandbox::{Job, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
 use rustix::fs::Timespec;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::graph::unit_hash;
 use crate::runner::Runner;
@@ -92,9 +93,18 @@ impl Stage {
     /// Whether the last job wrote beside the source of `package`, which no other build would see.
     pub(super) fn has_changed(&self, package: &Utf8Path) -> bool {
         let changes = self.folder.join("scratch/changes/upper");
-        // A probe's passing file leaves an empty folder.
-        let holds_a_file = |folder| WalkDir::new(folder).into_iter().flatten().any(|entry| !entry.file_type().is_dir());
-        package.strip_prefix(CARGO_HOME).is_ok_and(|within| holds_a_file(changes.join(within)))
+        let untouched = self.job.mounts.iter().find_map(|mount| match mount {
+            Mount::CopyOnWrite { from, .. } => Some(from.as_std_path()),
+            _ => None,
+        });
+        let stamp = |file: &Path| file.symlink_metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        // A probe's passing file leaves an empty folder. With no namespaces, every file is there, as a copy.
+        let is_changed = |entry: DirEntry| {
+            let original = untouched.zip(entry.path().strip_prefix(&changes).ok()).map(|(top, path)| top.join(path));
+            !entry.file_type().is_dir() && original.and_then(|file| stamp(&file)) != stamp(entry.path())
+        };
+        let within = package.strip_prefix(CARGO_HOME);
+        within.is_ok_and(|within| WalkDir::new(changes.join(within)).into_iter().flatten().any(is_changed))
     }
 }
 
