@@ -243,6 +243,7 @@ fn header_that_only_another_c_library_still_has() {
 fn scripts_that_lost_their_modes_and_lack_their_interpreter() {
     needs_namespaces!();
     let place = project("./make.tcl >a.c && cc a.c", &[("p/make.tcl", "#!/usr/bin/jimsh\nputs {int main(void) {}}")]);
+    place.shell("chmod -x p/make.tcl").exits(0);
     let record = place.build(&["p", BOOKWORM]).passed();
     assert_eq!(each(&record["fixes"], "name"), ["runnable-scripts", "jimsh"]);
 }

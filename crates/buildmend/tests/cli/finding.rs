@@ -124,7 +124,7 @@ fn qmake_project_that_leaves_a_module_out() {
     needs_namespaces!();
     let place = Place::new();
     place.write(&[
-        ("p/p.pro", "QT = core\nSOURCES = main.cpp"),
+        ("p/p.pro", "QT -= gui\nSOURCES = main.cpp"),
         ("p/main.cpp", &format!("#include <QDomDocument>\n{MAIN}")),
     ]);
     let record = place.build(&["p", BOOKWORM]).passed();
