@@ -8,6 +8,7 @@ use buildmend_provision::layout;
 use camino::Utf8PathBuf;
 
 use crate::need::{Offer, is_pkg_config};
+use crate::provide::has;
 
 /// `fixes` without those of the `doubtful` offers that went unused, and what they then come to. Each of `sure` stays.
 pub(crate) fn without_unused(
@@ -36,12 +37,9 @@ pub(crate) fn without_unused(
         }
         let fewer: Vec<Fix> = fixes.iter().filter(|fix| !packages.contains(fix)).cloned().collect();
         let Ok(smaller) = build_env.resolve(&fewer)? else { continue };
-        let is_in = |resolved_env: &ResolvedEnv, package: &Package| {
-            resolved_env.additions().any(|own| own.sha256 == package.sha256)
-        };
         // A solver may pick other versions for what is left, and those have not been built with.
-        let is_only_less = smaller.additions().all(|package| is_in(&resolved_env, package));
-        if is_only_less && !build_env.is_any_used(&built_in, |package| !is_in(&smaller, package), used)? {
+        let is_only_less = smaller.additions().all(|package| has(&resolved_env, package));
+        if is_only_less && !build_env.is_any_used(&built_in, |package| !has(&smaller, package), used)? {
             (fixes, resolved_env) = (fewer, smaller);
         }
     }
@@ -49,7 +47,7 @@ pub(crate) fn without_unused(
     if resolved_env.layer(Layer::Conda).is_empty() && !built_in.layer(Layer::Conda).is_empty() {
         fixes.retain(|fix| fix.kind != FixKind::Env || !fix.value.contains(layout::PREFIX));
     }
-    let is_dropped = |package: &Package| resolved_env.additions().all(|kept| kept.sha256 != package.sha256);
+    let is_dropped = |package: &Package| !has(&resolved_env, package);
     for fix in searched.iter().filter(|fix| !sure.contains(fix) && !fix.value.contains(layout::PREFIX)) {
         if build_env.is_any_used(&built_in, is_dropped, &directories(fix))? {
             fixes.retain(|kept| kept != fix);

@@ -14,13 +14,13 @@ const UNSET: &str =
     r"(?m)^(\w+?)_(?:LIB|LIBRARY|LIBRARIES|INCLUDE_DIR|INCLUDE_PATH)(?: \(ADVANCED\))?\n +(?:linked by|used as) ";
 
 pub(super) fn needs(cause: &Cause, observation: &Observation) -> Vec<Need> {
-    if !cause.rule.as_deref().is_some_and(|rule| rule.starts_with("cmake-")) {
+    let is_of_cmake = cause.rule.as_deref().is_some_and(|rule| rule.starts_with("cmake-"));
+    let is_a_lack = matches!(cause.category, Category::MissingPackage | Category::MissingLibrary);
+    if !is_of_cmake || !is_a_lack || observation.causes.first() != Some(cause) {
         return Vec::new();
     }
     let files = missing_in(&observation.log);
-    let is_a_lack = matches!(cause.category, Category::MissingPackage | Category::MissingLibrary);
-    let applies = is_a_lack && files.len() > 1 && observation.causes.first() == Some(cause);
-    Vec::from_iter(applies.then(|| Need::new(Thing::SomeOf(files), Evidence::Diagnosed, cause)))
+    Vec::from_iter((files.len() > 1).then(|| Need::new(Thing::SomeOf(files), Evidence::Diagnosed, cause)))
 }
 
 fn missing_in(log: &str) -> Vec<SystemFile> {

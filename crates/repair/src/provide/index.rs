@@ -29,10 +29,9 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     let probed = if owners.len() > 1 { failed_probes(&context.observation.log) } else { Vec::new() };
     // What is there already or the project's own notes install comes first, and so does `json-c/json.h` after a probe for JSON-C.
     let is_listed = |owner: &Owner| {
-        let folder = owner.path.rsplit('/').nth(1).unwrap_or_default();
         context.observation.listed.contains(&owner.package)
             || context.observation.resolved_env.additions().any(|package| package.name == owner.package)
-            || probed.iter().any(|file| file.name().eq_ignore_ascii_case(folder))
+            || probed.iter().any(|file| file.name().eq_ignore_ascii_case(folder_name(owner)))
     };
     if need.evidence == Evidence::Traced {
         // Only the very file that was looked for will do, and the index does not mind case.
@@ -80,10 +79,13 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     Ok(ranked.into_iter().take(MOST_PACKAGES).flat_map(|owner| offers_of(need, file, owner, context)).collect())
 }
 
+fn folder_name(owner: &Owner) -> &str {
+    owner.path.rsplit('/').nth(1).unwrap_or_default()
+}
+
 /// As `lua5.4/lua.h` is, and the copy that another program keeps is not.
 fn is_in_its_own_folder(owner: &Owner, file: &SystemFile) -> bool {
-    let folder = owner.path.rsplit('/').nth(1).unwrap_or_default();
-    folder.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c)) == stem_of(file)
+    folder_name(owner).trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c)) == stem_of(file)
 }
 
 fn offers_of(need: &Need, file: &SystemFile, owner: &Owner, context: &Context<'_>) -> Vec<Offer> {

@@ -137,6 +137,6 @@ impl Supply<'_> {
     }
 }
 
-fn has(resolved_env: &ResolvedEnv, package: &buildmend_model::Package) -> bool {
+pub(crate) fn has(resolved_env: &ResolvedEnv, package: &buildmend_model::Package) -> bool {
     resolved_env.additions().any(|known| known.sha256 == package.sha256)
 }
