@@ -30,6 +30,7 @@ const MOST_SOURCES: usize = 1 << 18;
 const MOST_COMPILES: usize = 2048;
 const MOST_ARGUMENTS: usize = 16 << 10;
 const MOST_NAMES: usize = 500;
+const MOST_MACROS: usize = 5000;
 
 #[derive(Debug, Default)]
 pub(crate) struct Activity {
@@ -38,6 +39,8 @@ pub(crate) struct Activity {
     pub(crate) used: BTreeSet<Used>,
     /// Those that were linked, as after `-l`.
     pub(crate) libraries: BTreeSet<String>,
+    /// Those that a compile's options defined, as anything but 0.
+    pub(crate) macros: BTreeSet<String>,
     /// Those that pkg-config was asked about.
     pub(crate) modules: BTreeSet<String>,
     /// Whether a program or a script of the project has run since this was last cleared.
@@ -85,6 +88,8 @@ impl Activity {
         }
         let linked = arguments.iter().filter_map(|word| library_in(word));
         self.libraries.extend(linked.take(MOST_NAMES.saturating_sub(self.libraries.len())).map(Into::into));
+        let defined = arguments.iter().filter_map(|word| macro_in(word));
+        self.macros.extend(defined.take(MOST_MACROS.saturating_sub(self.macros.len())).map(Into::into));
         let is_hip =
             name == "hipcc" || arguments.iter().any(|word| word == "hip" || word.starts_with("--offload-arch=gfx"));
         let mut used = Vec::new();
@@ -138,11 +143,23 @@ fn inputs(arguments: &[String]) -> impl Iterator<Item = &String> {
 
 /// `z` for `-lz` and for `/usr/lib/libz.so`.
 fn library_in(argument: &str) -> Option<&str> {
+    // These options link a library too.
+    match argument.split('=').next() {
+        Some("-fopenmp") => return Some("openmp"),
+        Some("-pthread") => return Some("threads"),
+        _ => {}
+    }
     let of_a_file = || {
         let name = argument.rsplit_once("/lib")?.1;
         name.strip_suffix(".a").or_else(|| Some(name.split_once(".so")?.0))
     };
     argument.strip_prefix("-l").or_else(of_a_file).filter(|name| names::is_package(name))
+}
+
+fn macro_in(argument: &str) -> Option<&str> {
+    let definition = argument.strip_prefix("-D")?;
+    let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
+    (value != "0" && names::is_variable(name)).then_some(name)
 }
 
 /// Whatever else gcc compiles counts as C.

@@ -1,6 +1,7 @@
 //! Fetches a source, plans it and runs its phases. Internal to buildmend.
 
 mod activity;
+mod age;
 mod builder;
 mod bundling;
 mod compile_cache;
@@ -13,6 +14,7 @@ mod live_log;
 mod lockfiles;
 mod patches;
 mod products;
+mod project_files;
 mod recipe;
 mod remote_cache;
 mod requests;
@@ -26,6 +28,7 @@ mod text;
 mod workspace;
 mod wrappers;
 
+pub use age::NewFiles;
 pub use builder::{Builder, Preparation, Reproduction, Start};
 pub use buildmend_downloads::Reason;
 pub use bundling::BundledLibrary;

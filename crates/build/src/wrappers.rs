@@ -18,12 +18,14 @@ const SCRIPT: &str = include_str!("helpers/compiler.sh");
 const ORIGINALS: &str = "/buildmend/unwrapped";
 const VARIABLES: [&str; 4] = ["CPPFLAGS", "CFLAGS", "CXXFLAGS", "LDFLAGS"];
 
-/// `chosen` is the C and the C++ compiler of a toolchain that the user named.
+/// `chosen` is the C and the C++ compiler of a toolchain that the user named. `checked` are the sources that must also
+/// compile without the flags of `fixes`.
 pub(crate) fn install(
     environment: &mut Environment,
     chosen: Option<&[Utf8PathBuf; 2]>,
     request: &Request,
     fixes: &[Fix],
+    checked: &[Utf8PathBuf],
     workspace: &Workspace,
 ) -> Result<()> {
     if let Some(flags) = request.side_flags.get("CUDAFLAGS") {
@@ -37,9 +39,17 @@ pub(crate) fn install(
     {
         return Ok(());
     }
+    let list: String = checked.iter().map(|source| format!("{source}\n")).collect();
+    let list = if checked.is_empty() { String::new() } else { workspace.helper("checked-sources", &list)? };
     let script = |original: &str, gcc_prefix: &str| {
         let [cc, cxx] = chosen.map(|pair| pair.each_ref().map(|program| program.as_str())).unwrap_or_default();
-        let values = [("chosen_cc", cc), ("chosen_cxx", cxx), ("original", original), ("gcc_prefix", gcc_prefix)];
+        let values = [
+            ("chosen_cc", cc),
+            ("chosen_cxx", cxx),
+            ("original", original),
+            ("gcc_prefix", gcc_prefix),
+            ("checked_sources", &list),
+        ];
         let values = values.map(|(name, value)| format!("{name}={}\n", quoted(value)));
         let flags = VARIABLES.map(|name| flags_function(name, request.side_flags.get(name).map_or("", String::as_str)));
         let names = Fix::FLAG_VARIABLES.iter().map(|name| name.to_lowercase());

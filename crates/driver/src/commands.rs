@@ -34,26 +34,28 @@ fn build_in_some_way(
     let start = |request, fixes: &[Fix]| {
         Run::start(provisioner, build_store, source, request, Inherited { fixes, ..Inherited::default() }, options)
     };
-    let run = start(request, &[])?;
-    let (others, is_a_release) = (alternatives::of(&run), run.builder.is_an_archive());
-    let mut built = run.build(options)?;
-    if options.repair.is_none() {
-        return Ok(built);
+    let mut run = start(request, &[])?;
+    let other_systems = alternatives::other_systems(&run);
+    let delivery = run.run_rounds(options)?;
+    let mut others = Vec::new();
+    if options.repair.is_some() {
+        others = alternatives::worth_trying(other_systems, &mut run)?;
     }
-    let older = alternatives::with_an_older_compiler(&built.record).filter(|_| is_a_release);
-    for other in others.into_iter().chain(older) {
-        if !other.is_worth_trying(&built.record) {
-            continue;
-        }
-        provisioner.reporter.send(Event::Notice(&other.announcement(&built.record)));
-        match start(other.request, &other.fixes).and_then(|run| run.build(options)) {
-            Ok(second) if alternatives::stands_in(&second.record) => built = second,
+    let first = run.finish(options, delivery)?;
+    for other in others {
+        provisioner.reporter.send(Event::Notice(&other.announcement(&first.record)));
+        let built = start(other.request.clone(), &other.fixes).and_then(|mut run| {
+            run.other_system.clone_from(&other.other_system);
+            run.build(options)
+        });
+        match built {
+            Ok(built) if other.stands_in(&built.record) => return Ok(built),
             Ok(_) => {}
             Err(Error::Input { message, .. }) => provisioner.reporter.send(Event::Notice(&message)),
             Err(error) => return Err(error),
         }
     }
-    Ok(built)
+    Ok(first)
 }
 
 /// Builds again, in one round, with the very packages and dependencies of an earlier build.

@@ -5,6 +5,7 @@ mod commands;
 mod diagnosis;
 mod libraries;
 mod next_step;
+mod notes;
 mod options;
 mod refusals;
 mod repairing;

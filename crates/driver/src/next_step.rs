@@ -4,6 +4,7 @@ use buildmend_build::Builder;
 use buildmend_model::shell::quoted;
 use buildmend_model::{Action, AllowedHost, Base, BuildRecord, Limit, Limits, Mode, Phase, Shortfall, Source, Stop};
 use buildmend_repair::Advice;
+use buildmend_repair::workarounds::Withheld;
 use camino::Utf8Path;
 
 use crate::options::Options;
@@ -85,6 +86,18 @@ pub(crate) fn explain_the_stop(
     (record.stopped, record.next) = (Some(stop), Some(next));
 }
 
+/// For a build that has been given its stop and its next command. What else it lacks comes first.
+pub(crate) fn offer_workarounds(record: &mut BuildRecord, withheld: &Withheld) {
+    let has_nothing_else = matches!(record.stopped, Some(Stop::OwnCode | Stop::NoFixKnown | Stop::NoProgress));
+    if has_nothing_else && record.needed.is_empty() {
+        record.stopped = Some(Stop::OwnCode);
+        record.next = Some(build_command(record, ("--workarounds", String::new())));
+        record.notes.push(withheld.note());
+    } else {
+        record.notes.push(format!("{}; --workarounds allows it", withheld.note()));
+    }
+}
+
 /// None where the limit was the machine's own.
 fn doubled(limit: Limit, limits: &Limits) -> Option<(&'static str, String)> {
     let size = |bytes: u64| format!("{}MiB", bytes.saturating_mul(2).div_ceil(1 << 20));
@@ -122,6 +135,9 @@ fn build_command(record: &BuildRecord, (flag, value): (&str, String)) -> String 
     options.extend(request.gpu.then(|| ("--gpu", String::new())));
     options.extend((!request.named_cuda_archs().is_empty()).then(|| ("--cuda-arch", request.cuda_archs.join(","))));
     options.extend((!request.with.is_empty()).then(|| ("--with", request.with.join(","))));
+    if request.workarounds {
+        options.push(("--workarounds", String::new()));
+    }
     options.retain(|(known, _)| *known != flag);
     let tool = |toolchain: &str| toolchain.split('=').next().map(String::from);
     let toolchains = request

@@ -27,7 +27,7 @@ impl<'a> Repairing<'a> {
         let is_fresh = !run.builder.request.is_of_an_experiment() && run.record.fixes.is_empty();
         let memory = is_fresh.then(|| ProjectMemory::of(&run.builder));
         let (recalled, is_exact) =
-            memory.as_ref().map(|memory| memory.recall(run.build_store)).transpose()?.unwrap_or_default();
+            memory.as_ref().map(|memory| memory.recall(run.build_store, &run.builder)).transpose()?.unwrap_or_default();
         let has_recalled = !recalled.is_empty() && {
             let notice =
                 format!("starting from the {} that it last passed with", counted(recalled.len() as u64, "fix"));
@@ -45,6 +45,7 @@ impl<'a> Repairing<'a> {
         let mut repairer = Repairer::new(run.build_store, &run.record.fixes, &doubted, options.max_download);
         repairer.notes.extend(refusal);
         run.builder.traces_paths = repairer.wants_paths();
+        run.builder.checks_new_code = true;
         Ok(Self { options: options.clone(), repairer, memory, has_recalled, is_over: false, received: 0 })
     }
 
@@ -123,6 +124,7 @@ impl<'a> Repairing<'a> {
             let record = &mut run.record;
             (record.helped, record.needed, record.notes) =
                 (self.repairer.helped(), self.repairer.needed(), self.repairer.notes);
+            run.withheld = self.repairer.withheld;
             return Ok(());
         }
         run.record.stopped = None;

@@ -10,11 +10,12 @@ use buildmend_model::{
     Request, ResolvedEnv, Result, Round,
 };
 use buildmend_provision::{Provisioner, cuda};
+use buildmend_repair::workarounds::{self, Withheld};
 use camino::Utf8PathBuf;
 
 use crate::options::{Built, Keep, Options};
 use crate::repairing::Repairing;
-use crate::{diagnosis, libraries, next_step, refusals};
+use crate::{diagnosis, libraries, next_step, notes, refusals};
 
 /// What a build takes over from others.
 #[derive(Debug, Clone, Copy, Default)]
@@ -43,6 +44,10 @@ pub struct Run<'a> {
     inherited_downloads: Vec<Download>,
     /// Those that any round lacked consent for.
     refused_hosts: Vec<AllowedHost>,
+    /// A workaround for its failure that only the user may allow.
+    pub(crate) withheld: Option<Withheld>,
+    /// Says that this build stands in for one with another build system. Repair never sees it.
+    pub(crate) other_system: Option<Fix>,
     clock: Instant,
 }
 
@@ -83,6 +88,7 @@ impl<'a> Run<'a> {
         let is_given = |package: &&Package| earlier.is_none_or(|earlier| !earlier.added.contains(&package.sha256));
         let given = resolved_env.additions().filter(is_given).cloned().collect();
         let mut fixes: Vec<Fix> = inherited.fixes.iter().map(Fix::unverified).collect();
+        workarounds::mark(&mut fixes);
         if earlier.is_none() && !fixes.is_empty() {
             let is_users =
                 |fix: &Fix| !fix.is_search_path() && builder.build_env.given().iter().any(|own| own.same_target(fix));
@@ -132,6 +138,8 @@ impl<'a> Run<'a> {
             libraries: libraries.into_iter().map(|library| library.folder).collect(),
             inherited_downloads: inherited.downloads.into(),
             refused_hosts: Vec::new(),
+            withheld: None,
+            other_system: None,
             clock,
         })
     }
@@ -155,6 +163,8 @@ impl<'a> Run<'a> {
         // With no cache, nothing outlives this process, and the base need not be read.
         let build_env = options.compile_cache.then(|| self.builder.build_env.fingerprint());
         files::hash_of(&(
+            // Another release may build in another way.
+            env!("CARGO_PKG_VERSION"),
             request,
             project,
             fixes,
@@ -174,11 +184,17 @@ impl<'a> Run<'a> {
 
     /// Runs its rounds, and repairs it if `options` say so.
     pub fn build(mut self, options: &Options) -> Result<Built> {
+        let delivery = self.run_rounds(options)?;
+        self.finish(options, delivery)
+    }
+
+    /// An error in delivering the products is kept for [`Self::finish`].
+    pub(crate) fn run_rounds(&mut self, options: &Options) -> Result<Result<Option<Delivery>>> {
         let (build_store, id) = (self.build_store, self.record.id.clone());
         self.builder.show_in(LiveLog::create(build_store.live_log(&id), self.record.request.limits.log_size)?);
         self.save()?;
         self.provisioner.reporter.send(Event::BuildStarted(&id));
-        let mut repairing = options.repair.as_ref().map(|repair| Repairing::begin(&mut self, repair)).transpose()?;
+        let mut repairing = options.repair.as_ref().map(|repair| Repairing::begin(self, repair)).transpose()?;
         let mut start = Some(Start::Afresh);
         while let Some(now) = start {
             let attempt = self.round(now);
@@ -194,7 +210,7 @@ impl<'a> Run<'a> {
                 Some(repairing)
                     if attempt.failure.is_some() && !next_step::is_beyond_repair(&self.record, &self.builder) =>
                 {
-                    let next = repairing.answer(&mut self, attempt)?;
+                    let next = repairing.answer(self, attempt)?;
                     self.save()?;
                     next
                 }
@@ -204,12 +220,12 @@ impl<'a> Run<'a> {
         self.builder.save_cache()?;
         let delivery = self.deliver(options);
         if let Some(repairing) = repairing {
-            repairing.end(&mut self)?;
+            repairing.end(self)?;
         }
         if !self.has_passed() {
             next_step::explain_the_stop(&mut self.record, &self.builder, options, &self.refused_hosts);
         }
-        self.finish(options, delivery)
+        Ok(delivery)
     }
 
     pub(crate) fn has_passed(&self) -> bool {
@@ -303,16 +319,19 @@ impl<'a> Run<'a> {
     }
 
     /// The record is finished even where the products could not be delivered.
-    fn finish(mut self, options: &Options, delivery: Result<Option<Delivery>>) -> Result<Built> {
+    pub(crate) fn finish(mut self, options: &Options, delivery: Result<Option<Delivery>>) -> Result<Built> {
         let passed = self.has_passed();
         let record = &mut self.record;
         record.outcome = if passed { Outcome::Passed } else { Outcome::Failed };
+        record.fixes.extend(self.other_system.take());
         let in_force = record.fixes.clone();
         for fix in record.rounds.iter_mut().flat_map(|round| &mut round.fixes).chain(&mut record.fixes) {
             fix.verified = passed && in_force.contains(fix);
         }
         if passed {
-            record.notes.clear();
+            record.notes = notes::of_a_pass(record, &self.builder, options.out.is_some());
+        } else if let Some(withheld) = &self.withheld {
+            next_step::offer_workarounds(record, withheld);
         }
         if options.keep_workspace == Keep::Always || (options.keep_workspace == Keep::IfFailed && !passed) {
             self.builder.keep_workspace();

@@ -15,22 +15,31 @@ pub fn log_annotations(logs: &[(&str, &[Cause])], workspace: &Utf8Path) -> Strin
     annotations(logs, in_repository)
 }
 
-/// A build's causes; or, if it passed only with fixes, a warning that names them.
+/// A build's causes; or, if it passed, a warning that names any fixes, and one for all else that its record warns of.
 pub fn build_annotations(build: &BuildRecord, workspace: &Utf8Path) -> String {
     if build.outcome == Outcome::Passed {
-        let fixes: Vec<_> = build.fixes.iter().map(ToString::to_string).collect();
-        let title = format!("{} passes only with {}", build.project, counted(fixes.len() as u64, "fix"));
-        return if fixes.is_empty() {
-            String::new()
-        } else {
-            command("warning", &[("title", title)], &fixes.join("\n"))
-        };
+        let mut text = String::new();
+        if !build.fixes.is_empty() {
+            let fixes: Vec<_> = build.fixes.iter().map(ToString::to_string).collect();
+            let title = format!("{} passes only with {}", build.project, counted(fixes.len() as u64, "fix"));
+            text += &command("warning", &[("title", title)], &fixes.join("\n"));
+        }
+        let warnings = build.warnings();
+        if !warnings.is_empty() {
+            let title = format!("{} passes with {}", build.project, counted(warnings.len() as u64, "warning"));
+            text += &command("warning", &[("title", title)], &warnings.join("\n"));
+        }
+        return text;
     }
     let in_repository = |file: &Utf8Path| {
         let Source::Path(folder) = &build.request.source else { return None };
         Some(folder.strip_prefix(workspace).ok()?.join(file.strip_prefix(SOURCE_FOLDER).unwrap_or(file)))
     };
-    annotations(&[(&build.source, build.causes())], in_repository)
+    let mut text = annotations(&[(&build.source, build.causes())], in_repository);
+    if !build.notes.is_empty() {
+        text += &command("notice", &[], &build.notes.join("\n"));
+    }
+    text
 }
 
 fn annotations(logs: &[(&str, &[Cause])], in_repository: impl Fn(&Utf8Path) -> Option<Utf8PathBuf>) -> String {

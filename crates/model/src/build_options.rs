@@ -21,6 +21,8 @@ pub struct BuildOptions {
     pub add_package: Vec<Fix>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub with: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub workarounds: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allow_host: Vec<AllowedHost>,
     pub python: Option<Utf8PathBuf>,
@@ -58,6 +60,7 @@ impl BuildOptions {
         request.secret_env.take_from(&mut request.given);
         request.allow_hosts.extend(options.allow_host);
         request.with.extend(options.with);
+        request.workarounds |= options.workarounds;
         request.arguments.extend(options.arguments);
         (request.python, request.mounts, request.until) = (options.python, options.mount, options.until);
         (request.jobs, request.cuda_archs, request.gpu) = (options.jobs, options.cuda_arch, options.gpu);

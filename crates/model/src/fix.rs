@@ -6,7 +6,7 @@ use std::fmt;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::{Origin, names};
+use crate::{BuildSystem, Origin, names, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -31,6 +31,8 @@ pub enum PlanChange {
     CmakeWithMake,
     RunnableScripts,
     MakeLinux,
+    /// Its fix's value names the build system that was used. The request has that already, so no step changes.
+    OtherSystem,
 }
 
 impl PlanChange {
@@ -44,6 +46,7 @@ impl PlanChange {
             Self::CmakeWithMake => "CMake's Makefiles in place of Ninja",
             Self::RunnableScripts => "scripts given the right to run",
             Self::MakeLinux => "make's target `linux`",
+            Self::OtherSystem => "another of its build systems",
         }
     }
 }
@@ -83,7 +86,7 @@ pub enum Action<'f> {
 }
 
 /// An [`Action`] in the form that records, locks and JSON keep it in.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Eq, Serialize, Deserialize)]
 pub struct Fix {
     pub kind: FixKind,
     pub name: String,
@@ -95,6 +98,20 @@ pub struct Fix {
     /// The registry whose package this names. Variables and the pin on `jobs` have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    /// Whether it makes a tool accept what that refused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub workaround: bool,
+    /// The error that a workaround was taken for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hides: Option<String>,
+}
+
+/// One flag is the same fix, whichever error it was taken for.
+impl PartialEq for Fix {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kind, &self.name, &self.value, self.verified, self.origin)
+            == (other.kind, &other.name, &other.value, other.verified, other.origin)
+    }
 }
 
 impl Fix {
@@ -106,7 +123,7 @@ impl Fix {
     pub const JOB_VARIABLES: [&str; 3] = ["CARGO_BUILD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"];
 
     fn new(kind: FixKind, origin: Option<Origin>, name: &str, value: &str) -> Self {
-        Self { kind, name: name.into(), value: value.into(), verified: false, origin }
+        Self { kind, name: name.into(), value: value.into(), verified: false, origin, workaround: false, hides: None }
     }
 
     pub fn package(origin: Origin, name: &str, versions: &str) -> Self {
@@ -156,6 +173,15 @@ impl Fix {
 
     pub fn plan(change: PlanChange) -> Self {
         Self::new(FixKind::Plan, None, change.to_possible_value().unwrap_or_default().get_name(), "")
+    }
+
+    pub fn other_system(system: BuildSystem) -> Self {
+        Self { value: system.name().into(), ..Self::plan(PlanChange::OtherSystem) }
+    }
+
+    /// The same, as a workaround for `error`.
+    pub fn hiding(self, error: &str) -> Self {
+        Self { workaround: true, hides: Some(text::one_line(error, 300)), ..self }
     }
 
     pub fn argument(argument: &str) -> Self {
@@ -257,6 +283,7 @@ impl Fix {
                 |known: &&mut Self| known.same_target(fix) && (!fix.is_search_path() || known.value == fix.value);
             match all.iter_mut().find(is_same) {
                 Some(_) if fix.kind == FixKind::Package && fix.value.is_empty() => {}
+                Some(known) if known == fix && known.workaround => {}
                 Some(known) => known.clone_from(fix),
                 None => all.push(fix.clone()),
             }
@@ -286,7 +313,8 @@ impl Fix {
             Some(Action::PinToDate { date, .. }) => names::is_constraint(date),
             Some(Action::AddFlags { flags, .. }) => names::are_flags(flags),
             Some(Action::AddArgument(argument)) => names::is_an_argument(argument),
-            Some(Action::ChangePlan(_) | Action::LimitJobs(_)) => true,
+            Some(Action::ChangePlan(_)) => self.value.is_empty() || names::is_package(&self.value),
+            Some(Action::LimitJobs(_)) => true,
             None => false,
         }
     }
@@ -300,6 +328,9 @@ impl fmt::Display for Fix {
             Some(Action::Install { origin, name, versions }) => write!(f, "{name} {versions} ({origin})"),
             Some(Action::PinToDate { origin, date }) => write!(f, "{origin} dependencies as of {date}"),
             Some(Action::AddFlags { variable, flags }) => write!(f, "{variable} += {flags}"),
+            Some(Action::ChangePlan(PlanChange::OtherSystem)) => {
+                write!(f, "{} in place of its first build system", self.value)
+            }
             Some(Action::ChangePlan(change)) => f.write_str(change.in_words()),
             Some(Action::AddArgument(argument)) => write!(f, "the argument {argument}"),
             Some(Action::Pin { .. } | Action::LimitJobs(_)) | None => write!(f, "{} held at {}", self.name, self.value),

@@ -27,6 +27,7 @@ pub mod text;
 mod toolchain;
 pub mod transcript;
 mod trial;
+mod warnings;
 mod work;
 
 pub use bisection::{Bisection, BisectionStep, Range, StepResult, Varying};

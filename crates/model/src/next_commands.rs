@@ -10,10 +10,11 @@ impl BuildRecord {
         let wheel = (self.project.system == BuildSystem::Python && !is_delivered)
             .then(|| (format!("buildmend replay {id} --out dist"), "as a wheel"));
         let starts = [(Origin::Debian, "sudo apt-get install"), (Origin::CondaForge, "conda install -c conda-forge")];
+        let purpose = if self.packages_out_of_support().is_empty() { "for good" } else { "until the code is ported" };
         let installing = starts.into_iter().filter_map(|(origin, start)| {
             let words: Vec<String> =
                 self.fixes.iter().filter(|fix| fix.is(FixKind::Package, origin)).map(as_an_argument).collect();
-            (!words.is_empty()).then(|| (format!("{start} {}", words.join(" ")), "for good"))
+            (!words.is_empty()).then(|| (format!("{start} {}", words.join(" ")), purpose))
         });
         let in_shell =
             if is_fish { format!("buildmend env {id} | source") } else { format!("eval \"$(buildmend env {id})\"") };

@@ -52,6 +52,9 @@ pub struct Request {
     /// The features that must be on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub with: Vec<String>,
+    /// Whether repair may use workarounds for code of any age.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub workarounds: bool,
     /// Hosts that the build may download from, whatever the address.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow_hosts: Vec<AllowedHost>,
@@ -127,6 +130,7 @@ impl Request {
             cuda_archs: Vec::new(),
             has_detected_archs: false,
             with: Vec::new(),
+            workarounds: false,
             allow_hosts: Vec::new(),
             until: None,
             patches: Vec::new(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use buildmend_model::{Cause, Fix, Origin, PlanChange, Platform};
+use buildmend_model::{Cause, Fix, FixKind, Origin, PlanChange, Platform};
 use buildmend_provision::{Supplies, SystemFile, layout, library_variables};
 use regex::Regex;
 use serde::Deserialize;
@@ -44,10 +44,28 @@ struct Entry {
     env: BTreeMap<String, String>,
     flags: BTreeMap<String, String>,
     plan: Option<PlanChange>,
+    argument: Option<String>,
+    workaround_for: Option<String>,
 }
 
 pub(crate) fn sets(variable: &str) -> bool {
     CATALOG.fix.iter().any(|entry| entry.env.contains_key(variable))
+}
+
+/// The program whose refusal `fix` gets round, if it is a workaround. `cc` stands for any compiler of C or C++.
+pub(crate) fn refusing_tool(fix: &Fix) -> Option<&'static str> {
+    if fix.kind == FixKind::Flag {
+        return Some("cc");
+    }
+    let mut workarounds = CATALOG.fix.iter().filter(|entry| entry.workaround_for.is_some());
+    workarounds.find(|entry| entry.holds(fix))?.workaround_for.as_deref()
+}
+
+/// Whether `fix` is an old release of a library, for code that uses what later ones have dropped.
+pub(crate) fn holds_a_library_back(fix: &Fix) -> bool {
+    let spec = format!("{} {}", fix.name, fix.value);
+    fix.is(FixKind::Package, Origin::CondaForge)
+        && CATALOG.fix.iter().any(|entry| entry.conda_libraries.contains(&spec))
 }
 
 pub(crate) fn supplies(file: &SystemFile) -> bool {
@@ -82,6 +100,11 @@ fn from_the_cause_on(cause: &Cause, observation: &Observation) -> String {
 }
 
 impl Entry {
+    /// For an entry that has no placeholders.
+    fn holds(&self, fix: &Fix) -> bool {
+        self.fixes(&Blanks(Vec::new())).contains(&fix.unverified())
+    }
+
     fn answers(&self, cause: &Cause, observation: &Observation) -> bool {
         let is_in = |pattern: &String, text: &str| Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(text));
         self.phase.as_ref().is_none_or(|phase| phase == observation.failed_phase())
@@ -130,6 +153,9 @@ impl Entry {
             .chain(blanks.variables(&self.env))
             .chain(flags)
             .chain(self.plan.map(Fix::plan))
+            .chain(self.argument.as_deref().map(Fix::argument))
+            // Debian has one release of each package, so none of its own is a step back.
+            .map(|fix| Fix { workaround: self.workaround_for.is_some() && fix.origin != Some(Origin::Debian), ..fix })
             .collect()
     }
 }
@@ -205,6 +231,8 @@ mod tests {
             "env",
             "flags",
             "plan",
+            "argument",
+            "workaround-for",
         ];
         let catalog: toml::Table = TEXT.parse().unwrap();
         for (key, value) in catalog["fix"].as_array().unwrap().iter().flat_map(|entry| entry.as_table().unwrap()) {

@@ -16,13 +16,16 @@ mod provide;
 mod recording;
 mod repairer;
 mod search;
+mod strictness;
 mod unused;
 mod up_front;
 mod variables;
+pub mod workarounds;
 
 pub use advice::Advice;
 pub use detect::DOWNLOAD_RULE;
 pub use memory::ProjectMemory;
 pub use observation::Observation;
 pub use repairer::{Next, Repairer};
+pub use strictness::wants_warnings_as_errors;
 pub use up_front::{declared_fixes, fixes_for_features};

@@ -2,11 +2,11 @@
 
 use buildmend_build::Builder;
 use buildmend_host::files;
-use buildmend_model::{BuildStore, Cause, Fix, FixKind, Request, Result};
+use buildmend_model::{BuildStore, Cause, Fix, FixKind, Request, Result, names};
 use buildmend_provision::layout;
 
 use crate::need::is_of_a_dependency;
-use crate::{catalog, variables};
+use crate::{catalog, variables, workarounds};
 
 /// The fixes with which a project last passed.
 pub struct ProjectMemory {
@@ -43,9 +43,18 @@ impl ProjectMemory {
     }
 
     /// With whether they are of this very source. Those of another may not all be needed.
-    pub fn recall(&self, build_store: &dyn BuildStore) -> Result<(Vec<Fix>, bool)> {
+    pub fn recall(&self, build_store: &dyn BuildStore, builder: &Builder<'_>) -> Result<(Vec<Fix>, bool)> {
         let exact = recall(build_store, &self.keys[0])?;
-        Ok(if exact.is_empty() { (recall(build_store, &self.keys[1])?, false) } else { (exact, true) })
+        if !exact.is_empty() {
+            return Ok((workarounds::still_allowed(exact, builder)?, true));
+        }
+        let mut earlier = recall(build_store, &self.keys[1])?;
+        workarounds::mark(&mut earlier);
+        // The code may have been ported since, and would still pass with what it no longer needs.
+        if earlier.iter().any(|fix| fix.workaround || catalog::holds_a_library_back(fix)) {
+            earlier.clear();
+        }
+        Ok((earlier, false))
     }
 
     pub fn remember(&self, build_store: &dyn BuildStore, fixes: &[Fix]) -> Result<()> {
@@ -81,6 +90,11 @@ fn is_fit_to_reuse(fix: &Fix) -> bool {
         fix.value.split(':').all(|path| [layout::PREFIX, "/usr"].iter().any(|own| path.starts_with(own)));
     let is_harmless = catalog::sets(&fix.name)
         || (fix.name == "NVCC_APPEND_FLAGS" && fix.value.starts_with(&format!("-ccbin={}/", layout::PREFIX)))
+        || (fix.name == "NVCC_PREPEND_FLAGS" && fix.value.split(' ').all(is_a_gencode))
         || (is_provisioned && (fix.is_search_path() || variables::may_be_asked_for(&fix.name)));
     fix.is_well_formed() && (fix.kind != FixKind::Env || is_harmless)
+}
+
+fn is_a_gencode(flag: &str) -> bool {
+    flag.starts_with("-gencode=arch=compute_") && names::are_flags(flag)
 }

@@ -34,6 +34,8 @@ pub(crate) enum Thing {
     Workaround,
     /// A CUDA that compiles for this compute capability.
     CudaArch(String),
+    /// Code for each GPU that the build is for, whatever the project's own list says.
+    CodeForTheGpus,
     /// The major release before the one that repair chose.
     OlderCuda,
     /// An installed copy of what it would download from this address.
@@ -107,6 +109,7 @@ impl fmt::Display for Need {
             }
             Thing::Workaround => f.write_str("a way past this fault"),
             Thing::CudaArch(arch) => write!(f, "a CUDA that compiles for sm_{arch}"),
+            Thing::CodeForTheGpus => f.write_str("code for the GPUs that it is built for"),
             Thing::OlderCuda => f.write_str("an older CUDA"),
             Thing::Substitute(url) => f.write_str(url),
             Thing::OneJob => f.write_str("its steps in order"),

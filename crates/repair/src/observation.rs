@@ -33,6 +33,8 @@ pub struct Observation {
     pub(crate) made: Vec<String>,
     /// What the base lacks to run a script that a cause calls missing, by that fault's id.
     pub(crate) interpreters: HashMap<String, SystemFile>,
+    /// The project's own file that a cause calls missing, by that fault's id.
+    pub(crate) own_files: HashMap<String, Utf8PathBuf>,
     /// The packages that its notes and its CI install.
     pub(crate) listed: Vec<String>,
     /// What the round ran with.
@@ -64,7 +66,9 @@ impl Observation {
         };
         let has_run_jobs_at_once = attempt.phases.last().is_some_and(is_make) && builder.jobs(fixes) > 1;
         let interpreter = |cause| Some((fault_id(cause), interpreters::lacking(cause, builder)?));
+        let own_file = |cause| Some((fault_id(cause), builder.own_file(cause)?));
         Self {
+            own_files: causes.iter().filter_map(own_file).collect(),
             interpreters: causes.iter().filter_map(interpreter).collect(),
             is_an_archive: builder.is_an_archive(),
             side_log: side_log.unwrap_or_default(),
@@ -128,6 +132,7 @@ impl Observation {
             listed: Vec::new(),
             made: Vec::new(),
             interpreters: HashMap::new(),
+            own_files: HashMap::new(),
             resolved_env: serde_json::from_value(resolved_env).unwrap(),
             fixes: Vec::new(),
         }

@@ -13,6 +13,7 @@ use crate::observation::Observation;
 use crate::provide::{PROVIDERS, Supply};
 use crate::recording::{Recorded, Recording};
 use crate::search::{Choice, Decision, Search};
+use crate::workarounds::Withheld;
 use crate::{detect, memory, unused};
 
 pub enum Next {
@@ -36,6 +37,8 @@ pub struct Repairer<'a> {
     recording: Recording,
     /// What could not be tried, and why.
     pub notes: Vec<String>,
+    /// A workaround for the best round that only the user may allow.
+    pub withheld: Option<Withheld>,
 }
 
 impl<'a> Repairer<'a> {
@@ -50,6 +53,7 @@ impl<'a> Repairer<'a> {
             allowance: max_download,
             recording: Recording::default(),
             notes: Vec::new(),
+            withheld: None,
         }
     }
 
@@ -92,14 +96,24 @@ impl<'a> Repairer<'a> {
             return Ok(Next::Stop(Stop::NoGpu));
         }
         let (build_store, causes, allowance, notes) = (self.build_store, &self.causes, self.allowance, &mut self.notes);
-        let mut supply = Supply { builder, build_store, observation, causes, allowance, notes };
+        self.withheld = None;
+        let withheld = &mut self.withheld;
+        let mut supply = Supply { builder, build_store, observation, causes, allowance, notes, withheld };
         let resolved_env = match self.search.step(&mut Recorded(&mut supply, &mut self.recording))? {
             Decision::Build => builder.build_env.resolve(&self.search.fixes())?.ok(),
             Decision::Trace => return Ok(Next::Trace),
             Decision::Stop => None,
         };
         let Some(resolved_env) = resolved_env else {
+            if let Some(file) = first.and_then(|cause| observation.own_files.get(&fault_id(cause))) {
+                self.notes.push(format!(
+                    "the project has its own {file}, so no package was put in its place: check the paths that its \
+                     build files give, or name a package with --add-package"
+                ));
+                return Ok(Next::Stop(Stop::OwnCode));
+            }
             return Ok(Next::Stop(match first {
+                _ if self.withheld.is_some() && self.needed().is_empty() => Stop::OwnCode,
                 Some(cause) if is_in_own_code(cause) => Stop::OwnCode,
                 _ if self.search.has_tried_anything() => Stop::NoProgress,
                 _ => Stop::NoFixKnown,

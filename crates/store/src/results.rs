@@ -38,6 +38,10 @@ impl Store {
             let count = self.rows(&query, [&experiment.id], |row| unsigned(row, 0))?.pop().filter(|&count| count > 0);
             notes.extend(count.map(|count| format!("No test ran in {} that passed.", counted(count, "project"))));
         }
+        let query = format!("SELECT count(*) {} AND verdict = 'same-pass'", having("only with a workaround"));
+        if let Some(count @ 1..) = self.rows(&query, [&experiment.id], |row| unsigned(row, 0))?.pop() {
+            notes.push(format!("{} passed only with a workaround, which hides errors.", counted(count, "project")));
+        }
         if let Some(Base::Debian(suite)) = &config.options.base {
             let query =
                 format!("SELECT DISTINCT json_extract(trial, '$.base_revision') {}", having("\"base_revision\":"));

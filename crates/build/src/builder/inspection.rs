@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Builder;
-use crate::features;
+use crate::systems::is_aside;
 use crate::workspace::{OUT, SRC, in_source};
+use crate::{features, project_files};
 
 const MOST_ENTRIES: usize = 100_000;
 
@@ -26,6 +27,20 @@ impl Builder<'_> {
             _ => return None,
         };
         files::read_contained(&self.workspace.source(), self.source.subdirectory.join(name))
+    }
+
+    /// The text of each file that says how the project is built.
+    pub fn build_files(&self) -> impl Iterator<Item = String> {
+        let project = self.workspace.source().join(&self.source.subdirectory);
+        let names = project_files::list(&project).into_iter().filter(|file| project_files::is_a_build_file(file));
+        names.filter_map(move |file| files::read_contained(&project, file))
+    }
+
+    /// The project's sources outside its tests, examples and vendored code, by their paths within its directory.
+    pub fn main_sources(&self) -> Vec<Utf8PathBuf> {
+        let mut sources = project_files::list(&self.workspace.source().join(&self.source.subdirectory));
+        sources.retain(|file| project_files::is_a_source(file) && !file.iter().rev().skip(1).any(is_aside));
+        sources
     }
 
     /// What turns the wanted features on, but for the switches that the user has set in some way.

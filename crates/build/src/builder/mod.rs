@@ -1,10 +1,13 @@
 //! One project, fetched and planned, ready to be attempted round after round.
 
+mod dating;
 mod inspection;
+mod own_files;
 mod project_folder;
 mod reproduction;
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::{Arc, Mutex};
 
 use buildmend_downloads::{Downloads, Terms};
 use buildmend_host::files;
@@ -21,6 +24,7 @@ use project_folder::project_folder;
 pub use reproduction::Reproduction;
 
 use crate::activity::Activity;
+use crate::age::NewFiles;
 use crate::bundling::Bundler;
 use crate::compile_cache::CompileCache;
 use crate::delivery::{self, Delivery};
@@ -84,6 +88,10 @@ pub struct Builder<'p> {
     activity: Activity,
     /// Whether rounds trace the paths that they ask for, and not only the programs.
     pub traces_paths: bool,
+    /// Whether new code has to compile without repair's flags too. A replay takes its fixes as they are.
+    pub checks_new_code: bool,
+    /// By the tool that they are newer than.
+    new_files: Mutex<BTreeMap<Utf8PathBuf, Option<Arc<NewFiles>>>>,
     cache: Option<CompileCache>,
     scheduling: Option<Scheduling<'p>>,
     shares: bool,
@@ -149,6 +157,8 @@ impl<'p> Builder<'p> {
             lockfiles: Lockfiles::of_earlier_build(preparation.lockfiles),
             activity: Activity::default(),
             traces_paths: false,
+            checks_new_code: false,
+            new_files: Mutex::default(),
             scheduling: preparation.scheduling,
             // A shared crate's build script would use the side's library out of the trace's sight.
             shares: may_cache && !request.has_a_sides_library(),
@@ -206,6 +216,7 @@ impl<'p> Builder<'p> {
             self.build_env.chosen_compilers.as_ref(),
             &self.request,
             fixes,
+            &self.sources_to_check(resolved_env, fixes)?,
             &self.workspace,
         )?;
         environment.mounts.extend(self.workspace.mounts());

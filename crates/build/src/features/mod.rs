@@ -1,5 +1,8 @@
 //! What a build switched off for want of something, and whether the features that were asked for are on.
 
+mod architectures;
+mod evidence;
+mod fatbin;
 mod gpu_code;
 mod identity;
 pub mod probes;
@@ -10,6 +13,7 @@ use buildmend_model::text::one_line;
 use buildmend_model::transcript::REMARK;
 use buildmend_model::{FeatureOff, PhaseKind, Shortfall, mask_secrets};
 use buildmend_provision::SystemFile;
+use evidence::is_used;
 pub(crate) use gpu_code::GpuCode;
 pub use identity::Feature;
 use statements::Statements;
@@ -71,14 +75,21 @@ pub(crate) fn check_built(runner: &mut Runner<'_>) -> Flow {
             .map(|each| &each.name)
             .chain(remarks.iter().map(|(name, _)| name))
             .any(|each| Feature::named(each) == feature);
-        let is_on = is_of_gpu_code(&feature) || is_used(runner, &feature) || statements.affirms(&feature);
+        let is_on = is_of_gpu_code(&feature)
+            || is_used(runner, &feature)
+            || evidence::is_needed_by_a_binary(runner, &feature)
+            || (statements.against(&feature).is_none() && evidence::is_switched_on_in_the_code(runner, &feature));
         match statements.against(&feature) {
             _ if is_listed => {}
             _ if is_on => continue,
             Some(said) => all.push(off(name, said)),
-            None => remarks.push((name.clone(), format!("neither its log nor its commands show that it uses {name}"))),
+            None => remarks.push((name.clone(), format!("nothing that it compiled or linked uses {name}"))),
         }
         wanted_off.push(feature);
+    }
+    for (name, text) in architectures::missing(runner) {
+        wanted_off.push(Feature::named(&name));
+        remarks.insert(0, (name, text));
     }
     for (name, text) in remarks.into_iter().take(MOST_LISTED) {
         let text = one_line(&mask_secrets(&text), 200);
@@ -127,16 +138,6 @@ fn has_compiled(runner: &Runner<'_>, code: &GpuCode, statements: &Statements) ->
                 && runner.latest_output().contains(code.extension)
         }
     }
-}
-
-fn is_used(runner: &Runner<'_>, feature: &Feature) -> bool {
-    let is_compiled = GpuCode::language_for(feature).is_some_and(|used| runner.activity.used.contains(&used));
-    let is_a_cargo_feature = |fix: &buildmend_model::Fix| {
-        fix.name.strip_prefix("--features=").is_some_and(|name| Feature::named(name) == *feature)
-    };
-    is_compiled
-        || runner.activity.libraries.iter().any(|library| feature.is_served_by(library))
-        || runner.fixes.iter().any(is_a_cargo_feature)
 }
 
 fn is_there(runner: &Runner<'_>, feature: &Feature) -> bool {

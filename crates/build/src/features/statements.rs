@@ -105,10 +105,6 @@ impl Statements {
         self.about(feature).is_some()
     }
 
-    pub(super) fn affirms(&self, feature: &Feature) -> bool {
-        self.about(feature).is_some_and(Option::is_none)
-    }
-
     pub(super) fn against(&self, feature: &Feature) -> Option<&Said> {
         self.about(feature)?.as_ref()
     }

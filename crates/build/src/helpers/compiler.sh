@@ -1,7 +1,7 @@
 #!/bin/sh
 # Stands in for a C or C++ compiler. It runs the chosen one, if there is one, with repair's flags and then a side's
 # after the project's.
-chosen_cc='' chosen_cxx='' original='' gcc_prefix=''
+chosen_cc='' chosen_cxx='' original='' gcc_prefix='' checked_sources=''
 fix_cppflags='' fix_cflags='' fix_cxxflags='' fix_ldflags='' fix_libs=''
 # SETTINGS
 name=${0##*/}
@@ -33,7 +33,7 @@ case $name in
 *++*) language=cxx chosen=$chosen_cxx ;;
 *) language=c chosen=$chosen_cc ;;
 esac
-has_input='' links=yes first='' extra=''
+has_input='' links=yes first='' extra='' is_checked=''
 for argument; do
     case $argument in
     -c | -S | -E | -M | -MM | -r | -fsyntax-only) links='' ;;
@@ -41,6 +41,10 @@ for argument; do
     -?*) ;;
     *.cc | *.cpp | *.cxx | *.c++ | *.C) has_input=yes language=cxx ;;
     *) has_input=yes ;;
+    esac
+    case $checked_sources:$argument in
+    :* | *:-* | *.o | *.a) ;;
+    *) ! grep -qsxF -- "$(realpath -- "$argument" 2>/dev/null || echo none)" "$checked_sources" || is_checked=yes ;;
     esac
 done
 
@@ -51,13 +55,27 @@ add() {
     *) extra="$extra $2" ;;
     esac
 }
-if [ -n "$has_input" ]; then
-    if [ "$language" = c ]; then extra="$fix_cppflags $fix_cflags"; else extra="$fix_cppflags $fix_cxxflags"; fi
-    [ -z "$links" ] || first=$fix_ldflags extra="$extra $fix_libs"
-    add_cppflags
-    "add_${language}flags"
-    [ -z "$links" ] || add_ldflags
-    eval "set -- $first \"\$@\" $extra"
+compile() {
+    if [ -n "$has_input" ]; then
+        if [ "$language" = c ]; then extra="$fix_cppflags $fix_cflags"; else extra="$fix_cppflags $fix_cxxflags"; fi
+        [ -z "$links" ] || first=$fix_ldflags extra="$extra $fix_libs"
+        add_cppflags
+        "add_${language}flags"
+        [ -z "$links" ] || add_ldflags
+        eval "set -- $first \"\$@\" $extra"
+    fi
+    [ -n "$chosen" ] || run_original "$@"
+    exec "$chosen" "$@"
+}
+
+# Repair's flags are for old code. A source that has changed since must compile without them too.
+if [ -n "$is_checked" ]; then
+    messages=$(
+        fix_cppflags='' fix_cflags='' fix_cxxflags=''
+        compile "$@" 2>&1 >/dev/null
+    ) || {
+        printf '%s\n' "$messages" >&2
+        exit 1
+    }
 fi
-[ -n "$chosen" ] || run_original "$@"
-exec "$chosen" "$@"
+compile "$@"

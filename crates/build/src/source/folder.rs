@@ -63,8 +63,10 @@ pub(super) fn copy(provisioner: &Provisioner, folder: &Utf8Path, into: &Utf8Path
     }
     let name = folder.file_name().unwrap_or("project");
     let git = Some(top.join(".git")).filter(|git| git.symlink_metadata().is_ok_and(|git| git.is_dir()));
+    let subdirectory = folder.strip_prefix(top).unwrap_or(&folder);
     Ok(Obtained {
-        subdirectory: folder.strip_prefix(top).unwrap_or(&folder).into(),
+        subdirectory: subdirectory.into(),
+        depth_of_the_folder: subdirectory.components().count(),
         repository: git.map(|git| GitDirectory::copy(&git, &into.with_extension("git"), reporter)).transpose()?,
         ignored_code,
         ..Obtained::new(Source::Path(folder.clone()), name, tree::hash(into)?, into)

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use super::{EARLIEST_EPOCH, Obtained, archives, git_directory, submodules, tree};
 
 #[derive(Clone)]
-pub(super) struct Git<'a> {
+pub(crate) struct Git<'a> {
     program: Utf8PathBuf,
     reporter: &'a Reporter,
     pub(super) protocols: &'a str,
@@ -20,9 +20,14 @@ pub(super) struct Git<'a> {
     pub(super) anonymous_home: Option<&'a Utf8Path>,
 }
 
-impl Git<'_> {
+impl<'a> Git<'a> {
+    /// One that can only read the repositories of this machine.
+    pub(crate) fn offline(provisioner: &'a Provisioner) -> Result<Self> {
+        Ok(Self { program: provisioner.git()?, reporter: &provisioner.reporter, protocols: "", anonymous_home: None })
+    }
+
     /// What it printed, as `Err` if it failed.
-    pub(super) fn run(&self, folder: &Utf8Path, arguments: &[&str]) -> Result<std::result::Result<String, String>> {
+    pub(crate) fn run(&self, folder: &Utf8Path, arguments: &[&str]) -> Result<std::result::Result<String, String>> {
         let mut git = Command::new(&self.program);
         if let Some(home) = self.anonymous_home {
             let is_harmless = |name: &str| {
@@ -91,8 +96,7 @@ pub fn commits_between(provisioner: &Provisioner, url: &str, from: &str, to: &st
         Source::Git { revision: Some(commit), .. } => commit,
         _ => from.into(),
     };
-    let (clone, reporter) = (take(to)?, &provisioner.reporter);
-    let git = Git { program: provisioner.git()?, reporter, protocols: "", anonymous_home: None };
+    let (clone, git) = (take(to)?, Git::offline(provisioner)?);
     let is_behind = git.run(&clone.folder, &["merge-base", "--is-ancestor", &first, "HEAD"])?.is_ok();
     let listed = git.run(&clone.folder, &["rev-list", "--first-parent", "--reverse", &format!("{first}..HEAD")])?;
     let listed = listed

@@ -21,6 +21,7 @@ pub use cargo_folders::packages_in;
 pub(crate) use cargo_folders::{members, workspace_root};
 pub(crate) use cargo_registry::index_path;
 pub(crate) use folder::repository_around;
+pub(crate) use git::Git;
 pub use git::commits_between;
 pub(crate) use git_directory::GitDirectory;
 use jiff::Timestamp;
@@ -37,6 +38,8 @@ pub(crate) struct Obtained {
     pub(crate) exact: Source,
     /// Where in the copy the project is.
     pub(crate) subdirectory: Utf8PathBuf,
+    /// How many directories lie between the top of the copy and the folder that the user named.
+    pub(crate) depth_of_the_folder: usize,
     /// What to call the project if its own files do not say.
     pub(crate) name: String,
     pub(crate) version: Option<String>,
@@ -112,6 +115,7 @@ impl Obtained {
         Self {
             exact,
             subdirectory: Utf8PathBuf::new(),
+            depth_of_the_folder: 0,
             name: name.into(),
             version: None,
             sha256,

@@ -61,7 +61,8 @@ impl System for Cmake {
             true => ("Unix Makefiles", &["--", "-k"][..]),
             false => ("Ninja", &["--", "-k", "0"][..]),
         };
-        let configure = ["cmake", "-S", ".", "-B", BUILD_FOLDER, "-G", generator, "-DCMAKE_BUILD_TYPE=Release"];
+        // The build type is left to the project, as by plain CMake: `Release` would compile its assertions out.
+        let configure = ["cmake", "-S", ".", "-B", BUILD_FOLDER, "-G", generator];
         let steps = [
             Step::new("configure", configure).with(&request.arguments),
             Step::new("build", ["cmake", "--build", BUILD_FOLDER]).with_in_the_sandbox(keep_going),

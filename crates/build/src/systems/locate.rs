@@ -52,7 +52,7 @@ fn below(top: &Folder, name: &str, fits: impl Fn(&Folder) -> bool) -> Result<Opt
     Ok(None)
 }
 
-fn is_aside(name: &str) -> bool {
+pub(crate) fn is_aside(name: &str) -> bool {
     let name = name.to_lowercase();
     let starts_so = |word: &str| ASIDE.split_whitespace().any(|start| word.starts_with(start));
     name.starts_with('.')

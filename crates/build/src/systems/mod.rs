@@ -15,7 +15,7 @@ use buildmend_host::files;
 use buildmend_model::{BuildSystem, Error, Mode, Origin, PhaseKind, Plan, PlanChange, Request, Result, Step};
 use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
-pub(crate) use locate::{alternatives, locate};
+pub(crate) use locate::{alternatives, is_aside, locate};
 pub use python::{check_imports, normalised_name, wheel};
 use regex::Regex;
 

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
+use crate::passes::OLD;
 use crate::support::{BOOKWORM, Place, each, id};
 
 const MAIN: &str = "int main(void) { return 0; }\n";
 
 fn project(command: &str, files: &[(&str, &str)]) -> Place {
     let place = Place::new();
-    place.write(&[("p/Makefile", &format!("CFLAGS = -O\nall:\n\t{command}\n"))]).write(files);
+    place.write(&[("p/Makefile", &format!("CFLAGS = -O\nall:\n\t{command}\n"))]).write(files).dated("p", OLD);
     place
 }
 
@@ -95,7 +96,7 @@ fn library_that_was_linked_by_accident() {
         "cc -shared -fPIC -o libb.so b.c; cc -shared -fPIC -o liba.so a.c -L. -lb -Wl,-rpath,$$PWD; cc main.c -L. -la";
     let files = [("p/b.c", "int b(void) { return 0; }"), ("p/a.c", "int b(void); int a(void) { return b(); }")];
     let place = project(command, &files);
-    place.write(&[("p/main.c", "int a(void), b(void); int main(void) { return a() + b(); }")]);
+    place.write(&[("p/main.c", "int a(void), b(void); int main(void) { return a() + b(); }")]).dated("p", OLD);
     mended_by(&place, &[], "-Wl,--copy-dt-needed-entries");
 }
 
@@ -129,6 +130,7 @@ fn cmake_policy_minimum() {
         ("p/old/CMakeLists.txt", "cmake_minimum_required(VERSION 2.8)\nadd_executable(main main.c)"),
         ("p/old/main.c", MAIN),
     ]);
+    place.dated("p", OLD);
     assert_eq!(place.build(&["p"]).passed()["env"]["CMAKE_POLICY_VERSION_MINIMUM"], "3.5");
 }
 
@@ -225,11 +227,18 @@ fn type_that_a_strict_standard_hides() {
 }
 
 #[test]
-fn structure_that_a_library_has_since_made_opaque() {
+fn a_library_that_is_out_of_support_is_named_and_goes_once_the_code_is_ported() {
     needs_namespaces!();
     let code = "#include <openssl/evp.h>\nint main(void) { EVP_MD_CTX context; EVP_MD_CTX_init(&context); }";
-    let record = project("cc a.c -lcrypto && ./a.out", &[("p/a.c", code)]).build(&["p", BOOKWORM]).passed();
+    let place = project("cc a.c -lcrypto && ./a.out", &[("p/a.c", code)]);
+    let record = place.build(&["p", BOOKWORM, "--out=dist"]).passed();
     assert!(each(&record["fixes"], "value").contains(&"1.0.2.*"), "{}", record["fixes"]);
+    let shown = place.run(&["show", id(&record)]).exits(0).stdout;
+    assert!(shown.lines().last().unwrap().contains("is out of support") && !shown.contains("for good"), "{shown}");
+
+    place.write(&[("p/a.c", "#include <openssl/evp.h>\nint main(void) { return !EVP_sha256(); }")]);
+    let ported = place.build(&["p", BOOKWORM]).passed();
+    assert_eq!((each(&ported["fixes"], "name"), &ported["notes"]), (vec!["libssl-dev"], &Value::Null));
 }
 
 #[test]
@@ -262,6 +271,8 @@ fn automake_feature_that_was_removed() {
     needs_namespaces!();
     let place = Place::new();
     let text = "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nAM_C_PROTOTYPES\nAC_OUTPUT([Makefile])\n";
-    place.write(&[("p/configure.ac", text), ("p/Makefile.am", "bin_PROGRAMS = main"), ("p/main.c", MAIN)]);
+    place
+        .write(&[("p/configure.ac", text), ("p/Makefile.am", "bin_PROGRAMS = main"), ("p/main.c", MAIN)])
+        .dated("p", OLD);
     assert_eq!(place.build(&["p", BOOKWORM]).passed()["env"]["AUTOMAKE"], "automake-1.11");
 }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::passes::OLD;
 use crate::support::{BOOKWORM, Place, each, id};
 
 const MAIN: &str = "int main(void) { return 0; }\n";
@@ -116,7 +117,7 @@ fn a_library_whose_setup_script_is_only_for_its_bindings() {
         ("p/configure", configure),
         ("p/main.c", MAIN),
     ]);
-    built_with(&place.build(&["p", BOOKWORM]).passed(), "autotools");
+    built_with(&place.dated("p", OLD).build(&["p", BOOKWORM]).passed(), "autotools");
 }
 
 #[test]
@@ -124,7 +125,7 @@ fn qmake_project_that_leaves_a_module_out() {
     needs_namespaces!();
     let place = Place::new();
     place.write(&[
-        ("p/p.pro", "QT -= gui\nSOURCES = main.cpp"),
+        ("p/p.pro", "QT = core\nSOURCES = main.cpp"),
         ("p/main.cpp", &format!("#include <QDomDocument>\n{MAIN}")),
     ]);
     let record = place.build(&["p", BOOKWORM]).passed();
@@ -141,6 +142,11 @@ fn first_build_system_that_cannot_be_mended() {
     let ran = place.build(&["p", BOOKWORM]).exits(0);
     assert!(ran.stderr.contains("building with cmake; --system make") && ran.stderr.contains("so make is tried"));
     built_with(&ran.json(), "make");
+    let fix = &ran.json()["fixes"][0];
+    assert_eq!(
+        (&fix["name"], &fix["value"], &fix["workaround"]),
+        (&"other-system".into(), &"make".into(), &Value::Null)
+    );
     place.run(&["replay", id(&ran.json())]).exits(0);
     place.build(&["p", BOOKWORM, "--system=cmake"]).failed();
     let idle = place.write(&[("p/Makefile", "docs:\n\ttrue")]).build(&["p", BOOKWORM]).failed();

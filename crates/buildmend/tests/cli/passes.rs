@@ -1,8 +1,23 @@
 //! A pass says what was compiled and tested, and no cache or leftover file changes a result.
 
+mod asked_for;
+mod planted_mistakes;
+mod workarounds;
+
 use serde_json::Value;
 
 use crate::support::{BOOKWORM, Place, first_cause, id, last_round};
+
+/// Before any of the tools that the tests use came out.
+pub(crate) const OLD: &str = "2012-06-01";
+
+impl Place {
+    /// Gives all that `folder` holds that date.
+    pub(crate) fn dated(&self, folder: &str, date: &str) -> &Self {
+        self.shell(&format!("find {folder} -exec touch -d {date} {{}} +")).exits(0);
+        self
+    }
+}
 
 const GOOD: &str = "int main(void) { return 0; }\n";
 const BROKEN: &str = "int main(void) { return nope; }\n";

@@ -136,6 +136,9 @@ fn of_a_pass(task: &Task, old: Option<&Sample>, new: &Sample) -> (Verdict, Optio
         (_, true) => remarks.push("no test ran"),
         (_, false) => {}
     }
+    if new.build.fixes.iter().any(|fix| fix.workaround) {
+        remarks.push("it passes only with a workaround");
+    }
     remarks.extend(old.is_none().then_some("the old side was not built"));
     let reason = (!remarks.is_empty()).then(|| remarks.join("; "));
     (if is_untested { Verdict::Inconclusive } else { Verdict::SamePass }, reason)

@@ -46,6 +46,9 @@ pub fn build(build: &BuildRecord) -> String {
         comment.add(&format!("With {}.", code(&work.in_words(build.project.system))));
         comment.list("Left out", work.left_out.len() as u64, work.left_out.iter().map(|part| code(part)));
     }
+    for warning in build.workaround_warnings() {
+        comment.add(&format!("**Warning:** {}", code(&warning)));
+    }
     if let Some(cuda) = build.cuda() {
         comment.add(&format!("It has {}.", code(&cuda.to_string())));
     }

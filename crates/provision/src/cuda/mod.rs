@@ -50,7 +50,7 @@ pub fn variables(root: &str, has_the_compiler: bool) -> Vec<Fix> {
 /// The driver's own library comes only with a GPU. Its stub is enough to link, and must never be loaded.
 pub fn search_paths(root: &str) -> [Fix; 4] {
     [
-        Fix::env("CPATH", &format!("{root}/include:{root}/include/cccl")),
+        Fix::env("CPATH", &format!("{root}/include")),
         Fix::env("LIBRARY_PATH", &format!("{root}/lib64:{root}/lib64/stubs")),
         Fix::env("LD_LIBRARY_PATH", &format!("{root}/lib64")),
         Fix::env("CMAKE_PREFIX_PATH", root),

@@ -32,6 +32,11 @@ impl Part {
         Self::supplying(&SystemFile::Program("nvcc".into())).map(|part| part.fixes(platform)).unwrap_or_default()
     }
 
+    /// Whether it is Thrust, CUB and libcu++.
+    pub fn is_cccl(&self) -> bool {
+        self.packages.iter().any(|name| name.starts_with("cuda-cccl"))
+    }
+
     pub fn fixes(&self, platform: Platform) -> Vec<Fix> {
         let names = self.packages.iter().map(|name| name.replace("{subdir}", platform.conda_subdir()));
         names.map(|name| Fix::package(Origin::CondaForge, &name, "")).collect()

@@ -1,17 +1,20 @@
 //! What a feature that stayed off lacks.
 
 use buildmend_build::features::Feature;
-use buildmend_model::{Category, Cause, Layer};
+use buildmend_model::{Category, Cause, Layer, names};
 use buildmend_provision::{SystemFile, cuda};
 
 use super::probes::failed_in;
-use crate::need::{Evidence, Need};
+use crate::need::{Evidence, Need, Thing};
 use crate::observation::Observation;
 
 pub(super) fn needs(cause: &Cause, observation: &Observation) -> Vec<Need> {
     let Some(name) = cause.subject.as_deref().filter(|_| cause.category == Category::FeatureOff) else {
         return Vec::new();
     };
+    if name.strip_prefix("sm_").is_some_and(names::is_cuda_arch) {
+        return vec![Need::new(Thing::CodeForTheGpus, Evidence::Diagnosed, cause)];
+    }
     let feature = Feature::named(name);
     if let Some(compiler) = feature.compiler() {
         let is_there = compiler == "nvcc"

@@ -67,10 +67,13 @@ fn fault(cause: &Cause, observation: &Observation) -> Fault {
         cause.category,
         MissingTool | MissingHeader | MissingLibrary | MissingPackage | VersionMismatch | OutOfMemory
     ) || cause.category == Category::FeatureOff;
+    let is_its_own = observation.own_files.contains_key(&fault_id(cause));
     // The causes that buildmend states itself say all. Other detectors would only find what else the build did without.
     let detectors: &[Detector] = match cause.category {
         Category::FeatureOff => &[feature::needs],
         _ if cause.rule.as_deref() == Some(DOWNLOAD_RULE) => &[diagnosed::a_substitute],
+        // A package would stand in for the project's own file.
+        _ if is_its_own => &[race::needs],
         _ => &DETECTORS,
     };
     let mut needs: Vec<Need> = detectors.iter().flat_map(|detect| detect(cause, observation)).collect();
@@ -82,7 +85,7 @@ fn fault(cause: &Cause, observation: &Observation) -> Fault {
         id: fault_id(cause),
         is_a_lack,
         is_independent: (is_a_lack && !may_follow) || cause.in_build_script,
-        wants_a_trace: observation.paths.is_none() && traced::may_explain(cause, observation),
+        wants_a_trace: !is_its_own && observation.paths.is_none() && traced::may_explain(cause, observation),
         needs,
     }
 }

@@ -25,6 +25,11 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
             let platform = context.observation.resolved_env.platform;
             return Ok(Vec::from_iter(release_in_use(context).map(|release| release.host_compiler(platform))));
         }
+        (Thing::CodeForTheGpus, _) => {
+            let gencode = |arch| format!("-gencode=arch=compute_{arch},code=sm_{arch}");
+            let flags: Vec<String> = context.builder.request.cuda_archs.iter().map(gencode).collect();
+            return Ok(vec![vec![Fix::env("NVCC_PREPEND_FLAGS", &flags.join(" "))]]);
+        }
         (Thing::CudaArch(arch), _) => {
             Vec::from_iter(cuda::versions_for_arch(arch).map(|versions| held_at(&versions, context)))
         }
@@ -66,6 +71,15 @@ fn parts_for(file: &SystemFile, evidence: Evidence, context: &Context<'_>) -> Ve
     let mut offers: Vec<Offer> =
         sets.into_iter().flat_map(|fixes| with_those_asked_for(fixes, &cause, &Places::under(IN_THE_PREFIX))).collect();
     offers.dedup();
+    if matches!(file, SystemFile::Header(_)) && part.is_cccl() {
+        // CUDA 13 has moved these headers to a directory that only nvcc searches by itself.
+        let root = own_root.map_or(IN_THE_PREFIX, |root| root.as_str());
+        let path = Fix::env("CPATH", &format!("{root}/include/cccl"));
+        let mut packages = part.fixes(resolved_env.platform);
+        packages.retain(|fix| own_root.is_none() && resolved_env.additions().all(|package| package.name != fix.name));
+        let place = if release_in_use(context).is_some_and(|release| release.0 >= 13) { 0 } else { offers.len() };
+        offers.insert(place, [packages, vec![path]].concat());
+    }
     offers
 }
 

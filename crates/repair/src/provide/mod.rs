@@ -18,10 +18,11 @@ use buildmend_model::{BuildStore, Cause, Fix, FixKind, Origin, ResolvedEnv, Resu
 use context::Context;
 pub(crate) use permission::permitted;
 
-use crate::catalog;
 use crate::need::{Evidence, Need, Offer};
 use crate::observation::Observation;
 use crate::search::Providers;
+use crate::workarounds::Withheld;
+use crate::{catalog, workarounds};
 
 /// Bytes. That a build looked for something, or lists it, is too little reason to download more than this.
 const MOST_FOR_A_GUESS: u64 = 300_000_000;
@@ -62,6 +63,8 @@ pub(crate) struct Supply<'a> {
     pub(crate) allowance: Option<u64>,
     /// What could not be tried, and why.
     pub(crate) notes: &'a mut Vec<String>,
+    /// The first workaround that was passed over.
+    pub(crate) withheld: &'a mut Option<Withheld>,
 }
 
 impl Providers for Supply<'_> {
@@ -73,7 +76,20 @@ impl Providers for Supply<'_> {
         let Self { builder, build_store, observation, .. } = *self;
         let Some(cause) = self.causes.get(&need.asked_by) else { return Ok(Vec::new()) };
         let offers = (PROVIDERS[provider].offers)(need, &Context { builder, build_store, observation, cause })?;
-        Ok(offers.into_iter().filter_map(|offer| permitted(offer, builder)).collect())
+        let mut allowed = Vec::new();
+        for mut offer in offers.into_iter().filter_map(|offer| permitted(offer, builder)) {
+            workarounds::mark(&mut offer);
+            let mut withheld = None;
+            for fix in offer.iter_mut().filter(|fix| fix.workaround) {
+                *fix = fix.clone().hiding(&cause.text);
+                withheld = withheld.or(workarounds::withheld(fix, cause, observation, builder)?);
+            }
+            match withheld {
+                Some(withheld) => _ = self.withheld.get_or_insert(withheld),
+                None => allowed.push(offer),
+            }
+        }
+        Ok(allowed)
     }
 
     fn admit(&mut self, need: &Need, offer: &[Fix], all: &[Fix]) -> Result<bool> {

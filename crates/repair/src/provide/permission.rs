@@ -5,6 +5,7 @@ use buildmend_model::{Fix, FixKind, Origin, Tool, Toolchain};
 
 use crate::install_lists::is_made_of;
 use crate::need::Offer;
+use crate::strictness;
 
 /// `offer` without the variables that the user has set; None if it would override their pins or toolchains.
 pub(crate) fn permitted(mut offer: Offer, builder: &Builder<'_>) -> Option<Offer> {
@@ -28,22 +29,10 @@ pub(crate) fn permitted(mut offer: Offer, builder: &Builder<'_>) -> Option<Offer
             || is_the_project
             || cannot_apply
             || changes_no_step
-            || contradicts_their_flags(fix, builder)
+            || strictness::is_undone_by(fix, builder)
             || replaces_a_toolchain(fix, builder)
     };
     (!offer.is_empty() && offer.iter().all(|fix| fix.is_well_formed() && !overrides(fix))).then_some(offer)
-}
-
-fn contradicts_their_flags(fix: &Fix, builder: &Builder<'_>) -> bool {
-    const OPPOSITES: [(&str, &str); 4] =
-        [("-std=", "-std="), ("-Wno-", "-Werror"), ("-w", "-Werror"), ("-fcommon", "-fno-common")];
-    let request = &builder.request;
-    let theirs = request.given.iter().map(|own| &own.value).chain(&request.arguments).chain(&request.command);
-    let theirs: Vec<&String> = theirs.chain(request.side_flags.values()).collect();
-    let contradicts = |(ours, opposite): &(&str, &str)| {
-        fix.value.starts_with(ours) && theirs.iter().any(|text| text.contains(opposite))
-    };
-    fix.kind == FixKind::Flag && OPPOSITES.iter().any(contradicts)
 }
 
 fn replaces_a_toolchain(fix: &Fix, builder: &Builder<'_>) -> bool {

@@ -63,6 +63,7 @@ impl Site<'_> {
         let page = context! {
             build => Serde(build),
             work => build.work_in_words(),
+            workarounds => build.workaround_warnings(),
             why_stopped => build.why_stopped(),
             rounds => Serde(build.all_rounds().collect::<Vec<_>>()),
             number,

@@ -43,6 +43,14 @@ pub(super) fn autotools(folder: &Folder, request: &Request, changes: &[PlanChang
     steps
 }
 
+pub(super) fn qmake(project: Option<&str>, request: &Request) -> Step {
+    let (modules, others): (Vec<&String>, Vec<&String>) =
+        request.arguments.iter().partition(|argument| argument.starts_with("QT+="));
+    let step = Step::new("configure", ["qmake"]).with(project.as_slice()).with(&others);
+    // qmake reads its arguments before the project, whose `QT =` would then undo them.
+    if modules.is_empty() { step } else { step.with(&["-after"]).with(&modules) }
+}
+
 pub(super) fn qmake_projects(folder: &Folder) -> Vec<String> {
     // Old C projects keep their prototypes in such files, and other tools their settings.
     let is_for_qmake =

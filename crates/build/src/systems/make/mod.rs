@@ -210,9 +210,7 @@ impl System for Make {
     fn changed_plan(&self, request: &Request, changes: &[PlanChange]) -> Plan {
         let mut steps = match self.kind {
             BuildSystem::Autotools => generators::autotools(&self.folder, request, changes),
-            BuildSystem::Qmake => {
-                vec![Step::new("configure", ["qmake"]).with(self.file.as_slice()).with(&request.arguments)]
-            }
+            BuildSystem::Qmake => vec![generators::qmake(self.file.as_deref(), request)],
             BuildSystem::Makemaker => vec![Step::new("configure", ["perl", "Makefile.PL"]).with(&request.arguments)],
             BuildSystem::Imake => vec![Step::new("configure", ["xmkmf", "-a"]).with(&request.arguments)],
             _ => Vec::new(),

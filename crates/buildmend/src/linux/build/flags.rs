@@ -32,6 +32,9 @@ pub(crate) struct RequestFlags {
     /// Repair until this feature is on, such as cuda or webp, and fail if it stays off; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = feature)]
     with: Vec<String>,
+    /// Let repair use workarounds, such as -fpermissive, for new code too. They can hide real mistakes
+    #[arg(long)]
+    workarounds: bool,
     /// Let the build download anything from this host, over plain HTTP or at a private address too; may be repeated
     #[arg(long = "allow-host", value_name = "HOST[:PORT]")]
     allow_hosts: Vec<AllowedHost>,
@@ -93,6 +96,7 @@ impl RequestFlags {
             subdirectory: self.subdirectory,
             add_package: self.packages,
             with: self.with,
+            workarounds: self.workarounds,
             allow_host: self.allow_hosts,
             python: self.python,
             mount: self.mounts,

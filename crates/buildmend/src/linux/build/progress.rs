@@ -160,9 +160,10 @@ fn lines_of_a_round(number: usize, round: &Round) -> Vec<String> {
 fn lines_of_a_change(added: &[Fix], removed: &[Fix], packages: &[Package]) -> impl Iterator<Item = String> {
     let gone = removed.iter().filter(|old| !added.iter().any(|new| new.same_target(old)));
     let gone = gone.map(|fix| format!("{INDENT}- {}", sanitize(&fix.to_string())));
-    gone.chain(
-        added.iter().map(|fix| format!("{INDENT}{GOOD}+{GOOD:#} {}", sanitize(&described(fix, added, packages)))),
-    )
+    gone.chain(added.iter().map(|fix| {
+        let kind = if fix.workaround { ", a workaround" } else { "" };
+        format!("{INDENT}{GOOD}+{GOOD:#} {}{kind}", sanitize(&described(fix, added, packages)))
+    }))
 }
 
 /// A package with the version that it came to. The last from each origin has the size of all that they bring.

@@ -43,7 +43,11 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
     built.delivery.iter().try_for_each(|delivery| delivered(out, record, delivery))?;
     let is_one_line = record.fixes.is_empty() && built.delivery.is_none();
     let start = if is_one_line { " With" } else { "\nWith" };
-    writeln!(out, "{start} {work}. Its record is {}.", record.short_id())
+    writeln!(out, "{start} {work}. Its record is {}.", record.short_id())?;
+    for warning in record.workaround_warnings().iter().chain(&record.notes) {
+        writeln!(out, "{BAD}warning:{BAD:#} {}", sanitize(warning))?;
+    }
+    Ok(())
 }
 
 fn features_off(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {

@@ -1,0 +1,88 @@
+//! Whether what a build could not find is the project's own, so that a package would only stand in for it.
+
+use buildmend_explain::PackageManager;
+use buildmend_host::files;
+use buildmend_model::{Category, Cause};
+use buildmend_provision::{SystemFile, in_the_table};
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::Builder;
+use crate::activity::normalised;
+use crate::systems::is_aside;
+use crate::workspace::SRC;
+use crate::{products, project_files};
+
+/// A directory with one of these holds a copy of another project, which a build may well leave for the system's.
+const SIGNS_OF_A_COPY: [&str; 4] = ["licen", "copying", "readme", "changelog"];
+const MOST_TYPOS: usize = 2;
+
+impl Builder<'_> {
+    /// The project's header, or the library that its build has made, which `cause` says was not found.
+    pub fn own_file(&self, cause: &Cause) -> Option<Utf8PathBuf> {
+        match cause.category {
+            Category::MissingHeader => self.own_header(cause),
+            Category::MissingLibrary => self.own_library(cause.subject.as_deref()?),
+            _ => None,
+        }
+    }
+
+    fn own_header(&self, cause: &Cause) -> Option<Utf8PathBuf> {
+        let name = cause.path.as_deref().or(cause.subject.as_deref())?;
+        let includer = Utf8Path::new(cause.file.as_deref()?);
+        // A header may include the system's of the same name, and a system's header includes none of the project's.
+        let is_outside = includer.is_absolute() && !includer.starts_with(SRC);
+        if is_outside || includer.file_name() == Utf8Path::new(name).file_name() {
+            return None;
+        }
+        let is_quoted = cause.context.iter().any(|line| line.text.contains(&format!("\"{name}\"")));
+        let is_well_known = in_the_table(&SystemFile::Header(name.into()), PackageManager::Apt).is_some();
+        let absent = self.absent_include_folders();
+        let mut headers = project_files::list(&self.workspace.source());
+        headers.retain(|header| header.ends_with(name) && self.is_of_the_main_project(header));
+        headers.into_iter().find(|header| {
+            let folder = Utf8Path::new(header.as_str().strip_suffix(name).unwrap_or_default());
+            let last = folder.file_name().unwrap_or_default();
+            let is_misspelt = !last.is_empty() && absent.iter().any(|path| looks_like(path, last));
+            let seems_meant = ["include", "inc"].contains(&last) || (is_quoted && !is_well_known);
+            // A release has built for its authors, so only a path that leads nowhere speaks against it.
+            is_misspelt || (seems_meant && self.source.is_a_folder())
+        })
+    }
+
+    fn is_of_the_main_project(&self, file: &Utf8Path) -> bool {
+        let Ok(within) = file.strip_prefix(&self.source.subdirectory) else { return false };
+        let project = self.workspace.source().join(&self.source.subdirectory);
+        let mut folders = within.ancestors().skip(1).filter(|folder| !folder.as_str().is_empty());
+        !folders.any(|folder| {
+            let is_a_sign = |name: &String| SIGNS_OF_A_COPY.iter().any(|sign| name.to_lowercase().starts_with(sign));
+            let is_a_copy = files::names_in(&project.join(folder)).iter().any(is_a_sign);
+            is_a_copy || is_aside(folder.file_name().unwrap_or_default())
+        })
+    }
+
+    /// The `-I` directories of the latest compiles that lie in the source and are not there.
+    fn absent_include_folders(&self) -> Vec<Utf8PathBuf> {
+        let mut absent = Vec::new();
+        for (_, compile) in &self.activity.latest_compiles {
+            for folder in compile.arguments.iter().filter_map(|argument| argument.strip_prefix("-I")) {
+                let folder = normalised(&compile.folder.join(folder));
+                let Ok(within) = folder.strip_prefix(SRC) else { continue };
+                if !absent.contains(&folder) && files::contained(&self.workspace.path("src"), within).is_none() {
+                    absent.push(folder);
+                }
+            }
+        }
+        absent
+    }
+
+    fn own_library(&self, name: &str) -> Option<Utf8PathBuf> {
+        let names = [format!("lib{name}.a"), format!("lib{name}.so")];
+        let made =
+            ["src", "out"].into_iter().flat_map(|tree| products::binaries(&self.workspace.path(tree), usize::MAX));
+        made.map(|product| product.name).find(|file| names.iter().any(|name| file.ends_with(name)))
+    }
+}
+
+fn looks_like(path: &Utf8Path, folder_name: &str) -> bool {
+    path.file_name().is_some_and(|name| strsim::osa_distance(name, folder_name) <= MOST_TYPOS.min(name.len() / 3))
+}

@@ -1,0 +1,25 @@
+//! What a pass has to say besides.
+
+use buildmend_build::Builder;
+use buildmend_model::BuildRecord;
+use buildmend_model::plan::BUILD_FOLDER;
+
+pub(crate) fn of_a_pass(record: &BuildRecord, builder: &Builder<'_>, is_delivered: bool) -> Vec<String> {
+    let mut notes = Vec::new();
+    for package in record.packages_out_of_support() {
+        notes.push(format!(
+            "{} {} is out of support and gets no security fixes: port the code to a current release before you ship it",
+            package.name, package.version
+        ));
+    }
+    if is_delivered && has_no_build_type(builder) {
+        notes
+            .push("CMake had no build type, and so may not have optimised: add `-- -DCMAKE_BUILD_TYPE=Release`".into());
+    }
+    notes
+}
+
+fn has_no_build_type(builder: &Builder<'_>) -> bool {
+    let cache = builder.read_output(format!("{BUILD_FOLDER}/CMakeCache.txt").as_str().into());
+    cache.is_some_and(|cache| cache.lines().any(|line| line == "CMAKE_BUILD_TYPE:STRING="))
+}
