@@ -1,6 +1,6 @@
 //! A command to run, the world that it sees, and how it ended.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use buildmend_model::{Limits, Overrun, Secrets};
 use camino::Utf8PathBuf;
@@ -89,12 +89,22 @@ pub struct Finished {
     pub seconds: f64,
     pub cpu_seconds: f64,
     pub peak_memory: u64,
+    /// The system calls that Landlock's sandbox refused and bubblewrap would have allowed, such as `ptrace` or
+    /// `socket(AF_ALG)`. Calls that common runtimes try and then do without are left out.
+    pub refused_calls: BTreeSet<String>,
 }
 
 impl Finished {
     /// Stands for a step that ran no job.
     pub fn at_once(exit_code: i32, log: &str) -> Self {
-        Self { ending: Ending::Exited(exit_code), log: log.into(), seconds: 0.0, cpu_seconds: 0.0, peak_memory: 0 }
+        Self {
+            ending: Ending::Exited(exit_code),
+            log: log.into(),
+            seconds: 0.0,
+            cpu_seconds: 0.0,
+            peak_memory: 0,
+            refused_calls: BTreeSet::new(),
+        }
     }
 
     pub fn passed(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Runs a job to its end, or to the first limit that it passes.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::sync::mpsc;
@@ -21,8 +22,20 @@ use crate::{Depth, Ending, Finished, Job, Observer, Sandbox, TraceEvent, trace};
 pub(crate) trait Process {
     fn sample(&self, max_processes: usize, max_memory: u64) -> Usage;
 
-    /// The exit code, and the processor time of everything that ran.
-    fn finish(&mut self, kill: bool) -> Result<(i32, f64)>;
+    fn finish(&mut self, kill: bool) -> Result<Exit>;
+}
+
+pub(crate) struct Exit {
+    pub(crate) code: i32,
+    /// Of everything that ran.
+    pub(crate) cpu_seconds: f64,
+    pub(crate) refused_calls: BTreeSet<String>,
+}
+
+impl Exit {
+    pub(crate) fn new(code: i32, cpu_seconds: f64) -> Self {
+        Self { code, cpu_seconds, refused_calls: BTreeSet::new() }
+    }
 }
 
 impl Sandbox {
@@ -82,7 +95,7 @@ impl Sandbox {
         };
         let stopped =
             follow(output.into(), process.as_ref(), &mut meter, Masker::new(&job.masked), reporter, listener)?;
-        let (exit_code, cpu_seconds) = process.finish(stopped.is_some())?;
+        let Exit { code: exit_code, cpu_seconds, refused_calls } = process.finish(stopped.is_some())?;
         let (seconds, log) = (meter.seconds(), std::mem::replace(&mut meter.log, BoundedLog::new(0)).finish());
         let overrun = stopped.or_else(|| meter.check_after(exit_code, &log));
         Ok(Finished {
@@ -91,6 +104,7 @@ impl Sandbox {
             seconds,
             cpu_seconds: cpu_seconds.max(meter.cpu_seconds),
             peak_memory: meter.peak_memory,
+            refused_calls,
         })
     }
 }

@@ -12,7 +12,7 @@ use buildmend_model::{Error, Result};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use super::{Bubblewrap, Network, cannot_start};
-use crate::run::Process;
+use crate::run::{Exit, Process};
 use crate::usage::{self, Usage};
 use crate::{Job, Loopback};
 
@@ -77,7 +77,7 @@ impl Process for Running {
         usage::sample(&processes, shared, max_processes, max_memory)
     }
 
-    fn finish(&mut self, kill: bool) -> Result<(i32, f64)> {
+    fn finish(&mut self, kill: bool) -> Result<Exit> {
         if kill {
             self.kill();
         }
@@ -91,7 +91,9 @@ impl Process for Running {
         let mut refusal = String::new();
         self.stderr.read_to_string(&mut refusal)?;
         match refusal.trim() {
-            refusal if status.success() || refusal.is_empty() => Ok((status.code().unwrap_or(128), cpu_seconds)),
+            refusal if status.success() || refusal.is_empty() => {
+                Ok(Exit::new(status.code().unwrap_or(128), cpu_seconds))
+            }
             refusal if refusal.contains("execvp") => Err(Error::input(
                 format!("the base cannot run /bin/sh: {refusal}"),
                 "a base needs a shell that is built for this machine's processor",

@@ -41,6 +41,7 @@ pub(super) enum Call {
     Listen,
     Connect,
     Kill,
+    Refused(&'static str),
     /// Its first argument is a process, and not zero.
     OnAProcess,
     /// Its second is, if its first is this number.
@@ -90,6 +91,8 @@ pub(super) const TRACED: &[(c_long, Call)] = &[
     (libc::SYS_fchmodat, Call::Change(Change::Mode, Some(at(0, Followed)))),
     (libc::SYS_truncate, Call::Change(Change::Size, Some(path(0, Followed)))),
     (libc::SYS_utimensat, Call::Change(Change::Times(Some(1)), Some(at(0, KeptByFlag(3))))),
+    (libc::SYS_ptrace, Call::Refused("ptrace")),
+    (libc::SYS_inotify_init1, Call::Refused("inotify_init1")),
     (libc::SYS_kill, Call::Kill),
     (libc::SYS_tkill, Call::OnAProcess),
     (libc::SYS_tgkill, Call::OnAProcess),
@@ -146,7 +149,7 @@ pub(super) const ABSENT: &[c_long] = &[
     libc::SYS_shmget, libc::SYS_shmat, libc::SYS_shmctl, libc::SYS_msgget, libc::SYS_msgsnd, libc::SYS_msgrcv,
     libc::SYS_msgctl, libc::SYS_semget, libc::SYS_semop, libc::SYS_semtimedop, libc::SYS_semctl,
     libc::SYS_inotify_add_watch, libc::SYS_fanotify_init, libc::SYS_pidfd_send_signal, libc::SYS_pidfd_getfd,
-    libc::SYS_ptrace, libc::SYS_unshare, libc::SYS_setns, libc::SYS_open_tree, libc::SYS_fsopen, libc::SYS_fspick,
+    libc::SYS_unshare, libc::SYS_setns, libc::SYS_open_tree, libc::SYS_fsopen, libc::SYS_fspick,
     libc::SYS_quotactl,
     // It tells a parent of an exit before the tracer has let the child go, and tokio then panics.
     libc::SYS_pidfd_open,

@@ -32,7 +32,7 @@ pub use ports::Ports;
 use tracer::{Processes, Tracer};
 use view::View;
 
-use crate::run::Process;
+use crate::run::{Exit, Process};
 use crate::usage::{self, Usage};
 use crate::{Depth, Job, Loopback, Mount, Sandbox, TraceEvent};
 
@@ -74,7 +74,7 @@ impl Landlock {
 
     /// On the caller's own streams.
     pub(crate) fn enter(&self, job: &Job) -> Result<i32> {
-        self.spawn(job, shell(job), None)?.finish(false).map(|(exit_code, _)| exit_code)
+        self.spawn(job, shell(job), None)?.finish(false).map(|exit| exit.code)
     }
 
     fn spawn(&self, job: &Job, command: Command, trace: Option<Trace>) -> Result<Running> {
@@ -100,7 +100,7 @@ fn shell(job: &Job) -> Command {
 
 pub(crate) struct Running {
     processes: Arc<Processes>,
-    tracer: Option<JoinHandle<io::Result<(i32, f64)>>>,
+    tracer: Option<JoinHandle<io::Result<Exit>>>,
     folder: PathBuf,
 }
 
@@ -112,13 +112,13 @@ impl Process for Running {
         usage::sample(&self.processes.folders(), shared, max_processes, max_memory)
     }
 
-    fn finish(&mut self, kill: bool) -> Result<(i32, f64)> {
+    fn finish(&mut self, kill: bool) -> Result<Exit> {
         if kill {
             self.processes.kill_all();
         }
         let ended =
             self.tracer.take().map(|tracer| tracer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        ended.unwrap_or(Ok((128, 0.0))).map_err(|error| {
+        ended.unwrap_or(Ok(Exit::new(128, 0.0))).map_err(|error| {
             Error::machine(Error::chain(&error), "Landlock needs Linux 5.19, with Landlock, seccomp and ptrace allowed")
         })
     }

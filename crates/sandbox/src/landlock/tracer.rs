@@ -1,6 +1,6 @@
 //! Follows every process of a job, answers the calls that its filter stops, and ends them all with the first.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -16,6 +16,7 @@ use super::sockets::Sockets;
 use super::tracee::{self, Resume, Tracee};
 use super::view::View;
 use super::{Ports, Trace, filter, procfs, rules, spawn};
+use crate::run::Exit;
 use crate::trace::Listener;
 
 /// What becomes of a call.
@@ -89,17 +90,25 @@ pub(super) struct Tracer {
     processes: Arc<Processes>,
     /// The arguments that each thread's running call had before they were changed.
     to_restore: HashMap<i32, [u64; 6]>,
+    refused_calls: BTreeSet<String>,
 }
 
 type Descriptors = Mutex<HashMap<u32, (OwnedFd, bool)>>;
 
 impl Tracer {
     pub(super) fn new(view: View, ports: Arc<Ports>, processes: Arc<Processes>, trace: Option<Trace>) -> Self {
-        Self { view, sockets: Sockets::new(ports), trace, processes, to_restore: HashMap::new() }
+        Self {
+            view,
+            sockets: Sockets::new(ports),
+            trace,
+            processes,
+            to_restore: HashMap::new(),
+            refused_calls: BTreeSet::new(),
+        }
     }
 
     /// Gives the first process's exit code and processor time. This binds the calling thread to a filter, for good.
-    pub(super) fn run(mut self, mut command: Command, folder: &Path, has_network: bool) -> io::Result<(i32, f64)> {
+    pub(super) fn run(mut self, mut command: Command, folder: &Path, has_network: bool) -> io::Result<Exit> {
         // As the kernel allows one listener, this also keeps the job from overruling its filter with one of its own.
         let listener = Listener::install(&[calls::TAKE_A_DESCRIPTOR])
             .map_err(|error| io::Error::other(format!("seccomp's notifications are not allowed here: {error}")))?;
@@ -110,7 +119,8 @@ impl Tracer {
         std::thread::scope(|scope| {
             scope.spawn(|| hand_out(&listener, &ended, &descriptors));
             let _until_they_end = running;
-            Ok(self.follow(first, &descriptors))
+            let (code, cpu_seconds) = self.follow(first, &descriptors);
+            Ok(Exit { code, cpu_seconds, refused_calls: std::mem::take(&mut self.refused_calls) })
         })
     }
 
@@ -191,6 +201,10 @@ impl Tracer {
             Call::Plain(path) => self.translate(tracee, path).map(|_| Answer::Proceed),
             Call::TwoPaths(from, to) => {
                 self.translate(tracee, from).and_then(|_| self.translate(tracee, to)).map(|_| Answer::Proceed)
+            }
+            Call::Refused(name) => {
+                self.refused_calls.insert(name.into());
+                Err(Errno::NOSYS)
             }
             Call::Execute => self.execute(tracee),
             Call::CurrentFolder => self.current_folder(tracee),
