@@ -400,6 +400,7 @@ impl Runner<'_> {
             limit,
             shortfall: None,
             cache: None,
+            refused_calls: finished.refused_calls.clone(),
         };
         self.attempt.phases.push(phase.clone());
         if finished.passed() {

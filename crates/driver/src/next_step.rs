@@ -2,7 +2,9 @@
 
 use buildmend_build::Builder;
 use buildmend_model::shell::quoted;
-use buildmend_model::{Action, AllowedHost, Base, BuildRecord, Limit, Limits, Mode, Phase, Shortfall, Source, Stop};
+use buildmend_model::{
+    Action, AllowedHost, Base, BuildRecord, Limit, Limits, Mode, Phase, Round, Shortfall, Source, Stop,
+};
 use buildmend_repair::Advice;
 use buildmend_repair::workarounds::Withheld;
 use camino::Utf8Path;
@@ -39,6 +41,7 @@ pub(crate) fn explain_the_stop(
         return;
     }
     let (limit, shortfall) = failed_phase(record).map(|phase| (phase.limit, phase.shortfall)).unwrap_or_default();
+    let is_hindered = record.rounds.last().is_some_and(Round::is_hindered_by_the_sandbox);
     // A limit or a shortfall says more than that repair was off, or had nothing left to try.
     let stop = match (record.stopped, shortfall) {
         _ if record.causes().first().is_some_and(is_a_download) => Stop::Download,
@@ -47,6 +50,7 @@ pub(crate) fn explain_the_stop(
         (_, Some(Shortfall::NothingBuilt)) => Stop::NothingBuilt,
         (_, Some(Shortfall::FeatureOff)) => Stop::FeatureOff,
         _ if limit.is_some() => Stop::Limit,
+        _ if is_hindered && record.stopped != Some(Stop::NoGpu) => Stop::Sandbox,
         (stop, None) => stop.unwrap_or(Stop::RepairOff),
     };
     let advice =

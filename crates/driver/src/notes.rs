@@ -1,4 +1,4 @@
-//! What a pass has to say besides.
+//! What a result has to say besides.
 
 use buildmend_build::Builder;
 use buildmend_model::BuildRecord;
@@ -15,6 +15,21 @@ pub(crate) fn of_a_pass(record: &BuildRecord, builder: &Builder<'_>, is_delivere
     if is_delivered && has_no_build_type(builder) {
         notes
             .push("CMake had no build type, and so may not have optimised: add `-- -DCMAKE_BUILD_TYPE=Release`".into());
+    }
+    notes
+}
+
+/// A probe that was refused gives another answer than elsewhere, and the build goes on from that.
+pub(crate) fn of_refused_calls(record: &BuildRecord) -> Vec<String> {
+    let mut notes = Vec::new();
+    for phase in record.rounds.last().into_iter().flat_map(|round| &round.phases) {
+        if !phase.refused_calls.is_empty() {
+            let calls = Vec::from_iter(phase.refused_calls.iter().map(String::as_str)).join(", ");
+            notes.push(format!(
+                "the sandbox refused {calls} in {}, so the result may differ on a machine that allows user namespaces",
+                phase.name
+            ));
+        }
     }
     notes
 }

@@ -163,8 +163,6 @@ impl<'a> Run<'a> {
         // With no cache, nothing outlives this process, and the base need not be read.
         let build_env = options.compile_cache.then(|| self.builder.build_env.fingerprint());
         files::hash_of(&(
-            // Another release may build in another way.
-            env!("CARGO_PKG_VERSION"),
             request,
             project,
             fixes,
@@ -333,6 +331,7 @@ impl<'a> Run<'a> {
         } else if let Some(withheld) = &self.withheld {
             next_step::offer_workarounds(record, withheld);
         }
+        record.notes.extend(notes::of_refused_calls(record));
         if options.keep_workspace == Keep::Always || (options.keep_workspace == Keep::IfFailed && !passed) {
             self.builder.keep_workspace();
         }

@@ -1,13 +1,13 @@
 //! What happened in a build. The names of these fields are a promise: add to them, and rename nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bisection, Cause, Cuda, Download, FeatureOff, Fix, Limit, Package, PhaseKind, Plan, Request, ResolvedEnv,
+    Bisection, Category, Cause, Cuda, Download, FeatureOff, Fix, Limit, Package, PhaseKind, Plan, Request, ResolvedEnv,
     Shortfall, Used, Work, text,
 };
 
@@ -113,6 +113,7 @@ impl BuildRecord {
             Some(Stop::LeftOut) => {
                 "It needs a file of its own that git ignores, and that the build therefore did not get."
             }
+            Some(Stop::Sandbox) => "The sandbox refused a system call that it made, so its code may not be at fault.",
             Some(Stop::NoFixKnown) | None => "buildmend knows no fix for this.",
         }
     }
@@ -180,6 +181,8 @@ pub enum Stop {
     Limit,
     /// It lacks a file of its own, which git ignores.
     LeftOut,
+    /// The sandbox refused a system call of the phase that failed.
+    Sandbox,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -218,6 +221,16 @@ impl Round {
     pub fn failed_phase(&self) -> Option<&Phase> {
         self.phases.iter().find(|phase| phase.outcome == PhaseOutcome::Failed)
     }
+
+    /// Whether a call that the sandbox refused may be why it failed. None explains a compiler's error, or a missing file.
+    pub fn is_hindered_by_the_sandbox(&self) -> bool {
+        use Category::{CompileError, MissingHeader, MissingLibrary, MissingPackage, MissingTool};
+        let is_explained = |cause: &Cause| {
+            matches!(cause.category, CompileError | MissingHeader | MissingLibrary | MissingPackage | MissingTool)
+        };
+        let has_refusals = self.failed_phase().is_some_and(|phase| !phase.refused_calls.is_empty());
+        has_refusals && !self.causes.first().is_some_and(is_explained)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -242,6 +255,9 @@ pub struct Phase {
     pub shortfall: Option<Shortfall>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache: Option<CacheUse>,
+    /// The system calls that Landlock's sandbox refused it, and that bubblewrap would have allowed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub refused_calls: BTreeSet<String>,
 }
 
 impl Phase {

@@ -5,6 +5,7 @@ mod inspection;
 mod own_files;
 mod project_folder;
 mod reproduction;
+mod rust_channel;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -82,6 +83,8 @@ pub struct Builder<'p> {
     empty_submodules: Vec<EmptySubmodule>,
     system: Box<dyn System>,
     gpu_code: Vec<GpuCode>,
+    /// The channel of Rust that the project asks for, where it is built with another.
+    unused_channel: Option<String>,
     libraries: Vec<BuiltLibrary>,
     patching: Option<(Vec<String>, Finished)>,
     lockfiles: Lockfiles,
@@ -131,6 +134,10 @@ impl<'p> Builder<'p> {
             request.given.append(&mut source.dependencies);
             side_libraries::add_to(&mut request, preparation.libraries);
         }
+        let mut unused_channel = None;
+        if earlier.is_none() && system.kind() == BuildSystem::Cargo && !request.is_of_an_experiment() {
+            unused_channel = rust_channel::follow(&mut request, &workspace.source(), &source.subdirectory, provisioner);
+        }
         let mut needs = system.needs(&request);
         // What is compiled may hold a secret.
         let may_cache = preparation.compile_cache && request.secret_env.is_empty();
@@ -173,6 +180,7 @@ impl<'p> Builder<'p> {
             empty_submodules,
             system,
             gpu_code,
+            unused_channel,
             libraries: preparation.libraries.into(),
             patching,
             workspace,
@@ -291,6 +299,9 @@ impl<'p> Builder<'p> {
         work.compiled = is_traced.then_some(self.activity.sources.len() as u64);
         work.used.extend(&self.activity.used);
         work.used.extend((self.project.system == BuildSystem::Python).then_some(Used::Python));
+        if let Some(channel) = &self.unused_channel {
+            work.left_out.push(format!("the Rust of its toolchain file, which `--toolchain rustup:{channel}` uses"));
+        }
         if let [first, others @ ..] = self.source.ignored_code.as_slice() {
             let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
             work.left_out.push(format!("code that git ignores: {first}{others}"));

@@ -75,8 +75,11 @@ impl Sample {
         self.failure()?.limit
     }
 
-    /// A limit, or else what it says it lacks of a GPU and a network, which both sides lack alike.
+    /// A limit, or else what it says it lacks of a GPU and a network, which both sides lack alike, or a refused call.
     pub(crate) fn circumstance(&self) -> Option<Category> {
+        if self.limit().is_none() && self.failure().and(self.round()).is_some_and(Round::is_hindered_by_the_sandbox) {
+            return Some(Category::Permission);
+        }
         let lack = || self.causes().first().map(|cause| cause.category);
         self.limit().map(Limit::category).or(lack().filter(|lack| matches!(lack, Category::Network | Category::NoGpu)))
     }

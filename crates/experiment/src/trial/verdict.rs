@@ -195,7 +195,11 @@ fn named(side: Which) -> &'static str {
 }
 
 fn ending(sample: &Sample) -> String {
-    sample.failure().map_or_else(|| "passes".into(), |phase| format!("fails in {}", phase.name))
+    let Some(phase) = sample.failure() else { return "passes".into() };
+    match phase.refused_calls.first() {
+        Some(call) => format!("fails in {}, where the sandbox refused {call}", phase.name),
+        None => format!("fails in {}", phase.name),
+    }
 }
 
 #[cfg(test)]

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use buildmend_host::files;
-use buildmend_model::Result;
+use buildmend_model::{Result, names};
 use camino::{Utf8Component, Utf8Path};
+
+/// Raise it when the same scripts come to give other links, so that overlays are made again.
+pub(super) const VERSION: u32 = 2;
 
 /// Each link that `scripts` give to `update-alternatives`, and its target of highest priority.
 fn declared(scripts: &str) -> BTreeMap<String, String> {
     let mut best: BTreeMap<String, (i64, String)> = BTreeMap::new();
-    for command in scripts.replace("\\\n", " ").lines().filter(|line| line.contains("update-alternatives")) {
+    for command in commands(scripts) {
         let words: Vec<&str> = command.split_whitespace().map(|word| word.trim_matches(['"', '\'', ';'])).collect();
         let priority =
             words.windows(5).find(|words| words[0] == "--install").map(|words| words[4].parse().unwrap_or(0));
@@ -23,6 +26,27 @@ fn declared(scripts: &str) -> BTreeMap<String, String> {
         }
     }
     best.into_iter().map(|(link, (_, target))| (link, target)).collect()
+}
+
+/// The lines that run `update-alternatives`, with the values of the variables that were plainly assigned above them.
+fn commands(scripts: &str) -> Vec<String> {
+    let mut variables: BTreeMap<String, String> = BTreeMap::new();
+    let mut commands = Vec::new();
+    for line in scripts.replace("\\\n", " ").lines() {
+        if line.starts_with("#!") {
+            variables.clear();
+        } else if let Some((name, value)) = line.trim().split_once('=').filter(|(name, _)| names::is_variable(name)) {
+            variables.insert(name.into(), value.trim_matches('"').into());
+        } else if line.contains("update-alternatives") {
+            let mut command = line.to_owned();
+            // In reverse order, `$version` comes before `$ver`.
+            for (name, value) in variables.iter().rev().filter(|(_, value)| names::is_version(value)) {
+                command = command.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value);
+            }
+            commands.push(command);
+        }
+    }
+    commands
 }
 
 /// Absolute, with nothing for a shell to expand and no step upward.
@@ -64,6 +88,14 @@ mod tests {
             update-alternatives --install /usr/../../etc/x x /usr/bin/x 1\n";
         let links: Vec<_> = declared(scripts).into_iter().map(|(link, target)| format!("{link} {target}")).collect();
         assert_eq!(links, ["/usr/bin/mpicc /usr/bin/mpicc.openmpi", "/usr/bin/mpicxx /usr/bin/mpic++.openmpi"]);
+    }
+
+    #[test]
+    fn a_version_in_a_variable_is_filled_in_for_its_own_script() {
+        let install = "update-alternatives --install /usr/bin/NAME NAME /usr/bin/NAME-$ver ${prio}\n";
+        let scripts =
+            format!("ver=1.16\nprio=34\n{}#!/bin/sh\n{}", install.replace("NAME", "a"), install.replace("NAME", "b"));
+        assert_eq!(Vec::from_iter(declared(&scripts).into_values()), ["/usr/bin/a-1.16"]);
     }
 
     proptest! {

@@ -28,7 +28,7 @@ impl Apt<'_> {
     pub(crate) fn overlay(&self, packages: &[Package]) -> Result<Utf8PathBuf> {
         let Provisioner { home, reporter, .. } = self.provisioner;
         let hashes: Vec<&str> = packages.iter().map(|package| package.sha256.as_str()).collect();
-        let overlay = home.folder("debian/overlays")?.join(files::hash_of(&(UNPACK, &hashes)));
+        let overlay = home.folder("debian/overlays")?.join(files::hash_of(&(UNPACK, alternatives::VERSION, &hashes)));
         cache::keep(&overlay, reporter, |partial| {
             self.unpack(packages, &partial.join("new"))?;
             let mut scripts = String::new();

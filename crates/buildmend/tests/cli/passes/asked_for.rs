@@ -72,3 +72,15 @@ fn a_host_compiler_finds_cuda_13s_thrust_only_by_a_named_fix() {
     assert_eq!(each(&record["fixes"], "name"), ["CPATH"]);
     assert!(each(&record["fixes"], "value")[0].ends_with("/include/cccl"));
 }
+
+#[test]
+fn the_rust_that_a_toolchain_file_names_is_used() {
+    let place = Place::new();
+    // This type came with Rust 1.80.
+    let code = "pub static NAME: std::sync::LazyLock<u8> = std::sync::LazyLock::new(|| 1);";
+    place.cargo_project("p", "", &[("src/lib.rs", code), ("rust-toolchain.toml", "[toolchain]\nchannel = '1.79'")]);
+    assert_eq!(place.build(&["p"]).failed()["setup"]["toolchains"]["rust"], "1.79.0");
+    place.build(&["p", "--toolchain=host"]).passed();
+    let record = place.write(&[("p/rust-toolchain", "nightly-2025-01-01\r\n")]).build(&["p"]).passed();
+    assert!(record["work"]["left_out"].to_string().contains("rustup:nightly-2025-01-01"), "{}", record["work"]);
+}

@@ -201,8 +201,7 @@ fn waf() {
 
 #[test]
 fn imake() {
-    const IMAKEFILE: &str =
-        "CDEBUGFLAGS = STRICT\nAllTarget(code)\nNormalProgramTarget(code,code.o,,,)\nSRCS = code.c\nDependTarget()\n";
+    const IMAKEFILE: &str = "CDEBUGFLAGS = STRICT -Wno-cpp\nAllTarget(code)\nNormalProgramTarget(code,code.o,,,)\nSRCS = code.c\nDependTarget()\n";
     none_passes(&System {
         language: C,
         files: &[("Imakefile", IMAKEFILE)],
