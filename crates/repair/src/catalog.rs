@@ -61,6 +61,12 @@ pub(crate) fn refusing_tool(fix: &Fix) -> Option<&'static str> {
     workarounds.find(|entry| entry.holds(fix))?.workaround_for.as_deref()
 }
 
+/// False for a fix that may also be given for plain want of it, as Python 2 is.
+pub(crate) fn is_always_a_workaround(fix: &Fix) -> bool {
+    let has_another_use = || CATALOG.fix.iter().any(|entry| entry.workaround_for.is_none() && entry.holds(fix));
+    fix.kind == FixKind::Flag || (refusing_tool(fix).is_some() && !has_another_use())
+}
+
 /// Whether `fix` is an old release of a library, for code that uses what later ones have dropped.
 pub(crate) fn holds_a_library_back(fix: &Fix) -> bool {
     let spec = format!("{} {}", fix.name, fix.value);
@@ -100,9 +106,10 @@ fn from_the_cause_on(cause: &Cause, observation: &Observation) -> String {
 }
 
 impl Entry {
-    /// For an entry that has no placeholders.
+    /// Debian's packages and fixes with placeholders do not count.
     fn holds(&self, fix: &Fix) -> bool {
-        self.fixes(&Blanks(Vec::new())).contains(&fix.unverified())
+        let is_of_debian = fix.origin == Some(Origin::Debian);
+        !is_of_debian && self.fixes(&Blanks(Vec::new())).contains(&fix.unverified())
     }
 
     fn answers(&self, cause: &Cause, observation: &Observation) -> bool {

@@ -1,6 +1,8 @@
 //! A workaround makes a tool accept what it refused. It is for code that time has overtaken, and never for a new mistake.
 
 use buildmend_build::{Builder, NewFiles};
+use buildmend_host::files;
+use buildmend_model::transcript::SOURCE_FOLDER;
 use buildmend_model::{Category, Cause, Fix, FixKind, ResolvedEnv, Result};
 use camino::Utf8Path;
 
@@ -28,8 +30,7 @@ impl Withheld {
 /// Marks the workarounds among fixes that a store or a lock has kept without the mark.
 pub fn mark(fixes: &mut [Fix]) {
     for fix in fixes {
-        // A package may also have been added for plain want of it.
-        fix.workaround |= fix.kind != FixKind::Package && catalog::refusing_tool(fix).is_some();
+        fix.workaround |= catalog::is_always_a_workaround(fix);
     }
 }
 
@@ -44,7 +45,7 @@ pub(crate) fn withheld(
     unless_old(workaround, tool, builder, (&observation.resolved_env, &observation.fixes), |new_files| {
         let own_file = cause.file.as_deref().filter(|file| new_files.is_of_the_project(file));
         // A dependency is a published source.
-        let is_elsewhere = own_file.is_none() && is_of_what_was_fetched(cause, observation);
+        let is_elsewhere = own_file.is_none() && is_of_what_was_fetched(cause, observation, builder);
         let is_of_one_compile = workaround.kind == FixKind::Flag && cause.category != Category::LinkError;
         let code = match own_file {
             Some(file) if is_of_one_compile => new_files.read_with(file),
@@ -107,7 +108,15 @@ fn unless_old(
     Ok(reason.map(|reason| Withheld { workaround: workaround.clone(), reason }))
 }
 
-fn is_of_what_was_fetched(cause: &Cause, observation: &Observation) -> bool {
+fn is_of_what_was_fetched(cause: &Cause, observation: &Observation, builder: &Builder<'_>) -> bool {
+    let (root, project) = builder.source_folder();
+    let is_vendored = |file: &str| {
+        let within = Utf8Path::new(file).strip_prefix(SOURCE_FOLDER).map_or_else(|_| project.join(file), Into::into);
+        files::contained(&root, within).is_some()
+    };
+    if cause.file.as_deref().is_some_and(is_vendored) {
+        return false;
+    }
     let place = cause.file.as_deref().unwrap_or(&cause.text);
     let is_of_a_requirement = observation.failed_phase().contains(':');
     is_of_a_dependency(cause) || is_of_a_requirement || DOWNLOADED.iter().any(|folder| place.contains(folder))
