@@ -9,7 +9,7 @@ use crate::regexes;
 const MASK: &[u8] = b"***";
 
 /// Each has a group that holds the secret, and lower-case words, one of which a text must hold to be tried.
-const SHAPES: [(&str, &[&str]); 5] = [
+const SHAPES: [(&str, &[&str]); 6] = [
     (r"://(?:[^\s/:@]*:([^\s/]+)|([^\s/:@]{16,}))@", &["://"]),
     (
         r#"(?i)(?:\bbearer|authorization["']?[:=] *["']?(?:basic|token|bearer)?) +([\w.~+/=-]{8,})"#,
@@ -22,6 +22,13 @@ const SHAPES: [(&str, &[&str]); 5] = [
             r#"(?:"([^"]+)"|'([^']+)'|([^\s"'&,;:=)][^\s"'&]{2,}))"#,
         ),
         &["token", "passw", "passphrase", "secret", "key", "credential", "sig", " -u ", " --user "],
+    ),
+    (
+        concat!(
+            r"(?:\b(?:[A-Z0-9_]+_PWD|SSHPASS)(?:=|: )|\b[A-Z0-9_]+_PASS=|\bsshpass +-p ?)",
+            r#"(?:"([^"]+)"|'([^']+)'|([^\s"'/$][^\s"']{2,}))"#,
+        ),
+        &["_pwd", "_pass=", "sshpass"],
     ),
     (
         r"\b((?:gh[pousr]_|github_pat_|glpat-|glrt-|xox[abprs]-|npm_|hf_|pypi-Ag|sk-|sk_live_|dckr_pat_|AIza)[\w-]{20,}|(?:AKIA|ASIA)[0-9A-Z]{16})",
@@ -89,6 +96,10 @@ mod tests {
             (r#"{"api_key": "abc123", "n": 1}"#.into(), r#"{"api_key": "***", "n": 1}"#),
             ("GET /f?a=1&X-Amz-Signature=abc123&b=2".into(), "GET /f?a=1&X-Amz-Signature=***&b=2"),
             ("login --password hunter2 now".into(), "login --password *** now"),
+            (
+                "MYSQL_PWD=hunter2 SSHPASS='a b' sshpass -p hunter2 x".into(),
+                "MYSQL_PWD=*** SSHPASS='***' sshpass -p *** x",
+            ),
             ("curl -u ann:hunter2 x".into(), "curl -u ann:*** x"),
             (format!("bad credentials ghp_{filler}"), "bad credentials ***"),
             (format!("id AKIA{}", "AB12".repeat(4)), "id ***"),
@@ -105,6 +116,7 @@ mod tests {
             "Unexpected token: punc",
             "no method Secret::new",
             "ssh://git@host/x",
+            "PWD=/src BUILD_PWD=/src TEST_PASS: FAILED",
             "GH_TOKEN: ${{ github.token }}",
         ] {
             assert_eq!(mask_secrets(text), text);

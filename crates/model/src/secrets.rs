@@ -1,11 +1,16 @@
 //! The user's secrets: how they are known, and how they are kept out of everything that is stored.
 
+mod finder;
+mod signs;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use url::Url;
 
+pub use self::finder::Finder;
+use self::signs::{is_secret, looks_random, may_name_a_secret, names_a_secret};
 use crate::{Fix, FixKind};
 
 /// Environment variables whose values live in memory alone. Stored, shown or compared, they are only their names.
@@ -72,33 +77,6 @@ impl<'de> Deserialize<'de> for Secrets {
     }
 }
 
-/// Whether a variable's or a query parameter's name says that it holds a secret. `TOKENIZERS_PARALLELISM` does not.
-fn names_a_secret(name: &str) -> bool {
-    const ENDINGS: [&str; 11] = [
-        "token",
-        "secret",
-        "password",
-        "passwd",
-        "passphrase",
-        "credential",
-        "credentials",
-        "apikey",
-        "accesskey",
-        "privatekey",
-        "authorization",
-    ];
-    const WORDS: [&str; 9] = ["key", "pat", "pass", "pw", "auth", "jwt", "cookie", "sig", "signature"];
-    let name = name.to_ascii_lowercase();
-    let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
-    words.any(|word| WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending)))
-}
-
-fn is_secret(name: &str, value: &str) -> bool {
-    // `WITH_PASSWORD=1` switches a feature on.
-    let is_a_switch = ["", "0", "1", "on", "off", "yes", "no", "true", "false"].contains(&&*value.to_ascii_lowercase());
-    (names_a_secret(name) && !is_a_switch) || value.split_whitespace().any(|word| url_without_secrets(word) != word)
-}
-
 /// A URL without its login, and without the parameters that hold a token. An SSH user name is no secret, and is needed.
 /// Any other text stays as it is.
 pub fn url_without_secrets(text: &str) -> String {
@@ -111,11 +89,8 @@ pub fn url_without_secrets(text: &str) -> String {
     }
     let is_harmless = |parameter: &&str| {
         let (name, value) = parameter.split_once('=').unwrap_or(("", parameter));
-        let has = |kind: fn(&u8) -> bool| value.as_bytes().iter().any(kind);
-        let looks_random = value.len() >= 20
-            && [u8::is_ascii_digit, u8::is_ascii_lowercase, u8::is_ascii_uppercase].into_iter().all(has)
-            && !value.contains(['.', '/']);
-        !names_a_secret(name) && !looks_random
+        let is_random = looks_random(value) && !value.contains(['.', '/']);
+        !names_a_secret(name) && !may_name_a_secret(name) && !is_random
     };
     if let Some(query) = before.query() {
         let kept: Vec<&str> = query.split('&').filter(is_harmless).collect();
@@ -146,22 +121,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_secret_is_known_by_a_word_of_its_name_or_by_a_login() {
-        for name in ["API_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "github_pat", "SIGNING_KEY2", "apiKey"] {
-            assert!(is_secret(name, "abcd") && !is_secret(name, "1"), "{name}");
-        }
-        for name in ["TOKENIZERS_PARALLELISM", "PATH", "KEYBOARD", "GIT_AUTHOR_NAME", "PASSES", "CFLAGS"] {
-            assert!(!is_secret(name, "-O2 https://example.com/a?ref=v1"), "{name}");
-        }
-        assert!(is_secret("DATABASE_URL", "postgres://ann:sesame@db/x"));
-    }
-
-    #[test]
     fn an_address_keeps_all_but_its_secrets() {
         for (url, kept) in [
             ("https://h/a.zip?ref=v1&private_token=x", "https://h/a.zip?ref=v1"),
             ("https://h/a.zip?X-Amz-Signature=ab&X-Amz-Credential=cd", "https://h/a.zip"),
             ("https://h/a.zip?t=a1B2c3D4e5F6g7H8i9J0k1", "https://h/a.zip"),
+            ("https://h/a.zip?user=ann&pwd=x", "https://h/a.zip?user=ann"),
             ("ssh://git:sesame@h/a.git", "ssh://git@h/a.git"),
             ("https://sesame@h/a.git", "https://h/a.git"),
             (

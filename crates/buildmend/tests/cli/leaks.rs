@@ -89,6 +89,17 @@ fn a_secret_variable_reaches_the_build_and_nothing_else() {
 }
 
 #[test]
+fn a_doubtful_variable_is_a_secret_and_a_path_or_a_flag_is_not() {
+    let place = Place::new();
+    let secrets = ["--env=MYSQL_PWD=sesame-1", "--env=SSHPASS=sesame-2", "--env=DB=host=db password=sesame-3"];
+    let plain = ["--env=BUILD_PWD=/home/ann/src", "--env=CFLAGS=-O1 -DKEY_SIZE=256"];
+    place.script_project("p", "echo $MYSQL_PWD $SSHPASS $DB; [ $SSHPASS ]");
+    let record = place.build(&[&["p"], &secrets[..], &plain].concat()).passed();
+    assert_eq!(each(&record["request"]["given"], "name"), ["BUILD_PWD", "CFLAGS"]);
+    assert_nothing_keeps_the_secret(&place, &record);
+}
+
+#[test]
 fn a_home_is_closed_to_other_users_even_if_it_was_open() {
     let place = newcomer(&[]);
     place.script_project("p", "exit 1");
