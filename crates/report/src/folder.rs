@@ -1,5 +1,8 @@
 //! A report as a folder of files, which needs no server.
 
+mod earlier;
+
+use std::collections::BTreeSet;
 use std::io::{BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, PoisonError};
@@ -44,31 +47,32 @@ pub fn write_report(store: &Store, name: &str, out: &Utf8Path, extent: Extent) -
         junit: out.join("junit.xml"),
         passes_left_out: false,
     };
-    let index = match subject(store, name)? {
+    let subject = subject(store, name)?;
+    let out = &Out::prepare(out)?;
+    let index = match subject {
         Subject::Experiment(experiment) => {
-            prepare(out)?;
             let passes = store.counts(&experiment)?.get(&Verdict::SamePass).copied().unwrap_or_default();
             site.with_passes = extent == Extent::Everything || passes <= MOST_PASSES;
             written.passes_left_out = !site.with_passes;
-            write(&written.results, |file| site.write_results(&experiment, file))?;
-            write(&written.junit, |file| junit::write_experiment(store, &experiment, file))?;
-            write_text(&written.markdown, &summary::of(store, &experiment)?)?;
-            write(&out.join("trials.js"), |file| site.write_rows(&experiment, file))?;
+            out.write(&written.results, |file| site.write_results(&experiment, file))?;
+            out.write(&written.junit, |file| junit::write_experiment(store, &experiment, file))?;
+            out.write_text(&written.markdown, &summary::of(store, &experiment)?)?;
+            out.write(&out.path.join("trials.js"), |file| site.write_rows(&experiment, file))?;
             let index = site.experiment_page(&experiment)?;
             // After the index, so that all it links to is there even while the experiment runs.
             write_trials(site, &experiment, out)?;
             index
         }
         Subject::Build(build) => {
-            prepare(out)?;
-            write(&written.results, |file| Ok(write_json(file, "build", &build)?))?;
-            write(&written.junit, |file| junit::write_build(&build, file))?;
-            write_text(&written.markdown, &markdown::build(&build))?;
-            write_rounds(site, &build, None, out)?;
+            out.write(&written.results, |file| Ok(write_json(file, "build", &build)?))?;
+            out.write(&written.junit, |file| junit::write_build(&build, file))?;
+            out.write_text(&written.markdown, &markdown::build(&build))?;
+            write_rounds(site, &build, None, out, out.path)?;
             site.round_page(&build, first_shown(&build), None)?.html
         }
     };
-    write_text(&written.index, &index)?;
+    out.write_text(&written.index, &index)?;
+    out.remove_what_is_stale()?;
     Ok(written)
 }
 
@@ -89,26 +93,82 @@ fn subject(store: &Store, name: &str) -> Result<Subject> {
     }
 }
 
-fn prepare(out: &Utf8Path) -> Result<()> {
-    let assets = out.join("assets");
-    let is_a_report = html::ASSETS.iter().all(|asset| assets.join(asset.name).is_file());
-    let names =
-        ["index.html", "report.md", "results.json", "junit.xml", "trials.js", "trials"].map(|name| out.join(name));
-    let is_foreign =
-        |asset: &&html::Asset| fs_err::read(assets.join(asset.name)).is_ok_and(|text| text != asset.text.as_bytes());
-    let foreign = html::ASSETS.iter().find(is_foreign).map(|asset| assets.join(asset.name));
-    if let Some(taken) =
-        names.into_iter().find(|path| path.symlink_metadata().is_ok()).or(foreign).filter(|_| !is_a_report)
-    {
-        let message = format!("{taken} is not part of a report, and would be overwritten");
-        return Err(Error::input(message, "give --out a new folder, or one that holds an earlier report"));
-    }
-    fs_err::create_dir_all(&assets)
-        .map_err(|error| Error::input(Error::chain(&error), "give --out a folder that you can write"))?;
-    html::ASSETS.iter().try_for_each(|asset| write_text(&assets.join(asset.name), asset.text))
+/// The folder that a report is being written into.
+struct Out<'p> {
+    path: &'p Utf8Path,
+    /// An earlier report's files that have not been replaced.
+    stale: Mutex<BTreeSet<Utf8PathBuf>>,
 }
 
-fn write_trials(site: Site<'_>, experiment: &Experiment, out: &Utf8Path) -> Result<()> {
+impl<'p> Out<'p> {
+    fn prepare(path: &'p Utf8Path) -> Result<Self> {
+        if let Some(taken) = file_in_the_way(path) {
+            let message = format!("{taken} is not part of a report, and would be overwritten");
+            return Err(Error::input(message, "give --out a new folder, or one that holds an earlier report"));
+        }
+        let assets = path.join("assets");
+        fs_err::create_dir_all(&assets)
+            .map_err(|error| Error::input(Error::chain(&error), "give --out a folder that you can write"))?;
+        let out = Self { path, stale: Mutex::new(earlier::files_in(path)) };
+        for asset in &html::ASSETS {
+            out.write_text(&assets.join(asset.name), asset.text)?;
+        }
+        Ok(out)
+    }
+
+    /// A file of an earlier report stays until its successor is whole.
+    fn write(&self, path: &Utf8Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+        let create = |name: &std::path::Path| std::fs::File::create_new(name);
+        let folder = path.parent().unwrap_or(path);
+        let partial = tempfile::Builder::new().prefix(earlier::PARTIAL).make_in(folder, create).map_err(unwritable)?;
+        let mut file = BufWriter::with_capacity(1 << 16, partial.as_file());
+        fill(&mut file)?;
+        file.flush().map_err(unwritable)?;
+        drop(file);
+        partial.persist(path).map_err(|error| unwritable(error.into()))?;
+        self.stale.lock().unwrap_or_else(PoisonError::into_inner).remove(path);
+        Ok(())
+    }
+
+    fn write_text(&self, path: &Utf8Path, text: &str) -> Result<()> {
+        self.write(path, |file| file.write_all(text.as_bytes()).map_err(unwritable))
+    }
+
+    fn remove_what_is_stale(&self) -> Result<()> {
+        earlier::remove(self.path, &self.stale.lock().unwrap_or_else(PoisonError::into_inner)).map_err(unwritable)
+    }
+}
+
+/// A file of the user's that has the name of one of a report's.
+fn file_in_the_way(out: &Utf8Path) -> Option<Utf8PathBuf> {
+    let exists = |path: &Utf8PathBuf| path.symlink_metadata().is_ok();
+    let (index, rows) = (out.join("index.html"), out.join("trials.js"));
+    if exists(&index) && !earlier::is_a_page(&index) {
+        return Some(index);
+    }
+    if exists(&rows) && !earlier::is_a_list_of_trials(out) {
+        return Some(rows);
+    }
+    if exists(&index) {
+        return None;
+    }
+    // A report that was cut short has its assets, which are written first, and no index.
+    let mut has_the_assets = true;
+    for asset in &html::ASSETS {
+        let path = out.join("assets").join(asset.name);
+        match fs_err::read(&path) {
+            Ok(text) if text != asset.text.as_bytes() => return Some(path),
+            Ok(_) => {}
+            Err(_) => has_the_assets = false,
+        }
+    }
+    if has_the_assets {
+        return None;
+    }
+    ["report.md", "results.json", "junit.xml", "trials"].map(|name| out.join(name)).into_iter().find(exists)
+}
+
+fn write_trials(site: Site<'_>, experiment: &Experiment, out: &Out<'_>) -> Result<()> {
     let trials = Mutex::new(Verdict::ALL.into_iter().flat_map(|verdict| site.store.each_trial(experiment, verdict)));
     let next = || trials.lock().unwrap_or_else(PoisonError::into_inner).next();
     let write_one = |found: Result<(u64, Trial)>| {
@@ -116,11 +176,12 @@ fn write_trials(site: Site<'_>, experiment: &Experiment, out: &Utf8Path) -> Resu
         if !site.has_page(&trial) {
             return Ok(());
         }
-        let (within, folder) = (TrialContext { experiment, trial: &trial }, out.join(format!("trials/{position}")));
+        let (within, folder) =
+            (TrialContext { experiment, trial: &trial }, out.path.join(format!("trials/{position}")));
         let builds = site.builds_of(&trial)?;
         fs_err::create_dir_all(&folder).map_err(unwritable)?;
-        write_text(&folder.join("index.html"), &site.trial_page(within, &builds)?)?;
-        builds.iter().try_for_each(|build| write_rounds(site, build, Some(within), &folder))
+        out.write_text(&folder.join("index.html"), &site.trial_page(within, &builds)?)?;
+        builds.iter().try_for_each(|build| write_rounds(site, build, Some(within), out, &folder))
     };
     std::thread::scope(|scope| {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
@@ -136,37 +197,23 @@ fn write_rounds(
     site: Site<'_>,
     build: &BuildRecord,
     within: Option<TrialContext<'_>>,
+    out: &Out<'_>,
     folder: &Utf8Path,
 ) -> Result<()> {
     for round in 1..=build.all_rounds().count().max(1) {
         let path = |part| folder.join(RoundFile { build: build.id.clone(), round, part }.to_string());
         let page = site.round_page(build, round, within)?;
-        write_text(&path(RoundPart::Page), &page.html)?;
+        out.write_text(&path(RoundPart::Page), &page.html)?;
         let Some(pieces) = page.pieces else { continue };
-        write(&path(RoundPart::Raw), |file| site.write_raw(build, round, file))?;
+        out.write(&path(RoundPart::Raw), |file| site.write_raw(build, round, file))?;
         if pieces > 0 {
             let mut lines = site.lines(build, round)?;
             for piece in 0..pieces {
-                write(&path(RoundPart::Piece(piece)), |file| Ok(lines.write_piece(piece, file)?))?;
+                out.write(&path(RoundPart::Piece(piece)), |file| Ok(lines.write_piece(piece, file)?))?;
             }
         }
     }
     Ok(())
-}
-
-/// A file of an earlier report stays until its successor is whole.
-fn write(path: &Utf8Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let create = |name: &std::path::Path| std::fs::File::create_new(name);
-    let partial = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), create).map_err(unwritable)?;
-    let mut file = BufWriter::with_capacity(1 << 16, partial.as_file());
-    fill(&mut file)?;
-    file.flush().map_err(unwritable)?;
-    drop(file);
-    partial.persist(path).map(drop).map_err(|error| unwritable(error.into()))
-}
-
-fn write_text(path: &Utf8Path, text: &str) -> Result<()> {
-    write(path, |file| file.write_all(text.as_bytes()).map_err(unwritable))
 }
 
 fn unwritable(error: std::io::Error) -> Error {

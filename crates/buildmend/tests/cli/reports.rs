@@ -132,6 +132,36 @@ fn an_experiments_report_has_every_format_and_keeps_hostile_text_as_text() {
 }
 
 #[test]
+fn an_earlier_reports_pages_and_logs_go_and_the_users_files_stay() {
+    let place = Place::new();
+    place.compiling_project("private", "echo confidential").compiling_project("public", "");
+    for (name, projects) in [("earlier", &["public", "private"][..]), ("later", &["public"])] {
+        place.run_experiment(name, projects, &["--from=host", "--to=host"]).passed();
+    }
+    let build = place.build(&["private", "--no-cache"]).passed();
+    let report = |name: &str| place.run(&["report", name, "--out=out", "--json"]);
+    let files_in = |folder: &str| place.shell(&format!("cd {folder}; find . | sort")).exits(0).stdout;
+    let own = ["notes-1.txt", "0123456789abcdef-1.html", "trials/1/notes.txt", "trials/9/index.html"];
+    report("earlier").passed();
+    for name in own {
+        place.write(&[(&format!("out/{name}"), "mine")]);
+    }
+    for name in [id(&build), "earlier", "later"] {
+        report(name).passed();
+        place.shell("rm -rf fresh").exits(0);
+        place.run(&["report", name, "--out=fresh"]).exits(0);
+        for name in own {
+            place.write(&[(&format!("fresh/{name}"), "mine")]);
+        }
+        assert_eq!(files_in("out"), files_in("fresh"));
+    }
+    place.shell("grep -r confidential out").exits(1);
+
+    place.write(&[("out/index.html", "mine")]);
+    report("later").refused(2, "out/index.html is not part of a report");
+}
+
+#[test]
 fn a_builds_report_has_each_round_and_outlives_a_lost_log() {
     let place = Place::new();
     place.shell(&format!("cp -r '{}/tests/fixtures/format-1/store' home/", env!("CARGO_MANIFEST_DIR"))).exits(0);
