@@ -35,8 +35,24 @@ struct Run {
     id: u64,
     #[serde(default)]
     workflow_id: u64,
+    name: Option<String>,
+    event: Option<String>,
     head_branch: Option<String>,
     conclusion: Option<String>,
+}
+
+impl Run {
+    /// Only the latest run of a series counts. A push and a pull request each start their own, on other code.
+    fn series(&self) -> (u64, Option<String>, Option<String>) {
+        (self.workflow_id, self.event.clone(), self.head_branch.clone())
+    }
+
+    fn title(&self) -> String {
+        match &self.name {
+            Some(name) => format!("run {} ({})", self.id, one_line(name, 100)),
+            None => format!("run {}", self.id),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -64,6 +80,15 @@ pub(super) struct JobLog {
     pub(super) log: File,
     /// The same job's, from the last good run before.
     pub(super) baseline: Option<File>,
+}
+
+#[derive(Default)]
+pub(super) struct Fetched {
+    pub(super) logs: Vec<JobLog>,
+    /// Failures that have no log to explain them.
+    pub(super) unreadable: Vec<Error>,
+    /// Whether a run has yet to end.
+    pub(super) is_unfinished: bool,
 }
 
 impl Address {
@@ -102,34 +127,63 @@ impl Address {
         }))
     }
 
-    pub(super) fn logs(&self, with_baselines: bool) -> Result<Vec<JobLog>> {
-        let mut logs = Vec::new();
-        for run in self.runs()? {
+    pub(super) fn logs(&self, with_baselines: bool) -> Result<Fetched> {
+        let mut fetched = Fetched::default();
+        let mut cancelled = Vec::new();
+        'runs: for run in self.runs()? {
             let jobs = match self.what {
                 What::Job { id, .. } => vec![self.json(&format!("actions/jobs/{id}"))?],
                 What::Run { attempt, .. } => those_that_failed(self.jobs(run.id, attempt)?),
                 What::PullRequest(_) => those_that_failed(self.jobs(run.id, None)?),
             };
-            // Logs expire, and a baseline only helps.
-            let good = (with_baselines && !jobs.is_empty())
-                .then(|| self.jobs_of_the_last_good(&run).ok())
-                .flatten()
-                .unwrap_or_default();
+            if jobs.is_empty() {
+                match run.conclusion.as_deref() {
+                    // The run's conclusion is that of its latest attempt.
+                    _ if matches!(self.what, What::Run { attempt: Some(_), .. }) => {}
+                    Some("failure" | "timed_out" | "startup_failure") => fetched.unreadable.push(Error::input(
+                        format!("{} failed outside its jobs, so it has no log", run.title()),
+                        "its page on GitHub gives the reason, which is often a mistake in the workflow's file",
+                    )),
+                    Some("action_required") | None => fetched.is_unfinished = true,
+                    Some(_) => {}
+                }
+                continue;
+            }
+            let mut good = Vec::new();
+            if with_baselines {
+                // Logs expire, and a baseline only helps.
+                good = self.jobs_of_the_last_good(&run).unwrap_or_default();
+            }
             for job in jobs {
-                if logs.len() == MOST_JOBS {
+                if fetched.logs.len() + fetched.unreadable.len() >= MOST_JOBS {
                     output::note(&format!(
                         "More jobs failed than these {MOST_JOBS}; give a job's own address for another."
                     ));
-                    return Ok(logs);
+                    break 'runs;
                 }
-                let (log, has_failed) =
-                    (|job: &Job| self.log(job.id), !job.ended_as(&["success", "skipped", "neutral"]));
-                let baseline =
-                    good.iter().find(|other| other.name == job.name && has_failed).and_then(|other| log(other).ok());
-                logs.push(JobLog { log: log(&job)?, baseline, has_failed, name: job.name });
+                match self.job_log(&job, &good) {
+                    Ok(log) => fetched.logs.push(log),
+                    Err(error) if job.ended_as(&["cancelled"]) => cancelled.push((job.name, error)),
+                    Err(error) => fetched.unreadable.push(error),
+                }
             }
         }
-        Ok(logs)
+        // A job that was cancelled before it started has no log.
+        for (name, error) in cancelled {
+            if fetched.logs.is_empty() && fetched.unreadable.is_empty() {
+                fetched.unreadable.push(error);
+            }
+            output::note(&format!("The job `{}` was cancelled, and GitHub gives no log of it.", one_line(&name, 100)));
+        }
+        Ok(fetched)
+    }
+
+    fn job_log(&self, job: &Job, good: &[Job]) -> Result<JobLog> {
+        let log = self.log(job.id)?;
+        let has_failed = !job.ended_as(&["success", "skipped", "neutral"]);
+        let same = good.iter().find(|other| other.name == job.name && has_failed);
+        let baseline = same.and_then(|other| self.log(other.id).ok());
+        Ok(JobLog { name: job.name.clone(), has_failed, log, baseline })
     }
 
     fn runs(&self) -> Result<Vec<Run>> {
@@ -142,10 +196,18 @@ impl Address {
         let request: serde_json::Value = self.json(&format!("pulls/{number}"))?;
         let commit: String =
             request["head"]["sha"].as_str().unwrap_or_default().chars().filter(char::is_ascii_alphanumeric).collect();
-        let mut runs = self.json::<Runs>(&format!("actions/runs?head_sha={commit}&per_page={PAGE}"))?.workflow_runs;
-        // Only a workflow's latest run counts.
-        runs.sort_by_key(|run| (run.workflow_id, std::cmp::Reverse(run.id)));
-        runs.dedup_by_key(|run| run.workflow_id);
+        let mut runs = Vec::new();
+        for page in 1..=10 {
+            let path = format!("actions/runs?head_sha={commit}&per_page={PAGE}&page={page}");
+            runs.extend(self.json::<Runs>(&path)?.workflow_runs);
+            if runs.len() < page * PAGE {
+                break;
+            }
+        }
+        // A skipped run, as when a label is added, does not make up for the failure before it.
+        runs.retain(|run| run.conclusion.as_deref() != Some("skipped"));
+        runs.sort_by_key(|run| (run.series(), std::cmp::Reverse(run.id)));
+        runs.dedup_by_key(|run| run.series());
         runs.retain(|run| run.conclusion.as_deref() != Some("success"));
         Ok(runs)
     }

@@ -62,7 +62,7 @@ pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
     let (format, mut held_back) = (args.format.filter(|_| !json), Vec::new());
     for path in &args.logs {
         let results = match path.to_str().and_then(github::Address::parse) {
-            Some(address) => address.and_then(|address| from_github(&address, &args)),
+            Some(address) => address.and_then(|address| from_github(&address, &args, &mut unreadable)),
             None => input::each_log(path, |log| explainer.explain(log)),
         };
         let results = results.unwrap_or_else(|failure| {
@@ -92,17 +92,24 @@ pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
     unreadable.into_iter().reduce(both).map_or(Ok(Done::Success), |error| Err(error.into()))
 }
 
-fn from_github(address: &github::Address, args: &Args) -> Result<Vec<(String, Explanation)>, Error> {
-    let logs = address.logs(args.baseline.is_empty())?;
-    if logs.is_empty() {
+fn from_github(
+    address: &github::Address,
+    args: &Args,
+    unreadable: &mut Vec<Error>,
+) -> Result<Vec<(String, Explanation)>, Error> {
+    let fetched = address.logs(args.baseline.is_empty())?;
+    if fetched.is_unfinished {
+        output::note("A run there has not finished, and may still fail.");
+    } else if fetched.logs.is_empty() && fetched.unreadable.is_empty() {
         output::note("No job there has failed.");
     }
+    unreadable.extend(fetched.unreadable);
     let explain = |job: github::JobLog| {
         let mut explainer = explainer(args)?;
         job.baseline.into_iter().try_for_each(|log| explainer.add_baseline(log))?;
         Ok((job.name, if job.has_failed { explainer.explain_failure(job.log) } else { explainer.explain(job.log) }?))
     };
-    logs.into_iter().map(explain).collect()
+    fetched.logs.into_iter().map(explain).collect()
 }
 
 fn both(first: Error, second: Error) -> Error {
