@@ -1,13 +1,14 @@
 //! The one HTTP client, behind blocking calls that an interrupt can cut short.
 
 use std::io::Write;
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use buildmend_host::files;
 use buildmend_model::{Error, Event, Reporter, Result};
 use camino::Utf8Path;
-use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
-use reqwest::{Certificate, Client, NoProxy, Proxy, Response, StatusCode};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_ENCODING, HeaderMap, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
+use reqwest::{Certificate, Client, ClientBuilder, Method, NoProxy, Proxy, Response, StatusCode};
 use tokio::runtime::Runtime;
 use url::Url;
 
@@ -21,8 +22,8 @@ const MAX_ANSWER: u64 = 256 << 20;
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 
 /// A server that asks for a pause gets it this often, and for at most this long.
-const MOST_WAITS: usize = 3;
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+pub const MOST_WAITS: usize = 3;
+pub const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 pub enum Page {
     Found(Url, Vec<u8>),
@@ -33,27 +34,52 @@ pub enum Page {
 pub struct Http {
     pub registry: Registry,
     runtime: Runtime,
+    /// These undo a `Content-Encoding`, which suits an index.
+    decoding: Clients,
+    /// These do not: some servers call a `.tar.gz` encoded, and its hash is that of the compressed file.
+    verbatim: OnceLock<Clients>,
+    /// Whether it pauses for a server that asks for that.
+    is_patient: bool,
+    reporter: Reporter,
+}
+
+struct Clients {
     /// Sends the registry's login, and so serves for its own host alone.
     signed: Client,
     anonymous: Client,
-    reporter: Reporter,
+}
+
+impl Clients {
+    fn new(registry: &Registry, start: fn() -> ClientBuilder) -> Result<Self> {
+        let anonymous = client(start(), registry, None)?;
+        let signed = match registry.authorization() {
+            Some(login) => client(start(), registry, Some(&login))?,
+            None => anonymous.clone(),
+        };
+        Ok(Self { signed, anonymous })
+    }
 }
 
 impl Http {
     pub fn new(registry: Registry, reporter: &Reporter) -> Result<Self> {
-        let anonymous = client(&registry, None)?;
-        let signed = registry.authorization().map_or(Ok(anonymous.clone()), |login| client(&registry, Some(&login)))?;
+        let decoding = Clients::new(&registry, Client::builder)?;
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-        Ok(Self { registry, runtime, signed, anonymous, reporter: reporter.clone() })
+        let reporter = reporter.clone();
+        Ok(Self { registry, runtime, decoding, verbatim: OnceLock::new(), is_patient: true, reporter })
+    }
+
+    /// A caller that has something to fall back on need not wait for a busy server.
+    pub(crate) fn with_patience(self, is_patient: bool) -> Self {
+        Self { is_patient, ..self }
     }
 
     /// For requests to the registry's own host.
     pub fn client(&self) -> Client {
-        self.signed.clone()
+        self.decoding.signed.clone()
     }
 
     pub fn anonymous_client(&self) -> Client {
-        self.anonymous.clone()
+        self.decoding.anonymous.clone()
     }
 
     pub fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -91,19 +117,55 @@ impl Http {
 
     /// Saves `url` at `to`, and gives its hash, which is the one expected. None where there is no such thing.
     pub fn download(&self, url: &Url, expected: Option<&str>, to: &Utf8Path) -> Result<Option<String>> {
+        self.download_at_most(MAX_DOWNLOAD, url, expected, to)
+    }
+
+    pub(crate) fn download_at_most(
+        &self,
+        limit: u64,
+        url: &Url,
+        expected: Option<&str>,
+        to: &Utf8Path,
+    ) -> Result<Option<String>> {
         self.with_retries(url, async || {
-            if !self.receive(url, "*/*", MAX_DOWNLOAD, &mut fs_err::File::create(to)?).await? {
+            let response = self.send_with(self.verbatim()?, Method::GET, url, "*/*").await?;
+            let Some(response) = self.checked(response)? else { return Ok(None) };
+            let is_encoded = response.headers().contains_key(CONTENT_ENCODING);
+            self.read(response, limit, &mut fs_err::File::create(to)?).await?;
+            let actual = files::sha256_of_file(to)?;
+            let Some(expected) = expected.filter(|expected| *expected != actual) else { return Ok(Some(actual)) };
+            // The encoding may have been meant, and the hash be that of what it holds.
+            if is_encoded
+                && self.receive(url, "*/*", limit, &mut fs_err::File::create(to)?).await?
+                && files::sha256_of_file(to)? == expected
+            {
+                return Ok(Some(expected.into()));
+            }
+            let name = &self.registry.name;
+            Err(Error::Network {
+                message: format!("the download from {name} has the hash {actual}, where {expected} was expected"),
+                hint: "run the command again; if the hash stays wrong, the file has been changed at its source".into(),
+            })
+        })
+    }
+
+    fn verbatim(&self) -> Result<&Clients> {
+        if let Some(clients) = self.verbatim.get() {
+            return Ok(clients);
+        }
+        let clients = Clients::new(&self.registry, verbatim_client)?;
+        Ok(self.verbatim.get_or_init(|| clients))
+    }
+
+    /// One header of the answer to a HEAD. None where the server gives none, or knows no such file or method.
+    pub(crate) fn header_of(&self, url: &Url, accept: &str, name: &str) -> Result<Option<String>> {
+        self.with_retries(url, async || {
+            let response = self.send_with(&self.decoding, Method::HEAD, url, accept).await?;
+            if [StatusCode::METHOD_NOT_ALLOWED, StatusCode::NOT_IMPLEMENTED].contains(&response.status()) {
                 return Ok(None);
             }
-            let (actual, name) = (files::sha256_of_file(to)?, &self.registry.name);
-            match expected.filter(|expected| *expected != actual) {
-                Some(expected) => Err(Error::Network {
-                    message: format!("the download from {name} has the hash {actual}, where {expected} was expected"),
-                    hint: "run the command again; if the hash stays wrong, the file has been changed at its source"
-                        .into(),
-                }),
-                None => Ok(Some(actual)),
-            }
+            let Some(response) = self.checked(response)? else { return Ok(None) };
+            Ok(response.headers().get(name).and_then(|value| value.to_str().ok()).map(Into::into))
         })
     }
 
@@ -141,7 +203,7 @@ impl Http {
         while let Some(chunk) = response.chunk().await.map_err(|error| self.failed(error))? {
             received += chunk.len() as u64;
             if received.max(announced) > limit {
-                let message = format!("{} sends more than {} MiB", self.registry.name, limit >> 20);
+                let message = format!("{} sends more than {}", self.registry.name, bytesize::ByteSize(limit));
                 return Err(Error::input(message, "download and unpack it yourself, then build the folder"));
             }
             to.write_all(&chunk)?;
@@ -154,9 +216,17 @@ impl Http {
     }
 
     async fn send(&self, url: &Url, accept: &str) -> Result<Response> {
-        let client = if url.origin() == self.registry.address.origin() { &self.signed } else { &self.anonymous };
-        let send = async || client.get(url.clone()).header(ACCEPT, accept).send().await.map_err(|e| self.failed(e));
-        for _ in 0..MOST_WAITS {
+        self.send_with(&self.decoding, Method::GET, url, accept).await
+    }
+
+    async fn send_with(&self, clients: &Clients, method: Method, url: &Url, accept: &str) -> Result<Response> {
+        let client = if url.origin() == self.registry.address.origin() { &clients.signed } else { &clients.anonymous };
+        let send = async || {
+            let request = client.request(method.clone(), url.clone()).header(ACCEPT, accept);
+            request.send().await.map_err(|error| self.failed(error))
+        };
+        let waits = if self.is_patient { MOST_WAITS } else { 0 };
+        for _ in 0..waits {
             let response = send().await?;
             let Some(pause) = asked_pause(&response) else { return Ok(response) };
             let notice = format!("{} asks for a pause of {} s", self.registry.name, pause.as_secs());
@@ -176,6 +246,10 @@ impl Http {
                 format!("{} answers {status}", self.registry.name),
                 "check the login for it, or for your proxy; docs/guides/install.md says where logins are read from",
             )),
+            status @ StatusCode::TOO_MANY_REQUESTS => Err(Error::Network {
+                message: format!("{} answers {status}", self.registry.name),
+                hint: "you have reached its limit on requests: try again later, sign in to it, or use a mirror".into(),
+            }),
             _ => response.error_for_status().map(Some).map_err(|error| self.failed(error)),
         }
     }
@@ -185,7 +259,13 @@ impl Http {
     }
 }
 
-fn asked_pause(response: &Response) -> Option<Duration> {
+/// The start of a client that leaves a body as it was sent, whatever its `Content-Encoding`.
+pub fn verbatim_client() -> ClientBuilder {
+    Client::builder().no_gzip().no_brotli().no_zstd().no_deflate()
+}
+
+/// How long a busy server asks to be left alone, by its `Retry-After`.
+pub fn asked_pause(response: &Response) -> Option<Duration> {
     let is_busy = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE].contains(&response.status());
     let text = response.headers().get(RETRY_AFTER).filter(|_| is_busy)?.to_str().ok()?.trim();
     let until_a_date =
@@ -194,7 +274,7 @@ fn asked_pause(response: &Response) -> Option<Duration> {
 }
 
 /// Honours the usual proxy variables, unless the registry has a proxy of its own.
-fn client(registry: &Registry, authorization: Option<&str>) -> Result<Client> {
+fn client(start: ClientBuilder, registry: &Registry, authorization: Option<&str>) -> Result<Client> {
     let refuse = |why: String| {
         let message = format!("cannot set up downloads from {}: {why}", registry.name);
         Error::machine(
@@ -203,7 +283,7 @@ fn client(registry: &Registry, authorization: Option<&str>) -> Result<Client> {
         )
     };
     let failed = |error: reqwest::Error| refuse(Error::chain(&error.without_url()));
-    let mut client = Client::builder()
+    let mut client = start
         .user_agent(concat!("buildmend/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(30))
         .read_timeout(Duration::from_secs(300));

@@ -3,4 +3,4 @@
 mod http;
 pub mod registries;
 
-pub use http::{Http, Page};
+pub use http::{Http, LONGEST_WAIT, MOST_WAITS, Page, asked_pause, verbatim_client};

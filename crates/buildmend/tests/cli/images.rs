@@ -1,10 +1,12 @@
 //! `--base oci:`, against a real registry on loopback.
 
+use std::fs::{self, File};
+use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
 
 use crate::mirror::BASIC;
-use crate::support::{BOOKWORM, Place, each, from_debian, id, wait_until};
+use crate::support::{BOOKWORM, Place, Ran, each, from_debian, id, wait_until};
 
 /// `push NAME LAYER…` uploads an image of those tar files, behind an index.
 const PUSH: &str = r#"send() { curl -fsS --noproxy '*' -u ann:open@sesame "$@"; }
@@ -42,8 +44,8 @@ impl Registry {
         let users = "ann:$2b$04$abcdefghijklmnopqrstuuI2xu26xtjDQkee0kYTp2vNy5f7yyiAi";
         place.write(&[("registry.yml", &config), ("users", users), ("docker/config.json", &login)]);
         let mut command = place.process(from_debian("docker-registry") + "/usr/bin/docker-registry");
-        let server =
-            command.args(["serve", "registry.yml"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let requests = File::create(place.path("requests")).unwrap();
+        let server = command.args(["serve", "registry.yml"]).stdout(requests).stderr(Stdio::null()).spawn().unwrap();
         wait_until(|| TcpStream::connect(&address).is_ok());
         let docker = place.path("docker");
         Self { server, place: place.with("DOCKER_CONFIG", docker).with("REGISTRY", &address), address }
@@ -51,6 +53,23 @@ impl Registry {
 
     fn shell(&self, script: &str) {
         self.place.shell(&format!("{PUSH}\n{script}")).exits(0);
+    }
+
+    /// From now on its address answers 429.
+    fn become_busy(&mut self) {
+        self.server.kill().and_then(|()| self.server.wait()).unwrap();
+        let listener = TcpListener::bind(&self.address).unwrap();
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let answer = b"HTTP/1.1 429 Busy\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
+                let _ = stream.read(&mut [0; 8192]).and_then(|_| stream.write_all(answer));
+            }
+        });
+    }
+
+    /// Builds an empty project on the image.
+    fn pull(&self, name: &str) -> Ran {
+        self.place.script_project("p", "").build(&["p", &self.base(name), "--no-cache", "--no-repair"])
     }
 
     fn base(&self, name: &str) -> String {
@@ -110,4 +129,58 @@ fn a_wrong_name_wrong_credentials_a_changed_layer_and_an_escaping_one_are_each_n
     assert!(!place.path("planted").exists());
     place.shell("sed -i 's/YW5u/Ym9i/' docker/config.json").exits(0);
     place.build(&["p", &registry.base("changed")]).refused(3, "refuses your credentials");
+}
+
+/// The least that passes for an image, as `small.tar`.
+const SMALL: &str = r#"mkdir -p small/usr/bin; ln -s usr/bin small/bin; echo old >small/usr/bin/tool
+    programs=$(echo /bin/{sh,env,make})
+    for file in $programs $(ldd $programs | grep -o '/[^ :]*'); do install -D $file small/usr${file#/usr}; done
+    ln -s usr/lib small/lib; ln -s usr/lib64 small/lib64; tar -cf small.tar -C small ."#;
+
+#[test]
+fn hard_links_may_be_absolute_or_lead_into_a_lower_layer_and_a_layer_is_bounded_by_its_manifest() {
+    needs_namespaces!();
+    let registry = Registry::start();
+    let layer = r#"import io, tarfile
+with tarfile.open("links.tar", "w") as layer:
+    new = tarfile.TarInfo("/opt/new")
+    new.size = 4
+    layer.addfile(new, io.BytesIO(b"new\n"))
+    for name, target in [("opt/a", "/opt/new"), ("/opt/b", "usr/bin/tool"), ("opt/c", "/bin/tool")]:
+        link = tarfile.TarInfo(name)
+        link.type, link.linkname = tarfile.LNKTYPE, target
+        layer.addfile(link)"#;
+    registry.place.write(&[("layer.py", layer)]);
+    registry.shell(&format!("{SMALL}; python3 layer.py; push links small.tar links.tar"));
+    registry.pull("links").passed();
+    assert_eq!(registry.place.shell("cat home/bases/root-*/opt/[abc]").exits(0).stdout, "new\nold\nold\n");
+
+    registry.shell(
+        "tar -cf long.tar layer.py; push long small.tar long.tar; hash=$(sha256sum <long.tar | cut -c1-64)
+        echo more >>$(echo stored/docker/registry/v2/blobs/sha256/*/$hash/data)",
+    );
+    registry.pull("long").refused(3, "more than its manifest says");
+}
+
+#[test]
+fn a_tag_is_checked_by_head_and_its_image_on_disk_serves_while_the_registry_is_busy() {
+    needs_namespaces!();
+    let mut registry = Registry::start();
+    registry.shell(&format!("{SMALL}; push small small.tar"));
+    let pinned = |ran: Ran| ran.passed()["request"]["base"].clone();
+    let first = pinned(registry.pull("small"));
+    let gets = || fs::read_to_string(registry.place.path("requests")).unwrap().matches("GET /v2/small/").count();
+    let before = gets();
+    assert_eq!((pinned(registry.pull("small")), gets()), (first.clone(), before));
+    assert!(before > 0);
+
+    registry.shell("tar -cf more.tar users; push small small.tar more.tar");
+    let moved = pinned(registry.pull("small"));
+    assert_ne!(moved, first);
+
+    registry.become_busy();
+    let ran = registry.pull("small");
+    assert!(ran.stderr.contains("as it was last pulled") && ran.stderr.contains("429"), "{}", ran.stderr);
+    assert_eq!(pinned(ran), moved);
+    registry.pull("other").refused(3, "its limit on requests");
 }

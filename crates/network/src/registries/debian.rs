@@ -29,7 +29,7 @@ impl DebianMirror {
                 (of_host("-updates").unwrap_or_else(|| Setting::by_default(DEBIAN)), of_host("-security"))
             }
         };
-        let beside = || Setting::new(format!("{}-security", main.text.trim_end_matches('/')), &main.origin);
+        let beside = || Setting::new(security_beside(&main.text), &main.origin);
         Ok(Self { security: archive(security.unwrap_or_else(beside))?, main: archive(main)? })
     }
 
@@ -72,6 +72,13 @@ pub fn apt_proxies() -> BTreeMap<String, String> {
     ["http", "https"].into_iter().filter_map(variable).collect()
 }
 
+/// The suffix must go on a path: on a bare host it would name another host, which would then get the login.
+fn security_beside(main: &str) -> String {
+    let main = main.trim_end_matches('/');
+    let has_a_path = main.split_once("://").is_none_or(|(_, rest)| rest.contains('/'));
+    if has_a_path { format!("{main}-security") } else { format!("{main}/debian-security") }
+}
+
 fn archive(address: Setting) -> Result<Registry> {
     let mut archive = Registry::new(NAME, address)?;
     let folder = Utf8Path::new("/etc/apt/auth.conf.d");
@@ -103,6 +110,12 @@ fn mirror_in<'s>(sources: &'s str, ending: &str) -> Option<&'s str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_security_archive_is_on_the_mirrors_own_host() {
+        assert_eq!(security_beside("http://m.example/debian/"), "http://m.example/debian-security");
+        assert_eq!(security_beside("http://m.example/"), "http://m.example/debian-security");
+    }
 
     #[test]
     fn only_debians_own_suites_name_its_mirror() {

@@ -1,6 +1,6 @@
 //! A registry of container images, with the login that the user's Docker or podman has for it.
 
-use buildmend_model::{Error, ImageReference, Reporter, Result};
+use buildmend_model::{Error, ImageReference, Reporter, Result, names};
 use camino::Utf8Path;
 use docker_credential::DockerCredential;
 use serde::Deserialize;
@@ -21,11 +21,13 @@ pub struct ImageRegistry {
     server: Registry,
     repository: String,
     challenge: Option<String>,
+    is_patient: bool,
     reporter: Reporter,
 }
 
 impl ImageRegistry {
-    pub fn of(image: &ImageReference, reporter: &Reporter) -> Result<Self> {
+    /// `is_patient` says whether to pause when the registry asks for that.
+    pub fn of(image: &ImageReference, is_patient: bool, reporter: &Reporter) -> Result<Self> {
         let (named, repository) = image.registry_and_repository();
         let host = named.unwrap_or(DOCKER_HUB);
         let reach = |scheme: &str| {
@@ -33,7 +35,10 @@ impl ImageRegistry {
             let address = address
                 .map_err(|error| Error::input(format!("{host} is no registry's name: {error}"), "correct --base"))?;
             let server = Registry { name: format!("the registry {host}"), login: None, ..Registry::serving(&address) };
-            Http::new(server.clone(), reporter)?.challenge(&address).map(|challenge| (server, challenge))
+            Http::new(server.clone(), reporter)?
+                .with_patience(is_patient)
+                .challenge(&address)
+                .map(|challenge| (server, challenge))
         };
         // As in Docker, one on this machine may do without TLS.
         let is_local = is_loopback(host.split(':').next().unwrap_or(host));
@@ -46,7 +51,7 @@ impl ImageRegistry {
             DockerCredential::UsernamePassword(user, password) => Credentials::Password { user, password },
             DockerCredential::IdentityToken(password) => Credentials::Password { user: NO_USER.into(), password },
         });
-        Ok(Self { server, repository, challenge, reporter: reporter.clone() })
+        Ok(Self { server, repository, challenge, is_patient, reporter: reporter.clone() })
     }
 
     /// `name` is a tag, or `sha256:` and a digest. None if there is no such image.
@@ -55,9 +60,29 @@ impl ImageRegistry {
         self.signed_in()?.get(&url, MANIFESTS).map_err(|error| self.explained(error))
     }
 
-    pub fn download(&self, sha256: &str, to: &Utf8Path) -> Result<()> {
+    /// The SHA-256 of a tag's manifest, if the registry tells it by HEAD. Docker Hub counts only a GET as a pull.
+    pub fn digest_of(&self, tag: &str) -> Result<Option<String>> {
+        let url = self.server.url(&format!("{}/manifests/{tag}", self.repository));
+        let header = self.signed_in()?.header_of(&url, MANIFESTS, "Docker-Content-Digest");
+        let header = header.map_err(|error| self.explained(error))?.unwrap_or_default();
+        Ok(header.strip_prefix("sha256:").filter(|hash| names::is_sha256(hash)).map(Into::into))
+    }
+
+    /// `size` is what the manifest says, and no more is taken.
+    pub fn download(&self, sha256: &str, size: Option<u64>, to: &Utf8Path) -> Result<()> {
         let url = self.server.url(&format!("{}/blobs/sha256:{sha256}", self.repository));
-        let found = self.signed_in()?.download(&url, Some(sha256), to).map_err(|error| self.explained(error))?;
+        let http = self.signed_in()?;
+        let found = match size {
+            Some(size) => http.download_at_most(size, &url, Some(sha256), to),
+            None => http.download(&url, Some(sha256), to),
+        };
+        let found = found.map_err(|error| match error {
+            Error::Input { message, .. } => Error::machine(
+                format!("{message} for the image's part {sha256}, which is more than its manifest says"),
+                "check the registry, and any proxy",
+            ),
+            other => self.explained(other),
+        })?;
         found
             .map(drop)
             .ok_or_else(|| Error::unreachable(&self.server.name, &format!("it lacks the image's part {sha256}")))
@@ -71,7 +96,7 @@ impl ImageRegistry {
             access_token: Option<String>,
         }
         let Some(challenge) = self.challenge.as_deref().filter(|text| text.to_lowercase().starts_with("bearer")) else {
-            return Http::new(self.server.clone(), &self.reporter);
+            return self.http(self.server.clone());
         };
         let garbled = || Error::unreachable(&self.server.name, "it names no usable place to sign in");
         let parameter = |name: &str| challenge.split_once(&format!("{name}=\""))?.1.split('"').next();
@@ -84,14 +109,15 @@ impl ImageRegistry {
             .query_pairs_mut()
             .extend_pairs(parameter("service").map(|service| ("service", service)))
             .append_pair("scope", &scope);
-        let issuer = Http::new(Registry { address: realm.clone(), ..self.server.clone() }, &self.reporter)?;
+        let issuer = self.http(Registry { address: realm.clone(), ..self.server.clone() })?;
         let answer = issuer.get(&realm, "application/json").map_err(|error| self.explained(error))?;
         let answer: Answer = answer.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(garbled)?;
         let token = answer.token.or(answer.access_token).ok_or_else(garbled)?;
-        Http::new(
-            Registry { login: Some(Credentials::Token(format!("Bearer {token}"))), ..self.server.clone() },
-            &self.reporter,
-        )
+        self.http(Registry { login: Some(Credentials::Token(format!("Bearer {token}"))), ..self.server.clone() })
+    }
+
+    fn http(&self, server: Registry) -> Result<Http> {
+        Ok(Http::new(server, &self.reporter)?.with_patience(self.is_patient))
     }
 
     /// Registries answer alike for a private image and for one that is not there.

@@ -28,8 +28,7 @@ struct Manifest {
 #[derive(Deserialize)]
 struct Descriptor {
     digest: String,
-    #[serde(default)]
-    size: u64,
+    size: Option<u64>,
     platform: Option<Config>,
 }
 
@@ -51,18 +50,53 @@ impl Provisioner {
     pub fn pinned(&self, base: &Base) -> Result<Base> {
         let Base::Oci(image @ ImageReference { digest: None, .. }) = base else { return Ok(base.clone()) };
         let note = self.home.folder("bases")?.join(format!("hash-{}", files::short_hash(image.to_string())));
+        let last = fs_err::read_to_string(&note).ok().filter(|digest| names::is_sha256(digest));
+        let digest = match last {
+            Some(last) if registries::is_offline() => last,
+            Some(last) if cache::is_kept(&self.folder_of_image(&last)?, &self.reporter)? => {
+                self.renew_or_keep(image, last)?
+            }
+            _ => {
+                registries::need_network(&format!("the image {image}"))?;
+                current_digest(&ImageRegistry::of(image, true, &self.reporter)?, image)?
+            }
+        };
+        files::write_whole(&note, &digest)?;
         let mut pinned = image.clone();
-        pinned.digest =
-            fs_err::read_to_string(&note).ok().filter(|digest| registries::is_offline() && names::is_sha256(digest));
-        if pinned.digest.is_none() {
-            registries::need_network(&format!("the image {image}"))?;
-            let manifest =
-                ImageRegistry::of(image, &self.reporter)?.manifest(image.tag.as_deref().unwrap_or("latest"))?;
-            let digest = files::sha256(manifest.ok_or_else(|| absent(image))?);
-            files::write_whole(&note, &digest)?;
-            pinned.digest = Some(digest);
-        }
+        pinned.digest = Some(digest);
         Ok(Base::Oci(pinned))
+    }
+
+    /// The digest of a tag whose `last` image is on disk. That one serves while the registry is busy or away.
+    fn renew_or_keep(&self, image: &ImageReference, last: String) -> Result<String> {
+        let renew = || -> Result<String> {
+            let registry = ImageRegistry::of(image, false, &self.reporter)?;
+            let digest = current_digest(&registry, image)?;
+            // A registry may answer a HEAD, and still refuse the pull.
+            let folder = self.folder_of_image(&digest)?;
+            cache::keep(&folder, &self.reporter, |partial| pull(self, &registry, image, &digest, partial))?;
+            Ok(digest)
+        };
+        match renew() {
+            Err(Error::Network { message, .. }) => {
+                let notice = format!("using {image} as it was last pulled, which may be out of date: {message}");
+                self.reporter.send(Event::Notice(&notice));
+                Ok(last)
+            }
+            renewed => renewed,
+        }
+    }
+
+    fn folder_of_image(&self, digest: &str) -> Result<Utf8PathBuf> {
+        Ok(self.home.folder("bases")?.join(format!("root-{}", &digest[..16])))
+    }
+}
+
+fn current_digest(registry: &ImageRegistry, image: &ImageReference) -> Result<String> {
+    let tag = image.tag.as_deref().unwrap_or("latest");
+    match registry.digest_of(tag)? {
+        Some(digest) => Ok(digest),
+        None => Ok(files::sha256(registry.manifest(tag)?.ok_or_else(|| absent(image))?)),
     }
 }
 
@@ -71,8 +105,12 @@ pub(crate) fn open(provisioner: &Provisioner, base: &Base) -> Result<(Utf8PathBu
     let Base::Oci(ref image @ ImageReference { digest: Some(ref digest), .. }) = provisioner.pinned(base)? else {
         return Err(Error::input(format!("{base} is no image"), "correct --base"));
     };
-    let folder = provisioner.home.folder("bases")?.join(format!("root-{}", &digest[..16]));
-    cache::keep(&folder, &provisioner.reporter, |partial| pull(provisioner, image, digest, partial))?;
+    let folder = provisioner.folder_of_image(digest)?;
+    cache::keep(&folder, &provisioner.reporter, |partial| {
+        registries::need_network(&format!("the image {image}"))?;
+        let registry = ImageRegistry::of(image, true, &provisioner.reporter)?;
+        pull(provisioner, &registry, image, digest, partial)
+    })?;
     Ok((folder, digest.clone()))
 }
 
@@ -85,10 +123,14 @@ pub(crate) fn variables(folder: &Utf8Path) -> BTreeMap<String, String> {
     usable.map(|(name, value)| (name.into(), value.into())).collect()
 }
 
-fn pull(provisioner: &Provisioner, image: &ImageReference, digest: &str, folder: &Utf8Path) -> Result<()> {
+fn pull(
+    provisioner: &Provisioner,
+    registry: &ImageRegistry,
+    image: &ImageReference,
+    digest: &str,
+    folder: &Utf8Path,
+) -> Result<()> {
     let reporter = &provisioner.reporter;
-    registries::need_network(&format!("the image {image}"))?;
-    let registry = ImageRegistry::of(image, reporter)?;
     let unusable = |why: &str| Error::input(format!("cannot use the image {image}: {why}"), "name another with --base");
     let sha256 = |descriptor: &Descriptor| {
         let hash = descriptor.digest.strip_prefix("sha256:").filter(|hash| names::is_sha256(hash));
@@ -116,16 +158,16 @@ fn pull(provisioner: &Provisioner, image: &ImageReference, digest: &str, folder:
     let (work, tree) = (folder.join("pulling"), folder.join("pulling/tree"));
     let (blob, layer) = (work.join("blob"), work.join("layer"));
     fs_err::create_dir_all(&tree)?;
-    registry
-        .download(&sha256(own.config.as_ref().ok_or_else(|| unusable("its manifest is of an old kind"))?)?, &blob)?;
+    let config = own.config.as_ref().ok_or_else(|| unusable("its manifest is of an old kind"))?;
+    registry.download(&sha256(config)?, config.size, &blob)?;
     let config: Config = files::read_json(&blob).filter(suits).ok_or_else(is_foreign)?;
-    let size = bytesize::ByteSize(own.layers.iter().map(|layer| layer.size).fold(0, u64::saturating_add));
+    let size = bytesize::ByteSize(own.layers.iter().filter_map(|layer| layer.size).fold(0, u64::saturating_add));
     reporter.send(Event::Notice(&format!("pulling {image} ({size}), which is done once")));
     for (number, descriptor) in (1..).zip(&own.layers) {
         reporter.send(Event::Working(&format!("layer {number} of {}", own.layers.len())));
-        registry.download(&sha256(descriptor)?, &blob)?;
+        registry.download(&sha256(descriptor)?, descriptor.size, &blob)?;
         files::remove_tree(&layer)?;
-        archive::unpack(&blob, &layer, reporter).map_err(|error| match error {
+        archive::unpack_layer(&blob, &layer, &tree, reporter).map_err(|error| match error {
             Error::Input { message, .. } => unusable(&message.replacen("blob", &format!("its layer {number}"), 1)),
             other => other,
         })?;
