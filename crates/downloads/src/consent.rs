@@ -6,7 +6,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use buildmend_model::AllowedHost;
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use url::{Host, Url};
 use walkdir::WalkDir;
 
@@ -46,15 +46,31 @@ impl Consent {
             Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
             None => true,
         };
-        let is_a_code_host = url.port().is_none() && url.host_str().is_some_and(|host| CODE_HOSTS.contains(&host));
         let why = match url.scheme() {
             "http" | "https" if self.is_given_for(url) => return Ok(()),
             _ if is_private => "that is a private address",
-            "https" if is_a_code_host || stands_whole_in(&self.source, url) => return Ok(()),
+            "https" if is_a_code_host(url) || self.source_has(|text| stands_whole(url.as_str(), text)) => return Ok(()),
             "https" => "that address does not stand whole in the source",
             _ => "it is not over HTTPS",
         };
         Err(Reason::needs_consent(url, why))
+    }
+
+    /// For a commit or a ref that a build asks of the repository at `url`, which has passed [`Self::check`].
+    pub(crate) fn check_name(&self, url: &Url, name: &str) -> Result<(), Reason> {
+        let short = name.strip_prefix("refs/").unwrap_or(name);
+        if self.is_given_for(url) || is_a_code_host(url) || self.source_has(|text| has_word(short, text)) {
+            return Ok(());
+        }
+        Err(Reason::needs_consent(url, format!("{name} is on none of its branches, and is not named in the source")))
+    }
+
+    fn source_has(&self, is_in: impl Fn(&[u8]) -> bool) -> bool {
+        let entries = WalkDir::new(&self.source).into_iter().filter_entry(|entry| entry.file_name() != ".git");
+        let mut files = entries
+            .flatten()
+            .filter(|entry| entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE_SEARCHED));
+        files.any(|file| std::fs::read(file.path()).is_ok_and(|text| is_in(&text)))
     }
 
     /// A server learns nothing from a request that it has itself asked for.
@@ -69,11 +85,14 @@ impl Consent {
     }
 }
 
-fn stands_whole_in(source: &Utf8Path, url: &Url) -> bool {
-    let entries = WalkDir::new(source).into_iter().filter_entry(|entry| entry.file_name() != ".git").flatten();
-    let mut files = entries
-        .filter(|entry| entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE_SEARCHED));
-    files.any(|file| std::fs::read(file.path()).is_ok_and(|text| stands_whole(url.as_str(), &text)))
+fn is_a_code_host(url: &Url) -> bool {
+    url.port().is_none() && url.host_str().is_some_and(|host| CODE_HOSTS.contains(&host))
+}
+
+fn has_word(word: &str, text: &[u8]) -> bool {
+    let is_a_boundary = |byte: Option<&u8>| byte.is_none_or(|byte| !byte.is_ascii_alphanumeric());
+    memchr::memmem::find_iter(text, word)
+        .any(|start| is_a_boundary(text[..start].last()) && is_a_boundary(text.get(start + word.len())))
 }
 
 fn stands_whole(url: &str, text: &[u8]) -> bool {
@@ -141,6 +160,19 @@ mod tests {
             https://github.com:444/a https://a.github.com/a https://github.com.example/a ftp://10.0.0.1:81/x";
         for url in refused.split_whitespace() {
             assert!(!is_allowed(url), "{url}");
+        }
+    }
+
+    #[test]
+    fn unasked_a_commit_or_a_ref_is_named_in_the_source_or_of_a_code_host() {
+        let (named, other) = ("ab".repeat(20), "ba".repeat(20));
+        let (_folder, consent) =
+            consent_for(&format!("GIT_TAG {named}{named} {named})\ngit fetch origin pull/12/head:pr"));
+        let is_allowed = |url: &str, name: &str| consent.check_name(&url.parse().unwrap(), name).is_ok();
+        assert!(is_allowed("https://a.example/a", &named) && is_allowed("https://a.example/a", "refs/pull/12/head"));
+        for name in [other.as_str(), "refs/pull/1", "refs/pull/13/head"] {
+            assert!(!is_allowed("https://a.example/a", name), "{name}");
+            assert!(is_allowed("https://github.com/a/b", name) && is_allowed("http://10.0.0.1:81/a", name));
         }
     }
 

@@ -1,22 +1,30 @@
 //! All that one build downloads, over all its rounds.
 
+mod repositories;
+
 use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
+use std::time::{Duration, Instant};
 
-use buildmend_model::{AllowedHost, Download, Error, Event, mask_secrets};
+use buildmend_model::{AllowedHost, Download, Error, Event};
 use buildmend_provision::Provisioner;
-use buildmend_sandbox::{Job, Mount};
+use buildmend_sandbox::{Ending, Finished, Job, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
 use url::Url;
 
+use self::repositories::{Cloned, Opened};
 use crate::authority::Authority;
 use crate::consent::Consent;
-use crate::git::Repository;
+use crate::files::Fetch;
+use crate::secrets::Secrets;
+use crate::transfer::{Stored, Transfer};
 use crate::upstream::Upstream;
-use crate::{Reason, Refusal, clones, proxy};
+use crate::{Reason, Refusal, proxy};
 
+/// How long a file may go on arriving after the phase that read a part of it has passed.
+const TIME_TO_FINISH: Duration = Duration::from_secs(300);
 const MOST_ADDRESSES: usize = 2000;
 const MOST_REFUSALS: usize = 20;
 const MOST_PORTS: usize = 16;
@@ -47,19 +55,19 @@ pub struct Terms {
 }
 
 /// Each address is fetched once, however many ask for it at a time.
-type Answers<T> = Mutex<HashMap<Url, Arc<OnceLock<Result<T, Reason>>>>>;
+type Answers<T> = Mutex<HashMap<Url, Arc<T>>>;
 
 pub struct Downloads {
     provisioner: Provisioner,
     upstream: Upstream,
     recorded: Vec<Download>,
     is_a_replay: bool,
-    secrets: Vec<String>,
+    secrets: Secrets,
     /// A folder of this build's that no phase can write.
     scratch: Utf8PathBuf,
     authority: OnceLock<Authority>,
-    files: Answers<String>,
-    repositories: Answers<Arc<Repository>>,
+    files: Answers<Transfer>,
+    repositories: Answers<Opened>,
     tally: Mutex<Tally>,
 }
 
@@ -67,23 +75,43 @@ pub struct Downloads {
 struct Tally {
     /// These are part of the source, and so of every round.
     submodules: BTreeSet<Download>,
-    served: BTreeSet<Download>,
+    files: BTreeSet<Download>,
+    cloned: HashMap<Url, Cloned>,
     /// Of the running phase.
-    cloned: Vec<Arc<Repository>>,
     refusals: Vec<Refusal>,
+    /// Recorded files of which that phase got bytes that were never found to be the recorded ones.
+    unverified: BTreeSet<Url>,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// The answer for `url`, and whether it is a new one. A failure that may pass is not kept for the next who asks.
+fn entry_for<T: Default>(
+    answers: &Answers<T>,
+    url: &Url,
+    is_worth_repeating: impl Fn(&T) -> bool,
+) -> Result<(Arc<T>, bool), Reason> {
+    let mut all = locked(answers);
+    match all.get(url) {
+        Some(known) if !is_worth_repeating(known) => return Ok((Arc::clone(known), false)),
+        None if all.len() >= MOST_ADDRESSES => {
+            return Err(Reason::TooLarge(format!("the limit of {MOST_ADDRESSES} addresses")));
+        }
+        _ => {}
+    }
+    let new = Arc::<T>::default();
+    all.insert(url.clone(), Arc::clone(&new));
+    Ok((new, true))
+}
+
 impl Downloads {
     pub fn new(provisioner: &Provisioner, terms: Terms, scratch: Utf8PathBuf) -> Result<Self, Error> {
-        let Terms { allowed, source, mut recorded, is_a_replay, mut secrets } = terms;
+        let Terms { allowed, source, mut recorded, is_a_replay, secrets } = terms;
         fs_err::create_dir_all(&scratch)?;
         recorded.retain(Download::is_well_formed);
-        // A short value, such as 1, stands in any address by chance.
-        secrets.retain(|secret| secret.len() >= 8);
+        let secrets = Secrets::new(&secrets);
         let upstream = Upstream {
             consent: Consent { allowed, source },
             reporter: provisioner.reporter.clone(),
@@ -121,21 +149,27 @@ impl Downloads {
     /// What the files in the workspace were made with.
     pub fn served(&self) -> Vec<Download> {
         let tally = locked(&self.tally);
-        tally.submodules.union(&tally.served).cloned().collect()
+        let mut all: BTreeSet<Download> = tally.submodules.union(&tally.files).cloned().collect();
+        for cloned in tally.cloned.values() {
+            all.extend(cloned.repository.as_downloads(&cloned.commits));
+        }
+        all.into_iter().collect()
     }
 
     /// For when the workspace is emptied.
     pub fn forget_what_was_served(&self) {
-        locked(&self.tally).served.clear();
+        let mut tally = locked(&self.tally);
+        tally.files.clear();
+        tally.cloned.clear();
     }
 
     /// Has `run` run `job` beside the proxy. `writable` are the folders of this machine that the job can clone into.
-    pub fn during<T>(
+    pub fn during(
         &self,
         job: &mut Job,
         writable: &[Utf8PathBuf],
-        run: impl FnOnce(&Job) -> Result<T, Error>,
-    ) -> Result<(T, Vec<Refusal>), Error> {
+        run: impl FnOnce(&Job) -> Result<Finished, Error>,
+    ) -> Result<(Finished, Vec<Refusal>), Error> {
         self.announce(job)?;
         let ((neighbour, loopbacks), (ended, running)) = (mpsc::channel(), io::pipe()?);
         job.neighbour = Some(neighbour);
@@ -147,21 +181,34 @@ impl Downloads {
                 }
             });
             let result = run(job);
+            if result.as_ref().is_ok_and(Finished::passed) {
+                self.finish_streams();
+            }
             self.upstream.is_abandoned.store(true, Ordering::Relaxed);
             drop((job.neighbour.take(), running));
             result
         });
         self.upstream.is_abandoned.store(false, Ordering::Relaxed);
+        self.note_checkouts(writable);
         let mut tally = locked(&self.tally);
-        let cloned = std::mem::take(&mut tally.cloned);
-        let commits = if cloned.is_empty() { BTreeSet::new() } else { clones::commits_checked_out(writable) };
-        for repository in cloned {
-            let mut own: Vec<Option<&str>> =
-                commits.iter().filter(|commit| repository.has(commit)).map(|commit| Some(commit.as_str())).collect();
-            own.extend(own.is_empty().then_some(None));
-            tally.served.extend(own.into_iter().filter_map(|commit| repository.as_a_download(commit)));
+        let (refusals, unverified) = (std::mem::take(&mut tally.refusals), std::mem::take(&mut tally.unverified));
+        let mut finished = result?;
+        // A script may ignore a broken connection, as `curl | sh` does.
+        if finished.passed() && !unverified.is_empty() {
+            finished.ending = Ending::Exited(1);
+            finished.log.extend(b"error: the build went on with a download that does not match its record\n");
         }
-        Ok((result?, std::mem::take(&mut tally.refusals)))
+        Ok((finished, refusals))
+    }
+
+    /// A client may hang up once it has what it needs, but a record can only lock a whole file.
+    fn finish_streams(&self) {
+        let started = Instant::now();
+        while locked(&self.files).values().any(|transfer| transfer.is_streaming()) {
+            if started.elapsed() > TIME_TO_FINISH || self.upstream.reporter.pause(Duration::from_millis(20)).is_err() {
+                break;
+            }
+        }
     }
 
     fn announce(&self, job: &mut Job) -> Result<(), Error> {
@@ -212,49 +259,49 @@ impl Downloads {
         }
     }
 
-    pub(crate) fn file(&self, url: &Url) -> Result<Utf8PathBuf, Reason> {
-        let recorded = self.recorded_for(url).find_map(|each| each.sha256.as_deref());
-        let sha256 = self.once(&self.files, url, recorded.is_some(), || {
-            crate::files::fetch(&self.upstream, &self.scratch, url, recorded)
-        })?;
-        let path = self.upstream.folder.join(&sha256);
-        locked(&self.tally).served.insert(Download {
-            url: url.to_string(),
-            sha256: Some(sha256),
-            commit: None,
-            refs: Default::default(),
+    /// Has `send` follow the download of `url`. It is also given the folder of whole files.
+    pub(crate) fn file(&self, url: &Url, send: impl FnOnce(&Transfer, &Utf8Path) -> io::Result<()>) -> io::Result<()> {
+        let (transfer, is_new) = match entry_for(&self.files, url, Transfer::is_worth_repeating) {
+            Ok(entry) => entry,
+            Err(reason) => {
+                self.refuse(url, reason);
+                return Ok(());
+            }
+        };
+        let sent = std::thread::scope(|scope| {
+            if is_new
+                && let Err(error) = std::thread::Builder::new().spawn_scoped(scope, || self.download(url, &transfer))
+            {
+                transfer.end(Err(error.into()));
+            }
+            send(&transfer, &self.upstream.folder)
         });
-        Ok(path)
+        match transfer.outcome() {
+            Ok(Stored { sha256, encoding }) => {
+                self.forget_failures_of(url);
+                let download = Download { url: url.to_string(), sha256: Some(sha256), encoding, ..Download::default() };
+                locked(&self.tally).files.insert(download);
+            }
+            Err(reason) => {
+                if is_new && transfer.is_streamed() && self.recorded_file(url).is_some() {
+                    locked(&self.tally).unverified.insert(url.clone());
+                }
+                self.refuse(url, reason);
+            }
+        }
+        sent
     }
 
-    pub(crate) fn repository(&self, url: &Url) -> Result<Arc<Repository>, Reason> {
-        let recorded: Vec<&Download> = self.recorded_for(url).filter(|each| each.commit.is_some()).collect();
-        let repository =
-            self.once(&self.repositories, url, !recorded.is_empty(), || self.open(url, &recorded).map(Arc::new))?;
-        let cloned = &mut locked(&self.tally).cloned;
-        cloned.extend(cloned.iter().all(|known| known.url != *url).then(|| Arc::clone(&repository)));
-        Ok(repository)
+    fn download(&self, url: &Url, transfer: &Transfer) {
+        let recorded = self.recorded_file(url);
+        let fetch = Fetch { upstream: &self.upstream, scratch: &self.scratch, url, recorded, transfer };
+        let admitted = self.admit(url, fetch.recorded.is_some());
+        transfer.end(admitted.and_then(|()| self.reporting_size(url, || fetch.run())));
     }
 
-    pub(crate) fn opened_repository(&self, url: &Url) -> Option<Arc<Repository>> {
-        locked(&self.repositories).get(url)?.get()?.clone().ok()
-    }
-
-    /// Fills the empty `folder` with a submodule. Gives the path and the commit of each that it has itself.
-    pub fn check_out(&self, url: &Url, commit: &str, folder: &Utf8Path) -> Result<Vec<(String, String)>, Refusal> {
-        let download =
-            Download { url: url.to_string(), sha256: None, commit: Some(commit.into()), refs: Default::default() };
-        let opened =
-            self.admit(url, self.recorded_for(url).next().is_some()).and_then(|()| self.open(url, &[&download]));
-        let nested = opened
-            .and_then(|repository| repository.check_out(commit, folder))
-            .map_err(|reason| self.refusal(url, reason))?;
-        locked(&self.tally).submodules.insert(download);
-        Ok(nested)
-    }
-
-    fn open(&self, url: &Url, recorded: &[&Download]) -> Result<Repository, Reason> {
-        Repository::open(&self.upstream, self.provisioner.git()?, &self.scratch, url, recorded)
+    fn recorded_file(&self, url: &Url) -> Option<Stored> {
+        self.recorded_for(url)
+            .find_map(|each| Some(Stored { sha256: each.sha256.clone()?, encoding: each.encoding.clone() }))
     }
 
     fn recorded_for(&self, url: &Url) -> impl Iterator<Item = &Download> {
@@ -263,7 +310,7 @@ impl Downloads {
 
     /// A record is no consent, since it may have come in a stranger's lock.
     fn admit(&self, url: &Url, is_recorded: bool) -> Result<(), Reason> {
-        if self.secrets.iter().any(|secret| url.as_str().contains(secret)) {
+        if self.secrets.are_in(url) {
             return Err(Reason::HoldsASecret);
         }
         if self.is_a_replay && !is_recorded {
@@ -274,35 +321,23 @@ impl Downloads {
         Ok(())
     }
 
-    fn once<T: Clone>(
-        &self,
-        answers: &Answers<T>,
-        url: &Url,
-        is_recorded: bool,
-        fetch: impl FnOnce() -> Result<T, Reason>,
-    ) -> Result<T, Reason> {
-        let answer = match locked(answers) {
-            all if all.len() >= MOST_ADDRESSES && !all.contains_key(url) => {
-                return Err(Reason::TooLarge(format!("the limit of {MOST_ADDRESSES} addresses")));
-            }
-            mut all => Arc::clone(all.entry(url.clone()).or_default()),
-        };
-        let fetch = || {
-            self.admit(url, is_recorded)?;
-            let before = self.received();
-            let fetched = fetch()?;
-            if let size @ 1.. = self.received() - before {
-                let notice =
-                    format!("downloaded {} ({})", mask_secrets(url.as_str()), bytesize::ByteSize(size).display().si());
-                self.upstream.reporter.send(Event::Notice(&notice));
-            }
-            Ok(fetched)
-        };
-        let result = answer.get_or_init(fetch).clone();
-        if result.is_err() && self.upstream.is_abandoned.load(Ordering::Relaxed) {
-            locked(answers).remove(url);
+    /// Tells the user what `fetch` has brought over the network.
+    fn reporting_size<T>(&self, url: &Url, fetch: impl FnOnce() -> Result<T, Reason>) -> Result<T, Reason> {
+        let before = self.received();
+        let fetched = fetch()?;
+        if let size @ 1.. = self.received() - before {
+            let notice = format!("downloaded {} ({})", self.secrets.mask(url), bytesize::ByteSize(size).display().si());
+            self.upstream.reporter.send(Event::Notice(&notice));
         }
-        result
+        Ok(fetched)
+    }
+
+    /// For an address that has answered at another try.
+    fn forget_failures_of(&self, url: &Url) {
+        let shown = self.shown(url);
+        let mut tally = locked(&self.tally);
+        tally.refusals.retain(|refusal| refusal.url != shown || !refusal.reason.may_pass());
+        tally.unverified.remove(url);
     }
 
     /// Notes it for the end of the phase, and gives the reason back.
@@ -313,7 +348,10 @@ impl Downloads {
     }
 
     fn refusal(&self, url: &Url, reason: Reason) -> Refusal {
-        let shown = self.secrets.iter().fold(url.to_string(), |url, secret| url.replace(secret, "***"));
-        Refusal { url: buildmend_model::text::one_line(&mask_secrets(&shown), 500), reason }
+        Refusal { url: self.shown(url), reason }
+    }
+
+    fn shown(&self, url: &Url) -> String {
+        buildmend_model::text::one_line(&self.secrets.mask(url), 500)
     }
 }

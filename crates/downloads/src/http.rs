@@ -11,6 +11,8 @@ pub(crate) struct Head {
     pub(crate) method: String,
     /// A whole address, a path, or for CONNECT a host and a port.
     pub(crate) target: String,
+    /// HTTP/1.0 has none.
+    pub(crate) takes_chunks: bool,
     headers: Vec<(String, String)>,
 }
 
@@ -26,7 +28,7 @@ impl Head {
         let headers =
             request.headers.iter().map(|header| (header.name.into(), String::from_utf8_lossy(header.value).into()));
         let [method, target] = [request.method, request.path].map(|part| part.unwrap_or_default().into());
-        Ok(Self { method, target, headers: headers.collect() })
+        Ok(Self { method, target, takes_chunks: request.version == Some(1), headers: headers.collect() })
     }
 
     pub(crate) fn header(&self, wanted: &str) -> Option<&str> {

@@ -12,6 +12,9 @@ mod git;
 mod http;
 mod proxy;
 mod refusal;
+mod secrets;
+mod sending;
+mod transfer;
 mod upstream;
 
 pub use downloads::{Downloads, Terms};

@@ -1,25 +1,27 @@
 //! Answers a phase's requests, on its own loopback.
-//!
-//! What is refused gets no answer at all, since many scripts would save an error page as their file.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, TcpListener, TcpStream};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
+use std::time::Duration;
 
 use buildmend_sandbox::Loopback;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustls::server::Acceptor;
 use url::{Host, Position, Url};
 
+use crate::git::Request;
 use crate::http::Head;
 use crate::upstream::without_login;
-use crate::{Downloads, Reason};
+use crate::{Downloads, Reason, sending};
 
 pub(crate) const PORT: u16 = 31280;
 const MOST_CONNECTIONS: usize = 256;
 const TLS_HANDSHAKE: u8 = 22;
+/// Application data of one byte, which is too short to be decrypted.
+const BROKEN_TLS_RECORD: [u8; 6] = [23, 3, 3, 0, 1, 0];
 
 struct Proxy<'d> {
     downloads: &'d Downloads,
@@ -46,8 +48,12 @@ pub(crate) fn serve(
                 open.fetch_add(1, Ordering::Relaxed);
                 let (proxy, open) = (&proxy, &open);
                 std::thread::Builder::new().spawn_scoped(scope, move || {
-                    // Whatever went wrong, the client has seen it.
-                    let _ = proxy.answer(&stream);
+                    // Whatever else went wrong, the client has seen it.
+                    if proxy.answer(&stream).is_err_and(|error| error.kind() == sending::WITHDRAWN) {
+                        // A reset drops whatever is still waiting to be sent.
+                        let _ = stream.set_nodelay(true);
+                        let _ = rustix::net::sockopt::set_socket_linger(&stream, Some(Duration::ZERO));
+                    }
                     open.fetch_sub(1, Ordering::Relaxed);
                 })?;
             }
@@ -115,7 +121,12 @@ impl Proxy<'_> {
                 self.downloads.refuse(&origin, Reason::Failed(why.into()));
             }
         })?;
-        self.respond(&head, &address(&head, &origin[..Position::BeforePath])?, &mut Buffered(&mut tls))?;
+        let sent = self.respond(&head, &address(&head, &origin[..Position::BeforePath])?, &mut Buffered(&mut tls));
+        if sent.as_ref().is_err_and(|error| error.kind() == sending::WITHDRAWN) {
+            // Python's TLS takes even a reset for the end of the file. No client overlooks a broken record.
+            let _ = tls.get_mut().sock.write_all(&BROKEN_TLS_RECORD);
+        }
+        sent?;
         tls.get_mut().conn.send_close_notify();
         tls.get_mut().flush()
     }
@@ -134,6 +145,7 @@ impl Proxy<'_> {
 
     fn respond(&self, head: &Head, url: &Url, client: &mut (impl Read + Write)) -> io::Result<()> {
         let repository = |ending: &str| url.as_str().strip_suffix(ending).and_then(|rest| Url::parse(rest).ok());
+        let protocol = head.header("git-protocol");
         let reason = match (
             head.method.as_str(),
             repository("/info/refs?service=git-upload-pack"),
@@ -141,17 +153,18 @@ impl Proxy<'_> {
         ) {
             ("GET", Some(url), _) => match self.downloads.repository(&url) {
                 Ok(repository) => {
-                    let listing = repository.upload_pack().arg("--advertise-refs").output()?.stdout;
-                    client.write_all(ok("application/x-git-upload-pack-advertisement", None).as_bytes())?;
+                    let listing = repository.upload_pack(protocol).arg("--advertise-refs").output()?.stdout;
+                    client.write_all(ok("application/x-git-upload-pack-advertisement").as_bytes())?;
                     return client.write_all(&[b"001e# service=git-upload-pack\n0000", listing.as_slice()].concat());
                 }
                 Err(reason) => self.downloads.refuse(&url, reason),
             },
-            // It goes no further than the mirror.
+            // The mirror answers it.
             ("POST", _, Some(url)) if let Some(repository) = self.downloads.opened_repository(&url) => {
                 let body = head.read_body(client)?;
+                self.downloads.prepare(&repository, &Request::parse(&body));
                 let mut git = repository
-                    .upload_pack()
+                    .upload_pack(protocol)
                     .stdin(Stdio::piped())
                     .stdout(Stdio::piped())
                     .stderr(Stdio::null())
@@ -159,33 +172,22 @@ impl Proxy<'_> {
                 let (input, output) = (git.stdin.take(), git.stdout.take());
                 let sent = std::thread::scope(|scope| {
                     scope.spawn(move || input.map(|mut input| input.write_all(&body)));
-                    client.write_all(ok("application/x-git-upload-pack-result", None).as_bytes())?;
+                    client.write_all(ok("application/x-git-upload-pack-result").as_bytes())?;
                     output.map_or(Ok(0), |mut output| io::copy(&mut output, client))
                 });
                 return git.wait().and(sent).map(drop);
             }
-            ("GET" | "HEAD", ..) => match self.downloads.file(url) {
-                Ok(path) => {
-                    let mut file = std::fs::File::open(path)?;
-                    client.write_all(ok("application/octet-stream", Some(file.metadata()?.len())).as_bytes())?;
-                    return if head.method == "HEAD" { Ok(()) } else { io::copy(&mut file, client).map(drop) };
-                }
-                Err(reason) => self.downloads.refuse(url, reason),
-            },
+            ("GET" | "HEAD", ..) => {
+                return self.downloads.file(url, |transfer, store| sending::file(transfer, store, head, client));
+            }
             (method, ..) => self.downloads.refuse(url, Reason::NotAGet(method.into())),
         };
-        match reason {
-            Reason::Status(status @ 400..) => {
-                write!(client, "HTTP/1.1 {status} Error\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
-            }
-            _ => Ok(()),
-        }
+        sending::refusal(&reason, client)
     }
 }
 
-fn ok(kind: &str, length: Option<u64>) -> String {
-    let length = length.map(|length| format!("Content-Length: {length}\r\n")).unwrap_or_default();
-    format!("HTTP/1.1 200 OK\r\nContent-Type: {kind}\r\n{length}Connection: close\r\n\r\n")
+fn ok(kind: &str) -> String {
+    format!("HTTP/1.1 200 OK\r\nContent-Type: {kind}\r\nConnection: close\r\n\r\n")
 }
 
 fn address(head: &Head, origin: &str) -> io::Result<Url> {

@@ -64,7 +64,7 @@ fn parse(text: &str) -> std::result::Result<BuildLock, String> {
         return Err(format!("the fix `{}` has an odd form", fix.name));
     }
     if !earlier.downloads.iter().all(Download::is_well_formed) {
-        return Err("a download has an odd address, hash, commit or ref".into());
+        return Err("a download has an odd address, hash, encoding, commit or ref".into());
     }
     for (layer, packages) in &earlier.resolved_env.layers {
         if let Some(package) = packages.iter().find(|package| !belongs(package, *layer, earlier.resolved_env.platform))

@@ -10,30 +10,56 @@ use url::Url;
 use crate::{names, stored_as_text};
 
 /// A file by its hash, or a git repository by its commit.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Download {
     pub url: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
-    /// The branches and tags by which the build may have asked for its commit, with theirs.
+    /// The refs that the build was served, with their commits. Without `head`, only those that name `commit`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub refs: BTreeMap<String, String>,
+    /// The default branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head: Option<String>,
+    /// The ids of the annotated tags among `refs`, which `git describe` reads.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tag_objects: BTreeMap<String, String>,
+    /// A file's `Content-Encoding`. Its hash is of the encoded bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
 }
 
 impl Download {
-    /// Whether all of it is safe to put in a path, a command or a list of refs.
+    /// Whether all of it is safe to put in a path, a command, a header or a list of refs.
     pub fn is_well_formed(&self) -> bool {
         let is_pinned = match (&self.sha256, &self.commit) {
             (Some(hash), None) => names::is_sha256(hash) && self.refs.is_empty(),
             (None, Some(commit)) => names::is_commit(commit),
             _ => false,
         };
+        let is_a_pair = |(name, id): (&String, &String)| {
+            (names::is_a_ref(name) || Self::is_a_special_ref(name)) && names::is_commit(id)
+        };
         is_pinned
             && Url::parse(&self.url)
                 .is_ok_and(|url| ["http", "https"].contains(&url.scheme()) && url.as_str() == self.url)
-            && self.refs.iter().all(|(name, commit)| names::is_a_ref(name) && names::is_commit(commit))
+            && self.refs.iter().chain(&self.tag_objects).all(is_a_pair)
+            && self.head.as_deref().is_none_or(names::is_a_ref)
+            && self.encoding.as_deref().is_none_or(Self::is_an_encoding)
+    }
+
+    /// Whether it is a ref that a clone leaves out and a fetch can name, such as `refs/pull/1/head`.
+    pub fn is_a_special_ref(name: &str) -> bool {
+        let Some(short) = name.strip_prefix("refs/") else { return false };
+        let Some((namespace, _)) = short.split_once('/') else { return false };
+        !["", "heads", "tags", "remotes", "refs", "replace"].contains(&namespace)
+            && names::is_a_ref(&format!("refs/heads/{short}"))
+    }
+
+    pub fn is_an_encoding(text: &str) -> bool {
+        (1..=50).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-, ".contains(c))
     }
 }
 

@@ -58,6 +58,35 @@ END"#,
 }
 
 #[test]
+fn a_secret_is_refused_and_masked_in_its_usual_encodings() {
+    let server = Server::start("http");
+    let script = format!(
+        r#"python3 - <<'END'
+import base64, json, os, shlex, urllib.parse as parse, urllib.request as web
+secret = os.environ["TOKEN"]
+forms = [parse.quote(secret), parse.quote_plus(secret), parse.quote(secret, safe="").lower(), secret.encode().hex()]
+for start in ["", "a", "ab"]:
+    forms += [encode((start + secret).encode()).decode() for encode in (base64.b64encode, base64.urlsafe_b64encode)]
+for form in forms:
+    try: web.urlopen("{file}?q=" + parse.quote(form, safe="%+"))
+    except OSError: print("refused", form)
+print(json.dumps(secret), shlex.quote(secret))
+END"#,
+        file = server.url("answer.txt")
+    );
+    let place = server.place().with("TOKEN", "open+sesame/it's \"me\"???>>>=");
+    place.script_project("a", &script);
+    let record = place.build(&["a", "--no-cache", "--no-repair", "--env=TOKEN", &server.allow()]).passed();
+    assert_eq!((server.requests().as_str(), each(&record["downloads"], "url").len()), ("", 0));
+    let log = place.log(&record);
+    assert_eq!(log.lines().filter(|line| line.starts_with("refused") && line.contains("***")).count(), 10, "{log}");
+    // The word `sesame`, as it is, in hex, and at each alignment of base64.
+    for trace in ["sesame", "736573616d65", "c2VzYW1l", "Nlc2FtZ", "zZXNhbW"] {
+        assert!(!log.contains(trace) && !record.to_string().contains(trace), "{trace}: {log}");
+    }
+}
+
+#[test]
 fn a_download_that_is_cut_or_too_large_is_never_kept() {
     let server = Server::start("http");
     let place = server.place();

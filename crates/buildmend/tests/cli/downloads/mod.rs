@@ -2,7 +2,9 @@
 
 mod clients;
 mod consent;
+mod git;
 mod locking;
+mod servers;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
