@@ -1,18 +1,21 @@
 //! This machine's NVIDIA GPUs: what they are, and the devices and libraries that `--gpu` shows a build.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod libraries;
+
+use std::collections::BTreeSet;
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use buildmend_host::{files, programs};
 use buildmend_model::{Base, Error, Event, Reporter, Result, names};
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 
+use self::libraries::{IN_A_CONTAINER, Libraries};
 use crate::Environment;
+use crate::cuda::Release;
 
 const AT: &str = "/buildmend/driver";
-/// They must match the kernel's module, so no package or base can supply them.
-const LIBRARIES: [&str; 6] =
-    ["libcuda.so", "libcudadebugger.so", "libnvidia-", "libnvcuvid.so", "libnvoptix.so", "libdxcore.so"];
 /// Under WSL2 there is one device for all GPUs, and the libraries load the rest of the driver from this folder.
 const WSL_DEVICE: &str = "dxg";
 const WSL_FOLDER: &str = "usr/lib/wsl";
@@ -27,9 +30,19 @@ pub(crate) struct Driver {
 
 /// A line for each of this machine's NVIDIA GPUs, with these `fields` between commas. None if there is no driver to ask.
 pub fn query(fields: &str) -> Option<Vec<String>> {
-    let listing =
-        programs::ask(programs::find("nvidia-smi")?, &[&format!("--query-gpu={fields}"), "--format=csv,noheader"])?;
-    Some(listing.lines().map(|line| line.trim().into()).collect())
+    let mut command = Command::new(nvidia_smi()?);
+    command.args([&format!("--query-gpu={fields}"), "--format=csv,noheader"]).current_dir("/").stdin(Stdio::null());
+    if command.get_program().as_encoded_bytes().starts_with(IN_A_CONTAINER.as_bytes()) {
+        // The loader may not know of its libraries either.
+        command.env("LD_LIBRARY_PATH", format!("{IN_A_CONTAINER}/lib64:{IN_A_CONTAINER}/lib"));
+    }
+    let output = command.output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().lines().map(|line| line.trim().into()).collect())
+}
+
+fn nvidia_smi() -> Option<Utf8PathBuf> {
+    let mounted = Utf8Path::new(IN_A_CONTAINER).join("bin/nvidia-smi");
+    programs::find("nvidia-smi").or_else(|| mounted.is_file().then_some(mounted))
 }
 
 /// The models of this machine's GPUs.
@@ -39,6 +52,12 @@ pub fn models() -> Vec<String> {
 
 pub(crate) fn driver_version() -> Option<String> {
     query("driver_version")?.into_iter().next()
+}
+
+/// The newest CUDA that the driver's library says it runs. With forward compatibility, that is newer than the kernel's module.
+pub(crate) fn newest_cuda() -> Option<Release> {
+    static NEWEST: LazyLock<Option<Release>> = LazyLock::new(|| Libraries::of_this_machine().newest_cuda());
+    *NEWEST
 }
 
 /// The compute capabilities of this machine's NVIDIA GPUs, without the dot, the oldest first.
@@ -62,11 +81,10 @@ impl Driver {
         if !has("nvidiactl") && has(WSL_DEVICE) && *base != Base::Host {
             return Err(Error::input(format!("--gpu: under WSL2, {base} cannot show the driver"), "use --base host"));
         }
-        Self::found("/".into(), &programs::loaders_cache(), programs::find("nvidia-smi"))
+        Self::found("/".into(), &Libraries::of_this_machine(), nvidia_smi())
     }
 
-    /// `loaders_cache` is what `ldconfig -p` prints.
-    fn found(root: &Utf8Path, loaders_cache: &str, smi: Option<Utf8PathBuf>) -> Result<Self> {
+    fn found(root: &Utf8Path, libraries: &Libraries, smi: Option<Utf8PathBuf>) -> Result<Self> {
         let mut devices = files::names_in(&root.join("dev"));
         devices.retain(|name| name.starts_with("nvidia") && name != "nvidia-modeset");
         let is_wsl = root.join("dev").join(WSL_DEVICE).exists() && root.join(WSL_FOLDER).is_dir();
@@ -75,9 +93,8 @@ impl Driver {
             let hint = "load NVIDIA's driver, or start the container with its GPUs; compiling needs no --gpu";
             return Err(Error::machine("--gpu: this machine has no NVIDIA GPU (/dev/nvidiactl is missing)", hint));
         }
-        let libraries = libraries(loaders_cache);
-        if !libraries.contains_key("libcuda.so.1") {
-            let hint = "install the driver's libraries, and run `sudo ldconfig`";
+        if libraries.cuda().is_none() {
+            let hint = "install the driver's libraries, and run `sudo ldconfig` or put their folder on LD_LIBRARY_PATH";
             return Err(Error::machine("--gpu: this machine's loader knows no libcuda.so.1", hint));
         }
         let device = |name| Mount::Device { from: root.join("dev").join(name), at: Utf8Path::new("/dev").join(name) };
@@ -99,14 +116,6 @@ impl Driver {
     }
 }
 
-/// The driver's 64-bit libraries by name, each with the file that the loader would take.
-fn libraries(loaders_cache: &str) -> BTreeMap<&str, &str> {
-    let is_of_the_driver = |name: &str| LIBRARIES.iter().any(|start| name.starts_with(start));
-    programs::libraries_in(loaders_cache)
-        .filter(|(name, file)| is_of_the_driver(name) && !file.contains("/stubs/"))
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -124,15 +133,25 @@ mod tests {
     fn only_the_drivers_own_devices_and_libraries_are_shown() {
         let folder = tempfile::tempdir().unwrap();
         let root = Utf8Path::from_path(folder.path()).unwrap();
-        assert!(Driver::found(root, CACHE, None).unwrap_err().to_string().contains("no NVIDIA GPU"));
+        assert!(
+            Driver::found(root, &Libraries::found(root, "", CACHE), None)
+                .unwrap_err()
+                .to_string()
+                .contains("no NVIDIA GPU")
+        );
         for name in ["sda", "nvidia0", "nvidiactl", "nvidia-modeset"] {
             files::write_whole(&root.join("dev").join(name), "").unwrap();
         }
-        assert!(Driver::found(root, "", None).unwrap_err().to_string().contains("libcuda.so.1"));
+        assert!(
+            Driver::found(root, &Libraries::found(root, "", ""), None)
+                .unwrap_err()
+                .to_string()
+                .contains("libcuda.so.1")
+        );
 
         let mut environment = Environment::sealed(Vec::new());
         environment.set("LD_LIBRARY_PATH", "/stubs");
-        Driver::found(root, CACHE, None).unwrap().add_to(&mut environment);
+        Driver::found(root, &Libraries::found(root, "", CACHE), None).unwrap().add_to(&mut environment);
         let device = |name: &str| Mount::Device { from: root.join(name), at: format!("/{name}").into() };
         let library = |name: &str| Mount::read_only(format!("/lib/{name}"), format!("{AT}/lib/{name}"));
         let expected =
@@ -150,7 +169,7 @@ mod tests {
         }
         let cache =
             ["libcuda.so.1", "libnvcuvid.so.1", "libnvoptix.so.1"].map(|name| format!("{name} (64) => /{name}"));
-        let driver = Driver::found(root, &cache.join("\n"), None).unwrap();
+        let driver = Driver::found(root, &Libraries::found(root, "", &cache.join("\n")), None).unwrap();
         let shown = Vec::from_iter(driver.mounts.iter().map(|mount| mount.at().file_name().unwrap()));
         assert_eq!(shown, ["dxg", "libcuda.so.1", "libnvcuvid.so.1", "libnvoptix.so.1", "wsl"]);
     }
