@@ -21,7 +21,8 @@ pub(super) fn unpack(
     into: &Utf8Path,
 ) -> Result<Obtained> {
     let index = SourceIndex::of(provisioner, &request.base)?;
-    let package = index.find(name).ok_or_else(|| {
+    let exact = version.and_then(|version| index.find_exactly(name, version));
+    let package = exact.or_else(|| index.find(name)).ok_or_else(|| {
         let maker = index.packages().find(|package| package.binaries().any(|binary| binary == name));
         let hint =
             maker.map_or("check the spelling".into(), |maker| format!("it is made from debian:{}", maker.name()));

@@ -1,5 +1,7 @@
 //! Registries are read as their own tools read them.
 
+mod debian;
+
 use std::time::{Duration, Instant};
 
 use crate::mirror::{BASIC, Mirror};

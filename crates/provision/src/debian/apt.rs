@@ -10,12 +10,11 @@ use buildmend_network::registries::{self, DebianMirror};
 use buildmend_sandbox::{Finished, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Contents, contents};
 use crate::base::Root;
 use crate::{Environment, Provisioner, Resolution, Spec};
 
 pub(super) const REGISTRY: &str = "the base's package archive";
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+pub(super) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Read after the base's own settings: it moves all state to `/apt`, and drops hooks and indexes that serve a desktop.
 const SETTINGS: &str = r#"
@@ -35,14 +34,6 @@ Acquire::https::CAInfo "/buildmend/certificates.pem";
 #clear Acquire::IndexTargets::deb::Contents-udeb;
 #clear Acquire::IndexTargets::deb::Contents-udeb-legacy;
 #clear Acquire::IndexTargets::deb-src::Contents-dsc;
-"#;
-
-/// Debian keeps a Contents file for each component, and Ubuntu one for the whole suite.
-const CONTENTS_SETTINGS: &str = r#"
-Acquire::IndexTargets::deb::Contents-deb { MetaKey "$(COMPONENT)/Contents-$(ARCHITECTURE)"; ShortDescription "Contents";
-  Description "Contents"; KeepCompressed "true"; KeepCompressedAs "gz"; PDiffs "false"; };
-Acquire::IndexTargets::deb::Contents-suite { MetaKey "Contents-$(ARCHITECTURE)"; ShortDescription "Contents";
-  Description "Contents"; KeepCompressed "true"; KeepCompressedAs "gz"; PDiffs "false"; };
 "#;
 
 pub(crate) struct Apt<'a> {
@@ -116,37 +107,8 @@ impl<'a> Apt<'a> {
         Ok(versions)
     }
 
-    /// The index of which package holds which file, made once a month.
-    pub(crate) fn contents(&self) -> Result<Contents> {
-        let index = self.provisioner.home.folder(Contents::FOLDER)?.join(&self.root.id);
-        if !registries::is_fresh(&index, 30 * DAY) {
-            registries::need_network("the index of the base's files")?;
-            let _lock = self.lock()?;
-            if !registries::is_fresh(&index, 30 * DAY) {
-                self.provisioner
-                    .reporter
-                    .send(Event::Notice("indexing the files of the base's packages, which is done once"));
-                self.update(CONTENTS_SETTINGS)?;
-                Contents::build(&self.lists("Contents-"), &index, &self.provisioner.reporter)?;
-            }
-        }
-        Contents::open(&index)
-    }
-
-    /// The packages that hold the file or folder `path`; none if the base has it.
-    pub(crate) fn holders(&self, path: &Utf8Path) -> Result<BTreeSet<String>> {
-        if self.root.folder.join(path.as_str().trim_start_matches('/')).symlink_metadata().is_ok() {
-            return Ok(BTreeSet::new());
-        }
-        let _lock = self.lock()?;
-        if self.lists("Contents-").is_empty() && !registries::is_offline() {
-            self.update(CONTENTS_SETTINGS)?;
-        }
-        contents::holders(&self.lists("Contents-"), path, &self.provisioner.reporter)
-    }
-
     /// Also drops lists that are damaged or of another mirror, which apt would go on using.
-    fn lock(&self) -> Result<Lock> {
+    pub(super) fn lock(&self) -> Result<Lock> {
         fs_err::create_dir_all(self.state.join("cache/archives/partial"))?;
         let lock = Lock::take(&self.state.join("lock"), &self.provisioner.reporter)?;
         let (updated, lists, sources) = (self.state.join("updated"), self.state.join("lists"), self.sources()?);
@@ -173,20 +135,21 @@ impl<'a> Apt<'a> {
     pub(super) fn has_newer_lists(&self) -> Result<bool> {
         let hashes = || Vec::from_iter(self.lists("_Packages").iter().map(|list| files::sha256_of_file(list).ok()));
         let before = hashes();
-        self.update("").map(|()| hashes() != before)
+        self.update("").map(|_| hashes() != before)
     }
 
-    fn update(&self, settings: &str) -> Result<()> {
+    pub(super) fn update(&self, settings: &str) -> Result<Finished> {
         registries::need_network("the base's lists of packages")?;
         self.provisioner.reporter.send(Event::Working("reading the base's package lists"));
         let finished = self.apt_get(settings, &["update".into()], Some("/".into()))?;
         let lists = self.state.join("lists");
         files::write_whole(&lists.with_extension("measure"), cache::measure(&lists))?;
         // One dead third-party source must not stop the rest.
-        if self.lists("_Packages").is_empty() || (!settings.is_empty() && self.lists("Contents-").is_empty()) {
+        if self.lists("_Packages").is_empty() {
             return Err(Error::unreachable(REGISTRY, &complaints(&finished)));
         }
-        Ok(files::write_whole(&self.state.join("updated"), self.sources()?)?)
+        files::write_whole(&self.state.join("updated"), self.sources()?)?;
+        Ok(finished)
     }
 
     /// The sources that stand in for the base's own; empty where it has to keep those.
@@ -194,7 +157,7 @@ impl<'a> Apt<'a> {
         self.root.suite.as_ref().map_or(Ok(String::new()), |suite| Ok(DebianMirror::read()?.sources(suite)))
     }
 
-    fn lists(&self, kind: &str) -> Vec<Utf8PathBuf> {
+    pub(super) fn lists(&self, kind: &str) -> Vec<Utf8PathBuf> {
         let lists = self.state.join("lists");
         // The base's own settings may fetch more such lists, in other forms.
         let is_ours = |name: &String| name.contains(kind) && (kind != "Contents-" || name.ends_with(".gz"));

@@ -5,10 +5,13 @@ mod apt;
 mod bootstrap;
 mod contents;
 mod fakeroot;
+mod indexing;
 mod installed;
 mod overlay;
+mod relations;
 mod sources;
 mod system_file;
+mod version;
 
 pub(crate) use apt::Apt;
 pub(crate) use bootstrap::bootstrap;

@@ -1,5 +1,6 @@
 //! Debian's index of source packages, which the base's apt fetches and checks.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use buildmend_host::files::{self, Lock};
@@ -7,12 +8,13 @@ use buildmend_model::{Base, Error, Event, Result, names};
 use buildmend_network::registries::{self, DebianMirror};
 use camino::Utf8PathBuf;
 
-use super::Apt;
 use super::apt::{REGISTRY, complaints};
+use super::{Apt, relations, version};
 use crate::Provisioner;
 use crate::base::Root;
 
 const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const ARCHITECTURE: &str = if cfg!(target_arch = "x86_64") { "amd64" } else { "arm64" };
 
 /// One suite's.
 pub struct SourceIndex(String);
@@ -53,18 +55,39 @@ impl SourceIndex {
         Ok(Self(String::from_utf8_lossy(&fs_err::read(list().unwrap_or_default())?).into_owned()))
     }
 
-    /// But for those that are kept only since others were built with them.
+    /// The newest version of each, but for those that are kept only since others were built with them.
     pub fn packages(&self) -> impl Iterator<Item = SourcePackage<'_>> {
-        let all = self.0.split("\n\n").map(SourcePackage);
-        all.filter(|package| names::is_package(package.name()) && package.field("Extra-Source-Only").is_empty())
+        let mut newest: Vec<SourcePackage<'_>> = Vec::new();
+        let mut places = HashMap::new();
+        for package in self.0.split("\n\n").map(SourcePackage) {
+            if !names::is_package(package.name()) || package.is_extra() {
+                continue;
+            }
+            let place = *places.entry(package.name()).or_insert(newest.len());
+            match newest.get_mut(place) {
+                None => newest.push(package),
+                Some(known) if version::compare(package.version(), known.version()).is_gt() => *known = package,
+                Some(_) => {}
+            }
+        }
+        newest.into_iter()
     }
 
+    /// In its newest version.
     pub fn find(&self, name: &str) -> Option<SourcePackage<'_>> {
+        let current = self.versions_of(name).into_iter().filter(|package| !package.is_extra());
+        current.max_by(|one, other| version::compare(one.version(), other.version()))
+    }
+
+    pub fn find_exactly(&self, name: &str, version: &str) -> Option<SourcePackage<'_>> {
+        self.versions_of(name).into_iter().find(|package| package.version() == version)
+    }
+
+    fn versions_of(&self, name: &str) -> Vec<SourcePackage<'_>> {
         let start = format!("Package: {name}\n");
         let places = memchr::memmem::find_iter(self.0.as_bytes(), &start)
             .filter(|at| *at == 0 || self.0.as_bytes()[at - 1] == b'\n');
-        let mut all = places.filter_map(|at| self.0[at..].split("\n\n").next()).map(SourcePackage);
-        all.find(|package| package.field("Extra-Source-Only").is_empty())
+        places.filter_map(|at| self.0[at..].split("\n\n").next()).map(SourcePackage).collect()
     }
 }
 
@@ -97,9 +120,13 @@ impl<'i> SourcePackage<'i> {
         self.field("Binary").split(',').map(str::trim)
     }
 
-    /// Whether it has anything that is built for a processor.
+    fn is_extra(self) -> bool {
+        !self.field("Extra-Source-Only").is_empty()
+    }
+
+    /// Whether it has anything that is built for this processor.
     pub fn is_compiled(self) -> bool {
-        self.field("Architecture").split(' ').any(|each| each.ends_with("any") || each == "amd64")
+        self.field("Architecture").split_whitespace().any(|pattern| relations::covers(pattern, ARCHITECTURE))
     }
 
     /// The path in the archive and the SHA-256 of each of its files.
@@ -114,26 +141,9 @@ impl<'i> SourcePackage<'i> {
 
     /// Those for this processor, each the first of its alternatives, and none for documents.
     pub fn build_dependencies(self, with_tests: bool) -> impl Iterator<Item = &'i str> {
-        let own = if std::env::consts::ARCH == "x86_64" { "amd64" } else { "arm64" };
-        let is_ours =
-            move |name: &str| [own, "any", "linux-any"].contains(&name) || name.strip_prefix("any-") == Some(own);
-        let applies = move |choice: &&str| {
-            let listed: Vec<&str> = choice.split(['[', ']']).nth(1).unwrap_or("any").split_whitespace().collect();
-            let is_for_ours = match listed.iter().all(|name| name.starts_with('!')) {
-                true => !listed.iter().any(|name| is_ours(&name[1..])),
-                false => listed.iter().any(|name| is_ours(name)),
-            };
-            let is_off = |profile: &str| {
-                !profile.starts_with('!') || profile == "!nodoc" || (profile == "!nocheck" && !with_tests)
-            };
-            let profiles = choice.rsplit(')').next().and_then(|rest| rest.split(['<', '>']).nth(1));
-            is_for_ours && !profiles.unwrap_or_default().split_whitespace().any(is_off)
-        };
-        let all = ["Build-Depends", "Build-Depends-Arch"].into_iter().flat_map(move |name| self.field(name).split(','));
-        let chosen = all.filter_map(move |choices| choices.split('|').find(applies));
-        chosen
-            .filter_map(|choice| choice.trim().split([' ', ':', '(', '[', '<']).next())
-            .filter(|name| names::is_package(name))
+        let profiles: &[&str] = if with_tests { &["nodoc"] } else { &["nodoc", "nocheck"] };
+        let fields = ["Build-Depends", "Build-Depends-Arch"].map(|name| self.field(name));
+        fields.into_iter().flat_map(move |field| relations::packages(field, ARCHITECTURE, profiles))
     }
 }
 
@@ -156,6 +166,14 @@ mod tests {
             (package.build_dependencies(true).count(), Vec::from_iter(package.binaries())),
             (4, vec!["x", "libx"])
         );
+    }
+
+    #[test]
+    fn a_source_that_is_listed_twice_counts_once_in_its_newest_version() {
+        let index =
+            SourceIndex(["1.9-1", "1.10-1", "1.10~rc1-1"].map(|v| format!("Package: x\nVersion: {v}\n\n")).concat());
+        assert_eq!(Vec::from_iter(index.packages().map(SourcePackage::version)), ["1.10-1"]);
+        assert_eq!(index.find("x").unwrap().version(), "1.10-1");
     }
 
     proptest! {
