@@ -91,7 +91,7 @@ impl Apt<'_> {
             files::remove_file(&self.mark_of_a_gap())?;
             return Ok(true);
         }
-        let mut why = one_line(&complaints(&finished), 300);
+        let mut why = first_without_hosts(&complaints(&finished));
         if why.is_empty() {
             why = "it lists none".into();
         }
@@ -102,4 +102,16 @@ impl Apt<'_> {
         FAILURES.lock().unwrap_or_else(PoisonError::into_inner).insert(self.state.clone(), (Instant::now(), gap));
         Ok(false)
     }
+}
+
+/// The first of apt's complaints, fit for a record, which names no mirror.
+fn first_without_hosts(complaints: &str) -> String {
+    let first = complaints.split("; ").next().unwrap_or_default();
+    let first = first.split(" [IP:").next().unwrap_or_default();
+    let words = first.split_whitespace().map(|word| match word.split_once("/dists/") {
+        Some((_, file)) => file,
+        None if word.contains("://") => "the archive",
+        None => word,
+    });
+    one_line(&words.collect::<Vec<_>>().join(" "), 200)
 }

@@ -52,6 +52,7 @@ fn a_build_goes_on_without_contents_that_do_not_match_the_release_and_says_so() 
     // conda-forge has this one.
     let record = place.script_project("q", "hyperfine -V").build(&["q", "--base=root:root", "--no-cache"]).passed();
     assert!(record["notes"].to_string().contains("did not give all its Contents files"), "{record}");
+    assert!(!record["notes"].to_string().contains(&mirror.address.to_string()), "{record}");
 
     // Nothing of that is kept once the mirror is sound.
     mirror.files().shell("cd debian; cp sound/Contents-* dists/bookworm/main").exits(0);
