@@ -332,6 +332,7 @@ impl<'a> Run<'a> {
             next_step::offer_workarounds(record, withheld);
         }
         record.notes.extend(notes::of_refused_calls(record));
+        record.notes.extend(self.builder.build_env.gap_in_contents());
         if options.keep_workspace == Keep::Always || (options.keep_workspace == Keep::IfFailed && !passed) {
             self.builder.keep_workspace();
         }

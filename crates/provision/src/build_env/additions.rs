@@ -129,16 +129,33 @@ impl BuildEnv<'_> {
 
     /// The index of the files in the base's archive, made on first use; None where the base takes no Debian packages.
     pub fn contents(&self) -> Result<Option<Contents>> {
-        match self.apt()?.ok().map(|apt| apt.contents()) {
+        let Ok(apt) = self.apt()? else { return Ok(None) };
+        let contents = apt.contents();
+        self.note_gap(&apt);
+        match contents {
             // Repair has other places to look, which may all be cached.
-            Some(Err(Error::Network { .. })) if registries::is_offline() => Ok(None),
-            contents => contents.transpose(),
+            Err(Error::Network { .. }) if registries::is_offline() => Ok(None),
+            contents => contents.map(Some),
         }
     }
 
     /// The packages of the base's archive that hold the file or folder `path`; none if the base has it.
     pub fn holders(&self, path: &str) -> Result<BTreeSet<String>> {
-        self.apt()?.map_or(Ok(BTreeSet::new()), |apt| apt.holders(path.into()))
+        let Ok(apt) = self.apt()? else { return Ok(BTreeSet::new()) };
+        let holders = apt.holders(path.into())?;
+        self.note_gap(&apt);
+        Ok(holders)
+    }
+
+    /// A note for the record, if either of those answered from old or incomplete lists.
+    pub fn gap_in_contents(&self) -> Option<String> {
+        self.gap_in_contents.get().cloned()
+    }
+
+    fn note_gap(&self, apt: &Apt<'_>) {
+        if let Some(gap) = apt.gap_in_contents() {
+            self.gap_in_contents.get_or_init(|| gap);
+        }
     }
 
     /// Those of `names` that are packages of the base's archive.

@@ -40,9 +40,8 @@ impl BuildEnv<'_> {
         bounds.extend(archs.map(|bound| if request.has_detected_archs { as_due(bound) } else { bound }));
         // Any other gcc is replaced, for nvcc alone, if it is too new.
         bounds.extend(self.resolved_env.toolchains.get("gcc").and_then(|version| Bound::of_gcc(version)));
-        bounds.extend(
-            gpu::driver_version().and_then(|version| Bound::of_a_driver(&version)).into_iter().flatten().map(as_due),
-        );
+        let of_the_driver = gpu::driver_version().and_then(|version| Bound::of_a_driver(&version, gpu::newest_cuda()));
+        bounds.extend(of_the_driver.into_iter().flatten().map(as_due));
         bounds.sort_by_key(|bound| !bound.is_firm);
         bounds
     }

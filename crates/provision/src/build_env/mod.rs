@@ -8,7 +8,7 @@ mod toolkits;
 mod tools;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use buildmend_model::{Error, Fix, Layer, Package, Request, ResolvedEnv, Result, Secrets, SidePatch};
 use buildmend_network::registries;
@@ -53,6 +53,8 @@ pub struct BuildEnv<'p> {
     default_path: Vec<String>,
     /// What the repositories have said, by a hash of the question.
     answers: Mutex<HashMap<String, Resolution>>,
+    /// What the index of the base's files lacked, if that was asked.
+    gap_in_contents: OnceLock<String>,
     /// With `--gpu`. A fetch never gets it.
     driver: Option<Driver>,
     /// The firm ones first.
@@ -96,6 +98,7 @@ impl<'p> BuildEnv<'p> {
             pinned_path: Vec::new(),
             default_path: Vec::new(),
             answers: Mutex::default(),
+            gap_in_contents: OnceLock::new(),
             driver,
             cuda_bounds: Vec::new(),
             own_toolkit: None,

@@ -64,9 +64,11 @@ impl Bound {
     }
 
     /// A driver runs the machine code of later releases in its major version, but cannot compile their PTX.
-    pub(crate) fn of_a_driver(version: &str) -> Option<[Self; 2]> {
+    /// `stated` is its library's own word, which goes before the table.
+    pub(crate) fn of_a_driver(version: &str, stated: Option<Release>) -> Option<[Self; 2]> {
         let number = *names::version_numbers(version).first()?;
-        let own = DRIVERS.iter().rfind(|(first, _)| *first <= number).map_or(Release(10, 2), |(_, release)| *release);
+        let listed = DRIVERS.iter().rfind(|(first, _)| *first <= number).map(|(_, release)| *release);
+        let own = stated.or(listed).unwrap_or(Release(10, 2));
         let source = format!("this machine's driver {version}");
         Some([
             Self::firm(EARLIEST, Release(own.0, ANY_MINOR), source.clone()),
@@ -157,10 +159,10 @@ mod tests {
 
     #[test]
     fn a_driver_needs_its_major_release_and_prefers_its_own() {
-        let [major, own] = Bound::of_a_driver("550.54.15").unwrap();
+        let [major, own] = Bound::of_a_driver("550.54.15", None).unwrap();
         assert_eq!((major.versions(), major.is_firm), ("<13.0".into(), true));
         assert_eq!((own.versions(), own.is_firm), ("<12.5".into(), false));
         assert!(major.excludes(&Bound::of_a_pin("13").unwrap()) && !major.excludes(&Bound::of_a_pin("12.9").unwrap()));
-        assert_eq!(Bound::of_a_driver("[N/A]"), None);
+        assert_eq!(Bound::of_a_driver("[N/A]", None), None);
     }
 }
