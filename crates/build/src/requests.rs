@@ -1,6 +1,6 @@
 //! From a source as the user wrote it to the request that it stands for.
 
-use buildmend_model::{BuildOptions, Error, Origin, Request, Result, Source};
+use buildmend_model::{BuildOptions, Error, Origin, Request, Result, Source, secrets};
 use buildmend_provision::library_variables;
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -33,7 +33,20 @@ pub fn request_for(source: &str, folder: &Utf8Path, options: &BuildOptions) -> R
         request.subdirectory = Some(request.subdirectory.map_or(within.into(), |deeper| within.join(deeper)));
         request.source = Source::Path(root);
     }
+    refuse_secrets_in_arguments(&request)?;
     request.check().map(|()| request)
+}
+
+/// Arguments and commands are recorded, shown and exported as they are.
+fn refuse_secrets_in_arguments(request: &Request) -> Result<()> {
+    let mut words = request.arguments.iter().chain(&request.command).flat_map(|text| text.split_whitespace());
+    let Some(word) = words.find(|word| secrets::is_in_an_argument(word)) else { return Ok(()) };
+    let name = word.split_once('=').map_or("", |(name, _)| name);
+    let what = if name.is_empty() || name.contains("://") { "an argument" } else { name };
+    Err(Error::input(
+        format!("{what} seems to hold a secret, and the build's record would keep it"),
+        "pass it with --env NAME, and if the build cannot read a variable, write \"$NAME\" in a --command",
+    ))
 }
 
 fn is_a_manifest(path: &Utf8Path) -> bool {

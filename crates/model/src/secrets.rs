@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use url::Url;
 
 pub use self::finder::Finder;
+pub use self::signs::is_in_an_argument;
 use self::signs::{is_secret, looks_random, may_name_a_secret, names_a_secret};
 use crate::{Fix, FixKind};
 

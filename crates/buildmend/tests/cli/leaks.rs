@@ -175,3 +175,11 @@ fn credentials_go_only_to_submodules_of_the_sources_own_host_and_owner() {
         assert!(!to_another.is_empty() && to_another.iter().all(|request| !request.contains(BASIC)), "{requests:?}");
     }
 }
+
+#[test]
+fn a_secret_among_the_arguments_is_refused_and_not_repeated() {
+    let place = Place::new();
+    let ran = place.script_project("p", "").build(&["p", "--", "API_TOKEN=sesame123"]);
+    assert!(!ran.stdout.contains("sesame123") && !ran.stderr.contains("sesame123"));
+    ran.refused(2, "API_TOKEN seems to hold a secret");
+}

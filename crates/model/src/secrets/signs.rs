@@ -1,6 +1,6 @@
 //! What marks a variable as a secret. A doubtful one counts: that costs its build the cache, and a leak costs more.
 
-use super::url_without_secrets;
+use super::{logins_in, url_without_secrets};
 use crate::mask_secrets;
 
 /// Anywhere in a name, these settle it.
@@ -31,6 +31,19 @@ pub(super) fn is_secret(name: &str, value: &str) -> bool {
         return false;
     }
     names_a_secret(name) || (may_name_a_secret(name) && !is_a_path(name, value)) || holds_a_secret(value)
+}
+
+/// Whether one word of a command line holds a secret. A build cannot do without its arguments, so this needs surer signs.
+pub fn is_in_an_argument(word: &str) -> bool {
+    // The shell fills it in.
+    if word.contains('$') {
+        return false;
+    }
+    let (name, value) = word.split_once('=').filter(|(name, _)| !name.contains("://")).unwrap_or(("", word));
+    let value = value.trim_matches(['"', '\'']);
+    let may_be_a_password = value.len() >= 8 && value.contains(|c: char| c.is_ascii_digit()) && !value.starts_with('/');
+    let is_a_token = !value.bytes().all(|byte| byte.is_ascii_hexdigit()) && mask_secrets(value) != value;
+    (names_a_secret(name) && may_be_a_password) || is_a_token || logins_in(value).next().is_some()
 }
 
 /// Whether a variable's or a query parameter's name says that it holds a secret. `TOKENIZERS_PARALLELISM` does not.
@@ -104,6 +117,20 @@ mod tests {
         let define = format!("-O2 -DX=\"ghp_{}\"", "a".repeat(36));
         for value in ["postgres://ann:sesame@db/x", "host=db password=sesame", "a1B2c3D4e5F6g7H8i9J0k1", &define] {
             assert!(is_secret("X", value), "{value}");
+        }
+    }
+
+    #[test]
+    fn an_argument_holds_a_secret_only_by_sure_signs() {
+        let token = format!("-DX=ghp_{}", "a".repeat(36));
+        for word in
+            ["-DAPI_TOKEN=sesame123", "--with-mirror=https://ann:sesame@h/", "https://ann:sesame@h/?a=b", &token]
+        {
+            assert!(is_in_an_argument(word), "{word}");
+        }
+        for word in ["-DKEY_SIZE=2048", "--with-password=shadow", "-DAPI_TOKEN=$TOKEN2026", "-DKEY_FILE=/etc/key2.pem"]
+        {
+            assert!(!is_in_an_argument(word), "{word}");
         }
     }
 
