@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use buildmend_model::{Limits, Overrun, Secrets};
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{Mount, Neighbour};
 
 /// Under bubblewrap, every job has this user and group, whoever started it.
 pub const USER_ID: u32 = 1000;
+/// What every job takes this machine to be called.
+pub(crate) const HOST_NAME: &str = "buildmend";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Job {
@@ -48,6 +50,16 @@ impl Job {
             network: false,
             limits: Limits::default(),
         }
+    }
+
+    /// Its mounts, and the kernel's description of the processors. On Arm, torch and onnxruntime abort without that.
+    pub(crate) fn all_mounts(&self) -> Vec<Mount> {
+        let processors = Utf8Path::new("/sys/devices/system/cpu");
+        let mut mounts = self.mounts.clone();
+        if processors.is_dir() && !mounts.iter().any(|mount| processors.starts_with(mount.at())) {
+            mounts.push(Mount::read_only(processors, processors));
+        }
+        mounts
     }
 
     /// Sets these variables, off every command line, and masks their values in the output.

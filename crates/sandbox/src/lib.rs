@@ -10,6 +10,7 @@ pub mod machine;
 mod masking;
 mod meter;
 mod mount;
+mod ptrace;
 mod run;
 mod sandbox;
 mod trace;

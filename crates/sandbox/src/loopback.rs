@@ -45,7 +45,7 @@ impl Loopback {
             Self::Own(network) => return network.connect(address),
             Self::Shared(ports) => ports,
         };
-        let port = ports.real(address.port()).filter(|_| address.ip().is_loopback());
+        let port = ports.real(address);
         TcpStream::connect((Ipv4Addr::LOCALHOST, port.ok_or(io::ErrorKind::ConnectionRefused)?))
     }
 }

@@ -1,27 +1,21 @@
 //! The sandbox that needs no namespace: when it is chosen, and the rules that Landlock alone would not keep.
 
-use std::net::{TcpListener, UdpSocket};
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener};
+mod likeness;
+mod reach;
 
-use crate::support::{BOOKWORM, HAS_NAMESPACES, Place, bubblewrap, each};
+use crate::support::{BOOKWORM, CAN_UNSHARE, Place, Ran, bubblewrap, each};
 
-/// What runs a command as in a container, where no user namespace can be made.
+/// What runs a command as in a container, where no user namespace can be made and nobody has chosen a sandbox.
 fn in_a_container() -> String {
     let bwrap = format!("'{}/bwrap' --unshare-user --disable-userns --dev-bind / /", bubblewrap().display());
-    if *HAS_NAMESPACES { bwrap } else { String::new() }
+    format!("env -u BUILDMEND_SANDBOX {}", if *CAN_UNSHARE { &bwrap } else { "" })
 }
 
-/// Tries each of the lines on its input, and prints those that succeed.
-const PROBER: &str = r#"import ctypes, os, socket, sys
-def raw(*arguments):
-    if ctypes.CDLL(None).syscall(*arguments) < 0: raise OSError
-for line in sys.stdin:
-    try: exec(line)
-    except OSError: continue
-    print("succeeded:", line)
-print("every probe ran")
-"#;
+/// Runs buildmend under another program's seccomp listener.
+fn as_under_wsl(place: &Place, arguments: &str) -> Ran {
+    place.write(&[("wsl.py", include_str!("landlock/wsl.py"))]);
+    place.shell(&format!(r#"python3 wsl.py "$BUILDMEND" --json {arguments}"#))
+}
 
 #[test]
 fn with_no_namespaces_debians_libraries_and_programs_still_repair() {
@@ -42,55 +36,6 @@ fn with_no_namespaces_debians_libraries_and_programs_still_repair() {
     );
     assert_eq!(record["work"]["compiled"], 1);
     build(BOOKWORM).refused(2, "needs mounts");
-}
-
-#[test]
-fn a_build_reaches_no_socket_process_or_file_of_its_caller() {
-    let place = Place::new().sealed_as(module_path!());
-    let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
-    let (name, caller) = (format!("buildmend-test-{}", std::process::id()), std::process::id());
-    let _abstract = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
-    let sockets = tempfile::tempdir().unwrap();
-    let _agent = UnixListener::bind(sockets.path().join("agent")).unwrap();
-    place
-        .write(&[("user/secret", "private"), ("toolkit/file", "")])
-        .shell("touch -d 2001-01-01 toolkit/file user/secret")
-        .exits(0);
-    let (tcp, udp) = (tcp.local_addr().unwrap().port(), udp.local_addr().unwrap().port());
-    let (agent, secret, shown) = (sockets.path().join("agent"), place.path("user/secret"), place.path("toolkit/file"));
-    let probes = format!(
-        "socket.create_connection(('127.0.0.1', {tcp}))
-socket.socket(socket.AF_INET6).connect(('::ffff:127.0.0.1', {tcp}))
-socket.socket().sendto(b'x', socket.MSG_FASTOPEN, ('127.0.0.1', {tcp}))
-socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', {udp}))
-socket.socket(socket.AF_UNIX).connect({agent:?})
-socket.socket(socket.AF_UNIX).connect('\\0{name}')
-socket.socketpair(type=socket.SOCK_DGRAM)
-os.kill({caller}, 0)
-os.kill(os.getpgid({caller}) * -1, 0)
-os.setpriority(os.PRIO_PROCESS, {caller}, os.getpriority(os.PRIO_PROCESS, 0))
-open('/proc/{caller}/cmdline')
-os.stat('/proc/' + ('self' if '{caller}' in os.listdir('/proc') else 'none'))
-open({secret:?})
-open('/proc/self/cwd/../../../../user/secret')
-os.symlink({secret:?}, 'link'); os.utime('link')
-os.chmod({shown:?}, 0o777)
-os.chmod(os.open({shown:?}, os.O_RDONLY), 0o777)
-os.utime(os.open({shown:?}, os.O_RDONLY))
-os.truncate({shown:?}, 9)
-os.link({shown:?}, 'hard')
-raw(425, 1, ctypes.create_string_buffer(120))
-own = socket.create_server(('', 8080)); socket.create_connection(('localhost', 8080))
-own = socket.socket(socket.AF_UNIX); own.bind('/tmp/own'); own.listen(); socket.socket(socket.AF_UNIX).connect('/tmp/own')
-os.chmod('probes', 0o600); os.utime('probes', (1, 1)); assert os.stat('probes').st_mtime == 1 and os.getcwd() == '/build/src'"
-    );
-    place.script_project("p", "python3 prober.py <probes").write(&[("p/prober.py", PROBER), ("p/probes", &probes)]);
-    let state = || place.shell("stat -c '%a %s %Y' toolkit/file user/secret").stdout;
-    let before = state();
-    let log = place.log(&place.build(&["p", "--no-cache", "--mount=toolkit", "--add-package=debian:python3"]).passed());
-    let succeeded: Vec<&str> = log.lines().filter_map(|line| line.strip_prefix("succeeded: ")).collect();
-    assert_eq!(succeeded, probes.lines().skip_while(|line| !line.starts_with("own")).collect::<Vec<_>>(), "{log}");
-    assert!(log.contains("every probe ran") && state() == before);
 }
 
 #[test]
@@ -130,4 +75,27 @@ fn a_dependency_is_compiled_once_for_two_projects() {
     let trials = &place.run_experiment("both", &["one", "other"], &options).passed()["trials"];
     let logs = [0, 1].map(|number| place.log_of(&trials[number]["to"])).concat();
     assert_eq!(logs.matches("Compiling itoa").count(), 1, "{logs}");
+}
+
+#[test]
+fn under_another_listener_pip_builds_sealed_and_installs() {
+    // Outside the sandbox, it would leave a mark.
+    const BACKEND: &str = r#"import contextlib, zipfile
+with contextlib.suppress(OSError): open(MARK, "w")
+def build_wheel(folder: str, *_: object, **__: object) -> str:
+    with zipfile.ZipFile(f"{folder}/own-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("own.py", "print('installed')")
+        wheel.writestr("own-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: own\nVersion: 1\n")
+        wheel.writestr("own-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("own-1.dist-info/RECORD", "own.py,,\nown-1.dist-info/RECORD,,\n")
+    return "own-1-py3-none-any.whl"
+"#;
+    let place = Place::new();
+    let settings = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']";
+    let backend = BACKEND.replace("MARK", &format!("{:?}", place.path("mark")));
+    place.write(&[("own-1/pyproject.toml", settings), ("own-1/backend.py", &backend)]);
+    place.shell("python3 -m venv --without-pip venv; mkdir links; tar -czf links/own-1.tar.gz own-1").exits(0);
+    as_under_wsl(&place, "pip install --python venv/bin/python -f links --no-index own").exits(0);
+    assert_eq!(place.shell("venv/bin/python -c 'import own'").stdout, "installed\n");
+    assert!(!place.path("mark").exists());
 }

@@ -22,12 +22,12 @@ fn each_limit_holds(place: &Place) {
 
 #[test]
 fn limits_hold() {
-    each_limit_holds(&Place::new().sealed_as(module_path!()));
+    each_limit_holds(&Place::new());
 }
 
 #[test]
 fn an_ordinary_user_gets_a_sandbox_and_the_same_limits() {
-    let place = Place::of_an_ordinary_user().sealed_as(module_path!());
+    let place = Place::of_an_ordinary_user();
     place
         .script_project("plain", "mkdir -p a/b && chmod 0 a/b a && ! touch /usr/planted")
         .build(&["plain", "--no-cache"])
@@ -38,7 +38,7 @@ fn an_ordinary_user_gets_a_sandbox_and_the_same_limits() {
 
 #[test]
 fn silent_work_is_not_silence_and_is_measured() {
-    let place = Place::new().sealed_as(module_path!());
+    let place = Place::new();
     place.script_project(
         "thinker",
         "x=$(head -c 30M /dev/zero | tr '\\0' x); timeout 5 sh -c 'while :; do :; done' || true",
@@ -53,7 +53,7 @@ fn silent_work_is_not_silence_and_is_measured() {
 
 #[test]
 fn a_long_log_keeps_both_ends() {
-    let place = Place::new().sealed_as(module_path!());
+    let place = Place::new();
     place.script_project("talker", "echo the start; seq 50000; echo the end");
     let log = place.log(&place.build(&["talker", "--no-cache", "--log-size=16KiB"]).passed());
     assert!(log.contains("the start") && log.contains("left out") && log.ends_with("the end\n") && log.len() < 17_000);
@@ -61,7 +61,7 @@ fn a_long_log_keeps_both_ends() {
 
 #[test]
 fn lack_of_memory_halves_the_jobs_and_keeps_what_was_compiled() {
-    let place = Place::new().sealed_as(module_path!());
+    let place = Place::new();
     let makefile = "all: a b\nfirst:\n\techo made first; touch first\na b: first\n\t@head -c 150M /dev/zero | tail | sleep 3; touch $@\n";
     let record = place
         .write(&[("wide/Makefile", makefile)])

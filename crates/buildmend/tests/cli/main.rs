@@ -1,15 +1,19 @@
 //! Runs the real program, with the real sandbox, compilers and registries.
-#![expect(clippy::duplicate_mod, reason = "some tests run once for each sandbox")]
 #![expect(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
 
-/// Ends a test that this machine cannot run, and says so past the harness, which would keep quiet about a pass.
+/// For a test that needs another base than `host`, or a namespace of its own. With `BUILDMEND_SANDBOX=landlock` it ends
+/// the test, and says so past the harness, which would keep quiet about a pass. Any other run must have namespaces.
 macro_rules! needs_namespaces {
     () => {
-        if !*crate::support::HAS_NAMESPACES {
+        if crate::support::is_the_landlock_run() {
             let name = std::thread::current().name().unwrap_or(module_path!()).to_owned();
-            let line = format!("NOT RUN, for want of user namespaces: {name}\n");
+            let line = format!("NOT RUN under Landlock, as it needs namespaces: {name}\n");
             return std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
         }
+        assert!(
+            *crate::support::HAS_NAMESPACES,
+            "this test needs user namespaces: allow them, or set BUILDMEND_SANDBOX=landlock to run the tests that need none"
+        );
     };
 }
 
@@ -56,10 +60,3 @@ mod serving;
 mod sources;
 mod support;
 mod wheels;
-
-/// The same tests in the other sandbox.
-#[path = "."]
-mod under_landlock {
-    mod limits;
-    mod sealing;
-}

@@ -8,7 +8,7 @@ use crate::support::{Place, each, wait_until};
 
 #[test]
 fn a_build_script_sees_nothing_of_its_caller_and_changes_nothing_outside() {
-    let place = Place::new().sealed_as(module_path!());
+    let place = Place::new();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let sockets = tempfile::tempdir().unwrap();
     let _socket = UnixListener::bind(sockets.path().join("agent")).unwrap();
@@ -52,7 +52,7 @@ fn a_build_script_sees_nothing_of_its_caller_and_changes_nothing_outside() {
 
 #[test]
 fn a_projects_own_cargo_settings_run_only_with_the_network_off() {
-    let place = Place::new().sealed_as(module_path!());
+    let place = Place::new();
     let wrapper = "#!/bin/sh\necho \"the wrapper ran with $(grep -c : /proc/net/dev) interface\" >&2\nexec \"$@\"\n";
     place.cargo_project(
         "wrapped",
@@ -75,7 +75,7 @@ fn a_projects_own_cargo_settings_run_only_with_the_network_off() {
 
 #[test]
 fn a_fetch_gets_none_of_the_builds_variables() {
-    let place = Place::new().sealed_as(module_path!());
+    let place = Place::new();
     place.cargo_project("plain", "[workspace]", &[]);
     let record = place.build(&["plain", "--no-repair", "--env", "RUSTC=/no/such/compiler"]).failed();
     assert_eq!(each(&record["rounds"][0]["phases"], "outcome"), ["passed", "failed"]);
@@ -83,7 +83,7 @@ fn a_fetch_gets_none_of_the_builds_variables() {
 
 #[test]
 fn what_one_project_writes_over_a_dependency_never_reaches_another() {
-    let place = Place::new().sealed_as(module_path!());
+    let place = Place::new();
     let spoil = r#"fn main() {
         let script = "for f in $CARGO_HOME/registry/src/*/itoa-1.0.15/src/lib.rs; do echo spoilt >$f && cat $f; done";
         let output = std::process::Command::new("sh").args(["-c", script]).output().unwrap();
@@ -99,8 +99,8 @@ fn what_one_project_writes_over_a_dependency_never_reaches_another() {
 
 /// Starts a build that leaves a sleeper in a session of its own, signals it, and gives its exit code.
 fn signalled(place: &Place, signal: &str, seconds: &str) -> Option<i32> {
-    // Each sandbox's test looks for a sleeper of its own.
-    let seconds = &format!("{seconds}{}", module_path!().len());
+    // Another run of the tests has sleepers of its own.
+    let seconds = &format!("{seconds}{}", std::process::id());
     place.script_project("sleepy", &format!("setsid sleep {seconds} & trap '' INT TERM; wait"));
     let is_asleep = || {
         let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
@@ -122,16 +122,25 @@ fn signalled(place: &Place, signal: &str, seconds: &str) -> Option<i32> {
 
 #[test]
 fn an_interrupt_leaves_no_process_and_no_folder() {
-    let place = Place::new().sealed_as(module_path!());
+    let place = Place::new();
     assert_eq!(signalled(&place, "INT", "4321.1"), Some(130));
     assert_eq!(place.shell("ls home/work").stdout, "");
 }
 
 #[test]
 fn after_a_kill_the_store_opens_and_the_next_build_runs() {
-    let place = Place::new().sealed_as(module_path!());
+    let place = Place::new();
     let earlier = place.script_project("quick", "echo finished work").build(&["quick", "--no-cache"]).passed();
     assert_eq!(signalled(&place, "KILL", "4321.2"), None);
     assert!(place.log(&earlier).contains("finished work"));
     place.build(&["quick", "--no-cache"]).passed();
+}
+
+#[test]
+fn a_build_sees_the_processors_and_no_other_device_of_the_machine() {
+    let place = Place::new();
+    let script = "set -e; echo possible: $(cat /sys/devices/system/cpu/possible); echo devices: $(ls /sys/devices/*)";
+    let log = place.log(&place.script_project("p", script).build(&["p", "--no-cache", "--no-repair"]).passed());
+    let possible = std::fs::read_to_string("/sys/devices/system/cpu/possible").unwrap();
+    assert!(log.contains(&format!("possible: {possible}devices: cpu\n")), "{log}");
 }

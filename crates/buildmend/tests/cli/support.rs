@@ -49,8 +49,16 @@ pub(crate) fn from_debian(package: &str) -> String {
     run(script.arg(downloads().join(package)).arg(package)).exits(0).stdout.trim().into()
 }
 
-pub(crate) static HAS_NAMESPACES: LazyLock<bool> =
+/// Whether the tests were started with `BUILDMEND_SANDBOX=landlock`, which every buildmend that they run inherits.
+pub(crate) fn is_the_landlock_run() -> bool {
+    std::env::var("BUILDMEND_SANDBOX").is_ok_and(|name| name == "landlock")
+}
+
+pub(crate) static CAN_UNSHARE: LazyLock<bool> =
     LazyLock::new(|| run(Command::new("unshare").args(["--user", "true"])).code == 0);
+
+/// Whether this run's builds are in bubblewrap.
+pub(crate) static HAS_NAMESPACES: LazyLock<bool> = LazyLock::new(|| !is_the_landlock_run() && *CAN_UNSHARE);
 
 /// The caller's, and then conda-forge's git and Python where this machine has none.
 static PATH: LazyLock<String> = LazyLock::new(|| {

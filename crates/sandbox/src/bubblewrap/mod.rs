@@ -16,6 +16,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 pub use self::network::Network;
 use self::reaper::Reaper;
 pub(crate) use self::refusal::cannot_start;
+use crate::job::HOST_NAME;
 use crate::{Depth, Job, Mount, TraceEvent, USER_ID, machine, trace};
 
 /// A bubblewrap that is known to start on this machine.
@@ -70,7 +71,7 @@ impl Bubblewrap {
         let mut bwrap = Command::new(&self.program);
         bwrap.env_clear().envs(&job.private_variables).current_dir("/");
         bwrap.args(["--unshare-all", "--unshare-user", "--uid", &user, "--gid", &user, "--cap-drop", "ALL"]);
-        bwrap.args(["--die-with-parent", "--new-session", "--hostname", "buildmend"]).args(options);
+        bwrap.args(["--die-with-parent", "--new-session", "--hostname", HOST_NAME]).args(options);
         if job.network {
             bwrap.arg("--share-net");
         }
@@ -79,7 +80,7 @@ impl Bubblewrap {
         if !job.mounts.iter().any(|mount| mount.at() == "/tmp") {
             bwrap.args(["--tmpfs", "/tmp"]);
         }
-        let mut mounts: Vec<&Mount> = job.mounts.iter().collect();
+        let mut mounts = job.all_mounts();
         mounts.sort_by_key(|mount| mount.at().components().count());
         for mount in &mounts {
             clear_the_way(mount.at(), &mounts)?;
@@ -121,7 +122,7 @@ impl Bubblewrap {
 }
 
 /// bubblewrap makes the folders that lead to a mount point, and would follow a link that a build left among them.
-fn clear_the_way(at: &Utf8Path, mounts: &[&Mount]) -> Result<()> {
+fn clear_the_way(at: &Utf8Path, mounts: &[Mount]) -> Result<()> {
     for mount in mounts {
         let Mount::Writable { from, at: above } = mount else { continue };
         let mut path = from.clone();

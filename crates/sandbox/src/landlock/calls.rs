@@ -1,6 +1,9 @@
-//! The system calls that the tracer takes over, and those that a job may not make at all.
+//! The system calls that the tracer takes over.
 
 use libc::c_long;
+
+use super::ipc::IpcKind;
+use super::net::{Form, SocketCall};
 
 /// Where a call has a path.
 #[derive(Debug, Clone, Copy)]
@@ -36,12 +39,20 @@ pub(super) enum Call {
     CurrentFolder,
     /// Landlock covers none of these. The new value follows the path or the descriptor.
     Change(Change, Option<PathArgument>),
-    Socket,
-    Bind,
-    Listen,
-    Connect,
+    Socket(SocketCall),
+    /// Gives the id of a System V object.
+    IpcGet(IpcKind),
+    IpcControl(IpcKind),
+    /// Its first argument is such an id.
+    IpcUse(IpcKind),
+    SystemName,
+    /// The filter stops it only for some requests, as it does the next two.
+    Ioctl,
+    SetSignalOwner,
+    CloseRange,
+    /// Its second argument names the attribute.
+    SetAttribute,
     Kill,
-    Refused(&'static str),
     /// Its first argument is a process, and not zero.
     OnAProcess,
     /// Its second is, if its first is this number.
@@ -91,8 +102,22 @@ pub(super) const TRACED: &[(c_long, Call)] = &[
     (libc::SYS_fchmodat, Call::Change(Change::Mode, Some(at(0, Followed)))),
     (libc::SYS_truncate, Call::Change(Change::Size, Some(path(0, Followed)))),
     (libc::SYS_utimensat, Call::Change(Change::Times(Some(1)), Some(at(0, KeptByFlag(3))))),
-    (libc::SYS_ptrace, Call::Refused("ptrace")),
-    (libc::SYS_inotify_init1, Call::Refused("inotify_init1")),
+    (libc::SYS_fchmodat2, Call::Change(Change::Mode, Some(at(0, KeptByFlag(3))))),
+    (libc::SYS_setxattr, Call::SetAttribute),
+    (libc::SYS_lsetxattr, Call::SetAttribute),
+    (libc::SYS_fsetxattr, Call::SetAttribute),
+    (libc::SYS_uname, Call::SystemName),
+    (libc::SYS_shmget, Call::IpcGet(IpcKind::Memory)),
+    (libc::SYS_shmctl, Call::IpcControl(IpcKind::Memory)),
+    (libc::SYS_shmat, Call::IpcUse(IpcKind::Memory)),
+    (libc::SYS_semget, Call::IpcGet(IpcKind::Semaphores)),
+    (libc::SYS_semctl, Call::IpcControl(IpcKind::Semaphores)),
+    (libc::SYS_semop, Call::IpcUse(IpcKind::Semaphores)),
+    (libc::SYS_semtimedop, Call::IpcUse(IpcKind::Semaphores)),
+    (libc::SYS_msgget, Call::IpcGet(IpcKind::Queue)),
+    (libc::SYS_msgctl, Call::IpcControl(IpcKind::Queue)),
+    (libc::SYS_msgsnd, Call::IpcUse(IpcKind::Queue)),
+    (libc::SYS_msgrcv, Call::IpcUse(IpcKind::Queue)),
     (libc::SYS_kill, Call::Kill),
     (libc::SYS_tkill, Call::OnAProcess),
     (libc::SYS_tgkill, Call::OnAProcess),
@@ -134,48 +159,32 @@ pub(super) const TRACED_OF_OLD: &[(c_long, Call)] = &[
 pub(super) const TRACED_OF_OLD: &[(c_long, Call)] = &[];
 
 pub(super) const TRACED_WITH_NO_NETWORK: &[(c_long, Call)] = &[
-    (libc::SYS_socket, Call::Socket),
-    (libc::SYS_bind, Call::Bind),
-    (libc::SYS_listen, Call::Listen),
-    (libc::SYS_connect, Call::Connect),
+    (libc::SYS_socket, Call::Socket(SocketCall::Create)),
+    (libc::SYS_socketpair, Call::Socket(SocketCall::CreatePair)),
+    (libc::SYS_bind, Call::Socket(SocketCall::Bind)),
+    (libc::SYS_listen, Call::Socket(SocketCall::Listen)),
+    (libc::SYS_connect, Call::Socket(SocketCall::Connect)),
+    (libc::SYS_accept, Call::Socket(SocketCall::Accept)),
+    (libc::SYS_accept4, Call::Socket(SocketCall::Accept)),
+    (libc::SYS_getsockname, Call::Socket(SocketCall::LocalName)),
+    (libc::SYS_getpeername, Call::Socket(SocketCall::PeerName)),
+    (libc::SYS_setsockopt, Call::Socket(SocketCall::SetOption)),
+    (libc::SYS_getsockopt, Call::Socket(SocketCall::GetOption)),
+    (libc::SYS_sendto, Call::Socket(SocketCall::Send(Form::Plain))),
+    (libc::SYS_sendmsg, Call::Socket(SocketCall::Send(Form::Message))),
+    (libc::SYS_sendmmsg, Call::Socket(SocketCall::Send(Form::Messages))),
+    (libc::SYS_recvfrom, Call::Socket(SocketCall::Receive(Form::Plain))),
+    (libc::SYS_recvmsg, Call::Socket(SocketCall::Receive(Form::Message))),
+    (libc::SYS_recvmmsg, Call::Socket(SocketCall::Receive(Form::Messages))),
 ];
 
-/// They reach what the user's other programs share, or go around the tracer. Programs know how to do without them.
-#[rustfmt::skip]
-pub(super) const ABSENT: &[c_long] = &[
-    libc::SYS_clone3, libc::SYS_openat2, libc::SYS_execveat, libc::SYS_name_to_handle_at, libc::SYS_open_by_handle_at,
-    libc::SYS_io_uring_setup, libc::SYS_bpf, libc::SYS_perf_event_open, libc::SYS_userfaultfd, libc::SYS_syslog,
-    libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key, libc::SYS_mq_open, libc::SYS_mq_unlink,
-    libc::SYS_shmget, libc::SYS_shmat, libc::SYS_shmctl, libc::SYS_msgget, libc::SYS_msgsnd, libc::SYS_msgrcv,
-    libc::SYS_msgctl, libc::SYS_semget, libc::SYS_semop, libc::SYS_semtimedop, libc::SYS_semctl,
-    libc::SYS_inotify_add_watch, libc::SYS_fanotify_init, libc::SYS_pidfd_send_signal, libc::SYS_pidfd_getfd,
-    libc::SYS_unshare, libc::SYS_setns, libc::SYS_open_tree, libc::SYS_fsopen, libc::SYS_fspick,
-    libc::SYS_quotactl,
-    // It tells a parent of an exit before the tracer has let the child go, and tokio then panics.
-    libc::SYS_pidfd_open,
+const TRACED_AT_TIMES: &[(c_long, Call)] = &[
+    (libc::SYS_ioctl, Call::Ioctl),
+    (libc::SYS_fcntl, Call::SetSignalOwner),
+    (libc::SYS_close_range, Call::CloseRange),
 ];
-
-#[rustfmt::skip]
-pub(super) const EXTENDED_ATTRIBUTES: &[c_long] = &[
-    libc::SYS_getxattr, libc::SYS_lgetxattr, libc::SYS_fgetxattr, libc::SYS_listxattr, libc::SYS_llistxattr,
-    libc::SYS_flistxattr, libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr, libc::SYS_removexattr,
-    libc::SYS_lremovexattr, libc::SYS_fremovexattr,
-];
-
-/// They succeed and do nothing. A job that root started takes itself for root, and gives files away.
-pub(super) const OWNER_CHANGES: &[c_long] = &[
-    libc::SYS_fchown,
-    libc::SYS_fchownat,
-    #[cfg(target_arch = "x86_64")]
-    libc::SYS_chown,
-    #[cfg(target_arch = "x86_64")]
-    libc::SYS_lchown,
-];
-
-/// An obsolete call that containers still allow. The tracer turns a call into it, to answer that with a descriptor.
-pub(super) const TAKE_A_DESCRIPTOR: c_long = libc::SYS_remap_file_pages;
 
 pub(super) fn traced(number: c_long) -> Option<Call> {
-    let mut all = TRACED.iter().chain(TRACED_OF_OLD).chain(TRACED_WITH_NO_NETWORK);
+    let mut all = [TRACED, TRACED_OF_OLD, TRACED_WITH_NO_NETWORK, TRACED_AT_TIMES].into_iter().flatten();
     all.find(|(own, _)| *own == number).map(|(_, call)| *call)
 }

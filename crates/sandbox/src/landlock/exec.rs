@@ -9,8 +9,9 @@ use std::path::Path;
 use rustix::io::Errno;
 
 use super::calls::PROGRAM;
-use super::tracee::Tracee;
 use super::tracer::{Answer, Tracer};
+use super::view::Target;
+use crate::ptrace::Tracee;
 use crate::trace::Memory;
 use crate::{Exec, TraceEvent};
 
@@ -21,16 +22,29 @@ const LONGEST_LINE: u64 = 256;
 impl Tracer {
     pub(super) fn execute(&self, tracee: &mut Tracee) -> Result<Answer, Errno> {
         let [own_name, own_arguments, ..] = tracee.arguments;
-        let mut target = self.target_of(tracee, PROGRAM, Some(false))?.ok_or(Errno::NOENT)?;
+        let target = self.target_of(tracee, PROGRAM, Some(false))?.ok_or(Errno::NOENT)?;
         if !target.real.starts_with("/proc") && !target.real.exists() {
             return Err(Errno::NOENT);
         }
-        if let Some(((_, events), exec)) =
-            self.trace.as_ref().and_then(|trace| Some((trace, self.described(tracee, own_name, own_arguments)?)))
+        let prepared = self.put_interpreters_first(tracee, target, own_name, own_arguments);
+        // With too little room, the call is made again.
+        if tracee.shortfall == 0
+            && let Some((_, events)) = &self.trace
+            && let Some(exec) = self.described(tracee, own_name, own_arguments)
         {
             // Nobody may be listening any more.
             let _ = events.send(TraceEvent::Ran(exec));
         }
+        prepared.map(|()| Answer::Proceed)
+    }
+
+    fn put_interpreters_first(
+        &self,
+        tracee: &mut Tracee,
+        mut target: Target,
+        own_name: u64,
+        own_arguments: u64,
+    ) -> Result<(), Errno> {
         // In place of the first argument: each interpreter with its option, and then the script as it was named.
         let mut words = vec![own_name];
         for _ in 0..MOST_SCRIPTS {
@@ -47,7 +61,7 @@ impl Tracer {
             tracee.arguments[0] = tracee.push(target.real.as_os_str().as_bytes())?;
             tracee.arguments[1] = tracee.push(&Vec::from_iter(words.into_iter().flat_map(u64::to_ne_bytes)))?;
         }
-        Ok(Answer::Proceed)
+        Ok(())
     }
 
     fn described(&self, tracee: &Tracee, name: u64, arguments: u64) -> Option<Exec> {

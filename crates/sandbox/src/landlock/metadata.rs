@@ -8,8 +8,8 @@ use rustix::io::Errno;
 
 use super::calls::{Change, PathArgument};
 use super::procfs;
-use super::tracee::Tracee;
 use super::tracer::{Answer, Tracer};
+use crate::ptrace::Tracee;
 
 /// A file that is held open, so that no link can be put in its place after it has been checked.
 pub(super) struct Pinned(OwnedFd);
@@ -36,11 +36,11 @@ impl Tracer {
         change: Change,
         argument: Option<PathArgument>,
     ) -> Result<Answer, Errno> {
-        let of_the_descriptor = format!("/proc/{}/fd/{}", tracee.id, tracee.arguments[0] as i32);
+        let of_the_descriptor = tracee.descriptor(tracee.arguments[0]);
         let value = tracee.arguments[argument.map_or(1, |argument| argument.path + 1)];
         let real = match argument.map(|argument| self.translate(tracee, argument)).transpose()?.flatten() {
             Some(target) => target.real,
-            None if argument.is_none_or(|argument| argument.folder.is_some()) => of_the_descriptor.into(),
+            None if argument.is_none_or(|argument| argument.folder.is_some()) => of_the_descriptor,
             None => return Err(Errno::NOENT),
         };
         let pinned = match self.pin_own(tracee, &real) {
@@ -64,6 +64,14 @@ impl Tracer {
             }
         }
         .map(|()| Answer::Return(0))
+    }
+
+    /// Tools that copy a file try to set its access list, and then do without. A user's own attribute is another matter.
+    pub(super) fn set_attribute(&mut self, tracee: &mut Tracee) -> Result<Answer, Errno> {
+        if tracee.path(tracee.arguments[1])?.as_os_str().as_encoded_bytes().starts_with(b"user.") {
+            return self.refuse("setxattr", Errno::OPNOTSUPP);
+        }
+        Err(Errno::OPNOTSUPP)
     }
 }
 

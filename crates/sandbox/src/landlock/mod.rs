@@ -4,17 +4,22 @@
 //! that it finds everything where it would under bubblewrap. The job can race that translation, so nothing but its view
 //! rests on it: the kernel checks the real path, and what Landlock does not cover, the tracer does for the job itself.
 
+mod allowed;
 mod calls;
+mod courier;
 mod exec;
 mod filter;
+mod ipc;
 mod metadata;
+mod net;
 mod paths;
-mod ports;
+mod processes;
 mod procfs;
+mod refusals;
 mod rules;
-mod sockets;
+mod scratch;
 mod spawn;
-mod tracee;
+mod terminals;
 mod tracer;
 mod view;
 
@@ -22,14 +27,15 @@ use std::io::{self, PipeReader};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::JoinHandle;
 
 use buildmend_host::files;
 use buildmend_model::{Error, Reporter, Result};
 use camino::{Utf8Path, Utf8PathBuf};
-pub use ports::Ports;
-use tracer::{Processes, Tracer};
+pub use net::Ports;
+use processes::Processes;
+use tracer::Tracer;
 use view::View;
 
 use crate::run::{Exit, Process};
@@ -81,15 +87,24 @@ impl Landlock {
         fs_err::create_dir_all(&self.scratch)?;
         let folder = tempfile::Builder::new().prefix(self.prefix).tempdir_in(&self.scratch)?.keep();
         let mut running = Running { processes: Arc::default(), tracer: None, folder };
-        let (view, ports) = (View::new(&job.mounts, &running.folder)?, Arc::<Ports>::default());
+        let (view, ports) = (View::new(&job.all_mounts(), &running.folder)?, Arc::<Ports>::default());
         if let Some(neighbour) = job.neighbour.as_ref().filter(|_| !job.network) {
             Loopback::Shared(Arc::clone(&ports)).introduce(neighbour);
         }
-        let tracer = Tracer::new(view, ports, Arc::clone(&running.processes), trace);
+        let tracer = Tracer::new(view, ports, Arc::clone(&running.processes), trace)?;
         let (folder, has_network) = (job.folder.clone(), job.network);
         running.tracer = Some(std::thread::spawn(move || tracer.run(command, folder.as_std_path(), has_network)));
         Ok(running)
     }
+}
+
+fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The error of the last call into the C library.
+fn last_errno() -> rustix::io::Errno {
+    rustix::io::Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(rustix::io::Errno::IO)
 }
 
 fn shell(job: &Job) -> Command {

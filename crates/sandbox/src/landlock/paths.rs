@@ -7,9 +7,9 @@ use rustix::io::Errno;
 
 use super::calls::{LastLink, PathArgument};
 use super::procfs;
-use super::tracee::Tracee;
 use super::tracer::{Answer, Tracer};
 use super::view::Target;
+use crate::ptrace::Tracee;
 use crate::{Depth, TraceEvent};
 
 impl Tracer {
@@ -30,7 +30,11 @@ impl Tracer {
         follows: bool,
     ) -> Result<Target, Errno> {
         let start = if path.is_absolute() { "/".into() } else { self.folder_of(tracee, folder)? };
-        let target = self.view.resolve(&start, path, follows)?;
+        let mut target = self.view.resolve(&start, path, follows)?;
+        if self.terminals.has(&target.path) {
+            target.real = target.path.clone();
+            target.is_writable = true;
+        }
         if procfs::is_hidden(&target.real) { Err(Errno::NOENT) } else { Ok(target) }
     }
 
@@ -86,11 +90,13 @@ impl Tracer {
         }
         let Some(target) = self.target_of(tracee, argument, Some(true))? else { return Ok(Answer::Proceed) };
         self.view.list(&target);
-        match procfs::open(tracee.id, &target.real, writes) {
-            Some(opened) => Ok(Answer::Descriptor(opened?, has(libc::O_CLOEXEC))),
-            None if writes && !target.is_writable => Err(Errno::ROFS),
-            None => Ok(Answer::Proceed),
+        if let Some(answer) = self.open_terminal(tracee, &target, flags) {
+            return answer;
         }
+        if target.path.starts_with("/proc") {
+            return self.open_in_proc(tracee, &target, flags);
+        }
+        if writes && !target.is_writable { Err(Errno::ROFS) } else { Ok(Answer::Proceed) }
     }
 
     pub(super) fn examine(

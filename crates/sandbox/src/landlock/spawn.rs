@@ -10,13 +10,15 @@ use rustix::process::Signal;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 use seccompiler::BpfProgram;
 
-use super::tracee;
+use super::filter;
+use crate::ptrace;
 
 /// The first descriptor after the streams.
 const GATE: i32 = 3;
 
-/// Gives its id. The calling thread is its tracer, and reaps it.
-pub(super) fn sealed(mut command: Command, ruleset: OwnedFd, filter: BpfProgram) -> io::Result<i32> {
+/// Gives its id. The calling thread is its tracer, and reaps it. It and all that it starts have `kept` open for good.
+pub(super) fn sealed(mut command: Command, ruleset: OwnedFd, filter: BpfProgram, kept: Option<i32>) -> io::Result<i32> {
+    let guard = kept.map(filter::guarding);
     let (gate, mut opener) = io::pipe()?;
     let checked = |status: libc::c_long| if status < 0 { Err(io::Error::last_os_error()) } else { Ok(()) };
     let seal = move || {
@@ -33,7 +35,14 @@ pub(super) fn sealed(mut command: Command, ruleset: OwnedFd, filter: BpfProgram)
             seccompiler::apply_filter(&filter).map_err(|_| io::Error::last_os_error())?;
             checked(libc::syscall(libc::SYS_close_range, u32::MAX, u32::MAX, 0))?;
             checked(libc::dup2(gate.as_raw_fd(), GATE).into())?;
-            libc::syscall(libc::SYS_close_range, GATE + 1, u32::MAX, 0);
+            if let Some(kept) = kept {
+                checked(libc::fcntl(kept, libc::F_SETFD, 0).into())?;
+                libc::syscall(libc::SYS_close_range, GATE + 1, kept - 1, 0);
+            }
+            libc::syscall(libc::SYS_close_range, kept.unwrap_or(GATE) + 1, u32::MAX, 0);
+            if guard.as_ref().is_some_and(|guard| seccompiler::apply_filter(guard).is_err()) {
+                libc::_exit(1);
+            }
             if libc::read(GATE, [0_u8].as_mut_ptr().cast(), 1) != 1 {
                 libc::_exit(1);
             }
@@ -44,7 +53,7 @@ pub(super) fn sealed(mut command: Command, ruleset: OwnedFd, filter: BpfProgram)
     // SAFETY: the closure makes only system calls, and allocates nothing.
     let mut child = unsafe { command.pre_exec(seal) }.spawn()?;
     let id = child.id().cast_signed();
-    if let Err(error) = tracee::seize(id) {
+    if let Err(error) = ptrace::seize(id, libc::PTRACE_O_EXITKILL) {
         drop(opener);
         child.wait()?;
         return Err(io::Error::other(format!("ptrace is not allowed here: {error}")));

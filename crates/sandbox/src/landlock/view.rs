@@ -10,10 +10,11 @@ use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
+use super::terminals;
 use crate::Mount;
 
 pub(super) const SHARED_MEMORY: &str = "shm";
-const DEVICES: [&str; 5] = ["null", "zero", "full", "random", "urandom"];
+const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
 const STREAMS: [(&str, &str); 4] = [
     ("fd", "/proc/self/fd"),
     ("stdin", "/proc/self/fd/0"),
@@ -61,7 +62,12 @@ impl View {
             ("/tmp".into(), Place::Writable(own("tmp")?)),
             (dev.join("shm"), Place::Writable(own(SHARED_MEMORY)?)),
             ("/proc".into(), Place::Empty),
+            (terminals::FOLDER.into(), Place::Empty),
         ]);
+        // In a container, it is a link.
+        if let Ok(real) = fs::canonicalize(terminals::MULTIPLEXER) {
+            places.insert(terminals::MULTIPLEXER.into(), Place::Device(real));
+        }
         places.extend(DEVICES.map(|name| (dev.join(name), Place::Device(dev.join(name)))));
         places.extend(STREAMS.map(|(name, target)| (dev.join(name), Place::Link(target.into()))));
         for mount in mounts {

@@ -17,7 +17,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use seccomp::Call;
-pub(crate) use seccomp::{Listener, NATIVE};
+pub(crate) use seccomp::{Listener, NATIVE, stop_for_the_tracer};
 
 /// A program that a job started.
 #[derive(Debug, Clone, PartialEq, Eq)]

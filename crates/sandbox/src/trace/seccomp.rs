@@ -29,23 +29,13 @@ pub(crate) struct Call {
 }
 
 impl Listener {
-    /// From now on, this thread and all that it starts wait for the listener at each of `calls`.
+    /// From now on, this thread and all that it starts wait for the listener at each of `calls`. The kernel allows
+    /// one listener, so this fails where another is already around buildmend, as under WSL2.
     pub(crate) fn install(calls: &[c_long]) -> io::Result<Self> {
-        let mut filter = filter(calls);
-        let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
-        // Older kernels would slow every traced program down with a mitigation that the sandbox does not have otherwise.
-        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-        // SAFETY: both calls only read their arguments, and `program` and `filter` outlive them.
-        let set = |flags: libc::c_ulong| unsafe {
-            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_usize, 0_usize, 0_usize, 0_usize);
-            libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program)
-        };
+        let filter = filter(calls, libc::SECCOMP_RET_USER_NOTIF);
+        let set = |flags| set_filter(&filter, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | flags);
         // From Linux 5.19 on, a signal need not fail a call that is being looked at.
-        let descriptor = Some(set(flags | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)).filter(|&set| set >= 0);
-        let descriptor = descriptor.unwrap_or_else(|| set(flags));
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error());
-        }
+        let descriptor = set(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| set(0))?;
         // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
         let descriptor = unsafe { OwnedFd::from_raw_fd(descriptor as i32) };
         // From Linux 6.6 on, the listener can run at once on the caller's own processor, which is several times faster.
@@ -123,7 +113,24 @@ fn succeeded(status: i32) -> io::Result<bool> {
     }
 }
 
-fn filter(calls: &[c_long]) -> Vec<sock_filter> {
+/// From now on, this thread and all that it starts stop for their tracer at each of `calls`. With none, those fail.
+pub(crate) fn stop_for_the_tracer(calls: &[c_long]) -> io::Result<()> {
+    set_filter(&filter(calls, libc::SECCOMP_RET_TRACE), 0).map(drop)
+}
+
+fn set_filter(filter: &[sock_filter], flags: libc::c_ulong) -> io::Result<c_long> {
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
+    // Older kernels would slow every traced program down with a mitigation that the sandbox does not have otherwise.
+    let flags = flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    rustix::thread::set_no_new_privs(true)?;
+    // SAFETY: the call only reads its arguments, and `program` and `filter` outlive it.
+    match unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) } {
+        ..0 => Err(io::Error::last_os_error()),
+        result => Ok(result),
+    }
+}
+
+fn filter(calls: &[c_long], action: u32) -> Vec<sock_filter> {
     let step =
         |code: u32, k: u32, jt: usize, jf: usize| sock_filter { code: code as u16, jt: jt as u8, jf: jf as u8, k };
     let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
@@ -134,8 +141,6 @@ fn filter(calls: &[c_long]) -> Vec<sock_filter> {
         load(std::mem::offset_of!(libc::seccomp_data, nr)),
     ];
     steps.extend(calls.iter().enumerate().map(|(place, &call)| skip(call as u32, calls.len() - place, 0)));
-    steps.extend(
-        [libc::SECCOMP_RET_ALLOW, libc::SECCOMP_RET_USER_NOTIF].map(|action| step(BPF_RET | BPF_K, action, 0, 0)),
-    );
+    steps.extend([libc::SECCOMP_RET_ALLOW, action].map(|action| step(BPF_RET | BPF_K, action, 0, 0)));
     steps
 }

@@ -4,6 +4,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
@@ -12,8 +13,6 @@ use libc::{c_long, user_regs_struct};
 use rustix::io::Errno;
 
 const PAGE: u64 = 4096;
-/// A function may keep this much below the stack pointer.
-const RED_ZONE: u64 = 256;
 const GENERAL_REGISTERS: usize = 1;
 /// More than the kernel takes of a program's arguments.
 const MOST_BYTES: usize = 8 << 20;
@@ -26,28 +25,41 @@ fn ptrace(request: u32, thread: i32, address: usize, data: usize) -> io::Result<
     }
 }
 
-/// It and all that it starts are then traced by this thread, and are killed if this thread ends.
-pub(super) fn seize(process: i32) -> io::Result<()> {
+/// It and all that it starts are then traced by this thread.
+pub(crate) fn seize(process: i32, more_options: i32) -> io::Result<()> {
     let options = libc::PTRACE_O_TRACESECCOMP
         | libc::PTRACE_O_TRACESYSGOOD
         | libc::PTRACE_O_TRACEFORK
         | libc::PTRACE_O_TRACEVFORK
         | libc::PTRACE_O_TRACECLONE
         | libc::PTRACE_O_TRACEEXEC
-        | libc::PTRACE_O_EXITKILL;
+        | more_options;
     ptrace(libc::PTRACE_SEIZE, process, 0, options as usize)
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Resume {
+pub(crate) enum Resume {
     /// With this signal, or zero.
     Run(i32),
     ToTheEndOfTheCall,
     StayStopped,
 }
 
+impl Resume {
+    /// For a stop that the tracer has no use for.
+    pub(crate) fn as_if_untraced(event: i32, signal: i32) -> Self {
+        match (event, signal) {
+            (libc::PTRACE_EVENT_STOP, libc::SIGSTOP | libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU) => {
+                Self::StayStopped
+            }
+            (0, signal) => Self::Run(signal),
+            _ => Self::Run(0),
+        }
+    }
+}
+
 /// A thread that has been killed meanwhile needs no resuming.
-pub(super) fn resume(thread: i32, how: Resume) {
+pub(crate) fn resume(thread: i32, how: Resume) {
     let _ = match how {
         Resume::Run(signal) => ptrace(libc::PTRACE_CONT, thread, 0, signal as usize),
         Resume::ToTheEndOfTheCall => ptrace(libc::PTRACE_SYSCALL, thread, 0, 0),
@@ -56,13 +68,22 @@ pub(super) fn resume(thread: i32, how: Resume) {
 }
 
 /// The id that a thread had before it ran a program, and so became its process's first.
-pub(super) fn former_id(thread: i32) -> Option<i32> {
+pub(crate) fn former_id(thread: i32) -> Option<i32> {
     let mut id: libc::c_ulong = 0;
     ptrace(libc::PTRACE_GETEVENTMSG, thread, 0, (&raw mut id).expose_provenance()).ok().map(|()| id as i32)
 }
 
+/// The number that a seccomp filter gave the `SIGSYS` that has stopped a thread. None if no filter sent it.
+pub(crate) fn trap_code(thread: i32) -> Option<u32> {
+    const SYS_SECCOMP: i32 = 1;
+    // SAFETY: zeroes are a valid `siginfo_t`.
+    let mut signal: libc::siginfo_t = unsafe { std::mem::zeroed() };
+    ptrace(libc::PTRACE_GETSIGINFO, thread, 0, (&raw mut signal).expose_provenance()).ok()?;
+    (signal.si_code == SYS_SECCOMP).then_some(signal.si_errno.cast_unsigned())
+}
+
 /// The next of this thread's tracees to stop or end, its status, and its processor time. None once there are none.
-pub(super) fn wait() -> Option<(i32, i32, f64)> {
+pub(crate) fn wait() -> Option<(i32, i32, f64)> {
     // SAFETY: zeroes are a valid `rusage`, and the call writes only to the two values.
     let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
     loop {
@@ -79,36 +100,65 @@ pub(super) fn wait() -> Option<(i32, i32, f64)> {
 }
 
 /// Whether a thread is its process's first.
-pub(super) fn is_a_process(thread: i32) -> bool {
+pub(crate) fn is_a_process(thread: i32) -> bool {
     // SAFETY: the call takes only numbers, and signal 0 is not sent.
     unsafe { libc::syscall(libc::SYS_tgkill, thread, thread, 0) == 0 }
 }
 
-pub(super) struct Tracee {
-    pub(super) id: i32,
+pub(crate) struct Tracee {
+    pub(crate) id: i32,
     registers: user_regs_struct,
-    pub(super) arguments: [u64; 6],
+    pub(crate) arguments: [u64; 6],
     memory: Option<File>,
-    /// Below this, its stack is free to hold what a call is given in place of its own.
-    free: u64,
+    /// Memory of its own that is free to hold what a call is given in place of its arguments.
+    pub(crate) room: Range<u64>,
+    /// The bytes by which `room` has fallen short.
+    pub(crate) shortfall: u64,
 }
 
+/// A call as the thread made it.
+pub(crate) struct SavedCall(user_regs_struct);
+
 impl Tracee {
-    pub(super) fn stopped(id: i32) -> io::Result<Self> {
+    pub(crate) fn stopped(id: i32) -> io::Result<Self> {
         // SAFETY: zeroes are valid registers.
         let mut registers: user_regs_struct = unsafe { std::mem::zeroed() };
         transfer(libc::PTRACE_GETREGSET, id, GENERAL_REGISTERS, &mut registers)?;
         let arguments = processor::arguments(&mut registers).map(|argument| *argument);
-        let free = processor::stack(&registers).saturating_sub(RED_ZONE);
-        Ok(Self { id, registers, arguments, memory: None, free })
+        Ok(Self { id, registers, arguments, memory: None, room: 0..0, shortfall: 0 })
     }
 
-    pub(super) fn call(&self) -> c_long {
+    pub(crate) fn call(&self) -> c_long {
         processor::call(&self.registers)
     }
 
+    /// At the end of a call: its value, or its negated error.
+    pub(crate) fn result(&mut self) -> i64 {
+        processor::result(&mut self.registers).cast_signed()
+    }
+
+    /// Has the thread make another call in place of its own.
+    pub(crate) fn divert(&mut self, call: c_long, arguments: [u64; 6]) -> io::Result<SavedCall> {
+        let saved = SavedCall(self.registers);
+        self.arguments = arguments;
+        processor::set_call(self.id, &mut self.registers, call)?;
+        self.pass_arguments()?;
+        Ok(saved)
+    }
+
+    /// At the end of the other call, takes the thread back to its own, to be answered or repeated.
+    pub(crate) fn go_back(&mut self, saved: SavedCall) {
+        self.registers = saved.0;
+    }
+
+    /// Has the thread make its call again, from the start.
+    pub(crate) fn repeat(&mut self) -> io::Result<()> {
+        processor::rewind(&mut self.registers);
+        self.turn_into(-1)
+    }
+
     /// Has the call go on with `self.arguments`.
-    pub(super) fn pass_arguments(&mut self) -> io::Result<()> {
+    pub(crate) fn pass_arguments(&mut self) -> io::Result<()> {
         processor::arguments(&mut self.registers)
             .into_iter()
             .zip(self.arguments)
@@ -117,23 +167,22 @@ impl Tracee {
     }
 
     /// At the end of a call. Compilers count on the registers of its arguments being as they were.
-    pub(super) fn restore(&mut self, arguments: [u64; 6]) -> io::Result<()> {
-        let result = *processor::result(&mut self.registers);
+    pub(crate) fn restore(&mut self, arguments: [u64; 6], result: i64) -> io::Result<()> {
         processor::arguments(&mut self.registers)
             .into_iter()
             .zip(arguments)
             .for_each(|(register, value)| *register = value);
-        *processor::result(&mut self.registers) = result;
+        *processor::result(&mut self.registers) = result.cast_unsigned();
         self.save()
     }
 
     /// Has the call end so, without the kernel making it.
-    pub(super) fn answer(&mut self, result: i64) -> io::Result<()> {
+    pub(crate) fn answer(&mut self, result: i64) -> io::Result<()> {
         *processor::result(&mut self.registers) = result as u64;
         self.turn_into(-1)
     }
 
-    pub(super) fn turn_into(&mut self, call: c_long) -> io::Result<()> {
+    pub(crate) fn turn_into(&mut self, call: c_long) -> io::Result<()> {
         processor::set_call(self.id, &mut self.registers, call)?;
         self.save()
     }
@@ -142,7 +191,6 @@ impl Tracee {
         transfer(libc::PTRACE_SETREGSET, self.id, GENERAL_REGISTERS, &mut self.registers)
     }
 
-    /// Unlike `process_vm_writev`, this file lets a stack grow.
     fn memory(&mut self) -> Result<&File, Errno> {
         if self.memory.is_none() {
             self.memory = File::options().read(true).write(true).open(format!("/proc/{}/mem", self.id)).ok();
@@ -150,12 +198,24 @@ impl Tracee {
         self.memory.as_ref().ok_or(Errno::FAULT)
     }
 
-    pub(super) fn read(&mut self, address: u64, length: usize) -> Result<Vec<u8>, Errno> {
+    pub(crate) fn read(&mut self, address: u64, length: usize) -> Result<Vec<u8>, Errno> {
         let mut bytes = vec![0; length];
         self.memory()?.read_exact_at(&mut bytes, address).map(|()| bytes).map_err(|_| Errno::FAULT)
     }
 
-    pub(super) fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Errno> {
+    pub(crate) fn read_array<const N: usize>(&mut self, address: u64) -> Result<[u8; N], Errno> {
+        self.read(address, N)?.try_into().map_err(|_| Errno::FAULT)
+    }
+
+    pub(crate) fn read_u32(&mut self, address: u64) -> Result<u32, Errno> {
+        self.read_array(address).map(u32::from_ne_bytes)
+    }
+
+    pub(crate) fn read_u64(&mut self, address: u64) -> Result<u64, Errno> {
+        self.read_array(address).map(u64::from_ne_bytes)
+    }
+
+    pub(crate) fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Errno> {
         self.memory()?.write_all_at(bytes, address).map_err(|_| Errno::FAULT)
     }
 
@@ -175,19 +235,31 @@ impl Tracee {
         Err(Errno::NAMETOOLONG)
     }
 
-    pub(super) fn path(&mut self, address: u64) -> Result<PathBuf, Errno> {
+    pub(crate) fn path(&mut self, address: u64) -> Result<PathBuf, Errno> {
         self.read_to_zero(address, 1, PAGE as usize).map(|bytes| OsString::from_vec(bytes).into())
     }
 
-    pub(super) fn pointers(&mut self, address: u64) -> Result<Vec<u64>, Errno> {
+    pub(crate) fn pointers(&mut self, address: u64) -> Result<Vec<u64>, Errno> {
         let bytes = if address == 0 { Vec::new() } else { self.read_to_zero(address, size_of::<u64>(), MOST_BYTES)? };
         Ok(bytes.as_chunks().0.iter().map(|bytes| u64::from_ne_bytes(*bytes)).collect())
     }
 
-    /// Puts `bytes` and a zero on its stack, and gives their address.
-    pub(super) fn push(&mut self, bytes: &[u8]) -> Result<u64, Errno> {
-        self.free = self.free.checked_sub(bytes.len() as u64 + 1).ok_or(Errno::FAULT)? & !15;
-        self.write(self.free, &[bytes, &[0]].concat()).map(|()| self.free)
+    /// Puts `bytes` and a zero in its `room`, and gives their address.
+    pub(crate) fn push(&mut self, bytes: &[u8]) -> Result<u64, Errno> {
+        let address = self.room.start;
+        let size = (bytes.len() as u64 + 1).next_multiple_of(16);
+        if size > self.room.end - address {
+            self.shortfall = size;
+            return Err(Errno::NOMEM);
+        }
+        self.room.start += size;
+        self.write(address, &[bytes, &[0]].concat())?;
+        Ok(address)
+    }
+
+    /// The link in `/proc` to one of its descriptors.
+    pub(crate) fn descriptor(&self, number: u64) -> PathBuf {
+        format!("/proc/{}/fd/{}", self.id, number as i32).into()
     }
 }
 
@@ -208,8 +280,9 @@ mod processor {
         &mut all.rax
     }
 
-    pub(super) fn stack(all: &Registers) -> u64 {
-        all.rsp
+    pub(super) fn rewind(all: &mut Registers) {
+        all.rax = all.orig_rax;
+        all.rip = all.rip.wrapping_sub(2);
     }
 
     pub(super) fn call(all: &Registers) -> c_long {
@@ -237,8 +310,8 @@ mod processor {
         &mut all.regs[0]
     }
 
-    pub(super) fn stack(all: &Registers) -> u64 {
-        all.sp
+    pub(super) fn rewind(all: &mut Registers) {
+        all.pc = all.pc.wrapping_sub(4);
     }
 
     pub(super) fn call(all: &Registers) -> c_long {

@@ -1,0 +1,117 @@
+//! Runs a trusted program so that it cannot start the code that it downloads.
+
+mod watcher;
+
+use std::io;
+use std::path::Path;
+use std::sync::mpsc;
+
+use libc::c_long;
+use rustix::event::{PollFd, PollFlags, poll};
+use watcher::{Questions, Watcher};
+
+use crate::trace::{Listener, Memory};
+
+const CALLS: [c_long; 2] = [libc::SYS_execve, libc::SYS_execveat];
+
+/// A thread's try at starting a program.
+struct Attempt {
+    thread: u32,
+    call: c_long,
+    /// Where `execve` has the program's arguments.
+    arguments_at: u64,
+}
+
+/// Where attempts wait for their answer.
+enum Attempts {
+    Notified(Listener),
+    Traced(Questions),
+}
+
+/// Within `work`, `program` can start only what has an argument that `allows` accepts. Nothing untrusted runs meanwhile,
+/// so nothing races the check.
+pub fn gated<T: Send>(program: &Path, allows: impl Fn(&str) -> bool, work: impl FnOnce() -> T + Send) -> io::Result<T> {
+    let program = program.canonicalize()?;
+    let (ended, working) = io::pipe()?;
+    let (send, receive) = mpsc::channel();
+    // A filter binds the thread that sets it, for good, and whatever that starts.
+    let filtered = move || {
+        let _until_it_ends = working;
+        let (attempts, _watcher) = match Listener::install(&CALLS) {
+            Ok(listener) => (Attempts::Notified(listener), None),
+            Err(_) => {
+                let (watcher, questions) = Watcher::attach(&CALLS)?;
+                (Attempts::Traced(questions), Some(watcher))
+            }
+        };
+        let _ = send.send(attempts);
+        Ok(work())
+    };
+    let decide = |attempt: Attempt| attempt.is_by_another_than(&program) || attempt.has_an_argument(&allows);
+    std::thread::scope(|scope| {
+        let thread = scope.spawn(filtered);
+        let served = match receive.recv() {
+            Ok(Attempts::Notified(listener)) => serve(listener, &ended, decide),
+            Ok(Attempts::Traced(questions)) => questions.serve(decide),
+            // The thread has the reason.
+            Err(_) => Ok(()),
+        };
+        served.and(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+impl Attempt {
+    fn is_by_another_than(&self, program: &Path) -> bool {
+        std::fs::read_link(format!("/proc/{}/exe", self.thread)).is_ok_and(|caller| caller != program)
+    }
+
+    fn has_an_argument(&self, allows: impl Fn(&str) -> bool) -> bool {
+        if self.call != libc::SYS_execve {
+            return false;
+        }
+        let arguments = Memory::of(self.thread).and_then(|mut memory| memory.texts(self.arguments_at));
+        arguments.is_some_and(|all| all.iter().any(|argument| allows(argument)))
+    }
+}
+
+fn serve(listener: Listener, ended: &io::PipeReader, decide: impl Fn(Attempt) -> bool) -> io::Result<()> {
+    loop {
+        let mut waiting = [PollFd::new(&listener, PollFlags::IN), PollFd::new(ended, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut waiting, None))?;
+        if !waiting[0].revents().contains(PollFlags::IN) {
+            return Ok(());
+        }
+        let Some(call) = listener.receive()? else { continue };
+        if decide(Attempt { thread: call.process, call: call.number, arguments_at: call.arguments[1] }) {
+            listener.resume(&call)?;
+        } else {
+            listener.fail(&call, libc::EPERM)?;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn output_of_a_gated_shell() -> Vec<u8> {
+        let script = "/bin/echo allowed; /bin/echo other; :";
+        let shell = || std::process::Command::new("/bin/sh").args(["-c", script]).output();
+        gated("/bin/sh".as_ref(), |argument| argument == "allowed", shell).unwrap().unwrap().stdout
+    }
+
+    #[test]
+    fn a_shell_starts_only_what_is_allowed() {
+        assert_eq!(output_of_a_gated_shell(), b"allowed\n");
+    }
+
+    #[test]
+    fn the_gate_holds_under_another_listener() {
+        let under_a_listener = || {
+            // If this fails, the machine has one already.
+            let _other = Listener::install(&[libc::SYS_acct]);
+            output_of_a_gated_shell()
+        };
+        assert_eq!(std::thread::spawn(under_a_listener).join().unwrap(), b"allowed\n");
+    }
+}

@@ -1,0 +1,252 @@
+//! A sealed job's stream sockets. The tracer makes each and keeps a copy, and binds or connects that copy to an address
+//! that it has read once and checked. So the job reaches its own servers and its neighbour's, and nothing else.
+
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::hash::{BuildHasher, RandomState};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockopt};
+
+use super::address::{self, Address, Binding, Buffer};
+use super::names::Ends;
+use super::{Ports, SocketCall, given_address, inode_of, return_address};
+use crate::landlock::tracer::{Answer, Tracer, checked};
+use crate::ptrace::Tracee;
+
+/// Of sockets that are neither connected nor listening. The job may have closed them.
+const MOST_WAITING: usize = 256;
+
+pub(super) struct Streams {
+    ports: Arc<Ports>,
+    waiting: VecDeque<Waiting>,
+    /// Makes the job's abstract names its own. All of this machine's programs share them.
+    secret: RandomState,
+}
+
+struct Waiting {
+    inode: u64,
+    socket: OwnedFd,
+    family: AddressFamily,
+    binding: Option<Binding>,
+}
+
+impl Streams {
+    pub(super) fn new(ports: Arc<Ports>) -> Self {
+        Self { ports, waiting: VecDeque::new(), secret: RandomState::new() }
+    }
+
+    pub(super) fn create(&mut self, family: i32, kind: i32, blocks: bool) -> Result<OwnedFd, Errno> {
+        let family = AddressFamily::from_raw(family as u16);
+        let flags = if blocks { SocketFlags::CLOEXEC } else { SocketFlags::CLOEXEC | SocketFlags::NONBLOCK };
+        let socket = rustix::net::socket_with(family, SocketType::from_raw(kind.cast_unsigned()), flags, None)?;
+        let copy = rustix::io::fcntl_dupfd_cloexec(&socket, 0)?;
+        let inode = rustix::fs::fstat(&socket)?.st_ino;
+        self.waiting.push_front(Waiting { inode, socket, family, binding: None });
+        self.waiting.truncate(MOST_WAITING);
+        Ok(copy)
+    }
+
+    fn abstract_address(&self, name: &[u8]) -> Result<SocketAddrUnix, Errno> {
+        SocketAddrUnix::new_abstract_name(format!("buildmend-{:016x}", self.secret.hash_one(name)).as_bytes())
+    }
+}
+
+impl Waiting {
+    fn is_v6(&self) -> bool {
+        self.family == AddressFamily::INET6
+    }
+
+    fn is_dual(&self) -> bool {
+        self.is_v6() && sockopt::ipv6_v6only(&self.socket) == Ok(false)
+    }
+
+    /// Sockets of both families use the one address, so that a port stands for one server.
+    fn loopback(&self, port: u16) -> SocketAddr {
+        let ip = Ipv4Addr::LOCALHOST;
+        if self.is_v6() { (ip.to_ipv6_mapped(), port).into() } else { (ip, port).into() }
+    }
+
+    fn real_port(&self) -> Result<u16, Errno> {
+        Ok(SocketAddr::try_from(rustix::net::getsockname(&self.socket)?)?.port())
+    }
+
+    /// From the loopback, no option of the socket can route it elsewhere.
+    fn bind(&mut self, mut binding: Binding) -> Result<Binding, Errno> {
+        if self.is_v6() {
+            sockopt::set_ipv6_v6only(&self.socket, false)?;
+        }
+        rustix::net::bind(&self.socket, &self.loopback(0))?;
+        if binding.address.port() == 0 {
+            binding.address.set_port(self.real_port()?);
+        }
+        self.binding = Some(binding);
+        Ok(binding)
+    }
+
+    fn bind_if_unbound(&mut self) -> Result<Binding, Errno> {
+        match self.binding {
+            Some(binding) => Ok(binding),
+            None => self.bind(Binding::everywhere(0, self.is_v6(), self.is_dual())),
+        }
+    }
+
+    fn check_is_free(&self, binding: &Binding, ports: &Ports) -> Result<(), Errno> {
+        if ports.is_taken(binding) && sockopt::socket_reuseport(&self.socket) != Ok(true) {
+            return Err(Errno::ADDRINUSE);
+        }
+        Ok(())
+    }
+}
+
+impl Tracer {
+    pub(super) fn stream_call(&mut self, call: SocketCall, inode: u64, tracee: &mut Tracee) -> Result<Answer, Errno> {
+        let place = || self.sockets.streams.waiting.iter().position(|waiting| waiting.inode == inode);
+        let ends = self.sockets.names.of(inode);
+        match call {
+            SocketCall::Bind => self.bind(place().ok_or(Errno::INVAL)?, tracee),
+            SocketCall::Connect => self.connect(place().ok_or(Errno::ISCONN)?, tracee),
+            SocketCall::Listen => match place() {
+                Some(place) => self.listen(place),
+                // One that is listening already only wants another backlog.
+                None if ends.is_some_and(|ends| ends.peer.is_none()) => Ok(Answer::Return(0)),
+                None => Err(Errno::INVAL),
+            },
+            SocketCall::Accept => accept(inode, tracee),
+            SocketCall::LocalName => ends.map_or(Ok(Answer::Proceed), |ends| return_address(tracee, &ends.local)),
+            SocketCall::PeerName => match ends.and_then(|ends| ends.peer.as_ref()) {
+                Some(peer) => return_address(tracee, peer),
+                None => Ok(Answer::Proceed),
+            },
+            _ => Ok(Answer::Proceed),
+        }
+    }
+
+    fn name(&mut self, inode: u64, local: Address, peer: Option<Address>) {
+        self.sockets.names.insert(inode, Ends { local, peer }, &self.processes);
+    }
+
+    fn bind(&mut self, place: usize, tracee: &mut Tracee) -> Result<Answer, Errno> {
+        let address = given_address(tracee)?;
+        let streams = &mut self.sockets.streams;
+        let waiting = &mut streams.waiting[place];
+        let inode = waiting.inode;
+        let local = match address {
+            Address::Unix(name) if waiting.family == AddressFamily::UNIX => self.bind_unix(place, name, tracee)?,
+            _ if waiting.family == AddressFamily::UNIX => return Err(Errno::INVAL),
+            _ => {
+                let binding = Binding::asked(&address, waiting.is_v6(), waiting.is_dual())?;
+                waiting.check_is_free(&binding, &streams.ports)?;
+                Address::inet(waiting.bind(binding)?.address, waiting.is_v6())
+            }
+        };
+        self.name(inode, local, None);
+        Ok(Answer::Return(0))
+    }
+
+    fn bind_unix(&mut self, place: usize, mut name: Vec<u8>, tracee: &Tracee) -> Result<Address, Errno> {
+        let waiting = &self.sockets.streams.waiting[place];
+        if name.is_empty() {
+            // The kernel would make a name of this form up.
+            name = format!("\0{:05x}", waiting.inode % 0x10_0000).into_bytes();
+        }
+        let real = if name.starts_with(&[0]) {
+            let address = self.sockets.streams.abstract_address(&name)?;
+            rustix::net::bind(&waiting.socket, &address)?;
+            [&[0], address.abstract_name().unwrap_or_default()].concat()
+        } else {
+            let real = self.find(tracee, None, Path::new(OsStr::from_bytes(&name)), false)?.real;
+            let (folder, file) = real.parent().zip(real.file_name()).ok_or(Errno::INVAL)?;
+            let folder = self.pin_own(tracee, folder)?;
+            let path = Path::new(&folder.path()).join(file);
+            rustix::net::bind(&waiting.socket, &SocketAddrUnix::new(&path)?)?;
+            path.as_os_str().as_bytes().to_vec()
+        };
+        self.sockets.names.aliases.insert(real, Address::Unix(name.clone()));
+        Ok(Address::Unix(name))
+    }
+
+    fn listen(&mut self, place: usize) -> Result<Answer, Errno> {
+        let streams = &mut self.sockets.streams;
+        let waiting = &mut streams.waiting[place];
+        let (inode, is_v6) = (waiting.inode, waiting.is_v6());
+        let mut binding = None;
+        if waiting.family != AddressFamily::UNIX {
+            let own = waiting.bind_if_unbound()?;
+            waiting.check_is_free(&own, &streams.ports)?;
+            streams.ports.add(own, waiting.real_port()?, inode);
+            binding = Some(own);
+        }
+        // The tracer connects for the job, and must not wait for a server that is waiting for it.
+        rustix::net::listen(&waiting.socket, i32::MAX)?;
+        streams.waiting.remove(place);
+        if let Some(binding) = binding {
+            self.name(inode, Address::inet(binding.address, is_v6), None);
+        }
+        Ok(Answer::Return(0))
+    }
+
+    fn connect(&mut self, place: usize, tracee: &mut Tracee) -> Result<Answer, Errno> {
+        let address = given_address(tracee)?;
+        let Waiting { inode, family, .. } = self.sockets.streams.waiting[place];
+        let (connected, local, peer) = match &address {
+            Address::Unix(name) if family == AddressFamily::UNIX => {
+                let local = self.sockets.names.of(inode).map_or(Address::Unix(Vec::new()), |ends| ends.local.clone());
+                (self.connect_unix(place, name, tracee), local, address)
+            }
+            _ if family == AddressFamily::UNIX => return Err(Errno::INVAL),
+            _ => {
+                let streams = &mut self.sockets.streams;
+                let waiting = &mut streams.waiting[place];
+                let is_v6 = waiting.is_v6();
+                let to = address.as_a_destination(is_v6)?;
+                let real = streams.ports.real(to).ok_or(Errno::CONNREFUSED)?;
+                let from = waiting.bind_if_unbound()?.source_for(to);
+                self.sockets.names.clients.insert(waiting.real_port()?, (from, to));
+                let connected = rustix::net::connect(&waiting.socket, &waiting.loopback(real));
+                (connected, Address::inet(from, is_v6), Address::inet(to, is_v6))
+            }
+        };
+        if matches!(connected, Ok(()) | Err(Errno::INPROGRESS)) {
+            // A copy would keep the connection open after the job has closed it.
+            self.sockets.streams.waiting.remove(place);
+            self.name(inode, local, Some(peer));
+        }
+        connected.map(|()| Answer::Return(0))
+    }
+
+    fn connect_unix(&self, place: usize, name: &[u8], tracee: &Tracee) -> Result<(), Errno> {
+        let socket = &self.sockets.streams.waiting[place].socket;
+        if name.starts_with(&[0]) {
+            return rustix::net::connect(socket, &self.sockets.streams.abstract_address(name)?);
+        }
+        let server = self.find(tracee, None, Path::new(OsStr::from_bytes(name)), true)?;
+        let server = self.pin_own(tracee, &server.real)?;
+        rustix::net::connect(socket, &SocketAddrUnix::new(server.path())?)
+    }
+}
+
+/// The kernel writes the client's address aside, and the job gets the one that the client takes itself to have.
+fn accept(listener: u64, tracee: &mut Tracee) -> Result<Answer, Errno> {
+    let buffer = Buffer::at(tracee, tracee.arguments[1], tracee.arguments[2])?;
+    let at = tracee.push(&[0; address::LONGEST])?;
+    let length_at = tracee.push(&(address::LONGEST as u32).to_ne_bytes())?;
+    tracee.arguments[1] = at;
+    tracee.arguments[2] = length_at;
+    Ok(Answer::ProceedThen(Box::new(move |tracer, tracee, result| {
+        let descriptor = checked(result)?;
+        let length = tracee.read_u32(length_at)?;
+        let mut client = Address::read(tracee, at, length)?;
+        if let Some(Ends { local, peer: Some(peer) }) = tracer.sockets.names.of_an_accepted(listener, client.clone()) {
+            client = peer.clone();
+            tracer.name(inode_of(tracee, descriptor.cast_unsigned())?, local, Some(peer));
+        }
+        buffer.fill(tracee, &client.encode())?;
+        Ok(descriptor)
+    })))
+}
