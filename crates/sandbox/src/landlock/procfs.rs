@@ -58,6 +58,12 @@ pub(super) fn as_the_tracee(thread: i32, path: &Path) -> PathBuf {
     }
 }
 
+/// A field of what the kernel says about one of a thread's descriptors.
+pub(super) fn about_a_descriptor(thread: i32, descriptor: i32, name: &str) -> Option<String> {
+    let about = fs::read_to_string(format!("/proc/{thread}/fdinfo/{descriptor}")).ok()?;
+    about.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().into()))
+}
+
 /// Whether it leads a session that has no terminal yet.
 pub(super) fn awaits_a_terminal(thread: i32) -> bool {
     let Ok(stat) = fs::read_to_string(format!("/proc/{thread}/stat")) else { return false };

@@ -50,9 +50,8 @@ impl Terminals {
 
     pub(super) fn open_peer(&self, tracee: &Tracee) -> Result<Answer, Errno> {
         let [master, _, flags, ..] = tracee.arguments.map(|argument| argument as i32);
-        let about = std::fs::read_to_string(format!("/proc/{}/fdinfo/{master}", tracee.id)).map_err(|_| Errno::BADF)?;
-        let number = about.lines().find_map(|line| line.strip_prefix("tty-index:")).ok_or(Errno::NOTTY)?;
-        self.open(&Path::new(FOLDER).join(number.trim()), flags)
+        let number = procfs::about_a_descriptor(tracee.id, master, "tty-index:").ok_or(Errno::NOTTY)?;
+        self.open(&Path::new(FOLDER).join(number), flags)
     }
 }
 

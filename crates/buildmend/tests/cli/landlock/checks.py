@@ -9,7 +9,9 @@ import multiprocessing
 import os
 import pty
 import socket
+import struct
 import subprocess
+import threading
 import unittest
 from collections.abc import Callable
 from pathlib import Path
@@ -29,7 +31,7 @@ def errno_of(call: Callable[..., object], *arguments: object) -> int | None:
     return None
 
 
-def udp(family: int = socket.AF_INET) -> socket.socket:
+def datagrams(family: int = socket.AF_INET) -> socket.socket:
     return socket.socket(family, socket.SOCK_DGRAM)
 
 
@@ -55,6 +57,14 @@ class Streams(unittest.TestCase):
             self.assertEqual([peer, accepted.getpeername()], [client.getsockname()] * 2)
             self.assertEqual(errno_of(socket.create_server, ("127.0.0.1", 8080)), errno.EADDRINUSE)
 
+    def test_a_bound_port_is_taken_until_it_is_closed(self) -> None:
+        with socket.socket() as first, socket.socket() as second:
+            first.bind(("127.0.0.1", 0))
+            address = first.getsockname()
+            self.assertEqual(errno_of(second.bind, address), errno.EADDRINUSE)
+            first.close()
+            second.bind(address)
+
     def test_two_addresses_have_one_port_each(self) -> None:
         with socket.create_server(("127.0.0.1", 8081)), socket.create_server(("127.0.0.2", 8081)) as second:
             with socket.create_connection(("127.0.0.2", 8081)):
@@ -69,8 +79,31 @@ class Datagrams(unittest.TestCase):
         one.send(b"second")
         self.assertEqual([other.recv(64), other.recv(64)], [b"first", b"second"])
 
+    def test_a_named_socket_takes_a_descriptor_as_nccls_does(self) -> None:
+        for name in ["/tmp/proxy", b"\0proxy"]:
+            with datagrams(socket.AF_UNIX) as server, datagrams(socket.AF_UNIX) as client:
+                server.bind(name)
+                client.bind("")
+                reader, writer = os.pipe()
+                client.sendmsg([b"pipe"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", writer))], 0, name)
+                text, [(_, _, passed)], _, sender = server.recvmsg(64, 64)
+                os.write(struct.unpack("i", passed)[0], text)
+                server.sendto(b"thanks", sender)
+                self.assertEqual([os.read(reader, 64), client.recvfrom(64)], [b"pipe", (b"thanks", name)])
+
+    def test_a_named_socket_loses_nothing(self) -> None:
+        with datagrams(socket.AF_UNIX) as server, datagrams(socket.AF_UNIX) as client:
+            server.bind("busy")
+            client.connect("busy")
+            client.setblocking(True)
+            sent = [b"%d" % number for number in range(700)]
+            sender = threading.Thread(target=lambda: [client.send(each) for each in sent])
+            sender.start()
+            sender.join(0.5)
+            self.assertEqual([server.recv(64) for _ in sent], sent)
+
     def test_a_server_answers_each_client(self) -> None:
-        with udp() as server, udp() as connected, udp() as other:
+        with datagrams() as server, datagrams() as connected, datagrams() as other:
             server.bind(("127.0.0.1", 8082))
             connected.connect(server.getsockname())
             os.write(connected.fileno(), b"one")
@@ -82,7 +115,7 @@ class Datagrams(unittest.TestCase):
             self.assertEqual([connected.recv(64), other.recvfrom(64)], [b"ONE", (b"TWO", ("127.0.0.1", 8082))])
 
     def test_a_port_is_taken_until_it_is_closed(self) -> None:
-        with udp() as first, udp() as second, udp() as client:
+        with datagrams() as first, datagrams() as second, datagrams() as client:
             first.bind(("", 8083))
             self.assertEqual(errno_of(second.bind, ("127.0.0.1", 8083)), errno.EADDRINUSE)
             first.close()

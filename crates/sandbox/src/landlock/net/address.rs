@@ -95,6 +95,11 @@ impl Address {
     }
 }
 
+/// For a Unix socket that is bound to no name, one of the form that the kernel makes up.
+pub(super) fn made_up_name(inode: u64) -> Vec<u8> {
+    format!("\0{:05x}", inode % 0x10_0000).into_bytes()
+}
+
 fn localhost_like(ip: IpAddr) -> IpAddr {
     if ip.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() }
 }

@@ -4,8 +4,8 @@ use libc::{IPPROTO_IP, IPPROTO_IPV6, SOL_NETLINK, SOL_SOCKET};
 use rustix::io::Errno;
 
 use super::address::{Address, Binding, Buffer};
+use super::endpoint::Protocol;
 use super::messages::{self, Form};
-use super::switch::Protocol;
 use super::{SocketCall, given_address, return_address};
 use crate::landlock::tracer::{Answer, Tracer, checked};
 use crate::ptrace::Tracee;
@@ -22,6 +22,8 @@ const OPTIONS: &[(i32, i32, i32)] = &[
     (IPPROTO_IP, libc::IP_RECVERR, 0),
     (IPPROTO_IP, libc::IP_MULTICAST_TTL, 1),
     (IPPROTO_IP, libc::IP_MULTICAST_LOOP, 1),
+    (IPPROTO_IP, libc::IP_MULTICAST_ALL, 1),
+    (IPPROTO_IPV6, libc::IPV6_MULTICAST_ALL, 1),
     (IPPROTO_IPV6, libc::IPV6_TCLASS, 0),
     (IPPROTO_IPV6, libc::IPV6_UNICAST_HOPS, 64),
     (IPPROTO_IPV6, libc::IPV6_MTU_DISCOVER, 1),
@@ -50,12 +52,10 @@ impl Tracer {
                 table.connect(inode, &given_address(tracee)?).map(|()| Answer::Return(0))
             }
             (SocketCall::Bind | SocketCall::Connect, Protocol::Route) => Ok(Answer::Return(0)),
-            (SocketCall::Bind, Protocol::Unix) => self.refuse("bind(AF_UNIX, SOCK_DGRAM)", Errno::OPNOTSUPP),
-            (SocketCall::Connect, Protocol::Unix) => Err(Errno::NOENT),
+            (SocketCall::Bind, Protocol::Unix) => self.bind_unix_datagrams(&mut table, inode, tracee),
+            (SocketCall::Connect, Protocol::Unix) => self.connect_unix_datagrams(&mut table, inode, tracee),
             (SocketCall::LocalName, _) => return_address(tracee, &socket.local_address(inode)),
-            (SocketCall::PeerName, _) => {
-                return_address(tracee, &Address::inet(socket.peer.ok_or(Errno::NOTCONN)?, socket.is_v6()))
-            }
+            (SocketCall::PeerName, _) => return_address(tracee, &socket.peer_address().ok_or(Errno::NOTCONN)?),
             (SocketCall::SetOption, _) => {
                 let Some((option, value)) = self.option_to_set(tracee)? else { return Ok(Answer::Proceed) };
                 socket.options.insert(option, value);
@@ -71,7 +71,10 @@ impl Tracer {
                     None => self.refuse(format!("getsockopt(UDP, {}, {})", option.0, option.1), Errno::NOPROTOOPT),
                 }
             }
-            (SocketCall::Send(form), _) => {
+            // The pair ignores any address, and the switch reads the request from it.
+            (SocketCall::Send(_), Protocol::Route) => Ok(Answer::Proceed),
+            (SocketCall::Send(form), Protocol::Unix) => self.send_unix_datagram(&mut table, inode, form, tracee),
+            (SocketCall::Send(form), Protocol::Udp { .. }) => {
                 self.send(form, tracee, |to, bytes| table.send(inode, to, bytes)).map(Answer::Return)
             }
             (SocketCall::Receive(form), _) => receive(form, inode, tracee),
@@ -175,7 +178,7 @@ fn receive(form: Form, inode: u64, tracee: &mut Tracee) -> Result<Answer, Errno>
                 Form::Messages => tracee.read_u32(messages::length_at(headers, index))? as usize,
                 Form::Plain | Form::Message => received,
             };
-            buffer.fill(tracee, &socket.sender(length, flags & libc::MSG_PEEK != 0)?.encode())?;
+            buffer.fill(tracee, &socket.sender(length, flags & libc::MSG_PEEK != 0)?)?;
         }
         Ok(result)
     })))

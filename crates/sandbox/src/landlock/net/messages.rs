@@ -9,7 +9,7 @@ use super::address::{Address, Buffer};
 use crate::ptrace::Tracee;
 
 /// The most that UDP carries.
-pub(super) const LONGEST_DATAGRAM: usize = 65507;
+const LONGEST_DATAGRAM: usize = 65507;
 /// As in the kernel: of the pieces of one message, and of the messages of one call.
 const MOST_PARTS: u64 = 1024;
 
@@ -38,16 +38,28 @@ impl Form {
         if self == Self::Messages { u64::from(tracee.arguments[2] as u32).min(MOST_PARTS) } else { 1 }
     }
 
+    pub(super) fn destination(self, tracee: &mut Tracee, index: u64) -> Result<Option<Address>, Errno> {
+        let (name, length) = if self == Self::Plain {
+            (tracee.arguments[4], tracee.arguments[5] as u32)
+        } else {
+            let header = header_at(tracee.arguments[1], index);
+            let name = tracee.read_u64(plus(header, offset_of!(msghdr, msg_name)))?;
+            (name, tracee.read_u32(plus(header, offset_of!(msghdr, msg_namelen)))?)
+        };
+        if name == 0 || length == 0 {
+            return Ok(None);
+        }
+        Address::read(tracee, name, length).map(Some)
+    }
+
     pub(super) fn outgoing(self, tracee: &mut Tracee, index: u64) -> Result<Outgoing, Errno> {
+        let to = self.destination(tracee, index)?;
         if self == Self::Plain {
-            let [_, start, length, _, name, name_length] = tracee.arguments;
-            let to = destination(tracee, name, name_length as u32)?;
+            let [_, start, length, ..] = tracee.arguments;
             return Ok(Outgoing { to, bytes: gather(tracee, &[(start, length)])?, has_control_data: false });
         }
         let header = header_at(tracee.arguments[1], index);
         let mut field = |offset| tracee.read_u64(plus(header, offset));
-        let name = field(offset_of!(msghdr, msg_name))?;
-        let name_length = field(offset_of!(msghdr, msg_namelen))? as u32;
         let vector = field(offset_of!(msghdr, msg_iov))?;
         let count = field(offset_of!(msghdr, msg_iovlen))?;
         let has_control_data = field(offset_of!(msghdr, msg_controllen))? != 0;
@@ -59,7 +71,7 @@ impl Form {
             let piece = plus(vector, index * size_of::<iovec>());
             pieces.push((tracee.read_u64(piece)?, tracee.read_u64(plus(piece, offset_of!(iovec, iov_len)))?));
         }
-        Ok(Outgoing { to: destination(tracee, name, name_length)?, bytes: gather(tracee, &pieces)?, has_control_data })
+        Ok(Outgoing { to, bytes: gather(tracee, &pieces)?, has_control_data })
     }
 
     /// Where a message that is received has its sender written.
@@ -85,13 +97,6 @@ fn header_at(headers: u64, index: u64) -> u64 {
 /// The job chooses the address, so it may be anything.
 fn plus(address: u64, offset: usize) -> u64 {
     address.wrapping_add(offset as u64)
-}
-
-fn destination(tracee: &mut Tracee, name: u64, length: u32) -> Result<Option<Address>, Errno> {
-    if name == 0 || length == 0 {
-        return Ok(None);
-    }
-    Address::read(tracee, name, length).map(Some)
 }
 
 fn gather(tracee: &mut Tracee, pieces: &[(u64, u64)]) -> Result<Vec<u8>, Errno> {

@@ -5,24 +5,28 @@
 
 mod address;
 mod datagrams;
+mod endpoint;
 mod interfaces;
 mod messages;
 mod names;
 mod ports;
 mod streams;
 mod switch;
+mod udp;
+mod unix_datagrams;
 
 use std::io;
 use std::sync::Arc;
 
 use address::Address;
+use endpoint::Protocol;
 pub(super) use interfaces::{INTERFACE_REQUESTS, ask_about_interfaces};
 pub(super) use messages::Form;
 use names::Names;
 pub use ports::Ports;
 use rustix::io::Errno;
 use streams::Streams;
-use switch::{Protocol, Switch};
+use switch::Switch;
 
 use super::tracer::{Answer, Tracer};
 use crate::ptrace::Tracee;
@@ -112,7 +116,7 @@ impl Tracer {
         };
         let socket = match datagrams {
             Some(protocol) => self.sockets.switch.create(protocol, blocks)?,
-            None => self.sockets.streams.create(family, kind & TYPE_BITS, blocks)?,
+            None => self.create_stream(family, kind & TYPE_BITS, blocks)?,
         };
         Ok(Answer::Descriptor(socket, kind & libc::SOCK_CLOEXEC != 0))
     }

@@ -56,7 +56,7 @@ impl Names {
     }
 }
 
-fn open_inodes(processes: &Processes) -> HashSet<u64> {
+pub(super) fn open_inodes(processes: &Processes) -> HashSet<u64> {
     let tables = processes.folders().into_iter().filter_map(|process| process.join("fd").read_dir().ok());
     tables.flatten().flatten().filter_map(|link| link.path().metadata().ok()).map(|file| file.ino()).collect()
 }

@@ -1,26 +1,29 @@
 //! A sealed job's stream sockets. The tracer makes each and keeps a copy, and binds or connects that copy to an address
 //! that it has read once and checked. So the job reaches its own servers and its neighbour's, and nothing else.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockopt};
 
 use super::address::{self, Address, Binding, Buffer};
-use super::names::Ends;
+use super::names::{Ends, open_inodes};
 use super::{Ports, SocketCall, given_address, inode_of, return_address};
+use crate::landlock::metadata::Pinned;
 use crate::landlock::tracer::{Answer, Tracer, checked};
 use crate::ptrace::Tracee;
 
 /// Of sockets that are neither connected nor listening. The job may have closed them.
-const MOST_WAITING: usize = 256;
+const MOST_WAITING: usize = 384;
+/// The newest may still be on their way to the job.
+const NEVER_SWEPT: usize = 64;
 
 pub(super) struct Streams {
     ports: Arc<Ports>,
@@ -41,15 +44,23 @@ impl Streams {
         Self { ports, waiting: VecDeque::new(), secret: RandomState::new() }
     }
 
-    pub(super) fn create(&mut self, family: i32, kind: i32, blocks: bool) -> Result<OwnedFd, Errno> {
+    fn create(&mut self, family: i32, kind: i32, blocks: bool) -> Result<OwnedFd, Errno> {
         let family = AddressFamily::from_raw(family as u16);
         let flags = if blocks { SocketFlags::CLOEXEC } else { SocketFlags::CLOEXEC | SocketFlags::NONBLOCK };
         let socket = rustix::net::socket_with(family, SocketType::from_raw(kind.cast_unsigned()), flags, None)?;
         let copy = rustix::io::fcntl_dupfd_cloexec(&socket, 0)?;
         let inode = rustix::fs::fstat(&socket)?.st_ino;
         self.waiting.push_front(Waiting { inode, socket, family, binding: None });
-        self.waiting.truncate(MOST_WAITING);
         Ok(copy)
+    }
+
+    /// The inodes of the sockets that hold `binding` without listening, unless the job has closed them.
+    fn rivals_of(&self, place: usize, binding: &Binding) -> HashSet<u64> {
+        let is_a_rival = |other: &&Waiting| {
+            other.binding.is_some_and(|held| held.overlaps(binding))
+                && !(other.shares() && self.waiting[place].shares())
+        };
+        self.waiting.iter().filter(is_a_rival).map(|other| other.inode).collect()
     }
 
     fn abstract_address(&self, name: &[u8]) -> Result<SocketAddrUnix, Errno> {
@@ -64,6 +75,10 @@ impl Waiting {
 
     fn is_dual(&self) -> bool {
         self.is_v6() && sockopt::ipv6_v6only(&self.socket) == Ok(false)
+    }
+
+    fn shares(&self) -> bool {
+        sockopt::socket_reuseaddr(&self.socket) == Ok(true) || sockopt::socket_reuseport(&self.socket) == Ok(true)
     }
 
     /// Sockets of both families use the one address, so that a port stands for one server.
@@ -105,6 +120,21 @@ impl Waiting {
 }
 
 impl Tracer {
+    /// Gives the job's copy.
+    pub(super) fn create_stream(&mut self, family: i32, kind: i32, blocks: bool) -> Result<OwnedFd, Errno> {
+        let waiting = &mut self.sockets.streams.waiting;
+        if waiting.len() >= MOST_WAITING {
+            let open = open_inodes(&self.processes);
+            let older = waiting.split_off(NEVER_SWEPT);
+            waiting.extend(older.into_iter().filter(|socket| open.contains(&socket.inode)));
+        }
+        if waiting.len() >= MOST_WAITING {
+            self.report("socket(too many that are not connected)");
+            return Err(Errno::MFILE);
+        }
+        self.sockets.streams.create(family, kind, blocks)
+    }
+
     pub(super) fn stream_call(&mut self, call: SocketCall, inode: u64, tracee: &mut Tracee) -> Result<Answer, Errno> {
         let place = || self.sockets.streams.waiting.iter().position(|waiting| waiting.inode == inode);
         let ends = self.sockets.names.of(inode);
@@ -142,6 +172,11 @@ impl Tracer {
             _ => {
                 let binding = Binding::asked(&address, waiting.is_v6(), waiting.is_dual())?;
                 waiting.check_is_free(&binding, &streams.ports)?;
+                let rivals = streams.rivals_of(place, &binding);
+                if !rivals.is_empty() && !open_inodes(&self.processes).is_disjoint(&rivals) {
+                    return Err(Errno::ADDRINUSE);
+                }
+                let waiting = &mut streams.waiting[place];
                 Address::inet(waiting.bind(binding)?.address, waiting.is_v6())
             }
         };
@@ -152,23 +187,28 @@ impl Tracer {
     fn bind_unix(&mut self, place: usize, mut name: Vec<u8>, tracee: &Tracee) -> Result<Address, Errno> {
         let waiting = &self.sockets.streams.waiting[place];
         if name.is_empty() {
-            // The kernel would make a name of this form up.
-            name = format!("\0{:05x}", waiting.inode % 0x10_0000).into_bytes();
+            name = address::made_up_name(waiting.inode);
         }
         let real = if name.starts_with(&[0]) {
             let address = self.sockets.streams.abstract_address(&name)?;
             rustix::net::bind(&waiting.socket, &address)?;
             [&[0], address.abstract_name().unwrap_or_default()].concat()
         } else {
-            let real = self.find(tracee, None, Path::new(OsStr::from_bytes(&name)), false)?.real;
-            let (folder, file) = real.parent().zip(real.file_name()).ok_or(Errno::INVAL)?;
-            let folder = self.pin_own(tracee, folder)?;
-            let path = Path::new(&folder.path()).join(file);
+            let (_folder, path) = self.place_for_a_socket(tracee, &name)?;
             rustix::net::bind(&waiting.socket, &SocketAddrUnix::new(&path)?)?;
             path.as_os_str().as_bytes().to_vec()
         };
         self.sockets.names.aliases.insert(real, Address::Unix(name.clone()));
         Ok(Address::Unix(name))
+    }
+
+    /// A path to `name` that leads through its folder, which is the job's own, for as long as that is held.
+    pub(super) fn place_for_a_socket(&self, tracee: &Tracee, name: &[u8]) -> Result<(Pinned, PathBuf), Errno> {
+        let real = self.find(tracee, None, Path::new(OsStr::from_bytes(name)), false)?.real;
+        let (folder, file) = real.parent().zip(real.file_name()).ok_or(Errno::INVAL)?;
+        let folder = self.pin_own(tracee, folder)?;
+        let path = Path::new(&folder.path()).join(file);
+        Ok((folder, path))
     }
 
     fn listen(&mut self, place: usize) -> Result<Answer, Errno> {
