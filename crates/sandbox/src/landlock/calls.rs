@@ -2,6 +2,7 @@
 
 use libc::c_long;
 
+use super::ids::{IN_STAT, IN_STATX, IdCall};
 use super::ipc::IpcKind;
 use super::net::{Form, SocketCall};
 
@@ -29,6 +30,9 @@ pub(super) enum Call {
     /// With the argument that has its flags. Without one, it creates.
     Open(PathArgument, Option<usize>),
     Examine(PathArgument),
+    /// With the argument that has its buffer, and the place of the owner in that.
+    Status(Option<PathArgument>, usize, usize),
+    Ids(IdCall),
     /// The mode follows the path.
     Access(PathArgument),
     /// The buffer and its size follow the path.
@@ -67,7 +71,7 @@ pub(super) enum Change {
     Times(Option<i64>),
 }
 
-use Call::{Access, Examine, Open, Plain, ReadLink, TwoPaths};
+use Call::{Access, Examine, Open, Plain, ReadLink, Status, TwoPaths};
 use LastLink::{Followed, FollowedByFlag, Kept, KeptByFlag};
 
 const fn path(path: usize, last_link: LastLink) -> PathArgument {
@@ -82,8 +86,8 @@ pub(super) const PROGRAM: PathArgument = path(0, Followed);
 
 pub(super) const TRACED: &[(c_long, Call)] = &[
     (libc::SYS_openat, Open(at(0, Followed), Some(2))),
-    (libc::SYS_newfstatat, Examine(at(0, KeptByFlag(3)))),
-    (libc::SYS_statx, Examine(at(0, KeptByFlag(2)))),
+    (libc::SYS_newfstatat, Status(Some(at(0, KeptByFlag(3))), 2, IN_STAT)),
+    (libc::SYS_statx, Status(Some(at(0, KeptByFlag(2))), 4, IN_STATX)),
     (libc::SYS_faccessat, Access(at(0, Followed))),
     (libc::SYS_faccessat2, Access(at(0, KeptByFlag(3)))),
     (libc::SYS_readlinkat, ReadLink(at(0, Kept))),
@@ -139,8 +143,8 @@ const RENAMEAT: c_long = if cfg!(target_arch = "aarch64") { 38 } else { 264 };
 pub(super) const TRACED_OF_OLD: &[(c_long, Call)] = &[
     (libc::SYS_open, Open(path(0, Followed), Some(1))),
     (libc::SYS_creat, Open(path(0, Followed), None)),
-    (libc::SYS_stat, Examine(path(0, Followed))),
-    (libc::SYS_lstat, Examine(path(0, Kept))),
+    (libc::SYS_stat, Status(Some(path(0, Followed)), 1, IN_STAT)),
+    (libc::SYS_lstat, Status(Some(path(0, Kept)), 1, IN_STAT)),
     (libc::SYS_access, Access(path(0, Followed))),
     (libc::SYS_readlink, ReadLink(path(0, Kept))),
     (libc::SYS_mkdir, Plain(path(0, Kept))),
@@ -178,6 +182,32 @@ pub(super) const TRACED_WITH_NO_NETWORK: &[(c_long, Call)] = &[
     (libc::SYS_recvmmsg, Call::Socket(SocketCall::Receive(Form::Messages))),
 ];
 
+/// For a job that root has started.
+pub(super) const TRACED_TO_DISGUISE: &[(c_long, Call)] = &[
+    (libc::SYS_fstat, Status(None, 1, IN_STAT)),
+    (libc::SYS_getuid, Call::Ids(IdCall::Get)),
+    (libc::SYS_geteuid, Call::Ids(IdCall::Get)),
+    (libc::SYS_getgid, Call::Ids(IdCall::Get)),
+    (libc::SYS_getegid, Call::Ids(IdCall::Get)),
+    (libc::SYS_setfsuid, Call::Ids(IdCall::Get)),
+    (libc::SYS_setfsgid, Call::Ids(IdCall::Get)),
+    (libc::SYS_getresuid, Call::Ids(IdCall::GetThree)),
+    (libc::SYS_getresgid, Call::Ids(IdCall::GetThree)),
+    (libc::SYS_getgroups, Call::Ids(IdCall::GetGroups)),
+    (libc::SYS_setuid, Call::Ids(IdCall::Set { first: 0, count: 1 })),
+    (libc::SYS_setgid, Call::Ids(IdCall::Set { first: 0, count: 1 })),
+    (libc::SYS_setreuid, Call::Ids(IdCall::Set { first: 0, count: 2 })),
+    (libc::SYS_setregid, Call::Ids(IdCall::Set { first: 0, count: 2 })),
+    (libc::SYS_setresuid, Call::Ids(IdCall::Set { first: 0, count: 3 })),
+    (libc::SYS_setresgid, Call::Ids(IdCall::Set { first: 0, count: 3 })),
+    (libc::SYS_fchown, Call::Ids(IdCall::Set { first: 1, count: 2 })),
+    (libc::SYS_fchownat, Call::Ids(IdCall::Set { first: 2, count: 2 })),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_chown, Call::Ids(IdCall::Set { first: 1, count: 2 })),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_lchown, Call::Ids(IdCall::Set { first: 1, count: 2 })),
+];
+
 const TRACED_AT_TIMES: &[(c_long, Call)] = &[
     (libc::SYS_ioctl, Call::Ioctl),
     (libc::SYS_fcntl, Call::SetSignalOwner),
@@ -185,6 +215,7 @@ const TRACED_AT_TIMES: &[(c_long, Call)] = &[
 ];
 
 pub(super) fn traced(number: c_long) -> Option<Call> {
-    let mut all = [TRACED, TRACED_OF_OLD, TRACED_WITH_NO_NETWORK, TRACED_AT_TIMES].into_iter().flatten();
+    let mut all =
+        [TRACED, TRACED_OF_OLD, TRACED_WITH_NO_NETWORK, TRACED_TO_DISGUISE, TRACED_AT_TIMES].into_iter().flatten();
     all.find(|(own, _)| *own == number).map(|(_, call)| *call)
 }

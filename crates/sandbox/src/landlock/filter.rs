@@ -6,7 +6,7 @@ use seccompiler::{BpfProgram, sock_filter};
 use super::calls::{self, Call};
 use super::courier::TAKE_A_DESCRIPTOR;
 use super::refusals::{self, Refusal};
-use super::{allowed, net, terminals};
+use super::{allowed, ids, net, terminals};
 use crate::trace::NATIVE;
 
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
@@ -57,15 +57,20 @@ fn trap(code: u32) -> u32 {
 pub(super) fn program(has_network: bool, has_a_foreign_listener: bool) -> BpfProgram {
     // The first that applies decides.
     let mut rules: Vec<Rule> = vec![
-        // These name no path, as a rule.
-        (libc::SYS_newfstatat, When::Has(3, libc::AT_EMPTY_PATH), ALLOW),
-        (libc::SYS_statx, When::Has(2, libc::AT_EMPTY_PATH), ALLOW),
+        // It names no path, as a rule.
         (libc::SYS_execveat, When::Has(4, libc::AT_EMPTY_PATH), ALLOW),
         // The tracer could no longer read its memory.
         (libc::SYS_prctl, When::Is(0, libc::PR_SET_DUMPABLE as u32), errno(0)),
         (libc::SYS_fcntl, When::Is(1, libc::F_SETOWN as u32), TRACE),
         (libc::SYS_ioctl, When::Is(1, terminals::OPEN_PEER), TRACE),
     ];
+    if ids::are_disguised() {
+        rules.extend(calls::TRACED_TO_DISGUISE.iter().map(|&(number, _)| (number, When::Always, TRACE)));
+    } else {
+        // Nor do these.
+        rules.push((libc::SYS_newfstatat, When::Has(3, libc::AT_EMPTY_PATH), ALLOW));
+        rules.push((libc::SYS_statx, When::Has(2, libc::AT_EMPTY_PATH), ALLOW));
+    }
     for (code, refusal) in (FIRST_REFUSAL..).zip(refusals::REPORTED) {
         rules.push((refusal.call, refusal.when, trap(code)));
     }

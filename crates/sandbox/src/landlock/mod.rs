@@ -9,6 +9,7 @@ mod calls;
 mod courier;
 mod exec;
 mod filter;
+mod ids;
 mod ipc;
 mod metadata;
 mod net;

@@ -82,7 +82,7 @@ pub(super) const EXTENDED_ATTRIBUTES: &[c_long] = &[
     SYS_lremovexattr, SYS_fremovexattr,
 ];
 
-/// They succeed and do nothing. A job that root started takes itself for root, and gives files away.
+/// They succeed and do nothing. Landlock would let a job change the group of any file of the caller's.
 pub(super) const OWNER_CHANGES: &[c_long] = &[
     SYS_fchown,
     SYS_fchownat,

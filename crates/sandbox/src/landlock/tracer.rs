@@ -19,7 +19,7 @@ use super::processes::{self, Processes};
 use super::scratch::Scratch;
 use super::terminals::{self, Terminals};
 use super::view::View;
-use super::{Ports, Trace, rules, spawn};
+use super::{Ports, Trace, ids, rules, spawn};
 use crate::job::HOST_NAME;
 use crate::ptrace::{self, Resume, SavedCall, Tracee};
 use crate::run::Exit;
@@ -239,6 +239,13 @@ impl Tracer {
         match call {
             Call::Open(path, flags) => self.open(tracee, path, flags),
             Call::Examine(path) | Call::Access(path) => self.examine(tracee, path, matches!(call, Call::Access(_))),
+            Call::Status(path, buffer, owner) => {
+                if let Some(path) = path {
+                    self.examine(tracee, path, false)?;
+                }
+                Ok(ids::with_the_owner_disguised(tracee.arguments[buffer], owner))
+            }
+            Call::Ids(call) => ids::answer(call, tracee),
             Call::ReadLink(path) => self.read_link(tracee, path),
             Call::Plain(path) => self.translate(tracee, path).map(|_| Answer::Proceed),
             Call::TwoPaths(from, to) => {

@@ -49,6 +49,11 @@ class Streams(unittest.TestCase):
                 accepted, _ = server.accept()
                 self.assertEqual([server.getsockname(), client.getpeername(), accepted.getsockname()], [name] * 3)
 
+    def test_an_abstract_name_is_free_once_it_is_closed(self) -> None:
+        for _ in range(2):
+            with socket.socket(socket.AF_UNIX) as server:
+                server.bind(b"\0again")
+
     def test_a_fixed_port_is_seen_from_both_ends(self) -> None:
         with socket.create_server(("", 8080)) as server, socket.create_connection(("127.0.0.1", 8080)) as client:
             accepted, peer = server.accept()
@@ -134,6 +139,15 @@ class Machine(unittest.TestCase):
         self.assertEqual(output_of("./calls", "interfaces").split(), ["127.0.0.1", "255.0.0.0"])
         self.assertEqual(socket.if_nameindex(), [(1, "lo")])
         self.assertEqual(Path("/proc/net/dev").read_text().count(":"), 1)
+
+    def test_it_is_not_root_and_owns_its_files(self) -> None:
+        user = os.geteuid()
+        self.assertNotEqual(user, 0)
+        with open("own", "w") as file:
+            self.assertEqual([os.fstat(file.fileno()).st_uid, os.stat("own").st_uid], [user] * 2)
+        self.assertEqual(output_of("stat", "-c", "%u %U", "own"), f"{user} builder\n")
+        os.setresuid(*os.getresuid())
+        self.assertIsNotNone(errno_of(os.setuid, 0))
 
     def test_its_processes_are_listed(self) -> None:
         self.assertIn(str(os.getpid()), os.listdir("/proc"))

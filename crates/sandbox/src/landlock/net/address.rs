@@ -129,6 +129,10 @@ impl Binding {
         Self { address: (ip, port).into(), is_dual }
     }
 
+    pub(super) fn is_v6_only(self) -> bool {
+        self.address.is_ipv6() && !self.is_dual
+    }
+
     pub(super) fn answers_to(&self, address: SocketAddr) -> bool {
         let (own, other) = (self.address.ip(), address.ip());
         let covers_its_family = own.is_ipv4() == other.is_ipv4() || (own.is_ipv6() && self.is_dual);

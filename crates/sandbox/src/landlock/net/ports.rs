@@ -44,6 +44,10 @@ impl Ports {
         self.find(|binding| binding.overlaps(wanted)).is_some()
     }
 
+    pub(super) fn binding_of(&self, inode: u64) -> Option<Binding> {
+        locked(&self.0).values().find(|server| server.inode == Some(inode)).map(|server| server.binding)
+    }
+
     /// The number by which the job knows a port.
     pub(crate) fn seen(&self, real: u16) -> Option<u16> {
         locked(&self.0).get(&real).map(|server| server.binding.address.port())

@@ -1,7 +1,7 @@
 //! A sealed job's stream sockets. The tracer makes each and keeps a copy, and binds or connects that copy to an address
 //! that it has read once and checked. So the job reaches its own servers and its neighbour's, and nothing else.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -16,6 +16,7 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockop
 use super::address::{self, Address, Binding, Buffer};
 use super::names::{Ends, open_inodes};
 use super::{Ports, SocketCall, given_address, inode_of, return_address};
+use crate::landlock::ids;
 use crate::landlock::metadata::Pinned;
 use crate::landlock::tracer::{Answer, Tracer, checked};
 use crate::ptrace::Tracee;
@@ -54,13 +55,21 @@ impl Streams {
         Ok(copy)
     }
 
-    /// The inodes of the sockets that hold `binding` without listening, unless the job has closed them.
-    fn rivals_of(&self, place: usize, binding: &Binding) -> HashSet<u64> {
-        let is_a_rival = |other: &&Waiting| {
+    fn place_of(&self, inode: u64) -> Option<usize> {
+        self.waiting.iter().position(|waiting| waiting.inode == inode)
+    }
+
+    fn binding_of(&self, inode: u64) -> Option<Binding> {
+        self.place_of(inode).map_or_else(|| self.ports.binding_of(inode), |place| self.waiting[place].binding)
+    }
+
+    /// Whether another socket holds `binding` without listening.
+    fn has_a_rival(&self, place: usize, binding: &Binding) -> bool {
+        let is_a_rival = |other: &Waiting| {
             other.binding.is_some_and(|held| held.overlaps(binding))
                 && !(other.shares() && self.waiting[place].shares())
         };
-        self.waiting.iter().filter(is_a_rival).map(|other| other.inode).collect()
+        self.waiting.iter().any(is_a_rival)
     }
 
     fn abstract_address(&self, name: &[u8]) -> Result<SocketAddrUnix, Errno> {
@@ -136,10 +145,16 @@ impl Tracer {
     }
 
     pub(super) fn stream_call(&mut self, call: SocketCall, inode: u64, tracee: &mut Tracee) -> Result<Answer, Errno> {
-        let place = || self.sockets.streams.waiting.iter().position(|waiting| waiting.inode == inode);
+        let place = || self.sockets.streams.place_of(inode);
         let ends = self.sockets.names.of(inode);
         match call {
-            SocketCall::Bind => self.bind(place().ok_or(Errno::INVAL)?, tracee),
+            SocketCall::Bind => match self.bind(inode, tracee) {
+                Err(Errno::ADDRINUSE) => {
+                    self.free_closed_addresses();
+                    self.bind(inode, tracee)
+                }
+                bound => bound,
+            },
             SocketCall::Connect => self.connect(place().ok_or(Errno::ISCONN)?, tracee),
             SocketCall::Listen => match place() {
                 Some(place) => self.listen(place),
@@ -153,27 +168,53 @@ impl Tracer {
                 Some(peer) => return_address(tracee, peer),
                 None => Ok(Answer::Proceed),
             },
+            SocketCall::GetOption => self.stream_option(inode, tracee),
             _ => Ok(Answer::Proceed),
         }
+    }
+
+    fn stream_option(&self, inode: u64, tracee: &mut Tracee) -> Result<Answer, Errno> {
+        let [_, level, name, at, length_at, _] = tracee.arguments;
+        match (level as i32, name as i32) {
+            (libc::SOL_SOCKET, libc::SO_PEERCRED)
+                if tracee.read_u32(length_at)? as usize >= size_of::<libc::ucred>() =>
+            {
+                Ok(ids::with_the_owner_disguised(at, ids::IN_CREDENTIALS))
+            }
+            // Binding has cleared it.
+            (libc::IPPROTO_IPV6, libc::IPV6_V6ONLY)
+                if self.sockets.streams.binding_of(inode).is_some_and(Binding::is_v6_only) =>
+            {
+                Buffer::at(tracee, at, length_at)?.fill(tracee, &1_i32.to_ne_bytes())?;
+                Ok(Answer::Return(0))
+            }
+            _ => Ok(Answer::Proceed),
+        }
+    }
+
+    /// The tracer's copy of a bound socket keeps its address taken after the job has closed it.
+    fn free_closed_addresses(&mut self) {
+        let (names, waiting) = (&self.sockets.names, &mut self.sockets.streams.waiting);
+        let open = open_inodes(&self.processes);
+        waiting.retain(|socket| names.of(socket.inode).is_none() || open.contains(&socket.inode));
     }
 
     fn name(&mut self, inode: u64, local: Address, peer: Option<Address>) {
         self.sockets.names.insert(inode, Ends { local, peer }, &self.processes);
     }
 
-    fn bind(&mut self, place: usize, tracee: &mut Tracee) -> Result<Answer, Errno> {
+    fn bind(&mut self, inode: u64, tracee: &mut Tracee) -> Result<Answer, Errno> {
+        let place = self.sockets.streams.place_of(inode).ok_or(Errno::INVAL)?;
         let address = given_address(tracee)?;
         let streams = &mut self.sockets.streams;
         let waiting = &mut streams.waiting[place];
-        let inode = waiting.inode;
         let local = match address {
             Address::Unix(name) if waiting.family == AddressFamily::UNIX => self.bind_unix(place, name, tracee)?,
             _ if waiting.family == AddressFamily::UNIX => return Err(Errno::INVAL),
             _ => {
                 let binding = Binding::asked(&address, waiting.is_v6(), waiting.is_dual())?;
                 waiting.check_is_free(&binding, &streams.ports)?;
-                let rivals = streams.rivals_of(place, &binding);
-                if !rivals.is_empty() && !open_inodes(&self.processes).is_disjoint(&rivals) {
+                if streams.has_a_rival(place, &binding) {
                     return Err(Errno::ADDRINUSE);
                 }
                 let waiting = &mut streams.waiting[place];
