@@ -47,7 +47,7 @@ pub(crate) enum Resume {
 
 impl Resume {
     /// For a stop that the tracer has no use for.
-    pub(crate) fn as_if_untraced(event: i32, signal: i32) -> Self {
+    pub(crate) fn untraced(event: i32, signal: i32) -> Self {
         match (event, signal) {
             (libc::PTRACE_EVENT_STOP, libc::SIGSTOP | libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU) => {
                 Self::StayStopped

@@ -9,6 +9,8 @@ const HEADERS: &str = "#define _GNU_SOURCE
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <netdb.h>
 #include <sys/inotify.h>
 #include <sys/mount.h>
@@ -48,6 +50,21 @@ fn what_cannot_work_is_named() {
         refused_calls(statements, ""),
         ["inotify_init1", "open(/proc/N/mem)", "ptrace", "setxattr", "socket(AF_ALG)"]
     );
+}
+
+/// Docker's own filter refuses some of them. A filter that the job sets stands in for that.
+#[test]
+fn a_call_is_named_even_if_another_filter_refuses_it() {
+    let statements = r#"
+        struct sock_filter steps[] = {
+            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+            BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_keyctl, 0, 1),
+            BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
+            BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+        };
+        assert(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &(struct sock_fprog){4, steps}) == 0);
+        assert(syscall(SYS_keyctl, -1) < 0);"#;
+    assert_eq!(refused_calls(statements, ""), ["keyctl"]);
 }
 
 #[test]

@@ -101,7 +101,7 @@ fn watch(first: i32, mut buildmend: &UnixStream) -> io::Result<()> {
                 }
                 Resume::Run(0)
             }
-            (event, signal) => Resume::as_if_untraced(event, signal),
+            (event, signal) => Resume::untraced(event, signal),
         };
         ptrace::resume(thread, how);
     }

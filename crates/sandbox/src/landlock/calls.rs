@@ -66,6 +66,7 @@ pub(super) enum Call {
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Change {
     Mode,
+    Owner,
     Size,
     /// Whether two `timespec`s, `timeval`s or `time_t`s: the nanoseconds in the unit of the fraction, or none.
     Times(Option<i64>),
@@ -104,6 +105,8 @@ pub(super) const TRACED: &[(c_long, Call)] = &[
     (libc::SYS_renameat2, TwoPaths(at(0, Kept), at(2, Kept))),
     (libc::SYS_fchmod, Call::Change(Change::Mode, None)),
     (libc::SYS_fchmodat, Call::Change(Change::Mode, Some(at(0, Followed)))),
+    (libc::SYS_fchown, Call::Change(Change::Owner, None)),
+    (libc::SYS_fchownat, Call::Change(Change::Owner, Some(at(0, KeptByFlag(4))))),
     (libc::SYS_truncate, Call::Change(Change::Size, Some(path(0, Followed)))),
     (libc::SYS_utimensat, Call::Change(Change::Times(Some(1)), Some(at(0, KeptByFlag(3))))),
     (libc::SYS_fchmodat2, Call::Change(Change::Mode, Some(at(0, KeptByFlag(3))))),
@@ -155,6 +158,8 @@ pub(super) const TRACED_OF_OLD: &[(c_long, Call)] = &[
     (libc::SYS_link, TwoPaths(path(0, Kept), path(1, Kept))),
     (libc::SYS_rename, TwoPaths(path(0, Kept), path(1, Kept))),
     (libc::SYS_chmod, Call::Change(Change::Mode, Some(path(0, Followed)))),
+    (libc::SYS_chown, Call::Change(Change::Owner, Some(path(0, Followed)))),
+    (libc::SYS_lchown, Call::Change(Change::Owner, Some(path(0, Kept)))),
     (libc::SYS_utime, Call::Change(Change::Times(None), Some(path(0, Followed)))),
     (libc::SYS_utimes, Call::Change(Change::Times(Some(1000)), Some(path(0, Followed)))),
     (libc::SYS_futimesat, Call::Change(Change::Times(Some(1000)), Some(at(0, Followed)))),
@@ -194,18 +199,12 @@ pub(super) const TRACED_TO_DISGUISE: &[(c_long, Call)] = &[
     (libc::SYS_getresuid, Call::Ids(IdCall::GetThree)),
     (libc::SYS_getresgid, Call::Ids(IdCall::GetThree)),
     (libc::SYS_getgroups, Call::Ids(IdCall::GetGroups)),
-    (libc::SYS_setuid, Call::Ids(IdCall::Set { first: 0, count: 1 })),
-    (libc::SYS_setgid, Call::Ids(IdCall::Set { first: 0, count: 1 })),
-    (libc::SYS_setreuid, Call::Ids(IdCall::Set { first: 0, count: 2 })),
-    (libc::SYS_setregid, Call::Ids(IdCall::Set { first: 0, count: 2 })),
-    (libc::SYS_setresuid, Call::Ids(IdCall::Set { first: 0, count: 3 })),
-    (libc::SYS_setresgid, Call::Ids(IdCall::Set { first: 0, count: 3 })),
-    (libc::SYS_fchown, Call::Ids(IdCall::Set { first: 1, count: 2 })),
-    (libc::SYS_fchownat, Call::Ids(IdCall::Set { first: 2, count: 2 })),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_chown, Call::Ids(IdCall::Set { first: 1, count: 2 })),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_lchown, Call::Ids(IdCall::Set { first: 1, count: 2 })),
+    (libc::SYS_setuid, Call::Ids(IdCall::Set(1))),
+    (libc::SYS_setgid, Call::Ids(IdCall::Set(1))),
+    (libc::SYS_setreuid, Call::Ids(IdCall::Set(2))),
+    (libc::SYS_setregid, Call::Ids(IdCall::Set(2))),
+    (libc::SYS_setresuid, Call::Ids(IdCall::Set(3))),
+    (libc::SYS_setresgid, Call::Ids(IdCall::Set(3))),
 ];
 
 const TRACED_AT_TIMES: &[(c_long, Call)] = &[

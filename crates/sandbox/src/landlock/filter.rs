@@ -98,7 +98,6 @@ pub(super) fn program(has_network: bool, has_a_foreign_listener: bool) -> BpfPro
         (&[TAKE_A_DESCRIPTOR], ALLOW),
         (refusals::PRIVILEGED, errno(libc::EPERM)),
         (refusals::EXTENDED_ATTRIBUTES, errno(libc::EOPNOTSUPP)),
-        (refusals::OWNER_CHANGES, errno(0)),
     ] {
         rules.extend(numbers.iter().map(|&number| (number, When::Always, action)));
     }

@@ -27,11 +27,8 @@ pub(super) enum IdCall {
     /// It writes the real, the effective and the saved one.
     GetThree,
     GetGroups,
-    /// Of the process or of a file. So many of its arguments are ids, from the first one named.
-    Set {
-        first: usize,
-        count: usize,
-    },
+    /// It takes so many ids.
+    Set(usize),
 }
 
 pub(super) fn are_disguised() -> bool {
@@ -48,13 +45,27 @@ pub(super) fn answer(call: IdCall, tracee: &mut Tracee) -> Result<Answer, Errno>
             }
         }
         IdCall::GetGroups => {}
-        IdCall::Set { first, count } => {
-            if arguments[first..first + count].iter().any(|id| ![USER_ID, UNCHANGED].contains(&(*id as u32))) {
+        IdCall::Set(count) => {
+            if arguments[..count].iter().any(|id| ![USER_ID, UNCHANGED].contains(&(*id as u32))) {
                 return Err(Errno::INVAL);
             }
         }
     }
     Ok(Answer::Return(0))
+}
+
+/// For `chown`. As in a user namespace, the job's own ids are the only ones, so there is nothing to change.
+pub(super) fn check_is_own(user: u32, group: u32) -> Result<(), Errno> {
+    let (own_user, own_group) = if are_disguised() {
+        (USER_ID, USER_ID)
+    } else {
+        (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
+    };
+    if [own_user, UNCHANGED].contains(&user) && [own_group, UNCHANGED].contains(&group) {
+        Ok(())
+    } else {
+        Err(Errno::INVAL)
+    }
 }
 
 /// Lets a call go on that writes an owner at `offset` in `buffer`.

@@ -1,4 +1,4 @@
-//! Changes a file's mode, size or times for the job, if the file is the job's own. Landlock would let it change any.
+//! Changes a file's mode, owner, size or times for the job, if the file is the job's own. Landlock would let it change any.
 
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
@@ -7,8 +7,8 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps, UTIME_NOW};
 use rustix::io::Errno;
 
 use super::calls::{Change, PathArgument};
-use super::procfs;
 use super::tracer::{Answer, Tracer};
+use super::{ids, procfs};
 use crate::ptrace::Tracee;
 
 /// A file that is held open, so that no link can be put in its place after it has been checked.
@@ -37,7 +37,8 @@ impl Tracer {
         argument: Option<PathArgument>,
     ) -> Result<Answer, Errno> {
         let of_the_descriptor = tracee.descriptor(tracee.arguments[0]);
-        let value = tracee.arguments[argument.map_or(1, |argument| argument.path + 1)];
+        let place = argument.map_or(1, |argument| argument.path + 1);
+        let value = tracee.arguments[place];
         let real = match argument.map(|argument| self.translate(tracee, argument)).transpose()?.flatten() {
             Some(target) => target.real,
             None if argument.is_none_or(|argument| argument.folder.is_some()) => of_the_descriptor,
@@ -51,10 +52,15 @@ impl Tracer {
             {
                 return Ok(Answer::Return(0));
             }
+            // A program may claim the terminal that it has just made.
+            Err(Errno::ROFS) if matches!(change, Change::Mode | Change::Owner) && self.terminals.has(&real) => {
+                return Ok(Answer::Return(0));
+            }
             pinned => pinned?,
         };
         match change {
             Change::Mode => rustix::fs::chmod(pinned.path(), Mode::from_bits_truncate(value as u32)),
+            Change::Owner => ids::check_is_own(value as u32, tracee.arguments[place + 1] as u32),
             Change::Size => {
                 let flags = OFlags::WRONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
                 rustix::fs::ftruncate(rustix::fs::open(pinned.path(), flags, Mode::empty())?, value)

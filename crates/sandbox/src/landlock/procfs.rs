@@ -15,8 +15,8 @@ use crate::ptrace::Tracee;
 
 #[rustfmt::skip]
 const OF_THE_MACHINE: &[&str] = &[
-    "cgroups", "cpuinfo", "devices", "diskstats", "filesystems", "loadavg", "meminfo", "modules", "partitions", "stat",
-    "swaps", "uptime", "version", "vmstat", "zoneinfo",
+    "cgroups", "cmdline", "cpuinfo", "devices", "diskstats", "filesystems", "loadavg", "meminfo", "modules",
+    "partitions", "stat", "swaps", "uptime", "version", "vmstat", "zoneinfo",
 ];
 /// None is a link, or lets its reader change anything.
 #[rustfmt::skip]
@@ -91,9 +91,11 @@ impl Tracer {
             let opened = rustix::fs::open(&path, access | OFlags::CLOEXEC | OFlags::NOFOLLOW, Mode::empty())?;
             return Ok(Answer::Descriptor(opened, closes));
         }
-        // Landlock decides on what a link leads to. Under bubblewrap too, the kernel's settings cannot be written.
+        // Landlock decides on what a link leads to.
         let is_in_proc = path.canonicalize().is_ok_and(|real| real.starts_with("/proc"));
-        if is_in_proc && flags & libc::O_PATH == 0 && parts.first() != Some(&"sys") {
+        // Under bubblewrap too, the kernel's settings cannot be written. MPI looks at its symbols, and does without.
+        let changes_nothing = matches!(parts[..], ["sys", ..] | ["kallsyms"]);
+        if is_in_proc && flags & libc::O_PATH == 0 && !changes_nothing {
             let general = parts.iter().map(|part| if part.parse::<u32>().is_ok() { "N" } else { part });
             return self.refuse(format!("open(/proc/{})", Vec::from_iter(general).join("/")), Errno::ACCESS);
         }

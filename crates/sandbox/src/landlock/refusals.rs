@@ -81,13 +81,3 @@ pub(super) const EXTENDED_ATTRIBUTES: &[c_long] = &[
     SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr, SYS_listxattr, SYS_llistxattr, SYS_flistxattr, SYS_removexattr,
     SYS_lremovexattr, SYS_fremovexattr,
 ];
-
-/// They succeed and do nothing. Landlock would let a job change the group of any file of the caller's.
-pub(super) const OWNER_CHANGES: &[c_long] = &[
-    SYS_fchown,
-    SYS_fchownat,
-    #[cfg(target_arch = "x86_64")]
-    SYS_chown,
-    #[cfg(target_arch = "x86_64")]
-    SYS_lchown,
-];

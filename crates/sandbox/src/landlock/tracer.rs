@@ -170,7 +170,7 @@ impl Tracer {
                 self.forget_its_state(thread);
                 self.scratch.start_afresh(thread);
             }
-            _ => return Ok(Resume::as_if_untraced(event, signal)),
+            _ => return Ok(Resume::untraced(event, signal)),
         }
         Ok(Resume::Run(0))
     }

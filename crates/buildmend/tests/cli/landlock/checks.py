@@ -41,7 +41,7 @@ class Streams(unittest.TestCase):
             self.assertEqual(manager.dict(answer=42)["answer"], 42)
 
     def test_a_unix_socket_has_the_name_that_it_was_given(self) -> None:
-        for name in ["/tmp/server", "relative", b"\0" + b"abstract" * 13]:
+        for name in ("/tmp/server", "relative", b"\0" + b"abstract" * 13):
             with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as client:
                 server.bind(name)
                 server.listen()
@@ -85,7 +85,7 @@ class Datagrams(unittest.TestCase):
         self.assertEqual([other.recv(64), other.recv(64)], [b"first", b"second"])
 
     def test_a_named_socket_takes_a_descriptor_as_nccls_does(self) -> None:
-        for name in ["/tmp/proxy", b"\0proxy"]:
+        for name in ("/tmp/proxy", b"\0proxy"):
             with datagrams(socket.AF_UNIX) as server, datagrams(socket.AF_UNIX) as client:
                 server.bind(name)
                 client.bind("")
@@ -148,6 +148,9 @@ class Machine(unittest.TestCase):
         self.assertEqual(output_of("stat", "-c", "%u %U", "own"), f"{user} builder\n")
         os.setresuid(*os.getresuid())
         self.assertIsNotNone(errno_of(os.setuid, 0))
+        os.chown("own", user, -1)
+        self.assertEqual(errno_of(os.chown, "own", 0, 0), errno.EINVAL)
+        self.assertEqual(errno_of(os.chown, "absent", user, -1), errno.ENOENT)
 
     def test_its_processes_are_listed(self) -> None:
         self.assertIn(str(os.getpid()), os.listdir("/proc"))

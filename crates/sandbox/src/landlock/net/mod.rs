@@ -129,7 +129,7 @@ fn create_pair(tracee: &mut Tracee) -> Result<Answer, Errno> {
         return Err(Errno::OPNOTSUPP);
     }
     if matches!(kind & TYPE_BITS, libc::SOCK_DGRAM | libc::SOCK_RAW) {
-        tracee.arguments[1] = (kind & !TYPE_BITS | libc::SOCK_SEQPACKET) as u64;
+        tracee.arguments[1] = ((kind & !TYPE_BITS) | libc::SOCK_SEQPACKET) as u64;
     }
     Ok(Answer::Proceed)
 }
