@@ -122,7 +122,6 @@ fn a_pinned_cuda_is_there_from_the_start_and_is_never_changed() {
 
 #[test]
 fn a_script_that_names_no_variable_is_still_led_to_the_toolkit() {
-    needs_namespaces!();
     let script = r#"fn main() {
         let roots = std::env::var("CUDA_LIBRARY_PATH").unwrap_or_default();
         let has_header = |root: std::path::PathBuf| root.join("include/cuda.h").exists();
