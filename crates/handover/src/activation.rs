@@ -8,7 +8,8 @@ use buildmend_model::{BuildLock, Fix, FixKind, Layer, Origin, Result};
 use buildmend_provision::{Provisioner, cuda, layout, user_env};
 use serde::Serialize;
 
-use crate::portable::{CARGO_LOCK, FILES, Portable, WRAPPED, WRAPPER, command_of};
+use crate::compiler_names;
+use crate::portable::{CARGO_LOCK, FILES, GPU_STAND_IN, Portable, WRAPPED, WRAPPER, command_of};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Shell {
@@ -39,8 +40,14 @@ impl Activation {
         let folder = provisioner.home.path().join("envs").join(&earlier.id);
         for (name, text) in portable.files() {
             files::write_whole(&folder.join(name), &text)?;
-            for compiler in portable.compiler_names().iter().filter(|_| name == WRAPPER) {
-                files::write_script(&folder.join(WRAPPED).join(compiler), &text)?;
+            if name == WRAPPER {
+                for compiler in compiler_names::on_this_machine(&portable) {
+                    files::write_script(&folder.join(WRAPPED).join(compiler), &text)?;
+                }
+            }
+            if name == GPU_STAND_IN {
+                let variable = format!("PYTHONPATH={}", quoted(folder.as_str()));
+                activation.notes.push(format!("where torch sees no GPU, build with {variable} to keep its CUDA code"));
             }
             if name == CARGO_LOCK {
                 let copy = format!("cp {} .", quoted(folder.join(name).as_str()));

@@ -3,7 +3,7 @@
 cppflags='' cflags='' cxxflags='' ldflags='' libs=''
 # SETTINGS
 while case $PATH in *"${0%/*}:"*) ;; *) false ;; esac do PATH=${PATH%%"${0%/*}:"*}${PATH#*"${0%/*}:"}; done
-case ${0##*/} in *++) flags=$cxxflags ;; *) flags=$cflags ;; esac
+case ${0##*/} in *++*) flags=$cxxflags ;; *) flags=$cflags ;; esac
 has_input=''
 for argument; do
     case $argument in

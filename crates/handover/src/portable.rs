@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use buildmend_build::wheel;
 use buildmend_model::plan::BUILD_FOLDER;
 use buildmend_model::shell::quoted;
-use buildmend_model::{BuildLock, Fix, FixKind, Layer, Origin, Package, PhaseKind, Step, Tool};
+use buildmend_model::{BuildLock, Fix, FixKind, Layer, Origin, Package, PhaseKind, Step};
 use buildmend_provision::{compiler_programs, cuda};
 use camino::Utf8Path;
 
@@ -12,6 +13,8 @@ pub(crate) const CONSTRAINTS: &str = "constraints.txt";
 /// A script that adds repair's flags, and the directory in which it has each compiler's name.
 pub(crate) const WRAPPER: &str = "compiler";
 pub(crate) const WRAPPED: &str = "wrapped";
+/// Tells a torch extension's script that there is a GPU. Python loads it from `PYTHONPATH`.
+pub(crate) const GPU_STAND_IN: &str = "sitecustomize.py";
 pub(crate) const CARGO_LOCK: &str = "Cargo.lock";
 
 /// Stands, in a variable's value, for the folder that holds [`Portable::files`].
@@ -21,11 +24,14 @@ pub(crate) struct Portable<'e> {
     pub(crate) earlier: &'e BuildLock,
     /// The user's own and repair's.
     pub(crate) fixes: Vec<Fix>,
+    /// Whether it is used where the Python is that the user named. An image and a workflow have to make their own.
+    pub(crate) has_the_users_python: bool,
 }
 
 impl<'e> Portable<'e> {
     pub(crate) fn of(earlier: &'e BuildLock) -> Self {
-        Self { earlier, fixes: [earlier.fixes.clone(), earlier.request.given.clone()].concat() }
+        let fixes = [earlier.fixes.clone(), earlier.request.given.clone()].concat();
+        Self { earlier, fixes, has_the_users_python: earlier.request.python.is_some() }
     }
 
     /// Those that lead to the base's own toolkit, and to what conda-forge adds to that or has in its place.
@@ -93,12 +99,6 @@ impl<'e> Portable<'e> {
         Fix::variables(all.iter().chain(&self.fixes).chain(&wrapped))
     }
 
-    /// The names under which builds call the compilers.
-    pub(crate) fn compiler_names(&self) -> Vec<&'static str> {
-        let clang = self.earlier.request.pinned(Tool::Clang).map(|_| compiler_programs(Tool::Clang));
-        ["cc", "c++", "gcc", "g++"].into_iter().chain(clang.into_iter().flatten()).collect()
-    }
-
     /// Files that carry the pins and the flags, by name.
     pub(crate) fn files(&self) -> BTreeMap<&'static str, String> {
         let pins = |origin| self.fixes.iter().filter(move |fix| fix.is(FixKind::Pin, origin));
@@ -116,6 +116,9 @@ impl<'e> Portable<'e> {
         }
         if let Some(text) = self.earlier.lockfiles.get(CARGO_LOCK).filter(|_| pins(Origin::Cargo).next().is_some()) {
             files.insert(CARGO_LOCK, text.clone());
+        }
+        if let Some(recorded) = self.earlier.lockfiles.get(wheel::GPU_STAND_IN) {
+            files.insert(GPU_STAND_IN, wheel::gpu_stand_in(recorded));
         }
         let flags = Fix::all_flags(&self.fixes);
         if flags.iter().any(|flags| !flags.is_empty()) {
@@ -154,9 +157,16 @@ impl<'e> Portable<'e> {
         }
         caveats
             .extend(request.secret_env.names().map(|name| format!("set {name} yourself: its value is not recorded")));
-        caveats.extend(
-            request.local_paths().iter().map(|path| format!("the build also used {path}, which is not included")),
-        );
+        if self.files().contains_key(WRAPPER) {
+            let why = "the added flags come by PATH";
+            caveats.push(format!("{why}, so if the project names a compiler by its path, give it the name alone"));
+        }
+        for path in request.local_paths() {
+            let is_the_python = request.python.as_ref().is_some_and(|python| *python == path);
+            if !is_the_python || self.has_the_users_python {
+                caveats.push(format!("the build also used {path}, which is not included"));
+            }
+        }
         caveats.extend(
             self.own_toolkit()
                 .map(|root| format!("the build had the base's own CUDA at {root}, which is not included")),

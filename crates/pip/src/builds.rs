@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use buildmend_build::{normalised_name, request_for, wheel};
 use buildmend_driver::{Built, Options};
 use buildmend_host::files;
-use buildmend_model::{BuildOptions, BuildStore, BuildSystem, Error, Event, Outcome, Result, Source, mask_secrets};
+use buildmend_model::{
+    BuildOptions, BuildRecord, BuildStore, BuildSystem, Error, Event, Outcome, Result, Source, mask_secrets,
+};
 use buildmend_provision::Provisioner;
 use camino::Utf8PathBuf;
 
@@ -40,13 +42,18 @@ impl<'a> Builds<'a> {
     /// `requirements` are those that name it, and may hold its source to a hash.
     pub(crate) fn release(&mut self, release: &Release, requirements: &[&Requirement]) -> Result<Option<BuiltWheel>> {
         let wheel = self.build(&release.to_string(), &format!("pypi:{release}"), None, requirements)?;
+        let wheel = wheel.map(|wheel| BuiltWheel { release: Some(release.clone()), ..wheel });
+        self.wheels.extend(wheel.clone());
         self.dependencies
             .insert(release.clone(), wheel.as_ref().map(|own| own.dependencies.clone()).unwrap_or_default());
         Ok(wheel)
     }
 
     pub(crate) fn direct(&mut self, direct: &DirectSource, requirement: &Requirement) -> Result<Option<BuiltWheel>> {
-        self.build(&Source::without_login(&direct.source), &direct.source, direct.subdirectory.clone(), &[requirement])
+        let label = Source::without_login(&direct.source);
+        let wheel = self.build(&label, &direct.source, direct.subdirectory.clone(), &[requirement])?;
+        self.wheels.extend(wheel.clone());
+        Ok(wheel)
     }
 
     fn build(
@@ -57,7 +64,9 @@ impl<'a> Builds<'a> {
         requirements: &[&Requirement],
     ) -> Result<Option<BuiltWheel>> {
         self.settings.provisioner.reporter.send(Event::NextProject(label));
-        let (id, message, cause) = match self.run(source, subdirectory) {
+        let result = self.run(source, subdirectory);
+        let warnings = result.as_ref().map(|built| warnings_of(&built.record)).unwrap_or_default();
+        let (id, message, cause) = match result {
             Ok(Built { record, .. }) if record.outcome != Outcome::Passed => {
                 let (cause, why) = (record.causes().first().cloned(), record.why_stopped());
                 let message = cause.as_ref().map_or(why.into(), |cause| format!("{}. {why}", cause.headline()));
@@ -69,10 +78,7 @@ impl<'a> Builds<'a> {
                 (Some(record.id), message, None)
             }
             Ok(built) => match wheel_of(&built) {
-                Some(wheel) => {
-                    self.wheels.push(wheel.clone());
-                    return Ok(Some(wheel));
-                }
+                Some(wheel) => return Ok(Some(wheel)),
                 None => (Some(built.record.id), "its wheel has no name or version that can be read".into(), None),
             },
             Err(Error::Input { message, hint } | Error::Network { message, hint }) => {
@@ -80,7 +86,7 @@ impl<'a> Builds<'a> {
             }
             Err(error) => return Err(error),
         };
-        self.failed.push(Failed { requirement: label.into(), id, message, cause });
+        self.failed.push(Failed { requirement: label.into(), id, message, cause, warnings });
         Ok(None)
     }
 
@@ -107,8 +113,16 @@ fn wheel_of(built: &Built) -> Option<BuiltWheel> {
         dependencies: wheel::all_dependencies(&wheel::metadata_of(&file).filter(|_| is_plain)?),
         bundled: delivery.bundled_libraries.iter().map(|library| library.name.clone()).collect(),
         id: built.record.id.clone(),
+        warnings: warnings_of(&built.record),
+        release: None,
         name,
         version,
         file,
     })
+}
+
+fn warnings_of(record: &BuildRecord) -> Vec<String> {
+    let off = record.features_off.iter().map(|feature| format!("{} is off: {}", feature.name, feature.text));
+    let left_out = record.work.iter().flat_map(|work| &work.left_out).map(|part| format!("left out: {part}"));
+    off.chain(left_out).chain(record.notes.iter().cloned()).collect()
 }

@@ -1,9 +1,10 @@
 //! pip's `install` and `wheel`, with every build sealed and repaired. Internal to buildmend.
 //!
-//! uv resolves and installs, and can start no program, so it cannot build. Where it would have to, buildmend does.
+//! uv resolves and unpacks, and can start no program, so it cannot build. Where it would have to, buildmend does.
 
 mod builds;
 mod commands;
+mod environment;
 mod options;
 mod outcome;
 mod requirement;
@@ -14,6 +15,7 @@ mod uv;
 
 pub use builds::BuildSettings;
 pub use commands::{Pip, Upgrade};
+pub use environment::Conflict;
 pub use options::Selection;
 pub use outcome::{BuiltWheel, Failed, Outcome};
 pub use target::Target;

@@ -4,6 +4,9 @@ use buildmend_model::Cause;
 use camino::Utf8PathBuf;
 use serde::Serialize;
 
+use crate::Conflict;
+use crate::uv::Release;
+
 #[derive(Debug, Default, Serialize)]
 pub struct Outcome {
     pub python: Utf8PathBuf,
@@ -14,6 +17,10 @@ pub struct Outcome {
     /// The files that `wheel` has saved.
     pub wheels: Vec<Utf8PathBuf>,
     pub built: Vec<BuiltWheel>,
+    /// The requirements of installed packages that are no longer met.
+    pub conflicts: Vec<Conflict>,
+    /// All that the user should know of this result: the conflicts, each build's warnings, and the rest.
+    pub warnings: Vec<String>,
     /// If there is any, nothing was installed or saved.
     pub failed: Vec<Failed>,
 }
@@ -26,10 +33,23 @@ pub struct BuiltWheel {
     pub id: String,
     /// The libraries that were put in it.
     pub bundled: Vec<String>,
+    /// What its record and the check of its modules warn of.
+    pub warnings: Vec<String>,
+    /// The release that it was built for. None for a source that was named by its place.
+    #[serde(skip)]
+    pub(crate) release: Option<Release>,
     #[serde(skip)]
     pub(crate) file: Utf8PathBuf,
     #[serde(skip)]
     pub(crate) dependencies: Vec<String>,
+}
+
+impl BuiltWheel {
+    /// A requirement that only this very file meets. `extras` has its brackets.
+    pub(crate) fn requirement(&self, extras: &str) -> String {
+        let address = url::Url::from_file_path(&self.file).map(String::from).unwrap_or_default();
+        format!("{}{extras} @ {address}", self.name)
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -42,4 +62,6 @@ pub struct Failed {
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
+    /// What its record warns of.
+    pub warnings: Vec<String>,
 }

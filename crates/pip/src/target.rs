@@ -1,7 +1,7 @@
 //! The environment that packages are for.
 
 use buildmend_build::absolute;
-use buildmend_host::{files, programs};
+use buildmend_host::programs;
 use buildmend_model::{Error, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -29,17 +29,5 @@ impl Target {
         })?;
         // The last link stays, since that is how Python finds its venv.
         Ok(Self { python: absolute(python.parent().unwrap_or(&python))?.join(python.file_name().unwrap_or_default()) })
-    }
-
-    pub(crate) fn prefix(&self) -> &Utf8Path {
-        self.python.ancestors().nth(2).unwrap_or(&self.python)
-    }
-
-    /// The version of its torch. This asks no Python, since a list of ready wheels must not wait for one.
-    pub(crate) fn torch(&self) -> Option<String> {
-        let lib = self.prefix().join("lib");
-        let sites = files::names_in(&lib).into_iter().filter(|name| name.starts_with("python"));
-        let mut entries = sites.flat_map(|name| files::names_in(&lib.join(name).join("site-packages")));
-        entries.find_map(|name| Some(name.strip_prefix("torch-")?.strip_suffix(".dist-info")?.into()))
     }
 }

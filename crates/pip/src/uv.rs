@@ -13,8 +13,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use regex::Regex;
 use url::Url;
 
-use crate::BuiltWheel;
-
+/// Within the home's `pip`. Environments may hold hard links to the files beside it, and so have changed them.
+const CACHE: &str = "pip/copied-v1";
 const QUESTION: &str = "from python.get_interpreter_info import main; main()";
 
 pub(crate) struct Uv {
@@ -48,8 +48,8 @@ pub(crate) struct Call<'a> {
     pub(crate) python: &'a Utf8Path,
     pub(crate) requirements: &'a str,
     pub(crate) constraints: &'a str,
-    /// These stand in for their packages, whatever the indexes have.
-    pub(crate) wheels: &'a [&'a BuiltWheel],
+    /// Where uv sees what is installed, and installs. It never does either in the environment itself.
+    pub(crate) prefix: Option<&'a Utf8Path>,
     /// The dependencies of releases that uv could learn only by building them.
     pub(crate) metadata: &'a BTreeMap<Release, Vec<String>>,
 }
@@ -58,22 +58,21 @@ impl Uv {
     pub(crate) fn new(provisioner: &Provisioner) -> Result<Self> {
         let (home, indexes) = (&provisioner.home, PipConfig::read()?);
         let _downloads = UsingDownloads::begin(home)?;
-        let (program, cache, reporter) = (provisioner.uv()?, home.folder("pip")?, provisioner.reporter.clone());
+        let (program, cache, reporter) = (provisioner.uv()?, home.folder(CACHE)?, provisioner.reporter.clone());
         Ok(Self { program, cache, scratch: home.scratch()?, indexes, reporter, _downloads })
     }
 
-    /// From here on, an interrupt does not end uv, which would leave an environment half changed.
-    pub(crate) fn see_it_through(&mut self) {
-        self.reporter = Reporter::silent();
-    }
-
     pub(crate) fn pip(&self, arguments: &[impl AsRef<str>], call: Call<'_>) -> Result<Answer> {
-        let own_index = self.write_inputs(call)?;
+        let empty_index = self.write_inputs(call)?;
         let mut command = self.command();
         command.arg("pip").args(arguments.iter().map(AsRef::as_ref));
         command.args(["requirements.txt", "--config-file=uv.toml", "--python", call.python.as_str()]);
         command.args((!call.constraints.is_empty()).then_some("--constraints=constraints.txt"));
-        command.envs(self.indexes.for_uv_on_this_machine(&own_index, !call.wheels.is_empty())?);
+        if let Some(prefix) = call.prefix {
+            // By a hard link, an edit in one environment would reach the cache and all the others.
+            command.args(["--link-mode=copy", "--prefix", prefix.as_str()]);
+        }
+        command.envs(self.indexes.for_uv_on_this_machine(&empty_index)?);
         // A build's script never ends so, whatever the package has put in it.
         let is_the_question =
             |script: &str| script.starts_with("import sys; sys.path = [") && script.ends_with(QUESTION);
@@ -104,7 +103,7 @@ impl Uv {
         command
     }
 
-    /// Gives the address of an index that holds the call's wheels.
+    /// Gives the address of an index that holds nothing.
     fn write_inputs(&self, call: Call<'_>) -> Result<Url> {
         let entry = |(release, dependencies): (&Release, &Vec<String>)| {
             let (name, version, dependencies) = (release.name.clone(), release.version.clone(), dependencies.clone());
@@ -119,11 +118,6 @@ impl Uv {
         }
         let index = self.scratch.join("index");
         files::empty_folder(&index)?;
-        for wheel in call.wheels {
-            let address = Url::from_file_path(&wheel.file).map(String::from).unwrap_or_default();
-            let link = format!("<a href=\"{}\">wheel</a>", address.replace('&', "&amp;"));
-            files::write_whole(&index.join(&wheel.name).join("index.html"), link)?;
-        }
         Url::from_directory_path(&index)
             .map_err(|()| Error::machine(format!("{index} has no address"), "move the home"))
     }
@@ -154,8 +148,8 @@ fn failure(output: &str) -> Error {
         "Network connectivity",
     ]) {
         Error::unreachable("the Python index", &message)
-    } else if says(&["No space left on device"]) {
-        Error::disk_full(message)
+    } else if says(&["No space left on device", "quota exceeded"]) {
+        Error::machine(message, "free some disk at that path, and run the command again; nothing was changed")
     } else if says(&["No solution found"]) {
         Error::input(
             message,

@@ -1,5 +1,6 @@
 //! Prefixes for the user's own shell, outside any sandbox. Unlike the caches, nothing ever removes them.
 
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 use buildmend_host::{files, programs};
@@ -25,10 +26,27 @@ pub fn from_conda_forge(provisioner: &Provisioner, layer: Layer, packages: &[Pac
     let prefix = place(provisioner, layer, packages)?;
     files::make_once(&prefix, &provisioner.reporter, |partial| {
         provisioner.conda.link(packages, partial, &prefix)?;
+        copy_linked_files(partial)?;
         build_env::adapt(provisioner, layer, packages, partial, prefix.as_str())?;
         if layer == Layer::Python { add_pip(provisioner, partial) } else { Ok(()) }
     })?;
     Ok(prefix)
+}
+
+/// The user may edit these files. By a hard link, that would reach the package cache and every later build.
+fn copy_linked_files(prefix: &Utf8Path) -> std::io::Result<()> {
+    let copy = prefix.join(".copy");
+    let entries: Vec<_> = walkdir::WalkDir::new(prefix).into_iter().collect::<walkdir::Result<_>>()?;
+    for entry in entries {
+        let metadata = entry.metadata()?;
+        if metadata.is_file() && metadata.nlink() > 1 {
+            fs_err::copy(entry.path(), &copy)?;
+            // Compiled bytecode holds its source's date.
+            std::fs::File::open(&copy)?.set_modified(metadata.modified()?)?;
+            fs_err::rename(&copy, entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 /// A build does without, but in a shell, `pip` would otherwise be another Python's.
@@ -70,7 +88,7 @@ pub fn from_debian(provisioner: &Provisioner, base: &Base, resolved_env: &Resolv
             } else if name.extension() == Some("pc") {
                 fs_err::write(to, String::from_utf8_lossy(&fs_err::read(from)?).replace("/usr", prefix.as_str()))?;
             } else {
-                fs_err::hard_link(from, to)?;
+                fs_err::copy(from, to)?;
             }
         }
         Ok(add_this_machines_headers(partial)?)

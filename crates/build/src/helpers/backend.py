@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import re
 import sys
 from functools import reduce
 from pathlib import Path
@@ -18,6 +19,20 @@ def settings_of(pairs: list[str]) -> dict[str, str | list[str]]:
     return {key: values if len(values) > 1 and key != "build-dir" else values[-1] for key, values in lists.items()}
 
 
+def write_imported_packages(before: set[str], file: Path) -> None:
+    """Lists the installed packages whose modules the build has imported."""
+    from importlib import metadata
+
+    imported = {name.partition(".")[0] for name in set(sys.modules) - before}
+    names = []
+    for distribution in metadata.distributions():
+        listed = distribution.read_text("top_level.txt") or distribution.read_text("RECORD") or ""
+        modules = set(re.findall(r"^\w+(?=/|\.py\b|$)", listed, re.MULTILINE)) - {"__pycache__"}
+        if modules & imported:
+            names.append(distribution.metadata["Name"])
+    file.write_text("".join(f"{name}\n" for name in names))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("hook", choices=["requires", "wheel"])
@@ -25,7 +40,9 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--path", action="append", default=[])
     parser.add_argument("--setting", action="append", default=[])
+    parser.add_argument("--list-imports", action="store_true")
     arguments = parser.parse_args()
+    before = set(sys.modules)
 
     sys.path[:1] = [str(Path(path).resolve()) for path in arguments.path]
     module, _, attributes = arguments.backend.partition(":")
@@ -39,6 +56,8 @@ def main() -> None:
         dist = arguments.out / "dist"
         dist.mkdir(exist_ok=True)
         print("Successfully built", backend.build_wheel(str(dist), settings))
+        if arguments.list_imports:
+            write_imported_packages(before, arguments.out / "imported.txt")
 
 
 if __name__ == "__main__":

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import argparse
+import ctypes
 import importlib
 import os
 import re
 import site
 import sys
-from collections.abc import Iterator, Sequence
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from importlib import machinery, metadata, util
 from pathlib import Path
 
 # Careless wheels ship these at the top, and nobody imports them.
 NOT_PRODUCTS = {"test", "tests", "testing", "docs", "doc", "examples", "benchmarks", "setup", "conftest", "bin"}
+# Only a machine with a GPU has these.
+DRIVER = re.compile(r"\b(lib(?:cuda|nvcuvid|nvoptix|nvidia-[\w-]+)\.so[.\d]*): cannot open shared object")
 
 
 def normalised(name: str) -> str:
@@ -56,9 +62,29 @@ def bytecode(wheel: metadata.Distribution) -> Iterator[str]:
             yield f"the wheel holds stray bytecode: {file}"
 
 
+def module_in(wheel: metadata.Distribution, file: str) -> str | None:
+    """The name of the compiled module that `file` is. None for a plain shared library, and for any other file."""
+    suffix = next((suffix for suffix in machinery.EXTENSION_SUFFIXES if file.endswith(suffix)), None)
+    if suffix is None or not re.fullmatch(r"[\w/]+", file[: -len(suffix)]):
+        return None
+    name, contents = file[: -len(suffix)].replace("/", "."), read(wheel, file) or b""
+    name = re.sub(r"\.__init__$", "", name)
+    signs = [f"{start}_{name.rpartition('.')[2]}\0".encode() for start in ["PyInit", "PyModExport"]]
+    if suffix != ".so":
+        # It was built for this Python, and is meant as a module even if its entry has the wrong name.
+        signs += [b"PyInit", b"PyModule_Create", b"PyModuleDef_Init"]
+    return name if any(sign in contents for sign in signs) else None
+
+
 def top_modules(wheel: metadata.Distribution) -> list[str]:
-    modules = (re.match(r"(\w+)(?:/.*\.(?:py|so)|\.py|(?:\.[\w-]+)?\.so)$", file) for file in files_of(wheel))
-    return sorted({module[1] for module in modules if module} - NOT_PRODUCTS)
+    modules = set()
+    for file in files_of(wheel):
+        module = re.match(r"(\w+)(?:/.*\.(?:py|so)|\.py)$", file)
+        if module:
+            modules.add(module[1])
+        elif "/" not in file:
+            modules.add(module_in(wheel, file) or "")
+    return sorted(modules - NOT_PRODUCTS - {""})
 
 
 def put_first(folder: str) -> None:
@@ -73,13 +99,77 @@ def links_torch(wheel: metadata.Distribution) -> bool:
     return any(b"libtorch" in library or b"libc10" in library or b"libcudart" in library for library in libraries)
 
 
-def import_all(wheel: metadata.Distribution, modules: list[str]) -> None:
+def passes_alone(check: Callable[[], None]) -> bool:
+    """Runs it in a process of its own, where no module that was loaded earlier can supply what it lacks."""
+    sys.stdout.flush()
+    child = os.fork()
+    if child == 0:
+        status = 1
+        try:
+            check()
+            status = 0
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+    _, status = os.waitpid(child, 0)
+    if os.WIFSIGNALED(status):
+        sys.exit(128 + os.WTERMSIG(status))
+    return status == 0
+
+
+def load_library(path: str) -> None:
+    """Fails only on a symbol that nothing defines. A library that is missing may be one that its package loads first."""
+    try:
+        ctypes.CDLL(path)
+    except OSError as error:
+        if "undefined symbol" in str(error):
+            raise ImportError(str(error)) from None
+
+
+def import_module(name: str, own: list[str], may_lack_modules: bool, library: str | None = None) -> None:
+    print("importing", name, flush=True)
+    try:
+        importlib.import_module(name)
+    except (ImportError, OSError) as error:
+        driver = DRIVER.search(str(error))
+        lacking = error.name.partition(".")[0] if isinstance(error, ModuleNotFoundError) and error.name else None
+        is_of_torch = re.search(r"lib(?:torch|c10)\w*\.so: cannot open", str(error)) and not util.find_spec("torch")
+        if driver:
+            print(f"not loaded: {name}, which needs the GPU driver's {driver[1]}")
+        elif may_lack_modules and (is_of_torch or lacking and lacking not in own):
+            if library:
+                load_library(library)
+            print(f"not loaded: {name}, which needs the module {lacking or 'torch'}")
+        else:
+            raise
+
+
+def import_all(wheel: metadata.Distribution, modules: list[str], lacks_dependencies: bool) -> bool:
+    """Imports `modules`, and then loads each library that was built for this Python."""
     # An extension finds torch's libraries only once torch has loaded them, as its users will have.
     if links_torch(wheel) and util.find_spec("torch"):
         importlib.import_module("torch")
-    for module in modules:
-        print("importing", module)
-        importlib.import_module(module)
+    own = top_modules(wheel)
+    checks = [partial(import_module, module, own, lacks_dependencies) for module in modules]
+    for file in sorted(files_of(wheel)):
+        name, path = module_in(wheel, file), str(wheel.locate_file(file))
+        if name is not None:
+            # One that its package does not import may be for an optional dependency.
+            checks.append(partial(import_module, name, own, True, path))
+        elif file.endswith(tuple(suffix for suffix in machinery.EXTENSION_SUFFIXES if suffix != ".so")):
+            checks.append(partial(load_beside_its_package, file.partition("/")[0], path))
+    return all(passes_alone(check) for check in checks)
+
+
+def load_beside_its_package(package: str, path: str) -> None:
+    """For what was built as an extension and is opened as a library, like torch's operators."""
+    print("loading", os.path.basename(path), flush=True)
+    with suppress(ImportError, OSError, ValueError):
+        importlib.import_module(package)
+    load_library(path)
 
 
 class Counter:
@@ -122,6 +212,7 @@ def main() -> int:
     parser.add_argument("folder")
     for option in ["--name", "--version", "--imports", "--distribution"]:
         parser.add_argument(option)
+    parser.add_argument("--lacks-dependencies", action="store_true")
     arguments = parser.parse_args()
     installed = metadata.distributions(path=[arguments.folder])
     wheel = next(each for each in installed if arguments.distribution in [None, normalised(each.metadata["Name"])])
@@ -138,7 +229,10 @@ def main() -> int:
         if arguments.check == "test":
             return run_tests(arguments.folder, top_modules(wheel))
         named = arguments.imports
-        import_all(wheel, top_modules(wheel) if named is None else [module for module in named.split(",") if module])
+        if named == "":
+            return 0
+        modules = top_modules(wheel) if named is None else named.split(",")
+        return 0 if import_all(wheel, modules, arguments.lacks_dependencies) else 1
     for fault in faults:
         print("error:", fault)
     return 1 if faults else 0

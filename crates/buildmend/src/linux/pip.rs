@@ -54,7 +54,7 @@ struct Common {
     /// Leave dependencies out
     #[arg(long, alias = "no-dependencies")]
     no_deps: bool,
-    /// Print nothing after a success
+    /// Print only warnings after a success
     #[arg(short, long, action = clap::ArgAction::Count)]
     quiet: u8,
     /// These ask for what buildmend does anyway.
@@ -144,6 +144,12 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
         true => print_success(&outcome),
         false => print_failures(&outcome),
     };
+    if !json {
+        // They come last, and even under --quiet.
+        for warning in &outcome.warnings {
+            output::note(&format!("warning: {}", sanitize(warning)));
+        }
+    }
     // A closed pipe must not turn a failure into exit 0.
     if outcome.failed.is_empty() { Ok(printed.map(|()| Done::Success)?) } else { Ok(Done::BuildFailed) }
 }

@@ -273,3 +273,42 @@ fn an_export_from_the_host_names_what_the_host_supplied() {
     );
     assert!(!place.run(&["export", "last", "--as=sh"]).exits(0).stderr.contains("once more"));
 }
+
+#[test]
+fn added_flags_reach_a_compiler_that_the_makefile_names_with_its_version() {
+    let place = Place::new();
+    let gcc = format!("gcc-{}", place.shell("gcc -dumpversion | cut -d. -f1").stdout.trim());
+    place.write(&[
+        ("old/Makefile", &format!("CC={gcc}\nmain: a.c b.c\n\t$(CC) -o main a.c b.c\n")),
+        ("old/a.c", "int total;\nint main(void) { return total; }\n"),
+        ("old/b.c", "int total;\n"),
+    ]);
+    place.shell("tar -czf old.tar.gz old").exits(0);
+    place.build(&["old.tar.gz", "--no-cache"]).passed();
+    place.shell("make -C old").exits(2);
+    place.shell(r#"eval "$("$BUILDMEND" env last)"; make -C old; rm old/main"#).exits(0);
+    // It is to install nothing on this machine.
+    place.write(&[("bin/dpkg", "#!/bin/sh\n")]);
+    let script =
+        r#""$BUILDMEND" export last --as sh >fixes.sh; PATH=$PWD/bin:$PATH FIXES_DIR=$PWD/fixes; . ./fixes.sh"#;
+    place.shell(&format!("{script}; make -C old")).exits(0);
+}
+
+#[test]
+fn a_dockerfile_from_a_pip_install_has_python_and_the_packages_that_it_was_built_against() {
+    needs_namespaces!();
+    let place = Place::new();
+    crate::pip::torch_with_cuda(&place);
+    // Only the stand-in for a GPU has `current_device`.
+    let setup = "import setuptools, six, torch\n\
+        assert six.__version__ == '1.16.0' and torch.cuda.current_device() == 0\nsetuptools.setup(name='ext', version='1', packages=[])";
+    place.write(&[("ext/setup.py", setup)]);
+    let install = r#"python3 -m venv --without-pip venv; pip() { "$BUILDMEND" pip --python venv install "$@"; }
+        pip --no-index links/torch-*.whl; pip six==1.16.0; pip --no-cache-dir ./ext; cp -r links ext"#;
+    place.shell(install).exits(0);
+    let dockerfile = place.run(&["export", "last", "--as=dockerfile"]).exits(0).stdout;
+    // This torch is in no index.
+    let from_a_folder = "\nENV PIP_FIND_LINKS=/src/links PIP_CERT=/srv/trusted.pem\nWORKDIR";
+    place.write(&[("ext/Dockerfile", &dockerfile.replacen("\nWORKDIR", from_a_folder, 1))]);
+    assert!(build_images(&place, "ext").contains("Successfully built ext"));
+}

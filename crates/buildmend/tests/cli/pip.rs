@@ -1,5 +1,11 @@
 //! `pip install` and `pip wheel`.
 
+mod built;
+mod environments;
+mod ready_wheels;
+mod whole;
+
+pub(crate) use built::torch_with_cuda;
 use serde_json::Value;
 
 use crate::mirror::Mirror;

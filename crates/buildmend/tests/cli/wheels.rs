@@ -1,5 +1,7 @@
 //! Python wheels, their checks, and recipes.
 
+mod locks;
+
 use std::fs;
 
 use serde_json::Value;

@@ -7,6 +7,7 @@ use buildmend_model::{Error, Fix, Layer, Package, Result};
 use buildmend_provision::{ADAPT_COMPILERS, Provisioner, cuda, layout};
 
 use super::packages::{FromConda, Packages};
+use crate::compiler_names;
 use crate::portable::{FILES, Portable, WRAPPED, WRAPPER, relocated};
 
 /// Stands for the installer's folder while a value is being quoted. No value can hold it.
@@ -96,14 +97,24 @@ impl Installer {
             installer.write(name, &text);
         }
         if portable.files().contains_key(WRAPPER) {
-            let (names, wrapped) = (portable.compiler_names().join(" "), folder.join(WRAPPED));
-            let links = format!("for name in {names}; do ln -sf ../{WRAPPER} {wrapped}/$name; done");
-            installer.run(format!("chmod +x {} && mkdir -p {wrapped} && {links}", folder.join(WRAPPER)));
+            installer.wrap_compilers(portable);
         }
         for (number, patch) in (1..).zip(&portable.earlier.request.patches) {
             installer.write(&format!("{number}.patch"), &patch.text);
         }
         Ok(installer)
+    }
+
+    /// Links the wrapper under the name of each compiler that the machine has by then.
+    fn wrap_compilers(&mut self, portable: &Portable<'_>) {
+        let (wrapper, wrapped) = (self.folder.join(WRAPPER), self.folder.join(WRAPPED));
+        let known = Vec::from_iter(compiler_names::known(portable)).join(" ");
+        let programs = r#"printf %s "$PATH" | tr : '\000' | xargs -0 ls 2>/dev/null"#;
+        let pattern = quoted(&compiler_names::pattern(portable));
+        self.run(format!(
+            "chmod +x {wrapper} && mkdir -p {wrapped} && {{ printf '%s\\n' {known}; {programs} || true; }} | \\\n    \
+             grep -Ex {pattern} | xargs -I @ ln -sf ../{WRAPPER} {wrapped}/@"
+        ));
     }
 
     fn run(&mut self, command: String) {

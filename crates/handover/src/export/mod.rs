@@ -4,6 +4,7 @@ mod commands;
 mod conda;
 mod installer;
 mod packages;
+mod python;
 mod targets;
 
 use buildmend_model::{BuildLock, Event, Result};
@@ -29,7 +30,10 @@ pub fn export(provisioner: &Provisioner, earlier: &BuildLock, format: Format, is
     if format == Format::Lock {
         return lock::text_of(earlier);
     }
-    let (portable, supplied) = (Portable::of(earlier), Supplied::to(provisioner, earlier)?);
+    let (mut portable, supplied) = (Portable::of(earlier), Supplied::to(provisioner, earlier)?);
+    if matches!(format, Format::Dockerfile | Format::GithubActions) {
+        portable.has_the_users_python = false;
+    }
     let mut caveats = portable.caveats();
     if let [first, others @ ..] = supplied.unpackaged.as_slice() {
         let others = if others.is_empty() { String::new() } else { format!(" and {} more files", others.len()) };

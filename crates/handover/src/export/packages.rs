@@ -52,7 +52,7 @@ impl<'e> Packages<'e> {
             of_conda.chain(portable.tools_of_the_base().into_iter().filter(|_| !is_an_image)).collect();
         tools.retain(|name| *name != "uv");
 
-        let is_python = earlier.project.system == BuildSystem::Python && earlier.request.python.is_none();
+        let is_python = earlier.project.system == BuildSystem::Python && !portable.has_the_users_python;
         let has_its_own_python = is_an_image && resolved_env.layer(Layer::Python).is_empty();
         let asked: Vec<&str> = tools.iter().map(|name| in_debian(name)).chain(is_python.then_some("python3")).collect();
         let archive = if asked.is_empty() && !is_an_image {

@@ -145,7 +145,7 @@ impl PipConfig {
         const AT: &str = "/buildmend/pip-certificates.pem";
         // At their own paths, folders of this machine could lie within the base, which is read-only.
         const LOCAL: &str = "/buildmend/local";
-        let mut variables = self.variables("file:/dev/shm/", None)?;
+        let mut variables = self.variables("file:/dev/shm/")?;
         variables.values_mut().for_each(|value| *value = value.replace("file:///", &format!("file://{LOCAL}/")));
         let local = self.indexes()?.into_iter().chain(self.links()).filter(|index| index.address.scheme() == "file");
         let folders = local.filter_map(|index| Utf8PathBuf::try_from(index.address.to_file_path().ok()?).ok());
@@ -160,9 +160,9 @@ impl PipConfig {
         Ok((variables, mounts))
     }
 
-    /// The same outside a sandbox. `own` is an index of the caller's, which comes first if it `has_wheels`.
-    pub fn for_uv_on_this_machine(&self, own: &Url, has_wheels: bool) -> Result<BTreeMap<String, String>> {
-        let mut variables = self.variables(own.as_str(), has_wheels.then_some(own.as_str()))?;
+    /// The same outside a sandbox. `empty` is an index of the caller's that holds nothing.
+    pub fn for_uv_on_this_machine(&self, empty: &Url) -> Result<BTreeMap<String, String>> {
+        let mut variables = self.variables(empty.as_str())?;
         let bundle = self.bundle()?.or_else(programs::certificates);
         variables.extend(bundle.map(|bundle| ("SSL_CERT_FILE".into(), bundle.into())));
         Ok(variables)
@@ -174,9 +174,9 @@ impl PipConfig {
     }
 
     /// uv has no variable for doing without an index, so it then gets the `empty` one.
-    fn variables(&self, empty: &str, first: Option<&str>) -> Result<BTreeMap<String, String>> {
+    fn variables(&self, empty: &str) -> Result<BTreeMap<String, String>> {
         let signed = |all: Vec<Registry>| all.into_iter().map(|index| String::from(index.address_with_login()));
-        let mut addresses: Vec<String> = first.map(String::from).into_iter().chain(signed(self.indexes()?)).collect();
+        let mut addresses: Vec<String> = signed(self.indexes()?).collect();
         let strategy = if self.stops_at_the_first_index() { "first-index" } else { "unsafe-best-match" };
         let proxies = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
         let variables = [

@@ -22,7 +22,8 @@ def torch() -> dict[str, str | None] | None:
 
 def installed() -> dict[str, str]:
     named = [(each.metadata["Name"], each.version) for each in metadata.distributions()]
-    return {re.sub(r"[-_.]+", "-", name).lower(): version for name, version in named if name and version}
+    # Of two with one name, Python imports the first.
+    return {re.sub(r"[-_.]+", "-", name).lower(): version for name, version in reversed(named) if name and version}
 
 
 version = platform.python_version()

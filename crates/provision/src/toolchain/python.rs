@@ -86,9 +86,18 @@ pub(crate) fn users_own(path: &Utf8Path) -> Result<(Utf8PathBuf, Vec<Mount>)> {
     let hops =
         std::iter::successors(Some(executable.clone()), |link| Some(link.parent()?.join(link.read_link_utf8().ok()?)));
     let mut mounts = Vec::new();
-    for hop in hops.take(16).chain(executable.canonicalize_utf8()) {
+    for hop in hops.take(16).chain(executable.canonicalize_utf8()).chain(base_of_a_venv(&executable)) {
         let prefix = hop.parent().and_then(Utf8Path::parent).filter(|prefix| !prefix.as_str().contains("/.."));
         mounts.extend(prefix.and_then(in_place).filter(|mount| !mounts.contains(mount)));
     }
     Ok((executable, mounts))
+}
+
+/// The interpreter that a venv was made from, which one made with `--copies` does not link to.
+fn base_of_a_venv(executable: &Utf8Path) -> Option<Utf8PathBuf> {
+    let settings = fs_err::read_to_string(executable.parent()?.parent()?.join("pyvenv.cfg")).ok()?;
+    let mut pairs = settings.lines().filter_map(|line| line.split_once('='));
+    let folder = Utf8Path::new(pairs.find(|(key, _)| key.trim() == "home")?.1.trim());
+    let is_of_a_python = folder.is_absolute() && folder.join("python3").is_file() && folder != "/bin";
+    is_of_a_python.then(|| folder.join("python3"))
 }

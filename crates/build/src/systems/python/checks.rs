@@ -2,13 +2,16 @@
 
 use buildmend_host::files;
 use buildmend_model::Mode;
+use buildmend_model::text::one_line;
 use camino::Utf8Path;
 
-use super::forms::name_of;
+use super::forms::{name_of, normalised_name};
+use super::project_lock::ProjectLock;
 use super::requirements::{self, Purpose};
-use super::sdists;
 use super::wheel::{dependencies, metadata_of};
+use super::{locked_versions, sdists};
 use crate::runner::{Flow, Runner};
+use crate::systems::Folder;
 use crate::workspace::OUT;
 
 pub(super) const PHASES: [&str; 5] =
@@ -17,19 +20,24 @@ pub(super) const HELPER: &str = include_str!("../../helpers/check_wheel.py");
 const SITE: &str = "/build/out/site";
 
 /// `test_group` holds what the project says that its tests need, beside its extras.
-pub(super) fn run(runner: &mut Runner<'_>, wheel: &Utf8Path, test_group: &[String]) -> Flow {
+pub(super) fn run(runner: &mut Runner<'_>, folder: &Folder, wheel: &Utf8Path, test_group: &[String]) -> Flow {
     let Some(metadata) = metadata_of(wheel) else {
         return Err(runner.refuse("install", "the wheel has no METADATA that can be read"));
     };
     let (needed, for_tests) = (dependencies(&metadata, false), dependencies(&metadata, true));
     let is_testing = runner.request.mode == Mode::Test;
     // In the user's own environment, a dependency that is missing is the finding.
-    let is_isolated = runner.build_env.python.as_ref().is_some_and(|python| python.is_isolated);
-    let mut wanted = if is_isolated { needed.clone() } else { Vec::new() };
+    let mut wanted = if requirements::is_isolated(runner) { needed.clone() } else { Vec::new() };
+    let mut lock = None;
     if is_testing {
         wanted.extend(for_tests.into_iter().chain(test_group.iter().cloned()).chain(["pytest".into()]));
+        let name = wheel.file_name().and_then(|file| file.split('-').next()).unwrap_or_default();
+        lock = ProjectLock::find(folder, &normalised_name(name)).map_err(|why| runner.refuse("check-lock", &why))?;
     }
-    let installed = requirements::install(runner, "fetch-runtime", Purpose::Run, &wanted)?;
+    let installed = match &lock {
+        Some(lock) => locked_versions::install(runner, lock, &needed, &wanted)?,
+        None => requirements::install(runner, "fetch-runtime", Purpose::Run, &wanted)?,
+    };
 
     let wheel = format!("{OUT}/dist/{}", wheel.file_name().unwrap_or_default());
     files::remove_tree(runner.workspace.path("out/site"))?;
@@ -53,10 +61,22 @@ pub(super) fn run(runner: &mut Runner<'_>, wheel: &Utf8Path, test_group: &[Strin
         job.command.extend(expect.imports.iter().map(|modules| format!("--imports={}", modules.join(","))));
         // In the project's folder, its source would be imported in place of the wheel.
         job.folder = "/tmp".into();
-        runner.phase(phase, job)?;
+        let flow = runner.phase(phase, job);
+        let not_loaded = modules_not_loaded(&runner.latest_output());
+        runner.attempt.work.left_out.extend(not_loaded);
+        flow?;
     }
     if is_testing {
         runner.test(installed.job(runner, &[&helper, "test", SITE]))?;
     }
     Ok(())
+}
+
+/// What the check of imports says that it had to pass over, each as a part that was left out.
+pub(super) fn modules_not_loaded(output: &str) -> Vec<String> {
+    const MOST: usize = 20;
+    let mut modules: Vec<&str> = output.lines().filter_map(|line| line.strip_prefix("not loaded: ")).collect();
+    modules.sort_unstable();
+    modules.dedup();
+    modules.iter().take(MOST).map(|module| format!("the import of {}", one_line(module, 200))).collect()
 }

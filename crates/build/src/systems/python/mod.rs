@@ -4,8 +4,11 @@ mod checks;
 mod forms;
 mod groups;
 mod imports;
+mod locked_versions;
+mod project_lock;
 mod requirements;
 mod sdists;
+mod torch;
 pub mod wheel;
 
 use buildmend_host::files;
@@ -79,9 +82,13 @@ impl Python {
     }
 
     /// The arguments of the helper that calls the backend's hooks.
-    fn hook(&self, runner: &Runner<'_>, installed: &Installed, hook: &str) -> Result<buildmend_sandbox::Job> {
+    fn hook(&self, runner: &mut Runner<'_>, installed: &Installed, hook: &str) -> Result<buildmend_sandbox::Job> {
         let helper = runner.workspace.helper("backend.py", include_str!("../../helpers/backend.py"))?;
-        let mut job = installed.job(runner, &[&helper, hook, &self.backend(), OUT]);
+        let stand_in = torch::prepare(runner)?;
+        let mut job = installed.job_with(runner, stand_in.as_deref(), &[&helper, hook, &self.backend(), OUT]);
+        if !requirements::is_isolated(runner) {
+            job.command.push("--list-imports".into());
+        }
         let paths = toml_texts(&self.pyproject, "build-system.backend-path").unwrap_or_default();
         job.command.extend(paths.iter().map(|path| format!("--path={path}")));
         // A folder with a random name would end up in the wheel, and defeat the cache.
@@ -125,7 +132,13 @@ impl Python {
             spare_gcc_12(runner)?;
         }
         let build = self.hook(runner, &installed, "wheel")?;
-        runner.phase("build", build)
+        let flow = runner.phase("build", build);
+        if runner.attempt.failure.is_none() {
+            torch::note_an_assumed_gpu(runner);
+        }
+        let imported = files::read_contained(out, "imported.txt").unwrap_or_default();
+        requirements::note_used_packages(runner, &wanted, &imported);
+        flow
     }
 }
 
@@ -156,7 +169,7 @@ impl System for Python {
         let python = Some(self.field("project.requires-python", "Requires-Python").unwrap_or_default());
         let declared = toml_texts(&self.pyproject, "build-system.requires").unwrap_or_default();
         let torch = declared.iter().any(|requirement| forms::name_of(requirement).is_some_and(|name| name == "torch"))
-            || captured(r"(?m)^\s*(import|from) torch\b", &self.folder.read("setup.py").unwrap_or_default()).is_some();
+            || torch::is_imported_by_the_script(&self.folder);
         Prerequisites { rust: self.cargo.is_some(), python, torch, tools, basics: Vec::new(), compile_cache: true }
     }
 
@@ -171,19 +184,11 @@ impl System for Python {
             runner.environment.set_default(name, value);
         }
         runner.environment.set_default("MAKEFLAGS", format!("-j{}", runner.jobs));
-        if runner
-            .build_env
-            .python
-            .as_ref()
-            .is_some_and(|python| python.torch.as_ref().is_some_and(|torch| torch.cuda.is_some()))
-        {
-            // With no GPU to ask, torch has no default. PTX also runs on every later GPU.
-            runner.environment.set_default("TORCH_CUDA_ARCH_LIST", "7.5+PTX");
-        }
+        torch::prepare(runner)?;
         files::remove_tree(runner.workspace.path(sdists::FOLDER))?;
         self.build_wheel(runner, &runner.workspace.path("out"))?;
         match wheel::built_in(&runner.workspace.path("out")) {
-            Some(wheel) => checks::run(runner, &wheel, &groups::for_tests(&self.pyproject)),
+            Some(wheel) => checks::run(runner, &self.folder, &wheel, &groups::for_tests(&self.pyproject)),
             None => Err(runner.refuse("install", &format!("the build left no wheel in {OUT}/dist"))),
         }
     }

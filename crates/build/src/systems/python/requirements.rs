@@ -8,9 +8,12 @@ use buildmend_sandbox::{Job, Mount};
 use camino::Utf8Path;
 
 use super::forms::{is_plain_lock, name_of, normalised_name, requirement_of};
+use super::project_lock::ProjectLock;
 use super::sdists::{self, Built};
 use crate::runner::{Flow, Halt, Runner};
 
+/// Among a record's lockfiles: the packages of the user's own environment that the build used.
+pub const ENVIRONMENT_PACKAGES: &str = "environment-packages.txt";
 const FETCH_FOLDER: &str = "/build/fetch";
 const ENVIRONMENTS: &str = "/build/python";
 
@@ -31,6 +34,13 @@ impl Purpose {
     }
 }
 
+/// The versions that a project's own lock holds a fetch to.
+#[derive(Default)]
+pub(super) struct Held<'l> {
+    pub(super) lock: Option<&'l ProjectLock>,
+    pub(super) constraints: Vec<String>,
+}
+
 /// A Python with some requirements installed: a new venv, or the user's own environment with a folder beside it.
 pub(super) struct Installed {
     pub(super) python: String,
@@ -42,11 +52,19 @@ pub(super) struct Installed {
 impl Installed {
     /// A sealed job that runs this Python with `arguments`.
     pub(super) fn job(&self, runner: &Runner<'_>, arguments: &[&str]) -> Job {
+        self.job_with(runner, None, arguments)
+    }
+
+    /// The same, with a folder of `modules` before all others.
+    pub(super) fn job_with(&self, runner: &Runner<'_>, modules: Option<&str>, arguments: &[&str]) -> Job {
         let mut environment = runner.environment.clone();
         environment.mounts.push(self.mount.clone());
         environment.prepend("PATH", &format!("{}/bin", self.folder));
         if !self.is_venv {
             environment.prepend("PYTHONPATH", &self.folder);
+        }
+        if let Some(folder) = modules {
+            environment.prepend("PYTHONPATH", folder);
         }
         Job { folder: runner.folder.clone(), ..environment.job([&[self.python.as_str()], arguments].concat()) }
     }
@@ -79,6 +97,25 @@ pub(super) fn note_asked_for(runner: &mut Runner<'_>, more: Vec<String>) {
     runner.lockfiles.settle(&list, &basis, false, text);
 }
 
+/// Whether the build sees none of the packages of the user's environment.
+pub(super) fn is_isolated(runner: &Runner<'_>) -> bool {
+    runner.build_env.python.as_ref().is_none_or(|python| python.is_isolated)
+}
+
+/// Records the versions of those of the user's packages that the build `wanted`, or that it has `imported`.
+pub(super) fn note_used_packages(runner: &mut Runner<'_>, wanted: &[String], imported: &str) {
+    let Some(python) = runner.build_env.python.as_ref().filter(|python| !python.is_isolated) else { return };
+    let mut used: Vec<String> = wanted.iter().filter_map(|requirement| name_of(requirement)).collect();
+    used.extend(imported.lines().chain(["torch", "ninja"]).map(normalised_name));
+    let mut text = String::new();
+    for (name, version) in &python.installed {
+        if used.contains(name) && names::is_package(name) && names::is_version(version) {
+            text += &format!("{name}=={version}\n");
+        }
+    }
+    runner.lockfiles.settle(&runner.named(ENVIRONMENT_PACKAGES), "", false, text);
+}
+
 fn fixes_from_pypi(runner: &Runner<'_>) -> String {
     runner.fixes.iter().filter(|fix| fix.origin == Some(Origin::Pypi)).map(|fix| format!("{fix};")).collect()
 }
@@ -86,12 +123,22 @@ fn fixes_from_pypi(runner: &Runner<'_>) -> String {
 /// Installs `wanted`, with the packages and pins from a recipe or repair, in a fetch called `phase`.
 /// Those that are published only as source are built first, sealed, like the project itself.
 pub(super) fn install(runner: &mut Runner<'_>, phase: &str, purpose: Purpose, wanted: &[String]) -> Flow<Installed> {
+    install_held(runner, phase, purpose, wanted, &Held::default())
+}
+
+pub(super) fn install_held(
+    runner: &mut Runner<'_>,
+    phase: &str,
+    purpose: Purpose,
+    wanted: &[String],
+    held: &Held<'_>,
+) -> Flow<Installed> {
     let list = purpose.file(runner, "sdists");
     let mut built = sdists::build_as_recorded(runner, &list)?;
     let of_the_side = sdists::of_the_side(runner);
     let installed = loop {
-        match fetch_wheels(runner, phase, purpose, wanted, &[&built[..], &of_the_side].concat()) {
-            Err(Halt::Done) => built.push(sdists::build_the_lacking_one(runner, &built)?),
+        match fetch_wheels(runner, phase, purpose, wanted, &held.constraints, &[&built[..], &of_the_side].concat()) {
+            Err(Halt::Done) => built.push(sdists::build_the_lacking_one(runner, &built, held.lock)?),
             fetched => break fetched?,
         }
     };
@@ -131,6 +178,7 @@ fn fetch_wheels(
     phase: &str,
     purpose: Purpose,
     wanted: &[String],
+    constraints: &[String],
     built: &[Built],
 ) -> Flow<Installed> {
     let python = runner
@@ -169,7 +217,7 @@ fn fetch_wheels(
 
     let (inputs, lockfile) = (runner.workspace.path("fetch"), purpose.file(runner, "requirements"));
     files::empty_folder(&inputs)?;
-    let (script, basis) = write_inputs(runner, python, &lockfile, &wanted, &present, &installed)?;
+    let (script, basis) = write_inputs(runner, python, &lockfile, &wanted, constraints, &present, &installed)?;
     files::write_whole(&inputs.join("fetch.sh"), script)?;
     let (mut fetching, downloads) = (runner.build_env.fetching(), runner.provisioner.home.folder("uv")?);
     fetching.mounts.extend([
@@ -210,13 +258,14 @@ fn write_inputs(
     python: &Python,
     lockfile: &str,
     wanted: &[String],
+    constraints: &[String],
     present: &[String],
     into: &Installed,
 ) -> Flow<(String, String)> {
     let inputs = runner.workspace.path("fetch");
     let (days, pins): (Vec<&Fix>, Vec<&Fix>) =
         runner.fixes_of(FixKind::Pin, Origin::Pypi).partition(|pin| pin.as_date().is_some());
-    let pins: Vec<String> = pins.into_iter().map(requirement_of).collect();
+    let pins: Vec<String> = pins.into_iter().map(requirement_of).chain(constraints.iter().cloned()).collect();
     let as_of: Vec<String> = days.iter().map(|day| format!("--exclude-newer={}", day.value)).take(1).collect();
     let basis = format!("{wanted:?} {present:?} {pins:?} {as_of:?}");
     let uv = uv();

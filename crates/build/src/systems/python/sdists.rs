@@ -5,6 +5,7 @@ use buildmend_model::{Error, Request, Source, Tool, Toolchain, names};
 use buildmend_sandbox::Mount;
 use camino::Utf8PathBuf;
 
+use super::project_lock::ProjectLock;
 use super::{Python, normalised_name, wheel};
 use crate::runner::{Flow, Halt, Runner};
 use crate::source;
@@ -67,14 +68,19 @@ pub(super) fn build_as_recorded(runner: &mut Runner<'_>, list: &str) -> Flow<Vec
 }
 
 /// Builds the requirement for want of whose wheel the last fetch failed. If it ended for another reason, so does the round.
-pub(super) fn build_the_lacking_one(runner: &mut Runner<'_>, built: &[Built]) -> Flow<Built> {
+pub(super) fn build_the_lacking_one(
+    runner: &mut Runner<'_>,
+    built: &[Built],
+    lock: Option<&ProjectLock>,
+) -> Flow<Built> {
     let output = runner.failed_output().ok_or(Halt::Done)?;
     let (name, versions) = lacking(&output).ok_or(Halt::Done)?;
     if built.len() >= MOST_IN_ONE_FETCH || built.iter().any(|each| each.name == name) {
         return Err(Halt::Done);
     }
     runner.start_over(&format!("{name} has no wheel, so it is built from source"));
-    build(runner, &name, versions, None)
+    let locked = lock.and_then(|lock| lock.version_of(&name));
+    build(runner, &name, locked.or(versions), None)
 }
 
 /// The name and the versions of the requirement that uv found no wheel for.

@@ -1,10 +1,27 @@
-//! Finds a built wheel and reads its metadata.
+//! Finds a built wheel and reads it. It also holds what other crates need to know of wheels' builds.
 
-use std::io::Read;
+use std::io::{self, BufRead, BufReader, Read};
 
 use buildmend_host::files;
 use camino::{Utf8Path, Utf8PathBuf};
 use regex::Regex;
+
+pub use super::requirements::ENVIRONMENT_PACKAGES;
+pub use super::torch::{DEFAULT_ARCHITECTURES, GPU_STAND_IN, gpu_stand_in};
+
+/// Wheels that are installed under a prefix of their own, for a Python of the user's.
+pub struct Staged<'a> {
+    pub python: &'a Utf8Path,
+    /// Other folders that their imports need.
+    pub mounts: &'a [Utf8PathBuf],
+    /// `~/.local`, if that Python sees the packages there.
+    pub user_base: Option<&'a Utf8Path>,
+    pub prefix: &'a Utf8Path,
+    /// Their modules' folder, from `prefix`.
+    pub site: &'a Utf8Path,
+    /// Whether the user has chosen to do without their dependencies.
+    pub lacks_dependencies: bool,
+}
 
 /// The wheel that a backend left under `out`.
 pub(super) fn built_in(out: &Utf8Path) -> Option<Utf8PathBuf> {
@@ -24,6 +41,42 @@ pub fn metadata_of(wheel: &Utf8Path) -> Option<String> {
     let mut bytes = Vec::new();
     archive.by_index(index).ok()?.take(16 << 20).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Those of a wheel's modules and metadata that `site` lacks, or has with other contents.
+pub fn files_that_differ(wheel: &Utf8Path, site: &Utf8Path) -> io::Result<Vec<Utf8PathBuf>> {
+    let mut archive = zip::ZipArchive::new(fs_err::File::open(wheel)?)?;
+    let mut differing = Vec::new();
+    for index in 0..archive.len() {
+        let member = archive.by_index(index)?;
+        let name = member.name()?.into_owned();
+        let (top, rest) = name.split_once('/').unwrap_or((&name, ""));
+        // An installer writes the rest of the metadata itself, and changes the first lines of scripts.
+        let path = match rest.strip_prefix("purelib/").or(rest.strip_prefix("platlib/")) {
+            _ if member.is_dir() || (top.ends_with(".dist-info") && rest != "METADATA") => continue,
+            Some(module) if top.ends_with(".data") => module,
+            None if top.ends_with(".data") => continue,
+            _ => &name,
+        };
+        let file = site.join(path);
+        if !file.is_file() || !have_the_same_bytes(member, fs_err::File::open(&file)?)? {
+            differing.push(file);
+        }
+    }
+    Ok(differing)
+}
+
+fn have_the_same_bytes(one: impl Read, mut other: impl Read) -> io::Result<bool> {
+    let (mut one, mut theirs) = (BufReader::with_capacity(1 << 16, one), Vec::new());
+    loop {
+        let ours = one.fill_buf()?;
+        theirs.clear();
+        other.by_ref().take(ours.len().max(1) as u64).read_to_end(&mut theirs)?;
+        if ours != theirs || ours.is_empty() {
+            return Ok(ours == theirs);
+        }
+        one.consume(theirs.len());
+    }
 }
 
 /// With their markers as they stand, those of extras too.
@@ -55,6 +108,23 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn an_installed_file_that_is_longer_changed_or_gone_differs_from_the_wheels() {
+        let folder = tempfile::tempdir().unwrap();
+        let site = Utf8Path::from_path(folder.path()).unwrap();
+        let mut wheel = zip::ZipWriter::new(fs_err::File::create(site.join("a.whl")).unwrap());
+        for name in ["same", "longer", "a.data/purelib/changed", "gone", "a.data/scripts/a", "a.dist-info/RECORD"] {
+            wheel.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+            io::Write::write_all(&mut wheel, b"one").unwrap();
+        }
+        wheel.finish().unwrap();
+        for (name, text) in [("same", "one"), ("longer", "one more"), ("changed", "two")] {
+            fs_err::write(site.join(name), text).unwrap();
+        }
+        let expected = ["longer", "changed", "gone"].map(|name| site.join(name));
+        assert_eq!(files_that_differ(&site.join("a.whl"), site).unwrap(), expected);
+    }
 
     #[test]
     fn extras_are_left_out_but_for_the_tests() {
