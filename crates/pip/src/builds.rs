@@ -114,6 +114,7 @@ fn wheel_of(built: &Built) -> Option<BuiltWheel> {
         bundled: delivery.bundled_libraries.iter().map(|library| library.name.clone()).collect(),
         id: built.record.id.clone(),
         warnings: warnings_of(&built.record),
+        missing: delivery.missing_libraries.iter().map(|library| library.name.clone()).collect(),
         release: None,
         name,
         version,

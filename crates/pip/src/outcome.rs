@@ -35,6 +35,9 @@ pub struct BuiltWheel {
     pub bundled: Vec<String>,
     /// What its record and the check of its modules warn of.
     pub warnings: Vec<String>,
+    /// The libraries that it needs, and that neither it, this machine nor the environment's own folder has.
+    #[serde(skip)]
+    pub(crate) missing: Vec<String>,
     /// The release that it was built for. None for a source that was named by its place.
     #[serde(skip)]
     pub(crate) release: Option<Release>,

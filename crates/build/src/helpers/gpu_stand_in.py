@@ -27,7 +27,8 @@ def require_a_toolkit() -> None:
     root = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda"
     nvcc = shutil.which("nvcc") or shutil.which("nvcc", path=f"{root}/bin")
     if nvcc is None or subprocess.run([nvcc, "--version"], capture_output=True, check=False).returncode != 0:
-        print("error: this torch has CUDA, and nvcc was not found", file=sys.stderr, flush=True)
+        advice = "an empty CUDA_VISIBLE_DEVICES builds for the CPU alone"
+        print(f"error: this torch has CUDA, and nvcc was not found; {advice}", file=sys.stderr, flush=True)
         # A script may catch any exception.
         os._exit(1)
 

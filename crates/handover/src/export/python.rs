@@ -27,13 +27,15 @@ pub(super) fn command(portable: &Portable<'_>, step: &Step, folder: Folder) -> O
     let mut command = command_of(&step)?;
     let saw_an_environment = saw_an_environment(earlier);
     let imports_the_undeclared = !portable.names_from(Origin::Pypi).is_empty();
-    if !saw_an_environment && !imports_the_undeclared {
+    // In an isolated build, pip puts a sitecustomize of its own in that one's place.
+    let has_the_stand_in = portable.files().contains_key(GPU_STAND_IN);
+    if !saw_an_environment && !imports_the_undeclared && !has_the_stand_in {
         return Some(command);
     }
     if !step.command.iter().any(|word| word == NO_ISOLATION) {
         command = format!("{command} {NO_ISOLATION}");
     }
-    if portable.files().contains_key(GPU_STAND_IN) {
+    if has_the_stand_in {
         let architectures = format!("TORCH_CUDA_ARCH_LIST=\"${{TORCH_CUDA_ARCH_LIST:-{DEFAULT_ARCHITECTURES}}}\"");
         command = format!("{architectures} PYTHONPATH={} {command}", folder.join(""));
     }

@@ -201,6 +201,10 @@ impl<'a> Pip<'a> {
         let names = self.builds.wheels.iter().map(|wheel| wheel.name.as_str());
         let results = check_imports(self.builds.settings.provisioner, &staged, names)?;
         for (wheel, result) in self.builds.wheels.iter_mut().zip(results) {
+            // A library that is opened later, as by ctypes, gets past the import.
+            for library in wheel.missing.iter().filter(|library| !self.layout.has_library(library, &stage.root)) {
+                wheel.warnings.push(format!("it needs {library}, which this machine lacks"));
+            }
             match result {
                 Ok(warnings) => wheel.warnings.extend(warnings),
                 Err(fault) => self.builds.failed.push(Failed {

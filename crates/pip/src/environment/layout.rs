@@ -54,6 +54,13 @@ impl Layout {
         self.prefix.join(staged)
     }
 
+    /// Whether a package that it sees, or one in `stage`, has a shared library of that name.
+    pub(crate) fn has_library(&self, name: &str, stage: &Utf8Path) -> bool {
+        let folders = self.search_path.iter().map(Utf8PathBuf::as_path).chain([stage]);
+        let mut entries = folders.flat_map(|folder| walkdir::WalkDir::new(folder).max_depth(7)).flatten();
+        entries.any(|entry| entry.file_name() == name)
+    }
+
     /// The folders of installed packages that it sees outside itself and its interpreter's own files.
     pub(crate) fn foreign_sites(&self) -> impl Iterator<Item = &Utf8PathBuf> {
         self.search_path.iter().filter(|folder| {

@@ -184,7 +184,6 @@ impl System for Python {
             runner.environment.set_default(name, value);
         }
         runner.environment.set_default("MAKEFLAGS", format!("-j{}", runner.jobs));
-        torch::prepare(runner)?;
         files::remove_tree(runner.workspace.path(sdists::FOLDER))?;
         self.build_wheel(runner, &runner.workspace.path("out"))?;
         match wheel::built_in(&runner.workspace.path("out")) {

@@ -2,6 +2,7 @@
 
 use buildmend_model::Result;
 
+use super::project_lock::installed_in;
 use crate::runner::Runner;
 use crate::systems::{Folder, captured};
 use crate::workspace::HELPERS;
@@ -42,14 +43,20 @@ fn modules_imported_by(script: &str) -> Vec<String> {
     modules
 }
 
-fn has_cuda(runner: &Runner<'_>) -> bool {
-    let torch = runner.build_env.python.as_ref().and_then(|python| python.torch.as_ref());
-    torch.is_some_and(|torch| torch.cuda.is_some())
+fn may_have_cuda(runner: &Runner<'_>) -> bool {
+    match runner.build_env.python.as_ref().and_then(|python| python.torch.as_ref()) {
+        Some(torch) => torch.cuda.is_some(),
+        // The user's environment will get its torch from the same indexes. The script sees for itself what kind it is.
+        None => {
+            runner.request.python.is_some()
+                && installed_in(&runner.workspace.path("python/build")).contains_key("torch")
+        }
+    }
 }
 
 /// Gives the folder that the backend is to have on `PYTHONPATH`. Checks and tests go without it.
 pub(super) fn prepare(runner: &mut Runner<'_>) -> Result<Option<String>> {
-    if !has_cuda(runner) {
+    if !may_have_cuda(runner) {
         return Ok(None);
     }
     runner.environment.set_default("TORCH_CUDA_ARCH_LIST", DEFAULT_ARCHITECTURES);

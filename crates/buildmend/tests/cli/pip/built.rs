@@ -68,7 +68,8 @@ import glob, subprocess, sys, sysconfig
 def cc(source, out, *more): subprocess.run(["cc", "-shared", "-fPIC", "-I" + sysconfig.get_path("include"), source, "-o", out, *more], check=True)
 if sys.argv[1] == "wheel":
     cc("lib/driver.c", "libcuda.so.1", "-Wl,-soname,libcuda.so.1")
-    cc("lib/plugin.c", "contents/libplugin.so")
+    cc("lib/driver.c", "libgone.so.1", "-Wl,-soname,libgone.so.1")
+    cc("lib/plugin.c", "contents/libplugin.so", "-Wl,--no-as-needed", "libgone.so.1")
     for name in glob.glob("*.c"):
         cc(name, "contents/parts/" + name[:-2] + sysconfig.get_config_var("EXT_SUFFIX"), *["libcuda.so.1"] * (name == "gpu.c"))
 "#;
@@ -96,6 +97,7 @@ if sys.argv[1] == "wheel":
         "{}",
         ran.stderr
     );
+    assert!(ran.stderr.contains("own 1.0: it needs libgone.so.1, which this machine lacks"), "{}", ran.stderr);
     let has_a_driver = place.shell("python3 -c 'import ctypes; ctypes.CDLL(\"libcuda.so.1\")'").code == 0;
     assert!(
         has_a_driver || ran.stderr.contains("parts.gpu, which needs the GPU driver's libcuda.so.1"),
@@ -109,7 +111,6 @@ fn beside_a_cuda_torch_a_script_that_asks_for_a_gpu_builds_its_cuda_code() {
     needs_namespaces!();
     let place = with_a_venv();
     torch_with_cuda(&place);
-    pip(&place, "install --no-index -f links torch").passed();
     let setup = r#"import setuptools, torch
 from torch.utils.cpp_extension import CUDA_HOME, BuildExtension, CppExtension, CUDAExtension
 if torch.cuda.is_available() and CUDA_HOME:
@@ -123,6 +124,7 @@ setuptools.setup(name="gate", version="1", ext_modules=[extension], cmdclass={"b
         ("gate/k.cu", "__global__ void clear(float *x) { *x = 0; }"),
     ]);
     let gpu = || place.shell("venv/bin/python -P -c 'import gate; print(gate.gpu)'").exits(0).stdout;
+    pip(&place, "install --no-index -f links torch").passed();
     let outcome = pip(&place, "install --no-cache-dir ./gate").passed();
     assert_ne!(gpu(), "0\n");
     assert!(gpu() != "75\n" || outcome["warnings"].to_string().contains("7.5, which was assumed"), "{outcome}");
@@ -130,4 +132,16 @@ setuptools.setup(name="gate", version="1", ext_modules=[extension], cmdclass={"b
     let outcome = pip(&place, "install --no-cache-dir --env CUDA_VISIBLE_DEVICES= ./gate").passed();
     assert_eq!(gpu(), "0\n");
     assert!(outcome["built"][0]["warnings"].to_string().contains("nvcc compiled none of its code"), "{outcome}");
+}
+
+#[test]
+fn a_cuda_torch_that_only_the_build_requires_is_told_of_a_gpu_too() {
+    let place = with_a_venv();
+    torch_with_cuda(&place);
+    publish(&place, "ext", "", "", "import torch\nassert torch.cuda.current_device() == 0");
+    place.write(&[(
+        "ext-1.0/pyproject.toml",
+        "[build-system]\nrequires = ['torch']\nbuild-backend = 'own'\nbackend-path = ['.']",
+    )]);
+    pip(&place, "install --no-cache-dir --no-index -f links ./ext-1.0").passed();
 }
