@@ -121,6 +121,7 @@ fn fifty_kills_leave_an_environment_that_is_whole_or_that_the_next_command_makes
         is_old = now == old;
         assert!(is_old || now == new, "kill {number}: {:?}, {:?}", differences(&now, &old), differences(&now, &new));
     }
+    println!("{cut_off} kills came while files were moved");
     assert!(cut_off >= 5, "only {cut_off} kills came while files were moved");
 }
 
