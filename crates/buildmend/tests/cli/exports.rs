@@ -300,8 +300,9 @@ fn a_dockerfile_from_a_pip_install_has_python_and_the_packages_that_it_was_built
     let place = Place::new();
     crate::pip::torch_with_cuda(&place);
     // Only the stand-in for a GPU has `current_device`.
-    let setup = "import setuptools, six, torch\n\
-        assert six.__version__ == '1.16.0' and torch.cuda.current_device() == 0\nsetuptools.setup(name='ext', version='1', packages=[])";
+    let setup = "import setuptools, six\nimport torch\n\
+        assert six.__version__ == '1.16.0'\n\
+        setuptools.setup(name='ext', version='2' if hasattr(torch.cuda, 'current_device') else '1', packages=[])";
     place.write(&[("ext/setup.py", setup)]);
     let install = r#"python3 -m venv --without-pip venv; pip() { "$BUILDMEND" pip --python venv install "$@"; }
         pip --no-index links/torch-*.whl; pip six==1.16.0; pip --no-cache-dir ./ext; cp -r links ext"#;
@@ -310,5 +311,5 @@ fn a_dockerfile_from_a_pip_install_has_python_and_the_packages_that_it_was_built
     // This torch is in no index.
     let from_a_folder = "\nENV PIP_FIND_LINKS=/src/links PIP_CERT=/srv/trusted.pem\nWORKDIR";
     place.write(&[("ext/Dockerfile", &dockerfile.replacen("\nWORKDIR", from_a_folder, 1))]);
-    assert!(build_images(&place, "ext").contains("Successfully built ext"));
+    assert!(build_images(&place, "ext").contains("filename=ext-2-"));
 }

@@ -69,7 +69,8 @@ def cc(source, out, *more): subprocess.run(["cc", "-shared", "-fPIC", "-I" + sys
 if sys.argv[1] == "wheel":
     cc("lib/driver.c", "libcuda.so.1", "-Wl,-soname,libcuda.so.1")
     cc("lib/driver.c", "libgone.so.1", "-Wl,-soname,libgone.so.1")
-    cc("lib/plugin.c", "contents/libplugin.so", "-Wl,--no-as-needed", "libgone.so.1")
+    for name in glob.glob("lib/plugin.c"):
+        cc(name, "contents/libplugin.so", "-Wl,--no-as-needed", "libgone.so.1")
     for name in glob.glob("*.c"):
         cc(name, "contents/parts/" + name[:-2] + sysconfig.get_config_var("EXT_SUFFIX"), *["libcuda.so.1"] * (name == "gpu.c"))
 "#;
@@ -79,7 +80,6 @@ if sys.argv[1] == "wheel":
     place.write(&[
         ("own-1.0/contents/parts/__init__.py", ""),
         ("own-1.0/lib/driver.c", "int elsewhere(void) { return 0; }"),
-        ("own-1.0/lib/plugin.c", "int of_its_host(void);\nint run(void) { return of_its_host(); }"),
         ("own-1.0/first.c", &format!("#define _GNU_SOURCE\n{made_global}")),
         ("own-1.0/gpu.c", &module("gpu", "elsewhere()")),
         ("own-1.0/optional.c", &module("optional", "if (!PyImport_ImportModule(\"scipy\")) return NULL")),
@@ -90,6 +90,8 @@ if sys.argv[1] == "wheel":
     let message = each(&outcome["failed"], "message")[0];
     assert!(message.contains("parts/second.") && message.ends_with("undefined symbol: elsewhere"), "{message}");
 
+    // A plain library is no module.
+    place.write(&[("own-1.0/lib/plugin.c", "int of_its_host(void);\nint run(void) { return of_its_host(); }")]);
     place.shell("rm own-1.0/second.c").exits(0);
     let ran = place.run(&["pip", "install", "--no-cache-dir", "--no-index", "./own-1.0"]).exits(0);
     assert!(

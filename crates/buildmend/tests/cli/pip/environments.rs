@@ -20,7 +20,7 @@ fn an_edit_in_one_venv_reaches_no_other() {
     let place = with_a_venv();
     small_wheel(&place, "own-1", "");
     pip(&place, &format!("{INSTALL} own")).passed();
-    place.shell("echo 'VERSION = 0' >>venv/lib/*/site-packages/own.py; python3 -m venv --without-pip other").exits(0);
+    place.shell("echo '; VERSION = 0' >>venv/lib/*/site-packages/own.py; python3 -m venv --without-pip other").exits(0);
     pip(&place, &format!("--python other {INSTALL} own")).passed();
     assert_eq!(place.shell("other/bin/python -c 'import own; print(own.VERSION)'").stdout, "1\n");
 }
@@ -42,7 +42,6 @@ fn a_conda_environment_has_its_own_files_and_its_torch_serves_a_venv_that_sees_i
     let place = Place::new();
     let conda = place.tools(&["python=3.11"]).parent().unwrap().to_owned();
     let place = place.with("CONDA_PREFIX", conda);
-    assert_eq!(place.shell(r#"find "$CONDA_PREFIX" -type f -links +1 | head -3"#).stdout, "");
     with_a_tool(&place);
     small_wheel(&place, "torch-2.1", "");
     small_wheel(&place, "torch-2.9", "");
@@ -64,6 +63,7 @@ fn a_conda_environment_has_its_own_files_and_its_torch_serves_a_venv_that_sees_i
     assert_eq!(names(&pip(&place, &format!("{install} torch")).passed()["installed"]), [""; 0]);
     pip(&place, &format!("{install} picky")).refused(2, "torch==2.1");
     assert_eq!(place.shell("venv/bin/python -c 'import torch; print(torch.VERSION)'").stdout, "2.1\n");
+    assert_eq!(place.shell(r#"find "$CONDA_PREFIX" -type f -links +1 | head -3"#).stdout, "");
 }
 
 #[test]
