@@ -3,7 +3,7 @@
 #
 # usage: benches/overhead.sh BINARY
 #
-# Needs hyperfine, Cargo, and a Debian bookworm host. It uses BUILDMEND_HOME if that is set.
+# Needs hyperfine, Cargo, uv, and a Debian bookworm host. It uses BUILDMEND_HOME if that is set.
 set -euo pipefail
 
 binary=$(realpath "${1:?usage: benches/overhead.sh BINARY}")
@@ -29,6 +29,7 @@ printf '%-34s %9s %9s %9s %7s\n' '' 'buildmend' 'plain' 'added s' ratio
 
 cargo new --quiet --vcs none bare
 compare 'build: a crate with no dependency' 15 'rm -rf bare/target' "'$binary' build bare" 'cd bare && cargo build'
+compare 'the same, under Landlock' 15 'rm -rf bare/target' "BUILDMEND_SANDBOX=landlock '$binary' build bare" 'cd bare && cargo build'
 
 cargo new --quiet --vcs none sound
 printf 'alsa-sys = "=0.3.1"\nregex = "1"\n' >>sound/Cargo.toml
@@ -44,9 +45,14 @@ for n in {1..2}; do
 done
 id=$(repaired many --base debian:bookworm)
 "$binary" env "$id" --shell bash >many.env
-plain='. ./many.env; cmake -S many -B plain -G Ninja -DCMAKE_BUILD_TYPE=Release && cmake --build plain'
+plain='. ./many.env; cmake -S many -B plain -G Ninja && cmake --build plain'
 compare 'replay: CMake, cold compile cache' 3 "rm -rf plain '$BUILDMEND_HOME/compiled'" "'$binary' replay $id" "$plain"
 compare 'replay: CMake, warm compile cache' 3 'rm -rf plain' "'$binary' replay $id" "$plain"
+
+# uv is told to copy, as buildmend does.
+wheels='numpy pandas scipy matplotlib requests'
+compare 'pip install: five ready wheels' 7 'rm -rf venv; uv venv venv' "'$binary' pip install --python venv $wheels" \
+    "uv pip install --link-mode copy --python venv $wheels"
 
 # No table knows the first header, so it is looked up in Debian's index. The second is in the table.
 mkdir unknown

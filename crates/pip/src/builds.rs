@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use buildmend_build::{normalised_name, request_for, wheel};
 use buildmend_driver::{Built, Options};
 use buildmend_host::files;
-use buildmend_model::{
-    BuildOptions, BuildRecord, BuildStore, BuildSystem, Error, Event, Outcome, Result, Source, mask_secrets,
-};
+use buildmend_model::{BuildOptions, BuildStore, BuildSystem, Error, Event, Outcome, Result, Source, mask_secrets};
 use buildmend_provision::Provisioner;
 use camino::Utf8PathBuf;
 
@@ -65,7 +63,7 @@ impl<'a> Builds<'a> {
     ) -> Result<Option<BuiltWheel>> {
         self.settings.provisioner.reporter.send(Event::NextProject(label));
         let result = self.run(source, subdirectory);
-        let warnings = result.as_ref().map(|built| warnings_of(&built.record)).unwrap_or_default();
+        let warnings = result.as_ref().map(|built| built.record.warnings()).unwrap_or_default();
         let (id, message, cause) = match result {
             Ok(Built { record, .. }) if record.outcome != Outcome::Passed => {
                 let (cause, why) = (record.causes().first().cloned(), record.why_stopped());
@@ -113,17 +111,11 @@ fn wheel_of(built: &Built) -> Option<BuiltWheel> {
         dependencies: wheel::all_dependencies(&wheel::metadata_of(&file).filter(|_| is_plain)?),
         bundled: delivery.bundled_libraries.iter().map(|library| library.name.clone()).collect(),
         id: built.record.id.clone(),
-        warnings: warnings_of(&built.record),
+        warnings: built.record.warnings(),
         missing: delivery.missing_libraries.iter().map(|library| library.name.clone()).collect(),
         release: None,
         name,
         version,
         file,
     })
-}
-
-fn warnings_of(record: &BuildRecord) -> Vec<String> {
-    let off = record.features_off.iter().map(|feature| format!("{} is off: {}", feature.name, feature.text));
-    let left_out = record.work.iter().flat_map(|work| &work.left_out).map(|part| format!("left out: {part}"));
-    off.chain(left_out).chain(record.notes.iter().cloned()).collect()
 }

@@ -122,6 +122,9 @@ fn handed_over(store: &Store, record: &BuildRecord) -> Result<BuildLock, Failure
     if record.outcome != Outcome::Passed {
         note("that build did not pass, so these are the fixes of its last round, and none is verified");
     }
+    for warning in record.warnings() {
+        output::note(&format!("warning: {}", output::sanitize(&warning)));
+    }
     Ok(store.earlier(record)?)
 }
 

@@ -80,6 +80,9 @@ struct Common {
     /// Repair each build until this feature is on; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = flags::feature, help_heading = BUILDS)]
     with: Vec<String>,
+    /// Let repair use workarounds, such as -fpermissive, for new code too. They can hide real mistakes
+    #[arg(long, help_heading = BUILDS)]
+    workarounds: bool,
     /// Let the builds download anything from this host; may be repeated
     #[arg(long = "allow-host", value_name = "HOST[:PORT]", help_heading = BUILDS)]
     allow_hosts: Vec<AllowedHost>,
@@ -103,6 +106,7 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
     let request = BuildOptions {
         add_package: common.packages.clone(),
         with: common.with.clone(),
+        workarounds: common.workarounds,
         allow_host: common.allow_hosts.clone(),
         mount: common.mounts.clone(),
         cuda_arch: common.cuda_archs.clone(),

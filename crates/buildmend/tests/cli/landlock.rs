@@ -99,3 +99,18 @@ def build_wheel(folder: str, *_: object, **__: object) -> str:
     assert_eq!(place.shell("venv/bin/python -c 'import own'").stdout, "installed\n");
     assert!(!place.path("mark").exists());
 }
+
+#[test]
+fn a_refused_call_is_never_the_projects_fault_and_a_pass_names_it() {
+    let place = Place::new().sealed_as(module_path!());
+    let source = "#include <sys/inotify.h>\nint main(void) { return inotify_init1(0) < 0; }\n";
+    for (name, script) in [("insists", "./a.out"), ("probes", "./a.out || echo there are no watches")] {
+        place.script_project(name, &format!("set -e; cc main.c; {script}"));
+        place.write(&[(&format!("{name}/main.c"), source)]);
+    }
+    let record = place.build(&["insists"]).failed();
+    assert_eq!(record["stopped"], "sandbox");
+    assert_eq!(record["rounds"][0]["phases"][0]["refused_calls"], serde_json::json!(["inotify_init1"]));
+    let ran = place.run(&["build", "probes"]).exits(0);
+    assert!(ran.stdout.contains("the sandbox refused inotify_init1"), "{}", ran.stdout);
+}

@@ -72,6 +72,8 @@ fn fault(cause: &Cause, observation: &Observation) -> Fault {
     let detectors: &[Detector] = match cause.category {
         Category::FeatureOff => &[feature::needs],
         _ if cause.rule.as_deref() == Some(DOWNLOAD_RULE) => &[diagnosed::a_substitute],
+        // No package mends a project's own lock.
+        _ if observation.failed_phase() == "check-lock" => &[],
         // A package would stand in for the project's own file.
         _ if is_its_own => &[race::needs],
         _ => &DETECTORS,

@@ -25,7 +25,7 @@ pub(super) fn is_imported_by_the_script(folder: &Folder) -> bool {
     let mut modules = modules_imported_by(&folder.read("setup.py").unwrap_or_default());
     for module in modules.clone() {
         let path = module.replace('.', "/");
-        let text = folder.read(&format!("{path}.py")).or_else(|| folder.read(&format!("{path}/__init__.py")));
+        let text = folder.read(format!("{path}.py")).or_else(|| folder.read(format!("{path}/__init__.py")));
         modules.extend(modules_imported_by(&text.unwrap_or_default()));
     }
     modules.iter().any(|module| module.split('.').next() == Some("torch"))

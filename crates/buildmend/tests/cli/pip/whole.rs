@@ -146,7 +146,7 @@ fn an_upgrade_leaves_what_a_fresh_install_would_and_a_signal_does_not_cut_it_sho
         let script = format!("while [ -e \"$0\" ] && [ -e /proc/{0}/exe ]; do :; done; kill -{signal} {0}", child.id());
         run(Command::new("sh").args(["-c", &script]).arg(first)).exits(0);
         child.wait().unwrap();
-        assert_eq!(differences(&snapshot(&venv), &fresh), [Path::new(""); 0]);
+        assert_eq!(differences(&snapshot(&venv), &fresh), [] as [&Path; 0]);
     }
 }
 
@@ -159,7 +159,7 @@ fn one_bad_wheel_or_a_file_in_the_way_changes_nothing() {
     let before = snapshot(&place.path("venv"));
     for more in ["bad", "zoo"] {
         assert_ne!(pip(&place, &format!("{UPGRADE} {more}")).code, 0);
-        assert_eq!(differences(&snapshot(&place.path("venv")), &before), [Path::new(""); 0]);
+        assert_eq!(differences(&snapshot(&place.path("venv")), &before), [] as [&Path; 0]);
     }
 }
 

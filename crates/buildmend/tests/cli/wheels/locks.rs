@@ -40,6 +40,7 @@ fn a_lock_that_is_stale_or_cannot_be_honoured_fails() {
         ("Requires-Dist: idna\n", "<<<<<<< HEAD", "uv.lock cannot be read"),
     ] {
         let record = project(requirements, "uv.lock", packages).build(&["plain", "--no-cache", "--mode=test"]).failed();
+        assert_eq!(record["rounds"].as_array().unwrap().len(), 1);
         let causes = &last_round(&record)["causes"];
         assert!(causes[0]["text"].as_str().unwrap().contains(words), "{causes}");
     }

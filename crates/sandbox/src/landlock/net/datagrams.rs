@@ -4,7 +4,7 @@ use libc::{IPPROTO_IP, IPPROTO_IPV6, SOL_NETLINK, SOL_SOCKET};
 use rustix::io::Errno;
 
 use super::address::{Address, Binding, Buffer};
-use super::endpoint::Protocol;
+use super::endpoint::{Protocol, SocketOption};
 use super::messages::{self, Form};
 use super::{SocketCall, given_address, return_address};
 use crate::landlock::tracer::{Answer, Tracer, checked};
@@ -85,7 +85,7 @@ impl Tracer {
     }
 
     /// None for one that the kernel can set on the pair.
-    fn option_to_set(&mut self, tracee: &mut Tracee) -> Result<Option<((i32, i32), i32)>, Errno> {
+    fn option_to_set(&mut self, tracee: &mut Tracee) -> Result<Option<(SocketOption, i32)>, Errno> {
         let (level, name) = named_option(tracee);
         let is_kept = level == SOL_NETLINK || OPTIONS.iter().any(|option| (option.0, option.1) == (level, name));
         if !is_kept && level == SOL_SOCKET {
@@ -138,11 +138,11 @@ impl Tracer {
 }
 
 /// The level and the name that `setsockopt` or `getsockopt` was given.
-fn named_option(tracee: &Tracee) -> (i32, i32) {
+fn named_option(tracee: &Tracee) -> SocketOption {
     (tracee.arguments[1] as i32, tracee.arguments[2] as i32)
 }
 
-fn first_value(option: (i32, i32), protocol: Protocol) -> Option<i32> {
+fn first_value(option: SocketOption, protocol: Protocol) -> Option<i32> {
     let (family, number) = match protocol {
         Protocol::Udp { is_v6: false } => (libc::AF_INET, libc::IPPROTO_UDP),
         Protocol::Udp { is_v6: true } => (libc::AF_INET6, libc::IPPROTO_UDP),

@@ -15,6 +15,9 @@ use rustix::net::{
 use super::address::{Address, Binding};
 use super::unix_datagrams::UnixState;
 
+/// Its level and its name.
+pub(super) type SocketOption = (i32, i32);
+
 /// More than a socket's buffer holds.
 pub(super) const MOST_QUEUED: usize = 1024;
 /// For as many descriptors as the kernel passes in one message.
@@ -42,7 +45,7 @@ pub(super) struct Endpoint {
     /// An empty datagram is waiting, which stands for the peer's refusal.
     was_refused: bool,
     /// By level and name.
-    pub(super) options: HashMap<(i32, i32), i32>,
+    pub(super) options: HashMap<SocketOption, i32>,
 }
 
 impl Endpoint {
