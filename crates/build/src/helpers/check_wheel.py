@@ -121,7 +121,7 @@ def passes_alone(check: Callable[[], None]) -> bool:
 
 
 def load_library(path: str) -> None:
-    """Fails only on a symbol that nothing defines. A library that is missing may be one that its package loads first."""
+    """Fails only on a symbol that nothing defines. A missing library may be one that its package loads first."""
     try:
         ctypes.CDLL(path)
     except OSError as error:

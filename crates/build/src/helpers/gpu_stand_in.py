@@ -15,7 +15,6 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import machinery, util
 from types import ModuleType, SimpleNamespace
-from typing import Any
 
 HAS_CUDA_CODE = False
 # SETTINGS
@@ -68,11 +67,11 @@ def get_device_properties(device: object = None) -> SimpleNamespace:
     return SimpleNamespace(major=major, minor=minor, name=get_device_name(device))
 
 
-def answer_the_project(cuda: ModuleType, stand_in: Callable[..., Any]) -> None:
+def answer_the_project(cuda: ModuleType, stand_in: Callable[..., object]) -> None:
     own = getattr(cuda, stand_in.__name__, stand_in)
 
     @functools.wraps(own)
-    def answer(*arguments: object, **named: object) -> Any:
+    def answer(*arguments: object, **named: object) -> object:
         is_installed = "-packages/" in sys._getframe(1).f_code.co_filename
         return (own if is_installed else stand_in)(*arguments, **named)
 
@@ -86,8 +85,9 @@ def adapt(torch: ModuleType) -> None:
         require_a_toolkit()
     if torch.cuda.is_available():
         return
-    questions = [is_available, device_count, current_device]
-    for stand_in in [*questions, get_device_capability, get_device_name, get_device_properties]:
+    stand_ins: list[Callable[..., object]] = [is_available, device_count, current_device]
+    stand_ins += [get_device_capability, get_device_name, get_device_properties]
+    for stand_in in stand_ins:
         answer_the_project(torch.cuda, stand_in)
 
 
