@@ -77,8 +77,8 @@ impl Uv {
         let is_the_question =
             |script: &str| script.starts_with("import sys; sys.path = [") && script.ends_with(QUESTION);
         let reporter = &self.reporter;
-        let result = gated(self.program.as_std_path(), is_the_question, || programs::run(&mut command, reporter))
-            .map_err(|error| {
+        let result =
+            gated(command, is_the_question, |command| programs::run(command, reporter)).map_err(|error| {
                 Error::machine(
                     format!("cannot keep uv from running packages' code: {error}"),
                     "that needs Linux 5.5, with seccomp allowed",

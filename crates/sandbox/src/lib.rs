@@ -1,6 +1,7 @@
 //! Runs one command sealed and within limits, and says how it ended and what it ran. Internal to buildmend.
 
 mod bubblewrap;
+mod child;
 mod gate;
 mod job;
 mod landlock;

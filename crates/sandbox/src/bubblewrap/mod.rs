@@ -17,7 +17,7 @@ pub use self::network::Network;
 use self::reaper::Reaper;
 pub(crate) use self::refusal::cannot_start;
 use crate::job::HOST_NAME;
-use crate::{Depth, Job, Mount, TraceEvent, USER_ID, machine, trace};
+use crate::{Depth, Job, Mount, TraceEvent, USER_ID, child, machine, trace};
 
 /// A bubblewrap that is known to start on this machine.
 #[derive(Debug, Clone)]
@@ -69,7 +69,9 @@ impl Bubblewrap {
     pub(crate) fn command(&self, job: &Job, options: &[&str]) -> Result<Command> {
         let user = USER_ID.to_string();
         let mut bwrap = Command::new(&self.program);
-        bwrap.env_clear().envs(&job.private_variables).current_dir("/");
+        bwrap.env_clear().envs(&job.private_variables);
+        child::end_with_its_parent(&mut bwrap);
+        child::start_in_the_root(&mut bwrap);
         bwrap.args(["--unshare-all", "--unshare-user", "--uid", &user, "--gid", &user, "--cap-drop", "ALL"]);
         bwrap.args(["--die-with-parent", "--new-session", "--hostname", HOST_NAME]).args(options);
         if job.network {

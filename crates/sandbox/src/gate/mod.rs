@@ -4,12 +4,13 @@ mod watcher;
 
 use std::io;
 use std::path::Path;
+use std::process::Command;
 use std::sync::mpsc;
 
 use libc::c_long;
-use rustix::event::{PollFd, PollFlags, poll};
 use watcher::{Questions, Watcher};
 
+use crate::child;
 use crate::trace::{Listener, Memory};
 
 const CALLS: [c_long; 2] = [libc::SYS_execve, libc::SYS_execveat];
@@ -28,10 +29,15 @@ enum Attempts {
     Traced(Questions),
 }
 
-/// Within `work`, `program` can start only what has an argument that `allows` accepts. Nothing untrusted runs meanwhile,
-/// so nothing races the check.
-pub fn gated<T: Send>(program: &Path, allows: impl Fn(&str) -> bool, work: impl FnOnce() -> T + Send) -> io::Result<T> {
-    let program = program.canonicalize()?;
+/// Has `run` run `command`, whose program can start only what has an argument that `allows` accepts. Nothing untrusted
+/// runs meanwhile, so nothing races the check.
+pub fn gated<T: Send>(
+    mut command: Command,
+    allows: impl Fn(&str) -> bool,
+    run: impl FnOnce(&mut Command) -> T + Send,
+) -> io::Result<T> {
+    let program = Path::new(command.get_program()).canonicalize()?;
+    child::end_with_its_parent(&mut command);
     let (ended, working) = io::pipe()?;
     let (send, receive) = mpsc::channel();
     // A filter binds the thread that sets it, for good, and whatever that starts.
@@ -45,7 +51,7 @@ pub fn gated<T: Send>(program: &Path, allows: impl Fn(&str) -> bool, work: impl 
             }
         };
         let _ = send.send(attempts);
-        Ok(work())
+        Ok(run(&mut command))
     };
     let decide = |attempt: Attempt| attempt.is_by_another_than(&program) || attempt.has_an_argument(&allows);
     std::thread::scope(|scope| {
@@ -75,19 +81,14 @@ impl Attempt {
 }
 
 fn serve(listener: Listener, ended: &io::PipeReader, decide: impl Fn(Attempt) -> bool) -> io::Result<()> {
-    loop {
-        let mut waiting = [PollFd::new(&listener, PollFlags::IN), PollFd::new(ended, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut waiting, None))?;
-        if !waiting[0].revents().contains(PollFlags::IN) {
-            return Ok(());
-        }
-        let Some(call) = listener.receive()? else { continue };
+    while let Some(call) = listener.next_call(ended)? {
         if decide(Attempt { thread: call.process, call: call.number, arguments_at: call.arguments[1] }) {
             listener.resume(&call)?;
         } else {
             listener.fail(&call, libc::EPERM)?;
         }
     }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -95,9 +96,9 @@ mod tests {
     use super::*;
 
     fn output_of_a_gated_shell() -> Vec<u8> {
-        let script = "/bin/echo allowed; /bin/echo other; :";
-        let shell = || std::process::Command::new("/bin/sh").args(["-c", script]).output();
-        gated("/bin/sh".as_ref(), |argument| argument == "allowed", shell).unwrap().unwrap().stdout
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", "/bin/echo allowed; /bin/echo other; :"]);
+        gated(shell, |argument| argument == "allowed", Command::output).unwrap().unwrap().stdout
     }
 
     #[test]

@@ -13,7 +13,6 @@ use std::sync::mpsc;
 use camino::Utf8PathBuf;
 use libc::c_long;
 pub(crate) use memory::Memory;
-use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use seccomp::Call;
@@ -95,13 +94,7 @@ pub(crate) fn during<T: Send>(
 }
 
 fn serve(listener: Listener, ended: &io::PipeReader, depth: Depth, observer: Observer<'_>) -> io::Result<()> {
-    loop {
-        let mut waiting = [PollFd::new(&listener, PollFlags::IN), PollFd::new(ended, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut waiting, None))?;
-        if !waiting[0].revents().contains(PollFlags::IN) {
-            return Ok(());
-        }
-        let Some(call) = listener.receive()? else { continue };
+    while let Some(call) = listener.next_call(ended)? {
         // buildmend's own thread is under the filter too, and reads much of `/proc`.
         let mut memory = (call.process != listener.thread).then(|| Memory::of(call.process)).flatten();
         let path = memory.as_mut().filter(|_| depth == Depth::Paths).and_then(|memory| read_path(&call, memory));
@@ -113,6 +106,7 @@ fn serve(listener: Listener, ended: &io::PipeReader, depth: Depth, observer: Obs
             .chain(exec.map(TraceEvent::Ran))
             .for_each(&mut *observer);
     }
+    Ok(())
 }
 
 fn read_path(call: &Call, memory: &mut Memory) -> Option<String> {

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long, sock_filter};
+use rustix::event::{PollFd, PollFlags, poll};
 
 /// `AUDIT_ARCH_*`. Other kinds of program number their calls otherwise, and run untraced.
 pub(crate) const NATIVE: u32 = if cfg!(target_arch = "aarch64") { 0xC000_00B7 } else { 0xC000_003E };
@@ -45,6 +46,20 @@ impl Listener {
             libc::syscall(libc::SYS_gettid)
         };
         Ok(Self { descriptor, thread: thread as u32 })
+    }
+
+    /// Waits for a call. None once the other end of `ended` is closed.
+    pub(crate) fn next_call(&self, ended: &io::PipeReader) -> io::Result<Option<Call>> {
+        loop {
+            let mut waiting = [PollFd::new(self, PollFlags::IN), PollFd::new(ended, PollFlags::IN)];
+            rustix::io::retry_on_intr(|| poll(&mut waiting, None))?;
+            if !waiting[0].revents().contains(PollFlags::IN) {
+                return Ok(None);
+            }
+            if let Some(call) = self.receive()? {
+                return Ok(Some(call));
+            }
+        }
     }
 
     /// None if the caller has been killed meanwhile.
