@@ -29,7 +29,7 @@ mod workspace;
 mod wrappers;
 
 pub use age::NewFiles;
-pub use builder::{Builder, Preparation, Reproduction, Start};
+pub use builder::{Builder, OwnFile, Preparation, Reproduction, Start};
 pub use buildmend_downloads::Reason;
 pub use bundling::BundledLibrary;
 pub use delivery::{Delivery, deliver_files};

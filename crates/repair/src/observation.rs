@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use buildmend_build::{Attempt, Builder};
+use buildmend_build::{Attempt, Builder, OwnFile};
 use buildmend_model::plan::BUILD_FOLDER;
 use buildmend_model::transcript::SOURCE_FOLDER;
 use buildmend_model::{BuildSystem, Category, Cause, Fix, Phase, PhaseKind, ResolvedEnv};
@@ -34,7 +34,7 @@ pub struct Observation {
     /// What the base lacks to run a script that a cause calls missing, by that fault's id.
     pub(crate) interpreters: HashMap<String, SystemFile>,
     /// The project's own file that a cause calls missing, by that fault's id.
-    pub(crate) own_files: HashMap<String, Utf8PathBuf>,
+    pub(crate) own_files: HashMap<String, OwnFile>,
     /// The packages that its notes and its CI install.
     pub(crate) listed: Vec<String>,
     /// What the round ran with.

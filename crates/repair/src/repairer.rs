@@ -105,9 +105,9 @@ impl<'a> Repairer<'a> {
             Decision::Stop => None,
         };
         let Some(resolved_env) = resolved_env else {
-            if let Some(file) = first.and_then(|cause| observation.own_files.get(&fault_id(cause))) {
+            if let Some(own_file) = first.and_then(|cause| observation.own_files.get(&fault_id(cause))) {
                 self.notes.push(format!(
-                    "the project has its own {file}, so no package was put in its place: check the paths that its \
+                    "{own_file}, so no package was put in its place: check the paths that its \
                      build files give, or name a package with --add-package"
                 ));
                 return Ok(Next::Stop(Stop::OwnCode));

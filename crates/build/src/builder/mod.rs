@@ -21,6 +21,7 @@ use buildmend_provision::{BuildEnv, Environment, Provisioner, gpu};
 use buildmend_sandbox::Finished;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::{ToSpan, tz::TimeZone};
+pub use own_files::OwnFile;
 use project_folder::project_folder;
 pub use reproduction::Reproduction;
 

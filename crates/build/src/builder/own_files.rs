@@ -16,17 +16,35 @@ use crate::{products, project_files};
 const SIGNS_OF_A_COPY: [&str; 4] = ["licen", "copying", "readme", "changelog"];
 const MOST_TYPOS: usize = 2;
 
+/// Why a missing file is taken to be the project's own.
+#[derive(Debug)]
+pub enum OwnFile {
+    /// The project has it here, or its build has made it here.
+    At(Utf8PathBuf),
+    /// It was sought in this directory of the project, which is not there.
+    SoughtIn(Utf8PathBuf),
+}
+
+impl std::fmt::Display for OwnFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::At(file) => write!(f, "the project has its own {file}"),
+            Self::SoughtIn(folder) => write!(f, "the header was sought in the project's {folder}, which is not there"),
+        }
+    }
+}
+
 impl Builder<'_> {
-    /// The project's header, or the library that its build has made, which `cause` says was not found.
-    pub fn own_file(&self, cause: &Cause) -> Option<Utf8PathBuf> {
+    /// Some where the header or the library that `cause` says was not found is the project's own.
+    pub fn own_file(&self, cause: &Cause) -> Option<OwnFile> {
         match cause.category {
             Category::MissingHeader => self.own_header(cause),
-            Category::MissingLibrary => self.own_library(cause.subject.as_deref()?),
+            Category::MissingLibrary => self.own_library(cause.subject.as_deref()?).map(OwnFile::At),
             _ => None,
         }
     }
 
-    fn own_header(&self, cause: &Cause) -> Option<Utf8PathBuf> {
+    fn own_header(&self, cause: &Cause) -> Option<OwnFile> {
         let name = cause.path.as_deref().or(cause.subject.as_deref())?;
         let includer = Utf8Path::new(cause.file.as_deref()?);
         // A header may include the system's of the same name, and a system's header includes none of the project's.
@@ -39,14 +57,23 @@ impl Builder<'_> {
         let absent = self.absent_include_folders();
         let mut headers = project_files::list(&self.workspace.source());
         headers.retain(|header| header.ends_with(name) && self.is_of_the_main_project(header));
-        headers.into_iter().find(|header| {
+        let meant = headers.into_iter().find(|header| {
             let folder = Utf8Path::new(header.as_str().strip_suffix(name).unwrap_or_default());
             let last = folder.file_name().unwrap_or_default();
             let is_misspelt = !last.is_empty() && absent.iter().any(|path| looks_like(path, last));
             let seems_meant = ["include", "inc"].contains(&last) || (is_quoted && !is_well_known);
             // A release has built for its authors, so only a path that leads nowhere speaks against it.
             is_misspelt || (seems_meant && self.source.is_a_folder())
-        })
+        });
+        if let Some(header) = meant {
+            return Some(OwnFile::At(header));
+        }
+        // Some package has a header of almost any short name, and it would be another one.
+        if is_quoted && !is_well_known && self.source.is_a_folder() {
+            let folder = absent.first()?.strip_prefix(SRC).ok()?;
+            return Some(OwnFile::SoughtIn(folder.into()));
+        }
+        None
     }
 
     fn is_of_the_main_project(&self, file: &Utf8Path) -> bool {

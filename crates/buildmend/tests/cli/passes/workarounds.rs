@@ -175,6 +175,19 @@ fn no_package_stands_in_for_the_projects_own_header_or_library() {
 }
 
 #[test]
+fn no_package_stands_in_for_a_header_of_a_directory_that_is_gone() {
+    let source = format!("#include \"ini.h\"\n{MAIN}");
+    let record = project("cc -Iinclud a.c", &[("p/a.c", &source)]).build(&["p", "--no-cache"]).failed();
+    assert_eq!((&record["stopped"], each(&record["packages"], "name")), (&"own-code".into(), vec![]));
+    assert!(record["notes"][0].as_str().unwrap().contains("project's includ, which is not"), "{}", record["notes"]);
+
+    // In angle brackets, it is meant to be the system's.
+    let source = format!("#include <ini.h>\n{MAIN}");
+    let record = project("cc -Iinclud a.c", &[("p/a.c", &source)]).build(&["p", "--no-cache"]).passed();
+    assert_eq!(each(&record["fixes"], "name"), ["libinih-dev"]);
+}
+
+#[test]
 fn a_vendored_copy_that_the_build_leaves_alone_does_not_keep_the_package_out() {
     let files = [("p/libs/dotconf/dotconf.h", ""), ("p/libs/dotconf/COPYING", ""), ("p/a.c", "#include \"dotconf.h\"")];
     let record = project("cc -c a.c", &files).build(&["p", "--no-cache"]).passed();
