@@ -1,47 +1,36 @@
-//! Fetches a source, plans it and runs its phases. Internal to buildmend.
+//! Plans a build and runs its phases. Internal to buildmend.
 
 mod activity;
 mod age;
 mod builder;
-mod bundling;
 mod compile_cache;
 mod compilers;
-mod delivery;
 pub mod features;
 mod file_trace;
-mod libraries;
 mod live_log;
 mod lockfiles;
 mod patches;
 mod products;
 mod project_files;
-mod recipe;
 mod remote_cache;
-mod requests;
 mod runner;
 mod scheduling;
 mod side_libraries;
-mod source;
+mod snapshot;
 mod systems;
 mod test_counts;
-mod text;
 mod workspace;
 mod wrappers;
 
 pub use age::NewFiles;
 pub use builder::{Builder, OwnFile, Preparation, Reproduction, Start};
 pub use buildmend_downloads::Reason;
-pub use bundling::BundledLibrary;
-pub use delivery::{Delivery, deliver_files};
-pub use libraries::MissingLibrary;
 pub use live_log::LiveLog;
-pub use recipe::Recipe;
+pub use products::Product;
 pub use remote_cache::{RemoteCache, RemoteCacheOptions};
-pub use requests::{absolute, make_absolute, request_for};
 pub use runner::{Attempt, Failure, Refused};
 pub use scheduling::{ChooseKeys, Permit, Scheduler, Scheduling};
 pub use side_libraries::BuiltLibrary;
-pub use source::{Snapshot, commits_between, packages_in, python_releases};
-pub use systems::{check_imports, normalised_name, wheel};
-pub use text::{parse_toml, read_users_file};
+pub use snapshot::Snapshot;
+pub use systems::{check_imports, wheel};
 pub use workspace::{Workspace, new_id};

@@ -12,14 +12,14 @@ use walkdir::WalkDir;
 const PREBUILT: Timestamp = Timestamp::constant(315_705_601, 0);
 
 #[derive(Debug)]
-pub(crate) struct Product {
-    pub(crate) from: Utf8PathBuf,
+pub struct Product {
+    pub from: Utf8PathBuf,
     /// Its path in the user's folder.
-    pub(crate) name: Utf8PathBuf,
+    pub name: Utf8PathBuf,
 }
 
 impl Product {
-    pub(crate) fn named_as_it_is(from: Utf8PathBuf) -> Self {
+    pub fn named_as_it_is(from: Utf8PathBuf) -> Self {
         Self { name: from.file_name().unwrap_or_default().into(), from }
     }
 }

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use buildmend_host::files;
+use buildmend_model::names::normalised_name;
 use buildmend_model::{Fix, Origin, Request, ResolvedEnv, Result};
 use buildmend_provision::{BuildEnv, Environment, library_variables};
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::activity::normalised;
-use crate::systems::normalised_name;
 
 /// A side's patch, built.
 #[derive(Debug, Clone)]

@@ -13,7 +13,7 @@ use buildmend_sandbox::{Job, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::products;
-use crate::source::copy_tree;
+use buildmend_source::copy_tree;
 
 pub(crate) const SRC: &str = transcript::SOURCE_FOLDER;
 pub(crate) const OUT: &str = "/build/out";
@@ -25,11 +25,6 @@ const WRITABLE: [(&str, &str); 4] = [("src", SRC), ("out", OUT), ("home", layout
 /// Marks the folder as a workspace, and is held while that is in use.
 const LOCK: &str = "lock";
 const LAST_JOB: &str = "last-job.json";
-
-/// Where a path within the source is in the sandbox.
-pub(crate) fn in_source(path: &Utf8Path) -> Utf8PathBuf {
-    Utf8Path::new(SRC).join(path).components().collect()
-}
 
 pub fn new_id() -> String {
     format!("{:016x}", RandomState::new().hash_one(std::time::SystemTime::now()))

@@ -127,7 +127,7 @@ fn build_command(record: &BuildRecord, (flag, value): (&str, String)) -> String 
     // A part of a repository is named by the source itself.
     let subdirectory = request.subdirectory.as_deref().map(|whole| match &request.source {
         Source::Path(root) => {
-            let named = buildmend_build::absolute(record.source.as_str().into()).unwrap_or_default();
+            let named = buildmend_source::absolute(record.source.as_str().into()).unwrap_or_default();
             whole.strip_prefix(named.strip_prefix(root).unwrap_or("".into())).unwrap_or(whole)
         }
         _ => whole,

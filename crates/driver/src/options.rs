@@ -1,6 +1,7 @@
 //! What a caller says of a build beside its request, and what it gets back.
 
-use buildmend_build::{Delivery, RemoteCacheOptions};
+use buildmend_build::RemoteCacheOptions;
+use buildmend_handover::Delivery;
 use buildmend_model::{BuildRecord, Repair};
 use camino::Utf8PathBuf;
 

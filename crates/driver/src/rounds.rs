@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use buildmend_build::{Attempt, Builder, Delivery, LiveLog, Preparation, Reproduction, Scheduling, Start, new_id};
+use buildmend_build::{Attempt, Builder, LiveLog, Preparation, Reproduction, Scheduling, Start, new_id};
+use buildmend_handover::Delivery;
 use buildmend_host::files;
 use buildmend_model::{
     AllowedHost, BuildLock, BuildRecord, BuildStore, Cause, Download, Error, Event, Fix, FixKind, Outcome, Package,
@@ -313,7 +314,8 @@ impl<'a> Run<'a> {
 
     fn deliver(&self, options: &Options) -> Result<Option<Delivery>> {
         let out = options.out.as_ref().filter(|_| self.has_passed());
-        out.map(|out| self.builder.deliver(out, &self.record.resolved_env, &self.record.fixes)).transpose()
+        out.map(|out| buildmend_handover::deliver(&self.builder, out, &self.record.resolved_env, &self.record.fixes))
+            .transpose()
     }
 
     /// The record is finished even where the products could not be delivered.

@@ -1,8 +1,9 @@
 //! Tells a `+patch=` that is a crate from one that is a library, and refuses one that would serve no project.
 
-use buildmend_build::{Snapshot, packages_in};
+use buildmend_build::Snapshot;
 use buildmend_model::{Error, ExperimentConfig, Replacement, Result, SidePatch, Source};
 use buildmend_provision::Provisioner;
+use buildmend_source::packages_in;
 
 /// A library's branch becomes its commit, so that every trial gets the same.
 pub(crate) fn settle(provisioner: &Provisioner, config: &mut ExperimentConfig) -> Result<()> {

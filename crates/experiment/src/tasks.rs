@@ -1,9 +1,9 @@
 //! From an experiment's waiting trials to the tasks that run them.
 
-use buildmend_build::request_for;
 use buildmend_model::{
     Error, Experiment, ExperimentConfig, Mode, Overrides, Pending, Request, Result, Side, Source, Task, Trial, Verdict,
 };
+use buildmend_source::request_for;
 use buildmend_store::Store;
 
 const PAGE: u32 = 256;

@@ -1,6 +1,6 @@
 //! A lock: one file from which any machine can make a build again. Whoever wrote it is not trusted.
 
-use buildmend_build::read_users_file;
+use buildmend_host::text::read_users_file;
 use buildmend_model::{BuildLock, Download, Error, Fix, Layer, Origin, Package, Platform, Result, Source, names};
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};

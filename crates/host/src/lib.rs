@@ -5,3 +5,4 @@ pub mod cache;
 pub mod files;
 pub mod programs;
 mod removal;
+pub mod text;

@@ -71,6 +71,11 @@ pub fn version_numbers(text: &str) -> Vec<u64> {
     numeric.split('.').map_while(|part| part.parse().ok()).collect()
 }
 
+/// A Python distribution's name as indexes compare it.
+pub fn normalised_name(name: &str) -> String {
+    name.to_lowercase().split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use buildmend_build::{normalised_name, request_for, wheel};
+use buildmend_build::wheel;
 use buildmend_driver::{Built, Options};
 use buildmend_host::files;
+use buildmend_model::names::normalised_name;
 use buildmend_model::{BuildOptions, BuildStore, BuildSystem, Error, Event, Outcome, Result, Source, mask_secrets};
 use buildmend_provision::Provisioner;
+use buildmend_source::request_for;
 use camino::Utf8PathBuf;
 
 use crate::requirement::{DirectSource, Requirement};

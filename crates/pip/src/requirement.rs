@@ -1,7 +1,8 @@
 //! One requirement, as pip's command line or a requirements file has it.
 
-use buildmend_build::{absolute, normalised_name};
+use buildmend_model::names::normalised_name;
 use buildmend_model::{Source, is_archive_name};
+use buildmend_source::absolute;
 use camino::{Utf8Path, Utf8PathBuf};
 use regex::Regex;
 use url::Url;

@@ -1,6 +1,6 @@
 //! Gathers the requirements, constraints and options of a command line and of the files that it names.
 
-use buildmend_build::read_users_file;
+use buildmend_host::text::read_users_file;
 use buildmend_model::{Error, Result, mask_secrets};
 use camino::Utf8Path;
 use clap::Parser;

@@ -1,6 +1,6 @@
 //! The releases that a command comes to, and which of them have a wheel that suits.
 
-use buildmend_build::parse_toml;
+use buildmend_host::text::parse_toml;
 use buildmend_model::{Error, Reporter, Result};
 use buildmend_network::Http;
 use camino::{Utf8Path, Utf8PathBuf};

@@ -1,8 +1,8 @@
 //! The environment that packages are for.
 
-use buildmend_build::absolute;
 use buildmend_host::programs;
 use buildmend_model::{Error, Result};
+use buildmend_source::absolute;
 use camino::{Utf8Path, Utf8PathBuf};
 
 #[derive(Debug, Clone)]

@@ -11,7 +11,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::Trees;
-use crate::source::Git;
+use buildmend_source::Git;
 
 /// The start of 1981. Tools that make reproducible trees date every file before it, which says nothing of its age.
 const EARLIEST_REAL_DATE: i64 = 347_155_200;

@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, PoisonError};
 
+use buildmend_model::transcript::in_source;
 use buildmend_model::{Fix, FixKind, ResolvedEnv, Result, Source};
 use camino::Utf8PathBuf;
 
 use super::Builder;
 use crate::age::{NewFiles, ToolRelease, Trees};
-use crate::workspace::in_source;
 
 impl Builder<'_> {
     /// Whether workarounds may be used with no regard to the age of any file.

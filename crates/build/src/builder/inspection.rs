@@ -1,6 +1,7 @@
 //! What repair may ask about a project's source, and about the files that a round has left.
 
 use buildmend_host::files;
+use buildmend_model::transcript::in_source;
 use buildmend_model::{BuildSystem, Category, Cause, Fix, Source};
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
@@ -8,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::Builder;
 use crate::systems::is_aside;
-use crate::workspace::{OUT, SRC, in_source};
+use crate::workspace::{OUT, SRC};
 use crate::{features, project_files};
 
 const MOST_ENTRIES: usize = 100_000;

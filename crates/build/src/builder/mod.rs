@@ -13,13 +13,14 @@ use std::sync::{Arc, Mutex};
 use buildmend_downloads::{Downloads, Terms};
 use buildmend_host::files;
 use buildmend_model::text::one_line;
+use buildmend_model::transcript::in_source;
 use buildmend_model::{
-    Action, BuildLock, BuildSystem, Download, Error, Event, Fix, FixKind, Lockfile, Origin, Plan, Project, Request,
+    Action, BuildLock, BuildSystem, Download, Event, Fix, FixKind, Lockfile, Origin, Plan, Project, Request,
     ResolvedEnv, Result, Toolchain, Used,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner, gpu};
 use buildmend_sandbox::Finished;
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use jiff::{ToSpan, tz::TimeZone};
 pub use own_files::OwnFile;
 use project_folder::project_folder;
@@ -27,22 +28,20 @@ pub use reproduction::Reproduction;
 
 use crate::activity::Activity;
 use crate::age::NewFiles;
-use crate::bundling::Bundler;
 use crate::compile_cache::CompileCache;
-use crate::delivery::{self, Delivery};
 use crate::features::{self, GpuCode};
-use crate::libraries::ThisMachine;
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
+use crate::products::Product;
 use crate::remote_cache::RemoteCacheOptions;
 use crate::runner::{Attempt, Halt, Refused, Runner};
 use crate::scheduling::Scheduling;
 use crate::side_libraries::{self, BuiltLibrary, LibraryFiles};
-use crate::source::empty_submodules::{self, EmptySubmodule};
-use crate::source::{self, GitDirectory, Obtained};
 use crate::systems::{self, Folder, System};
-use crate::workspace::{Workspace, in_source};
+use crate::workspace::Workspace;
 use crate::{compile_cache, patches, wrappers};
+use buildmend_source::empty_submodules::{self, EmptySubmodule};
+use buildmend_source::{GitDirectory, Obtained};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Preparation<'a, 'p> {
@@ -74,7 +73,7 @@ pub enum Start {
 }
 
 pub struct Builder<'p> {
-    provisioner: &'p Provisioner,
+    pub provisioner: &'p Provisioner,
     /// With the source made exact.
     pub request: Request,
     pub project: Project,
@@ -111,7 +110,7 @@ impl<'p> Builder<'p> {
         preparation: Preparation<'_, 'p>,
     ) -> Result<Self> {
         let workspace = Workspace::create(provisioner, preparation.id)?;
-        let mut source = source::obtain(provisioner, &request, &workspace.source())?;
+        let mut source = buildmend_source::obtain(provisioner, &request, &workspace.source())?;
         (request.source, request.base) = (source.exact.clone(), provisioner.pinned(&request.base)?);
         let terms = Terms {
             allowed: request.allow_hosts.clone(),
@@ -374,27 +373,16 @@ impl<'p> Builder<'p> {
         self.lockfiles.all()
     }
 
-    /// Copies what the last round made into `folder`.
-    pub fn deliver(&self, folder: &Utf8Path, resolved_env: &ResolvedEnv, fixes: &[Fix]) -> Result<Delivery> {
-        let products = self.system.products(&self.workspace);
-        if products.is_empty() {
-            return Err(Error::input(
-                format!("{} built no wheel, program or library to put in {folder}", self.project),
-                "a Rust library has nothing to deliver; otherwise build with no --until, in mode build or test",
-            ));
-        }
-        let mut environment = self.build_env.environment(resolved_env, fixes)?;
-        environment.set_default("SOURCE_DATE_EPOCH", self.project.epoch.to_string());
-        let bundler = Bundler {
-            provisioner: self.provisioner,
-            build_env: &self.build_env,
-            resolved_env,
-            environment: &environment,
-            machine: &ThisMachine::read(),
-            folder: self.workspace.path("bundling"),
-        };
-        files::empty_folder(&bundler.folder)?;
-        delivery::deliver(products, folder, &bundler, self.request.python.as_deref())
+    /// The wheels, programs and libraries that the last round made.
+    pub fn products(&self) -> Vec<Product> {
+        self.system.products(&self.workspace)
+    }
+
+    /// An empty folder of this machine, which no phase can see, and which goes with the build's others.
+    pub fn private_folder(&self, name: &str) -> Result<Utf8PathBuf> {
+        let folder = self.workspace.path(name);
+        files::empty_folder(&folder)?;
+        Ok(folder)
     }
 
     /// Puts the compile cache where `--cache` says.

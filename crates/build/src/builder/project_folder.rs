@@ -4,9 +4,9 @@ use buildmend_model::{BuildSystem, Event, Request, Result};
 use buildmend_provision::Provisioner;
 use camino::Utf8Path;
 
-use crate::source::Obtained;
 use crate::systems::{self, Folder};
 use crate::workspace::Workspace;
+use buildmend_source::Obtained;
 
 /// A directory that is found is put in `request`, so that a replay and an export go there too.
 pub(super) fn project_folder(

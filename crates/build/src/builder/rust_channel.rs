@@ -5,7 +5,7 @@ use buildmend_model::{Event, Request, Source, Tool, Toolchain, names};
 use buildmend_provision::{Provisioner, rust_on_path};
 use camino::Utf8Path;
 
-use crate::text::{parse_toml, toml_text};
+use buildmend_host::text::{parse_toml, toml_text};
 
 /// Pins the release that the project names. Gives a channel that cannot be pinned, such as `nightly`.
 pub(super) fn follow(

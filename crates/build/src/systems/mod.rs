@@ -16,7 +16,7 @@ use buildmend_model::{BuildSystem, Error, Mode, Origin, PhaseKind, Plan, PlanCha
 use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use locate::{alternatives, is_aside, locate};
-pub use python::{check_imports, normalised_name, wheel};
+pub use python::{check_imports, wheel};
 use regex::Regex;
 
 use crate::products::Product;

@@ -131,7 +131,7 @@ fn allowed_folder(folder: &Utf8PathBuf) -> Result<String> {
     if !folder.is_dir() {
         return Err(Error::input(format!("--allow-mount {folder}: there is no such folder"), "correct it"));
     }
-    buildmend_build::absolute(folder).map(Into::into)
+    buildmend_source::absolute(folder).map(Into::into)
 }
 
 fn listen(address: SocketAddr) -> Result<TcpListener> {

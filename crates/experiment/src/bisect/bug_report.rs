@@ -1,6 +1,7 @@
 //! A folder for a compiler's bug report, and for C-Vise.
 
-use buildmend_build::{Reproduction, deliver_files};
+use buildmend_build::Reproduction;
+use buildmend_handover::deliver_files;
 use buildmend_host::files;
 use buildmend_model::shell::quoted;
 use buildmend_model::text::sanitize;

@@ -7,13 +7,13 @@ mod search;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use buildmend_build::request_for;
 use buildmend_driver::{Inherited, Keep, Options, Run};
 use buildmend_model::{
     Bisection, BisectionStep, BuildRecord, BuildStore, Error, Event, ExperimentConfig, Range, Request, Result, Source,
     StepResult,
 };
 use buildmend_provision::Provisioner;
+use buildmend_source::request_for;
 use buildmend_store::Store;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;

@@ -1,8 +1,9 @@
 //! The releases or commits from one end of a range to the other.
 
-use buildmend_build::{commits_between, python_releases};
-use buildmend_model::{Error, Origin, Range, Result, Varying, names};
+use buildmend_build::Snapshot;
+use buildmend_model::{Error, Origin, Range, Result, Source, Varying, names};
 use buildmend_provision::Provisioner;
+use buildmend_source::{Git, python_releases};
 
 /// An end such as `gcc=12` stands for the newest that it allows, as it does in a build.
 pub(super) fn of(provisioner: &Provisioner, range: &Range) -> Result<Vec<String>> {
@@ -27,4 +28,22 @@ pub(super) fn of(provisioner: &Provisioner, range: &Range) -> Result<Vec<String>
     };
     let (from, to) = (place(&range.from)?, place(&range.to)?);
     Ok(if from <= to { all[from..=to].into() } else { all[to..=from].iter().rev().cloned().collect() })
+}
+
+/// From `from` to `to`, both included, along the first parents of `to`.
+fn commits_between(provisioner: &Provisioner, url: &str, from: &str, to: &str) -> Result<Vec<String>> {
+    let take =
+        |revision: &str| Snapshot::take(provisioner, &Source::Git { url: url.into(), revision: Some(revision.into()) });
+    let first = match take(from)?.exact {
+        Source::Git { revision: Some(commit), .. } => commit,
+        _ => from.into(),
+    };
+    let (clone, git) = (take(to)?, Git::offline(provisioner)?);
+    let is_behind = git.run(&clone.folder, &["merge-base", "--is-ancestor", &first, "HEAD"])?.is_ok();
+    let listed = git.run(&clone.folder, &["rev-list", "--first-parent", "--reverse", &format!("{first}..HEAD")])?;
+    let listed = listed
+        .ok()
+        .filter(|_| is_behind)
+        .ok_or_else(|| Error::input(format!("{from} does not lead to {to}"), "give --from the older one"))?;
+    Ok(std::iter::once(first.as_str()).chain(listed.lines()).map(Into::into).collect())
 }

@@ -7,10 +7,11 @@ mod overrides;
 
 use std::collections::HashSet;
 
-use buildmend_build::{absolute, read_users_file};
 use buildmend_host::files;
+use buildmend_host::text::read_users_file;
 use buildmend_model::{Base, Entry, Error, Result, Source, Verdict};
 use buildmend_provision::Provisioner;
+use buildmend_source::absolute;
 use buildmend_store::Store;
 use camino::{Utf8Path, Utf8PathBuf};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroUsize;
 
-use buildmend_build::{parse_toml, read_users_file};
+use buildmend_host::text::{parse_toml, read_users_file};
 use buildmend_model::{Fix, Overrides, Result, amounts};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::de::Error as _;

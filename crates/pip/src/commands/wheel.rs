@@ -1,6 +1,6 @@
 //! `pip wheel`.
 
-use buildmend_build::deliver_files;
+use buildmend_handover::deliver_files;
 use buildmend_host::files;
 use buildmend_model::{Error, Event, Result};
 use camino::{Utf8Path, Utf8PathBuf};

@@ -34,7 +34,7 @@ pub(crate) fn conflicts(layout: &Layout, earlier: &[Distribution], new: &[Distri
         for text in package.requirements() {
             // Parsing is slow, and most requirements are of no concern.
             let name = text.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)).next().unwrap_or_default();
-            let name = buildmend_build::normalised_name(name);
+            let name = buildmend_model::names::normalised_name(name);
             if !is_new(&package.name) && !is_new(&name) {
                 continue;
             }

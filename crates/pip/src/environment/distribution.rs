@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 
-use buildmend_build::{normalised_name, wheel};
+use buildmend_build::wheel;
 use buildmend_host::files;
+use buildmend_model::names::normalised_name;
 use buildmend_model::{Error, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 

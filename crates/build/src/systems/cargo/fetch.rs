@@ -4,6 +4,7 @@ use std::io::Write;
 
 use buildmend_host::files;
 use buildmend_model::secrets::without_logins;
+use buildmend_model::transcript::in_source;
 use buildmend_model::{Error, Fix, FixKind, Mode, Origin, Request};
 use buildmend_network::registries::{CargoConfig, GitMirrors};
 use buildmend_provision::{Environment, SystemFile, layout};
@@ -12,7 +13,7 @@ use buildmend_sandbox::{Job, Mount};
 use super::settings::harmless_project_settings;
 use super::{Cargo, downloads, home, logins};
 use crate::runner::{Flow, Halt, Runner};
-use crate::workspace::{SRC, in_source};
+use crate::workspace::SRC;
 
 const LOCKFILE: &str = "Cargo.lock";
 pub(super) const CARGO_HOME: &str = "/buildmend/cargo";

@@ -9,7 +9,7 @@ use camino::Utf8Path;
 use walkdir::WalkDir;
 
 use super::downloads::{self, Package};
-use crate::source::index_path;
+use buildmend_source::index_path;
 
 /// Fills `own` for `lockfile`, unless an earlier round has.
 pub(super) fn fill(provisioner: &Provisioner, lockfile: &str, own: &Utf8Path) -> Result<()> {

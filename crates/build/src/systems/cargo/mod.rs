@@ -19,9 +19,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::{Folder, System};
 use crate::products::Product;
 use crate::runner::{Flow, Runner};
-use crate::source::{members, workspace_root};
-use crate::text::{parse_toml, toml_text};
 use crate::workspace::{OUT, Workspace};
+use buildmend_host::text::{parse_toml, toml_text};
+use buildmend_source::{members, workspace_root};
 
 pub(super) struct Cargo {
     folder: Folder,

@@ -6,8 +6,8 @@ use camino::Utf8Path;
 use toml::{Table, Value};
 
 use super::settings;
-use crate::source::workspace_root;
 use crate::systems::Folder;
+use buildmend_source::workspace_root;
 
 /// Without these, the project's dependencies could not be found.
 const KEPT_SETTINGS: [&str; 3] = ["source", "registries", "patch"];

@@ -1,11 +1,11 @@
 //! What a fetch may know of a project's own Cargo settings: where dependencies come from, and no program to run.
 
 use buildmend_host::files;
+use buildmend_model::transcript::in_source;
 use buildmend_network::registries::where_crates_come_from;
 use toml::{Table, Value};
 
 use crate::systems::Folder;
-use crate::workspace::in_source;
 
 /// Cargo prefers the first.
 pub(super) const FILE_NAMES: [&str; 2] = ["config", "config.toml"];

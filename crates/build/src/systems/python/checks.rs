@@ -2,10 +2,11 @@
 
 use buildmend_host::files;
 use buildmend_model::Mode;
+use buildmend_model::names::normalised_name;
 use buildmend_model::text::one_line;
 use camino::Utf8Path;
 
-use super::forms::{name_of, normalised_name};
+use super::forms::name_of;
 use super::project_lock::ProjectLock;
 use super::requirements::{self, Purpose};
 use super::wheel::{dependencies, metadata_of};

@@ -3,11 +3,6 @@
 use buildmend_model::{Fix, names};
 use pep508_rs::{Requirement, VersionOrUrl};
 
-/// A distribution's name as indexes compare it.
-pub fn normalised_name(name: &str) -> String {
-    name.to_lowercase().split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
-}
-
 /// The distribution that a requirement names. None for an option, a path or a URL, which could lead a fetch anywhere.
 pub(super) fn name_of(requirement: &str) -> Option<String> {
     // uv reads these from a file, in which it would take `$` for a variable and `--` for an option.

@@ -1,7 +1,8 @@
 //! Dependency groups, as PEP 735 has them.
 
-use super::forms::{name_of, normalised_name};
-use crate::text::toml_text;
+use super::forms::name_of;
+use buildmend_host::text::toml_text;
+use buildmend_model::names::normalised_name;
 
 /// Those of the group for tests, or else of the one for development.
 pub(super) fn for_tests(pyproject: &toml::Table) -> Vec<String> {

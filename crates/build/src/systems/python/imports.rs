@@ -23,7 +23,7 @@ pub fn check_imports<'n>(
         gpu: !gpu::models().is_empty(),
         ..Request::new(Source::Path(staged.prefix.into()))
     };
-    crate::make_absolute(request.paths_mut())?;
+    buildmend_source::make_absolute(request.paths_mut())?;
     let build_env = BuildEnv::lay(provisioner, &request, &Prerequisites::default(), None)?;
     let mut environment = build_env.environment(build_env.resolved_env(), &[])?;
     environment.mounts.push(Mount::read_only(staged.prefix, PREFIX));

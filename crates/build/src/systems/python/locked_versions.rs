@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use buildmend_model::Origin;
+use buildmend_model::names::normalised_name;
 
-use super::forms::{name_of, normalised_name};
+use super::forms::name_of;
 use super::project_lock::{ProjectLock, installed_in};
 use super::requirements::{self, Held, Installed, Purpose};
 use super::sdists;

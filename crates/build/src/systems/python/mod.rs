@@ -15,7 +15,6 @@ use buildmend_host::files;
 use buildmend_model::{BuildSystem, Error, Origin, Plan, Request, Result, Step};
 use buildmend_provision::{BuildEnv, Prerequisites, Spec};
 use camino::Utf8Path;
-pub use forms::normalised_name;
 pub use imports::check_imports;
 use requirements::{Installed, Purpose};
 
@@ -24,8 +23,8 @@ use super::cmake::Cmake;
 use super::{Folder, System, captured, for_the_mode};
 use crate::products::Product;
 use crate::runner::{Flow, Runner};
-use crate::text::{parse_toml, toml_at, toml_text, toml_texts};
 use crate::workspace::{OUT, Workspace};
+use buildmend_host::text::{parse_toml, toml_at, toml_text, toml_texts};
 
 /// What pip assumes of a project that names no backend.
 const LEGACY_BACKEND: &str = "setuptools.build_meta:__legacy__";

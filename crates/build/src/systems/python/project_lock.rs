@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use buildmend_host::files;
 use buildmend_model::names;
+use buildmend_model::names::normalised_name;
 use camino::Utf8Path;
 use pep508_rs::pep440_rs::Version;
 use toml::{Table, Value};
 
-use super::forms::{name_of, normalised_name};
+use super::forms::name_of;
 use crate::systems::Folder;
 
 /// Each kind of lock, with the command that brings it up to date. The first that is there counts.

@@ -1,13 +1,14 @@
 //! Fetches Python requirements with uv, as wheels alone, so that nobody's `setup.py` runs while the network is on.
 
 use buildmend_host::{cache, files};
+use buildmend_model::names::normalised_name;
 use buildmend_model::{Error, Fix, FixKind, Origin, Result, names};
 use buildmend_network::registries::PipConfig;
 use buildmend_provision::{Python, layout};
 use buildmend_sandbox::{Job, Mount};
 use camino::Utf8Path;
 
-use super::forms::{is_plain_lock, name_of, normalised_name, requirement_of};
+use super::forms::{is_plain_lock, name_of, requirement_of};
 use super::project_lock::ProjectLock;
 use super::sdists::{self, Built};
 use crate::runner::{Flow, Halt, Runner};

@@ -1,16 +1,17 @@
 //! Builds the requirements that are published only as source, in the project's own sandbox and round.
 //! Whatever they lack is then repaired like anything else.
 
+use buildmend_model::names::normalised_name;
 use buildmend_model::{Error, Request, Source, Tool, Toolchain, names};
 use buildmend_sandbox::Mount;
 use camino::Utf8PathBuf;
 
 use super::project_lock::ProjectLock;
-use super::{Python, normalised_name, wheel};
+use super::{Python, wheel};
 use crate::runner::{Flow, Halt, Runner};
-use crate::source;
 use crate::systems::{Folder, captured};
 use crate::workspace::{OUT, SRC};
+use buildmend_source as source;
 
 /// In the workspace. It is emptied for each round.
 pub(super) const FOLDER: &str = "sdists";

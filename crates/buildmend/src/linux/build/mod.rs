@@ -8,9 +8,10 @@ pub(crate) mod summary;
 
 use std::io::{self, Write};
 
-use buildmend_build::{Recipe, RemoteCacheOptions};
+use buildmend_build::RemoteCacheOptions;
 use buildmend_driver::{Built, Keep, Options};
 use buildmend_model::{AllowedHost, Outcome, Repair, Secrets, Source};
+use buildmend_source::Recipe;
 use camino::Utf8PathBuf;
 use progress::Progress;
 
@@ -90,7 +91,7 @@ impl OutputFlags {
 }
 
 pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
-    let request = buildmend_build::request_for(&args.source, "".into(), &args.request.options())?;
+    let request = buildmend_source::request_for(&args.source, "".into(), &args.request.options())?;
     let options =
         Options { max_download: args.repair.max_download, ..args.output.options(args.repair.repair(args.minimize))? };
     dropped_variables::notice(&request).iter().for_each(|text| output::note(&format!("note: {text}")));
@@ -104,7 +105,7 @@ pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
 
 pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
-    let source = args.source.map(|folder| buildmend_build::absolute(&folder)).transpose()?;
+    let source = args.source.map(|folder| buildmend_source::absolute(&folder)).transpose()?;
     let file = Utf8PathBuf::from(&args.build);
     let is_an_id = (args.build == "last" || args.build.bytes().all(|byte| byte.is_ascii_hexdigit())) && !file.is_file();
     let mut earlier = if is_an_id {

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use buildmend_build::Delivery;
 use buildmend_driver::Built;
+use buildmend_handover::Delivery;
 use buildmend_model::shell::quoted;
 use buildmend_model::text::counted;
 use buildmend_model::{BuildRecord, Cause, Fix, Mode, Outcome};

@@ -2,9 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use buildmend_build::make_absolute;
 use buildmend_experiment::{Capacity, Pick, Selection};
 use buildmend_model::{ExperimentConfig, FlaggedToolchain, Method, Result, Side, Verdict, amounts};
+use buildmend_source::make_absolute;
 use camino::Utf8PathBuf;
 
 use crate::linux::build::flags::{RepairFlags, RequestFlags};

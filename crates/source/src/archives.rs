@@ -15,26 +15,26 @@ use url::Url;
 const FOLDER: &str = "sources";
 
 /// An archive that a server says it has.
-pub(super) struct RemoteArchive {
-    pub(super) http: Http,
-    pub(super) url: Url,
-    pub(super) version: Option<String>,
-    pub(super) sha256: Option<String>,
-    pub(super) released: Option<Timestamp>,
+pub(crate) struct RemoteArchive {
+    pub(crate) http: Http,
+    pub(crate) url: Url,
+    pub(crate) version: Option<String>,
+    pub(crate) sha256: Option<String>,
+    pub(crate) released: Option<Timestamp>,
 }
 
 /// An archive in the home.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Archive {
+pub(crate) struct Archive {
     /// For a clone, its commit.
-    pub(super) version: Option<String>,
+    pub(crate) version: Option<String>,
     sha256: String,
     /// When its registry took it in, or it was committed.
-    pub(super) released: Option<Timestamp>,
+    pub(crate) released: Option<Timestamp>,
 }
 
 impl Archive {
-    pub(super) fn path(&self, provisioner: &Provisioner) -> Utf8PathBuf {
+    pub(crate) fn path(&self, provisioner: &Provisioner) -> Utf8PathBuf {
         provisioner.home.path().join(FOLDER).join(&self.sha256)
     }
 
@@ -67,13 +67,13 @@ fn note_of(provisioner: &Provisioner, source: &Source) -> Utf8PathBuf {
 }
 
 /// The archive that `source` last stood for, where no server need be asked: a release or a commit never changes.
-pub(super) fn still_good(provisioner: &Provisioner, source: &Source, version: Option<&str>) -> Option<Archive> {
+pub(crate) fn still_good(provisioner: &Provisioner, source: &Source, version: Option<&str>) -> Option<Archive> {
     let holds = |known: &Archive| registries::is_offline() || known.version.as_deref() == version;
     Archive::noted(provisioner, source).filter(|known| holds(known) && known.is_whole(provisioner))
 }
 
 /// Keeps the clone in `folder` for both `sources`, in place of the one that the first stood for.
-pub(super) fn keep_clone(
+pub(crate) fn keep_clone(
     provisioner: &Provisioner,
     sources: [&Source; 2],
     commit: &str,
@@ -97,7 +97,7 @@ pub(super) fn keep_clone(
 }
 
 /// A release in a registry. `at` gives its source at some version.
-pub(super) fn published(
+pub(crate) fn published(
     provisioner: &Provisioner,
     at: impl Fn(Option<String>) -> Source,
     version: Option<&str>,
@@ -120,7 +120,7 @@ pub(super) fn published(
 }
 
 /// The caller checks the hash, since it knows how to advise.
-pub(super) fn at_url(provisioner: &Provisioner, url: &str, sha256: Option<&str>, beside: &Utf8Path) -> Result<Archive> {
+pub(crate) fn at_url(provisioner: &Provisioner, url: &str, sha256: Option<&str>, beside: &Utf8Path) -> Result<Archive> {
     let source = Source::Url(url.into());
     let known = match sha256.filter(|hash| names::is_sha256(hash)) {
         Some(hash) => {
@@ -142,7 +142,7 @@ pub(super) fn at_url(provisioner: &Provisioner, url: &str, sha256: Option<&str>,
 }
 
 /// It lands in the build's own folder first, where what a kill leaves is cleared away with the rest.
-pub(super) fn download(provisioner: &Provisioner, offer: RemoteArchive, beside: &Utf8Path) -> Result<Option<Archive>> {
+pub(crate) fn download(provisioner: &Provisioner, offer: RemoteArchive, beside: &Utf8Path) -> Result<Option<Archive>> {
     let RemoteArchive { http, url, version, sha256, released } = offer;
     let mut archive = Archive { version, sha256: sha256.clone().unwrap_or_default(), released };
     if !archive.is_whole(provisioner) {

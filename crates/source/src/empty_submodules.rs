@@ -8,21 +8,21 @@ use buildmend_provision::Provisioner;
 use camino::{Utf8Path, Utf8PathBuf};
 use url::Url;
 
-use super::Obtained;
-use super::submodules::over_https;
+use crate::Obtained;
+use crate::submodules::over_https;
 
 const MOST_LEVELS: usize = 16;
 
 #[derive(Debug, Clone)]
-pub(crate) struct EmptySubmodule {
+pub struct EmptySubmodule {
     /// Within the source.
-    pub(crate) path: Utf8PathBuf,
+    pub path: Utf8PathBuf,
     /// None where nothing says which commit it is at, or its address is not one of the web.
-    pub(crate) refusal: Option<Refusal>,
+    pub refusal: Option<Refusal>,
 }
 
 /// Gives those that stay empty.
-pub(crate) fn fill(
+pub fn fill(
     provisioner: &Provisioner,
     downloads: &Downloads,
     source: &Obtained,

@@ -7,8 +7,8 @@ use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
-use super::copy_tree;
-use crate::workspace::in_source;
+use crate::copy_tree;
+use buildmend_model::transcript::in_source;
 
 /// Of a git directory, besides its objects and its config.
 const COPIED: [&str; 8] = ["HEAD", "index", "info", "modules", "packed-refs", "refs", "reftable", "shallow"];
@@ -22,15 +22,15 @@ const SETTINGS: [(&str, &str); 4] = [
 
 /// A copy of a `.git` directory that lacks its objects, which are large, and are used where they are.
 #[derive(Debug)]
-pub(crate) struct GitDirectory {
+pub struct GitDirectory {
     original: Utf8PathBuf,
-    pub(super) copy: Utf8PathBuf,
+    pub copy: Utf8PathBuf,
     /// Its own `objects` and its submodules', within either.
     objects: Vec<Utf8PathBuf>,
 }
 
 impl GitDirectory {
-    pub(super) fn copy(original: &Utf8Path, copy: &Utf8Path, reporter: &Reporter) -> Result<Self> {
+    pub(crate) fn copy(original: &Utf8Path, copy: &Utf8Path, reporter: &Reporter) -> Result<Self> {
         let is_git_directory = |folder: &Utf8Path| {
             folder == original || (folder.join("HEAD").is_file() && folder.join("objects").is_dir())
         };
@@ -55,14 +55,14 @@ impl GitDirectory {
         Ok(Self { original: original.into(), copy: copy.into(), objects })
     }
 
-    pub(crate) fn mounts(&self) -> Vec<Mount> {
+    pub fn mounts(&self) -> Vec<Mount> {
         let at = in_source(".git".into());
         let objects = self.objects.iter().map(|folder| Mount::read_only(self.original.join(folder), at.join(folder)));
         objects.chain([Mount::read_only(&self.copy, &at)]).collect()
     }
 
     /// Makes the copy a whole repository at `to`.
-    pub(super) fn complete_at(self, to: &Utf8Path, reporter: &Reporter) -> Result<()> {
+    pub fn complete_at(self, to: &Utf8Path, reporter: &Reporter) -> Result<()> {
         for folder in &self.objects {
             copy_tree(&self.original.join(folder), &self.copy.join(folder), reporter, |_| false)?;
         }
@@ -71,7 +71,7 @@ impl GitDirectory {
 }
 
 /// Takes the credentials out of every repository in `tree`, which is a clone or an unpacked archive in a workspace.
-pub(super) fn remove_credentials(tree: &Utf8Path, reporter: &Reporter) -> Result<()> {
+pub(crate) fn remove_credentials(tree: &Utf8Path, reporter: &Reporter) -> Result<()> {
     let mut entries = WalkDir::new(tree).into_iter();
     while let Some(entry) = entries.next() {
         let git = entry.ok().filter(|entry| entry.file_name() == ".git" && entry.file_type().is_dir());

@@ -9,8 +9,8 @@ use buildmend_sandbox::{Mount, Resolved};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
-use crate::libraries::{Linking, ThisMachine};
-use crate::products::Product;
+use super::libraries::{Linking, ThisMachine};
+use buildmend_build::Product;
 
 const TOOLS: &str = "/buildmend/bundler";
 const WORK: &str = "/build/bundling";
@@ -90,8 +90,7 @@ impl Bundler<'_> {
         self.provisioner.reporter.send(Event::Working("bundling libraries"));
         fs_err::copy(&wheel.from, self.folder.join(&wheel.name))?;
         let (python, input) = (format!("{TOOLS}/bin/python"), format!("{WORK}/{}", wheel.name));
-        let command =
-            [&python, "-c", include_str!("helpers/bundle.py"), &input, &format!("{WORK}/bundled")].map(String::from);
+        let command = [&python, "-c", include_str!("bundle.py"), &input, &format!("{WORK}/bundled")].map(String::from);
         let tools = [Spec::new("auditwheel", ">=6.4,<7"), Spec::new("patchelf", "")];
         self.run(&tools, command.into_iter().chain(closure.left.iter().cloned()).collect(), &closure)?;
         wheel.from = files::contained(&self.folder, Utf8Path::new("bundled").join(&wheel.name))

@@ -5,7 +5,7 @@ use buildmend_provision::library_variables;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::Recipe;
-use crate::source::repository_around;
+use crate::folder::repository_around;
 
 const MANIFESTS: [&str; 5] = ["Cargo.toml", "pyproject.toml", "setup.py", "CMakeLists.txt", "meson.build"];
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use url::Url;
 
-use super::archives::RemoteArchive;
+use crate::archives::RemoteArchive;
 
 #[derive(Deserialize)]
 struct Entry {
@@ -19,7 +19,7 @@ struct Entry {
     pubtime: Option<Timestamp>,
 }
 
-pub(super) fn look_up(name: &str, version: Option<&str>, reporter: &Reporter) -> Result<RemoteArchive> {
+pub(crate) fn look_up(name: &str, version: Option<&str>, reporter: &Reporter) -> Result<RemoteArchive> {
     let http = Http::new(CargoConfig::read()?.index()?, reporter)?;
     let get = |path: &str| http.get(&http.registry.url(path), "*/*");
     let garbled = || Error::unreachable(&http.registry.name, "its answer is not a Cargo index");
@@ -55,7 +55,7 @@ pub(super) fn look_up(name: &str, version: Option<&str>, reporter: &Reporter) ->
 }
 
 /// The file of an index that lists `name`, which is ASCII.
-pub(crate) fn index_path(name: &str) -> String {
+pub fn index_path(name: &str) -> String {
     format!("{}/{name}", index_folder(name)).to_lowercase()
 }
 

@@ -6,7 +6,7 @@ use buildmend_host::files;
 use camino::{Utf8Path, Utf8PathBuf};
 use toml::{Table, Value};
 
-use crate::text::{toml_text, toml_texts};
+use buildmend_host::text::{toml_text, toml_texts};
 
 fn manifest(folder: &Utf8Path) -> Option<Table> {
     files::read_contained(folder, "Cargo.toml")?.parse().ok()
@@ -14,7 +14,7 @@ fn manifest(folder: &Utf8Path) -> Option<Table> {
 
 /// The root of the workspace that the package in `folder` belongs to; else `folder` itself.
 /// A package that merely lies below a workspace, which Cargo would refuse, is built alone.
-pub(crate) fn workspace_root(folder: &Utf8Path) -> Utf8PathBuf {
+pub fn workspace_root(folder: &Utf8Path) -> Utf8PathBuf {
     let named = named_root(folder);
     let claims = |root: &&Utf8Path| {
         manifest(root).filter(|manifest| manifest.contains_key("workspace")).is_some_and(|manifest| {
@@ -27,7 +27,7 @@ pub(crate) fn workspace_root(folder: &Utf8Path) -> Utf8PathBuf {
 }
 
 /// `folder` or a folder above it, and any others. None of them lies within another.
-pub(super) fn needed_by(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+pub(crate) fn needed_by(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     let mut all = BTreeSet::from([folder.to_owned()]);
     let mut roots: Vec<Utf8PathBuf> = Vec::new();
     let mut pending = vec![folder.to_owned()];
@@ -62,7 +62,7 @@ pub fn packages_in(folder: &Utf8Path, depth: usize) -> Vec<String> {
 }
 
 /// The folders of the packages that the workspace at `root` lists.
-pub(crate) fn members(root: &Utf8Path) -> Vec<Utf8PathBuf> {
+pub fn members(root: &Utf8Path) -> Vec<Utf8PathBuf> {
     manifest(root).map(|manifest| listed_members(root, &manifest)).unwrap_or_default()
 }
 

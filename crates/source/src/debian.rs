@@ -7,13 +7,13 @@ use buildmend_provision::{BuildEnv, Prerequisites, Provisioner, SourceIndex};
 use buildmend_sandbox::Mount;
 use camino::Utf8Path;
 
-use super::Obtained;
-use super::archives::{self, RemoteArchive};
+use crate::Obtained;
+use crate::archives::{self, RemoteArchive};
 
 /// The starts of names that serve Debian's own packaging, which is not run.
 const OF_PACKAGING: [&str; 7] = ["debhelper", "dh-", "dpkg-dev", "cdbs", "quilt", "autotools-dev", "d-shlibs"];
 
-pub(super) fn unpack(
+pub(crate) fn unpack(
     provisioner: &Provisioner,
     request: &Request,
     name: &str,

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
 /// Copies what `skip` lets through, with its times, which make and Cargo go by. Sockets, pipes and devices are left out.
-pub(crate) fn copy_tree(
+pub fn copy_tree(
     from: &Utf8Path,
     to: &Utf8Path,
     reporter: &Reporter,
@@ -65,7 +65,7 @@ fn files_of(tree: &Utf8Path) -> impl Iterator<Item = DirEntry> {
 }
 
 /// A hash of every file's name, contents and right to run, and of every link's target.
-pub(super) fn hash(tree: &Utf8Path) -> Result<String> {
+pub(crate) fn hash(tree: &Utf8Path) -> Result<String> {
     let mut hasher = Sha256::new();
     for entry in files_of(tree) {
         let path = entry.path();
@@ -79,7 +79,7 @@ pub(super) fn hash(tree: &Utf8Path) -> Result<String> {
 }
 
 /// Seconds since 1970 at which its newest file was changed.
-pub(super) fn newest_change(tree: &Utf8Path) -> i64 {
+pub(crate) fn newest_change(tree: &Utf8Path) -> i64 {
     let plain_files = files_of(tree).filter(|entry| entry.file_type().is_file());
     plain_files.filter_map(|entry| Some(entry.metadata().ok()?.mtime())).max().unwrap_or_default()
 }

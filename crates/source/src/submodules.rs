@@ -7,14 +7,14 @@ use buildmend_model::{Error, Result};
 use camino::Utf8Path;
 use url::Url;
 
-use super::git::{Git, failure};
+use crate::git::{Git, failure};
 
 const MOST_LEVELS: usize = 16;
 /// The user's settings that say how to reach a server, and not who is asking.
 const OF_THE_NETWORK: &str =
     r"^(http\.(proxy|sslcainfo|sslcapath|sslverify|sslbackend)|url\.(http|file).*\.insteadof)$";
 
-pub(super) fn check_out(users: &Git<'_>, source: &str, clone: &Utf8Path) -> Result<()> {
+pub(crate) fn check_out(users: &Git<'_>, source: &str, clone: &Utf8Path) -> Result<()> {
     if !clone.join(".gitmodules").is_file() {
         return Ok(());
     }
@@ -105,7 +105,7 @@ fn owner_of(address: &str) -> Option<String> {
 }
 
 /// SSH always says who is asking, and a public repository can be had without it.
-pub(super) fn over_https(address: &str) -> String {
+pub(crate) fn over_https(address: &str) -> String {
     let url = parse(address).filter(|url| url.scheme().contains("ssh"));
     url.and_then(|url| Some(format!("https://{}{}", url.host_str()?, url.path()))).unwrap_or_else(|| address.into())
 }

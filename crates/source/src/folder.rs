@@ -9,7 +9,7 @@ use buildmend_provision::Provisioner;
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
-use super::{GitDirectory, Obtained, cargo_folders, tree};
+use crate::{GitDirectory, Obtained, cargo_folders, tree};
 
 /// A folder that holds one of these was made by a build tool, unless it also holds a build's description.
 const SIGNS_OF_OUTPUT: [&str; 4] = ["CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg", "meson-private"];
@@ -17,7 +17,7 @@ const ENDINGS_OF_CODE: &str = "a c cc cmake cpp cu cuh cxx h hh hpp hxx inc inl 
 /// What git ignores can be huge, and is searched only so far.
 const MOST_IGNORED_ENTRIES: usize = 2000;
 
-pub(super) fn copy(provisioner: &Provisioner, folder: &Utf8Path, into: &Utf8Path) -> Result<Obtained> {
+pub(crate) fn copy(provisioner: &Provisioner, folder: &Utf8Path, into: &Utf8Path) -> Result<Obtained> {
     let (folder, reporter) = (folder.canonicalize_utf8()?, &provisioner.reporter);
     let needed = cargo_folders::needed_by(&folder);
     let top = folder.ancestors().find(|above| needed.iter().all(|each| each.starts_with(above))).unwrap_or(&folder);

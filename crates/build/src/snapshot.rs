@@ -2,6 +2,7 @@
 
 use buildmend_model::{Request, Result, Source};
 use buildmend_provision::Provisioner;
+use buildmend_source::{Obtained, obtain};
 use camino::Utf8PathBuf;
 
 use crate::workspace::{Workspace, new_id};
@@ -22,8 +23,8 @@ impl Snapshot {
     pub fn take(provisioner: &Provisioner, source: &Source) -> Result<Self> {
         let workspace = Workspace::create(provisioner, &new_id())?;
         let folder = workspace.source();
-        let super::Obtained { subdirectory, repository, name, exact, sha256, .. } =
-            super::obtain(provisioner, &Request::new(source.clone()), &folder)?;
+        let Obtained { subdirectory, repository, name, exact, sha256, .. } =
+            obtain(provisioner, &Request::new(source.clone()), &folder)?;
         repository.map_or(Ok(()), |git| git.complete_at(&folder.join(".git"), &provisioner.reporter))?;
         Ok(Self { folder, subdirectory, name, exact, sha256, _workspace: workspace })
     }

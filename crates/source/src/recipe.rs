@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::text::{parse_toml, read_users_file};
+use buildmend_host::text::{parse_toml, read_users_file};
 
 /// Says what buildmend cannot detect about a build. Paths are relative to the recipe.
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -36,15 +36,15 @@ pub fn parse_toml<T: DeserializeOwned>(name: &str, text: &str) -> Result<T> {
 }
 
 /// The value at a dotted path of keys.
-pub(crate) fn toml_at<'t>(table: &'t toml::Table, path: &str) -> Option<&'t toml::Value> {
+pub fn toml_at<'t>(table: &'t toml::Table, path: &str) -> Option<&'t toml::Value> {
     let (first, rest) = path.split_once('.').map_or((path, None), |(first, rest)| (first, Some(rest)));
     rest.map_or(table.get(first), |rest| toml_at(table.get(first)?.as_table()?, rest))
 }
 
-pub(crate) fn toml_text(table: &toml::Table, path: &str) -> Option<String> {
+pub fn toml_text(table: &toml::Table, path: &str) -> Option<String> {
     toml_at(table, path)?.as_str().map(Into::into)
 }
 
-pub(crate) fn toml_texts(table: &toml::Table, path: &str) -> Option<Vec<String>> {
+pub fn toml_texts(table: &toml::Table, path: &str) -> Option<Vec<String>> {
     Some(toml_at(table, path)?.as_array()?.iter().filter_map(|value| value.as_str().map(Into::into)).collect())
 }

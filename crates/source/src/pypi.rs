@@ -13,8 +13,8 @@ use pep440_rs::{Version, VersionSpecifiers};
 use serde::Deserialize;
 use url::Url;
 
-use super::archives::RemoteArchive;
-use crate::systems::normalised_name;
+use crate::archives::RemoteArchive;
+use buildmend_model::names::normalised_name;
 
 const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, text/html;q=0.1";
 
@@ -48,7 +48,7 @@ impl File {
 }
 
 /// The Python that the request names, which a release must suit. Without one, a Python is found that suits the release.
-pub(super) fn python_of(request: &Request) -> Option<Version> {
+pub(crate) fn python_of(request: &Request) -> Option<Version> {
     let of_the_environment = || {
         let path = request.python.as_ref()?;
         let program = if path.is_dir() { path.join("bin/python") } else { path.clone() };
@@ -60,7 +60,7 @@ pub(super) fn python_of(request: &Request) -> Option<Version> {
 }
 
 /// `version` is one version or, for a requirement, a range such as `>=1.16`.
-pub(super) fn look_up(
+pub(crate) fn look_up(
     name: &str,
     version: Option<&str>,
     python: Option<&Version>,

@@ -1,19 +1,22 @@
 //! Copies a build's products to the user's folder: all of them or none, and with nothing of the user's lost.
 
+mod bundling;
+mod libraries;
+
 use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 
+use buildmend_build::{Builder, Product};
 use buildmend_host::files;
-use buildmend_model::{Error, Result};
+use buildmend_model::{Error, Fix, ResolvedEnv, Result};
 use buildmend_provision::Home;
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 use tempfile::TempPath;
 
-use crate::bundling::{BundledLibrary, Bundler};
-use crate::libraries::MissingLibrary;
-use crate::products::Product;
+use self::bundling::{BundledLibrary, Bundler};
+use self::libraries::{MissingLibrary, ThisMachine};
 
 /// In the home: for each folder that was delivered to, the hashes of what was last put there.
 const RECEIPTS: &str = "deliveries";
@@ -30,16 +33,36 @@ pub struct Delivery {
     pub backups: Vec<Utf8PathBuf>,
 }
 
-pub(crate) fn deliver(
-    mut products: Vec<Product>,
+/// Copies what the last round of `builder` made into `folder`. That round had `resolved_env` and `fixes`.
+pub fn deliver(
+    builder: &Builder<'_>,
     folder: &Utf8Path,
-    bundler: &Bundler<'_>,
-    python: Option<&Utf8Path>,
+    resolved_env: &ResolvedEnv,
+    fixes: &[Fix],
 ) -> Result<Delivery> {
+    let mut products = builder.products();
+    if products.is_empty() {
+        return Err(Error::input(
+            format!("{} built no wheel, program or library to put in {folder}", builder.project),
+            "a Rust library has nothing to deliver; otherwise build with no --until, in mode build or test",
+        ));
+    }
+    let mut environment = builder.build_env.environment(resolved_env, fixes)?;
+    environment.set_default("SOURCE_DATE_EPOCH", builder.project.epoch.to_string());
+    let machine = ThisMachine::read();
+    let bundler = Bundler {
+        provisioner: builder.provisioner,
+        build_env: &builder.build_env,
+        resolved_env,
+        environment: &environment,
+        machine: &machine,
+        folder: builder.private_folder("bundling")?,
+    };
     let bundled_libraries = bundler.bundle(&mut products)?;
     let (files, backups) =
-        copy(&products, folder, &bundler.provisioner.home).map_err(|error| explained(&error, folder))?;
-    let missing_libraries = bundler.machine.missing(&files, python, |library| bundler.package_of(library));
+        copy(&products, folder, &builder.provisioner.home).map_err(|error| explained(&error, folder))?;
+    let python = builder.request.python.as_deref();
+    let missing_libraries = machine.missing(&files, python, |library| bundler.package_of(library));
     Ok(Delivery { files, bundled_libraries, missing_libraries, backups })
 }
 

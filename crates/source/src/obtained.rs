@@ -1,0 +1,59 @@
+//! What is known of a source once it has been copied.
+
+use buildmend_model::{BuildSystem, Fix, Source};
+use camino::{Utf8Path, Utf8PathBuf};
+use jiff::Timestamp;
+
+use crate::git_directory::GitDirectory;
+use crate::tree;
+
+/// The earliest time that a zip file, and so a wheel, can hold.
+pub(crate) const EARLIEST_EPOCH: i64 = 315_532_800;
+
+#[derive(Debug)]
+pub struct Obtained {
+    /// The source with its version or its revision filled in.
+    pub exact: Source,
+    /// Where in the copy the project is.
+    pub subdirectory: Utf8PathBuf,
+    /// How many directories lie between the top of the copy and the folder that the user named.
+    pub depth_of_the_folder: usize,
+    /// What to call the project if its own files do not say.
+    pub name: String,
+    pub version: Option<String>,
+    pub sha256: String,
+    pub epoch: i64,
+    /// When its registry took it in.
+    pub released: Option<Timestamp>,
+    /// The build system that its registry implies.
+    pub system: Option<BuildSystem>,
+    /// The user's own `.git`, which builds ask for a version.
+    pub repository: Option<GitDirectory>,
+    /// The code in the user's folder that git ignores, and that is therefore not in the copy.
+    pub ignored_code: Vec<Utf8PathBuf>,
+    /// The packages that its distribution builds it with.
+    pub dependencies: Vec<Fix>,
+}
+
+impl Obtained {
+    pub fn is_a_folder(&self) -> bool {
+        matches!(&self.exact, Source::Path(path) if path.is_dir())
+    }
+
+    pub(crate) fn new(exact: Source, name: &str, sha256: String, copy: &Utf8Path) -> Self {
+        Self {
+            exact,
+            subdirectory: Utf8PathBuf::new(),
+            depth_of_the_folder: 0,
+            name: name.into(),
+            version: None,
+            sha256,
+            epoch: tree::newest_change(copy).max(EARLIEST_EPOCH),
+            released: None,
+            system: None,
+            repository: None,
+            ignored_code: Vec::new(),
+            dependencies: Vec::new(),
+        }
+    }
+}
