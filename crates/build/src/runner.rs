@@ -7,7 +7,7 @@ use std::ops::Range;
 use buildmend_downloads::{Downloads, Refusal};
 use buildmend_model::transcript::{REMARK, round_heading};
 use buildmend_model::{
-    BuildSystem, CacheUse, Download, Error, Event, FeatureOff, Fix, FixKind, Limit, Origin, Overrun, Phase, PhaseKind,
+    BuildSystem, CacheUse, Download, Error, Event, FeatureOff, Fix, Limit, Origin, Overrun, Phase, PhaseKind,
     PhaseOutcome, Plan, Request, ResolvedEnv, Shortfall, Step, Used, Work, mask_secrets,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner};
@@ -128,8 +128,8 @@ pub(crate) struct Runner<'r> {
 }
 
 impl Runner<'_> {
-    pub(crate) fn fixes_of(&self, kind: FixKind, origin: Origin) -> impl Iterator<Item = &Fix> {
-        self.fixes.iter().filter(move |fix| fix.is(kind, origin))
+    pub(crate) fn pins_from(&self, origin: Origin) -> impl Iterator<Item = &Fix> {
+        self.fixes.iter().filter(move |fix| fix.is_a_pin() && fix.origin() == Some(origin))
     }
 
     /// A phase's or a lockfile's name, marked where it belongs to a requirement: `pycairo:build`.

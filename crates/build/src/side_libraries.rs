@@ -44,8 +44,8 @@ impl BuiltLibrary {
 pub(crate) fn add_to(request: &mut Request, libraries: &[BuiltLibrary]) {
     let mut added: Vec<Fix> = libraries.iter().flat_map(|library| library.fixes.clone()).collect();
     for package in &request.held {
-        match package.origin {
-            Some(Origin::Pypi) => added.push(Fix::pin(Origin::Pypi, &package.name, &format!("=={}.*", package.value))),
+        match package.package_from(Origin::Pypi) {
+            Some(spec) => added.push(Fix::pin(Origin::Pypi, &spec.name, &format!("=={}.*", spec.versions))),
             _ => added.extend(library_variables().into_iter().chain([package.clone()])),
         }
     }

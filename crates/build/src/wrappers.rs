@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use buildmend_host::files;
-use buildmend_model::{Fix, Request, Result};
+use buildmend_model::{Fix, FlagVariable, Request, Result};
 use buildmend_provision::{Environment, layout};
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -52,7 +52,7 @@ pub(crate) fn install(
         ];
         let values = values.map(|(name, value)| format!("{name}={}\n", quoted(value)));
         let flags = VARIABLES.map(|name| flags_function(name, request.side_flags.get(name).map_or("", String::as_str)));
-        let names = Fix::FLAG_VARIABLES.iter().map(|name| name.to_lowercase());
+        let names = FlagVariable::ALL.iter().map(|variable| variable.name().to_lowercase());
         let of_fixes: String =
             names.zip(&of_fixes).map(|(name, flags)| format!("fix_{name}={}\n", quoted(flags))).collect();
         SCRIPT.replacen("# SETTINGS\n", &(values.concat() + &of_fixes + &flags.concat()), 1)

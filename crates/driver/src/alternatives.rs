@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use buildmend_host::files;
 use buildmend_model::{
-    BuildRecord, BuildSystem, Category, Event, Fix, FixKind, Origin, Outcome, PhaseKind, Request, Result, Stop, Tool,
+    Action, BuildRecord, BuildSystem, Category, Event, Fix, Origin, Outcome, PhaseKind, Request, Result, Stop, Tool,
     Toolchain,
 };
 use buildmend_repair::{wants_warnings_as_errors, workarounds};
@@ -156,17 +156,17 @@ fn with_an_older_compiler(run: &Run<'_>) -> Option<Alternative> {
     let (_, version) = COMPILERS.into_iter().find(|(last, _)| year <= *last)?;
     let request = Request { toolchains: vec![Toolchain::Pin(Tool::Gcc, version.into())], ..failed.request.clone() };
     // Its flags were for the newer one.
-    let mut fixes: Vec<Fix> = failed.fixes.iter().filter(|fix| fix.kind != FixKind::Flag).cloned().collect();
+    let mut fixes: Vec<Fix> = failed.fixes.iter().filter(|fix| !fix.adds_flags()).cloned().collect();
     fixes.push(Fix::pin(Origin::CondaForge, "gcc", version).hiding(&cause.text));
     Some(Alternative { request, fixes, other_system: None, fewest_sources: 1 })
 }
 
 impl Alternative {
     pub(crate) fn announcement(&self, failed: &BuildRecord) -> String {
-        let other = match (&self.other_system, &self.request.subdirectory) {
-            (Some(fix), Some(folder)) => format!("{} in {folder}", fix.value),
-            (Some(fix), None) => fix.value.clone(),
-            (None, _) => {
+        let other = match (self.other_system.as_ref().map(|fix| &fix.action), &self.request.subdirectory) {
+            (Some(Action::UseOtherSystem(system)), Some(folder)) => format!("{} in {folder}", system.name()),
+            (Some(Action::UseOtherSystem(system)), None) => system.name().into(),
+            _ => {
                 format!("gcc {}, the compiler of its day,", self.request.pinned(Tool::Gcc).unwrap_or_default())
             }
         };

@@ -2,9 +2,7 @@
 
 use buildmend_build::Builder;
 use buildmend_model::shell::quoted;
-use buildmend_model::{
-    Action, AllowedHost, Base, BuildRecord, Limit, Limits, Mode, Phase, Round, Shortfall, Source, Stop,
-};
+use buildmend_model::{AllowedHost, Base, BuildRecord, Limit, Limits, Mode, Phase, Round, Shortfall, Source, Stop};
 use buildmend_repair::Advice;
 use buildmend_repair::workarounds::Withheld;
 use camino::Utf8Path;
@@ -162,14 +160,12 @@ fn build_command(record: &BuildRecord, (flag, value): (&str, String)) -> String 
             .chain(request.secret_env.names().map(Into::into))
             .map(|variable| ("--env", variable)),
     );
-    let packages = request.given.iter().filter(|_| !is_a_recipe).filter_map(|fix| match fix.action()? {
-        Action::Install { origin, name, versions } => {
-            let equals = if versions.starts_with(|c: char| c.is_ascii_digit()) { "=" } else { "" };
-            Some(("--add-package", format!("{}:{name}{equals}{versions}", origin.to_string().to_lowercase())))
+    if !is_a_recipe {
+        for package in request.given.iter().filter_map(|fix| fix.as_package()) {
+            let origin = package.origin.to_string().to_lowercase();
+            options.push(("--add-package", format!("{origin}:{}", package.written_with("="))));
         }
-        _ => None,
-    });
-    options.extend(packages);
+    }
     options.push((flag, value.clone()));
     let arguments = request.arguments.iter().filter(|_| !is_a_recipe).map(String::as_str);
     let words = options.iter().flat_map(|(flag, value)| [*flag, value]).filter(|word| !word.is_empty());

@@ -36,7 +36,8 @@ impl<'a> Repairing<'a> {
         let has_a_head_start = has_recalled || (memory.is_some() && start_with_what_it_declares(run, options)?);
         // This machine's own base may have gained a package since.
         let is_idle = |fix: &&Fix| {
-            fix.is_a_system_package() && run.record.resolved_env.additions().all(|package| package.name != fix.name)
+            fix.is_a_system_package()
+                && run.record.resolved_env.additions().all(|package| !fix.names_package(&package.name))
         };
         let doubted =
             run.record.fixes.iter().filter(|fix| has_a_head_start && (!has_recalled || !is_exact || is_idle(fix)));
@@ -176,7 +177,7 @@ fn start_with_what_it_declares(run: &mut Run<'_>, options: &Repair) -> Result<bo
     let all: Vec<Fix> = declared.iter().map(|(fix, _)| fix.clone()).collect();
     let Ok(resolved_env) = run.builder.build_env.resolve(&all)? else { return Ok(false) };
     // apt passes over what the base has installed.
-    declared.retain(|(fix, _)| resolved_env.additions().any(|package| package.name == fix.name));
+    declared.retain(|(fix, _)| resolved_env.additions().any(|package| fix.names_package(&package.name)));
     for (fix, purpose) in &declared {
         tracing::info!("it declares {purpose}, which is in {fix}");
     }

@@ -7,8 +7,8 @@ use buildmend_build::{Attempt, Builder, LiveLog, Preparation, Reproduction, Sche
 use buildmend_handover::Delivery;
 use buildmend_host::files;
 use buildmend_model::{
-    AllowedHost, BuildLock, BuildRecord, BuildStore, Cause, Download, Error, Event, Fix, FixKind, Outcome, Package,
-    Request, ResolvedEnv, Result, Round,
+    AllowedHost, BuildLock, BuildRecord, BuildStore, Cause, Download, Error, Event, Fix, Outcome, Package, Request,
+    ResolvedEnv, Result, Round,
 };
 use buildmend_provision::{Provisioner, cuda};
 use buildmend_repair::workarounds::{self, Withheld};
@@ -353,7 +353,7 @@ impl<'a> Run<'a> {
         record.seconds = self.clock.elapsed().as_secs_f64();
         let is_given = |package: &Package| self.given.iter().any(|given| given.sha256 == package.sha256);
         record.packages = record.resolved_env.additions().filter(|package| !is_given(package)).cloned().collect();
-        record.pins = record.fixes.iter().filter(|fix| fix.kind == FixKind::Pin).cloned().collect();
+        record.pins = record.fixes.iter().filter(|fix| fix.is_a_pin()).cloned().collect();
         let is_repairs = cuda::is_among(&record.packages);
         let of_cuda = self.builder.build_env.cuda_variables(&record.resolved_env).into_iter().filter(|fix| {
             is_repairs && (fix.is_search_path() || !record.request.given.iter().any(|own| own.same_target(fix)))

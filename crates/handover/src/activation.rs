@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use buildmend_host::files;
 use buildmend_model::shell::{between_quotes, quoted, quoted_for_fish};
-use buildmend_model::{BuildLock, Fix, FixKind, Layer, Origin, Result};
+use buildmend_model::{BuildLock, Fix, Layer, Origin, Result, Variable};
 use buildmend_provision::{Provisioner, cuda, layout, user_env};
 use serde::Serialize;
 
@@ -54,7 +54,7 @@ impl Activation {
                 activation.notes.push(format!("it builds only with older dependencies; in the project, run `{copy}`"));
             }
         }
-        if earlier.fixes.iter().any(|fix| matches!(fix.kind, FixKind::Plan | FixKind::Argument)) {
+        if earlier.fixes.iter().any(|fix| fix.changes_the_plan() || fix.as_argument().is_some()) {
             let commands: Vec<String> = portable.steps().filter_map(command_of).collect();
             activation.notes.push(format!("it builds only with this command: {}", commands.join(" && ")));
         }
@@ -105,7 +105,7 @@ impl Activation {
             ];
             // The programs that are to be installed must not be shadowed by copies that cannot work.
             paths.extend(to_install.is_empty().then(|| ("PATH", format!("{prefix}/bin"))));
-            paths.iter().for_each(|(name, folders)| Fix::env(name, folders).apply_to(&mut self.env));
+            paths.iter().for_each(|(name, folders)| Variable::new(name, folders).apply_to(&mut self.env));
         }
         if !to_install.is_empty() {
             let (names, distribution) = (to_install.join(" "), &resolved_env.distribution);

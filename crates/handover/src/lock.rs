@@ -61,7 +61,7 @@ fn parse(text: &str) -> std::result::Result<BuildLock, String> {
     let earlier: BuildLock = serde_json::from_str(text).map_err(|error| error.to_string())?;
     earlier.request.check().map_err(|error| error.to_string())?;
     if let Some(fix) = earlier.fixes.iter().find(|fix| !Fix::is_well_formed(fix)) {
-        return Err(format!("the fix `{}` has an odd form", fix.name));
+        return Err(format!("the fix `{fix}` has an odd form"));
     }
     if !earlier.downloads.iter().all(Download::is_well_formed) {
         return Err("a download has an odd address, hash, encoding, commit or ref".into());

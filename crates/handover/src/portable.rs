@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use buildmend_build::wheel;
 use buildmend_model::plan::BUILD_FOLDER;
 use buildmend_model::shell::quoted;
-use buildmend_model::{BuildLock, Fix, FixKind, Layer, Origin, Package, PhaseKind, Step};
+use buildmend_model::{BuildLock, Fix, FlagVariable, Layer, Origin, Package, PhaseKind, Step};
 use buildmend_provision::{compiler_programs, cuda};
 use camino::Utf8Path;
 
@@ -76,7 +76,7 @@ impl<'e> Portable<'e> {
     }
 
     pub(crate) fn names_from(&self, origin: Origin) -> Vec<&str> {
-        self.fixes.iter().filter(|fix| fix.is(FixKind::Package, origin)).map(|fix| fix.name.as_str()).collect()
+        self.fixes.iter().filter_map(|fix| fix.package_from(origin)).map(|package| package.name.as_str()).collect()
     }
 
     /// The variables, with the sandbox's paths in them. `path` gives the folders of programs, those that come first last.
@@ -101,11 +101,11 @@ impl<'e> Portable<'e> {
 
     /// Files that carry the pins and the flags, by name.
     pub(crate) fn files(&self) -> BTreeMap<&'static str, String> {
-        let pins = |origin| self.fixes.iter().filter(move |fix| fix.is(FixKind::Pin, origin));
+        let pins = |origin| self.fixes.iter().filter(move |fix| fix.is_a_pin() && fix.origin() == Some(origin));
         let mut files = BTreeMap::new();
         if let Some(locked) = self.earlier.lockfiles.get("build-requirements.txt") {
             let is_pinned = |name: &str| {
-                pins(Origin::Pypi).any(|pin| pin.as_date().is_some() || pin.name.eq_ignore_ascii_case(name))
+                pins(Origin::Pypi).any(|pin| pin.spec().is_none_or(|spec| spec.name.eq_ignore_ascii_case(name)))
             };
             let versions =
                 locked.split_whitespace().filter(|word| word.split_once("==").is_some_and(|(name, _)| is_pinned(name)));
@@ -122,7 +122,11 @@ impl<'e> Portable<'e> {
         }
         let flags = Fix::all_flags(&self.fixes);
         if flags.iter().any(|flags| !flags.is_empty()) {
-            let settings = Fix::FLAG_VARIABLES.iter().zip(&flags).filter(|(_, flags)| !flags.is_empty());
+            let settings = FlagVariable::ALL
+                .map(FlagVariable::name)
+                .into_iter()
+                .zip(&flags)
+                .filter(|(_, flags)| !flags.is_empty());
             let settings: String =
                 settings.map(|(name, flags)| format!("{}={}\n", name.to_lowercase(), quoted(flags))).collect();
             files.insert(WRAPPER, include_str!("compiler.sh").replacen("# SETTINGS\n", &settings, 1));

@@ -40,7 +40,7 @@ pub use error::{Error, Result};
 pub use event::{Event, Reporter};
 pub use experiment::{Entry, Experiment, ExperimentConfig, Method, Overrides, Pending, State, Task};
 pub use farm::{FarmStatus, Machine, QueueStatus, RunningTrial, WorkerState, WorkerStatus};
-pub use fix::{Action, Fix, FixKind, PlanChange};
+pub use fix::{Action, Fix, FlagVariable, PackageSpec, PlanChange, Variable};
 pub use image::ImageReference;
 pub use limits::{Limit, Limits, Overrun};
 pub use package::{Cuda, Layer, Origin, Package, Platform, ResolvedEnv};

@@ -1,7 +1,7 @@
 //! What a person might type after a build, as the terminal and the pages both offer it.
 
 use crate::shell::quoted;
-use crate::{BuildRecord, BuildSystem, Fix, FixKind, Origin};
+use crate::{BuildRecord, BuildSystem, Origin};
 
 impl BuildRecord {
     /// The commands that take its fixes elsewhere, each with what it is for.
@@ -12,8 +12,8 @@ impl BuildRecord {
         let starts = [(Origin::Debian, "sudo apt-get install"), (Origin::CondaForge, "conda install -c conda-forge")];
         let purpose = if self.packages_out_of_support().is_empty() { "for good" } else { "until the code is ported" };
         let installing = starts.into_iter().filter_map(|(origin, start)| {
-            let words: Vec<String> =
-                self.fixes.iter().filter(|fix| fix.is(FixKind::Package, origin)).map(as_an_argument).collect();
+            let packages = self.fixes.iter().filter_map(|fix| fix.package_from(origin));
+            let words: Vec<String> = packages.map(|package| quoted(&package.written_with("="))).collect();
             (!words.is_empty()).then(|| (format!("{start} {}", words.join(" ")), purpose))
         });
         let in_shell =
@@ -21,9 +21,4 @@ impl BuildRecord {
         let export = (format!("buildmend export {id} --as dockerfile"), "in CI; also sh, github-actions, conda, lock");
         wheel.into_iter().chain(installing).chain([(in_shell, "in your own shell"), export]).collect()
     }
-}
-
-fn as_an_argument(package: &Fix) -> String {
-    let is_bare = package.value.starts_with(|c: char| c.is_ascii_digit());
-    quoted(&format!("{}{}{}", package.name, if is_bare { "=" } else { "" }, package.value))
 }

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AllowedHost, Base, BuildSystem, Error, Fix, FixKind, Limits, Result, Secrets, SidePatch, Source, Tool, Toolchain,
+    Action, AllowedHost, Base, BuildSystem, Error, Fix, Limits, Result, Secrets, SidePatch, Source, Tool, Toolchain,
     names,
 };
 
@@ -163,9 +163,10 @@ impl Request {
 
     /// Puts `words` after those that the variable `name` has so far.
     pub fn add_flags(&mut self, name: &str, words: &str) {
-        match self.given.iter_mut().rfind(|fix| fix.kind == FixKind::Env && fix.name == name) {
-            Some(fix) => fix.value = format!("{} {words}", fix.value),
-            None => self.given.push(Fix::env(name, words)),
+        let earlier = self.given.iter_mut().rfind(|fix| fix.sets(name));
+        match earlier.map(|fix| &mut fix.action) {
+            Some(Action::SetVariable(variable)) => variable.value = format!("{} {words}", variable.value),
+            _ => self.given.push(Fix::env(name, words)),
         }
     }
 

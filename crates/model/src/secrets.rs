@@ -12,7 +12,7 @@ use url::Url;
 pub use self::finder::Finder;
 pub use self::signs::is_in_an_argument;
 use self::signs::{is_secret, looks_random, may_name_a_secret, names_a_secret};
-use crate::{Fix, FixKind};
+use crate::{Fix, Variable};
 
 /// Environment variables whose values live in memory alone. Stored, shown or compared, they are only their names.
 #[derive(Clone, Default)]
@@ -48,9 +48,13 @@ impl Secrets {
 
     /// Takes over those of `fixes` that set a secret.
     pub fn take_from(&mut self, fixes: &mut Vec<Fix>) {
-        for fix in fixes.extract_if(.., |fix| fix.kind == FixKind::Env && is_secret(&fix.name, &fix.value)) {
-            self.0.entry(fix.name).or_insert(Some(fix.value));
-        }
+        fixes.retain(|fix| match fix.as_variable() {
+            Some(Variable { name, value }) if is_secret(name, value) => {
+                self.0.entry(name.clone()).or_insert(Some(value.clone()));
+                false
+            }
+            _ => true,
+        });
     }
 }
 

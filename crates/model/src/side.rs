@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bisection::Varying;
 use crate::secrets::url_without_secrets;
-use crate::{Fix, Origin, Request, Toolchain, names, stored_as_text};
+use crate::{Action, Fix, Origin, PackageSpec, Request, Toolchain, names, stored_as_text};
 
 /// The keys that stand for a variable of the same name in capitals.
 const VARIABLES: [&str; 7] = ["rustflags", "rustdocflags", "cflags", "cxxflags", "cppflags", "ldflags", "cudaflags"];
@@ -31,7 +31,7 @@ enum Flag {
     Patch(SidePatch),
     /// A patch that is known to be no crate.
     Library(SidePatch),
-    Package(Fix),
+    Package(PackageSpec),
 }
 
 /// A crate of the default registry, a C library or a Python package, replaced wherever a project depends on it.
@@ -85,7 +85,7 @@ impl FlaggedToolchain {
                 Flag::Target(triple) => request.cargo.target = Some(triple.clone()),
                 Flag::Patch(patch) => request.cargo.patches.push(patch.clone()),
                 Flag::Library(library) => request.libraries.push(library.clone()),
-                Flag::Package(package) => request.held.push(package.clone()),
+                Flag::Package(package) => request.held.push(Action::Install(package.clone()).into()),
             }
         }
     }
@@ -108,8 +108,8 @@ impl FlaggedToolchain {
         }
         for flag in &mut self.flags {
             match flag {
-                Flag::Package(Fix { origin: Some(origin), name, value, .. }) => {
-                    all.push((Varying::Package(*origin, name.clone()), value))
+                Flag::Package(PackageSpec { origin, name, versions }) => {
+                    all.push((Varying::Package(*origin, name.clone()), versions))
                 }
                 Flag::Patch(SidePatch { with: Replacement::Git { url, branch }, .. })
                 | Flag::Library(SidePatch { with: Replacement::Git { url, branch }, .. }) => {
@@ -176,10 +176,14 @@ impl FromStr for Flag {
     }
 }
 
-fn held(text: &str) -> Option<Fix> {
-    let mut package = Fix::parse_package(text).ok().filter(|package| package.origin != Some(Origin::Debian))?;
-    package.value = package.value.trim_start_matches('=').trim_end_matches(".*").into();
-    names::is_version(&package.value).then_some(package)
+fn held(text: &str) -> Option<PackageSpec> {
+    let fix = Fix::parse_package(text).ok()?;
+    let PackageSpec { origin, name, versions } = fix.as_package()?;
+    let version = versions.trim_start_matches('=').trim_end_matches(".*");
+    if *origin == Origin::Debian || !names::is_version(version) {
+        return None;
+    }
+    Some(PackageSpec::new(*origin, name, version))
 }
 
 fn patch(text: &str) -> Option<SidePatch> {
@@ -209,12 +213,8 @@ impl fmt::Display for Flag {
             Self::Variable(key, words) => write!(f, "+{key}={words}"),
             Self::Cargo(words) => write!(f, "+cargoflags={words}"),
             Self::Target(triple) => write!(f, "+target={triple}"),
-            Self::Package(Fix { origin, name, value, .. }) => {
-                write!(
-                    f,
-                    "+package={}:{name}={value}",
-                    if *origin == Some(Origin::Pypi) { "pypi" } else { "conda-forge" }
-                )
+            Self::Package(PackageSpec { origin, name, versions }) => {
+                write!(f, "+package={}:{name}={versions}", if *origin == Origin::Pypi { "pypi" } else { "conda-forge" })
             }
             Self::Patch(SidePatch { name, with }) | Self::Library(SidePatch { name, with }) => {
                 write!(f, "+{}={name}=", if matches!(self, Self::Patch(_)) { "patch" } else { "library" })?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use buildmend_host::programs;
-use buildmend_model::{Fix, Platform};
+use buildmend_model::{Platform, Variable};
 use buildmend_network::registries;
 use buildmend_sandbox::{Job, Mount};
 use camino::Utf8Path;
@@ -63,7 +63,7 @@ impl Environment {
 
     /// Puts `folders` at the front of a search path.
     pub fn prepend(&mut self, name: &str, folders: &str) {
-        Fix::env(name, folders).apply_to(&mut self.variables);
+        Variable::new(name, folders).apply_to(&mut self.variables);
     }
 
     /// Whether it has anything, in a usual place, that may stand for `file`.

@@ -56,7 +56,9 @@ impl Provisioner {
 
     /// Says in one line what the solver would in fifty.
     pub(crate) fn vet_cuda(&self, version: &str, glibc: &str) -> Result<()> {
-        let mut wanted = Vec::from_iter(Part::compiler(self.platform).iter().map(|fix| Spec::new(&fix.name, "")));
+        let mut wanted = Vec::from_iter(
+            Part::compiler(self.platform).iter().filter_map(|fix| fix.spec()).map(|spec| Spec::new(&spec.name, "")),
+        );
         wanted.sort();
         if self.conda.solve(&wanted, &[Spec::new(VERSION_PACKAGE, version)], glibc, &[])?.is_ok() {
             return Ok(());

@@ -17,7 +17,7 @@ impl Advice {
     pub fn on(cause: &Cause, builder: &Builder<'_>) -> Option<Self> {
         let is_torch =
             |name: &str| cause.ecosystem == Some(Ecosystem::Python) && name.split('.').next() == Some("torch");
-        let is_cuda_held = builder.build_env.given().iter().any(|fix| fix.name == VERSION_PACKAGE)
+        let is_cuda_held = builder.build_env.given().iter().any(|fix| fix.names_package(VERSION_PACKAGE))
             || builder
                 .build_env
                 .python

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use buildmend_model::{Cause, Fix, FixKind, Origin, PlanChange, Platform};
+use buildmend_model::{Cause, Fix, FlagVariable, Origin, PlanChange, Platform};
 use buildmend_provision::{Supplies, SystemFile, layout, library_variables};
 use regex::Regex;
 use serde::Deserialize;
@@ -42,7 +42,7 @@ struct Entry {
     pypi: Vec<String>,
     pypi_pins: BTreeMap<String, String>,
     env: BTreeMap<String, String>,
-    flags: BTreeMap<String, String>,
+    flags: BTreeMap<FlagVariable, String>,
     plan: Option<PlanChange>,
     argument: Option<String>,
     workaround_for: Option<String>,
@@ -54,7 +54,7 @@ pub(crate) fn sets(variable: &str) -> bool {
 
 /// The program whose refusal `fix` gets round, if it is a workaround. `cc` stands for any compiler of C or C++.
 pub(crate) fn refusing_tool(fix: &Fix) -> Option<&'static str> {
-    if fix.kind == FixKind::Flag {
+    if fix.adds_flags() {
         return Some("cc");
     }
     let mut workarounds = CATALOG.fix.iter().filter(|entry| entry.workaround_for.is_some());
@@ -64,14 +64,14 @@ pub(crate) fn refusing_tool(fix: &Fix) -> Option<&'static str> {
 /// False for a fix that may also be given for plain want of it, as Python 2 is.
 pub(crate) fn is_always_a_workaround(fix: &Fix) -> bool {
     let has_another_use = || CATALOG.fix.iter().any(|entry| entry.workaround_for.is_none() && entry.holds(fix));
-    fix.kind == FixKind::Flag || (refusing_tool(fix).is_some() && !has_another_use())
+    fix.adds_flags() || (refusing_tool(fix).is_some() && !has_another_use())
 }
 
 /// Whether `fix` is an old release of a library, for code that uses what later ones have dropped.
 pub(crate) fn holds_a_library_back(fix: &Fix) -> bool {
-    let spec = format!("{} {}", fix.name, fix.value);
-    fix.is(FixKind::Package, Origin::CondaForge)
-        && CATALOG.fix.iter().any(|entry| entry.conda_libraries.contains(&spec))
+    let Some(package) = fix.package_from(Origin::CondaForge) else { return false };
+    let spec = format!("{} {}", package.name, package.versions);
+    CATALOG.fix.iter().any(|entry| entry.conda_libraries.contains(&spec))
 }
 
 pub(crate) fn supplies(file: &SystemFile) -> bool {
@@ -108,7 +108,7 @@ fn from_the_cause_on(cause: &Cause, observation: &Observation) -> String {
 impl Entry {
     /// Debian's packages and fixes with placeholders do not count.
     fn holds(&self, fix: &Fix) -> bool {
-        let is_of_debian = fix.origin == Some(Origin::Debian);
+        let is_of_debian = fix.origin() == Some(Origin::Debian);
         !is_of_debian && self.fixes(&Blanks(Vec::new())).contains(&fix.unverified())
     }
 
@@ -152,7 +152,7 @@ impl Entry {
             Fix::package(origin, name, versions)
         });
         let pins = self.pypi_pins.iter().map(|(name, versions)| Fix::pin(Origin::Pypi, name, versions));
-        let flags = self.flags.iter().map(|(variable, flags)| Fix::flags(variable, &blanks.fill(flags)));
+        let flags = self.flags.iter().map(|(variable, flags)| Fix::flags(*variable, &blanks.fill(flags)));
         let search_paths = library_variables().into_iter().filter(|_| !self.conda_libraries.is_empty());
         packages
             .chain(pins)
@@ -162,7 +162,7 @@ impl Entry {
             .chain(self.plan.map(Fix::plan))
             .chain(self.argument.as_deref().map(Fix::argument))
             // Debian has one release of each package, so none of its own is a step back.
-            .map(|fix| Fix { workaround: self.workaround_for.is_some() && fix.origin != Some(Origin::Debian), ..fix })
+            .map(|fix| Fix { workaround: self.workaround_for.is_some() && fix.origin() != Some(Origin::Debian), ..fix })
             .collect()
     }
 }
@@ -198,7 +198,7 @@ mod tests {
             blanks.0.extend([("{required}", ">=1.90".into()), ("{number}", "20".into()), ("{choice}", "map".into())]);
             let fixes = entry.fixes(&blanks);
             assert!(
-                !fixes.is_empty() && fixes.iter().all(|fix| fix.is_well_formed() && !fix.value.contains('{')),
+                !fixes.is_empty() && fixes.iter().all(|fix| fix.is_well_formed() && !fix.to_string().contains('{')),
                 "{fixes:?}"
             );
             assert!(
@@ -217,7 +217,12 @@ mod tests {
             let log = format!("{}\nnote: it is defined in header '<{header}>'", cause.text);
             let observation = Observation { log, ..Observation::failing_with(cause.clone()) };
             let need = Need::new(Thing::Workaround, Evidence::Diagnosed, &cause);
-            offers(&need, &cause, &observation).concat().into_iter().map(|fix| fix.value).collect::<Vec<_>>()
+            offers(&need, &cause, &observation)
+                .concat()
+                .iter()
+                .filter_map(Fix::as_flags)
+                .map(String::from)
+                .collect::<Vec<_>>()
         };
         assert_eq!((flags("string_view"), flags("/etc/passwd")), (vec!["-include string_view".into()], Vec::new()));
     }

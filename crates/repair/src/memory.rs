@@ -2,7 +2,7 @@
 
 use buildmend_build::Builder;
 use buildmend_host::files;
-use buildmend_model::{BuildStore, Cause, Fix, FixKind, Request, Result, names};
+use buildmend_model::{Action, BuildStore, Cause, Fix, Request, Result, Variable, names};
 use buildmend_provision::layout;
 
 use crate::need::is_of_a_dependency;
@@ -62,8 +62,11 @@ impl ProjectMemory {
         let mut fixes: Vec<Fix> = fixes.iter().filter(|fix| fix.as_jobs().is_none()).map(Fix::unverified).collect();
         fixes.retain(|fix| !self.switches.contains(fix));
         // No trace shows that a pin, a flag or a step has ceased to be needed.
-        let portable: Vec<Fix> =
-            fixes.iter().filter(|fix| matches!(fix.kind, FixKind::Package | FixKind::Env)).cloned().collect();
+        let portable: Vec<Fix> = fixes
+            .iter()
+            .filter(|fix| matches!(fix.action, Action::Install(_) | Action::SetVariable(_)))
+            .cloned()
+            .collect();
         for (key, fixes) in self.keys.iter().zip([fixes, portable]) {
             if build_store.recall(key)? != fixes {
                 build_store.remember(key, &fixes)?;
@@ -86,13 +89,16 @@ pub(crate) fn recall(build_store: &dyn BuildStore, key: &str) -> Result<Vec<Fix>
 
 /// A remembered variable is one that the catalog sets, or one that a log may name, with a path of our own.
 fn is_fit_to_reuse(fix: &Fix) -> bool {
-    let is_provisioned =
-        fix.value.split(':').all(|path| [layout::PREFIX, "/usr"].iter().any(|own| path.starts_with(own)));
-    let is_harmless = catalog::sets(&fix.name)
-        || (fix.name == "NVCC_APPEND_FLAGS" && fix.value.starts_with(&format!("-ccbin={}/", layout::PREFIX)))
-        || (fix.name == "NVCC_PREPEND_FLAGS" && fix.value.split(' ').all(is_a_gencode))
-        || (is_provisioned && (fix.is_search_path() || variables::may_be_asked_for(&fix.name)));
-    fix.is_well_formed() && (fix.kind != FixKind::Env || is_harmless)
+    fix.is_well_formed() && fix.as_variable().is_none_or(is_harmless)
+}
+
+fn is_harmless(variable: &Variable) -> bool {
+    let Variable { name, value } = variable;
+    let is_provisioned = value.split(':').all(|path| [layout::PREFIX, "/usr"].iter().any(|own| path.starts_with(own)));
+    catalog::sets(name)
+        || (name == "NVCC_APPEND_FLAGS" && value.starts_with(&format!("-ccbin={}/", layout::PREFIX)))
+        || (name == "NVCC_PREPEND_FLAGS" && value.split(' ').all(is_a_gencode))
+        || (is_provisioned && (variable.is_search_path() || variables::may_be_asked_for(name)))
 }
 
 fn is_a_gencode(flag: &str) -> bool {

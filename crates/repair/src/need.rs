@@ -184,7 +184,7 @@ pub(crate) fn is_at_odds_with_cpython(cause: &Cause) -> bool {
 
 /// pkg-config, under any of its packages' names. It serves a library from whichever origin.
 pub(crate) fn is_pkg_config(fix: &Fix) -> bool {
-    fix.name.starts_with("pkgconf") || fix.name == "pkg-config"
+    fix.spec().is_some_and(|spec| spec.name.starts_with("pkgconf") || spec.name == "pkg-config")
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Whether a flag would undo strictness that the user asked for.
 
 use buildmend_build::Builder;
-use buildmend_model::{Fix, FixKind, Request};
+use buildmend_model::{Fix, Request};
 
 /// Each of repair's flags, by its start, with what the user may have written against it, in lower case.
 const OPPOSITES: [(&str, &[&str]); 7] = [
@@ -23,17 +23,15 @@ const CONDITIONS: [&str; 9] = ["if", "elseif", "elif", "ifdef", "ifeq", "ifneq",
 const LINES_OF_A_CONDITION: usize = 12;
 
 pub(crate) fn is_undone_by(fix: &Fix, builder: &Builder<'_>) -> bool {
-    if fix.kind != FixKind::Flag {
-        return false;
-    }
+    let Some(flags) = fix.as_flags() else { return false };
     let words = users_words(&builder.request);
     for (flag, opposites) in OPPOSITES {
         let is_opposed = words.iter().any(|word| opposites.iter().any(|opposite| word.contains(opposite)));
-        if fix.value.starts_with(flag) && is_opposed {
+        if flags.starts_with(flag) && is_opposed {
             return true;
         }
     }
-    SILENCING.iter().any(|start| fix.value.starts_with(start)) && wants_warnings_as_errors(builder)
+    SILENCING.iter().any(|start| flags.starts_with(start)) && wants_warnings_as_errors(builder)
 }
 
 /// Whether the user has said so outright, or has set a switch of the project's that does it.
@@ -49,7 +47,7 @@ pub fn wants_warnings_as_errors(builder: &Builder<'_>) -> bool {
 /// In lower case. A variable gives `NAME=VALUE`, and the words of its value too.
 fn users_words(request: &Request) -> Vec<String> {
     let mut texts: Vec<String> = request.arguments.clone();
-    let variables = request.given.iter().filter(|fix| fix.kind == FixKind::Env).map(|fix| (&fix.name, &fix.value));
+    let variables = request.given.iter().filter_map(Fix::as_variable).map(|variable| (&variable.name, &variable.value));
     for (name, value) in variables.chain(request.secret_env.values()).chain(&request.side_flags) {
         texts.push(format!("{name}={value}"));
     }

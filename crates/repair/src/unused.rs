@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use buildmend_build::Builder;
-use buildmend_model::{Fix, FixKind, Layer, Package, ResolvedEnv, Result};
+use buildmend_model::{Fix, Layer, Package, ResolvedEnv, Result};
 use buildmend_provision::layout;
 use camino::Utf8PathBuf;
 
@@ -22,12 +22,14 @@ pub(crate) fn without_unused(
     };
     // A compiler looks at each directory on its search paths, whether or not it takes anything from there.
     let searched: Vec<Fix> = fixes.iter().filter(|fix| fix.is_search_path()).cloned().collect();
-    let directories = |fix: &Fix| HashSet::from_iter(fix.value.split(':').map(Utf8PathBuf::from));
+    let directories = |fix: &Fix| -> HashSet<Utf8PathBuf> {
+        fix.as_variable().iter().flat_map(|variable| variable.value.split(':')).map(Into::into).collect()
+    };
     let used = &(used - &searched.iter().flat_map(directories).collect());
     for offer in doubtful.iter().rev() {
         let packages: Vec<&Fix> = offer.iter().filter(|fix| fix.is_a_system_package() && !sure.contains(fix)).collect();
         let is_named = |package: &Package| {
-            packages.iter().any(|fix| fix.name == package.name && fix.origin == Some(package.origin))
+            packages.iter().any(|fix| fix.names_package(&package.name) && fix.origin() == Some(package.origin))
         };
         // Debian's package of that name is empty, and others bring the program too.
         let has_run_pkg_config =
@@ -45,13 +47,17 @@ pub(crate) fn without_unused(
     }
     // A variable's use cannot be traced, but one that leads to a prefix which is gone is of none.
     if resolved_env.layer(Layer::Conda).is_empty() && !built_in.layer(Layer::Conda).is_empty() {
-        fixes.retain(|fix| fix.kind != FixKind::Env || !fix.value.contains(layout::PREFIX));
+        fixes.retain(|fix| !leads_to_the_prefix(fix));
     }
     let is_dropped = |package: &Package| !has(&resolved_env, package);
-    for fix in searched.iter().filter(|fix| !sure.contains(fix) && !fix.value.contains(layout::PREFIX)) {
+    for fix in searched.iter().filter(|fix| !sure.contains(fix) && !leads_to_the_prefix(fix)) {
         if build_env.is_any_used(&built_in, is_dropped, &directories(fix))? {
             fixes.retain(|kept| kept != fix);
         }
     }
     Ok((fixes, resolved_env))
+}
+
+fn leads_to_the_prefix(fix: &Fix) -> bool {
+    fix.as_variable().is_some_and(|variable| variable.value.contains(layout::PREFIX))
 }

@@ -13,7 +13,11 @@ use crate::{catalog, declared};
 /// Each with what it is for. None where the user has said where things are, since only a round can show what that leaves.
 pub fn declared_fixes(builder: &Builder<'_>) -> Result<Vec<(Fix, String)>> {
     let (build_env, request, (root, project)) = (&builder.build_env, &builder.request, builder.source_folder());
-    let leads_elsewhere = |fix: &Fix| fix.is_search_path() || fix.is_a_system_package() || fix.value.contains('/');
+    let leads_elsewhere = |fix: &Fix| {
+        fix.is_search_path()
+            || fix.is_a_system_package()
+            || fix.as_variable().is_some_and(|variable| variable.value.contains('/'))
+    };
     let has_own_places =
         request.given.iter().any(leads_elsewhere) || !request.mounts.is_empty() || request.python.is_some();
     let stops_early = request.until.as_deref().is_some_and(|phase| ["patch", "fetch"].contains(&phase));

@@ -93,7 +93,7 @@ pub(crate) fn with_those_asked_for(fixes: Offer, cause: &Cause, places: &Places)
     let mut asked: Vec<(&String, Meaning)> = Vec::new();
     for (name, (meaning, _)) in cause.variables.iter().filter_map(|name| Some((name, meaning(name)?))) {
         // Scripts offer several spellings of one variable, and one of each kind will do.
-        if asked.iter().all(|(_, known)| *known != meaning) && fixes.iter().all(|fix| fix.name != *name) {
+        if asked.iter().all(|(_, known)| *known != meaning) && fixes.iter().all(|fix| !fix.sets(name)) {
             asked.push((name, meaning));
         }
     }

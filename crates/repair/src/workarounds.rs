@@ -3,7 +3,7 @@
 use buildmend_build::{Builder, NewFiles};
 use buildmend_host::files;
 use buildmend_model::transcript::SOURCE_FOLDER;
-use buildmend_model::{Category, Cause, Fix, FixKind, ResolvedEnv, Result};
+use buildmend_model::{Category, Cause, Fix, ResolvedEnv, Result};
 use camino::Utf8Path;
 
 use crate::need::is_of_a_dependency;
@@ -46,12 +46,12 @@ pub(crate) fn withheld(
         let own_file = cause.file.as_deref().filter(|file| new_files.is_of_the_project(file));
         // A dependency is a published source.
         let is_elsewhere = own_file.is_none() && is_of_what_was_fetched(cause, observation, builder);
-        let is_of_one_compile = workaround.kind == FixKind::Flag && cause.category != Category::LinkError;
+        let is_of_one_compile = workaround.adds_flags() && cause.category != Category::LinkError;
         let code = match own_file {
             Some(file) if is_of_one_compile => new_files.read_with(file),
             // Each new source is compiled without the flag too.
             _ if is_elsewhere && is_of_one_compile => None,
-            _ if ["cc", "gfortran"].contains(&tool) && workaround.kind != FixKind::Plan => new_files.any_code(),
+            _ if ["cc", "gfortran"].contains(&tool) && !workaround.changes_the_plan() => new_files.any_code(),
             _ => None,
         };
         if is_elsewhere { code } else { code.or(new_files.build_file(&cause.text)) }

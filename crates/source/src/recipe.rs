@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use buildmend_model::{Error, Expectations, Fix, Hook, Origin, Patch, Request, Result, Source, Toolchain, names};
+use buildmend_model::{
+    Action, Error, Expectations, Fix, Hook, Origin, Patch, Request, Result, Source, Toolchain, names,
+};
 use camino::{Utf8Path, Utf8PathBuf};
 use clap::ValueEnum;
 use schemars::JsonSchema;
@@ -188,8 +190,17 @@ fn given(packages: Packages, pins: Pins, env: BTreeMap<String, Scalar>) -> Resul
     }
     fixes.extend(env.into_iter().map(|(name, value)| Fix::env(&name, &value.into_text())));
     match fixes.iter().find(|fix| !fix.is_well_formed()) {
-        Some(odd) => Err(invalid(&odd.name, "that is not a name with versions, or with a value")),
+        Some(odd) => Err(invalid(&name_in(odd), "that is not a name with versions, or with a value")),
         None => Ok(fixes),
+    }
+}
+
+/// What the recipe calls it.
+fn name_in(fix: &Fix) -> String {
+    match &fix.action {
+        Action::Install(spec) | Action::Pin(spec) => spec.name.clone(),
+        Action::SetVariable(variable) => variable.name.clone(),
+        other => other.to_string(),
     }
 }
 
@@ -224,7 +235,7 @@ mod tests {
             let packages = Packages { pypi: vec![spec.clone()], ..Packages::default() };
             if let Ok(fixes) = given(packages, Pins::default(), BTreeMap::new()) {
                 let plain = |text: &str| text.replace([' ', '='], "");
-                prop_assert_eq!(plain(&(fixes[0].name.clone() + &fixes[0].value)), plain(&spec));
+                prop_assert_eq!(plain(&fixes[0].as_package().unwrap().written_with("")), plain(&spec));
             }
         }
     }

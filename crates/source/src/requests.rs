@@ -20,7 +20,7 @@ pub fn request_for(source: &str, folder: &Utf8Path, options: &BuildOptions) -> R
         source => Request::new(source),
     };
     options.apply_to(&mut request);
-    if options.add_package.iter().any(|fix| fix.origin == Some(Origin::CondaForge)) {
+    if options.add_package.iter().any(|fix| fix.origin() == Some(Origin::CondaForge)) {
         request.given.splice(0..0, library_variables());
     }
     request.given.extend_from_slice(&options.add_package);

@@ -3,7 +3,7 @@
 use std::sync::{Arc, PoisonError};
 
 use buildmend_model::transcript::in_source;
-use buildmend_model::{Fix, FixKind, ResolvedEnv, Result, Source};
+use buildmend_model::{Fix, ResolvedEnv, Result, Source};
 use camino::Utf8PathBuf;
 
 use super::Builder;
@@ -52,7 +52,7 @@ impl Builder<'_> {
     /// The sources that must also compile without repair's flags. A flag that old code needs reaches every compile, and
     /// would else hide a mistake in a new file.
     pub(super) fn sources_to_check(&self, resolved_env: &ResolvedEnv, fixes: &[Fix]) -> Result<Vec<Utf8PathBuf>> {
-        let has_flags = fixes.iter().any(|fix| fix.kind == FixKind::Flag);
+        let has_flags = fixes.iter().any(Fix::adds_flags);
         if !self.checks_new_code || !has_flags || self.allows_any_workaround() {
             return Ok(Vec::new());
         }

@@ -2,7 +2,7 @@
 
 use buildmend_host::files;
 use buildmend_model::transcript::in_source;
-use buildmend_model::{BuildSystem, Category, Cause, Fix, Source};
+use buildmend_model::{Action, BuildSystem, Category, Cause, Fix, Source};
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use walkdir::{DirEntry, WalkDir};
@@ -47,11 +47,17 @@ impl Builder<'_> {
     /// What turns the wanted features on, but for the switches that the user has set in some way.
     pub fn switches(&self) -> Vec<Fix> {
         let (request, project) = (&self.request, self.workspace.source().join(&self.source.subdirectory));
-        let theirs = request.given.iter().flat_map(|fix| [&fix.name, &fix.value]).chain(&request.arguments);
+        let variables = request.given.iter().filter_map(Fix::as_variable);
+        let theirs = variables.flat_map(|variable| [&variable.name, &variable.value]).chain(&request.arguments);
         let theirs: Vec<&str> = theirs.map(String::as_str).chain(request.secret_env.names()).collect();
         let mut all = features::switches(&project, self.project.system, &request.with);
         all.retain(|fix| {
-            let option = fix.name.split('=').next().filter(|name| *name != "--features").unwrap_or(&fix.name);
+            let switch = match &fix.action {
+                Action::AddArgument(argument) => argument,
+                Action::SetVariable(variable) => &variable.name,
+                _ => return true,
+            };
+            let option = switch.split('=').next().filter(|name| *name != "--features").unwrap_or(switch);
             let name = ["-D", "--enable", "--with"].iter().fold(option, |name, start| name.trim_start_matches(start));
             !theirs.iter().any(|text| text.contains(name))
         });

@@ -15,8 +15,8 @@ use buildmend_host::files;
 use buildmend_model::text::one_line;
 use buildmend_model::transcript::in_source;
 use buildmend_model::{
-    Action, BuildLock, BuildSystem, Download, Event, Fix, FixKind, Lockfile, Origin, Plan, Project, Request,
-    ResolvedEnv, Result, Toolchain, Used,
+    Action, BuildLock, BuildSystem, Download, Event, Fix, Lockfile, Origin, Plan, Project, Request, ResolvedEnv,
+    Result, Toolchain, Used,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner, gpu};
 use buildmend_sandbox::Finished;
@@ -253,7 +253,7 @@ impl<'p> Builder<'p> {
             workspace: &self.workspace,
             lockfiles: &mut self.lockfiles,
             // It cannot see the flags that a wrapper adds.
-            cache: self.cache.as_ref().filter(|_| fixes.iter().all(|fix| fix.kind != FixKind::Flag)),
+            cache: self.cache.as_ref().filter(|_| !fixes.iter().any(Fix::adds_flags)),
             scheduling: self.scheduling,
             shares: self.shares,
             live: self.live.as_mut(),
@@ -310,12 +310,12 @@ impl<'p> Builder<'p> {
     }
 
     pub fn plan(&self, fixes: &[Fix]) -> Plan {
-        let change = |fix: &Fix| if let Action::ChangePlan(change) = fix.action()? { Some(change) } else { None };
+        let change = |fix: &Fix| if let Action::ChangePlan(change) = fix.action { Some(change) } else { None };
         self.system.changed_plan(&self.request_with(fixes), &fixes.iter().filter_map(change).collect::<Vec<_>>())
     }
 
     fn request_with(&self, fixes: &[Fix]) -> Request {
-        let added = fixes.iter().filter(|fix| fix.kind == FixKind::Argument).map(|fix| fix.name.clone());
+        let added = fixes.iter().filter_map(Fix::as_argument).map(String::from);
         Request { arguments: added.chain(self.request.arguments.iter().cloned()).collect(), ..self.request.clone() }
     }
 
@@ -346,7 +346,7 @@ impl<'p> Builder<'p> {
         for name in Fix::JOB_VARIABLES {
             environment.set_default(name, jobs.to_string());
         }
-        for Fix { name, value, .. } in self.request.cuda_variables() {
+        for (name, value) in Fix::variables(&self.request.cuda_variables()) {
             environment.set_default(&name, value);
         }
     }

@@ -16,8 +16,11 @@ const NOT_A_USE: [&str; 6] = ["no", "not", "disable", "disabled", "without", "h"
 /// Whether the build's commands compiled or linked it.
 pub(super) fn is_used(runner: &Runner<'_>, feature: &Feature) -> bool {
     let is_compiled = GpuCode::language_for(feature).is_some_and(|used| runner.activity.used.contains(&used));
-    let is_a_cargo_feature =
-        |fix: &Fix| fix.name.strip_prefix("--features=").is_some_and(|name| Feature::named(name) == *feature);
+    let is_a_cargo_feature = |fix: &Fix| {
+        fix.as_argument()
+            .and_then(|argument| argument.strip_prefix("--features="))
+            .is_some_and(|name| Feature::named(name) == *feature)
+    };
     is_compiled
         || runner.activity.libraries.iter().any(|library| feature.is_served_by(library))
         || runner.fixes.iter().any(is_a_cargo_feature)

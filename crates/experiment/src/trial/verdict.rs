@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use buildmend_model::{BuildRecord, FixKind, Outcome, PhaseKind, Request, Stop, Task, Trial, Used, Verdict};
+use buildmend_model::{BuildRecord, Outcome, PhaseKind, Request, Stop, Task, Trial, Used, Verdict};
 
 use super::comparison::{Comparison, How, Pair, Which, chief_cause};
 use super::differences::{self, Difference};
@@ -102,7 +102,12 @@ fn changed_library(Task { from, to, .. }: &Task) -> Option<String> {
             .chain(&side.libraries)
             .map(|patch| (patch.name.clone(), patch.source().to_string()));
         patches
-            .chain(side.held.iter().map(|package| (package.name.clone(), package.value.clone())))
+            .chain(
+                side.held
+                    .iter()
+                    .filter_map(|fix| fix.spec())
+                    .map(|package| (package.name.clone(), package.versions.clone())),
+            )
             .collect::<BTreeSet<_>>()
     };
     let names: BTreeSet<String> =
@@ -184,9 +189,8 @@ fn repairs(builds: &[&BuildRecord]) -> Vec<String> {
     let has_built = |build: &&&BuildRecord| {
         build.rounds.last().and_then(|round| round.failed_phase()).is_none_or(|phase| phase.kind() == PhaseKind::Test)
     };
-    let packages =
-        builds.iter().filter(has_built).flat_map(|build| &build.fixes).filter(|fix| fix.kind == FixKind::Package);
-    let names: BTreeSet<String> = packages.filter_map(|fix| Some(format!("{} ({})", fix.name, fix.origin?))).collect();
+    let packages = builds.iter().filter(has_built).flat_map(|build| &build.fixes).filter_map(|fix| fix.as_package());
+    let names: BTreeSet<String> = packages.map(|package| format!("{} ({})", package.name, package.origin)).collect();
     names.into_iter().collect()
 }
 

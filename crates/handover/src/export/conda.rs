@@ -1,7 +1,7 @@
 //! A conda environment file. It can hold packages and plain variables; comments say the rest.
 
 use buildmend_model::shell::between_quotes;
-use buildmend_model::{Fix, FixKind, Layer, Origin};
+use buildmend_model::{Fix, Layer, Origin};
 use buildmend_provision::{cuda, layout};
 
 use super::{comment, packages};
@@ -19,11 +19,9 @@ pub(super) fn environment(portable: &Portable<'_>, supplied: &Supplied) -> Strin
     if let names @ [_, ..] = debian.as_slice() {
         file += &comment(&format!("It also needs, from the system: sudo apt-get install {}", names.join(" ")));
     }
-    for pin in earlier
-        .fixes
-        .iter()
-        .filter(|fix| fix.is_of_dependencies() || matches!(fix.kind, FixKind::Flag | FixKind::Plan | FixKind::Argument))
-    {
+    for pin in earlier.fixes.iter().filter(|fix| {
+        fix.is_of_dependencies() || fix.adds_flags() || fix.changes_the_plan() || fix.as_argument().is_some()
+    }) {
         file += &comment(&format!("It also needs {pin}; `--as sh` carries that."));
     }
     let mut variables = portable.variables([].into_iter());

@@ -130,12 +130,13 @@ pub(super) fn lacking<'s>(supplied: &'s Supplied, given: &[&str]) -> Vec<&'s str
 /// Those of repair's and the user's packages that were asked for or pinned, at the versions that the build had.
 fn additions(portable: &Portable<'_>, packages: &[Package]) -> Vec<String> {
     let spec = |package: &Package| {
-        let fix = portable.fixes.iter().find(|fix| fix.origin == Some(Origin::CondaForge) && fix.name == package.name);
-        let build = fix.and_then(|fix| fix.value.trim_start_matches(['=', '<', '>', '!', '~']).rsplit_once('='));
+        let mut specs = portable.fixes.iter().filter_map(|fix| fix.spec());
+        let asked = specs.find(|spec| spec.origin == Origin::CondaForge && spec.name == package.name);
+        let build = asked.and_then(|spec| spec.versions.trim_start_matches(['=', '<', '>', '!', '~']).rsplit_once('='));
         let build = build
             .filter(|(versions, _)| !versions.ends_with(['<', '>', '!', '~', '=']))
             .map(|(_, build)| format!("={build}"));
-        (package.requested || fix.is_some() || package.name == cuda::VERSION_PACKAGE)
+        (package.requested || asked.is_some() || package.name == cuda::VERSION_PACKAGE)
             .then(|| format!("{}={}{}", package.name, package.version, build.unwrap_or_default()))
     };
     packages.iter().filter_map(spec).collect()

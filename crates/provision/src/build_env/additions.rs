@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use buildmend_host::files;
-use buildmend_model::{Error, Fix, FixKind, Layer, Origin, Package, ResolvedEnv, Result};
+use buildmend_model::{Error, Fix, Layer, Origin, Package, ResolvedEnv, Result};
 use buildmend_network::registries;
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -17,9 +17,9 @@ impl BuildEnv<'_> {
     pub fn resolve(&self, fixes: &[Fix]) -> Result<Resolution<ResolvedEnv>> {
         let mut resolved_env = self.resolved_env.clone();
         for repository in self.repositories() {
-            let [wanted, pins] = [FixKind::Package, FixKind::Pin].map(|kind| {
-                let fixes = self.given.iter().chain(fixes).filter(|fix| fix.is(kind, repository.origin()));
-                Vec::from_iter(fixes.map(|fix| Spec::new(&fix.name, &fix.value)).collect::<BTreeSet<_>>())
+            let [wanted, pins] = [Fix::package_from, Fix::pin_from].map(|spec_of| {
+                let specs = self.given.iter().chain(fixes).filter_map(|fix| spec_of(fix, repository.origin()));
+                Vec::from_iter(specs.map(|spec| Spec::new(&spec.name, &spec.versions)).collect::<BTreeSet<_>>())
             });
             let packages = match self.ask(repository.as_ref(), &wanted, &pins)? {
                 Ok(packages) if repository.layer() == Layer::Conda => {
@@ -102,14 +102,15 @@ impl BuildEnv<'_> {
 
     /// The paths in the sandbox of what the package that `fix` names has installed.
     pub fn files_of(&self, resolved_env: &ResolvedEnv, fix: &Fix) -> Result<Vec<Utf8PathBuf>> {
-        let Some(repository) = self.repositories().into_iter().find(|each| Some(each.origin()) == fix.origin) else {
+        let Some(spec) = fix.spec() else { return Ok(Vec::new()) };
+        let Some(repository) = self.repositories().into_iter().find(|each| each.origin() == spec.origin) else {
             return Ok(Vec::new());
         };
         let packages = resolved_env.layer(repository.layer());
         // The headers of `zlib` are its own, and those of `libboost` are in `libboost-headers`.
         let own = packages
             .iter()
-            .filter(|package| package.name.trim_start_matches("lib").starts_with(fix.name.trim_start_matches("lib")));
+            .filter(|package| package.name.trim_start_matches("lib").starts_with(spec.name.trim_start_matches("lib")));
         let folder = repository.install(packages)?;
         Ok(own.flat_map(|package| repository.files_of(package, &folder)).collect())
     }
@@ -180,11 +181,9 @@ impl BuildEnv<'_> {
         let [debian, conda] = [Layer::Debian, Layer::Conda].map(|layer| installed.get(&layer).map(AsRef::as_ref));
         let mut environment = self.with_toolchains(debian, conda);
         self.show_toolkits(&mut environment, resolved_env);
-        fixes
-            .iter()
-            .chain(&self.given)
-            .filter(|fix| fix.kind == FixKind::Env)
-            .for_each(|fix| fix.apply_to(&mut environment.variables));
+        for variable in fixes.iter().chain(&self.given).filter_map(Fix::as_variable) {
+            variable.apply_to(&mut environment.variables);
+        }
         self.driver.iter().for_each(|driver| driver.add_to(&mut environment));
         Ok(environment)
     }

@@ -70,7 +70,7 @@ impl BuildEnv<'_> {
         if let Some(why) = self.conflict() {
             return Ok(Err(why));
         }
-        let is_users = self.given.iter().any(|fix| fix.name == VERSION_PACKAGE);
+        let is_users = self.given.iter().any(|fix| fix.names_package(VERSION_PACKAGE));
         let pin = pins.iter().chain(wanted).find(|pin| pin.name == VERSION_PACKAGE);
         let mut decider =
             pin.map(|pin| if is_users { format!("the pin cuda={}", pin.versions) } else { "the project".into() });

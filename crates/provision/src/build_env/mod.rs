@@ -161,7 +161,7 @@ impl<'p> BuildEnv<'p> {
         let (mut own, mut secrets) =
             (Vec::from_iter(self.root.variables.iter().map(|(name, value)| Fix::env(name, value))), Secrets::default());
         secrets.take_from(&mut own);
-        environment.variables.extend(own.into_iter().map(|fix| (fix.name, fix.value)));
+        environment.variables.extend(Fix::variables(&own));
         environment.private_variables.extend(secrets.values().map(|(name, value)| (name.clone(), value.clone())));
         environment.variables.extend(self.variables.clone());
         environment.mounts.extend(conda.map(|prefix| Mount::read_only(prefix, layout::PREFIX)));

@@ -25,7 +25,7 @@ impl BuildEnv<'_> {
         let mounts = self.with_toolchains(None, None).mounts;
         let has_nvcc = |bin: &Utf8Path| Mount::resolve(&mounts, &bin.join("nvcc")).is_some();
         let is_mounted = request.mounts.iter().any(|folder| has_nvcc(&folder.join("bin")));
-        if is_mounted || request.given.iter().any(|fix| cuda::sets(&fix.name)) {
+        if is_mounted || request.given.iter().filter_map(Fix::as_variable).any(|variable| cuda::sets(&variable.name)) {
             return Ok(());
         }
         // What a conda environment holds is not laid out as a toolkit, and is much else besides.
@@ -88,8 +88,8 @@ impl BuildEnv<'_> {
             self.replace_the_usual_place(&mut environment.mounts, target);
         }
         let of_own = own.map(|root| cuda::variables(root, true)).unwrap_or_default();
-        for fix in self.cuda_variables(resolved_env).iter().chain(&of_own) {
-            fix.apply_to(&mut environment.variables);
+        for variable in self.cuda_variables(resolved_env).iter().chain(&of_own).filter_map(Fix::as_variable) {
+            variable.apply_to(&mut environment.variables);
         }
         self.pinned_path.iter().rev().for_each(|folder| environment.prepend("PATH", folder));
         show_rocm(environment);

@@ -71,7 +71,8 @@ fn a_spec_may_name_a_build_in_each_of_condas_ways() {
     use buildmend_model::{Fix, Origin};
     for text in ["a=*=*cpu*", "a * *cpu*", "a=1.2=*cpu*", "conda-forge::a >=1.2 *cpu*", "a 1.* *cpu*"] {
         let fix = Fix::package_from_spec(Origin::CondaForge, text);
-        let spec = Spec::new(&fix.name, &fix.value);
+        let package = fix.as_package().unwrap();
+        let spec = Spec::new(&package.name, &package.versions);
         let parsed = MatchSpec::from_str(&spec.to_string(), ParseStrictness::Lenient).unwrap();
         assert!(fix.is_well_formed() && spec.allows("1.2") && parsed.build.unwrap().matches("h1_cpu_0"), "{text}");
     }

@@ -56,11 +56,15 @@ mod tests {
     #[test]
     fn each_part_is_found_by_its_files_and_named_for_the_platform() {
         assert!(toml::from_str::<Table>(include_str!("parts.toml")).unwrap().part.len() > 20);
-        let names = |file| Vec::from_iter(Part::supplying(&file)?.fixes(Platform::Aarch64)).pop().map(|fix| fix.name);
+        let names = |file| {
+            Vec::from_iter(Part::supplying(&file)?.fixes(Platform::Aarch64))
+                .pop()
+                .and_then(|fix| Some(fix.spec()?.name.clone()))
+        };
         assert_eq!(names(SystemFile::Library("libcuda.so".into())).unwrap(), "cuda-driver-dev_linux-aarch64");
         assert_eq!(names(SystemFile::Header("cublasLt.h".into())).unwrap(), "libcublas-dev");
         assert_eq!(names(SystemFile::Cmake("CUDA::cublas_static".into())).unwrap(), "libcublas-static");
         assert_eq!(names(SystemFile::Header("cut.h".into())), None);
-        assert_eq!(Part::compiler(Platform::X86_64)[0].name, COMPILER_PACKAGE);
+        assert_eq!(Part::compiler(Platform::X86_64)[0].spec().unwrap().name, COMPILER_PACKAGE);
     }
 }

@@ -64,6 +64,6 @@ mod tests {
     fn a_release_refuses_a_compiler_or_a_c_library_that_came_after_it() {
         assert!(Release(12, 0).works_with(Some(12), "2.36") && Release(13, 0).works_with(Some(14), "2.41"));
         assert!(!Release(12, 6).works_with(Some(14), "2.36") && !Release(12, 9).works_with(Some(14), "2.41"));
-        assert_eq!(Release(12, 6).host_compiler(Platform::X86_64)[0].value, "<14");
+        assert_eq!(Release(12, 6).host_compiler(Platform::X86_64)[0].spec().unwrap().versions, "<14");
     }
 }

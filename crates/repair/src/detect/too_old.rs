@@ -1,6 +1,6 @@
 //! A library that repair took from the base's archive may be years old, and the build need not say so.
 
-use buildmend_model::{Category, Cause, Fix, FixKind, Origin};
+use buildmend_model::{Category, Cause, Fix, Origin, PackageSpec};
 use buildmend_provision::SystemFile;
 
 use crate::need::{Bound, Evidence, Fault, Need, fault_id, is_at_odds_with_cpython, is_pkg_config, stem_of};
@@ -12,9 +12,9 @@ pub(super) fn fault(observation: &Observation, choices: &[Choice], others: &[Fau
     let cause = observation.causes.first().filter(|cause| may_come_of_age(cause, observation))?;
     // An offer whose own fault is still there has not got as far as being too old.
     let met = choices.iter().rev().filter(|choice| others.iter().all(|fault| fault.id != choice.fault));
-    let mut suspects: Vec<(&Choice, &SystemFile, &Fix)> = met
+    let mut suspects: Vec<(&Choice, &SystemFile, &PackageSpec)> = met
         .filter_map(|choice| {
-            Some((choice, choice.subject.file()?, choice.offer.iter().find(|fix| is_of_the_archive(fix))?))
+            Some((choice, choice.subject.file()?, choice.offer.iter().find_map(package_of_the_archive)?))
         })
         .collect();
     // A script that refuses a library says which. A compiler does not.
@@ -23,7 +23,7 @@ pub(super) fn fault(observation: &Observation, choices: &[Choice], others: &[Fau
     let latest = suspects.iter().copied().find(|(.., package)| package.name.ends_with("-dev"));
     suspects.retain(|(_, file, _)| speaks_of(cause, file));
     suspects.extend(latest.filter(|_| suspects.is_empty() && !is_a_refusal && !has_renewed_one));
-    let newer = |(choice, _, package): (&Choice, _, &Fix)| Need {
+    let newer = |(choice, _, package): (&Choice, _, &PackageSpec)| Need {
         evidence: Evidence::Guessed,
         bound: Some(Bound::Newer(package.name.clone())),
         ..choice.subject.clone()
@@ -33,8 +33,11 @@ pub(super) fn fault(observation: &Observation, choices: &[Choice], others: &[Fau
     (!needs.is_empty()).then_some(Fault { id, is_a_lack: false, is_independent: false, wants_a_trace: false, needs })
 }
 
-fn is_of_the_archive(fix: &Fix) -> bool {
-    fix.is(FixKind::Package, Origin::Debian) && !is_pkg_config(fix)
+fn package_of_the_archive(fix: &Fix) -> Option<&PackageSpec> {
+    if is_pkg_config(fix) {
+        return None;
+    }
+    fix.package_from(Origin::Debian)
 }
 
 fn may_come_of_age(cause: &Cause, observation: &Observation) -> bool {

@@ -29,8 +29,11 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     let is_a_library = !matches!(file, SystemFile::Program(name) if !name.ends_with("-config"))
         || matches!(need.bound, Some(Bound::Newer(_)));
     let offer = |packages: String| {
-        let mut fixes: Offer = packages.split(' ').map(|name| Fix::package(Origin::CondaForge, name, "")).collect();
-        fixes.iter_mut().take(1).for_each(|first| first.value.clone_from(&versions));
+        let mut fixes = Offer::new();
+        for name in packages.split(' ') {
+            let versions = if fixes.is_empty() { versions.as_str() } else { "" };
+            fixes.push(Fix::package(Origin::CondaForge, name, versions));
+        }
         fixes.extend(is_a_library.then(library_variables).unwrap_or_default());
         with_those_asked_for(fixes, context.cause, &Places::under(layout::PREFIX))
     };

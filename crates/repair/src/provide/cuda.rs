@@ -76,7 +76,9 @@ fn parts_for(file: &SystemFile, evidence: Evidence, context: &Context<'_>) -> Ve
         let root = own_root.map_or(IN_THE_PREFIX, |root| root.as_str());
         let path = Fix::env("CPATH", &format!("{root}/include/cccl"));
         let mut packages = part.fixes(resolved_env.platform);
-        packages.retain(|fix| own_root.is_none() && resolved_env.additions().all(|package| package.name != fix.name));
+        packages.retain(|fix| {
+            own_root.is_none() && resolved_env.additions().all(|package| !fix.names_package(&package.name))
+        });
         let place = if release_in_use(context).is_some_and(|release| release.0 >= 13) { 0 } else { offers.len() };
         offers.insert(place, [packages, vec![path]].concat());
     }
@@ -107,7 +109,7 @@ fn held_at(versions: &str, context: &Context<'_>) -> Offer {
     let (resolved_env, in_force) = (&context.observation.resolved_env, &context.observation.fixes);
     let is_added = cuda::is_among(resolved_env.layer(Layer::Conda))
         && resolved_env.cuda.as_ref().is_some_and(|cuda| cuda.own_root.is_none());
-    let is_held = in_force.iter().any(|fix| fix.name == VERSION_PACKAGE);
+    let is_held = in_force.iter().any(|fix| fix.names_package(VERSION_PACKAGE));
     let mut offer = Part::compiler(resolved_env.platform);
     offer.retain(|fix| !is_added || (is_held && in_force.contains(fix)));
     offer.push(Fix::pin(Origin::CondaForge, VERSION_PACKAGE, versions));

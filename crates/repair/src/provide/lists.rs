@@ -18,6 +18,10 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     };
     let all = Fix::merged(&Vec::from_iter(names.iter().map(|name| Fix::package(Origin::Debian, name, ""))));
     // A list may hold a package that is very large, or at odds with another. Headers seldom are.
-    let headers = all.iter().filter(|fix| fix.name.ends_with("-dev")).cloned().collect();
+    let headers = all
+        .iter()
+        .filter(|fix| fix.as_package().is_some_and(|package| package.name.ends_with("-dev")))
+        .cloned()
+        .collect();
     Ok(vec![all, headers])
 }

@@ -14,7 +14,7 @@ mod versions;
 use std::collections::HashMap;
 
 use buildmend_build::Builder;
-use buildmend_model::{BuildStore, Cause, Fix, FixKind, Origin, ResolvedEnv, Result};
+use buildmend_model::{BuildStore, Cause, Fix, Origin, ResolvedEnv, Result};
 use context::Context;
 pub(crate) use permission::permitted;
 
@@ -97,7 +97,8 @@ impl Providers for Supply<'_> {
             return Ok(false);
         }
         let build_env = &self.builder.build_env;
-        let named: Vec<String> = offer.iter().filter(|fix| fix.kind != FixKind::Env).map(ToString::to_string).collect();
+        let named: Vec<String> =
+            offer.iter().filter(|fix| fix.as_variable().is_none()).map(ToString::to_string).collect();
         let named = named.join(", ");
         let resolved_env = match build_env.resolve(all)? {
             Ok(resolved_env) => resolved_env,
@@ -131,13 +132,15 @@ impl Supply<'_> {
     /// A package that the base or another package has brought already is none.
     fn is_a_change(&self, fix: &Fix, resolved_env: &ResolvedEnv) -> bool {
         let before = &self.observation.resolved_env;
-        let installed = resolved_env.additions().find(|new| fix.kind == FixKind::Package && new.name == fix.name);
-        match (fix.origin, installed) {
+        let installed =
+            resolved_env.additions().find(|new| fix.as_package().is_some_and(|package| package.name == new.name));
+        match (fix.origin(), installed) {
             (Some(Origin::CondaForge | Origin::Debian), Some(package)) => !has(before, package),
             (Some(Origin::CondaForge), None) => resolved_env.layers != before.layers,
             // It may be a name that another package provides.
             (Some(origin @ Origin::Debian), None) => {
-                let alone = self.builder.build_env.resolve_alone(origin, &fix.name);
+                let Some(spec) = fix.spec() else { return false };
+                let alone = self.builder.build_env.resolve_alone(origin, &spec.name);
                 alone.is_ok_and(|alone| alone.is_ok_and(|packages| packages.iter().any(|new| !has(before, new))))
             }
             _ => true,

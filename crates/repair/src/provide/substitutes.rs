@@ -83,8 +83,7 @@ fn switches_for(name: &str, context: &Context<'_>) -> Vec<Fix> {
     match context.observation.system {
         BuildSystem::Cmake => defines.iter().map(|define| Fix::argument(define)).collect(),
         BuildSystem::Python if !defines.is_empty() => {
-            let earlier =
-                context.observation.fixes.iter().filter(|fix| fix.name == "CMAKE_ARGS").map(|fix| fix.value.clone());
+            let earlier = Fix::variables(&context.observation.fixes).remove("CMAKE_ARGS").into_iter();
             vec![Fix::env("CMAKE_ARGS", &Vec::from_iter(earlier.chain(defines)).join(" "))]
         }
         _ => Vec::new(),

@@ -9,7 +9,7 @@ mod tests;
 
 use std::collections::HashMap;
 
-use buildmend_model::{Fix, FixKind, PhaseKind, Result};
+use buildmend_model::{Fix, PhaseKind, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::need::{Bound, Evidence, Fault, Need, Offer, Thing, is_pkg_config};
@@ -208,7 +208,7 @@ impl Search {
         kept.retain(|choice| {
             let cannot_be_traced =
                 matches!(choice.need.thing, Thing::Workaround | Thing::OneJob | Thing::OlderDependencies(_));
-            let adds_a_flag = choice.offer.iter().any(|fix| matches!(fix.kind, FixKind::Flag | FixKind::Plan));
+            let adds_a_flag = choice.offer.iter().any(|fix| fix.adds_flags() || fix.changes_the_plan());
             let is_still_there =
                 adds_a_flag && !choice.is_new && self.best.faults.iter().any(|fault| fault.id == choice.fault);
             !(cannot_be_traced && (choice.fault == fault.id || is_still_there))
@@ -301,10 +301,10 @@ fn with_offer(mut choices: Vec<Choice>, fault: &Fault, need: &Need, provider: us
     };
     choices.retain(|choice| !is_replaced(choice));
     if let Some(origin) =
-        offer.iter().find(|fix| fix.is_a_system_package()).map(|fix| fix.origin).filter(|_| need.bound.is_some())
+        offer.iter().find(|fix| fix.is_a_system_package()).map(Fix::origin).filter(|_| need.bound.is_some())
     {
         for older in choices.iter_mut().filter(|choice| choice.subject.is_for_the_same_as(need)) {
-            older.offer.retain(|fix| !fix.is_a_system_package() || fix.origin == origin || is_pkg_config(fix));
+            older.offer.retain(|fix| !fix.is_a_system_package() || fix.origin() == origin || is_pkg_config(fix));
         }
     }
     let named = fault.needs.iter().find(|other| other.file().is_some()).filter(|_| need.thing == Thing::Workaround);

@@ -22,8 +22,12 @@ impl Providers for Stock {
     }
 
     fn admit(&mut self, _: &Need, offer: &[Fix], _: &[Fix]) -> Result<bool> {
-        Ok(offer[0].name != "uninstallable")
+        Ok(name_of(&offer[0]) != "uninstallable")
     }
+}
+
+fn name_of(fix: &Fix) -> String {
+    fix.as_package().unwrap().name.clone()
 }
 
 fn need(name: &str, evidence: Evidence) -> Need {
@@ -48,7 +52,7 @@ fn failing_in(phase: &str, faults: &[Fault]) -> Option<Standing> {
 fn rounds(mut stock: Stock, project: impl Fn(&dyn Fn(&str) -> bool) -> Option<Standing>) -> Vec<String> {
     let (mut search, mut rounds) = (Search::default(), Vec::new());
     loop {
-        let names: Vec<String> = search.fixes().into_iter().map(|fix| fix.name).collect();
+        let names: Vec<String> = search.fixes().iter().map(name_of).collect();
         rounds.push(names.join(" "));
         let Some(standing) = project(&|name| names.iter().any(|own| own == name)) else { return rounds };
         search.observe(standing);
@@ -157,7 +161,7 @@ fn a_trace_is_asked_for_after_the_sure_offers_and_before_the_fallbacks() {
         assert_eq!(search.step(&mut stock).unwrap(), step);
     }
     search.revise(failing_in("build", &[Fault { wants_a_trace: false, ..prose }]).unwrap());
-    assert_eq!((search.step(&mut stock).unwrap(), &*search.fixes()[0].name), (Decision::Build, "namesake"));
+    assert_eq!((search.step(&mut stock).unwrap(), &*name_of(&search.fixes()[0])), (Decision::Build, "namesake"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io::Write;
 use buildmend_host::files;
 use buildmend_model::secrets::without_logins;
 use buildmend_model::transcript::in_source;
-use buildmend_model::{Error, Fix, FixKind, Mode, Origin, Request};
+use buildmend_model::{Error, Fix, Mode, Origin, Request};
 use buildmend_network::registries::{CargoConfig, GitMirrors};
 use buildmend_provision::{Environment, SystemFile, layout};
 use buildmend_sandbox::{Job, Mount};
@@ -85,7 +85,7 @@ impl Cargo {
     }
 
     fn settle_lockfile(&self, runner: &mut Runner<'_>, fetching: &Environment, name: &str) -> Flow {
-        let pins: Vec<Fix> = runner.fixes_of(FixKind::Pin, Origin::Cargo).cloned().collect();
+        let pins: Vec<Fix> = runner.pins_from(Origin::Cargo).cloned().collect();
         if self.own_lockfile.is_some() && !pins.is_empty() {
             let hint = "remove the pins, or change the lockfile with a patch";
             return Err(
@@ -153,8 +153,8 @@ impl Cargo {
             generate.variables.insert("RUSTC_BOOTSTRAP".into(), "1".into());
         }
         runner.fetch("resolve", generate)?;
-        for pin in pins.iter().filter(|pin| pin.as_date().is_none()) {
-            let version = pin.value.trim_start_matches('=');
+        for pin in pins.iter().filter_map(Fix::spec) {
+            let version = pin.versions.trim_start_matches('=');
             runner.fetch(
                 "resolve",
                 self.job(&fetching, &cargo, &["update", "--package", &pin.name, "--precise", version]),

@@ -1,6 +1,6 @@
 //! The forms that requirements and lockfiles must have before a fetch may read them.
 
-use buildmend_model::{Fix, names};
+use buildmend_model::{PackageSpec, names};
 use pep508_rs::{Requirement, VersionOrUrl};
 
 /// The distribution that a requirement names. None for an option, a path or a URL, which could lead a fetch anywhere.
@@ -19,9 +19,8 @@ pub(super) fn is_plain_lock(text: &str) -> bool {
     })
 }
 
-pub(super) fn requirement_of(fix: &Fix) -> String {
-    let is_bare = fix.value.starts_with(|c: char| c.is_ascii_digit());
-    format!("{}{}{}", fix.name, if is_bare { "==" } else { "" }, fix.value)
+pub(super) fn requirement_of(spec: &PackageSpec) -> String {
+    spec.written_with("==")
 }
 
 #[cfg(test)]

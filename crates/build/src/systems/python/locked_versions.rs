@@ -70,7 +70,8 @@ pub(super) fn install(
 /// The packages whose versions the user has named, or that an experiment is about.
 fn chosen_otherwise(runner: &Runner<'_>) -> BTreeSet<String> {
     let given = runner.build_env.given().iter().chain(&runner.request.held);
-    let versioned = given.filter(|fix| fix.origin == Some(Origin::Pypi) && !fix.value.is_empty());
+    let versioned =
+        given.filter_map(|fix| fix.spec()).filter(|spec| spec.origin == Origin::Pypi && !spec.versions.is_empty());
     let of_the_side = sdists::of_the_side(runner).into_iter().map(|built| built.name);
-    versioned.map(|fix| normalised_name(&fix.name)).chain(of_the_side).collect()
+    versioned.map(|spec| normalised_name(&spec.name)).chain(of_the_side).collect()
 }

@@ -2,7 +2,7 @@
 
 use buildmend_host::{cache, files};
 use buildmend_model::names::normalised_name;
-use buildmend_model::{Error, Fix, FixKind, Origin, Result, names};
+use buildmend_model::{Error, Fix, Origin, Result, names};
 use buildmend_network::registries::PipConfig;
 use buildmend_provision::{Python, layout};
 use buildmend_sandbox::{Job, Mount};
@@ -118,7 +118,7 @@ pub(super) fn note_used_packages(runner: &mut Runner<'_>, wanted: &[String], imp
 }
 
 fn fixes_from_pypi(runner: &Runner<'_>) -> String {
-    runner.fixes.iter().filter(|fix| fix.origin == Some(Origin::Pypi)).map(|fix| format!("{fix};")).collect()
+    runner.fixes.iter().filter(|fix| fix.origin() == Some(Origin::Pypi)).map(|fix| format!("{fix};")).collect()
 }
 
 /// Installs `wanted`, with the packages and pins from a recipe or repair, in a fetch called `phase`.
@@ -162,7 +162,7 @@ pub(super) fn install_held(
             .libraries
             .iter()
             .map(|library| &library.name)
-            .chain(runner.request.held.iter().map(|package| &package.name));
+            .chain(runner.request.held.iter().filter_map(Fix::spec).map(|spec| &spec.name));
         let names: Vec<String> = names.map(|name| normalised_name(name)).collect();
         runner.library_files.add_modules(&runner.workspace.path("python").join(purpose.name()), &names);
     }
@@ -207,7 +207,7 @@ fn fetch_wheels(
             &format!("the requirement `{odd}` is not a name with versions, and only those are fetched"),
         ));
     }
-    wanted.extend(runner.fixes_of(FixKind::Package, Origin::Pypi).map(requirement_of));
+    wanted.extend(runner.fixes.iter().filter_map(|fix| fix.package_from(Origin::Pypi)).map(requirement_of));
     // What the user's environment holds is never fetched again: least of all its torch.
     let present = python.installed.keys().chain(built.iter().map(|each| &each.name));
     let present: Vec<String> = present.filter(|name| names::is_package(name)).cloned().collect();
@@ -264,10 +264,10 @@ fn write_inputs(
     into: &Installed,
 ) -> Flow<(String, String)> {
     let inputs = runner.workspace.path("fetch");
-    let (days, pins): (Vec<&Fix>, Vec<&Fix>) =
-        runner.fixes_of(FixKind::Pin, Origin::Pypi).partition(|pin| pin.as_date().is_some());
-    let pins: Vec<String> = pins.into_iter().map(requirement_of).chain(constraints.iter().cloned()).collect();
-    let as_of: Vec<String> = days.iter().map(|day| format!("--exclude-newer={}", day.value)).take(1).collect();
+    let day = runner.pins_from(Origin::Pypi).find_map(Fix::as_date);
+    let pins = runner.pins_from(Origin::Pypi).filter_map(Fix::spec);
+    let pins: Vec<String> = pins.map(requirement_of).chain(constraints.iter().cloned()).collect();
+    let as_of: Vec<String> = day.iter().map(|day| format!("--exclude-newer={day}")).collect();
     let basis = format!("{wanted:?} {present:?} {pins:?} {as_of:?}");
     let uv = uv();
     let mut commands: Vec<Vec<&str>> = Vec::new();

@@ -28,7 +28,7 @@ pub(crate) fn notice(request: &Request) -> Option<String> {
             || ENDS.iter().any(|end| name.ends_with(end))
     };
     let is_given = |name: &String| {
-        request.given.iter().any(|fix| fix.name == *name) || request.secret_env.names().any(|own| own == name)
+        request.given.iter().any(|fix| fix.sets(name)) || request.secret_env.names().any(|own| own == name)
     };
     let set =
         std::env::vars_os().filter(|(_, value)| !value.is_empty()).filter_map(|(name, _)| name.into_string().ok());

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use buildmend_model::text::{counted, one_line};
-use buildmend_model::{BuildRecord, Event, Fix, FixKind, Package, Result, Round};
+use buildmend_model::{BuildRecord, Event, Fix, Package, Result, Round};
 use buildmend_provision::Provisioner;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
@@ -169,13 +169,11 @@ fn lines_of_a_change(added: &[Fix], removed: &[Fix], packages: &[Package]) -> im
 /// A package with the version that it came to. The last from each origin has the size of all that they bring.
 fn described(fix: &Fix, added: &[Fix], packages: &[Package]) -> String {
     let package_of = |fix: &Fix| {
-        packages.iter().find(|package| {
-            fix.kind == FixKind::Package && Some(package.origin) == fix.origin && package.name == fix.name
-        })
+        packages.iter().find(|package| fix.package_from(package.origin).is_some_and(|spec| spec.name == package.name))
     };
     let Some(Package { name, version, origin, .. }) = package_of(fix) else { return fix.to_string() };
     let alike: Vec<&Fix> =
-        added.iter().filter(|other| other.origin == fix.origin && package_of(other).is_some()).collect();
+        added.iter().filter(|other| other.origin() == fix.origin() && package_of(other).is_some()).collect();
     let size = megabytes(packages.iter().filter(|package| package.origin == *origin).map(|package| package.size).sum());
     match alike.as_slice() {
         [_] => format!("{name} {version} ({origin}, {size})"),
