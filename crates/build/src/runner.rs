@@ -8,7 +8,7 @@ use buildmend_downloads::{Downloads, Refusal};
 use buildmend_model::transcript::{REMARK, round_heading};
 use buildmend_model::{
     BuildSystem, CacheUse, Download, Error, Event, FeatureOff, Fix, Limit, Origin, Overrun, Phase, PhaseKind,
-    PhaseOutcome, Plan, Request, ResolvedEnv, Shortfall, Step, Used, Work, mask_secrets,
+    PhaseName, PhaseOutcome, Plan, Request, ResolvedEnv, Shortfall, Stage, Step, Used, Work, mask_secrets,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner};
 use buildmend_sandbox::{Depth, Ending, Finished, Job, Sandbox, TraceEvent};
@@ -132,7 +132,15 @@ impl Runner<'_> {
         self.fixes.iter().filter(move |fix| fix.is_a_pin() && fix.origin() == Some(origin))
     }
 
-    /// A phase's or a lockfile's name, marked where it belongs to a requirement: `pycairo:build`.
+    /// `name`, marked where it belongs to a requirement.
+    fn phase_name(&self, name: impl Into<PhaseName>) -> PhaseName {
+        match (self.detours.last(), name.into()) {
+            (Some(requirement), PhaseName::Own(stage)) => PhaseName::OfRequirement(requirement.clone(), stage),
+            (_, name) => name,
+        }
+    }
+
+    /// A lockfile's or a folder's name, marked where it belongs to a requirement.
     pub(crate) fn named(&self, name: &str) -> String {
         self.detours.last().map_or_else(|| name.into(), |requirement| format!("{requirement}:{name}"))
     }
@@ -143,51 +151,60 @@ impl Runner<'_> {
     }
 
     /// Runs a phase with the network on. The caller sees to it that no code of the project runs in it.
-    pub(crate) fn fetch(&mut self, name: &str, job: Job) -> Flow {
-        let name = &self.named(name);
+    pub(crate) fn fetch(&mut self, stage: Stage, job: Job) -> Flow {
+        let name = &self.phase_name(stage);
         self.execute(name, job, false)?;
         self.stop_if_asked(name)
     }
 
     /// Runs a sealed phase, with the recipe's commands around it or in its place.
-    pub(crate) fn phase(&mut self, name: &str, job: Job) -> Flow {
+    pub(crate) fn phase(&mut self, name: impl Into<PhaseName>, job: Job) -> Flow {
         self.checked_phase(name, job, |_| Ok(()))
     }
 
     /// Runs the tests, and fails if there were none.
     pub(crate) fn test(&mut self, job: Job) -> Flow {
-        self.checked_phase("test", job, |runner| {
+        self.checked_phase(Stage::Test, job, |runner| {
             if runner.attempt.work.tests == Some(0) { Err(runner.no_tests()) } else { Ok(()) }
         })
     }
 
     /// A phase whose success `check` has to confirm. A recipe's command in its place is taken at its word.
-    pub(crate) fn checked_phase(&mut self, name: &str, job: Job, check: impl FnOnce(&mut Self) -> Flow) -> Flow {
-        let (compiles, name) = (PhaseKind::of(name) == PhaseKind::Build, &self.named(name));
+    pub(crate) fn checked_phase(
+        &mut self,
+        name: impl Into<PhaseName>,
+        job: Job,
+        check: impl FnOnce(&mut Self) -> Flow,
+    ) -> Flow {
+        let name = &self.phase_name(name);
+        let compiles = name.kind() == PhaseKind::Build;
         self.refresh()?;
         self.attempt.env.clone_from(&self.environment.variables);
-        let hook = self.request.hooks.get(name).cloned().unwrap_or_default();
+        let hook = self.request.hook_of(name);
         let script = |script: String| Job {
             command: vec!["sh".into(), "-ec".into(), script],
             folder: self.folder.clone(),
             ..job.clone()
         };
         let [before, instead, after] = [hook.before, hook.instead, hook.after].map(|text| text.map(script));
-        before.map_or(Ok(()), |job| self.execute(&format!("before-{name}"), job, false))?;
+        if let (Some(job), PhaseName::Own(stage)) = (before, name) {
+            self.execute(&PhaseName::Before(*stage), job, false)?;
+        }
         let is_replaced = instead.is_some();
         let flow = self.execute(name, instead.unwrap_or(job), compiles);
-        if PhaseKind::of(name) == PhaseKind::Test {
+        if name.kind() == PhaseKind::Test {
             self.attempt.work.tests =
                 test_counts::count(&self.latest_output(), Some(self.system).filter(|_| !is_replaced));
             let is_uncounted = is_replaced && self.attempt.work.tests.is_none();
             self.attempt.work.uncounted_tests.extend(is_uncounted.then(|| "the recipe's command".into()));
         }
         flow.and_then(|()| if is_replaced { Ok(()) } else { check(self) })?;
-        after.map_or(Ok(()), |job| self.execute(&format!("after-{name}"), job, false))?;
-        // A requirement's phases have its name before theirs.
-        match name.as_str() {
-            "configure" => features::check_configured(self)?,
-            "build" => features::check_built(self)?,
+        if let (Some(job), PhaseName::Own(stage)) = (after, name) {
+            self.execute(&PhaseName::After(*stage), job, false)?;
+        }
+        match name {
+            PhaseName::Own(Stage::Configure) => features::check_configured(self)?,
+            PhaseName::Own(Stage::Build) => features::check_built(self)?,
             _ => {}
         }
         self.stop_if_asked(name)
@@ -205,9 +222,9 @@ impl Runner<'_> {
     }
 
     /// Ends the round in a phase that buildmend itself found fault with.
-    pub(crate) fn refuse(&mut self, name: &str, why: &str) -> Halt {
+    pub(crate) fn refuse(&mut self, stage: Stage, why: &str) -> Halt {
         let finished = Finished::at_once(1, &format!("error: {}\n", mask_secrets(why)));
-        self.record(&self.named(name), Vec::new(), false, &finished).err().unwrap_or(Halt::Done)
+        self.record(&self.phase_name(stage), Vec::new(), false, &finished).err().unwrap_or(Halt::Done)
     }
 
     /// Runs a sealed job that only asks a question, and is no phase.
@@ -220,9 +237,9 @@ impl Runner<'_> {
 
     /// Runs `job` in place of the latest phase, which did not do what it was for.
     pub(crate) fn redo(&mut self, job: Job, why: &str) -> Flow {
-        let name = self.attempt.phases.last().map(|phase| phase.name.clone()).unwrap_or_default();
+        let name = self.attempt.phases.last().map_or(Stage::Build.into(), |phase| phase.name.clone());
         self.start_over(why);
-        self.execute(&name, job, PhaseKind::of(&name) == PhaseKind::Build)
+        self.execute(&name, job, name.kind() == PhaseKind::Build)
     }
 
     /// Puts `step` in place of the one of its name, where only the build itself could show what to run.
@@ -266,11 +283,11 @@ impl Runner<'_> {
         self.attempt.remark(why);
     }
 
-    fn stop_if_asked(&self, name: &str) -> Flow {
-        if self.request.until.as_deref() == Some(name) { Err(Halt::Done) } else { Ok(()) }
+    fn stop_if_asked(&self, name: &PhaseName) -> Flow {
+        if self.request.ends_with(name) { Err(Halt::Done) } else { Ok(()) }
     }
 
-    fn execute(&mut self, name: &str, mut job: Job, compiles: bool) -> Flow {
+    fn execute(&mut self, name: &PhaseName, mut job: Job, compiles: bool) -> Flow {
         let Provisioner { reporter, .. } = self.provisioner;
         job.limits = self.request.limits;
         job.scratch = self.workspace.scratch();
@@ -292,8 +309,8 @@ impl Runner<'_> {
         let mut live = self.live.as_deref_mut().filter(|_| !job.network);
         let listener = |bytes: &[u8]| live.iter_mut().for_each(|live| live.push(bytes));
         // What a configure script or a requirement compiles is not the project's code.
-        let is_of_the_project = !job.network && self.detours.is_empty() && PhaseKind::of(name) != PhaseKind::Configure;
-        let may_use_a_library = is_of_the_project && PhaseKind::of(name) != PhaseKind::Install;
+        let is_of_the_project = !job.network && self.detours.is_empty() && name.kind() != PhaseKind::Configure;
+        let may_use_a_library = is_of_the_project && name.kind() != PhaseKind::Install;
         let (sandbox, activity) = (self.provisioner.sandbox()?, &mut *self.activity);
         activity.ran_its_own_program = false;
         let traces_paths = self.traces_paths && !job.network && sandbox.can_trace();
@@ -316,7 +333,7 @@ impl Runner<'_> {
             _ => sandbox.run_heard(job, reporter, listener),
         };
         // Tests start servers and expect failures of their own, which a proxy would disturb.
-        let (mut finished, refusals) = match PhaseKind::of(name) {
+        let (mut finished, refusals) = match name.kind() {
             PhaseKind::Test | PhaseKind::Verify => (run(&job)?, Vec::new()),
             _ if job.network => (run(&job)?, Vec::new()),
             _ => self.downloads.during(&mut job, &self.workspace.scratch(), run)?,
@@ -353,13 +370,19 @@ impl Runner<'_> {
     }
 
     /// Adds a phase that ran out of sight.
-    pub(crate) fn record(&mut self, name: &str, command: Vec<String>, network: bool, finished: &Finished) -> Flow {
+    pub(crate) fn record(
+        &mut self,
+        name: &PhaseName,
+        command: Vec<String>,
+        network: bool,
+        finished: &Finished,
+    ) -> Flow {
         self.announce(name, &command);
         self.show(&finished.log);
         self.conclude(name, command, network, finished)
     }
 
-    fn announce(&mut self, name: &str, command: &[String]) {
+    fn announce(&mut self, name: &PhaseName, command: &[String]) {
         let shown = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default().replace('\n', " ");
         let line = format!("{} {name}: {shown}\n", round_heading(self.round));
         self.attempt.log.extend(line.as_bytes());
@@ -370,7 +393,7 @@ impl Runner<'_> {
         self.live.iter_mut().for_each(|live| live.push(bytes));
     }
 
-    fn conclude(&mut self, name: &str, command: Vec<String>, network: bool, finished: &Finished) -> Flow {
+    fn conclude(&mut self, name: &PhaseName, command: Vec<String>, network: bool, finished: &Finished) -> Flow {
         let log = &mut self.attempt.log;
         let first_line = log.iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
         let start = log.len();
@@ -388,7 +411,7 @@ impl Runner<'_> {
             }
         };
         let phase = Phase {
-            name: name.into(),
+            name: name.clone(),
             outcome: if finished.passed() { PhaseOutcome::Passed } else { PhaseOutcome::Failed },
             seconds: finished.seconds,
             command,

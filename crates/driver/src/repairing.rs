@@ -108,14 +108,14 @@ impl<'a> Repairing<'a> {
         let Some(best) = self.repairer.best() else { return Ok(()) };
         tracing::info!("the log does not say what is missing, so the round is run again to see what it looks for");
         // Going on from where it stopped leaves only the failed commands in the trace. A configure step has cached its answers.
-        let start = match PhaseKind::of(best.failed_phase()) {
+        let start = match best.failed_kind() {
             _ if run.builder.keeps_files_between_rounds() => Start::EnvironmentChanged,
-            PhaseKind::Build if is_latest && run.builder.project.system != BuildSystem::Python => Start::Resume,
+            Some(PhaseKind::Build) if is_latest && run.builder.project.system != BuildSystem::Python => Start::Resume,
             _ => Start::Afresh,
         };
         run.builder.traces_paths = true;
         let again = run.builder.attempt(run.record.rounds.len(), &best.resolved_env, &best.fixes, start)?;
-        let has_failed_alike = again.failure.is_some_and(|failure| failure.phase.name == best.failed_phase());
+        let has_failed_alike = again.failure.is_some_and(|failure| Some(&failure.phase.name) == best.failed_phase());
         self.repairer.add_trace(again.paths.filter(|_| has_failed_alike).unwrap_or_default());
         Ok(())
     }

@@ -180,8 +180,8 @@ impl<'e> Portable<'e> {
 
     /// Those of the plan that were run, but for installing a C project.
     pub(crate) fn steps(&self) -> impl Iterator<Item = &'e Step> {
-        let (plan, until) = (&self.earlier.plan, self.earlier.request.until.as_ref());
-        let count = plan.iter().position(|step| Some(&step.name) == until).map_or(plan.len(), |last| last + 1);
+        let (plan, request) = (&self.earlier.plan, &self.earlier.request);
+        let count = plan.iter().position(|step| request.ends_with(&step.name)).map_or(plan.len(), |last| last + 1);
         plan[..count].iter().filter(|step| step.kind() != PhaseKind::Install)
     }
 }

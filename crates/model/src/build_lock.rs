@@ -60,6 +60,7 @@ fn plan_as_it_ran(record: &BuildRecord) -> Plan {
     }
     let phases = record.rounds.last().into_iter().flat_map(|round| &round.phases);
     // Outside the sandbox, nothing has been fetched beforehand.
-    let step = |phase: &crate::Phase| Step::new(&phase.name, phase.command.iter().filter(|word| *word != "--frozen"));
+    let step =
+        |phase: &crate::Phase| Step::new(phase.name.clone(), phase.command.iter().filter(|word| *word != "--frozen"));
     phases.filter(|phase| phase.kind().runs_the_projects_code()).map(step).collect()
 }

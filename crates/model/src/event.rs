@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::{Error, Fix, Origin, Package, Result, Round};
+use crate::{Error, Fix, Origin, Package, PhaseName, Result, Round};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Event<'a> {
@@ -26,7 +26,7 @@ pub enum Event<'a> {
     DownloadFinished,
     PhaseStarted {
         round: usize,
-        name: &'a str,
+        name: &'a PhaseName,
     },
     /// The latest line that the running phase printed.
     Output(&'a str),

@@ -16,6 +16,7 @@ mod limits;
 pub mod names;
 mod next_commands;
 mod package;
+mod phase_name;
 pub mod plan;
 mod record;
 mod request;
@@ -44,7 +45,8 @@ pub use fix::{Action, Fix, FlagVariable, PackageSpec, PlanChange, Variable};
 pub use image::ImageReference;
 pub use limits::{Limit, Limits, Overrun};
 pub use package::{Cuda, Layer, Origin, Package, Platform, ResolvedEnv};
-pub use plan::{PhaseKind, Plan, Step};
+pub use phase_name::{PhaseKind, PhaseName, Stage};
+pub use plan::{Plan, Step};
 pub use record::{
     BuildRecord, BuildSystem, CacheUse, Lockfile, Outcome, Phase, PhaseOutcome, Project, Round, SandboxKind, Stop,
 };

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bisection, Category, Cause, Cuda, Download, FeatureOff, Fix, Limit, Package, PhaseKind, Plan, Request, ResolvedEnv,
-    Shortfall, Used, Work, text,
+    Bisection, Category, Cause, Cuda, Download, FeatureOff, Fix, Limit, Package, PhaseKind, PhaseName, Plan, Request,
+    ResolvedEnv, Shortfall, Used, Work, text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -235,7 +235,7 @@ impl Round {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Phase {
-    pub name: String,
+    pub name: PhaseName,
     pub outcome: PhaseOutcome,
     pub seconds: f64,
     pub command: Vec<String>,
@@ -262,7 +262,7 @@ pub struct Phase {
 
 impl Phase {
     pub fn kind(&self) -> PhaseKind {
-        PhaseKind::of(&self.name)
+        self.name.kind()
     }
 }
 

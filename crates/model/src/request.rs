@@ -6,8 +6,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AllowedHost, Base, BuildSystem, Error, Fix, Limits, Result, Secrets, SidePatch, Source, Tool, Toolchain,
-    names,
+    Action, AllowedHost, Base, BuildSystem, Error, Fix, Limits, PhaseName, Result, Secrets, SidePatch, Source, Tool,
+    Toolchain, names,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -248,6 +248,16 @@ impl Request {
             Fix::env("TORCH_CUDA_ARCH_LIST", &for_torch.join(";")),
             Fix::env("CUDA_COMPUTE_CAP", first.trim_end_matches(char::is_alphabetic)),
         ]
+    }
+
+    /// Whether `--until` names that phase.
+    pub fn ends_with(&self, phase: &PhaseName) -> bool {
+        self.until.as_ref().is_some_and(|until| *until == phase.to_string())
+    }
+
+    /// The recipe's commands around that phase, or in its place.
+    pub fn hook_of(&self, phase: &PhaseName) -> Hook {
+        self.hooks.get(&phase.to_string()).cloned().unwrap_or_default()
     }
 
     pub fn has_a_sides_library(&self) -> bool {

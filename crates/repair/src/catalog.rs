@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use buildmend_model::{Cause, Fix, FlagVariable, Origin, PlanChange, Platform};
+use buildmend_model::{Cause, Fix, FlagVariable, Origin, PhaseName, PlanChange, Platform};
 use buildmend_provision::{Supplies, SystemFile, layout, library_variables};
 use regex::Regex;
 use serde::Deserialize;
@@ -34,7 +34,7 @@ struct Entry {
     mismatches: Vec<String>,
     message: Option<String>,
     context: Option<String>,
-    phase: Option<String>,
+    phase: Option<PhaseName>,
     log: Option<String>,
     conda: Vec<String>,
     conda_libraries: Vec<String>,
@@ -114,7 +114,7 @@ impl Entry {
 
     fn answers(&self, cause: &Cause, observation: &Observation) -> bool {
         let is_in = |pattern: &String, text: &str| Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(text));
-        self.phase.as_ref().is_none_or(|phase| phase == observation.failed_phase())
+        self.phase.as_ref().is_none_or(|phase| Some(phase) == observation.failed_phase())
             && self.message.as_ref().is_some_and(|pattern| is_in(pattern, &cause.text))
             && self.context.as_ref().is_none_or(|pattern| is_in(pattern, &from_the_cause_on(cause, observation)))
     }
@@ -201,6 +201,7 @@ mod tests {
                 !fixes.is_empty() && fixes.iter().all(|fix| fix.is_well_formed() && !fix.to_string().contains('{')),
                 "{fixes:?}"
             );
+            assert!(!matches!(entry.phase, Some(PhaseName::Unknown(_))), "{entry:?}");
             assert!(
                 entry.message.iter().chain(&entry.context).chain(&entry.log).all(|pattern| Regex::new(pattern).is_ok()),
                 "{entry:?}"

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use buildmend_build::{Attempt, Builder, OwnFile};
 use buildmend_model::plan::BUILD_FOLDER;
 use buildmend_model::transcript::SOURCE_FOLDER;
-use buildmend_model::{BuildSystem, Category, Cause, Fix, Phase, PhaseKind, ResolvedEnv};
+use buildmend_model::{BuildSystem, Category, Cause, Fix, Phase, PhaseKind, PhaseName, ResolvedEnv, Stage};
 use buildmend_provision::SystemFile;
 use camino::Utf8PathBuf;
 
@@ -56,7 +56,7 @@ impl Observation {
             format!("{BUILD_FOLDER}/meson-logs/meson-log.txt"),
             format!("{BUILD_FOLDER}/CMakeFiles/CMakeConfigureLog.yaml"),
         ];
-        let has_failed_to_configure = attempt.phases.last().is_some_and(|phase| phase.name == "configure");
+        let has_failed_to_configure = attempt.phases.last().is_some_and(|phase| phase.name.is(Stage::Configure));
         let side_log = side_logs
             .iter()
             .filter(|_| has_failed_to_configure)
@@ -86,8 +86,17 @@ impl Observation {
         }
     }
 
-    pub fn failed_phase(&self) -> &str {
-        self.phases.last().map_or("", |phase| &phase.name)
+    pub fn failed_phase(&self) -> Option<&PhaseName> {
+        self.phases.last().map(|phase| &phase.name)
+    }
+
+    /// Whether it failed in that stage of the project itself.
+    pub(crate) fn failed_in(&self, stage: Stage) -> bool {
+        self.failed_phase().is_some_and(|name| name.is(stage))
+    }
+
+    pub fn failed_kind(&self) -> Option<PhaseKind> {
+        self.failed_phase().map(PhaseName::kind)
     }
 
     /// A fetch gets none of repair's packages.
@@ -107,7 +116,7 @@ impl Observation {
     }
 
     pub(crate) fn failed_in_building(&self) -> bool {
-        !self.failed_in_a_fetch() && PhaseKind::of(self.failed_phase()) != PhaseKind::Test
+        !self.failed_in_a_fetch() && self.failed_kind() != Some(PhaseKind::Test)
     }
 }
 

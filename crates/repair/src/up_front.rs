@@ -3,7 +3,7 @@
 use buildmend_build::Builder;
 use buildmend_explain::PackageManager;
 use buildmend_host::files;
-use buildmend_model::{Error, Fix, Origin, Result};
+use buildmend_model::{Error, Fix, Origin, Result, Stage};
 use buildmend_provision::cuda::Part;
 use buildmend_provision::{BuildEnv, SystemFile, in_the_table};
 
@@ -20,7 +20,7 @@ pub fn declared_fixes(builder: &Builder<'_>) -> Result<Vec<(Fix, String)>> {
     };
     let has_own_places =
         request.given.iter().any(leads_elsewhere) || !request.mounts.is_empty() || request.python.is_some();
-    let stops_early = request.until.as_deref().is_some_and(|phase| ["patch", "fetch"].contains(&phase));
+    let stops_early = [Stage::Patch, Stage::Fetch].into_iter().any(|stage| request.ends_with(&stage.into()));
     if has_own_places || stops_early || !request.arguments.is_empty() || !request.hooks.is_empty() {
         return Ok(Vec::new());
     }

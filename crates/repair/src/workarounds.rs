@@ -3,7 +3,7 @@
 use buildmend_build::{Builder, NewFiles};
 use buildmend_host::files;
 use buildmend_model::transcript::SOURCE_FOLDER;
-use buildmend_model::{Category, Cause, Fix, ResolvedEnv, Result};
+use buildmend_model::{Category, Cause, Fix, PhaseName, ResolvedEnv, Result};
 use camino::Utf8Path;
 
 use crate::need::is_of_a_dependency;
@@ -118,6 +118,6 @@ fn is_of_what_was_fetched(cause: &Cause, observation: &Observation, builder: &Bu
         return false;
     }
     let place = cause.file.as_deref().unwrap_or(&cause.text);
-    let is_of_a_requirement = observation.failed_phase().contains(':');
+    let is_of_a_requirement = observation.failed_phase().is_some_and(PhaseName::is_of_a_requirement);
     is_of_a_dependency(cause) || is_of_a_requirement || DOWNLOADED.iter().any(|folder| place.contains(folder))
 }

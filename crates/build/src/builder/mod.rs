@@ -16,7 +16,7 @@ use buildmend_model::text::one_line;
 use buildmend_model::transcript::in_source;
 use buildmend_model::{
     Action, BuildLock, BuildSystem, Download, Event, Fix, Lockfile, Origin, Plan, Project, Request, ResolvedEnv,
-    Result, Toolchain, Used,
+    Result, Stage, Toolchain, Used,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner, gpu};
 use buildmend_sandbox::Finished;
@@ -201,7 +201,7 @@ impl<'p> Builder<'p> {
         if self.project.system != BuildSystem::Cargo {
             return Ok(());
         }
-        let until = self.request.until.replace("fetch".into());
+        let until = self.request.until.replace(Stage::Fetch.name().into());
         let attempt = self.attempt(0, resolved_env, &[], Start::Afresh);
         self.request.until = until;
         attempt.map(drop)
@@ -272,8 +272,8 @@ impl<'p> Builder<'p> {
         let patched = self
             .patching
             .iter()
-            .try_for_each(|(command, finished)| runner.record("patch", command.clone(), false, finished));
-        let is_wanted = self.request.until.as_deref() != Some("patch");
+            .try_for_each(|(command, finished)| runner.record(&Stage::Patch.into(), command.clone(), false, finished));
+        let is_wanted = !self.request.ends_with(&Stage::Patch.into());
         let flow = patched.and_then(|()| if is_wanted { self.system.run(&mut runner) } else { Ok(()) });
         // Cargo's other modes have no phase `build`.
         let is_unchecked = is_wanted && runner.attempt.features_off.is_none();

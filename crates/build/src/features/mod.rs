@@ -123,7 +123,7 @@ fn statements_of(runner: &Runner<'_>) -> Statements {
         phases.iter().rfind(|phase| phase.first_line <= *number).is_some_and(|phase| {
             let is_of_the_build =
                 matches!(phase.kind(), PhaseKind::Configure | PhaseKind::Build | PhaseKind::OtherBuild);
-            is_of_the_build && !phase.name.contains(':')
+            is_of_the_build && !phase.name.is_of_a_requirement()
         })
     };
     Statements::read((1..).zip(log.split('\n')).filter(|(number, line)| counts(number) && !line.starts_with(REMARK)))

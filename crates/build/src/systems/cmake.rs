@@ -1,7 +1,7 @@
 //! CMake, with Ninja unless the project works only with make.
 
 use buildmend_model::plan::BUILD_FOLDER;
-use buildmend_model::{BuildSystem, Plan, PlanChange, Request, Result, Step, names};
+use buildmend_model::{BuildSystem, Plan, PlanChange, Request, Result, Stage, Step, names};
 use buildmend_provision::{Prerequisites, Spec};
 
 use super::{Folder, INSTALLED, System, captured, for_the_mode};
@@ -64,10 +64,13 @@ impl System for Cmake {
         // The build type is left to the project, as by plain CMake: `Release` would compile its assertions out.
         let configure = ["cmake", "-S", ".", "-B", BUILD_FOLDER, "-G", generator];
         let steps = [
-            Step::new("configure", configure).with(&request.arguments),
-            Step::new("build", ["cmake", "--build", BUILD_FOLDER]).with_in_the_sandbox(keep_going),
-            Step::new("test", ["ctest", "--test-dir", BUILD_FOLDER, "--output-on-failure"]),
-            Step::new("install", ["env", &format!("DESTDIR={OUT}/{INSTALLED}"), "cmake", "--install", BUILD_FOLDER]),
+            Step::new(Stage::Configure, configure).with(&request.arguments),
+            Step::new(Stage::Build, ["cmake", "--build", BUILD_FOLDER]).with_in_the_sandbox(keep_going),
+            Step::new(Stage::Test, ["ctest", "--test-dir", BUILD_FOLDER, "--output-on-failure"]),
+            Step::new(
+                Stage::Install,
+                ["env", &format!("DESTDIR={OUT}/{INSTALLED}"), "cmake", "--install", BUILD_FOLDER],
+            ),
         ];
         for_the_mode(request, steps)
     }

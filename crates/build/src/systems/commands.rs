@@ -1,6 +1,6 @@
 //! Builds that are a few fixed commands in the source: SCons, Waf, a `build.sh`, and the user's `--command`.
 
-use buildmend_model::{BuildSystem, PhaseKind, Plan, Request, Result, Step};
+use buildmend_model::{BuildSystem, PhaseKind, Plan, Request, Result, Stage, Step};
 use buildmend_provision::{Prerequisites, Spec};
 
 use super::cmake::Cmake;
@@ -21,36 +21,36 @@ pub(super) fn has_an_sconstruct(folder: &Folder) -> bool {
 }
 
 pub(super) fn read_scons(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
-    let steps = vec![Step::new("build", ["scons"]).with(&request.arguments).with_in_the_sandbox(&["-k"])];
+    let steps = vec![Step::new(Stage::Build, ["scons"]).with(&request.arguments).with_in_the_sandbox(&["-k"])];
     Ok(Box::new(Commands { kind: BuildSystem::Scons, folder, tools: vec![Spec::new("scons", "")], steps }))
 }
 
 /// A project usually ships the release of Waf that its script was written for.
 pub(super) fn read_waf(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
-    let step = |name| Step::new(name, ["python3", "waf", name]);
+    let step = |stage: Stage| Step::new(stage, ["python3", "waf", stage.name()]);
     // It unpacks itself beside its own file.
     let copying = ["sh", "-c", r#"cp "$(command -v waf)" waf && exec python3 waf configure "$@""#, "sh"];
     let (configure, tools) = match folder.has("waf") {
-        true => (step("configure"), Vec::new()),
-        false => (Step::new("configure", copying), vec![Spec::new("waf", "")]),
+        true => (step(Stage::Configure), Vec::new()),
+        false => (Step::new(Stage::Configure, copying), vec![Spec::new("waf", "")]),
     };
     let steps = vec![
         configure.with(&request.arguments),
-        step("build").with_in_the_sandbox(&["-k"]),
-        step("install").with(&[format!("--destdir={OUT}/{INSTALLED}")]),
+        step(Stage::Build).with_in_the_sandbox(&["-k"]),
+        step(Stage::Install).with(&[format!("--destdir={OUT}/{INSTALLED}")]),
     ];
     Ok(Box::new(Commands { kind: BuildSystem::Waf, folder, tools, steps }))
 }
 
 pub(super) fn read_script(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
     let tools = tools_named_in(&folder.read("build.sh").unwrap_or_default(), &folder);
-    let steps = vec![Step::new("build", folder.command_for_script("build.sh")).with(&request.arguments)];
+    let steps = vec![Step::new(Stage::Build, folder.command_for_script("build.sh")).with(&request.arguments)];
     Ok(Box::new(Commands { kind: BuildSystem::Script, folder, tools, steps }))
 }
 
 pub(super) fn read_users(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
     let command = request.command.as_deref().unwrap_or_default();
-    let (tools, steps) = (tools_named_in(command, &folder), vec![Step::new("build", ["sh", "-ec", command])]);
+    let (tools, steps) = (tools_named_in(command, &folder), vec![Step::new(Stage::Build, ["sh", "-ec", command])]);
     Ok(Box::new(Commands { kind: BuildSystem::Command, folder, tools, steps }))
 }
 
@@ -81,7 +81,8 @@ impl System for Commands {
     fn plan(&self, request: &Request) -> Plan {
         let mut steps = self.steps.clone();
         let place = steps.iter().position(|step| step.kind() == PhaseKind::Install).unwrap_or(steps.len());
-        steps.insert(place, Step::new("test", ["echo", "no usual command runs these tests: name one in a recipe"]));
+        steps
+            .insert(place, Step::new(Stage::Test, ["echo", "no usual command runs these tests: name one in a recipe"]));
         for_the_mode(request, steps)
     }
 
@@ -94,7 +95,7 @@ impl System for Commands {
         }
         run_steps(runner, |runner, step| match step.kind() {
             PhaseKind::Test => {
-                runner.checked_phase(&step.name, runner.job(&step.command), |runner| Err(runner.no_tests()))
+                runner.checked_phase(Stage::Test, runner.job(&step.command), |runner| Err(runner.no_tests()))
             }
             _ => run_step(runner, step),
         })

@@ -1,7 +1,7 @@
 //! Meson, with Ninja.
 
 use buildmend_model::plan::BUILD_FOLDER;
-use buildmend_model::{BuildSystem, PhaseKind, Plan, Request, Result, Step, names};
+use buildmend_model::{BuildSystem, PhaseKind, Plan, Request, Result, Stage, Step, names};
 use buildmend_provision::{Prerequisites, Spec};
 
 use super::{Folder, INSTALLED, System, captured, for_the_mode, run_step, run_steps};
@@ -42,10 +42,13 @@ impl System for Meson {
 
     fn plan(&self, request: &Request) -> Plan {
         let steps = [
-            Step::new("configure", ["meson", "setup", BUILD_FOLDER]).with(&request.arguments),
-            Step::new("build", ["ninja", "-C", BUILD_FOLDER]).with_in_the_sandbox(&["-k", "0"]),
-            Step::new("test", ["meson", "test", "-C", BUILD_FOLDER, "--print-errorlogs"]),
-            Step::new("install", ["meson", "install", "-C", BUILD_FOLDER, "--destdir", &format!("{OUT}/{INSTALLED}")]),
+            Step::new(Stage::Configure, ["meson", "setup", BUILD_FOLDER]).with(&request.arguments),
+            Step::new(Stage::Build, ["ninja", "-C", BUILD_FOLDER]).with_in_the_sandbox(&["-k", "0"]),
+            Step::new(Stage::Test, ["meson", "test", "-C", BUILD_FOLDER, "--print-errorlogs"]),
+            Step::new(
+                Stage::Install,
+                ["meson", "install", "-C", BUILD_FOLDER, "--destdir", &format!("{OUT}/{INSTALLED}")],
+            ),
         ];
         for_the_mode(request, steps)
     }

@@ -12,7 +12,9 @@ mod python;
 use std::os::unix::fs::MetadataExt;
 
 use buildmend_host::files;
-use buildmend_model::{BuildSystem, Error, Mode, Origin, PhaseKind, Plan, PlanChange, Request, Result, Step};
+use buildmend_model::{
+    BuildSystem, Error, Mode, Origin, PhaseKind, PhaseName, Plan, PlanChange, Request, Result, Stage, Step,
+};
 use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use locate::{alternatives, is_aside, locate};
@@ -108,9 +110,9 @@ fn run_steps(runner: &mut Runner<'_>, run: impl Fn(&mut Runner<'_>, &Step) -> Fl
 fn run_step(runner: &mut Runner<'_>, step: &Step) -> Flow {
     let job = runner.job(step.command_in_the_sandbox());
     match step.kind() {
-        PhaseKind::Build => runner.checked_phase(&step.name, job, made::check),
+        PhaseKind::Build => runner.checked_phase(step.name.clone(), job, made::check),
         PhaseKind::Test => runner.test(job),
-        _ => runner.phase(&step.name, job),
+        _ => runner.phase(step.name.clone(), job),
     }
 }
 
@@ -174,23 +176,24 @@ fn check(request: &Request, system: &dyn System) -> Result<()> {
             "leave it out, or pass --system python",
         ));
     }
-    let plan = system.plan(request);
-    let mut phases: Vec<&str> = plan.iter().map(|step| step.name.as_str()).collect();
-    phases.splice(0..0, (!request.patches.is_empty()).then_some("patch"));
-    let unknown = |name: &str, known: &[&str]| {
-        Error::input(
+    let mut phases: Vec<PhaseName> = system.plan(request).into_iter().map(|step| step.name).collect();
+    if !request.patches.is_empty() {
+        phases.insert(0, Stage::Patch.into());
+    }
+    let check_name = |name: &String, phases: &[PhaseName]| {
+        let known: Vec<String> = phases.iter().map(ToString::to_string).collect();
+        if known.contains(name) {
+            return Ok(());
+        }
+        Err(Error::input(
             format!("`{name}` is not such a phase of this {kind} build"),
             format!("use one of: {}", known.join(", ")),
-        )
+        ))
     };
-    if let Some(until) = request.until.as_deref().filter(|until| !phases.contains(until)) {
-        return Err(unknown(until, &phases));
+    if let Some(until) = &request.until {
+        check_name(until, &phases)?;
     }
     // A recipe's commands are the project's code, and so never run while the network is on.
-    phases.retain(|name| PhaseKind::of(name).runs_the_projects_code());
-    request
-        .hooks
-        .keys()
-        .find(|name| !phases.contains(&name.as_str()))
-        .map_or(Ok(()), |name| Err(unknown(name, &phases)))
+    phases.retain(|name| name.kind().runs_the_projects_code());
+    request.hooks.keys().try_for_each(|name| check_name(name, &phases))
 }

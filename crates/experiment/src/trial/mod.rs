@@ -13,7 +13,7 @@ mod verdict;
 use std::rc::Rc;
 use std::time::Instant;
 
-use buildmend_model::{BuildRecord, Error, Fix, Result, Task, Trial, Verdict};
+use buildmend_model::{BuildRecord, Error, Fix, Result, Stage, Task, Trial, Verdict};
 use buildmend_provision::Provisioner;
 use buildmend_store::Store;
 pub(crate) use builds::SharedInputs;
@@ -78,7 +78,7 @@ impl TrialRun<'_> {
         let (last, plain) = (Sample::last(self.store, led)?, Sample::before(self.store, led, Fix::is_of_dependencies)?);
         let lead = if last.is_last() && last.gets_further_than(&plain) { last } else { plain };
         // A wheel's requirements are known in full only once its backend has been asked.
-        let is_complete = lead.failure().is_none_or(|phase| !phase.network && phase.name != "requires");
+        let is_complete = lead.failure().is_none_or(|phase| !phase.network && !phase.name.is(Stage::Requires));
         let lockfiles =
             if lead.is_last() && is_complete { self.store.earlier(led)?.lockfiles } else { resolved.lockfiles.clone() };
         let shared = SharedInputs { fixes: lead.fixes(), lockfiles, downloads: led.downloads.clone() };

@@ -74,7 +74,7 @@ pub fn build(build: &BuildRecord) -> String {
 }
 
 fn how_it_ended(round: &Round) -> String {
-    round.failed_phase().map_or("passed".into(), |phase| format!("failed in {}", code(&phase.name)))
+    round.failed_phase().map_or("passed".into(), |phase| format!("failed in {}", code(&phase.name.to_string())))
 }
 
 fn in_brief(round: &Round) -> String {

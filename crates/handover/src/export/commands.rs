@@ -15,7 +15,7 @@ pub(super) fn of(portable: &Portable<'_>, folder: Folder) -> (Vec<String>, Vec<S
     let mut commands =
         Vec::from_iter(portable.files().contains_key(CARGO_LOCK).then(|| format!("cp {} .", folder.join(CARGO_LOCK))));
     for step in portable.steps() {
-        let hook = earlier.request.hooks.get(&step.name).cloned().unwrap_or_default();
+        let hook = earlier.request.hook_of(&step.name);
         // In the sandbox each had a shell of its own.
         let script = |text: String| match text.trim() {
             line if !line.contains(['\n', ';', '#', '=']) && !line.contains("cd ") => line.into(),

@@ -15,7 +15,7 @@ mod script;
 mod too_old;
 mod traced;
 
-use buildmend_model::{Category, Cause, Confidence, PhaseKind};
+use buildmend_model::{Category, Cause, Confidence, PhaseKind, Stage};
 use buildmend_provision::SystemFile;
 pub(crate) use probes::failed_in as failed_probes;
 
@@ -73,7 +73,7 @@ fn fault(cause: &Cause, observation: &Observation) -> Fault {
         Category::FeatureOff => &[feature::needs],
         _ if cause.rule.as_deref() == Some(DOWNLOAD_RULE) => &[diagnosed::a_substitute],
         // No package mends a project's own lock.
-        _ if observation.failed_phase() == "check-lock" => &[],
+        _ if observation.failed_in(Stage::CheckLock) => &[],
         // A package would stand in for the project's own file.
         _ if is_its_own => &[race::needs],
         _ => &DETECTORS,
@@ -109,7 +109,7 @@ fn may_be_met(need: &Need, cause: &Cause, observation: &Observation) -> bool {
             observation.failed_in_building()
         }
         // A module that the wheel itself fails to import is a dependency that it forgot, which no fix may hide.
-        Thing::File(SystemFile::PythonModule(_)) => PhaseKind::of(observation.failed_phase()) != PhaseKind::Verify,
+        Thing::File(SystemFile::PythonModule(_)) => observation.failed_kind() != Some(PhaseKind::Verify),
         _ => true,
     }
 }

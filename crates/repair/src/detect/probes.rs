@@ -2,7 +2,7 @@
 
 use buildmend_build::features::probes::{self, Pattern, Patterns};
 use buildmend_explain::PackageManager;
-use buildmend_model::{Category, Cause};
+use buildmend_model::{Category, Cause, Stage};
 use buildmend_provision::{SystemFile, in_the_table};
 
 use crate::need::{Evidence, Need, Thing, well_known};
@@ -49,7 +49,7 @@ pub(super) fn of_the_side_log(cause: &Cause, observation: &Observation) -> Vec<N
 
 /// A script tries several things in turn, and its message names at most the last, which may be for another platform.
 pub(super) fn just_before(cause: &Cause, observation: &Observation) -> Vec<Need> {
-    if observation.failed_phase() != "configure" || !observation.may_lack_what_it_does_not_name(cause) {
+    if !observation.failed_in(Stage::Configure) || !observation.may_lack_what_it_does_not_name(cause) {
         return Vec::new();
     }
     let line = usize::try_from(cause.line).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use buildmend_model::{Category, Cause};
+use buildmend_model::{Category, Cause, Stage};
 use buildmend_provision::SystemFile;
 use camino::Utf8Path;
 
@@ -20,7 +20,7 @@ const READ_BY_EVERY_PROGRAM: [&str; 5] = ["/locale", "/zoneinfo", "/terminfo", "
 /// Outside a configure step, other causes name their header or program exactly, or are no lack at all. One trace cannot tell several causes apart.
 pub(super) fn may_explain(cause: &Cause, observation: &Observation) -> bool {
     let is_vague = matches!(cause.category, Category::Other | Category::MissingPackage | Category::MissingLibrary);
-    let is_a_probe = observation.failed_phase() == "configure"
+    let is_a_probe = observation.failed_in(Stage::Configure)
         && matches!(cause.category, Category::MissingHeader | Category::MissingTool);
     (is_vague || is_a_probe) && observation.failed_in_building() && observation.causes.first() == Some(cause)
 }

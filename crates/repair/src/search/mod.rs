@@ -9,7 +9,7 @@ mod tests;
 
 use std::collections::HashMap;
 
-use buildmend_model::{Fix, PhaseKind, Result};
+use buildmend_model::{Fix, PhaseKind, PhaseName, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::need::{Bound, Evidence, Fault, Need, Offer, Thing, is_pkg_config};
@@ -35,7 +35,7 @@ pub(crate) trait Providers {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Standing {
     /// The last is the one that failed.
-    pub(crate) phases: Vec<String>,
+    pub(crate) phases: Vec<PhaseName>,
     pub(crate) faults: Vec<Fault>,
 }
 
@@ -168,8 +168,7 @@ impl Search {
             matches!(&round.phases[..], [only] if !self.best.phases.is_empty() && !self.best.phases.contains(only));
         let fails_sooner = fails_in_a_new_first_step
             || round.phases.last().is_some_and(|failed| passed.contains(failed))
-            || (round.phases.last().is_some_and(|failed| PhaseKind::of(failed) == PhaseKind::Resolve)
-                && !passed.is_empty());
+            || (round.phases.last().is_some_and(|failed| failed.kind() == PhaseKind::Resolve) && !passed.is_empty());
         // With one thing supplied, a configure script may go on to insist on another.
         let names_a_new_lack = round.faults.first().is_some_and(|fault| {
             let names_a_file =

@@ -1,4 +1,4 @@
-use buildmend_model::Origin;
+use buildmend_model::{Origin, Stage};
 use buildmend_provision::SystemFile;
 
 use super::*;
@@ -44,7 +44,7 @@ fn lacking(name: &str) -> Fault {
 }
 
 fn failing_in(phase: &str, faults: &[Fault]) -> Option<Standing> {
-    let phases = ["configure", "build"].into_iter().take(if phase == "build" { 2 } else { 1 });
+    let phases = [Stage::Configure, Stage::Build].into_iter().take(if phase == "build" { 2 } else { 1 });
     Some(Standing { phases: phases.map(Into::into).collect(), faults: faults.into() })
 }
 

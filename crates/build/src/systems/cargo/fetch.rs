@@ -5,7 +5,7 @@ use std::io::Write;
 use buildmend_host::files;
 use buildmend_model::secrets::without_logins;
 use buildmend_model::transcript::in_source;
-use buildmend_model::{Error, Fix, Mode, Origin, Request};
+use buildmend_model::{Error, Fix, Mode, Origin, Request, Stage};
 use buildmend_network::registries::{CargoConfig, GitMirrors};
 use buildmend_provision::{Environment, SystemFile, layout};
 use buildmend_sandbox::{Job, Mount};
@@ -22,7 +22,7 @@ const FETCH_FOLDER: &str = "/build/fetch";
 
 impl Cargo {
     /// Fetches in a phase called `name`, then lets the sealed phases see what was fetched.
-    pub(in crate::systems) fn fetch(&self, runner: &mut Runner<'_>, name: &str) -> Flow {
+    pub(in crate::systems) fn fetch(&self, runner: &mut Runner<'_>, stage: Stage) -> Flow {
         let workspace = runner.workspace;
         let cargo_home = runner.provisioner.home.folder("cargo")?;
         let own_home = workspace.path("cargo-home");
@@ -74,7 +74,7 @@ impl Cargo {
             at: CARGO_HOME.into(),
         });
 
-        let fetched = self.settle_lockfile(runner, &fetching, name);
+        let fetched = self.settle_lockfile(runner, &fetching, stage);
         self.blame_manifest(runner)?;
         // A shell in a build that stopped here mounts it too.
         fs_err::create_dir_all(&own_home)?;
@@ -84,7 +84,7 @@ impl Cargo {
         Ok(home::fill(runner.provisioner, &lockfile, &own_home)?)
     }
 
-    fn settle_lockfile(&self, runner: &mut Runner<'_>, fetching: &Environment, name: &str) -> Flow {
+    fn settle_lockfile(&self, runner: &mut Runner<'_>, fetching: &Environment, stage: Stage) -> Flow {
         let pins: Vec<Fix> = runner.pins_from(Origin::Cargo).cloned().collect();
         if self.own_lockfile.is_some() && !pins.is_empty() {
             let hint = "remove the pins, or change the lockfile with a patch";
@@ -104,18 +104,18 @@ impl Cargo {
             }
         }
         self.unlock_patched(runner, fetching)?;
-        let mut flow = runner.fetch(name, self.job(fetching, "cargo", &["fetch"]));
+        let mut flow = runner.fetch(stage, self.job(fetching, "cargo", &["fetch"]));
         if let Some(text) = files::read_contained(&runner.workspace.source(), &self.lockfile) {
             if downloads::remove_damaged(runner.provisioner, &downloads::named_in(&text))? {
                 runner.start_over("downloaded crates were damaged, so they are fetched again");
-                flow = runner.fetch(name, self.job(fetching, "cargo", &["fetch"]));
+                flow = runner.fetch(stage, self.job(fetching, "cargo", &["fetch"]));
             }
             runner.lockfiles.settle(LOCKFILE, &basis, self.own_lockfile.is_some(), without_logins(&text));
         }
         if runner.failed_output().is_some_and(|output| output.contains("failed to parse manifest at `/buildmend/")) {
             runner.start_over("this Cargo cannot read every crate in the lockfile, so only those in use are fetched");
             let arguments = fetch_of_those_in_use(runner.request);
-            flow = runner.fetch(name, self.job(fetching, "cargo", &arguments));
+            flow = runner.fetch(stage, self.job(fetching, "cargo", &arguments));
         }
         flow
     }
@@ -131,7 +131,7 @@ impl Cargo {
             command.extend(versions.map(|(version, _)| format!("--package={}:{version}", patch.name)));
         }
         let command: Vec<&str> = command.iter().map(String::as_str).collect();
-        if command.len() > 1 { runner.fetch("resolve", self.job(fetching, "cargo", &command)) } else { Ok(()) }
+        if command.len() > 1 { runner.fetch(Stage::Resolve, self.job(fetching, "cargo", &command)) } else { Ok(()) }
     }
 
     /// Writes a lockfile, where `cargo fetch` alone would write the wrong one.
@@ -152,11 +152,11 @@ impl Cargo {
             generate.command.extend(["-Zunstable-options".into(), format!("--publish-time={day}T00:00:00Z")]);
             generate.variables.insert("RUSTC_BOOTSTRAP".into(), "1".into());
         }
-        runner.fetch("resolve", generate)?;
+        runner.fetch(Stage::Resolve, generate)?;
         for pin in pins.iter().filter_map(Fix::spec) {
             let version = pin.versions.trim_start_matches('=');
             runner.fetch(
-                "resolve",
+                Stage::Resolve,
                 self.job(&fetching, &cargo, &["update", "--package", &pin.name, "--precise", version]),
             )?;
         }

@@ -11,7 +11,8 @@ mod sharing;
 
 use buildmend_host::files;
 use buildmend_model::{
-    BuildSystem, Error, Mode, Origin, PhaseKind, Plan, Replacement, Request, Result, SidePatch, Step, Used,
+    BuildSystem, Error, Mode, Origin, PhaseKind, PhaseName, Plan, Replacement, Request, Result, SidePatch, Stage, Step,
+    Used,
 };
 use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -90,15 +91,17 @@ impl Cargo {
     }
 
     /// Each phase of `mode` with its arguments. Tests are built apart, since `cargo test` cannot keep going.
-    fn steps(mode: Mode) -> &'static [(&'static str, &'static [&'static str])] {
+    fn steps(mode: Mode) -> &'static [(Stage, &'static [&'static str])] {
         match mode {
-            Mode::Build => &[("build", &["build"])],
-            Mode::Test => {
-                &[("build", &["build"]), ("build-tests", &["build", "--tests"]), ("test", &["test", "--no-fail-fast"])]
-            }
-            Mode::Check => &[("check", &["check"])],
-            Mode::Clippy => &[("clippy", &["clippy"])],
-            Mode::Doc => &[("doc", &["doc", "--no-deps"])],
+            Mode::Build => &[(Stage::Build, &["build"])],
+            Mode::Test => &[
+                (Stage::Build, &["build"]),
+                (Stage::BuildTests, &["build", "--tests"]),
+                (Stage::Test, &["test", "--no-fail-fast"]),
+            ],
+            Mode::Check => &[(Stage::Check, &["check"])],
+            Mode::Clippy => &[(Stage::Clippy, &["clippy"])],
+            Mode::Doc => &[(Stage::Doc, &["doc", "--no-deps"])],
         }
     }
 }
@@ -122,16 +125,16 @@ impl System for Cargo {
         let (for_cargo, for_program) =
             arguments.split_at(arguments.iter().position(|a| a == "--").unwrap_or(arguments.len()));
         let all_targets = request.cargo.prepare && matches!(request.mode, Mode::Check | Mode::Clippy);
-        let step = |(name, words): &(&str, &[&str])| {
-            let step = Step::new(name, ["cargo"]).with(words).with(all_targets.then_some("--all-targets").as_slice());
+        let step = |(stage, words): &(Stage, &[&str])| {
+            let step = Step::new(*stage, ["cargo"]).with(words).with(all_targets.then_some("--all-targets").as_slice());
             let step = step.with(&request.cargo.flags).with(for_cargo);
-            step.with(if matches!(*name, "test" | "clippy") { for_program } else { &[] })
+            step.with(if matches!(stage, Stage::Test | Stage::Clippy) { for_program } else { &[] })
         };
-        [Step::of_buildmend("fetch")].into_iter().chain(Self::steps(request.mode).iter().map(step)).collect()
+        [Step::of_buildmend(Stage::Fetch)].into_iter().chain(Self::steps(request.mode).iter().map(step)).collect()
     }
 
     fn run(&self, runner: &mut Runner<'_>) -> Flow {
-        self.fetch(runner, "fetch")?;
+        self.fetch(runner, Stage::Fetch)?;
         runner.environment.set("CARGO_TARGET_DIR", OUT);
         let can_keep_going = runner.build_env.has_rust_from(74);
         if let Some(target) = &runner.request.cargo.target {
@@ -149,8 +152,11 @@ impl System for Cargo {
             let of_dependencies = |step: &Step| {
                 let mut arguments = own_arguments(step);
                 // clippy and rustdoc want of a dependency what `check` does.
-                let words =
-                    if step.name.starts_with("build") { 0 } else { Self::steps(runner.request.mode)[0].1.len() };
+                let words = if matches!(step.name, PhaseName::Own(Stage::Build | Stage::BuildTests)) {
+                    0
+                } else {
+                    Self::steps(runner.request.mode)[0].1.len()
+                };
                 arguments.splice(..words, (words > 0).then(|| "check".into()));
                 [arguments, vec!["--frozen".into()]].concat()
             };
@@ -165,8 +171,8 @@ impl System for Cargo {
                 .splice(2..2, ["--frozen"].into_iter().chain(keeps_going.then_some("--keep-going")).map(String::from));
             match step.kind() {
                 PhaseKind::Test => runner.test(job),
-                PhaseKind::Build if runner.install => runner.phase(&step.name, outputs::with_messages(job)),
-                _ => runner.phase(&step.name, job),
+                PhaseKind::Build if runner.install => runner.phase(step.name.clone(), outputs::with_messages(job)),
+                _ => runner.phase(step.name.clone(), job),
             }
         });
         outputs::note_failed_scripts(runner)?;

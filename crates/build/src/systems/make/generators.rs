@@ -1,6 +1,6 @@
 //! The steps that write a Makefile: those of autotools, qmake and imake.
 
-use buildmend_model::{BuildSystem, Error, PlanChange, Request, Result, Step};
+use buildmend_model::{BuildSystem, Error, PlanChange, Request, Result, Stage, Step};
 
 use crate::systems::Folder;
 
@@ -15,7 +15,7 @@ pub(super) fn preparation(kind: BuildSystem, changes: &[PlanChange]) -> Option<S
     let all = of_autotools.into_iter().filter(|_| kind == BuildSystem::Autotools);
     let all = all.chain([(PlanChange::RunnableScripts, RUNNABLE_SCRIPTS)]);
     let scripts: Vec<&str> = all.filter(|(change, _)| changes.contains(change)).map(|(_, text)| text).collect();
-    (!scripts.is_empty()).then(|| Step::new("prepare", ["sh", "-ec", &scripts.join("; ")]))
+    (!scripts.is_empty()).then(|| Step::new(Stage::Prepare, ["sh", "-ec", &scripts.join("; ")]))
 }
 
 pub(super) fn autotools(folder: &Folder, request: &Request, changes: &[PlanChange]) -> Vec<Step> {
@@ -25,28 +25,27 @@ pub(super) fn autotools(folder: &Folder, request: &Request, changes: &[PlanChang
         // Automake's GNU strictness refuses a project for want of a README or a ChangeLog.
         _ if changes.contains(&PlanChange::Autoreconf) => {
             steps.push(Step::new(
-                "autoreconf",
+                Stage::Autoreconf,
                 ["env", "AUTOMAKE=automake --foreign", "autoreconf", "--force", "--install"],
             ));
         }
         _ if folder.has("configure") => {}
-        Some(script) => {
-            steps.push(Step::new("autoreconf", ["sh", "-c", &format!("chmod +x {script}; NOCONFIGURE=1 ./{script}")]))
-        }
-        None => steps.push(Step::new("autoreconf", ["autoreconf", "--force", "--install"])),
+        Some(script) => steps
+            .push(Step::new(Stage::Autoreconf, ["sh", "-c", &format!("chmod +x {script}; NOCONFIGURE=1 ./{script}")])),
+        None => steps.push(Step::new(Stage::Autoreconf, ["autoreconf", "--force", "--install"])),
     }
     let configure = match changes.contains(&PlanChange::Bash) {
         true => ["env", "CONFIG_SHELL=/bin/bash", "bash", "./configure"].map(String::from).into(),
         false => folder.command_for_script("configure"),
     };
-    steps.push(Step::new("configure", configure).with(&request.arguments));
+    steps.push(Step::new(Stage::Configure, configure).with(&request.arguments));
     steps
 }
 
 pub(super) fn qmake(project: Option<&str>, request: &Request) -> Step {
     let (modules, others): (Vec<&String>, Vec<&String>) =
         request.arguments.iter().partition(|argument| argument.starts_with("QT+="));
-    let step = Step::new("configure", ["qmake"]).with(project.as_slice()).with(&others);
+    let step = Step::new(Stage::Configure, ["qmake"]).with(project.as_slice()).with(&others);
     // qmake reads its arguments before the project, whose `QT =` would then undo them.
     if modules.is_empty() { step } else { step.with(&["-after"]).with(&modules) }
 }

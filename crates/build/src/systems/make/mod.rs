@@ -5,7 +5,7 @@ mod makefiles;
 mod targets;
 
 use buildmend_model::shell::quoted;
-use buildmend_model::{BuildSystem, PhaseKind, Plan, PlanChange, Request, Result, Step};
+use buildmend_model::{BuildSystem, PhaseKind, Plan, PlanChange, Request, Result, Stage, Step};
 use buildmend_provision::{Prerequisites, Spec};
 use targets::Targets;
 
@@ -98,7 +98,7 @@ impl Make {
 
     fn build(&self, runner: &mut Runner<'_>, step: &Step) -> Flow {
         let arguments = &self.arguments_of_make(runner.request);
-        runner.checked_phase(&step.name, runner.job(step.command_in_the_sandbox()), |runner| {
+        runner.checked_phase(step.name.clone(), runner.job(step.command_in_the_sandbox()), |runner| {
             if targets::names_a_goal(arguments) {
                 return Ok(());
             }
@@ -132,7 +132,7 @@ impl Make {
         let targets = Targets::of(runner, variables)?;
         let (names, mut plain, mut sealed) = (targets.for_tests(), Vec::new(), Vec::new());
         for name in &names {
-            let mut step = Step::new("test", ["make", name]).with(variables).with_in_the_sandbox(&["VERBOSE=1"]);
+            let mut step = Step::new(Stage::Test, ["make", name]).with(variables).with_in_the_sandbox(&["VERBOSE=1"]);
             // A folder of that name would pass for the target, already made.
             if self.folder.root.join(&self.folder.subdirectory).join(name).is_dir() {
                 let phony = runner.workspace.helper(&format!("{name}.mk"), &format!(".PHONY: {name}\n"))?;
@@ -142,13 +142,13 @@ impl Make {
             sealed.push(step.command_in_the_sandbox());
             plain.push(step.command);
         }
-        runner.revise_the_plan(&Step::new("test", one_after_another(&plain)));
+        runner.revise_the_plan(&Step::new(Stage::Test, one_after_another(&plain)));
         let job = runner.job(one_after_another(&sealed));
         // automake has a `check` for every project, and a catch-all rule has any target.
         let may_be_empty = self.folder.has("Makefile.am")
             || self.kind == BuildSystem::Qmake
             || !names.iter().all(|name| targets.has(name));
-        runner.checked_phase("test", job, |runner| {
+        runner.checked_phase(Stage::Test, job, |runner| {
             let output = runner.latest_output();
             let has_done_something = |name: &&&str| {
                 let idle = [format!("make: Nothing to be done for '{name}'"), format!("make: '{name}' is up to date")];
@@ -211,8 +211,10 @@ impl System for Make {
         let mut steps = match self.kind {
             BuildSystem::Autotools => generators::autotools(&self.folder, request, changes),
             BuildSystem::Qmake => vec![generators::qmake(self.file.as_deref(), request)],
-            BuildSystem::Makemaker => vec![Step::new("configure", ["perl", "Makefile.PL"]).with(&request.arguments)],
-            BuildSystem::Imake => vec![Step::new("configure", ["xmkmf", "-a"]).with(&request.arguments)],
+            BuildSystem::Makemaker => {
+                vec![Step::new(Stage::Configure, ["perl", "Makefile.PL"]).with(&request.arguments)]
+            }
+            BuildSystem::Imake => vec![Step::new(Stage::Configure, ["xmkmf", "-a"]).with(&request.arguments)],
             _ => Vec::new(),
         };
         steps.splice(0..0, generators::preparation(self.kind, changes));
@@ -226,12 +228,12 @@ impl System for Make {
             && !targets::names_a_goal(&arguments)
             && self.folder.read(self.makefile()).is_some_and(|text| targets::has_a_rule_for_linux(&text));
         steps.extend([
-            Step::new("build", make)
+            Step::new(Stage::Build, make)
                 .with(&arguments)
                 .with(is_for_linux.then_some(targets::LINUX).as_slice())
                 .with_in_the_sandbox(&["-k"]),
-            Step::new("test", TEST).with(&variables),
-            Step::new("install", ["sh", "-c", INSTALL, "sh", &destination]).with(&variables),
+            Step::new(Stage::Test, TEST).with(&variables),
+            Step::new(Stage::Install, ["sh", "-c", INSTALL, "sh", &destination]).with(&variables),
         ]);
         for_the_mode(request, steps)
     }

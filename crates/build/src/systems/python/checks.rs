@@ -1,9 +1,9 @@
 //! Installs a wheel beside its dependencies, and checks that it would serve its users.
 
 use buildmend_host::files;
-use buildmend_model::Mode;
 use buildmend_model::names::normalised_name;
 use buildmend_model::text::one_line;
+use buildmend_model::{Mode, Stage};
 use camino::Utf8Path;
 
 use super::forms::name_of;
@@ -15,15 +15,15 @@ use crate::runner::{Flow, Runner};
 use crate::systems::Folder;
 use crate::workspace::OUT;
 
-pub(super) const PHASES: [&str; 5] =
-    ["check-dependencies", "check-metadata", "check-conflicts", "check-bytecode", "check-imports"];
+pub(super) const PHASES: [Stage; 5] =
+    [Stage::CheckDependencies, Stage::CheckMetadata, Stage::CheckConflicts, Stage::CheckBytecode, Stage::CheckImports];
 pub(super) const HELPER: &str = include_str!("../../helpers/check_wheel.py");
 const SITE: &str = "/build/out/site";
 
 /// `test_group` holds what the project says that its tests need, beside its extras.
 pub(super) fn run(runner: &mut Runner<'_>, folder: &Folder, wheel: &Utf8Path, test_group: &[String]) -> Flow {
     let Some(metadata) = metadata_of(wheel) else {
-        return Err(runner.refuse("install", "the wheel has no METADATA that can be read"));
+        return Err(runner.refuse(Stage::Install, "the wheel has no METADATA that can be read"));
     };
     let (needed, for_tests) = (dependencies(&metadata, false), dependencies(&metadata, true));
     let is_testing = runner.request.mode == Mode::Test;
@@ -33,16 +33,17 @@ pub(super) fn run(runner: &mut Runner<'_>, folder: &Folder, wheel: &Utf8Path, te
     if is_testing {
         wanted.extend(for_tests.into_iter().chain(test_group.iter().cloned()).chain(["pytest".into()]));
         let name = wheel.file_name().and_then(|file| file.split('-').next()).unwrap_or_default();
-        lock = ProjectLock::find(folder, &normalised_name(name)).map_err(|why| runner.refuse("check-lock", &why))?;
+        lock =
+            ProjectLock::find(folder, &normalised_name(name)).map_err(|why| runner.refuse(Stage::CheckLock, &why))?;
     }
     let installed = match &lock {
         Some(lock) => locked_versions::install(runner, lock, &needed, &wanted)?,
-        None => requirements::install(runner, "fetch-runtime", Purpose::Run, &wanted)?,
+        None => requirements::install(runner, Stage::FetchRuntime, Purpose::Run, &wanted)?,
     };
 
     let wheel = format!("{OUT}/dist/{}", wheel.file_name().unwrap_or_default());
     files::remove_tree(runner.workspace.path("out/site"))?;
-    runner.phase("install", installed.offline_install(runner, &["--no-deps", "--target", SITE, &wheel]))?;
+    runner.phase(Stage::Install, installed.offline_install(runner, &["--no-deps", "--target", SITE, &wheel]))?;
     // A side's own build of a package has whatever version its checkout gives.
     let of_the_side: Vec<String> = sdists::of_the_side(runner).into_iter().map(|built| built.name).collect();
     let needed: Vec<String> =
@@ -55,8 +56,8 @@ pub(super) fn run(runner: &mut Runner<'_>, folder: &Folder, wheel: &Utf8Path, te
 
     let helper = runner.workspace.helper("check_wheel.py", HELPER)?;
     let expect = &runner.request.expect;
-    for phase in &PHASES[1..] {
-        let mut job = installed.job(runner, &[&helper, phase.trim_start_matches("check-"), SITE]);
+    for &phase in &PHASES[1..] {
+        let mut job = installed.job(runner, &[&helper, phase.name().trim_start_matches("check-"), SITE]);
         job.command.extend(expect.name.iter().map(|name| format!("--name={name}")));
         job.command.extend(expect.version.iter().map(|version| format!("--version={version}")));
         job.command.extend(expect.imports.iter().map(|modules| format!("--imports={}", modules.join(","))));

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use buildmend_model::Origin;
 use buildmend_model::names::normalised_name;
+use buildmend_model::{Origin, Stage};
 
 use super::forms::name_of;
 use super::project_lock::{ProjectLock, installed_in};
@@ -11,7 +11,7 @@ use super::requirements::{self, Held, Installed, Purpose};
 use super::sdists;
 use crate::runner::{Flow, Halt, Runner};
 
-const PHASE: &str = "check-lock";
+const PHASE: Stage = Stage::CheckLock;
 
 /// `declared` are the requirements that the project names for its wheel, and `wanted` all that are to be installed.
 pub(super) fn install(
@@ -23,7 +23,7 @@ pub(super) fn install(
     let (file, command) = (lock.file, lock.command);
     let chosen = chosen_otherwise(runner);
     let held = Held { lock: Some(lock), constraints: lock.constraints(&chosen) };
-    let installed = match requirements::install_held(runner, "fetch-runtime", Purpose::Run, wanted, &held) {
+    let installed = match requirements::install_held(runner, Stage::FetchRuntime, Purpose::Run, wanted, &held) {
         Err(Halt::Done) if runner.failed_output().is_some_and(|output| output.contains("No solution found")) => {
             let output = runner.latest_output().into_owned();
             let reason = output.split("No solution found").nth(1).unwrap_or_default();

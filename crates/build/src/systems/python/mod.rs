@@ -12,7 +12,7 @@ mod torch;
 pub mod wheel;
 
 use buildmend_host::files;
-use buildmend_model::{BuildSystem, Error, Origin, Plan, Request, Result, Step};
+use buildmend_model::{BuildSystem, Error, Origin, Plan, Request, Result, Stage, Step};
 use buildmend_provision::{BuildEnv, Prerequisites, Spec};
 use camino::Utf8Path;
 pub use imports::check_imports;
@@ -111,17 +111,17 @@ impl Python {
         let declared = toml_texts(&self.pyproject, "build-system.requires");
         let mut wanted = declared.unwrap_or_else(|| LEGACY_REQUIREMENTS.map(String::from).to_vec());
         wanted.extend(requirements::asked_for_earlier(runner));
-        let mut installed = requirements::install(runner, "fetch", Purpose::Build, &wanted)?;
+        let mut installed = requirements::install(runner, Stage::Fetch, Purpose::Build, &wanted)?;
         if let Some(cargo) = &self.cargo {
-            cargo.fetch(runner, "fetch-crates")?;
+            cargo.fetch(runner, Stage::FetchCrates)?;
         }
         let ask = self.hook(runner, &installed, "requires")?;
-        runner.phase("requires", ask)?;
+        runner.phase(Stage::Requires, ask)?;
         let answer = files::read_contained(out, "requires.txt").unwrap_or_default();
         let more: Vec<String> = answer.lines().map(String::from).filter(|each| !wanted.contains(each)).collect();
         wanted.extend_from_slice(&more);
         if !more.is_empty() && !runner.lockfiles.is_replayed(&Purpose::Build.file(runner, "requirements")) {
-            installed = requirements::install(runner, "fetch-more", Purpose::Build, &wanted)?;
+            installed = requirements::install(runner, Stage::FetchMore, Purpose::Build, &wanted)?;
             requirements::note_asked_for(runner, more);
         }
         let uses_cython =
@@ -131,7 +131,7 @@ impl Python {
             spare_gcc_12(runner)?;
         }
         let build = self.hook(runner, &installed, "wheel")?;
-        let flow = runner.phase("build", build);
+        let flow = runner.phase(Stage::Build, build);
         if runner.attempt.failure.is_none() {
             torch::note_an_assumed_gpu(runner);
         }
@@ -173,7 +173,8 @@ impl System for Python {
     }
 
     fn plan(&self, request: &Request) -> Plan {
-        let (before, after) = (["fetch", "requires"], ["install"].into_iter().chain(checks::PHASES).chain(["test"]));
+        let (before, after) =
+            ([Stage::Fetch, Stage::Requires], [Stage::Install].into_iter().chain(checks::PHASES).chain([Stage::Test]));
         let steps = before.map(Step::of_buildmend).into_iter().chain([Step::of_a_wheel(request)]);
         for_the_mode(request, steps.chain(after.map(Step::of_buildmend)))
     }
@@ -187,7 +188,7 @@ impl System for Python {
         self.build_wheel(runner, &runner.workspace.path("out"))?;
         match wheel::built_in(&runner.workspace.path("out")) {
             Some(wheel) => checks::run(runner, &self.folder, &wheel, &groups::for_tests(&self.pyproject)),
-            None => Err(runner.refuse("install", &format!("the build left no wheel in {OUT}/dist"))),
+            None => Err(runner.refuse(Stage::Install, &format!("the build left no wheel in {OUT}/dist"))),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use buildmend_host::{cache, files};
 use buildmend_model::names::normalised_name;
-use buildmend_model::{Error, Fix, Origin, Result, names};
+use buildmend_model::{Error, Fix, Origin, Result, Stage, names};
 use buildmend_network::registries::PipConfig;
 use buildmend_provision::{Python, layout};
 use buildmend_sandbox::{Job, Mount};
@@ -123,13 +123,13 @@ fn fixes_from_pypi(runner: &Runner<'_>) -> String {
 
 /// Installs `wanted`, with the packages and pins from a recipe or repair, in a fetch called `phase`.
 /// Those that are published only as source are built first, sealed, like the project itself.
-pub(super) fn install(runner: &mut Runner<'_>, phase: &str, purpose: Purpose, wanted: &[String]) -> Flow<Installed> {
+pub(super) fn install(runner: &mut Runner<'_>, phase: Stage, purpose: Purpose, wanted: &[String]) -> Flow<Installed> {
     install_held(runner, phase, purpose, wanted, &Held::default())
 }
 
 pub(super) fn install_held(
     runner: &mut Runner<'_>,
-    phase: &str,
+    phase: Stage,
     purpose: Purpose,
     wanted: &[String],
     held: &Held<'_>,
@@ -155,7 +155,7 @@ pub(super) fn install_held(
         let mut job = installed.offline_install(runner, &arguments);
         job.mounts.push(Mount::writable(runner.workspace.path("python").join(purpose.name()), &installed.folder));
         job.mounts.extend(built.iter().zip(&wheels).map(|(each, at)| Mount::read_only(&each.wheel, at)));
-        runner.phase("install-built", job)?;
+        runner.phase(Stage::InstallBuilt, job)?;
     }
     if runner.request.has_a_sides_library() {
         let names = runner
@@ -176,7 +176,7 @@ pub(super) fn install_held(
 
 fn fetch_wheels(
     runner: &mut Runner<'_>,
-    phase: &str,
+    phase: Stage,
     purpose: Purpose,
     wanted: &[String],
     constraints: &[String],

@@ -2,7 +2,7 @@
 //! Whatever they lack is then repaired like anything else.
 
 use buildmend_model::names::normalised_name;
-use buildmend_model::{Error, Request, Source, Tool, Toolchain, names};
+use buildmend_model::{Error, Request, Source, Stage, Tool, Toolchain, names};
 use buildmend_sandbox::Mount;
 use camino::Utf8PathBuf;
 
@@ -94,7 +94,7 @@ fn lacking(output: &str) -> Option<(String, Option<String>)> {
 
 fn build(runner: &mut Runner<'_>, name: &str, version: Option<String>, sha256: Option<String>) -> Flow<Built> {
     if runner.detours.iter().any(|outer| outer == name) {
-        return Err(runner.refuse("fetch", &format!("{name} has no wheel, and is needed to build itself")));
+        return Err(runner.refuse(Stage::Fetch, &format!("{name} has no wheel, and is needed to build itself")));
     }
     let folder = runner.workspace.path(FOLDER).join(runner.named(name));
     let (src, out) = (folder.join("src"), folder.join("out"));
@@ -122,7 +122,7 @@ fn build(runner: &mut Runner<'_>, name: &str, version: Option<String>, sha256: O
     }
     let Some((metadata, wheel)) = wheel::built_in(&out).and_then(|wheel| Some((wheel::metadata_of(&wheel)?, wheel)))
     else {
-        return Err(runner.refuse("fetch", &format!("the build of {name} left no wheel")));
+        return Err(runner.refuse(Stage::Fetch, &format!("the build of {name} left no wheel")));
     };
     let (version, dependencies) = (obtained.version.unwrap_or_default(), wheel::dependencies(&metadata, false));
     Ok(Built { name: name.into(), version, sha256: obtained.sha256, wheel, dependencies })

@@ -139,7 +139,7 @@ fn lines_of_a_round(number: usize, round: &Round) -> Vec<String> {
     let without =
         round.without.as_ref().map(|fix| format!("without {}: ", sanitize(&fix.to_string()))).unwrap_or_default();
     let outcome = match round.failed_phase() {
-        Some(phase) => format!("{BAD}failed{BAD:#} in {}", sanitize(&phase.name)),
+        Some(phase) => format!("{BAD}failed{BAD:#} in {}", sanitize(&phase.name.to_string())),
         None => format!("{GOOD}passed{GOOD:#}"),
     };
     let hits = round.phases.iter().find_map(|phase| phase.cache).filter(|cache| cache.hits > 0);

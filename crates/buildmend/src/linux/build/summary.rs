@@ -126,7 +126,7 @@ fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
     let id = record.short_id();
     round.causes.iter().take(MOST_CAUSES).try_for_each(|each| cause(out, each))?;
     let why = record.why_stopped();
-    let phase = round.failed_phase().map_or("", |phase| &phase.name);
+    let phase = &round.failed_phase().map_or(String::new(), |phase| phase.name.to_string());
     writeln!(out, "{} {BAD}failed{BAD:#} in {phase}. {why}", sanitize(&record.project.to_string()))?;
     let mut tried: Vec<&Fix> = record.rounds.iter().flat_map(|round| &round.fixes).collect();
     tried.retain(|fix| !record.helped.contains(fix));

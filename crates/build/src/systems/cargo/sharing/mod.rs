@@ -12,7 +12,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::Instant;
 
 use buildmend_host::files;
-use buildmend_model::{CacheUse, Event, Fix, Result, Used};
+use buildmend_model::{CacheUse, Event, Fix, PhaseName, Result, Used};
 use buildmend_sandbox::{Ending, Finished, Job};
 use cache::{Cached, UnitCache};
 use camino::Utf8Path;
@@ -24,13 +24,13 @@ use walkdir::WalkDir;
 use crate::runner::{Flow, Runner};
 use crate::scheduling::Scheduling;
 
-const PHASE: &str = "dependencies";
+const PHASE: PhaseName = PhaseName::Own(buildmend_model::Stage::Dependencies);
 /// Jobs run one after another, so past this many the project is quicker by itself. The next one carries on from here.
 const MOST_JOBS: usize = 16;
 
 /// Fills the project's empty target folder with the dependencies of each of `commands`, which are Cargo's arguments.
 pub(super) fn supply(runner: &mut Runner<'_>, scheduling: Scheduling<'_>, commands: &[Vec<String>]) -> Flow {
-    runner.provisioner.reporter.send(Event::PhaseStarted { round: runner.round, name: PHASE });
+    runner.provisioner.reporter.send(Event::PhaseStarted { round: runner.round, name: &PHASE });
     let trusted: BTreeSet<&str> = scheduling.trust.iter().map(String::as_str).collect();
     let mut variables = runner.environment.variables.clone();
     variables.retain(|name, _| name != "SOURCE_DATE_EPOCH" && !Fix::JOB_VARIABLES.contains(&name.as_str()));
@@ -78,7 +78,7 @@ pub(super) fn supply(runner: &mut Runner<'_>, scheduling: Scheduling<'_>, comman
     let cache_use = CacheUse { hits: hits as u64, misses: (seen.len() - hits) as u64 };
     spent.seconds += clock.elapsed().as_secs_f64();
     spent.log.extend(format!("{hits} of {} units were compiled already\n", seen.len()).bytes());
-    runner.record(PHASE, Vec::new(), false, &spent)?;
+    runner.record(&PHASE, Vec::new(), false, &spent)?;
     runner.note_cache_use(Some(cache_use));
     Ok(())
 }
