@@ -35,10 +35,10 @@ impl Bucket {
     }
 
     pub(super) fn silence(&self, why: &str) -> Error {
-        Error::Network {
-            message: format!("cannot reach the store {}: {why}", self.address),
-            hint: "check AWS_ENDPOINT_URL, and that the S3 server there is running".into(),
-        }
+        Error::network(
+            format!("cannot reach the store {}: {why}", self.address),
+            "check AWS_ENDPOINT_URL, and that the S3 server there is running",
+        )
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use buildmend_model::{Error, Event, Reporter, Result};
+use buildmend_model::{Error, Event, Problem, Reporter, Result};
 
 use crate::runtime::wait_unless_interrupted;
 
@@ -34,7 +34,7 @@ impl Outage {
     pub fn note<T>(&self, result: &Result<T>, reporter: &Reporter) {
         let notice = match result {
             Ok(_) => self.lock().take().map(|_| format!("{} answers again", self.server)),
-            Err(Error::Network { message, .. }) => {
+            Err(Error::Network(Problem { message, .. })) => {
                 self.lock().replace(message.clone()).is_none().then(|| format!("{message}; waiting for it"))
             }
             Err(_) => None,

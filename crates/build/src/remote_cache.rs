@@ -56,7 +56,7 @@ impl RestoredCache {
         provisioner.reporter.send(Event::Working("restoring the compile cache"));
         let restored = restored_cache.unpack(&provisioner.reporter);
         // A server that did not answer would keep the build waiting a second time.
-        restored_cache.remote_cache.is_read_only |= matches!(restored, Err(Error::Network { .. }));
+        restored_cache.remote_cache.is_read_only |= matches!(restored, Err(Error::Network(_)));
         warn(restored, "restored", &provisioner.reporter).map(|()| restored_cache)
     }
 

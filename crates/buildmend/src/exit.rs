@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use buildmend_model::Error;
+use buildmend_model::{Error, Problem, mask_secrets};
 use serde_json::json;
 
 use crate::output::{self, BAD, LABEL};
@@ -53,13 +53,18 @@ pub(crate) fn finish_with_usage(error: &clap::Error, json: bool) -> ExitCode {
 }
 
 pub(crate) fn finish(result: Result<Done, Failure>, json: bool) -> ExitCode {
+    if let Err(Failure::Work(error)) = &result {
+        log_sources(error);
+    }
     let (code, message, hint) = match result {
         Ok(Done::Success) => return ExitCode::SUCCESS,
         Ok(Done::Stopped) => return ExitCode::from(130),
         Ok(Done::BuildFailed) => return ExitCode::from(1),
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
-        Err(Failure::Work(Error::Input { message, hint })) => (2, message, hint),
-        Err(Failure::Work(Error::Machine { message, hint } | Error::Network { message, hint })) => (3, message, hint),
+        Err(Failure::Work(Error::Input(Problem { message, hint, .. }))) => (2, message, hint),
+        Err(Failure::Work(
+            Error::Machine(Problem { message, hint, .. }) | Error::Network(Problem { message, hint, .. }),
+        )) => (3, message, hint),
         Err(Failure::Output(error)) => {
             (3, format!("cannot write the result: {error}"), "check where standard output goes".into())
         }
@@ -70,6 +75,13 @@ pub(crate) fn finish(result: Result<Done, Failure>, json: bool) -> ExitCode {
     // With both streams gone there is nobody left to tell.
     let _ = report(code, &message, &hint, json);
     ExitCode::from(code)
+}
+
+/// For `-v`.
+fn log_sources(error: &dyn std::error::Error) {
+    for source in std::iter::successors(error.source(), |&cause| cause.source()) {
+        tracing::info!("caused by: {}", output::sanitize(&mask_secrets(&source.to_string())));
+    }
 }
 
 fn report(code: u8, message: &str, hint: &str, json: bool) -> io::Result<()> {

@@ -37,6 +37,7 @@ pub(crate) fn completions(args: &CompletionsArgs, mut command: Command, json: bo
 pub(crate) fn man(ManArgs { out }: &ManArgs, command: Command, json: bool) -> Result<Done, Failure> {
     fs_err::create_dir_all(out).and_then(|()| clap_mangen::generate_to(command, out)).map_err(|error| {
         Error::input(format!("cannot write in {out}: {error}"), "give --out a folder that you can write")
+            .with_source(error)
     })?;
     if json {
         output::json("man", &json!({ "folder": out }))?;

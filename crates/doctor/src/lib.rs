@@ -5,7 +5,7 @@ mod registries;
 mod sandbox;
 mod tools;
 
-use buildmend_model::{Error, Event, Result};
+use buildmend_model::{Error, Event, Problem, Result};
 use buildmend_provision::Provisioner;
 use serde::Serialize;
 
@@ -42,7 +42,9 @@ impl Check {
         match trial {
             Ok(detail) => Ok(Self::ok(name, detail)),
             Err(
-                Error::Input { message, hint } | Error::Machine { message, hint } | Error::Network { message, hint },
+                Error::Input(Problem { message, hint, .. })
+                | Error::Machine(Problem { message, hint, .. })
+                | Error::Network(Problem { message, hint, .. }),
             ) => Ok(Self { name, status, detail: message, remedy: Some(hint) }),
             Err(Error::Interrupted) => Err(Error::Interrupted),
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use buildmend_model::{Error, Reporter, Result};
+use buildmend_model::{Error, Problem, Reporter, Result};
 use buildmend_network::Http;
 use buildmend_network::registries::{self, CargoConfig, DebianMirror, PipConfig, Registry};
 
@@ -46,7 +46,7 @@ fn ask(registry: Registry, file: &str, reporter: &Reporter) -> Result<String> {
         Ok(false) => {
             Err(Error::machine(format!("{described} has no {file}"), format!("check the address in {origin}")))
         }
-        Err(Error::Network { message, .. }) => Err(Error::machine(
+        Err(Error::Network(Problem { message, .. })) => Err(Error::machine(
             format!("{described}: {message}"),
             "check the network, or set a mirror or a proxy as docs/guides/install.md describes; warm caches work with --offline",
         )),

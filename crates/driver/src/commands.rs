@@ -1,6 +1,6 @@
 //! The two ways to ask for a build.
 
-use buildmend_model::{BuildLock, BuildStore, Error, Event, Fix, Request, Result, Source};
+use buildmend_model::{BuildLock, BuildStore, Condition, Error, Event, Fix, Problem, Request, Result, Source};
 use buildmend_provision::Provisioner;
 
 use crate::alternatives;
@@ -16,7 +16,7 @@ pub fn build(
     options: &Options,
 ) -> Result<Built> {
     match build_in_some_way(provisioner, build_store, source, request.clone(), options) {
-        Err(error) if error.is_of_a_stale_index() => {
+        Err(error) if error.is(Condition::StaleIndex) => {
             provisioner.reporter.send(Event::Notice(&format!("{error}, so the build starts again with newer lists")));
             build_in_some_way(provisioner, build_store, source, request, options)
         }
@@ -51,7 +51,7 @@ fn build_in_some_way(
         match built {
             Ok(built) if other.stands_in(&built.record) => return Ok(built),
             Ok(_) => {}
-            Err(Error::Input { message, .. }) => provisioner.reporter.send(Event::Notice(&message)),
+            Err(Error::Input(Problem { message, .. })) => provisioner.reporter.send(Event::Notice(&message)),
             Err(error) => return Err(error),
         }
     }

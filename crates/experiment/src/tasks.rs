@@ -1,7 +1,8 @@
 //! From an experiment's waiting trials to the tasks that run them.
 
 use buildmend_model::{
-    Error, Experiment, ExperimentConfig, Mode, Overrides, Pending, Request, Result, Side, Source, Task, Trial, Verdict,
+    Error, Experiment, ExperimentConfig, Mode, Overrides, Pending, Problem, Request, Result, Side, Source, Task, Trial,
+    Verdict,
 };
 use buildmend_source::request_for;
 use buildmend_store::Store;
@@ -21,7 +22,7 @@ pub fn tasks<'a>(store: &'a Store, experiment: &'a Experiment) -> impl Iterator<
         start = pending.position + 1;
         let (verdict, reason) = match task(experiment, &pending) {
             _ if pending.entry.overrides.skip => (Verdict::Skipped, "the overrides say to skip it".into()),
-            Err(Error::Input { message, .. }) => (Verdict::Broken, message),
+            Err(Error::Input(Problem { message, .. })) => (Verdict::Broken, message),
             task => return task.map(Some),
         };
         store.finish_trial(experiment, pending.position, &Trial::unbuilt(&pending.entry.source, verdict, reason))?;

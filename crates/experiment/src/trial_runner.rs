@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use buildmend_host::files;
 use buildmend_model::{
-    BuildSystem, Error, ExperimentConfig, Reporter, Request, Result, Source, Task, Trial, Verdict, names,
+    BuildSystem, Condition, Error, ExperimentConfig, Reporter, Request, Result, Source, Task, Trial, Verdict, names,
 };
 use buildmend_network::registries;
 use buildmend_provision::{BuildEnv, Prerequisites, Provisioner, cleaning};
@@ -59,7 +59,7 @@ impl<'a> TrialRunner<'a> {
         }
         let provisioner = self.provisioner.watched_by(reporter.clone());
         match self.despite_a_full_disk(|| trial::run(self, &provisioner, task)) {
-            Err(error) if error.is_disk_full() => {
+            Err(error) if error.is(Condition::DiskFull) => {
                 Ok(Trial::unbuilt(&task.source, Verdict::Inconclusive, error.to_string()))
             }
             other => other,
@@ -70,7 +70,7 @@ impl<'a> TrialRunner<'a> {
     pub(crate) fn despite_a_full_disk<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
         let beside_others = self.trials.read().unwrap_or_else(PoisonError::into_inner);
         match work() {
-            Err(error) if error.is_disk_full() => drop(beside_others),
+            Err(error) if error.is(Condition::DiskFull) => drop(beside_others),
             other => return other,
         }
         let _alone = self.trials.write().unwrap_or_else(PoisonError::into_inner);

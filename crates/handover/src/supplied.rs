@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use buildmend_build::{Builder, Preparation, Start, new_id};
 use buildmend_host::files;
-use buildmend_model::{Base, BuildLock, Error, Event, Result, Source};
+use buildmend_model::{Base, BuildLock, Error, Event, Problem, Result, Source};
 use buildmend_provision::{Installed, Provisioner};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
@@ -55,7 +55,7 @@ impl Supplied {
                 Ok(supplied)
             }
             Ok(None) => unknown("it cannot be traced to its end here"),
-            Err(Error::Input { message, .. }) => unknown(&message),
+            Err(Error::Input(Problem { message, .. })) => unknown(&message),
             Err(error) => Err(error),
         }
     }

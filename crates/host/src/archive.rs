@@ -57,7 +57,8 @@ fn unpack_as(archive: &Utf8Path, unpacking: &Unpacking<'_>) -> Result<()> {
         _ => Error::input(
             format!("cannot unpack {}: {}", archive.file_name().unwrap_or_default(), Error::chain(&error)),
             "buildmend reads zip and tar files (plain, gzip, xz, bzip2 or zstd); check that this one is whole",
-        ),
+        )
+        .with_source(error),
     })
 }
 

@@ -18,6 +18,7 @@ pub fn read_users_file(path: &Utf8Path) -> Result<String> {
         })
         .map_err(|error| {
             Error::input(format!("cannot read {path}: {error}"), "check the path, and save the file as UTF-8")
+                .with_source(error)
         })?;
     if text.len() as u64 > MAX_SIZE {
         return Err(Error::input(

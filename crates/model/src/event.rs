@@ -96,7 +96,7 @@ impl Reporter {
     ) -> Result<T> {
         for pause in pauses {
             match attempt() {
-                Err(Error::Network { .. }) => self.pause(pause)?,
+                Err(Error::Network(_)) => self.pause(pause)?,
                 settled => return settled,
             }
         }

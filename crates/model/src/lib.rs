@@ -37,7 +37,7 @@ pub use build_options::{BuildOptions, Repair};
 pub use build_store::BuildStore;
 pub use buildmend_explain::{Category, Cause, Confidence, Ecosystem, mask_secrets};
 pub use download::{AllowedHost, Download};
-pub use error::{Error, Result};
+pub use error::{Condition, Error, Problem, Result};
 pub use event::{Event, Reporter};
 pub use experiment::{Entry, Experiment, ExperimentConfig, Method, Overrides, Pending, State, Task};
 pub use farm::{FarmStatus, Machine, QueueStatus, RunningTrial, WorkerState, WorkerStatus};

@@ -142,10 +142,10 @@ impl Http {
                 return Ok(Some(expected.into()));
             }
             let name = &self.registry.name;
-            Err(Error::Network {
-                message: format!("the download from {name} has the hash {actual}, where {expected} was expected"),
-                hint: "run the command again; if the hash stays wrong, the file has been changed at its source".into(),
-            })
+            Err(Error::network(
+                format!("the download from {name} has the hash {actual}, where {expected} was expected"),
+                "run the command again; if the hash stays wrong, the file has been changed at its source",
+            ))
         })
     }
 
@@ -246,10 +246,10 @@ impl Http {
                 format!("{} answers {status}", self.registry.name),
                 "check the login for it, or for your proxy; docs/guides/install.md says where logins are read from",
             )),
-            status @ StatusCode::TOO_MANY_REQUESTS => Err(Error::Network {
-                message: format!("{} answers {status}", self.registry.name),
-                hint: "you have reached its limit on requests: try again later, sign in to it, or use a mirror".into(),
-            }),
+            status @ StatusCode::TOO_MANY_REQUESTS => Err(Error::network(
+                format!("{} answers {status}", self.registry.name),
+                "you have reached its limit on requests: try again later, sign in to it, or use a mirror",
+            )),
             _ => response.error_for_status().map(Some).map_err(|error| self.failed(error)),
         }
     }

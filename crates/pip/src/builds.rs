@@ -6,7 +6,9 @@ use buildmend_build::wheel;
 use buildmend_driver::{Built, Options};
 use buildmend_host::files;
 use buildmend_model::names::normalised_name;
-use buildmend_model::{BuildOptions, BuildStore, BuildSystem, Error, Event, Outcome, Result, Source, mask_secrets};
+use buildmend_model::{
+    BuildOptions, BuildStore, BuildSystem, Error, Event, Outcome, Problem, Result, Source, mask_secrets,
+};
 use buildmend_provision::Provisioner;
 use buildmend_source::request_for;
 use camino::Utf8PathBuf;
@@ -81,7 +83,7 @@ impl<'a> Builds<'a> {
                 Some(wheel) => return Ok(Some(wheel)),
                 None => (Some(built.record.id), "its wheel has no name or version that can be read".into(), None),
             },
-            Err(Error::Input { message, hint } | Error::Network { message, hint }) => {
+            Err(Error::Input(Problem { message, hint, .. }) | Error::Network(Problem { message, hint, .. })) => {
                 (None, mask_secrets(&format!("{message}; {hint}")), None)
             }
             Err(error) => return Err(error),

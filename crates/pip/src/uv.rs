@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use buildmend_host::{files, programs};
-use buildmend_model::{Error, Reporter, Result, mask_secrets};
+use buildmend_model::{Condition, Error, Reporter, Result, mask_secrets};
 use buildmend_network::registries::PipConfig;
 use buildmend_provision::Provisioner;
 use buildmend_provision::cleaning::UsingDownloads;
@@ -83,6 +83,7 @@ impl Uv {
                     format!("cannot keep uv from running packages' code: {error}"),
                     "that needs Linux 5.5, with seccomp allowed",
                 )
+                .with_source(error)
             })??;
         result.map(Ok).or_else(|output| needs_a_build(&output).map(Err).ok_or_else(|| failure(&output)))
     }
@@ -155,6 +156,7 @@ fn failure(output: &str) -> Error {
             message,
             "correct or loosen the requirements; an environment's torch is replaced only if you name torch",
         )
+        .with_condition(Condition::NoSolution)
     } else {
         Error::input(message, "correct that, and run the command again")
     }

@@ -34,7 +34,9 @@ pub fn is_of_the_system(name: &std::ffi::OsStr) -> bool {
 /// The folder that holds a user's image, and the image's hash.
 pub(crate) fn open(provisioner: &Provisioner, path: &Utf8Path) -> Result<(Utf8PathBuf, String)> {
     const HINT: &str = "root:PATH takes the folder of a Linux system, or the tar file that `docker export` writes";
-    let path = path.canonicalize_utf8().map_err(|error| Error::input(format!("cannot open {path}: {error}"), HINT))?;
+    let path = path
+        .canonicalize_utf8()
+        .map_err(|error| Error::input(format!("cannot open {path}: {error}"), HINT).with_source(error))?;
     let bases = provisioner.home.folder("bases")?;
     // Reading a whole image takes seconds, so its hash is kept for as long as no file's metadata changes.
     let known = bases.join(format!("hash-{}", &hash_image(&path, Depth::Metadata)?[..24]));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use buildmend_host::{cache, files, programs};
-use buildmend_model::{Base, Error, Package, Platform, Reporter, Result};
+use buildmend_model::{Base, Condition, Error, Package, Platform, Problem, Reporter, Result};
 use buildmend_sandbox::Sandbox;
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -57,13 +57,16 @@ impl Provisioner {
             "bubblewrap" => self.bubblewrap(),
             "landlock" => landlock(),
             "" => self.bubblewrap().or_else(|first| match &first {
-                Error::Machine { hint, .. } | Error::Network { hint, .. } if !first.is_disk_full() => landlock()
-                    .map_err(|second| {
+                Error::Machine(Problem { hint, .. }) | Error::Network(Problem { hint, .. })
+                    if !first.is(Condition::DiskFull) =>
+                {
+                    landlock().map_err(|second| {
                         Error::machine(
                             format!("no sandbox can start, and buildmend never builds without one. {first}. {second}"),
                             hint,
                         )
-                    }),
+                    })
+                }
                 _ => Err(first),
             }),
             _ => {
@@ -78,7 +81,7 @@ impl Provisioner {
             Some(bwrap) if Sandbox::knows_overlays(&bwrap) => self.probe(&bwrap),
             older => match (self.own_bubblewrap().and_then(|own| self.probe(&own)), older) {
                 // It does without overlays, but AppArmor may let no other start, and it needs no download.
-                (Err(error @ (Error::Machine { .. } | Error::Network { .. })), Some(older)) => {
+                (Err(error @ (Error::Machine(_) | Error::Network(_))), Some(older)) => {
                     self.probe(&older).map_err(|_| error)
                 }
                 (own, _) => own,

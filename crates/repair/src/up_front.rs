@@ -32,7 +32,7 @@ pub fn declared_fixes(builder: &Builder<'_>) -> Result<Vec<(Fix, String)>> {
         }
         let packages = match packages_for(&file, build_env) {
             // The build may well do without.
-            Err(Error::Network { .. }) => break,
+            Err(Error::Network(_)) => break,
             packages => packages?,
         };
         for fix in packages.split_whitespace().map(|name| Fix::package(Origin::Debian, name, "")) {

@@ -8,7 +8,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Mutex, PoisonError};
 
 use buildmend_format::{markdown, write_json};
-use buildmend_model::{BuildRecord, Error, Experiment, Result, Trial, Verdict};
+use buildmend_model::{BuildRecord, Error, Experiment, Problem, Result, Trial, Verdict};
 use buildmend_store::Store;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
@@ -84,12 +84,12 @@ enum Subject {
 fn subject(store: &Store, name: &str) -> Result<Subject> {
     match (store.experiment(name), store.build(name)) {
         (Ok(experiment), _) => Ok(Subject::Experiment(experiment.into())),
-        (Err(Error::Input { .. }), Ok(build)) => Ok(Subject::Build(build.into())),
-        (Err(Error::Input { hint, .. }), Err(Error::Input { .. })) => Err(Error::input(
+        (Err(Error::Input(_)), Ok(build)) => Ok(Subject::Build(build.into())),
+        (Err(Error::Input(Problem { hint, .. })), Err(Error::Input(_))) => Err(Error::input(
             format!("there is no experiment `{name}`, and no one build whose id starts so"),
             format!("{hint}; `buildmend list` shows the builds"),
         )),
-        (Err(Error::Input { .. }), Err(error)) | (Err(error), _) => Err(error),
+        (Err(Error::Input(_)), Err(error)) | (Err(error), _) => Err(error),
     }
 }
 
@@ -107,8 +107,9 @@ impl<'p> Out<'p> {
             return Err(Error::input(message, "give --out a new folder, or one that holds an earlier report"));
         }
         let assets = path.join("assets");
-        fs_err::create_dir_all(&assets)
-            .map_err(|error| Error::input(Error::chain(&error), "give --out a folder that you can write"))?;
+        fs_err::create_dir_all(&assets).map_err(|error| {
+            Error::input(Error::chain(&error), "give --out a folder that you can write").with_source(error)
+        })?;
         let out = Self { path, stale: Mutex::new(earlier::files_in(path)) };
         for asset in &html::ASSETS {
             out.write_text(&assets.join(asset.name), asset.text)?;
@@ -218,4 +219,5 @@ fn write_rounds(
 
 fn unwritable(error: std::io::Error) -> Error {
     Error::machine(Error::chain(&error), "check that --out is on a disk with room, and that you can write there")
+        .with_source(error)
 }

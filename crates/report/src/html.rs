@@ -80,6 +80,7 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
 pub(crate) fn render(template: &str, context: Value) -> Result<String> {
     ENVIRONMENT.get_template(template).and_then(|template| template.render(context)).map_err(|error| {
         Error::machine(format!("cannot render a page: {}", Error::chain(&error)), "this is a fault in buildmend")
+            .with_source(error)
     })
 }
 

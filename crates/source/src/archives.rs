@@ -131,7 +131,8 @@ pub(crate) fn at_url(provisioner: &Provisioner, url: &str, sha256: Option<&str>,
     if let Some(known) = known {
         return Ok(known);
     }
-    let url = Url::parse(url).map_err(|error| Error::input(format!("bad URL: {error}"), "correct the source"))?;
+    let url = Url::parse(url)
+        .map_err(|error| Error::input(format!("bad URL: {error}"), "correct the source").with_source(error))?;
     let server = Registry::serving(&url);
     let absent = Error::input(format!("{} has no {}", server.name, url.path()), "check the address");
     let http = Http::new(server, &provisioner.reporter)?;

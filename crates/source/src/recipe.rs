@@ -135,7 +135,7 @@ impl Recipe {
     pub(crate) fn read(path: &Utf8Path) -> Result<Request> {
         let recipe: Self = parse_toml(path.as_str(), &read_users_file(path)?)?;
         recipe.resolve(path.parent().unwrap_or(path)).map_err(|error| match error {
-            Error::Input { message, hint } => Error::Input { message: format!("in {path}: {message}"), hint },
+            Error::Input(_) => error.reworded(|message| format!("in {path}: {message}")),
             other => other,
         })
     }

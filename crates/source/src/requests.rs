@@ -76,6 +76,8 @@ pub fn make_absolute<'p>(mut paths: impl Iterator<Item = &'p mut Utf8PathBuf>) -
 pub fn absolute(path: &Utf8Path) -> Result<Utf8PathBuf> {
     let path = if path.as_str().is_empty() { ".".into() } else { path };
     let resolved = if path.is_dir() { path.canonicalize_utf8() } else { camino::absolute_utf8(path) };
-    resolved
-        .map_err(|error| Error::input(format!("cannot use the path {path}: {error}"), "give an absolute path in UTF-8"))
+    resolved.map_err(|error| {
+        Error::input(format!("cannot use the path {path}: {error}"), "give an absolute path in UTF-8")
+            .with_source(error)
+    })
 }

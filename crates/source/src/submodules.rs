@@ -3,7 +3,7 @@
 
 use buildmend_host::files;
 use buildmend_model::secrets::url_without_secrets;
-use buildmend_model::{Error, Result};
+use buildmend_model::{Error, Problem, Result};
 use camino::Utf8Path;
 use url::Url;
 
@@ -71,7 +71,7 @@ impl Submodules<'_> {
             let git = if is_own { self.users } else { &self.anonymous };
             let update = ["--literal-pathspecs", "submodule", "--quiet", "update", "--checkout", "--", path];
             git.run(repository, &update)?.map_err(|log| match failure(&format!("the submodule {shown}"), &log) {
-                Error::Input { message, .. } if !is_own => Error::input(
+                Error::Input(Problem { message, .. }) if !is_own => Error::input(
                     message,
                     "a submodule of another host or owner is cloned without your credentials; if you trust the \
                      project, clone it yourself and build its folder",

@@ -21,7 +21,7 @@ pub fn copy_tree(
 ) -> Result<()> {
     let unreadable = |error: io::Error| match error.kind() {
         io::ErrorKind::PermissionDenied => {
-            Error::input(Error::chain(&error), "make it readable, or have git ignore it")
+            Error::input(Error::chain(&error), "make it readable, or have git ignore it").with_source(error)
         }
         _ => error.into(),
     };

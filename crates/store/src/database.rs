@@ -74,12 +74,12 @@ pub(crate) fn failure(error: rusqlite::Error) -> Error {
     let hint = match error.sqlite_error_code() {
         // With no room for its shared memory file, SQLite does not say that the disk is full.
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-            return Error::disk_full(format!("the store failed: {error}"));
+            return Error::disk_full(format!("the store failed: {error}")).with_source(error);
         }
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
             "move store/store.db out of BUILDMEND_HOME to start a new one"
         }
         _ => "check that you can write to BUILDMEND_HOME, and that it is on a local disk",
     };
-    Error::machine(format!("the store failed: {error}"), hint)
+    Error::machine(format!("the store failed: {error}"), hint).with_source(error)
 }

@@ -13,7 +13,7 @@ mod trials;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use browsing::Members;
-use buildmend_model::Result;
+use buildmend_model::{Condition, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 pub use experiments::RunLock;
 pub use results::Results;
@@ -37,7 +37,8 @@ impl Store {
 
     /// The same, and on a full disk too, where nobody else can use it meanwhile.
     pub fn open_to_clean(folder: &Utf8Path) -> Result<Self> {
-        Self::open(folder).or_else(|error| if error.is_disk_full() { Self::open_as(folder, true) } else { Err(error) })
+        Self::open(folder)
+            .or_else(|error| if error.is(Condition::DiskFull) { Self::open_as(folder, true) } else { Err(error) })
     }
 
     fn open_as(folder: &Utf8Path, exclusive: bool) -> Result<Self> {

@@ -127,7 +127,7 @@ mod tests {
 
     #[test]
     fn equals_are_listed_for_the_user_to_choose() {
-        let Err(Error::Input { hint, .. }) = located(&["a b/Makefile", "c/meson.build"]) else { panic!() };
-        assert_eq!(hint, r#"choose one: --subdirectory "a b", --subdirectory c"#);
+        let Err(Error::Input(problem)) = located(&["a b/Makefile", "c/meson.build"]) else { panic!() };
+        assert_eq!(problem.hint, r#"choose one: --subdirectory "a b", --subdirectory c"#);
     }
 }

@@ -245,6 +245,7 @@ impl Address {
                 format!("GitHub's answer for {path} cannot be read: {error}"),
                 "download the log, and explain that",
             )
+            .with_source(error)
         })
     }
 
@@ -264,6 +265,7 @@ impl Address {
                 format!("cannot run gh, which fetches the logs: {error}"),
                 "install GitHub's CLI, or download the log and explain that",
             )
+            .with_source(error)
         })?;
         if !ran.status.success() {
             let said = one_line(&buildmend_explain::mask_secrets(&String::from_utf8_lossy(&ran.stderr)), 300);

@@ -25,7 +25,7 @@ pub(super) fn each_log<T>(path: &Path, mut read: impl FnMut(&mut dyn Read) -> io
             io::ErrorKind::Unsupported => "give a text log: plain, gzip, zstd, or a zip of logs",
             _ => "the file may be damaged or cut short; download it again",
         };
-        Error::input(format!("cannot read {name}: {error}"), hint)
+        Error::input(format!("cannot read {name}: {error}"), hint).with_source(error)
     })
 }
 

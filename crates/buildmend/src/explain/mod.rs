@@ -114,7 +114,7 @@ fn from_github(
 
 fn both(first: Error, second: Error) -> Error {
     match first {
-        Error::Input { message, hint } => Error::input(format!("{message}; {second}"), hint),
+        Error::Input(_) => first.reworded(|message| format!("{message}; {second}")),
         other => other,
     }
 }
@@ -131,6 +131,7 @@ fn explainer(args: &Args) -> Result<Explainer, Error> {
                 format!("cannot use the rules in {}: {error}", path.display()),
                 "docs/reference/rules.md describes the format",
             )
+            .with_source(error)
         })?;
     }
     for path in &args.baseline {

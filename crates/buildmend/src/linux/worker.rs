@@ -135,8 +135,10 @@ fn allowed_folder(folder: &Utf8PathBuf) -> Result<String> {
 }
 
 fn listen(address: SocketAddr) -> Result<TcpListener> {
-    let refusal =
-        |error| Error::machine(format!("cannot listen on {address}: {error}"), "give --metrics another address");
+    let refusal = |error| {
+        Error::machine(format!("cannot listen on {address}: {error}"), "give --metrics another address")
+            .with_source(error)
+    };
     let listener = TcpListener::bind(address).map_err(refusal)?;
     output::note(&format!("metrics are at http://{}/metrics", listener.local_addr()?));
     Ok(listener)

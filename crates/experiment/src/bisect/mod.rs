@@ -9,8 +9,8 @@ use std::rc::Rc;
 
 use buildmend_driver::{Inherited, Keep, Options, Run};
 use buildmend_model::{
-    Bisection, BisectionStep, BuildRecord, BuildStore, Error, Event, ExperimentConfig, Range, Request, Result, Source,
-    StepResult,
+    Bisection, BisectionStep, BuildRecord, BuildStore, Error, Event, ExperimentConfig, Problem, Range, Request, Result,
+    Source, StepResult,
 };
 use buildmend_provision::Provisioner;
 use buildmend_source::request_for;
@@ -98,7 +98,7 @@ impl Bisector<'_> {
                 Ok(sample) => {
                     drop((results.insert(place, judge(&sample)), builds.insert(place, sample.build.id.clone())))
                 }
-                Err(Error::Input { message, .. }) => {
+                Err(Error::Input(Problem { message, .. })) => {
                     self.provisioner.reporter.send(Event::Notice(message.lines().next().unwrap_or_default()));
                     results.insert(place, StepResult::Skipped);
                 }
@@ -181,7 +181,7 @@ impl Bisector<'_> {
             match self.build(place, Purpose::Repair) {
                 Ok(next) if next.failure().is_none() => return Ok((place, next, skipped)),
                 Ok(next) => (at, sample) = (place, next),
-                Err(Error::Input { .. }) => {}
+                Err(Error::Input(_)) => {}
                 Err(error) => return Err(error),
             }
         }

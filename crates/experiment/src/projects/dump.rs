@@ -54,7 +54,7 @@ struct DependencyRow {
 /// Sources for the crates picked, each at its newest version that is not yanked. `path` is the `.tar.gz`, or its folder.
 pub(super) fn crates(path: &Utf8Path, dependency: Option<&str>, pick: Pick) -> Result<Vec<String>> {
     let hint = "give the registry's db-dump.tar.gz, or the folder that it unpacks to";
-    let unreadable = |error| Error::input(format!("cannot read the dump {path}: {error}"), hint);
+    let unreadable = |error| Error::input(format!("cannot read the dump {path}: {error}"), hint).with_source(error);
     let mut all = HashMap::new();
     each_table(path, &mut |name, table| read_table(name, table, &mut all)).map_err(unreadable)?;
     all.retain(|_, each| names::is_package(&each.name) && each.newest.is_some());

@@ -13,7 +13,7 @@ mod verdict;
 use std::rc::Rc;
 use std::time::Instant;
 
-use buildmend_model::{BuildRecord, Error, Fix, Result, Stage, Task, Trial, Verdict};
+use buildmend_model::{BuildRecord, Error, Fix, Problem, Result, Stage, Task, Trial, Verdict};
 use buildmend_provision::Provisioner;
 use buildmend_store::Store;
 pub(crate) use builds::SharedInputs;
@@ -33,8 +33,8 @@ pub(crate) fn run(trial_runner: &TrialRunner<'_>, provisioner: &Provisioner, tas
     let mut trial_run = TrialRun { store: trial_runner.store, builds: Builds::new(trial_runner, provisioner, task) };
     let trial = match trial_run.judge(task.method.regressions_only) {
         Ok(judgement) => judgement.into_trial(task),
-        Err(Error::Input { message, .. }) => Trial::unbuilt(&task.source, Verdict::Broken, message),
-        Err(Error::Network { message, .. }) => Trial::unbuilt(&task.source, Verdict::Inconclusive, message),
+        Err(Error::Input(Problem { message, .. })) => Trial::unbuilt(&task.source, Verdict::Broken, message),
+        Err(Error::Network(Problem { message, .. })) => Trial::unbuilt(&task.source, Verdict::Inconclusive, message),
         Err(error) => return Err(error),
     };
     trial_run.builds.offer(trial.verdict.is_a_comparison() && trial.verdict != Verdict::Flaky)?;

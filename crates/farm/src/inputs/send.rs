@@ -84,7 +84,9 @@ impl<'a> Sender<'a> {
 
     fn add(&self, packer: &mut Packer, path: &Utf8Path, kind: Tree) -> Result<(Utf8PathBuf, String)> {
         let real = path.canonicalize_utf8();
-        let real = real.map_err(|error| Error::input(format!("cannot open {path}: {error}"), "check the path"))?;
+        let real = real.map_err(|error| {
+            Error::input(format!("cannot open {path}: {error}"), "check the path").with_source(error)
+        })?;
         let name = Utf8Path::new(path.file_name().unwrap_or("root"));
         trees::add(packer, &real, name, kind, self.reporter)?;
         Ok((name.into(), path.to_string()))

@@ -69,7 +69,8 @@ fn variable(name: &str) -> Option<String> {
 fn file(name: &str) -> Result<Option<String>> {
     let readable = |path: String| match std::fs::File::open(&path) {
         Ok(_) => Ok(path),
-        Err(error) => Err(Error::input(format!("cannot open the file of {name}: {error}"), format!("correct {name}"))),
+        Err(error) => Err(Error::input(format!("cannot open the file of {name}: {error}"), format!("correct {name}"))
+            .with_source(error)),
     };
     variable(name).map(readable).transpose()
 }

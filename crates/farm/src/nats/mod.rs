@@ -126,8 +126,8 @@ fn cannot_connect(address: &str, error: &ConnectError) -> Error {
 }
 
 fn silence(address: &str, why: &str) -> Error {
-    Error::Network {
-        message: format!("cannot reach the farm at {address}: {why}"),
-        hint: "check --farm, and that nats-server is running there".into(),
-    }
+    Error::network(
+        format!("cannot reach the farm at {address}: {why}"),
+        "check --farm, and that nats-server is running there",
+    )
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use buildmend_bucket::runtime::TICK;
-use buildmend_model::{Error, Event, Reporter, Result, Task, Trial, Verdict};
+use buildmend_model::{Error, Event, Problem, Reporter, Result, Task, Trial, Verdict};
 
 use super::Submission;
 use crate::inputs::Sender;
@@ -52,7 +52,7 @@ impl Submission<'_> {
             let task = task?;
             let queued = match sender.send(&task) {
                 Ok(inputs) => QueuedTask { task, inputs },
-                Err(Error::Input { message, .. }) => {
+                Err(Error::Input(Problem { message, .. })) => {
                     self.settle(&task, Verdict::Broken, message)?;
                     continue;
                 }

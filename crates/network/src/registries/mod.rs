@@ -60,10 +60,10 @@ pub fn need_network(what: &str) -> Result<()> {
     if !is_offline() {
         return Ok(());
     }
-    Err(Error::Network {
-        message: format!("--offline is on, and this home has not downloaded {what}"),
-        hint: "run the same command once without --offline".into(),
-    })
+    Err(Error::network(
+        format!("--offline is on, and this home has not downloaded {what}"),
+        "run the same command once without --offline",
+    ))
 }
 
 /// The caller's proxy settings, for a fetch. They may hold a login, so no record keeps them.

@@ -1,6 +1,6 @@
 //! A registry of container images, with the login that the user's Docker or podman has for it.
 
-use buildmend_model::{Error, ImageReference, Reporter, Result, names};
+use buildmend_model::{Error, ImageReference, Problem, Reporter, Result, names};
 use camino::Utf8Path;
 use docker_credential::DockerCredential;
 use serde::Deserialize;
@@ -32,8 +32,9 @@ impl ImageRegistry {
         let host = named.unwrap_or(DOCKER_HUB);
         let reach = |scheme: &str| {
             let address = Url::parse(&format!("{scheme}://{host}/v2/"));
-            let address = address
-                .map_err(|error| Error::input(format!("{host} is no registry's name: {error}"), "correct --base"))?;
+            let address = address.map_err(|error| {
+                Error::input(format!("{host} is no registry's name: {error}"), "correct --base").with_source(error)
+            })?;
             let server = Registry { name: format!("the registry {host}"), login: None, ..Registry::serving(&address) };
             Http::new(server.clone(), reporter)?
                 .with_patience(is_patient)
@@ -77,7 +78,7 @@ impl ImageRegistry {
             None => http.download(&url, Some(sha256), to),
         };
         let found = found.map_err(|error| match error {
-            Error::Input { message, .. } => Error::machine(
+            Error::Input(Problem { message, .. }) => Error::machine(
                 format!("{message} for the image's part {sha256}, which is more than its manifest says"),
                 "check the registry, and any proxy",
             ),

@@ -43,6 +43,7 @@ impl Registry {
         let Setting { text, origin } = setting;
         let address = Url::parse(&format!("{}/", text.trim().trim_end_matches('/'))).map_err(|error| {
             Error::input(format!("{origin} gives no URL for {name}: {error}"), format!("correct {origin}"))
+                .with_source(error)
         })?;
         Ok(Self { name: name.into(), origin, ..Self::serving(&address) })
     }

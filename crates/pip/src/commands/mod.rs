@@ -5,7 +5,7 @@ mod wheel;
 
 use buildmend_build::check_imports;
 use buildmend_host::files;
-use buildmend_model::{Error, Event, Reporter, Result};
+use buildmend_model::{Condition, Error, Event, Reporter, Result};
 
 use crate::builds::Builds;
 use crate::environment::{self, Distribution, Layout, LockedEnvironment, Stage};
@@ -144,7 +144,7 @@ impl<'a> Pip<'a> {
         let requirements = format!("absent<0 ; {marker}");
         let arguments = ["compile", "--no-index"];
         match self.run(|call| self.uv.pip(&arguments, Call { requirements: &requirements, constraints: "", ..call })) {
-            Err(Error::Input { message, .. }) if message.contains("No solution") => Ok(true),
+            Err(error) if error.is(Condition::NoSolution) => Ok(true),
             answer => answer.map(|_| false),
         }
     }

@@ -135,7 +135,7 @@ impl BuildEnv<'_> {
         self.note_gap(&apt);
         match contents {
             // Repair has other places to look, which may all be cached.
-            Err(Error::Network { .. }) if registries::is_offline() => Ok(None),
+            Err(Error::Network(_)) if registries::is_offline() => Ok(None),
             contents => contents.map(Some),
         }
     }

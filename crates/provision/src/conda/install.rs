@@ -98,7 +98,7 @@ impl Conda {
             let fetched = cache.get_or_fetch_from_url_with_retry(key, record.url, client, retries, Some(meter), None);
             fetched.await.map(drop).map_err(|error| {
                 let Package { name, version, .. } = package;
-                Error::download(&format!("{name} {version} from {REGISTRY}"), &Error::chain(&error))
+                Error::download(&format!("{name} {version} from {REGISTRY}"), &Error::chain(&error)).with_source(error)
             })
         };
         let downloaded = http.wait(stream::iter(packages).map(fetch).buffer_unordered(PARALLEL).try_collect());

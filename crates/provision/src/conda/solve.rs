@@ -41,7 +41,7 @@ impl Conda {
                 Ok(Ok(packages))
             }
             (Ok(Err(why)), _) => Ok(Err(why)),
-            (Err(Error::Machine { .. } | Error::Network { .. }), Some(packages)) => Ok(Ok(packages)),
+            (Err(Error::Machine(_) | Error::Network(_)), Some(packages)) => Ok(Ok(packages)),
             (Err(error), _) => Err(error),
         }
     }
@@ -75,7 +75,7 @@ impl Conda {
         let available = http.wait(async {
             query.await.or_else(|error| {
                 registries::need_network("conda-forge's index")?;
-                Err(Error::unreachable(REGISTRY, &Error::chain(&error)))
+                Err(Error::unreachable(REGISTRY, &Error::chain(&error)).with_source(error))
             })
         })?;
         Ok(available.iter().cloned().collect())

@@ -30,6 +30,7 @@ pub(super) fn run(command: &mut Command, reporter: &Reporter) -> Result<std::res
     let filtered = || {
         ignore_owner_changes().map_err(|error| {
             Error::machine(format!("cannot filter system calls: {error}"), "use a kernel with seccomp, or --base host")
+                .with_source(error)
         })?;
         programs::run(command, reporter)
     };

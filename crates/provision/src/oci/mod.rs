@@ -5,7 +5,7 @@ mod layers;
 use std::collections::BTreeMap;
 
 use buildmend_host::{archive, cache, files};
-use buildmend_model::{Base, Error, Event, ImageReference, Platform, Result, names};
+use buildmend_model::{Base, Error, Event, ImageReference, Platform, Problem, Result, names};
 use buildmend_network::registries::{self, ImageRegistry};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
@@ -78,7 +78,7 @@ impl Provisioner {
             Ok(digest)
         };
         match renew() {
-            Err(Error::Network { message, .. }) => {
+            Err(Error::Network(Problem { message, .. })) => {
                 let notice = format!("using {image} as it was last pulled, which may be out of date: {message}");
                 self.reporter.send(Event::Notice(&notice));
                 Ok(last)
@@ -168,7 +168,9 @@ fn pull(
         registry.download(&sha256(descriptor)?, descriptor.size, &blob)?;
         files::remove_tree(&layer)?;
         archive::unpack_layer(&blob, &layer, &tree, reporter).map_err(|error| match error {
-            Error::Input { message, .. } => unusable(&message.replacen("blob", &format!("its layer {number}"), 1)),
+            Error::Input(Problem { message, .. }) => {
+                unusable(&message.replacen("blob", &format!("its layer {number}"), 1))
+            }
             other => other,
         })?;
         layers::lay_over(&layer, &tree)?;

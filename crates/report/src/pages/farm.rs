@@ -54,7 +54,7 @@ impl Site<'_> {
                 let known: Vec<_> = self.store.experiments()?.into_iter().map(|experiment| experiment.name).collect();
                 context! { status => Serde(status), known }
             }
-            Err(error @ Error::Input { .. }) => return Err(error),
+            Err(error @ Error::Input(_)) => return Err(error),
             Err(error) => context! { trouble => error.to_string() },
         };
         self.render("farm.html", page)

@@ -33,6 +33,7 @@ pub(crate) fn explain_upload(mut file: &[u8]) -> Result<Uploaded> {
             format!("cannot read the log: {error}"),
             "give text, gzip, zstd or a zip of logs; `buildmend explain` takes any size",
         )
+        .with_source(error)
     })
 }
 

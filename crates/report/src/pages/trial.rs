@@ -28,7 +28,7 @@ impl Site<'_> {
     /// Those of a trial's builds that the store still has.
     pub(crate) fn builds_of(self, trial: &Trial) -> Result<Vec<BuildRecord>> {
         let found = trial.attempts.iter().map(|id| self.store.build(id));
-        found.filter(|build| !matches!(build, Err(Error::Input { .. }))).collect()
+        found.filter(|build| !matches!(build, Err(Error::Input(_)))).collect()
     }
 
     pub(crate) fn trial_page(self, within: TrialContext<'_>, builds: &[BuildRecord]) -> Result<String> {

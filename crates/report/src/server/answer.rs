@@ -7,7 +7,7 @@ use axum::body::{Body, Bytes};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use buildmend_model::{Error, Result};
+use buildmend_model::{Error, Problem, Result};
 use futures::{StreamExt, stream};
 use serde::Serialize;
 use tokio::runtime::Handle;
@@ -58,9 +58,11 @@ impl Refusal {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error {
-            Error::Input { message, hint } => Self::new(StatusCode::NOT_FOUND, message, hint),
-            Error::Machine { message, hint } => Self::new(StatusCode::INTERNAL_SERVER_ERROR, message, hint),
-            Error::Network { message, hint } => Self::new(StatusCode::BAD_GATEWAY, message, hint),
+            Error::Input(Problem { message, hint, .. }) => Self::new(StatusCode::NOT_FOUND, message, hint),
+            Error::Machine(Problem { message, hint, .. }) => {
+                Self::new(StatusCode::INTERNAL_SERVER_ERROR, message, hint)
+            }
+            Error::Network(Problem { message, hint, .. }) => Self::new(StatusCode::BAD_GATEWAY, message, hint),
             Error::Interrupted => Self::busy(),
         }
     }

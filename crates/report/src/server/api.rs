@@ -88,7 +88,7 @@ async fn build_events(State(app): App, Path(id): Path<String>) -> Answer {
 
 async fn farm_events(State(app): App) -> Answer {
     events::changes(app, SECOND, "farm", |site| match site.farm_status() {
-        Err(error @ Error::Input { .. }) => Err(error),
+        Err(error @ Error::Input(_)) => Err(error),
         status => Ok(status.map_or_else(|error| json!({ "trouble": error.to_string() }), |status| json!(status))),
     })
     .await

@@ -63,6 +63,7 @@ impl Server {
                 format!("cannot listen on {address}: {error}"),
                 "give --listen another port; 0 picks a free one",
             )
+            .with_source(error)
         })?;
         Ok(Self { listener, token })
     }

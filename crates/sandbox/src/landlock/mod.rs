@@ -136,6 +136,7 @@ impl Process for Running {
             self.tracer.take().map(|tracer| tracer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         ended.unwrap_or(Ok(Exit::new(128, 0.0))).map_err(|error| {
             Error::machine(Error::chain(&error), "Landlock needs Linux 5.19, with Landlock, seccomp and ptrace allowed")
+                .with_source(error)
         })
     }
 }
