@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 use buildmend_model::{Fix, Request, Used, names};
 use buildmend_provision::layout;
 use buildmend_sandbox::Exec;
-use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::compilers::Compiler;
 use crate::file_trace::FileTrace;
+use crate::paths::normalised;
 
 /// In the paths of what build tools compile to learn about a compiler, and of nvcc's intermediate files.
 const PROBES: [&str; 9] = [
@@ -181,17 +182,6 @@ fn is_an_interpreter(name: &str) -> bool {
 fn is_of_autotools(script: &str) -> bool {
     let helpers = ["libtool", "depcomp", "compile", "missing", "config.status", "install-sh", "git-version-gen"];
     helpers.iter().any(|helper| Utf8Path::new(script).ends_with(helper))
-}
-
-pub(crate) fn normalised(path: &Utf8Path) -> Utf8PathBuf {
-    path.components().fold(Utf8PathBuf::new(), |mut whole, part| {
-        if part == Utf8Component::ParentDir {
-            _ = whole.pop()
-        } else {
-            whole.push(part)
-        }
-        whole
-    })
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::activity::normalised;
+use crate::paths::normalised;
 
 /// No package puts anything elsewhere.
 const OF_THE_SYSTEM: [&str; 7] = ["/usr/", "/bin/", "/sbin/", "/lib", "/opt/", "/etc/", "/buildmend/"];

@@ -10,6 +10,7 @@ mod file_trace;
 mod live_log;
 mod lockfiles;
 mod patches;
+mod paths;
 mod products;
 mod project_files;
 mod remote_cache;

@@ -9,7 +9,7 @@ use buildmend_provision::{BuildEnv, Environment, library_variables};
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::activity::normalised;
+use crate::paths::normalised;
 
 /// A side's patch, built.
 #[derive(Debug, Clone)]

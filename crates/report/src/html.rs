@@ -1,7 +1,6 @@
 //! The templates and assets, which are part of the program, and the escaping that every page goes through.
 
 use std::borrow::Cow;
-use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use buildmend_model::{Cause, Counts, Error, Fix, Result, text};
@@ -9,7 +8,6 @@ use jiff::Timestamp;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Output, State, Value};
-use serde::Serialize;
 
 use crate::log::{LINES_IN_A_PIECE, Lines};
 
@@ -82,19 +80,6 @@ pub(crate) fn render(template: &str, context: Value) -> Result<String> {
         Error::machine(format!("cannot render a page: {}", Error::chain(&error)), "this is a fault in buildmend")
             .with_source(error)
     })
-}
-
-/// Writes a script that gives `items` to the page's `load`.
-pub(crate) fn write_data<E: From<io::Error>>(
-    out: &mut dyn Write,
-    items: impl Iterator<Item = std::result::Result<impl Serialize, E>>,
-) -> std::result::Result<(), E> {
-    out.write_all(b"document.currentScript.data = [\n")?;
-    for item in items {
-        serde_json::to_writer(&mut *out, &item?).map_err(io::Error::from)?;
-        out.write_all(b",\n")?;
-    }
-    Ok(out.write_all(b"];\n")?)
 }
 
 /// Text without colours or control codes.

@@ -2,6 +2,7 @@
 //!
 //! `pages` renders each page once for both media: `folder` writes them ahead, and `server` on request.
 
+mod data_script;
 mod findings;
 mod folder;
 mod html;

@@ -11,6 +11,7 @@ pub mod machine;
 mod masking;
 mod meter;
 mod mount;
+mod process;
 mod ptrace;
 mod run;
 mod sandbox;

@@ -7,7 +7,7 @@ use buildmend_model::{Limit, Limits, Overrun};
 use camino::Utf8PathBuf;
 
 use crate::log::BoundedLog;
-use crate::run::Process;
+use crate::process::Process;
 use crate::{Job, machine};
 
 /// Computing for less than this share of the time is polling, not work.

@@ -1,6 +1,5 @@
 //! Runs a job to its end, or to the first limit that it passes.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::sync::mpsc;
@@ -15,28 +14,8 @@ use crate::landlock::Trace;
 use crate::log::BoundedLog;
 use crate::masking::Masker;
 use crate::meter::Meter;
-use crate::usage::Usage;
+use crate::process::{Exit, Process};
 use crate::{Depth, Ending, Finished, Job, Observer, Sandbox, TraceEvent, trace};
-
-/// A job that has started. Dropping it ends all of its processes.
-pub(crate) trait Process {
-    fn sample(&self, max_processes: usize, max_memory: u64) -> Usage;
-
-    fn finish(&mut self, kill: bool) -> Result<Exit>;
-}
-
-pub(crate) struct Exit {
-    pub(crate) code: i32,
-    /// Of everything that ran.
-    pub(crate) cpu_seconds: f64,
-    pub(crate) refused_calls: BTreeSet<String>,
-}
-
-impl Exit {
-    pub(crate) fn new(code: i32, cpu_seconds: f64) -> Self {
-        Self { code, cpu_seconds, refused_calls: BTreeSet::new() }
-    }
-}
 
 impl Sandbox {
     pub fn run(&self, job: &Job, reporter: &Reporter) -> Result<Finished> {

@@ -7,7 +7,7 @@ use buildmend_provision::{SystemFile, in_the_table};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Builder;
-use crate::activity::normalised;
+use crate::paths::normalised;
 use crate::systems::is_aside;
 use crate::workspace::SRC;
 use crate::{products, project_files};

@@ -6,7 +6,8 @@ use buildmend_sandbox::{Exec, Job};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Builder;
-use crate::activity::{language_of, normalised};
+use crate::activity::language_of;
+use crate::paths::normalised;
 
 /// How many compiles are run again, in search of the one that fails.
 const MOST_TRIES: usize = 40;

@@ -1,7 +1,8 @@
 //! Checks that a rule is well formed, and that it does to its own examples what it says.
 
 use super::RuleSet;
-use super::hit::{Fields, Rule};
+use super::fields::Fields;
+use super::hit::Rule;
 use super::spec::{Example, Role};
 use crate::read::{self, Line};
 

@@ -1,6 +1,7 @@
 //! Rules are data: this loads them, and finds those whose patterns a text may match.
 
 mod check;
+mod fields;
 mod hit;
 mod literals;
 mod marks;
@@ -10,7 +11,8 @@ mod spec;
 
 use std::sync::{LazyLock, OnceLock};
 
-pub(crate) use self::hit::{Fields, Hit, Rule};
+pub(crate) use self::fields::Fields;
+pub(crate) use self::hit::{Hit, Rule};
 use self::literals::{AnyOf, Needs, shortest, start_bit};
 pub(crate) use self::marks::Marks;
 use self::prefilter::Prefilter;

@@ -6,7 +6,7 @@ use regex_automata::PatternID;
 use regex_automata::meta::{Config, Regex};
 use regex_automata::util::syntax;
 
-use super::hit::Fields;
+use super::fields::Fields;
 use super::literals;
 
 #[derive(Debug)]

@@ -10,14 +10,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 use configparser::ini::Ini;
 use url::{Position, Url};
 
+use super::uv::{FIRST_INDEXES, as_an_address};
 use super::{
     PYTHON_INDEX, Registry, Setting, Trust, in_config_folder, in_home, is_offline, path_from, read_settings,
     unreadable, uv,
 };
 
 const NAME: &str = "the Python index";
-/// Stands for uv's other indexes, which come before the main one and shut it out for the names that they have.
-pub(super) const FIRST_INDEXES: &str = "uv-index";
 
 /// What a command line says of the indexes, by pip's long names.
 #[derive(Debug, Default)]
@@ -191,13 +190,6 @@ impl PipConfig {
             variables.into_iter().chain(proxies.map(|name| (name, self.text("proxy").unwrap_or_default().into())));
         Ok(all.filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name.into(), value)).collect())
     }
-}
-
-/// A path of this machine as a `file:` address, and anything else as it is.
-pub(super) fn as_an_address(text: &str) -> String {
-    let path = text.strip_prefix("~/").and_then(in_home).unwrap_or_else(|| text.into());
-    let real = Some(path).filter(|_| !text.contains("://")).and_then(|path| path.canonicalize().ok());
-    real.and_then(|path| Url::from_file_path(path).ok()).map_or_else(|| text.into(), String::from)
 }
 
 /// Those that win come last.

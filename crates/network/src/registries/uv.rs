@@ -6,8 +6,8 @@ use toml::{Table, Value};
 use url::Url;
 
 use super::login::Credentials;
-use super::python::{FIRST_INDEXES, as_an_address};
-use super::{Setting, in_config_folder, path_from, read_toml};
+
+use super::{Setting, in_config_folder, in_home, path_from, read_toml};
 
 type Options = Vec<(String, Setting)>;
 
@@ -97,6 +97,16 @@ fn signed(name: Option<&str>, address: &str) -> String {
         }
         None => address.into(),
     }
+}
+
+/// Stands for uv's other indexes, which come before the main one and shut it out for the names that they have.
+pub(super) const FIRST_INDEXES: &str = "uv-index";
+
+/// A path of this machine as a `file:` address, and anything else as it is.
+pub(super) fn as_an_address(text: &str) -> String {
+    let path = text.strip_prefix("~/").and_then(in_home).unwrap_or_else(|| text.into());
+    let real = Some(path).filter(|_| !text.contains("://")).and_then(|path| path.canonicalize().ok());
+    real.and_then(|path| Url::from_file_path(path).ok()).map_or_else(|| text.into(), String::from)
 }
 
 #[cfg(test)]

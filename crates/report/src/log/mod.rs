@@ -19,7 +19,7 @@ impl<R: BufRead> Lines<R> {
     /// to the page.
     pub(crate) fn write_piece(&mut self, piece: u64, out: &mut dyn Write) -> io::Result<()> {
         self.skip_to(piece.saturating_mul(LINES_IN_A_PIECE).saturating_add(1))?;
-        crate::html::write_data(out, self.take(LINES_IN_A_PIECE as usize))
+        crate::data_script::write_data(out, self.take(LINES_IN_A_PIECE as usize))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use crate::data_script::write_data;
 use buildmend_format::write_json;
 use buildmend_model::{Experiment, Result, State, Trial, Verdict};
 use minijinja::context;
@@ -10,7 +11,7 @@ use serde::Serialize;
 
 use super::Site;
 use crate::findings::{MOST_REPAIRS, findings};
-use crate::html::{self, printable};
+use crate::html::printable;
 
 const MOST_FINDINGS: usize = 100;
 const SET_APART: usize = 5;
@@ -54,7 +55,7 @@ impl Site<'_> {
     }
 
     pub(crate) fn write_rows(self, experiment: &Experiment, out: &mut dyn Write) -> Result<()> {
-        html::write_data(out, self.rows(experiment, &Verdict::ALL))
+        write_data(out, self.rows(experiment, &Verdict::ALL))
     }
 
     fn rows(self, experiment: &Experiment, verdicts: &[Verdict]) -> impl Iterator<Item = Result<Row>> {

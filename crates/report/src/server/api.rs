@@ -13,8 +13,9 @@ use buildmend_model::{Error, Result};
 use serde::Serialize;
 use serde_json::json;
 
+use super::App;
 use super::answer::{Answer, JSON, Refusal};
-use super::routes::{App, round_file};
+use super::round_files::round_file;
 use super::tail::Tail;
 use super::{Shared, events};
 use crate::pages::{RoundFile, RoundPart, Site, explain_upload};

@@ -5,8 +5,10 @@ mod api;
 mod events;
 mod guard;
 mod limits;
+mod round_files;
 mod routes;
 mod tail;
+mod throttles;
 mod token;
 
 use std::net::{SocketAddr, TcpListener};
@@ -24,7 +26,7 @@ pub use token::Token;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use self::limits::Throttles;
+use self::throttles::Throttles;
 use crate::pages::{Farm, FarmSource, Site};
 
 const PAUSE: Duration = Duration::from_millis(50);
@@ -114,3 +116,5 @@ async fn accept(listener: tokio::net::TcpListener, router: Router) {
         });
     }
 }
+
+type App = axum::extract::State<Arc<Shared>>;

@@ -9,16 +9,15 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Redirect};
 use axum::routing::get;
 use axum::{Form, Router, middleware};
-use buildmend_model::{Error, Experiment, Trial};
+use buildmend_model::Error;
 use minijinja::context;
 use serde::Deserialize;
 
-use super::answer::{Answer, JSON, Refusal, SCRIPT, TEXT};
-use super::{Shared, api, guard, limits};
+use super::answer::{Answer, JSON, Refusal, SCRIPT};
+use super::round_files::round_file;
+use super::{App, Shared, api, guard, limits};
 use crate::pages::{RoundFile, RoundPart, TrialContext, explain_upload, first_shown};
 use crate::{html, summary};
-
-pub(super) type App = State<Arc<Shared>>;
 
 const INDEX: &str = "index.html";
 
@@ -105,27 +104,6 @@ async fn build(State(app): App, Path(Address { name, file, .. }): Path<Address>)
         Ok(RoundFile { build: build.id, round, part: RoundPart::Page })
     });
     round_file(app, file.await?, None).await
-}
-
-pub(super) async fn round_file(
-    app: Arc<Shared>,
-    RoundFile { build, round, part }: RoundFile,
-    within: Option<(Experiment, Trial)>,
-) -> Answer {
-    let build = Arc::clone(&app).work(move |site| site.store.build(&build)).await?;
-    match part {
-        RoundPart::Raw => app.download(TEXT, move |site, out| site.write_raw(&build, round, out)).await,
-        RoundPart::Piece(piece) => {
-            app.download(SCRIPT, move |site, out| Ok(site.lines(&build, round)?.write_piece(piece, out)?)).await
-        }
-        RoundPart::Page => {
-            let page = app.work(move |site| {
-                let within = within.as_ref().map(|(experiment, trial)| TrialContext { experiment, trial });
-                site.round_page(&build, round, within)
-            });
-            Ok(Html(page.await?.html).into_response())
-        }
-    }
 }
 
 #[derive(Deserialize)]

@@ -12,7 +12,7 @@ use buildmend_model::{Error, Result};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use super::{Bubblewrap, Network, cannot_start};
-use crate::run::{Exit, Process};
+use crate::process::{Exit, Process};
 use crate::usage::{self, Usage};
 use crate::{Job, Loopback};
 

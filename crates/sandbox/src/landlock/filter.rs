@@ -5,7 +5,7 @@ use seccompiler::{BpfProgram, sock_filter};
 
 use super::calls::{self, Call};
 use super::courier::TAKE_A_DESCRIPTOR;
-use super::refusals::{self, Refusal};
+use super::refusals::{self, Refusal, When};
 use super::{allowed, ids, net, terminals};
 use crate::trace::NATIVE;
 
@@ -16,14 +16,6 @@ const TRACE: u32 = libc::SECCOMP_RET_TRACE;
 const FOREIGN: u32 = 0xB700;
 const TRACED: u32 = 0xB701;
 const FIRST_REFUSAL: u32 = 0xB702;
-
-/// On the lower half of an argument.
-#[derive(Clone, Copy)]
-pub(super) enum When {
-    Always,
-    Is(usize, u32),
-    Has(usize, i32),
-}
 
 /// Why the filter has sent a thread `SIGSYS`, which the tracer hears of first. Unlike a stop for the tracer, a trap
 /// outranks a container's own refusal of the call, and another program's listener.

@@ -39,7 +39,7 @@ use processes::Processes;
 use tracer::Tracer;
 use view::View;
 
-use crate::run::{Exit, Process};
+use crate::process::{Exit, Process};
 use crate::usage::{self, Usage};
 use crate::{Depth, Job, Loopback, Mount, Sandbox, TraceEvent};
 

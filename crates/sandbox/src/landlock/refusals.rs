@@ -6,7 +6,7 @@
 
 use libc::*;
 
-use super::filter::When::{self, Always, Has, Is};
+use self::When::{Always, Has, Is};
 
 /// A call that works under bubblewrap and cannot be confined here.
 pub(super) struct Refusal {
@@ -81,3 +81,11 @@ pub(super) const EXTENDED_ATTRIBUTES: &[c_long] = &[
     SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr, SYS_listxattr, SYS_llistxattr, SYS_flistxattr, SYS_removexattr,
     SYS_lremovexattr, SYS_fremovexattr,
 ];
+
+/// On the lower half of an argument.
+#[derive(Clone, Copy)]
+pub(super) enum When {
+    Always,
+    Is(usize, u32),
+    Has(usize, i32),
+}

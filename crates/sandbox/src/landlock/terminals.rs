@@ -9,12 +9,10 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::tracer::{Answer, Tracer};
-use super::view::Target;
+use super::view::{MULTIPLEXER, TERMINALS, Target};
 use super::{last_errno, procfs};
 use crate::ptrace::Tracee;
 
-pub(super) const FOLDER: &str = "/dev/pts";
-pub(super) const MULTIPLEXER: &str = "/dev/ptmx";
 /// `TIOCGPTPEER`, which opens the other side of a master.
 pub(super) const OPEN_PEER: u32 = 0x5441;
 /// Each holds one of buildmend's descriptors.
@@ -26,7 +24,7 @@ pub(super) struct Terminals(HashMap<PathBuf, OwnedFd>);
 
 impl Terminals {
     pub(super) fn has(&self, path: &Path) -> bool {
-        path.starts_with(FOLDER) && self.0.get(path).is_some_and(is_alive)
+        path.starts_with(TERMINALS) && self.0.get(path).is_some_and(is_alive)
     }
 
     fn create(&mut self, flags: i32) -> Result<Answer, Errno> {
@@ -36,7 +34,7 @@ impl Terminals {
         if unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCGPTN, &raw mut number) } < 0 {
             return Err(last_errno());
         }
-        let path = Path::new(FOLDER).join(number.to_string());
+        let path = Path::new(TERMINALS).join(number.to_string());
         let file = rustix::fs::open(&path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
         self.0.insert(path, file);
         Ok(Answer::Descriptor(master, flags & libc::O_CLOEXEC != 0))
@@ -51,7 +49,7 @@ impl Terminals {
     pub(super) fn open_peer(&self, tracee: &Tracee) -> Result<Answer, Errno> {
         let [master, _, flags, ..] = tracee.arguments.map(|argument| argument as i32);
         let number = procfs::about_a_descriptor(tracee.id, master, "tty-index:").ok_or(Errno::NOTTY)?;
-        self.open(&Path::new(FOLDER).join(number), flags)
+        self.open(&Path::new(TERMINALS).join(number), flags)
     }
 }
 

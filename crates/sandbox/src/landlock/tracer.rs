@@ -21,8 +21,8 @@ use super::terminals::{self, Terminals};
 use super::view::View;
 use super::{Ports, Trace, ids, rules, spawn};
 use crate::job::HOST_NAME;
+use crate::process::Exit;
 use crate::ptrace::{self, Resume, SavedCall, Tracee};
-use crate::run::Exit;
 
 /// A hostile job could make up any number of names.
 const MOST_REFUSED_CALLS: usize = 32;

@@ -10,8 +10,10 @@ use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
-use super::terminals;
 use crate::Mount;
+
+pub(super) const TERMINALS: &str = "/dev/pts";
+pub(super) const MULTIPLEXER: &str = "/dev/ptmx";
 
 pub(super) const SHARED_MEMORY: &str = "shm";
 const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
@@ -62,11 +64,11 @@ impl View {
             ("/tmp".into(), Place::Writable(own("tmp")?)),
             (dev.join("shm"), Place::Writable(own(SHARED_MEMORY)?)),
             ("/proc".into(), Place::Empty),
-            (terminals::FOLDER.into(), Place::Empty),
+            (TERMINALS.into(), Place::Empty),
         ]);
         // In a container, it is a link.
-        if let Ok(real) = fs::canonicalize(terminals::MULTIPLEXER) {
-            places.insert(terminals::MULTIPLEXER.into(), Place::Device(real));
+        if let Ok(real) = fs::canonicalize(MULTIPLEXER) {
+            places.insert(MULTIPLEXER.into(), Place::Device(real));
         }
         places.extend(DEVICES.map(|name| (dev.join(name), Place::Device(dev.join(name)))));
         places.extend(STREAMS.map(|(name, target)| (dev.join(name), Place::Link(target.into()))));
