@@ -44,7 +44,10 @@ impl Bucket {
     }
 
     /// For a request that sends little, so that its answer should begin at once.
-    async fn promptly<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> Result<T> {
+    async fn promptly<T>(
+        &self,
+        request: impl Future<Output = object_store::Result<T>>,
+    ) -> Result<T> {
         match tokio::time::timeout(FIRST_ANSWER, request).await {
             Ok(result) => result.map_err(|error| self.failure(&error)),
             Err(_) => Err(self.silence("it does not answer")),
@@ -60,12 +63,18 @@ impl Bucket {
     }
 
     pub async fn put_bytes(&self, key: &str, bytes: Bytes) -> Result<()> {
-        self.s3.put(&self.path(key), bytes.into()).await.map(drop).map_err(|error| self.failure(&error))
+        self.s3
+            .put(&self.path(key), bytes.into())
+            .await
+            .map(drop)
+            .map_err(|error| self.failure(&error))
     }
 
     /// The object appears whole or not at all.
     pub async fn put_file(&self, key: &str, file: &Utf8Path) -> Result<()> {
-        let (path, mut file, failure) = (self.path(key), fs_err::File::open(file)?, |error| self.failure(&error));
+        let (path, mut file, failure) = (self.path(key), fs_err::File::open(file)?, |error| {
+            self.failure(&error)
+        });
         let mut next_part = || {
             let mut part = Vec::new();
             (&mut file).take(PART).read_to_end(&mut part).map(|_| part)
@@ -88,7 +97,9 @@ impl Bucket {
     async fn get(&self, key: &str) -> Result<Option<GetResult>> {
         let request = async {
             match self.s3.get(&self.path(key)).await {
-                Err(error @ object_store::Error::NotFound { .. }) if !is_no_bucket(&error) => Ok(None),
+                Err(error @ object_store::Error::NotFound { .. }) if !is_no_bucket(&error) => {
+                    Ok(None)
+                }
                 other => other.map(Some),
             }
         };
@@ -96,23 +107,43 @@ impl Bucket {
     }
 
     pub async fn get_bytes(&self, key: &str) -> Result<Option<Bytes>> {
-        let Some(object) = self.get(key).await? else { return Ok(None) };
-        object.bytes().await.map(Some).map_err(|error| self.failure(&error))
+        let Some(object) = self.get(key).await? else {
+            return Ok(None);
+        };
+        object
+            .bytes()
+            .await
+            .map(Some)
+            .map_err(|error| self.failure(&error))
     }
 
     /// False if there is no such object.
     pub async fn get_file(&self, key: &str, file: &Utf8Path) -> Result<bool> {
-        let Some(object) = self.get(key).await? else { return Ok(false) };
+        let Some(object) = self.get(key).await? else {
+            return Ok(false);
+        };
         let (mut chunks, mut file) = (object.into_stream(), fs_err::File::create(file)?);
-        while let Some(chunk) = chunks.try_next().await.map_err(|error| self.failure(&error))? {
+        while let Some(chunk) = chunks
+            .try_next()
+            .await
+            .map_err(|error| self.failure(&error))?
+        {
             file.write_all(&chunk)?;
         }
         Ok(true)
     }
 
     pub async fn remove_folder(&self, key: &str) -> Result<()> {
-        let paths = self.s3.list(Some(&self.path(key))).map_ok(|object| object.location).boxed();
-        self.s3.delete_stream(paths).try_for_each(async |_| Ok(())).await.map_err(|error| self.failure(&error))
+        let paths = self
+            .s3
+            .list(Some(&self.path(key)))
+            .map_ok(|object| object.location)
+            .boxed();
+        self.s3
+            .delete_stream(paths)
+            .try_for_each(async |_| Ok(()))
+            .await
+            .map_err(|error| self.failure(&error))
     }
 
     fn path(&self, key: &str) -> Path {

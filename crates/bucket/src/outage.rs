@@ -18,12 +18,21 @@ pub struct Outage {
 
 impl Outage {
     pub fn of(server: &str) -> Self {
-        Self { server: server.into(), trouble: Mutex::default() }
+        Self {
+            server: server.into(),
+            trouble: Mutex::default(),
+        }
     }
 
     /// Repeats `attempt` until it ends in anything but a network error.
-    pub fn retry<T>(&self, reporter: &Reporter, mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-        let pauses = std::iter::successors(Some(FIRST_PAUSE), |pause| Some((*pause * 2).min(LONGEST_PAUSE)));
+    pub fn retry<T>(
+        &self,
+        reporter: &Reporter,
+        mut attempt: impl AsyncFnMut() -> Result<T>,
+    ) -> Result<T> {
+        let pauses = std::iter::successors(Some(FIRST_PAUSE), |pause| {
+            Some((*pause * 2).min(LONGEST_PAUSE))
+        });
         reporter.retry(pauses, || {
             let result = wait_unless_interrupted(reporter, attempt());
             self.note(&result, reporter);
@@ -33,10 +42,15 @@ impl Outage {
 
     pub fn note<T>(&self, result: &Result<T>, reporter: &Reporter) {
         let notice = match result {
-            Ok(_) => self.lock().take().map(|_| format!("{} answers again", self.server)),
-            Err(Error::Network(Problem { message, .. })) => {
-                self.lock().replace(message.clone()).is_none().then(|| format!("{message}; waiting for it"))
-            }
+            Ok(_) => self
+                .lock()
+                .take()
+                .map(|_| format!("{} answers again", self.server)),
+            Err(Error::Network(Problem { message, .. })) => self
+                .lock()
+                .replace(message.clone())
+                .is_none()
+                .then(|| format!("{message}; waiting for it")),
             Err(_) => None,
         };
         notice.inspect(|notice| reporter.send(Event::Notice(notice)));

@@ -6,8 +6,12 @@ use std::time::Duration;
 use buildmend_model::{Error, Reporter, Result};
 use tokio::runtime::{Builder, Runtime};
 
-static RUNTIME: LazyLock<Result<Runtime>> =
-    LazyLock::new(|| Ok(Builder::new_multi_thread().worker_threads(1).enable_all().build()?));
+static RUNTIME: LazyLock<Result<Runtime>> = LazyLock::new(|| {
+    Ok(Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()?)
+});
 
 /// How often a thread that waits looks at its flags.
 pub const TICK: Duration = Duration::from_millis(100);
@@ -17,7 +21,10 @@ pub fn wait<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 /// Drops `work` once `reporter` is interrupted.
-pub fn wait_unless_interrupted<T>(reporter: &Reporter, work: impl Future<Output = Result<T>>) -> Result<T> {
+pub fn wait_unless_interrupted<T>(
+    reporter: &Reporter,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
     wait(async {
         tokio::select! {
             biased;

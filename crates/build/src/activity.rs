@@ -54,14 +54,21 @@ pub(crate) struct Activity {
 
 impl Activity {
     pub(crate) fn of(request: &Request) -> Self {
-        let rustflags = Fix::variables(&request.given).remove("RUSTFLAGS").unwrap_or_default();
-        Self { rustflags: rustflags.split_whitespace().map(Into::into).collect(), ..Self::default() }
+        let rustflags = Fix::variables(&request.given)
+            .remove("RUSTFLAGS")
+            .unwrap_or_default();
+        Self {
+            rustflags: rustflags.split_whitespace().map(Into::into).collect(),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn observe(&mut self, exec: &Exec) {
         let (mut program, mut arguments) = (exec.program.as_path(), exec.arguments.as_slice());
         // On a hit, a compile cache starts no compiler.
-        if let (Some("sccache" | "ccache"), [compiler, rest @ ..]) = (program.file_name(), arguments) {
+        if let (Some("sccache" | "ccache"), [compiler, rest @ ..]) =
+            (program.file_name(), arguments)
+        {
             (program, arguments) = (Utf8Path::new(compiler), rest);
         }
         let name = program.file_name().unwrap_or_default();
@@ -70,39 +77,74 @@ impl Activity {
             self.used.insert(Used::Python);
         }
         if name.ends_with("pkg-config") || name == "pkgconf" {
-            let words = arguments.iter().flat_map(|argument| argument.split([' ', ',']));
-            let modules = words.filter(|word| word.starts_with(char::is_alphabetic) && names::is_package(word));
-            self.modules.extend(modules.take(MOST_NAMES.saturating_sub(self.modules.len())).map(Into::into));
+            let words = arguments
+                .iter()
+                .flat_map(|argument| argument.split([' ', ',']));
+            let modules = words
+                .filter(|word| word.starts_with(char::is_alphabetic) && names::is_package(word));
+            self.modules.extend(
+                modules
+                    .take(MOST_NAMES.saturating_sub(self.modules.len()))
+                    .map(Into::into),
+            );
         }
         let Some(compiler) = Compiler::named(name) else {
-            let script = arguments.iter().find(|word| !word.starts_with('-')).filter(|_| is_an_interpreter(name));
-            let is_inline = arguments.first().is_some_and(|first| first.starts_with('-') && first.ends_with('c'));
-            let own = if is_projects { Some(name) } else { script.filter(|_| !is_inline).map(String::as_str) };
+            let script = arguments
+                .iter()
+                .find(|word| !word.starts_with('-'))
+                .filter(|_| is_an_interpreter(name));
+            let is_inline = arguments
+                .first()
+                .is_some_and(|first| first.starts_with('-') && first.ends_with('c'));
+            let own = if is_projects {
+                Some(name)
+            } else {
+                script.filter(|_| !is_inline).map(String::as_str)
+            };
             self.ran_its_own_program |= own.is_some_and(|own| !is_of_autotools(own));
             return;
         };
         let has_any = |flags: &[&str]| arguments.iter().any(|word| flags.contains(&word.as_str()));
         let is_probe = |path: &Utf8PathBuf| PROBES.iter().any(|sign| path.as_str().contains(sign));
-        let inputs: Vec<Utf8PathBuf> = inputs(arguments).map(|input| normalised(&exec.folder.join(input))).collect();
+        let inputs: Vec<Utf8PathBuf> = inputs(arguments)
+            .map(|input| normalised(&exec.folder.join(input)))
+            .collect();
         if has_any(&ONLY_PREPROCESS) || inputs.iter().any(is_probe) {
             return;
         }
         let linked = arguments.iter().filter_map(|word| library_in(word));
-        self.libraries.extend(linked.take(MOST_NAMES.saturating_sub(self.libraries.len())).map(Into::into));
+        self.libraries.extend(
+            linked
+                .take(MOST_NAMES.saturating_sub(self.libraries.len()))
+                .map(Into::into),
+        );
         let defined = arguments.iter().filter_map(|word| macro_in(word));
-        self.macros.extend(defined.take(MOST_MACROS.saturating_sub(self.macros.len())).map(Into::into));
-        let is_hip =
-            name == "hipcc" || arguments.iter().any(|word| word == "hip" || word.starts_with("--offload-arch=gfx"));
+        self.macros.extend(
+            defined
+                .take(MOST_MACROS.saturating_sub(self.macros.len()))
+                .map(Into::into),
+        );
+        let is_hip = name == "hipcc"
+            || arguments
+                .iter()
+                .any(|word| word == "hip" || word.starts_with("--offload-arch=gfx"));
         let mut used = Vec::new();
-        for source in inputs.into_iter().filter(|input| input.as_str().len() < 1024) {
-            let Some(language) = language_of(&source) else { continue };
+        for source in inputs
+            .into_iter()
+            .filter(|input| input.as_str().len() < 1024)
+        {
+            let Some(language) = language_of(&source) else {
+                continue;
+            };
             used.extend((is_hip || source.extension() == Some("hip")).then_some(Used::Hip));
             used.extend(match compiler {
                 Compiler::Native { .. } if is_hip => Some(Used::Cxx),
                 Compiler::Native { is_cxx: true } if language == Used::C => Some(Used::Cxx),
                 Compiler::Native { .. } => Some(language),
                 Compiler::Nvcc => Some(Used::Cuda),
-                Compiler::Rustc if program.starts_with(layout::RUST) || program.is_relative() => Some(Used::Rust),
+                Compiler::Rustc if program.starts_with(layout::RUST) || program.is_relative() => {
+                    Some(Used::Rust)
+                }
                 Compiler::Rustdoc => Some(Used::Rustdoc),
                 Compiler::Rustc | Compiler::Other => None,
             });
@@ -111,7 +153,8 @@ impl Activity {
                 && program == exec.program
                 && arguments.iter().map(String::len).sum::<usize>() < MOST_ARGUMENTS
             {
-                self.latest_compiles.push_front((source.clone(), exec.clone()));
+                self.latest_compiles
+                    .push_front((source.clone(), exec.clone()));
                 self.latest_compiles.truncate(MOST_COMPILES);
             }
             if self.sources.len() < MOST_SOURCES {
@@ -122,7 +165,8 @@ impl Activity {
         if used.contains(&Used::Cuda) {
             used.push(Used::Cxx);
         }
-        if used.contains(&Used::Rust) && self.rustflags.iter().all(|flag| arguments.contains(flag)) {
+        if used.contains(&Used::Rust) && self.rustflags.iter().all(|flag| arguments.contains(flag))
+        {
             used.push(Used::Rustflags);
         }
         let has_input = !used.is_empty() || has_any(&["-o"]);
@@ -138,8 +182,13 @@ impl Activity {
 
 fn inputs(arguments: &[String]) -> impl Iterator<Item = &String> {
     let before = std::iter::once("").chain(arguments.iter().map(String::as_str));
-    let is_input = |(word, before): &(&String, &str)| !word.starts_with('-') && !TAKE_A_FILE.contains(before);
-    arguments.iter().zip(before).filter(is_input).map(|(word, _)| word)
+    let is_input =
+        |(word, before): &(&String, &str)| !word.starts_with('-') && !TAKE_A_FILE.contains(before);
+    arguments
+        .iter()
+        .zip(before)
+        .filter(is_input)
+        .map(|(word, _)| word)
 }
 
 /// `z` for `-lz` and for `/usr/lib/libz.so`.
@@ -152,9 +201,13 @@ fn library_in(argument: &str) -> Option<&str> {
     }
     let of_a_file = || {
         let name = argument.rsplit_once("/lib")?.1;
-        name.strip_suffix(".a").or_else(|| Some(name.split_once(".so")?.0))
+        name.strip_suffix(".a")
+            .or_else(|| Some(name.split_once(".so")?.0))
     };
-    argument.strip_prefix("-l").or_else(of_a_file).filter(|name| names::is_package(name))
+    argument
+        .strip_prefix("-l")
+        .or_else(of_a_file)
+        .filter(|name| names::is_package(name))
 }
 
 fn macro_in(argument: &str) -> Option<&str> {
@@ -176,12 +229,25 @@ pub(crate) fn language_of(file: &Utf8Path) -> Option<Used> {
 
 fn is_an_interpreter(name: &str) -> bool {
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    ["sh", "bash", "dash", "python", "perl", "ruby", "lua", "tclsh", "expect", "node"].contains(&name)
+    [
+        "sh", "bash", "dash", "python", "perl", "ruby", "lua", "tclsh", "expect", "node",
+    ]
+    .contains(&name)
 }
 
 fn is_of_autotools(script: &str) -> bool {
-    let helpers = ["libtool", "depcomp", "compile", "missing", "config.status", "install-sh", "git-version-gen"];
-    helpers.iter().any(|helper| Utf8Path::new(script).ends_with(helper))
+    let helpers = [
+        "libtool",
+        "depcomp",
+        "compile",
+        "missing",
+        "config.status",
+        "install-sh",
+        "git-version-gen",
+    ];
+    helpers
+        .iter()
+        .any(|helper| Utf8Path::new(script).ends_with(helper))
 }
 
 #[cfg(test)]
@@ -193,7 +259,11 @@ mod tests {
         for command in commands {
             let mut words = command.split(' ').map(String::from);
             let program = words.next().unwrap().into();
-            activity.observe(&Exec { program, arguments: words.collect(), folder: "/build/src/lib".into() });
+            activity.observe(&Exec {
+                program,
+                arguments: words.collect(),
+                folder: "/build/src/lib".into(),
+            });
         }
         activity
     }
@@ -205,7 +275,10 @@ mod tests {
             "/usr/bin/gcc -c /build/src/a.c -o a.o",
             "/usr/bin/gcc -S b.cpp -o b.s",
         ]);
-        assert_eq!((activity.sources.len(), activity.used), (2, [Used::C, Used::Cxx].into()));
+        assert_eq!(
+            (activity.sources.len(), activity.used),
+            (2, [Used::C, Used::Cxx].into())
+        );
     }
 
     #[test]
@@ -223,9 +296,16 @@ mod tests {
     #[test]
     fn the_chores_of_automake_are_no_program_of_the_project() {
         assert!(
-            !after(&["/bin/bash -c fail=;", "/bin/sh ../libtool --mode=link", "/usr/bin/sed s/a/b/"])
-                .ran_its_own_program
+            !after(&[
+                "/bin/bash -c fail=;",
+                "/bin/sh ../libtool --mode=link",
+                "/usr/bin/sed s/a/b/"
+            ])
+            .ran_its_own_program
         );
-        assert!(after(&["/bin/sh t/adds.sh"]).ran_its_own_program && after(&["/build/src/adds"]).ran_its_own_program);
+        assert!(
+            after(&["/bin/sh t/adds.sh"]).ran_its_own_program
+                && after(&["/build/src/adds"]).ran_its_own_program
+        );
     }
 }

@@ -36,14 +36,26 @@ impl CompileCache {
     ) -> Result<Option<Self>> {
         let resolved_env = build_env.resolved_env();
         // A pinned gcc is a script that looks the same in every version, so sccache cannot tell them apart by itself.
-        let owner = (source.without_version(), resolved_env.layer(Layer::Compilers));
-        let folder = provisioner.home.path().join("compiled/sccache").join(files::hash_of(&owner));
-        let lock = fs_err::create_dir_all(&folder).and_then(|()| Lock::try_take(&folder.with_extension("lock")));
-        let Some(lock) = lock.ok().flatten().filter(|_| resolved_env.layers.contains_key(&Layer::CompileCache)) else {
+        let owner = (
+            source.without_version(),
+            resolved_env.layer(Layer::Compilers),
+        );
+        let folder = provisioner
+            .home
+            .path()
+            .join("compiled/sccache")
+            .join(files::hash_of(&owner));
+        let lock = fs_err::create_dir_all(&folder)
+            .and_then(|()| Lock::try_take(&folder.with_extension("lock")));
+        let Some(lock) = lock
+            .ok()
+            .flatten()
+            .filter(|_| resolved_env.layers.contains_key(&Layer::CompileCache))
+        else {
             if remote_cache.is_some() {
-                provisioner
-                    .reporter
-                    .send(Event::Notice("warning: --cache is not used, as this build has no sccache to itself"));
+                provisioner.reporter.send(Event::Notice(
+                    "warning: --cache is not used, as this build has no sccache to itself",
+                ));
             }
             return Ok(None);
         };
@@ -51,48 +63,93 @@ impl CompileCache {
         let wrapper = workspace.helper("with-cache", include_str!("helpers/with-cache.sh"))?;
         let restore = |remote_cache| {
             let name = remote_cache::archive_name(source, project, resolved_env);
-            RestoredCache::restore(provisioner, remote_cache, name, [folder.clone(), workspace.path("cache.tar")])
+            RestoredCache::restore(
+                provisioner,
+                remote_cache,
+                name,
+                [folder.clone(), workspace.path("cache.tar")],
+            )
         };
         let restored_cache = remote_cache.map(restore).transpose()?;
-        let is_users_own = build_env.chosen_compilers.is_some() && !resolved_env.layers.contains_key(&Layer::Compilers);
-        let compiler_state = if is_users_own { build_env.fingerprint() } else { String::new() };
-        Ok(Some(Self { folder, launcher, wrapper, restored_cache, compiler_state, _one_server: lock }))
+        let is_users_own = build_env.chosen_compilers.is_some()
+            && !resolved_env.layers.contains_key(&Layer::Compilers);
+        let compiler_state = if is_users_own {
+            build_env.fingerprint()
+        } else {
+            String::new()
+        };
+        Ok(Some(Self {
+            folder,
+            launcher,
+            wrapper,
+            restored_cache,
+            compiler_state,
+            _one_server: lock,
+        }))
     }
 
     /// Puts it back where `--cache` says.
     pub(crate) fn save(&self, reporter: &Reporter) -> Result<()> {
-        self.restored_cache.as_ref().map_or(Ok(()), |restored_cache| restored_cache.save(reporter))
+        self.restored_cache
+            .as_ref()
+            .map_or(Ok(()), |restored_cache| restored_cache.save(reporter))
     }
 
     /// Has CMake and PyTorch call compilers through the launcher, which does nothing outside a wrapped job.
     pub(crate) fn announce(&self, environment: &mut Environment) {
         for language in ["C", "CXX", "CUDA"] {
-            environment.set_default(&format!("CMAKE_{language}_COMPILER_LAUNCHER"), &self.launcher);
+            environment.set_default(
+                &format!("CMAKE_{language}_COMPILER_LAUNCHER"),
+                &self.launcher,
+            );
         }
     }
 
     pub(crate) fn wrap(&self, job: &mut Job) {
         job.mounts.push(Mount::writable(&self.folder, AT));
         // In direct mode sccache could miss a header that repair has added since.
-        let settings = [("SCCACHE_DIR", AT), ("SCCACHE_DIRECT", "false"), ("SCCACHE_IDLE_TIMEOUT", "0")];
-        job.variables.extend(settings.map(|(name, value)| (name.into(), value.into())));
-        job.variables.insert("SCCACHE_C_CUSTOM_CACHE_BUSTER".into(), self.compiler_state.clone());
+        let settings = [
+            ("SCCACHE_DIR", AT),
+            ("SCCACHE_DIRECT", "false"),
+            ("SCCACHE_IDLE_TIMEOUT", "0"),
+        ];
+        job.variables
+            .extend(settings.map(|(name, value)| (name.into(), value.into())));
+        job.variables.insert(
+            "SCCACHE_C_CUSTOM_CACHE_BUSTER".into(),
+            self.compiler_state.clone(),
+        );
         // Cargo needs no help on one machine, but a fresh runner has no target folder.
         if self.restored_cache.is_some() {
-            job.variables.entry("RUSTC_WRAPPER".into()).or_insert_with(|| self.launcher.clone());
+            job.variables
+                .entry("RUSTC_WRAPPER".into())
+                .or_insert_with(|| self.launcher.clone());
         }
-        job.command.splice(0..0, [self.wrapper.clone(), format!("{}/bin/sccache", layout::COMPILE_CACHE)]);
+        job.command.splice(
+            0..0,
+            [
+                self.wrapper.clone(),
+                format!("{}/bin/sccache", layout::COMPILE_CACHE),
+            ],
+        );
     }
 
     /// What the last wrapped job got from the cache.
     pub(crate) fn last_use(workspace: &Workspace) -> Option<CacheUse> {
-        let report: serde_json::Value =
-            serde_json::from_str(&files::read_contained(&workspace.path("tmp"), ".sccache.json")?).ok()?;
+        let report: serde_json::Value = serde_json::from_str(&files::read_contained(
+            &workspace.path("tmp"),
+            ".sccache.json",
+        )?)
+        .ok()?;
         let total = |kind: &str| {
-            let counts: HashMap<String, u64> = serde_json::from_value(report["stats"][kind]["counts"].clone()).ok()?;
+            let counts: HashMap<String, u64> =
+                serde_json::from_value(report["stats"][kind]["counts"].clone()).ok()?;
             Some(counts.into_values().fold(0, u64::saturating_add))
         };
-        Some(CacheUse { hits: total("cache_hits")?, misses: total("cache_misses")? })
+        Some(CacheUse {
+            hits: total("cache_hits")?,
+            misses: total("cache_misses")?,
+        })
     }
 }
 
@@ -100,11 +157,17 @@ impl CompileCache {
 /// It misses the flags that a wrapper adds, and the files that the assembler reads.
 pub(crate) fn sees_all_inputs(request: &Request, source: &Utf8Path) -> bool {
     const LARGEST_SOURCE: u64 = 16 << 20;
-    let Ok(reads_a_file) = Regex::new(r#"(?-u)incbin|INCBIN|\.include(?:\s|\\t)*\\""#) else { return false };
+    let Ok(reads_a_file) = Regex::new(r#"(?-u)incbin|INCBIN|\.include(?:\s|\\t)*\\""#) else {
+        return false;
+    };
     let embeds = |entry: DirEntry| {
-        let is_source = entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SOURCE);
+        let is_source = entry
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SOURCE);
         is_source && std::fs::read(entry.path()).is_ok_and(|bytes| reads_a_file.is_match(&bytes))
     };
-    let entries = WalkDir::new(source).into_iter().filter_entry(|entry| entry.file_name() != ".git");
+    let entries = WalkDir::new(source)
+        .into_iter()
+        .filter_entry(|entry| entry.file_name() != ".git");
     request.side_flags.is_empty() && !entries.flatten().any(embeds)
 }

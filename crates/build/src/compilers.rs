@@ -15,21 +15,31 @@ pub(crate) enum Compiler {
 
 impl Compiler {
     pub(crate) fn named(name: &str) -> Option<Self> {
-        let is_a_version = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-        let name = name.rsplit_once('-').filter(|(_, last)| is_a_version(last)).map_or(name, |(rest, _)| rest);
+        let is_a_version = |text: &str| {
+            text.bytes()
+                .all(|byte| byte.is_ascii_digit() || byte == b'.')
+        };
+        let name = name
+            .rsplit_once('-')
+            .filter(|(_, last)| is_a_version(last))
+            .map_or(name, |(rest, _)| rest);
         let (target, driver) = name.rsplit_once('-').unwrap_or(("", name));
         let is_native = target.is_empty()
             || (target.starts_with(std::env::consts::ARCH)
                 && (target.ends_with("-linux") || target.ends_with("-linux-gnu")));
         match driver {
-            "cc" | "gcc" | "clang" | "c++" | "g++" | "clang++" if is_native => {
-                Some(Self::Native { is_cxx: driver.ends_with("++") })
-            }
+            "cc" | "gcc" | "clang" | "c++" | "g++" | "clang++" if is_native => Some(Self::Native {
+                is_cxx: driver.ends_with("++"),
+            }),
             "cc" | "gcc" | "clang" | "c++" | "g++" | "clang++" => Some(Self::Other),
-            "gfortran" | "f95" | "flang" | "hipcc" | "tcc" | "icx" | "icpx" | "nasm" | "yasm" => Some(Self::Other),
+            "gfortran" | "f95" | "flang" | "hipcc" | "tcc" | "icx" | "icpx" | "nasm" | "yasm" => {
+                Some(Self::Other)
+            }
             "nvcc" => Some(Self::Nvcc),
             "rustdoc" => Some(Self::Rustdoc),
-            _ => ["rustc", "clippy-driver"].contains(&name).then_some(Self::Rustc),
+            _ => ["rustc", "clippy-driver"]
+                .contains(&name)
+                .then_some(Self::Rustc),
         }
     }
 }
@@ -41,8 +51,14 @@ mod tests {
     #[test]
     fn a_cross_compiler_and_a_compilers_helper_are_not_this_machines_compiler() {
         let native = format!("{}-linux-gnu-g++-12", std::env::consts::ARCH);
-        assert_eq!(Compiler::named(&native), Some(Compiler::Native { is_cxx: true }));
-        assert_eq!(Compiler::named("clang-20"), Some(Compiler::Native { is_cxx: false }));
+        assert_eq!(
+            Compiler::named(&native),
+            Some(Compiler::Native { is_cxx: true })
+        );
+        assert_eq!(
+            Compiler::named("clang-20"),
+            Some(Compiler::Native { is_cxx: false })
+        );
         for other in ["arm-none-eabi-gcc", "x86_64-w64-mingw32-gcc", "musl-gcc"] {
             assert_eq!(Compiler::named(other), Some(Compiler::Other), "{other}");
         }

@@ -8,7 +8,15 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::paths::normalised;
 
 /// No package puts anything elsewhere.
-const OF_THE_SYSTEM: [&str; 7] = ["/usr/", "/bin/", "/sbin/", "/lib", "/opt/", "/etc/", "/buildmend/"];
+const OF_THE_SYSTEM: [&str; 7] = [
+    "/usr/",
+    "/bin/",
+    "/sbin/",
+    "/lib",
+    "/opt/",
+    "/etc/",
+    "/buildmend/",
+];
 /// A trace is untrusted, and must not take all memory.
 const MOST_PATHS: usize = 1 << 18;
 const LONGEST_PATH: usize = 512;
@@ -35,7 +43,10 @@ impl FileTrace {
             "/buildmend/command-ends" => self.has_ended = true,
             _ => {}
         }
-        if !self.has_ended && path.len() <= LONGEST_PATH && OF_THE_SYSTEM.iter().any(|start| path.starts_with(start)) {
+        if !self.has_ended
+            && path.len() <= LONGEST_PATH
+            && OF_THE_SYSTEM.iter().any(|start| path.starts_with(start))
+        {
             self.clock += 1;
             self.has_gaps |= self.asked_for.len() >= MOST_PATHS;
             if self.asked_for.len() < MOST_PATHS {
@@ -52,25 +63,42 @@ impl FileTrace {
         // pkg-config reads every module's file when it misses one. For one that it wants, it tries this name first.
         let wanted: HashSet<String> = paths
             .iter()
-            .filter_map(|(path, _)| Some(format!("{}.pc", path.rsplit('/').next()?.strip_suffix("-uninstalled.pc")?)))
+            .filter_map(|(path, _)| {
+                Some(format!(
+                    "{}.pc",
+                    path.rsplit('/').next()?.strip_suffix("-uninstalled.pc")?
+                ))
+            })
             .collect();
         // Most paths lie in a few folders, and many of those are not there at all.
         let mut folders: HashMap<Utf8PathBuf, Option<Utf8PathBuf>> = HashMap::new();
         let look_up = |(path, _): (String, u64)| {
             let path = Utf8Path::new(&path);
             let (parent, name) = path.parent().zip(path.file_name()).unwrap_or((path, ""));
-            let folder = folders.entry(parent.into()).or_insert_with(|| Some(Mount::resolve(mounts, parent)?.path));
-            let named = folder.as_ref().map_or_else(|| normalised(path), |folder| folder.join(name));
+            let folder = folders
+                .entry(parent.into())
+                .or_insert_with(|| Some(Mount::resolve(mounts, parent)?.path));
+            let named = folder
+                .as_ref()
+                .map_or_else(|| normalised(path), |folder| folder.join(name));
             let real = folder.as_ref().and_then(|_| Mount::resolve(mounts, &named));
             let is_there = real.is_some();
-            let is_only_scanned = name.ends_with(".pc") && !wanted.is_empty() && !wanted.contains(name);
-            self.used.extend(real.into_iter().filter(|_| !is_only_scanned).flat_map(|real| [real.path, named.clone()]));
+            let is_only_scanned =
+                name.ends_with(".pc") && !wanted.is_empty() && !wanted.contains(name);
+            self.used.extend(
+                real.into_iter()
+                    .filter(|_| !is_only_scanned)
+                    .flat_map(|real| [real.path, named.clone()]),
+            );
             (named, is_there)
         };
         self.latest = Some(paths.into_iter().map(look_up).collect());
     }
 
     pub(crate) fn used(&self) -> Option<&HashSet<Utf8PathBuf>> {
-        self.latest.as_ref().filter(|_| !self.has_gaps).map(|_| &self.used)
+        self.latest
+            .as_ref()
+            .filter(|_| !self.has_gaps)
+            .map(|_| &self.used)
     }
 }

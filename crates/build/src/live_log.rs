@@ -21,9 +21,21 @@ impl LiveLog {
     /// Output past `limit` bytes in one round shows only in the finished log.
     pub fn create(path: Utf8PathBuf, limit: usize) -> io::Result<Self> {
         fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
-        let file = fs_err::OpenOptions::new().create(true).append(true).open(&path)?.into_parts().0;
+        let file = fs_err::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(&path)?
+            .into_parts()
+            .0;
         file.lock()?;
-        Ok(Self { path, file, is_kept: false, size: 0, limit, partial_line: Vec::new() })
+        Ok(Self {
+            path,
+            file,
+            is_kept: false,
+            size: 0,
+            limit,
+            partial_line: Vec::new(),
+        })
     }
 
     pub(crate) fn clear(&mut self) -> io::Result<()> {
@@ -47,7 +59,9 @@ impl LiveLog {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.partial_line.extend(piece);
             if piece.ends_with(b"\n") || self.partial_line.len() > LONGEST_LINE {
-                let line = sanitize(&String::from_utf8_lossy(&std::mem::take(&mut self.partial_line)));
+                let line = sanitize(&String::from_utf8_lossy(&std::mem::take(
+                    &mut self.partial_line,
+                )));
                 tracing::info!("| {}", line.trim_end());
             }
         }

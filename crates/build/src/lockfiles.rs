@@ -18,14 +18,25 @@ struct Entry {
 
 impl Lockfiles {
     pub(crate) fn of_earlier_build(lockfiles: &BTreeMap<String, String>) -> Self {
-        let entry =
-            |(name, text): (&String, &String)| (name.clone(), Entry { text: text.clone(), own: false, basis: None });
+        let entry = |(name, text): (&String, &String)| {
+            (
+                name.clone(),
+                Entry {
+                    text: text.clone(),
+                    own: false,
+                    basis: None,
+                },
+            )
+        };
         Self(lockfiles.iter().map(entry).collect())
     }
 
     /// The text of `name`, if it was resolved from `basis`.
     pub(crate) fn settled(&self, name: &str, basis: &str) -> Option<&str> {
-        let entry = self.0.get(name).filter(|entry| entry.basis.as_ref().is_none_or(|own| own == basis))?;
+        let entry = self
+            .0
+            .get(name)
+            .filter(|entry| entry.basis.as_ref().is_none_or(|own| own == basis))?;
         Some(&entry.text)
     }
 
@@ -44,7 +55,14 @@ impl Lockfiles {
 
     pub(crate) fn all(&self) -> Vec<(Lockfile, String)> {
         let recorded = |(name, entry): (&String, &Entry)| {
-            (Lockfile { name: name.clone(), own: entry.own, sha256: files::sha256(&entry.text) }, entry.text.clone())
+            (
+                Lockfile {
+                    name: name.clone(),
+                    own: entry.own,
+                    sha256: files::sha256(&entry.text),
+                },
+                entry.text.clone(),
+            )
         };
         self.0.iter().map(recorded).collect()
     }

@@ -28,13 +28,30 @@ pub(crate) fn apply(
     for (number, patch) in request.patches.iter().enumerate() {
         files::write_whole(&folder.join(number.to_string()), &patch.text)?;
     }
-    let plain = Request { base: request.base.clone(), ..Request::new(request.source.clone()) };
-    let build_env =
-        BuildEnv::lay(provisioner, &plain, &Prerequisites { basics: vec!["patch"], ..Prerequisites::default() }, None)?;
+    let plain = Request {
+        base: request.base.clone(),
+        ..Request::new(request.source.clone())
+    };
+    let build_env = BuildEnv::lay(
+        provisioner,
+        &plain,
+        &Prerequisites {
+            basics: vec!["patch"],
+            ..Prerequisites::default()
+        },
+        None,
+    )?;
     let mut environment = build_env.environment(build_env.resolved_env(), &[])?;
-    environment.mounts.extend([Mount::writable(workspace.source(), SRC), Mount::read_only(folder, "/patches")]);
+    environment.mounts.extend([
+        Mount::writable(workspace.source(), SRC),
+        Mount::read_only(folder, "/patches"),
+    ]);
     let names = request.patches.iter().map(|patch| patch.name.as_str());
-    let mut job = environment.job(["sh", "-c", APPLY, "sh", "/patches"].into_iter().chain(names.clone()));
+    let mut job = environment.job(
+        ["sh", "-c", APPLY, "sh", "/patches"]
+            .into_iter()
+            .chain(names.clone()),
+    );
     job.folder = SRC.into();
     let finished = provisioner.sandbox()?.run(&job, &provisioner.reporter)?;
 
@@ -42,8 +59,17 @@ pub(crate) fn apply(
     for line in log.lines() {
         patch = line.strip_prefix("applying patch ").unwrap_or(patch);
         if line.starts_with("Hunk #") && line.contains("succeeded") {
-            provisioner.reporter.send(Event::Notice(&format!("{patch}: {line}")));
+            provisioner
+                .reporter
+                .send(Event::Notice(&format!("{patch}: {line}")));
         }
     }
-    Ok(Some((["patch", "-p1"].into_iter().chain(names).map(Into::into).collect(), finished)))
+    Ok(Some((
+        ["patch", "-p1"]
+            .into_iter()
+            .chain(names)
+            .map(Into::into)
+            .collect(),
+        finished,
+    )))
 }

@@ -15,9 +15,16 @@ const GENERATOR_ENDINGS: &str = "sh py pl pm tcl awk y yy l ll pyx pxd pxi i xs 
 
 /// The plain files of `tree`, by their paths within it.
 pub(crate) fn list(tree: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let entries = WalkDir::new(tree).sort_by_file_name().into_iter().filter_entry(|entry| entry.file_name() != ".git");
+    let entries = WalkDir::new(tree)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| entry.file_name() != ".git");
     let mut files = Vec::new();
-    for entry in entries.flatten().filter(|entry| entry.file_type().is_file()).take(MOST_FILES) {
+    for entry in entries
+        .flatten()
+        .filter(|entry| entry.file_type().is_file())
+        .take(MOST_FILES)
+    {
         let path = Utf8Path::from_path(entry.path()).and_then(|path| path.strip_prefix(tree).ok());
         files.extend(path.map(Utf8Path::to_owned));
     }
@@ -25,7 +32,9 @@ pub(crate) fn list(tree: &Utf8Path) -> Vec<Utf8PathBuf> {
 }
 
 fn ends_with_one_of(endings: &str, file: &Utf8Path) -> bool {
-    endings.split(' ').any(|ending| file.extension() == Some(ending))
+    endings
+        .split(' ')
+        .any(|ending| file.extension() == Some(ending))
 }
 
 /// What a compiler of C, C++, CUDA or Fortran is given.

@@ -29,7 +29,9 @@ pub struct RemoteCacheOptions {
 
 impl fmt::Debug for RemoteCacheOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Shelving").field("is_read_only", &self.is_read_only).finish_non_exhaustive()
+        f.debug_struct("Shelving")
+            .field("is_read_only", &self.is_read_only)
+            .finish_non_exhaustive()
     }
 }
 
@@ -51,9 +53,16 @@ impl RestoredCache {
         name: String,
         [folder, scratch]: [Utf8PathBuf; 2],
     ) -> Result<Self> {
-        let mut restored_cache =
-            Self { remote_cache: remote_cache.clone(), name, folder, scratch, restored: BTreeSet::new() };
-        provisioner.reporter.send(Event::Working("restoring the compile cache"));
+        let mut restored_cache = Self {
+            remote_cache: remote_cache.clone(),
+            name,
+            folder,
+            scratch,
+            restored: BTreeSet::new(),
+        };
+        provisioner
+            .reporter
+            .send(Event::Working("restoring the compile cache"));
         let restored = restored_cache.unpack(&provisioner.reporter);
         // A server that did not answer would keep the build waiting a second time.
         restored_cache.remote_cache.is_read_only |= matches!(restored, Err(Error::Network(_)));
@@ -66,9 +75,13 @@ impl RestoredCache {
             return Ok(());
         }
         // The build could write this folder, so links and the like are left out.
-        let entries = WalkDir::new(&self.folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-        let entries: BTreeSet<PathBuf> =
-            entries.filter_map(|entry| Some(entry.path().strip_prefix(&self.folder).ok()?.into())).collect();
+        let entries = WalkDir::new(&self.folder)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
+        let entries: BTreeSet<PathBuf> = entries
+            .filter_map(|entry| Some(entry.path().strip_prefix(&self.folder).ok()?.into()))
+            .collect();
         if entries.is_subset(&self.restored) {
             return Ok(());
         }
@@ -77,7 +90,11 @@ impl RestoredCache {
     }
 
     fn unpack(&mut self, reporter: &Reporter) -> Result<()> {
-        if !self.remote_cache.remote.fetch(&self.name, &self.scratch, reporter)? {
+        if !self
+            .remote_cache
+            .remote
+            .fetch(&self.name, &self.scratch, reporter)?
+        {
             return Ok(());
         }
         let mut archive = tar::Archive::new(BufReader::new(fs_err::File::open(&self.scratch)?));
@@ -102,7 +119,9 @@ impl RestoredCache {
             archive.append_path_with_name(self.folder.as_std_path().join(name), name)?;
         }
         archive.into_inner()?.flush()?;
-        self.remote_cache.remote.keep(&self.name, &self.scratch, reporter)?;
+        self.remote_cache
+            .remote
+            .keep(&self.name, &self.scratch, reporter)?;
         Ok(fs_err::remove_file(&self.scratch)?)
     }
 }
@@ -111,21 +130,40 @@ impl RestoredCache {
 fn warn(result: Result<()>, done: &str, reporter: &Reporter) -> Result<()> {
     if let Err(error) = result {
         reporter.proceed()?;
-        reporter.send(Event::Notice(&format!("warning: the compile cache was not {done}: {error}")));
+        reporter.send(Event::Notice(&format!(
+            "warning: the compile cache was not {done}: {error}"
+        )));
     }
     Ok(())
 }
 
 /// The same on every machine, and for every version of the project.
-pub(crate) fn archive_name(source: &Source, project: &Project, resolved_env: &ResolvedEnv) -> String {
+pub(crate) fn archive_name(
+    source: &Source,
+    project: &Project,
+    resolved_env: &ResolvedEnv,
+) -> String {
     let origin = match source {
         Source::Path(path) => path.file_name().unwrap_or_default(),
         Source::Git { url, .. } | Source::Url(url) => url,
-        Source::Crate { name, .. } | Source::Pypi { name, .. } | Source::Debian { name, .. } => name,
+        Source::Crate { name, .. } | Source::Pypi { name, .. } | Source::Debian { name, .. } => {
+            name
+        }
     };
-    let compilers: Vec<&str> =
-        resolved_env.layer(Layer::Compilers).iter().map(|package| package.sha256.as_str()).collect();
+    let compilers: Vec<&str> = resolved_env
+        .layer(Layer::Compilers)
+        .iter()
+        .map(|package| package.sha256.as_str())
+        .collect();
     let (system, arch) = (project.system.name(), resolved_env.platform.arch());
-    let owner = [origin, &project.name, system, arch, &resolved_env.distribution, &compilers.concat()].join("\n");
+    let owner = [
+        origin,
+        &project.name,
+        system,
+        arch,
+        &resolved_env.distribution,
+        &compilers.concat(),
+    ]
+    .join("\n");
     format!("{}-{}.tar", project.label(), files::short_hash(owner))
 }

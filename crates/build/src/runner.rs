@@ -7,8 +7,9 @@ use std::ops::Range;
 use buildmend_downloads::{Downloads, Refusal};
 use buildmend_model::transcript::{REMARK, round_heading};
 use buildmend_model::{
-    BuildSystem, CacheUse, Download, Error, Event, FeatureOff, Fix, Limit, Origin, Overrun, Phase, PhaseKind,
-    PhaseName, PhaseOutcome, Plan, Request, ResolvedEnv, Shortfall, Stage, Step, Used, Work, mask_secrets,
+    BuildSystem, CacheUse, Download, Error, Event, FeatureOff, Fix, Limit, Origin, Overrun, Phase,
+    PhaseKind, PhaseName, PhaseOutcome, Plan, Request, ResolvedEnv, Shortfall, Stage, Step, Used,
+    Work, mask_secrets,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner};
 use buildmend_sandbox::{Depth, Ending, Finished, Job, Sandbox, TraceEvent};
@@ -129,25 +130,35 @@ pub(crate) struct Runner<'r> {
 
 impl Runner<'_> {
     pub(crate) fn pins_from(&self, origin: Origin) -> impl Iterator<Item = &Fix> {
-        self.fixes.iter().filter(move |fix| fix.is_a_pin() && fix.origin() == Some(origin))
+        self.fixes
+            .iter()
+            .filter(move |fix| fix.is_a_pin() && fix.origin() == Some(origin))
     }
 
     /// `name`, marked where it belongs to a requirement.
     fn phase_name(&self, name: impl Into<PhaseName>) -> PhaseName {
         match (self.detours.last(), name.into()) {
-            (Some(requirement), PhaseName::Own(stage)) => PhaseName::OfRequirement(requirement.clone(), stage),
+            (Some(requirement), PhaseName::Own(stage)) => {
+                PhaseName::OfRequirement(requirement.clone(), stage)
+            }
             (_, name) => name,
         }
     }
 
     /// A lockfile's or a folder's name, marked where it belongs to a requirement.
     pub(crate) fn named(&self, name: &str) -> String {
-        self.detours.last().map_or_else(|| name.into(), |requirement| format!("{requirement}:{name}"))
+        self.detours.last().map_or_else(
+            || name.into(),
+            |requirement| format!("{requirement}:{name}"),
+        )
     }
 
     /// A job that runs `command` in the project's folder, sealed.
     pub(crate) fn job(&self, command: impl IntoIterator<Item = impl Into<String>>) -> Job {
-        Job { folder: self.folder.clone(), ..self.environment.job(command) }
+        Job {
+            folder: self.folder.clone(),
+            ..self.environment.job(command)
+        }
     }
 
     /// Runs a phase with the network on. The caller sees to it that no code of the project runs in it.
@@ -165,7 +176,11 @@ impl Runner<'_> {
     /// Runs the tests, and fails if there were none.
     pub(crate) fn test(&mut self, job: Job) -> Flow {
         self.checked_phase(Stage::Test, job, |runner| {
-            if runner.attempt.work.tests == Some(0) { Err(runner.no_tests()) } else { Ok(()) }
+            if runner.attempt.work.tests == Some(0) {
+                Err(runner.no_tests())
+            } else {
+                Ok(())
+            }
         })
     }
 
@@ -186,17 +201,23 @@ impl Runner<'_> {
             folder: self.folder.clone(),
             ..job.clone()
         };
-        let [before, instead, after] = [hook.before, hook.instead, hook.after].map(|text| text.map(script));
+        let [before, instead, after] =
+            [hook.before, hook.instead, hook.after].map(|text| text.map(script));
         if let (Some(job), PhaseName::Own(stage)) = (before, name) {
             self.execute(&PhaseName::Before(*stage), job, false)?;
         }
         let is_replaced = instead.is_some();
         let flow = self.execute(name, instead.unwrap_or(job), compiles);
         if name.kind() == PhaseKind::Test {
-            self.attempt.work.tests =
-                test_counts::count(&self.latest_output(), Some(self.system).filter(|_| !is_replaced));
+            self.attempt.work.tests = test_counts::count(
+                &self.latest_output(),
+                Some(self.system).filter(|_| !is_replaced),
+            );
             let is_uncounted = is_replaced && self.attempt.work.tests.is_none();
-            self.attempt.work.uncounted_tests.extend(is_uncounted.then(|| "the recipe's command".into()));
+            self.attempt
+                .work
+                .uncounted_tests
+                .extend(is_uncounted.then(|| "the recipe's command".into()));
         }
         flow.and_then(|()| if is_replaced { Ok(()) } else { check(self) })?;
         if let (Some(job), PhaseName::Own(stage)) = (after, name) {
@@ -224,7 +245,9 @@ impl Runner<'_> {
     /// Ends the round in a phase that buildmend itself found fault with.
     pub(crate) fn refuse(&mut self, stage: Stage, why: &str) -> Halt {
         let finished = Finished::at_once(1, &format!("error: {}\n", mask_secrets(why)));
-        self.record(&self.phase_name(stage), Vec::new(), false, &finished).err().unwrap_or(Halt::Done)
+        self.record(&self.phase_name(stage), Vec::new(), false, &finished)
+            .err()
+            .unwrap_or(Halt::Done)
     }
 
     /// Runs a sealed job that only asks a question, and is no phase.
@@ -232,19 +255,30 @@ impl Runner<'_> {
         self.refresh()?;
         (job.limits, job.scratch) = (self.request.limits, self.workspace.scratch());
         job.add_secrets(&self.request.secret_env);
-        Ok(self.provisioner.sandbox()?.run(&job, &self.provisioner.reporter)?)
+        Ok(self
+            .provisioner
+            .sandbox()?
+            .run(&job, &self.provisioner.reporter)?)
     }
 
     /// Runs `job` in place of the latest phase, which did not do what it was for.
     pub(crate) fn redo(&mut self, job: Job, why: &str) -> Flow {
-        let name = self.attempt.phases.last().map_or(Stage::Build.into(), |phase| phase.name.clone());
+        let name = self
+            .attempt
+            .phases
+            .last()
+            .map_or(Stage::Build.into(), |phase| phase.name.clone());
         self.start_over(why);
         self.execute(&name, job, name.kind() == PhaseKind::Build)
     }
 
     /// Puts `step` in place of the one of its name, where only the build itself could show what to run.
     pub(crate) fn revise_the_plan(&mut self, step: &Step) {
-        self.attempt.plan.iter_mut().filter(|own| own.name == step.name).for_each(|own| own.clone_from(step));
+        self.attempt
+            .plan
+            .iter_mut()
+            .filter(|own| own.name == step.name)
+            .for_each(|own| own.clone_from(step));
     }
 
     pub(crate) fn no_tests(&mut self) -> Halt {
@@ -258,7 +292,10 @@ impl Runner<'_> {
         attempt.remark(why);
         if let Some(phase) = attempt.phases.last_mut() {
             (phase.outcome, phase.shortfall) = (PhaseOutcome::Failed, Some(shortfall));
-            attempt.failure = Some(Failure { phase: phase.clone(), output: attempt.latest_output.clone() });
+            attempt.failure = Some(Failure {
+                phase: phase.clone(),
+                output: attempt.latest_output.clone(),
+            });
         }
         Halt::Done
     }
@@ -273,7 +310,9 @@ impl Runner<'_> {
 
     /// What the phase that failed printed.
     pub(crate) fn failed_output(&self) -> Option<Cow<'_, str>> {
-        Some(String::from_utf8_lossy(&self.attempt.log[self.attempt.failure.as_ref()?.output.clone()]))
+        Some(String::from_utf8_lossy(
+            &self.attempt.log[self.attempt.failure.as_ref()?.output.clone()],
+        ))
     }
 
     /// Forgets the last phase, which is to run again once what stood in its way is mended. Its output stays in the log.
@@ -284,7 +323,11 @@ impl Runner<'_> {
     }
 
     fn stop_if_asked(&self, name: &PhaseName) -> Flow {
-        if self.request.ends_with(name) { Err(Halt::Done) } else { Ok(()) }
+        if self.request.ends_with(name) {
+            Err(Halt::Done)
+        } else {
+            Ok(())
+        }
     }
 
     fn execute(&mut self, name: &PhaseName, mut job: Job, compiles: bool) -> Flow {
@@ -301,15 +344,22 @@ impl Runner<'_> {
         if let Some(cache) = cache {
             cache.wrap(&mut job);
         }
-        let slot =
-            self.scheduling.filter(|_| !job.network).map(|scheduling| scheduling.acquire(reporter)).transpose()?;
-        reporter.send(Event::PhaseStarted { round: self.round, name });
+        let slot = self
+            .scheduling
+            .filter(|_| !job.network)
+            .map(|scheduling| scheduling.acquire(reporter))
+            .transpose()?;
+        reporter.send(Event::PhaseStarted {
+            round: self.round,
+            name,
+        });
         self.announce(name, &command);
         // What a fetch prints may hold a login, and is shown only once that is masked.
         let mut live = self.live.as_deref_mut().filter(|_| !job.network);
         let listener = |bytes: &[u8]| live.iter_mut().for_each(|live| live.push(bytes));
         // What a configure script or a requirement compiles is not the project's code.
-        let is_of_the_project = !job.network && self.detours.is_empty() && name.kind() != PhaseKind::Configure;
+        let is_of_the_project =
+            !job.network && self.detours.is_empty() && name.kind() != PhaseKind::Configure;
         let may_use_a_library = is_of_the_project && name.kind() != PhaseKind::Install;
         let (sandbox, activity) = (self.provisioner.sandbox()?, &mut *self.activity);
         activity.ran_its_own_program = false;
@@ -329,14 +379,18 @@ impl Runner<'_> {
         };
         let run = |job: &Job| match (traces_paths, is_of_the_project) {
             (true, _) => sandbox.run_traced(job, reporter, listener, Depth::Paths, &mut observer),
-            (_, true) => sandbox.run_traced(job, reporter, listener, Depth::Programs, &mut observer),
+            (_, true) => {
+                sandbox.run_traced(job, reporter, listener, Depth::Programs, &mut observer)
+            }
             _ => sandbox.run_heard(job, reporter, listener),
         };
         // Tests start servers and expect failures of their own, which a proxy would disturb.
         let (mut finished, refusals) = match name.kind() {
             PhaseKind::Test | PhaseKind::Verify => (run(&job)?, Vec::new()),
             _ if job.network => (run(&job)?, Vec::new()),
-            _ => self.downloads.during(&mut job, &self.workspace.scratch(), run)?,
+            _ => self
+                .downloads
+                .during(&mut job, &self.workspace.scratch(), run)?,
         };
         activity.files.latest = None;
         if traces_paths {
@@ -357,7 +411,12 @@ impl Runner<'_> {
         for refusal in refusals {
             let text = refusal.to_string();
             let line = self.attempt.remark(&text);
-            self.attempt.refused.push(Refused { refusal: Some(refusal), submodule: None, line, text });
+            self.attempt.refused.push(Refused {
+                refusal: Some(refusal),
+                submodule: None,
+                line,
+                text,
+            });
         }
         flow
     }
@@ -383,7 +442,9 @@ impl Runner<'_> {
     }
 
     fn announce(&mut self, name: &PhaseName, command: &[String]) {
-        let shown = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default().replace('\n', " ");
+        let shown = shlex::try_join(command.iter().map(String::as_str))
+            .unwrap_or_default()
+            .replace('\n', " ");
         let line = format!("{} {name}: {shown}\n", round_heading(self.round));
         self.attempt.log.extend(line.as_bytes());
         self.show(line.as_bytes());
@@ -393,7 +454,13 @@ impl Runner<'_> {
         self.live.iter_mut().for_each(|live| live.push(bytes));
     }
 
-    fn conclude(&mut self, name: &PhaseName, command: Vec<String>, network: bool, finished: &Finished) -> Flow {
+    fn conclude(
+        &mut self,
+        name: &PhaseName,
+        command: Vec<String>,
+        network: bool,
+        finished: &Finished,
+    ) -> Flow {
         let log = &mut self.attempt.log;
         let first_line = log.iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
         let start = log.len();
@@ -406,13 +473,19 @@ impl Runner<'_> {
         let (exit_code, limit) = match finished.ending {
             Ending::Exited(code) => (Some(code), None),
             Ending::Stopped(overrun) => {
-                log.extend(format!("{REMARK}{}\n", self.request.limits.why_stopped(overrun)).as_bytes());
+                log.extend(
+                    format!("{REMARK}{}\n", self.request.limits.why_stopped(overrun)).as_bytes(),
+                );
                 (None, Some(overrun.limit))
             }
         };
         let phase = Phase {
             name: name.clone(),
-            outcome: if finished.passed() { PhaseOutcome::Passed } else { PhaseOutcome::Failed },
+            outcome: if finished.passed() {
+                PhaseOutcome::Passed
+            } else {
+                PhaseOutcome::Failed
+            },
             seconds: finished.seconds,
             command,
             cpu_seconds: finished.cpu_seconds,

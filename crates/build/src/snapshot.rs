@@ -23,9 +23,24 @@ impl Snapshot {
     pub fn take(provisioner: &Provisioner, source: &Source) -> Result<Self> {
         let workspace = Workspace::create(provisioner, &new_id())?;
         let folder = workspace.source();
-        let Obtained { subdirectory, repository, name, exact, sha256, .. } =
-            obtain(provisioner, &Request::new(source.clone()), &folder)?;
-        repository.map_or(Ok(()), |git| git.complete_at(&folder.join(".git"), &provisioner.reporter))?;
-        Ok(Self { folder, subdirectory, name, exact, sha256, _workspace: workspace })
+        let Obtained {
+            subdirectory,
+            repository,
+            name,
+            exact,
+            sha256,
+            ..
+        } = obtain(provisioner, &Request::new(source.clone()), &folder)?;
+        repository.map_or(Ok(()), |git| {
+            git.complete_at(&folder.join(".git"), &provisioner.reporter)
+        })?;
+        Ok(Self {
+            folder,
+            subdirectory,
+            name,
+            exact,
+            sha256,
+            _workspace: workspace,
+        })
     }
 }

@@ -21,13 +21,21 @@ pub(crate) const HELPERS: &str = "/buildmend/helpers";
 
 /// How many finished builds keep their folders, for `buildmend shell`.
 const KEPT: usize = 3;
-const WRITABLE: [(&str, &str); 4] = [("src", SRC), ("out", OUT), ("home", layout::HOME), ("tmp", "/tmp")];
+const WRITABLE: [(&str, &str); 4] = [
+    ("src", SRC),
+    ("out", OUT),
+    ("home", layout::HOME),
+    ("tmp", "/tmp"),
+];
 /// Marks the folder as a workspace, and is held while that is in use.
 const LOCK: &str = "lock";
 const LAST_JOB: &str = "last-job.json";
 
 pub fn new_id() -> String {
-    format!("{:016x}", RandomState::new().hash_one(std::time::SystemTime::now()))
+    format!(
+        "{:016x}",
+        RandomState::new().hash_one(std::time::SystemTime::now())
+    )
 }
 
 #[derive(Debug)]
@@ -45,12 +53,20 @@ impl Workspace {
         // It may meet a folder that its own build is just removing. What stays goes with the next build.
         let _ = Self::remove_idle(&provisioner.home, KEPT);
         let folder = provisioner.home.folder(format!("work/{id}"))?;
-        Ok(Self { _in_use: Lock::take(&folder.join(LOCK), &provisioner.reporter)?, folder, keep: false, _downloads })
+        Ok(Self {
+            _in_use: Lock::take(&folder.join(LOCK), &provisioner.reporter)?,
+            folder,
+            keep: false,
+            _downloads,
+        })
     }
 
     /// While this is held, no folder is seen between its making and its being marked as in use.
     fn take_turn(home: &Home) -> Result<fs_err::File> {
-        let turn = fs_err::File::options().create(true).append(true).open(home.folder("work")?.join(".lock"))?;
+        let turn = fs_err::File::options()
+            .create(true)
+            .append(true)
+            .open(home.folder("work")?.join(".lock"))?;
         turn.file().lock()?;
         Ok(turn)
     }
@@ -67,9 +83,19 @@ impl Workspace {
     fn remove_idle(home: &Home, spared: usize) -> Result<u64> {
         let mut idle: Vec<(Utf8PathBuf, Lock)> = owned::entries(home, &["work"])
             .into_iter()
-            .filter_map(|folder| Lock::try_take(&folder.join(LOCK)).ok()?.map(|lock| (folder, lock)))
+            .filter_map(|folder| {
+                Lock::try_take(&folder.join(LOCK))
+                    .ok()?
+                    .map(|lock| (folder, lock))
+            })
             .collect();
-        idle.sort_by_key(|(folder, _)| folder.join(LAST_JOB).metadata().and_then(|file| file.modified()).ok());
+        idle.sort_by_key(|(folder, _)| {
+            folder
+                .join(LAST_JOB)
+                .metadata()
+                .and_then(|file| file.modified())
+                .ok()
+        });
         let mut freed = 0;
         for (folder, _) in idle.iter().rev().skip(spared) {
             freed += cleaning::size_of(folder);
@@ -85,9 +111,20 @@ impl Workspace {
             return Ok(None);
         };
         let lock = Lock::try_take(&folder.join(LOCK))?.ok_or_else(|| {
-            Error::input(format!("build {id} is in use"), "wait for it to end, or close its other shell")
+            Error::input(
+                format!("build {id} is in use"),
+                "wait for it to end, or close its other shell",
+            )
         })?;
-        Ok(Some((Self { folder, keep: true, _in_use: lock, _downloads: UsingDownloads::begin(home)? }, job)))
+        Ok(Some((
+            Self {
+                folder,
+                keep: true,
+                _in_use: lock,
+                _downloads: UsingDownloads::begin(home)?,
+            },
+            job,
+        )))
     }
 
     pub(crate) fn keep(&mut self) {
@@ -122,7 +159,12 @@ impl Workspace {
         for name in WRITABLE.map(|(name, _)| name).iter().chain(&["changes"]) {
             files::empty_folder(&self.path(name))?;
         }
-        copy_tree(&self.source(), &self.path("src"), &provisioner.reporter, |_| false)?;
+        copy_tree(
+            &self.source(),
+            &self.path("src"),
+            &provisioner.reporter,
+            |_| false,
+        )?;
         Ok(products::backdate_prebuilt(&self.path("src"))?)
     }
 
@@ -138,13 +180,21 @@ impl Workspace {
     /// Frees the disk that phases took. No shell can be opened in what is left.
     pub(crate) fn clear(&self) -> Result<()> {
         files::remove_file(&self.path(LAST_JOB))?;
-        Ok(self.scratch().iter().skip(1).try_for_each(files::remove_tree)?)
+        Ok(self
+            .scratch()
+            .iter()
+            .skip(1)
+            .try_for_each(files::remove_tree)?)
     }
 
     /// Each folder is a mount of its own, so that a build cannot swap one for a link that buildmend would follow.
     pub(crate) fn mounts(&self) -> Vec<Mount> {
-        let writable = WRITABLE.iter().map(|(name, at)| Mount::writable(self.path(name), *at));
-        writable.chain([Mount::read_only(self.path("helpers"), HELPERS)]).collect()
+        let writable = WRITABLE
+            .iter()
+            .map(|(name, at)| Mount::writable(self.path(name), *at));
+        writable
+            .chain([Mount::read_only(self.path("helpers"), HELPERS)])
+            .collect()
     }
 }
 
@@ -159,7 +209,9 @@ impl Drop for Workspace {
 
 /// The lock goes last, so that what a kill leaves is still known for a workspace.
 fn remove(folder: &Utf8Path) -> std::io::Result<()> {
-    let mut contents = files::names_in(folder).into_iter().filter(|name| name != LOCK);
+    let mut contents = files::names_in(folder)
+        .into_iter()
+        .filter(|name| name != LOCK);
     contents.try_for_each(|name| files::remove_tree(folder.join(name)))?;
     files::remove_tree(folder)
 }

@@ -29,20 +29,32 @@ pub(crate) fn install(
     workspace: &Workspace,
 ) -> Result<()> {
     if let Some(flags) = request.side_flags.get("CUDAFLAGS") {
-        let earlier = environment.variables.get("NVCC_APPEND_FLAGS").cloned().unwrap_or_default();
+        let earlier = environment
+            .variables
+            .get("NVCC_APPEND_FLAGS")
+            .cloned()
+            .unwrap_or_default();
         environment.set("NVCC_APPEND_FLAGS", format!("{earlier} {flags}").trim());
     }
     let of_fixes = Fix::all_flags(fixes);
     if chosen.is_none()
         && of_fixes.iter().all(String::is_empty)
-        && VARIABLES.iter().all(|name| !request.side_flags.contains_key(*name))
+        && VARIABLES
+            .iter()
+            .all(|name| !request.side_flags.contains_key(*name))
     {
         return Ok(());
     }
     let list: String = checked.iter().map(|source| format!("{source}\n")).collect();
-    let list = if checked.is_empty() { String::new() } else { workspace.helper("checked-sources", &list)? };
+    let list = if checked.is_empty() {
+        String::new()
+    } else {
+        workspace.helper("checked-sources", &list)?
+    };
     let script = |original: &str, gcc_prefix: &str| {
-        let [cc, cxx] = chosen.map(|pair| pair.each_ref().map(|program| program.as_str())).unwrap_or_default();
+        let [cc, cxx] = chosen
+            .map(|pair| pair.each_ref().map(|program| program.as_str()))
+            .unwrap_or_default();
         let values = [
             ("chosen_cc", cc),
             ("chosen_cxx", cxx),
@@ -51,44 +63,99 @@ pub(crate) fn install(
             ("checked_sources", &list),
         ];
         let values = values.map(|(name, value)| format!("{name}={}\n", quoted(value)));
-        let flags = VARIABLES.map(|name| flags_function(name, request.side_flags.get(name).map_or("", String::as_str)));
-        let names = FlagVariable::ALL.iter().map(|variable| variable.name().to_lowercase());
-        let of_fixes: String =
-            names.zip(&of_fixes).map(|(name, flags)| format!("fix_{name}={}\n", quoted(flags))).collect();
-        SCRIPT.replacen("# SETTINGS\n", &(values.concat() + &of_fixes + &flags.concat()), 1)
+        let flags = VARIABLES.map(|name| {
+            flags_function(
+                name,
+                request.side_flags.get(name).map_or("", String::as_str),
+            )
+        });
+        let names = FlagVariable::ALL
+            .iter()
+            .map(|variable| variable.name().to_lowercase());
+        let of_fixes: String = names
+            .zip(&of_fixes)
+            .map(|(name, flags)| format!("fix_{name}={}\n", quoted(flags)))
+            .collect();
+        SCRIPT.replacen(
+            "# SETTINGS\n",
+            &(values.concat() + &of_fixes + &flags.concat()),
+            1,
+        )
     };
 
     let mounts = environment.mounts.clone();
     let (mut names, mut wrapped, mut holders) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-    let own_prefix = chosen.and_then(|[cc, _]| cc.ancestors().nth(2)).filter(|prefix| !prefix.starts_with("/usr"));
+    let own_prefix = chosen
+        .and_then(|[cc, _]| cc.ancestors().nth(2))
+        .filter(|prefix| !prefix.starts_with("/usr"));
     for program in compilers_on_path(environment) {
         names.extend(program.file_name().map(String::from));
-        let Some(real) = Mount::resolve(&mounts, &program).filter(|real| real.sources[0].is_file()) else { continue };
+        let Some(real) = Mount::resolve(&mounts, &program).filter(|real| real.sources[0].is_file())
+        else {
+            continue;
+        };
         // It may be a link to ccache. The chosen ones are reached through `PATH`, and must stay where they are.
         let is_chosen = own_prefix.is_some_and(|prefix| real.path.starts_with(prefix));
-        if !real.path.file_name().is_some_and(is_native) || is_chosen || !wrapped.insert(real.path.clone()) {
+        if !real.path.file_name().is_some_and(is_native)
+            || is_chosen
+            || !wrapped.insert(real.path.clone())
+        {
             continue;
         }
         // gcc finds its parts from its own path. Its messages are to name them as they would without a wrapper.
-        let parts = real.path.ancestors().nth(2).map(|prefix| prefix.join("lib/gcc"));
-        let parts = parts.filter(|parts| Mount::resolve(&mounts, parts).is_some()).map(|parts| format!("{parts}/"));
+        let parts = real
+            .path
+            .ancestors()
+            .nth(2)
+            .map(|prefix| prefix.join("lib/gcc"));
+        let parts = parts
+            .filter(|parts| Mount::resolve(&mounts, parts).is_some())
+            .map(|parts| format!("{parts}/"));
         let name = format!("wrapped/{}", files::short_hash(real.path.as_str()));
-        workspace.helper(&name, &script(&format!("{ORIGINALS}{}", real.path), &parts.unwrap_or_default()))?;
-        environment.mounts.push(Mount::read_only(workspace.path("helpers").join(name), &real.path));
+        workspace.helper(
+            &name,
+            &script(
+                &format!("{ORIGINALS}{}", real.path),
+                &parts.unwrap_or_default(),
+            ),
+        )?;
+        environment.mounts.push(Mount::read_only(
+            workspace.path("helpers").join(name),
+            &real.path,
+        ));
         holders.insert(real.mount.at());
     }
     let is_held = |mount: &&Mount| holders.iter().any(|holder| mount.at().starts_with(holder));
-    environment.mounts.extend(mounts.iter().filter(is_held).map(|mount| mount.clone().moved_under(ORIGINALS.into())));
+    environment.mounts.extend(
+        mounts
+            .iter()
+            .filter(is_held)
+            .map(|mount| mount.clone().moved_under(ORIGINALS.into())),
+    );
 
     if chosen.is_some() {
         files::remove_tree(workspace.path("helpers/compilers"))?;
-        for name in names.iter().map(String::as_str).chain(["cc", "c++", "gcc", "g++"]) {
+        for name in names
+            .iter()
+            .map(String::as_str)
+            .chain(["cc", "c++", "gcc", "g++"])
+        {
             workspace.helper(&format!("compilers/{name}"), &script("", ""))?;
         }
         environment.prepend("PATH", &format!("{HELPERS}/compilers"));
         for (variable, program) in ["CC", "CXX"].into_iter().zip(chosen.into_iter().flatten()) {
-            if environment.variables.get(variable).is_some_and(|value| value == program.as_str()) {
-                environment.set(variable, format!("{HELPERS}/compilers/{}", program.file_name().unwrap_or_default()));
+            if environment
+                .variables
+                .get(variable)
+                .is_some_and(|value| value == program.as_str())
+            {
+                environment.set(
+                    variable,
+                    format!(
+                        "{HELPERS}/compilers/{}",
+                        program.file_name().unwrap_or_default()
+                    ),
+                );
             }
         }
     }
@@ -100,33 +167,84 @@ fn is_native(name: &str) -> bool {
 }
 
 fn compilers_on_path(environment: &Environment) -> Vec<Utf8PathBuf> {
-    let path = environment.variables.get("PATH").map_or(layout::BASE_PATH, String::as_str);
-    let folders = path.split(':').filter_map(|folder| Mount::resolve(&environment.mounts, Utf8Path::new(folder)));
+    let path = environment
+        .variables
+        .get("PATH")
+        .map_or(layout::BASE_PATH, String::as_str);
+    let folders = path
+        .split(':')
+        .filter_map(|folder| Mount::resolve(&environment.mounts, Utf8Path::new(folder)));
     // `/bin` is mostly `/usr/bin`.
-    let folders: BTreeMap<_, _> = folders.map(|folder| (folder.path, folder.sources)).collect();
+    let folders: BTreeMap<_, _> = folders
+        .map(|folder| (folder.path, folder.sources))
+        .collect();
     let programs = folders.iter().flat_map(|(folder, sources)| {
         let names = sources.iter().flat_map(|source| files::names_in(source));
-        names.filter(|name| is_native(name)).map(|name| folder.join(name))
+        names
+            .filter(|name| is_native(name))
+            .map(|name| folder.join(name))
     });
     programs.collect()
 }
 
 /// A shell function that calls `add` with the flags as one text, with them all, and with those that may be repeated.
 fn flags_function(variable: &str, flags: &str) -> String {
-    let words = shlex::split(flags).unwrap_or_else(|| flags.split_whitespace().map(Into::into).collect());
+    let words =
+        shlex::split(flags).unwrap_or_else(|| flags.split_whitespace().map(Into::into).collect());
     let before = std::iter::once("").chain(words.iter().map(String::as_str));
-    let repeatable = words.iter().zip(before).filter(|(word, before)| may_be_repeated(word, before));
-    let [all, again] = [words.iter().collect(), repeatable.map(|(word, _)| word).collect::<Vec<_>>()]
-        .map(|words| quoted(&words.into_iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")));
-    format!("add_{}() {{ add {} {all} {again}; }}\n", variable.to_lowercase(), quoted(&words.join(" ")))
+    let repeatable = words
+        .iter()
+        .zip(before)
+        .filter(|(word, before)| may_be_repeated(word, before));
+    let [all, again] = [
+        words.iter().collect(),
+        repeatable.map(|(word, _)| word).collect::<Vec<_>>(),
+    ]
+    .map(|words| {
+        quoted(
+            &words
+                .into_iter()
+                .map(|word| quoted(word))
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
+    });
+    format!(
+        "add_{}() {{ add {} {all} {again}; }}\n",
+        variable.to_lowercase(),
+        quoted(&words.join(" "))
+    )
 }
 
 /// Whether a later one overrides an earlier one, and a second copy does no harm.
 pub(crate) fn may_be_repeated(flag: &str, before: &str) -> bool {
-    let starts_with_any = |word: &str, starts: &[&str]| starts.iter().any(|start| word.starts_with(start));
-    starts_with_any(flag, &["-O", "-W", "-f", "-g", "-m", "-std=", "-D", "-U", "-pedantic"])
-        && !starts_with_any(flag, &["-Wl,", "-Wa,", "-Wp,", "-fplugin", "-fpass-plugin", "-mllvm", "-gcc-"])
-        && !starts_with_any(before, &["-X", "-mllvm"])
+    let starts_with_any =
+        |word: &str, starts: &[&str]| starts.iter().any(|start| word.starts_with(start));
+    starts_with_any(
+        flag,
+        &[
+            "-O",
+            "-W",
+            "-f",
+            "-g",
+            "-m",
+            "-std=",
+            "-D",
+            "-U",
+            "-pedantic",
+        ],
+    ) && !starts_with_any(
+        flag,
+        &[
+            "-Wl,",
+            "-Wa,",
+            "-Wp,",
+            "-fplugin",
+            "-fpass-plugin",
+            "-mllvm",
+            "-gcc-",
+        ],
+    ) && !starts_with_any(before, &["-X", "-mllvm"])
         && !["-D", "-U"].contains(&flag)
 }
 

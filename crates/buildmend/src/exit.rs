@@ -46,8 +46,15 @@ pub(crate) fn finish_with_usage(error: &clap::Error, json: bool) -> ExitCode {
     }
     if json {
         let text = error.to_string();
-        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        let _ = output::json("error", &json!({ "exit": 2, "message": message, "hint": "see `buildmend --help`" }));
+        let message = text
+            .split("\n\n")
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("error: ");
+        let _ = output::json(
+            "error",
+            &json!({ "exit": 2, "message": message, "hint": "see `buildmend --help`" }),
+        );
     }
     ExitCode::from(2)
 }
@@ -60,17 +67,24 @@ pub(crate) fn finish(result: Result<Done, Failure>, json: bool) -> ExitCode {
         Ok(Done::Success) => return ExitCode::SUCCESS,
         Ok(Done::Stopped) => return ExitCode::from(130),
         Ok(Done::BuildFailed) => return ExitCode::from(1),
-        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
+        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
+            return ExitCode::SUCCESS;
+        }
         Err(Failure::Work(Error::Input(Problem { message, hint, .. }))) => (2, message, hint),
         Err(Failure::Work(
-            Error::Machine(Problem { message, hint, .. }) | Error::Network(Problem { message, hint, .. }),
+            Error::Machine(Problem { message, hint, .. })
+            | Error::Network(Problem { message, hint, .. }),
         )) => (3, message, hint),
-        Err(Failure::Output(error)) => {
-            (3, format!("cannot write the result: {error}"), "check where standard output goes".into())
-        }
-        Err(Failure::Work(Error::Interrupted)) => {
-            (130, "interrupted".into(), "finished work and downloads are kept for the next run".into())
-        }
+        Err(Failure::Output(error)) => (
+            3,
+            format!("cannot write the result: {error}"),
+            "check where standard output goes".into(),
+        ),
+        Err(Failure::Work(Error::Interrupted)) => (
+            130,
+            "interrupted".into(),
+            "finished work and downloads are kept for the next run".into(),
+        ),
     };
     // With both streams gone there is nobody left to tell.
     let _ = report(code, &message, &hint, json);
@@ -80,7 +94,10 @@ pub(crate) fn finish(result: Result<Done, Failure>, json: bool) -> ExitCode {
 /// For `-v`.
 fn log_sources(error: &dyn std::error::Error) {
     for source in std::iter::successors(error.source(), |&cause| cause.source()) {
-        tracing::info!("caused by: {}", output::sanitize(&mask_secrets(&source.to_string())));
+        tracing::info!(
+            "caused by: {}",
+            output::sanitize(&mask_secrets(&source.to_string()))
+        );
     }
 }
 
@@ -89,7 +106,10 @@ fn report(code: u8, message: &str, hint: &str, json: bool) -> io::Result<()> {
     writeln!(stderr, "{BAD}error:{BAD:#} {}", output::sanitize(message))?;
     writeln!(stderr, "{LABEL} hint:{LABEL:#} {}", output::sanitize(hint))?;
     if json {
-        output::json("error", &json!({ "exit": code, "message": message, "hint": hint }))?;
+        output::json(
+            "error",
+            &json!({ "exit": code, "message": message, "hint": hint }),
+        )?;
     }
     Ok(())
 }

@@ -1,6 +1,9 @@
 //! The command line: parse, call, print.
 
-#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "some helpers serve only the commands for Linux"))]
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, reason = "some helpers serve only the commands for Linux")
+)]
 
 mod exit;
 mod explain;
@@ -18,7 +21,10 @@ use clap::{CommandFactory, Parser};
 
 /// Builds a project in a sandbox, says why it failed, and mends the environment until it passes.
 #[derive(Parser)]
-#[command(version, after_help = "All state lives under BUILDMEND_HOME (default: ~/.local/share/buildmend).")]
+#[command(
+    version,
+    after_help = "All state lives under BUILDMEND_HOME (default: ~/.local/share/buildmend)."
+)]
 struct Cli {
     /// Print one JSON object a line, the result last
     #[arg(long, global = true)]
@@ -49,7 +55,12 @@ enum Command {
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return exit::finish_with_usage(&error, std::env::args_os().any(|word| word == "--json")),
+        Err(error) => {
+            return exit::finish_with_usage(
+                &error,
+                std::env::args_os().any(|word| word == "--json"),
+            );
+        }
     };
     let json = cli.json;
     let result = match cli.command {

@@ -23,8 +23,13 @@ pub(crate) fn json(kind: &str, body: &impl Serialize) -> io::Result<()> {
 
 /// A line on standard error. Work goes on though nobody reads it.
 pub(crate) fn note(text: &str) {
-    let over_any_progress_bar = if io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
-    let _ = io::stderr().write_all(format!("{over_any_progress_bar}{}\n", sanitize(text)).as_bytes());
+    let over_any_progress_bar = if io::stderr().is_terminal() {
+        "\r\x1b[K"
+    } else {
+        ""
+    };
+    let _ =
+        io::stderr().write_all(format!("{over_any_progress_bar}{}\n", sanitize(text)).as_bytes());
 }
 
 pub(crate) fn local_time(time: Timestamp) -> impl Display {

@@ -4,11 +4,17 @@ use clap::CommandFactory;
 
 use crate::Cli;
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/commands.md");
+const PAGE: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../docs/reference/commands.md"
+);
 const UPDATE: &str = "UPDATE_REFERENCE=1 cargo test --bin buildmend";
 
 fn describe(command: &mut clap::Command, page: &mut String) {
-    let name = command.get_bin_name().unwrap_or(command.get_name()).to_owned();
+    let name = command
+        .get_bin_name()
+        .unwrap_or(command.get_name())
+        .to_owned();
     let help = command.render_help().to_string();
     let lines: Vec<&str> = help.lines().map(str::trim_end).collect();
     *page += &format!("\n## {name}\n\n```text\n{}\n```\n", lines.join("\n"));
@@ -20,7 +26,10 @@ fn describe(command: &mut clap::Command, page: &mut String) {
 
 /// With nothing that depends on the terminal or on environment variables.
 fn portable(command: clap::Command) -> clap::Command {
-    command.term_width(120).mut_args(|arg| arg.hide_env_values(true)).mut_subcommands(portable)
+    command
+        .term_width(120)
+        .mut_args(|arg| arg.hide_env_values(true))
+        .mut_subcommands(portable)
 }
 
 #[test]
@@ -32,5 +41,8 @@ fn the_reference_of_commands_is_their_help() {
     if std::env::var_os("UPDATE_REFERENCE").is_some() {
         fs_err::write(PAGE, &page).unwrap();
     }
-    assert!(fs_err::read_to_string(PAGE).unwrap() == page, "the page is out of date: run {UPDATE}");
+    assert!(
+        fs_err::read_to_string(PAGE).unwrap() == page,
+        "the page is out of date: run {UPDATE}"
+    );
 }

@@ -22,11 +22,15 @@ const SHARED: [(u32, &str); 7] = [
 
 pub(super) fn checks(home: &Home) -> Result<Vec<Check>> {
     let path = home.path();
-    let written = home.folder("tmp").and_then(|folder| Ok(tempfile::tempfile_in(folder)?));
+    let written = home
+        .folder("tmp")
+        .and_then(|folder| Ok(tempfile::tempfile_in(folder)?));
     if let Err(error) = written {
         return Ok(vec![Check::of("home", Status::Failed, Err(error))?]);
     }
-    let kind = statfs(path.as_std_path()).map_err(std::io::Error::from)?.f_type;
+    let kind = statfs(path.as_std_path())
+        .map_err(std::io::Error::from)?
+        .f_type;
     Ok(vec![place(path.as_str(), kind as u32), free(home.room()?)])
 }
 
@@ -35,7 +39,9 @@ fn place(path: &str, kind: u32) -> Check {
         None => Check::ok("home", path),
         Some((_, name)) => Check::warning(
             "home",
-            format!("{path} is on {name}, where overlays do not work and only one machine may use the store"),
+            format!(
+                "{path} is on {name}, where overlays do not work and only one machine may use the store"
+            ),
             "set BUILDMEND_HOME to a folder on a local disk, such as /var/tmp/$USER/buildmend",
         ),
     }
@@ -61,6 +67,9 @@ mod tests {
     fn a_shared_or_a_small_disk_gets_a_remedy() {
         let (nfs, ext4) = (place("/home/ann", 0x6969), place("/home/ann", 0xEF53));
         assert!(nfs.detail.contains("on NFS") && nfs.remedy.is_some() && ext4.status == Status::Ok);
-        assert_eq!([free(ENOUGH - 1).status, free(ENOUGH).status], [Status::Warning, Status::Ok]);
+        assert_eq!(
+            [free(ENOUGH - 1).status, free(ENOUGH).status],
+            [Status::Warning, Status::Ok]
+        );
     }
 }

@@ -30,11 +30,21 @@ pub struct Check {
 
 impl Check {
     fn ok(name: &'static str, detail: impl Into<String>) -> Self {
-        Self { name, status: Status::Ok, detail: detail.into(), remedy: None }
+        Self {
+            name,
+            status: Status::Ok,
+            detail: detail.into(),
+            remedy: None,
+        }
     }
 
     fn warning(name: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { name, status: Status::Warning, detail: detail.into(), remedy: Some(remedy.into()) }
+        Self {
+            name,
+            status: Status::Warning,
+            detail: detail.into(),
+            remedy: Some(remedy.into()),
+        }
     }
 
     /// The check that a trial makes. An error has `status`, and its hint is the remedy.
@@ -45,16 +55,25 @@ impl Check {
                 Error::Input(Problem { message, hint, .. })
                 | Error::Machine(Problem { message, hint, .. })
                 | Error::Network(Problem { message, hint, .. }),
-            ) => Ok(Self { name, status, detail: message, remedy: Some(hint) }),
+            ) => Ok(Self {
+                name,
+                status,
+                detail: message,
+                remedy: Some(hint),
+            }),
             Err(Error::Interrupted) => Err(Error::Interrupted),
         }
     }
 }
 
 pub fn examine(provisioner: &Provisioner) -> Result<Vec<Check>> {
-    provisioner.reporter.send(Event::Working("asking the registries"));
+    provisioner
+        .reporter
+        .send(Event::Working("asking the registries"));
     let registries = registries::checks(&provisioner.reporter)?;
-    provisioner.reporter.send(Event::Working("trying the sandbox"));
+    provisioner
+        .reporter
+        .send(Event::Working("trying the sandbox"));
     let mut checks = sandbox::checks(provisioner)?;
     checks.extend(disk::checks(&provisioner.home)?);
     checks.extend(registries);

@@ -47,24 +47,73 @@ pub(super) fn checks(provisioner: &Provisioner) -> Result<Vec<Check>> {
 
 fn limits(sandbox: &Sandbox, reporter: &Reporter) -> Result<Check> {
     // Should a limit not hold, this one ends the trial.
-    let brief = Limits { seconds: Some(10.0), ..Limits::default() };
+    let brief = Limits {
+        seconds: Some(10.0),
+        ..Limits::default()
+    };
     let hog = r#"x=$(head -c 8000000 /dev/zero | tr '\0' x); sleep 60; echo "$x""#;
     let trials = [
-        ("--memory", Limit::Memory, Limits { memory: Some(4 << 20), ..brief }, hog),
-        ("--processes", Limit::Processes, Limits { processes: 3, ..brief }, "sleep 60 | sleep 60 | sleep 60"),
-        ("--timeout", Limit::Time, Limits { seconds: Some(0.01), ..brief }, "sleep 60"),
-        ("--silence", Limit::Silence, Limits { silence: 0.01, ..brief }, "sleep 60"),
-        ("--log-size", Limit::Output, Limits { log_size: 16, ..brief }, "yes"),
+        (
+            "--memory",
+            Limit::Memory,
+            Limits {
+                memory: Some(4 << 20),
+                ..brief
+            },
+            hog,
+        ),
+        (
+            "--processes",
+            Limit::Processes,
+            Limits {
+                processes: 3,
+                ..brief
+            },
+            "sleep 60 | sleep 60 | sleep 60",
+        ),
+        (
+            "--timeout",
+            Limit::Time,
+            Limits {
+                seconds: Some(0.01),
+                ..brief
+            },
+            "sleep 60",
+        ),
+        (
+            "--silence",
+            Limit::Silence,
+            Limits {
+                silence: 0.01,
+                ..brief
+            },
+            "sleep 60",
+        ),
+        (
+            "--log-size",
+            Limit::Output,
+            Limits {
+                log_size: 16,
+                ..brief
+            },
+            "yes",
+        ),
     ];
     let mut unheld = Vec::new();
     for (option, limit, limits, script) in trials {
-        let job = Job { limits, ..Job::new(["sh", "-c", script], Mount::system("/".into())) };
+        let job = Job {
+            limits,
+            ..Job::new(["sh", "-c", script], Mount::system("/".into()))
+        };
         if sandbox.run(&job, reporter)?.ending != Ending::Stopped(Overrun::of_an_option(limit)) {
             unheld.push(option);
         }
     }
     Ok(if unheld.is_empty() {
-        Check::ok("limits", "memory, processes, time, silence and output each stopped a trial")
+        Check::ok(
+            "limits",
+            "memory, processes, time, silence and output each stopped a trial",
+        )
     } else {
         Check::warning(
             "limits",

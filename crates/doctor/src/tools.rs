@@ -11,7 +11,10 @@ pub(super) fn checks() -> [Check; 5] {
 }
 
 fn c_compiler() -> Check {
-    match programs::find("cc").or_else(|| programs::find("gcc")).and_then(|cc| programs::ask(cc, &["--version"])) {
+    match programs::find("cc")
+        .or_else(|| programs::find("gcc"))
+        .and_then(|cc| programs::ask(cc, &["--version"]))
+    {
         Some(version) => Check::ok("c-compiler", version.lines().next().unwrap_or_default()),
         None => Check::warning(
             "c-compiler",
@@ -24,20 +27,29 @@ fn c_compiler() -> Check {
 fn rust() -> Check {
     match rust_on_path() {
         Some(version) => Check::ok("rust", format!("{version} is on PATH")),
-        None => Check::ok("rust", "there is none on PATH, so conda-forge's will be used"),
+        None => Check::ok(
+            "rust",
+            "there is none on PATH, so conda-forge's will be used",
+        ),
     }
 }
 
 fn git() -> Check {
     match programs::find("git").and_then(|git| programs::ask(git, &["--version"])) {
         Some(version) => Check::ok("git", version),
-        None => Check::ok("git", "there is none on PATH, so conda-forge's will be used"),
+        None => Check::ok(
+            "git",
+            "there is none on PATH, so conda-forge's will be used",
+        ),
     }
 }
 
 fn debian_bases() -> Check {
     const NAME: &str = "debian-bases";
-    match (programs::find("mmdebstrap"), programs::find("apt-get").and(programs::find("perl"))) {
+    match (
+        programs::find("mmdebstrap"),
+        programs::find("apt-get").and(programs::find("perl")),
+    ) {
         (Some(_), _) => Check::ok(NAME, "this machine's mmdebstrap makes them"),
         (None, Some(_)) => Check::ok(NAME, "mmdebstrap will be fetched to make them"),
         (None, None) => Check::warning(
@@ -51,13 +63,22 @@ fn debian_bases() -> Check {
 fn gpus() -> Check {
     const NAME: &str = "gpus";
     if programs::find("nvidia-smi").is_none() {
-        return Check::ok(NAME, "none, and building for CUDA needs none; --cuda-arch names those to compile for");
+        return Check::ok(
+            NAME,
+            "none, and building for CUDA needs none; --cuda-arch names those to compile for",
+        );
     }
     match gpu::query("name,compute_cap,driver_version") {
         Some(listing) => {
             let mut kinds: Vec<String> = listing.iter().map(|line| described_gpu(line)).collect();
             kinds.dedup();
-            Check::ok(NAME, format!("{}; builds compile for these, and run on them with --gpu", kinds.join("; ")))
+            Check::ok(
+                NAME,
+                format!(
+                    "{}; builds compile for these, and run on them with --gpu",
+                    kinds.join("; ")
+                ),
+            )
         }
         None => Check::warning(
             NAME,
@@ -69,7 +90,9 @@ fn gpus() -> Check {
 
 fn described_gpu(line: &str) -> String {
     match line.split(", ").collect::<Vec<_>>()[..] {
-        [name, capability, driver] => format!("{name} (compute capability {capability}, driver {driver})"),
+        [name, capability, driver] => {
+            format!("{name} (compute capability {capability}, driver {driver})")
+        }
         _ => line.into(),
     }
 }

@@ -43,13 +43,20 @@ impl Consent {
         let is_private = match url.host() {
             Some(Host::Ipv4(address)) => !is_public(address.into()),
             Some(Host::Ipv6(address)) => !is_public(address.into()),
-            Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+            Some(Host::Domain(name)) => {
+                name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
+            }
             None => true,
         };
         let why = match url.scheme() {
             "http" | "https" if self.is_given_for(url) => return Ok(()),
             _ if is_private => "that is a private address",
-            "https" if is_a_code_host(url) || self.source_has(|text| stands_whole(url.as_str(), text)) => return Ok(()),
+            "https"
+                if is_a_code_host(url)
+                    || self.source_has(|text| stands_whole(url.as_str(), text)) =>
+            {
+                return Ok(());
+            }
             "https" => "that address does not stand whole in the source",
             _ => "it is not over HTTPS",
         };
@@ -59,17 +66,27 @@ impl Consent {
     /// For a commit or a ref that a build asks of the repository at `url`, which has passed [`Self::check`].
     pub(crate) fn check_name(&self, url: &Url, name: &str) -> Result<(), Reason> {
         let short = name.strip_prefix("refs/").unwrap_or(name);
-        if self.is_given_for(url) || is_a_code_host(url) || self.source_has(|text| has_word(short, text)) {
+        if self.is_given_for(url)
+            || is_a_code_host(url)
+            || self.source_has(|text| has_word(short, text))
+        {
             return Ok(());
         }
-        Err(Reason::needs_consent(url, format!("{name} is on none of its branches, and is not named in the source")))
+        Err(Reason::needs_consent(
+            url,
+            format!("{name} is on none of its branches, and is not named in the source"),
+        ))
     }
 
     fn source_has(&self, is_in: impl Fn(&[u8]) -> bool) -> bool {
-        let entries = WalkDir::new(&self.source).into_iter().filter_entry(|entry| entry.file_name() != ".git");
-        let mut files = entries
-            .flatten()
-            .filter(|entry| entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE_SEARCHED));
+        let entries = WalkDir::new(&self.source)
+            .into_iter()
+            .filter_entry(|entry| entry.file_name() != ".git");
+        let mut files = entries.flatten().filter(|entry| {
+            entry
+                .metadata()
+                .is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE_SEARCHED)
+        });
         files.any(|file| std::fs::read(file.path()).is_ok_and(|text| is_in(&text)))
     }
 
@@ -86,13 +103,17 @@ impl Consent {
 }
 
 fn is_a_code_host(url: &Url) -> bool {
-    url.port().is_none() && url.host_str().is_some_and(|host| CODE_HOSTS.contains(&host))
+    url.port().is_none()
+        && url
+            .host_str()
+            .is_some_and(|host| CODE_HOSTS.contains(&host))
 }
 
 fn has_word(word: &str, text: &[u8]) -> bool {
     let is_a_boundary = |byte: Option<&u8>| byte.is_none_or(|byte| !byte.is_ascii_alphanumeric());
-    memchr::memmem::find_iter(text, word)
-        .any(|start| is_a_boundary(text[..start].last()) && is_a_boundary(text.get(start + word.len())))
+    memchr::memmem::find_iter(text, word).any(|start| {
+        is_a_boundary(text[..start].last()) && is_a_boundary(text.get(start + word.len()))
+    })
 }
 
 fn stands_whole(url: &str, text: &[u8]) -> bool {
@@ -114,8 +135,10 @@ pub(crate) fn is_public(address: IpAddr) -> bool {
 }
 
 fn is_public_v4(address: Ipv4Addr) -> bool {
-    let is_special =
-        matches!(address.octets(), [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]);
+    let is_special = matches!(
+        address.octets(),
+        [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
+    );
     !(is_special
         || address.is_private()
         || address.is_loopback()
@@ -126,7 +149,9 @@ fn is_public_v4(address: Ipv4Addr) -> bool {
 fn is_public_v6(address: Ipv6Addr) -> bool {
     match address.segments() {
         // NAT64.
-        [0x64, 0xff9b, 0, 0, 0, 0, high, low] => is_public_v4(((u32::from(high) << 16) | u32::from(low)).into()),
+        [0x64, 0xff9b, 0, 0, 0, 0, high, low] => {
+            is_public_v4(((u32::from(high) << 16) | u32::from(low)).into())
+        }
         [0x2001, 0..0x200 | 0xdb8, ..] | [0x2002, ..] => false,
         [first, ..] => (0x2000..0x3fff).contains(&first),
     }
@@ -140,7 +165,13 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("CMakeLists.txt"), source).unwrap();
         let source = Utf8PathBuf::try_from(folder.path().to_owned()).unwrap();
-        (folder, Consent { allowed: vec!["10.0.0.1:81".parse().unwrap()], source })
+        (
+            folder,
+            Consent {
+                allowed: vec!["10.0.0.1:81".parse().unwrap()],
+                source,
+            },
+        )
     }
 
     #[test]
@@ -150,9 +181,12 @@ mod tests {
             GIT https://a.example/d/)\nURL https://10.0.0.1/e https://localhost/f https://[::ffff:127.0.0.1]/g",
         );
         let is_allowed = |url: &str| consent.check(&url.parse().unwrap()).is_ok();
-        for url in
-            ["https://a.example/a.tar", "https://a.example/d", "https://github.com/a/b?c", "http://10.0.0.1:81/x"]
-        {
+        for url in [
+            "https://a.example/a.tar",
+            "https://a.example/d",
+            "https://github.com/a/b?c",
+            "http://10.0.0.1:81/x",
+        ] {
             assert!(is_allowed(url), "{url}");
         }
         let refused = "https://a.example/a.tar?host=mine https://a.example/a.ta https://a.example/b-1.tar https://a.example/b- \
@@ -166,21 +200,35 @@ mod tests {
     #[test]
     fn unasked_a_commit_or_a_ref_is_named_in_the_source_or_of_a_code_host() {
         let (named, other) = ("ab".repeat(20), "ba".repeat(20));
-        let (_folder, consent) =
-            consent_for(&format!("GIT_TAG {named}{named} {named})\ngit fetch origin pull/12/head:pr"));
-        let is_allowed = |url: &str, name: &str| consent.check_name(&url.parse().unwrap(), name).is_ok();
-        assert!(is_allowed("https://a.example/a", &named) && is_allowed("https://a.example/a", "refs/pull/12/head"));
+        let (_folder, consent) = consent_for(&format!(
+            "GIT_TAG {named}{named} {named})\ngit fetch origin pull/12/head:pr"
+        ));
+        let is_allowed =
+            |url: &str, name: &str| consent.check_name(&url.parse().unwrap(), name).is_ok();
+        assert!(
+            is_allowed("https://a.example/a", &named)
+                && is_allowed("https://a.example/a", "refs/pull/12/head")
+        );
         for name in [other.as_str(), "refs/pull/1", "refs/pull/13/head"] {
             assert!(!is_allowed("https://a.example/a", name), "{name}");
-            assert!(is_allowed("https://github.com/a/b", name) && is_allowed("http://10.0.0.1:81/a", name));
+            assert!(
+                is_allowed("https://github.com/a/b", name)
+                    && is_allowed("http://10.0.0.1:81/a", name)
+            );
         }
     }
 
     #[test]
     fn a_redirect_to_another_server_needs_what_a_request_would() {
         let (_folder, consent) = consent_for("");
-        let leads =
-            |to: &str| consent.check_redirect(&"https://a.example/a".parse().unwrap(), &to.parse().unwrap()).is_ok();
+        let leads = |to: &str| {
+            consent
+                .check_redirect(
+                    &"https://a.example/a".parse().unwrap(),
+                    &to.parse().unwrap(),
+                )
+                .is_ok()
+        };
         assert!(leads("https://a.example/b") && leads("https://codeload.github.com/b"));
         assert!(
             !leads("https://b.example/a")

@@ -97,7 +97,9 @@ fn entry_for<T: Default>(
     match all.get(url) {
         Some(known) if !is_worth_repeating(known) => return Ok((Arc::clone(known), false)),
         None if all.len() >= MOST_ADDRESSES => {
-            return Err(Reason::TooLarge(format!("the limit of {MOST_ADDRESSES} addresses")));
+            return Err(Reason::TooLarge(format!(
+                "the limit of {MOST_ADDRESSES} addresses"
+            )));
         }
         _ => {}
     }
@@ -107,8 +109,18 @@ fn entry_for<T: Default>(
 }
 
 impl Downloads {
-    pub fn new(provisioner: &Provisioner, terms: Terms, scratch: Utf8PathBuf) -> Result<Self, Error> {
-        let Terms { allowed, source, mut recorded, is_a_replay, secrets } = terms;
+    pub fn new(
+        provisioner: &Provisioner,
+        terms: Terms,
+        scratch: Utf8PathBuf,
+    ) -> Result<Self, Error> {
+        let Terms {
+            allowed,
+            source,
+            mut recorded,
+            is_a_replay,
+            secrets,
+        } = terms;
         fs_err::create_dir_all(&scratch)?;
         recorded.retain(Download::is_well_formed);
         let secrets = Secrets::new(&secrets);
@@ -143,7 +155,9 @@ impl Downloads {
 
     /// No more than `bytes` are downloaded from now on.
     pub fn allow_only(&self, bytes: u64) {
-        self.upstream.allowance.store(self.received().saturating_add(bytes), Ordering::Relaxed);
+        self.upstream
+            .allowance
+            .store(self.received().saturating_add(bytes), Ordering::Relaxed);
     }
 
     /// What the files in the workspace were made with.
@@ -176,8 +190,13 @@ impl Downloads {
         // The proxy's thread starts here, outside the trace, which would take its programs for the job's.
         let result = std::thread::scope(|scope| {
             scope.spawn(move || {
-                if let Ok(Err(error)) = loopbacks.recv().map(|loopback| proxy::serve(self, loopback, &ended)) {
-                    tracing::info!("this phase cannot download, as nothing can listen in its sandbox: {error}");
+                if let Ok(Err(error)) = loopbacks
+                    .recv()
+                    .map(|loopback| proxy::serve(self, loopback, &ended))
+                {
+                    tracing::info!(
+                        "this phase cannot download, as nothing can listen in its sandbox: {error}"
+                    );
                 }
             });
             let result = run(job);
@@ -191,12 +210,17 @@ impl Downloads {
         self.upstream.is_abandoned.store(false, Ordering::Relaxed);
         self.note_checkouts(writable);
         let mut tally = locked(&self.tally);
-        let (refusals, unverified) = (std::mem::take(&mut tally.refusals), std::mem::take(&mut tally.unverified));
+        let (refusals, unverified) = (
+            std::mem::take(&mut tally.refusals),
+            std::mem::take(&mut tally.unverified),
+        );
         let mut finished = result?;
         // A script may ignore a broken connection, as `curl | sh` does.
         if finished.passed() && !unverified.is_empty() {
             finished.ending = Ending::Exited(1);
-            finished.log.extend(b"error: the build went on with a download that does not match its record\n");
+            finished.log.extend(
+                b"error: the build went on with a download that does not match its record\n",
+            );
         }
         Ok((finished, refusals))
     }
@@ -204,8 +228,17 @@ impl Downloads {
     /// A client may hang up once it has what it needs, but a record can only lock a whole file.
     fn finish_streams(&self) {
         let started = Instant::now();
-        while locked(&self.files).values().any(|transfer| transfer.is_streaming()) {
-            if started.elapsed() > TIME_TO_FINISH || self.upstream.reporter.pause(Duration::from_millis(20)).is_err() {
+        while locked(&self.files)
+            .values()
+            .any(|transfer| transfer.is_streaming())
+        {
+            if started.elapsed() > TIME_TO_FINISH
+                || self
+                    .upstream
+                    .reporter
+                    .pause(Duration::from_millis(20))
+                    .is_err()
+            {
                 break;
             }
         }
@@ -216,18 +249,33 @@ impl Downloads {
             let file = self.scratch.join(name);
             job.mounts.retain(|mount| mount.at() != at);
             job.mounts.push(Mount::read_only(&file, at));
-            if file.exists() { Ok(()) } else { fs_err::write(file, text) }
+            if file.exists() {
+                Ok(())
+            } else {
+                fs_err::write(file, text)
+            }
         };
         show("proxy.pem", self.authority()?.pem.clone(), CERTIFICATE)?;
-        show("wgetrc", format!("ca_certificate = {CERTIFICATE}\n"), WGET_SETTINGS)?;
+        show(
+            "wgetrc",
+            format!("ca_certificate = {CERTIFICATE}\n"),
+            WGET_SETTINGS,
+        )?;
         let names: BTreeSet<String> = self
             .known_hosts()
             .map(|each| each.host)
             .filter(|host| host.contains(char::is_alphabetic) && !host.starts_with('['))
             .collect();
         if !names.is_empty() {
-            let lines: String = names.iter().map(|name| format!("127.0.0.1 {name}\n")).collect();
-            show("hosts", format!("127.0.0.1 localhost buildmend\n::1 localhost\n{lines}"), "/etc/hosts")?;
+            let lines: String = names
+                .iter()
+                .map(|name| format!("127.0.0.1 {name}\n"))
+                .collect();
+            show(
+                "hosts",
+                format!("127.0.0.1 localhost buildmend\n::1 localhost\n{lines}"),
+                "/etc/hosts",
+            )?;
         }
         let address = format!("http://127.0.0.1:{}", proxy::PORT);
         let variables = PROXY_VARIABLES
@@ -247,8 +295,10 @@ impl Downloads {
     }
 
     pub(crate) fn ports(&self) -> Vec<u16> {
-        let ports: BTreeSet<u16> =
-            self.known_hosts().flat_map(|host| host.port.map_or(vec![80, 443], |port| vec![port])).collect();
+        let ports: BTreeSet<u16> = self
+            .known_hosts()
+            .flat_map(|host| host.port.map_or(vec![80, 443], |port| vec![port]))
+            .collect();
         ports.into_iter().take(MOST_PORTS).collect()
     }
 
@@ -260,7 +310,11 @@ impl Downloads {
     }
 
     /// Has `send` follow the download of `url`. It is also given the folder of whole files.
-    pub(crate) fn file(&self, url: &Url, send: impl FnOnce(&Transfer, &Utf8Path) -> io::Result<()>) -> io::Result<()> {
+    pub(crate) fn file(
+        &self,
+        url: &Url,
+        send: impl FnOnce(&Transfer, &Utf8Path) -> io::Result<()>,
+    ) -> io::Result<()> {
         let (transfer, is_new) = match entry_for(&self.files, url, Transfer::is_worth_repeating) {
             Ok(entry) => entry,
             Err(reason) => {
@@ -270,7 +324,8 @@ impl Downloads {
         };
         let sent = std::thread::scope(|scope| {
             if is_new
-                && let Err(error) = std::thread::Builder::new().spawn_scoped(scope, || self.download(url, &transfer))
+                && let Err(error) = std::thread::Builder::new()
+                    .spawn_scoped(scope, || self.download(url, &transfer))
             {
                 transfer.end(Err(error.into()));
             }
@@ -279,7 +334,12 @@ impl Downloads {
         match transfer.outcome() {
             Ok(Stored { sha256, encoding }) => {
                 self.forget_failures_of(url);
-                let download = Download { url: url.to_string(), sha256: Some(sha256), encoding, ..Download::default() };
+                let download = Download {
+                    url: url.to_string(),
+                    sha256: Some(sha256),
+                    encoding,
+                    ..Download::default()
+                };
                 locked(&self.tally).files.insert(download);
             }
             Err(reason) => {
@@ -294,18 +354,30 @@ impl Downloads {
 
     fn download(&self, url: &Url, transfer: &Transfer) {
         let recorded = self.recorded_file(url);
-        let fetch = Fetch { upstream: &self.upstream, scratch: &self.scratch, url, recorded, transfer };
+        let fetch = Fetch {
+            upstream: &self.upstream,
+            scratch: &self.scratch,
+            url,
+            recorded,
+            transfer,
+        };
         let admitted = self.admit(url, fetch.recorded.is_some());
         transfer.end(admitted.and_then(|()| self.reporting_size(url, || fetch.run())));
     }
 
     fn recorded_file(&self, url: &Url) -> Option<Stored> {
-        self.recorded_for(url)
-            .find_map(|each| Some(Stored { sha256: each.sha256.clone()?, encoding: each.encoding.clone() }))
+        self.recorded_for(url).find_map(|each| {
+            Some(Stored {
+                sha256: each.sha256.clone()?,
+                encoding: each.encoding.clone(),
+            })
+        })
     }
 
     fn recorded_for(&self, url: &Url) -> impl Iterator<Item = &Download> {
-        self.recorded.iter().filter(move |each| each.url == url.as_str())
+        self.recorded
+            .iter()
+            .filter(move |each| each.url == url.as_str())
     }
 
     /// A record is no consent, since it may have come in a stranger's lock.
@@ -322,11 +394,19 @@ impl Downloads {
     }
 
     /// Tells the user what `fetch` has brought over the network.
-    fn reporting_size<T>(&self, url: &Url, fetch: impl FnOnce() -> Result<T, Reason>) -> Result<T, Reason> {
+    fn reporting_size<T>(
+        &self,
+        url: &Url,
+        fetch: impl FnOnce() -> Result<T, Reason>,
+    ) -> Result<T, Reason> {
         let before = self.received();
         let fetched = fetch()?;
         if let size @ 1.. = self.received() - before {
-            let notice = format!("downloaded {} ({})", self.secrets.mask(url), bytesize::ByteSize(size).display().si());
+            let notice = format!(
+                "downloaded {} ({})",
+                self.secrets.mask(url),
+                bytesize::ByteSize(size).display().si()
+            );
             self.upstream.reporter.send(Event::Notice(&notice));
         }
         Ok(fetched)
@@ -336,19 +416,29 @@ impl Downloads {
     fn forget_failures_of(&self, url: &Url) {
         let shown = self.shown(url);
         let mut tally = locked(&self.tally);
-        tally.refusals.retain(|refusal| refusal.url != shown || !refusal.reason.may_pass());
+        tally
+            .refusals
+            .retain(|refusal| refusal.url != shown || !refusal.reason.may_pass());
         tally.unverified.remove(url);
     }
 
     /// Notes it for the end of the phase, and gives the reason back.
     pub(crate) fn refuse(&self, url: &Url, reason: Reason) -> Reason {
-        let (refusal, refusals) = (self.refusal(url, reason.clone()), &mut locked(&self.tally).refusals);
-        refusals.extend((refusals.len() < MOST_REFUSALS && !refusals.contains(&refusal)).then_some(refusal));
+        let (refusal, refusals) = (
+            self.refusal(url, reason.clone()),
+            &mut locked(&self.tally).refusals,
+        );
+        refusals.extend(
+            (refusals.len() < MOST_REFUSALS && !refusals.contains(&refusal)).then_some(refusal),
+        );
         reason
     }
 
     fn refusal(&self, url: &Url, reason: Reason) -> Refusal {
-        Refusal { url: self.shown(url), reason }
+        Refusal {
+            url: self.shown(url),
+            reason,
+        }
     }
 
     fn shown(&self, url: &Url) -> String {

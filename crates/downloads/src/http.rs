@@ -22,24 +22,46 @@ impl Head {
         while from.read_until(b'\n', &mut bytes)? > 2 {}
         let mut headers = [httparse::EMPTY_HEADER; 100];
         let mut request = httparse::Request::new(&mut headers);
-        if request.parse(&bytes).map_err(io::Error::other)?.is_partial() {
+        if request
+            .parse(&bytes)
+            .map_err(io::Error::other)?
+            .is_partial()
+        {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        let headers =
-            request.headers.iter().map(|header| (header.name.into(), String::from_utf8_lossy(header.value).into()));
-        let [method, target] = [request.method, request.path].map(|part| part.unwrap_or_default().into());
-        Ok(Self { method, target, takes_chunks: request.version == Some(1), headers: headers.collect() })
+        let headers = request.headers.iter().map(|header| {
+            (
+                header.name.into(),
+                String::from_utf8_lossy(header.value).into(),
+            )
+        });
+        let [method, target] =
+            [request.method, request.path].map(|part| part.unwrap_or_default().into());
+        Ok(Self {
+            method,
+            target,
+            takes_chunks: request.version == Some(1),
+            headers: headers.collect(),
+        })
     }
 
     pub(crate) fn header(&self, wanted: &str) -> Option<&str> {
-        self.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
+            .map(|(_, value)| value.as_str())
     }
 
     pub(crate) fn read_body(&self, from: &mut impl Read) -> io::Result<Vec<u8>> {
-        let length: u64 = self.header("content-length").and_then(|length| length.parse().ok()).unwrap_or_default();
+        let length: u64 = self
+            .header("content-length")
+            .and_then(|length| length.parse().ok())
+            .unwrap_or_default();
         let (mut body, mut sent) = (Vec::new(), from.take(length.min(LONGEST_BODY)));
         match self.header("content-encoding") {
-            Some("gzip") => flate2::read::GzDecoder::new(sent).take(LONGEST_BODY).read_to_end(&mut body)?,
+            Some("gzip") => flate2::read::GzDecoder::new(sent)
+                .take(LONGEST_BODY)
+                .read_to_end(&mut body)?,
             _ => sent.read_to_end(&mut body)?,
         };
         Ok(body)
@@ -48,9 +70,16 @@ impl Head {
     /// As a server gets it, for one request alone.
     pub(crate) fn for_a_server(&self, path: &str) -> String {
         let is_kept = |(name, _): &&(String, String)| !name.to_lowercase().ends_with("connection");
-        let headers: String =
-            self.headers.iter().filter(is_kept).map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        format!("{} {path} HTTP/1.1\r\n{headers}Connection: close\r\n\r\n", self.method)
+        let headers: String = self
+            .headers
+            .iter()
+            .filter(is_kept)
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
+        format!(
+            "{} {path} HTTP/1.1\r\n{headers}Connection: close\r\n\r\n",
+            self.method
+        )
     }
 }
 
@@ -67,7 +96,10 @@ mod tests {
     fn a_request_is_read_to_the_end_of_its_body_and_an_endless_one_is_refused() {
         let mut bytes = REQUEST.as_bytes();
         let head = Head::read(&mut bytes).unwrap();
-        assert_eq!((head.header("host"), head.read_body(&mut bytes).unwrap()), (Some("a"), b"body".into()));
+        assert_eq!(
+            (head.header("host"), head.read_body(&mut bytes).unwrap()),
+            (Some("a"), b"body".into())
+        );
         assert!(Head::read(&mut io::BufReader::new(b"GET /".chain(io::repeat(b'a')))).is_err());
     }
 

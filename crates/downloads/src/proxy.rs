@@ -36,23 +36,38 @@ pub(crate) fn serve(
     (loopback, ready): (Loopback, mpsc::Sender<()>),
     ended: &io::PipeReader,
 ) -> io::Result<()> {
-    let proxy = Proxy { downloads, loopback, ports: downloads.ports() };
+    let proxy = Proxy {
+        downloads,
+        loopback,
+        ports: downloads.ports(),
+    };
     let mut listeners = vec![proxy.loopback.listen(PORT)?];
-    listeners.extend(proxy.ports.iter().filter_map(|port| proxy.loopback.listen(*port).ok()));
+    listeners.extend(
+        proxy
+            .ports
+            .iter()
+            .filter_map(|port| proxy.loopback.listen(*port).ok()),
+    );
     drop(ready);
     let open = AtomicUsize::new(0);
     std::thread::scope(|scope| {
         while let Some(listener) = next_ready(&listeners, ended)? {
-            let Ok((stream, _)) = listener.accept() else { continue };
+            let Ok((stream, _)) = listener.accept() else {
+                continue;
+            };
             if open.load(Ordering::Relaxed) < MOST_CONNECTIONS {
                 open.fetch_add(1, Ordering::Relaxed);
                 let (proxy, open) = (&proxy, &open);
                 std::thread::Builder::new().spawn_scoped(scope, move || {
                     // Whatever else went wrong, the client has seen it.
-                    if proxy.answer(&stream).is_err_and(|error| error.kind() == sending::WITHDRAWN) {
+                    if proxy
+                        .answer(&stream)
+                        .is_err_and(|error| error.kind() == sending::WITHDRAWN)
+                    {
                         // A reset drops whatever is still waiting to be sent.
                         let _ = stream.set_nodelay(true);
-                        let _ = rustix::net::sockopt::set_socket_linger(&stream, Some(Duration::ZERO));
+                        let _ =
+                            rustix::net::sockopt::set_socket_linger(&stream, Some(Duration::ZERO));
                     }
                     open.fetch_sub(1, Ordering::Relaxed);
                 })?;
@@ -62,11 +77,21 @@ pub(crate) fn serve(
     })
 }
 
-fn next_ready<'l>(listeners: &'l [TcpListener], ended: &io::PipeReader) -> io::Result<Option<&'l TcpListener>> {
-    let mut waiting: Vec<PollFd<'_>> = listeners.iter().map(|listener| PollFd::new(listener, PollFlags::IN)).collect();
+fn next_ready<'l>(
+    listeners: &'l [TcpListener],
+    ended: &io::PipeReader,
+) -> io::Result<Option<&'l TcpListener>> {
+    let mut waiting: Vec<PollFd<'_>> = listeners
+        .iter()
+        .map(|listener| PollFd::new(listener, PollFlags::IN))
+        .collect();
     waiting.push(PollFd::new(ended, PollFlags::IN));
     rustix::io::retry_on_intr(|| poll(&mut waiting, None))?;
-    Ok(listeners.iter().zip(&waiting).find(|(_, each)| !each.revents().is_empty()).map(|(listener, _)| listener))
+    Ok(listeners
+        .iter()
+        .zip(&waiting)
+        .find(|(_, each)| !each.revents().is_empty())
+        .map(|(listener, _)| listener))
 }
 
 impl Proxy<'_> {
@@ -77,9 +102,16 @@ impl Proxy<'_> {
         }
         let head = Head::read(&mut reader)?;
         if head.method != "CONNECT" {
-            let url = address(&head, &format!("http://{}", head.header("host").unwrap_or_default()))?;
+            let url = address(
+                &head,
+                &format!("http://{}", head.header("host").unwrap_or_default()),
+            )?;
             return match self.own_server(&url) {
-                Some(server) => relay(reader, &server, &head.for_a_server(&url[Position::BeforePath..])),
+                Some(server) => relay(
+                    reader,
+                    &server,
+                    &head.for_a_server(&url[Position::BeforePath..]),
+                ),
                 None => self.respond(&head, &url, &mut Buffered(&mut reader)),
             };
         }
@@ -88,32 +120,56 @@ impl Proxy<'_> {
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
         match own {
             Some(server) => relay(reader, &server, ""),
-            None if reader.fill_buf()?.first() == Some(&TLS_HANDSHAKE) => self.answer_over_tls(reader, Some(origin)),
+            None if reader.fill_buf()?.first() == Some(&TLS_HANDSHAKE) => {
+                self.answer_over_tls(reader, Some(origin))
+            }
             // Some clients tunnel plain HTTP too.
             None => {
                 let inner = Head::read(&mut reader)?;
-                self.respond(&inner, &address(&inner, &format!("http://{}", head.target))?, &mut Buffered(&mut reader))
+                self.respond(
+                    &inner,
+                    &address(&inner, &format!("http://{}", head.target))?,
+                    &mut Buffered(&mut reader),
+                )
             }
         }
     }
 
-    fn answer_over_tls(&self, mut reader: BufReader<&TcpStream>, origin: Option<Url>) -> io::Result<()> {
+    fn answer_over_tls(
+        &self,
+        mut reader: BufReader<&TcpStream>,
+        origin: Option<Url>,
+    ) -> io::Result<()> {
         let (stream, mut acceptor) = (*reader.get_ref(), Acceptor::default());
         let accepted = loop {
             if acceptor.read_tls(&mut reader)? == 0 {
                 return Ok(());
             }
-            if let Some(accepted) = acceptor.accept().map_err(|(error, _)| io::Error::other(error))? {
+            if let Some(accepted) = acceptor
+                .accept()
+                .map_err(|(error, _)| io::Error::other(error))?
+            {
                 break accepted;
             }
         };
         let local = self.loopback.address_of(stream)?;
-        let named = accepted.client_hello().server_name().map_or(local.ip().to_string(), String::from);
+        let named = accepted
+            .client_hello()
+            .server_name()
+            .map_or(local.ip().to_string(), String::from);
         let origin = origin
-            .map_or_else(|| Url::parse(&format!("https://{named}:{}", local.port())), Ok)
+            .map_or_else(
+                || Url::parse(&format!("https://{named}:{}", local.port())),
+                Ok,
+            )
             .map_err(io::Error::other)?;
-        let config = self.downloads.authority()?.server_for(origin.host_str().unwrap_or_default())?;
-        let connection = accepted.into_connection(config).map_err(|(error, _)| io::Error::other(error))?;
+        let config = self
+            .downloads
+            .authority()?
+            .server_for(origin.host_str().unwrap_or_default())?;
+        let connection = accepted
+            .into_connection(config)
+            .map_err(|(error, _)| io::Error::other(error))?;
         let mut tls = BufReader::new(rustls::StreamOwned::new(connection, Buffered(&mut reader)));
         let head = Head::read(&mut tls).inspect_err(|error| {
             if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) {
@@ -121,8 +177,15 @@ impl Proxy<'_> {
                 self.downloads.refuse(&origin, Reason::Failed(why.into()));
             }
         })?;
-        let sent = self.respond(&head, &address(&head, &origin[..Position::BeforePath])?, &mut Buffered(&mut tls));
-        if sent.as_ref().is_err_and(|error| error.kind() == sending::WITHDRAWN) {
+        let sent = self.respond(
+            &head,
+            &address(&head, &origin[..Position::BeforePath])?,
+            &mut Buffered(&mut tls),
+        );
+        if sent
+            .as_ref()
+            .is_err_and(|error| error.kind() == sending::WITHDRAWN)
+        {
             // Python's TLS takes even a reset for the end of the file. No client overlooks a broken record.
             let _ = tls.get_mut().sock.write_all(&BROKEN_TLS_RECORD);
         }
@@ -133,18 +196,28 @@ impl Proxy<'_> {
 
     /// A build may start servers of its own, and then asks the proxy for those too.
     fn own_server(&self, url: &Url) -> Option<TcpStream> {
-        let port = url.port_or_known_default().filter(|port| *port != PORT && !self.ports.contains(port))?;
+        let port = url
+            .port_or_known_default()
+            .filter(|port| *port != PORT && !self.ports.contains(port))?;
         let addresses: Vec<IpAddr> = match url.host()? {
-            Host::Domain("localhost" | "buildmend") => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
+            Host::Domain("localhost" | "buildmend") => {
+                vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
+            }
             Host::Domain(_) => return None,
             Host::Ipv4(address) => vec![address.into()],
             Host::Ipv6(address) => vec![address.into()],
         };
-        addresses.into_iter().find_map(|address| self.loopback.connect((address, port).into()).ok())
+        addresses
+            .into_iter()
+            .find_map(|address| self.loopback.connect((address, port).into()).ok())
     }
 
     fn respond(&self, head: &Head, url: &Url, client: &mut (impl Read + Write)) -> io::Result<()> {
-        let repository = |ending: &str| url.as_str().strip_suffix(ending).and_then(|rest| Url::parse(rest).ok());
+        let repository = |ending: &str| {
+            url.as_str()
+                .strip_suffix(ending)
+                .and_then(|rest| Url::parse(rest).ok())
+        };
         let protocol = head.header("git-protocol");
         let reason = match (
             head.method.as_str(),
@@ -153,14 +226,23 @@ impl Proxy<'_> {
         ) {
             ("GET", Some(url), _) => match self.downloads.repository(&url) {
                 Ok(repository) => {
-                    let listing = repository.upload_pack(protocol).arg("--advertise-refs").output()?.stdout;
-                    client.write_all(ok("application/x-git-upload-pack-advertisement").as_bytes())?;
-                    return client.write_all(&[b"001e# service=git-upload-pack\n0000", listing.as_slice()].concat());
+                    let listing = repository
+                        .upload_pack(protocol)
+                        .arg("--advertise-refs")
+                        .output()?
+                        .stdout;
+                    client
+                        .write_all(ok("application/x-git-upload-pack-advertisement").as_bytes())?;
+                    return client.write_all(
+                        &[b"001e# service=git-upload-pack\n0000", listing.as_slice()].concat(),
+                    );
                 }
                 Err(reason) => self.downloads.refuse(&url, reason),
             },
             // The mirror answers it.
-            ("POST", _, Some(url)) if let Some(repository) = self.downloads.opened_repository(&url) => {
+            ("POST", _, Some(url))
+                if let Some(repository) = self.downloads.opened_repository(&url) =>
+            {
                 let body = head.read_body(client)?;
                 self.downloads.prepare(&repository, &Request::parse(&body));
                 let mut git = repository
@@ -178,7 +260,9 @@ impl Proxy<'_> {
                 return git.wait().and(sent).map(drop);
             }
             ("GET" | "HEAD", ..) => {
-                return self.downloads.file(url, |transfer, store| sending::file(transfer, store, head, client));
+                return self.downloads.file(url, |transfer, store| {
+                    sending::file(transfer, store, head, client)
+                });
             }
             (method, ..) => self.downloads.refuse(url, Reason::NotAGet(method.into())),
         };
@@ -191,15 +275,23 @@ fn ok(kind: &str) -> String {
 }
 
 fn address(head: &Head, origin: &str) -> io::Result<Url> {
-    let whole = if head.target.starts_with('/') { format!("{origin}{}", head.target) } else { head.target.clone() };
-    Url::parse(&whole).map(without_login).map_err(io::Error::other)
+    let whole = if head.target.starts_with('/') {
+        format!("{origin}{}", head.target)
+    } else {
+        head.target.clone()
+    };
+    Url::parse(&whole)
+        .map(without_login)
+        .map_err(io::Error::other)
 }
 
 fn relay(mut client: BufReader<&TcpStream>, mut server: &TcpStream, head: &str) -> io::Result<()> {
     server.write_all(head.as_bytes())?;
     let mut back = *client.get_ref();
     std::thread::scope(|scope| {
-        scope.spawn(move || io::copy(&mut client, &mut { server }).and_then(|_| server.shutdown(Shutdown::Write)));
+        scope.spawn(move || {
+            io::copy(&mut client, &mut { server }).and_then(|_| server.shutdown(Shutdown::Write))
+        });
         let copied = io::copy(&mut { server }, &mut back);
         back.shutdown(Shutdown::Both).and(copied).map(drop)
     })

@@ -47,14 +47,31 @@ impl fmt::Display for Refusal {
         let url = &self.url;
         match &self.reason {
             Reason::NeedsConsent(host, why) => {
-                write!(f, "{url} was not downloaded, as {why}: allow it with --allow-host {host}")
+                write!(
+                    f,
+                    "{url} was not downloaded, as {why}: allow it with --allow-host {host}"
+                )
             }
-            Reason::NotAGet(method) => write!(f, "a {method} to {url} was refused, as a build may only download"),
-            Reason::HoldsASecret => write!(f, "{url} was not downloaded, as that address holds a secret of yours"),
-            Reason::NotRecorded => write!(f, "{url} was not downloaded, as the recorded build did not have it"),
+            Reason::NotAGet(method) => write!(
+                f,
+                "a {method} to {url} was refused, as a build may only download"
+            ),
+            Reason::HoldsASecret => write!(
+                f,
+                "{url} was not downloaded, as that address holds a secret of yours"
+            ),
+            Reason::NotRecorded => write!(
+                f,
+                "{url} was not downloaded, as the recorded build did not have it"
+            ),
             Reason::Changed(how) => write!(f, "{url} has changed since it was recorded: {how}"),
-            Reason::TooLarge(limit) => write!(f, "{url} was not downloaded, as it would pass {limit}"),
-            Reason::Status(status) => write!(f, "{url} could not be downloaded: the server answers {status}"),
+            Reason::TooLarge(limit) => {
+                write!(f, "{url} was not downloaded, as it would pass {limit}")
+            }
+            Reason::Status(status) => write!(
+                f,
+                "{url} could not be downloaded: the server answers {status}"
+            ),
             Reason::Failed(why) => write!(f, "{url} could not be downloaded: {why}"),
         }
     }

@@ -17,7 +17,10 @@ impl Secrets {
         // A host's name loses its case.
         let lower_case: Vec<String> = values.iter().map(|value| value.to_lowercase()).collect();
         let all = || values.iter().chain(&lower_case).map(String::as_str);
-        Self { all: Finder::new(all()), long: Finder::new(all().filter(|value| value.len() >= SHORTEST_IN_A_PATH)) }
+        Self {
+            all: Finder::new(all()),
+            long: Finder::new(all().filter(|value| value.len() >= SHORTEST_IN_A_PATH)),
+        }
     }
 
     pub(crate) fn are_in(&self, url: &Url) -> bool {

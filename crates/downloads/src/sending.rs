@@ -18,15 +18,27 @@ pub(crate) const WITHDRAWN: ErrorKind = ErrorKind::ConnectionAborted;
 const PIECE: usize = 1 << 16;
 
 /// `store` is the folder of whole files.
-pub(crate) fn file(transfer: &Transfer, store: &Utf8Path, request: &Head, client: &mut impl Write) -> io::Result<()> {
+pub(crate) fn file(
+    transfer: &Transfer,
+    store: &Utf8Path,
+    request: &Head,
+    client: &mut impl Write,
+) -> io::Result<()> {
     transfer.give_a_head_start();
     // With neither a length nor chunks, a client could not tell a part from the whole.
-    let can_be_streamed = |body: &Body| body.length.map_or(request.takes_chunks, |length| length > 0);
+    let can_be_streamed = |body: &Body| {
+        body.length
+            .map_or(request.takes_chunks, |length| length > 0)
+    };
     match transfer.wait_for(can_be_streamed) {
         Progress::Ended(Err(reason)) => refusal(&reason, client),
         Progress::Ended(Ok(stored)) => {
             let mut file = File::open(store.join(&stored.sha256))?;
-            send_head(Some(file.metadata()?.len()), stored.encoding.as_deref(), client)?;
+            send_head(
+                Some(file.metadata()?.len()),
+                stored.encoding.as_deref(),
+                client,
+            )?;
             if request.method != "HEAD" {
                 io::copy(&mut file, client)?;
             }
@@ -46,14 +58,23 @@ pub(crate) fn file(transfer: &Transfer, store: &Utf8Path, request: &Head, client
 pub(crate) fn refusal(reason: &Reason, client: &mut impl Write) -> io::Result<()> {
     match reason {
         Reason::Status(status @ 400..) => {
-            write!(client, "HTTP/1.1 {status} Error\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+            write!(
+                client,
+                "HTTP/1.1 {status} Error\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+            )
         }
         _ => Ok(()),
     }
 }
 
-fn send_head(length: Option<u64>, encoding: Option<&str>, client: &mut impl Write) -> io::Result<()> {
-    let mut head = String::from("HTTP/1.1 200 OK\r\nContent-Type: application/octet-stream\r\nConnection: close\r\n");
+fn send_head(
+    length: Option<u64>,
+    encoding: Option<&str>,
+    client: &mut impl Write,
+) -> io::Result<()> {
+    let mut head = String::from(
+        "HTTP/1.1 200 OK\r\nContent-Type: application/octet-stream\r\nConnection: close\r\n",
+    );
     match length {
         Some(length) => head += &format!("Content-Length: {length}\r\n"),
         None => head += "Transfer-Encoding: chunked\r\n",
@@ -67,8 +88,17 @@ fn send_head(length: Option<u64>, encoding: Option<&str>, client: &mut impl Writ
 }
 
 /// If a try is cut, this goes on at the same place in the next. The hash shows whether the parts fit.
-fn stream(transfer: &Transfer, store: &Utf8Path, first: &Body, client: &mut impl Write) -> io::Result<()> {
-    let sendable = |body: &Body| body.received.min(first.length.unwrap_or(u64::MAX)).saturating_sub(1);
+fn stream(
+    transfer: &Transfer,
+    store: &Utf8Path,
+    first: &Body,
+    client: &mut impl Write,
+) -> io::Result<()> {
+    let sendable = |body: &Body| {
+        body.received
+            .min(first.length.unwrap_or(u64::MAX))
+            .saturating_sub(1)
+    };
     let is_chunked = first.length.is_none();
     let (mut sent, mut hasher, mut buffer) = (0, Sha256::new(), vec![0; PIECE]);
     let stored = loop {
@@ -80,7 +110,9 @@ fn stream(transfer: &Transfer, store: &Utf8Path, first: &Body, client: &mut impl
                 hasher.update(&*piece);
                 sent += piece.len() as u64;
             }
-            Progress::Ended(outcome) => break outcome.map_err(|_| io::Error::other("the download failed"))?,
+            Progress::Ended(outcome) => {
+                break outcome.map_err(|_| io::Error::other("the download failed"))?;
+            }
         }
     };
 
@@ -90,18 +122,25 @@ fn stream(transfer: &Transfer, store: &Utf8Path, first: &Body, client: &mut impl
         hasher.update(piece);
         Ok(())
     })?;
-    let is_as_announced = first.length.is_none_or(|own| own == length) && first.encoding == stored.encoding;
+    let is_as_announced =
+        first.length.is_none_or(|own| own == length) && first.encoding == stored.encoding;
     if !is_as_announced || hex::encode(hasher.finalize()) != stored.sha256 {
         return Err(io::Error::other("the file changed between two tries"));
     }
-    for_each_piece(&mut file, sent, |piece| send_piece(piece, is_chunked, client))?;
+    for_each_piece(&mut file, sent, |piece| {
+        send_piece(piece, is_chunked, client)
+    })?;
     if is_chunked {
         client.write_all(b"0\r\n\r\n")?;
     }
     client.flush()
 }
 
-fn for_each_piece(file: &mut File, from: u64, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+fn for_each_piece(
+    file: &mut File,
+    from: u64,
+    mut take: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
     file.seek(SeekFrom::Start(from))?;
     let mut buffer = vec![0; PIECE];
     loop {
@@ -114,7 +153,8 @@ fn for_each_piece(file: &mut File, from: u64, mut take: impl FnMut(&[u8]) -> io:
 
 fn send_piece(piece: &[u8], is_chunked: bool, client: &mut impl Write) -> io::Result<()> {
     if is_chunked {
-        client.write_all(&[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat())?;
+        client
+            .write_all(&[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat())?;
     } else {
         client.write_all(piece)?;
     }

@@ -78,7 +78,10 @@ impl Transfer {
     }
 
     pub(crate) fn give_a_head_start(&self) {
-        drop(self.changed.wait_timeout_while(self.state(), HEAD_START, |state| state.outcome.is_none()));
+        drop(
+            self.changed
+                .wait_timeout_while(self.state(), HEAD_START, |state| state.outcome.is_none()),
+        );
     }
 
     /// Waits for the end, or for a body that `will_do`.
@@ -92,7 +95,10 @@ impl Transfer {
                 state.is_streamed = true;
                 return Progress::Running(body);
             }
-            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state = self
+                .changed
+                .wait(state)
+                .unwrap_or_else(PoisonError::into_inner);
         }
     }
 

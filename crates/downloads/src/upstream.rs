@@ -49,9 +49,20 @@ pub(crate) struct Headers {
 
 impl Headers {
     fn of(response: &Response) -> Self {
-        let text = |name| response.headers().get(name)?.to_str().ok().map(String::from);
+        let text = |name| {
+            response
+                .headers()
+                .get(name)?
+                .to_str()
+                .ok()
+                .map(String::from)
+        };
         let encoding = text(CONTENT_ENCODING).filter(|encoding| Download::is_an_encoding(encoding));
-        Self { etag: text(ETAG), length: response.content_length(), encoding }
+        Self {
+            etag: text(ETAG),
+            length: response.content_length(),
+            encoding,
+        }
     }
 }
 
@@ -64,31 +75,56 @@ impl Upstream {
     pub(crate) fn room(&self) -> (u64, Reason) {
         let received = self.received.load(Ordering::Relaxed);
         let limits = [
-            (self.allowance.load(Ordering::Relaxed).saturating_sub(received), "--max-download"),
-            (MOST_FOR_ONE, "the limit of 8 GiB for one download"),
-            (MOST_FOR_ALL.saturating_sub(received), "the limit of 32 GiB for a build's downloads"),
             (
-                machine::free_disk(&self.folder).map_or(u64::MAX, |free| free - RESERVED_DISK.min(free / 4)),
+                self.allowance
+                    .load(Ordering::Relaxed)
+                    .saturating_sub(received),
+                "--max-download",
+            ),
+            (MOST_FOR_ONE, "the limit of 8 GiB for one download"),
+            (
+                MOST_FOR_ALL.saturating_sub(received),
+                "the limit of 32 GiB for a build's downloads",
+            ),
+            (
+                machine::free_disk(&self.folder)
+                    .map_or(u64::MAX, |free| free - RESERVED_DISK.min(free / 4)),
                 "what the disk can spare",
             ),
         ];
-        let (bytes, name) = limits.into_iter().min_by_key(|(bytes, _)| *bytes).unwrap_or_default();
+        let (bytes, name) = limits
+            .into_iter()
+            .min_by_key(|(bytes, _)| *bytes)
+            .unwrap_or_default();
         (bytes, Reason::TooLarge(name.into()))
     }
 
     /// The addresses to connect to, so that no later look-up can give others. Empty where any will do.
     pub(crate) fn addresses_of(&self, url: &Url) -> Result<Vec<SocketAddr>, Reason> {
         if registries::is_offline() {
-            return Err(Reason::Failed("--offline is on, and this home does not have it".into()));
+            return Err(Reason::Failed(
+                "--offline is on, and this home does not have it".into(),
+            ));
         }
-        let Some(Host::Domain(name)) = url.host().filter(|_| !self.consent.is_given_for(url)) else {
+        let Some(Host::Domain(name)) = url.host().filter(|_| !self.consent.is_given_for(url))
+        else {
             return Ok(Vec::new());
         };
-        match (name, url.port_or_known_default().unwrap_or_default()).to_socket_addrs().map(Vec::from_iter) {
+        match (name, url.port_or_known_default().unwrap_or_default())
+            .to_socket_addrs()
+            .map(Vec::from_iter)
+        {
             Ok(all) if all.iter().all(|address| is_public(address.ip())) => Ok(all),
-            Ok(_) => Err(Reason::needs_consent(url, "its name stands for a private address")),
+            Ok(_) => Err(Reason::needs_consent(
+                url,
+                "its name stands for a private address",
+            )),
             // Behind a proxy, only that may know the names of the internet.
-            Err(_) if registries::proxy_variables().keys().any(|name| !name.eq_ignore_ascii_case("no_proxy")) => {
+            Err(_)
+                if registries::proxy_variables()
+                    .keys()
+                    .any(|name| !name.eq_ignore_ascii_case("no_proxy")) =>
+            {
                 Ok(Vec::new())
             }
             Err(error) => Err(Reason::Failed(format!("{name}: {error}"))),
@@ -119,7 +155,8 @@ impl Upstream {
             tell(&headers, 0);
             while let Some(chunk) = response.chunk().await.map_err(failed)? {
                 size += chunk.len() as u64;
-                self.received.fetch_add(chunk.len() as u64, Ordering::Relaxed);
+                self.received
+                    .fetch_add(chunk.len() as u64, Ordering::Relaxed);
                 if size > room {
                     return Err(too_large);
                 }
@@ -145,15 +182,21 @@ impl Upstream {
         let mut url = url.clone();
         for _ in 0..MOST_REDIRECTS {
             let response = self.send_patiently(&url, known_tag).await?;
-            let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
-            let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) else {
+            let location = response
+                .headers()
+                .get(LOCATION)
+                .filter(|_| response.status().is_redirection());
+            let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok())
+            else {
                 return Ok(response);
             };
             let next = without_login(next);
             self.consent.check_redirect(&url, &next)?;
             url = next;
         }
-        Err(Reason::Failed(format!("it is redirected more than {MOST_REDIRECTS} times")))
+        Err(Reason::Failed(format!(
+            "it is redirected more than {MOST_REDIRECTS} times"
+        )))
     }
 
     /// Gives a busy server the pauses that it asks for.
@@ -165,7 +208,11 @@ impl Upstream {
                 None if response.status() == StatusCode::TOO_MANY_REQUESTS => USUAL_WAIT,
                 _ => return Ok(response),
             };
-            let notice = format!("{} asks for a pause of {} s", url.host_str().unwrap_or_default(), pause.as_secs());
+            let notice = format!(
+                "{} asks for a pause of {} s",
+                url.host_str().unwrap_or_default(),
+                pause.as_secs()
+            );
             self.reporter.send(Event::Notice(&notice));
             tokio::time::sleep(pause).await;
         }
@@ -196,7 +243,9 @@ impl Upstream {
             }
             Err(Reason::Failed("its phase ended first".into()))
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         runtime.block_on(async {
             tokio::select! { result = work => result, result = interrupt => result }
         })

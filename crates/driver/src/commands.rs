@@ -1,6 +1,8 @@
 //! The two ways to ask for a build.
 
-use buildmend_model::{BuildLock, BuildStore, Condition, Error, Event, Fix, Problem, Request, Result, Source};
+use buildmend_model::{
+    BuildLock, BuildStore, Condition, Error, Event, Fix, Problem, Request, Result, Source,
+};
 use buildmend_provision::Provisioner;
 
 use crate::alternatives;
@@ -17,7 +19,9 @@ pub fn build(
 ) -> Result<Built> {
     match build_in_some_way(provisioner, build_store, source, request.clone(), options) {
         Err(error) if error.is(Condition::StaleIndex) => {
-            provisioner.reporter.send(Event::Notice(&format!("{error}, so the build starts again with newer lists")));
+            provisioner.reporter.send(Event::Notice(&format!(
+                "{error}, so the build starts again with newer lists"
+            )));
             build_in_some_way(provisioner, build_store, source, request, options)
         }
         result => result,
@@ -32,7 +36,17 @@ fn build_in_some_way(
     options: &Options,
 ) -> Result<Built> {
     let start = |request, fixes: &[Fix]| {
-        Run::start(provisioner, build_store, source, request, Inherited { fixes, ..Inherited::default() }, options)
+        Run::start(
+            provisioner,
+            build_store,
+            source,
+            request,
+            Inherited {
+                fixes,
+                ..Inherited::default()
+            },
+            options,
+        )
     };
     let mut run = start(request, &[])?;
     let other_systems = alternatives::other_systems(&run);
@@ -43,7 +57,9 @@ fn build_in_some_way(
     }
     let first = run.finish(options, delivery)?;
     for other in others {
-        provisioner.reporter.send(Event::Notice(&other.announcement(&first.record)));
+        provisioner
+            .reporter
+            .send(Event::Notice(&other.announcement(&first.record)));
         let built = start(other.request.clone(), &other.fixes).and_then(|mut run| {
             run.other_system.clone_from(&other.other_system);
             run.build(options)
@@ -51,7 +67,9 @@ fn build_in_some_way(
         match built {
             Ok(built) if other.stands_in(&built.record) => return Ok(built),
             Ok(_) => {}
-            Err(Error::Input(Problem { message, .. })) => provisioner.reporter.send(Event::Notice(&message)),
+            Err(Error::Input(Problem { message, .. })) => {
+                provisioner.reporter.send(Event::Notice(&message))
+            }
             Err(error) => return Err(error),
         }
     }
@@ -82,14 +100,22 @@ pub fn replay(
     };
     let mut request = earlier.request.clone();
     for name in request.secret_env.supply(|_| None) {
-        let notice = format!("{name} is not set, as its value was not recorded: give it with --env {name}");
+        let notice =
+            format!("{name} is not set, as its value was not recorded: give it with --env {name}");
         provisioner.reporter.send(Event::Notice(&notice));
     }
     if let Source::Url(_) = request.source {
         // The hash finds the archive in the home, where its address may no longer do without its token.
         request.sha256 = Some(earlier.project.sha256.clone());
     }
-    let run = Run::start(provisioner, build_store, &earlier.source, request, inherited, options)?;
+    let run = Run::start(
+        provisioner,
+        build_store,
+        &earlier.source,
+        request,
+        inherited,
+        options,
+    )?;
     let (then, now) = (&earlier.resolved_env, &run.record().resolved_env);
     if then.base_sha256 != now.base_sha256 {
         return Err(Error::input(
@@ -97,13 +123,24 @@ pub fn replay(
             "build afresh on it",
         ));
     }
-    let versions =
-        then.toolchains.iter().filter_map(|(name, was)| Some((name.as_str(), was, now.toolchains.get(name)?)));
+    let versions = then
+        .toolchains
+        .iter()
+        .filter_map(|(name, was)| Some((name.as_str(), was, now.toolchains.get(name)?)));
     let revisions = then.base_revision.as_ref().zip(now.base_revision.as_ref());
-    let bases = [(&then.distribution, &now.distribution)].into_iter().chain(revisions);
-    for (name, was, is) in versions.chain(bases.map(|(was, is)| ("the base", was, is))).filter(|(_, was, is)| was != is)
+    let bases = [(&then.distribution, &now.distribution)]
+        .into_iter()
+        .chain(revisions);
+    for (name, was, is) in versions
+        .chain(bases.map(|(was, is)| ("the base", was, is)))
+        .filter(|(_, was, is)| was != is)
     {
-        provisioner.reporter.send(Event::Notice(&format!("{name} is {is} here, and was {was} when recorded")));
+        provisioner.reporter.send(Event::Notice(&format!(
+            "{name} is {is} here, and was {was} when recorded"
+        )));
     }
-    run.build(&Options { repair: None, ..options.clone() })
+    run.build(&Options {
+        repair: None,
+        ..options.clone()
+    })
 }

@@ -4,7 +4,11 @@ use buildmend_build::Builder;
 use buildmend_model::BuildRecord;
 use buildmend_model::plan::BUILD_FOLDER;
 
-pub(crate) fn of_a_pass(record: &BuildRecord, builder: &Builder<'_>, is_delivered: bool) -> Vec<String> {
+pub(crate) fn of_a_pass(
+    record: &BuildRecord,
+    builder: &Builder<'_>,
+    is_delivered: bool,
+) -> Vec<String> {
     let mut notes = Vec::new();
     for package in record.packages_out_of_support() {
         notes.push(format!(
@@ -22,7 +26,12 @@ pub(crate) fn of_a_pass(record: &BuildRecord, builder: &Builder<'_>, is_delivere
 /// A probe that was refused gives another answer than elsewhere, and the build goes on from that.
 pub(crate) fn of_refused_calls(record: &BuildRecord) -> Vec<String> {
     let mut notes = Vec::new();
-    for phase in record.rounds.last().into_iter().flat_map(|round| &round.phases) {
+    for phase in record
+        .rounds
+        .last()
+        .into_iter()
+        .flat_map(|round| &round.phases)
+    {
         if !phase.refused_calls.is_empty() {
             let calls = Vec::from_iter(phase.refused_calls.iter().map(String::as_str)).join(", ");
             notes.push(format!(

@@ -23,15 +23,25 @@ pub struct Capacity {
 impl Capacity {
     pub fn of_this_machine(parallel: Option<usize>, max_disk: Option<u64>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let capacity =
-            Self { cores, memory: machine::total_memory(), slots: cores, disk: max_disk.unwrap_or(USUAL_DISK) };
-        parallel.map_or_else(|| capacity.for_builds(USUAL_MEMORY, u64::MAX), |slots| Self { slots, ..capacity })
+        let capacity = Self {
+            cores,
+            memory: machine::total_memory(),
+            slots: cores,
+            disk: max_disk.unwrap_or(USUAL_DISK),
+        };
+        parallel.map_or_else(
+            || capacity.for_builds(USUAL_MEMORY, u64::MAX),
+            |slots| Self { slots, ..capacity },
+        )
     }
 
     /// The same with no more slots than `count` builds of that much memory each can fill.
     pub fn for_builds(self, memory: u64, count: u64) -> Self {
         let room = usize::try_from(count.min(self.memory / memory.max(1))).unwrap_or(usize::MAX);
-        Self { slots: self.slots.min(room).max(1), ..self }
+        Self {
+            slots: self.slots.min(room).max(1),
+            ..self
+        }
     }
 
     /// More than there are slots, so that the next ones fetch while others compute.
@@ -42,14 +52,22 @@ impl Capacity {
     /// Fills in the jobs and the memory that `request` leaves open.
     pub(crate) fn share_with(&self, request: &mut Request) {
         // A build keeps its jobs busy about half of the time.
-        request.jobs.get_or_insert((2 * self.cores / self.slots).clamp(1, self.cores));
-        request.limits.memory.get_or_insert(if self.slots == 1 { self.most_memory() } else { self.memory / 2 });
+        request
+            .jobs
+            .get_or_insert((2 * self.cores / self.slots).clamp(1, self.cores));
+        request.limits.memory.get_or_insert(if self.slots == 1 {
+            self.most_memory()
+        } else {
+            self.memory / 2
+        });
     }
 
     /// Doubles the limits of `request`, as far as this machine goes.
     pub(crate) fn widen(&self, request: &mut Request) {
         let limits = &mut request.limits;
-        limits.memory = limits.memory.map(|bytes| bytes.saturating_mul(2).min(self.most_memory()).max(bytes));
+        limits.memory = limits
+            .memory
+            .map(|bytes| bytes.saturating_mul(2).min(self.most_memory()).max(bytes));
         limits.disk = limits.disk.map(|bytes| bytes.saturating_mul(2));
         limits.seconds = limits.seconds.map(|seconds| seconds * 2.0);
         limits.silence *= 2.0;

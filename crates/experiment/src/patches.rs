@@ -13,13 +13,35 @@ pub(crate) fn settle(provisioner: &Provisioner, config: &mut ExperimentConfig) -
 
 fn as_a_library(provisioner: &Provisioner, patch: &SidePatch) -> Result<Option<SidePatch>> {
     let (name, snapshot) = (&patch.name, Snapshot::take(provisioner, &patch.source())?);
-    let has = |file: &str| snapshot.folder.join(&snapshot.subdirectory).join(file).is_file();
+    let has = |file: &str| {
+        snapshot
+            .folder
+            .join(&snapshot.subdirectory)
+            .join(file)
+            .is_file()
+    };
     // Cargo searches a repository for the package, and takes a folder for the package's own.
     let (crates, with) = match (&patch.with, &snapshot.exact) {
-        (Replacement::Git { url, .. }, Source::Git { revision: Some(commit), .. }) => {
-            (packages_in(&snapshot.folder, usize::MAX), Replacement::Git { url: url.clone(), branch: commit.clone() })
-        }
-        (with, _) => (patch.folder().map(|folder| packages_in(&folder, 0)).unwrap_or_default(), with.clone()),
+        (
+            Replacement::Git { url, .. },
+            Source::Git {
+                revision: Some(commit),
+                ..
+            },
+        ) => (
+            packages_in(&snapshot.folder, usize::MAX),
+            Replacement::Git {
+                url: url.clone(),
+                branch: commit.clone(),
+            },
+        ),
+        (with, _) => (
+            patch
+                .folder()
+                .map(|folder| packages_in(&folder, 0))
+                .unwrap_or_default(),
+            with.clone(),
+        ),
     };
     // A Python package in Rust may have a crate of its own name.
     let is_for_python = has("setup.py") || has("pyproject.toml") && !crates.contains(name);
@@ -31,7 +53,16 @@ fn as_a_library(provisioner: &Provisioner, patch: &SidePatch) -> Result<Option<S
             [] => "name the folder that holds the crate's own Cargo.toml".into(),
             found => format!("it holds: {}", found[..found.len().min(10)].join(", ")),
         };
-        return Err(Error::input(format!("+patch={name}=: {} holds no crate of that name", patch.source()), hint));
+        return Err(Error::input(
+            format!(
+                "+patch={name}=: {} holds no crate of that name",
+                patch.source()
+            ),
+            hint,
+        ));
     }
-    Ok(Some(SidePatch { name: name.clone(), with }))
+    Ok(Some(SidePatch {
+        name: name.clone(),
+        with,
+    }))
 }

@@ -15,11 +15,20 @@ pub fn conduct(trial_runner: &TrialRunner<'_>, experiment: &Experiment) -> Resul
     let waiting = Mutex::new(tasks(trial_runner.store, experiment));
     let work = || loop {
         reporter.proceed()?;
-        let Some(task) = waiting.lock().unwrap_or_else(PoisonError::into_inner).next().transpose()? else {
+        let Some(task) = waiting
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .next()
+            .transpose()?
+        else {
             return Ok(());
         };
         let trial = trial_runner.run(&task, &reporter)?;
-        trial_runner.despite_a_full_disk(|| trial_runner.store.finish_trial(experiment, task.position, &trial))?;
+        trial_runner.despite_a_full_disk(|| {
+            trial_runner
+                .store
+                .finish_trial(experiment, task.position, &trial)
+        })?;
     };
     let may_go_on = || match trial_runner.store.is_cancelled(experiment)? {
         true => Err(Error::Interrupted),

@@ -26,7 +26,11 @@ struct State {
 
 impl FairScheduler {
     pub(crate) fn new(slots: usize) -> Self {
-        Self { slots: slots.max(1), state: Mutex::default(), changed: Condvar::new() }
+        Self {
+            slots: slots.max(1),
+            state: Mutex::default(),
+            changed: Condvar::new(),
+        }
     }
 
     fn permit(&self, release: impl FnOnce(&mut State) + 'static) -> Permit<'_> {
@@ -39,7 +43,11 @@ impl FairScheduler {
         )
     }
 
-    fn wait<T>(&self, reporter: &Reporter, mut ready: impl FnMut(&mut State) -> Option<T>) -> Result<T> {
+    fn wait<T>(
+        &self,
+        reporter: &Reporter,
+        mut ready: impl FnMut(&mut State) -> Option<T>,
+    ) -> Result<T> {
         let mut state = self.state();
         loop {
             reporter.proceed()?;
@@ -66,7 +74,8 @@ impl Scheduler for FairScheduler {
             state.tickets
         };
         let acquired = self.wait(reporter, |state| {
-            (state.queue.front() == Some(&ticket) && state.taken + slots <= self.slots).then(|| state.taken += slots)
+            (state.queue.front() == Some(&ticket) && state.taken + slots <= self.slots)
+                .then(|| state.taken += slots)
         });
         self.state().queue.retain(|waiting| *waiting != ticket);
         self.changed.notify_all();
@@ -74,8 +83,9 @@ impl Scheduler for FairScheduler {
     }
 
     fn claim(&self, reporter: &Reporter, choose: ChooseKeys<'_>) -> Result<Permit<'_>> {
-        let keys = self
-            .wait(reporter, |state| choose(&state.claims).inspect(|keys| state.claims.extend(keys.iter().cloned())))?;
+        let keys = self.wait(reporter, |state| {
+            choose(&state.claims).inspect(|keys| state.claims.extend(keys.iter().cloned()))
+        })?;
         Ok(self.permit(move |state| keys.iter().for_each(|key| _ = state.claims.remove(key))))
     }
 }

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use buildmend_host::files;
 use buildmend_model::{
-    BuildSystem, Condition, Error, ExperimentConfig, Reporter, Request, Result, Source, Task, Trial, Verdict, names,
+    BuildSystem, Condition, Error, ExperimentConfig, Reporter, Request, Result, Source, Task,
+    Trial, Verdict, names,
 };
 use buildmend_network::registries;
 use buildmend_provision::{BuildEnv, Prerequisites, Provisioner, cleaning};
@@ -31,7 +32,10 @@ pub struct TrialRunner<'a> {
 
 impl<'a> TrialRunner<'a> {
     pub fn new(provisioner: &'a Provisioner, store: &'a Store, capacity: Capacity) -> Self {
-        let (scheduler, next_weighing) = (FairScheduler::new(capacity.slots), Mutex::new(Instant::now()));
+        let (scheduler, next_weighing) = (
+            FairScheduler::new(capacity.slots),
+            Mutex::new(Instant::now()),
+        );
         Self {
             provisioner,
             store,
@@ -51,17 +55,25 @@ impl<'a> TrialRunner<'a> {
         {
             let clock = Instant::now();
             self.keep_to_the_cap()?;
-            *next = Instant::now() + (clock.elapsed() * 50).clamp(Duration::from_secs(1), Duration::from_secs(300));
+            *next = Instant::now()
+                + (clock.elapsed() * 50).clamp(Duration::from_secs(1), Duration::from_secs(300));
         }
         // A worker lives on while its machine is changed.
-        if self.runs.lock().unwrap_or_else(PoisonError::into_inner).insert((task.experiment.clone(), task.retries)) {
+        if self
+            .runs
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert((task.experiment.clone(), task.retries))
+        {
             self.provisioner.forget_the_state_of_trees();
         }
         let provisioner = self.provisioner.watched_by(reporter.clone());
         match self.despite_a_full_disk(|| trial::run(self, &provisioner, task)) {
-            Err(error) if error.is(Condition::DiskFull) => {
-                Ok(Trial::unbuilt(&task.source, Verdict::Inconclusive, error.to_string()))
-            }
+            Err(error) if error.is(Condition::DiskFull) => Ok(Trial::unbuilt(
+                &task.source,
+                Verdict::Inconclusive,
+                error.to_string(),
+            )),
             other => other,
         }
     }
@@ -84,7 +96,8 @@ impl<'a> TrialRunner<'a> {
         let mut downloads = cleaning::size_of_project_downloads(home);
         if downloads > cap / 2 && !registries::is_offline() {
             let _between_trials = self.trials.write().unwrap_or_else(PoisonError::into_inner);
-            downloads = downloads.saturating_sub(cleaning::remove_project_downloads(home)?.unwrap_or_default());
+            downloads = downloads
+                .saturating_sub(cleaning::remove_project_downloads(home)?.unwrap_or_default());
         }
         cleaning::trim_compiled(home, cap.saturating_sub(downloads), None).map(drop)
     }
@@ -99,28 +112,55 @@ impl<'a> TrialRunner<'a> {
     pub fn check_sides(provisioner: &Provisioner, sides: [&Request; 2]) -> Result<()> {
         for side in sides {
             provisioner.sandbox()?;
-            BuildEnv::lay(provisioner, side, &Prerequisites::default(), None)?.resolve(&[])?.map_err(|why| {
-                Error::input(format!("a toolchain cannot be had: {}", why.trim()), "check its name and its version")
-            })?;
+            BuildEnv::lay(provisioner, side, &Prerequisites::default(), None)?
+                .resolve(&[])?
+                .map_err(|why| {
+                    Error::input(
+                        format!("a toolchain cannot be had: {}", why.trim()),
+                        "check its name and its version",
+                    )
+                })?;
         }
         Ok(())
     }
 
     /// The version of the Rust or the Python that decides which dependencies suit a project. Empty where there is none.
-    pub(crate) fn language_version(&self, request: &Request, system: BuildSystem) -> Result<Vec<u64>> {
+    pub(crate) fn language_version(
+        &self,
+        request: &Request,
+        system: BuildSystem,
+    ) -> Result<Vec<u64>> {
         let (language, needs) = match system {
-            BuildSystem::Cargo => ("rust", Prerequisites { rust: true, ..Prerequisites::default() }),
-            BuildSystem::Python => {
-                ("python", Prerequisites { python: Some(String::new()), ..Prerequisites::default() })
-            }
+            BuildSystem::Cargo => (
+                "rust",
+                Prerequisites {
+                    rust: true,
+                    ..Prerequisites::default()
+                },
+            ),
+            BuildSystem::Python => (
+                "python",
+                Prerequisites {
+                    python: Some(String::new()),
+                    ..Prerequisites::default()
+                },
+            ),
             _ => return Ok(Vec::new()),
         };
-        let question = files::hash_of(&(language, &request.base, &request.toolchains, &request.python));
+        let question = files::hash_of(&(
+            language,
+            &request.base,
+            &request.toolchains,
+            &request.python,
+        ));
         let mut known = self.versions.lock().unwrap_or_else(PoisonError::into_inner);
         if !known.contains_key(&question) {
             let build_env = BuildEnv::lay(self.provisioner, request, &needs, None)?;
-            let version =
-                build_env.resolved_env().toolchains.get(language).map(|version| names::version_numbers(version));
+            let version = build_env
+                .resolved_env()
+                .toolchains
+                .get(language)
+                .map(|version| names::version_numbers(version));
             known.insert(question.clone(), version.unwrap_or_default());
         }
         Ok(known[&question].clone())

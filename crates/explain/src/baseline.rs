@@ -16,12 +16,20 @@ pub(crate) struct Baseline {
 
 impl Baseline {
     pub(crate) fn of(log: &Log, explanation: &Explanation) -> Self {
-        let mut run = Self { runs: 1, ..Self::default() };
+        let mut run = Self {
+            runs: 1,
+            ..Self::default()
+        };
         if explanation.outcome == Outcome::Failed {
             let specific = explanation.causes.iter().filter(|cause| is_specific(cause));
-            run.failing.extend(specific.map(|cause| cause.signature.clone()));
+            run.failing
+                .extend(specific.map(|cause| cause.signature.clone()));
         } else {
-            run.harmless.extend(log.lines.iter().map(|line| signature::shape_hash(&line.text)));
+            run.harmless.extend(
+                log.lines
+                    .iter()
+                    .map(|line| signature::shape_hash(&line.text)),
+            );
         }
         run
     }
@@ -39,12 +47,18 @@ impl Baseline {
     pub(crate) fn compare(&self, causes: &mut [Cause]) {
         for cause in causes.iter_mut().filter(|_| self.runs > 0) {
             let is_excused = is_specific(cause) && self.failing.contains(&cause.signature);
-            cause.novelty = Some(if is_excused { Novelty::AlreadyFailing } else { Novelty::New });
+            cause.novelty = Some(if is_excused {
+                Novelty::AlreadyFailing
+            } else {
+                Novelty::New
+            });
         }
     }
 }
 
 /// Two different faults can share a generic message, or both end in a timeout, so those excuse nothing.
 fn is_specific(cause: &Cause) -> bool {
-    cause.confidence > Confidence::Low && cause.category != Category::Other && !cause.category.is_exhaustion()
+    cause.confidence > Confidence::Low
+        && cause.category != Category::Other
+        && !cause.category.is_exhaustion()
 }

@@ -93,12 +93,18 @@ impl Category {
     }
 
     pub(crate) fn is_missing_thing(self) -> bool {
-        matches!(self, Self::MissingTool | Self::MissingHeader | Self::MissingLibrary | Self::MissingPackage)
+        matches!(
+            self,
+            Self::MissingTool | Self::MissingHeader | Self::MissingLibrary | Self::MissingPackage
+        )
     }
 
     /// Whether the machine is at fault, so that it can end a job from outside any step.
     pub(crate) fn is_exhaustion(self) -> bool {
-        matches!(self, Self::OutOfMemory | Self::DiskFull | Self::Timeout | Self::ResourceLimit)
+        matches!(
+            self,
+            Self::OutOfMemory | Self::DiskFull | Self::Timeout | Self::ResourceLimit
+        )
     }
 }
 

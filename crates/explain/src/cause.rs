@@ -76,7 +76,12 @@ pub struct Cause {
 
 impl Cause {
     /// A cause that the caller knows for certain, such as a limit that it enforced.
-    pub fn new(category: Category, subject: Option<String>, line: u64, text: impl AsRef<str>) -> Self {
+    pub fn new(
+        category: Category,
+        subject: Option<String>,
+        line: u64,
+        text: impl AsRef<str>,
+    ) -> Self {
         let mut cause = Self {
             category,
             subject: subject.as_deref().map(mask_secrets),
@@ -84,7 +89,10 @@ impl Cause {
             text: mask_secrets(text.as_ref()),
             owner: None,
             confidence: Confidence::High,
-            retry: matches!(category, Category::Network | Category::Timeout | Category::OutOfMemory),
+            retry: matches!(
+                category,
+                Category::Network | Category::Timeout | Category::OutOfMemory
+            ),
             signature: String::new(),
             rule: None,
             path: None,
@@ -108,7 +116,11 @@ impl Cause {
 
     /// What stands before its fixes: "try", or "likely" where they are a guess.
     pub fn verb_for_fixes(&self) -> &'static str {
-        if self.advice_confidence == Some(Confidence::High) { "try" } else { "likely" }
+        if self.advice_confidence == Some(Confidence::High) {
+            "try"
+        } else {
+            "likely"
+        }
     }
 
     /// A few words for a person: "missing header cuda.h, needed by the build script of cudarc 0.16.4".
@@ -120,14 +132,24 @@ impl Cause {
             None => kind.to_owned(),
         };
         match (&self.found, &self.required) {
-            (Some(found), Some(required)) => headline += &format!(" (found {found}, needs {required})"),
+            (Some(found), Some(required)) => {
+                headline += &format!(" (found {found}, needs {required})")
+            }
             (Some(found), None) => headline += &format!(" (found {found})"),
             (None, Some(required)) => headline += &format!(" (needs {required})"),
             (None, None) => {}
         }
         if let Some(owner) = &self.owner {
-            headline += if self.category.is_missing_thing() { ", needed by " } else { ", in " };
-            headline += if self.in_build_script { "the build script of " } else { "" };
+            headline += if self.category.is_missing_thing() {
+                ", needed by "
+            } else {
+                ", in "
+            };
+            headline += if self.in_build_script {
+                "the build script of "
+            } else {
+                ""
+            };
             headline += owner;
         }
         headline

@@ -29,7 +29,9 @@ impl Explainer {
     /// # Errors
     /// If a rule is malformed, or does not treat its own `matches` and `ignores` as it says.
     pub fn with_rules(mut self, toml: &str) -> Result<Self, RulesError> {
-        self.custom_rules.get_or_insert_with(RuleSet::built_in).add_custom(toml)?;
+        self.custom_rules
+            .get_or_insert_with(RuleSet::built_in)
+            .add_custom(toml)?;
         Ok(self)
     }
 
@@ -62,7 +64,10 @@ impl Explainer {
     pub fn add_baseline(&mut self, log: impl Read) -> io::Result<()> {
         let lines = read::read(log, self.rules())?;
         let log = Log::new(&lines, self.rules().mark(&lines));
-        let run = Baseline::of(&log, &judge::judge(&log, None, Weights::shipped(), &Baseline::default()));
+        let run = Baseline::of(
+            &log,
+            &judge::judge(&log, None, Weights::shipped(), &Baseline::default()),
+        );
         self.baseline.merge(run);
         Ok(())
     }
@@ -91,12 +96,17 @@ impl Explainer {
         self.baseline.compare(&mut explanation.causes);
         self.adviser.advise(&mut explanation.causes, &lines);
         let step = explanation.step.as_deref();
-        explanation.verify = explanation.causes.first().and_then(|cause| verification::command(cause, step, &lines));
+        explanation.verify = explanation
+            .causes
+            .first()
+            .and_then(|cause| verification::command(cause, step, &lines));
         Ok(explanation)
     }
 
     fn rules(&self) -> &RuleSet {
-        self.custom_rules.as_ref().unwrap_or_else(|| RuleSet::shared())
+        self.custom_rules
+            .as_ref()
+            .unwrap_or_else(|| RuleSet::shared())
     }
 }
 

@@ -40,14 +40,19 @@ impl<'a> Log<'a> {
             finding_at[hit.index] = Some(place);
             if hit.role() == Role::Noise {
                 let spec = &hit.rule.spec;
-                let end = lines.len().min(hit.index + 1 + usize::from(spec.covers_after));
-                noise[hit.index.saturating_sub(spec.covers_before.into())..end].fill(spec.reason.as_deref());
+                let end = lines
+                    .len()
+                    .min(hit.index + 1 + usize::from(spec.covers_after));
+                noise[hit.index.saturating_sub(spec.covers_before.into())..end]
+                    .fill(spec.reason.as_deref());
             }
         }
         let with_role = |wanted: &[Role]| {
             let hits = marks.findings.iter().chain(&marks.boundaries);
-            let hits = hits
-                .filter(|hit| wanted.contains(&hit.role()) && (hit.role() != Role::Echo || noise[hit.index].is_none()));
+            let hits = hits.filter(|hit| {
+                wanted.contains(&hit.role())
+                    && (hit.role() != Role::Echo || noise[hit.index].is_none())
+            });
             let mut indexes: Vec<usize> = hits.map(|hit| hit.index).collect();
             indexes.sort_unstable();
             indexes
@@ -75,7 +80,10 @@ impl<'a> Log<'a> {
     }
 
     pub(crate) fn is_boundary(&self, index: usize) -> bool {
-        self.marks.boundaries.binary_search_by_key(&index, |hit| hit.index).is_ok()
+        self.marks
+            .boundaries
+            .binary_search_by_key(&index, |hit| hit.index)
+            .is_ok()
     }
 
     pub(crate) fn form(&self, index: usize) -> Form {
@@ -84,7 +92,13 @@ impl<'a> Log<'a> {
             return Form::Marker;
         }
         let is_quoted = self.is_quoted[index] && !text.is_empty();
-        *self.forms[index].get_or_init(|| if is_quoted { Form::SourceExcerpt } else { Form::of(text) })
+        *self.forms[index].get_or_init(|| {
+            if is_quoted {
+                Form::SourceExcerpt
+            } else {
+                Form::of(text)
+            }
+        })
     }
 
     pub(crate) fn noise(&self, index: usize) -> Option<&'a str> {
@@ -93,12 +107,16 @@ impl<'a> Log<'a> {
 
     /// The causes that no noise rule excuses.
     pub(crate) fn causes(&self) -> impl DoubleEndedIterator<Item = &Hit<'a>> {
-        self.marks.findings.iter().filter(|hit| hit.role() == Role::Cause && self.noise[hit.index].is_none())
+        self.marks
+            .findings
+            .iter()
+            .filter(|hit| hit.role() == Role::Cause && self.noise[hit.index].is_none())
     }
 
     /// The line's fault, if it states one that nothing casts doubt on.
     pub(crate) fn sure_fault(&self, index: usize) -> Option<&Hit<'a>> {
-        self.finding(index).filter(|hit| hit.is_fault() && self.doubt(index).is_none())
+        self.finding(index)
+            .filter(|hit| hit.is_fault() && self.doubt(index).is_none())
     }
 
     /// Why a line is unlikely to have ended the build, going by what surrounds it.
@@ -106,7 +124,13 @@ impl<'a> Log<'a> {
         let category = self.cause(index).and_then(|hit| hit.rule.spec.category);
         let step = self.steps.failed_at(index).map(|(_, step)| step);
         let ends_job = category.is_some_and(Category::is_exhaustion);
-        if step.is_none() && self.steps.failed.last().is_some_and(|last| index < last.lines.start) {
+        if step.is_none()
+            && self
+                .steps
+                .failed
+                .last()
+                .is_some_and(|last| index < last.lines.start)
+        {
             return Some(Doubt::StepPassed);
         }
         if step.is_none()
@@ -120,15 +144,24 @@ impl<'a> Log<'a> {
         }
         // One suite's or one package's success says nothing of another's failure.
         let stands_alone = matches!(category, Some(Category::TestFailure | Category::Lint));
-        let success = next(&self.successes, index).filter(|at| step.is_none_or(|step| step.lines.contains(at)));
-        let in_same_script = |at: usize| self.owners.script_at(index).is_none_or(|script| script.lines.contains(&at));
-        success.filter(|&at| !stands_alone && in_same_script(at)).map(|_| Doubt::WentOn)
+        let success = next(&self.successes, index)
+            .filter(|at| step.is_none_or(|step| step.lines.contains(at)));
+        let in_same_script = |at: usize| {
+            self.owners
+                .script_at(index)
+                .is_none_or(|script| script.lines.contains(&at))
+        };
+        success
+            .filter(|&at| !stands_alone && in_same_script(at))
+            .map(|_| Doubt::WentOn)
     }
 }
 
 /// The first of the sorted `indexes` after `index`.
 fn next(indexes: &[usize], index: usize) -> Option<usize> {
-    indexes.get(indexes.partition_point(|&at| at <= index)).copied()
+    indexes
+        .get(indexes.partition_point(|&at| at <= index))
+        .copied()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -21,7 +21,9 @@ impl Log<'_> {
         if self.test_at(index)?.rule.reports_message() {
             return Some(index);
         }
-        let below = (index + 1..self.lines.len()).take(LONGEST_TRACE).take_while(|&at| self.is_in_report(index, at));
+        let below = (index + 1..self.lines.len())
+            .take(LONGEST_TRACE)
+            .take_while(|&at| self.is_in_report(index, at));
         let mut below = below.filter(|&at| !self.is_trace(at)).take(REACH);
         below.find(|&at| {
             let text = &self.lines[at].text;
@@ -31,17 +33,20 @@ impl Log<'_> {
     }
 
     fn test_at(&self, index: usize) -> Option<&Hit<'_>> {
-        self.cause(index).filter(|hit| hit.rule.spec.category == Some(Category::TestFailure))
+        self.cause(index)
+            .filter(|hit| hit.rule.spec.category == Some(Category::TestFailure))
     }
 
     /// Whether the report of the test named at `heading` goes on to the line `at`.
     fn is_in_report(&self, heading: usize, at: usize) -> bool {
         let (line, form, is_next) = (&self.lines[at], self.form(at), at == heading + 1);
         let is_own_entry = self.test_at(at).is_some() || self.echoes.binary_search(&at).is_ok();
-        let least_indent = self.lines[heading].indent + usize::from(self.form(at - 1) == Form::Blank);
+        let least_indent =
+            self.lines[heading].indent + usize::from(self.form(at - 1) == Form::Blank);
         let is_thrown = is_next && Alarm::of(&line.text) == Alarm::Exception;
         let is_under = is_thrown || form == Form::Blank || line.indent >= least_indent;
-        let is_ruled_off = form == Form::Drawing && !is_next && line.text.len() > 20 && !self.is_trace(at);
+        let is_ruled_off =
+            form == Form::Drawing && !is_next && line.text.len() > 20 && !self.is_trace(at);
         is_under && !is_own_entry && !is_ruled_off && !matches!(form, Form::Progress | Form::Marker)
     }
 
@@ -49,7 +54,8 @@ impl Log<'_> {
     pub(crate) fn details(&self, index: usize) -> Range<usize> {
         const LONGEST: usize = 400;
         let is_under = |at: usize| {
-            let is_deeper = self.lines[at].indent > self.lines[index].indent && self.form(at) != Form::Progress;
+            let is_deeper =
+                self.lines[at].indent > self.lines[index].indent && self.form(at) != Form::Progress;
             at == index + 1 || is_deeper || self.form(at) == Form::Blank
         };
         let below = (index + 1..self.lines.len()).take(LONGEST);

@@ -14,7 +14,10 @@ pub(crate) fn find(lines: &[Line]) -> Vec<bool> {
         if heading.is_none() && line.text.starts_with("--> ") && is_heading(before) {
             heading = Some(before);
         }
-        options = options.or(before.text.eq_ignore_ascii_case("options:").then_some(before));
+        options = options.or(before
+            .text
+            .eq_ignore_ascii_case("options:")
+            .then_some(before));
         options = options.filter(|options| is_in_options(line, options));
         let is_code_of_a_frame = before.text.starts_with("File \"") && line.indent > before.indent;
         is_quoted[index + 1] = heading.is_some() || options.is_some() || is_code_of_a_frame;
@@ -38,14 +41,22 @@ pub(crate) fn hunks(lines: &[Line]) -> Vec<Range<usize>> {
             if std::mem::replace(&mut number, line.number) == line.number {
                 return true;
             }
-            let (of_old, of_new) = match line.text.bytes().next().filter(|_| line.indent <= head.indent) {
+            let (of_old, of_new) = match line
+                .text
+                .bytes()
+                .next()
+                .filter(|_| line.indent <= head.indent)
+            {
                 Some(b'-') => (1, 0),
                 Some(b'+') => (0, 1),
                 Some(b'\\') => (0, 0),
                 Some(_) => return false,
                 None => (1, 1),
             };
-            old.checked_sub(of_old).zip(new.checked_sub(of_new)).map(|left| (old, new) = left).is_some()
+            old.checked_sub(of_old)
+                .zip(new.checked_sub(of_new))
+                .map(|left| (old, new) = left)
+                .is_some()
         };
         hunks.push(start..start + 1 + lines[start + 1..].iter().take_while(is_of_it).count());
     }
@@ -54,20 +65,32 @@ pub(crate) fn hunks(lines: &[Line]) -> Vec<Range<usize>> {
 
 /// How many lines a hunk has of the old file and of the new.
 fn lengths(text: &str) -> Option<[u32; 2]> {
-    let (old, new) = text.strip_prefix("@@ -")?.split_once(" @@")?.0.split_once(" +")?;
-    let length = |range: &str| range.split_once(',').map_or(Some(1), |(_, length)| length.parse().ok());
+    let (old, new) = text
+        .strip_prefix("@@ -")?
+        .split_once(" @@")?
+        .0
+        .split_once(" +")?;
+    let length = |range: &str| {
+        range
+            .split_once(',')
+            .map_or(Some(1), |(_, length)| length.parse().ok())
+    };
     Some([length(old)?, length(new)?])
 }
 
 fn is_heading(line: &Line) -> bool {
-    ["error", "warning"].iter().any(|level| line.text.starts_with(level))
+    ["error", "warning"]
+        .iter()
+        .any(|level| line.text.starts_with(level))
 }
 
 /// rustc indents all that is under a heading, but for line numbers, elisions and the headings of its notes.
 fn is_in_diagnostic(line: &Line, heading: &Line) -> bool {
     let is_flush_part = || {
         line.text.starts_with(|c: char| c.is_ascii_digit())
-            || ["note: ", "help: ", "..."].iter().any(|start| line.text.starts_with(start))
+            || ["note: ", "help: ", "..."]
+                .iter()
+                .any(|start| line.text.starts_with(start))
     };
     !line.text.is_empty() && (line.indent > heading.indent || is_flush_part())
 }
@@ -77,7 +100,9 @@ fn is_in_options(line: &Line, heading: &Line) -> bool {
 }
 
 pub(crate) fn is_underline(text: &str) -> bool {
-    text.starts_with(['^', '~']) && text.contains('^') && text.bytes().all(|byte| matches!(byte, b'^' | b'~' | b' '))
+    text.starts_with(['^', '~'])
+        && text.contains('^')
+        && text.bytes().all(|byte| matches!(byte, b'^' | b'~' | b' '))
 }
 
 #[cfg(test)]
@@ -87,15 +112,34 @@ mod tests {
     #[test]
     fn what_is_quoted_ends_with_its_message() {
         for (log, quoted) in [
-            ("error: flat\n --> a.rs:1:1\n1 | fail\n  = help: tune\nnote: here\n\n  it failed", ".qqqq.."),
-            ("warning: flat\n --> a.rs:1:1\nerror: linking failed\n  = note: ld: no room", ".q.."),
-            ("  File \"a.py\", line 1\n    raise Failure\nFailure: flat", ".q."),
+            (
+                "error: flat\n --> a.rs:1:1\n1 | fail\n  = help: tune\nnote: here\n\n  it failed",
+                ".qqqq..",
+            ),
+            (
+                "warning: flat\n --> a.rs:1:1\nerror: linking failed\n  = note: ld: no room",
+                ".q..",
+            ),
+            (
+                "  File \"a.py\", line 1\n    raise Failure\nFailure: flat",
+                ".q.",
+            ),
             ("A.java:1: warning: raw\nList errors;\n^", ".q."),
-            ("Options:\n  --strict\n    Fail on a missing file\nerror: no input", ".qq."),
+            (
+                "Options:\n  --strict\n    Fail on a missing file\nerror: no input",
+                ".qq.",
+            ),
             ("Step 2\n ---> Running\n  it failed", "..."),
         ] {
             let found = super::find(&lines_of(log));
-            assert_eq!(found.iter().map(|&is| if is { 'q' } else { '.' }).collect::<String>(), quoted, "{log}");
+            assert_eq!(
+                found
+                    .iter()
+                    .map(|&is| if is { 'q' } else { '.' })
+                    .collect::<String>(),
+                quoted,
+                "{log}"
+            );
         }
     }
 }

@@ -4,5 +4,8 @@ use regex::bytes::{Regex, RegexBuilder};
 
 /// Classes and cases are ASCII, which compiles many times faster than Unicode.
 pub(crate) fn ascii(source: &str) -> Regex {
-    RegexBuilder::new(source).unicode(false).build().expect("an expression in the code is valid")
+    RegexBuilder::new(source)
+        .unicode(false)
+        .build()
+        .expect("an expression in the code is valid")
 }

@@ -21,7 +21,17 @@ const SHAPES: [(&str, &[&str]); 6] = [
             r#"|\btoken(?:=|["']: ?)|[?&](?:sig|signature|key|x-amz-signature)=|--(?:password|token|api-key) |(?: -u| --user) [\w.@-]+:)"#,
             r#"(?:"([^"]+)"|'([^']+)'|([^\s"'&,;:=)][^\s"'&]{2,}))"#,
         ),
-        &["token", "passw", "passphrase", "secret", "key", "credential", "sig", " -u ", " --user "],
+        &[
+            "token",
+            "passw",
+            "passphrase",
+            "secret",
+            "key",
+            "credential",
+            "sig",
+            " -u ",
+            " --user ",
+        ],
     ),
     (
         concat!(
@@ -63,7 +73,9 @@ pub fn mask_secrets(text: &str) -> String {
     for ((source, words), regex) in SHAPES.iter().zip(&COMPILED) {
         if words.iter().any(|word| lower_case.contains(word)) {
             let regex = regex.get_or_init(|| regexes::ascii(source));
-            let secrets = regex.captures_iter(&bytes).filter_map(|found| found.iter().skip(1).flatten().next());
+            let secrets = regex
+                .captures_iter(&bytes)
+                .filter_map(|found| found.iter().skip(1).flatten().next());
             let (mut masked, mut done) = (Vec::new(), 0);
             // A workflow's expression only names its secret.
             for secret in secrets.filter(|secret| !secret.as_bytes().starts_with(b"${{")) {
@@ -89,21 +101,48 @@ mod tests {
                 "fetch https://ann:p@ss@git.example/x.git failed".into(),
                 "fetch https://ann:***@git.example/x.git failed",
             ),
-            (format!("https://{filler}@git.example"), "https://***@git.example"),
-            (format!("-H 'Authorization: Bearer {filler}'"), "-H 'Authorization: Bearer ***'"),
-            (format!("Authorization: Basic {filler}=="), "Authorization: Basic ***"),
-            ("NPM_TOKEN=abc123 DB_PASSWORD='two words' make".into(), "NPM_TOKEN=*** DB_PASSWORD='***' make"),
-            (r#"{"api_key": "abc123", "n": 1}"#.into(), r#"{"api_key": "***", "n": 1}"#),
-            ("GET /f?a=1&X-Amz-Signature=abc123&b=2".into(), "GET /f?a=1&X-Amz-Signature=***&b=2"),
-            ("login --password hunter2 now".into(), "login --password *** now"),
+            (
+                format!("https://{filler}@git.example"),
+                "https://***@git.example",
+            ),
+            (
+                format!("-H 'Authorization: Bearer {filler}'"),
+                "-H 'Authorization: Bearer ***'",
+            ),
+            (
+                format!("Authorization: Basic {filler}=="),
+                "Authorization: Basic ***",
+            ),
+            (
+                "NPM_TOKEN=abc123 DB_PASSWORD='two words' make".into(),
+                "NPM_TOKEN=*** DB_PASSWORD='***' make",
+            ),
+            (
+                r#"{"api_key": "abc123", "n": 1}"#.into(),
+                r#"{"api_key": "***", "n": 1}"#,
+            ),
+            (
+                "GET /f?a=1&X-Amz-Signature=abc123&b=2".into(),
+                "GET /f?a=1&X-Amz-Signature=***&b=2",
+            ),
+            (
+                "login --password hunter2 now".into(),
+                "login --password *** now",
+            ),
             (
                 "MYSQL_PWD=hunter2 SSHPASS='a b' sshpass -p hunter2 x".into(),
                 "MYSQL_PWD=*** SSHPASS='***' sshpass -p *** x",
             ),
             ("curl -u ann:hunter2 x".into(), "curl -u ann:*** x"),
-            (format!("bad credentials ghp_{filler}"), "bad credentials ***"),
+            (
+                format!("bad credentials ghp_{filler}"),
+                "bad credentials ***",
+            ),
             (format!("id AKIA{}", "AB12".repeat(4)), "id ***"),
-            (format!("got eyJ{filler}.{filler}.{filler} back"), "got *** back"),
+            (
+                format!("got eyJ{filler}.{filler}.{filler} back"),
+                "got *** back",
+            ),
         ] {
             assert_eq!(mask_secrets(&text), masked);
         }

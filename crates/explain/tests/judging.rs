@@ -1,13 +1,17 @@
 //! How a log's parts add up to an outcome, causes and dismissals.
 
 use buildmend_explain::{
-    Category, Cause, Confidence, Explainer, Explanation, FileIndex, Novelty, Outcome, PackageManager,
+    Category, Cause, Confidence, Explainer, Explanation, FileIndex, Novelty, Outcome,
+    PackageManager,
 };
 
-const MISSING_ZLIB: &str = "gz.c:2:10: fatal error: zlib.h: No such file or directory\nmake: *** [gz.o] Error 1\n";
+const MISSING_ZLIB: &str =
+    "gz.c:2:10: fatal error: zlib.h: No such file or directory\nmake: *** [gz.o] Error 1\n";
 
 fn explain_with(explainer: &Explainer, log: &str) -> Explanation {
-    explainer.explain(log.as_bytes()).expect("reading memory cannot fail")
+    explainer
+        .explain(log.as_bytes())
+        .expect("reading memory cannot fail")
 }
 
 fn explain(log: &str) -> Explanation {
@@ -20,7 +24,9 @@ fn first(log: &str) -> Cause {
 
 fn with_baseline(log: &str) -> Explainer {
     let mut explainer = Explainer::new();
-    explainer.add_baseline(log.as_bytes()).expect("reading memory cannot fail");
+    explainer
+        .add_baseline(log.as_bytes())
+        .expect("reading memory cannot fail");
     explainer
 }
 
@@ -32,8 +38,22 @@ fn the_cause_is_in_the_step_that_failed() {
          ##[group]Run ./upload.sh\n./upload.sh: line 1: aws: command not found\n",
     );
     assert_eq!(explanation.step.as_deref(), Some("make"));
-    assert_eq!(explanation.causes.iter().map(|cause| cause.line).collect::<Vec<_>>(), [4]);
-    assert_eq!(explanation.dismissed.iter().map(|dismissed| dismissed.line).collect::<Vec<_>>(), [2, 7]);
+    assert_eq!(
+        explanation
+            .causes
+            .iter()
+            .map(|cause| cause.line)
+            .collect::<Vec<_>>(),
+        [4]
+    );
+    assert_eq!(
+        explanation
+            .dismissed
+            .iter()
+            .map(|dismissed| dismissed.line)
+            .collect::<Vec<_>>(),
+        [2, 7]
+    );
 }
 
 #[test]
@@ -41,10 +61,19 @@ fn outcomes_are_told_apart() {
     for (log, outcome) in [
         ("", Outcome::Incomplete),
         ("   Compiling error-chain v0.12.4\n", Outcome::Incomplete),
-        ("-- Build files have been written to: /b\n", Outcome::Incomplete),
+        (
+            "-- Build files have been written to: /b\n",
+            Outcome::Incomplete,
+        ),
         ("checked 9 files, 0 failed\n", Outcome::Incomplete),
-        ("/bin/sh: 1: ccache: not found\n    Finished `dev` profile [unoptimized] target(s) in 1s\n", Outcome::Passed),
-        ("test a ... FAILED\ntest result: ok. 1 passed; 0 failed\n", Outcome::Failed),
+        (
+            "/bin/sh: 1: ccache: not found\n    Finished `dev` profile [unoptimized] target(s) in 1s\n",
+            Outcome::Passed,
+        ),
+        (
+            "test a ... FAILED\ntest result: ok. 1 passed; 0 failed\n",
+            Outcome::Failed,
+        ),
         ("tuning\nthe tuning failed\n", Outcome::Failed),
         ("error: flat\nJob succeeded\n", Outcome::Passed),
     ] {
@@ -68,11 +97,17 @@ fn each_failed_test_is_named_once_with_its_message() {
     for (log, expected) in [
         (
             include_str!("logs/cargo-test.log"),
-            [("third_string", "assertion `left"), ("second_string", "assertion `left")],
+            [
+                ("third_string", "assertion `left"),
+                ("second_string", "assertion `left"),
+            ],
         ),
         (
             include_str!("logs/pytest.log"),
-            [("test_second", "assert 220 == 147"), ("TestStrings.test_third", "assert 330 == 196")],
+            [
+                ("test_second", "assert 220 == 147"),
+                ("TestStrings.test_third", "assert 330 == 196"),
+            ],
         ),
     ] {
         let causes = explain(log).causes;
@@ -94,30 +129,61 @@ fn repeats_fold_into_one_cause() {
 #[test]
 fn what_a_good_run_printed_is_discounted() {
     let noise = "./build.sh: line 9: ccache: command not found\n";
-    let log = format!("{noise}engrave: bar 41 is too long\n##[error]Process completed with exit code 1.\n");
+    let log = format!(
+        "{noise}engrave: bar 41 is too long\n##[error]Process completed with exit code 1.\n"
+    );
     assert_eq!(first(&log).line, 1);
-    let explanation = explain_with(&with_baseline(&format!("{noise}engraved\nJob succeeded\n")), &log);
-    assert_eq!((explanation.causes[0].line, explanation.causes[0].novelty), (2, Some(Novelty::New)));
+    let explanation = explain_with(
+        &with_baseline(&format!("{noise}engraved\nJob succeeded\n")),
+        &log,
+    );
+    assert_eq!(
+        (explanation.causes[0].line, explanation.causes[0].novelty),
+        (2, Some(Novelty::New))
+    );
     assert_eq!(explanation.dismissed[0].reason, "a good run printed it too");
 }
 
 #[test]
 fn only_a_specific_cause_is_excused_as_already_failing() {
-    let novelty = |baseline: &str, log: &str| explain_with(&with_baseline(baseline), log).causes[0].novelty;
-    assert_eq!(novelty(MISSING_ZLIB, MISSING_ZLIB), Some(Novelty::AlreadyFailing));
-    assert_eq!(novelty(MISSING_ZLIB, &MISSING_ZLIB.replace("zlib", "lzma")), Some(Novelty::New));
-    assert_eq!(novelty("error: something broke\n", "error: something broke\n"), Some(Novelty::New));
+    let novelty =
+        |baseline: &str, log: &str| explain_with(&with_baseline(baseline), log).causes[0].novelty;
+    assert_eq!(
+        novelty(MISSING_ZLIB, MISSING_ZLIB),
+        Some(Novelty::AlreadyFailing)
+    );
+    assert_eq!(
+        novelty(MISSING_ZLIB, &MISSING_ZLIB.replace("zlib", "lzma")),
+        Some(Novelty::New)
+    );
+    assert_eq!(
+        novelty("error: something broke\n", "error: something broke\n"),
+        Some(Novelty::New)
+    );
     assert_eq!(first(MISSING_ZLIB).novelty, None);
 }
 
 #[test]
 fn the_package_manager_is_the_chosen_one_then_the_logs_then_the_fallback() {
-    let command = |explainer: Explainer, log: &str| explain_with(&explainer, log).causes[0].fixes[0].command.clone();
+    let command = |explainer: Explainer, log: &str| {
+        explain_with(&explainer, log).causes[0].fixes[0]
+            .command
+            .clone()
+    };
     let in_nix = format!("building '/nix/store/abc-gz.drv'...\n{MISSING_ZLIB}");
     let on_fedora = || Explainer::new().with_fallback_package_manager(PackageManager::Dnf);
-    assert_eq!(command(on_fedora(), MISSING_ZLIB), "sudo dnf install zlib-devel");
+    assert_eq!(
+        command(on_fedora(), MISSING_ZLIB),
+        "sudo dnf install zlib-devel"
+    );
     assert_eq!(command(on_fedora(), &in_nix), "nix-shell -p zlib");
-    assert_eq!(command(on_fedora().with_package_manager(PackageManager::Brew), &in_nix), "brew install zlib");
+    assert_eq!(
+        command(
+            on_fedora().with_package_manager(PackageManager::Brew),
+            &in_nix
+        ),
+        "brew install zlib"
+    );
 }
 
 #[test]
@@ -151,8 +217,14 @@ fn a_cause_far_from_the_end_of_a_large_log_keeps_its_line_number() {
         "{before}\x1b[1mgz.c:2:10: \x1b[31mfatal error: \x1b[0mzlib.h: No such file or directory\n{after}ninja: build stopped: subcommand failed.\n"
     );
     let cause = first(&log);
-    assert_eq!((cause.line, cause.category), (3_001, Category::MissingHeader));
-    assert_eq!(first(&log.replace('\n', " ")).subject.as_deref(), Some("zlib.h"));
+    assert_eq!(
+        (cause.line, cause.category),
+        (3_001, Category::MissingHeader)
+    );
+    assert_eq!(
+        first(&log.replace('\n', " ")).subject.as_deref(),
+        Some("zlib.h")
+    );
 }
 
 #[test]
@@ -160,11 +232,20 @@ fn no_part_of_an_explanation_holds_a_secret() {
     let log = "##[group]Run deploy --token s3cr3tvalue\nexport API_TOKEN=s3cr3tvalue\n\
                fatal: repository 'https://ann:s3cr3tvalue@git.example/x' not found\n##[error]Process completed with exit code 1.\n";
     let json = serde_json::to_string(&explain(log)).unwrap();
-    assert!(json.contains("ann:***@git.example") && !json.contains("s3cr3t"), "{json}");
+    assert!(
+        json.contains("ann:***@git.example") && !json.contains("s3cr3t"),
+        "{json}"
+    );
 }
 
 #[test]
 fn a_message_that_ends_in_a_colon_takes_the_line_under_it_masked() {
-    assert_eq!(first("error: no such tuning:\n\n  drop-d").text, "error: no such tuning: drop-d");
-    assert_eq!(first(&format!("error: bad signer:\n  {}", "a1B2".repeat(16))).text, "error: bad signer: ***");
+    assert_eq!(
+        first("error: no such tuning:\n\n  drop-d").text,
+        "error: no such tuning: drop-d"
+    );
+    assert_eq!(
+        first(&format!("error: bad signer:\n  {}", "a1B2".repeat(16))).text,
+        "error: bad signer: ***"
+    );
 }

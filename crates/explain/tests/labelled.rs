@@ -29,8 +29,16 @@ impl Case {
         let subject = cause.subject.as_deref().unwrap_or_default().to_lowercase();
         let name = subject.rsplit('/').next().unwrap_or_default();
         self.lines.contains(&cause.line)
-            && self.also.iter().chain([&self.category]).any(|fair| fair == cause.category.as_str())
-            && (self.subject.is_empty() || self.subject.iter().any(|fair| *fair == subject || fair == name))
+            && self
+                .also
+                .iter()
+                .chain([&self.category])
+                .any(|fair| fair == cause.category.as_str())
+            && (self.subject.is_empty()
+                || self
+                    .subject
+                    .iter()
+                    .any(|fair| *fair == subject || fair == name))
             && (self.ecosystem.is_none() || self.ecosystem == cause.ecosystem)
             && (self.found.is_none() || self.found == cause.found)
             && (self.required.is_none() || self.required == cause.required)
@@ -38,7 +46,9 @@ impl Case {
 }
 
 fn check(folder: &str) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(folder);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests")
+        .join(folder);
     let cases = fs::read_to_string(folder.join("cases.jsonl")).expect("a list of cases");
     let logs = fs::read_dir(&folder).expect("a folder of logs").count() - 1;
     assert_eq!(cases.lines().count(), logs, "each log needs a case");
@@ -46,12 +56,22 @@ fn check(folder: &str) {
     let mut misses = Vec::new();
     for row in cases.lines() {
         let case: Case = serde_json::from_str(row).expect(row);
-        let explanation = File::open(folder.join(&case.log)).and_then(|log| Explainer::new().explain(log)).expect(row);
+        let explanation = File::open(folder.join(&case.log))
+            .and_then(|log| Explainer::new().explain(log))
+            .expect(row);
         match explanation.causes.first() {
             Some(cause) if case.is_met_by(cause) => {}
             None if case.category == "none" && explanation.outcome == Outcome::Passed => {}
-            Some(cause) => misses.push(format!("{}: line {}, {}", case.log, cause.line, cause.headline())),
-            None => misses.push(format!("{}: {:?}, with no cause", case.log, explanation.outcome)),
+            Some(cause) => misses.push(format!(
+                "{}: line {}, {}",
+                case.log,
+                cause.line,
+                cause.headline()
+            )),
+            None => misses.push(format!(
+                "{}: {:?}, with no cause",
+                case.log, explanation.outcome
+            )),
         }
     }
     assert!(misses.is_empty(), "{}", misses.join("\n"));

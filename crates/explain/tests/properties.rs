@@ -31,25 +31,49 @@ const WRAPPERS: &[(&str, &str)] = &[
 ];
 
 fn config(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 fn explain(log: impl AsRef<[u8]>) -> Explanation {
-    Explainer::new().explain(log.as_ref()).expect("reading memory cannot fail")
+    Explainer::new()
+        .explain(log.as_ref())
+        .expect("reading memory cannot fail")
 }
 
 fn essentials(explanation: Explanation) -> Vec<(u64, Category, Option<String>, String, String)> {
     explanation
         .causes
         .into_iter()
-        .map(|cause| (cause.line, cause.category, cause.owner, cause.text, cause.signature))
+        .map(|cause| {
+            (
+                cause.line,
+                cause.category,
+                cause.owner,
+                cause.text,
+                cause.signature,
+            )
+        })
         .collect()
 }
 
 /// Pieces of real logs, wrappers and stray bytes, so that the deep paths are reached.
 fn scrambled_log() -> impl Strategy<Value = Vec<u8>> {
-    let passage = (prop::sample::select(LOGS), any::<prop::sample::Index>(), 0..600_usize)
-        .prop_map(|(log, start, length)| log.bytes().skip(start.index(log.len())).take(length).collect::<Vec<u8>>());
+    let passage = (
+        prop::sample::select(LOGS),
+        any::<prop::sample::Index>(),
+        0..600_usize,
+    )
+        .prop_map(|(log, start, length)| {
+            log.bytes()
+                .skip(start.index(log.len()))
+                .take(length)
+                .collect::<Vec<u8>>()
+        });
     let wrapper = prop::sample::select(WRAPPERS).prop_map(|(before, _)| before.as_bytes().to_vec());
     let oddity = "[1-9\r\n\x1b\\[\\]é✖ ]{1,12}|1é2é3é4é5é6é7é8é9é{80}".prop_map(String::into_bytes);
     let piece = prop_oneof![3 => passage, 1 => wrapper, 2 => oddity, 1 => prop::collection::vec(any::<u8>(), 0..20)];
@@ -117,10 +141,18 @@ proptest! {
 #[test]
 fn a_flattened_log_gives_the_same_first_cause() {
     for log in &LOGS[..3] {
-        let first =
-            |log: &str| explain(log).causes.into_iter().next().map(|cause| (cause.category, cause.subject, cause.text));
+        let first = |log: &str| {
+            explain(log)
+                .causes
+                .into_iter()
+                .next()
+                .map(|cause| (cause.category, cause.subject, cause.text))
+        };
         let with = |shape: &dyn Fn(usize, &str) -> String| {
-            log.lines().enumerate().map(|(at, line)| shape(at + 1, line)).collect::<String>()
+            log.lines()
+                .enumerate()
+                .map(|(at, line)| shape(at + 1, line))
+                .collect::<String>()
         };
         for flattened in [
             with(&|_, line| format!("[INFO] [stderr] {line} ")),

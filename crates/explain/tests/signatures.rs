@@ -3,7 +3,12 @@
 use buildmend_explain::Explainer;
 
 fn signature(log: &str) -> String {
-    Explainer::new().explain(log.as_bytes()).expect("reading memory cannot fail").causes.remove(0).signature
+    Explainer::new()
+        .explain(log.as_bytes())
+        .expect("reading memory cannot fail")
+        .causes
+        .remove(0)
+        .signature
 }
 
 /// Each row is a fault, the same again, and another.
@@ -22,7 +27,11 @@ fn a_signature_follows_the_fault_and_not_the_run() {
             "/tmp/x9/sum.c:40:1: error: unknown type name ‘uint’",
             "/run/1/sum.c:3:5: error: unknown type name 'uint8'",
         ),
-        ("--- FAIL: TestSum/case_1 (0.01s)", "--- FAIL: TestSum/case_1 (2.50s)", "--- FAIL: TestSum/case_2 (0.01s)"),
+        (
+            "--- FAIL: TestSum/case_1 (0.01s)",
+            "--- FAIL: TestSum/case_1 (2.50s)",
+            "--- FAIL: TestSum/case_2 (0.01s)",
+        ),
         (
             "error[E0308]: mismatched types\n --> src/a.rs:4:1",
             "error[E0308]: mismatched types\n --> /w/src/a.rs:9:7",
@@ -53,8 +62,10 @@ fn a_signature_follows_the_fault_and_not_the_run() {
 
 #[test]
 fn rewording_by_another_rustc_keeps_the_signature() {
-    let error = |heading: &str| format!("{heading}\n --> src/a.rs:4:1\n  |\n4 | tuner::tune(fork);");
-    let lint = |heading: &str, note: &str| error(&format!("error: {heading}")) + "\n  = note: " + note;
+    let error =
+        |heading: &str| format!("{heading}\n --> src/a.rs:4:1\n  |\n4 | tuner::tune(fork);");
+    let lint =
+        |heading: &str, note: &str| error(&format!("error: {heading}")) + "\n  = note: " + note;
     check(&[
         (
             &error("error[E0433]: failed to resolve: use of undeclared crate or module `tuner`"),
@@ -67,17 +78,32 @@ fn rewording_by_another_rustc_keeps_the_signature() {
             &error("error[E0599]: `Rc<u8>` is not an iterator"),
         ),
         (
-            &lint("this `#[deprecated]` annotation has no effect", "`#[deny(useless_deprecated)]` on by default"),
+            &lint(
+                "this `#[deprecated]` annotation has no effect",
+                "`#[deny(useless_deprecated)]` on by default",
+            ),
             &lint(
                 "`#[deprecated]` attribute cannot be used on trait impl blocks",
                 "`#[deny(useless_deprecated)]` on by default",
             ),
-            &lint("`#[deprecated]` is given twice", "`#[deny(unused_attributes)]` on by default"),
+            &lint(
+                "`#[deprecated]` is given twice",
+                "`#[deny(unused_attributes)]` on by default",
+            ),
         ),
         (
-            &lint("function is never used: `tune`", "`-D dead-code` implied by `-D warnings`"),
-            &lint("function `tune` is never used", "`#[deny(dead_code)]` implied by `#[deny(warnings)]`"),
-            &lint("function `fork` is never used", "`-D dead-code` implied by `-D warnings`"),
+            &lint(
+                "function is never used: `tune`",
+                "`-D dead-code` implied by `-D warnings`",
+            ),
+            &lint(
+                "function `tune` is never used",
+                "`#[deny(dead_code)]` implied by `#[deny(warnings)]`",
+            ),
+            &lint(
+                "function `fork` is never used",
+                "`-D dead-code` implied by `-D warnings`",
+            ),
         ),
     ]);
 }

@@ -18,11 +18,16 @@ struct StandIn<'s> {
 
 impl StandIn<'_> {
     fn build(&self, task: &Task) -> Result<String> {
-        let mut record =
-            BuildRecord { id: buildmend_build::new_id(), source: task.source.clone(), ..self.record.clone() };
+        let mut record = BuildRecord {
+            id: buildmend_build::new_id(),
+            source: task.source.clone(),
+            ..self.record.clone()
+        };
         record.lockfiles.clear();
         for round in &mut record.rounds {
-            round.log = self.store.keep_text(format!("stand-in {}\n{}", record.id, self.log).as_bytes())?;
+            round.log = self
+                .store
+                .keep_text(format!("stand-in {}\n{}", record.id, self.log).as_bytes())?;
         }
         self.store.keep_record(&record).map(|()| record.id)
     }
@@ -32,7 +37,12 @@ impl WorkerHost for StandIn<'_> {
     fn run(&self, task: &Task, _: &Reporter) -> Result<Trial> {
         let (from, to) = (self.build(task)?, self.build(task)?);
         let trial = Trial::unbuilt(&task.source, Verdict::SamePass, "a stand-in");
-        Ok(Trial { attempts: vec![from.clone(), to.clone()], from: Some(from), to: Some(to), ..trial })
+        Ok(Trial {
+            attempts: vec![from.clone(), to.clone()],
+            from: Some(from),
+            to: Some(to),
+            ..trial
+        })
     }
 
     fn check(&self) -> Result<()> {
@@ -40,7 +50,11 @@ impl WorkerHost for StandIn<'_> {
     }
 
     fn describe(&self) -> Machine {
-        Machine { version: env!("CARGO_PKG_VERSION").into(), arch: std::env::consts::ARCH.into(), ..Machine::default() }
+        Machine {
+            version: env!("CARGO_PKG_VERSION").into(),
+            arch: std::env::consts::ARCH.into(),
+            ..Machine::default()
+        }
     }
 }
 
@@ -51,9 +65,30 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     };
     let (farm, home) = (Farm::connect(farm, bucket)?, Home::from_environment()?);
     let store = Store::open(&home.path().join("store"))?;
-    let (record, log) = (serde_json::from_slice(&fs_err::read(record)?)?, fs_err::read_to_string(log)?);
-    let host = StandIn { store: &store, record, log };
-    let settings = Settings { name: name.clone(), slots: 1, grace: Duration::ZERO, metrics: None };
-    Worker::new(&farm, &home, &store, &host, settings, Signals::default(), |_| {}).run()?;
+    let (record, log) = (
+        serde_json::from_slice(&fs_err::read(record)?)?,
+        fs_err::read_to_string(log)?,
+    );
+    let host = StandIn {
+        store: &store,
+        record,
+        log,
+    };
+    let settings = Settings {
+        name: name.clone(),
+        slots: 1,
+        grace: Duration::ZERO,
+        metrics: None,
+    };
+    Worker::new(
+        &farm,
+        &home,
+        &store,
+        &host,
+        settings,
+        Signals::default(),
+        |_| {},
+    )
+    .run()?;
     Ok(())
 }

@@ -23,7 +23,10 @@ impl FarmAddress {
 
     /// No login is kept.
     pub(crate) fn note(home: &Home, experiment: &Experiment, farm: &Farm) -> Result<()> {
-        let farm_address = Self { farm: farm.nats.address().into(), store: farm.bucket.address().into() };
+        let farm_address = Self {
+            farm: farm.nats.address().into(),
+            store: farm.bucket.address().into(),
+        };
         Ok(files::write_json(&file(home, experiment), &farm_address)?)
     }
 

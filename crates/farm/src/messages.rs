@@ -22,5 +22,7 @@ pub(crate) struct TaskResult {
 }
 
 pub(crate) fn encode(message: &impl Serialize) -> Result<Bytes> {
-    Ok(serde_json::to_vec(message).map_err(std::io::Error::from)?.into())
+    Ok(serde_json::to_vec(message)
+        .map_err(std::io::Error::from)?
+        .into())
 }

@@ -32,7 +32,8 @@ impl ResultArchive {
         }
         let (mut archive, mut added_texts) = (tar::Builder::new(Vec::new()), BTreeSet::new());
         let mut add = |name: String, bytes: &[u8]| {
-            let (compressed, mut header) = (zstd::bulk::compress(bytes, 3)?, tar::Header::new_gnu());
+            let (compressed, mut header) =
+                (zstd::bulk::compress(bytes, 3)?, tar::Header::new_gnu());
             header.set_mode(0o644);
             header.set_size(compressed.len() as u64);
             archive.append_data(&mut header, name, compressed.as_slice())
@@ -46,20 +47,37 @@ impl ResultArchive {
                     add(format!("texts/{sha256}.zst"), &store.text(sha256)?)?;
                 }
             }
-            add(format!("builds/{id}.json.zst"), &encode(&renaming.apply(record)?)?)?;
+            add(
+                format!("builds/{id}.json.zst"),
+                &encode(&renaming.apply(record)?)?,
+            )?;
         }
         let bytes = Bytes::from(archive.into_inner()?);
-        Ok(Some(Self { sha256: files::sha256(&bytes), bytes }))
+        Ok(Some(Self {
+            sha256: files::sha256(&bytes),
+            bytes,
+        }))
     }
 
     pub(crate) async fn send(&self, bucket: &Bucket, experiment: &str) -> Result<()> {
-        bucket.put_bytes(&key(experiment, &self.sha256), self.bytes.clone()).await
+        bucket
+            .put_bytes(&key(experiment, &self.sha256), self.bytes.clone())
+            .await
     }
 
     /// None if the bucket lacks it, or holds something else under its name.
-    pub(crate) async fn fetch(bucket: &Bucket, experiment: &str, sha256: &str) -> Result<Option<Self>> {
+    pub(crate) async fn fetch(
+        bucket: &Bucket,
+        experiment: &str,
+        sha256: &str,
+    ) -> Result<Option<Self>> {
         let bytes = bucket.get_bytes(&key(experiment, sha256)).await?;
-        Ok(bytes.filter(|bytes| files::sha256(bytes) == sha256).map(|bytes| Self { bytes, sha256: sha256.into() }))
+        Ok(bytes
+            .filter(|bytes| files::sha256(bytes) == sha256)
+            .map(|bytes| Self {
+                bytes,
+                sha256: sha256.into(),
+            }))
     }
 
     pub(crate) fn keep_in(&self, store: &Store) -> Result<()> {
@@ -67,7 +85,9 @@ impl ResultArchive {
             let mut entry = entry?;
             let bytes = zstd::decode_all(&mut entry)?;
             if entry.path()?.starts_with("builds") {
-                store.keep_record(&serde_json::from_slice::<BuildRecord>(&bytes).map_err(io::Error::from)?)?;
+                store.keep_record(
+                    &serde_json::from_slice::<BuildRecord>(&bytes).map_err(io::Error::from)?,
+                )?;
             } else {
                 store.keep_text(&bytes)?;
             }

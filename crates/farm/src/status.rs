@@ -15,9 +15,13 @@ const REASONS_SHOWN: usize = 3;
 impl Nats {
     /// Takes about half a second, in which the workers answer.
     pub fn status(&self) -> Result<FarmStatus> {
-        let (queues, workers) = wait(async { tokio::try_join!(self.queues(), self.call_the_roll(true)) })?;
+        let (queues, workers) =
+            wait(async { tokio::try_join!(self.queues(), self.call_the_roll(true)) })?;
         Ok(FarmStatus {
-            queues: queues.iter().map(|queue| of_queue(queue, &workers)).collect(),
+            queues: queues
+                .iter()
+                .map(|queue| of_queue(queue, &workers))
+                .collect(),
             pace: workers.iter().fold(0.0, |pace, worker| pace + worker.pace),
             workers,
         })
@@ -43,15 +47,25 @@ fn why_waiting(requirements: &Requirements, workers: &[WorkerStatus]) -> Option<
         let state = || match worker.state {
             WorkerState::Ready => None,
             WorkerState::Leaving => Some("is leaving".into()),
-            WorkerState::Broken => Some(format!("is broken: {}", worker.trouble.as_deref().unwrap_or_default())),
+            WorkerState::Broken => Some(format!(
+                "is broken: {}",
+                worker.trouble.as_deref().unwrap_or_default()
+            )),
         };
         // One worker with nothing in its way is enough.
         let reason = requirements.unmet_by(&worker.machine).or_else(state)?;
         reasons.entry(reason).or_default().push(&worker.name);
     }
-    let lines = reasons.iter().take(REASONS_SHOWN).map(|(reason, names)| match names.as_slice() {
-        [name] => format!("{name} {reason}"),
-        names => format!("each of {} workers {reason}", names.len()),
-    });
-    Some(if workers.is_empty() { "no worker has joined".into() } else { lines.collect::<Vec<_>>().join("; ") })
+    let lines = reasons
+        .iter()
+        .take(REASONS_SHOWN)
+        .map(|(reason, names)| match names.as_slice() {
+            [name] => format!("{name} {reason}"),
+            names => format!("each of {} workers {reason}", names.len()),
+        });
+    Some(if workers.is_empty() {
+        "no worker has joined".into()
+    } else {
+        lines.collect::<Vec<_>>().join("; ")
+    })
 }

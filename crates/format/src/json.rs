@@ -14,7 +14,11 @@ pub struct Envelope<'a, T> {
 
 impl<'a, T> Envelope<'a, T> {
     pub fn new(kind: &'a str, body: T) -> Self {
-        Self { schema: 1, r#type: kind, body }
+        Self {
+            schema: 1,
+            r#type: kind,
+            body,
+        }
     }
 }
 

@@ -10,5 +10,9 @@ pub mod markdown;
 pub use json::{Envelope, write_json};
 
 fn before_a_fix(cause: &buildmend_explain::Cause) -> &'static str {
-    if cause.advice_confidence == Some(buildmend_explain::Confidence::High) { "Try" } else { "Likely fix" }
+    if cause.advice_confidence == Some(buildmend_explain::Confidence::High) {
+        "Try"
+    } else {
+        "Likely fix"
+    }
 }

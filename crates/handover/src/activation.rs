@@ -29,13 +29,33 @@ pub struct Activation {
 impl Activation {
     pub fn of(provisioner: &Provisioner, earlier: &BuildLock) -> Result<Self> {
         let portable = Portable::of(earlier);
-        let programs =
-            |layer| format!("{}/{}", layout::of(layer), if layer == Layer::Conda { "bin" } else { layout::EXPOSED });
-        let env = portable.variables(portable.conda_layers().into_iter().map(|(layer, _)| programs(layer)));
-        let mut activation = Self { env, notes: [portable.what_only_scripts_carry(), portable.caveats()].concat() };
+        let programs = |layer| {
+            format!(
+                "{}/{}",
+                layout::of(layer),
+                if layer == Layer::Conda {
+                    "bin"
+                } else {
+                    layout::EXPOSED
+                }
+            )
+        };
+        let env = portable.variables(
+            portable
+                .conda_layers()
+                .into_iter()
+                .map(|(layer, _)| programs(layer)),
+        );
+        let mut activation = Self {
+            env,
+            notes: [portable.what_only_scripts_carry(), portable.caveats()].concat(),
+        };
         activation.add_debian(provisioner, &portable)?;
         for (layer, packages) in portable.conda_layers() {
-            activation.relocate(layout::of(layer), user_env::from_conda_forge(provisioner, layer, packages)?.as_str());
+            activation.relocate(
+                layout::of(layer),
+                user_env::from_conda_forge(provisioner, layer, packages)?.as_str(),
+            );
         }
         let folder = provisioner.home.path().join("envs").join(&earlier.id);
         for (name, text) in portable.files() {
@@ -47,36 +67,63 @@ impl Activation {
             }
             if name == GPU_STAND_IN {
                 let variable = format!("PYTHONPATH={}", quoted(folder.as_str()));
-                activation.notes.push(format!("where torch sees no GPU, build with {variable} to keep its CUDA code"));
+                activation.notes.push(format!(
+                    "where torch sees no GPU, build with {variable} to keep its CUDA code"
+                ));
             }
             if name == CARGO_LOCK {
                 let copy = format!("cp {} .", quoted(folder.join(name).as_str()));
-                activation.notes.push(format!("it builds only with older dependencies; in the project, run `{copy}`"));
+                activation.notes.push(format!(
+                    "it builds only with older dependencies; in the project, run `{copy}`"
+                ));
             }
         }
-        if earlier.fixes.iter().any(|fix| fix.changes_the_plan() || fix.as_argument().is_some()) {
+        if earlier
+            .fixes
+            .iter()
+            .any(|fix| fix.changes_the_plan() || fix.as_argument().is_some())
+        {
             let commands: Vec<String> = portable.steps().filter_map(command_of).collect();
-            activation.notes.push(format!("it builds only with this command: {}", commands.join(" && ")));
+            activation.notes.push(format!(
+                "it builds only with this command: {}",
+                commands.join(" && ")
+            ));
         }
-        if let Some(root) = activation.env.get("CUDA_HOME").filter(|_| portable.brings_nvcc()) {
+        if let Some(root) = activation
+            .env
+            .get("CUDA_HOME")
+            .filter(|_| portable.brings_nvcc())
+        {
             let link = format!("sudo ln -sT {} {}", quoted(root), cuda::USUAL_PLACE);
-            activation.notes.push(format!("a project that names {} itself also needs: {link}", cuda::USUAL_PLACE));
+            activation.notes.push(format!(
+                "a project that names {} itself also needs: {link}",
+                cuda::USUAL_PLACE
+            ));
         }
         activation.relocate(FILES, folder.as_str());
         if activation.env.is_empty() && activation.notes.is_empty() {
-            activation.notes.push("that build needed no fix, so there is nothing to set".into());
+            activation
+                .notes
+                .push("that build needed no fix, so there is nothing to set".into());
         }
         Ok(activation)
     }
 
     /// Libraries work from a prefix. Most programs do not, since they look for their own data under `/usr`.
     fn add_debian(&mut self, provisioner: &Provisioner, portable: &Portable<'_>) -> Result<()> {
-        let BuildLock { request, resolved_env, .. } = portable.earlier;
+        let BuildLock {
+            request,
+            resolved_env,
+            ..
+        } = portable.earlier;
         let mut to_install = portable.names_from(Origin::Debian);
         let is_library = |name: &&str| {
-            let is_module =
-                name.starts_with("python3-") || name.ends_with("-perl") || name.ends_with("-bin") || *name == "libtool";
-            !is_module && ["lib", "pkg"].iter().any(|start| name.starts_with(start)) || name.ends_with("-dev")
+            let is_module = name.starts_with("python3-")
+                || name.ends_with("-perl")
+                || name.ends_with("-bin")
+                || *name == "libtool";
+            !is_module && ["lib", "pkg"].iter().any(|start| name.starts_with(start))
+                || name.ends_with("-dev")
         };
         if to_install.iter().any(is_library)
             && let Some(prefix) = user_env::from_debian(provisioner, &request.base, resolved_env)?
@@ -89,23 +136,43 @@ impl Activation {
                         .map(|rest| format!("{prefix}{rest}"))
                         .filter(|moved| std::fs::exists(moved).unwrap_or(false))
                 };
-                *value =
-                    value.split(':').map(|folder| moved(folder).unwrap_or(folder.into())).collect::<Vec<_>>().join(":");
+                *value = value
+                    .split(':')
+                    .map(|folder| moved(folder).unwrap_or(folder.into()))
+                    .collect::<Vec<_>>()
+                    .join(":");
             }
             let multiarch = resolved_env.platform.multiarch();
             let mut paths = vec![
-                ("CPATH", format!("{prefix}/include:{prefix}/include/{multiarch}")),
-                ("LIBRARY_PATH", format!("{prefix}/lib:{prefix}/lib/{multiarch}")),
-                ("LD_LIBRARY_PATH", format!("{prefix}/lib:{prefix}/lib/{multiarch}")),
+                (
+                    "CPATH",
+                    format!("{prefix}/include:{prefix}/include/{multiarch}"),
+                ),
+                (
+                    "LIBRARY_PATH",
+                    format!("{prefix}/lib:{prefix}/lib/{multiarch}"),
+                ),
+                (
+                    "LD_LIBRARY_PATH",
+                    format!("{prefix}/lib:{prefix}/lib/{multiarch}"),
+                ),
                 (
                     "PKG_CONFIG_PATH",
-                    format!("{prefix}/lib/{multiarch}/pkgconfig:{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig"),
+                    format!(
+                        "{prefix}/lib/{multiarch}/pkgconfig:{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig"
+                    ),
                 ),
                 ("CMAKE_PREFIX_PATH", prefix.to_string()),
             ];
             // The programs that are to be installed must not be shadowed by copies that cannot work.
-            paths.extend(to_install.is_empty().then(|| ("PATH", format!("{prefix}/bin"))));
-            paths.iter().for_each(|(name, folders)| Variable::new(name, folders).apply_to(&mut self.env));
+            paths.extend(
+                to_install
+                    .is_empty()
+                    .then(|| ("PATH", format!("{prefix}/bin"))),
+            );
+            paths
+                .iter()
+                .for_each(|(name, folders)| Variable::new(name, folders).apply_to(&mut self.env));
         }
         if !to_install.is_empty() {
             let (names, distribution) = (to_install.join(" "), &resolved_env.distribution);
@@ -115,17 +182,29 @@ impl Activation {
     }
 
     fn relocate(&mut self, from: &str, to: &str) {
-        self.env.values_mut().for_each(|value| *value = crate::portable::relocated(value, from, to));
+        self.env
+            .values_mut()
+            .for_each(|value| *value = crate::portable::relocated(value, from, to));
     }
 
     pub fn lines(&self, shell: Shell) -> String {
-        let line = |(name, value): (&String, &String)| match (shell, Fix::env(name, "").is_search_path()) {
-            (Shell::Posix, true) => format!("export {name}=\"{}${{{name}:+:${name}}}\";\n", between_quotes(value)),
+        let line = |(name, value): (&String, &String)| match (
+            shell,
+            Fix::env(name, "").is_search_path(),
+        ) {
+            (Shell::Posix, true) => format!(
+                "export {name}=\"{}${{{name}:+:${name}}}\";\n",
+                between_quotes(value)
+            ),
             (Shell::Posix, false) => format!("export {name}={};\n", quoted(value)),
             // fish keeps every variable whose name ends in PATH as a list.
             (Shell::Fish, true) => format!(
                 "set -gx {name} {} ${name};\n",
-                value.split(':').map(quoted_for_fish).collect::<Vec<_>>().join(" ")
+                value
+                    .split(':')
+                    .map(quoted_for_fish)
+                    .collect::<Vec<_>>()
+                    .join(" ")
             ),
             (Shell::Fish, false) => format!("set -gx {name} {};\n", quoted_for_fish(value)),
         };

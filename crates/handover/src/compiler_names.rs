@@ -28,10 +28,16 @@ pub(crate) fn known(portable: &Portable<'_>) -> BTreeSet<String> {
 /// Those, the ones on the caller's `PATH`, and those of the packages that the user is told to install.
 pub(crate) fn on_this_machine(portable: &Portable<'_>) -> BTreeSet<String> {
     let path = std::env::var("PATH").unwrap_or_default();
-    let mut candidates: Vec<String> =
-        path.split(':').flat_map(|folder| files::names_in(Utf8Path::new(folder))).collect();
+    let mut candidates: Vec<String> = path
+        .split(':')
+        .flat_map(|folder| files::names_in(Utf8Path::new(folder)))
+        .collect();
     for package in portable.names_from(Origin::Debian) {
-        candidates.extend([package.into(), package.replace("clang", "clang++"), package.replace("g++", "gcc")]);
+        candidates.extend([
+            package.into(),
+            package.replace("clang", "clang++"),
+            package.replace("g++", "gcc"),
+        ]);
     }
     let mut names = known(portable);
     if let Ok(form) = Regex::new(&format!("^{}$", pattern(portable))) {

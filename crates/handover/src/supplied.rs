@@ -38,15 +38,27 @@ impl Supplied {
         if earlier.request.base != Base::Host {
             return Ok(Self::default());
         }
-        let note = provisioner.home.path().join("envs").join(&earlier.id).join("supplied.json");
+        let note = provisioner
+            .home
+            .path()
+            .join("envs")
+            .join(&earlier.id)
+            .join("supplied.json");
         if let Some(known) = files::read_json(&note) {
             return Ok(known);
         }
-        let unknown = |why: &str| Ok(Self { unknown: Some(why.into()), ..Self::default() });
+        let unknown = |why: &str| {
+            Ok(Self {
+                unknown: Some(why.into()),
+                ..Self::default()
+            })
+        };
         if Installed::read().is_none() {
             return unknown("this machine's packages are not Debian's");
         }
-        provisioner.reporter.send(Event::Notice("building once more, to see what this machine supplies"));
+        provisioner.reporter.send(Event::Notice(
+            "building once more, to see what this machine supplies",
+        ));
         match used_files(provisioner, earlier) {
             Ok(Some(used)) => {
                 let supplied = Self::of_files(&used, earlier);
@@ -62,13 +74,28 @@ impl Supplied {
 
     fn of_files(used: &BTreeSet<Utf8PathBuf>, earlier: &BuildLock) -> Self {
         // A program that was put in /usr/local by hand has a namesake in the archive, as a rule.
-        let namesake =
-            |file: &Utf8PathBuf| Some(Utf8Path::new("/usr/bin").join(file.strip_prefix("/usr/local/bin").ok()?));
-        let owners = Installed::owners(&used.iter().cloned().chain(used.iter().filter_map(namesake)).collect());
-        let cuda = earlier.resolved_env.cuda.as_ref().and_then(|cuda| cuda.own_root.as_ref()?.canonicalize_utf8().ok());
+        let namesake = |file: &Utf8PathBuf| {
+            Some(Utf8Path::new("/usr/bin").join(file.strip_prefix("/usr/local/bin").ok()?))
+        };
+        let owners = Installed::owners(
+            &used
+                .iter()
+                .cloned()
+                .chain(used.iter().filter_map(namesake))
+                .collect(),
+        );
+        let cuda = earlier
+            .resolved_env
+            .cuda
+            .as_ref()
+            .and_then(|cuda| cuda.own_root.as_ref()?.canonicalize_utf8().ok());
         let is_unpackaged = |file: &&Utf8PathBuf| {
-            ["/include/", "/bin/", ".so", ".pc"].iter().any(|sign| file.as_str().contains(sign))
-                && ["/usr/local", "/opt"].iter().any(|folder| file.starts_with(folder))
+            ["/include/", "/bin/", ".so", ".pc"]
+                .iter()
+                .any(|sign| file.as_str().contains(sign))
+                && ["/usr/local", "/opt"]
+                    .iter()
+                    .any(|folder| file.starts_with(folder))
                 && !file.as_str().contains("python")
                 && !file.is_symlink()
                 && cuda.as_ref().is_none_or(|root| !file.starts_with(root))
@@ -76,11 +103,18 @@ impl Supplied {
                 && namesake(file).is_none_or(|other| !owners.contains_key(&other))
         };
         let unpackaged = used.iter().filter(is_unpackaged).cloned().collect();
-        Self { packages: Vec::from_iter(owners.into_values().collect::<BTreeSet<_>>()), unpackaged, unknown: None }
+        Self {
+            packages: Vec::from_iter(owners.into_values().collect::<BTreeSet<_>>()),
+            unpackaged,
+            unknown: None,
+        }
     }
 }
 
-fn used_files(provisioner: &Provisioner, earlier: &BuildLock) -> Result<Option<BTreeSet<Utf8PathBuf>>> {
+fn used_files(
+    provisioner: &Provisioner,
+    earlier: &BuildLock,
+) -> Result<Option<BTreeSet<Utf8PathBuf>>> {
     let preparation = Preparation {
         id: &new_id(),
         earlier: Some(earlier),
@@ -105,20 +139,29 @@ fn used_files(provisioner: &Provisioner, earlier: &BuildLock) -> Result<Option<B
     let resolved_env = builder.build_env.resolve_like(&earlier.resolved_env);
     let attempt = builder.attempt(1, &resolved_env, &earlier.fixes, Start::Afresh)?;
     let has_passed_before = earlier.fixes.iter().all(|fix| fix.verified);
-    let Some(used) = builder.used_files().filter(|_| attempt.failure.is_none() || !has_passed_before) else {
+    let Some(used) = builder
+        .used_files()
+        .filter(|_| attempt.failure.is_none() || !has_passed_before)
+    else {
         return Ok(None);
     };
     // aclocal reads every file of macros, and copies those that are needed.
     let macros = builder.read_output(
-        &Utf8Path::new(buildmend_model::transcript::SOURCE_FOLDER).join(builder.source_folder().1).join("aclocal.m4"),
+        &Utf8Path::new(buildmend_model::transcript::SOURCE_FOLDER)
+            .join(builder.source_folder().1)
+            .join("aclocal.m4"),
     );
     let is_copied = |file: &Utf8Path| {
         let text = files::read_contained("/usr".into(), file).unwrap_or_default();
-        text.lines()
-            .any(|line| line.starts_with("AC_DEFUN") && macros.as_ref().is_some_and(|macros| macros.contains(line)))
+        text.lines().any(|line| {
+            line.starts_with("AC_DEFUN")
+                && macros.as_ref().is_some_and(|macros| macros.contains(line))
+        })
     };
     let counts = |file: &&Utf8PathBuf| {
-        ["/usr", "/opt"].iter().any(|folder| file.starts_with(folder))
+        ["/usr", "/opt"]
+            .iter()
+            .any(|folder| file.starts_with(folder))
             && file.is_file()
             && !ONLY_SCANNED.iter().any(|sign| file.as_str().contains(sign))
             && (!file.starts_with("/usr/share/aclocal") || is_copied(file))

@@ -30,23 +30,54 @@ struct Unpacking<'a> {
 
 /// Unpacks a zip or a tar file (plain, gzip, xz, bzip2 or zstd) into `folder`. Devices and pipes are left out.
 pub fn unpack(archive: &Utf8Path, folder: &Utf8Path, reporter: &Reporter) -> Result<()> {
-    unpack_as(archive, &Unpacking { folder, limit: MAX_UNPACKED, below: None, reporter })
+    unpack_as(
+        archive,
+        &Unpacking {
+            folder,
+            limit: MAX_UNPACKED,
+            below: None,
+            reporter,
+        },
+    )
 }
 
 /// The same for a layer of an image. Its hard links start at the image's root, and may lead into the tree `below`.
-pub fn unpack_layer(layer: &Utf8Path, folder: &Utf8Path, below: &Utf8Path, reporter: &Reporter) -> Result<()> {
-    let limit = fs_err::metadata(layer)?.len().saturating_mul(LAYER_GROWTH).max(MAX_UNPACKED);
-    unpack_as(layer, &Unpacking { folder, limit, below: Some(below), reporter })
+pub fn unpack_layer(
+    layer: &Utf8Path,
+    folder: &Utf8Path,
+    below: &Utf8Path,
+    reporter: &Reporter,
+) -> Result<()> {
+    let limit = fs_err::metadata(layer)?
+        .len()
+        .saturating_mul(LAYER_GROWTH)
+        .max(MAX_UNPACKED);
+    unpack_as(
+        layer,
+        &Unpacking {
+            folder,
+            limit,
+            below: Some(below),
+            reporter,
+        },
+    )
 }
 
 fn unpack_as(archive: &Utf8Path, unpacking: &Unpacking<'_>) -> Result<()> {
-    let Unpacking { folder, limit, reporter, .. } = *unpacking;
+    let Unpacking {
+        folder,
+        limit,
+        reporter,
+        ..
+    } = *unpacking;
     fs_err::create_dir_all(folder)?;
     let mut file = BufReader::new(fs_err::File::open(archive)?);
     let unpacked = match file.fill_buf()? {
         [b'P', b'K', 3, 4, ..] => unzip(file, folder, limit),
         [0x1f, 0x8b, ..] => untar(flate2::bufread::MultiGzDecoder::new(file), unpacking),
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => untar(lzma_rust2::XzReader::new(file, true), unpacking),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+            untar(lzma_rust2::XzReader::new(file, true), unpacking)
+        }
         [b'B', b'Z', b'h', ..] => untar(bzip2::bufread::MultiBzDecoder::new(file), unpacking),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => untar(zstd::Decoder::with_buffer(file)?, unpacking),
         _ => untar(file, unpacking),
@@ -65,11 +96,19 @@ fn unpack_as(archive: &Utf8Path, unpacking: &Unpacking<'_>) -> Result<()> {
 /// Adds an entry to the size so far. Even an empty one takes a block, so their number is bounded too.
 fn add_up(total: u64, size: u64, limit: u64) -> io::Result<u64> {
     let too_large = || io::Error::other(format!("it unpacks to more than {} GiB", limit >> 30));
-    total.checked_add(size.max(4096)).filter(|total| *total <= limit).ok_or_else(too_large)
+    total
+        .checked_add(size.max(4096))
+        .filter(|total| *total <= limit)
+        .ok_or_else(too_large)
 }
 
 fn untar(stream: impl Read, unpacking: &Unpacking<'_>) -> io::Result<()> {
-    let Unpacking { folder, limit, below, reporter } = *unpacking;
+    let Unpacking {
+        folder,
+        limit,
+        below,
+        reporter,
+    } = *unpacking;
     let mut archive = tar::Archive::new(stream);
     let mut total: u64 = 0;
     for entry in archive.entries()? {
@@ -88,12 +127,17 @@ fn untar(stream: impl Read, unpacking: &Unpacking<'_>) -> io::Result<()> {
             continue;
         }
         if !entry.unpack_in(folder)? {
-            return Err(io::Error::other(format!("{} would land outside its folder", entry.path()?.display())));
+            return Err(io::Error::other(format!(
+                "{} would land outside its folder",
+                entry.path()?.display()
+            )));
         }
         // A read-only folder would refuse the entries that follow it.
         if kind.is_dir()
-            && let Some(made) =
-                entry.path()?.to_str().and_then(|path| files::contained(folder, path.trim_start_matches('/')))
+            && let Some(made) = entry
+                .path()?
+                .to_str()
+                .and_then(|path| files::contained(folder, path.trim_start_matches('/')))
         {
             fs_err::set_permissions(made, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
         }
@@ -108,12 +152,20 @@ fn unzip(file: BufReader<fs_err::File>, folder: &Utf8Path, limit: u64) -> io::Re
         // The reader stops at the size that is declared here.
         let entry = archive.by_index_raw(index)?;
         total = add_up(total, entry.size(), limit)?;
-        times.extend(entry.enclosed_name().zip(entry.last_modified().and_then(moment)).filter(|_| entry.is_file()));
+        times.extend(
+            entry
+                .enclosed_name()
+                .zip(entry.last_modified().and_then(moment))
+                .filter(|_| entry.is_file()),
+        );
     }
     archive.extract(folder)?;
     // make goes by these times, and would otherwise regenerate whatever happened to be unpacked first.
     for (name, time) in times {
-        if let Some(file) = name.to_str().and_then(|name| files::contained(folder, name)) {
+        if let Some(file) = name
+            .to_str()
+            .and_then(|name| files::contained(folder, name))
+        {
             std::fs::File::open(file)?.set_modified(time)?;
         }
     }
@@ -122,8 +174,23 @@ fn unzip(file: BufReader<fs_err::File>, folder: &Utf8Path, limit: u64) -> io::Re
 
 /// A zip file names no time zone. Taking UTC gives the same times on every machine.
 fn moment(time: zip::DateTime) -> Option<SystemTime> {
-    let [month, day, hour, minute, second] =
-        [time.month(), time.day(), time.hour(), time.minute(), time.second()].map(u8::cast_signed);
-    let time = DateTime::new(time.year().cast_signed(), month, day, hour, minute, second, 0).ok()?;
+    let [month, day, hour, minute, second] = [
+        time.month(),
+        time.day(),
+        time.hour(),
+        time.minute(),
+        time.second(),
+    ]
+    .map(u8::cast_signed);
+    let time = DateTime::new(
+        time.year().cast_signed(),
+        month,
+        day,
+        hour,
+        minute,
+        second,
+        0,
+    )
+    .ok()?;
     Some(time.to_zoned(TimeZone::UTC).ok()?.into())
 }

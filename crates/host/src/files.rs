@@ -60,14 +60,18 @@ pub fn write_script(path: &Utf8Path, text: &str) -> io::Result<()> {
 fn write_with_mode(path: &Utf8Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs_err::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(mode))
+        .tempfile_in(folder)?;
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())
 }
 
 pub fn is_younger_than(path: &Utf8Path, age: Duration) -> bool {
-    path.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|e| e < age))
+    path.metadata()
+        .and_then(|metadata| metadata.modified())
+        .is_ok_and(|time| time.elapsed().is_ok_and(|e| e < age))
 }
 
 /// The names in a folder, sorted; none if it cannot be read.
@@ -81,19 +85,28 @@ pub fn names_in(folder: &Utf8Path) -> Vec<String> {
 /// The real path of `path` under `root`, if it exists and no link takes it outside.
 pub fn contained(root: &Utf8Path, path: impl AsRef<Utf8Path>) -> Option<Utf8PathBuf> {
     let real = root.join(path).canonicalize_utf8().ok()?;
-    real.starts_with(root.canonicalize_utf8().ok()?).then_some(real)
+    real.starts_with(root.canonicalize_utf8().ok()?)
+        .then_some(real)
 }
 
 /// The text of a plain file under `root`, of at most 64 MiB. Links out, pipes and devices count as absent.
 pub fn read_contained(root: &Utf8Path, path: impl AsRef<Utf8Path>) -> Option<String> {
     let file = contained(root, path)?;
-    file.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() <= 64 << 20)?;
+    file.metadata()
+        .ok()
+        .filter(|metadata| metadata.is_file() && metadata.len() <= 64 << 20)?;
     Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
 }
 
 /// One that is not there is no error.
 pub fn remove_file(path: &Utf8Path) -> io::Result<()> {
-    fs_err::remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    fs_err::remove_file(path).or_else(|error| {
+        if error.kind() == ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 /// Gives a tree another name and then removes it, since a cache that a kill left half removed would pass for whole.
@@ -118,7 +131,12 @@ pub struct Lock(#[expect(dead_code, reason = "closing the file is what releases 
 
 impl Lock {
     pub fn try_take(path: &Utf8Path) -> io::Result<Option<Self>> {
-        let file = fs_err::OpenOptions::new().create(true).append(true).open(path)?.into_parts().0;
+        let file = fs_err::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)?
+            .into_parts()
+            .0;
         match file.try_lock() {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -143,7 +161,11 @@ impl Lock {
 }
 
 /// Makes `folder` with `fill`, unless it is there. It appears whole or not at all, and only one process makes it.
-pub fn make_once(folder: &Utf8Path, reporter: &Reporter, fill: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
+pub fn make_once(
+    folder: &Utf8Path,
+    reporter: &Reporter,
+    fill: impl FnOnce(&Utf8Path) -> Result<()>,
+) -> Result<()> {
     if folder.is_dir() {
         return Ok(());
     }

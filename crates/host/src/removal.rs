@@ -8,7 +8,10 @@ use std::path::Path;
 use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, chmodat, fchmod, fstat, openat, unlinkat};
 use rustix::io::Errno;
 
-const OPEN_FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+const OPEN_FOLDER: OFlags = OFlags::RDONLY
+    .union(OFlags::DIRECTORY)
+    .union(OFlags::NOFOLLOW)
+    .union(OFlags::CLOEXEC);
 
 /// One that is not there is no error. A link is removed, and never followed.
 pub fn remove_tree(path: impl AsRef<Path>) -> io::Result<()> {
@@ -20,9 +23,12 @@ pub fn remove_tree(path: impl AsRef<Path>) -> io::Result<()> {
     };
     match removed {
         Err(Errno::NOENT) if path.symlink_metadata().is_err() => Ok(()),
-        other => {
-            other.map_err(|error| io::Error::new(error.kind(), format!("cannot remove {}: {error}", path.display())))
-        }
+        other => other.map_err(|error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot remove {}: {error}", path.display()),
+            )
+        }),
     }
 }
 
@@ -44,17 +50,25 @@ fn empty(path: &Path) -> Result<(), Errno> {
             continue;
         }
         levels.pop();
-        let Some(above) = levels.last_mut() else { break };
+        let Some(above) = levels.last_mut() else {
+            break;
+        };
         here = openat(&here, "..", OPEN_FOLDER, Mode::empty())?;
         if fstat(&here)?.st_ino != above.inode {
             return Err(Errno::STALE);
         }
-        above.folders.pop().map_or(Ok(()), |name| unlinkat(&here, name, AtFlags::REMOVEDIR))?;
+        above
+            .folders
+            .pop()
+            .map_or(Ok(()), |name| unlinkat(&here, name, AtFlags::REMOVEDIR))?;
     }
     Ok(())
 }
 
-fn enter(above: impl std::os::fd::AsFd, name: impl rustix::path::Arg + Copy) -> Result<OwnedFd, Errno> {
+fn enter(
+    above: impl std::os::fd::AsFd,
+    name: impl rustix::path::Arg + Copy,
+) -> Result<OwnedFd, Errno> {
     let folder = match openat(&above, name, OPEN_FOLDER, Mode::empty()) {
         Err(Errno::ACCESS) => {
             chmodat(&above, name, Mode::RWXU, AtFlags::empty())?;
@@ -81,5 +95,8 @@ fn remove_files(folder: &OwnedFd) -> Result<Level, Errno> {
             Err(error) => return Err(error),
         }
     }
-    Ok(Level { inode: fstat(folder)?.st_ino, folders })
+    Ok(Level {
+        inode: fstat(folder)?.st_ino,
+        folders,
+    })
 }

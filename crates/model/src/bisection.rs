@@ -28,17 +28,29 @@ impl Range {
         let versions = |side: &Side| {
             let mut side = side.clone();
             let all = side.0.iter_mut().flat_map(FlaggedToolchain::versions_mut);
-            all.map(|(varying, version)| (varying, version.clone())).collect::<Vec<_>>()
+            all.map(|(varying, version)| (varying, version.clone()))
+                .collect::<Vec<_>>()
         };
-        let ((varying, old), (_, new)) = versions(from).into_iter().zip(versions(to)).find(|(old, new)| old != new)?;
-        let range = Self { varying, from: old, to: new, side: from.clone() };
+        let ((varying, old), (_, new)) = versions(from)
+            .into_iter()
+            .zip(versions(to))
+            .find(|(old, new)| old != new)?;
+        let range = Self {
+            varying,
+            from: old,
+            to: new,
+            side: from.clone(),
+        };
         (range.side_at(&range.to) == *to).then_some(range)
     }
 
     pub fn side_at(&self, version: &str) -> Side {
         let mut side = self.side.clone();
-        let own =
-            side.0.iter_mut().flat_map(FlaggedToolchain::versions_mut).filter(|(varying, _)| *varying == self.varying);
+        let own = side
+            .0
+            .iter_mut()
+            .flat_map(FlaggedToolchain::versions_mut)
+            .filter(|(varying, _)| *varying == self.varying);
         own.for_each(|(_, own)| *own = version.into());
         side
     }
@@ -94,20 +106,59 @@ impl ExperimentConfig {
             _ => source.to_owned(),
         };
         let sides = [("from", &self.from), ("to", &self.to)].into_iter();
-        let mut flags: Vec<(&str, String)> =
-            sides.flat_map(|(flag, side)| side.0.iter().map(move |each| (flag, each.to_string()))).collect();
-        flags.extend(options.toolchain.iter().map(|toolchain| ("toolchain", toolchain.to_string())));
-        flags.extend(options.base.iter().filter(|base| **base != Base::Host).map(|base| ("base", base.to_string())));
-        flags.extend(options.mode.filter(|mode| *mode != Mode::Build).map(|mode| ("mode", mode.name().into())));
+        let mut flags: Vec<(&str, String)> = sides
+            .flat_map(|(flag, side)| side.0.iter().map(move |each| (flag, each.to_string())))
+            .collect();
+        flags.extend(
+            options
+                .toolchain
+                .iter()
+                .map(|toolchain| ("toolchain", toolchain.to_string())),
+        );
+        flags.extend(
+            options
+                .base
+                .iter()
+                .filter(|base| **base != Base::Host)
+                .map(|base| ("base", base.to_string())),
+        );
+        flags.extend(
+            options
+                .mode
+                .filter(|mode| *mode != Mode::Build)
+                .map(|mode| ("mode", mode.name().into())),
+        );
         flags.extend(self.cap_lints.clone().map(|level| ("cap-lints", level)));
         flags.extend(options.command.clone().map(|command| ("command", command)));
-        flags.extend(options.subdirectory.iter().map(|folder| ("subdirectory", folder.to_string())));
-        flags.extend(options.env.iter().map(|variable| ("env", variable.to_string())));
+        flags.extend(
+            options
+                .subdirectory
+                .iter()
+                .map(|folder| ("subdirectory", folder.to_string())),
+        );
+        flags.extend(
+            options
+                .env
+                .iter()
+                .map(|variable| ("env", variable.to_string())),
+        );
         flags.extend(options.secret_env.names().map(|name| ("env", name.into())));
         flags.extend(options.with.iter().map(|feature| ("with", feature.clone())));
-        flags.extend(options.allow_host.iter().map(|host| ("allow-host", host.to_string())));
-        let flags: String = flags.iter().map(|(flag, value)| format!(" --{flag} {}", quoted(value))).collect();
-        let arguments = options.arguments.iter().map(|word| format!(" {}", quoted(word))).collect::<String>();
+        flags.extend(
+            options
+                .allow_host
+                .iter()
+                .map(|host| ("allow-host", host.to_string())),
+        );
+        let flags: String = flags
+            .iter()
+            .map(|(flag, value)| format!(" --{flag} {}", quoted(value)))
+            .collect();
+        let arguments = options
+            .arguments
+            .iter()
+            .map(|word| format!(" {}", quoted(word)))
+            .collect::<String>();
         Some(format!(
             "buildmend bisect {}{flags}{}{arguments}",
             quoted(&source),
@@ -120,21 +171,28 @@ impl ExperimentConfig {
 #[test]
 fn sides_may_differ_in_one_version_and_nothing_else() {
     let range = |from: &str, to: &str| {
-        let [from, to] = [from, to].map(|text| Side(text.split(' ').map(|each| each.parse().unwrap()).collect()));
+        let [from, to] = [from, to]
+            .map(|text| Side(text.split(' ').map(|each| each.parse().unwrap()).collect()));
         Range::between(&from, &to).map(|range| range.side_at("7").to_string())
     };
     assert_eq!(
         range("rust=1.80 gcc=12+cflags=-g", "rust=1.80 gcc=15+cflags=-g").unwrap(),
         "rust=1.80, gcc=7+cflags=-g"
     );
-    assert_eq!(range("pypi:numpy==1.26", "pypi:numpy=2.3").unwrap(), "pypi:numpy=7");
+    assert_eq!(
+        range("pypi:numpy==1.26", "pypi:numpy=2.3").unwrap(),
+        "pypi:numpy=7"
+    );
     assert_eq!(
         range("host+patch=a=https://x/a=v1", "host+patch=a=https://x/a=v2").unwrap(),
         "host+patch=a=https://x/a=7"
     );
-    for (from, to) in
-        [("gcc=12", "clang=20"), ("gcc=12", "gcc=12"), ("gcc=12", "gcc=14+cflags=-g"), ("host", "rust=1.80")]
-    {
+    for (from, to) in [
+        ("gcc=12", "clang=20"),
+        ("gcc=12", "gcc=12"),
+        ("gcc=12", "gcc=14+cflags=-g"),
+        ("host", "rust=1.80"),
+    ] {
         assert_eq!(range(from, to), None, "{from} {to}");
     }
 }

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BuildRecord, BuildSystem, Download, Fix, Plan, Project, Request, ResolvedEnv, Source, Step, secrets};
+use crate::{
+    BuildRecord, BuildSystem, Download, Fix, Plan, Project, Request, ResolvedEnv, Source, Step,
+    secrets,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BuildLock {
@@ -34,10 +37,18 @@ impl BuildLock {
             source: record.source.clone(),
             project: record.project.clone(),
             request: record.request.clone(),
-            plan: if record.plan.is_empty() { plan_as_it_ran(record) } else { record.plan.clone() },
+            plan: if record.plan.is_empty() {
+                plan_as_it_ran(record)
+            } else {
+                record.plan.clone()
+            },
             fixes: record.fixes.clone(),
             resolved_env: record.resolved_env.clone(),
-            added: record.packages.iter().map(|package| package.sha256.clone()).collect(),
+            added: record
+                .packages
+                .iter()
+                .map(|package| package.sha256.clone())
+                .collect(),
             lockfiles,
             downloads: record.downloads.clone(),
         }
@@ -48,7 +59,9 @@ impl BuildLock {
     pub fn without_secrets(mut self) -> Self {
         self.source = Source::without_login(&self.source);
         self.request.secret_env.take_from(&mut self.request.given);
-        self.lockfiles.values_mut().for_each(|text| *text = secrets::without_logins(text));
+        self.lockfiles
+            .values_mut()
+            .for_each(|text| *text = secrets::without_logins(text));
         self
     }
 }
@@ -58,9 +71,20 @@ fn plan_as_it_ran(record: &BuildRecord) -> Plan {
     if record.project.system == BuildSystem::Python {
         return vec![Step::of_a_wheel(&record.request)];
     }
-    let phases = record.rounds.last().into_iter().flat_map(|round| &round.phases);
+    let phases = record
+        .rounds
+        .last()
+        .into_iter()
+        .flat_map(|round| &round.phases);
     // Outside the sandbox, nothing has been fetched beforehand.
-    let step =
-        |phase: &crate::Phase| Step::new(phase.name.clone(), phase.command.iter().filter(|word| *word != "--frozen"));
-    phases.filter(|phase| phase.kind().runs_the_projects_code()).map(step).collect()
+    let step = |phase: &crate::Phase| {
+        Step::new(
+            phase.name.clone(),
+            phase.command.iter().filter(|word| *word != "--frozen"),
+        )
+    };
+    phases
+        .filter(|phase| phase.kind().runs_the_projects_code())
+        .map(step)
+        .collect()
 }

@@ -50,7 +50,10 @@ impl BuildOptions {
         request.use_toolchains(&options.toolchain);
         request.base = options.base.unwrap_or(request.base.clone());
         request.mode = options.mode.unwrap_or(request.mode);
-        options.command.iter().for_each(|command| request.use_command(command));
+        options
+            .command
+            .iter()
+            .for_each(|command| request.use_command(command));
         if options.system.is_some() {
             (request.system, request.command) = (options.system, options.command);
         }
@@ -62,10 +65,13 @@ impl BuildOptions {
         request.with.extend(options.with);
         request.workarounds |= options.workarounds;
         request.arguments.extend(options.arguments);
-        (request.python, request.mounts, request.until) = (options.python, options.mount, options.until);
-        (request.jobs, request.cuda_archs, request.gpu) = (options.jobs, options.cuda_arch, options.gpu);
+        (request.python, request.mounts, request.until) =
+            (options.python, options.mount, options.until);
+        (request.jobs, request.cuda_archs, request.gpu) =
+            (options.jobs, options.cuda_arch, options.gpu);
         let limits = &mut request.limits;
-        (limits.memory, limits.disk, limits.seconds) = (options.memory, options.disk, options.timeout);
+        (limits.memory, limits.disk, limits.seconds) =
+            (options.memory, options.disk, options.timeout);
         limits.silence = options.silence.unwrap_or(limits.silence);
         limits.processes = options.processes.unwrap_or(limits.processes);
         limits.log_size = options.log_size.unwrap_or(limits.log_size);
@@ -75,7 +81,10 @@ impl BuildOptions {
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut Utf8PathBuf> {
         let base = self.base.as_mut().and_then(Base::path_mut);
         let toolchains = self.toolchain.iter_mut().filter_map(Toolchain::path_mut);
-        base.into_iter().chain(toolchains).chain(&mut self.python).chain(&mut self.mount)
+        base.into_iter()
+            .chain(toolchains)
+            .chain(&mut self.python)
+            .chain(&mut self.mount)
     }
 }
 

@@ -43,8 +43,9 @@ impl Download {
             (names::is_a_ref(name) || Self::is_a_special_ref(name)) && names::is_commit(id)
         };
         is_pinned
-            && Url::parse(&self.url)
-                .is_ok_and(|url| ["http", "https"].contains(&url.scheme()) && url.as_str() == self.url)
+            && Url::parse(&self.url).is_ok_and(|url| {
+                ["http", "https"].contains(&url.scheme()) && url.as_str() == self.url
+            })
             && self.refs.iter().chain(&self.tag_objects).all(is_a_pair)
             && self.head.as_deref().is_none_or(names::is_a_ref)
             && self.encoding.as_deref().is_none_or(Self::is_an_encoding)
@@ -52,14 +53,21 @@ impl Download {
 
     /// Whether it is a ref that a clone leaves out and a fetch can name, such as `refs/pull/1/head`.
     pub fn is_a_special_ref(name: &str) -> bool {
-        let Some(short) = name.strip_prefix("refs/") else { return false };
-        let Some((namespace, _)) = short.split_once('/') else { return false };
+        let Some(short) = name.strip_prefix("refs/") else {
+            return false;
+        };
+        let Some((namespace, _)) = short.split_once('/') else {
+            return false;
+        };
         !["", "heads", "tags", "remotes", "refs", "replace"].contains(&namespace)
             && names::is_a_ref(&format!("refs/heads/{short}"))
     }
 
     pub fn is_an_encoding(text: &str) -> bool {
-        (1..=50).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-, ".contains(c))
+        (1..=50).contains(&text.len())
+            && text
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-, ".contains(c))
     }
 }
 
@@ -74,11 +82,17 @@ pub struct AllowedHost {
 impl AllowedHost {
     /// The narrowest consent that a person would type for `url`.
     pub fn of(url: &Url) -> Self {
-        Self { host: url.host_str().unwrap_or_default().into(), port: url.port() }
+        Self {
+            host: url.host_str().unwrap_or_default().into(),
+            port: url.port(),
+        }
     }
 
     pub fn covers(&self, url: &Url) -> bool {
-        url.host_str() == Some(&self.host) && self.port.is_none_or(|port| url.port_or_known_default() == Some(port))
+        url.host_str() == Some(&self.host)
+            && self
+                .port
+                .is_none_or(|port| url.port_or_known_default() == Some(port))
     }
 }
 
@@ -87,7 +101,10 @@ impl FromStr for AllowedHost {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        let (host, port) = match text.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')) {
+        let (host, port) = match text
+            .rsplit_once(':')
+            .filter(|(_, port)| !port.ends_with(']'))
+        {
             Some((host, port)) => (host, Some(port.parse::<u16>().ok())),
             None => (text, None),
         };
@@ -119,11 +136,29 @@ mod tests {
 
     #[test]
     fn consent_is_to_one_host_and_to_one_port_if_it_names_that() {
-        let covers = |host: &str, url: &str| host.parse::<AllowedHost>().unwrap().covers(&url.parse().unwrap());
-        assert!(covers("A.example", "http://a.example:81/x") && covers("a.example:443", "https://a.example/"));
+        let covers = |host: &str, url: &str| {
+            host.parse::<AllowedHost>()
+                .unwrap()
+                .covers(&url.parse().unwrap())
+        };
+        assert!(
+            covers("A.example", "http://a.example:81/x")
+                && covers("a.example:443", "https://a.example/")
+        );
         assert!(covers("[::1]:80", "http://[::1]/") && covers("[::1]", "http://[::1]:8/"));
-        assert!(!covers("a.example", "https://b.a.example/") && !covers("127.0.0.1:80", "http://127.0.0.1:81/"));
-        for odd in ["", "*", "*.example", "https://a.example", "a.example/x", "a.example:0", "a:b@c"] {
+        assert!(
+            !covers("a.example", "https://b.a.example/")
+                && !covers("127.0.0.1:80", "http://127.0.0.1:81/")
+        );
+        for odd in [
+            "",
+            "*",
+            "*.example",
+            "https://a.example",
+            "a.example/x",
+            "a.example:0",
+            "a:b@c",
+        ] {
             assert!(odd.parse::<AllowedHost>().is_err(), "{odd}");
         }
     }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-const FREE_DISK: &str = "free some disk, as with `buildmend gc`, or set BUILDMEND_HOME to a larger local one";
+const FREE_DISK: &str =
+    "free some disk, as with `buildmend gc`, or set BUILDMEND_HOME to a larger local one";
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -48,7 +49,12 @@ pub enum Condition {
 
 impl Problem {
     fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: hint.into(), condition: None, source: None }
+        Self {
+            message: message.into(),
+            hint: hint.into(),
+            condition: None,
+            source: None,
+        }
     }
 }
 
@@ -85,7 +91,10 @@ impl Error {
         if why.contains("No space left on device") || why.contains("quota exceeded") {
             return Self::disk_full(message);
         }
-        Self::network(message, "check the network; if the registry has dropped that version, build afresh")
+        Self::network(
+            message,
+            "check the network; if the registry has dropped that version, build afresh",
+        )
     }
 
     pub fn with_source(self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
@@ -135,7 +144,10 @@ impl From<io::Error> for Error {
         let message = Self::chain(&error);
         let explained = match error.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Self::disk_full(message),
-            _ => Self::machine(message, "check that path, and that BUILDMEND_HOME names a folder that you can write"),
+            _ => Self::machine(
+                message,
+                "check that path, and that BUILDMEND_HOME names a folder that you can write",
+            ),
         };
         explained.with_source(error)
     }
@@ -147,7 +159,8 @@ mod tests {
 
     #[test]
     fn an_error_keeps_its_source_and_its_condition_in_other_words() {
-        let error = Error::from(io::Error::from(ErrorKind::StorageFull)).reworded(|message| format!("in a: {message}"));
+        let error = Error::from(io::Error::from(ErrorKind::StorageFull))
+            .reworded(|message| format!("in a: {message}"));
         assert!(error.is(Condition::DiskFull));
         assert_eq!(error.source().unwrap().to_string(), "no storage space");
         assert_eq!(Error::chain(&error), "in a: no storage space");

@@ -50,8 +50,14 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(observer: impl Fn(Event<'_>) + Send + Sync + 'static, interrupt: Arc<AtomicBool>) -> Self {
-        Self { observer: Arc::new(observer), interrupt }
+    pub fn new(
+        observer: impl Fn(Event<'_>) + Send + Sync + 'static,
+        interrupt: Arc<AtomicBool>,
+    ) -> Self {
+        Self {
+            observer: Arc::new(observer),
+            interrupt,
+        }
     }
 
     pub fn silent() -> Self {
@@ -74,7 +80,11 @@ impl Reporter {
 
     /// Fails once the caller has asked to stop.
     pub fn proceed(&self) -> Result<()> {
-        if self.interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+        if self.interrupt.load(Ordering::Relaxed) {
+            Err(Error::Interrupted)
+        } else {
+            Ok(())
+        }
     }
 
     /// Sleeps for `time`, unless the caller asks to stop first.

@@ -39,7 +39,9 @@ pub use buildmend_explain::{Category, Cause, Confidence, Ecosystem, mask_secrets
 pub use download::{AllowedHost, Download};
 pub use error::{Condition, Error, Problem, Result};
 pub use event::{Event, Reporter};
-pub use experiment::{Entry, Experiment, ExperimentConfig, Method, Overrides, Pending, State, Task};
+pub use experiment::{
+    Entry, Experiment, ExperimentConfig, Method, Overrides, Pending, State, Task,
+};
 pub use farm::{FarmStatus, Machine, QueueStatus, RunningTrial, WorkerState, WorkerStatus};
 pub use fix::{Action, Fix, FlagVariable, PackageSpec, PlanChange, Variable};
 pub use image::ImageReference;
@@ -48,7 +50,8 @@ pub use package::{Cuda, Layer, Origin, Package, Platform, ResolvedEnv};
 pub use phase_name::{PhaseKind, PhaseName, Stage};
 pub use plan::{Plan, Step};
 pub use record::{
-    BuildRecord, BuildSystem, CacheUse, Lockfile, Outcome, Phase, PhaseOutcome, Project, Round, SandboxKind, Stop,
+    BuildRecord, BuildSystem, CacheUse, Lockfile, Outcome, Phase, PhaseOutcome, Project, Round,
+    SandboxKind, Stop,
 };
 pub use request::{CargoOptions, Expectations, Hook, Mode, Patch, Request};
 pub use secrets::Secrets;
@@ -62,14 +65,21 @@ pub use work::{FeatureOff, Shortfall, Used, Work};
 macro_rules! stored_as_text {
     ($type:ty) => {
         impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+            fn serialize<S: serde::Serializer>(
+                &self,
+                serializer: S,
+            ) -> std::result::Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
             }
         }
 
         impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            fn deserialize<D: serde::Deserializer<'de>>(
+                deserializer: D,
+            ) -> std::result::Result<Self, D::Error> {
+                String::deserialize(deserializer)?
+                    .parse()
+                    .map_err(serde::de::Error::custom)
             }
         }
     };

@@ -25,7 +25,8 @@ impl Limits {
     pub const FLOOD: u64 = 32;
 
     pub(crate) fn are_in_range(&self) -> bool {
-        let are_times_positive = self.seconds.is_none_or(|seconds| seconds > 0.0) && self.silence > 0.0;
+        let are_times_positive =
+            self.seconds.is_none_or(|seconds| seconds > 0.0) && self.silence > 0.0;
         are_times_positive
             && self.memory != Some(0)
             && self.disk != Some(0)
@@ -35,19 +36,34 @@ impl Limits {
 
     /// What a log says of a phase that `overrun` ended.
     pub fn why_stopped(&self, overrun: Overrun) -> String {
-        let Self { silence, processes, .. } = self;
+        let Self {
+            silence, processes, ..
+        } = self;
         let [memory, disk] = [self.memory, self.disk].map(|bytes| bytes.unwrap_or_default() >> 20);
         let seconds = self.seconds.unwrap_or_default();
         match overrun.limit {
-            Limit::Memory if overrun.is_machines => "stopped, as the machine was running out of memory".into(),
-            Limit::Disk if overrun.is_machines => "stopped, as the disk of BUILDMEND_HOME was nearly full".into(),
-            Limit::Memory => format!("stopped for using more than {memory} MiB of memory (--memory)"),
+            Limit::Memory if overrun.is_machines => {
+                "stopped, as the machine was running out of memory".into()
+            }
+            Limit::Disk if overrun.is_machines => {
+                "stopped, as the disk of BUILDMEND_HOME was nearly full".into()
+            }
+            Limit::Memory => {
+                format!("stopped for using more than {memory} MiB of memory (--memory)")
+            }
             Limit::Disk => format!("stopped for using more than {disk} MiB of disk (--disk)"),
             Limit::Time => format!("stopped for running longer than {seconds} s (--timeout)"),
-            Limit::Silence => format!("stopped after {silence} s in which it neither printed nor computed (--silence)"),
-            Limit::Processes => format!("stopped for having more than {processes} processes (--processes)"),
+            Limit::Silence => format!(
+                "stopped after {silence} s in which it neither printed nor computed (--silence)"
+            ),
+            Limit::Processes => {
+                format!("stopped for having more than {processes} processes (--processes)")
+            }
             Limit::Output => {
-                format!("stopped for printing more than {} times the log's size (--log-size)", Self::FLOOD)
+                format!(
+                    "stopped for printing more than {} times the log's size (--log-size)",
+                    Self::FLOOD
+                )
             }
         }
     }
@@ -55,7 +71,14 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory: None, disk: None, seconds: None, silence: 600.0, processes: 4096, log_size: 32 << 20 }
+        Self {
+            memory: None,
+            disk: None,
+            seconds: None,
+            silence: 600.0,
+            processes: 4096,
+            log_size: 32 << 20,
+        }
     }
 }
 
@@ -91,10 +114,16 @@ pub struct Overrun {
 
 impl Overrun {
     pub fn of_an_option(limit: Limit) -> Self {
-        Self { limit, is_machines: false }
+        Self {
+            limit,
+            is_machines: false,
+        }
     }
 
     pub fn of_the_machine(limit: Limit) -> Self {
-        Self { limit, is_machines: true }
+        Self {
+            limit,
+            is_machines: true,
+        }
     }
 }

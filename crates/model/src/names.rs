@@ -1,7 +1,10 @@
 //! The shapes that a name must have before it may reach a path or a command.
 
 fn made_of(text: &str, punctuation: &str) -> bool {
-    text.len() <= 200 && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+    text.len() <= 200
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
 /// A package's name, in any of the registries.
@@ -22,7 +25,10 @@ pub fn is_constraint(text: &str) -> bool {
 /// Without spaces, and with `=1.2` as the bare `1.2` that every registry's fix takes.
 pub fn plain_constraint(versions: &str) -> String {
     let versions = versions.replace(' ', "");
-    versions.strip_prefix('=').filter(|rest| !rest.starts_with('=')).map_or(versions.clone(), Into::into)
+    versions
+        .strip_prefix('=')
+        .filter(|rest| !rest.starts_with('='))
+        .map_or(versions.clone(), Into::into)
 }
 
 /// Options of a compiler that a shell splits at their spaces, and does nothing else with.
@@ -60,20 +66,32 @@ pub fn is_commit(text: &str) -> bool {
 
 /// A branch or a tag of git's, by its whole name.
 pub fn is_a_ref(text: &str) -> bool {
-    ["refs/heads/", "refs/tags/"].iter().any(|start| text.starts_with(start))
+    ["refs/heads/", "refs/tags/"]
+        .iter()
+        .any(|start| text.starts_with(start))
         && made_of(text, "._+-/@=,#")
         && !text.contains("..")
 }
 
 /// The leading numbers of a version, which compare in the right order: `12.10.1rc` gives 12, 10, 1.
 pub fn version_numbers(text: &str) -> Vec<u64> {
-    let numeric = text.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
-    numeric.split('.').map_while(|part| part.parse().ok()).collect()
+    let numeric = text
+        .split(|c: char| !c.is_ascii_digit() && c != '.')
+        .next()
+        .unwrap_or_default();
+    numeric
+        .split('.')
+        .map_while(|part| part.parse().ok())
+        .collect()
 }
 
 /// A Python distribution's name as indexes compare it.
 pub fn normalised_name(name: &str) -> String {
-    name.to_lowercase().split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+    name.to_lowercase()
+        .split(['-', '_', '.'])
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("-")
 }
 
 #[cfg(test)]

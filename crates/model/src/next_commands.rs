@@ -5,20 +5,43 @@ use crate::{BuildRecord, BuildSystem, Origin};
 
 impl BuildRecord {
     /// The commands that take its fixes elsewhere, each with what it is for.
-    pub fn ways_to_take_fixes(&self, is_fish: bool, is_delivered: bool) -> Vec<(String, &'static str)> {
+    pub fn ways_to_take_fixes(
+        &self,
+        is_fish: bool,
+        is_delivered: bool,
+    ) -> Vec<(String, &'static str)> {
         let id = self.short_id();
         let wheel = (self.project.system == BuildSystem::Python && !is_delivered)
             .then(|| (format!("buildmend replay {id} --out dist"), "as a wheel"));
-        let starts = [(Origin::Debian, "sudo apt-get install"), (Origin::CondaForge, "conda install -c conda-forge")];
-        let purpose = if self.packages_out_of_support().is_empty() { "for good" } else { "until the code is ported" };
+        let starts = [
+            (Origin::Debian, "sudo apt-get install"),
+            (Origin::CondaForge, "conda install -c conda-forge"),
+        ];
+        let purpose = if self.packages_out_of_support().is_empty() {
+            "for good"
+        } else {
+            "until the code is ported"
+        };
         let installing = starts.into_iter().filter_map(|(origin, start)| {
             let packages = self.fixes.iter().filter_map(|fix| fix.package_from(origin));
-            let words: Vec<String> = packages.map(|package| quoted(&package.written_with("="))).collect();
+            let words: Vec<String> = packages
+                .map(|package| quoted(&package.written_with("=")))
+                .collect();
             (!words.is_empty()).then(|| (format!("{start} {}", words.join(" ")), purpose))
         });
-        let in_shell =
-            if is_fish { format!("buildmend env {id} | source") } else { format!("eval \"$(buildmend env {id})\"") };
-        let export = (format!("buildmend export {id} --as dockerfile"), "in CI; also sh, github-actions, conda, lock");
-        wheel.into_iter().chain(installing).chain([(in_shell, "in your own shell"), export]).collect()
+        let in_shell = if is_fish {
+            format!("buildmend env {id} | source")
+        } else {
+            format!("eval \"$(buildmend env {id})\"")
+        };
+        let export = (
+            format!("buildmend export {id} --as dockerfile"),
+            "in CI; also sh, github-actions, conda, lock",
+        );
+        wheel
+            .into_iter()
+            .chain(installing)
+            .chain([(in_shell, "in your own shell"), export])
+            .collect()
     }
 }

@@ -67,7 +67,9 @@ pub enum Platform {
 
 impl Platform {
     pub fn current() -> Option<Self> {
-        [Self::X86_64, Self::Aarch64].into_iter().find(|platform| platform.arch() == std::env::consts::ARCH)
+        [Self::X86_64, Self::Aarch64]
+            .into_iter()
+            .find(|platform| platform.arch() == std::env::consts::ARCH)
     }
 
     pub fn arch(self) -> &'static str {
@@ -144,6 +146,8 @@ impl ResolvedEnv {
 
     /// The packages that a `cuda=` pin, a recipe or repair put there.
     pub fn additions(&self) -> impl Iterator<Item = &Package> {
-        self.layer(Layer::Conda).iter().chain(self.layer(Layer::Debian))
+        self.layer(Layer::Conda)
+            .iter()
+            .chain(self.layer(Layer::Debian))
     }
 }

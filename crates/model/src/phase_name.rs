@@ -126,7 +126,10 @@ impl PhaseName {
 
     fn parse(text: &str) -> Option<Self> {
         if let Some((requirement, stage)) = text.rsplit_once(':') {
-            return Some(Self::OfRequirement(requirement.into(), Stage::named(stage)?));
+            return Some(Self::OfRequirement(
+                requirement.into(),
+                Stage::named(stage)?,
+            ));
         }
         if let Some(stage) = text.strip_prefix("before-") {
             return Stage::named(stage).map(Self::Before);

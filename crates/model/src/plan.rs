@@ -19,7 +19,10 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn new(name: impl Into<PhaseName>, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn new(
+        name: impl Into<PhaseName>,
+        command: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
         Self {
             name: name.into(),
             command: command.into_iter().map(Into::into).collect(),
@@ -33,18 +36,24 @@ impl Step {
 
     /// The sandbox calls the backend itself, which is what pip does with this.
     pub fn of_a_wheel(request: &Request) -> Self {
-        let isolation = (request.python.is_some() && !request.is_isolated).then_some("--no-build-isolation");
-        let pip = ["python3", "-m", "pip", "wheel", "--no-deps"].into_iter().chain(isolation).chain(["."]);
+        let isolation =
+            (request.python.is_some() && !request.is_isolated).then_some("--no-build-isolation");
+        let pip = ["python3", "-m", "pip", "wheel", "--no-deps"]
+            .into_iter()
+            .chain(isolation)
+            .chain(["."]);
         Self::new(Stage::Build, pip).with(&request.arguments)
     }
 
     pub fn with(mut self, arguments: &[impl AsRef<str>]) -> Self {
-        self.command.extend(arguments.iter().map(|word| word.as_ref().into()));
+        self.command
+            .extend(arguments.iter().map(|word| word.as_ref().into()));
         self
     }
 
     pub fn with_in_the_sandbox(mut self, arguments: &[&str]) -> Self {
-        self.sandbox_arguments.extend(arguments.iter().map(ToString::to_string));
+        self.sandbox_arguments
+            .extend(arguments.iter().map(ToString::to_string));
         self
     }
 

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bisection, Category, Cause, Cuda, Download, FeatureOff, Fix, Limit, Package, PhaseKind, PhaseName, Plan, Request,
-    ResolvedEnv, Shortfall, Used, Work, text,
+    Bisection, Category, Cause, Cuda, Download, FeatureOff, Fix, Limit, Package, PhaseKind,
+    PhaseName, Plan, Request, ResolvedEnv, Shortfall, Used, Work, text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -97,23 +97,33 @@ impl BuildRecord {
     /// Why a failed build was not repaired, as a sentence.
     pub fn why_stopped(&self) -> &'static str {
         match self.stopped {
-            Some(Stop::RepairOff) if self.replay_of.is_some() => "A replay repairs nothing; `buildmend build` does.",
+            Some(Stop::RepairOff) if self.replay_of.is_some() => {
+                "A replay repairs nothing; `buildmend build` does."
+            }
             Some(Stop::RepairOff) => "Repair was off.",
             Some(Stop::OwnCode) => "The fault is in its own code, which no package can mend.",
-            Some(Stop::NoGpu) => "It compiled and linked, but running it needs a GPU, which the sandbox does not have.",
+            Some(Stop::NoGpu) => {
+                "It compiled and linked, but running it needs a GPU, which the sandbox does not have."
+            }
             Some(Stop::NoProgress) => "No fix that buildmend knows of got it any further.",
             Some(Stop::MaxRounds) => "Repair had more to try: raise --max-rounds.",
-            Some(Stop::NoTests) => "It builds, but no test ran. To build it without tests, use --mode build.",
+            Some(Stop::NoTests) => {
+                "It builds, but no test ran. To build it without tests, use --mode build."
+            }
             Some(Stop::NothingBuilt) => "It has code to compile, and its build made nothing of it.",
             Some(Stop::FeatureOff) => "It builds only without a feature that was asked for.",
-            Some(Stop::Download) => "A build has no network, and buildmend did not download for it what it asked for.",
+            Some(Stop::Download) => {
+                "A build has no network, and buildmend did not download for it what it asked for."
+            }
             Some(Stop::Limit) => {
                 "A limit ended it, which says nothing of its code. Raise that limit, or free what it lacked."
             }
             Some(Stop::LeftOut) => {
                 "It needs a file of its own that git ignores, and that the build therefore did not get."
             }
-            Some(Stop::Sandbox) => "The sandbox refused a system call that it made, so its code may not be at fault.",
+            Some(Stop::Sandbox) => {
+                "The sandbox refused a system call that it made, so its code may not be at fault."
+            }
             Some(Stop::NoFixKnown) | None => "buildmend knows no fix for this.",
         }
     }
@@ -125,8 +135,14 @@ impl BuildRecord {
 
     /// None for a toolkit that the base merely happens to have.
     pub fn cuda(&self) -> Option<&Cuda> {
-        let has_compiled = self.work.as_ref().is_some_and(|work| work.used.contains(&Used::Cuda));
-        self.resolved_env.cuda.as_ref().filter(|cuda| cuda.own_root.is_none() || has_compiled)
+        let has_compiled = self
+            .work
+            .as_ref()
+            .is_some_and(|work| work.used.contains(&Used::Cuda));
+        self.resolved_env
+            .cuda
+            .as_ref()
+            .filter(|cuda| cuda.own_root.is_none() || has_compiled)
     }
 
     pub fn short_id(&self) -> &str {
@@ -219,16 +235,23 @@ impl Round {
     }
 
     pub fn failed_phase(&self) -> Option<&Phase> {
-        self.phases.iter().find(|phase| phase.outcome == PhaseOutcome::Failed)
+        self.phases
+            .iter()
+            .find(|phase| phase.outcome == PhaseOutcome::Failed)
     }
 
     /// Whether a call that the sandbox refused may be why it failed. None explains a compiler's error, or a missing file.
     pub fn is_hindered_by_the_sandbox(&self) -> bool {
         use Category::{CompileError, MissingHeader, MissingLibrary, MissingPackage, MissingTool};
         let is_explained = |cause: &Cause| {
-            matches!(cause.category, CompileError | MissingHeader | MissingLibrary | MissingPackage | MissingTool)
+            matches!(
+                cause.category,
+                CompileError | MissingHeader | MissingLibrary | MissingPackage | MissingTool
+            )
         };
-        let has_refusals = self.failed_phase().is_some_and(|phase| !phase.refused_calls.is_empty());
+        let has_refusals = self
+            .failed_phase()
+            .is_some_and(|phase| !phase.refused_calls.is_empty());
         has_refusals && !self.causes.first().is_some_and(is_explained)
     }
 }
@@ -294,14 +317,20 @@ pub struct Project {
 impl Project {
     /// Its name, without what a file's or an environment's name may not hold.
     pub fn label(&self) -> String {
-        self.name.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(40).collect()
+        self.name
+            .chars()
+            .filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c))
+            .take(40)
+            .collect()
     }
 }
 
 impl fmt::Display for Project {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)?;
-        self.version.iter().try_for_each(|version| write!(f, " {version}"))
+        self.version
+            .iter()
+            .try_for_each(|version| write!(f, " {version}"))
     }
 }
 

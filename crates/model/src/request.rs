@@ -6,8 +6,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AllowedHost, Base, BuildSystem, Error, Fix, Limits, PhaseName, Result, Secrets, SidePatch, Source, Tool,
-    Toolchain, names,
+    Action, AllowedHost, Base, BuildSystem, Error, Fix, Limits, PhaseName, Result, Secrets,
+    SidePatch, Source, Tool, Toolchain, names,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -150,7 +150,8 @@ impl Request {
 
     /// Adds `toolchains`, in place of any that supply the same compiler.
     pub(crate) fn use_toolchains(&mut self, toolchains: &[Toolchain]) {
-        self.toolchains.retain(|old| !toolchains.iter().any(|new| old == new || old.rivals(new)));
+        self.toolchains
+            .retain(|old| !toolchains.iter().any(|new| old == new || old.rivals(new)));
         self.toolchains.extend_from_slice(toolchains);
     }
 
@@ -165,14 +166,19 @@ impl Request {
     pub fn add_flags(&mut self, name: &str, words: &str) {
         let earlier = self.given.iter_mut().rfind(|fix| fix.sets(name));
         match earlier.map(|fix| &mut fix.action) {
-            Some(Action::SetVariable(variable)) => variable.value = format!("{} {words}", variable.value),
+            Some(Action::SetVariable(variable)) => {
+                variable.value = format!("{} {words}", variable.value)
+            }
             _ => self.given.push(Fix::env(name, words)),
         }
     }
 
     /// Refuses what contradicts itself, or could not have come from the command line or a recipe.
     pub fn check(&self) -> Result<()> {
-        let mut pairs = self.toolchains.iter().flat_map(|one| self.toolchains.iter().map(move |other| (one, other)));
+        let mut pairs = self
+            .toolchains
+            .iter()
+            .flat_map(|one| self.toolchains.iter().map(move |other| (one, other)));
         if let Some((one, other)) = pairs.find(|(one, other)| one.rivals(other)) {
             return Err(Error::input(
                 format!("the toolchains {one} and {other} cannot both be used"),
@@ -180,21 +186,37 @@ impl Request {
             ));
         }
         if self.python.is_some() && self.pinned(Tool::Python).is_some() {
-            return Err(Error::input("--python and a python= toolchain cannot both be used", "keep one of them"));
+            return Err(Error::input(
+                "--python and a python= toolchain cannot both be used",
+                "keep one of them",
+            ));
         }
-        if self.command.as_ref().is_some_and(|command| command.trim().is_empty() || command.contains('\0')) {
-            return Err(Error::input("the command is empty, or is not text", "give the shell command that builds it"));
+        if self
+            .command
+            .as_ref()
+            .is_some_and(|command| command.trim().is_empty() || command.contains('\0'))
+        {
+            return Err(Error::input(
+                "the command is empty, or is not text",
+                "give the shell command that builds it",
+            ));
         }
         if self.command.is_some() && (self.system.is_some() || !self.arguments.is_empty()) {
             let message = "a command takes the place of a build system and its arguments";
-            return Err(Error::input(message, "put the arguments in the command, and name no system"));
+            return Err(Error::input(
+                message,
+                "put the arguments in the command, and name no system",
+            ));
         }
         if !self.limits.are_in_range() || self.jobs == Some(0) {
             let hint = "limits must be above zero, and --log-size from 1KiB to 1GiB";
             return Err(Error::input("a limit is out of range", hint));
         }
         let is_plain = self.given.iter().chain(&self.held).all(Fix::is_well_formed)
-            && self.libraries.iter().all(|library| names::is_package(&library.name))
+            && self
+                .libraries
+                .iter()
+                .all(|library| names::is_package(&library.name))
             && self.secret_env.names().all(names::is_variable)
             && self.cuda_archs.iter().all(|arch| names::is_cuda_arch(arch))
             && self.with.iter().all(|feature| names::is_package(feature))
@@ -203,61 +225,101 @@ impl Request {
         if is_plain {
             Ok(())
         } else {
-            Err(Error::input("a package, variable, feature, GPU or hash has an odd form", "correct it"))
+            Err(Error::input(
+                "a package, variable, feature, GPU or hash has an odd form",
+                "correct it",
+            ))
         }
     }
 
     /// The same with every relative path of this machine read from `folder`.
     pub fn anchored_at(mut self, folder: &Utf8Path) -> Self {
-        self.paths_mut().for_each(|path| *path = folder.join(&*path).components().collect());
+        self.paths_mut()
+            .for_each(|path| *path = folder.join(&*path).components().collect());
         self
     }
 
     /// Every path of this machine that it names.
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut Utf8PathBuf> {
-        let source = if let Source::Path(path) = &mut self.source { Some(path) } else { None };
+        let source = if let Source::Path(path) = &mut self.source {
+            Some(path)
+        } else {
+            None
+        };
         let toolchains = self.toolchains.iter_mut().filter_map(Toolchain::path_mut);
-        let patches = self.cargo.patches.iter_mut().chain(&mut self.libraries).filter_map(SidePatch::path_mut);
-        let others = self.python.iter_mut().chain(&mut self.mounts).chain(patches);
-        source.into_iter().chain(self.base.path_mut()).chain(toolchains).chain(others)
+        let patches = self
+            .cargo
+            .patches
+            .iter_mut()
+            .chain(&mut self.libraries)
+            .filter_map(SidePatch::path_mut);
+        let others = self
+            .python
+            .iter_mut()
+            .chain(&mut self.mounts)
+            .chain(patches);
+        source
+            .into_iter()
+            .chain(self.base.path_mut())
+            .chain(toolchains)
+            .chain(others)
     }
 
     /// The paths of this machine that it names, other than its source.
     pub fn local_paths(&self) -> Vec<String> {
         let source = usize::from(matches!(self.source, Source::Path(_)));
-        self.clone().paths_mut().skip(source).map(|path| path.to_string()).collect()
+        self.clone()
+            .paths_mut()
+            .skip(source)
+            .map(|path| path.to_string())
+            .collect()
     }
 
     pub fn named_cuda_archs(&self) -> &[String] {
-        if self.has_detected_archs { &[] } else { &self.cuda_archs }
+        if self.has_detected_archs {
+            &[]
+        } else {
+            &self.cuda_archs
+        }
     }
 
     /// Whether an option that is not `--with` shows that the user wants code for a GPU.
     pub fn implies_cuda(&self) -> bool {
-        let asks = self.gpu || !self.named_cuda_archs().is_empty() || self.pinned(Tool::Cuda).is_some();
+        let asks =
+            self.gpu || !self.named_cuda_archs().is_empty() || self.pinned(Tool::Cuda).is_some();
         // A side that compiled no CUDA is inconclusive there, and no failure.
         asks && !self.is_of_an_experiment()
     }
 
     /// The variables that tell build tools which GPUs to compile for.
     pub fn cuda_variables(&self) -> Vec<Fix> {
-        let Some(first) = self.cuda_archs.first() else { return Vec::new() };
+        let Some(first) = self.cuda_archs.first() else {
+            return Vec::new();
+        };
         let for_torch: Vec<String> = self.cuda_archs.iter().map(|arch| dotted(arch)).collect();
         vec![
             Fix::env("CUDAARCHS", &self.cuda_archs.join(";")),
             Fix::env("TORCH_CUDA_ARCH_LIST", &for_torch.join(";")),
-            Fix::env("CUDA_COMPUTE_CAP", first.trim_end_matches(char::is_alphabetic)),
+            Fix::env(
+                "CUDA_COMPUTE_CAP",
+                first.trim_end_matches(char::is_alphabetic),
+            ),
         ]
     }
 
     /// Whether `--until` names that phase.
     pub fn ends_with(&self, phase: &PhaseName) -> bool {
-        self.until.as_ref().is_some_and(|until| *until == phase.to_string())
+        self.until
+            .as_ref()
+            .is_some_and(|until| *until == phase.to_string())
     }
 
     /// The recipe's commands around that phase, or in its place.
     pub fn hook_of(&self, phase: &PhaseName) -> Hook {
-        self.hooks.get(&phase.to_string()).cloned().unwrap_or_default()
+        self.hooks
+            .get(&phase.to_string())
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub fn has_a_sides_library(&self) -> bool {
@@ -271,15 +333,19 @@ impl Request {
 
     /// The C compiler that the user pinned, and its version.
     pub fn pinned_compiler(&self) -> Option<(Tool, &str)> {
-        [Tool::Gcc, Tool::Clang].into_iter().find_map(|tool| Some((tool, self.pinned(tool)?)))
+        [Tool::Gcc, Tool::Clang]
+            .into_iter()
+            .find_map(|tool| Some((tool, self.pinned(tool)?)))
     }
 
     /// The version at which the user pinned `tool`.
     pub fn pinned(&self, tool: Tool) -> Option<&str> {
-        self.toolchains.iter().find_map(|toolchain| match toolchain {
-            Toolchain::Pin(pinned, version) if *pinned == tool => Some(version.as_str()),
-            _ => None,
-        })
+        self.toolchains
+            .iter()
+            .find_map(|toolchain| match toolchain {
+                Toolchain::Pin(pinned, version) if *pinned == tool => Some(version.as_str()),
+                _ => None,
+            })
     }
 }
 

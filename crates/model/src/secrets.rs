@@ -37,13 +37,20 @@ impl Secrets {
 
     /// The names and values of those that have one.
     pub fn values(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.0.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)))
+        self.0
+            .iter()
+            .filter_map(|(name, value)| Some((name, value.as_ref()?)))
     }
 
     /// Gives values to those that were read from a store. Those for which there is none are dropped, and named.
     pub fn supply(&mut self, value_of: impl Fn(&str) -> Option<String>) -> Vec<String> {
-        self.0.iter_mut().for_each(|(name, value)| *value = value.take().or_else(|| value_of(name)));
-        self.0.extract_if(.., |_, value| value.is_none()).map(|(name, _)| name).collect()
+        self.0
+            .iter_mut()
+            .for_each(|(name, value)| *value = value.take().or_else(|| value_of(name)));
+        self.0
+            .extract_if(.., |_, value| value.is_none())
+            .map(|(name, _)| name)
+            .collect()
     }
 
     /// Takes over those of `fixes` that set a secret.
@@ -78,14 +85,21 @@ impl Serialize for Secrets {
 
 impl<'de> Deserialize<'de> for Secrets {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(Vec::<String>::deserialize(deserializer)?.into_iter().map(|name| (name, None)).collect()))
+        Ok(Self(
+            Vec::<String>::deserialize(deserializer)?
+                .into_iter()
+                .map(|name| (name, None))
+                .collect(),
+        ))
     }
 }
 
 /// A URL without its login, and without the parameters that hold a token. An SSH user name is no secret, and is needed.
 /// Any other text stays as it is.
 pub fn url_without_secrets(text: &str) -> String {
-    let Some(before) = Url::parse(text).ok().filter(Url::has_host) else { return text.into() };
+    let Some(before) = Url::parse(text).ok().filter(Url::has_host) else {
+        return text.into();
+    };
     let mut url = before.clone();
     // Neither fails for a URL that has a host.
     let _ = url.set_password(None);
@@ -101,21 +115,28 @@ pub fn url_without_secrets(text: &str) -> String {
         let kept: Vec<&str> = query.split('&').filter(is_harmless).collect();
         url.set_query((!kept.is_empty()).then(|| kept.join("&")).as_deref());
     }
-    if url == before { text.into() } else { url.into() }
+    if url == before {
+        text.into()
+    } else {
+        url.into()
+    }
 }
 
 /// Each HTTP address in `text` that has a login, up to its query, with that login.
 pub fn logins_in(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    text.split(|c: char| c.is_whitespace() || "\"'`()<>?#".contains(c)).filter_map(|word| {
-        let url = &word[word.find("https://").or_else(|| word.find("http://"))?..];
-        let (login, _) = url.split('/').nth(2)?.rsplit_once('@')?;
-        Some((url, login))
-    })
+    text.split(|c: char| c.is_whitespace() || "\"'`()<>?#".contains(c))
+        .filter_map(|word| {
+            let url = &word[word.find("https://").or_else(|| word.find("http://"))?..];
+            let (login, _) = url.split('/').nth(2)?.rsplit_once('@')?;
+            Some((url, login))
+        })
 }
 
 /// `text` with the login taken out of each HTTP address.
 pub fn without_logins(text: &str) -> String {
-    logins_in(text).fold(text.into(), |text, (_, login)| text.replace(&format!("://{login}@"), "://"))
+    logins_in(text).fold(text.into(), |text, (_, login)| {
+        text.replace(&format!("://{login}@"), "://")
+    })
 }
 
 #[cfg(test)]
@@ -128,9 +149,18 @@ mod tests {
     #[test]
     fn an_address_keeps_all_but_its_secrets() {
         for (url, kept) in [
-            ("https://h/a.zip?ref=v1&private_token=x", "https://h/a.zip?ref=v1"),
-            ("https://h/a.zip?X-Amz-Signature=ab&X-Amz-Credential=cd", "https://h/a.zip"),
-            ("https://h/a.zip?t=a1B2c3D4e5F6g7H8i9J0k1", "https://h/a.zip"),
+            (
+                "https://h/a.zip?ref=v1&private_token=x",
+                "https://h/a.zip?ref=v1",
+            ),
+            (
+                "https://h/a.zip?X-Amz-Signature=ab&X-Amz-Credential=cd",
+                "https://h/a.zip",
+            ),
+            (
+                "https://h/a.zip?t=a1B2c3D4e5F6g7H8i9J0k1",
+                "https://h/a.zip",
+            ),
             ("https://h/a.zip?user=ann&pwd=x", "https://h/a.zip?user=ann"),
             ("ssh://git:sesame@h/a.git", "ssh://git@h/a.git"),
             ("https://sesame@h/a.git", "https://h/a.git"),

@@ -2,7 +2,11 @@
 
 /// For a POSIX shell. `${{` is never left whole, since GitHub Actions expands that before any shell sees it.
 pub fn quoted(text: &str) -> String {
-    if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+:=@,".contains(c)) {
+    if !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/._-+:=@,".contains(c))
+    {
         return text.into();
     }
     format!("\"{}\"", between_quotes(text))
@@ -10,8 +14,10 @@ pub fn quoted(text: &str) -> String {
 
 /// `text` as it must stand between double quotes.
 pub fn between_quotes(text: &str) -> String {
-    let escaped: String =
-        text.chars().flat_map(|c| "\\\"$`".contains(c).then_some('\\').into_iter().chain([c])).collect();
+    let escaped: String = text
+        .chars()
+        .flat_map(|c| "\\\"$`".contains(c).then_some('\\').into_iter().chain([c]))
+        .collect();
     // No backslash stops bash from taking `!` for a history event in double quotes.
     escaped.replace("${{", "$\"'{'\"{").replace('!', "\"'!'\"")
 }

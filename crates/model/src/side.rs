@@ -11,7 +11,15 @@ use crate::secrets::url_without_secrets;
 use crate::{Action, Fix, Origin, PackageSpec, Request, Toolchain, names, stored_as_text};
 
 /// The keys that stand for a variable of the same name in capitals.
-const VARIABLES: [&str; 7] = ["rustflags", "rustdocflags", "cflags", "cxxflags", "cppflags", "ldflags", "cudaflags"];
+const VARIABLES: [&str; 7] = [
+    "rustflags",
+    "rustdocflags",
+    "cflags",
+    "cxxflags",
+    "cppflags",
+    "ldflags",
+    "cudaflags",
+];
 const OTHER_KEYS: [&str; 5] = ["cargoflags", "target", "patch", "library", "package"];
 /// This may be left out before a package.
 const ONLY_A_PACKAGE: &str = "host+package=";
@@ -52,7 +60,10 @@ impl SidePatch {
     pub fn source(&self) -> crate::Source {
         match self.with.clone() {
             Replacement::Folder(folder) => crate::Source::Path(folder),
-            Replacement::Git { url, branch } => crate::Source::Git { url, revision: Some(branch) },
+            Replacement::Git { url, branch } => crate::Source::Git {
+                url,
+                revision: Some(branch),
+            },
         }
     }
 
@@ -65,7 +76,11 @@ impl SidePatch {
     }
 
     pub fn path_mut(&mut self) -> Option<&mut Utf8PathBuf> {
-        if let Replacement::Folder(path) = &mut self.with { Some(path) } else { None }
+        if let Replacement::Folder(path) = &mut self.with {
+            Some(path)
+        } else {
+            None
+        }
     }
 }
 
@@ -81,17 +96,25 @@ impl FlaggedToolchain {
                         *all = format!("{all} {words}").trim().into();
                     }
                 }
-                Flag::Cargo(words) => request.cargo.flags.extend(shlex::split(words).unwrap_or_default()),
+                Flag::Cargo(words) => request
+                    .cargo
+                    .flags
+                    .extend(shlex::split(words).unwrap_or_default()),
                 Flag::Target(triple) => request.cargo.target = Some(triple.clone()),
                 Flag::Patch(patch) => request.cargo.patches.push(patch.clone()),
                 Flag::Library(library) => request.libraries.push(library.clone()),
-                Flag::Package(package) => request.held.push(Action::Install(package.clone()).into()),
+                Flag::Package(package) => {
+                    request.held.push(Action::Install(package.clone()).into())
+                }
             }
         }
     }
 
     /// Has `settle` look at each patch, and takes for a library the one that it gives in a patch's place.
-    pub fn settle_patches<E>(&mut self, settle: impl Fn(&SidePatch) -> Result<Option<SidePatch>, E>) -> Result<(), E> {
+    pub fn settle_patches<E>(
+        &mut self,
+        settle: impl Fn(&SidePatch) -> Result<Option<SidePatch>, E>,
+    ) -> Result<(), E> {
         for flag in &mut self.flags {
             if let Flag::Patch(patch) | Flag::Library(patch) = flag {
                 *flag = settle(patch)?.map_or_else(|| Flag::Patch(patch.clone()), Flag::Library);
@@ -108,13 +131,19 @@ impl FlaggedToolchain {
         }
         for flag in &mut self.flags {
             match flag {
-                Flag::Package(PackageSpec { origin, name, versions }) => {
-                    all.push((Varying::Package(*origin, name.clone()), versions))
-                }
-                Flag::Patch(SidePatch { with: Replacement::Git { url, branch }, .. })
-                | Flag::Library(SidePatch { with: Replacement::Git { url, branch }, .. }) => {
-                    all.push((Varying::Repository(url.clone()), branch))
-                }
+                Flag::Package(PackageSpec {
+                    origin,
+                    name,
+                    versions,
+                }) => all.push((Varying::Package(*origin, name.clone()), versions)),
+                Flag::Patch(SidePatch {
+                    with: Replacement::Git { url, branch },
+                    ..
+                })
+                | Flag::Library(SidePatch {
+                    with: Replacement::Git { url, branch },
+                    ..
+                }) => all.push((Varying::Repository(url.clone()), branch)),
                 _ => {}
             }
         }
@@ -134,19 +163,34 @@ impl FromStr for FlaggedToolchain {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if ["pypi:", "conda-forge:"].iter().any(|origin| text.starts_with(origin)) {
+        if ["pypi:", "conda-forge:"]
+            .iter()
+            .any(|origin| text.starts_with(origin))
+        {
             return format!("{ONLY_A_PACKAGE}{text}").parse();
         }
         // A `+` starts a flag only before `word=`, so that `+avx2` and `c++20` stay whole.
         let starts_a_flag = |&(at, _): &(usize, &str)| {
             let key = text[at + 1..].split_once('=').map(|(key, _)| key);
-            key.is_some_and(|key| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_lowercase()))
+            key.is_some_and(|key| {
+                !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_lowercase())
+            })
         };
-        let starts: Vec<usize> = text.match_indices('+').filter(starts_a_flag).map(|(at, _)| at).collect();
+        let starts: Vec<usize> = text
+            .match_indices('+')
+            .filter(starts_a_flag)
+            .map(|(at, _)| at)
+            .collect();
         let ends = starts.iter().skip(1).copied().chain([text.len()]);
-        let flags = starts.iter().zip(ends).map(|(start, end)| text[start + 1..end].parse());
+        let flags = starts
+            .iter()
+            .zip(ends)
+            .map(|(start, end)| text[start + 1..end].parse());
         let toolchain = text[..starts.first().copied().unwrap_or(text.len())].parse()?;
-        Ok(Self { toolchain, flags: flags.collect::<Result<_, _>>()? })
+        Ok(Self {
+            toolchain,
+            flags: flags.collect::<Result<_, _>>()?,
+        })
     }
 }
 
@@ -178,7 +222,11 @@ impl FromStr for Flag {
 
 fn held(text: &str) -> Option<PackageSpec> {
     let fix = Fix::parse_package(text).ok()?;
-    let PackageSpec { origin, name, versions } = fix.as_package()?;
+    let PackageSpec {
+        origin,
+        name,
+        versions,
+    } = fix.as_package()?;
     let version = versions.trim_start_matches('=').trim_end_matches(".*");
     if *origin == Origin::Debian || !names::is_version(version) {
         return None;
@@ -187,16 +235,28 @@ fn held(text: &str) -> Option<PackageSpec> {
 }
 
 fn patch(text: &str) -> Option<SidePatch> {
-    let (name, place) = text.split_once('=').filter(|(name, place)| names::is_package(name) && !place.is_empty())?;
+    let (name, place) = text
+        .split_once('=')
+        .filter(|(name, place)| names::is_package(name) && !place.is_empty())?;
     let with = if place.contains("://") {
-        let (url, branch) = place.split_once('=').filter(|(_, branch)| !branch.is_empty())?;
+        let (url, branch) = place
+            .split_once('=')
+            .filter(|(_, branch)| !branch.is_empty())?;
         // Records keep the address, so it may hold no password.
-        url::Url::parse(url).ok().filter(|_| url_without_secrets(url) == url)?;
-        Replacement::Git { url: url.into(), branch: branch.into() }
+        url::Url::parse(url)
+            .ok()
+            .filter(|_| url_without_secrets(url) == url)?;
+        Replacement::Git {
+            url: url.into(),
+            branch: branch.into(),
+        }
     } else {
         Replacement::Folder(place.into())
     };
-    Some(SidePatch { name: name.into(), with })
+    Some(SidePatch {
+        name: name.into(),
+        with,
+    })
 }
 
 impl fmt::Display for FlaggedToolchain {
@@ -213,11 +273,31 @@ impl fmt::Display for Flag {
             Self::Variable(key, words) => write!(f, "+{key}={words}"),
             Self::Cargo(words) => write!(f, "+cargoflags={words}"),
             Self::Target(triple) => write!(f, "+target={triple}"),
-            Self::Package(PackageSpec { origin, name, versions }) => {
-                write!(f, "+package={}:{name}={versions}", if *origin == Origin::Pypi { "pypi" } else { "conda-forge" })
+            Self::Package(PackageSpec {
+                origin,
+                name,
+                versions,
+            }) => {
+                write!(
+                    f,
+                    "+package={}:{name}={versions}",
+                    if *origin == Origin::Pypi {
+                        "pypi"
+                    } else {
+                        "conda-forge"
+                    }
+                )
             }
             Self::Patch(SidePatch { name, with }) | Self::Library(SidePatch { name, with }) => {
-                write!(f, "+{}={name}=", if matches!(self, Self::Patch(_)) { "patch" } else { "library" })?;
+                write!(
+                    f,
+                    "+{}={name}=",
+                    if matches!(self, Self::Patch(_)) {
+                        "patch"
+                    } else {
+                        "library"
+                    }
+                )?;
                 match with {
                     Replacement::Folder(path) => write!(f, "{path}"),
                     Replacement::Git { url, branch } => write!(f, "{url}={branch}"),
@@ -235,7 +315,14 @@ pub struct Side(pub Vec<FlaggedToolchain>);
 
 impl fmt::Display for Side {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join(", "),
+        )
     }
 }
 
@@ -249,21 +336,36 @@ mod tests {
 
     #[test]
     fn a_plus_within_a_value_stays_there() {
-        let text =
-            "rust=1.80+rustflags=-Ctarget-feature=+avx2 -Copt-level=1+cxxflags=-std=c++20+cargoflags=--features 'a b'";
+        let text = "rust=1.80+rustflags=-Ctarget-feature=+avx2 -Copt-level=1+cxxflags=-std=c++20+cargoflags=--features 'a b'";
         let mut request = Request::new(Source::Path("x".into()));
-        text.parse::<FlaggedToolchain>().unwrap().apply_to(&mut request);
+        text.parse::<FlaggedToolchain>()
+            .unwrap()
+            .apply_to(&mut request);
         let variables = Fix::variables(&request.given);
-        assert_eq!(variables["RUSTFLAGS"], "-Ctarget-feature=+avx2 -Copt-level=1");
+        assert_eq!(
+            variables["RUSTFLAGS"],
+            "-Ctarget-feature=+avx2 -Copt-level=1"
+        );
         assert_eq!(variables["CXXFLAGS"], "-std=c++20");
         assert_eq!(request.cargo.flags, ["--features", "a b"]);
-        assert_eq!("path:/opt/g++".parse::<FlaggedToolchain>().unwrap().toolchain, Toolchain::Path("/opt/g++".into()));
+        assert_eq!(
+            "path:/opt/g++"
+                .parse::<FlaggedToolchain>()
+                .unwrap()
+                .toolchain,
+            Toolchain::Path("/opt/g++".into())
+        );
     }
 
     #[test]
     fn a_misspelt_or_empty_flag_is_refused() {
-        for text in ["host+rustflag=-g", "host+cflags=", "host+target=../x", "host+patch=a", "host+patch=a=https://x/y"]
-        {
+        for text in [
+            "host+rustflag=-g",
+            "host+cflags=",
+            "host+target=../x",
+            "host+patch=a",
+            "host+patch=a=https://x/y",
+        ] {
             assert!(text.parse::<FlaggedToolchain>().is_err(), "{text}");
         }
     }

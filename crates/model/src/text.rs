@@ -3,7 +3,9 @@
 /// Untrusted text with nothing left in it that a terminal or a CI runner would act on, but for a `::` at the start of a
 /// line: never start one with it.
 pub fn sanitize(text: &str) -> String {
-    let plain = anstream::adapter::strip_str(text).to_string().replace(is_hidden, "");
+    let plain = anstream::adapter::strip_str(text)
+        .to_string()
+        .replace(is_hidden, "");
     // Runners take this older form of command anywhere in a line.
     plain.replace("##[", "## [")
 }
@@ -30,7 +32,11 @@ pub fn short_id(id: &str) -> &str {
 
 /// `100,000`.
 pub fn grouped(number: u64) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", grouped(number / 1000), number % 1000)
+    }
 }
 
 /// `1 fix`, `2,000 trials`.
@@ -58,15 +64,26 @@ mod tests {
 
     #[test]
     fn a_command_cannot_be_put_together_by_what_is_taken_out() {
-        assert_eq!(sanitize("a #\x1b[1m#\u{202e}[error]\x07\r\u{9b}b"), "a ## [error]b");
+        assert_eq!(
+            sanitize("a #\x1b[1m#\u{202e}[error]\x07\r\u{9b}b"),
+            "a ## [error]b"
+        );
     }
 
     #[test]
     fn numbers_read_well() {
         assert_eq!(
-            [counted(1, "fix"), counted(2, "fix"), counted(1_002_030, "trial")].join("; "),
+            [
+                counted(1, "fix"),
+                counted(2, "fix"),
+                counted(1_002_030, "trial")
+            ]
+            .join("; "),
             "1 fix; 2 fixes; 1,002,030 trials"
         );
-        assert_eq!([0.26, 59.6, 3725.0].map(duration), ["0.3 s", "1 min 0 s", "1 h 2 min"]);
+        assert_eq!(
+            [0.26, 59.6, 3725.0].map(duration),
+            ["0.3 s", "1 min 0 s", "1 h 2 min"]
+        );
     }
 }

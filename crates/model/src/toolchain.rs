@@ -42,7 +42,11 @@ pub enum Toolchain {
 
 impl Toolchain {
     pub fn path_mut(&mut self) -> Option<&mut Utf8PathBuf> {
-        if let Self::Path(path) = self { Some(path) } else { None }
+        if let Self::Path(path) = self {
+            Some(path)
+        } else {
+            None
+        }
     }
 
     /// Whether both would supply the same compiler, so that only one can be used.
@@ -64,16 +68,25 @@ impl FromStr for Toolchain {
         if text == "host" {
             return Ok(Self::Host);
         }
-        if let Some(name) = text.strip_prefix("rustup:").filter(|name| names::is_package(name)) {
+        if let Some(name) = text
+            .strip_prefix("rustup:")
+            .filter(|name| names::is_package(name))
+        {
             return Ok(Self::Rustup(name.into()));
         }
-        if let Some(folder) = text.strip_prefix("path:").filter(|folder| !folder.is_empty()) {
+        if let Some(folder) = text
+            .strip_prefix("path:")
+            .filter(|folder| !folder.is_empty())
+        {
             return Ok(Self::Path(folder.into()));
         }
         let pin = text.split_once('=').and_then(|(name, version)| {
             let tool = Tool::ALL.into_iter().find(|tool| tool.name() == name)?;
             let version = version.trim_start_matches('=');
-            version.split('.').all(|part| part.parse::<u16>().is_ok()).then(|| Self::Pin(tool, version.into()))
+            version
+                .split('.')
+                .all(|part| part.parse::<u16>().is_ok())
+                .then(|| Self::Pin(tool, version.into()))
         });
         pin.ok_or_else(|| {
             "a toolchain is host, rustup:NAME, path:DIR, or a pin such as rust=1.85, gcc=14, clang=20, python=3.13 \
@@ -109,7 +122,11 @@ pub enum Base {
 
 impl Base {
     pub fn path_mut(&mut self) -> Option<&mut Utf8PathBuf> {
-        if let Self::Root(path) = self { Some(path) } else { None }
+        if let Self::Root(path) = self {
+            Some(path)
+        } else {
+            None
+        }
     }
 }
 
@@ -122,7 +139,9 @@ impl FromStr for Base {
             Some(("debian", suite @ ("bookworm" | "trixie"))) => Ok(Self::Debian(suite.into())),
             Some(("root", path)) if !path.is_empty() => Ok(Self::Root(path.into())),
             Some(("oci", reference)) => reference.parse().map(Self::Oci),
-            _ => Err("a base is host, debian:bookworm, debian:trixie, oci:IMAGE or root:PATH".into()),
+            _ => {
+                Err("a base is host, debian:bookworm, debian:trixie, oci:IMAGE or root:PATH".into())
+            }
         }
     }
 }
@@ -146,10 +165,25 @@ mod tests {
 
     #[test]
     fn toolchains_read_back_as_written() {
-        for text in ["host", "rust=1.85", "cuda=12.4", "rustup:nightly-2026-01-01", "path:/opt/my llvm"] {
+        for text in [
+            "host",
+            "rust=1.85",
+            "cuda=12.4",
+            "rustup:nightly-2026-01-01",
+            "path:/opt/my llvm",
+        ] {
             assert_eq!(text.parse::<Toolchain>().unwrap().to_string(), text);
         }
-        for text in ["", "rust", "rust=", "rust=1..2", "go=1.22", "rustup:--help", "path:", "gcc=14 evil"] {
+        for text in [
+            "",
+            "rust",
+            "rust=",
+            "rust=1..2",
+            "go=1.22",
+            "rustup:--help",
+            "path:",
+            "gcc=14 evil",
+        ] {
             assert!(text.parse::<Toolchain>().is_err(), "{text}");
         }
     }

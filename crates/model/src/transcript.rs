@@ -7,7 +7,10 @@ pub const SOURCE_FOLDER: &str = "/build/src";
 
 /// Where a path within the source is in the sandbox.
 pub fn in_source(path: &Utf8Path) -> Utf8PathBuf {
-    Utf8Path::new(SOURCE_FOLDER).join(path).components().collect()
+    Utf8Path::new(SOURCE_FOLDER)
+        .join(path)
+        .components()
+        .collect()
 }
 
 /// Starts a line that is buildmend's own.

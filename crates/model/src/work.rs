@@ -34,7 +34,9 @@ impl Work {
         let tests = match (self.tests, self.uncounted_tests.as_slice()) {
             (Some(0) | None, []) => "no test ran".into(),
             (Some(count), _) => format!("{} ran", counted(count, "test")),
-            (None, commands) => format!("{} ran and gave no count of tests", commands.join(" and ")),
+            (None, commands) => {
+                format!("{} ran and gave no count of tests", commands.join(" and "))
+            }
         };
         format!("{}: {compiled}, {tests}", system.name())
     }

@@ -7,7 +7,9 @@ use std::time::{Duration, SystemTime};
 use buildmend_host::files;
 use buildmend_model::{Error, Event, Reporter, Result};
 use camino::Utf8Path;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_ENCODING, HeaderMap, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
+use reqwest::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_ENCODING, HeaderMap, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE,
+};
 use reqwest::{Certificate, Client, ClientBuilder, Method, NoProxy, Proxy, Response, StatusCode};
 use tokio::runtime::Runtime;
 use url::Url;
@@ -63,9 +65,18 @@ impl Clients {
 impl Http {
     pub fn new(registry: Registry, reporter: &Reporter) -> Result<Self> {
         let decoding = Clients::new(&registry, Client::builder)?;
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .build()?;
         let reporter = reporter.clone();
-        Ok(Self { registry, runtime, decoding, verbatim: OnceLock::new(), is_patient: true, reporter })
+        Ok(Self {
+            registry,
+            runtime,
+            decoding,
+            verbatim: OnceLock::new(),
+            is_patient: true,
+            reporter,
+        })
     }
 
     /// A caller that has something to fall back on need not wait for a busy server.
@@ -98,7 +109,10 @@ impl Http {
     pub fn get(&self, url: &Url, accept: &str) -> Result<Option<Vec<u8>>> {
         self.with_retries(url, async || {
             let mut body = Vec::new();
-            Ok(self.receive(url, accept, MAX_ANSWER, &mut body).await?.then_some(body))
+            Ok(self
+                .receive(url, accept, MAX_ANSWER, &mut body)
+                .await?
+                .then_some(body))
         })
     }
 
@@ -110,13 +124,22 @@ impl Http {
             if response.status() == StatusCode::FORBIDDEN {
                 return Ok(Page::Forbidden);
             }
-            let Some(response) = self.checked(response)? else { return Ok(Page::Absent) };
-            self.read(response, MAX_ANSWER, &mut body).await.map(|()| Page::Found(address, body))
+            let Some(response) = self.checked(response)? else {
+                return Ok(Page::Absent);
+            };
+            self.read(response, MAX_ANSWER, &mut body)
+                .await
+                .map(|()| Page::Found(address, body))
         })
     }
 
     /// Saves `url` at `to`, and gives its hash, which is the one expected. None where there is no such thing.
-    pub fn download(&self, url: &Url, expected: Option<&str>, to: &Utf8Path) -> Result<Option<String>> {
+    pub fn download(
+        &self,
+        url: &Url,
+        expected: Option<&str>,
+        to: &Utf8Path,
+    ) -> Result<Option<String>> {
         self.download_at_most(MAX_DOWNLOAD, url, expected, to)
     }
 
@@ -160,41 +183,75 @@ impl Http {
     /// One header of the answer to a HEAD. None where the server gives none, or knows no such file or method.
     pub(crate) fn header_of(&self, url: &Url, accept: &str, name: &str) -> Result<Option<String>> {
         self.with_retries(url, async || {
-            let response = self.send_with(&self.decoding, Method::HEAD, url, accept).await?;
-            if [StatusCode::METHOD_NOT_ALLOWED, StatusCode::NOT_IMPLEMENTED].contains(&response.status()) {
+            let response = self
+                .send_with(&self.decoding, Method::HEAD, url, accept)
+                .await?;
+            if [StatusCode::METHOD_NOT_ALLOWED, StatusCode::NOT_IMPLEMENTED]
+                .contains(&response.status())
+            {
                 return Ok(None);
             }
-            let Some(response) = self.checked(response)? else { return Ok(None) };
-            Ok(response.headers().get(name).and_then(|value| value.to_str().ok()).map(Into::into))
+            let Some(response) = self.checked(response)? else {
+                return Ok(None);
+            };
+            Ok(response
+                .headers()
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .map(Into::into))
         })
     }
 
     /// Whether the registry has `path`. It is asked once, and the file is not read.
     pub fn has(&self, path: &str, within: Duration) -> Result<bool> {
         let url = self.registry.url(path);
-        let silent = |_| Err(Error::unreachable(&self.registry.name, &format!("no answer in {} s", within.as_secs())));
-        self.wait(async { tokio::time::timeout(within, self.request(&url, "*/*")).await.unwrap_or_else(silent) })
-            .map(|response| response.is_some())
+        let silent = |_| {
+            Err(Error::unreachable(
+                &self.registry.name,
+                &format!("no answer in {} s", within.as_secs()),
+            ))
+        };
+        self.wait(async {
+            tokio::time::timeout(within, self.request(&url, "*/*"))
+                .await
+                .unwrap_or_else(silent)
+        })
+        .map(|response| response.is_some())
     }
 
     /// How the server wants to be signed in to, if it does.
     pub(crate) fn challenge(&self, url: &Url) -> Result<Option<String>> {
         self.with_retries(url, async || {
             let response = self.send(url, "*/*").await?;
-            let header =
-                response.headers().get(WWW_AUTHENTICATE).filter(|_| response.status() == StatusCode::UNAUTHORIZED);
+            let header = response
+                .headers()
+                .get(WWW_AUTHENTICATE)
+                .filter(|_| response.status() == StatusCode::UNAUTHORIZED);
             Ok(header.and_then(|value| value.to_str().ok()).map(Into::into))
         })
     }
 
     fn with_retries<T>(&self, url: &Url, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
-        let file = url.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        let file = url
+            .path()
+            .trim_end_matches('/')
+            .rsplit('/')
+            .next()
+            .unwrap_or_default();
         registries::need_network(&format!("{file} from {}", self.registry.name))?;
         self.reporter.retry(PAUSES, || self.wait(attempt()))
     }
 
-    async fn receive(&self, url: &Url, accept: &str, limit: u64, to: &mut impl Write) -> Result<bool> {
-        let Some(response) = self.request(url, accept).await? else { return Ok(false) };
+    async fn receive(
+        &self,
+        url: &Url,
+        accept: &str,
+        limit: u64,
+        to: &mut impl Write,
+    ) -> Result<bool> {
+        let Some(response) = self.request(url, accept).await? else {
+            return Ok(false);
+        };
         self.read(response, limit, to).await.map(|()| true)
     }
 
@@ -203,8 +260,15 @@ impl Http {
         while let Some(chunk) = response.chunk().await.map_err(|error| self.failed(error))? {
             received += chunk.len() as u64;
             if received.max(announced) > limit {
-                let message = format!("{} sends more than {}", self.registry.name, bytesize::ByteSize(limit));
-                return Err(Error::input(message, "download and unpack it yourself, then build the folder"));
+                let message = format!(
+                    "{} sends more than {}",
+                    self.registry.name,
+                    bytesize::ByteSize(limit)
+                );
+                return Err(Error::input(
+                    message,
+                    "download and unpack it yourself, then build the folder",
+                ));
             }
             to.write_all(&chunk)?;
         }
@@ -216,20 +280,39 @@ impl Http {
     }
 
     async fn send(&self, url: &Url, accept: &str) -> Result<Response> {
-        self.send_with(&self.decoding, Method::GET, url, accept).await
+        self.send_with(&self.decoding, Method::GET, url, accept)
+            .await
     }
 
-    async fn send_with(&self, clients: &Clients, method: Method, url: &Url, accept: &str) -> Result<Response> {
-        let client = if url.origin() == self.registry.address.origin() { &clients.signed } else { &clients.anonymous };
+    async fn send_with(
+        &self,
+        clients: &Clients,
+        method: Method,
+        url: &Url,
+        accept: &str,
+    ) -> Result<Response> {
+        let client = if url.origin() == self.registry.address.origin() {
+            &clients.signed
+        } else {
+            &clients.anonymous
+        };
         let send = async || {
-            let request = client.request(method.clone(), url.clone()).header(ACCEPT, accept);
+            let request = client
+                .request(method.clone(), url.clone())
+                .header(ACCEPT, accept);
             request.send().await.map_err(|error| self.failed(error))
         };
         let waits = if self.is_patient { MOST_WAITS } else { 0 };
         for _ in 0..waits {
             let response = send().await?;
-            let Some(pause) = asked_pause(&response) else { return Ok(response) };
-            let notice = format!("{} asks for a pause of {} s", self.registry.name, pause.as_secs());
+            let Some(pause) = asked_pause(&response) else {
+                return Ok(response);
+            };
+            let notice = format!(
+                "{} asks for a pause of {} s",
+                self.registry.name,
+                pause.as_secs()
+            );
             if pause > LONGEST_WAIT {
                 return Err(Error::machine(notice, "run the command again after that"));
             }
@@ -242,15 +325,20 @@ impl Http {
     fn checked(&self, response: Response) -> Result<Option<Response>> {
         match response.status() {
             StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::PROXY_AUTHENTICATION_REQUIRED) => Err(Error::machine(
-                format!("{} answers {status}", self.registry.name),
-                "check the login for it, or for your proxy; docs/guides/install.md says where logins are read from",
-            )),
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::PROXY_AUTHENTICATION_REQUIRED) => {
+                Err(Error::machine(
+                    format!("{} answers {status}", self.registry.name),
+                    "check the login for it, or for your proxy; docs/guides/install.md says where logins are read from",
+                ))
+            }
             status @ StatusCode::TOO_MANY_REQUESTS => Err(Error::network(
                 format!("{} answers {status}", self.registry.name),
                 "you have reached its limit on requests: try again later, sign in to it, or use a mirror",
             )),
-            _ => response.error_for_status().map(Some).map_err(|error| self.failed(error)),
+            _ => response
+                .error_for_status()
+                .map(Some)
+                .map_err(|error| self.failed(error)),
         }
     }
 
@@ -261,20 +349,47 @@ impl Http {
 
 /// The start of a client that leaves a body as it was sent, whatever its `Content-Encoding`.
 pub fn verbatim_client() -> ClientBuilder {
-    Client::builder().no_gzip().no_brotli().no_zstd().no_deflate()
+    Client::builder()
+        .no_gzip()
+        .no_brotli()
+        .no_zstd()
+        .no_deflate()
 }
 
 /// How long a busy server asks to be left alone, by its `Retry-After`.
 pub fn asked_pause(response: &Response) -> Option<Duration> {
-    let is_busy = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE].contains(&response.status());
-    let text = response.headers().get(RETRY_AFTER).filter(|_| is_busy)?.to_str().ok()?.trim();
-    let until_a_date =
-        || Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
-    text.parse().ok().map(Duration::from_secs).or_else(until_a_date)
+    let is_busy = [
+        StatusCode::TOO_MANY_REQUESTS,
+        StatusCode::SERVICE_UNAVAILABLE,
+    ]
+    .contains(&response.status());
+    let text = response
+        .headers()
+        .get(RETRY_AFTER)
+        .filter(|_| is_busy)?
+        .to_str()
+        .ok()?
+        .trim();
+    let until_a_date = || {
+        Some(
+            httpdate::parse_http_date(text)
+                .ok()?
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        )
+    };
+    text.parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(until_a_date)
 }
 
 /// Honours the usual proxy variables, unless the registry has a proxy of its own.
-fn client(start: ClientBuilder, registry: &Registry, authorization: Option<&str>) -> Result<Client> {
+fn client(
+    start: ClientBuilder,
+    registry: &Registry,
+    authorization: Option<&str>,
+) -> Result<Client> {
     let refuse = |why: String| {
         let message = format!("cannot set up downloads from {}: {why}", registry.name);
         Error::machine(
@@ -288,10 +403,15 @@ fn client(start: ClientBuilder, registry: &Registry, authorization: Option<&str>
         .connect_timeout(Duration::from_secs(30))
         .read_timeout(Duration::from_secs(300));
     if let Some(proxy) = &registry.proxy {
-        client = client.proxy(Proxy::all(proxy).map_err(failed)?.no_proxy(NoProxy::from_env()));
+        client = client.proxy(
+            Proxy::all(proxy)
+                .map_err(failed)?
+                .no_proxy(NoProxy::from_env()),
+        );
     }
     if let Some(authorization) = authorization {
-        let mut value = HeaderValue::from_str(authorization).map_err(|_| refuse("its token is not one line".into()))?;
+        let mut value = HeaderValue::from_str(authorization)
+            .map_err(|_| refuse("its token is not one line".into()))?;
         value.set_sensitive(true);
         client = client.default_headers(HeaderMap::from_iter([(AUTHORIZATION, value)]));
     }

@@ -7,7 +7,8 @@ use buildmend_driver::{Built, Options};
 use buildmend_host::files;
 use buildmend_model::names::normalised_name;
 use buildmend_model::{
-    BuildOptions, BuildStore, BuildSystem, Error, Event, Outcome, Problem, Result, Source, mask_secrets,
+    BuildOptions, BuildStore, BuildSystem, Error, Event, Outcome, Problem, Result, Source,
+    mask_secrets,
 };
 use buildmend_provision::Provisioner;
 use buildmend_source::request_for;
@@ -38,22 +39,54 @@ pub(crate) struct Builds<'a> {
 
 impl<'a> Builds<'a> {
     pub(crate) fn new(settings: BuildSettings<'a>, folder: Utf8PathBuf) -> Self {
-        Self { settings, folder, dependencies: BTreeMap::new(), wheels: Vec::new(), failed: Vec::new() }
+        Self {
+            settings,
+            folder,
+            dependencies: BTreeMap::new(),
+            wheels: Vec::new(),
+            failed: Vec::new(),
+        }
     }
 
     /// `requirements` are those that name it, and may hold its source to a hash.
-    pub(crate) fn release(&mut self, release: &Release, requirements: &[&Requirement]) -> Result<Option<BuiltWheel>> {
-        let wheel = self.build(&release.to_string(), &format!("pypi:{release}"), None, requirements)?;
-        let wheel = wheel.map(|wheel| BuiltWheel { release: Some(release.clone()), ..wheel });
+    pub(crate) fn release(
+        &mut self,
+        release: &Release,
+        requirements: &[&Requirement],
+    ) -> Result<Option<BuiltWheel>> {
+        let wheel = self.build(
+            &release.to_string(),
+            &format!("pypi:{release}"),
+            None,
+            requirements,
+        )?;
+        let wheel = wheel.map(|wheel| BuiltWheel {
+            release: Some(release.clone()),
+            ..wheel
+        });
         self.wheels.extend(wheel.clone());
-        self.dependencies
-            .insert(release.clone(), wheel.as_ref().map(|own| own.dependencies.clone()).unwrap_or_default());
+        self.dependencies.insert(
+            release.clone(),
+            wheel
+                .as_ref()
+                .map(|own| own.dependencies.clone())
+                .unwrap_or_default(),
+        );
         Ok(wheel)
     }
 
-    pub(crate) fn direct(&mut self, direct: &DirectSource, requirement: &Requirement) -> Result<Option<BuiltWheel>> {
+    pub(crate) fn direct(
+        &mut self,
+        direct: &DirectSource,
+        requirement: &Requirement,
+    ) -> Result<Option<BuiltWheel>> {
         let label = Source::without_login(&direct.source);
-        let wheel = self.build(&label, &direct.source, direct.subdirectory.clone(), &[requirement])?;
+        let wheel = self.build(
+            &label,
+            &direct.source,
+            direct.subdirectory.clone(),
+            &[requirement],
+        )?;
         self.wheels.extend(wheel.clone());
         Ok(wheel)
     }
@@ -65,43 +98,93 @@ impl<'a> Builds<'a> {
         subdirectory: Option<Utf8PathBuf>,
         requirements: &[&Requirement],
     ) -> Result<Option<BuiltWheel>> {
-        self.settings.provisioner.reporter.send(Event::NextProject(label));
+        self.settings
+            .provisioner
+            .reporter
+            .send(Event::NextProject(label));
         let result = self.run(source, subdirectory);
-        let warnings = result.as_ref().map(|built| built.record.warnings()).unwrap_or_default();
+        let warnings = result
+            .as_ref()
+            .map(|built| built.record.warnings())
+            .unwrap_or_default();
         let (id, message, cause) = match result {
             Ok(Built { record, .. }) if record.outcome != Outcome::Passed => {
                 let (cause, why) = (record.causes().first().cloned(), record.why_stopped());
-                let message = cause.as_ref().map_or(why.into(), |cause| format!("{}. {why}", cause.headline()));
+                let message = cause
+                    .as_ref()
+                    .map_or(why.into(), |cause| format!("{}. {why}", cause.headline()));
                 (Some(record.id), message, cause)
             }
-            Ok(Built { record, .. }) if !requirements.iter().all(|each| each.allows(&record.project.sha256)) => {
-                let message =
-                    format!("its source has the hash {}, which the requirements do not list", record.project.sha256);
+            Ok(Built { record, .. })
+                if !requirements
+                    .iter()
+                    .all(|each| each.allows(&record.project.sha256)) =>
+            {
+                let message = format!(
+                    "its source has the hash {}, which the requirements do not list",
+                    record.project.sha256
+                );
                 (Some(record.id), message, None)
             }
             Ok(built) => match wheel_of(&built) {
                 Some(wheel) => return Ok(Some(wheel)),
-                None => (Some(built.record.id), "its wheel has no name or version that can be read".into(), None),
+                None => (
+                    Some(built.record.id),
+                    "its wheel has no name or version that can be read".into(),
+                    None,
+                ),
             },
-            Err(Error::Input(Problem { message, hint, .. }) | Error::Network(Problem { message, hint, .. })) => {
-                (None, mask_secrets(&format!("{message}; {hint}")), None)
-            }
+            Err(
+                Error::Input(Problem { message, hint, .. })
+                | Error::Network(Problem { message, hint, .. }),
+            ) => (None, mask_secrets(&format!("{message}; {hint}")), None),
             Err(error) => return Err(error),
         };
-        self.failed.push(Failed { requirement: label.into(), id, message, cause, warnings });
+        self.failed.push(Failed {
+            requirement: label.into(),
+            id,
+            message,
+            cause,
+            warnings,
+        });
         Ok(None)
     }
 
     fn run(&self, source: &str, subdirectory: Option<Utf8PathBuf>) -> Result<Built> {
-        let BuildSettings { provisioner, store, request, options, is_isolated } = &self.settings;
+        let BuildSettings {
+            provisioner,
+            store,
+            request,
+            options,
+            is_isolated,
+        } = &self.settings;
         // The wheels are checked together, once they are all there.
         let (system, until) = (Some(BuildSystem::Python), Some("build".into()));
-        let mut request =
-            request_for(source, "".into(), &BuildOptions { subdirectory, system, until, ..request.clone() })?;
+        let mut request = request_for(
+            source,
+            "".into(),
+            &BuildOptions {
+                subdirectory,
+                system,
+                until,
+                ..request.clone()
+            },
+        )?;
         request.is_isolated = *is_isolated;
-        let out = self.folder.join(files::hash_of(&(source, &request.subdirectory)));
-        let options = Options { out: Some(out), ..options.clone() };
-        buildmend_driver::build(provisioner, store()?.as_ref(), &Source::without_login(source), request, &options)
+        let out = self
+            .folder
+            .join(files::hash_of(&(source, &request.subdirectory)));
+        let options = Options {
+            out: Some(out),
+            ..options.clone()
+        };
+        buildmend_driver::build(
+            provisioner,
+            store()?.as_ref(),
+            &Source::without_login(source),
+            request,
+            &options,
+        )
     }
 }
 
@@ -110,13 +193,22 @@ fn wheel_of(built: &Built) -> Option<BuiltWheel> {
     let file = delivery.files.first()?.clone();
     let mut parts = file.file_name()?.split('-');
     let (name, version) = (normalised_name(parts.next()?), parts.next()?.to_owned());
-    let is_plain = buildmend_model::names::is_package(&name) && buildmend_model::names::is_version(&version);
+    let is_plain =
+        buildmend_model::names::is_package(&name) && buildmend_model::names::is_version(&version);
     Some(BuiltWheel {
         dependencies: wheel::all_dependencies(&wheel::metadata_of(&file).filter(|_| is_plain)?),
-        bundled: delivery.bundled_libraries.iter().map(|library| library.name.clone()).collect(),
+        bundled: delivery
+            .bundled_libraries
+            .iter()
+            .map(|library| library.name.clone())
+            .collect(),
         id: built.record.id.clone(),
         warnings: built.record.warnings(),
-        missing: delivery.missing_libraries.iter().map(|library| library.name.clone()).collect(),
+        missing: delivery
+            .missing_libraries
+            .iter()
+            .map(|library| library.name.clone())
+            .collect(),
         release: None,
         name,
         version,

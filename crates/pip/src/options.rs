@@ -57,7 +57,8 @@ impl Selection {
     pub(crate) fn add_options(&mut self, later: &Self) {
         self.no_binary.extend_from_slice(&later.no_binary);
         self.only_binary.extend_from_slice(&later.only_binary);
-        self.extra_index_url.extend_from_slice(&later.extra_index_url);
+        self.extra_index_url
+            .extend_from_slice(&later.extra_index_url);
         self.find_links.extend_from_slice(&later.find_links);
         self.trusted_host.extend_from_slice(&later.trusted_host);
         self.pre |= later.pre;
@@ -69,15 +70,23 @@ impl Selection {
     }
 
     pub(crate) fn index_options(&self) -> IndexOptions {
-        let replaced = [("index-url", &self.index_url), ("proxy", &self.proxy), ("cert", &self.cert)];
-        let replaced = replaced.into_iter().filter_map(|(option, value)| Some((option, value.clone()?)));
+        let replaced = [
+            ("index-url", &self.index_url),
+            ("proxy", &self.proxy),
+            ("cert", &self.cert),
+        ];
+        let replaced = replaced
+            .into_iter()
+            .filter_map(|(option, value)| Some((option, value.clone()?)));
         let added = [
             ("extra-index-url", &self.extra_index_url),
             ("find-links", &self.find_links),
             ("trusted-host", &self.trusted_host),
         ];
         IndexOptions {
-            replaced: replaced.chain(self.no_index.then(|| ("no-index", "true".into()))).collect(),
+            replaced: replaced
+                .chain(self.no_index.then(|| ("no-index", "true".into())))
+                .collect(),
             added: added
                 .into_iter()
                 .flat_map(|(option, all)| all.iter().map(move |one| (option, one.clone())))
@@ -87,8 +96,14 @@ impl Selection {
 
     /// uv's arguments for which files may be chosen.
     pub(crate) fn formats(&self) -> Vec<String> {
-        let no_binary = self.no_binary.iter().map(|name| format!("--no-binary={name}"));
-        let only_binary = self.only_binary.iter().map(|name| format!("--only-binary={name}"));
+        let no_binary = self
+            .no_binary
+            .iter()
+            .map(|name| format!("--no-binary={name}"));
+        let only_binary = self
+            .only_binary
+            .iter()
+            .map(|name| format!("--only-binary={name}"));
         no_binary.chain(only_binary).collect()
     }
 }

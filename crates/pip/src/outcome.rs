@@ -50,7 +50,9 @@ pub struct BuiltWheel {
 impl BuiltWheel {
     /// A requirement that only this very file meets. `extras` has its brackets.
     pub(crate) fn requirement(&self, extras: &str) -> String {
-        let address = url::Url::from_file_path(&self.file).map(String::from).unwrap_or_default();
+        let address = url::Url::from_file_path(&self.file)
+            .map(String::from)
+            .unwrap_or_default();
         format!("{}{extras} @ {address}", self.name)
     }
 }

@@ -32,9 +32,16 @@ const FORM: &str = r"^(?:([A-Za-z0-9][\w.-]*)\s*(\[[^\]]*\])?\s*@\s*)?(.*?)(\[[^
 
 impl Requirement {
     pub(crate) fn parse(line: &str) -> Result<Self, String> {
-        let (text, options) = line.split_at(line.find(" --").or_else(|| line.find("\t--")).unwrap_or(line.len()));
+        let (text, options) = line.split_at(
+            line.find(" --")
+                .or_else(|| line.find("\t--"))
+                .unwrap_or(line.len()),
+        );
         let (text, hashes) = (text.trim(), hashes_in(options)?);
-        let parts = Regex::new(FORM).ok().and_then(|form| form.captures(text)).ok_or("it is not one line")?;
+        let parts = Regex::new(FORM)
+            .ok()
+            .and_then(|form| form.captures(text))
+            .ok_or("it is not one line")?;
         let part = |number| parts.get(number).map(|part| part.as_str());
         let (name, place) = (part(1).map(normalised_name), part(3).unwrap_or_default());
         let before_any_marker = place.split(';').next().unwrap_or(place);
@@ -44,21 +51,43 @@ impl Requirement {
             || place.ends_with(".whl")
             || is_archive_name(place);
         if !is_a_place {
-            let parsed = text.parse::<pep508_rs::Requirement>().map_err(|error| error.message.to_string())?;
-            return Ok(Self { text: text.into(), name: Some(parsed.name.to_string()), hashes, direct: None });
+            let parsed = text
+                .parse::<pep508_rs::Requirement>()
+                .map_err(|error| error.message.to_string())?;
+            return Ok(Self {
+                text: text.into(),
+                name: Some(parsed.name.to_string()),
+                hashes,
+                direct: None,
+            });
         }
 
-        let (place, fragment) = place.split_once('#').filter(|_| place.contains("://")).unwrap_or((place, ""));
-        let named = |key: &str| fragment.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='));
+        let (place, fragment) = place
+            .split_once('#')
+            .filter(|_| place.contains("://"))
+            .unwrap_or((place, ""));
+        let named = |key: &str| {
+            fragment
+                .split('&')
+                .find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
+        };
         let mut hashes = hashes;
         hashes.extend(named("sha256").map(|hash| format!("sha256:{hash}")));
         let (source, marker) = (source_at(place)?, part(5).map(String::from));
         let extras = part(2).or(part(4)).unwrap_or_default();
-        let file = source.split('?').next().unwrap_or_default().rsplit('/').next().unwrap_or_default();
+        let file = source
+            .split('?')
+            .next()
+            .unwrap_or_default()
+            .rsplit('/')
+            .next()
+            .unwrap_or_default();
         if let Some(stem) = file.strip_suffix(".whl") {
             let name = normalised_name(stem.split('-').next().unwrap_or(stem));
             let address = Url::from_file_path(&source).map_or(source.clone(), String::from);
-            let marker = marker.map(|marker| format!(" ; {marker}")).unwrap_or_default();
+            let marker = marker
+                .map(|marker| format!(" ; {marker}"))
+                .unwrap_or_default();
             return Ok(Self {
                 text: format!("{name}{extras} @ {address}{marker}"),
                 name: Some(name),
@@ -66,27 +95,49 @@ impl Requirement {
                 direct: None,
             });
         }
-        let direct =
-            DirectSource { source, subdirectory: named("subdirectory").map(Into::into), extras: extras.into(), marker };
-        Ok(Self { text: text.into(), name, hashes, direct: Some(direct) })
+        let direct = DirectSource {
+            source,
+            subdirectory: named("subdirectory").map(Into::into),
+            extras: extras.into(),
+            marker,
+        };
+        Ok(Self {
+            text: text.into(),
+            name,
+            hashes,
+            direct: Some(direct),
+        })
     }
 
     /// Its line in a file for uv.
     pub(crate) fn line(&self) -> String {
-        self.hashes.iter().fold(self.text.clone(), |line, hash| format!("{line} --hash={hash}")) + "\n"
+        self.hashes.iter().fold(self.text.clone(), |line, hash| {
+            format!("{line} --hash={hash}")
+        }) + "\n"
     }
 
     pub(crate) fn allows(&self, sha256: &str) -> bool {
-        self.hashes.is_empty() || self.hashes.iter().any(|hash| hash.strip_prefix("sha256:") == Some(sha256))
+        self.hashes.is_empty()
+            || self
+                .hashes
+                .iter()
+                .any(|hash| hash.strip_prefix("sha256:") == Some(sha256))
     }
 }
 
 fn hashes_in(options: &str) -> Result<Vec<String>, String> {
-    let (mut words, mut hashes) = (options.split(|c: char| c.is_whitespace() || c == '='), Vec::new());
+    let (mut words, mut hashes) = (
+        options.split(|c: char| c.is_whitespace() || c == '='),
+        Vec::new(),
+    );
     while let Some(option) = words.find(|word| !word.is_empty()) {
         match (option, words.find(|word| !word.is_empty())) {
             ("--hash", Some(hash)) => hashes.push(hash.into()),
-            _ => return Err(format!("the option {option} is not supported after a requirement")),
+            _ => {
+                return Err(format!(
+                    "the option {option} is not supported after a requirement"
+                ));
+            }
         }
     }
     Ok(hashes)
@@ -94,16 +145,25 @@ fn hashes_in(options: &str) -> Result<Vec<String>, String> {
 
 fn source_at(place: &str) -> Result<String, String> {
     if let Some(address) = place.strip_prefix("git+") {
-        let path_starts = address.match_indices('/').nth(2).map_or(address.len(), |(at, _)| at);
+        let path_starts = address
+            .match_indices('/')
+            .nth(2)
+            .map_or(address.len(), |(at, _)| at);
         let (server, path) = address.split_at(path_starts);
         return Ok(format!("git+{server}{}", path.replacen('@', "#", 1)));
     }
-    let path = match Url::parse(place).ok().filter(|_| place.contains("://") || place.starts_with("file:")) {
-        Some(url) if url.scheme() == "file" => {
-            url.to_file_path().ok().and_then(|path| path.try_into().ok()).ok_or("it names no path of this machine")?
-        }
+    let path = match Url::parse(place)
+        .ok()
+        .filter(|_| place.contains("://") || place.starts_with("file:"))
+    {
+        Some(url) if url.scheme() == "file" => url
+            .to_file_path()
+            .ok()
+            .and_then(|path| path.try_into().ok())
+            .ok_or("it names no path of this machine")?,
         Some(url) if matches!(url.scheme(), "http" | "https") => {
-            let is_a_file = url.path().ends_with(".whl") || matches!(place.parse(), Ok(Source::Url(_)));
+            let is_a_file =
+                url.path().ends_with(".whl") || matches!(place.parse(), Ok(Source::Url(_)));
             return is_a_file
                 .then(|| place.into())
                 .ok_or_else(|| "it is no archive or wheel; a repository is git+URL".into());
@@ -114,7 +174,9 @@ fn source_at(place: &str) -> Result<String, String> {
     if !path.exists() {
         return Err(format!("{path} does not exist"));
     }
-    absolute(&path).map(Into::into).map_err(|error| error.to_string())
+    absolute(&path)
+        .map(Into::into)
+        .map_err(|error| error.to_string())
 }
 
 #[cfg(test)]
@@ -126,12 +188,18 @@ mod tests {
 
     #[test]
     fn each_of_pips_forms_is_told_apart() {
-        let plain =
-            Requirement::parse("Py_Audio[x] >=1 ; os_name != 'a/b' --hash=sha256:ab  --hash sha256:cd").unwrap();
-        assert_eq!((plain.name.as_deref(), plain.hashes.len(), &plain.direct), (Some("py-audio"), 2, &None));
+        let plain = Requirement::parse(
+            "Py_Audio[x] >=1 ; os_name != 'a/b' --hash=sha256:ab  --hash sha256:cd",
+        )
+        .unwrap();
+        assert_eq!(
+            (plain.name.as_deref(), plain.hashes.len(), &plain.direct),
+            (Some("py-audio"), 2, &None)
+        );
         assert!(plain.allows("cd") && !plain.allows("ef"));
 
-        let git = "A[b] @ git+ssh://git@example.com/a.git@v1#subdirectory=py&egg=a ; os_name == 'posix'";
+        let git =
+            "A[b] @ git+ssh://git@example.com/a.git@v1#subdirectory=py&egg=a ; os_name == 'posix'";
         assert_eq!(
             Requirement::parse(git).unwrap().direct.unwrap(),
             DirectSource {
@@ -142,9 +210,16 @@ mod tests {
             }
         );
         let folder = Requirement::parse(".[dev,test]").unwrap().direct.unwrap();
-        assert_eq!((folder.source.as_str(), folder.extras.as_str()), (env!("CARGO_MANIFEST_DIR"), "[dev,test]"));
-        let wheel = Requirement::parse("https://example.com/A_b-1-py3-none-any.whl#sha256=ab").unwrap();
-        assert_eq!(wheel.line(), "a-b @ https://example.com/A_b-1-py3-none-any.whl --hash=sha256:ab\n");
+        assert_eq!(
+            (folder.source.as_str(), folder.extras.as_str()),
+            (env!("CARGO_MANIFEST_DIR"), "[dev,test]")
+        );
+        let wheel =
+            Requirement::parse("https://example.com/A_b-1-py3-none-any.whl#sha256=ab").unwrap();
+        assert_eq!(
+            wheel.line(),
+            "a-b @ https://example.com/A_b-1-py3-none-any.whl --hash=sha256:ab\n"
+        );
     }
 
     #[test]
@@ -155,7 +230,10 @@ mod tests {
             ("./absent", "does not exist"),
             ("a=1", "operator"),
         ] {
-            assert!(Requirement::parse(line).unwrap_err().contains(words), "{line}");
+            assert!(
+                Requirement::parse(line).unwrap_err().contains(words),
+                "{line}"
+            );
         }
     }
 

@@ -38,55 +38,97 @@ struct Context<'a> {
 
 impl Wanted {
     pub(crate) fn gather(selection: &Selection) -> Result<Self> {
-        if selection.requirements.is_empty() && selection.files.is_empty() && selection.editable.is_empty() {
-            return Err(Error::input("no requirement was given", "name a package, a folder, or a file with -r"));
+        if selection.requirements.is_empty()
+            && selection.files.is_empty()
+            && selection.editable.is_empty()
+        {
+            return Err(Error::input(
+                "no requirement was given",
+                "name a package, a folder, or a file with -r",
+            ));
         }
         let mut selection = selection.clone();
         let of_the_caller = std::env::var("PIP_CONSTRAINT").unwrap_or_default();
-        selection.constraints.extend(of_the_caller.split_whitespace().map(String::from));
+        selection
+            .constraints
+            .extend(of_the_caller.split_whitespace().map(String::from));
         let mut wanted = Self::default();
         wanted.add(
             &selection,
-            Context { place: "the command line", folder: "".into(), is_constraints: false, depth: 0 },
+            Context {
+                place: "the command line",
+                folder: "".into(),
+                is_constraints: false,
+                depth: 0,
+            },
         )?;
         Ok(wanted)
     }
 
     pub(crate) fn names(&self, name: &str) -> impl Iterator<Item = &Requirement> {
-        self.requirements.iter().filter(move |each| each.name.as_deref() == Some(name))
+        self.requirements
+            .iter()
+            .filter(move |each| each.name.as_deref() == Some(name))
     }
 
     fn add(&mut self, selection: &Selection, context: Context<'_>) -> Result<()> {
         if let Some(editable) = selection.editable.first() {
             return Err(Error::input(
-                mask_secrets(&format!("{}: -e {editable}: editable installs are not supported", context.place)),
+                mask_secrets(&format!(
+                    "{}: -e {editable}: editable installs are not supported",
+                    context.place
+                )),
                 "leave -e out; or run `buildmend build` on it, then `buildmend env`, then your own pip",
             ));
         }
         let mut selection = selection.clone();
-        for links in selection.find_links.iter_mut().filter(|links| context.folder.join(links.as_str()).exists()) {
+        for links in selection
+            .find_links
+            .iter_mut()
+            .filter(|links| context.folder.join(links.as_str()).exists())
+        {
             *links = context.folder.join(&*links).into();
         }
         self.options.add_options(&selection);
-        selection.requirements.iter().try_for_each(|line| self.add_requirement(line, context))?;
+        selection
+            .requirements
+            .iter()
+            .try_for_each(|line| self.add_requirement(line, context))?;
         let files = selection.files.iter().map(|file| (file, false));
-        for (file, is_constraints) in files.chain(selection.constraints.iter().map(|file| (file, true))) {
+        for (file, is_constraints) in
+            files.chain(selection.constraints.iter().map(|file| (file, true)))
+        {
             if file.contains("://") {
-                let message = format!("{}: a requirements file at an address is not supported", context.place);
+                let message = format!(
+                    "{}: a requirements file at an address is not supported",
+                    context.place
+                );
                 return Err(Error::input(message, "download it, and name the copy"));
             }
-            self.add_file(&context.folder.join(file), is_constraints, context.depth + 1)?;
+            self.add_file(
+                &context.folder.join(file),
+                is_constraints,
+                context.depth + 1,
+            )?;
         }
         Ok(())
     }
 
     fn add_requirement(&mut self, line: &str, context: Context<'_>) -> Result<()> {
         let refuse = |why: &str| {
-            let message = format!("{}: cannot use the requirement `{line}`: {why}", context.place);
-            Error::input(mask_secrets(&message), "write it as for pip, such as numpy>=2 or ./folder")
+            let message = format!(
+                "{}: cannot use the requirement `{line}`: {why}",
+                context.place
+            );
+            Error::input(
+                mask_secrets(&message),
+                "write it as for pip, such as numpy>=2 or ./folder",
+            )
         };
         match Requirement::parse(line).map_err(|why| refuse(&why))? {
-            Requirement { direct: Some(_), .. } if context.is_constraints => {
+            Requirement {
+                direct: Some(_), ..
+            } if context.is_constraints => {
                 return Err(refuse("a constraint cannot be a source"));
             }
             constraint if context.is_constraints => self.constraints.push(constraint),
@@ -97,11 +139,19 @@ impl Wanted {
 
     fn add_file(&mut self, path: &Utf8Path, is_constraints: bool, depth: usize) -> Result<()> {
         if depth > DEEPEST {
-            return Err(Error::input(format!("{path} includes itself"), "remove the -r or -c that leads back to it"));
+            return Err(Error::input(
+                format!("{path} includes itself"),
+                "remove the -r or -c that leads back to it",
+            ));
         }
         for (number, line) in logical_lines(&read_users_file(path)?) {
             let place = format!("{path}, line {number}");
-            let context = Context { place: &place, folder: path.parent().unwrap_or(path), is_constraints, depth };
+            let context = Context {
+                place: &place,
+                folder: path.parent().unwrap_or(path),
+                is_constraints,
+                depth,
+            };
             if !line.starts_with('-') {
                 self.add_requirement(&line, context)?;
                 continue;
@@ -109,7 +159,11 @@ impl Wanted {
             let words = shlex::split(&line).unwrap_or_else(|| vec![line.clone()]);
             let options = OptionsLine::try_parse_from(words).map_err(|error| {
                 let why = error.to_string();
-                let why = why.lines().next().unwrap_or_default().trim_start_matches("error: ");
+                let why = why
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: ");
                 Error::input(
                     mask_secrets(&format!("{place}: {why}")),
                     "`buildmend pip install --help` lists what is supported",
@@ -123,11 +177,16 @@ impl Wanted {
 
 /// Joined where they end in a backslash, without comments, and with `${NAME}` filled in. Each has its first line's number.
 fn logical_lines(text: &str) -> Vec<(usize, String)> {
-    let (Ok(comment), Ok(variable)) = (Regex::new(r"(^|\s)#.*"), Regex::new(r"\$\{([A-Z0-9_]+)\}")) else {
+    let (Ok(comment), Ok(variable)) = (Regex::new(r"(^|\s)#.*"), Regex::new(r"\$\{([A-Z0-9_]+)\}"))
+    else {
         return Vec::new();
     };
     let (mut lines, mut goes_on) = (Vec::<(usize, String)>::new(), false);
-    for (number, line) in (1..).zip(text.replace("\r\n", "\n").replace('\u{a0}', " ").split(['\n', '\r'])) {
+    for (number, line) in (1..).zip(
+        text.replace("\r\n", "\n")
+            .replace('\u{a0}', " ")
+            .split(['\n', '\r']),
+    ) {
         let line = comment.replace(line, "");
         let part = line.trim_end().strip_suffix('\\');
         match lines.last_mut().filter(|_| goes_on) {
@@ -137,8 +196,12 @@ fn logical_lines(text: &str) -> Vec<(usize, String)> {
         goes_on = part.is_some();
     }
     let value = |name: &Captures<'_>| std::env::var(&name[1]).unwrap_or_else(|_| name[0].into());
-    let filled =
-        lines.into_iter().map(|(number, line)| (number, variable.replace_all(line.trim(), value).into_owned()));
+    let filled = lines.into_iter().map(|(number, line)| {
+        (
+            number,
+            variable.replace_all(line.trim(), value).into_owned(),
+        )
+    });
     filled.filter(|(_, line)| !line.is_empty()).collect()
 }
 
@@ -152,9 +215,14 @@ mod tests {
     fn gathered(files: &[(&str, &str)]) -> Result<Wanted> {
         let folder = tempfile::tempdir().unwrap();
         fs_err::create_dir(folder.path().join("more")).unwrap();
-        files.iter().for_each(|(name, text)| fs_err::write(folder.path().join(name), text).unwrap());
+        files
+            .iter()
+            .for_each(|(name, text)| fs_err::write(folder.path().join(name), text).unwrap());
         let first = folder.path().join(files[0].0).to_str().unwrap().into();
-        Wanted::gather(&Selection { files: vec![first], ..Selection::default() })
+        Wanted::gather(&Selection {
+            files: vec![first],
+            ..Selection::default()
+        })
     }
 
     #[test]
@@ -168,16 +236,30 @@ mod tests {
             ("more/c.txt", "idna<3"),
         ])
         .unwrap();
-        let lines: String = wanted.requirements.iter().chain(&wanted.constraints).map(Requirement::line).collect();
+        let lines: String = wanted
+            .requirements
+            .iter()
+            .chain(&wanted.constraints)
+            .map(Requirement::line)
+            .collect();
         assert_eq!(lines, "idna\nsix==1 --hash=sha256:ab\nidna<3\n");
-        assert_eq!((wanted.options.no_binary.len(), wanted.options.index_url.is_some()), (2, true));
+        assert_eq!(
+            (
+                wanted.options.no_binary.len(),
+                wanted.options.index_url.is_some()
+            ),
+            (2, true)
+        );
     }
 
     #[test]
     fn a_fault_is_named_with_its_line() {
         for (text, words) in [
             ("six\n-e .", "line 2: -e .: editable"),
-            ("\n\n--prefer-binary", "line 3: unexpected argument '--prefer-binary'"),
+            (
+                "\n\n--prefer-binary",
+                "line 3: unexpected argument '--prefer-binary'",
+            ),
             ("-r a.txt", "includes itself"),
             ("six = 1", "line 1: cannot use the requirement `six = 1`"),
         ] {

@@ -44,16 +44,28 @@ pub(crate) fn lock(uv: &Uv, arguments: &[String], call: Call<'_>) -> Result<Answ
     const NAME: &str = "pylock.toml";
     // uv would prefer the versions of an earlier one.
     buildmend_host::files::remove_file(&uv.scratch.join(NAME))?;
-    let own = ["compile", "--quiet", "--no-build-isolation", "--output-file", NAME].map(String::from);
+    let own = [
+        "compile",
+        "--quiet",
+        "--no-build-isolation",
+        "--output-file",
+        NAME,
+    ]
+    .map(String::from);
     Ok(match uv.pip(&[&own, arguments].concat(), call)? {
-        Ok(_) => Ok(parse_toml::<Lock>(NAME, &fs_err::read_to_string(uv.scratch.join(NAME))?)?.packages),
+        Ok(_) => {
+            Ok(parse_toml::<Lock>(NAME, &fs_err::read_to_string(uv.scratch.join(NAME))?)?.packages)
+        }
         Err(release) => Err(release),
     })
 }
 
 impl Locked {
     pub(crate) fn release(&self) -> Release {
-        Release { name: self.name.clone(), version: self.version.clone() }
+        Release {
+            name: self.name.clone(),
+            version: self.version.clone(),
+        }
     }
 
     pub(crate) fn needs_a_build(&self) -> bool {
@@ -62,16 +74,30 @@ impl Locked {
 
     /// The one that is most particular to the Python.
     pub(crate) fn wheel(&self) -> Option<&File> {
-        let rank = |file: &&File| ["-none-any.", "-none-", "-abi3-"].map(|tag| !file.name().contains(tag));
-        self.archive.as_ref().or_else(|| self.wheels.iter().max_by_key(rank))
+        let rank =
+            |file: &&File| ["-none-any.", "-none-", "-abi3-"].map(|tag| !file.name().contains(tag));
+        self.archive
+            .as_ref()
+            .or_else(|| self.wheels.iter().max_by_key(rank))
     }
 }
 
 impl File {
     fn name(&self) -> String {
-        let url = self.url.as_deref().and_then(|url| url.split(['?', '#']).next());
-        let place = url.or(self.path.as_deref().map(Utf8Path::as_str)).unwrap_or_default();
-        place.rsplit('/').next().unwrap_or_default().replace("%2B", "+").replace("%2b", "+").replace("%21", "!")
+        let url = self
+            .url
+            .as_deref()
+            .and_then(|url| url.split(['?', '#']).next());
+        let place = url
+            .or(self.path.as_deref().map(Utf8Path::as_str))
+            .unwrap_or_default();
+        place
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .replace("%2B", "+")
+            .replace("%2b", "+")
+            .replace("%21", "!")
     }
 
     /// A copy of it on this machine.
@@ -80,14 +106,19 @@ impl File {
             return Ok(uv.scratch.join(self.path.as_deref().unwrap_or("".into())));
         };
         if let Some(path) = url.to_file_path().ok().filter(|_| url.scheme() == "file") {
-            return Ok(Utf8PathBuf::try_from(path).map_err(camino::FromPathBufError::into_io_error)?);
+            return Ok(
+                Utf8PathBuf::try_from(path).map_err(camino::FromPathBufError::into_io_error)?
+            );
         }
         let copy = uv.scratch.join("downloaded").join(self.name());
         fs_err::create_dir_all(uv.scratch.join("downloaded"))?;
         let http = Http::new(uv.indexes.server_of(&url)?, reporter)?;
         let found = http.download(&url, self.hashes.sha256.as_deref(), &copy)?;
-        found
-            .map(|_| copy)
-            .ok_or_else(|| Error::unreachable(&http.registry.name, &format!("it does not serve {}", self.name())))
+        found.map(|_| copy).ok_or_else(|| {
+            Error::unreachable(
+                &http.registry.name,
+                &format!("it does not serve {}", self.name()),
+            )
+        })
     }
 }

@@ -13,8 +13,16 @@ pub struct Target {
 impl Target {
     /// The one that was named, or else the active one.
     pub fn find(named: Option<&Utf8Path>) -> Result<Self> {
-        let variable = |name| std::env::var(name).ok().filter(|path| !path.is_empty()).map(Utf8PathBuf::from);
-        let path = named.map(Into::into).or_else(|| variable("VIRTUAL_ENV")).or_else(|| variable("CONDA_PREFIX"));
+        let variable = |name| {
+            std::env::var(name)
+                .ok()
+                .filter(|path| !path.is_empty())
+                .map(Utf8PathBuf::from)
+        };
+        let path = named
+            .map(Into::into)
+            .or_else(|| variable("VIRTUAL_ENV"))
+            .or_else(|| variable("CONDA_PREFIX"));
         let path = path.ok_or_else(|| {
             Error::input(
                 "no Python environment is active",
@@ -22,12 +30,24 @@ impl Target {
             )
         })?;
         let on_path = programs::find(path.as_str()).filter(|_| !path.as_str().contains('/'));
-        let candidates = [path.join("bin/python"), path.join("bin/python3"), path.clone()].into_iter().chain(on_path);
+        let candidates = [
+            path.join("bin/python"),
+            path.join("bin/python3"),
+            path.clone(),
+        ]
+        .into_iter()
+        .chain(on_path);
         let mut candidates = candidates.filter(|file| file.is_file());
         let python = candidates.next().ok_or_else(|| {
-            Error::input(format!("there is no Python at {path}"), "name a venv or a conda environment with --python")
+            Error::input(
+                format!("there is no Python at {path}"),
+                "name a venv or a conda environment with --python",
+            )
         })?;
         // The last link stays, since that is how Python finds its venv.
-        Ok(Self { python: absolute(python.parent().unwrap_or(&python))?.join(python.file_name().unwrap_or_default()) })
+        Ok(Self {
+            python: absolute(python.parent().unwrap_or(&python))?
+                .join(python.file_name().unwrap_or_default()),
+        })
     }
 }

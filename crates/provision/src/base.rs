@@ -37,28 +37,61 @@ impl Root {
         cache::keep(&own_settings, &provisioner.reporter, write_own_settings)?;
         if *base != Base::Host && provisioner.sandbox()?.kind() == SandboxKind::Landlock {
             return Err(Error::input(
-                format!("the base {base} needs mounts, and with no user namespaces, builds are sealed by Landlock"),
+                format!(
+                    "the base {base} needs mounts, and with no user namespaces, builds are sealed by Landlock"
+                ),
                 "use --base host, which in a container is the container's own system; or allow user namespaces",
             ));
         }
         let (folder, sha256) = match base {
             Base::Host => ("/".into(), None),
             Base::Debian(suite) => (debian::bootstrap(provisioner, suite)?, None),
-            Base::Root(path) => image::open(provisioner, path).map(|(folder, hash)| (folder, Some(hash)))?,
-            Base::Oci(_) => oci::open(provisioner, base).map(|(folder, digest)| (folder, Some(digest)))?,
+            Base::Root(path) => {
+                image::open(provisioner, path).map(|(folder, hash)| (folder, Some(hash)))?
+            }
+            Base::Oci(_) => {
+                oci::open(provisioner, base).map(|(folder, digest)| (folder, Some(digest)))?
+            }
         };
-        let mut variables = if let Base::Oci(_) = base { oci::variables(&folder) } else { BTreeMap::new() };
-        let own =
-            variables.get("PATH").into_iter().flat_map(|path| path.split(':')).filter(|folder| folder.starts_with('/'));
+        let mut variables = if let Base::Oci(_) = base {
+            oci::variables(&folder)
+        } else {
+            BTreeMap::new()
+        };
+        let own = variables
+            .get("PATH")
+            .into_iter()
+            .flat_map(|path| path.split(':'))
+            .filter(|folder| folder.starts_with('/'));
         let mut path: Vec<&str> = own.collect();
-        path.extend(layout::BASE_PATH.split(':').filter(|usual| !path.contains(usual)).collect::<Vec<_>>());
+        path.extend(
+            layout::BASE_PATH
+                .split(':')
+                .filter(|usual| !path.contains(usual))
+                .collect::<Vec<_>>(),
+        );
         variables.insert("PATH".into(), path.join(":"));
-        let suite = if let Base::Debian(suite) = base { Some(suite.clone()) } else { None };
-        let mut root = Self { folder, id: String::new(), sha256, suite, variables, own_settings };
+        let suite = if let Base::Debian(suite) = base {
+            Some(suite.clone())
+        } else {
+            None
+        };
+        let mut root = Self {
+            folder,
+            id: String::new(),
+            sha256,
+            suite,
+            variables,
+            own_settings,
+        };
         root.id = match (base, &root.sha256) {
             (_, Some(hash)) => format!("root-{}", &hash[..16]),
             (Base::Debian(suite), _) => format!("debian-{suite}"),
-            _ => format!("host-{}", root.distribution().replace(|c: char| !c.is_ascii_alphanumeric(), "-")),
+            _ => format!(
+                "host-{}",
+                root.distribution()
+                    .replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+            ),
         };
         Ok(root)
     }
@@ -85,31 +118,60 @@ impl Root {
     pub(crate) fn revision(&self) -> Option<String> {
         self.suite.as_ref()?;
         let status = files::read_contained(&self.folder, "var/lib/dpkg/status")?;
-        let field =
-            |package: &'_ str, name: &str| package.lines().find(|line| line.starts_with(name)).map(String::from);
-        let versions =
-            status.split("\n\n").filter_map(|each| Some(field(each, "Package:")? + &field(each, "Version:")?));
+        let field = |package: &'_ str, name: &str| {
+            package
+                .lines()
+                .find(|line| line.starts_with(name))
+                .map(String::from)
+        };
+        let versions = status
+            .split("\n\n")
+            .filter_map(|each| Some(field(each, "Package:")? + &field(each, "Version:")?));
         let versions: String = versions.collect::<BTreeSet<_>>().into_iter().collect();
         let release = files::read_contained(&self.folder, "etc/debian_version").unwrap_or_default();
-        Some(format!("{} #{}", release.trim(), &files::short_hash(versions)[..12]))
+        Some(format!(
+            "{} #{}",
+            release.trim(),
+            &files::short_hash(versions)[..12]
+        ))
     }
 
     /// Its mounts, with the unpacked Debian packages in `overlay` laid over them.
     pub(crate) fn mounts(&self, overlay: Option<&Utf8Path>) -> Vec<Mount> {
-        let mut mounts = if self.is_host() { Mount::system(&self.folder) } else { self.image_mounts() };
+        let mut mounts = if self.is_host() {
+            Mount::system(&self.folder)
+        } else {
+            self.image_mounts()
+        };
         let mut own = files::names_in(&self.own_settings);
         own.retain(|name| name != cache::MEASURE);
-        let settings = if self.is_host() { host_settings() } else { files::names_in(&self.folder.join("etc")) };
+        let settings = if self.is_host() {
+            host_settings()
+        } else {
+            files::names_in(&self.folder.join("etc"))
+        };
         // apt's settings may hold the login for a mirror.
-        let settings =
-            settings.into_iter().filter(|name| !own.contains(name) && name != "resolv.conf" && name != "apt");
+        let settings = settings
+            .into_iter()
+            .filter(|name| !own.contains(name) && name != "resolv.conf" && name != "apt");
         let etc = Utf8Path::new("/etc");
-        mounts.extend(settings.filter_map(|name| Mount::mirror(&self.folder.join("etc").join(&name), etc.join(name))));
-        mounts.extend(own.iter().map(|name| Mount::read_only(self.own_settings.join(name), etc.join(name))));
+        mounts.extend(settings.filter_map(|name| {
+            Mount::mirror(&self.folder.join("etc").join(&name), etc.join(name))
+        }));
+        mounts.extend(
+            own.iter()
+                .map(|name| Mount::read_only(self.own_settings.join(name), etc.join(name))),
+        );
         if let Some(overlay) = overlay {
-            let settings = files::names_in(&overlay.join("etc")).into_iter().map(|name| format!("etc/{name}"));
+            let settings = files::names_in(&overlay.join("etc"))
+                .into_iter()
+                .map(|name| format!("etc/{name}"));
             for path in settings.chain(["usr".into(), "opt".into()]) {
-                lay_over(&mut mounts, overlay.join(&path), Utf8Path::new("/").join(path));
+                lay_over(
+                    &mut mounts,
+                    overlay.join(&path),
+                    Utf8Path::new("/").join(path),
+                );
             }
         }
         mounts
@@ -119,7 +181,11 @@ impl Root {
         let names = files::names_in(&self.folder)
             .into_iter()
             .filter(|name| name != "etc" && image::is_of_the_system(name.as_ref()));
-        names.filter_map(|name| Mount::mirror(&self.folder.join(&name), Utf8Path::new("/").join(name))).collect()
+        names
+            .filter_map(|name| {
+                Mount::mirror(&self.folder.join(&name), Utf8Path::new("/").join(name))
+            })
+            .collect()
     }
 }
 
@@ -130,9 +196,15 @@ fn lay_over(mounts: &mut Vec<Mount>, upper: Utf8PathBuf, at: Utf8PathBuf) {
             if let Mount::ReadOnly { from, at: below } = mount
                 && *below == at
                 && from.is_dir()
-                && upper.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
+                && upper
+                    .symlink_metadata()
+                    .is_ok_and(|metadata| metadata.is_dir())
             {
-                *mount = Mount::Overlaid { lower: from.clone(), upper, at };
+                *mount = Mount::Overlaid {
+                    lower: from.clone(),
+                    upper,
+                    at,
+                };
             }
         }
     }
@@ -143,9 +215,12 @@ fn host_settings() -> Vec<String> {
     let mut names = BTreeSet::new();
     for pattern in HOST_SETTINGS.split_whitespace() {
         match pattern.split_once('*') {
-            Some((start, end)) => {
-                names.extend(present.iter().filter(|n| n.starts_with(start) && n.ends_with(end)).cloned())
-            }
+            Some((start, end)) => names.extend(
+                present
+                    .iter()
+                    .filter(|n| n.starts_with(start) && n.ends_with(end))
+                    .cloned(),
+            ),
             None => drop(names.insert(pattern.to_owned())),
         }
     }
@@ -156,13 +231,24 @@ fn write_own_settings(folder: &Utf8Path) -> Result<()> {
     let home = layout::HOME;
     // Under Landlock, a job keeps the caller's id.
     let account = |id: u32| format!("builder:x:{id}:{USER_ID}::{home}:/bin/sh\n");
-    let callers =
-        Some(folder.metadata()?.uid()).filter(|id| ![0, USER_ID].contains(id)).map(account).unwrap_or_default();
+    let callers = Some(folder.metadata()?.uid())
+        .filter(|id| ![0, USER_ID].contains(id))
+        .map(account)
+        .unwrap_or_default();
     for (name, text) in [
-        ("passwd", format!("root:x:0:0::/root:/bin/sh\n{}{callers}", account(USER_ID))),
+        (
+            "passwd",
+            format!("root:x:0:0::/root:/bin/sh\n{}{callers}", account(USER_ID)),
+        ),
         ("group", format!("root:x:0:\nbuilder:x:{USER_ID}:\n")),
-        ("hosts", "127.0.0.1 localhost buildmend\n::1 localhost\n".into()),
-        ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into()),
+        (
+            "hosts",
+            "127.0.0.1 localhost buildmend\n::1 localhost\n".into(),
+        ),
+        (
+            "nsswitch.conf",
+            "passwd: files\ngroup: files\nhosts: files dns\n".into(),
+        ),
     ] {
         fs_err::write(folder.join(name), text)?;
     }
@@ -170,10 +256,22 @@ fn write_own_settings(folder: &Utf8Path) -> Result<()> {
 }
 
 pub(crate) fn distribution(root: &Utf8Path) -> String {
-    let text = ["etc/os-release", "usr/lib/os-release"].iter().find_map(|file| files::read_contained(root, file));
+    let text = ["etc/os-release", "usr/lib/os-release"]
+        .iter()
+        .find_map(|file| files::read_contained(root, file));
     let text = text.unwrap_or_default();
-    let field = |name: &str| text.lines().find_map(|line| line.strip_prefix(name)).map(|v| v.trim_matches('"'));
-    format!("{} {}", field("ID=").unwrap_or("linux"), field("VERSION_ID=").unwrap_or_default()).trim().into()
+    let field = |name: &str| {
+        text.lines()
+            .find_map(|line| line.strip_prefix(name))
+            .map(|v| v.trim_matches('"'))
+    };
+    format!(
+        "{} {}",
+        field("ID=").unwrap_or("linux"),
+        field("VERSION_ID=").unwrap_or_default()
+    )
+    .trim()
+    .into()
 }
 
 /// The version of the C library under `root`, read from the library itself. 2.17 is the oldest that conda-forge serves.
@@ -183,8 +281,16 @@ pub(crate) fn glibc_version(root: &Utf8Path) -> String {
     let version = [&multiarch, "lib64", "usr/lib"].iter().find_map(|folder| {
         let library = fs_err::read(files::contained(root, format!("{folder}/libc.so.6"))?).ok()?;
         let after = &library[memchr::memmem::find(&library, BEFORE)? + BEFORE.len()..];
-        let digits = after.iter().take_while(|byte| byte.is_ascii_digit() || **byte == b'.');
-        Some(digits.map(|&byte| char::from(byte)).collect::<String>().trim_end_matches('.').to_owned())
+        let digits = after
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit() || **byte == b'.');
+        Some(
+            digits
+                .map(|&byte| char::from(byte))
+                .collect::<String>()
+                .trim_end_matches('.')
+                .to_owned(),
+        )
     });
     version.unwrap_or_else(|| "2.17".into())
 }

@@ -12,19 +12,41 @@ use walkdir::WalkDir;
 use crate::{Home, owned};
 
 /// What grows with the number of projects built.
-const PROJECT_DOWNLOADS: [&str; 6] =
-    ["sources", "cargo/registry/src", "cargo/registry/cache", "cargo/registry/measures", "cargo/git", "uv"];
-const ALL_DOWNLOADS: [&str; 9] = ["libraries", "sources", "cargo", "uv", "pip", "conda", "debian", "bases", "parcels"];
+const PROJECT_DOWNLOADS: [&str; 6] = [
+    "sources",
+    "cargo/registry/src",
+    "cargo/registry/cache",
+    "cargo/registry/measures",
+    "cargo/git",
+    "uv",
+];
+const ALL_DOWNLOADS: [&str; 9] = [
+    "libraries",
+    "sources",
+    "cargo",
+    "uv",
+    "pip",
+    "conda",
+    "debian",
+    "bases",
+    "parcels",
+];
 const IN_USE: &str = "downloads.lock";
 
 /// While any of these is held, no download is removed.
 #[derive(Debug)]
-pub struct UsingDownloads(#[expect(dead_code, reason = "closing the file is what releases it")] File);
+pub struct UsingDownloads(
+    #[expect(dead_code, reason = "closing the file is what releases it")] File,
+);
 
 impl UsingDownloads {
     pub fn begin(home: &Home) -> Result<Self> {
-        let file =
-            fs_err::File::options().create(true).append(true).open(home.folder("")?.join(IN_USE))?.into_parts().0;
+        let file = fs_err::File::options()
+            .create(true)
+            .append(true)
+            .open(home.folder("")?.join(IN_USE))?
+            .into_parts()
+            .0;
         file.lock_shared()?;
         Ok(Self(file))
     }
@@ -32,12 +54,21 @@ impl UsingDownloads {
 
 /// The bytes that removing `tree` would free. A file with several names counts in shares.
 pub fn size_of(tree: &Utf8Path) -> u64 {
-    let entries = WalkDir::new(tree).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
-    entries.filter(|entry| !entry.is_dir()).map(|file| file.blocks() * 512 / file.nlink().max(1)).sum()
+    let entries = WalkDir::new(tree)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.metadata().ok());
+    entries
+        .filter(|entry| !entry.is_dir())
+        .map(|file| file.blocks() * 512 / file.nlink().max(1))
+        .sum()
 }
 
 pub fn size_of_project_downloads(home: &Home) -> u64 {
-    owned::entries(home, &PROJECT_DOWNLOADS).iter().map(|path| size_of(path)).sum()
+    owned::entries(home, &PROJECT_DOWNLOADS)
+        .iter()
+        .map(|path| size_of(path))
+        .sum()
 }
 
 /// None, with nothing removed, while a build runs.
@@ -51,13 +82,22 @@ pub fn remove_all_downloads(home: &Home) -> Result<Option<u64>> {
 }
 
 fn remove_unless_in_use(home: &Home, folders: &[&str]) -> Result<Option<u64>> {
-    let Some(_alone) = Lock::try_take(&home.folder("")?.join(IN_USE))? else { return Ok(None) };
-    owned::entries(home, folders).into_iter().map(|path| remove(&path)).sum::<Result<u64>>().map(Some)
+    let Some(_alone) = Lock::try_take(&home.folder("")?.join(IN_USE))? else {
+        return Ok(None);
+    };
+    owned::entries(home, folders)
+        .into_iter()
+        .map(|path| remove(&path))
+        .sum::<Result<u64>>()
+        .map(Some)
 }
 
 /// Removes what killed commands left half done a day ago or more.
 pub fn remove_leftovers(home: &Home) -> Result<u64> {
-    let mut all = owned::entries(home, &["bases", "envs", "conda", "debian", "parcels", "compiled"]);
+    let mut all = owned::entries(
+        home,
+        &["bases", "envs", "conda", "debian", "parcels", "compiled"],
+    );
     all.retain(|path| matches!(path.extension(), Some("partial" | "gone")));
     all.extend(owned::entries(home, &["tmp"]));
     all.iter()
@@ -81,7 +121,10 @@ pub fn trim_compiled(home: &Home, room: u64, age: Option<Duration>) -> Result<u6
             break;
         }
         // A folder is one project's sccache, which a running build holds. A file is read whole or found missing.
-        let held = path.is_dir().then(|| Lock::try_take(&path.with_extension("lock"))).transpose()?;
+        let held = path
+            .is_dir()
+            .then(|| Lock::try_take(&path.with_extension("lock")))
+            .transpose()?;
         if held.as_ref().is_none_or(Option::is_some) {
             remove(&path)?;
             freed += size;
@@ -91,13 +134,22 @@ pub fn trim_compiled(home: &Home, room: u64, age: Option<Duration>) -> Result<u6
 }
 
 fn last_use(tree: &Utf8Path) -> SystemTime {
-    let times = WalkDir::new(tree).into_iter().flatten().filter_map(|entry| entry.metadata().ok()?.modified().ok());
+    let times = WalkDir::new(tree)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.metadata().ok()?.modified().ok());
     times.max().unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
 fn remove(path: &Utf8Path) -> Result<u64> {
     let size = size_of(path);
-    let is_folder = path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
-    if is_folder { files::remove_at_once(path) } else { files::remove_file(path) }?;
+    let is_folder = path
+        .symlink_metadata()
+        .is_ok_and(|metadata| metadata.is_dir());
+    if is_folder {
+        files::remove_at_once(path)
+    } else {
+        files::remove_file(path)
+    }?;
     Ok(size)
 }

@@ -29,8 +29,16 @@ impl Environment {
             // `tput` and programs that start curses fail with no terminal type at all.
             ("TERM", "dumb"),
         ];
-        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Self { mounts, variables, private_variables: BTreeMap::new(), network: false }
+        let variables = variables
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        Self {
+            mounts,
+            variables,
+            private_variables: BTreeMap::new(),
+            network: false,
+        }
     }
 
     /// The same with the network on, and with this machine's names, proxies and certificates.
@@ -44,10 +52,12 @@ impl Environment {
             }
         }
         if let Some(bundle) = programs::certificates() {
-            self.mounts.push(Mount::read_only(bundle, layout::CERTIFICATES));
+            self.mounts
+                .push(Mount::read_only(bundle, layout::CERTIFICATES));
             // Among the private ones, a tool's own settings can replace them.
             let names = ["SSL_CERT_FILE", "CARGO_HTTP_CAINFO", "GIT_SSL_CAINFO"];
-            self.private_variables.extend(names.map(|name| (name.into(), layout::CERTIFICATES.into())));
+            self.private_variables
+                .extend(names.map(|name| (name.into(), layout::CERTIFICATES.into())));
         }
         self
     }
@@ -58,7 +68,9 @@ impl Environment {
 
     /// Sets a variable unless the user or repair has.
     pub fn set_default(&mut self, name: &str, value: impl Into<String>) {
-        self.variables.entry(name.into()).or_insert_with(|| value.into());
+        self.variables
+            .entry(name.into())
+            .or_insert_with(|| value.into());
     }
 
     /// Puts `folders` at the front of a search path.
@@ -86,11 +98,17 @@ impl Environment {
         ];
         let mut tails = vec![name.to_owned()];
         if !matches!(file, SystemFile::Header(_)) {
-            tails = file.file_names().into_iter().flat_map(|each| [format!("pkgconfig/{each}"), each]).collect();
+            tails = file
+                .file_names()
+                .into_iter()
+                .flat_map(|each| [format!("pkgconfig/{each}"), each])
+                .collect();
         }
         if let SystemFile::Cmake(_) = file {
             tails.extend(
-                [name.into(), name.to_lowercase()].into_iter().flat_map(|each| [format!("cmake/{each}"), each]),
+                [name.into(), name.to_lowercase()]
+                    .into_iter()
+                    .flat_map(|each| [format!("cmake/{each}"), each]),
             );
         }
         let mut folders = ["/usr", "/usr/local", layout::PREFIX]

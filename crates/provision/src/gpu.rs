@@ -20,8 +20,13 @@ const AT: &str = "/buildmend/driver";
 const WSL_DEVICE: &str = "dxg";
 const WSL_FOLDER: &str = "usr/lib/wsl";
 /// The driver's library reads these to learn that its modules are loaded, and which memory is near a device.
-const OF_THE_KERNEL: [&str; 5] =
-    ["module/nvidia", "module/nvidia_uvm", "devices/system/cpu", "devices/system/memory", "devices/system/node"];
+const OF_THE_KERNEL: [&str; 5] = [
+    "module/nvidia",
+    "module/nvidia_uvm",
+    "devices/system/cpu",
+    "devices/system/memory",
+    "devices/system/node",
+];
 
 #[derive(Debug, Clone)]
 pub(crate) struct Driver {
@@ -31,13 +36,32 @@ pub(crate) struct Driver {
 /// A line for each of this machine's NVIDIA GPUs, with these `fields` between commas. None if there is no driver to ask.
 pub fn query(fields: &str) -> Option<Vec<String>> {
     let mut command = Command::new(nvidia_smi()?);
-    command.args([&format!("--query-gpu={fields}"), "--format=csv,noheader"]).current_dir("/").stdin(Stdio::null());
-    if command.get_program().as_encoded_bytes().starts_with(IN_A_CONTAINER.as_bytes()) {
+    command
+        .args([&format!("--query-gpu={fields}"), "--format=csv,noheader"])
+        .current_dir("/")
+        .stdin(Stdio::null());
+    if command
+        .get_program()
+        .as_encoded_bytes()
+        .starts_with(IN_A_CONTAINER.as_bytes())
+    {
         // The loader may not know of its libraries either.
-        command.env("LD_LIBRARY_PATH", format!("{IN_A_CONTAINER}/lib64:{IN_A_CONTAINER}/lib"));
+        command.env(
+            "LD_LIBRARY_PATH",
+            format!("{IN_A_CONTAINER}/lib64:{IN_A_CONTAINER}/lib"),
+        );
     }
-    let output = command.output().ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().lines().map(|line| line.trim().into()).collect())
+    let output = command
+        .output()
+        .ok()
+        .filter(|output| output.status.success())?;
+    Some(
+        String::from_utf8_lossy(&output.stdout)
+            .trim()
+            .lines()
+            .map(|line| line.trim().into())
+            .collect(),
+    )
 }
 
 fn nvidia_smi() -> Option<Utf8PathBuf> {
@@ -56,15 +80,23 @@ pub(crate) fn driver_version() -> Option<String> {
 
 /// The newest CUDA that the driver's library says it runs. With forward compatibility, that is newer than the kernel's module.
 pub(crate) fn newest_cuda() -> Option<Release> {
-    static NEWEST: LazyLock<Option<Release>> = LazyLock::new(|| Libraries::of_this_machine().newest_cuda());
+    static NEWEST: LazyLock<Option<Release>> =
+        LazyLock::new(|| Libraries::of_this_machine().newest_cuda());
     *NEWEST
 }
 
 /// The compute capabilities of this machine's NVIDIA GPUs, without the dot, the oldest first.
 pub fn compute_capabilities() -> Vec<String> {
     let listing = query("compute_cap").unwrap_or_default();
-    let archs: BTreeSet<u16> = listing.iter().filter_map(|each| each.replace('.', "").parse().ok()).collect();
-    archs.iter().map(ToString::to_string).filter(|arch| names::is_cuda_arch(arch)).collect()
+    let archs: BTreeSet<u16> = listing
+        .iter()
+        .filter_map(|each| each.replace('.', "").parse().ok())
+        .collect();
+    archs
+        .iter()
+        .map(ToString::to_string)
+        .filter(|arch| names::is_cuda_arch(arch))
+        .collect()
 }
 
 impl Driver {
@@ -72,14 +104,18 @@ impl Driver {
         let has = |device: &str| Utf8Path::new("/dev").join(device).exists();
         if has("nvidiactl") && !has("nvidia-uvm") {
             // CUDA has this program make the device on first use, which it cannot do from a sandbox.
-            programs::find("nvidia-modprobe").and_then(|program| programs::ask(program, &["-u", "-c=0"]));
+            programs::find("nvidia-modprobe")
+                .and_then(|program| programs::ask(program, &["-u", "-c=0"]));
             if !has("nvidia-uvm") {
                 let notice = "/dev/nvidia-uvm is missing, so no kernel can run: make it with `nvidia-modprobe -u -c=0`";
                 reporter.send(Event::Notice(notice));
             }
         }
         if !has("nvidiactl") && has(WSL_DEVICE) && *base != Base::Host {
-            return Err(Error::input(format!("--gpu: under WSL2, {base} cannot show the driver"), "use --base host"));
+            return Err(Error::input(
+                format!("--gpu: under WSL2, {base} cannot show the driver"),
+                "use --base host",
+            ));
         }
         Self::found("/".into(), &Libraries::of_this_machine(), nvidia_smi())
     }
@@ -91,20 +127,40 @@ impl Driver {
         devices.extend(is_wsl.then(|| WSL_DEVICE.into()));
         if !is_wsl && !devices.iter().any(|name| name == "nvidiactl") {
             let hint = "load NVIDIA's driver, or start the container with its GPUs; compiling needs no --gpu";
-            return Err(Error::machine("--gpu: this machine has no NVIDIA GPU (/dev/nvidiactl is missing)", hint));
+            return Err(Error::machine(
+                "--gpu: this machine has no NVIDIA GPU (/dev/nvidiactl is missing)",
+                hint,
+            ));
         }
         if libraries.cuda().is_none() {
             let hint = "install the driver's libraries, and run `sudo ldconfig` or put their folder on LD_LIBRARY_PATH";
-            return Err(Error::machine("--gpu: this machine's loader knows no libcuda.so.1", hint));
+            return Err(Error::machine(
+                "--gpu: this machine's loader knows no libcuda.so.1",
+                hint,
+            ));
         }
-        let device = |name| Mount::Device { from: root.join("dev").join(name), at: Utf8Path::new("/dev").join(name) };
+        let device = |name| Mount::Device {
+            from: root.join("dev").join(name),
+            at: Utf8Path::new("/dev").join(name),
+        };
         let mut mounts: Vec<Mount> = devices.iter().map(device).collect();
-        mounts.extend(libraries.iter().map(|(name, file)| Mount::read_only(file, format!("{AT}/lib/{name}"))));
+        mounts.extend(
+            libraries
+                .iter()
+                .map(|(name, file)| Mount::read_only(file, format!("{AT}/lib/{name}"))),
+        );
         mounts.extend(smi.map(|smi| Mount::read_only(smi, format!("{AT}/bin/nvidia-smi"))));
         // Its folders are mounts of their own.
-        mounts.extend(is_wsl.then(|| Mount::read_only(root.join(WSL_FOLDER), format!("/{WSL_FOLDER}"))));
-        let of_the_kernel = OF_THE_KERNEL.iter().map(|name| Utf8Path::new("sys").join(name));
-        mounts.extend(of_the_kernel.filter_map(|path| Mount::mirror(&root.join(&path), Utf8Path::new("/").join(path))));
+        mounts.extend(
+            is_wsl.then(|| Mount::read_only(root.join(WSL_FOLDER), format!("/{WSL_FOLDER}"))),
+        );
+        let of_the_kernel = OF_THE_KERNEL
+            .iter()
+            .map(|name| Utf8Path::new("sys").join(name));
+        mounts
+            .extend(of_the_kernel.filter_map(|path| {
+                Mount::mirror(&root.join(&path), Utf8Path::new("/").join(path))
+            }));
         Ok(Self { mounts })
     }
 
@@ -151,13 +207,26 @@ mod tests {
 
         let mut environment = Environment::sealed(Vec::new());
         environment.set("LD_LIBRARY_PATH", "/stubs");
-        Driver::found(root, &Libraries::found(root, "", CACHE), None).unwrap().add_to(&mut environment);
-        let device = |name: &str| Mount::Device { from: root.join(name), at: format!("/{name}").into() };
-        let library = |name: &str| Mount::read_only(format!("/lib/{name}"), format!("{AT}/lib/{name}"));
-        let expected =
-            [device("dev/nvidia0"), device("dev/nvidiactl"), library("libcuda.so.1"), library("libnvidia-ml.so.1")];
+        Driver::found(root, &Libraries::found(root, "", CACHE), None)
+            .unwrap()
+            .add_to(&mut environment);
+        let device = |name: &str| Mount::Device {
+            from: root.join(name),
+            at: format!("/{name}").into(),
+        };
+        let library =
+            |name: &str| Mount::read_only(format!("/lib/{name}"), format!("{AT}/lib/{name}"));
+        let expected = [
+            device("dev/nvidia0"),
+            device("dev/nvidiactl"),
+            library("libcuda.so.1"),
+            library("libnvidia-ml.so.1"),
+        ];
         assert_eq!(environment.mounts, expected);
-        assert_eq!(environment.variables["LD_LIBRARY_PATH"], "/buildmend/driver/lib:/stubs");
+        assert_eq!(
+            environment.variables["LD_LIBRARY_PATH"],
+            "/buildmend/driver/lib:/stubs"
+        );
     }
 
     #[test]
@@ -167,10 +236,25 @@ mod tests {
         for name in ["dev/dxg", "usr/lib/wsl/drivers/a"] {
             files::write_whole(&root.join(name), "").unwrap();
         }
-        let cache =
-            ["libcuda.so.1", "libnvcuvid.so.1", "libnvoptix.so.1"].map(|name| format!("{name} (64) => /{name}"));
-        let driver = Driver::found(root, &Libraries::found(root, "", &cache.join("\n")), None).unwrap();
-        let shown = Vec::from_iter(driver.mounts.iter().map(|mount| mount.at().file_name().unwrap()));
-        assert_eq!(shown, ["dxg", "libcuda.so.1", "libnvcuvid.so.1", "libnvoptix.so.1", "wsl"]);
+        let cache = ["libcuda.so.1", "libnvcuvid.so.1", "libnvoptix.so.1"]
+            .map(|name| format!("{name} (64) => /{name}"));
+        let driver =
+            Driver::found(root, &Libraries::found(root, "", &cache.join("\n")), None).unwrap();
+        let shown = Vec::from_iter(
+            driver
+                .mounts
+                .iter()
+                .map(|mount| mount.at().file_name().unwrap()),
+        );
+        assert_eq!(
+            shown,
+            [
+                "dxg",
+                "libcuda.so.1",
+                "libnvcuvid.so.1",
+                "libnvoptix.so.1",
+                "wsl"
+            ]
+        );
     }
 }

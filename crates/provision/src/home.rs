@@ -19,11 +19,18 @@ pub struct Home(Utf8PathBuf);
 impl Home {
     /// `BUILDMEND_HOME`, else `buildmend` in the XDG data folder. Nothing is created, and what is there is made private.
     pub fn from_environment() -> Result<Self> {
-        let set = std::env::var_os("BUILDMEND_HOME").filter(|path| !path.is_empty()).map(Into::into);
+        let set = std::env::var_os("BUILDMEND_HOME")
+            .filter(|path| !path.is_empty())
+            .map(Into::into);
         let path = set.or_else(|| Some(dirs::data_dir()?.join("buildmend")));
-        let path = path.and_then(|path| std::path::absolute(path).ok()).and_then(|path| path.try_into().ok());
+        let path = path
+            .and_then(|path| std::path::absolute(path).ok())
+            .and_then(|path| path.try_into().ok());
         let home = path.map(Self).ok_or_else(|| {
-            Error::input("there is no home for buildmend's state", "set BUILDMEND_HOME to a path that is valid UTF-8")
+            Error::input(
+                "there is no home for buildmend's state",
+                "set BUILDMEND_HOME to a path that is valid UTF-8",
+            )
         })?;
         home.make_private();
         Ok(home)
@@ -41,22 +48,33 @@ impl Home {
     /// A folder of the home, created for the owner alone if need be.
     pub fn folder(&self, name: impl AsRef<Utf8Path>) -> Result<Utf8PathBuf> {
         let folder = self.0.join(name);
-        let made = DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(&folder);
-        made.map_err(|error| std::io::Error::new(error.kind(), format!("cannot create {folder}: {error}")))?;
+        let made = DirBuilder::new()
+            .recursive(true)
+            .mode(OWNER_ONLY)
+            .create(&folder);
+        made.map_err(|error| {
+            std::io::Error::new(error.kind(), format!("cannot create {folder}: {error}"))
+        })?;
         Ok(folder)
     }
 
     /// A new folder for a moment's work. The caller removes it, and `gc` does after a kill.
     pub fn scratch(&self) -> Result<Utf8PathBuf> {
         let mut builder = tempfile::Builder::new();
-        let folder = builder.prefix(SCRATCH_PREFIX).permissions(Permissions::from_mode(OWNER_ONLY));
+        let folder = builder
+            .prefix(SCRATCH_PREFIX)
+            .permissions(Permissions::from_mode(OWNER_ONLY));
         let folder = folder.tempdir_in(self.folder("tmp")?)?.keep();
         Ok(Utf8PathBuf::try_from(folder).map_err(camino::FromPathBufError::into_io_error)?)
     }
 
     /// A folder that also holds the user's own things keeps its mode, and only buildmend's part of it is closed.
     fn make_private(&self) {
-        let is_all_ours = || files::names_in(&self.0).iter().all(|name| owned::TOP_LEVEL.contains(&name.as_str()));
+        let is_all_ours = || {
+            files::names_in(&self.0)
+                .iter()
+                .all(|name| owned::TOP_LEVEL.contains(&name.as_str()))
+        };
         if is_private(&self.0) || (is_all_ours() && close(&self.0)) {
             return;
         }
@@ -80,5 +98,7 @@ fn close(path: &Utf8Path) -> bool {
     const STICKY: u32 = 0o1000;
     let mode = mode_of(path).filter(|mode| mode & STICKY == 0);
     is_private(path)
-        || mode.is_some_and(|mode| std::fs::set_permissions(path, Permissions::from_mode(mode & !0o077)).is_ok())
+        || mode.is_some_and(|mode| {
+            std::fs::set_permissions(path, Permissions::from_mode(mode & !0o077)).is_ok()
+        })
 }

@@ -13,7 +13,16 @@ pub use crate::image::is_of_the_system;
 use crate::toolchain::{compilers, holds_the_home, python, rust};
 
 /// Where the files are that builds run, include and link.
-const SYSTEM: [&str; 8] = ["bin", "include", "lib", "lib64", "libexec", "local/bin", "local/include", "local/lib"];
+const SYSTEM: [&str; 8] = [
+    "bin",
+    "include",
+    "lib",
+    "lib64",
+    "libexec",
+    "local/bin",
+    "local/include",
+    "local/lib",
+];
 /// These differ between two machines made from one image, and no build uses them.
 const PASSED_OVER: [&str; 4] = ["__pycache__", "buildmend", "firmware", "modules"];
 
@@ -46,10 +55,11 @@ impl Part {
                 let listing = hash_listing(SYSTEM.map(|folder| Utf8Path::new("/usr").join(folder)));
                 Some(format!("{} #{listing}", base::distribution("/".into())))
             }
-            Self::Rust => rust::on_path().and_then(|sysroot| version(&sysroot.join("bin/rustc"), "--version")),
-            Self::Cc => {
-                compilers::on_path().and_then(|prefix| version(&compilers::in_folder(&prefix)?[0], "--version"))
+            Self::Rust => {
+                rust::on_path().and_then(|sysroot| version(&sysroot.join("bin/rustc"), "--version"))
             }
+            Self::Cc => compilers::on_path()
+                .and_then(|prefix| version(&compilers::in_folder(&prefix)?[0], "--version")),
             Self::Python => python::on_path().and_then(|(program, _)| version(&program, "-VV")),
         };
         found.unwrap_or_else(|| "none".into())
@@ -65,10 +75,26 @@ fn hash_listing(folders: impl IntoIterator<Item = Utf8PathBuf>) -> String {
     let is_seen = |entry: &DirEntry| PASSED_OVER.iter().all(|name| entry.file_name() != *name);
     let mut hasher = Sha256::new();
     for folder in folders {
-        let entries = WalkDir::new(&folder).sort_by_file_name().into_iter().filter_entry(is_seen).flatten();
+        let entries = WalkDir::new(&folder)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_seen)
+            .flatten();
         for entry in entries.filter(|entry| !entry.file_type().is_dir()) {
-            hasher.update(entry.path().strip_prefix(&folder).unwrap_or(entry.path()).as_os_str().as_bytes());
-            hasher.update(entry.metadata().map_or(0, |metadata| metadata.len()).to_le_bytes());
+            hasher.update(
+                entry
+                    .path()
+                    .strip_prefix(&folder)
+                    .unwrap_or(entry.path())
+                    .as_os_str()
+                    .as_bytes(),
+            );
+            hasher.update(
+                entry
+                    .metadata()
+                    .map_or(0, |metadata| metadata.len())
+                    .to_le_bytes(),
+            );
         }
     }
     hex::encode(&hasher.finalize()[..6])
@@ -95,11 +121,16 @@ mod tests {
         let listing = |files: &[(&str, &str)]| {
             let folder = tempfile::tempdir().unwrap();
             let folder = Utf8Path::from_path(folder.path()).unwrap();
-            files.iter().for_each(|(name, text)| buildmend_host::files::write_whole(&folder.join(name), text).unwrap());
+            files.iter().for_each(|(name, text)| {
+                buildmend_host::files::write_whole(&folder.join(name), text).unwrap()
+            });
             hash_listing([folder.to_owned()])
         };
         let plain = listing(&[("a/zlib.h", "1.3")]);
-        assert_eq!(plain, listing(&[("a/zlib.h", "1.3"), ("a/__pycache__/b.pyc", "")]));
+        assert_eq!(
+            plain,
+            listing(&[("a/zlib.h", "1.3"), ("a/__pycache__/b.pyc", "")])
+        );
         assert_ne!(plain, listing(&[("a/zlib.h", "1.3.1")]));
         assert_ne!(plain, listing(&[("a/zlib.h", "1.3"), ("a/alsa.h", "")]));
     }

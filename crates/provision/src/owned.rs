@@ -61,7 +61,11 @@ const LAYOUT: [(&str, &str, Proof); 30] = [
     ("conda", "bubblewrap|git|uv", Proof::Locked),
     ("conda/packages", ".+-[^-]+-[^-]+", Proof::Locked),
     ("conda/prefixes", HASH, Proof::Name),
-    ("conda/repodata", r"[0-9a-f]{8}\..+|shards-v\d+", Proof::Name),
+    (
+        "conda/repodata",
+        r"[0-9a-f]{8}\..+|shards-v\d+",
+        Proof::Name,
+    ),
     ("conda/solved", HASH, Proof::Name),
     ("debian/apt", BASE, Proof::Holds("lock")),
     ("debian/contents", BASE, Proof::Name),
@@ -73,7 +77,11 @@ const LAYOUT: [(&str, &str, Proof); 30] = [
     ("libraries", HASH, Proof::Name),
     ("parcels", SHA256, Proof::Name),
     ("pip", r"[a-z-]+-v\d+", Proof::Name),
-    ("sources", r"[0-9a-f]{64}|[0-9a-f]{24}\.(json|git)", Proof::Name),
+    (
+        "sources",
+        r"[0-9a-f]{64}|[0-9a-f]{24}\.(json|git)",
+        Proof::Name,
+    ),
     ("tmp", "buildmend-[0-9A-Za-z]{6}", Proof::Name),
     ("uv", r"[a-z-]+-v\d+", Proof::Name),
     ("uv/measures", "[0-9A-Za-z_-]{16,}", Proof::Name),
@@ -81,21 +89,39 @@ const LAYOUT: [(&str, &str, Proof); 30] = [
 ];
 
 /// Only the home of a Cargo that a person uses has these, and then its downloads are that person's.
-const OF_A_PERSONS_CARGO: [&str; 5] = ["bin", "config", "config.toml", "credentials", "credentials.toml"];
+const OF_A_PERSONS_CARGO: [&str; 5] = [
+    "bin",
+    "config",
+    "config.toml",
+    "credentials",
+    "credentials.toml",
+];
 
 /// What buildmend made in these folders of the home or below them, with its locks and what it left half made or removed.
 pub fn entries(home: &Home, folders: &[&str]) -> Vec<Utf8PathBuf> {
-    let is_cargo_ours = !OF_A_PERSONS_CARGO.iter().any(|name| home.path().join("cargo").join(name).exists());
+    let is_cargo_ours = !OF_A_PERSONS_CARGO
+        .iter()
+        .any(|name| home.path().join("cargo").join(name).exists());
     let mut found = Vec::new();
     for (folder, pattern, proof) in LAYOUT {
-        let is_asked_for = folders.iter().any(|above| Utf8Path::new(folder).starts_with(above));
+        let is_asked_for = folders
+            .iter()
+            .any(|above| Utf8Path::new(folder).starts_with(above));
         if !is_asked_for || (folder.starts_with("cargo") && !is_cargo_ours) {
             continue;
         }
         let folder = home.path().join(folder);
-        let Ok(shape) = Regex::new(&format!(r"^({pattern})(\.(lock|partial|gone))?$")) else { continue };
-        let names = files::names_in(&folder).into_iter().filter(|name| shape.is_match(name));
-        found.extend(names.map(|name| folder.join(name)).filter(|path| proof.holds_for(path)));
+        let Ok(shape) = Regex::new(&format!(r"^({pattern})(\.(lock|partial|gone))?$")) else {
+            continue;
+        };
+        let names = files::names_in(&folder)
+            .into_iter()
+            .filter(|name| shape.is_match(name));
+        found.extend(
+            names
+                .map(|name| folder.join(name))
+                .filter(|path| proof.holds_for(path)),
+        );
     }
     found
 }
@@ -107,7 +133,11 @@ impl Proof {
             Self::Name => true,
             Self::Holds(name) => is_passing || path.join(name).is_file(),
             Self::Locked => {
-                let lock = if is_passing { path.with_extension("lock") } else { format!("{path}.lock").into() };
+                let lock = if is_passing {
+                    path.with_extension("lock")
+                } else {
+                    format!("{path}.lock").into()
+                };
                 lock.is_file() || path.join(cache::MEASURE).is_file()
             }
         }

@@ -14,28 +14,53 @@ impl Provisioner {
     pub fn vet_machine(&self, room: u64) -> Result<()> {
         let folder = self.home.folder("tmp")?;
         if self.home.room()? < room {
-            let message = format!("the disk of {} has less than {} free", self.home.path(), ByteSize(room));
-            return Err(Error::machine(message, "free some disk, as with `buildmend gc`"));
+            let message = format!(
+                "the disk of {} has less than {} free",
+                self.home.path(),
+                ByteSize(room)
+            );
+            return Err(Error::machine(
+                message,
+                "free some disk, as with `buildmend gc`",
+            ));
         }
         let scratch = tempfile::TempDir::with_prefix_in(crate::SCRATCH_PREFIX, &folder)?;
         let scratch = Mount::writable(scratch.path().to_string_lossy().as_ref(), "/tmp");
-        let job = Job::new(["/bin/sh", "-c", "echo >/tmp/probe"], [Mount::system("/".into()), vec![scratch]].concat());
+        let job = Job::new(
+            ["/bin/sh", "-c", "echo >/tmp/probe"],
+            [Mount::system("/".into()), vec![scratch]].concat(),
+        );
         let finished = self.sandbox()?.run(&job, &self.reporter)?;
-        let failure =
-            || Error::machine(format!("the sandbox fails: {}", finished.text().trim()), "run `buildmend doctor`");
+        let failure = || {
+            Error::machine(
+                format!("the sandbox fails: {}", finished.text().trim()),
+                "run `buildmend doctor`",
+            )
+        };
         finished.passed().then_some(()).ok_or_else(failure)
     }
 
     /// Fails on a slip: a version that conda-forge lacks, or a folder that is not there.
-    pub fn vet_choices<'t>(&self, base: Option<&Base>, toolchains: impl Iterator<Item = &'t Toolchain>) -> Result<()> {
-        if let Some(Base::Root(path)) = base.filter(|base| matches!(base, Base::Root(path) if !path.exists())) {
-            return Err(Error::input(format!("{path} does not exist"), "correct --base"));
+    pub fn vet_choices<'t>(
+        &self,
+        base: Option<&Base>,
+        toolchains: impl Iterator<Item = &'t Toolchain>,
+    ) -> Result<()> {
+        if let Some(Base::Root(path)) =
+            base.filter(|base| matches!(base, Base::Root(path) if !path.exists()))
+        {
+            return Err(Error::input(
+                format!("{path} does not exist"),
+                "correct --base",
+            ));
         }
         for toolchain in toolchains {
             match toolchain {
                 Toolchain::Host => {}
                 Toolchain::Pin(tool, version) => self.vet_pin(*tool, version)?,
-                Toolchain::Path(_) | Toolchain::Rustup(_) => drop(identity::folder_of(toolchain, self.platform)?),
+                Toolchain::Path(_) | Toolchain::Rustup(_) => {
+                    drop(identity::folder_of(toolchain, self.platform)?)
+                }
             }
         }
         Ok(())
@@ -48,7 +73,9 @@ impl Provisioner {
 
     pub fn versions_of(&self, tool: Tool) -> Result<Vec<String>> {
         match tool {
-            Tool::Gcc | Tool::Clang => self.conda.versions(&compilers::packages(tool, "", self.platform).0[0].name),
+            Tool::Gcc | Tool::Clang => self
+                .conda
+                .versions(&compilers::packages(tool, "", self.platform).0[0].name),
             Tool::Rust | Tool::Python => self.conda.versions(tool.name()),
             Tool::Cuda => self.conda.versions(VERSION_PACKAGE),
         }
@@ -57,14 +84,27 @@ impl Provisioner {
     /// Says in one line what the solver would in fifty.
     pub(crate) fn vet_cuda(&self, version: &str, glibc: &str) -> Result<()> {
         let mut wanted = Vec::from_iter(
-            Part::compiler(self.platform).iter().filter_map(|fix| fix.spec()).map(|spec| Spec::new(&spec.name, "")),
+            Part::compiler(self.platform)
+                .iter()
+                .filter_map(|fix| fix.spec())
+                .map(|spec| Spec::new(&spec.name, "")),
         );
         wanted.sort();
-        if self.conda.solve(&wanted, &[Spec::new(VERSION_PACKAGE, version)], glibc, &[])?.is_ok() {
+        if self
+            .conda
+            .solve(&wanted, &[Spec::new(VERSION_PACKAGE, version)], glibc, &[])?
+            .is_ok()
+        {
             return Ok(());
         }
-        let newest = self.conda.solve(&wanted, &[], glibc, &[])?.ok().and_then(|packages| Release::of(&packages));
-        let range = newest.map_or("none for this base".into(), |newest| format!("releases from 12.0 to {newest}"));
+        let newest = self
+            .conda
+            .solve(&wanted, &[], glibc, &[])?
+            .ok()
+            .and_then(|packages| Release::of(&packages));
+        let range = newest.map_or("none for this base".into(), |newest| {
+            format!("releases from 12.0 to {newest}")
+        });
         Err(Error::input(
             format!("conda-forge cannot supply cuda={version}: it has {range}"),
             "pin one of those, or show the build a toolkit of your own with --mount",
@@ -78,6 +118,8 @@ impl Provisioner {
             Tool::Cuda => return self.vet_cuda(version, &base::glibc_version("/".into())),
         };
         let as_pinned = [Spec::new(tool.name(), version)];
-        self.solve_for_this_machine(&wanted)?.map(drop).map_err(|why| unavailable(&as_pinned, &why))
+        self.solve_for_this_machine(&wanted)?
+            .map(drop)
+            .map_err(|why| unavailable(&as_pinned, &why))
     }
 }

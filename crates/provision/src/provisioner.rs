@@ -29,22 +29,42 @@ impl Provisioner {
     pub fn new(home: Home, reporter: Reporter) -> Result<Self> {
         let platform = Platform::current().ok_or_else(|| {
             let message = format!("buildmend cannot build on {}", std::env::consts::ARCH);
-            Error::machine(message, "use an x86-64 or an aarch64 machine; `buildmend explain` works anywhere")
+            Error::machine(
+                message,
+                "use an x86-64 or an aarch64 machine; `buildmend explain` works anywhere",
+            )
         })?;
         let conda = Conda::new(home.clone(), reporter.clone(), platform);
-        Ok(Self { home, reporter, platform, conda, sandbox: Arc::default(), trees: Arc::default() })
+        Ok(Self {
+            home,
+            reporter,
+            platform,
+            conda,
+            sandbox: Arc::default(),
+            trees: Arc::default(),
+        })
     }
 
     /// The same for one piece of work, with its own observer and interrupt.
     pub fn watched_by(&self, reporter: Reporter) -> Self {
         let (home, platform) = (self.home.clone(), self.platform);
         let conda = Conda::new(home.clone(), reporter.clone(), platform);
-        Self { home, reporter, platform, conda, sandbox: Arc::clone(&self.sandbox), trees: Arc::clone(&self.trees) }
+        Self {
+            home,
+            reporter,
+            platform,
+            conda,
+            sandbox: Arc::clone(&self.sandbox),
+            trees: Arc::clone(&self.trees),
+        }
     }
 
     /// Has the base and the user's toolchains looked at again, for a process that outlives changes to them.
     pub fn forget_the_state_of_trees(&self) {
-        self.trees.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clear();
+        self.trees
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
+            .clear();
     }
 
     /// A sandbox that has been seen to start.
@@ -79,7 +99,10 @@ impl Provisioner {
     fn bubblewrap(&self) -> Result<Sandbox> {
         match programs::find("bwrap") {
             Some(bwrap) if Sandbox::knows_overlays(&bwrap) => self.probe(&bwrap),
-            older => match (self.own_bubblewrap().and_then(|own| self.probe(&own)), older) {
+            older => match (
+                self.own_bubblewrap().and_then(|own| self.probe(&own)),
+                older,
+            ) {
                 // It does without overlays, but AppArmor may let no other start, and it needs no download.
                 (Err(error @ (Error::Machine(_) | Error::Network(_))), Some(older)) => {
                     self.probe(&older).map_err(|_| error)
@@ -99,45 +122,73 @@ impl Provisioner {
     /// The newest package of that name that would run on this machine.
     pub fn newest_from_conda_forge(&self, name: &str) -> Result<Package> {
         let packages = self.solve_for_this_machine(&[Spec::new(name, "")])?;
-        let package = packages.unwrap_or_default().into_iter().find(|package| package.requested);
-        package
-            .ok_or_else(|| Error::machine(format!("conda-forge has no {name} for this machine"), "check your mirror"))
+        let package = packages
+            .unwrap_or_default()
+            .into_iter()
+            .find(|package| package.requested);
+        package.ok_or_else(|| {
+            Error::machine(
+                format!("conda-forge has no {name} for this machine"),
+                "check your mirror",
+            )
+        })
     }
 
     /// The versions of those of `names` that the archive of `base` has. None where it has no such archive.
-    pub fn versions_in_the_archive(&self, base: &Base, names: &[&str]) -> Result<Option<BTreeMap<String, String>>> {
+    pub fn versions_in_the_archive(
+        &self,
+        base: &Base,
+        names: &[&str],
+    ) -> Result<Option<BTreeMap<String, String>>> {
         let root = base::Root::open(self, base)?;
-        Apt::of(self, &root).map(|apt| apt.upstream_versions(names)).transpose()
+        Apt::of(self, &root)
+            .map(|apt| apt.upstream_versions(names))
+            .transpose()
     }
 
     pub(crate) fn solve_for_this_machine(&self, wanted: &[Spec]) -> Result<Resolution> {
-        self.conda.solve(wanted, &[], &base::glibc_version("/".into()), &[])
+        self.conda
+            .solve(wanted, &[], &base::glibc_version("/".into()), &[])
     }
 
     /// The user's own git, so that their keys and mirrors hold, or else conda-forge's.
     pub fn git(&self) -> Result<Utf8PathBuf> {
-        let own = || Ok(self.own_program(Spec::new("git", ""), write_git_launcher)?.join("git"));
+        let own = || {
+            Ok(self
+                .own_program(Spec::new("git", ""), write_git_launcher)?
+                .join("git"))
+        };
         programs::find("git").map_or_else(own, Ok)
     }
 
     pub fn uv(&self) -> Result<Utf8PathBuf> {
-        Ok(self.own_program(Spec::new("uv", ">=0.12"), |_| Ok(()))?.join("bin/uv"))
+        Ok(self
+            .own_program(Spec::new("uv", ">=0.12"), |_| Ok(()))?
+            .join("bin/uv"))
     }
 
     fn own_bubblewrap(&self) -> Result<Utf8PathBuf> {
-        Ok(self.own_program(Spec::new("bubblewrap", ">=0.11"), |_| Ok(()))?.join("bin/bwrap"))
+        Ok(self
+            .own_program(Spec::new("bubblewrap", ">=0.11"), |_| Ok(()))?
+            .join("bin/bwrap"))
     }
 
     /// The prefix of a program from conda-forge that runs outside the sandbox. `finish` adapts it, once.
-    fn own_program(&self, wanted: Spec, finish: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<Utf8PathBuf> {
+    fn own_program(
+        &self,
+        wanted: Spec,
+        finish: impl FnOnce(&Utf8Path) -> Result<()>,
+    ) -> Result<Utf8PathBuf> {
         let prefix = self.home.folder("conda")?.join(&wanted.name);
         cache::keep(&prefix, &self.reporter, |partial| {
-            let packages = self.solve_for_this_machine(std::slice::from_ref(&wanted))?.map_err(|why| {
-                Error::machine(
-                    format!("this machine has no {wanted}, nor does conda-forge: {why}"),
-                    format!("install {wanted}"),
-                )
-            })?;
+            let packages = self
+                .solve_for_this_machine(std::slice::from_ref(&wanted))?
+                .map_err(|why| {
+                    Error::machine(
+                        format!("this machine has no {wanted}, nor does conda-forge: {why}"),
+                        format!("install {wanted}"),
+                    )
+                })?;
             self.conda.link(&packages, partial, &prefix)?;
             finish(partial)
         })?;
@@ -151,7 +202,8 @@ fn write_git_launcher(prefix: &Utf8Path) -> Result<()> {
 here=${0%/*}
 GIT_EXEC_PATH=$here/libexec/git-core GIT_CONFIG_SYSTEM=$here/gitconfig GIT_TEMPLATE_DIR= exec "$here/bin/git" "$@"
 "#;
-    let setting = programs::certificates().map(|bundle| format!("[http]\nsslCAInfo = {:?}\n", bundle.as_str()));
+    let setting = programs::certificates()
+        .map(|bundle| format!("[http]\nsslCAInfo = {:?}\n", bundle.as_str()));
     files::write_whole(&prefix.join("gitconfig"), setting.unwrap_or_default())?;
     Ok(files::write_script(&prefix.join("git"), LAUNCHER)?)
 }

@@ -28,8 +28,14 @@ pub(crate) trait Repository {
     fn files_of(&self, package: &Package, folder: &Utf8Path) -> Vec<Utf8PathBuf>;
 }
 
-pub(crate) fn all<'a>(provisioner: &'a Provisioner, root: &'a Root) -> [Box<dyn Repository + 'a>; 2] {
-    [Box::new(CondaForge { provisioner, root }), Box::new(BaseArchive { provisioner, root })]
+pub(crate) fn all<'a>(
+    provisioner: &'a Provisioner,
+    root: &'a Root,
+) -> [Box<dyn Repository + 'a>; 2] {
+    [
+        Box::new(CondaForge { provisioner, root }),
+        Box::new(BaseArchive { provisioner, root }),
+    ]
 }
 
 struct CondaForge<'a> {
@@ -47,17 +53,32 @@ impl Repository for CondaForge<'_> {
     }
 
     fn resolve(&self, wanted: &[Spec], pins: &[Spec]) -> Result<Resolution> {
-        self.provisioner.conda.solve(wanted, pins, &base::glibc_version(&self.root.folder), &[])
+        self.provisioner
+            .conda
+            .solve(wanted, pins, &base::glibc_version(&self.root.folder), &[])
     }
 
     fn download_size(&self, packages: &[Package]) -> u64 {
-        self.provisioner.conda.missing(packages).iter().map(|package| package.size).sum()
+        self.provisioner
+            .conda
+            .missing(packages)
+            .iter()
+            .map(|package| package.size)
+            .sum()
     }
 
     fn install(&self, packages: &[Package]) -> Result<Utf8PathBuf> {
-        self.provisioner.conda.prefix(packages, layout::PREFIX, |prefix| {
-            build_env::adapt(self.provisioner, Layer::Conda, packages, prefix, layout::PREFIX)
-        })
+        self.provisioner
+            .conda
+            .prefix(packages, layout::PREFIX, |prefix| {
+                build_env::adapt(
+                    self.provisioner,
+                    Layer::Conda,
+                    packages,
+                    prefix,
+                    layout::PREFIX,
+                )
+            })
     }
 
     fn files_of(&self, package: &Package, folder: &Utf8Path) -> Vec<Utf8PathBuf> {
@@ -65,9 +86,15 @@ impl Repository for CondaForge<'_> {
         struct Installed {
             files: Vec<String>,
         }
-        let name =
-            package.file.rsplit('/').next().unwrap_or_default().trim_end_matches(".conda").trim_end_matches(".tar.bz2");
-        let installed = files::read_json::<Installed>(&folder.join(format!("conda-meta/{name}.json")));
+        let name = package
+            .file
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches(".conda")
+            .trim_end_matches(".tar.bz2");
+        let installed =
+            files::read_json::<Installed>(&folder.join(format!("conda-meta/{name}.json")));
         installed
             .into_iter()
             .flat_map(|installed| installed.files)
@@ -85,9 +112,12 @@ pub(crate) struct BaseArchive<'a> {
 impl<'a> BaseArchive<'a> {
     pub(crate) fn apt(&self) -> Result<Resolution<Apt<'a>>> {
         if !self.provisioner.sandbox()?.has_overlays() {
-            return Ok(Err("Debian's packages need overlays, which this kernel or disk does not allow".into()));
+            return Ok(Err(
+                "Debian's packages need overlays, which this kernel or disk does not allow".into(),
+            ));
         }
-        Ok(Apt::of(self.provisioner, self.root).ok_or_else(|| "Debian's packages need a Debian or Ubuntu base".into()))
+        Ok(Apt::of(self.provisioner, self.root)
+            .ok_or_else(|| "Debian's packages need a Debian or Ubuntu base".into()))
     }
 }
 
@@ -101,7 +131,8 @@ impl Repository for BaseArchive<'_> {
     }
 
     fn resolve(&self, wanted: &[Spec], _: &[Spec]) -> Result<Resolution> {
-        self.apt()?.map_or_else(|why| Ok(Err(why)), |apt| apt.resolve(wanted))
+        self.apt()?
+            .map_or_else(|why| Ok(Err(why)), |apt| apt.resolve(wanted))
     }
 
     fn download_size(&self, packages: &[Package]) -> u64 {
@@ -116,13 +147,20 @@ impl Repository for BaseArchive<'_> {
     }
 
     fn files_of(&self, package: &Package, folder: &Utf8Path) -> Vec<Utf8PathBuf> {
-        let listing = files::read_contained(folder, format!("listings/{}.deb", package.sha256)).unwrap_or_default();
-        let paths = listing.lines().map(|line| Utf8Path::new(line.trim_start_matches("./")));
+        let listing = files::read_contained(folder, format!("listings/{}.deb", package.sha256))
+            .unwrap_or_default();
+        let paths = listing
+            .lines()
+            .map(|line| Utf8Path::new(line.trim_start_matches("./")));
         let merged = |path: &Utf8Path| {
-            let is_merged = ["bin", "sbin", "lib", "lib64"].iter().any(|folder| path.starts_with(folder));
+            let is_merged = ["bin", "sbin", "lib", "lib64"]
+                .iter()
+                .any(|folder| path.starts_with(folder));
             Utf8Path::new(if is_merged { "usr" } else { "" }).join(path)
         };
-        let own = paths.map(merged).filter(|path| self.root.folder.join(path).symlink_metadata().is_err());
+        let own = paths
+            .map(merged)
+            .filter(|path| self.root.folder.join(path).symlink_metadata().is_err());
         own.map(|path| Utf8Path::new("/").join(path)).collect()
     }
 }

@@ -21,9 +21,15 @@ impl Supplies {
             SystemFile::Program(name) => is_among(name, &self.tools),
             SystemFile::Header(name) => is_among(name, &self.headers),
             SystemFile::Library(name) => {
-                let stem = name.split(".so").next().unwrap_or(name).trim_end_matches(".a");
+                let stem = name
+                    .split(".so")
+                    .next()
+                    .unwrap_or(name)
+                    .trim_end_matches(".a");
                 is_among(stem, &self.libraries)
-                    || stem.strip_prefix("lib").is_some_and(|stem| is_among(stem, &self.libraries))
+                    || stem
+                        .strip_prefix("lib")
+                        .is_some_and(|stem| is_among(stem, &self.libraries))
             }
             SystemFile::PkgConfig(name)
             | SystemFile::Cmake(name)
@@ -36,7 +42,10 @@ impl Supplies {
 
 fn is_among(wanted: &str, names: &[String]) -> bool {
     let wanted = wanted.to_lowercase();
-    names.iter().any(|name| name.strip_suffix('*').map_or(*name == wanted, |start| wanted.starts_with(start)))
+    names.iter().any(|name| {
+        name.strip_suffix('*')
+            .map_or(*name == wanted, |start| wanted.starts_with(start))
+    })
 }
 
 /// What the table of packages names for `file`, with spaces between several.

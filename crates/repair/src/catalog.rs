@@ -12,8 +12,13 @@ use crate::constraint::constraint;
 use crate::need::{Bound, Evidence, Need, Offer, Thing};
 use crate::observation::Observation;
 
-static TEXT: LazyLock<String> =
-    LazyLock::new(|| [include_str!("../data/catalog.toml"), buildmend_explain::DIALECTS].concat());
+static TEXT: LazyLock<String> = LazyLock::new(|| {
+    [
+        include_str!("../data/catalog.toml"),
+        buildmend_explain::DIALECTS,
+    ]
+    .concat()
+});
 const CONTEXT_LINES: usize = 8;
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| toml::from_str(&TEXT).unwrap_or_default());
 
@@ -49,7 +54,10 @@ struct Entry {
 }
 
 pub(crate) fn sets(variable: &str) -> bool {
-    CATALOG.fix.iter().any(|entry| entry.env.contains_key(variable))
+    CATALOG
+        .fix
+        .iter()
+        .any(|entry| entry.env.contains_key(variable))
 }
 
 /// The program whose refusal `fix` gets round, if it is a workaround. `cc` stands for any compiler of C or C++.
@@ -57,21 +65,37 @@ pub(crate) fn refusing_tool(fix: &Fix) -> Option<&'static str> {
     if fix.adds_flags() {
         return Some("cc");
     }
-    let mut workarounds = CATALOG.fix.iter().filter(|entry| entry.workaround_for.is_some());
-    workarounds.find(|entry| entry.holds(fix))?.workaround_for.as_deref()
+    let mut workarounds = CATALOG
+        .fix
+        .iter()
+        .filter(|entry| entry.workaround_for.is_some());
+    workarounds
+        .find(|entry| entry.holds(fix))?
+        .workaround_for
+        .as_deref()
 }
 
 /// False for a fix that may also be given for plain want of it, as Python 2 is.
 pub(crate) fn is_always_a_workaround(fix: &Fix) -> bool {
-    let has_another_use = || CATALOG.fix.iter().any(|entry| entry.workaround_for.is_none() && entry.holds(fix));
+    let has_another_use = || {
+        CATALOG
+            .fix
+            .iter()
+            .any(|entry| entry.workaround_for.is_none() && entry.holds(fix))
+    };
     fix.adds_flags() || (refusing_tool(fix).is_some() && !has_another_use())
 }
 
 /// Whether `fix` is an old release of a library, for code that uses what later ones have dropped.
 pub(crate) fn holds_a_library_back(fix: &Fix) -> bool {
-    let Some(package) = fix.package_from(Origin::CondaForge) else { return false };
+    let Some(package) = fix.package_from(Origin::CondaForge) else {
+        return false;
+    };
     let spec = format!("{} {}", package.name, package.versions);
-    CATALOG.fix.iter().any(|entry| entry.conda_libraries.contains(&spec))
+    CATALOG
+        .fix
+        .iter()
+        .any(|entry| entry.conda_libraries.contains(&spec))
 }
 
 pub(crate) fn supplies(file: &SystemFile) -> bool {
@@ -83,26 +107,45 @@ pub(crate) fn offers(need: &Need, cause: &Cause, observation: &Observation) -> V
     match (&need.thing, &need.bound) {
         _ if need.evidence == Evidence::Declared => Vec::new(),
         (Thing::OneJob, _) => vec![vec![Fix::plan(PlanChange::SerialMake)]],
-        (Thing::Workaround, _) => of_entries(cause, observation, |entry| entry.answers(cause, observation)),
-        (Thing::File(file), Some(Bound::Refused(_))) => {
-            of_entries(cause, observation, |entry| entry.mismatches.contains(&file.name().to_lowercase()))
+        (Thing::Workaround, _) => of_entries(cause, observation, |entry| {
+            entry.answers(cause, observation)
+        }),
+        (Thing::File(file), Some(Bound::Refused(_))) => of_entries(cause, observation, |entry| {
+            entry.mismatches.contains(&file.name().to_lowercase())
+        }),
+        (Thing::File(SystemFile::PythonModule(module)), None) => Vec::from_iter(
+            CATALOG
+                .python_modules
+                .get(module)
+                .map(|name| vec![Fix::package(Origin::Pypi, name, "")]),
+        ),
+        (Thing::File(file), None) => {
+            of_entries(cause, observation, |entry| entry.supplies.holds(file))
         }
-        (Thing::File(SystemFile::PythonModule(module)), None) => {
-            Vec::from_iter(CATALOG.python_modules.get(module).map(|name| vec![Fix::package(Origin::Pypi, name, "")]))
-        }
-        (Thing::File(file), None) => of_entries(cause, observation, |entry| entry.supplies.holds(file)),
         _ => Vec::new(),
     }
 }
 
-fn of_entries(cause: &Cause, observation: &Observation, applies: impl Fn(&Entry) -> bool) -> Vec<Offer> {
+fn of_entries(
+    cause: &Cause,
+    observation: &Observation,
+    applies: impl Fn(&Entry) -> bool,
+) -> Vec<Offer> {
     let entries = CATALOG.fix.iter().filter(|entry| applies(entry));
-    entries.filter_map(|entry| Some(entry.fixes(&entry.blanks(cause, observation)?))).collect()
+    entries
+        .filter_map(|entry| Some(entry.fixes(&entry.blanks(cause, observation)?)))
+        .collect()
 }
 
 fn from_the_cause_on(cause: &Cause, observation: &Observation) -> String {
     let line = usize::try_from(cause.line).unwrap_or_default();
-    observation.log.split('\n').skip(line.saturating_sub(1)).take(CONTEXT_LINES).collect::<Vec<_>>().join("\n")
+    observation
+        .log
+        .split('\n')
+        .skip(line.saturating_sub(1))
+        .take(CONTEXT_LINES)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 impl Entry {
@@ -113,10 +156,20 @@ impl Entry {
     }
 
     fn answers(&self, cause: &Cause, observation: &Observation) -> bool {
-        let is_in = |pattern: &String, text: &str| Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(text));
-        self.phase.as_ref().is_none_or(|phase| Some(phase) == observation.failed_phase())
-            && self.message.as_ref().is_some_and(|pattern| is_in(pattern, &cause.text))
-            && self.context.as_ref().is_none_or(|pattern| is_in(pattern, &from_the_cause_on(cause, observation)))
+        let is_in = |pattern: &String, text: &str| {
+            Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(text))
+        };
+        self.phase
+            .as_ref()
+            .is_none_or(|phase| Some(phase) == observation.failed_phase())
+            && self
+                .message
+                .as_ref()
+                .is_some_and(|pattern| is_in(pattern, &cause.text))
+            && self
+                .context
+                .as_ref()
+                .is_none_or(|pattern| is_in(pattern, &from_the_cause_on(cause, observation)))
     }
 
     /// None where the entry needs something of the log that is not there.
@@ -126,14 +179,23 @@ impl Entry {
         blanks.0.push(("{required}", required.unwrap_or_default()));
         if let Some(pattern) = &self.log {
             let found = Regex::new(pattern).ok()?.captures(&observation.log)?;
-            let digits =
-                found.get(1).map(|group| group.as_str()).filter(|text| text.bytes().all(|byte| byte.is_ascii_digit()));
-            blanks.0.push(("{number}", digits.unwrap_or_default().into()));
+            let digits = found
+                .get(1)
+                .map(|group| group.as_str())
+                .filter(|text| text.bytes().all(|byte| byte.is_ascii_digit()));
+            blanks
+                .0
+                .push(("{number}", digits.unwrap_or_default().into()));
         }
         if let Some(pattern) = &self.context {
             let context = from_the_cause_on(cause, observation);
-            let choice = Regex::new(pattern).ok()?.captures(&context).and_then(|found| found.name("choice"));
-            blanks.0.extend(choice.map(|choice| ("{choice}", choice.as_str().into())));
+            let choice = Regex::new(pattern)
+                .ok()?
+                .captures(&context)
+                .and_then(|found| found.name("choice"));
+            blanks
+                .0
+                .extend(choice.map(|choice| ("{choice}", choice.as_str().into())));
         }
         Some(blanks)
     }
@@ -145,15 +207,24 @@ impl Entry {
             (Origin::Debian, &self.debian),
             (Origin::Pypi, &self.pypi),
         ];
-        let packages =
-            lists.into_iter().flat_map(|(origin, specs)| specs.iter().map(move |spec| (origin, blanks.fill(spec))));
+        let packages = lists
+            .into_iter()
+            .flat_map(|(origin, specs)| specs.iter().map(move |spec| (origin, blanks.fill(spec))));
         let packages = packages.map(|(origin, spec)| {
             let (name, versions) = spec.split_once(' ').unwrap_or((&spec, ""));
             Fix::package(origin, name, versions)
         });
-        let pins = self.pypi_pins.iter().map(|(name, versions)| Fix::pin(Origin::Pypi, name, versions));
-        let flags = self.flags.iter().map(|(variable, flags)| Fix::flags(*variable, &blanks.fill(flags)));
-        let search_paths = library_variables().into_iter().filter(|_| !self.conda_libraries.is_empty());
+        let pins = self
+            .pypi_pins
+            .iter()
+            .map(|(name, versions)| Fix::pin(Origin::Pypi, name, versions));
+        let flags = self
+            .flags
+            .iter()
+            .map(|(variable, flags)| Fix::flags(*variable, &blanks.fill(flags)));
+        let search_paths = library_variables()
+            .into_iter()
+            .filter(|_| !self.conda_libraries.is_empty());
         packages
             .chain(pins)
             .chain(search_paths)
@@ -162,7 +233,10 @@ impl Entry {
             .chain(self.plan.map(Fix::plan))
             .chain(self.argument.as_deref().map(Fix::argument))
             // Debian has one release of each package, so none of its own is a step back.
-            .map(|fix| Fix { workaround: self.workaround_for.is_some() && fix.origin() != Some(Origin::Debian), ..fix })
+            .map(|fix| Fix {
+                workaround: self.workaround_for.is_some() && fix.origin() != Some(Origin::Debian),
+                ..fix
+            })
             .collect()
     }
 }
@@ -172,15 +246,22 @@ struct Blanks(Vec<(&'static str, String)>);
 
 impl Blanks {
     fn of(platform: Platform) -> Self {
-        Self(vec![("{prefix}", layout::PREFIX.into()), ("{multiarch}", platform.multiarch())])
+        Self(vec![
+            ("{prefix}", layout::PREFIX.into()),
+            ("{multiarch}", platform.multiarch()),
+        ])
     }
 
     fn fill(&self, text: &str) -> String {
-        self.0.iter().fold(text.into(), |text, (blank, value)| text.replace(blank, value))
+        self.0.iter().fold(text.into(), |text, (blank, value)| {
+            text.replace(blank, value)
+        })
     }
 
     fn variables(&self, env: &BTreeMap<String, String>) -> Vec<Fix> {
-        env.iter().map(|(name, value)| Fix::env(name, &self.fill(value))).collect()
+        env.iter()
+            .map(|(name, value)| Fix::env(name, &self.fill(value)))
+            .collect()
     }
 }
 
@@ -195,15 +276,30 @@ mod tests {
         let catalog: Catalog = toml::from_str(&TEXT).unwrap();
         for entry in &catalog.fix {
             let mut blanks = Blanks::of(Platform::Aarch64);
-            blanks.0.extend([("{required}", ">=1.90".into()), ("{number}", "20".into()), ("{choice}", "map".into())]);
+            blanks.0.extend([
+                ("{required}", ">=1.90".into()),
+                ("{number}", "20".into()),
+                ("{choice}", "map".into()),
+            ]);
             let fixes = entry.fixes(&blanks);
             assert!(
-                !fixes.is_empty() && fixes.iter().all(|fix| fix.is_well_formed() && !fix.to_string().contains('{')),
+                !fixes.is_empty()
+                    && fixes
+                        .iter()
+                        .all(|fix| fix.is_well_formed() && !fix.to_string().contains('{')),
                 "{fixes:?}"
             );
-            assert!(!matches!(entry.phase, Some(PhaseName::Unknown(_))), "{entry:?}");
             assert!(
-                entry.message.iter().chain(&entry.context).chain(&entry.log).all(|pattern| Regex::new(pattern).is_ok()),
+                !matches!(entry.phase, Some(PhaseName::Unknown(_))),
+                "{entry:?}"
+            );
+            assert!(
+                entry
+                    .message
+                    .iter()
+                    .chain(&entry.context)
+                    .chain(&entry.log)
+                    .all(|pattern| Regex::new(pattern).is_ok()),
                 "{entry:?}"
             );
         }
@@ -212,11 +308,17 @@ mod tests {
     #[test]
     fn a_choice_is_only_ever_one_of_the_words_that_its_entry_lists() {
         let lists = Regex::new(r"\(\?<choice>[a-z_|]+\)").unwrap();
-        assert_eq!(lists.find_iter(&TEXT).count(), TEXT.matches("<choice>").count());
+        assert_eq!(
+            lists.find_iter(&TEXT).count(),
+            TEXT.matches("<choice>").count()
+        );
         let flags = |header: &str| {
             let cause = Cause::new(Category::CompileError, None, 1, "a.cc:1:1: error: no");
             let log = format!("{}\nnote: it is defined in header '<{header}>'", cause.text);
-            let observation = Observation { log, ..Observation::failing_with(cause.clone()) };
+            let observation = Observation {
+                log,
+                ..Observation::failing_with(cause.clone())
+            };
             let need = Need::new(Thing::Workaround, Evidence::Diagnosed, &cause);
             offers(&need, &cause, &observation)
                 .concat()
@@ -225,7 +327,10 @@ mod tests {
                 .map(String::from)
                 .collect::<Vec<_>>()
         };
-        assert_eq!((flags("string_view"), flags("/etc/passwd")), (vec!["-include string_view".into()], Vec::new()));
+        assert_eq!(
+            (flags("string_view"), flags("/etc/passwd")),
+            (vec!["-include string_view".into()], Vec::new())
+        );
     }
 
     #[test]
@@ -248,9 +353,17 @@ mod tests {
             "workaround-for",
         ];
         let catalog: toml::Table = TEXT.parse().unwrap();
-        for (key, value) in catalog["fix"].as_array().unwrap().iter().flat_map(|entry| entry.as_table().unwrap()) {
+        for (key, value) in catalog["fix"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|entry| entry.as_table().unwrap())
+        {
             let is_lower = value.to_string() == value.to_string().to_lowercase();
-            assert!(others.contains(&key.as_str()) || (names.contains(&key.as_str()) && is_lower), "{key} = {value}");
+            assert!(
+                others.contains(&key.as_str()) || (names.contains(&key.as_str()) && is_lower),
+                "{key} = {value}"
+            );
         }
     }
 }

@@ -8,7 +8,14 @@ pub(crate) fn constraint(required: &str) -> Option<String> {
     let version = required.trim_start_matches(['<', '>', '=']);
     let numbers = names::version_numbers(version);
     let (last, first) = numbers.split_last()?;
-    let dotted = |last: u64| first.iter().chain([&last]).map(ToString::to_string).collect::<Vec<_>>().join(".");
+    let dotted = |last: u64| {
+        first
+            .iter()
+            .chain([&last])
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(".")
+    };
     Some(match &required[..required.len() - version.len()] {
         // `<= 13` is meant to allow 13.4.
         "<=" => format!("<{}", dotted(last.saturating_add(1))),
@@ -28,9 +35,13 @@ mod tests {
 
     #[test]
     fn a_requirement_keeps_its_numbers_and_nothing_else() {
-        for (printed, taken) in
-            [(">= 2.4", ">=2.4"), ("3.28", ">=3.28"), ("<= 13", "<14"), ("== 1.2", "1.2"), (">=1.0[url=x]", ">=1.0")]
-        {
+        for (printed, taken) in [
+            (">= 2.4", ">=2.4"),
+            ("3.28", ">=3.28"),
+            ("<= 13", "<14"),
+            ("== 1.2", "1.2"),
+            (">=1.0[url=x]", ">=1.0"),
+        ] {
             assert_eq!(constraint(printed).as_deref(), Some(taken));
         }
         assert_eq!(constraint("evil::thing"), None);

@@ -8,13 +8,17 @@ use buildmend_provision::SystemFile;
 pub(crate) fn lacking(cause: &Cause, builder: &Builder<'_>) -> Option<SystemFile> {
     let is_by_path = cause.category == Category::MissingTool && cause.path.is_some();
     let first_line = builder.first_line_of(cause.subject.as_ref().filter(|_| is_by_path)?)?;
-    Some(SystemFile::Program(named_in(&first_line)?.into())).filter(|program| !builder.build_env.may_have(program))
+    Some(SystemFile::Program(named_in(&first_line)?.into()))
+        .filter(|program| !builder.build_env.may_have(program))
 }
 
 /// None where no package could supply it at that path.
 fn named_in(first_line: &str) -> Option<&str> {
     let path = first_line.strip_prefix("#!")?.split_whitespace().next()?;
-    path.strip_prefix("/usr").unwrap_or(path).strip_prefix("/bin/").filter(|name| names::is_package(name))
+    path.strip_prefix("/usr")
+        .unwrap_or(path)
+        .strip_prefix("/bin/")
+        .filter(|name| names::is_package(name))
 }
 
 #[cfg(test)]
@@ -23,7 +27,13 @@ mod tests {
 
     #[test]
     fn only_an_interpreter_in_the_systems_own_directories_counts() {
-        assert_eq!(["#! /usr/bin/python -u", "#!/bin/csh"].map(named_in), [Some("python"), Some("csh")]);
-        assert_eq!(["#!/opt/bin/perl", "#!/bin/../x", "#!", "import os"].map(named_in), [None; 4]);
+        assert_eq!(
+            ["#! /usr/bin/python -u", "#!/bin/csh"].map(named_in),
+            [Some("python"), Some("csh")]
+        );
+        assert_eq!(
+            ["#!/opt/bin/perl", "#!/bin/../x", "#!", "import os"].map(named_in),
+            [None; 4]
+        );
     }
 }

@@ -73,7 +73,12 @@ pub(crate) enum Bound {
 
 impl Need {
     pub(crate) fn new(thing: Thing, evidence: Evidence, cause: &Cause) -> Self {
-        Self { thing, evidence, bound: None, asked_by: fault_id(cause) }
+        Self {
+            thing,
+            evidence,
+            bound: None,
+            asked_by: fault_id(cause),
+        }
     }
 
     pub(crate) fn for_file(file: SystemFile, evidence: Evidence, cause: &Cause) -> Self {
@@ -81,7 +86,11 @@ impl Need {
     }
 
     pub(crate) fn file(&self) -> Option<&SystemFile> {
-        if let Thing::File(file) = &self.thing { Some(file) } else { None }
+        if let Thing::File(file) = &self.thing {
+            Some(file)
+        } else {
+            None
+        }
     }
 
     /// Whether an offer for it may hold more than the build will use.
@@ -105,7 +114,15 @@ impl fmt::Display for Need {
             Thing::Path(path) => f.write_str(path),
             Thing::Packages(names) => write!(f, "some of {}", names.join(", ")),
             Thing::SomeOf(files) => {
-                write!(f, "some of {}", files.iter().map(SystemFile::name).collect::<Vec<_>>().join(", "))
+                write!(
+                    f,
+                    "some of {}",
+                    files
+                        .iter()
+                        .map(SystemFile::name)
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )
             }
             Thing::Workaround => f.write_str("a way past this fault"),
             Thing::CudaArch(arch) => write!(f, "a CUDA that compiles for sm_{arch}"),
@@ -154,10 +171,19 @@ pub(crate) struct Fault {
 
 /// Two dependencies that miss one header may each want a variable of their own. The linker speaks for none.
 pub(crate) fn fault_id(cause: &Cause) -> String {
-    let owner = cause.owner.as_deref().filter(|_| cause.in_build_script).unwrap_or_default();
+    let owner = cause
+        .owner
+        .as_deref()
+        .filter(|_| cause.in_build_script)
+        .unwrap_or_default();
     // Each version that is refused is refused in other words.
-    let refused = cause.subject.as_deref().filter(|_| cause.category == Category::VersionMismatch);
-    format!("{} {owner}", refused.unwrap_or(&cause.signature)).trim_end().into()
+    let refused = cause
+        .subject
+        .as_deref()
+        .filter(|_| cause.category == Category::VersionMismatch);
+    format!("{} {owner}", refused.unwrap_or(&cause.signature))
+        .trim_end()
+        .into()
 }
 
 pub(crate) fn is_of_a_dependency(cause: &Cause) -> bool {
@@ -166,25 +192,45 @@ pub(crate) fn is_of_a_dependency(cause: &Cause) -> bool {
 
 /// `name` as the kind of thing that the table knows it for.
 pub(crate) fn well_known(name: &str) -> Option<SystemFile> {
-    let kinds = [SystemFile::Package, SystemFile::Library, SystemFile::Program, SystemFile::Header];
-    kinds.into_iter().map(|kind| kind(name.into())).find(|file| in_the_table(file, PackageManager::Apt).is_some())
+    let kinds = [
+        SystemFile::Package,
+        SystemFile::Library,
+        SystemFile::Program,
+        SystemFile::Header,
+    ];
+    kinds
+        .into_iter()
+        .map(|kind| kind(name.into()))
+        .find(|file| in_the_table(file, PackageManager::Apt).is_some())
 }
 
 /// `taglib` for `taglib/fileref.h`, and `proj` for `libproj`.
 pub(crate) fn stem_of(file: &SystemFile) -> String {
-    file.name().to_lowercase().trim_start_matches("lib").split(['/', '.', '-']).next().unwrap_or_default().into()
+    file.name()
+        .to_lowercase()
+        .trim_start_matches("lib")
+        .split(['/', '.', '-'])
+        .next()
+        .unwrap_or_default()
+        .into()
 }
 
 /// Whether no package can mend it, but only another release of Python: it names something of CPython's C interface.
 pub(crate) fn is_at_odds_with_cpython(cause: &Cause) -> bool {
     let said = cause.text.rsplit("error").next().unwrap_or_default();
-    let is_of_code = matches!(cause.category, Category::CompileError | Category::MissingHeader);
-    is_of_code && regex::Regex::new(r"['‘]_?Py[A-Z]|\blongintrepr\.h").is_ok_and(|name| name.is_match(said))
+    let is_of_code = matches!(
+        cause.category,
+        Category::CompileError | Category::MissingHeader
+    );
+    is_of_code
+        && regex::Regex::new(r"['‘]_?Py[A-Z]|\blongintrepr\.h")
+            .is_ok_and(|name| name.is_match(said))
 }
 
 /// pkg-config, under any of its packages' names. It serves a library from whichever origin.
 pub(crate) fn is_pkg_config(fix: &Fix) -> bool {
-    fix.spec().is_some_and(|spec| spec.name.starts_with("pkgconf") || spec.name == "pkg-config")
+    fix.spec()
+        .is_some_and(|spec| spec.name.starts_with("pkgconf") || spec.name == "pkg-config")
 }
 
 #[cfg(test)]
@@ -193,10 +239,23 @@ mod tests {
 
     #[test]
     fn what_cpython_has_dropped_is_told_from_what_a_package_supplies() {
-        let is_at_odds = |category, text| is_at_odds_with_cpython(&Cause::new(category, None, 1, text));
-        assert!(is_at_odds(Category::CompileError, "error: ‘PyThreadState’ has no member named ‘exc_type’"));
-        assert!(is_at_odds(Category::MissingHeader, "fatal error: longintrepr.h: No such file or directory"));
-        assert!(!is_at_odds(Category::MissingHeader, "fatal error: Python.h: No such file or directory"));
-        assert!(!is_at_odds(Category::MissingHeader, "/src/PyAudio/a.c:1: fatal error: portaudio.h: No such file"));
+        let is_at_odds =
+            |category, text| is_at_odds_with_cpython(&Cause::new(category, None, 1, text));
+        assert!(is_at_odds(
+            Category::CompileError,
+            "error: ‘PyThreadState’ has no member named ‘exc_type’"
+        ));
+        assert!(is_at_odds(
+            Category::MissingHeader,
+            "fatal error: longintrepr.h: No such file or directory"
+        ));
+        assert!(!is_at_odds(
+            Category::MissingHeader,
+            "fatal error: Python.h: No such file or directory"
+        ));
+        assert!(!is_at_odds(
+            Category::MissingHeader,
+            "/src/PyAudio/a.c:1: fatal error: portaudio.h: No such file"
+        ));
     }
 }

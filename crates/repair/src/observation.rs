@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use buildmend_build::{Attempt, Builder, OwnFile};
 use buildmend_model::plan::BUILD_FOLDER;
 use buildmend_model::transcript::SOURCE_FOLDER;
-use buildmend_model::{BuildSystem, Category, Cause, Fix, Phase, PhaseKind, PhaseName, ResolvedEnv, Stage};
+use buildmend_model::{
+    BuildSystem, Category, Cause, Fix, Phase, PhaseKind, PhaseName, ResolvedEnv, Stage,
+};
 use buildmend_provision::SystemFile;
 use camino::Utf8PathBuf;
 
@@ -56,15 +58,20 @@ impl Observation {
             format!("{BUILD_FOLDER}/meson-logs/meson-log.txt"),
             format!("{BUILD_FOLDER}/CMakeFiles/CMakeConfigureLog.yaml"),
         ];
-        let has_failed_to_configure = attempt.phases.last().is_some_and(|phase| phase.name.is(Stage::Configure));
+        let has_failed_to_configure = attempt
+            .phases
+            .last()
+            .is_some_and(|phase| phase.name.is(Stage::Configure));
         let side_log = side_logs
             .iter()
             .filter(|_| has_failed_to_configure)
             .find_map(|path| builder.read_output(path.as_str().into()));
         let is_make = |phase: &Phase| {
-            phase.kind() == PhaseKind::Build && phase.command.first().is_some_and(|first| first == "make")
+            phase.kind() == PhaseKind::Build
+                && phase.command.first().is_some_and(|first| first == "make")
         };
-        let has_run_jobs_at_once = attempt.phases.last().is_some_and(is_make) && builder.jobs(fixes) > 1;
+        let has_run_jobs_at_once =
+            attempt.phases.last().is_some_and(is_make) && builder.jobs(fixes) > 1;
         let interpreter = |cause| Some((fault_id(cause), interpreters::lacking(cause, builder)?));
         let own_file = |cause| Some((fault_id(cause), builder.own_file(cause)?));
         Self {
@@ -72,7 +79,11 @@ impl Observation {
             interpreters: causes.iter().filter_map(interpreter).collect(),
             is_an_archive: builder.is_an_archive(),
             side_log: side_log.unwrap_or_default(),
-            made: if has_run_jobs_at_once { builder.names_of_new_files() } else { Vec::new() },
+            made: if has_run_jobs_at_once {
+                builder.names_of_new_files()
+            } else {
+                Vec::new()
+            },
             listed: install_lists::read(&root, project, &builder.project.name),
             causes: causes.into(),
             log: String::from_utf8_lossy(&attempt.log).into_owned(),
@@ -109,8 +120,17 @@ impl Observation {
     pub(crate) fn may_lack_what_it_does_not_name(&self, cause: &Cause) -> bool {
         use Category::{MissingHeader, MissingLibrary, MissingPackage, MissingTool, Other};
         let is_of_its_kind = match cause.category {
-            Category::CompileError | Category::LinkError => self.is_an_archive && !self.system.has_a_registry(),
-            category => [Other, MissingTool, MissingHeader, MissingLibrary, MissingPackage].contains(&category),
+            Category::CompileError | Category::LinkError => {
+                self.is_an_archive && !self.system.has_a_registry()
+            }
+            category => [
+                Other,
+                MissingTool,
+                MissingHeader,
+                MissingLibrary,
+                MissingPackage,
+            ]
+            .contains(&category),
         };
         is_of_its_kind && self.causes.first() == Some(cause) && !is_of_a_dependency(cause)
     }
@@ -126,8 +146,7 @@ impl Observation {
     pub(crate) fn failing_with(cause: Cause) -> Self {
         let phase = serde_json::json!({ "name": "build", "outcome": "failed", "seconds": 0, "command": [], "cpu_seconds": 0,
             "peak_memory": 0, "network": false, "first_line": 1 });
-        let resolved_env =
-            serde_json::json!({ "platform": "linux-x86_64", "distribution": "", "toolchains": {}, "layers": {} });
+        let resolved_env = serde_json::json!({ "platform": "linux-x86_64", "distribution": "", "toolchains": {}, "layers": {} });
         Self {
             causes: vec![cause],
             log: String::new(),

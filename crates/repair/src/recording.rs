@@ -27,22 +27,34 @@ impl Recording {
     }
 
     pub(crate) fn keep(&mut self, name: &str, passed_with: &[Fix]) -> Result<()> {
-        let folder = std::env::var("BUILDMEND_RECORD_SEARCH").ok().filter(|_| !self.rounds.is_empty());
+        let folder = std::env::var("BUILDMEND_RECORD_SEARCH")
+            .ok()
+            .filter(|_| !self.rounds.is_empty());
         let Some(folder) = folder else { return Ok(()) };
         self.passed_with = passed_with.into();
         // Most of what was sought in vain is in no package.
-        for fault in self.rounds.iter_mut().flat_map(|(_, standing)| &mut standing.faults) {
+        for fault in self
+            .rounds
+            .iter_mut()
+            .flat_map(|(_, standing)| &mut standing.faults)
+        {
             fault.needs.retain(|need| {
                 (need.evidence == Evidence::Diagnosed && need.file().is_some())
                     || self.offers.iter().any(|(_, known, _)| known == need)
             });
         }
-        Ok(files::write_json(&Utf8Path::new(&folder).join(format!("{name}.json")), self)?)
+        Ok(files::write_json(
+            &Utf8Path::new(&folder).join(format!("{name}.json")),
+            self,
+        )?)
     }
 }
 
 /// Providers whose answers are noted.
-pub(crate) struct Recorded<'a>(pub(crate) &'a mut dyn Providers, pub(crate) &'a mut Recording);
+pub(crate) struct Recorded<'a>(
+    pub(crate) &'a mut dyn Providers,
+    pub(crate) &'a mut Recording,
+);
 
 impl Providers for Recorded<'_> {
     fn are_fallbacks(&self) -> Vec<bool> {
@@ -80,13 +92,18 @@ mod tests {
         }
 
         fn offers(&mut self, provider: usize, need: &Need) -> Result<Vec<Offer>> {
-            let answers = self.0.offers.iter().filter(|(own, known, _)| (*own, known) == (provider, need));
+            let answers = self
+                .0
+                .offers
+                .iter()
+                .filter(|(own, known, _)| (*own, known) == (provider, need));
             Ok(answers.flat_map(|(.., offers)| offers.clone()).collect())
         }
 
         fn admit(&mut self, _: &Need, offer: &[Fix], _: &[Fix]) -> Result<bool> {
             Ok(!covers(&self.1, offer)
-                && (covers(&self.0.passed_with, offer) || !self.0.refused.iter().any(|refused| refused == offer)))
+                && (covers(&self.0.passed_with, offer)
+                    || !self.0.refused.iter().any(|refused| refused == offer)))
         }
     }
 
@@ -99,14 +116,29 @@ mod tests {
         let mut search = Search::default();
         for _ in 0..recording.rounds.len() {
             let fixes = search.fixes();
-            let alike = recording.rounds.iter().map(|(then, _)| then).rfind(|then| covers(&fixes, then)).unwrap();
-            let alike = recording.rounds.iter().map(|(then, _)| then).find(|then| **then == fixes).unwrap_or(alike);
-            let mut looks =
-                recording.rounds.iter().filter(|(then, _)| then == alike).map(|(_, standing)| standing.clone());
+            let alike = recording
+                .rounds
+                .iter()
+                .map(|(then, _)| then)
+                .rfind(|then| covers(&fixes, then))
+                .unwrap();
+            let alike = recording
+                .rounds
+                .iter()
+                .map(|(then, _)| then)
+                .find(|then| **then == fixes)
+                .unwrap_or(alike);
+            let mut looks = recording
+                .rounds
+                .iter()
+                .filter(|(then, _)| then == alike)
+                .map(|(_, standing)| standing.clone());
             search.observe(looks.next().unwrap());
             let mut providers = Played(recording, fixes);
             while search.step(&mut providers).unwrap() == Decision::Trace {
-                let Some(traced) = looks.next() else { return false };
+                let Some(traced) = looks.next() else {
+                    return false;
+                };
                 search.revise(traced);
             }
             if covers(&search.fixes(), &recording.passed_with) {

@@ -43,7 +43,12 @@ pub struct Repairer<'a> {
 
 impl<'a> Repairer<'a> {
     /// `fixes` are those of the first round, and `doubted` are among them.
-    pub fn new(build_store: &'a dyn BuildStore, fixes: &[Fix], doubted: &[Fix], max_download: Option<u64>) -> Self {
+    pub fn new(
+        build_store: &'a dyn BuildStore,
+        fixes: &[Fix],
+        doubted: &[Fix],
+        max_download: Option<u64>,
+    ) -> Self {
         Self {
             build_store,
             search: Search::starting_with(fixes),
@@ -73,10 +78,18 @@ impl<'a> Repairer<'a> {
         self.recording.note_round(&observation.fixes, &standing);
         let is_kept = self.search.observe(standing);
         if is_kept {
-            self.causes.extend(observation.causes.iter().rev().map(|cause| (fault_id(cause), cause.clone())));
+            self.causes.extend(
+                observation
+                    .causes
+                    .iter()
+                    .rev()
+                    .map(|cause| (fault_id(cause), cause.clone())),
+            );
             self.best = Some(observation);
         } else {
-            tracing::info!("that round got less far than an earlier one, so its new fixes are undone");
+            tracing::info!(
+                "that round got less far than an earlier one, so its new fixes are undone"
+            );
         }
         is_kept
     }
@@ -90,22 +103,42 @@ impl<'a> Repairer<'a> {
     }
 
     pub fn next(&mut self, builder: &Builder<'_>) -> Result<Next> {
-        let Some(observation) = &self.best else { return Ok(Next::Stop(Stop::NoFixKnown)) };
+        let Some(observation) = &self.best else {
+            return Ok(Next::Stop(Stop::NoFixKnown));
+        };
         let first = observation.causes.first();
         if first.is_some_and(|cause| cause.category == Category::NoGpu) {
             return Ok(Next::Stop(Stop::NoGpu));
         }
-        let (build_store, causes, allowance, notes) = (self.build_store, &self.causes, self.allowance, &mut self.notes);
+        let (build_store, causes, allowance, notes) = (
+            self.build_store,
+            &self.causes,
+            self.allowance,
+            &mut self.notes,
+        );
         self.withheld = None;
         let withheld = &mut self.withheld;
-        let mut supply = Supply { builder, build_store, observation, causes, allowance, notes, withheld };
-        let resolved_env = match self.search.step(&mut Recorded(&mut supply, &mut self.recording))? {
+        let mut supply = Supply {
+            builder,
+            build_store,
+            observation,
+            causes,
+            allowance,
+            notes,
+            withheld,
+        };
+        let resolved_env = match self
+            .search
+            .step(&mut Recorded(&mut supply, &mut self.recording))?
+        {
             Decision::Build => builder.build_env.resolve(&self.search.fixes())?.ok(),
             Decision::Trace => return Ok(Next::Trace),
             Decision::Stop => None,
         };
         let Some(resolved_env) = resolved_env else {
-            if let Some(own_file) = first.and_then(|cause| observation.own_files.get(&fault_id(cause))) {
+            if let Some(own_file) =
+                first.and_then(|cause| observation.own_files.get(&fault_id(cause)))
+            {
                 self.notes.push(format!(
                     "{own_file}, so no package was put in its place: check the paths that its \
                      build files give, or name a package with --add-package"
@@ -119,8 +152,14 @@ impl<'a> Repairer<'a> {
                 _ => Stop::NoFixKnown,
             }));
         };
-        self.search.choices().iter().filter(|choice| choice.is_new).for_each(say_why);
-        self.allowance = self.allowance.map(|left| left.saturating_sub(builder.build_env.download_size(&resolved_env)));
+        self.search
+            .choices()
+            .iter()
+            .filter(|choice| choice.is_new)
+            .for_each(say_why);
+        self.allowance = self
+            .allowance
+            .map(|left| left.saturating_sub(builder.build_env.download_size(&resolved_env)));
         Ok(Next::Build(self.search.fixes(), Box::new(resolved_env)))
     }
 
@@ -128,7 +167,8 @@ impl<'a> Repairer<'a> {
     pub fn wants_paths(&self) -> bool {
         let is_in_doubt = |choice: &Choice| {
             choice.need.is_a_list()
-                || (!choice.has_helped && (!choice.is_new || choice.need.evidence == Evidence::Traced))
+                || (!choice.has_helped
+                    && (!choice.is_new || choice.need.evidence == Evidence::Traced))
         };
         !self.doubted.is_empty() || self.search.choices().iter().any(is_in_doubt)
     }
@@ -143,25 +183,55 @@ impl<'a> Repairer<'a> {
         self.search.observe_a_pass();
         self.recording.keep(&builder.project.label(), fixes)?;
         // An offer after which its fault was gone has shown its use, if only by being in a folder's listing.
-        let unproven =
-            self.search.choices().iter().filter(|choice| !choice.has_helped).map(|choice| choice.offer.clone());
-        let (of_lists, of_others): (Vec<_>, Vec<_>) =
-            self.search.choices().iter().partition(|choice| choice.need.is_a_list());
-        let each_alone = self.doubted.iter().chain(of_lists.iter().flat_map(|choice| &choice.offer));
-        let doubtful: Vec<Offer> = each_alone.map(|fix| vec![fix.clone()]).chain(unproven).collect();
-        let sure = Fix::merged(of_others.iter().filter(|choice| choice.has_helped).flat_map(|choice| &choice.offer));
-        unused::without_unused(builder, (fixes.into(), resolved_env.clone()), &doubtful, &sure)
+        let unproven = self
+            .search
+            .choices()
+            .iter()
+            .filter(|choice| !choice.has_helped)
+            .map(|choice| choice.offer.clone());
+        let (of_lists, of_others): (Vec<_>, Vec<_>) = self
+            .search
+            .choices()
+            .iter()
+            .partition(|choice| choice.need.is_a_list());
+        let each_alone = self
+            .doubted
+            .iter()
+            .chain(of_lists.iter().flat_map(|choice| &choice.offer));
+        let doubtful: Vec<Offer> = each_alone
+            .map(|fix| vec![fix.clone()])
+            .chain(unproven)
+            .collect();
+        let sure = Fix::merged(
+            of_others
+                .iter()
+                .filter(|choice| choice.has_helped)
+                .flat_map(|choice| &choice.offer),
+        );
+        unused::without_unused(
+            builder,
+            (fixes.into(), resolved_env.clone()),
+            &doubtful,
+            &sure,
+        )
     }
 
     /// The fixes in force that each got the build past a fault.
     pub fn helped(&self) -> Vec<Fix> {
-        Fix::merged(self.search.choices().iter().filter(|choice| choice.has_helped).flat_map(|choice| &choice.offer))
+        Fix::merged(
+            self.search
+                .choices()
+                .iter()
+                .filter(|choice| choice.has_helped)
+                .flat_map(|choice| &choice.offer),
+        )
     }
 
     /// What the best round says that it lacks.
     pub fn needed(&self) -> Vec<String> {
         let needs = self.search.faults().iter().flat_map(|fault| &fault.needs);
-        let stated = needs.filter(|need| need.evidence == Evidence::Diagnosed && need.thing != Thing::Workaround);
+        let stated = needs
+            .filter(|need| need.evidence == Evidence::Diagnosed && need.thing != Thing::Workaround);
         let mut needed: Vec<String> = stated.map(ToString::to_string).collect();
         needed.dedup();
         needed
@@ -171,30 +241,61 @@ impl<'a> Repairer<'a> {
     pub fn remember(&self, builder: &Builder<'_>, verified: &[Fix]) -> Result<()> {
         let choices = self.search.choices();
         for (place, choice) in choices.iter().enumerate() {
-            let is_first = choices[..place].iter().all(|earlier| earlier.fault != choice.fault);
-            let Some(cause) = self.causes.get(&choice.fault).filter(|_| is_first) else { continue };
+            let is_first = choices[..place]
+                .iter()
+                .all(|earlier| earlier.fault != choice.fault);
+            let Some(cause) = self.causes.get(&choice.fault).filter(|_| is_first) else {
+                continue;
+            };
             // What one dependency went on to ask for, it will ask of every project. A project's own next fault is its own.
             let belongs = |later: &&Choice| {
-                let has_its_owner = self.causes.get(&later.need.asked_by).is_some_and(|own| own.owner == cause.owner);
+                let has_its_owner = self
+                    .causes
+                    .get(&later.need.asked_by)
+                    .is_some_and(|own| own.owner == cause.owner);
                 later.need.asked_by == choice.fault || (is_of_a_dependency(cause) && has_its_owner)
             };
-            let mut fixes = Fix::merged(choices[place..].iter().filter(belongs).flat_map(|each| &each.offer));
-            fixes.retain(|fix| verified.contains(fix) && fix.as_jobs().is_none() && fix.as_date().is_none());
+            let mut fixes = Fix::merged(
+                choices[place..]
+                    .iter()
+                    .filter(belongs)
+                    .flat_map(|each| &each.offer),
+            );
+            fixes.retain(|fix| {
+                verified.contains(fix) && fix.as_jobs().is_none() && fix.as_date().is_none()
+            });
             if !fixes.is_empty() {
-                self.build_store.remember(&memory::key_of_a_fault(cause, builder), &fixes)?;
+                self.build_store
+                    .remember(&memory::key_of_a_fault(cause, builder), &fixes)?;
             }
         }
         Ok(())
     }
 }
 
-fn say_why(Choice { need, offer, provider, .. }: &Choice) {
+fn say_why(
+    Choice {
+        need,
+        offer,
+        provider,
+        ..
+    }: &Choice,
+) {
     let offer: Vec<String> = offer.iter().map(ToString::to_string).collect();
     let (evidence, provider) = (need.evidence.in_words(), PROVIDERS[*provider].name);
-    tracing::info!("{}", sanitize(&format!("it needs {need}, {evidence}; {provider} offers {}", offer.join(", "))));
+    tracing::info!(
+        "{}",
+        sanitize(&format!(
+            "it needs {need}, {evidence}; {provider} offers {}",
+            offer.join(", ")
+        ))
+    );
 }
 
 fn is_in_own_code(cause: &Cause) -> bool {
-    let is_of_code = matches!(cause.category, Category::CompileError | Category::Lint | Category::TestFailure);
+    let is_of_code = matches!(
+        cause.category,
+        Category::CompileError | Category::Lint | Category::TestFailure
+    );
     is_of_code && !matches!(cause.origin, Some(Whose::Dependency | Whose::System))
 }

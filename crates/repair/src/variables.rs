@@ -26,7 +26,11 @@ impl Places {
     }
 
     pub(crate) fn of_debian(platform: Platform) -> Self {
-        Self { lib: format!("/usr/lib/{}", platform.multiarch()), is_standard: true, ..Self::under("/usr") }
+        Self {
+            lib: format!("/usr/lib/{}", platform.multiarch()),
+            is_standard: true,
+            ..Self::under("/usr")
+        }
     }
 }
 
@@ -38,12 +42,18 @@ enum Meaning {
 }
 
 const ENDINGS: [(Meaning, &str); 3] = [
-    (Meaning::Include, "_INCLUDE_DIR _INCLUDE_DIRS _INCLUDE_PATH _INCLUDE_PATHS _INCLUDEDIR _INCLUDE _INC_DIR _INCDIR"),
+    (
+        Meaning::Include,
+        "_INCLUDE_DIR _INCLUDE_DIRS _INCLUDE_PATH _INCLUDE_PATHS _INCLUDEDIR _INCLUDE _INC_DIR _INCDIR",
+    ),
     (
         Meaning::Lib,
         "_LIB_DIR _LIB_DIRS _LIBDIR _LIB_PATH _LIBS_PATH _LIBRARY_PATH _LIBRARY_DIR _LINK_PATHS _LIB_LOCATION",
     ),
-    (Meaning::Root, "_ROOT_DIR _SYSPATH _INSTALL_DIR _ROOT _HOME _PREFIX _DIR _PATH"),
+    (
+        Meaning::Root,
+        "_ROOT_DIR _SYSPATH _INSTALL_DIR _ROOT _HOME _PREFIX _DIR _PATH",
+    ),
 ];
 
 /// Variables that steer a loader, a compiler, a wrapper or an interpreter. Only rules set those.
@@ -53,16 +63,27 @@ const STEERING: &str = "LD_ DYLD_ GCC_ COMPILER_ C_ CPLUS_ OBJC_ CLANG_ PKG_CONF
 
 /// What the variable stands for, and the name of the library before its ending.
 fn meaning(name: &str) -> Option<(Meaning, &str)> {
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
+    let is_plain = name
+        .bytes()
+        .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
     // Cargo's helpers also read each variable with the target's name before it.
-    let is_steering = STEERING.split_whitespace().any(|start| name.starts_with(start))
+    let is_steering = STEERING
+        .split_whitespace()
+        .any(|start| name.starts_with(start))
         || name.contains("_LINUX_")
         || name.contains("PKG_CONFIG");
     if !is_plain || is_steering || Fix::env(name, "").is_search_path() {
         return None;
     }
-    let mut endings = ENDINGS.iter().flat_map(|(meaning, endings)| endings.split(' ').map(|ending| (*meaning, ending)));
-    endings.find_map(|(meaning, ending)| Some((meaning, name.strip_suffix(ending).filter(|stem| !stem.is_empty())?)))
+    let mut endings = ENDINGS
+        .iter()
+        .flat_map(|(meaning, endings)| endings.split(' ').map(|ending| (*meaning, ending)));
+    endings.find_map(|(meaning, ending)| {
+        Some((
+            meaning,
+            name.strip_suffix(ending).filter(|stem| !stem.is_empty())?,
+        ))
+    })
 }
 
 pub(crate) fn may_be_asked_for(name: &str) -> bool {
@@ -71,29 +92,52 @@ pub(crate) fn may_be_asked_for(name: &str) -> bool {
 
 /// Whether the message tells the user to set it, rather than the script merely watching it.
 fn is_spoken_of(cause: &Cause, name: &str) -> bool {
-    let lines = cause.context.iter().map(|line| &line.text).chain([&cause.text]);
-    lines.filter(|line| !line.starts_with("cargo:")).any(|line| line.contains(name))
+    let lines = cause
+        .context
+        .iter()
+        .map(|line| &line.text)
+        .chain([&cause.text]);
+    lines
+        .filter(|line| !line.starts_with("cargo:"))
+        .any(|line| line.contains(name))
 }
 
 /// `jq` for a failure that speaks of `JQ_LIB_DIR`.
 pub(crate) fn library_named_by(cause: &Cause) -> Option<String> {
-    let mut spoken = cause.variables.iter().filter(|name| is_spoken_of(cause, name));
-    spoken.find_map(|name| meaning(name)).map(|(_, stem)| stem.to_lowercase())
+    let mut spoken = cause
+        .variables
+        .iter()
+        .filter(|name| is_spoken_of(cause, name));
+    spoken
+        .find_map(|name| meaning(name))
+        .map(|(_, stem)| stem.to_lowercase())
 }
 
 /// The variables in a script that would lead it to one of these libraries.
 pub(crate) fn read_for(script: &str, libraries: &[String]) -> Vec<String> {
-    let is_of_one = |stem: &str| libraries.iter().any(|library| library.replace('-', "_").eq_ignore_ascii_case(stem));
-    let texts = script.split(['"', '\'']).filter(|text| meaning(text).is_some_and(|(_, stem)| is_of_one(stem)));
+    let is_of_one = |stem: &str| {
+        libraries
+            .iter()
+            .any(|library| library.replace('-', "_").eq_ignore_ascii_case(stem))
+    };
+    let texts = script
+        .split(['"', '\''])
+        .filter(|text| meaning(text).is_some_and(|(_, stem)| is_of_one(stem)));
     texts.map(Into::into).collect()
 }
 
 /// `fixes` with each reading of the variables that `cause` names, the likeliest first.
 pub(crate) fn with_those_asked_for(fixes: Offer, cause: &Cause, places: &Places) -> Vec<Offer> {
     let mut asked: Vec<(&String, Meaning)> = Vec::new();
-    for (name, (meaning, _)) in cause.variables.iter().filter_map(|name| Some((name, meaning(name)?))) {
+    for (name, (meaning, _)) in cause
+        .variables
+        .iter()
+        .filter_map(|name| Some((name, meaning(name)?)))
+    {
         // Scripts offer several spellings of one variable, and one of each kind will do.
-        if asked.iter().all(|(_, known)| *known != meaning) && fixes.iter().all(|fix| !fix.sets(name)) {
+        if asked.iter().all(|(_, known)| *known != meaning)
+            && fixes.iter().all(|fix| !fix.sets(name))
+        {
             asked.push((name, meaning));
         }
     }
@@ -113,7 +157,15 @@ pub(crate) fn with_those_asked_for(fixes: Offer, cause: &Cause, places: &Places)
             Meaning::Lib => lib,
             Meaning::Root => root,
         };
-        fixes.iter().cloned().chain(asked.iter().map(|(name, meaning)| Fix::env(name, value(*meaning)))).collect()
+        fixes
+            .iter()
+            .cloned()
+            .chain(
+                asked
+                    .iter()
+                    .map(|(name, meaning)| Fix::env(name, value(*meaning))),
+            )
+            .collect()
     };
     let mut offers: Vec<Offer> = readings.map(with_values).collect();
     let wants_only_the_variable = asked.iter().any(|(name, _)| cause.text.contains(*name));
@@ -141,12 +193,23 @@ mod tests {
 
     #[test]
     fn a_variable_gets_the_folder_that_its_name_suggests() {
-        let mut cause = Cause::new(Category::MissingLibrary, None, 1, "Unable to find libjq. Try setting `JQ_LIB_DIR`");
-        cause.variables = ["JQ_LIB_DIR", "JQ_INCLUDE_DIR", "JQ_STATIC", "LD_PRELOAD"].map(String::from).to_vec();
-        let offers = with_those_asked_for(Vec::new(), &cause, &Places::of_debian(Platform::Aarch64));
+        let mut cause = Cause::new(
+            Category::MissingLibrary,
+            None,
+            1,
+            "Unable to find libjq. Try setting `JQ_LIB_DIR`",
+        );
+        cause.variables = ["JQ_LIB_DIR", "JQ_INCLUDE_DIR", "JQ_STATIC", "LD_PRELOAD"]
+            .map(String::from)
+            .to_vec();
+        let offers =
+            with_those_asked_for(Vec::new(), &cause, &Places::of_debian(Platform::Aarch64));
         assert_eq!(
             offers[0],
-            [Fix::env("JQ_LIB_DIR", "/usr/lib/aarch64-linux-gnu"), Fix::env("JQ_INCLUDE_DIR", "/usr/include")]
+            [
+                Fix::env("JQ_LIB_DIR", "/usr/lib/aarch64-linux-gnu"),
+                Fix::env("JQ_INCLUDE_DIR", "/usr/include")
+            ]
         );
         assert_eq!(library_named_by(&cause).as_deref(), Some("jq"));
     }

@@ -42,20 +42,37 @@ pub(crate) fn withheld(
     builder: &Builder<'_>,
 ) -> Result<Option<Withheld>> {
     let tool = catalog::refusing_tool(workaround).unwrap_or("cc");
-    unless_old(workaround, tool, builder, (&observation.resolved_env, &observation.fixes), |new_files| {
-        let own_file = cause.file.as_deref().filter(|file| new_files.is_of_the_project(file));
-        // A dependency is a published source.
-        let is_elsewhere = own_file.is_none() && is_of_what_was_fetched(cause, observation, builder);
-        let is_of_one_compile = workaround.adds_flags() && cause.category != Category::LinkError;
-        let code = match own_file {
-            Some(file) if is_of_one_compile => new_files.read_with(file),
-            // Each new source is compiled without the flag too.
-            _ if is_elsewhere && is_of_one_compile => None,
-            _ if ["cc", "gfortran"].contains(&tool) && !workaround.changes_the_plan() => new_files.any_code(),
-            _ => None,
-        };
-        if is_elsewhere { code } else { code.or(new_files.build_file(&cause.text)) }
-    })
+    unless_old(
+        workaround,
+        tool,
+        builder,
+        (&observation.resolved_env, &observation.fixes),
+        |new_files| {
+            let own_file = cause
+                .file
+                .as_deref()
+                .filter(|file| new_files.is_of_the_project(file));
+            // A dependency is a published source.
+            let is_elsewhere =
+                own_file.is_none() && is_of_what_was_fetched(cause, observation, builder);
+            let is_of_one_compile =
+                workaround.adds_flags() && cause.category != Category::LinkError;
+            let code = match own_file {
+                Some(file) if is_of_one_compile => new_files.read_with(file),
+                // Each new source is compiled without the flag too.
+                _ if is_elsewhere && is_of_one_compile => None,
+                _ if ["cc", "gfortran"].contains(&tool) && !workaround.changes_the_plan() => {
+                    new_files.any_code()
+                }
+                _ => None,
+            };
+            if is_elsewhere {
+                code
+            } else {
+                code.or(new_files.build_file(&cause.text))
+            }
+        },
+    )
 }
 
 /// None if `workaround` could hide nothing new, whichever file it is for. `tool` is what refuses the project.
@@ -102,22 +119,35 @@ fn unless_old(
         return Ok(None);
     }
     let reason = match builder.files_newer_than(tool, resolved_env, fixes)? {
-        Some(new_files) => new_file(&new_files).map(|file| format!("{file} is newer than {}", new_files.tool)),
-        None => Some(format!("buildmend cannot tell whether the code is older than this {tool}")),
+        Some(new_files) => {
+            new_file(&new_files).map(|file| format!("{file} is newer than {}", new_files.tool))
+        }
+        None => Some(format!(
+            "buildmend cannot tell whether the code is older than this {tool}"
+        )),
     };
-    Ok(reason.map(|reason| Withheld { workaround: workaround.clone(), reason }))
+    Ok(reason.map(|reason| Withheld {
+        workaround: workaround.clone(),
+        reason,
+    }))
 }
 
 fn is_of_what_was_fetched(cause: &Cause, observation: &Observation, builder: &Builder<'_>) -> bool {
     let (root, project) = builder.source_folder();
     let is_vendored = |file: &str| {
-        let within = Utf8Path::new(file).strip_prefix(SOURCE_FOLDER).map_or_else(|_| project.join(file), Into::into);
+        let within = Utf8Path::new(file)
+            .strip_prefix(SOURCE_FOLDER)
+            .map_or_else(|_| project.join(file), Into::into);
         files::contained(&root, within).is_some()
     };
     if cause.file.as_deref().is_some_and(is_vendored) {
         return false;
     }
     let place = cause.file.as_deref().unwrap_or(&cause.text);
-    let is_of_a_requirement = observation.failed_phase().is_some_and(PhaseName::is_of_a_requirement);
-    is_of_a_dependency(cause) || is_of_a_requirement || DOWNLOADED.iter().any(|folder| place.contains(folder))
+    let is_of_a_requirement = observation
+        .failed_phase()
+        .is_some_and(PhaseName::is_of_a_requirement);
+    is_of_a_dependency(cause)
+        || is_of_a_requirement
+        || DOWNLOADED.iter().any(|folder| place.contains(folder))
 }

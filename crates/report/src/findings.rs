@@ -25,10 +25,26 @@ pub(crate) struct Finding {
 pub(crate) fn findings(store: &Store, experiment: &Experiment) -> Result<Vec<Finding>> {
     let groups = store.findings(experiment, Verdict::Regressed)?;
     let mut members = store.members(experiment, Verdict::Regressed, PROJECTS_OF_A_FINDING)?;
-    let with_projects = |buildmend_model::Finding { root, cause, count, position }| {
-        let projects = members.remove(&(root.clone(), cause.signature.clone())).unwrap_or_default();
-        let bisect = projects.first().and_then(|(_, source)| experiment.config.bisect_command(source));
-        Finding { root, cause, count, position, projects, bisect }
+    let with_projects = |buildmend_model::Finding {
+                             root,
+                             cause,
+                             count,
+                             position,
+                         }| {
+        let projects = members
+            .remove(&(root.clone(), cause.signature.clone()))
+            .unwrap_or_default();
+        let bisect = projects
+            .first()
+            .and_then(|(_, source)| experiment.config.bisect_command(source));
+        Finding {
+            root,
+            cause,
+            count,
+            position,
+            projects,
+            bisect,
+        }
     };
     Ok(groups.into_iter().map(with_projects).collect())
 }

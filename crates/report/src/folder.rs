@@ -39,7 +39,12 @@ pub struct Written {
 
 /// Writes the report of the experiment of that name, or else of the build whose id starts so.
 pub fn write_report(store: &Store, name: &str, out: &Utf8Path, extent: Extent) -> Result<Written> {
-    let mut site = Site { store, live: false, with_passes: true, farm: None };
+    let mut site = Site {
+        store,
+        live: false,
+        with_passes: true,
+        farm: None,
+    };
     let mut written = Written {
         index: out.join("index.html"),
         markdown: out.join("report.md"),
@@ -51,20 +56,32 @@ pub fn write_report(store: &Store, name: &str, out: &Utf8Path, extent: Extent) -
     let out = &Out::prepare(out)?;
     let index = match subject {
         Subject::Experiment(experiment) => {
-            let passes = store.counts(&experiment)?.get(&Verdict::SamePass).copied().unwrap_or_default();
+            let passes = store
+                .counts(&experiment)?
+                .get(&Verdict::SamePass)
+                .copied()
+                .unwrap_or_default();
             site.with_passes = extent == Extent::Everything || passes <= MOST_PASSES;
             written.passes_left_out = !site.with_passes;
-            out.write(&written.results, |file| site.write_results(&experiment, file))?;
-            out.write(&written.junit, |file| junit::write_experiment(store, &experiment, file))?;
+            out.write(&written.results, |file| {
+                site.write_results(&experiment, file)
+            })?;
+            out.write(&written.junit, |file| {
+                junit::write_experiment(store, &experiment, file)
+            })?;
             out.write_text(&written.markdown, &summary::of(store, &experiment)?)?;
-            out.write(&out.path.join("trials.js"), |file| site.write_rows(&experiment, file))?;
+            out.write(&out.path.join("trials.js"), |file| {
+                site.write_rows(&experiment, file)
+            })?;
             let index = site.experiment_page(&experiment)?;
             // After the index, so that all it links to is there even while the experiment runs.
             write_trials(site, &experiment, out)?;
             index
         }
         Subject::Build(build) => {
-            out.write(&written.results, |file| Ok(write_json(file, "build", &build)?))?;
+            out.write(&written.results, |file| {
+                Ok(write_json(file, "build", &build)?)
+            })?;
             out.write(&written.junit, |file| junit::write_build(&build, file))?;
             out.write_text(&written.markdown, &markdown::build(&build))?;
             write_rounds(site, &build, None, out, out.path)?;
@@ -104,13 +121,23 @@ impl<'p> Out<'p> {
     fn prepare(path: &'p Utf8Path) -> Result<Self> {
         if let Some(taken) = file_in_the_way(path) {
             let message = format!("{taken} is not part of a report, and would be overwritten");
-            return Err(Error::input(message, "give --out a new folder, or one that holds an earlier report"));
+            return Err(Error::input(
+                message,
+                "give --out a new folder, or one that holds an earlier report",
+            ));
         }
         let assets = path.join("assets");
         fs_err::create_dir_all(&assets).map_err(|error| {
-            Error::input(Error::chain(&error), "give --out a folder that you can write").with_source(error)
+            Error::input(
+                Error::chain(&error),
+                "give --out a folder that you can write",
+            )
+            .with_source(error)
         })?;
-        let out = Self { path, stale: Mutex::new(earlier::files_in(path)) };
+        let out = Self {
+            path,
+            stale: Mutex::new(earlier::files_in(path)),
+        };
         for asset in &html::ASSETS {
             out.write_text(&assets.join(asset.name), asset.text)?;
         }
@@ -118,25 +145,43 @@ impl<'p> Out<'p> {
     }
 
     /// A file of an earlier report stays until its successor is whole.
-    fn write(&self, path: &Utf8Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    fn write(
+        &self,
+        path: &Utf8Path,
+        fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
         let create = |name: &std::path::Path| std::fs::File::create_new(name);
         let folder = path.parent().unwrap_or(path);
-        let partial = tempfile::Builder::new().prefix(earlier::PARTIAL).make_in(folder, create).map_err(unwritable)?;
+        let partial = tempfile::Builder::new()
+            .prefix(earlier::PARTIAL)
+            .make_in(folder, create)
+            .map_err(unwritable)?;
         let mut file = BufWriter::with_capacity(1 << 16, partial.as_file());
         fill(&mut file)?;
         file.flush().map_err(unwritable)?;
         drop(file);
-        partial.persist(path).map_err(|error| unwritable(error.into()))?;
-        self.stale.lock().unwrap_or_else(PoisonError::into_inner).remove(path);
+        partial
+            .persist(path)
+            .map_err(|error| unwritable(error.into()))?;
+        self.stale
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .remove(path);
         Ok(())
     }
 
     fn write_text(&self, path: &Utf8Path, text: &str) -> Result<()> {
-        self.write(path, |file| file.write_all(text.as_bytes()).map_err(unwritable))
+        self.write(path, |file| {
+            file.write_all(text.as_bytes()).map_err(unwritable)
+        })
     }
 
     fn remove_what_is_stale(&self) -> Result<()> {
-        earlier::remove(self.path, &self.stale.lock().unwrap_or_else(PoisonError::into_inner)).map_err(unwritable)
+        earlier::remove(
+            self.path,
+            &self.stale.lock().unwrap_or_else(PoisonError::into_inner),
+        )
+        .map_err(unwritable)
     }
 }
 
@@ -166,31 +211,51 @@ fn file_in_the_way(out: &Utf8Path) -> Option<Utf8PathBuf> {
     if has_the_assets {
         return None;
     }
-    ["report.md", "results.json", "junit.xml", "trials"].map(|name| out.join(name)).into_iter().find(exists)
+    ["report.md", "results.json", "junit.xml", "trials"]
+        .map(|name| out.join(name))
+        .into_iter()
+        .find(exists)
 }
 
 fn write_trials(site: Site<'_>, experiment: &Experiment, out: &Out<'_>) -> Result<()> {
-    let trials = Mutex::new(Verdict::ALL.into_iter().flat_map(|verdict| site.store.each_trial(experiment, verdict)));
+    let trials = Mutex::new(
+        Verdict::ALL
+            .into_iter()
+            .flat_map(|verdict| site.store.each_trial(experiment, verdict)),
+    );
     let next = || trials.lock().unwrap_or_else(PoisonError::into_inner).next();
     let write_one = |found: Result<(u64, Trial)>| {
         let (position, trial) = found?;
         if !site.has_page(&trial) {
             return Ok(());
         }
-        let (within, folder) =
-            (TrialContext { experiment, trial: &trial }, out.path.join(format!("trials/{position}")));
+        let (within, folder) = (
+            TrialContext {
+                experiment,
+                trial: &trial,
+            },
+            out.path.join(format!("trials/{position}")),
+        );
         let builds = site.builds_of(&trial)?;
         fs_err::create_dir_all(&folder).map_err(unwritable)?;
-        out.write_text(&folder.join("index.html"), &site.trial_page(within, &builds)?)?;
-        builds.iter().try_for_each(|build| write_rounds(site, build, Some(within), out, &folder))
+        out.write_text(
+            &folder.join("index.html"),
+            &site.trial_page(within, &builds)?,
+        )?;
+        builds
+            .iter()
+            .try_for_each(|build| write_rounds(site, build, Some(within), out, &folder))
     };
     std::thread::scope(|scope| {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let writers: Vec<_> =
-            (0..cores).map(|_| scope.spawn(|| std::iter::from_fn(next).try_for_each(write_one))).collect();
-        writers
-            .into_iter()
-            .try_for_each(|writer| writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        let writers: Vec<_> = (0..cores)
+            .map(|_| scope.spawn(|| std::iter::from_fn(next).try_for_each(write_one)))
+            .collect();
+        writers.into_iter().try_for_each(|writer| {
+            writer
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     })
 }
 
@@ -202,15 +267,28 @@ fn write_rounds(
     folder: &Utf8Path,
 ) -> Result<()> {
     for round in 1..=build.all_rounds().count().max(1) {
-        let path = |part| folder.join(RoundFile { build: build.id.clone(), round, part }.to_string());
+        let path = |part| {
+            folder.join(
+                RoundFile {
+                    build: build.id.clone(),
+                    round,
+                    part,
+                }
+                .to_string(),
+            )
+        };
         let page = site.round_page(build, round, within)?;
         out.write_text(&path(RoundPart::Page), &page.html)?;
         let Some(pieces) = page.pieces else { continue };
-        out.write(&path(RoundPart::Raw), |file| site.write_raw(build, round, file))?;
+        out.write(&path(RoundPart::Raw), |file| {
+            site.write_raw(build, round, file)
+        })?;
         if pieces > 0 {
             let mut lines = site.lines(build, round)?;
             for piece in 0..pieces {
-                out.write(&path(RoundPart::Piece(piece)), |file| Ok(lines.write_piece(piece, file)?))?;
+                out.write(&path(RoundPart::Piece(piece)), |file| {
+                    Ok(lines.write_piece(piece, file)?)
+                })?;
             }
         }
     }
@@ -218,6 +296,9 @@ fn write_rounds(
 }
 
 fn unwritable(error: std::io::Error) -> Error {
-    Error::machine(Error::chain(&error), "check that --out is on a disk with room, and that you can write there")
-        .with_source(error)
+    Error::machine(
+        Error::chain(&error),
+        "check that --out is on a disk with room, and that you can write there",
+    )
+    .with_source(error)
 }

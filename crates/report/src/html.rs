@@ -39,22 +39,46 @@ macro_rules! joined {
 }
 
 pub(crate) const ASSETS: [Asset; 3] = [
-    Asset { name: "icon.svg", kind: "image/svg+xml", text: joined!("icon.svg") },
-    Asset { name: "style.css", kind: "text/css; charset=utf-8", text: joined!("page.css", "parts.css", "log.css") },
+    Asset {
+        name: "icon.svg",
+        kind: "image/svg+xml",
+        text: joined!("icon.svg"),
+    },
+    Asset {
+        name: "style.css",
+        kind: "text/css; charset=utf-8",
+        text: joined!("page.css", "parts.css", "log.css"),
+    },
     // One classic script, since a browser loads no module from a folder.
     Asset {
         name: "script.js",
         kind: "text/javascript; charset=utf-8",
-        text: joined!("page.js", "trials.js", "log.js", "search.js", "live.js", "paste.js"),
+        text: joined!(
+            "page.js",
+            "trials.js",
+            "log.js",
+            "search.js",
+            "live.js",
+            "paste.js"
+        ),
     },
 ];
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
-    if let Ok(syntax) = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build() {
+    if let Ok(syntax) = SyntaxConfig::builder()
+        .trim_blocks(true)
+        .lstrip_blocks(true)
+        .build()
+    {
         environment.set_syntax(syntax);
     }
-    environment.set_loader(|name| Ok(TEMPLATES.iter().find(|(known, _)| *known == name).map(|(_, text)| *text)));
+    environment.set_loader(|name| {
+        Ok(TEMPLATES
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, text)| *text))
+    });
     environment.set_formatter(escape);
     environment.add_global("lines_in_a_piece", LINES_IN_A_PIECE);
     environment.add_filter("grouped", text::grouped);
@@ -62,37 +86,68 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.add_filter("duration", text::duration);
     environment.add_filter("short_id", |id: &str| text::short_id(id).to_owned());
     environment.add_filter("size", |bytes: u64| bytesize::ByteSize(bytes).to_string());
-    environment.add_filter("moment", |Serde(time): Serde<Timestamp>| time.strftime("%Y-%m-%d %H:%M UTC").to_string());
+    environment.add_filter("moment", |Serde(time): Serde<Timestamp>| {
+        time.strftime("%Y-%m-%d %H:%M UTC").to_string()
+    });
     environment.add_filter("headline", |Serde(cause): Serde<Cause>| cause.headline());
     environment.add_filter("described", |Serde(fix): Serde<Fix>| fix.to_string());
-    environment
-        .add_filter("log_lines", |log: &str| Value::from(Serde(Vec::from_iter(Lines::new(log.as_bytes()).flatten()))));
+    environment.add_filter("log_lines", |log: &str| {
+        Value::from(Serde(Vec::from_iter(Lines::new(log.as_bytes()).flatten())))
+    });
     // A template's maps are in the order of the alphabet.
-    environment.add_filter("by_verdict", |Serde(counts): Serde<Counts>| Value::from(Serde(Vec::from_iter(counts))));
+    environment.add_filter("by_verdict", |Serde(counts): Serde<Counts>| {
+        Value::from(Serde(Vec::from_iter(counts)))
+    });
     environment.add_filter("percent_of", |part: f64, whole: f64| {
-        format!("{:.2}%", if whole > 0.0 { 100.0 * part / whole } else { 0.0 })
+        format!(
+            "{:.2}%",
+            if whole > 0.0 {
+                100.0 * part / whole
+            } else {
+                0.0
+            }
+        )
     });
     environment
 });
 
 pub(crate) fn render(template: &str, context: Value) -> Result<String> {
-    ENVIRONMENT.get_template(template).and_then(|template| template.render(context)).map_err(|error| {
-        Error::machine(format!("cannot render a page: {}", Error::chain(&error)), "this is a fault in buildmend")
+    ENVIRONMENT
+        .get_template(template)
+        .and_then(|template| template.render(context))
+        .map_err(|error| {
+            Error::machine(
+                format!("cannot render a page: {}", Error::chain(&error)),
+                "this is a fault in buildmend",
+            )
             .with_source(error)
-    })
+        })
 }
 
 /// Text without colours or control codes.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    if text.contains(text::is_hidden) { text::sanitize(text).into() } else { text.into() }
+    if text.contains(text::is_hidden) {
+        text::sanitize(text).into()
+    } else {
+        text.into()
+    }
 }
 
 /// As the usual escaping, but it also drops control codes, prints nothing for none, and leaves `/` legible.
-fn escape(out: &mut Output, state: &mut State, value: &Value) -> std::result::Result<(), minijinja::Error> {
+fn escape(
+    out: &mut Output,
+    state: &mut State,
+    value: &Value,
+) -> std::result::Result<(), minijinja::Error> {
     match value.as_str() {
         Some(text) if !value.is_safe() => {
             for (place, part) in printable(text).split('/').enumerate() {
-                write!(out, "{}{}", if place > 0 { "/" } else { "" }, minijinja::HtmlEscape(part))?;
+                write!(
+                    out,
+                    "{}{}",
+                    if place > 0 { "/" } else { "" },
+                    minijinja::HtmlEscape(part)
+                )?;
             }
             Ok(())
         }

@@ -10,17 +10,31 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 const WIDEST: usize = 1000;
 
-pub(crate) fn write_experiment(store: &Store, experiment: &Experiment, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn write_experiment(
+    store: &Store,
+    experiment: &Experiment,
+    out: &mut dyn Write,
+) -> Result<()> {
     let name = one_line(&experiment.name, WIDEST);
     let mut suite = TestSuite::new(&name);
-    for (key, side) in [("from", &experiment.config.from), ("to", &experiment.config.to)] {
+    for (key, side) in [
+        ("from", &experiment.config.from),
+        ("to", &experiment.config.to),
+    ] {
         suite.add_property((key, sanitize(&side.to_string()).as_str()));
     }
-    for found in Verdict::ALL.into_iter().flat_map(|verdict| store.each_trial(experiment, verdict)) {
+    for found in Verdict::ALL
+        .into_iter()
+        .flat_map(|verdict| store.each_trial(experiment, verdict))
+    {
         let (_, trial) = found?;
         let mut case = case(&name, &trial.source, status(&trial), trial.seconds);
         // A pass has no message, and may still have something to say.
-        if let Some(reason) = trial.reason.as_ref().filter(|_| trial.verdict == Verdict::SamePass) {
+        if let Some(reason) = trial
+            .reason
+            .as_ref()
+            .filter(|_| trial.verdict == Verdict::SamePass)
+        {
             case.set_system_out(one_line(reason, WIDEST));
         }
         suite.add_test_case(case);
@@ -36,8 +50,13 @@ pub(crate) fn write_build(build: &BuildRecord, out: &mut dyn Write) -> Result<()
     };
     let causes = build.causes();
     if let Some(first) = causes.first() {
-        let lines: Vec<_> = causes.iter().map(|cause| numbered(cause.line, &cause.text)).collect();
-        status.set_type(first.category.as_str()).set_message(one_line(&first.headline(), WIDEST));
+        let lines: Vec<_> = causes
+            .iter()
+            .map(|cause| numbered(cause.line, &cause.text))
+            .collect();
+        status
+            .set_type(first.category.as_str())
+            .set_message(one_line(&first.headline(), WIDEST));
         status.set_description(lines.join("\n"));
     }
     let mut suite = TestSuite::new("buildmend");
@@ -51,10 +70,21 @@ fn status(trial: &Trial) -> TestCaseStatus {
         Verdict::Regressed => TestCaseStatus::non_success(NonSuccessKind::Failure),
         _ => TestCaseStatus::skipped(),
     };
-    let why = trial.cause.as_ref().map(|cause| cause.text.as_str()).or(trial.reason.as_deref());
-    let message: Vec<_> = [Some(trial.verdict.name()), trial.root.as_deref(), why].into_iter().flatten().collect();
+    let why = trial
+        .cause
+        .as_ref()
+        .map(|cause| cause.text.as_str())
+        .or(trial.reason.as_deref());
+    let message: Vec<_> = [Some(trial.verdict.name()), trial.root.as_deref(), why]
+        .into_iter()
+        .flatten()
+        .collect();
     status.set_message(one_line(&message.join(": "), WIDEST));
-    if let Some(cause) = trial.cause.as_ref().filter(|_| trial.verdict == Verdict::Regressed) {
+    if let Some(cause) = trial
+        .cause
+        .as_ref()
+        .filter(|_| trial.verdict == Verdict::Regressed)
+    {
         status.set_type(cause.category.as_str());
         status.set_description(format!(
             "{}\nreproduce: buildmend replay {}",
@@ -71,7 +101,8 @@ fn numbered(line: u64, text: &str) -> String {
 
 fn case(class: &str, source: &str, status: TestCaseStatus, seconds: f64) -> TestCase {
     let mut case = TestCase::new(one_line(source, WIDEST), status);
-    case.set_classname(class).set_time(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+    case.set_classname(class)
+        .set_time(Duration::try_from_secs_f64(seconds).unwrap_or_default());
     case
 }
 

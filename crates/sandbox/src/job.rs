@@ -56,7 +56,11 @@ impl Job {
     pub(crate) fn all_mounts(&self) -> Vec<Mount> {
         let processors = Utf8Path::new("/sys/devices/system/cpu");
         let mut mounts = self.mounts.clone();
-        if processors.is_dir() && !mounts.iter().any(|mount| processors.starts_with(mount.at())) {
+        if processors.is_dir()
+            && !mounts
+                .iter()
+                .any(|mount| processors.starts_with(mount.at()))
+        {
             mounts.push(Mount::read_only(processors, processors));
         }
         mounts
@@ -81,7 +85,12 @@ impl Job {
             [] => vec!["/bin/sh".into()],
             command => command.to_vec(),
         };
-        self.variables.extend(std::env::var("TERM").ok().filter(|_| is_interactive).map(|name| ("TERM".into(), name)));
+        self.variables.extend(
+            std::env::var("TERM")
+                .ok()
+                .filter(|_| is_interactive)
+                .map(|name| ("TERM".into(), name)),
+        );
         self
     }
 }

@@ -11,7 +11,12 @@ pub(crate) struct BoundedLog {
 
 impl BoundedLog {
     pub(crate) fn new(size: usize) -> Self {
-        Self { half: size / 2, head: Vec::new(), tail: VecDeque::new(), total: 0 }
+        Self {
+            half: size / 2,
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            total: 0,
+        }
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
@@ -31,7 +36,9 @@ impl BoundedLog {
         let dropped = self.total - (self.head.len() + self.tail.len()) as u64;
         let mut log = self.head;
         if dropped > 0 {
-            log.extend(format!("\n[buildmend: {dropped} bytes of output left out here]\n").as_bytes());
+            log.extend(
+                format!("\n[buildmend: {dropped} bytes of output left out here]\n").as_bytes(),
+            );
         }
         log.extend(self.tail);
         log

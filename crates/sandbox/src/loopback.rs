@@ -35,8 +35,13 @@ impl Loopback {
     /// The address that the job connected to.
     pub fn address_of(&self, accepted: &TcpStream) -> io::Result<SocketAddr> {
         let address = accepted.local_addr()?;
-        let Self::Shared(ports) = self else { return Ok(address) };
-        Ok(SocketAddr::new(address.ip(), ports.seen(address.port()).unwrap_or(address.port())))
+        let Self::Shared(ports) = self else {
+            return Ok(address);
+        };
+        Ok(SocketAddr::new(
+            address.ip(),
+            ports.seen(address.port()).unwrap_or(address.port()),
+        ))
     }
 
     /// To a server of the job's own.
@@ -46,6 +51,9 @@ impl Loopback {
             Self::Shared(ports) => ports,
         };
         let port = ports.real(address);
-        TcpStream::connect((Ipv4Addr::LOCALHOST, port.ok_or(io::ErrorKind::ConnectionRefused)?))
+        TcpStream::connect((
+            Ipv4Addr::LOCALHOST,
+            port.ok_or(io::ErrorKind::ConnectionRefused)?,
+        ))
     }
 }

@@ -11,7 +11,11 @@ pub(crate) struct Masker<'s> {
 
 impl<'s> Masker<'s> {
     pub(crate) fn new(secrets: &'s [String]) -> Self {
-        Self { secrets, finder: Finder::new(secrets.iter().map(String::as_str)), held: Vec::new() }
+        Self {
+            secrets,
+            finder: Finder::new(secrets.iter().map(String::as_str)),
+            held: Vec::new(),
+        }
     }
 
     /// What can be shown now. An empty chunk is the end of the stream.

@@ -45,7 +45,8 @@ impl Meter {
         let disk = job.scratch.first().map(|folder| Disk {
             folders: job.scratch.clone(),
             reserved_bytes: RESERVED_BYTES.min(machine::free_disk(folder).unwrap_or_default() / 4),
-            reserved_inodes: RESERVED_INODES.min(machine::free_inodes(folder).unwrap_or_default() / 4),
+            reserved_inodes: RESERVED_INODES
+                .min(machine::free_inodes(folder).unwrap_or_default() / 4),
             next_walk: started,
         });
         Self {
@@ -80,12 +81,26 @@ impl Meter {
         }
         let passed = [
             (Limit::Processes, usage.processes > limits.processes),
-            (Limit::Memory, limits.memory.is_some_and(|limit| usage.memory > limit)),
-            (Limit::Time, limits.seconds.is_some_and(|limit| self.seconds() > limit)),
-            (Limit::Silence, self.last_active.0.elapsed().as_secs_f64() > limits.silence),
-            (Limit::Output, self.log.total() > (limits.log_size as u64).saturating_mul(Limits::FLOOD)),
+            (
+                Limit::Memory,
+                limits.memory.is_some_and(|limit| usage.memory > limit),
+            ),
+            (
+                Limit::Time,
+                limits.seconds.is_some_and(|limit| self.seconds() > limit),
+            ),
+            (
+                Limit::Silence,
+                self.last_active.0.elapsed().as_secs_f64() > limits.silence,
+            ),
+            (
+                Limit::Output,
+                self.log.total() > (limits.log_size as u64).saturating_mul(Limits::FLOOD),
+            ),
         ];
-        let passed = passed.into_iter().find_map(|(limit, passed)| passed.then_some(Overrun::of_an_option(limit)));
+        let passed = passed
+            .into_iter()
+            .find_map(|(limit, passed)| passed.then_some(Overrun::of_an_option(limit)));
         let starves = limits.memory.is_none() && usage.memory > most_memory;
         passed
             .or(starves.then_some(Overrun::of_the_machine(Limit::Memory)))
@@ -94,20 +109,30 @@ impl Meter {
 
     /// The limit that a job which ended by itself met between two samples. Its own word for that is not enough.
     pub(crate) fn check_after(&mut self, exit_code: i32, log: &[u8]) -> Option<Overrun> {
-        if self.disk.as_mut().is_some_and(|disk| disk.holds_more_than(self.limits.disk)) {
+        if self
+            .disk
+            .as_mut()
+            .is_some_and(|disk| disk.holds_more_than(self.limits.disk))
+        {
             return Some(Overrun::of_an_option(Limit::Disk));
         }
         if exit_code == 0 {
             return None;
         }
-        let says = |signs: &[&str]| signs.iter().any(|sign| memchr::memmem::find(log, sign.as_bytes()).is_some());
-        let was_killed = exit_code == KILLED || says(&["Killed", "SIGKILL", "signal 9", "signal: 9", "Error 137"]);
+        let says = |signs: &[&str]| {
+            signs
+                .iter()
+                .any(|sign| memchr::memmem::find(log, sign.as_bytes()).is_some())
+        };
+        let was_killed = exit_code == KILLED
+            || says(&["Killed", "SIGKILL", "signal 9", "signal: 9", "Error 137"]);
         if was_killed && machine::out_of_memory_kills() != self.kills_before {
             return Some(Overrun::of_the_machine(Limit::Memory));
         }
         let disk = self.disk.as_ref()?;
         let has_little = machine::free_disk(&disk.folders[0]).is_ok_and(|free| free < LITTLE_DISK);
-        let is_full = disk.is_in_reserve() || (has_little && says(&["No space left on device", "or disk is full"]));
+        let is_full = disk.is_in_reserve()
+            || (has_little && says(&["No space left on device", "or disk is full"]));
         is_full.then_some(Overrun::of_the_machine(Limit::Disk))
     }
 }
@@ -124,21 +149,37 @@ impl Disk {
         if Instant::now() >= self.next_walk && self.holds_more_than(limit) {
             return Some(Overrun::of_an_option(Limit::Disk));
         }
-        self.is_in_reserve().then_some(Overrun::of_the_machine(Limit::Disk))
+        self.is_in_reserve()
+            .then_some(Overrun::of_the_machine(Limit::Disk))
     }
 
     fn is_in_reserve(&self) -> bool {
         machine::free_disk(&self.folders[0]).is_ok_and(|free| free < self.reserved_bytes)
-            || machine::free_inodes(&self.folders[0]).is_some_and(|free| free < self.reserved_inodes)
+            || machine::free_inodes(&self.folders[0])
+                .is_some_and(|free| free < self.reserved_inodes)
     }
 
     /// Walking takes at most a twentieth of the time.
     fn holds_more_than(&mut self, limit: Option<u64>) -> bool {
         let Some(limit) = limit else { return false };
         let clock = Instant::now();
-        let entries = self.folders.iter().flat_map(walkdir::WalkDir::new).flatten();
-        let share = |file: std::fs::Metadata| file.blocks() * 512 / if file.is_dir() { 1 } else { file.nlink().max(1) };
-        let held: u64 = entries.filter_map(|entry| entry.metadata().ok()).map(share).sum();
+        let entries = self
+            .folders
+            .iter()
+            .flat_map(walkdir::WalkDir::new)
+            .flatten();
+        let share = |file: std::fs::Metadata| {
+            file.blocks() * 512
+                / if file.is_dir() {
+                    1
+                } else {
+                    file.nlink().max(1)
+                }
+        };
+        let held: u64 = entries
+            .filter_map(|entry| entry.metadata().ok())
+            .map(share)
+            .sum();
         self.next_walk = Instant::now() + (clock.elapsed() * 20).min(Duration::from_secs(30));
         held > limit
     }

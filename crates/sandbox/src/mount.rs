@@ -42,11 +42,17 @@ pub enum Mount {
 
 impl Mount {
     pub fn read_only(from: impl Into<Utf8PathBuf>, at: impl Into<Utf8PathBuf>) -> Self {
-        Self::ReadOnly { from: from.into(), at: at.into() }
+        Self::ReadOnly {
+            from: from.into(),
+            at: at.into(),
+        }
     }
 
     pub fn writable(from: impl Into<Utf8PathBuf>, at: impl Into<Utf8PathBuf>) -> Self {
-        Self::Writable { from: from.into(), at: at.into() }
+        Self::Writable {
+            from: from.into(),
+            at: at.into(),
+        }
     }
 
     /// The programs and libraries of the system whose root is `root`, and nothing else of it.
@@ -116,12 +122,19 @@ impl Mount {
             }
         }
         let mount = Self::holding(mounts, &real)?;
-        Some(Resolved { sources: mount.sources(&real), path: real.components().collect(), mount })
-            .filter(|resolved| !resolved.sources.is_empty())
+        Some(Resolved {
+            sources: mount.sources(&real),
+            path: real.components().collect(),
+            mount,
+        })
+        .filter(|resolved| !resolved.sources.is_empty())
     }
 
     fn holding<'m>(mounts: &'m [Self], path: &Utf8Path) -> Option<&'m Self> {
-        mounts.iter().filter(|mount| path.starts_with(mount.at())).max_by_key(|mount| mount.at().as_str().len())
+        mounts
+            .iter()
+            .filter(|mount| path.starts_with(mount.at()))
+            .max_by_key(|mount| mount.at().as_str().len())
     }
 
     fn outside(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
@@ -130,13 +143,19 @@ impl Mount {
 
     fn sources(&self, path: &Utf8Path) -> Vec<Utf8PathBuf> {
         let layers = match self {
-            Self::ReadOnly { from, .. } | Self::Writable { from, .. } | Self::CopyOnWrite { from, .. } => vec![from],
+            Self::ReadOnly { from, .. }
+            | Self::Writable { from, .. }
+            | Self::CopyOnWrite { from, .. } => vec![from],
             Self::Overlaid { lower, upper, .. } => vec![upper, lower],
             Self::Device { .. } | Self::Hidden { .. } | Self::Symlink { .. } => Vec::new(),
         };
         let within = path.strip_prefix(self.at()).unwrap_or(path);
-        let paths = layers.into_iter().map(|layer| layer.components().chain(within.components()).collect());
-        paths.filter(|path: &Utf8PathBuf| path.symlink_metadata().is_ok()).collect()
+        let paths = layers
+            .into_iter()
+            .map(|layer| layer.components().chain(within.components()).collect());
+        paths
+            .filter(|path: &Utf8PathBuf| path.symlink_metadata().is_ok())
+            .collect()
     }
 }
 

@@ -22,6 +22,10 @@ pub(crate) struct Exit {
 
 impl Exit {
     pub(crate) fn new(code: i32, cpu_seconds: f64) -> Self {
-        Self { code, cpu_seconds, refused_calls: BTreeSet::new() }
+        Self {
+            code,
+            cpu_seconds,
+            refused_calls: BTreeSet::new(),
+        }
     }
 }

@@ -49,9 +49,10 @@ impl Resume {
     /// For a stop that the tracer has no use for.
     pub(crate) fn untraced(event: i32, signal: i32) -> Self {
         match (event, signal) {
-            (libc::PTRACE_EVENT_STOP, libc::SIGSTOP | libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU) => {
-                Self::StayStopped
-            }
+            (
+                libc::PTRACE_EVENT_STOP,
+                libc::SIGSTOP | libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU,
+            ) => Self::StayStopped,
             (0, signal) => Self::Run(signal),
             _ => Self::Run(0),
         }
@@ -70,7 +71,14 @@ pub(crate) fn resume(thread: i32, how: Resume) {
 /// The id that a thread had before it ran a program, and so became its process's first.
 pub(crate) fn former_id(thread: i32) -> Option<i32> {
     let mut id: libc::c_ulong = 0;
-    ptrace(libc::PTRACE_GETEVENTMSG, thread, 0, (&raw mut id).expose_provenance()).ok().map(|()| id as i32)
+    ptrace(
+        libc::PTRACE_GETEVENTMSG,
+        thread,
+        0,
+        (&raw mut id).expose_provenance(),
+    )
+    .ok()
+    .map(|()| id as i32)
 }
 
 /// The number that a seccomp filter gave the `SIGSYS` that has stopped a thread. None if no filter sent it.
@@ -78,7 +86,13 @@ pub(crate) fn trap_code(thread: i32) -> Option<u32> {
     const SYS_SECCOMP: i32 = 1;
     // SAFETY: zeroes are a valid `siginfo_t`.
     let mut signal: libc::siginfo_t = unsafe { std::mem::zeroed() };
-    ptrace(libc::PTRACE_GETSIGINFO, thread, 0, (&raw mut signal).expose_provenance()).ok()?;
+    ptrace(
+        libc::PTRACE_GETSIGINFO,
+        thread,
+        0,
+        (&raw mut signal).expose_provenance(),
+    )
+    .ok()?;
     (signal.si_code == SYS_SECCOMP).then_some(signal.si_errno.cast_unsigned())
 }
 
@@ -88,12 +102,23 @@ pub(crate) fn wait() -> Option<(i32, i32, f64)> {
     let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
     loop {
         // SAFETY: as above.
-        match unsafe { libc::wait4(-1, &raw mut status, libc::__WALL | libc::__WNOTHREAD, &raw mut usage) } {
+        match unsafe {
+            libc::wait4(
+                -1,
+                &raw mut status,
+                libc::__WALL | libc::__WNOTHREAD,
+                &raw mut usage,
+            )
+        } {
             ..0 if io::Error::last_os_error().kind() == io::ErrorKind::Interrupted => {}
             ..0 => return None,
             thread => {
                 let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-                return Some((thread, status, seconds(usage.ru_utime) + seconds(usage.ru_stime)));
+                return Some((
+                    thread,
+                    status,
+                    seconds(usage.ru_utime) + seconds(usage.ru_stime),
+                ));
             }
         }
     }
@@ -123,9 +148,21 @@ impl Tracee {
     pub(crate) fn stopped(id: i32) -> io::Result<Self> {
         // SAFETY: zeroes are valid registers.
         let mut registers: user_regs_struct = unsafe { std::mem::zeroed() };
-        transfer(libc::PTRACE_GETREGSET, id, GENERAL_REGISTERS, &mut registers)?;
+        transfer(
+            libc::PTRACE_GETREGSET,
+            id,
+            GENERAL_REGISTERS,
+            &mut registers,
+        )?;
         let arguments = processor::arguments(&mut registers).map(|argument| *argument);
-        Ok(Self { id, registers, arguments, memory: None, room: 0..0, shortfall: 0 })
+        Ok(Self {
+            id,
+            registers,
+            arguments,
+            memory: None,
+            room: 0..0,
+            shortfall: 0,
+        })
     }
 
     pub(crate) fn call(&self) -> c_long {
@@ -188,19 +225,31 @@ impl Tracee {
     }
 
     fn save(&mut self) -> io::Result<()> {
-        transfer(libc::PTRACE_SETREGSET, self.id, GENERAL_REGISTERS, &mut self.registers)
+        transfer(
+            libc::PTRACE_SETREGSET,
+            self.id,
+            GENERAL_REGISTERS,
+            &mut self.registers,
+        )
     }
 
     fn memory(&mut self) -> Result<&File, Errno> {
         if self.memory.is_none() {
-            self.memory = File::options().read(true).write(true).open(format!("/proc/{}/mem", self.id)).ok();
+            self.memory = File::options()
+                .read(true)
+                .write(true)
+                .open(format!("/proc/{}/mem", self.id))
+                .ok();
         }
         self.memory.as_ref().ok_or(Errno::FAULT)
     }
 
     pub(crate) fn read(&mut self, address: u64, length: usize) -> Result<Vec<u8>, Errno> {
         let mut bytes = vec![0; length];
-        self.memory()?.read_exact_at(&mut bytes, address).map(|()| bytes).map_err(|_| Errno::FAULT)
+        self.memory()?
+            .read_exact_at(&mut bytes, address)
+            .map(|()| bytes)
+            .map_err(|_| Errno::FAULT)
     }
 
     pub(crate) fn read_array<const N: usize>(&mut self, address: u64) -> Result<[u8; N], Errno> {
@@ -216,16 +265,27 @@ impl Tracee {
     }
 
     pub(crate) fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Errno> {
-        self.memory()?.write_all_at(bytes, address).map_err(|_| Errno::FAULT)
+        self.memory()?
+            .write_all_at(bytes, address)
+            .map_err(|_| Errno::FAULT)
     }
 
     /// Values of `size` bytes, up to one that is zero.
-    fn read_to_zero(&mut self, mut address: u64, size: usize, most: usize) -> Result<Vec<u8>, Errno> {
+    fn read_to_zero(
+        &mut self,
+        mut address: u64,
+        size: usize,
+        most: usize,
+    ) -> Result<Vec<u8>, Errno> {
         let mut all = Vec::new();
         while all.len() < most {
-            let length = ((PAGE - address % PAGE) as usize).min(256 << (all.len() / 256).min(4)).next_multiple_of(size);
+            let length = ((PAGE - address % PAGE) as usize)
+                .min(256 << (all.len() / 256).min(4))
+                .next_multiple_of(size);
             let piece = self.read(address, length)?;
-            let end = piece.chunks(size).position(|value| value.iter().all(|byte| *byte == 0));
+            let end = piece
+                .chunks(size)
+                .position(|value| value.iter().all(|byte| *byte == 0));
             all.extend(&piece[..end.map_or(length, |end| end * size)]);
             if end.is_some() {
                 return Ok(all);
@@ -236,12 +296,22 @@ impl Tracee {
     }
 
     pub(crate) fn path(&mut self, address: u64) -> Result<PathBuf, Errno> {
-        self.read_to_zero(address, 1, PAGE as usize).map(|bytes| OsString::from_vec(bytes).into())
+        self.read_to_zero(address, 1, PAGE as usize)
+            .map(|bytes| OsString::from_vec(bytes).into())
     }
 
     pub(crate) fn pointers(&mut self, address: u64) -> Result<Vec<u64>, Errno> {
-        let bytes = if address == 0 { Vec::new() } else { self.read_to_zero(address, size_of::<u64>(), MOST_BYTES)? };
-        Ok(bytes.as_chunks().0.iter().map(|bytes| u64::from_ne_bytes(*bytes)).collect())
+        let bytes = if address == 0 {
+            Vec::new()
+        } else {
+            self.read_to_zero(address, size_of::<u64>(), MOST_BYTES)?
+        };
+        Ok(bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|bytes| u64::from_ne_bytes(*bytes))
+            .collect())
     }
 
     /// Puts `bytes` and a zero in its `room`, and gives their address.
@@ -264,7 +334,10 @@ impl Tracee {
 }
 
 fn transfer<T>(request: u32, thread: i32, set: usize, registers: &mut T) -> io::Result<()> {
-    let mut place = libc::iovec { iov_base: std::ptr::from_mut(registers).cast(), iov_len: size_of::<T>() };
+    let mut place = libc::iovec {
+        iov_base: std::ptr::from_mut(registers).cast(),
+        iov_len: size_of::<T>(),
+    };
     ptrace(request, thread, set, (&raw mut place).expose_provenance())
 }
 
@@ -273,7 +346,14 @@ mod processor {
     use libc::{c_long, user_regs_struct as Registers};
 
     pub(super) fn arguments(all: &mut Registers) -> [&mut u64; 6] {
-        [&mut all.rdi, &mut all.rsi, &mut all.rdx, &mut all.r10, &mut all.r8, &mut all.r9]
+        [
+            &mut all.rdi,
+            &mut all.rsi,
+            &mut all.rdx,
+            &mut all.r10,
+            &mut all.r8,
+            &mut all.r9,
+        ]
     }
 
     pub(super) fn result(all: &mut Registers) -> &mut u64 {
@@ -319,6 +399,11 @@ mod processor {
     }
 
     pub(super) fn set_call(thread: i32, _: &mut Registers, call: c_long) -> std::io::Result<()> {
-        super::transfer(libc::PTRACE_SETREGSET, thread, SYSTEM_CALL, &mut (call as i32))
+        super::transfer(
+            libc::PTRACE_SETREGSET,
+            thread,
+            SYSTEM_CALL,
+            &mut (call as i32),
+        )
     }
 }

@@ -36,26 +36,42 @@ impl Sandbox {
             return self.run_heard(job, reporter, listener);
         }
         // The sandbox's first process is none of the job's, and neither is bubblewrap.
-        let mut own = if matches!(self, Self::Bubblewrap(_)) { 2 } else { 1 };
+        let mut own = if matches!(self, Self::Bubblewrap(_)) {
+            2
+        } else {
+            1
+        };
         let mut of_the_job = |action| match action {
             _ if own == 0 => observer(action),
             TraceEvent::Ran(_) => own -= 1,
             TraceEvent::AskedFor { .. } => {}
         };
         if let Self::Bubblewrap(_) = self {
-            return trace::during(|| self.run_heard(job, reporter, listener), depth, &mut of_the_job)?
-                .unwrap_or_else(|| Err(cannot_start("the kernel has refused a system-call filter")));
+            return trace::during(
+                || self.run_heard(job, reporter, listener),
+                depth,
+                &mut of_the_job,
+            )?
+            .unwrap_or_else(|| Err(cannot_start("the kernel has refused a system-call filter")));
         }
         let (sender, events) = mpsc::channel();
         std::thread::scope(|scope| {
-            let running = scope.spawn(|| self.supervise(job, reporter, listener, Some((depth, sender))));
+            let running =
+                scope.spawn(|| self.supervise(job, reporter, listener, Some((depth, sender))));
             events.into_iter().for_each(&mut of_the_job);
-            running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            running
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 
     /// The same, with the output given to `listener` as it comes.
-    pub fn run_heard(&self, job: &Job, reporter: &Reporter, listener: impl FnMut(&[u8])) -> Result<Finished> {
+    pub fn run_heard(
+        &self,
+        job: &Job,
+        reporter: &Reporter,
+        listener: impl FnMut(&[u8]),
+    ) -> Result<Finished> {
         self.supervise(job, reporter, listener, None)
     }
 
@@ -69,13 +85,30 @@ impl Sandbox {
         reporter.proceed()?;
         let mut meter = Meter::start(job);
         let (output, mut process): (_, Box<dyn Process>) = match self {
-            Self::Bubblewrap(own) => own.start(job).map(|(output, running)| (output, Box::new(running) as _))?,
-            Self::Landlock(own) => own.start(job, trace).map(|(output, running)| (output, Box::new(running) as _))?,
+            Self::Bubblewrap(own) => own
+                .start(job)
+                .map(|(output, running)| (output, Box::new(running) as _))?,
+            Self::Landlock(own) => own
+                .start(job, trace)
+                .map(|(output, running)| (output, Box::new(running) as _))?,
         };
-        let stopped =
-            follow(output.into(), process.as_ref(), &mut meter, Masker::new(&job.masked), reporter, listener)?;
-        let Exit { code: exit_code, cpu_seconds, refused_calls } = process.finish(stopped.is_some())?;
-        let (seconds, log) = (meter.seconds(), std::mem::replace(&mut meter.log, BoundedLog::new(0)).finish());
+        let stopped = follow(
+            output.into(),
+            process.as_ref(),
+            &mut meter,
+            Masker::new(&job.masked),
+            reporter,
+            listener,
+        )?;
+        let Exit {
+            code: exit_code,
+            cpu_seconds,
+            refused_calls,
+        } = process.finish(stopped.is_some())?;
+        let (seconds, log) = (
+            meter.seconds(),
+            std::mem::replace(&mut meter.log, BoundedLog::new(0)).finish(),
+        );
         let overrun = stopped.or_else(|| meter.check_after(exit_code, &log));
         Ok(Finished {
             ending: overrun.map_or(Ending::Exited(exit_code), Ending::Stopped),
@@ -102,7 +135,10 @@ fn follow(
     let mut pause = Duration::from_millis(10);
     let mut next_sample = Instant::now() + pause;
     loop {
-        if is_readable(&output, next_sample.saturating_duration_since(Instant::now()))? {
+        if is_readable(
+            &output,
+            next_sample.saturating_duration_since(Instant::now()),
+        )? {
             let count = output.read(&mut buffer)?;
             let shown = masker.push(&buffer[..count]);
             meter.hear(&shown);

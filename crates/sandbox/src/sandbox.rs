@@ -28,12 +28,14 @@ impl Sandbox {
 
     /// Each job gets a folder in `scratch`, whose name starts with `prefix`.
     pub fn probe_landlock(scratch: &Utf8Path, prefix: &'static str) -> Result<Self> {
-        Landlock::probe(scratch, prefix).map(Self::Landlock).map_err(|why| {
-            Error::machine(
-                format!("Landlock cannot seal a build: {why}"),
-                "that needs Linux 5.19, with Landlock, seccomp and ptrace allowed",
-            )
-        })
+        Landlock::probe(scratch, prefix)
+            .map(Self::Landlock)
+            .map_err(|why| {
+                Error::machine(
+                    format!("Landlock cannot seal a build: {why}"),
+                    "that needs Linux 5.19, with Landlock, seccomp and ptrace allowed",
+                )
+            })
     }
 
     pub fn kind(&self) -> SandboxKind {
@@ -56,7 +58,12 @@ impl Sandbox {
     /// Runs `job` on the caller's own terminal, with no limits, and gives its exit code.
     pub fn enter(&self, job: &Job) -> Result<i32> {
         match self {
-            Self::Bubblewrap(own) => Ok(own.command(job, &[])?.args(&job.command).status()?.code().unwrap_or(128)),
+            Self::Bubblewrap(own) => Ok(own
+                .command(job, &[])?
+                .args(&job.command)
+                .status()?
+                .code()
+                .unwrap_or(128)),
             Self::Landlock(own) => own.enter(job),
         }
     }

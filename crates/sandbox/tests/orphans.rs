@@ -1,5 +1,8 @@
 //! A kill leaves no child behind that holds the killed program's files and locks.
-#![expect(unsafe_code, reason = "the kill has to come between the child's fork and its program")]
+#![expect(
+    unsafe_code,
+    reason = "the kill has to come between the child's fork and its program"
+)]
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
@@ -28,13 +31,24 @@ fn a_child_that_was_just_starting_ends_with_its_parent() {
         return be_killed_while_a_child_starts();
     }
     let mut this_test = Command::new(std::env::current_exe().unwrap());
-    this_test.env(IS_THE_VICTIM, "1").stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0);
+    this_test
+        .env(IS_THE_VICTIM, "1")
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .process_group(0);
     let mut victim = this_test.spawn().unwrap();
     let inherited = victim.stderr.take().unwrap();
 
     // The pipe hangs up once no process holds it.
     let mut waiting = [PollFd::new(&inherited, PollFlags::empty())];
-    poll(&mut waiting, Some(&Timespec { tv_sec: 30, tv_nsec: 0 })).unwrap();
+    poll(
+        &mut waiting,
+        Some(&Timespec {
+            tv_sec: 30,
+            tv_nsec: 0,
+        }),
+    )
+    .unwrap();
     let has_ended = waiting[0].revents().contains(PollFlags::HUP);
     if !has_ended {
         kill_process_group(Pid::from_child(&victim), Signal::KILL).unwrap();

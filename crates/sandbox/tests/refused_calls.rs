@@ -28,12 +28,29 @@ fn refused_calls(statements: &str, script: &str) -> Vec<String> {
     let folder = Utf8Path::from_path(folder.path()).unwrap();
     let work = folder.join("work");
     std::fs::create_dir(&work).unwrap();
-    std::fs::write(work.join("main.c"), format!("{HEADERS}int main(void) {{ {statements} }}")).unwrap();
+    std::fs::write(
+        work.join("main.c"),
+        format!("{HEADERS}int main(void) {{ {statements} }}"),
+    )
+    .unwrap();
     let mut mounts = Mount::system("/".into());
-    mounts.extend(Mount::mirror("/etc/alternatives".into(), "/etc/alternatives".into()));
+    mounts.extend(Mount::mirror(
+        "/etc/alternatives".into(),
+        "/etc/alternatives".into(),
+    ));
     mounts.push(Mount::writable(work, "/work"));
-    let job = Job::new(["sh", "-ec", &format!("cd /work; cc main.c; ./a.out; {script}")], mounts);
-    let finished = Sandbox::probe_landlock(folder, "job").unwrap().run(&job, &Reporter::silent()).unwrap();
+    let job = Job::new(
+        [
+            "sh",
+            "-ec",
+            &format!("cd /work; cc main.c; ./a.out; {script}"),
+        ],
+        mounts,
+    );
+    let finished = Sandbox::probe_landlock(folder, "job")
+        .unwrap()
+        .run(&job, &Reporter::silent())
+        .unwrap();
     assert!(finished.passed(), "{}", finished.text());
     finished.refused_calls.into_iter().collect()
 }
@@ -48,7 +65,13 @@ fn what_cannot_work_is_named() {
         assert(open("/proc/self/mem", O_RDONLY) < 0);"#;
     assert_eq!(
         refused_calls(statements, ""),
-        ["inotify_init1", "open(/proc/N/mem)", "ptrace", "setxattr", "socket(AF_ALG)"]
+        [
+            "inotify_init1",
+            "open(/proc/N/mem)",
+            "ptrace",
+            "setxattr",
+            "socket(AF_ALG)"
+        ]
     );
 }
 
@@ -77,8 +100,7 @@ fn what_bubblewrap_refuses_too_or_what_programs_do_without_is_not_named() {
         getaddrinfo("127.0.0.1", "8080", &(struct addrinfo){.ai_flags = AI_ADDRCONFIG | AI_NUMERICHOST}, &found);
         struct sockaddr_un log = {AF_UNIX, "/work/no-log"};
         assert(connect(socket(AF_UNIX, SOCK_DGRAM, 0), (void *)&log, sizeof log) < 0 && errno == ENOENT);"#;
-    let script =
-        "cp -a main.c b; install b c; sed -i s/a/b/ c; tar -cf t b; tar -xf t; ls -l; nproc; bash -c 'kill -0 $$'";
+    let script = "cp -a main.c b; install b c; sed -i s/a/b/ c; tar -cf t b; tar -xf t; ls -l; nproc; bash -c 'kill -0 $$'";
     assert_eq!(refused_calls(statements, script), [""; 0]);
 }
 

@@ -19,39 +19,72 @@ struct Entry {
     pubtime: Option<Timestamp>,
 }
 
-pub(crate) fn look_up(name: &str, version: Option<&str>, reporter: &Reporter) -> Result<RemoteArchive> {
+pub(crate) fn look_up(
+    name: &str,
+    version: Option<&str>,
+    reporter: &Reporter,
+) -> Result<RemoteArchive> {
     let http = Http::new(CargoConfig::read()?.index()?, reporter)?;
     let get = |path: &str| http.get(&http.registry.url(path), "*/*");
     let garbled = || Error::unreachable(&http.registry.name, "its answer is not a Cargo index");
-    let spellings = [name.to_owned(), name.replace('-', "_"), name.replace('_', "-")].map(|name| name.to_lowercase());
+    let spellings = [
+        name.to_owned(),
+        name.replace('-', "_"),
+        name.replace('_', "-"),
+    ]
+    .map(|name| name.to_lowercase());
     let mut listing = None;
     for (tried, spelling) in spellings.iter().enumerate() {
         if listing.is_none() && !spellings[..tried].contains(spelling) {
             listing = get(&index_path(spelling))?;
         }
     }
-    let listing =
-        listing.ok_or_else(|| Error::input(format!("there is no crate named {name}"), "check the spelling"))?;
-    let entries: Vec<Entry> =
-        listing.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect();
-    let newest = choose(&entries, None).or(entries.last()).ok_or_else(garbled)?;
+    let listing = listing.ok_or_else(|| {
+        Error::input(
+            format!("there is no crate named {name}"),
+            "check the spelling",
+        )
+    })?;
+    let entries: Vec<Entry> = listing
+        .split(|&byte| byte == b'\n')
+        .filter_map(|line| serde_json::from_slice(line).ok())
+        .collect();
+    let newest = choose(&entries, None)
+        .or(entries.last())
+        .ok_or_else(garbled)?;
     let entry = choose(&entries, version).ok_or_else(|| {
-        let message = format!("{name} has no version {}", version.unwrap_or("that is not yanked"));
-        Error::input(message, format!("its newest is crate:{name}@{}", newest.vers))
+        let message = format!(
+            "{name} has no version {}",
+            version.unwrap_or("that is not yanked")
+        );
+        Error::input(
+            message,
+            format!("its newest is crate:{name}@{}", newest.vers),
+        )
     })?;
     if !names::is_sha256(&entry.cksum) || !names::is_version(&entry.vers) {
         return Err(garbled());
     }
-    let config: serde_json::Value =
-        get("config.json")?.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(garbled)?;
-    let url = config["dl"].as_str().and_then(|template| download_url(template, entry)).ok_or_else(garbled)?;
+    let config: serde_json::Value = get("config.json")?
+        .and_then(|json| serde_json::from_slice(&json).ok())
+        .ok_or_else(garbled)?;
+    let url = config["dl"]
+        .as_str()
+        .and_then(|template| download_url(template, entry))
+        .ok_or_else(garbled)?;
     // Cargo then sends the token wherever the index has its files.
     let mut http = http;
     if config["auth-required"] == true {
         http.registry.address = url.clone();
     }
     let (version, sha256) = (Some(entry.vers.clone()), Some(entry.cksum.clone()));
-    Ok(RemoteArchive { http, url, version, sha256, released: entry.pubtime })
+    Ok(RemoteArchive {
+        http,
+        url,
+        version,
+        sha256,
+        released: entry.pubtime,
+    })
 }
 
 /// The file of an index that lists `name`, which is ASCII.
@@ -70,21 +103,30 @@ fn index_folder(name: &str) -> String {
 /// The very version asked for, even if yanked; else the newest that starts with it, a release before a pre-release.
 fn choose<'e>(entries: &'e [Entry], wanted: Option<&str>) -> Option<&'e Entry> {
     let is_exact = |entry: &&Entry| {
-        wanted.is_some_and(|wanted| entry.vers == wanted || entry.vers.split('+').next() == Some(wanted))
+        wanted.is_some_and(|wanted| {
+            entry.vers == wanted || entry.vers.split('+').next() == Some(wanted)
+        })
     };
     entries.iter().find(is_exact).or_else(|| {
-        let fits =
-            |entry: &&Entry| !entry.yanked && wanted.is_none_or(|start| entry.vers.starts_with(&format!("{start}.")));
-        let order =
-            |entry: &&Entry| semver::Version::parse(&entry.vers).ok().map(|version| (version.pre.is_empty(), version));
+        let fits = |entry: &&Entry| {
+            !entry.yanked && wanted.is_none_or(|start| entry.vers.starts_with(&format!("{start}.")))
+        };
+        let order = |entry: &&Entry| {
+            semver::Version::parse(&entry.vers)
+                .ok()
+                .map(|version| (version.pre.is_empty(), version))
+        };
         entries.iter().filter(fits).max_by_key(order)
     })
 }
 
 fn download_url(template: &str, entry: &Entry) -> Option<Url> {
     let prefix = index_folder(Some(&entry.name).filter(|name| names::is_package(name))?);
-    let template =
-        if template.contains('{') { template.into() } else { format!("{template}/{{crate}}/{{version}}/download") };
+    let template = if template.contains('{') {
+        template.into()
+    } else {
+        format!("{template}/{{crate}}/{{version}}/download")
+    };
     let markers = [
         ("{crate}", &entry.name),
         ("{version}", &entry.vers),
@@ -92,7 +134,11 @@ fn download_url(template: &str, entry: &Entry) -> Option<Url> {
         ("{lowerprefix}", &prefix.to_lowercase()),
         ("{sha256-checksum}", &entry.cksum),
     ];
-    markers.iter().fold(template, |url, (marker, value)| url.replace(marker, value)).parse().ok()
+    markers
+        .iter()
+        .fold(template, |url, (marker, value)| url.replace(marker, value))
+        .parse()
+        .ok()
 }
 
 #[cfg(test)]
@@ -101,7 +147,12 @@ mod tests {
 
     #[test]
     fn a_version_is_chosen_as_a_user_would_expect() {
-        let versions = [("0.9.0", false), ("0.10.0+zstd.1", false), ("0.10.1", true), ("1.0.0-rc.1", false)];
+        let versions = [
+            ("0.9.0", false),
+            ("0.10.0+zstd.1", false),
+            ("0.10.1", true),
+            ("1.0.0-rc.1", false),
+        ];
         let entries = versions.map(|(vers, yanked)| Entry {
             name: "a".into(),
             vers: vers.into(),

@@ -18,25 +18,45 @@ pub(crate) fn check_out(
     revision: Option<&str>,
     into: &Utf8Path,
 ) -> Result<Obtained> {
-    let at = |revision: Option<&str>| Source::Git { url: url.into(), revision: revision.map(Into::into) };
-    let (asked, shown, is_local) = (at(revision), at(None).to_string(), url.starts_with("file:"));
-    let (commit, committed) = match archives::still_good(provisioner, &asked, revision).filter(|_| !is_local) {
-        Some(kept) => {
-            archive::unpack(&kept.path(provisioner), into, &provisioner.reporter)?;
-            (kept.version.unwrap_or_default(), kept.released)
-        }
-        None if is_local => clone(provisioner, url, revision, &shown, into)?,
-        None => {
-            registries::need_network(&asked.to_string())?;
-            let (commit, committed) = clone(provisioner, url, revision, &shown, into)?;
-            archives::keep_clone(provisioner, [&asked, &at(Some(&commit))], &commit, committed, into)?;
-            (commit, committed)
-        }
+    let at = |revision: Option<&str>| Source::Git {
+        url: url.into(),
+        revision: revision.map(Into::into),
     };
-    let name = shown.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next().unwrap_or_default();
-    let exact = Source::Git { url: shown.clone(), revision: Some(commit) };
+    let (asked, shown, is_local) = (at(revision), at(None).to_string(), url.starts_with("file:"));
+    let (commit, committed) =
+        match archives::still_good(provisioner, &asked, revision).filter(|_| !is_local) {
+            Some(kept) => {
+                archive::unpack(&kept.path(provisioner), into, &provisioner.reporter)?;
+                (kept.version.unwrap_or_default(), kept.released)
+            }
+            None if is_local => clone(provisioner, url, revision, &shown, into)?,
+            None => {
+                registries::need_network(&asked.to_string())?;
+                let (commit, committed) = clone(provisioner, url, revision, &shown, into)?;
+                archives::keep_clone(
+                    provisioner,
+                    [&asked, &at(Some(&commit))],
+                    &commit,
+                    committed,
+                    into,
+                )?;
+                (commit, committed)
+            }
+        };
+    let name = shown
+        .trim_end_matches('/')
+        .trim_end_matches(".git")
+        .rsplit(['/', ':'])
+        .next()
+        .unwrap_or_default();
+    let exact = Source::Git {
+        url: shown.clone(),
+        revision: Some(commit),
+    };
     Ok(Obtained {
-        epoch: committed.map_or(0, Timestamp::as_second).max(EARLIEST_EPOCH),
+        epoch: committed
+            .map_or(0, Timestamp::as_second)
+            .max(EARLIEST_EPOCH),
         ..Obtained::new(exact, name, tree::hash(into)?, into)
     })
 }
@@ -50,25 +70,53 @@ fn clone(
     into: &Utf8Path,
 ) -> Result<(String, Option<Timestamp>)> {
     // A repository from elsewhere may not pull this machine's repositories in as its submodules.
-    let protocols = if url.starts_with("file:") { "file:git:http:https:ssh" } else { "git:http:https:ssh" };
-    let protocols = if registries::is_offline() { "file" } else { protocols };
+    let protocols = if url.starts_with("file:") {
+        "file:git:http:https:ssh"
+    } else {
+        "git:http:https:ssh"
+    };
+    let protocols = if registries::is_offline() {
+        "file"
+    } else {
+        protocols
+    };
     fs_err::create_dir_all(into)?;
-    let users = Git { program: provisioner.git()?, reporter: &provisioner.reporter, protocols, anonymous_home: None };
+    let users = Git {
+        program: provisioner.git()?,
+        reporter: &provisioner.reporter,
+        protocols,
+        anonymous_home: None,
+    };
     let git = |arguments: &[&str]| users.run(into, arguments);
-    git(&["clone", "--quiet", "--no-checkout", "--", url, "."])?.map_err(|log| failure(shown, &log))?;
+    git(&["clone", "--quiet", "--no-checkout", "--", url, "."])?
+        .map_err(|log| failure(shown, &log))?;
 
     let wanted = revision.unwrap_or("HEAD");
-    let find = |name: &str| git(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]);
+    let find = |name: &str| {
+        git(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            &format!("{name}^{{commit}}"),
+        ])
+    };
     let mut commit = find(wanted)?.or(find(&format!("origin/{wanted}"))?);
     if commit.is_err() && git(&["fetch", "--quiet", "origin", wanted])?.is_ok() {
         commit = find("FETCH_HEAD")?;
     }
-    let commit = commit
-        .map_err(|_| Error::input(format!("{shown} has no revision {wanted}"), "name a branch, a tag or a commit"))?;
+    let commit = commit.map_err(|_| {
+        Error::input(
+            format!("{shown} has no revision {wanted}"),
+            "name a branch, a tag or a commit",
+        )
+    })?;
     let commit = commit.lines().last().unwrap_or_default();
     git(&["checkout", "--quiet", "--detach", commit])?.map_err(|log| failure(shown, &log))?;
     submodules::check_out(&users, url, into)?;
     let committed = git(&["show", "--no-patch", "--no-show-signature", "--format=%cI"])?;
     git_directory::remove_credentials(into, &provisioner.reporter)?;
-    Ok((commit.into(), committed.ok().and_then(|time| time.parse().ok())))
+    Ok((
+        commit.into(),
+        committed.ok().and_then(|time| time.parse().ok()),
+    ))
 }

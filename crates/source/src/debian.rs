@@ -11,7 +11,15 @@ use crate::Obtained;
 use crate::archives::{self, RemoteArchive};
 
 /// The starts of names that serve Debian's own packaging, which is not run.
-const OF_PACKAGING: [&str; 7] = ["debhelper", "dh-", "dpkg-dev", "cdbs", "quilt", "autotools-dev", "d-shlibs"];
+const OF_PACKAGING: [&str; 7] = [
+    "debhelper",
+    "dh-",
+    "dpkg-dev",
+    "cdbs",
+    "quilt",
+    "autotools-dev",
+    "d-shlibs",
+];
 
 pub(crate) fn unpack(
     provisioner: &Provisioner,
@@ -23,45 +31,89 @@ pub(crate) fn unpack(
     let index = SourceIndex::of(provisioner, &request.base)?;
     let exact = version.and_then(|version| index.find_exactly(name, version));
     let package = exact.or_else(|| index.find(name)).ok_or_else(|| {
-        let maker = index.packages().find(|package| package.binaries().any(|binary| binary == name));
-        let hint =
-            maker.map_or("check the spelling".into(), |maker| format!("it is made from debian:{}", maker.name()));
+        let maker = index
+            .packages()
+            .find(|package| package.binaries().any(|binary| binary == name));
+        let hint = maker.map_or("check the spelling".into(), |maker| {
+            format!("it is made from debian:{}", maker.name())
+        });
         Error::input(format!("Debian has no source package named {name}"), hint)
     })?;
     if version.is_some_and(|version| version != package.version()) {
-        let message = format!("Debian no longer lists {name} {}", version.unwrap_or_default());
-        return Err(Error::input(message, format!("it has debian:{name}={}", package.version())));
+        let message = format!(
+            "Debian no longer lists {name} {}",
+            version.unwrap_or_default()
+        );
+        return Err(Error::input(
+            message,
+            format!("it has debian:{name}={}", package.version()),
+        ));
     }
     let work = into.with_extension("unpacked");
     fs_err::create_dir_all(&work)?;
     let (mirror, mut control) = (DebianMirror::read()?.main, None);
     for (path, sha256) in package.files() {
         let file = path.rsplit('/').next().unwrap_or_default().to_owned();
-        let (url, http) = (mirror.url(&path), Http::new(mirror.clone(), &provisioner.reporter)?);
-        let offer = RemoteArchive { http, url, version: None, sha256: Some(sha256.into()), released: None };
+        let (url, http) = (
+            mirror.url(&path),
+            Http::new(mirror.clone(), &provisioner.reporter)?,
+        );
+        let offer = RemoteArchive {
+            http,
+            url,
+            version: None,
+            sha256: Some(sha256.into()),
+            released: None,
+        };
         let archive = archives::download(provisioner, offer, into)?.ok_or_else(|| {
-            Error::input(format!("the mirror of Debian's archive lacks {file}"), "use one that has sources too")
+            Error::input(
+                format!("the mirror of Debian's archive lacks {file}"),
+                "use one that has sources too",
+            )
         })?;
         fs_err::copy(archive.path(provisioner), work.join(&file))?;
         control = control.or(file.ends_with(".dsc").then_some((file, sha256)));
     }
-    let (control, sha256) =
-        control.ok_or_else(|| Error::input(format!("debian:{name} has no .dsc file"), "name another"))?;
+    let (control, sha256) = control
+        .ok_or_else(|| Error::input(format!("debian:{name} has no .dsc file"), "name another"))?;
 
-    let plain = Request { base: request.base.clone(), ..Request::new(request.source.clone()) };
+    let plain = Request {
+        base: request.base.clone(),
+        ..Request::new(request.source.clone())
+    };
     let build_env = BuildEnv::lay(provisioner, &plain, &Prerequisites::default(), None)?;
     let tool = Vec::from_iter(
-        (!build_env.base_has("/usr/bin/dpkg-source")).then(|| Fix::package(Origin::Debian, "dpkg-dev", "")),
+        (!build_env.base_has("/usr/bin/dpkg-source"))
+            .then(|| Fix::package(Origin::Debian, "dpkg-dev", "")),
     );
-    let resolved_env = build_env.resolve(&tool)?.map_err(|why| Error::machine(why, "install dpkg-dev"))?;
+    let resolved_env = build_env
+        .resolve(&tool)?
+        .map_err(|why| Error::machine(why, "install dpkg-dev"))?;
     let mut environment = build_env.environment(&resolved_env, &[])?;
-    environment.mounts.push(Mount::writable(&work, "/build/source"));
-    let mut job = environment.job(["dpkg-source", "--no-check", "--no-copy", "--extract", &control, "tree"]);
+    environment
+        .mounts
+        .push(Mount::writable(&work, "/build/source"));
+    let mut job = environment.job([
+        "dpkg-source",
+        "--no-check",
+        "--no-copy",
+        "--extract",
+        &control,
+        "tree",
+    ]);
     job.folder = "/build/source".into();
     let finished = provisioner.sandbox()?.run(&job, &provisioner.reporter)?;
     if !finished.passed() || work.join("tree").is_symlink() {
-        let why = finished.text().lines().last().unwrap_or_default().to_owned();
-        return Err(Error::input(format!("cannot unpack debian:{name}: {why}"), "name another"));
+        let why = finished
+            .text()
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .to_owned();
+        return Err(Error::input(
+            format!("cannot unpack debian:{name}: {why}"),
+            "name another",
+        ));
     }
     // These are quilt's copies of the files as they were.
     buildmend_host::files::remove_tree(work.join("tree/.pc"))?;
@@ -69,12 +121,24 @@ pub(crate) fn unpack(
     buildmend_host::files::remove_tree(&work)?;
 
     let listed = package.build_dependencies(request.mode == Mode::Test);
-    let listed: Vec<String> =
-        listed.filter(|name| !OF_PACKAGING.iter().any(|start| name.starts_with(start))).map(Into::into).collect();
+    let listed: Vec<String> = listed
+        .filter(|name| !OF_PACKAGING.iter().any(|start| name.starts_with(start)))
+        .map(Into::into)
+        .collect();
     // Repair finds a provider for a virtual one.
-    let dependencies =
-        build_env.in_the_archive(&listed)?.into_iter().map(|name| Fix::package(Origin::Debian, &name, "")).collect();
+    let dependencies = build_env
+        .in_the_archive(&listed)?
+        .into_iter()
+        .map(|name| Fix::package(Origin::Debian, &name, ""))
+        .collect();
     let version = Some(package.version().to_owned());
-    let exact = Source::Debian { name: name.into(), version: version.clone() };
-    Ok(Obtained { version, dependencies, ..Obtained::new(exact, name, sha256.into(), into) })
+    let exact = Source::Debian {
+        name: name.into(),
+        version: version.clone(),
+    };
+    Ok(Obtained {
+        version,
+        dependencies,
+        ..Obtained::new(exact, name, sha256.into(), into)
+    })
 }

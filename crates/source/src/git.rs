@@ -19,18 +19,35 @@ pub struct Git<'a> {
 impl<'a> Git<'a> {
     /// One that can only read the repositories of this machine.
     pub fn offline(provisioner: &'a Provisioner) -> Result<Self> {
-        Ok(Self { program: provisioner.git()?, reporter: &provisioner.reporter, protocols: "", anonymous_home: None })
+        Ok(Self {
+            program: provisioner.git()?,
+            reporter: &provisioner.reporter,
+            protocols: "",
+            anonymous_home: None,
+        })
     }
 
     /// What it printed, as `Err` if it failed.
-    pub fn run(&self, folder: &Utf8Path, arguments: &[&str]) -> Result<std::result::Result<String, String>> {
+    pub fn run(
+        &self,
+        folder: &Utf8Path,
+        arguments: &[&str],
+    ) -> Result<std::result::Result<String, String>> {
         let mut git = Command::new(&self.program);
         if let Some(home) = self.anonymous_home {
             let is_harmless = |name: &str| {
-                let of_tls = ["SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH"];
+                let of_tls = [
+                    "SSL_CERT_FILE",
+                    "SSL_CERT_DIR",
+                    "CURL_CA_BUNDLE",
+                    "GIT_SSL_CAINFO",
+                    "GIT_SSL_CAPATH",
+                ];
                 name == "PATH" || of_tls.contains(&name) || name.to_lowercase().ends_with("_proxy")
             };
-            git.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_harmless)));
+            git.env_clear().envs(
+                std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_harmless)),
+            );
             git.env("HOME", home).env("GIT_CONFIG_NOSYSTEM", "1");
         }
         git.current_dir(folder).envs([
@@ -41,22 +58,45 @@ impl<'a> Git<'a> {
         for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
             git.env_remove(variable);
         }
-        git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.autocrlf=false"]);
+        git.args([
+            "-c",
+            "core.hooksPath=/dev/null",
+            "-c",
+            "core.fsmonitor=false",
+            "-c",
+            "core.autocrlf=false",
+        ]);
         programs::run(git.args(arguments), self.reporter)
     }
 
     /// The keys and values of the settings that `git config` finds with these arguments.
-    pub(crate) fn settings(&self, folder: &Utf8Path, arguments: &[&str]) -> Result<Vec<(String, String)>> {
-        let listing = self.run(folder, &[&["config", "-z"], arguments].concat())?.unwrap_or_default();
-        let settings = listing.split('\0').filter_map(|setting| setting.split_once('\n'));
-        Ok(settings.map(|(key, value)| (key.into(), value.into())).collect())
+    pub(crate) fn settings(
+        &self,
+        folder: &Utf8Path,
+        arguments: &[&str],
+    ) -> Result<Vec<(String, String)>> {
+        let listing = self
+            .run(folder, &[&["config", "-z"], arguments].concat())?
+            .unwrap_or_default();
+        let settings = listing
+            .split('\0')
+            .filter_map(|setting| setting.split_once('\n'));
+        Ok(settings
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect())
     }
 }
 
 pub(crate) fn failure(what: &str, log: &str) -> Error {
-    let why =
-        mask_secrets(log.lines().find(|line| line.starts_with("fatal:")).unwrap_or(log).trim_start_matches("fatal: "));
-    let is_network = ["resolve host", "onnect", "timed out", "early EOF"].iter().any(|sign| log.contains(sign));
+    let why = mask_secrets(
+        log.lines()
+            .find(|line| line.starts_with("fatal:"))
+            .unwrap_or(log)
+            .trim_start_matches("fatal: "),
+    );
+    let is_network = ["resolve host", "onnect", "timed out", "early EOF"]
+        .iter()
+        .any(|sign| log.contains(sign));
     if is_network {
         Error::unreachable(what, &why)
     } else {

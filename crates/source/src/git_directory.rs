@@ -11,10 +11,22 @@ use crate::copy_tree;
 use buildmend_model::transcript::in_source;
 
 /// Of a git directory, besides its objects and its config.
-const COPIED: [&str; 8] = ["HEAD", "index", "info", "modules", "packed-refs", "refs", "reftable", "shallow"];
+const COPIED: [&str; 8] = [
+    "HEAD",
+    "index",
+    "info",
+    "modules",
+    "packed-refs",
+    "refs",
+    "reftable",
+    "shallow",
+];
 /// The settings without which git would misread a repository, and those that builds put in a version string.
 const SETTINGS: [(&str, &str); 4] = [
-    ("core", "repositoryformatversion filemode bare worktree symlinks ignorecase autocrlf sparsecheckout"),
+    (
+        "core",
+        "repositoryformatversion filemode bare worktree symlinks ignorecase autocrlf sparsecheckout",
+    ),
     ("extensions", "objectformat refstorage partialclone"),
     ("remote", "url fetch promisor"),
     ("submodule", "url active"),
@@ -36,8 +48,13 @@ impl GitDirectory {
         };
         let (mut objects, mut configs) = (Vec::new(), Vec::new());
         let skip = |entry: &DirEntry| {
-            let Some(path) = Utf8Path::from_path(entry.path()) else { return true };
-            let (name, within) = (path.file_name().unwrap_or_default(), path.strip_prefix(original).unwrap_or(path));
+            let Some(path) = Utf8Path::from_path(entry.path()) else {
+                return true;
+            };
+            let (name, within) = (
+                path.file_name().unwrap_or_default(),
+                path.strip_prefix(original).unwrap_or(path),
+            );
             match name {
                 _ if !path.parent().is_some_and(is_git_directory) => return false,
                 "objects" if entry.file_type().is_dir() => objects.push(within.to_owned()),
@@ -51,20 +68,34 @@ impl GitDirectory {
             let text = files::read_contained(original, &config).unwrap_or_default();
             files::write_whole(&copy.join(config), harmless_settings(&text))?;
         }
-        objects.iter().try_for_each(|folder| fs_err::create_dir_all(copy.join(folder)))?;
-        Ok(Self { original: original.into(), copy: copy.into(), objects })
+        objects
+            .iter()
+            .try_for_each(|folder| fs_err::create_dir_all(copy.join(folder)))?;
+        Ok(Self {
+            original: original.into(),
+            copy: copy.into(),
+            objects,
+        })
     }
 
     pub fn mounts(&self) -> Vec<Mount> {
         let at = in_source(".git".into());
-        let objects = self.objects.iter().map(|folder| Mount::read_only(self.original.join(folder), at.join(folder)));
+        let objects = self
+            .objects
+            .iter()
+            .map(|folder| Mount::read_only(self.original.join(folder), at.join(folder)));
         objects.chain([Mount::read_only(&self.copy, &at)]).collect()
     }
 
     /// Makes the copy a whole repository at `to`.
     pub fn complete_at(self, to: &Utf8Path, reporter: &Reporter) -> Result<()> {
         for folder in &self.objects {
-            copy_tree(&self.original.join(folder), &self.copy.join(folder), reporter, |_| false)?;
+            copy_tree(
+                &self.original.join(folder),
+                &self.copy.join(folder),
+                reporter,
+                |_| false,
+            )?;
         }
         Ok(fs_err::rename(&self.copy, to)?)
     }
@@ -74,11 +105,18 @@ impl GitDirectory {
 pub(crate) fn remove_credentials(tree: &Utf8Path, reporter: &Reporter) -> Result<()> {
     let mut entries = WalkDir::new(tree).into_iter();
     while let Some(entry) = entries.next() {
-        let git = entry.ok().filter(|entry| entry.file_name() == ".git" && entry.file_type().is_dir());
-        let Some(git) = git.and_then(|git| Utf8PathBuf::try_from(git.into_path()).ok()) else { continue };
+        let git = entry
+            .ok()
+            .filter(|entry| entry.file_name() == ".git" && entry.file_type().is_dir());
+        let Some(git) = git.and_then(|git| Utf8PathBuf::try_from(git.into_path()).ok()) else {
+            continue;
+        };
         entries.skip_current_dir();
-        let GitDirectory { copy, objects, .. } = GitDirectory::copy(&git, &tree.with_extension("git"), reporter)?;
-        objects.iter().try_for_each(|folder| fs_err::rename(git.join(folder), copy.join(folder)))?;
+        let GitDirectory { copy, objects, .. } =
+            GitDirectory::copy(&git, &tree.with_extension("git"), reporter)?;
+        objects
+            .iter()
+            .try_for_each(|folder| fs_err::rename(git.join(folder), copy.join(folder)))?;
         files::remove_tree(&git)?;
         fs_err::rename(copy, git)?;
     }
@@ -89,16 +127,31 @@ pub(crate) fn remove_credentials(tree: &Utf8Path, reporter: &Reporter) -> Result
 fn harmless_settings(config: &str) -> String {
     let (mut kept, mut keys) = (String::new(), "");
     for line in config.lines().map(str::trim) {
-        if let Some(header) = line.strip_prefix('[').and_then(|rest| rest.split(']').next()) {
+        if let Some(header) = line
+            .strip_prefix('[')
+            .and_then(|rest| rest.split(']').next())
+        {
             let section = header.split([' ', '.']).next().unwrap_or_default();
-            let known = SETTINGS.iter().find(|(name, _)| name.eq_ignore_ascii_case(section) && !header.contains('@'));
+            let known = SETTINGS
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(section) && !header.contains('@'));
             keys = known.map_or("", |(_, keys)| keys);
             kept.extend(known.map(|_| format!("[{header}]\n")));
         } else if let Some((key, value)) = line.split_once('=')
-            && keys.split_whitespace().any(|known| known.eq_ignore_ascii_case(key.trim()))
+            && keys
+                .split_whitespace()
+                .any(|known| known.eq_ignore_ascii_case(key.trim()))
         {
-            let value = url_without_secrets(value.split(" #").next().unwrap_or_default().trim().trim_matches('"'));
-            let is_plain = !value.contains(['"', '\\']) && (url::Url::parse(&value).is_ok() || !value.contains("://"));
+            let value = url_without_secrets(
+                value
+                    .split(" #")
+                    .next()
+                    .unwrap_or_default()
+                    .trim()
+                    .trim_matches('"'),
+            );
+            let is_plain = !value.contains(['"', '\\'])
+                && (url::Url::parse(&value).is_ok() || !value.contains("://"));
             kept.extend(is_plain.then(|| format!("\t{} = \"{value}\"\n", key.trim())));
         }
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use buildmend_model::{
-    Action, Error, Expectations, Fix, Hook, Origin, Patch, Request, Result, Source, Toolchain, names,
+    Action, Error, Expectations, Fix, Hook, Origin, Patch, Request, Result, Source, Toolchain,
+    names,
 };
 use camino::{Utf8Path, Utf8PathBuf};
 use clap::ValueEnum;
@@ -38,7 +39,10 @@ pub struct Recipe {
 
 /// Text, a whole number, or true or false. A fraction needs quotes, since 12.10 would be read as 12.1.
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "a variable's value is text in quotes, a whole number, true or false")]
+#[serde(
+    untagged,
+    expecting = "a variable's value is text in quotes, a whole number, true or false"
+)]
 enum Scalar {
     Text(String),
     Number(i64),
@@ -134,63 +138,147 @@ impl Recipe {
     /// The request that the recipe at `path` stands for.
     pub(crate) fn read(path: &Utf8Path) -> Result<Request> {
         let recipe: Self = parse_toml(path.as_str(), &read_users_file(path)?)?;
-        recipe.resolve(path.parent().unwrap_or(path)).map_err(|error| match error {
-            Error::Input(_) => error.reworded(|message| format!("in {path}: {message}")),
-            other => other,
-        })
+        recipe
+            .resolve(path.parent().unwrap_or(path))
+            .map_err(|error| match error {
+                Error::Input(_) => error.reworded(|message| format!("in {path}: {message}")),
+                other => other,
+            })
     }
 
     fn resolve(self, folder: &Utf8Path) -> Result<Request> {
         let mut request = Request::new(value("source.location", &self.source.location)?);
-        request.sha256 = self.source.sha256.map(|hash| hash.trim_start_matches("sha256:").to_lowercase());
-        if request.sha256.as_ref().is_some_and(|hash| !names::is_sha256(hash)) {
-            return Err(invalid("source.sha256", "a SHA-256 hash is 64 hexadecimal digits"));
+        request.sha256 = self
+            .source
+            .sha256
+            .map(|hash| hash.trim_start_matches("sha256:").to_lowercase());
+        if request
+            .sha256
+            .as_ref()
+            .is_some_and(|hash| !names::is_sha256(hash))
+        {
+            return Err(invalid(
+                "source.sha256",
+                "a SHA-256 hash is 64 hexadecimal digits",
+            ));
         }
         if matches!(request.source, Source::Url(_)) && request.sha256.is_none() {
-            return Err(invalid("source.sha256", "an archive that is downloaded needs its hash"));
+            return Err(invalid(
+                "source.sha256",
+                "an archive that is downloaded needs its hash",
+            ));
         }
         request.subdirectory = self.source.subdirectory.map(Utf8PathBuf::from);
-        let patch = |name: String| Ok(Patch { text: read_users_file(&folder.join(&name))?, name });
-        request.patches = self.source.patches.into_iter().map(patch).collect::<Result<_>>()?;
+        let patch = |name: String| {
+            Ok(Patch {
+                text: read_users_file(&folder.join(&name))?,
+                name,
+            })
+        };
+        request.patches = self
+            .source
+            .patches
+            .into_iter()
+            .map(patch)
+            .collect::<Result<_>>()?;
 
-        request.system = self.build.system.map(|text| one_of("build.system", &text)).transpose()?;
-        request.base = self.build.base.map(|text| value("build.base", &text)).transpose()?.unwrap_or_default();
-        request.mode = self.build.mode.map(|text| one_of("build.mode", &text)).transpose()?.unwrap_or_default();
-        let toolchains = self.build.toolchains.iter().map(|text| value::<Toolchain>("build.toolchains", text));
+        request.system = self
+            .build
+            .system
+            .map(|text| one_of("build.system", &text))
+            .transpose()?;
+        request.base = self
+            .build
+            .base
+            .map(|text| value("build.base", &text))
+            .transpose()?
+            .unwrap_or_default();
+        request.mode = self
+            .build
+            .mode
+            .map(|text| one_of("build.mode", &text))
+            .transpose()?
+            .unwrap_or_default();
+        let toolchains = self
+            .build
+            .toolchains
+            .iter()
+            .map(|text| value::<Toolchain>("build.toolchains", text));
         request.toolchains = toolchains.collect::<Result<_>>()?;
-        request.with = self.build.with.iter().map(|name| name.trim().to_lowercase()).collect();
+        request.with = self
+            .build
+            .with
+            .iter()
+            .map(|name| name.trim().to_lowercase())
+            .collect();
         request.arguments = self.build.arguments;
         request.command = self.build.command.map(|text| text.replace("\r\n", "\n"));
 
         request.given = given(self.packages, self.pins, self.env)?;
-        let hook = |PhaseSection { before, instead, after }| {
+        let hook = |PhaseSection {
+                        before,
+                        instead,
+                        after,
+                    }| {
             // A recipe saved on Windows must not hand the shell its carriage returns.
-            let [before, instead, after] =
-                [before, instead, after].map(|script| script.map(|text| text.replace("\r\n", "\n")));
-            Hook { before, instead, after }
+            let [before, instead, after] = [before, instead, after]
+                .map(|script| script.map(|text| text.replace("\r\n", "\n")));
+            Hook {
+                before,
+                instead,
+                after,
+            }
         };
-        request.hooks = self.phases.into_iter().map(|(name, section)| (name, hook(section))).collect();
-        request.expect =
-            Expectations { name: self.wheel.name, version: self.wheel.version, imports: self.wheel.imports };
+        request.hooks = self
+            .phases
+            .into_iter()
+            .map(|(name, section)| (name, hook(section)))
+            .collect();
+        request.expect = Expectations {
+            name: self.wheel.name,
+            version: self.wheel.version,
+            imports: self.wheel.imports,
+        };
         Ok(request.anchored_at(folder))
     }
 }
 
 fn given(packages: Packages, pins: Pins, env: BTreeMap<String, Scalar>) -> Result<Vec<Fix>> {
-    let mut fixes = if packages.conda_forge.is_empty() { Vec::new() } else { buildmend_provision::library_variables() };
-    for (origin, specs) in
-        [(Origin::CondaForge, packages.conda_forge), (Origin::Debian, packages.debian), (Origin::Pypi, packages.pypi)]
-    {
-        fixes.extend(specs.iter().map(|spec| Fix::package_from_spec(origin, spec)));
+    let mut fixes = if packages.conda_forge.is_empty() {
+        Vec::new()
+    } else {
+        buildmend_provision::library_variables()
+    };
+    for (origin, specs) in [
+        (Origin::CondaForge, packages.conda_forge),
+        (Origin::Debian, packages.debian),
+        (Origin::Pypi, packages.pypi),
+    ] {
+        fixes.extend(
+            specs
+                .iter()
+                .map(|spec| Fix::package_from_spec(origin, spec)),
+        );
     }
-    for (origin, pins) in
-        [(Origin::CondaForge, pins.conda_forge), (Origin::Pypi, pins.pypi), (Origin::Cargo, pins.cargo)]
-    {
-        fixes.extend(pins.iter().map(|(name, versions)| Fix::pin(origin, name, &names::plain_constraint(versions))));
+    for (origin, pins) in [
+        (Origin::CondaForge, pins.conda_forge),
+        (Origin::Pypi, pins.pypi),
+        (Origin::Cargo, pins.cargo),
+    ] {
+        fixes
+            .extend(pins.iter().map(|(name, versions)| {
+                Fix::pin(origin, name, &names::plain_constraint(versions))
+            }));
     }
-    fixes.extend(env.into_iter().map(|(name, value)| Fix::env(&name, &value.into_text())));
+    fixes.extend(
+        env.into_iter()
+            .map(|(name, value)| Fix::env(&name, &value.into_text())),
+    );
     match fixes.iter().find(|fix| !fix.is_well_formed()) {
-        Some(odd) => Err(invalid(&name_in(odd), "that is not a name with versions, or with a value")),
+        Some(odd) => Err(invalid(
+            &name_in(odd),
+            "that is not a name with versions, or with a value",
+        )),
         None => Ok(fixes),
     }
 }
@@ -205,7 +293,9 @@ fn name_in(fix: &Fix) -> String {
 }
 
 fn value<T: FromStr<Err = String>>(key: &str, text: &str) -> Result<T> {
-    text.trim().parse().map_err(|why: String| invalid(key, &why))
+    text.trim()
+        .parse()
+        .map_err(|why: String| invalid(key, &why))
 }
 
 fn one_of<T: ValueEnum>(key: &str, text: &str) -> Result<T> {
@@ -217,7 +307,10 @@ fn one_of<T: ValueEnum>(key: &str, text: &str) -> Result<T> {
 }
 
 fn invalid(key: &str, why: &str) -> Error {
-    Error::input(format!("`{key}`: {why}"), "correct the recipe; `buildmend schema` prints every key with its meaning")
+    Error::input(
+        format!("`{key}`: {why}"),
+        "correct the recipe; `buildmend schema` prints every key with its meaning",
+    )
 }
 
 #[cfg(test)]

@@ -20,25 +20,44 @@ pub fn copy_tree(
     mut skip: impl FnMut(&DirEntry) -> bool,
 ) -> Result<()> {
     let unreadable = |error: io::Error| match error.kind() {
-        io::ErrorKind::PermissionDenied => {
-            Error::input(Error::chain(&error), "make it readable, or have git ignore it").with_source(error)
-        }
+        io::ErrorKind::PermissionDenied => Error::input(
+            Error::chain(&error),
+            "make it readable, or have git ignore it",
+        )
+        .with_source(error),
         _ => error.into(),
     };
     let (mut entries, mut total) = (Vec::new(), 0_u64);
-    for entry in WalkDir::new(from).into_iter().filter_entry(|entry| entry.depth() == 0 || !skip(entry)) {
+    for entry in WalkDir::new(from)
+        .into_iter()
+        .filter_entry(|entry| entry.depth() == 0 || !skip(entry))
+    {
         reporter.proceed()?;
         let entry = entry.map_err(|error| unreadable(error.into()))?;
-        total = total.saturating_add(entry.metadata().map_err(|error| unreadable(error.into()))?.len());
+        total = total.saturating_add(
+            entry
+                .metadata()
+                .map_err(|error| unreadable(error.into()))?
+                .len(),
+        );
         if total > MAX_UNPACKED {
-            let message = format!("{from} holds more than {} GiB, with {}", MAX_UNPACKED >> 30, entry.path().display());
-            return Err(Error::input(message, "have git ignore what the build does not need"));
+            let message = format!(
+                "{from} holds more than {} GiB, with {}",
+                MAX_UNPACKED >> 30,
+                entry.path().display()
+            );
+            return Err(Error::input(
+                message,
+                "have git ignore what the build does not need",
+            ));
         }
         entries.push(entry);
     }
     entries.iter().try_for_each(|entry| {
         reporter.proceed()?;
-        let target = to.as_std_path().join(entry.path().strip_prefix(from).unwrap_or(entry.path()));
+        let target = to
+            .as_std_path()
+            .join(entry.path().strip_prefix(from).unwrap_or(entry.path()));
         copy_entry(entry, &target).map_err(unreadable)
     })
 }
@@ -52,7 +71,11 @@ fn copy_entry(entry: &DirEntry, target: &Path) -> io::Result<()> {
     } else if metadata.is_file() {
         fs_err::copy(entry.path(), target)?;
         // Sources on a read-only share must still be patched and regenerated in the copy.
-        let mode = if metadata.mode() & 0o100 == 0 { 0o644 } else { 0o755 };
+        let mode = if metadata.mode() & 0o100 == 0 {
+            0o644
+        } else {
+            0o755
+        };
         fs_err::set_permissions(target, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
         File::open(target)?.set_modified(metadata.modified()?)?;
     }
@@ -60,8 +83,13 @@ fn copy_entry(entry: &DirEntry, target: &Path) -> io::Result<()> {
 }
 
 fn files_of(tree: &Utf8Path) -> impl Iterator<Item = DirEntry> {
-    let entries = WalkDir::new(tree).sort_by_file_name().into_iter().filter_entry(|entry| entry.file_name() != ".git");
-    entries.flatten().filter(|entry| !entry.file_type().is_dir())
+    let entries = WalkDir::new(tree)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| entry.file_name() != ".git");
+    entries
+        .flatten()
+        .filter(|entry| !entry.file_type().is_dir())
 }
 
 /// A hash of every file's name, contents and right to run, and of every link's target.
@@ -71,9 +99,16 @@ pub(crate) fn hash(tree: &Utf8Path) -> Result<String> {
         let path = entry.path();
         let state = match fs_err::read_link(path) {
             Ok(target) => format!("link {}", target.display()),
-            Err(_) => format!("{:o} {}", fs_err::metadata(path)?.mode() & 0o100, files::sha256_of_file(path)?),
+            Err(_) => format!(
+                "{:o} {}",
+                fs_err::metadata(path)?.mode() & 0o100,
+                files::sha256_of_file(path)?
+            ),
         };
-        hasher.update(format!("{}\0{state}\0", path.strip_prefix(tree).unwrap_or(path).display()));
+        hasher.update(format!(
+            "{}\0{state}\0",
+            path.strip_prefix(tree).unwrap_or(path).display()
+        ));
     }
     Ok(hex::encode(hasher.finalize()))
 }
@@ -81,5 +116,8 @@ pub(crate) fn hash(tree: &Utf8Path) -> Result<String> {
 /// Seconds since 1970 at which its newest file was changed.
 pub(crate) fn newest_change(tree: &Utf8Path) -> i64 {
     let plain_files = files_of(tree).filter(|entry| entry.file_type().is_file());
-    plain_files.filter_map(|entry| Some(entry.metadata().ok()?.mtime())).max().unwrap_or_default()
+    plain_files
+        .filter_map(|entry| Some(entry.metadata().ok()?.mtime()))
+        .max()
+        .unwrap_or_default()
 }

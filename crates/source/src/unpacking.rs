@@ -18,7 +18,9 @@ pub(crate) fn unpack(
     let unpacked = into.with_extension("unpacked");
     archive::unpack(archive, &unpacked, &provisioner.reporter)?;
     let mut names = files::names_in(&unpacked);
-    names.retain(|name| !["__MACOSX", "pax_global_header"].contains(&name.as_str()) && !name.starts_with("._"));
+    names.retain(|name| {
+        !["__MACOSX", "pax_global_header"].contains(&name.as_str()) && !name.starts_with("._")
+    });
     let name = match names.as_slice() {
         [only] if unpacked.join(only).symlink_metadata()?.is_dir() => {
             fs_err::rename(unpacked.join(only), into)?;
@@ -26,9 +28,22 @@ pub(crate) fn unpack(
         }
         _ => {
             fs_err::rename(&unpacked, into)?;
-            source.to_string().split('?').next().unwrap_or_default().rsplit('/').next().unwrap_or_default().into()
+            source
+                .to_string()
+                .split('?')
+                .next()
+                .unwrap_or_default()
+                .rsplit('/')
+                .next()
+                .unwrap_or_default()
+                .into()
         }
     };
     git_directory::remove_credentials(into, &provisioner.reporter)?;
-    Ok(Obtained::new(source.clone(), &name, files::sha256_of_file(archive)?, into))
+    Ok(Obtained::new(
+        source.clone(),
+        &name,
+        files::sha256_of_file(archive)?,
+        into,
+    ))
 }

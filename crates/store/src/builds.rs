@@ -22,25 +22,43 @@ impl Store {
                 format!("there is no build `{start}`"),
                 "`buildmend list` shows the builds in this home",
             )),
-            Err(_) => Err(Error::input(format!("several builds start with `{start}`"), "give more of the id")),
+            Err(_) => Err(Error::input(
+                format!("several builds start with `{start}`"),
+                "give more of the id",
+            )),
         }
     }
 
     /// The newest first.
     pub fn latest_builds(&self, count: u32) -> Result<Vec<BuildRecord>> {
-        self.documents("SELECT record FROM builds ORDER BY started DESC LIMIT ?1", [count])
+        self.documents(
+            "SELECT record FROM builds ORDER BY started DESC LIMIT ?1",
+            [count],
+        )
     }
 
     /// `record` with the text of its lockfiles, ready to be repeated.
     pub fn earlier(&self, record: &BuildRecord) -> Result<BuildLock> {
-        let with_text =
-            |file: &Lockfile| Ok((file.name.clone(), String::from_utf8_lossy(&self.text(&file.sha256)?).into_owned()));
-        Ok(BuildLock::of(record, record.lockfiles.iter().map(with_text).collect::<Result<_>>()?))
+        let with_text = |file: &Lockfile| {
+            Ok((
+                file.name.clone(),
+                String::from_utf8_lossy(&self.text(&file.sha256)?).into_owned(),
+            ))
+        };
+        Ok(BuildLock::of(
+            record,
+            record
+                .lockfiles
+                .iter()
+                .map(with_text)
+                .collect::<Result<_>>()?,
+        ))
     }
 
     /// The finished build that was made from these very inputs, if one is on offer.
     pub fn reusable_build(&self, inputs: &str) -> Result<Option<BuildRecord>> {
-        let query = "SELECT record FROM builds JOIN reusable_builds ON id = build WHERE inputs = ?1";
+        let query =
+            "SELECT record FROM builds JOIN reusable_builds ON id = build WHERE inputs = ?1";
         Ok(self.documents(query, [inputs])?.pop())
     }
 
@@ -48,7 +66,10 @@ impl Store {
     pub fn set_reusable(&self, inputs: &str, build: Option<&str>) -> Result<()> {
         let database = self.database();
         let changed = match build {
-            Some(build) => database.execute("REPLACE INTO reusable_builds VALUES (?1, ?2)", [inputs, build]),
+            Some(build) => database.execute(
+                "REPLACE INTO reusable_builds VALUES (?1, ?2)",
+                [inputs, build],
+            ),
             None => database.execute("DELETE FROM reusable_builds WHERE inputs = ?1", [inputs]),
         };
         changed.map(drop).map_err(failure)
@@ -61,15 +82,25 @@ impl BuildStore for Store {
     }
 
     fn keep_record(&self, record: &BuildRecord) -> Result<()> {
-        let row = (&record.id, record.started.as_millisecond(), to_json(record)?);
+        let row = (
+            &record.id,
+            record.started.as_millisecond(),
+            to_json(record)?,
+        );
         self.database()
-            .execute("REPLACE INTO builds (id, started, record) VALUES (?1, ?2, ?3)", row)
+            .execute(
+                "REPLACE INTO builds (id, started, record) VALUES (?1, ?2, ?3)",
+                row,
+            )
             .map(drop)
             .map_err(failure)
     }
 
     fn forget_record(&self, id: &str) -> Result<()> {
-        self.database().execute("DELETE FROM builds WHERE id = ?1", [id]).map(drop).map_err(failure)
+        self.database()
+            .execute("DELETE FROM builds WHERE id = ?1", [id])
+            .map(drop)
+            .map_err(failure)
     }
 
     fn live_log(&self, build: &str) -> Utf8PathBuf {
@@ -78,16 +109,24 @@ impl BuildStore for Store {
 
     fn recall(&self, fault: &str) -> Result<Vec<Fix>> {
         let query = "SELECT fixes FROM remembered_fixes WHERE fault = ?1";
-        let text: Option<String> =
-            self.database().query_row(query, [fault], |row| row.get(0)).optional().map_err(failure)?;
+        let text: Option<String> = self
+            .database()
+            .query_row(query, [fault], |row| row.get(0))
+            .optional()
+            .map_err(failure)?;
         // Memory only saves rounds, so what cannot be read is as good as forgotten.
-        Ok(text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default())
+        Ok(text
+            .and_then(|text| serde_json::from_str(&text).ok())
+            .unwrap_or_default())
     }
 
     fn remember(&self, fault: &str, fixes: &[Fix]) -> Result<()> {
         let row = (fault, to_json(&fixes)?);
         self.database()
-            .execute("REPLACE INTO remembered_fixes (fault, fixes) VALUES (?1, ?2)", row)
+            .execute(
+                "REPLACE INTO remembered_fixes (fault, fixes) VALUES (?1, ?2)",
+                row,
+            )
             .map(drop)
             .map_err(failure)
     }

@@ -28,11 +28,16 @@ impl Store {
             return Ok(false);
         }
         let number = transaction.last_insert_rowid();
-        let query = "INSERT INTO trials (experiment, position, source, overrides) VALUES (?1, ?2, ?3, ?4)";
+        let query =
+            "INSERT INTO trials (experiment, position, source, overrides) VALUES (?1, ?2, ?3, ?4)";
         let mut insert = transaction.prepare(query).map_err(failure)?;
         for (position, Entry { source, overrides }) in (0_i64..).zip(entries) {
-            let overrides = (*overrides != Overrides::default()).then(|| to_json(overrides)).transpose()?;
-            insert.execute((number, position, source, overrides)).map_err(failure)?;
+            let overrides = (*overrides != Overrides::default())
+                .then(|| to_json(overrides))
+                .transpose()?;
+            insert
+                .execute((number, position, source, overrides))
+                .map_err(failure)?;
         }
         drop(insert);
         transaction.commit().map(|()| true).map_err(failure)
@@ -40,11 +45,16 @@ impl Store {
 
     /// The newest first.
     pub fn experiments(&self) -> Result<Vec<Experiment>> {
-        self.documents("SELECT experiment FROM experiments ORDER BY number DESC", [])
+        self.documents(
+            "SELECT experiment FROM experiments ORDER BY number DESC",
+            [],
+        )
     }
 
     pub fn find_experiment(&self, name: &str) -> Result<Option<Experiment>> {
-        Ok(self.documents("SELECT experiment FROM experiments WHERE name = ?1", [name])?.pop())
+        Ok(self
+            .documents("SELECT experiment FROM experiments WHERE name = ?1", [name])?
+            .pop())
     }
 
     /// The experiment of that name, or an error that offers the nearest names.
@@ -52,14 +62,23 @@ impl Store {
         if let Some(experiment) = self.find_experiment(name)? {
             return Ok(experiment);
         }
-        let mut names: Vec<String> = self.experiments()?.into_iter().map(|experiment| experiment.name).collect();
-        names.sort_by(|one, other| strsim::jaro_winkler(name, other).total_cmp(&strsim::jaro_winkler(name, one)));
+        let mut names: Vec<String> = self
+            .experiments()?
+            .into_iter()
+            .map(|experiment| experiment.name)
+            .collect();
+        names.sort_by(|one, other| {
+            strsim::jaro_winkler(name, other).total_cmp(&strsim::jaro_winkler(name, one))
+        });
         names.truncate(3);
         let hint = match names.as_slice() {
             [] => "this home has none yet; start one with `buildmend experiment run`".into(),
             names => format!("the nearest: {}", names.join(", ")),
         };
-        Err(Error::input(format!("there is no experiment `{name}`"), hint))
+        Err(Error::input(
+            format!("there is no experiment `{name}`"),
+            hint,
+        ))
     }
 
     pub fn state(&self, experiment: &Experiment) -> Result<State> {
@@ -70,7 +89,11 @@ impl Store {
             State::Cancelled
         } else if is_running {
             State::Running
-        } else if self.turn_file(experiment).metadata().is_ok_and(|file| file.len() > 0) {
+        } else if self
+            .turn_file(experiment)
+            .metadata()
+            .is_ok_and(|file| file.len() > 0)
+        {
             State::OnFarm
         } else {
             State::Stopped
@@ -80,18 +103,28 @@ impl Store {
     /// A deleted experiment counts as cancelled.
     pub fn is_cancelled(&self, experiment: &Experiment) -> Result<bool> {
         let query = "SELECT NOT EXISTS (SELECT 1 FROM experiments WHERE id = ?1 AND NOT cancelled)";
-        self.database().query_row(query, [&experiment.id], |row| row.get(0)).map_err(failure)
+        self.database()
+            .query_row(query, [&experiment.id], |row| row.get(0))
+            .map_err(failure)
     }
 
     pub fn set_cancelled(&self, experiment: &Experiment, cancelled: bool) -> Result<()> {
         let query = "UPDATE experiments SET cancelled = ?2 WHERE id = ?1";
-        self.database().execute(query, (&experiment.id, cancelled)).map(drop).map_err(failure)
+        self.database()
+            .execute(query, (&experiment.id, cancelled))
+            .map(drop)
+            .map_err(failure)
     }
 
     /// None while another process has the turn.
     pub fn take_turn(&self, experiment: &Experiment) -> Result<Option<RunLock>> {
         fs_err::create_dir_all(self.folder.join("running"))?;
-        let file = fs_err::File::options().create(true).append(true).open(self.turn_file(experiment))?.into_parts().0;
+        let file = fs_err::File::options()
+            .create(true)
+            .append(true)
+            .open(self.turn_file(experiment))?
+            .into_parts()
+            .0;
         // One who only asks for the state holds the lock for an instant.
         for _ in 0..10 {
             match file.try_lock() {
@@ -105,7 +138,10 @@ impl Store {
 
     /// For the holder of the turn. The note lasts until the turn is taken again.
     pub fn note_on_farm(&self, experiment: &Experiment) -> Result<()> {
-        Ok(fs_err::write(self.turn_file(experiment), State::OnFarm.name())?)
+        Ok(fs_err::write(
+            self.turn_file(experiment),
+            State::OnFarm.name(),
+        )?)
     }
 
     /// Removes it and its trials, with the builds that no other experiment has. Their logs go at the next sweep.
@@ -114,11 +150,15 @@ impl Store {
         let mut database = self.database();
         let transaction = database.transaction().map_err(failure)?;
         for query in [
-            &format!("DELETE FROM builds WHERE id IN ({attempts} = {NUMBER} EXCEPT {attempts} != {NUMBER})"),
+            &format!(
+                "DELETE FROM builds WHERE id IN ({attempts} = {NUMBER} EXCEPT {attempts} != {NUMBER})"
+            ),
             &format!("DELETE FROM trials WHERE experiment = {NUMBER}"),
             "DELETE FROM experiments WHERE id = ?1",
         ] {
-            transaction.execute(query, [&experiment.id]).map_err(failure)?;
+            transaction
+                .execute(query, [&experiment.id])
+                .map_err(failure)?;
         }
         let query = "DELETE FROM reusable_builds WHERE build NOT IN (SELECT id FROM builds)";
         transaction.execute(query, []).map_err(failure)?;

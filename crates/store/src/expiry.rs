@@ -20,6 +20,9 @@ impl Store {
 
     fn delete_spare(&self, rows: &str, ids: &[&str]) -> Result<()> {
         let query = format!("DELETE FROM {rows} IN ({SPARE})");
-        self.database().execute(&query, [to_json(&ids)?]).map(drop).map_err(failure)
+        self.database()
+            .execute(&query, [to_json(&ids)?])
+            .map(drop)
+            .map_err(failure)
     }
 }

@@ -37,14 +37,23 @@ impl Store {
 
     /// The same, and on a full disk too, where nobody else can use it meanwhile.
     pub fn open_to_clean(folder: &Utf8Path) -> Result<Self> {
-        Self::open(folder)
-            .or_else(|error| if error.is(Condition::DiskFull) { Self::open_as(folder, true) } else { Err(error) })
+        Self::open(folder).or_else(|error| {
+            if error.is(Condition::DiskFull) {
+                Self::open_as(folder, true)
+            } else {
+                Err(error)
+            }
+        })
     }
 
     fn open_as(folder: &Utf8Path, exclusive: bool) -> Result<Self> {
         fs_err::create_dir_all(folder)?;
         let database = Mutex::new(database::open(&folder.join("store.db"), exclusive)?);
-        Ok(Self { folder: folder.into(), database, objects: Objects::new(folder.join("objects")) })
+        Ok(Self {
+            folder: folder.into(),
+            database,
+            objects: Objects::new(folder.join("objects")),
+        })
     }
 
     /// The log or lockfile with that hash.
@@ -60,11 +69,18 @@ impl Store {
     ) -> Result<Vec<T>> {
         let database = self.database();
         let mut statement = database.prepare_cached(query).map_err(failure)?;
-        statement.query_map(parameters, read).and_then(Iterator::collect).map_err(failure)
+        statement
+            .query_map(parameters, read)
+            .and_then(Iterator::collect)
+            .map_err(failure)
     }
 
     /// The rows of a query whose first column is JSON.
-    fn documents<T: DeserializeOwned>(&self, query: &str, parameters: impl Params) -> Result<Vec<T>> {
+    fn documents<T: DeserializeOwned>(
+        &self,
+        query: &str,
+        parameters: impl Params,
+    ) -> Result<Vec<T>> {
         self.rows(query, parameters, |row| from_json(row, 0))
     }
 

@@ -24,29 +24,48 @@ pub(super) fn changed_since(
     trees: Trees<'_>,
     provisioner: &Provisioner,
 ) -> Result<BTreeSet<Utf8PathBuf>> {
-    let start = day.to_zoned(TimeZone::UTC).map_or(Timestamp::UNIX_EPOCH, |start| start.timestamp());
+    let start = day
+        .to_zoned(TimeZone::UTC)
+        .map_or(Timestamp::UNIX_EPOCH, |start| start.timestamp());
     // A submodule has a history of its own.
     let mut by_repository: BTreeMap<Utf8PathBuf, Vec<Utf8PathBuf>> = BTreeMap::new();
     for file in files {
         let original = trees.original.join(file);
-        if let Some(root) = original.ancestors().skip(1).find(|above| above.join(".git").exists()) {
-            by_repository.entry(root.into()).or_default().push(original.clone());
+        if let Some(root) = original
+            .ancestors()
+            .skip(1)
+            .find(|above| above.join(".git").exists())
+        {
+            by_repository
+                .entry(root.into())
+                .or_default()
+                .push(original.clone());
         }
     }
     let mut committed = HashMap::new();
     for (root, originals) in by_repository {
         // With no git to be had, the dates are all that there is.
-        let Ok(git) = Git::offline(provisioner) else { break };
+        let Ok(git) = Git::offline(provisioner) else {
+            break;
+        };
         committed.extend(changes_in_history(&git, &root, &originals, start)?);
     }
 
     let mut changed = BTreeSet::new();
     for file in files {
         let has_a_new_date = || {
-            let date = trees.copy.join(file).metadata().map_or(0, |metadata| metadata.mtime());
+            let date = trees
+                .copy
+                .join(file)
+                .metadata()
+                .map_or(0, |metadata| metadata.mtime());
             !(EARLIEST_REAL_DATE..start.as_second()).contains(&date)
         };
-        if committed.get(&trees.original.join(file)).copied().unwrap_or_else(has_a_new_date) {
+        if committed
+            .get(&trees.original.join(file))
+            .copied()
+            .unwrap_or_else(has_a_new_date)
+        {
             changed.insert(file.clone());
         }
     }
@@ -63,7 +82,9 @@ fn changes_in_history(
     start: Timestamp,
 ) -> Result<HashMap<Utf8PathBuf, bool>> {
     let ask = |arguments: &[&str]| -> Result<String> {
-        Ok(git.run(root, &[&["-c", "safe.directory=*"], arguments].concat())?.unwrap_or_default())
+        Ok(git
+            .run(root, &[&["-c", "safe.directory=*"], arguments].concat())?
+            .unwrap_or_default())
     };
     let hashes_at = |commit: &str| -> Result<HashMap<Utf8PathBuf, String>> {
         let listing = ask(&["ls-tree", "-r", "-z", commit])?;
@@ -74,11 +95,25 @@ fn changes_in_history(
         Ok(listing.split('\0').filter_map(entry).collect())
     };
     let now = hashes_at("HEAD")?;
-    let last_before =
-        ask(&["rev-list", "-1", "--first-parent", &format!("--min-age={}", start.as_second()), "HEAD", "--"])?;
-    let then = if last_before.is_empty() { HashMap::new() } else { hashes_at(&last_before)? };
+    let last_before = ask(&[
+        "rev-list",
+        "-1",
+        "--first-parent",
+        &format!("--min-age={}", start.as_second()),
+        "HEAD",
+        "--",
+    ])?;
+    let then = if last_before.is_empty() {
+        HashMap::new()
+    } else {
+        hashes_at(&last_before)?
+    };
 
-    let tracked: Vec<&str> = files.iter().filter(|file| now.contains_key(*file)).map(|file| file.as_str()).collect();
+    let tracked: Vec<&str> = files
+        .iter()
+        .filter(|file| now.contains_key(*file))
+        .map(|file| file.as_str())
+        .collect();
     let mut changes = HashMap::new();
     for chunk in tracked.chunks(FILES_FOR_ONE_COMMAND) {
         let hashes = ask(&[&["hash-object", "--no-filters", "--"], chunk].concat())?;

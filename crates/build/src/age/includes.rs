@@ -26,7 +26,11 @@ impl Includes {
     pub(super) fn read(tree: &Utf8Path, code: Vec<Utf8PathBuf>) -> Self {
         let mut includes = Self::default();
         for file in &code {
-            includes.by_name.entry(file.file_name().unwrap_or_default().into()).or_default().push(file.clone());
+            includes
+                .by_name
+                .entry(file.file_name().unwrap_or_default().into())
+                .or_default()
+                .push(file.clone());
         }
         for file in code {
             let text = files::read_contained(tree, &file).unwrap_or_default();
@@ -35,9 +39,14 @@ impl Includes {
                     includes.computing.push(file.clone());
                     continue;
                 };
-                let included: Vec<Utf8PathBuf> = includes.named(name).into_iter().cloned().collect();
+                let included: Vec<Utf8PathBuf> =
+                    includes.named(name).into_iter().cloned().collect();
                 for header in included {
-                    includes.included_by.entry(header).or_default().push(file.clone());
+                    includes
+                        .included_by
+                        .entry(header)
+                        .or_default()
+                        .push(file.clone());
                 }
             }
         }
@@ -59,7 +68,9 @@ impl Includes {
             }
         }
         // A build in another directory reaches the source through `../../src`.
-        let fits = |file: &&Utf8PathBuf| file.ends_with(&tail) || (path.starts_with("..") && tail.ends_with(file));
+        let fits = |file: &&Utf8PathBuf| {
+            file.ends_with(&tail) || (path.starts_with("..") && tail.ends_with(file))
+        };
         let namesakes = tail.file_name().and_then(|name| self.by_name.get(name));
         namesakes.into_iter().flatten().filter(fits).collect()
     }
@@ -69,12 +80,23 @@ impl Includes {
         &self,
         files: impl Iterator<Item = &'f Utf8PathBuf>,
     ) -> BTreeMap<Utf8PathBuf, Utf8PathBuf> {
-        let mut readers: BTreeMap<Utf8PathBuf, Utf8PathBuf> = files.map(|file| (file.clone(), file.clone())).collect();
+        let mut readers: BTreeMap<Utf8PathBuf, Utf8PathBuf> =
+            files.map(|file| (file.clone(), file.clone())).collect();
         let mut waiting: Vec<Utf8PathBuf> = readers.keys().cloned().collect();
         while let Some(file) = waiting.pop() {
             let origin = readers[&file].clone();
-            let computing = if crate::project_files::is_a_source(&file) { &[][..] } else { &self.computing };
-            for reader in self.included_by.get(&file).into_iter().flatten().chain(computing) {
+            let computing = if crate::project_files::is_a_source(&file) {
+                &[][..]
+            } else {
+                &self.computing
+            };
+            for reader in self
+                .included_by
+                .get(&file)
+                .into_iter()
+                .flatten()
+                .chain(computing)
+            {
                 if !readers.contains_key(reader) {
                     readers.insert(reader.clone(), origin.clone());
                     waiting.push(reader.clone());
@@ -86,8 +108,15 @@ impl Includes {
 }
 
 fn include_in(line: &str) -> Option<Include<'_>> {
-    let directive = line.trim_start_matches('\u{feff}').trim_start().strip_prefix('#')?.trim_start();
-    let rest = directive.strip_prefix("include")?.trim_start_matches("_next").trim_start();
+    let directive = line
+        .trim_start_matches('\u{feff}')
+        .trim_start()
+        .strip_prefix('#')?
+        .trim_start();
+    let rest = directive
+        .strip_prefix("include")?
+        .trim_start_matches("_next")
+        .trim_start();
     match rest.strip_prefix(['"', '<']) {
         Some(name) => Some(Include::Named(name.split(['"', '>']).next()?)),
         None => Some(Include::Computed),
@@ -117,7 +146,10 @@ mod tests {
         }
         let includes = Includes::read(tree, project.map(|(name, _)| name.into()).into());
         let readers = includes.readers_of(includes.named("/build/src/inc/new.h").into_iter());
-        assert_eq!(Vec::from_iter(readers.into_keys()), ["inc/new.h", "inc/old.h", "src/a.c", "src/c.c"]);
+        assert_eq!(
+            Vec::from_iter(readers.into_keys()),
+            ["inc/new.h", "inc/old.h", "src/a.c", "src/c.c"]
+        );
         assert_eq!(includes.named("../../src/src/b.c"), ["src/b.c"]);
         assert!(includes.named("/usr/include/new.h").is_empty());
     }

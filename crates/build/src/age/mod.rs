@@ -39,17 +39,24 @@ pub(crate) struct Trees<'a> {
 }
 
 impl NewFiles {
-    pub(crate) fn since(release: ToolRelease, trees: Trees<'_>, provisioner: &Provisioner) -> Result<Self> {
+    pub(crate) fn since(
+        release: ToolRelease,
+        trees: Trees<'_>,
+        provisioner: &Provisioner,
+    ) -> Result<Self> {
         let mut all = project_files::list(trees.copy);
         all.retain(|file| {
             let steers_the_build = is_a_build_file(file) || is_a_generator(file);
             // What an earlier `./configure` left in the folder is written again.
-            let is_generated = trees.copy.join(format!("{file}.in")).exists() && !file.ends_with("configure");
-            !is_generated && (is_code(file) || (steers_the_build && file.starts_with(trees.project)))
+            let is_generated =
+                trees.copy.join(format!("{file}.in")).exists() && !file.ends_with("configure");
+            !is_generated
+                && (is_code(file) || (steers_the_build && file.starts_with(trees.project)))
         });
         let changed = history::changed_since(release.date, &all, trees, provisioner)?;
 
-        let (code, others): (Vec<Utf8PathBuf>, Vec<Utf8PathBuf>) = all.into_iter().partition(|file| is_code(file));
+        let (code, others): (Vec<Utf8PathBuf>, Vec<Utf8PathBuf>) =
+            all.into_iter().partition(|file| is_code(file));
         let includes = Includes::read(trees.copy, code);
         let code = includes.readers_of(changed.iter().filter(|file| is_code(file)));
 
@@ -60,13 +67,26 @@ impl NewFiles {
         let new_others = others.into_iter().filter(|file| changed.contains(file));
         let (build_files, generators) =
             new_others.partition(|file| is_a_build_file(file) || is_named_in(&instructions, file));
-        Ok(Self { tool: release.name, build_files, generators, includes, code })
+        Ok(Self {
+            tool: release.name,
+            build_files,
+            generators,
+            includes,
+            code,
+        })
     }
 
     /// A new file that says how to build, or a new script that `message` names.
     pub fn build_file(&self, message: &str) -> Option<&Utf8Path> {
-        let named = self.generators.iter().filter(|file| is_named_in(message, file));
-        self.build_files.iter().chain(named).next().map(Utf8PathBuf::as_path)
+        let named = self
+            .generators
+            .iter()
+            .filter(|file| is_named_in(message, file));
+        self.build_files
+            .iter()
+            .chain(named)
+            .next()
+            .map(Utf8PathBuf::as_path)
     }
 
     /// A new source, or a new header that a source includes.
@@ -82,8 +102,13 @@ impl NewFiles {
 
     /// A new file that a compile reads along with `path`.
     pub fn read_with(&self, path: &str) -> Option<&Utf8Path> {
-        let readers = self.includes.readers_of(self.includes.named(path).into_iter());
-        readers.keys().find_map(|reader| self.code.get(reader)).map(Utf8PathBuf::as_path)
+        let readers = self
+            .includes
+            .readers_of(self.includes.named(path).into_iter());
+        readers
+            .keys()
+            .find_map(|reader| self.code.get(reader))
+            .map(Utf8PathBuf::as_path)
     }
 
     /// The sources whose compile reads a new file.
@@ -94,7 +119,14 @@ impl NewFiles {
 
 fn is_named_in(text: &str, file: &Utf8Path) -> bool {
     // make's own rules find `parse.y` for `parse.o`.
-    let is_a_script = matches!(file.extension(), Some("sh" | "py" | "pl" | "tcl" | "awk") | None);
-    let name = if is_a_script { file.file_name() } else { file.file_stem() };
+    let is_a_script = matches!(
+        file.extension(),
+        Some("sh" | "py" | "pl" | "tcl" | "awk") | None
+    );
+    let name = if is_a_script {
+        file.file_name()
+    } else {
+        file.file_stem()
+    };
     name.is_some_and(|name| text.contains(name))
 }

@@ -50,11 +50,55 @@ const RELEASES: [(&str, &[Release]); 7] = [
             ("22", 2026, 2),
         ],
     ),
-    ("automake", &[("1.15", 2015, 1), ("1.16", 2018, 2), ("1.17", 2024, 7), ("1.18", 2025, 5)]),
-    ("cmake", &[("3.21", 2021, 7), ("3.25", 2022, 11), ("3.28", 2023, 12), ("3.31", 2024, 11), ("4.0", 2025, 3)]),
-    ("meson", &[("0.56", 2020, 10), ("0.60", 2021, 10), ("1.0", 2022, 12), ("1.4", 2024, 3), ("1.7", 2025, 1)]),
-    ("perl", &[("5.26", 2017, 5), ("5.32", 2020, 6), ("5.36", 2022, 5), ("5.38", 2023, 7), ("5.40", 2024, 6)]),
-    ("python", &[("3.8", 2019, 10), ("3.9", 2020, 10), ("3.11", 2022, 10), ("3.12", 2023, 10), ("3.13", 2024, 10)]),
+    (
+        "automake",
+        &[
+            ("1.15", 2015, 1),
+            ("1.16", 2018, 2),
+            ("1.17", 2024, 7),
+            ("1.18", 2025, 5),
+        ],
+    ),
+    (
+        "cmake",
+        &[
+            ("3.21", 2021, 7),
+            ("3.25", 2022, 11),
+            ("3.28", 2023, 12),
+            ("3.31", 2024, 11),
+            ("4.0", 2025, 3),
+        ],
+    ),
+    (
+        "meson",
+        &[
+            ("0.56", 2020, 10),
+            ("0.60", 2021, 10),
+            ("1.0", 2022, 12),
+            ("1.4", 2024, 3),
+            ("1.7", 2025, 1),
+        ],
+    ),
+    (
+        "perl",
+        &[
+            ("5.26", 2017, 5),
+            ("5.32", 2020, 6),
+            ("5.36", 2022, 5),
+            ("5.38", 2023, 7),
+            ("5.40", 2024, 6),
+        ],
+    ),
+    (
+        "python",
+        &[
+            ("3.8", 2019, 10),
+            ("3.9", 2020, 10),
+            ("3.11", 2022, 10),
+            ("3.12", 2023, 10),
+            ("3.13", 2024, 10),
+        ],
+    ),
 ];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,19 +111,32 @@ pub(crate) struct ToolRelease {
 impl ToolRelease {
     /// From what the tool prints for `--version`. `program` is the name that it was run by.
     pub(crate) fn read(program: &str, output: &str) -> Option<Self> {
-        static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+\.\d+").expect("a valid pattern"));
+        static VERSION: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\d+\.\d+").expect("a valid pattern"));
         let first_line = output.lines().find(|line| !line.trim().is_empty())?;
         // Any other is a compiler, under one of its many names.
-        let compiler = if first_line.contains("clang") { "clang" } else { "gcc" };
+        let compiler = if first_line.contains("clang") {
+            "clang"
+        } else {
+            "gcc"
+        };
         let is_listed = |name: &str| RELEASES.iter().any(|(tool, _)| *tool == name);
         let name = program.trim_end_matches('3');
-        let tool = if is_listed(name) && name != "gcc" { name } else { compiler };
+        let tool = if is_listed(name) && name != "gcc" {
+            name
+        } else {
+            compiler
+        };
 
         let version = VERSION.find(first_line)?.as_str();
         let (_, releases) = RELEASES.iter().find(|(name, _)| *name == tool)?;
-        let (release, year, month) =
-            releases.iter().rfind(|(release, ..)| version_numbers(release) <= version_numbers(version))?;
-        Some(Self { name: format!("{tool} {release}"), date: date(*year, *month, 1) })
+        let (release, year, month) = releases
+            .iter()
+            .rfind(|(release, ..)| version_numbers(release) <= version_numbers(version))?;
+        Some(Self {
+            name: format!("{tool} {release}"),
+            date: date(*year, *month, 1),
+        })
     }
 }
 
@@ -93,12 +150,32 @@ mod tests {
     #[test]
     fn each_tool_is_dated_by_what_it_prints() {
         for (program, output, name, year) in [
-            ("cc", "cc (Debian 12.2.0-14+deb12u1) 12.2.0\nCopyright", "gcc 12", 2022),
+            (
+                "cc",
+                "cc (Debian 12.2.0-14+deb12u1) 12.2.0\nCopyright",
+                "gcc 12",
+                2022,
+            ),
             ("gcc-13", "gcc-13 (GCC) 13.2.1 20230801", "gcc 13", 2023),
-            ("c++", "Ubuntu clang version 14.0.0-1ubuntu1.1", "clang 14", 2022),
-            ("gfortran", "GNU Fortran (conda-forge gcc 99.1.0-1) 99.1.0", "gcc 16", 2026),
+            (
+                "c++",
+                "Ubuntu clang version 14.0.0-1ubuntu1.1",
+                "clang 14",
+                2022,
+            ),
+            (
+                "gfortran",
+                "GNU Fortran (conda-forge gcc 99.1.0-1) 99.1.0",
+                "gcc 16",
+                2026,
+            ),
             ("cmake", "cmake version 4.1.2", "cmake 4.0", 2025),
-            ("perl", "\nThis is perl 5, version 36, subversion 0 (v5.36.0)", "perl 5.36", 2022),
+            (
+                "perl",
+                "\nThis is perl 5, version 36, subversion 0 (v5.36.0)",
+                "perl 5.36",
+                2022,
+            ),
             ("python3", "Python 3.10.4", "python 3.9", 2020),
         ] {
             let release = ToolRelease::read(program, output).unwrap();
@@ -110,8 +187,14 @@ mod tests {
     #[test]
     fn the_releases_are_in_order() {
         for (tool, releases) in RELEASES {
-            assert!(releases.is_sorted_by_key(|(release, ..)| version_numbers(release)), "{tool}");
-            assert!(releases.is_sorted_by_key(|(_, year, month)| date(*year, *month, 1)), "{tool}");
+            assert!(
+                releases.is_sorted_by_key(|(release, ..)| version_numbers(release)),
+                "{tool}"
+            );
+            assert!(
+                releases.is_sorted_by_key(|(_, year, month)| date(*year, *month, 1)),
+                "{tool}"
+            );
         }
     }
 

@@ -23,18 +23,39 @@ impl Builder<'_> {
         resolved_env: &ResolvedEnv,
         fixes: &[Fix],
     ) -> Result<Option<Arc<NewFiles>>> {
-        let program = if program == "cc" { self.compiler() } else { program.into() };
-        let mut known = self.new_files.lock().unwrap_or_else(PoisonError::into_inner);
+        let program = if program == "cc" {
+            self.compiler()
+        } else {
+            program.into()
+        };
+        let mut known = self
+            .new_files
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if let Some(new_files) = known.get(&program) {
             return Ok(new_files.clone());
         }
-        let job = self.build_env.environment(resolved_env, fixes)?.job([program.as_str(), "--version"]);
-        let output = self.provisioner.sandbox()?.run(&job, &self.provisioner.reporter)?.text();
+        let job = self
+            .build_env
+            .environment(resolved_env, fixes)?
+            .job([program.as_str(), "--version"]);
+        let output = self
+            .provisioner
+            .sandbox()?
+            .run(&job, &self.provisioner.reporter)?
+            .text();
         let release = ToolRelease::read(program.file_name().unwrap_or_default(), &output);
         let mut new_files = None;
         if let (Some(release), Source::Path(folder)) = (release, &self.source.exact) {
-            let original = folder.ancestors().nth(self.source.depth_of_the_folder).unwrap_or(folder);
-            let trees = Trees { original, copy: &self.workspace.source(), project: &self.source.subdirectory };
+            let original = folder
+                .ancestors()
+                .nth(self.source.depth_of_the_folder)
+                .unwrap_or(folder);
+            let trees = Trees {
+                original,
+                copy: &self.workspace.source(),
+                project: &self.source.subdirectory,
+            };
             new_files = Some(Arc::new(NewFiles::since(release, trees, self.provisioner)?));
         }
         known.insert(program, new_files.clone());
@@ -46,17 +67,30 @@ impl Builder<'_> {
             return chosen.clone();
         }
         let latest = self.activity.latest_compiles.front();
-        latest.and_then(|(_, compile)| compile.program.file_name()).unwrap_or("cc").into()
+        latest
+            .and_then(|(_, compile)| compile.program.file_name())
+            .unwrap_or("cc")
+            .into()
     }
 
     /// The sources that must also compile without repair's flags. A flag that old code needs reaches every compile, and
     /// would else hide a mistake in a new file.
-    pub(super) fn sources_to_check(&self, resolved_env: &ResolvedEnv, fixes: &[Fix]) -> Result<Vec<Utf8PathBuf>> {
+    pub(super) fn sources_to_check(
+        &self,
+        resolved_env: &ResolvedEnv,
+        fixes: &[Fix],
+    ) -> Result<Vec<Utf8PathBuf>> {
         let has_flags = fixes.iter().any(Fix::adds_flags);
         if !self.checks_new_code || !has_flags || self.allows_any_workaround() {
             return Ok(Vec::new());
         }
-        let Some(new_files) = self.files_newer_than("cc", resolved_env, fixes)? else { return Ok(Vec::new()) };
-        Ok(new_files.sources().into_iter().map(|source| in_source(source)).collect())
+        let Some(new_files) = self.files_newer_than("cc", resolved_env, fixes)? else {
+            return Ok(Vec::new());
+        };
+        Ok(new_files
+            .sources()
+            .into_iter()
+            .map(|source| in_source(source))
+            .collect())
     }
 }

@@ -27,29 +27,45 @@ impl Builder<'_> {
             BuildSystem::Cargo => "build.rs",
             _ => return None,
         };
-        files::read_contained(&self.workspace.source(), self.source.subdirectory.join(name))
+        files::read_contained(
+            &self.workspace.source(),
+            self.source.subdirectory.join(name),
+        )
     }
 
     /// The text of each file that says how the project is built.
     pub fn build_files(&self) -> impl Iterator<Item = String> {
         let project = self.workspace.source().join(&self.source.subdirectory);
-        let names = project_files::list(&project).into_iter().filter(|file| project_files::is_a_build_file(file));
+        let names = project_files::list(&project)
+            .into_iter()
+            .filter(|file| project_files::is_a_build_file(file));
         names.filter_map(move |file| files::read_contained(&project, file))
     }
 
     /// The project's sources outside its tests, examples and vendored code, by their paths within its directory.
     pub fn main_sources(&self) -> Vec<Utf8PathBuf> {
-        let mut sources = project_files::list(&self.workspace.source().join(&self.source.subdirectory));
-        sources.retain(|file| project_files::is_a_source(file) && !file.iter().rev().skip(1).any(is_aside));
+        let mut sources =
+            project_files::list(&self.workspace.source().join(&self.source.subdirectory));
+        sources.retain(|file| {
+            project_files::is_a_source(file) && !file.iter().rev().skip(1).any(is_aside)
+        });
         sources
     }
 
     /// What turns the wanted features on, but for the switches that the user has set in some way.
     pub fn switches(&self) -> Vec<Fix> {
-        let (request, project) = (&self.request, self.workspace.source().join(&self.source.subdirectory));
+        let (request, project) = (
+            &self.request,
+            self.workspace.source().join(&self.source.subdirectory),
+        );
         let variables = request.given.iter().filter_map(Fix::as_variable);
-        let theirs = variables.flat_map(|variable| [&variable.name, &variable.value]).chain(&request.arguments);
-        let theirs: Vec<&str> = theirs.map(String::as_str).chain(request.secret_env.names()).collect();
+        let theirs = variables
+            .flat_map(|variable| [&variable.name, &variable.value])
+            .chain(&request.arguments);
+        let theirs: Vec<&str> = theirs
+            .map(String::as_str)
+            .chain(request.secret_env.names())
+            .collect();
         let mut all = features::switches(&project, self.project.system, &request.with);
         all.retain(|fix| {
             let switch = match &fix.action {
@@ -57,8 +73,14 @@ impl Builder<'_> {
                 Action::SetVariable(variable) => &variable.name,
                 _ => return true,
             };
-            let option = switch.split('=').next().filter(|name| *name != "--features").unwrap_or(switch);
-            let name = ["-D", "--enable", "--with"].iter().fold(option, |name, start| name.trim_start_matches(start));
+            let option = switch
+                .split('=')
+                .next()
+                .filter(|name| *name != "--features")
+                .unwrap_or(switch);
+            let name = ["-D", "--enable", "--with"]
+                .iter()
+                .fold(option, |name, start| name.trim_start_matches(start));
             !theirs.iter().any(|text| text.contains(name))
         });
         all
@@ -84,7 +106,9 @@ impl Builder<'_> {
 
     /// The text of a file that the latest round left at this path of the sandbox.
     pub fn read_output(&self, path: &Utf8Path) -> Option<String> {
-        let within = |(name, at)| files::read_contained(&self.workspace.path(name), path.strip_prefix(at).ok()?);
+        let within = |(name, at)| {
+            files::read_contained(&self.workspace.path(name), path.strip_prefix(at).ok()?)
+        };
         [("src", SRC), ("out", OUT)].into_iter().find_map(within)
     }
 
@@ -92,34 +116,68 @@ impl Builder<'_> {
     pub fn names_of_new_files(&self) -> Vec<String> {
         let (copy, untouched) = (self.workspace.path("src"), self.workspace.source());
         let is_new = |entry: &DirEntry| {
-            entry.path().strip_prefix(&copy).is_ok_and(|path| !untouched.as_std_path().join(path).exists())
+            entry
+                .path()
+                .strip_prefix(&copy)
+                .is_ok_and(|path| !untouched.as_std_path().join(path).exists())
         };
-        let entries =
-            WalkDir::new(&copy).into_iter().take(MOST_ENTRIES).flatten().filter(|entry| !entry.file_type().is_dir());
-        entries.filter(is_new).map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+        let entries = WalkDir::new(&copy)
+            .into_iter()
+            .take(MOST_ENTRIES)
+            .flatten()
+            .filter(|entry| !entry.file_type().is_dir());
+        entries
+            .filter(is_new)
+            .map(|entry| entry.file_name().to_string_lossy().into_owned())
+            .collect()
     }
 
     /// That of the first file of this name in the latest round's copy of the source.
     pub fn first_line_of(&self, name: &str) -> Option<String> {
         let copy = self.workspace.path("src");
         let mut entries = WalkDir::new(&copy).into_iter().take(MOST_ENTRIES).flatten();
-        let file = entries.find(|entry| entry.file_type().is_file() && entry.file_name() == name)?;
-        Some(files::read_contained(&copy, Utf8Path::from_path(file.path())?)?.lines().next()?.into())
+        let file =
+            entries.find(|entry| entry.file_type().is_file() && entry.file_name() == name)?;
+        Some(
+            files::read_contained(&copy, Utf8Path::from_path(file.path())?)?
+                .lines()
+                .next()?
+                .into(),
+        )
     }
 
     /// The file that `cause` says is missing, if the user's folder has it and git ignores it.
     pub fn ignored_file(&self, cause: &Cause) -> Option<&Utf8Path> {
-        let subject = cause.subject.as_deref().unwrap_or_default().trim_start_matches(['.', '/']);
+        let subject = cause
+            .subject
+            .as_deref()
+            .unwrap_or_default()
+            .trim_start_matches(['.', '/']);
         let names = match cause.category {
-            Category::MissingLibrary => vec![subject.into(), format!("lib{subject}.a"), format!("lib{subject}.so")],
+            Category::MissingLibrary => vec![
+                subject.into(),
+                format!("lib{subject}.a"),
+                format!("lib{subject}.so"),
+            ],
             Category::MissingHeader => vec![subject.into()],
             // Tools have many ways to say that a file is not there, and all of them name it.
-            _ => cause.text.split(|c: char| c.is_whitespace() || "'`\"‘’,:".contains(c)).map(String::from).collect(),
+            _ => cause
+                .text
+                .split(|c: char| c.is_whitespace() || "'`\"‘’,:".contains(c))
+                .map(String::from)
+                .collect(),
         };
         let is_named = |file: &&Utf8PathBuf| {
-            names.iter().any(|name| name.contains('.') && (file.ends_with(name) || in_source(file) == *name))
+            names.iter().any(|name| {
+                name.contains('.') && (file.ends_with(name) || in_source(file) == *name)
+            })
         };
         let was_made = |file: &&Utf8PathBuf| self.workspace.path("src").join(file).exists();
-        self.source.ignored_code.iter().filter(is_named).find(|file| !was_made(file)).map(Utf8PathBuf::as_path)
+        self.source
+            .ignored_code
+            .iter()
+            .filter(is_named)
+            .find(|file| !was_made(file))
+            .map(Utf8PathBuf::as_path)
     }
 }

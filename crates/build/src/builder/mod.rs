@@ -15,8 +15,8 @@ use buildmend_host::files;
 use buildmend_model::text::one_line;
 use buildmend_model::transcript::in_source;
 use buildmend_model::{
-    Action, BuildLock, BuildSystem, Download, Event, Fix, Lockfile, Origin, Plan, Project, Request, ResolvedEnv,
-    Result, Stage, Toolchain, Used,
+    Action, BuildLock, BuildSystem, Download, Event, Fix, Lockfile, Origin, Plan, Project, Request,
+    ResolvedEnv, Result, Stage, Toolchain, Used,
 };
 use buildmend_provision::{BuildEnv, Environment, Provisioner, gpu};
 use buildmend_sandbox::Finished;
@@ -117,11 +117,19 @@ impl<'p> Builder<'p> {
             source: workspace.source(),
             recorded: preparation.downloads.into(),
             is_a_replay: preparation.earlier.is_some(),
-            secrets: request.secret_env.values().map(|(_, value)| value.clone()).collect(),
+            secrets: request
+                .secret_env
+                .values()
+                .map(|(_, value)| value.clone())
+                .collect(),
         };
         let downloads = Downloads::new(provisioner, terms, workspace.path("downloads"))?;
-        preparation.max_download.into_iter().for_each(|bytes| downloads.allow_only(bytes));
-        let empty_submodules = empty_submodules::fill(provisioner, &downloads, &source, &workspace.source())?;
+        preparation
+            .max_download
+            .into_iter()
+            .for_each(|bytes| downloads.allow_only(bytes));
+        let empty_submodules =
+            empty_submodules::fill(provisioner, &downloads, &source, &workspace.source())?;
         let patching = patches::apply(provisioner, &request, &workspace)?;
         let folder = project_folder(provisioner, &mut request, &mut source, &workspace)?;
         let system = systems::read(folder, request.system.or(source.system), &request)?;
@@ -135,8 +143,16 @@ impl<'p> Builder<'p> {
             side_libraries::add_to(&mut request, preparation.libraries);
         }
         let mut unused_channel = None;
-        if earlier.is_none() && system.kind() == BuildSystem::Cargo && !request.is_of_an_experiment() {
-            unused_channel = rust_channel::follow(&mut request, &workspace.source(), &source.subdirectory, provisioner);
+        if earlier.is_none()
+            && system.kind() == BuildSystem::Cargo
+            && !request.is_of_an_experiment()
+        {
+            unused_channel = rust_channel::follow(
+                &mut request,
+                &workspace.source(),
+                &source.subdirectory,
+                provisioner,
+            );
         }
         let mut needs = system.needs(&request);
         // What is compiled may hold a secret.
@@ -144,7 +160,12 @@ impl<'p> Builder<'p> {
         needs.compile_cache = may_cache
             && (needs.compile_cache || preparation.remote_cache.is_some())
             && compile_cache::sees_all_inputs(&request, &workspace.source());
-        let build_env = BuildEnv::lay(provisioner, &request, &needs, earlier.map(|earlier| &earlier.resolved_env))?;
+        let build_env = BuildEnv::lay(
+            provisioner,
+            &request,
+            &needs,
+            earlier.map(|earlier| &earlier.resolved_env),
+        )?;
         let (name, version) = system.identity();
         let mut project = Project {
             name: name.unwrap_or_else(|| source.name.clone()),
@@ -154,8 +175,12 @@ impl<'p> Builder<'p> {
             epoch: source.epoch,
         };
         match earlier {
-            Some(earlier) if earlier.project.sha256 == project.sha256 => project.epoch = earlier.project.epoch,
-            Some(_) => provisioner.reporter.send(Event::Notice("the source has changed since it was recorded")),
+            Some(earlier) if earlier.project.sha256 == project.sha256 => {
+                project.epoch = earlier.project.epoch
+            }
+            Some(_) => provisioner.reporter.send(Event::Notice(
+                "the source has changed since it was recorded",
+            )),
             None => {}
         }
         let (owner, remote_cache) = ((&request.source, &project), preparation.remote_cache);
@@ -218,7 +243,11 @@ impl<'p> Builder<'p> {
         let (jobs, plan, request) = (self.jobs(fixes), self.plan(fixes), self.request_with(fixes));
         let mut environment = self.build_env.environment(resolved_env, fixes)?;
         self.add_standard_variables(&mut environment, jobs);
-        side_libraries::show(&self.libraries, &resolved_env.platform.multiarch(), &mut environment);
+        side_libraries::show(
+            &self.libraries,
+            &resolved_env.platform.multiarch(),
+            &mut environment,
+        );
         wrappers::install(
             &mut environment,
             self.build_env.chosen_compilers.as_ref(),
@@ -228,7 +257,9 @@ impl<'p> Builder<'p> {
             &self.workspace,
         )?;
         environment.mounts.extend(self.workspace.mounts());
-        environment.mounts.extend(self.source.repository.iter().flat_map(GitDirectory::mounts));
+        environment
+            .mounts
+            .extend(self.source.repository.iter().flat_map(GitDirectory::mounts));
         if let Some(cache) = &self.cache {
             cache.announce(&mut environment);
         }
@@ -245,7 +276,12 @@ impl<'p> Builder<'p> {
             system: self.project.system,
             gpu_code: &self.gpu_code,
             libraries: &self.libraries,
-            library_files: LibraryFiles::of(&self.request, &self.libraries, &self.build_env, resolved_env)?,
+            library_files: LibraryFiles::of(
+                &self.request,
+                &self.libraries,
+                &self.build_env,
+                resolved_env,
+            )?,
             downloads: &self.downloads,
             activity: &mut self.activity,
             build_env: &self.build_env,
@@ -253,7 +289,10 @@ impl<'p> Builder<'p> {
             workspace: &self.workspace,
             lockfiles: &mut self.lockfiles,
             // It cannot see the flags that a wrapper adds.
-            cache: self.cache.as_ref().filter(|_| !fixes.iter().any(Fix::adds_flags)),
+            cache: self
+                .cache
+                .as_ref()
+                .filter(|_| !fixes.iter().any(Fix::adds_flags)),
             scheduling: self.scheduling,
             shares: self.shares,
             live: self.live.as_mut(),
@@ -267,17 +306,31 @@ impl<'p> Builder<'p> {
             masked: Vec::new(),
             traces_paths: self.traces_paths || self.request.has_a_sides_library(),
             round,
-            attempt: Attempt { plan, ..Attempt::default() },
+            attempt: Attempt {
+                plan,
+                ..Attempt::default()
+            },
         };
-        let patched = self
-            .patching
-            .iter()
-            .try_for_each(|(command, finished)| runner.record(&Stage::Patch.into(), command.clone(), false, finished));
+        let patched = self.patching.iter().try_for_each(|(command, finished)| {
+            runner.record(&Stage::Patch.into(), command.clone(), false, finished)
+        });
         let is_wanted = !self.request.ends_with(&Stage::Patch.into());
-        let flow = patched.and_then(|()| if is_wanted { self.system.run(&mut runner) } else { Ok(()) });
+        let flow = patched.and_then(|()| {
+            if is_wanted {
+                self.system.run(&mut runner)
+            } else {
+                Ok(())
+            }
+        });
         // Cargo's other modes have no phase `build`.
         let is_unchecked = is_wanted && runner.attempt.features_off.is_none();
-        match flow.and_then(|()| if is_unchecked { features::check_built(&mut runner) } else { Ok(()) }) {
+        match flow.and_then(|()| {
+            if is_unchecked {
+                features::check_built(&mut runner)
+            } else {
+                Ok(())
+            }
+        }) {
             Ok(()) | Err(Halt::Done) => {}
             Err(Halt::Error(error)) => return Err(error),
         }
@@ -286,42 +339,78 @@ impl<'p> Builder<'p> {
         self.activity.files.has_gaps |= !self.traces_paths && !fixes.is_empty();
         attempt.downloads = self.downloads.served();
         for EmptySubmodule { path, refusal } in self.empty_submodules.clone() {
-            let why = refusal
-                .as_ref()
-                .map_or("nothing in the source says where to get its very commit".into(), ToString::to_string);
+            let why = refusal.as_ref().map_or(
+                "nothing in the source says where to get its very commit".into(),
+                ToString::to_string,
+            );
             let text = one_line(&format!("the submodule {path} is empty: {why}"), 700);
             let line = attempt.remark(&text);
-            attempt.refused.push(Refused { refusal, submodule: Some(path), line, text });
+            attempt.refused.push(Refused {
+                refusal,
+                submodule: Some(path),
+                line,
+                text,
+            });
         }
         let work = &mut attempt.work;
-        work.left_out
-            .extend(attempt.refused.iter().filter(|_| attempt.failure.is_none()).map(|refused| refused.text.clone()));
+        work.left_out.extend(
+            attempt
+                .refused
+                .iter()
+                .filter(|_| attempt.failure.is_none())
+                .map(|refused| refused.text.clone()),
+        );
         work.compiled = is_traced.then_some(self.activity.sources.len() as u64);
         work.used.extend(&self.activity.used);
-        work.used.extend((self.project.system == BuildSystem::Python).then_some(Used::Python));
+        work.used
+            .extend((self.project.system == BuildSystem::Python).then_some(Used::Python));
         if let Some(channel) = &self.unused_channel {
-            work.left_out.push(format!("the Rust of its toolchain file, which `--toolchain rustup:{channel}` uses"));
+            work.left_out.push(format!(
+                "the Rust of its toolchain file, which `--toolchain rustup:{channel}` uses"
+            ));
         }
         if let [first, others @ ..] = self.source.ignored_code.as_slice() {
-            let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-            work.left_out.push(format!("code that git ignores: {first}{others}"));
+            let others = if others.is_empty() {
+                String::new()
+            } else {
+                format!(" and {} more", others.len())
+            };
+            work.left_out
+                .push(format!("code that git ignores: {first}{others}"));
         }
         Ok(attempt)
     }
 
     pub fn plan(&self, fixes: &[Fix]) -> Plan {
-        let change = |fix: &Fix| if let Action::ChangePlan(change) = fix.action { Some(change) } else { None };
-        self.system.changed_plan(&self.request_with(fixes), &fixes.iter().filter_map(change).collect::<Vec<_>>())
+        let change = |fix: &Fix| {
+            if let Action::ChangePlan(change) = fix.action {
+                Some(change)
+            } else {
+                None
+            }
+        };
+        self.system.changed_plan(
+            &self.request_with(fixes),
+            &fixes.iter().filter_map(change).collect::<Vec<_>>(),
+        )
     }
 
     fn request_with(&self, fixes: &[Fix]) -> Request {
         let added = fixes.iter().filter_map(Fix::as_argument).map(String::from);
-        Request { arguments: added.chain(self.request.arguments.iter().cloned()).collect(), ..self.request.clone() }
+        Request {
+            arguments: added
+                .chain(self.request.arguments.iter().cloned())
+                .collect(),
+            ..self.request.clone()
+        }
     }
 
     /// The other ways to build the project's C or C++, each with the directory below its own that it is in.
     pub fn alternatives(&self) -> Vec<(BuildSystem, Option<Utf8PathBuf>)> {
-        let folder = Folder { root: self.workspace.source(), subdirectory: self.source.subdirectory.clone() };
+        let folder = Folder {
+            root: self.workspace.source(),
+            subdirectory: self.source.subdirectory.clone(),
+        };
         systems::alternatives(&folder, self.project.system, &self.source.name)
     }
 
@@ -338,7 +427,8 @@ impl<'p> Builder<'p> {
     /// How many jobs a round with `fixes` runs at once.
     pub fn jobs(&self, fixes: &[Fix]) -> usize {
         let held = fixes.iter().filter_map(Fix::as_jobs).min();
-        held.or(self.request.jobs).unwrap_or_else(|| std::thread::available_parallelism().map_or(1, Into::into))
+        held.or(self.request.jobs)
+            .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, Into::into))
     }
 
     fn add_standard_variables(&self, environment: &mut Environment, jobs: usize) {
@@ -355,8 +445,15 @@ impl<'p> Builder<'p> {
     /// None where that day is unknown, or the project's own lockfile decides.
     pub fn pin_to_release_day(&self, origin: Origin) -> Option<Fix> {
         // A project's sister packages are often published just after it.
-        let day = self.source.released?.to_zoned(TimeZone::UTC).date().checked_add(2.days()).ok()?;
-        self.can_pin(origin).then(|| Fix::pin_to_date(origin, &day.to_string()))
+        let day = self
+            .source
+            .released?
+            .to_zoned(TimeZone::UTC)
+            .date()
+            .checked_add(2.days())
+            .ok()?;
+        self.can_pin(origin)
+            .then(|| Fix::pin_to_date(origin, &day.to_string()))
     }
 
     /// Whether repair may choose the versions of dependencies from `origin`.
@@ -387,7 +484,9 @@ impl<'p> Builder<'p> {
 
     /// Puts the compile cache where `--cache` says.
     pub fn save_cache(&self) -> Result<()> {
-        self.cache.as_ref().map_or(Ok(()), |cache| cache.save(&self.provisioner.reporter))
+        self.cache
+            .as_ref()
+            .map_or(Ok(()), |cache| cache.save(&self.provisioner.reporter))
     }
 
     /// Leaves the build's folders for `buildmend shell`.

@@ -29,7 +29,10 @@ impl std::fmt::Display for OwnFile {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::At(file) => write!(f, "the project has its own {file}"),
-            Self::SoughtIn(folder) => write!(f, "the header was sought in the project's {folder}, which is not there"),
+            Self::SoughtIn(folder) => write!(
+                f,
+                "the header was sought in the project's {folder}, which is not there"
+            ),
         }
     }
 }
@@ -39,7 +42,9 @@ impl Builder<'_> {
     pub fn own_file(&self, cause: &Cause) -> Option<OwnFile> {
         match cause.category {
             Category::MissingHeader => self.own_header(cause),
-            Category::MissingLibrary => self.own_library(cause.subject.as_deref()?).map(OwnFile::At),
+            Category::MissingLibrary => {
+                self.own_library(cause.subject.as_deref()?).map(OwnFile::At)
+            }
             _ => None,
         }
     }
@@ -52,8 +57,12 @@ impl Builder<'_> {
         if is_outside || includer.file_name() == Utf8Path::new(name).file_name() {
             return None;
         }
-        let is_quoted = cause.context.iter().any(|line| line.text.contains(&format!("\"{name}\"")));
-        let is_well_known = in_the_table(&SystemFile::Header(name.into()), PackageManager::Apt).is_some();
+        let is_quoted = cause
+            .context
+            .iter()
+            .any(|line| line.text.contains(&format!("\"{name}\"")));
+        let is_well_known =
+            in_the_table(&SystemFile::Header(name.into()), PackageManager::Apt).is_some();
         let absent = self.absent_include_folders();
         let mut headers = project_files::list(&self.workspace.source());
         headers.retain(|header| header.ends_with(name) && self.is_of_the_main_project(header));
@@ -77,11 +86,20 @@ impl Builder<'_> {
     }
 
     fn is_of_the_main_project(&self, file: &Utf8Path) -> bool {
-        let Ok(within) = file.strip_prefix(&self.source.subdirectory) else { return false };
+        let Ok(within) = file.strip_prefix(&self.source.subdirectory) else {
+            return false;
+        };
         let project = self.workspace.source().join(&self.source.subdirectory);
-        let mut folders = within.ancestors().skip(1).filter(|folder| !folder.as_str().is_empty());
+        let mut folders = within
+            .ancestors()
+            .skip(1)
+            .filter(|folder| !folder.as_str().is_empty());
         !folders.any(|folder| {
-            let is_a_sign = |name: &String| SIGNS_OF_A_COPY.iter().any(|sign| name.to_lowercase().starts_with(sign));
+            let is_a_sign = |name: &String| {
+                SIGNS_OF_A_COPY
+                    .iter()
+                    .any(|sign| name.to_lowercase().starts_with(sign))
+            };
             let is_a_copy = files::names_in(&project.join(folder)).iter().any(is_a_sign);
             is_a_copy || is_aside(folder.file_name().unwrap_or_default())
         })
@@ -91,10 +109,18 @@ impl Builder<'_> {
     fn absent_include_folders(&self) -> Vec<Utf8PathBuf> {
         let mut absent = Vec::new();
         for (_, compile) in &self.activity.latest_compiles {
-            for folder in compile.arguments.iter().filter_map(|argument| argument.strip_prefix("-I")) {
+            for folder in compile
+                .arguments
+                .iter()
+                .filter_map(|argument| argument.strip_prefix("-I"))
+            {
                 let folder = normalised(&compile.folder.join(folder));
-                let Ok(within) = folder.strip_prefix(SRC) else { continue };
-                if !absent.contains(&folder) && files::contained(&self.workspace.path("src"), within).is_none() {
+                let Ok(within) = folder.strip_prefix(SRC) else {
+                    continue;
+                };
+                if !absent.contains(&folder)
+                    && files::contained(&self.workspace.path("src"), within).is_none()
+                {
                     absent.push(folder);
                 }
             }
@@ -104,12 +130,16 @@ impl Builder<'_> {
 
     fn own_library(&self, name: &str) -> Option<Utf8PathBuf> {
         let names = [format!("lib{name}.a"), format!("lib{name}.so")];
-        let made =
-            ["src", "out"].into_iter().flat_map(|tree| products::binaries(&self.workspace.path(tree), usize::MAX));
-        made.map(|product| product.name).find(|file| names.iter().any(|name| file.ends_with(name)))
+        let made = ["src", "out"]
+            .into_iter()
+            .flat_map(|tree| products::binaries(&self.workspace.path(tree), usize::MAX));
+        made.map(|product| product.name)
+            .find(|file| names.iter().any(|name| file.ends_with(name)))
     }
 }
 
 fn looks_like(path: &Utf8Path, folder_name: &str) -> bool {
-    path.file_name().is_some_and(|name| strsim::osa_distance(name, folder_name) <= MOST_TYPOS.min(name.len() / 3))
+    path.file_name().is_some_and(|name| {
+        strsim::osa_distance(name, folder_name) <= MOST_TYPOS.min(name.len() / 3)
+    })
 }

@@ -15,23 +15,42 @@ pub(super) fn project_folder(
     source: &mut Obtained,
     workspace: &Workspace,
 ) -> Result<Folder> {
-    let folder = |source: &Obtained| Folder { root: workspace.source(), subdirectory: source.subdirectory.clone() };
+    let folder = |source: &Obtained| Folder {
+        root: workspace.source(),
+        subdirectory: source.subdirectory.clone(),
+    };
     // A part of the user's repository goes by its own name.
-    if let Some(name) = request.subdirectory.as_deref().and_then(Utf8Path::file_name).filter(|_| source.is_a_folder()) {
-        source.name =
-            Some(name).filter(|name| !["src", "source", "build"].contains(name)).unwrap_or(&source.name).into();
+    if let Some(name) = request
+        .subdirectory
+        .as_deref()
+        .and_then(Utf8Path::file_name)
+        .filter(|_| source.is_a_folder())
+    {
+        source.name = Some(name)
+            .filter(|name| !["src", "source", "build"].contains(name))
+            .unwrap_or(&source.name)
+            .into();
     }
     if request.command.is_none()
         && source.system.is_none()
         && let Some(below) = systems::locate(&folder(source), request.system, &source.name)?
     {
-        provisioner.reporter.send(Event::Notice(&format!("its build files are in {below}")));
+        provisioner
+            .reporter
+            .send(Event::Notice(&format!("its build files are in {below}")));
         source.subdirectory.push(&below);
         request.subdirectory = Some(request.subdirectory.take().unwrap_or_default().join(below));
     }
     // Cargo still has to fetch the crates, since the command has no network.
-    let is_cargos = workspace.source().join(&source.subdirectory).join("Cargo.toml").is_file();
-    if let Some(command) = request.command.take_if(|command| is_cargos && command.contains("cargo ")) {
+    let is_cargos = workspace
+        .source()
+        .join(&source.subdirectory)
+        .join("Cargo.toml")
+        .is_file();
+    if let Some(command) = request
+        .command
+        .take_if(|command| is_cargos && command.contains("cargo "))
+    {
         request.hooks.entry("build".into()).or_default().instead = Some(command);
         request.system = Some(BuildSystem::Cargo);
     }

@@ -29,34 +29,55 @@ pub struct Reproduction {
 impl Builder<'_> {
     /// None where no compile of C or C++ in the latest round fails by itself with `message`.
     pub fn reproduce(&self, cause: &Cause, message: &str) -> Result<Option<Reproduction>> {
-        let Some(last) = self.workspace.last_job() else { return Ok(None) };
+        let Some(last) = self.workspace.last_job() else {
+            return Ok(None);
+        };
         let run = |exec: &Exec, more: &[&str]| {
             let before = std::iter::once("").chain(exec.arguments.iter().map(String::as_str));
             let writes = |(word, before): &(&String, &str)| {
                 TAKE_A_VALUE.contains(before) || word.starts_with("-o") || word.starts_with("-M")
             };
-            let kept = exec.arguments.iter().zip(before).filter(|pair| !writes(pair)).map(|(word, _)| word.as_str());
+            let kept = exec
+                .arguments
+                .iter()
+                .zip(before)
+                .filter(|pair| !writes(pair))
+                .map(|(word, _)| word.as_str());
             let command = std::iter::once(exec.program.as_str())
                 .chain(kept)
                 .chain(more.iter().copied())
                 .map(Into::into)
                 .collect();
-            self.provisioner
-                .sandbox()?
-                .run(&Job { command, folder: exec.folder.clone(), ..last.clone() }, &self.provisioner.reporter)
+            self.provisioner.sandbox()?.run(
+                &Job {
+                    command,
+                    folder: exec.folder.clone(),
+                    ..last.clone()
+                },
+                &self.provisioner.reporter,
+            )
         };
         // A header may be what the message names, and then any source could have included it.
-        let named = cause.file.as_deref().and_then(|file| Utf8Path::new(file).file_name());
+        let named = cause
+            .file
+            .as_deref()
+            .and_then(|file| Utf8Path::new(file).file_name());
         let mut compiles: Vec<_> = self.activity.latest_compiles.iter().collect();
         compiles.sort_by_key(|(source, _)| source.file_name() != named);
         let mut tried = std::collections::HashSet::new();
-        for (source, exec) in compiles.into_iter().filter(|(source, _)| tried.insert(source)).take(MOST_TRIES) {
+        for (source, exec) in compiles
+            .into_iter()
+            .filter(|(source, _)| tried.insert(source))
+            .take(MOST_TRIES)
+        {
             let output = run(exec, &["-c", "-o", "/tmp/reproduced.o"])?;
             if output.passed() || !output.text().contains(message) {
                 continue;
             }
             run(exec, &["-E", "-o", "/tmp/reproduced.i"])?;
-            let Some(preprocessed) = files::read_contained(&self.workspace.path("tmp"), "reproduced.i") else {
+            let Some(preprocessed) =
+                files::read_contained(&self.workspace.path("tmp"), "reproduced.i")
+            else {
                 continue;
             };
             let before = std::iter::once("").chain(exec.arguments.iter().map(String::as_str));
@@ -68,9 +89,18 @@ impl Builder<'_> {
             };
             return Ok(Some(Reproduction {
                 source: normalised(source),
-                is_cxx: language_of(source) == Some(Used::Cxx) || exec.program.as_str().contains("++"),
-                flags: exec.arguments.iter().zip(before).filter(is_plain).map(|(word, _)| word.clone()).collect(),
-                command: std::iter::once(exec.program.to_string()).chain(exec.arguments.iter().cloned()).collect(),
+                is_cxx: language_of(source) == Some(Used::Cxx)
+                    || exec.program.as_str().contains("++"),
+                flags: exec
+                    .arguments
+                    .iter()
+                    .zip(before)
+                    .filter(is_plain)
+                    .map(|(word, _)| word.clone())
+                    .collect(),
+                command: std::iter::once(exec.program.to_string())
+                    .chain(exec.arguments.iter().cloned())
+                    .collect(),
                 output: output.text(),
                 preprocessed,
             }));

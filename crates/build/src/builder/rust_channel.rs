@@ -16,18 +16,26 @@ pub(super) fn follow(
 ) -> Option<String> {
     let may_be_a_rust = |toolchain: &Toolchain| !matches!(toolchain, Toolchain::Pin(tool, _) if *tool != Tool::Rust);
     // Whoever depends on a published crate builds it with a Rust of their own.
-    if request.toolchains.iter().any(may_be_a_rust) || matches!(request.source, Source::Crate { .. }) {
+    if request.toolchains.iter().any(may_be_a_rust)
+        || matches!(request.source, Source::Crate { .. })
+    {
         return None;
     }
-    let channel = project.ancestors().find_map(|folder| channel_in(root, folder))?;
+    let channel = project
+        .ancestors()
+        .find_map(|folder| channel_in(root, folder))?;
     let own = rust_on_path().unwrap_or_default();
-    let is_a_release = channel.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    let is_a_release = channel
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || byte == b'.');
     if !is_a_release {
         let is_in_use = channel == "stable" || own.ends_with(&format!("-{channel}"));
         return (!is_in_use).then_some(channel);
     }
     if !names::version_numbers(&own).starts_with(&names::version_numbers(&channel)) {
-        let notice = format!("its toolchain file asks for Rust {channel}; --toolchain host uses yours instead");
+        let notice = format!(
+            "its toolchain file asks for Rust {channel}; --toolchain host uses yours instead"
+        );
         provisioner.reporter.send(Event::Notice(&notice));
         request.toolchains.push(Toolchain::Pin(Tool::Rust, channel));
     }

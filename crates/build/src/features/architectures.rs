@@ -26,13 +26,27 @@ pub(super) fn missing(runner: &Runner<'_>) -> Vec<(String, String)> {
     let stages = code_at_each_stage(runner);
     let mut missing = Vec::new();
     for arch in &request.cuda_archs {
-        let Ok(gpu) = arch.trim_end_matches(char::is_alphabetic).parse::<u64>() else { continue };
+        let Ok(gpu) = arch.trim_end_matches(char::is_alphabetic).parse::<u64>() else {
+            continue;
+        };
         // The GPUs that the user named get code of their own. This machine's need only be able to run it.
-        let serves = |code: &Code| if request.has_detected_archs { code.runs_on(gpu) } else { code.arch() == gpu };
-        if let Some(made) = stages.iter().find(|made| !made.is_empty() && !made.iter().any(serves)) {
+        let serves = |code: &Code| {
+            if request.has_detected_archs {
+                code.runs_on(gpu)
+            } else {
+                code.arch() == gpu
+            }
+        };
+        if let Some(made) = stages
+            .iter()
+            .find(|made| !made.is_empty() && !made.iter().any(serves))
+        {
             let made: BTreeSet<u64> = made.iter().map(|code| code.arch()).collect();
             let names: Vec<String> = made.iter().map(|arch| format!("sm_{arch}")).collect();
-            let text = format!("what it made has code for {}, and none for sm_{arch}", names.join(", "));
+            let text = format!(
+                "what it made has code for {}, and none for sm_{arch}",
+                names.join(", ")
+            );
             missing.push((format!("sm_{arch}"), text));
         }
     }
@@ -44,8 +58,9 @@ fn code_at_each_stage(runner: &Runner<'_>) -> [BTreeSet<Code>; 3] {
     let [mut objects, mut linked, mut wheels] = [const { BTreeSet::new() }; 3];
     for tree in ["src", "out"].map(|name| runner.workspace.path(name)) {
         for name in project_files::list(&tree) {
-            let is_a_probe =
-                ["CompilerId", "CMakeDetermine", "meson-private"].iter().any(|sign| name.as_str().contains(sign));
+            let is_a_probe = ["CompilerId", "CMakeDetermine", "meson-private"]
+                .iter()
+                .any(|sign| name.as_str().contains(sign));
             let file = tree.join(&name);
             if is_a_probe || came_with_the_source(&file, &runner.workspace.source().join(&name)) {
                 continue;
@@ -53,7 +68,9 @@ fn code_at_each_stage(runner: &Runner<'_>) -> [BTreeSet<Code>; 3] {
             let read = || fatbin::in_binary(&fs_err::read(&file).unwrap_or_default());
             match file.extension() {
                 Some("whl") => wheels.extend(in_a_wheel(&file).unwrap_or_default()),
-                Some("ptx") => linked.extend(fatbin::in_ptx(&files::read_contained(&tree, &name).unwrap_or_default())),
+                Some("ptx") => linked.extend(fatbin::in_ptx(
+                    &files::read_contained(&tree, &name).unwrap_or_default(),
+                )),
                 Some("cubin" | "fatbin") => linked.extend(read()),
                 Some("o") => objects.extend(read()),
                 _ if products::is_a_program(&file) => linked.extend(read()),
@@ -65,7 +82,11 @@ fn code_at_each_stage(runner: &Runner<'_>) -> [BTreeSet<Code>; 3] {
 }
 
 fn came_with_the_source(file: &Utf8Path, original: &Utf8Path) -> bool {
-    let date = |file: &Utf8Path| file.symlink_metadata().and_then(|metadata| metadata.modified()).ok();
+    let date = |file: &Utf8Path| {
+        file.symlink_metadata()
+            .and_then(|metadata| metadata.modified())
+            .ok()
+    };
     date(original).is_some_and(|then| date(file).is_some_and(|now| now <= then))
 }
 
@@ -74,7 +95,12 @@ fn in_a_wheel(wheel: &Utf8Path) -> Option<BTreeSet<Code>> {
     let mut all = BTreeSet::new();
     for place in 0..archive.len() {
         let mut bytes = Vec::new();
-        archive.by_index(place).ok()?.take(LARGEST_MEMBER).read_to_end(&mut bytes).ok()?;
+        archive
+            .by_index(place)
+            .ok()?
+            .take(LARGEST_MEMBER)
+            .read_to_end(&mut bytes)
+            .ok()?;
         all.extend(fatbin::in_binary(&bytes));
         all.extend(str::from_utf8(&bytes).ok().and_then(fatbin::in_ptx));
     }

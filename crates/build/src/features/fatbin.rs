@@ -41,29 +41,49 @@ pub(super) fn in_binary(bytes: &[u8]) -> BTreeSet<Code> {
 }
 
 pub(super) fn in_ptx(text: &str) -> Option<Code> {
-    let target = text.lines().find_map(|line| line.strip_prefix(".target sm_"))?;
-    target.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok().map(Code::Ptx)
+    let target = text
+        .lines()
+        .find_map(|line| line.strip_prefix(".target sm_"))?;
+    target
+        .split(|c: char| !c.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
+        .map(Code::Ptx)
 }
 
 fn of_a_cubin(bytes: &[u8]) -> Option<Code> {
     if !bytes.starts_with(b"\x7fELF") || number(bytes, 18, 2)? != EM_CUDA {
         return None;
     }
-    let offset = if number(bytes, 8, 1)? >= SHIFTED_ABI { 49 } else { 48 };
+    let offset = if number(bytes, 8, 1)? >= SHIFTED_ABI {
+        49
+    } else {
+        48
+    };
     number(bytes, offset, 1).map(Code::Machine)
 }
 
 /// None where the magic number was only chance.
 fn of_a_fatbin(bytes: &[u8]) -> Option<Vec<Code>> {
-    let mut entries = after(bytes, number(bytes, 6, 2)?)?.get(..usize::try_from(number(bytes, 8, 8)?).ok()?)?;
+    let mut entries =
+        after(bytes, number(bytes, 6, 2)?)?.get(..usize::try_from(number(bytes, 8, 8)?).ok()?)?;
     let mut all = Vec::new();
     while !entries.is_empty() {
-        let (kind, header_size, size) = (number(entries, 0, 2)?, number(entries, 4, 4)?, number(entries, 8, 8)?);
+        let (kind, header_size, size) = (
+            number(entries, 0, 2)?,
+            number(entries, 4, 4)?,
+            number(entries, 8, 8)?,
+        );
         let arch = number(entries, 28, 4)?;
         if header_size < 32 {
             return None;
         }
-        all.push(if kind == 1 { Code::Ptx(arch) } else { Code::Machine(arch) });
+        all.push(if kind == 1 {
+            Code::Ptx(arch)
+        } else {
+            Code::Machine(arch)
+        });
         entries = after(entries, header_size.checked_add(size)?)?;
     }
     Some(all)
@@ -76,7 +96,12 @@ fn after(bytes: &[u8], count: u64) -> Option<&[u8]> {
 /// Little-endian.
 fn number(bytes: &[u8], offset: usize, length: usize) -> Option<u64> {
     let field = bytes.get(offset..offset + length)?;
-    Some(field.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte)))
+    Some(
+        field
+            .iter()
+            .rev()
+            .fold(0, |number, byte| number << 8 | u64::from(*byte)),
+    )
 }
 
 #[cfg(test)]
@@ -94,14 +119,29 @@ mod tests {
             (entry[4], entry[8], entry[28]) = (64, 8, code.arch() as u8);
             entries.extend(entry);
         }
-        [&FATBIN_MAGIC[..], &[16, 0], &(entries.len() as u64).to_le_bytes(), &entries].concat()
+        [
+            &FATBIN_MAGIC[..],
+            &[16, 0],
+            &(entries.len() as u64).to_le_bytes(),
+            &entries,
+        ]
+        .concat()
     }
 
     #[test]
     fn machine_code_runs_within_its_generation_and_ptx_on_any_later_gpu() {
-        assert_eq!([75, 80, 86, 90].map(|gpu| Code::Machine(80).runs_on(gpu)), [false, true, true, false]);
-        assert_eq!([75, 80, 90].map(|gpu| Code::Ptx(80).runs_on(gpu)), [false, true, true]);
-        assert_eq!(in_ptx("// made by nvcc\n.version 8.0\n.target sm_90a, debug\n"), Some(Code::Ptx(90)));
+        assert_eq!(
+            [75, 80, 86, 90].map(|gpu| Code::Machine(80).runs_on(gpu)),
+            [false, true, true, false]
+        );
+        assert_eq!(
+            [75, 80, 90].map(|gpu| Code::Ptx(80).runs_on(gpu)),
+            [false, true, true]
+        );
+        assert_eq!(
+            in_ptx("// made by nvcc\n.version 8.0\n.target sm_90a, debug\n"),
+            Some(Code::Ptx(90))
+        );
     }
 
     proptest! {

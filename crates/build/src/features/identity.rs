@@ -25,12 +25,21 @@ impl Feature {
     pub fn named(name: &str) -> Self {
         let name = plain(name);
         let spellings = [name.clone(), format!("lib{name}"), stem(&name).to_owned()];
-        let as_files = |each: String| [SystemFile::Package(each.clone()), SystemFile::Library(each)];
-        let known = spellings.into_iter().flat_map(as_files).find(|file| package_of(file).is_some());
+        let as_files =
+            |each: String| [SystemFile::Package(each.clone()), SystemFile::Library(each)];
+        let known = spellings
+            .into_iter()
+            .flat_map(as_files)
+            .find(|file| package_of(file).is_some());
         let package = known.as_ref().and_then(package_of);
-        let mut files = Vec::from_iter(known.into_iter().chain([SystemFile::Package(name.clone())]));
+        let mut files =
+            Vec::from_iter(known.into_iter().chain([SystemFile::Package(name.clone())]));
         files.dedup();
-        Self { name, files, package }
+        Self {
+            name,
+            files,
+            package,
+        }
     }
 
     pub fn of(file: &SystemFile) -> Self {
@@ -53,27 +62,35 @@ impl Feature {
     }
 
     pub(super) fn is_of_another_platform(&self) -> bool {
-        self.package.is_none() && OF_OTHER_PLATFORMS.split_whitespace().any(|start| self.name.starts_with(start))
+        self.package.is_none()
+            && OF_OTHER_PLATFORMS
+                .split_whitespace()
+                .any(|start| self.name.starts_with(start))
     }
 
     pub(super) fn is_of_no_account(&self) -> bool {
-        OF_NO_ACCOUNT.split_whitespace().any(|name| name == self.name)
+        OF_NO_ACCOUNT
+            .split_whitespace()
+            .any(|name| name == self.name)
     }
 
     /// `library` is as after `-l`.
     pub(super) fn is_served_by(&self, library: &str) -> bool {
         self.is_called(library)
-            || (self.package.is_some() && self.package == package_of(&SystemFile::Library(library.into())))
+            || (self.package.is_some()
+                && self.package == package_of(&SystemFile::Library(library.into())))
     }
 
     pub(super) fn is_in_the_package(&self, name: &str) -> bool {
-        self.package.is_some_and(|packages| packages.split(' ').any(|own| own == name))
+        self.package
+            .is_some_and(|packages| packages.split(' ').any(|own| own == name))
     }
 }
 
 impl PartialEq for Feature {
     fn eq(&self, other: &Self) -> bool {
-        stem(&self.name) == stem(&other.name) || (self.package.is_some() && self.package == other.package)
+        stem(&self.name) == stem(&other.name)
+            || (self.package.is_some() && self.package == other.package)
     }
 }
 
@@ -84,9 +101,17 @@ fn package_of(file: &SystemFile) -> Option<&'static str> {
 /// `gtk` for `gtk+-3.0`, and `tiff` for `LIBTIFF`.
 fn plain(name: &str) -> String {
     let name = name.to_lowercase();
-    let name = name.strip_prefix("lib").filter(|rest| !rest.is_empty()).unwrap_or(&name);
+    let name = name
+        .strip_prefix("lib")
+        .filter(|rest| !rest.is_empty())
+        .unwrap_or(&name);
     let is_a_version = |(_, end): &(&str, &str)| end.starts_with(|c: char| c.is_ascii_digit());
-    match name.rsplit_once('-').filter(is_a_version).map_or(name, |(start, _)| start).trim_matches(['-', '+', '.']) {
+    match name
+        .rsplit_once('-')
+        .filter(is_a_version)
+        .map_or(name, |(start, _)| start)
+        .trim_matches(['-', '+', '.'])
+    {
         "nvcc" | "cudatoolkit" | "cudart" | "cuda_runtime" => "cuda".into(),
         "rocm" | "hipcc" | "amdhip64" => "hip".into(),
         "z" => "zlib".into(),
@@ -108,10 +133,19 @@ mod tests {
     #[test]
     fn a_feature_is_the_same_under_each_of_its_names() {
         let webp = Feature::named("WEBP");
-        assert!(webp == Feature::named("libwebp") && webp == Feature::of(&SystemFile::Header("webp/encode.h".into())));
+        assert!(
+            webp == Feature::named("libwebp")
+                && webp == Feature::of(&SystemFile::Header("webp/encode.h".into()))
+        );
         assert!(webp.is_served_by("webpmux") && !webp.is_served_by("png"));
-        assert!(Feature::named("freetype") == Feature::named("FREETYPE2") && Feature::named("zlib").is_served_by("z"));
+        assert!(
+            Feature::named("freetype") == Feature::named("FREETYPE2")
+                && Feature::named("zlib").is_served_by("z")
+        );
         assert!(Feature::named("x264") != Feature::named("x265"));
-        assert_eq!(Feature::of(&SystemFile::PkgConfig("gtk+-3.0".into())).name, "gtk");
+        assert_eq!(
+            Feature::of(&SystemFile::PkgConfig("gtk+-3.0".into())).name,
+            "gtk"
+        );
     }
 }

@@ -9,12 +9,18 @@ use regex::Regex;
 pub type Pattern<'p> = (&'p str, fn(String) -> SystemFile);
 
 const FAILED: [Pattern<'_>; 6] = [
-    (r"(?i)^checking (?:for )?([[:word:]./+-]+\.h(?:pp)?)(?: presence)? ?\.+ *no$", SystemFile::Header),
+    (
+        r"(?i)^checking (?:for )?([[:word:]./+-]+\.h(?:pp)?)(?: presence)? ?\.+ *no$",
+        SystemFile::Header,
+    ),
     (
         r"^(?:-- Looking for (?:C\+\+ )?(?:include )?|(?:Has|Check usable) header .)([[:word:]./+-]+\.h(?:pp)?).* (?:not found|NO)",
         SystemFile::Header,
     ),
-    (r"(?i)^checking for [[:word:]]+ in -l([[:word:].+-]+?) ?\.+ *no$|^Library (\S+) found: NO", SystemFile::Library),
+    (
+        r"(?i)^checking for [[:word:]]+ in -l([[:word:].+-]+?) ?\.+ *no$|^Library (\S+) found: NO",
+        SystemFile::Library,
+    ),
     (r"^-- Could NOT find ([[:word:]+-]+)", SystemFile::Cmake),
     (
         r"^Run-time dependency (\S+) found: NO|(?:No package|Package) '([^']+)'(?: found$|,.* not found$| not found)",
@@ -32,12 +38,26 @@ pub struct Patterns(Vec<(Regex, Kind)>);
 
 impl Patterns {
     pub fn of(patterns: &[Pattern<'_>]) -> Self {
-        Self(patterns.iter().filter_map(|(pattern, kind)| Some((Regex::new(pattern).ok()?, *kind))).collect())
+        Self(
+            patterns
+                .iter()
+                .filter_map(|(pattern, kind)| Some((Regex::new(pattern).ok()?, *kind)))
+                .collect(),
+        )
     }
 
     pub fn read(&self, line: &str) -> Option<SystemFile> {
         self.0.iter().find_map(|(pattern, kind)| {
-            Some(kind(pattern.captures(line.trim_end())?.iter().skip(1).flatten().next()?.as_str().into()))
+            Some(kind(
+                pattern
+                    .captures(line.trim_end())?
+                    .iter()
+                    .skip(1)
+                    .flatten()
+                    .next()?
+                    .as_str()
+                    .into(),
+            ))
         })
     }
 }
@@ -45,6 +65,7 @@ impl Patterns {
 /// What the probe on this line lacked.
 pub fn failed(line: &str) -> Option<SystemFile> {
     static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns::of(&FAILED));
-    let may_be_one = line.trim_end().ends_with("no") || ["NO", "found"].iter().any(|sign| line.contains(sign));
+    let may_be_one =
+        line.trim_end().ends_with("no") || ["NO", "found"].iter().any(|sign| line.contains(sign));
     may_be_one.then(|| PATTERNS.read(line))?
 }

@@ -34,11 +34,16 @@ const ON: [&str; 4] = [
 ];
 
 fn compiled(patterns: &[&str]) -> Patterns {
-    let whole = |pattern: &&str| format!("(?i){}", pattern.replace("SETTING", SETTING).replace("NAME", NAME));
+    let whole = |pattern: &&str| {
+        format!(
+            "(?i){}",
+            pattern.replace("SETTING", SETTING).replace("NAME", NAME)
+        )
+    };
     let texts: Vec<String> = patterns.iter().map(whole).collect();
-    Patterns::of(&Vec::from_iter(
-        texts.iter().map(|text| (text.as_str(), SystemFile::Package as fn(_) -> _) as Pattern<'_>),
-    ))
+    Patterns::of(&Vec::from_iter(texts.iter().map(|text| {
+        (text.as_str(), SystemFile::Package as fn(_) -> _) as Pattern<'_>
+    })))
 }
 
 #[derive(Debug)]
@@ -62,21 +67,49 @@ impl Statements {
         let mut all = Self::default();
         for (line, text) in lines.filter(|(_, text)| text.len() <= LONGEST_LINE) {
             let (text, lower) = (text.trim(), text.to_lowercase());
-            let has_any =
-                |signs: &[&str]| lower.split(|c: char| !c.is_ascii_alphabetic()).any(|word| signs.contains(&word));
-            let said = |is_a_lack, is_a_probe| Some(Said { line, text: text.into(), is_a_lack, is_a_probe });
-            let read = |signs: &[&str], patterns: &LazyLock<Patterns>| has_any(signs).then(|| patterns.read(text))?;
+            let has_any = |signs: &[&str]| {
+                lower
+                    .split(|c: char| !c.is_ascii_alphabetic())
+                    .any(|word| signs.contains(&word))
+            };
+            let said = |is_a_lack, is_a_probe| {
+                Some(Said {
+                    line,
+                    text: text.into(),
+                    is_a_lack,
+                    is_a_probe,
+                })
+            };
+            let read = |signs: &[&str], patterns: &LazyLock<Patterns>| {
+                has_any(signs).then(|| patterns.read(text))?
+            };
             if let Some(file) = probes::failed(text) {
                 // Autoconf's `checking for NAME` is mostly of a function or a program.
                 let is_plain = matches!(file, SystemFile::Cmake(_) | SystemFile::PkgConfig(_));
                 all.note(&file, said(is_plain, true));
             } else if let Some(file) = read(&["not", "cannot", "t", "unable"], &OF_LACKS) {
                 all.note(&file, said(true, false));
-            } else if let Some(file) = read(&["no", "not", "off", "disabled", "disabling", "false", "without"], &OF_OFF)
-            {
+            } else if let Some(file) = read(
+                &[
+                    "no",
+                    "not",
+                    "off",
+                    "disabled",
+                    "disabling",
+                    "false",
+                    "without",
+                ],
+                &OF_OFF,
+            ) {
                 all.note(&file, said(false, false));
-            } else if let Some(file) = read(&["yes", "found", "available", "enabled", "on", "true"], &OF_ON) {
-                let header = file.name().strip_suffix(".h").map(|_| SystemFile::Header(file.name().into()));
+            } else if let Some(file) = read(
+                &["yes", "found", "available", "enabled", "on", "true"],
+                &OF_ON,
+            ) {
+                let header = file
+                    .name()
+                    .strip_suffix(".h")
+                    .map(|_| SystemFile::Header(file.name().into()));
                 all.note(&header.unwrap_or(file), None);
             }
         }
@@ -89,16 +122,27 @@ impl Statements {
         match self.0.iter().position(|(known, _)| *known == feature) {
             Some(_) if said.as_ref().is_some_and(|said| said.is_a_probe) => {}
             Some(place) => {
-                let was_a_lack = self.0[place].1.as_ref().is_some_and(|earlier| earlier.is_a_lack);
-                self.0[place].1 = said.map(|said| Said { is_a_lack: said.is_a_lack || was_a_lack, ..said });
+                let was_a_lack = self.0[place]
+                    .1
+                    .as_ref()
+                    .is_some_and(|earlier| earlier.is_a_lack);
+                self.0[place].1 = said.map(|said| Said {
+                    is_a_lack: said.is_a_lack || was_a_lack,
+                    ..said
+                });
             }
-            None if self.0.len() < MOST_FEATURES && names::is_package(&feature.name) => self.0.push((feature, said)),
+            None if self.0.len() < MOST_FEATURES && names::is_package(&feature.name) => {
+                self.0.push((feature, said))
+            }
             None => {}
         }
     }
 
     fn about(&self, feature: &Feature) -> Option<&Option<Said>> {
-        self.0.iter().find(|(known, _)| known == feature).map(|(_, said)| said)
+        self.0
+            .iter()
+            .find(|(known, _)| known == feature)
+            .map(|(_, said)| said)
     }
 
     pub(super) fn mentions(&self, feature: &Feature) -> bool {
@@ -115,7 +159,10 @@ impl Statements {
 
     /// Those that are off, and that a package could supply on this platform.
     pub(super) fn lacks(&self) -> impl Iterator<Item = (&Feature, &Said)> {
-        let off = self.0.iter().filter_map(|(feature, said)| Some((feature, said.as_ref()?)));
+        let off = self
+            .0
+            .iter()
+            .filter_map(|(feature, said)| Some((feature, said.as_ref()?)));
         off.filter(|(feature, said)| {
             (said.is_a_lack || feature.is_well_known())
                 && !feature.is_of_another_platform()
@@ -143,7 +190,10 @@ mod tests {
         let log = "*** WEBP support not available\n--- JPEG support available\n-- Could NOT find Frob (missing: A)\n\
             checking for pcap_open in -lpcap... no\nnvcc not found, skipping GPU builds\n  PNG support ....... no\n\
             Run-time dependency gtk+-3.0 found: NO (tried pkgconfig)";
-        assert_eq!(off(log), ["webp@1", "frob@3", "pcap@4", "cuda@5", "png@6", "gtk@7"]);
+        assert_eq!(
+            off(log),
+            ["webp@1", "frob@3", "pcap@4", "cuda@5", "png@6", "gtk@7"]
+        );
     }
 
     #[test]
@@ -157,7 +207,10 @@ mod tests {
 
     #[test]
     fn a_summary_overrules_a_probe_that_passed() {
-        assert_eq!(off("checking for png.h... yes\nPNG: no (too old)"), ["png@2"]);
+        assert_eq!(
+            off("checking for png.h... yes\nPNG: no (too old)"),
+            ["png@2"]
+        );
     }
 
     proptest! {

@@ -17,49 +17,103 @@ struct Commands {
 }
 
 pub(super) fn has_an_sconstruct(folder: &Folder) -> bool {
-    ["SConstruct", "Sconstruct", "sconstruct"].iter().any(|name| folder.has(name))
+    ["SConstruct", "Sconstruct", "sconstruct"]
+        .iter()
+        .any(|name| folder.has(name))
 }
 
 pub(super) fn read_scons(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
-    let steps = vec![Step::new(Stage::Build, ["scons"]).with(&request.arguments).with_in_the_sandbox(&["-k"])];
-    Ok(Box::new(Commands { kind: BuildSystem::Scons, folder, tools: vec![Spec::new("scons", "")], steps }))
+    let steps = vec![
+        Step::new(Stage::Build, ["scons"])
+            .with(&request.arguments)
+            .with_in_the_sandbox(&["-k"]),
+    ];
+    Ok(Box::new(Commands {
+        kind: BuildSystem::Scons,
+        folder,
+        tools: vec![Spec::new("scons", "")],
+        steps,
+    }))
 }
 
 /// A project usually ships the release of Waf that its script was written for.
 pub(super) fn read_waf(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
     let step = |stage: Stage| Step::new(stage, ["python3", "waf", stage.name()]);
     // It unpacks itself beside its own file.
-    let copying = ["sh", "-c", r#"cp "$(command -v waf)" waf && exec python3 waf configure "$@""#, "sh"];
+    let copying = [
+        "sh",
+        "-c",
+        r#"cp "$(command -v waf)" waf && exec python3 waf configure "$@""#,
+        "sh",
+    ];
     let (configure, tools) = match folder.has("waf") {
         true => (step(Stage::Configure), Vec::new()),
-        false => (Step::new(Stage::Configure, copying), vec![Spec::new("waf", "")]),
+        false => (
+            Step::new(Stage::Configure, copying),
+            vec![Spec::new("waf", "")],
+        ),
     };
     let steps = vec![
         configure.with(&request.arguments),
         step(Stage::Build).with_in_the_sandbox(&["-k"]),
         step(Stage::Install).with(&[format!("--destdir={OUT}/{INSTALLED}")]),
     ];
-    Ok(Box::new(Commands { kind: BuildSystem::Waf, folder, tools, steps }))
+    Ok(Box::new(Commands {
+        kind: BuildSystem::Waf,
+        folder,
+        tools,
+        steps,
+    }))
 }
 
 pub(super) fn read_script(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
     let tools = tools_named_in(&folder.read("build.sh").unwrap_or_default(), &folder);
-    let steps = vec![Step::new(Stage::Build, folder.command_for_script("build.sh")).with(&request.arguments)];
-    Ok(Box::new(Commands { kind: BuildSystem::Script, folder, tools, steps }))
+    let steps = vec![
+        Step::new(Stage::Build, folder.command_for_script("build.sh")).with(&request.arguments),
+    ];
+    Ok(Box::new(Commands {
+        kind: BuildSystem::Script,
+        folder,
+        tools,
+        steps,
+    }))
 }
 
 pub(super) fn read_users(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
     let command = request.command.as_deref().unwrap_or_default();
-    let (tools, steps) = (tools_named_in(command, &folder), vec![Step::new(Stage::Build, ["sh", "-ec", command])]);
-    Ok(Box::new(Commands { kind: BuildSystem::Command, folder, tools, steps }))
+    let (tools, steps) = (
+        tools_named_in(command, &folder),
+        vec![Step::new(Stage::Build, ["sh", "-ec", command])],
+    );
+    Ok(Box::new(Commands {
+        kind: BuildSystem::Command,
+        folder,
+        tools,
+        steps,
+    }))
 }
 
 /// Those that buildmend would supply to a project of their build system. Repair finds any others.
 fn tools_named_in(script: &str, folder: &Folder) -> Vec<Spec> {
-    let names = |tool: &str| script.split(|c: char| c.is_whitespace() || ";&|(".contains(c)).any(|word| word == tool);
-    let mut tools = if names("cmake") { Cmake::read(folder).tools() } else { Vec::new() };
-    tools.extend((tools.is_empty() && (names("ninja") || names("meson"))).then(|| Spec::new("ninja", "")));
-    tools.extend(["meson", "scons"].into_iter().filter(|tool| names(tool)).map(|tool| Spec::new(tool, "")));
+    let names = |tool: &str| {
+        script
+            .split(|c: char| c.is_whitespace() || ";&|(".contains(c))
+            .any(|word| word == tool)
+    };
+    let mut tools = if names("cmake") {
+        Cmake::read(folder).tools()
+    } else {
+        Vec::new()
+    };
+    tools.extend(
+        (tools.is_empty() && (names("ninja") || names("meson"))).then(|| Spec::new("ninja", "")),
+    );
+    tools.extend(
+        ["meson", "scons"]
+            .into_iter()
+            .filter(|tool| names(tool))
+            .map(|tool| Spec::new(tool, "")),
+    );
     tools
 }
 
@@ -75,27 +129,46 @@ impl System for Commands {
     fn needs(&self, _: &Request) -> Prerequisites {
         // SCons clears the environment of what it runs, so the compile cache would not be reached.
         let compile_cache = self.kind != BuildSystem::Scons;
-        Prerequisites { tools: self.tools.clone(), compile_cache, ..Prerequisites::default() }
+        Prerequisites {
+            tools: self.tools.clone(),
+            compile_cache,
+            ..Prerequisites::default()
+        }
     }
 
     fn plan(&self, request: &Request) -> Plan {
         let mut steps = self.steps.clone();
-        let place = steps.iter().position(|step| step.kind() == PhaseKind::Install).unwrap_or(steps.len());
-        steps
-            .insert(place, Step::new(Stage::Test, ["echo", "no usual command runs these tests: name one in a recipe"]));
+        let place = steps
+            .iter()
+            .position(|step| step.kind() == PhaseKind::Install)
+            .unwrap_or(steps.len());
+        steps.insert(
+            place,
+            Step::new(
+                Stage::Test,
+                [
+                    "echo",
+                    "no usual command runs these tests: name one in a recipe",
+                ],
+            ),
+        );
         for_the_mode(request, steps)
     }
 
     fn run(&self, runner: &mut Runner<'_>) -> Flow {
         let jobs = runner.jobs.to_string();
         match self.kind {
-            BuildSystem::Scons => runner.environment.set_default("SCONSFLAGS", format!("-j{jobs}")),
+            BuildSystem::Scons => runner
+                .environment
+                .set_default("SCONSFLAGS", format!("-j{jobs}")),
             BuildSystem::Waf => runner.environment.set_default("JOBS", jobs),
             _ => {}
         }
         run_steps(runner, |runner, step| match step.kind() {
             PhaseKind::Test => {
-                runner.checked_phase(Stage::Test, runner.job(&step.command), |runner| Err(runner.no_tests()))
+                runner.checked_phase(Stage::Test, runner.job(&step.command), |runner| {
+                    Err(runner.no_tests())
+                })
             }
             _ => run_step(runner, step),
         })

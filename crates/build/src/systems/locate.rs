@@ -14,7 +14,9 @@ const ASIDE: &str = "test example sample demo bench fuzz doc contrib third 3rd v
     msvc mingw cygwin macos osx xcode android debian packag";
 const ASIDE_EXACTLY: &str = "po man data deps tools scripts win mac ios dos os2 amiga node_modules";
 /// The usual names of the one that does, the likeliest first.
-const USUAL: [&str; 9] = ["linux", "unix", "src", "source", "sources", "build", "cmake", "meson", "cpp"];
+const USUAL: [&str; 9] = [
+    "linux", "unix", "src", "source", "sources", "build", "cmake", "meson", "cpp",
+];
 
 fn systems_in(folder: &Folder) -> Vec<BuildSystem> {
     let mut found = Vec::new();
@@ -25,21 +27,39 @@ fn systems_in(folder: &Folder) -> Vec<BuildSystem> {
 }
 
 /// The directory below `top` to build in; None for `top` itself. `name` is the project's.
-pub(crate) fn locate(top: &Folder, chosen: Option<BuildSystem>, name: &str) -> Result<Option<Utf8PathBuf>> {
+pub(crate) fn locate(
+    top: &Folder,
+    chosen: Option<BuildSystem>,
+    name: &str,
+) -> Result<Option<Utf8PathBuf>> {
     let fits = |folder: &Folder| {
-        SYSTEMS.iter().any(|(system, detect, _)| chosen.is_none_or(|it| it == *system) && detect(folder))
+        SYSTEMS
+            .iter()
+            .any(|(system, detect, _)| chosen.is_none_or(|it| it == *system) && detect(folder))
     };
-    if fits(top) { Ok(None) } else { below(top, name, fits) }
+    if fits(top) {
+        Ok(None)
+    } else {
+        below(top, name, fits)
+    }
 }
 
 fn below(top: &Folder, name: &str, fits: impl Fn(&Folder) -> bool) -> Result<Option<Utf8PathBuf>> {
     let mut level = vec![Utf8PathBuf::new()];
     for _ in 0..MOST_DEPTH {
         let children = |parent: &Utf8PathBuf| {
-            let names = top.join(parent).names().into_iter().filter(|name| !is_aside(name));
+            let names = top
+                .join(parent)
+                .names()
+                .into_iter()
+                .filter(|name| !is_aside(name));
             let paths = names.map(|name| parent.join(name));
             let is_a_folder = |path: &Utf8PathBuf| {
-                top.root.join(&top.subdirectory).join(path).symlink_metadata().is_ok_and(|it| it.is_dir())
+                top.root
+                    .join(&top.subdirectory)
+                    .join(path)
+                    .symlink_metadata()
+                    .is_ok_and(|it| it.is_dir())
             };
             paths.filter(is_a_folder).collect::<Vec<_>>()
         };
@@ -54,7 +74,11 @@ fn below(top: &Folder, name: &str, fits: impl Fn(&Folder) -> bool) -> Result<Opt
 
 pub(crate) fn is_aside(name: &str) -> bool {
     let name = name.to_lowercase();
-    let starts_so = |word: &str| ASIDE.split_whitespace().any(|start| word.starts_with(start));
+    let starts_so = |word: &str| {
+        ASIDE
+            .split_whitespace()
+            .any(|start| word.starts_with(start))
+    };
     name.starts_with('.')
         || ASIDE_EXACTLY.split(' ').any(|aside| aside == name)
         || name.split(['-', '_', '.']).any(starts_so)
@@ -64,13 +88,22 @@ fn choose(found: &[&Utf8PathBuf], project: &str) -> Result<Utf8PathBuf> {
     let project = project.to_lowercase();
     let rank = |path: &Utf8PathBuf| {
         let name = path.file_name().unwrap_or_default().to_lowercase();
-        let version = project.strip_prefix(&name).map(|rest| rest.trim_start_matches(['-', '_', 'v']));
-        let is_its_namesake =
-            version.is_some_and(|rest| rest.is_empty() || rest.starts_with(|c: char| c.is_ascii_digit()));
-        USUAL.iter().position(|usual| *usual == name).unwrap_or(USUAL.len() + usize::from(!is_its_namesake))
+        let version = project
+            .strip_prefix(&name)
+            .map(|rest| rest.trim_start_matches(['-', '_', 'v']));
+        let is_its_namesake = version
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(|c: char| c.is_ascii_digit()));
+        USUAL
+            .iter()
+            .position(|usual| *usual == name)
+            .unwrap_or(USUAL.len() + usize::from(!is_its_namesake))
     };
     let best = found.iter().map(|path| rank(path)).min();
-    match found.iter().filter(|path| Some(rank(path)) == best).collect::<Vec<_>>()[..] {
+    match found
+        .iter()
+        .filter(|path| Some(rank(path)) == best)
+        .collect::<Vec<_>>()[..]
+    {
         [only] => Ok((*only).clone()),
         _ => {
             let listed: Vec<String> = found
@@ -78,24 +111,43 @@ fn choose(found: &[&Utf8PathBuf], project: &str) -> Result<Utf8PathBuf> {
                 .take(MOST_LISTED)
                 .map(|path| format!("--subdirectory {}", quoted(path.as_str())))
                 .collect();
-            let message =
-                format!("there is no build at the top of the source, and {} directories below have one", found.len());
-            Err(Error::input(message, format!("choose one: {}", listed.join(", "))))
+            let message = format!(
+                "there is no build at the top of the source, and {} directories below have one",
+                found.len()
+            );
+            Err(Error::input(
+                message,
+                format!("choose one: {}", listed.join(", ")),
+            ))
         }
     }
 }
 
 /// The other build systems for C and C++ in `folder`, and then the first of a directory below, with that directory.
-pub(crate) fn alternatives(folder: &Folder, used: BuildSystem, name: &str) -> Vec<(BuildSystem, Option<Utf8PathBuf>)> {
-    let native =
-        |folder: &Folder| Vec::from_iter(systems_in(folder).into_iter().filter(|system| !system.has_a_registry()));
+pub(crate) fn alternatives(
+    folder: &Folder,
+    used: BuildSystem,
+    name: &str,
+) -> Vec<(BuildSystem, Option<Utf8PathBuf>)> {
+    let native = |folder: &Folder| {
+        Vec::from_iter(
+            systems_in(folder)
+                .into_iter()
+                .filter(|system| !system.has_a_registry()),
+        )
+    };
     // Beside another build system, a script only calls that, and a Makefile may be what it generates.
     let is_derived = |system: BuildSystem| {
-        let is_generated = system == BuildSystem::Make && (used == BuildSystem::Autotools || folder.has("Makefile.in"));
+        let is_generated = system == BuildSystem::Make
+            && (used == BuildSystem::Autotools || folder.has("Makefile.in"));
         system == BuildSystem::Script || is_generated
     };
-    let here = native(folder).into_iter().filter(|system| *system != used && !is_derived(*system));
-    let deeper = below(folder, name, |each| !native(each).is_empty()).ok().flatten();
+    let here = native(folder)
+        .into_iter()
+        .filter(|system| *system != used && !is_derived(*system));
+    let deeper = below(folder, name, |each| !native(each).is_empty())
+        .ok()
+        .flatten();
     let deeper = deeper.and_then(|path| Some((*native(&folder.join(&path)).first()?, Some(path))));
     here.map(|system| (system, None)).chain(deeper).collect()
 }
@@ -107,27 +159,55 @@ mod tests {
     fn located(files: &[&str]) -> Result<Option<Utf8PathBuf>> {
         let root = tempfile::tempdir().unwrap();
         let root = Utf8PathBuf::try_from(root.path().to_owned()).unwrap();
-        files.iter().for_each(|name| buildmend_host::files::write_whole(&root.join(name), "").unwrap());
-        locate(&Folder { root, subdirectory: "".into() }, None, "Frob-1.2")
+        files
+            .iter()
+            .for_each(|name| buildmend_host::files::write_whole(&root.join(name), "").unwrap());
+        locate(
+            &Folder {
+                root,
+                subdirectory: "".into(),
+            },
+            None,
+            "Frob-1.2",
+        )
     }
 
     #[test]
     fn the_shallowest_main_build_is_found() {
         for (files, expected) in [
             (&["Makefile", "src/CMakeLists.txt"][..], None),
-            (&["doc/Makefile", "unit_tests/Makefile", "code/app/meson.build"], Some("code/app")),
-            (&["code/CMakeLists.txt", "code/a/Makefile", "code/b/Makefile"], Some("code")),
+            (
+                &[
+                    "doc/Makefile",
+                    "unit_tests/Makefile",
+                    "code/app/meson.build",
+                ],
+                Some("code/app"),
+            ),
+            (
+                &["code/CMakeLists.txt", "code/a/Makefile", "code/b/Makefile"],
+                Some("code"),
+            ),
             (&["editor/Makefile", "src/Makefile"], Some("src")),
             (&["f/Makefile", "frob/Makefile"], Some("frob")),
             (&["win32/Makefile", "examples/a/Makefile"], None),
         ] {
-            assert_eq!(located(files).unwrap(), expected.map(Into::into), "{files:?}");
+            assert_eq!(
+                located(files).unwrap(),
+                expected.map(Into::into),
+                "{files:?}"
+            );
         }
     }
 
     #[test]
     fn equals_are_listed_for_the_user_to_choose() {
-        let Err(Error::Input(problem)) = located(&["a b/Makefile", "c/meson.build"]) else { panic!() };
-        assert_eq!(problem.hint, r#"choose one: --subdirectory "a b", --subdirectory c"#);
+        let Err(Error::Input(problem)) = located(&["a b/Makefile", "c/meson.build"]) else {
+            panic!()
+        };
+        assert_eq!(
+            problem.hint,
+            r#"choose one: --subdirectory "a b", --subdirectory c"#
+        );
     }
 }

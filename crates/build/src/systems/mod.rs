@@ -13,7 +13,8 @@ use std::os::unix::fs::MetadataExt;
 
 use buildmend_host::files;
 use buildmend_model::{
-    BuildSystem, Error, Mode, Origin, PhaseKind, PhaseName, Plan, PlanChange, Request, Result, Stage, Step,
+    BuildSystem, Error, Mode, Origin, PhaseKind, PhaseName, Plan, PlanChange, Request, Result,
+    Stage, Step,
 };
 use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -75,30 +76,51 @@ impl Folder {
 
     /// Runs the project's script `name`, with whatever arguments are put after it.
     fn command_for_script(&self, name: &str) -> Vec<String> {
-        let file = files::contained(&self.root, self.subdirectory.join(name)).and_then(|file| file.metadata().ok());
+        let file = files::contained(&self.root, self.subdirectory.join(name))
+            .and_then(|file| file.metadata().ok());
         // A zip file does not keep a script's right to run.
         match file.is_none_or(|file| file.mode() & 0o100 != 0) {
             true => vec![format!("./{name}")],
-            false => ["sh", "-c", &format!(r#"chmod +x {name}; exec ./{name} "$@""#), "sh"].map(String::from).into(),
+            false => [
+                "sh",
+                "-c",
+                &format!(r#"chmod +x {name}; exec ./{name} "$@""#),
+                "sh",
+            ]
+            .map(String::from)
+            .into(),
         }
     }
 
     fn names(&self) -> Vec<String> {
-        files::contained(&self.root, &self.subdirectory).map(|folder| files::names_in(&folder)).unwrap_or_default()
+        files::contained(&self.root, &self.subdirectory)
+            .map(|folder| files::names_in(&folder))
+            .unwrap_or_default()
     }
 
     fn join(&self, below: impl AsRef<Utf8Path>) -> Self {
-        Self { root: self.root.clone(), subdirectory: self.subdirectory.join(below) }
+        Self {
+            root: self.root.clone(),
+            subdirectory: self.subdirectory.join(below),
+        }
     }
 
     fn has(&self, name: &str) -> bool {
-        files::contained(&self.root, self.subdirectory.join(name)).is_some_and(|file| file.is_file())
+        files::contained(&self.root, self.subdirectory.join(name))
+            .is_some_and(|file| file.is_file())
     }
 }
 
 /// The first group of the first match of a pattern of our own.
 fn captured(pattern: &str, text: &str) -> Option<String> {
-    Some(Regex::new(pattern).ok()?.captures(text)?.get(1)?.as_str().into())
+    Some(
+        Regex::new(pattern)
+            .ok()?
+            .captures(text)?
+            .get(1)?
+            .as_str()
+            .into(),
+    )
 }
 
 fn run_steps(runner: &mut Runner<'_>, run: impl Fn(&mut Runner<'_>, &Step) -> Flow) -> Flow {
@@ -118,7 +140,10 @@ fn run_step(runner: &mut Runner<'_>, step: &Step) -> Flow {
 
 /// `steps`, without those that test unless the request is for that.
 fn for_the_mode(request: &Request, steps: impl IntoIterator<Item = Step>) -> Plan {
-    steps.into_iter().filter(|step| request.mode == Mode::Test || step.kind() != PhaseKind::Test).collect()
+    steps
+        .into_iter()
+        .filter(|step| request.mode == Mode::Test || step.kind() != PhaseKind::Test)
+        .collect()
 }
 
 type Detect = fn(&Folder) -> bool;
@@ -127,23 +152,71 @@ type Read = fn(Folder, &Request) -> Result<Box<dyn System>>;
 /// The first that is detected is used.
 const SYSTEMS: [(BuildSystem, Detect, Read); 14] = [
     (BuildSystem::Python, python::has_a_backend, python::read),
-    (BuildSystem::Cargo, |folder| folder.has("Cargo.toml"), cargo::read),
-    (BuildSystem::Cmake, |folder| folder.has("CMakeLists.txt"), cmake::read),
-    (BuildSystem::Meson, |folder| folder.has("meson.build"), meson::read),
-    (BuildSystem::Autotools, make::has_a_configure_script, make::read_autotools),
+    (
+        BuildSystem::Cargo,
+        |folder| folder.has("Cargo.toml"),
+        cargo::read,
+    ),
+    (
+        BuildSystem::Cmake,
+        |folder| folder.has("CMakeLists.txt"),
+        cmake::read,
+    ),
+    (
+        BuildSystem::Meson,
+        |folder| folder.has("meson.build"),
+        meson::read,
+    ),
+    (
+        BuildSystem::Autotools,
+        make::has_a_configure_script,
+        make::read_autotools,
+    ),
     (BuildSystem::Python, python::is_a_project, python::read),
     (BuildSystem::Make, make::has_a_makefile, make::read),
-    (BuildSystem::Qmake, make::has_a_qmake_project, make::read_qmake),
-    (BuildSystem::Scons, commands::has_an_sconstruct, commands::read_scons),
-    (BuildSystem::Waf, |folder| folder.has("wscript"), commands::read_waf),
-    (BuildSystem::Imake, |folder| folder.has("Imakefile"), make::read_imake),
-    (BuildSystem::Makemaker, |folder| folder.has("Makefile.PL"), make::read_makemaker),
-    (BuildSystem::Make, make::has_a_makefile_for_linux, make::read),
-    (BuildSystem::Script, |folder| folder.has("build.sh"), commands::read_script),
+    (
+        BuildSystem::Qmake,
+        make::has_a_qmake_project,
+        make::read_qmake,
+    ),
+    (
+        BuildSystem::Scons,
+        commands::has_an_sconstruct,
+        commands::read_scons,
+    ),
+    (
+        BuildSystem::Waf,
+        |folder| folder.has("wscript"),
+        commands::read_waf,
+    ),
+    (
+        BuildSystem::Imake,
+        |folder| folder.has("Imakefile"),
+        make::read_imake,
+    ),
+    (
+        BuildSystem::Makemaker,
+        |folder| folder.has("Makefile.PL"),
+        make::read_makemaker,
+    ),
+    (
+        BuildSystem::Make,
+        make::has_a_makefile_for_linux,
+        make::read,
+    ),
+    (
+        BuildSystem::Script,
+        |folder| folder.has("build.sh"),
+        commands::read_script,
+    ),
 ];
 
 /// Reads the project's own description of its build, and checks that the request makes sense for it.
-pub(crate) fn read(folder: Folder, chosen: Option<BuildSystem>, request: &Request) -> Result<Box<dyn System>> {
+pub(crate) fn read(
+    folder: Folder,
+    chosen: Option<BuildSystem>,
+    request: &Request,
+) -> Result<Box<dyn System>> {
     let is_it = |(system, detect, _): &(BuildSystem, Detect, Read)| {
         chosen.map_or_else(|| detect(&folder), |chosen| chosen == *system)
     };
@@ -176,7 +249,11 @@ fn check(request: &Request, system: &dyn System) -> Result<()> {
             "leave it out, or pass --system python",
         ));
     }
-    let mut phases: Vec<PhaseName> = system.plan(request).into_iter().map(|step| step.name).collect();
+    let mut phases: Vec<PhaseName> = system
+        .plan(request)
+        .into_iter()
+        .map(|step| step.name)
+        .collect();
     if !request.patches.is_empty() {
         phases.insert(0, Stage::Patch.into());
     }
@@ -195,5 +272,8 @@ fn check(request: &Request, system: &dyn System) -> Result<()> {
     }
     // A recipe's commands are the project's code, and so never run while the network is on.
     phases.retain(|name| name.kind().runs_the_projects_code());
-    request.hooks.keys().try_for_each(|name| check_name(name, &phases))
+    request
+        .hooks
+        .keys()
+        .try_for_each(|name| check_name(name, &phases))
 }

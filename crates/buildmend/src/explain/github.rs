@@ -44,7 +44,11 @@ struct Run {
 impl Run {
     /// Only the latest run of a series counts. A push and a pull request each start their own, on other code.
     fn series(&self) -> (u64, Option<String>, Option<String>) {
-        (self.workflow_id, self.event.clone(), self.head_branch.clone())
+        (
+            self.workflow_id,
+            self.event.clone(),
+            self.head_branch.clone(),
+        )
     }
 
     fn title(&self) -> String {
@@ -69,7 +73,9 @@ struct Job {
 
 impl Job {
     fn ended_as(&self, conclusions: &[&str]) -> bool {
-        self.conclusion.as_deref().is_some_and(|conclusion| conclusions.contains(&conclusion))
+        self.conclusion
+            .as_deref()
+            .is_some_and(|conclusion| conclusions.contains(&conclusion))
     }
 }
 
@@ -94,32 +100,51 @@ pub(super) struct Fetched {
 impl Address {
     /// None if it is no address at all.
     pub(super) fn parse(text: &str) -> Option<Result<Self>> {
-        let rest = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://"))?;
-        let parts: Vec<&str> = rest.split(['?', '#']).next()?.trim_end_matches('/').split('/').collect();
+        let rest = text
+            .strip_prefix("https://")
+            .or_else(|| text.strip_prefix("http://"))?;
+        let parts: Vec<&str> = rest
+            .split(['?', '#'])
+            .next()?
+            .trim_end_matches('/')
+            .split('/')
+            .collect();
         let is_plain = |name: &str| {
             name.starts_with(|c: char| c != '-')
                 && name != ".."
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
         };
         let parsed = || {
-            let [host, owner, repository, rest @ ..] = &parts[..] else { return None };
+            let [host, owner, repository, rest @ ..] = &parts[..] else {
+                return None;
+            };
             let what = match rest {
-                ["actions", "runs", run, "job" | "jobs", id] => {
-                    What::Job { run: run.parse().ok()?, id: id.parse().ok()? }
-                }
-                ["actions", "runs", id, "attempts", attempt] => {
-                    What::Run { id: id.parse().ok()?, attempt: Some(attempt.parse().ok()?) }
-                }
-                ["actions", "runs", id, ..] => What::Run { id: id.parse().ok()?, attempt: None },
+                ["actions", "runs", run, "job" | "jobs", id] => What::Job {
+                    run: run.parse().ok()?,
+                    id: id.parse().ok()?,
+                },
+                ["actions", "runs", id, "attempts", attempt] => What::Run {
+                    id: id.parse().ok()?,
+                    attempt: Some(attempt.parse().ok()?),
+                },
+                ["actions", "runs", id, ..] => What::Run {
+                    id: id.parse().ok()?,
+                    attempt: None,
+                },
                 ["pull", number, ..] => What::PullRequest(number.parse().ok()?),
                 _ => return None,
             };
             let host = host.trim_start_matches("www.");
-            [host, owner, repository].into_iter().all(is_plain).then(|| Self {
-                repository: format!("{owner}/{repository}"),
-                host: host.into(),
-                what,
-            })
+            [host, owner, repository]
+                .into_iter()
+                .all(is_plain)
+                .then(|| Self {
+                    repository: format!("{owner}/{repository}"),
+                    host: host.into(),
+                    what,
+                })
         };
         Some(parsed().ok_or_else(|| {
             let hint = "give one like https://github.com/OWNER/REPO/actions/runs/ID or …/pull/NUMBER; download any other log first";
@@ -173,7 +198,10 @@ impl Address {
             if fetched.logs.is_empty() && fetched.unreadable.is_empty() {
                 fetched.unreadable.push(error);
             }
-            output::note(&format!("The job `{}` was cancelled, and GitHub gives no log of it.", one_line(&name, 100)));
+            output::note(&format!(
+                "The job `{}` was cancelled, and GitHub gives no log of it.",
+                one_line(&name, 100)
+            ));
         }
         Ok(fetched)
     }
@@ -181,9 +209,16 @@ impl Address {
     fn job_log(&self, job: &Job, good: &[Job]) -> Result<JobLog> {
         let log = self.log(job.id)?;
         let has_failed = !job.ended_as(&["success", "skipped", "neutral"]);
-        let same = good.iter().find(|other| other.name == job.name && has_failed);
+        let same = good
+            .iter()
+            .find(|other| other.name == job.name && has_failed);
         let baseline = same.and_then(|other| self.log(other.id).ok());
-        Ok(JobLog { name: job.name.clone(), has_failed, log, baseline })
+        Ok(JobLog {
+            name: job.name.clone(),
+            has_failed,
+            log,
+            baseline,
+        })
     }
 
     fn runs(&self) -> Result<Vec<Run>> {
@@ -194,8 +229,12 @@ impl Address {
             What::PullRequest(number) => number,
         };
         let request: serde_json::Value = self.json(&format!("pulls/{number}"))?;
-        let commit: String =
-            request["head"]["sha"].as_str().unwrap_or_default().chars().filter(char::is_ascii_alphanumeric).collect();
+        let commit: String = request["head"]["sha"]
+            .as_str()
+            .unwrap_or_default()
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .collect();
         let mut runs = Vec::new();
         for page in 1..=10 {
             let path = format!("actions/runs?head_sha={commit}&per_page={PAGE}&page={page}");
@@ -217,10 +256,18 @@ impl Address {
         struct Page {
             jobs: Vec<Job>,
         }
-        let (attempt, mut all) = (attempt.map(|number| format!("/attempts/{number}")).unwrap_or_default(), Vec::new());
+        let (attempt, mut all) = (
+            attempt
+                .map(|number| format!("/attempts/{number}"))
+                .unwrap_or_default(),
+            Vec::new(),
+        );
         for page in 1..=10 {
             all.extend(
-                self.json::<Page>(&format!("actions/runs/{run}{attempt}/jobs?per_page={PAGE}&page={page}"))?.jobs,
+                self.json::<Page>(&format!(
+                    "actions/runs/{run}{attempt}/jobs?per_page={PAGE}&page={page}"
+                ))?
+                .jobs,
             );
             if all.len() < page * PAGE {
                 break;
@@ -232,10 +279,19 @@ impl Address {
     /// Of the same branch, if it has had one lately.
     fn jobs_of_the_last_good(&self, run: &Run) -> Result<Vec<Job>> {
         let mut good = self
-            .json::<Runs>(&format!("actions/workflows/{}/runs?status=success&per_page=30", run.workflow_id))?
+            .json::<Runs>(&format!(
+                "actions/workflows/{}/runs?status=success&per_page=30",
+                run.workflow_id
+            ))?
             .workflow_runs;
         good.retain(|other| other.id != run.id);
-        let last = good.iter().max_by_key(|other| (other.id < run.id, other.head_branch == run.head_branch, other.id));
+        let last = good.iter().max_by_key(|other| {
+            (
+                other.id < run.id,
+                other.head_branch == run.head_branch,
+                other.id,
+            )
+        });
         last.map_or(Ok(Vec::new()), |last| self.jobs(last.id, None))
     }
 
@@ -250,25 +306,43 @@ impl Address {
     }
 
     fn log(&self, job: u64) -> Result<File> {
-        let (path, flag) = (format!("actions/jobs/{job}/logs"), "--allow-escape-sequences");
+        let (path, flag) = (
+            format!("actions/jobs/{job}/logs"),
+            "--allow-escape-sequences",
+        );
         // A newer `gh` asks for a flag that an older one refuses.
-        self.get(&path, &[])
-            .or_else(|error| if error.to_string().contains(flag) { self.get(&path, &[flag]) } else { Err(error) })
+        self.get(&path, &[]).or_else(|error| {
+            if error.to_string().contains(flag) {
+                self.get(&path, &[flag])
+            } else {
+                Err(error)
+            }
+        })
     }
 
     fn get(&self, path: &str, flags: &[&str]) -> Result<File> {
         let mut file = tempfile::tempfile()?;
         let mut command = Command::new("gh");
-        command.args(["api", &format!("repos/{}/{path}", self.repository)]).args(flags).env("GH_HOST", &self.host);
-        let ran = command.stdin(Stdio::null()).stdout(file.try_clone()?).output().map_err(|error| {
-            Error::machine(
-                format!("cannot run gh, which fetches the logs: {error}"),
-                "install GitHub's CLI, or download the log and explain that",
-            )
-            .with_source(error)
-        })?;
+        command
+            .args(["api", &format!("repos/{}/{path}", self.repository)])
+            .args(flags)
+            .env("GH_HOST", &self.host);
+        let ran = command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone()?)
+            .output()
+            .map_err(|error| {
+                Error::machine(
+                    format!("cannot run gh, which fetches the logs: {error}"),
+                    "install GitHub's CLI, or download the log and explain that",
+                )
+                .with_source(error)
+            })?;
         if !ran.status.success() {
-            let said = one_line(&buildmend_explain::mask_secrets(&String::from_utf8_lossy(&ran.stderr)), 300);
+            let said = one_line(
+                &buildmend_explain::mask_secrets(&String::from_utf8_lossy(&ran.stderr)),
+                300,
+            );
             return Err(Error::input(
                 format!("gh cannot get {path}: {said}"),
                 "check the address and `gh auth status`; logs also expire",
@@ -281,17 +355,40 @@ impl Address {
 
 /// A job that runs out of time is only marked as cancelled, but so are the neighbours of one that fails.
 fn those_that_failed(jobs: Vec<Job>) -> Vec<Job> {
-    let wanted: &[&str] = if jobs.iter().any(|job| job.ended_as(&FAILURES)) { &FAILURES } else { &["cancelled"] };
-    jobs.into_iter().filter(|job| job.ended_as(wanted)).collect()
+    let wanted: &[&str] = if jobs.iter().any(|job| job.ended_as(&FAILURES)) {
+        &FAILURES
+    } else {
+        &["cancelled"]
+    };
+    jobs.into_iter()
+        .filter(|job| job.ended_as(wanted))
+        .collect()
 }
 
 #[cfg(test)]
 #[test]
 fn addresses_are_read_as_a_browser_shows_them() {
-    let what =
-        |path: &str| Address::parse(&format!("https://github.com/{path}")).unwrap().ok().map(|address| address.what);
-    assert_eq!(what("a/b.rs/actions/runs/7/job/9?pr=3#step:4:1"), Some(What::Job { run: 7, id: 9 }));
-    assert_eq!(what("a/b/actions/runs/7/attempts/2/"), Some(What::Run { id: 7, attempt: Some(2) }));
+    let what = |path: &str| {
+        Address::parse(&format!("https://github.com/{path}"))
+            .unwrap()
+            .ok()
+            .map(|address| address.what)
+    };
+    assert_eq!(
+        what("a/b.rs/actions/runs/7/job/9?pr=3#step:4:1"),
+        Some(What::Job { run: 7, id: 9 })
+    );
+    assert_eq!(
+        what("a/b/actions/runs/7/attempts/2/"),
+        Some(What::Run {
+            id: 7,
+            attempt: Some(2)
+        })
+    );
     assert_eq!(what("a/b/pull/3/checks"), Some(What::PullRequest(3)));
-    assert!(["", "a/b", "a/../pull/3", "{owner}/b/pull/3", "a/b/pull/x"].into_iter().all(|path| what(path).is_none()));
+    assert!(
+        ["", "a/b", "a/../pull/3", "{owner}/b/pull/3", "a/b/pull/x"]
+            .into_iter()
+            .all(|path| what(path).is_none())
+    );
 }

@@ -62,7 +62,9 @@ pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
     let (format, mut held_back) = (args.format.filter(|_| !json), Vec::new());
     for path in &args.logs {
         let results = match path.to_str().and_then(github::Address::parse) {
-            Some(address) => address.and_then(|address| from_github(&address, &args, &mut unreadable)),
+            Some(address) => {
+                address.and_then(|address| from_github(&address, &args, &mut unreadable))
+            }
             None => input::each_log(path, |log| explainer.explain(log)),
         };
         let results = results.unwrap_or_else(|failure| {
@@ -87,9 +89,16 @@ pub(crate) fn run(mut args: Args, json: bool) -> Result<Done, Failure> {
     if let Some(format) = format {
         format.explanations(&held_back)?;
     } else if summary.logs > 1 {
-        if json { output::json("summary", &summary)? } else { show::summary(&summary)? }
+        if json {
+            output::json("summary", &summary)?
+        } else {
+            show::summary(&summary)?
+        }
     }
-    unreadable.into_iter().reduce(both).map_or(Ok(Done::Success), |error| Err(error.into()))
+    unreadable
+        .into_iter()
+        .reduce(both)
+        .map_or(Ok(Done::Success), |error| Err(error.into()))
 }
 
 fn from_github(
@@ -106,8 +115,17 @@ fn from_github(
     unreadable.extend(fetched.unreadable);
     let explain = |job: github::JobLog| {
         let mut explainer = explainer(args)?;
-        job.baseline.into_iter().try_for_each(|log| explainer.add_baseline(log))?;
-        Ok((job.name, if job.has_failed { explainer.explain_failure(job.log) } else { explainer.explain(job.log) }?))
+        job.baseline
+            .into_iter()
+            .try_for_each(|log| explainer.add_baseline(log))?;
+        Ok((
+            job.name,
+            if job.has_failed {
+                explainer.explain_failure(job.log)
+            } else {
+                explainer.explain(job.log)
+            }?,
+        ))
     };
     fetched.logs.into_iter().map(explain).collect()
 }
@@ -126,13 +144,15 @@ fn explainer(args: &Args) -> Result<Explainer, Error> {
         explainer = explainer.with_file_index(crate::linux::DebianFiles);
     }
     for path in &args.rules {
-        explainer = explainer.with_rules(&input::rules_text(path)?).map_err(|error| {
-            Error::input(
-                format!("cannot use the rules in {}: {error}", path.display()),
-                "docs/reference/rules.md describes the format",
-            )
-            .with_source(error)
-        })?;
+        explainer = explainer
+            .with_rules(&input::rules_text(path)?)
+            .map_err(|error| {
+                Error::input(
+                    format!("cannot use the rules in {}: {error}", path.display()),
+                    "docs/reference/rules.md describes the format",
+                )
+                .with_source(error)
+            })?;
     }
     for path in &args.baseline {
         input::each_log(path, |log| explainer.add_baseline(log))?;
@@ -153,5 +173,8 @@ fn this_machines_manager() -> Option<PackageManager> {
         ("/opt/homebrew/bin/brew", PackageManager::Brew),
         ("/usr/local/bin/brew", PackageManager::Brew),
     ];
-    signs.into_iter().find(|(path, _)| Path::new(path).exists()).map(|(_, manager)| manager)
+    signs
+        .into_iter()
+        .find(|(path, _)| Path::new(path).exists())
+        .map(|(_, manager)| manager)
 }

@@ -32,8 +32,14 @@ impl Summary {
             Outcome::Passed => self.passed += 1,
             _ => self.incomplete += 1,
         }
-        let Some(mut cause) = explanation.causes.into_iter().next() else { return };
-        if let Some(group) = self.groups.iter_mut().find(|group| group.signature == cause.signature) {
+        let Some(mut cause) = explanation.causes.into_iter().next() else {
+            return;
+        };
+        if let Some(group) = self
+            .groups
+            .iter_mut()
+            .find(|group| group.signature == cause.signature)
+        {
             group.logs.push(log);
         } else {
             // One fault can stop different packages.
@@ -47,6 +53,7 @@ impl Summary {
                 logs,
             });
         }
-        self.groups.sort_by_key(|group| std::cmp::Reverse(group.logs.len()));
+        self.groups
+            .sort_by_key(|group| std::cmp::Reverse(group.logs.len()));
     }
 }

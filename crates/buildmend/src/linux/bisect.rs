@@ -26,9 +26,19 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
     let (config, store) = (args.sides.config()?, state::store()?);
     let found = Progress::during(|provisioner| {
-        buildmend_experiment::bisect(provisioner, &store, &args.source, config, args.out.as_deref())
+        buildmend_experiment::bisect(
+            provisioner,
+            &store,
+            &args.source,
+            config,
+            args.out.as_deref(),
+        )
     })?;
-    if json { output::json("bisection", &found) } else { print(&found) }?;
+    if json {
+        output::json("bisection", &found)
+    } else {
+        print(&found)
+    }?;
     Ok(Done::Success)
 }
 
@@ -46,10 +56,17 @@ fn print(Bisected { bisection, files }: &Bisected) -> io::Result<()> {
             bisection.skipped.join(", ")
         )?;
     }
-    writeln!(out, "  {}: {}", one_line(&bisection.root, 200), one_line(&bisection.cause.text, 200))?;
+    writeln!(
+        out,
+        "  {}: {}",
+        one_line(&bisection.root, 200),
+        one_line(&bisection.cause.text, 200)
+    )?;
     writeln!(out, "  {FAINT}buildmend log {id}, or replay {id}{FAINT:#}")?;
     if !files.is_empty() {
         writeln!(out, "For a bug report:")?;
     }
-    files.iter().try_for_each(|file| writeln!(out, "  {}", sanitize(file.as_str())))
+    files
+        .iter()
+        .try_for_each(|file| writeln!(out, "  {}", sanitize(file.as_str())))
 }

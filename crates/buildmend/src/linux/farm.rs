@@ -45,10 +45,27 @@ pub(crate) struct FarmTarget {
 impl FarmFlags {
     /// None without `--farm`.
     pub(crate) fn connect(&self) -> Result<Option<FarmTarget>> {
-        let Servers { farm: Some(farm), store: Some(store) } = &self.servers else { return Ok(None) };
-        let arch = self.arch.as_deref().unwrap_or(std::env::consts::ARCH).into();
-        let submit_options = SubmitOptions { priority: self.priority, deadline: self.deadline, arch };
-        Ok(Some(FarmTarget { farm: Farm::connect(farm, store)?, submit_options }))
+        let Servers {
+            farm: Some(farm),
+            store: Some(store),
+        } = &self.servers
+        else {
+            return Ok(None);
+        };
+        let arch = self
+            .arch
+            .as_deref()
+            .unwrap_or(std::env::consts::ARCH)
+            .into();
+        let submit_options = SubmitOptions {
+            priority: self.priority,
+            deadline: self.deadline,
+            arch,
+        };
+        Ok(Some(FarmTarget {
+            farm: Farm::connect(farm, store)?,
+            submit_options,
+        }))
     }
 }
 
@@ -56,12 +73,25 @@ impl FarmTarget {
     /// The workers provision the toolchains, so this machine only looks for slips.
     pub(crate) fn check(provisioner: &Provisioner, config: &ExperimentConfig) -> Result<()> {
         buildmend_farm::refuse_secrets(&config.options.secret_env)?;
-        let sides = config.from.0.iter().chain(&config.to.0).map(|flagged| &flagged.toolchain);
-        provisioner.vet_choices(config.options.base.as_ref(), sides.chain(&config.options.toolchain))
+        let sides = config
+            .from
+            .0
+            .iter()
+            .chain(&config.to.0)
+            .map(|flagged| &flagged.toolchain);
+        provisioner.vet_choices(
+            config.options.base.as_ref(),
+            sides.chain(&config.options.toolchain),
+        )
     }
 
     /// Works until no trial is waiting.
-    pub(crate) fn conduct(&self, provisioner: &Provisioner, store: &Store, experiment: &Experiment) -> Result<()> {
+    pub(crate) fn conduct(
+        &self,
+        provisioner: &Provisioner,
+        store: &Store,
+        experiment: &Experiment,
+    ) -> Result<()> {
         // A toolchain may have gone since the experiment was started.
         if !store.pending(experiment, 0, 1)?.is_empty() {
             Self::check(provisioner, &experiment.config)?;
@@ -81,21 +111,31 @@ impl FarmTarget {
 impl Servers {
     /// Takes an experiment's trials off its farm, if it has one.
     pub(crate) fn withdraw(self, experiment: &Experiment) -> Result<()> {
-        let Some(FarmAddress { farm, .. }) = self.or_those_of(experiment)? else { return Ok(()) };
+        let Some(FarmAddress { farm, .. }) = self.or_those_of(experiment)? else {
+            return Ok(());
+        };
         Nats::connect(&farm)?.withdraw(experiment)
     }
 
     /// A farm that has gone for good must not keep an experiment from being deleted.
     pub(crate) fn forget(self, experiment: &Experiment) -> Result<()> {
-        let Some(FarmAddress { farm, store }) = self.or_those_of(experiment)? else { return Ok(()) };
+        let Some(FarmAddress { farm, store }) = self.or_those_of(experiment)? else {
+            return Ok(());
+        };
         if let Err(error) = Farm::connect(&farm, &store).and_then(|farm| farm.forget(experiment)) {
-            output::note(&format!("warning: the farm keeps what it has of the experiment {}: {error}", experiment.id));
+            output::note(&format!(
+                "warning: the farm keeps what it has of the experiment {}: {error}",
+                experiment.id
+            ));
         }
         FarmAddress::forget(&Home::from_environment()?, experiment)
     }
 
     fn or_those_of(self, experiment: &Experiment) -> Result<Option<FarmAddress>> {
-        let given = self.farm.zip(self.store).map(|(farm, store)| FarmAddress { farm, store });
+        let given = self
+            .farm
+            .zip(self.store)
+            .map(|(farm, store)| FarmAddress { farm, store });
         Ok(given.or(FarmAddress::of(&Home::from_environment()?, experiment)))
     }
 }
@@ -107,6 +147,9 @@ pub(crate) fn print_notices(event: Event<'_>) {
 }
 
 fn deadline(text: &str) -> std::result::Result<Duration, String> {
-    let seconds = Some(amounts::seconds(text)?).filter(|seconds| (1.0..=86_400.0).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| "a deadline is from 1s to 24h".into())
+    let seconds =
+        Some(amounts::seconds(text)?).filter(|seconds| (1.0..=86_400.0).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| "a deadline is from 1s to 24h".into())
 }

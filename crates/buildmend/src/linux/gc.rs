@@ -27,19 +27,32 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
     let home = Home::from_environment()?;
-    let downloads = if args.downloads { cleaning::remove_all_downloads(&home)? } else { Some(0) };
+    let downloads = if args.downloads {
+        cleaning::remove_all_downloads(&home)?
+    } else {
+        Some(0)
+    };
     let downloads = downloads.ok_or_else(|| {
-        Error::machine("a build is using the downloads", "wait for it to end, or leave out --downloads")
+        Error::machine(
+            "a build is using the downloads",
+            "wait for it to end, or leave out --downloads",
+        )
     })?;
-    let compiled = cleaning::trim_compiled(&home, if args.build_caches { 0 } else { u64::MAX }, Some(STALE))?;
+    let compiled = cleaning::trim_compiled(
+        &home,
+        if args.build_caches { 0 } else { u64::MAX },
+        Some(STALE),
+    )?;
     let work = Workspace::remove_all_idle(&home)? + cleaning::remove_leftovers(&home)?;
     let logs = sweep_the_store(&home, args.build_caches)?;
     let freed = work + logs + compiled + downloads;
     if json {
-        let parts = json!({ "work": work, "logs": logs, "compiled": compiled, "downloads": downloads });
+        let parts =
+            json!({ "work": work, "logs": logs, "compiled": compiled, "downloads": downloads });
         output::json("gc", &json!({ "freed": freed, "parts": parts }))?;
     } else {
-        let [freed, work, logs, compiled, downloads] = [freed, work, logs, compiled, downloads].map(ByteSize);
+        let [freed, work, logs, compiled, downloads] =
+            [freed, work, logs, compiled, downloads].map(ByteSize);
         writeln!(
             io::stdout(),
             "Freed {freed}: {work} of build folders, {logs} of logs, {compiled} of compiled work, {downloads} of downloads."
@@ -51,7 +64,11 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
 /// It comes last, when the rest has made room.
 fn sweep_the_store(home: &Home, forget_reusable: bool) -> Result<u64, Error> {
     let folder = home.path().join("store");
-    if !folder.join("store.db").metadata().is_ok_and(|file| file.len() > 0) {
+    if !folder
+        .join("store.db")
+        .metadata()
+        .is_ok_and(|file| file.len() > 0)
+    {
         return Ok(0);
     }
     let store = Store::open_to_clean(&folder)?;

@@ -81,14 +81,22 @@ pub(crate) fn shell(args: &ShellArgs) -> Result<Done, Failure> {
     job.add_secrets(&secrets);
     let is_interactive = args.command.is_empty() && io::stdin().is_terminal();
     if is_interactive {
-        let last: Vec<String> = job.command.iter().map(|word| buildmend_model::shell::quoted(word)).collect();
+        let last: Vec<String> = job
+            .command
+            .iter()
+            .map(|word| buildmend_model::shell::quoted(word))
+            .collect();
         note(&format!(
             "the network is off, and this is a copy of the source. The last command here was:\n  {}",
             last.join(" ")
         ));
     }
     let status = sandbox.enter(&job.for_a_person(&args.command, is_interactive))?;
-    Ok(if status == 0 { Done::Success } else { Done::BuildFailed })
+    Ok(if status == 0 {
+        Done::Success
+    } else {
+        Done::BuildFailed
+    })
 }
 
 pub(crate) fn env(args: &EnvArgs, json: bool) -> Result<Done, Failure> {
@@ -99,8 +107,14 @@ pub(crate) fn env(args: &EnvArgs, json: bool) -> Result<Done, Failure> {
     if json {
         output::json("env", &activation)?;
     } else {
-        let of_user = || clap::ValueEnum::from_str(std::env::var("SHELL").ok()?.rsplit('/').next()?, false).ok();
-        write!(io::stdout(), "{}", activation.lines(args.shell.or_else(of_user).unwrap_or(Shell::Posix)))?;
+        let of_user = || {
+            clap::ValueEnum::from_str(std::env::var("SHELL").ok()?.rsplit('/').next()?, false).ok()
+        };
+        write!(
+            io::stdout(),
+            "{}",
+            activation.lines(args.shell.or_else(of_user).unwrap_or(Shell::Posix))
+        )?;
     }
     Ok(Done::Success)
 }
@@ -108,8 +122,9 @@ pub(crate) fn env(args: &EnvArgs, json: bool) -> Result<Done, Failure> {
 pub(crate) fn export(args: &ExportArgs, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
     let earlier = handed_over(&store, &store.build(&args.id)?)?;
-    let text =
-        Progress::during(|provisioner| buildmend_handover::export(provisioner, &earlier, args.format, args.exact))?;
+    let text = Progress::during(|provisioner| {
+        buildmend_handover::export(provisioner, &earlier, args.format, args.exact)
+    })?;
     if json {
         output::json("export", &json!({ "id": earlier.id, "text": text }))?
     } else {
@@ -120,7 +135,9 @@ pub(crate) fn export(args: &ExportArgs, json: bool) -> Result<Done, Failure> {
 
 fn handed_over(store: &Store, record: &BuildRecord) -> Result<BuildLock, Failure> {
     if record.outcome != Outcome::Passed {
-        note("that build did not pass, so these are the fixes of its last round, and none is verified");
+        note(
+            "that build did not pass, so these are the fixes of its last round, and none is verified",
+        );
     }
     for warning in record.warnings() {
         output::note(&format!("warning: {}", output::sanitize(&warning)));

@@ -62,12 +62,23 @@ pub(crate) enum Command {
     Doctor,
 }
 
-pub(crate) fn run(command: Command, json: bool, offline: bool, verbose: bool) -> Result<Done, Failure> {
+pub(crate) fn run(
+    command: Command,
+    json: bool,
+    offline: bool,
+    verbose: bool,
+) -> Result<Done, Failure> {
     if verbose {
-        let lines = tracing_subscriber::fmt::layer().without_time().with_level(false).with_target(false);
+        let lines = tracing_subscriber::fmt::layer()
+            .without_time()
+            .with_level(false)
+            .with_target(false);
         // Libraries report their requests, whose addresses may hold a login.
         let own = Targets::new().with_target("buildmend", tracing::Level::INFO);
-        tracing_subscriber::registry().with(lines.with_writer(std::io::stderr)).with(own).init();
+        tracing_subscriber::registry()
+            .with(lines.with_writer(std::io::stderr))
+            .with(own)
+            .init();
     }
     if offline {
         buildmend_network::registries::go_offline();

@@ -111,7 +111,11 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
         mount: common.mounts.clone(),
         cuda_arch: common.cuda_archs.clone(),
         jobs: common.jobs.map(Into::into),
-        arguments: common.config_settings.iter().map(|setting| format!("-C{setting}")).collect(),
+        arguments: common
+            .config_settings
+            .iter()
+            .map(|setting| format!("-C{setting}"))
+            .collect(),
         env,
         secret_env,
         ..BuildOptions::default()
@@ -128,17 +132,30 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
     };
     let notice = std::cell::Cell::new(dropped_variables::notice(&of_any_build));
     let store = || {
-        notice.take().iter().for_each(|text| output::note(&format!("note: {text}")));
+        notice
+            .take()
+            .iter()
+            .for_each(|text| output::note(&format!("note: {text}")));
         state::store().map(|store| Box::new(store) as Box<dyn BuildStore>)
     };
     let outcome = Progress::during_a_build(json, |provisioner| {
-        let settings =
-            BuildSettings { provisioner, store: &store, request, options, is_isolated: !common.no_build_isolation };
+        let settings = BuildSettings {
+            provisioner,
+            store: &store,
+            request,
+            options,
+            is_isolated: !common.no_build_isolation,
+        };
         let pip = Pip::new(target, &common.selection, common.no_deps, settings)?;
         match &args.command {
-            &Command::Install { upgrade, force_reinstall, .. } => {
-                pip.install(Upgrade { to_the_newest: upgrade, reinstall: force_reinstall })
-            }
+            &Command::Install {
+                upgrade,
+                force_reinstall,
+                ..
+            } => pip.install(Upgrade {
+                to_the_newest: upgrade,
+                reinstall: force_reinstall,
+            }),
             Command::Wheel { wheel_dir, .. } => pip.wheel(wheel_dir),
         }
     })?;
@@ -155,7 +172,11 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
         }
     }
     // A closed pipe must not turn a failure into exit 0.
-    if outcome.failed.is_empty() { Ok(printed.map(|()| Done::Success)?) } else { Ok(Done::BuildFailed) }
+    if outcome.failed.is_empty() {
+        Ok(printed.map(|()| Done::Success)?)
+    } else {
+        Ok(Done::BuildFailed)
+    }
 }
 
 fn print_success(outcome: &Outcome) -> io::Result<()> {
@@ -175,23 +196,58 @@ fn print_success(outcome: &Outcome) -> io::Result<()> {
         )?;
     }
     if !outcome.wheels.is_empty() {
-        writeln!(out, "{GOOD}Saved{GOOD:#} {}:", counted(outcome.wheels.len() as u64, "wheel"))?;
-        return outcome.wheels.iter().try_for_each(|file| writeln!(out, "  {}", sanitize(file.as_str())));
+        writeln!(
+            out,
+            "{GOOD}Saved{GOOD:#} {}:",
+            counted(outcome.wheels.len() as u64, "wheel")
+        )?;
+        return outcome
+            .wheels
+            .iter()
+            .try_for_each(|file| writeln!(out, "  {}", sanitize(file.as_str())));
     }
     if outcome.installed.is_empty() {
         return writeln!(out, "There was nothing to do.");
     }
-    writeln!(out, "{GOOD}Installed{GOOD:#} {}:", counted(outcome.installed.len() as u64, "package"))?;
-    outcome.removed.iter().try_for_each(|package| writeln!(out, "  - {}", sanitize(package)))?;
-    outcome.installed.iter().try_for_each(|package| writeln!(out, "  + {}", sanitize(package)))
+    writeln!(
+        out,
+        "{GOOD}Installed{GOOD:#} {}:",
+        counted(outcome.installed.len() as u64, "package")
+    )?;
+    outcome
+        .removed
+        .iter()
+        .try_for_each(|package| writeln!(out, "  - {}", sanitize(package)))?;
+    outcome
+        .installed
+        .iter()
+        .try_for_each(|package| writeln!(out, "  + {}", sanitize(package)))
 }
 
 fn print_failures(outcome: &Outcome) -> io::Result<()> {
     let out = &mut anstream::stdout();
     for failed in &outcome.failed {
-        writeln!(out, "\n{BAD}{}{BAD:#}: {}", sanitize(&failed.requirement), sanitize(&failed.message))?;
-        failed.cause.iter().try_for_each(|cause| writeln!(out, "  {}", sanitize(&cause.text)))?;
-        failed.id.iter().try_for_each(|id| writeln!(out, "  {FAINT}more: buildmend show {}{FAINT:#}", short_id(id)))?;
+        writeln!(
+            out,
+            "\n{BAD}{}{BAD:#}: {}",
+            sanitize(&failed.requirement),
+            sanitize(&failed.message)
+        )?;
+        failed
+            .cause
+            .iter()
+            .try_for_each(|cause| writeln!(out, "  {}", sanitize(&cause.text)))?;
+        failed.id.iter().try_for_each(|id| {
+            writeln!(
+                out,
+                "  {FAINT}more: buildmend show {}{FAINT:#}",
+                short_id(id)
+            )
+        })?;
     }
-    writeln!(out, "\n{} {BAD}failed{BAD:#}, so nothing was changed.", counted(outcome.failed.len() as u64, "package"))
+    writeln!(
+        out,
+        "\n{} {BAD}failed{BAD:#}, so nothing was changed.",
+        counted(outcome.failed.len() as u64, "package")
+    )
 }

@@ -41,17 +41,28 @@ pub(crate) fn list(args: &ListArgs, json: bool) -> Result<Done, Failure> {
         return Ok(Done::Success);
     }
     if builds.is_empty() {
-        writeln!(io::stderr(), "There are no builds yet. Start one with: buildmend build SOURCE")?;
+        writeln!(
+            io::stderr(),
+            "There are no builds yet. Start one with: buildmend build SOURCE"
+        )?;
     }
     for build in builds {
         let (started, outcome) = (output::local_time(build.started), build.outcome.name());
-        writeln!(io::stdout(), "{}  {started}  {outcome:10}  {}", build.short_id(), output::sanitize(&build.source))?;
+        writeln!(
+            io::stdout(),
+            "{}  {started}  {outcome:10}  {}",
+            build.short_id(),
+            output::sanitize(&build.source)
+        )?;
     }
     Ok(Done::Success)
 }
 
 pub(crate) fn show(args: &ShowArgs, json: bool) -> Result<Done, Failure> {
-    let built = Built { record: state::store()?.build(&args.id)?, delivery: None };
+    let built = Built {
+        record: state::store()?.build(&args.id)?,
+        delivery: None,
+    };
     if json {
         output::json("build", &built)?;
     } else {
@@ -70,10 +81,20 @@ pub(crate) fn log(args: &LogArgs, json: bool) -> Result<Done, Failure> {
         file.read_to_end(&mut running)?;
     }
     let count = finished + usize::from(!running.is_empty());
-    let chosen: Vec<usize> = (1..=count).filter(|number| args.round.is_none_or(|wanted| wanted == *number)).collect();
+    let chosen: Vec<usize> = (1..=count)
+        .filter(|number| args.round.is_none_or(|wanted| wanted == *number))
+        .collect();
     if chosen.is_empty() {
-        let hint = if count == 0 { "it has not begun its first".into() } else { format!("it has rounds 1 to {count}") };
-        return Err(Error::input(format!("build {} has no such round", build.short_id()), hint).into());
+        let hint = if count == 0 {
+            "it has not begun its first".into()
+        } else {
+            format!("it has rounds 1 to {count}")
+        };
+        return Err(Error::input(
+            format!("build {} has no such round", build.short_id()),
+            hint,
+        )
+        .into());
     }
     for number in chosen {
         let log = match build.all_rounds().nth(number - 1) {
@@ -81,7 +102,10 @@ pub(crate) fn log(args: &LogArgs, json: bool) -> Result<Done, Failure> {
             None => std::mem::take(&mut running),
         };
         if json {
-            output::json("log", &json!({ "id": build.id, "round": number, "text": String::from_utf8_lossy(&log) }))?;
+            output::json(
+                "log",
+                &json!({ "id": build.id, "round": number, "text": String::from_utf8_lossy(&log) }),
+            )?;
         } else if io::stdout().is_terminal() {
             io::stdout().write_all(output::sanitize(&String::from_utf8_lossy(&log)).as_bytes())?;
         } else {

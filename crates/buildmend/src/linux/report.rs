@@ -23,15 +23,26 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
-    let extent = if args.all { Extent::Everything } else { Extent::Usual };
+    let extent = if args.all {
+        Extent::Everything
+    } else {
+        Extent::Usual
+    };
     let written = write_report(&state::store()?.read_only()?, &args.name, &args.out, extent)?;
     if json {
         output::json("report", &written)?;
         return Ok(Done::Success);
     }
-    writeln!(io::stdout(), "Wrote {}, with report.md, results.json and junit.xml beside it.", written.index)?;
+    writeln!(
+        io::stdout(),
+        "Wrote {}, with report.md, results.json and junit.xml beside it.",
+        written.index
+    )?;
     if written.passes_left_out {
-        writeln!(io::stdout(), "The trials that simply passed are listed without pages; --all writes those too.")?;
+        writeln!(
+            io::stdout(),
+            "The trials that simply passed are listed without pages; --all writes those too."
+        )?;
     }
     Ok(Done::Success)
 }

@@ -16,7 +16,9 @@ use crate::output;
 const TOKEN: &str = "BUILDMEND_TOKEN";
 
 #[derive(clap::Args)]
-#[command(after_help = "With BUILDMEND_TOKEN set, every request must carry it. Any address but loopback needs it.")]
+#[command(
+    after_help = "With BUILDMEND_TOKEN set, every request must carry it. Any address but loopback needs it."
+)]
 pub(crate) struct Args {
     /// HOST:PORT, or a port of 127.0.0.1. Port 0 picks a free one
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7341", value_parser = address)]
@@ -30,15 +32,26 @@ pub(crate) struct Args {
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let on_loopback = text.parse().ok().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+    let on_loopback = text
+        .parse()
+        .ok()
+        .map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
     let named = || text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6);
-    on_loopback.or_else(named).ok_or("an address is such as 127.0.0.1:7341")
+    on_loopback
+        .or_else(named)
+        .ok_or("an address is such as 127.0.0.1:7341")
 }
 
 pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
-    let token = std::env::var_os(TOKEN).map(|token| token.to_string_lossy().parse()).transpose();
+    let token = std::env::var_os(TOKEN)
+        .map(|token| token.to_string_lossy().parse())
+        .transpose();
     let token = token.map_err(|shape| Error::input(format!("{TOKEN} is not a token"), shape))?;
-    let query = if token.is_some() { format!("?token=${TOKEN}") } else { String::new() };
+    let query = if token.is_some() {
+        format!("?token=${TOKEN}")
+    } else {
+        String::new()
+    };
     let nats = args.farm.as_deref().map(Nats::connect).transpose()?;
     let server = Server::bind(args.listen, token)?;
     let (store, interrupt) = (state::store()?.read_only()?, state::interrupt()?);
@@ -48,6 +61,10 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
     } else {
         writeln!(io::stdout(), "Serving {url}{query} until Ctrl-C.")?;
     }
-    server.run(store, nats.map(|nats| Box::new(move || nats.status()) as _), &interrupt)?;
+    server.run(
+        store,
+        nats.map(|nats| Box::new(move || nats.status()) as _),
+        &interrupt,
+    )?;
     Ok(Done::Stopped)
 }

@@ -13,8 +13,13 @@ pub(crate) fn store() -> Result<Store> {
     Store::open(&Home::from_environment()?.folder("store")?)
 }
 
-pub(crate) fn provisioner(observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Result<Provisioner> {
-    Provisioner::new(Home::from_environment()?, Reporter::new(observer, interrupt()?))
+pub(crate) fn provisioner(
+    observer: impl Fn(Event<'_>) + Send + Sync + 'static,
+) -> Result<Provisioner> {
+    Provisioner::new(
+        Home::from_environment()?,
+        Reporter::new(observer, interrupt()?),
+    )
 }
 
 /// From here on, a signal asks the work to stop and clean up; a second one ends the program at once.

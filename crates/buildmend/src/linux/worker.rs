@@ -61,7 +61,10 @@ impl WorkerHost for ThisMachine<'_> {
         let trial = self.trial_runner.run(task, reporter)?;
         // A toolchain that this machine cannot get would otherwise be held against every project.
         if trial.verdict == Verdict::Broken {
-            TrialRunner::check_sides(&self.provisioner.watched_by(reporter.clone()), [&task.from, &task.to])?;
+            TrialRunner::check_sides(
+                &self.provisioner.watched_by(reporter.clone()),
+                [&task.from, &task.to],
+            )?;
         }
         Ok(trial)
     }
@@ -71,17 +74,27 @@ impl WorkerHost for ThisMachine<'_> {
     }
 
     fn describe(&self) -> Machine {
-        Machine { memory: self.memory, mounts: self.mounts.clone(), ..buildmend_farm::this_machine() }
+        Machine {
+            memory: self.memory,
+            mounts: self.mounts.clone(),
+            ..buildmend_farm::this_machine()
+        }
     }
 }
 
 pub(crate) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> {
-    let mounts = args.allow_mount.iter().map(allowed_folder).collect::<Result<_>>()?;
+    let mounts = args
+        .allow_mount
+        .iter()
+        .map(allowed_folder)
+        .collect::<Result<_>>()?;
     let metrics = args.metrics.map(listen).transpose()?;
     let farm = Farm::connect(&args.farm, &args.store)?;
     let (signals, store) = (signals()?, state::store()?);
-    let provisioner =
-        Provisioner::new(Home::from_environment()?, Reporter::new(print_notices, Arc::clone(&signals.stop)))?;
+    let provisioner = Provisioner::new(
+        Home::from_environment()?,
+        Reporter::new(print_notices, Arc::clone(&signals.stop)),
+    )?;
     provisioner.sandbox()?;
 
     let capacity = args.machine.capacity();
@@ -99,8 +112,16 @@ pub(crate) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
         grace: Duration::try_from_secs_f64(args.grace).unwrap_or(Duration::MAX),
         metrics,
     };
-    let status =
-        Worker::new(&farm, &provisioner.home, &store, &host, settings, signals.clone(), print_notices).run()?;
+    let status = Worker::new(
+        &farm,
+        &provisioner.home,
+        &store,
+        &host,
+        settings,
+        signals.clone(),
+        print_notices,
+    )
+    .run()?;
     if !signals.leave.load(Ordering::Relaxed) {
         return Err(Error::Interrupted.into());
     }
@@ -129,17 +150,26 @@ fn signals() -> Result<Signals> {
 
 fn allowed_folder(folder: &Utf8PathBuf) -> Result<String> {
     if !folder.is_dir() {
-        return Err(Error::input(format!("--allow-mount {folder}: there is no such folder"), "correct it"));
+        return Err(Error::input(
+            format!("--allow-mount {folder}: there is no such folder"),
+            "correct it",
+        ));
     }
     buildmend_source::absolute(folder).map(Into::into)
 }
 
 fn listen(address: SocketAddr) -> Result<TcpListener> {
     let refusal = |error| {
-        Error::machine(format!("cannot listen on {address}: {error}"), "give --metrics another address")
-            .with_source(error)
+        Error::machine(
+            format!("cannot listen on {address}: {error}"),
+            "give --metrics another address",
+        )
+        .with_source(error)
     };
     let listener = TcpListener::bind(address).map_err(refusal)?;
-    output::note(&format!("metrics are at http://{}/metrics", listener.local_addr()?));
+    output::note(&format!(
+        "metrics are at http://{}/metrics",
+        listener.local_addr()?
+    ));
     Ok(listener)
 }

@@ -13,8 +13,17 @@ pub(crate) struct Running {
 impl Running {
     pub(crate) fn start(command: &mut Command) -> Self {
         let output = tempfile::tempdir().unwrap();
-        let [stdout, stderr] = ["stdout", "stderr"].map(|name| File::create(output.path().join(name)).unwrap());
-        Self { child: command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn().unwrap(), output }
+        let [stdout, stderr] =
+            ["stdout", "stderr"].map(|name| File::create(output.path().join(name)).unwrap());
+        Self {
+            child: command
+                .stdin(Stdio::null())
+                .stdout(stdout)
+                .stderr(stderr)
+                .spawn()
+                .unwrap(),
+            output,
+        }
     }
 
     pub(crate) fn signal(&self, name: &str) {
@@ -39,7 +48,11 @@ impl Running {
         let child = std::cell::RefCell::new(&mut self.child);
         wait_until(|| child.borrow_mut().try_wait().unwrap().is_some());
         let code = self.child.wait().unwrap().code().unwrap_or(-1);
-        Ran { code, stdout: self.printed(), stderr: self.said() }
+        Ran {
+            code,
+            stdout: self.printed(),
+            stderr: self.said(),
+        }
     }
 }
 

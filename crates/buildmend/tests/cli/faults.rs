@@ -8,14 +8,20 @@ use crate::mirrors::{WANTS_STOCKED, newcomer, replace_crates_io};
 use crate::support::{BOOKWORM, Place, downloads, each, wait_until};
 
 /// A source that buildmend downloads itself, and a package that rattler does.
-const DOWNLOADERS: [&[&str]; 2] = [&["crate:stocked", "--until=fetch"], &["plain.toml", "--no-cache"]];
+const DOWNLOADERS: [&[&str]; 2] = [
+    &["crate:stocked", "--until=fetch"],
+    &["plain.toml", "--no-cache"],
+];
 
 /// An empty home that takes everything from `mirror`.
 fn served_by(mirror: &Mirror) -> Place {
     let place = newcomer(&[]);
     replace_crates_io(&place, &mirror.url("cargo/"), "");
     place.script_project("plain", "test \"$(stocked)\" = 'in stock'");
-    place.write(&[("condarc", &format!("channel_alias: {}", mirror.url(""))), ("plain.toml", WANTS_STOCKED)]);
+    place.write(&[
+        ("condarc", &format!("channel_alias: {}", mirror.url(""))),
+        ("plain.toml", WANTS_STOCKED),
+    ]);
     place
 }
 
@@ -24,7 +30,9 @@ fn served_by(mirror: &Mirror) -> Place {
 fn die_writing(place: &Place, kibibytes: u32, arguments: &str) {
     const KILLED_FOR_ITS_SIZE: i32 = 128 + 25;
     place
-        .shell(&format!(r#"ulimit -c 0 -f {kibibytes}; "$BUILDMEND" build {arguments} || exit"#))
+        .shell(&format!(
+            r#"ulimit -c 0 -f {kibibytes}; "$BUILDMEND" build {arguments} || exit"#
+        ))
         .exits(KILLED_FOR_ITS_SIZE);
 }
 
@@ -34,7 +42,12 @@ fn a_kill_during_a_download_leaves_nothing_that_passes_for_whole() {
     let place = served_by(&mirror);
     for arguments in DOWNLOADERS {
         mirror.suffer(Mishap::Stall);
-        let mut build = place.command(&["build"]).args(arguments).stderr(Stdio::null()).spawn().unwrap();
+        let mut build = place
+            .command(&["build"])
+            .args(arguments)
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         wait_until(|| mirror.has_stalled());
         build.kill().and_then(|()| build.wait()).unwrap();
         mirror.suffer(Mishap::None);
@@ -64,13 +77,29 @@ fn a_kill_during_an_unpack_leaves_nothing_that_passes_for_whole() {
 #[test]
 fn a_kill_during_a_store_write_loses_no_finished_build() {
     let place = newcomer(&[]);
-    let earlier = place.script_project("quick", "echo finished work").build(&["quick", "--no-cache"]).passed();
+    let earlier = place
+        .script_project("quick", "echo finished work")
+        .build(&["quick", "--no-cache"])
+        .passed();
     // A record holds a variable twice, and no other file does.
-    die_writing(&place, 150, &format!("quick --no-cache --env BIG={}", "x".repeat(100_000)));
-    assert_eq!(fs::metadata(place.path("home/store/store.db-wal")).unwrap().len(), 150 << 10);
+    die_writing(
+        &place,
+        150,
+        &format!("quick --no-cache --env BIG={}", "x".repeat(100_000)),
+    );
+    assert_eq!(
+        fs::metadata(place.path("home/store/store.db-wal"))
+            .unwrap()
+            .len(),
+        150 << 10
+    );
     assert!(place.log(&earlier).contains("finished work"));
     place.build(&["quick", "--no-cache"]).passed();
-    let outcomes = each(&place.run(&["list", "--json"]).passed()["builds"], "outcome").join(" ");
+    let outcomes = each(
+        &place.run(&["list", "--json"]).passed()["builds"],
+        "outcome",
+    )
+    .join(" ");
     assert_eq!(outcomes.replace("unfinished ", ""), "passed passed");
 }
 
@@ -78,13 +107,23 @@ fn a_kill_during_a_store_write_loses_no_finished_build() {
 fn a_cut_or_corrupt_download_is_refused_and_not_kept() {
     let mirror = Mirror::start();
     let place = served_by(&mirror);
-    for (mishap, of_a_source) in [(Mishap::Cut, "cannot reach the Rust registry"), (Mishap::Garble, "was expected")] {
+    for (mishap, of_a_source) in [
+        (Mishap::Cut, "cannot reach the Rust registry"),
+        (Mishap::Garble, "was expected"),
+    ] {
         mirror.suffer(mishap);
         thread::scope(|scope| {
             scope.spawn(|| place.build(DOWNLOADERS[0]).refused(3, of_a_source));
-            place.build(DOWNLOADERS[1]).refused(3, "cannot get stocked 1.0");
+            place
+                .build(DOWNLOADERS[1])
+                .refused(3, "cannot get stocked 1.0");
         });
-        assert_eq!(place.shell("find home -name ballast -o -size +50k ! -path 'home/store/*'").stdout, "");
+        assert_eq!(
+            place
+                .shell("find home -name ballast -o -size +50k ! -path 'home/store/*'")
+                .stdout,
+            ""
+        );
     }
     mirror.suffer(Mishap::None);
     for arguments in DOWNLOADERS {
@@ -100,12 +139,27 @@ fn a_damaged_cache_is_made_again() {
     let (source, package, dependency) = (DOWNLOADERS[0], DOWNLOADERS[1], &["app"][..]);
     for (arguments, damage) in [
         (source, "truncate -s 9 sources/*"),
-        (source, "for archive in sources/*[!n]; do echo >>$archive; done"),
-        (package, "rm conda/prefixes/*/bin/stocked; truncate -s 3 sandbox-etc/passwd"),
-        (package, "sed -i s/stock/STOCK/ conda/packages/*/bin/stocked; rm -r conda/prefixes"),
+        (
+            source,
+            "for archive in sources/*[!n]; do echo >>$archive; done",
+        ),
+        (
+            package,
+            "rm conda/prefixes/*/bin/stocked; truncate -s 3 sandbox-etc/passwd",
+        ),
+        (
+            package,
+            "sed -i s/stock/STOCK/ conda/packages/*/bin/stocked; rm -r conda/prefixes",
+        ),
         (package, "find conda -type f -exec truncate -s 1 {} +"),
-        (dependency, "echo 'not rust' >>$(echo cargo/registry/src/*/stocked-1.0.0/src/lib.rs)"),
-        (dependency, "rm -r cargo/registry/src; truncate -s 99 cargo/registry/cache/*/*"),
+        (
+            dependency,
+            "echo 'not rust' >>$(echo cargo/registry/src/*/stocked-1.0.0/src/lib.rs)",
+        ),
+        (
+            dependency,
+            "rm -r cargo/registry/src; truncate -s 99 cargo/registry/cache/*/*",
+        ),
     ] {
         place.build(arguments).passed();
         place.shell(&format!("cd home; {damage}")).exits(0);
@@ -117,8 +171,20 @@ fn a_damaged_cache_is_made_again() {
 #[test]
 fn a_damaged_wheel_is_fetched_again() {
     let (mirror, place) = (Mirror::start(), newcomer(&["conda"]));
-    place.write(&[("pip.conf", &format!("[global]\nindex-url = {}", mirror.url("simple")))]);
-    let build = || place.build(&["pypi:stocked", "--no-cache", "--no-repair", "--until=requires"]).passed();
+    place.write(&[(
+        "pip.conf",
+        &format!("[global]\nindex-url = {}", mirror.url("simple")),
+    )]);
+    let build = || {
+        place
+            .build(&[
+                "pypi:stocked",
+                "--no-cache",
+                "--no-repair",
+                "--until=requires",
+            ])
+            .passed()
+    };
     build();
     place.shell("rm home/uv/archive-*/*/stocked.py").exits(0);
     build();
@@ -129,7 +195,9 @@ fn a_build_does_not_see_what_another_fetch_does_to_cargos_index() {
     let mirror = Mirror::start();
     let place = served_by(&mirror);
     let recipe = "source.location = 'app'\nphases.build.before = 'touch waiting; until [ -e go ]; do sleep 0.05; done'";
-    place.cargo_project("app", "[dependencies]\nstocked = '1'\n[workspace]", &[]).write(&[("app.toml", recipe)]);
+    place
+        .cargo_project("app", "[dependencies]\nstocked = '1'\n[workspace]", &[])
+        .write(&[("app.toml", recipe)]);
     thread::scope(|scope| {
         let build = scope.spawn(|| place.build(&["app.toml", "--no-repair"]));
         wait_until(|| place.shell("ls home/work/*/src/waiting").code == 0 || build.is_finished());
@@ -144,16 +212,26 @@ fn a_build_does_not_see_what_another_fetch_does_to_cargos_index() {
 #[test]
 fn damaged_packages_and_lists_of_debian_are_fetched_again() {
     needs_namespaces!();
-    let recipe = [("plain.toml", "source.location = 'plain'\npackages.debian = ['ed']")];
+    let recipe = [(
+        "plain.toml",
+        "source.location = 'plain'\npackages.debian = ['ed']",
+    )];
     let build = |place: &Place| {
-        place.script_project("plain", "ed -V").write(&recipe).build(&["plain.toml", BOOKWORM, "--no-cache"]).passed()
+        place
+            .script_project("plain", "ed -V")
+            .write(&recipe)
+            .build(&["plain.toml", BOOKWORM, "--no-cache"])
+            .passed()
     };
     build(&Place::new());
     let place = Place::sharing(&["conda", "bases"]);
     // The damage is done to a copy of the lists, which is taken while no other test updates them.
     let lists = downloads().join("debian/apt/debian-bookworm");
     place
-        .shell(&format!("mkdir -p home/debian/apt; flock '{0}/lock' cp -a '{0}' home/debian/apt", lists.display()))
+        .shell(&format!(
+            "mkdir -p home/debian/apt; flock '{0}/lock' cp -a '{0}' home/debian/apt",
+            lists.display()
+        ))
         .exits(0);
     build(&place);
     place.shell("cd home/debian; truncate -s 9 packages/* overlays/*/usr/bin/ed apt/*/lists/*_Packages; rm -f apt/*/cache/*.bin").exits(0);
@@ -169,8 +247,21 @@ fn commands_that_start_at_once_in_an_empty_home_all_pass_and_share_one_download(
             scope.spawn(|| place.build(arguments).passed());
         }
     });
-    assert_eq!(each(&place.run(&["list", "--json"]).passed()["builds"], "outcome"), ["passed"; 6]);
-    assert_eq!(mirror.requests().iter().filter(|request| request.contains(".tar.bz2")).count(), 1);
+    assert_eq!(
+        each(
+            &place.run(&["list", "--json"]).passed()["builds"],
+            "outcome"
+        ),
+        ["passed"; 6]
+    );
+    assert_eq!(
+        mirror
+            .requests()
+            .iter()
+            .filter(|request| request.contains(".tar.bz2"))
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -181,7 +272,10 @@ fn gc_beside_a_build_takes_nothing_that_it_uses() {
     let record = thread::scope(|scope| {
         let build = scope.spawn(|| place.script_project("plain", script).build(DOWNLOADERS[1]));
         wait_until(|| place.shell("ls home/work/*/src/waiting").code == 0 || build.is_finished());
-        let (gentle, thorough) = (place.run(&["gc", "--build-caches"]), place.run(&["gc", "--downloads", "--json"]));
+        let (gentle, thorough) = (
+            place.run(&["gc", "--build-caches"]),
+            place.run(&["gc", "--downloads", "--json"]),
+        );
         place.shell("cd home/work/*/src; touch go");
         gentle.exits(0);
         thorough.refused(3, "a build is using the downloads");
@@ -194,7 +288,9 @@ fn gc_beside_a_build_takes_nothing_that_it_uses() {
 fn a_full_disk_is_named_loses_nothing_and_is_freed_by_gc() {
     needs_namespaces!();
     let place = newcomer(&[]);
-    place.script_project("quick", "echo finished work").script_project("greedy", "cat /dev/zero >junk");
+    place
+        .script_project("quick", "echo finished work")
+        .script_project("greedy", "cat /dev/zero >junk");
     place.script_project("failing", "head -c 1M /dev/zero >junk; exit 1");
     let script = r#"b() { "$BUILDMEND" "$@"; }
         ends() { b "$@" >said 2>&1 && echo "$1 passed" || echo "$1 exits $? $(grep -ioE -m1 'free some disk|disk.full' said)"; }

@@ -27,8 +27,17 @@ fn github(answers: &Value) -> (Place, Running) {
     ]);
     let server = Running::start(place.process(bin.join("python")).args(["-c", STAND_IN]));
     wait_until(|| place.path("github").exists());
-    let place = place.with_programs_of(&bin).with("GH_CONFIG_DIR", "gh").with("GH_TOKEN", "none");
-    (place.with("GH_NO_UPDATE_NOTIFIER", "1").with("GH_TELEMETRY", "false").with("DO_NOT_TRACK", "1"), server)
+    let place = place
+        .with_programs_of(&bin)
+        .with("GH_CONFIG_DIR", "gh")
+        .with("GH_TOKEN", "none");
+    (
+        place
+            .with("GH_NO_UPDATE_NOTIFIER", "1")
+            .with("GH_TELEMETRY", "false")
+            .with("DO_NOT_TRACK", "1"),
+        server,
+    )
 }
 
 fn job(id: u32, name: &str, conclusion: &str) -> Value {
@@ -51,11 +60,28 @@ fn a_run_a_job_and_a_pull_request_are_explained_against_the_last_good_run() {
         "actions/jobs/51/logs": format!("{always}Job succeeded\n"),
     });
     let (place, _server) = github(&answers);
-    let explain = |path: &str| place.run(&["--json", "explain", &format!("https://github.com/us/it/{path}")]);
-    for path in ["actions/runs/7", "actions/runs/7/job/71#step:2:1", "pull/3/checks"] {
+    let explain = |path: &str| {
+        place.run(&[
+            "--json",
+            "explain",
+            &format!("https://github.com/us/it/{path}"),
+        ])
+    };
+    for path in [
+        "actions/runs/7",
+        "actions/runs/7/job/71#step:2:1",
+        "pull/3/checks",
+    ] {
         let explanation: Value = explain(path).passed();
-        assert_eq!((&explanation["log"], &explanation["causes"][0]["line"]), (&"linux".into(), &1.into()), "{path}");
-        assert_eq!(explanation["dismissed"][0]["reason"], "a good run printed it too");
+        assert_eq!(
+            (&explanation["log"], &explanation["causes"][0]["line"]),
+            (&"linux".into(), &1.into()),
+            "{path}"
+        );
+        assert_eq!(
+            explanation["dismissed"][0]["reason"],
+            "a good run printed it too"
+        );
     }
     explain("actions/runs/8").refused(2, "404");
     explain("issues/3").refused(2, "not the address of a run");
@@ -63,9 +89,12 @@ fn a_run_a_job_and_a_pull_request_are_explained_against_the_last_good_run() {
 
 #[test]
 fn each_events_latest_run_counts_and_one_that_never_started_is_no_pass() {
-    let run =
-        |id: u32, event: &str, end: &str| json!({ "id": id, "workflow_id": 1, "event": event, "conclusion": end });
-    let runs = [run(6, "push", "failure"), run(7, "pull_request", "failure"), run(8, "push", "success")];
+    let run = |id: u32, event: &str, end: &str| json!({ "id": id, "workflow_id": 1, "event": event, "conclusion": end });
+    let runs = [
+        run(6, "push", "failure"),
+        run(7, "pull_request", "failure"),
+        run(8, "push", "success"),
+    ];
     let (place, _server) = github(&json!({
         "pulls/3": { "head": { "sha": "abc" } },
         "actions/runs": { "workflow_runs": runs },
@@ -74,7 +103,13 @@ fn each_events_latest_run_counts_and_one_that_never_started_is_no_pass() {
         "actions/runs/9": run(9, "push", "startup_failure"),
         "actions/runs/9/jobs": { "jobs": [] },
     }));
-    let explain = |path: &str| place.run(&["--json", "explain", &format!("https://github.com/us/it/{path}")]);
+    let explain = |path: &str| {
+        place.run(&[
+            "--json",
+            "explain",
+            &format!("https://github.com/us/it/{path}"),
+        ])
+    };
     assert_eq!(explain("pull/3").passed()["log"], "merged");
     explain("actions/runs/9").refused(2, "failed outside its jobs");
 }
@@ -88,9 +123,19 @@ fn a_job_with_no_log_does_not_hide_the_others() {
         "actions/runs/8/jobs": { "jobs": [job(70, "lost", "failure"), job(71, "slow", "failure")] },
         "actions/jobs/71/logs": "a.c:9:1: error: expected a type\n",
     }));
-    let explain = |run: u32| place.run(&["explain", &format!("https://github.com/us/it/actions/runs/{run}")]);
+    let explain = |run: u32| {
+        place.run(&[
+            "explain",
+            &format!("https://github.com/us/it/actions/runs/{run}"),
+        ])
+    };
     let cancelled = explain(7).exits(0);
-    assert!(cancelled.stdout.contains("expected a type") && cancelled.stderr.contains("`queued` was cancelled"));
+    assert!(
+        cancelled.stdout.contains("expected a type")
+            && cancelled.stderr.contains("`queued` was cancelled")
+    );
     let failed = explain(8).exits(2);
-    assert!(failed.stdout.contains("expected a type") && failed.stderr.contains("actions/jobs/70/logs"));
+    assert!(
+        failed.stdout.contains("expected a type") && failed.stderr.contains("actions/jobs/70/logs")
+    );
 }

@@ -34,21 +34,44 @@ struct Registry {
 impl Registry {
     /// Its place has a home with no base, and is signed in.
     fn start() -> Self {
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let address = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .to_string();
         let place = Place::sharing(&["conda", "debian"]);
         let config = format!(
             "version: 0.1\nstorage: {{filesystem: {{rootdirectory: stored}}}}\nhttp: {{addr: '{address}'}}\n\
              auth: {{htpasswd: {{realm: ours, path: users}}}}\n"
         );
-        let login = format!(r#"{{"auths": {{"{address}": {{"auth": "{}"}}}}}}"#, BASIC.trim_start_matches("Basic "));
+        let login = format!(
+            r#"{{"auths": {{"{address}": {{"auth": "{}"}}}}}}"#,
+            BASIC.trim_start_matches("Basic ")
+        );
         let users = "ann:$2b$04$abcdefghijklmnopqrstuuI2xu26xtjDQkee0kYTp2vNy5f7yyiAi";
-        place.write(&[("registry.yml", &config), ("users", users), ("docker/config.json", &login)]);
-        let mut command = place.process(from_debian("docker-registry") + "/usr/bin/docker-registry");
+        place.write(&[
+            ("registry.yml", &config),
+            ("users", users),
+            ("docker/config.json", &login),
+        ]);
+        let mut command =
+            place.process(from_debian("docker-registry") + "/usr/bin/docker-registry");
         let requests = File::create(place.path("requests")).unwrap();
-        let server = command.args(["serve", "registry.yml"]).stdout(requests).stderr(Stdio::null()).spawn().unwrap();
+        let server = command
+            .args(["serve", "registry.yml"])
+            .stdout(requests)
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         wait_until(|| TcpStream::connect(&address).is_ok());
         let docker = place.path("docker");
-        Self { server, place: place.with("DOCKER_CONFIG", docker).with("REGISTRY", &address), address }
+        Self {
+            server,
+            place: place
+                .with("DOCKER_CONFIG", docker)
+                .with("REGISTRY", &address),
+            address,
+        }
     }
 
     fn shell(&self, script: &str) {
@@ -57,19 +80,29 @@ impl Registry {
 
     /// From now on its address answers 429.
     fn become_busy(&mut self) {
-        self.server.kill().and_then(|()| self.server.wait()).unwrap();
+        self.server
+            .kill()
+            .and_then(|()| self.server.wait())
+            .unwrap();
         let listener = TcpListener::bind(&self.address).unwrap();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 let answer = b"HTTP/1.1 429 Busy\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
-                let _ = stream.read(&mut [0; 8192]).and_then(|_| stream.write_all(answer));
+                let _ = stream
+                    .read(&mut [0; 8192])
+                    .and_then(|_| stream.write_all(answer));
             }
         });
     }
 
     /// Builds an empty project on the image.
     fn pull(&self, name: &str) -> Ran {
-        self.place.script_project("p", "").build(&["p", &self.base(name), "--no-cache", "--no-repair"])
+        self.place.script_project("p", "").build(&[
+            "p",
+            &self.base(name),
+            "--no-cache",
+            "--no-repair",
+        ])
     }
 
     fn base(&self, name: &str) -> String {
@@ -87,22 +120,34 @@ impl Drop for Registry {
 fn a_build_is_repaired_on_an_image_of_several_layers_and_replays_by_digest() {
     needs_namespaces!();
     let (registry, shared) = (Registry::start(), Place::new());
-    shared.script_project("p", "").build(&["p", BOOKWORM, "--no-cache"]).passed();
+    shared
+        .script_project("p", "")
+        .build(&["p", BOOKWORM, "--no-cache"])
+        .passed();
     registry.shell(&format!(
         "tar -cf 1.tar -C '{}' --exclude=usr/share/{{doc,man,locale}} --exclude=usr/{{lib/gcc,lib/python3*,include}} .
         mkdir -p two/opt/own/bin two/usr/bin; printf '#!/bin/sh\\necho $WORD' >two/opt/own/bin/greet; chmod +x two/opt/own/bin/greet
         touch two/usr/bin/.wh.perl; tar -czf 2.tar -C two .; push tools 1.tar 2.tar",
         shared.path("home/bases/debian-bookworm").display()
     ));
-    let place = registry
-        .place
-        .script_project("p", "set -e; [ $(greet) = hello ]; [ $OWN_TOKEN ]; [ ! -e /usr/bin/perl ]; ed -V");
-    let record = place.build(&["p", &registry.base("tools"), "--no-cache"]).passed();
+    let place = registry.place.script_project(
+        "p",
+        "set -e; [ $(greet) = hello ]; [ $OWN_TOKEN ]; [ ! -e /usr/bin/perl ]; ed -V",
+    );
+    let record = place
+        .build(&["p", &registry.base("tools"), "--no-cache"])
+        .passed();
     let base = record["request"]["base"].as_str().unwrap();
     assert_eq!(each(&record["fixes"], "name"), ["ed"]);
     assert!(base.contains("/tools@sha256:") && !record.to_string().contains("sesame"));
-    let dockerfile = place.run(&["export", "last", "--as=dockerfile"]).exits(0).stdout;
-    assert!(dockerfile.contains(&format!("FROM {}\n", base.trim_start_matches("oci:"))), "{dockerfile}");
+    let dockerfile = place
+        .run(&["export", "last", "--as=dockerfile"])
+        .exits(0)
+        .stdout;
+    assert!(
+        dockerfile.contains(&format!("FROM {}\n", base.trim_start_matches("oci:"))),
+        "{dockerfile}"
+    );
 
     registry.shell("push tools 2.tar; rm -r home/bases");
     place.run(&["replay", id(&record), "--no-cache"]).exits(0);
@@ -124,11 +169,17 @@ fn a_wrong_name_wrong_credentials_a_changed_layer_and_an_escaping_one_are_each_n
         ("changed", 3, "has the hash"),
         ("escaping", 2, "would land outside its folder"),
     ] {
-        place.build(&["p", &registry.base(name)]).refused(code, words);
+        place
+            .build(&["p", &registry.base(name)])
+            .refused(code, words);
     }
     assert!(!place.path("planted").exists());
-    place.shell("sed -i 's/YW5u/Ym9i/' docker/config.json").exits(0);
-    place.build(&["p", &registry.base("changed")]).refused(3, "refuses your credentials");
+    place
+        .shell("sed -i 's/YW5u/Ym9i/' docker/config.json")
+        .exits(0);
+    place
+        .build(&["p", &registry.base("changed")])
+        .refused(3, "refuses your credentials");
 }
 
 /// The least that passes for an image, as `small.tar`.
@@ -151,15 +202,26 @@ with tarfile.open("links.tar", "w") as layer:
         link.type, link.linkname = tarfile.LNKTYPE, target
         layer.addfile(link)"#;
     registry.place.write(&[("layer.py", layer)]);
-    registry.shell(&format!("{SMALL}; python3 layer.py; push links small.tar links.tar"));
+    registry.shell(&format!(
+        "{SMALL}; python3 layer.py; push links small.tar links.tar"
+    ));
     registry.pull("links").passed();
-    assert_eq!(registry.place.shell("cat home/bases/root-*/opt/[abc]").exits(0).stdout, "new\nold\nold\n");
+    assert_eq!(
+        registry
+            .place
+            .shell("cat home/bases/root-*/opt/[abc]")
+            .exits(0)
+            .stdout,
+        "new\nold\nold\n"
+    );
 
     registry.shell(
         "tar -cf long.tar layer.py; push long small.tar long.tar; hash=$(sha256sum <long.tar | cut -c1-64)
         echo more >>$(echo stored/docker/registry/v2/blobs/sha256/*/$hash/data)",
     );
-    registry.pull("long").refused(3, "more than its manifest says");
+    registry
+        .pull("long")
+        .refused(3, "more than its manifest says");
 }
 
 #[test]
@@ -169,9 +231,17 @@ fn a_tag_is_checked_by_head_and_its_image_on_disk_serves_while_the_registry_is_b
     registry.shell(&format!("{SMALL}; push small small.tar"));
     let pinned = |ran: Ran| ran.passed()["request"]["base"].clone();
     let first = pinned(registry.pull("small"));
-    let gets = || fs::read_to_string(registry.place.path("requests")).unwrap().matches("GET /v2/small/").count();
+    let gets = || {
+        fs::read_to_string(registry.place.path("requests"))
+            .unwrap()
+            .matches("GET /v2/small/")
+            .count()
+    };
     let before = gets();
-    assert_eq!((pinned(registry.pull("small")), gets()), (first.clone(), before));
+    assert_eq!(
+        (pinned(registry.pull("small")), gets()),
+        (first.clone(), before)
+    );
     assert!(before > 0);
 
     registry.shell("tar -cf more.tar users; push small small.tar more.tar");
@@ -180,7 +250,11 @@ fn a_tag_is_checked_by_head_and_its_image_on_disk_serves_while_the_registry_is_b
 
     registry.become_busy();
     let ran = registry.pull("small");
-    assert!(ran.stderr.contains("as it was last pulled") && ran.stderr.contains("429"), "{}", ran.stderr);
+    assert!(
+        ran.stderr.contains("as it was last pulled") && ran.stderr.contains("429"),
+        "{}",
+        ran.stderr
+    );
     assert_eq!(pinned(ran), moved);
     registry.pull("other").refused(3, "its limit on requests");
 }

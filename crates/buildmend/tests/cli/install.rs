@@ -11,19 +11,39 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 /// A place whose bubblewrap runs `script` first.
 fn with_faulty_bubblewrap(script: &str) -> Place {
     let place = Place::new();
-    place.write(&[("bin/bwrap", &format!("#!/bin/sh\n{script}\nexec '{}/bwrap' \"$@\"", bubblewrap().display()))]);
+    place.write(&[(
+        "bin/bwrap",
+        &format!(
+            "#!/bin/sh\n{script}\nexec '{}/bwrap' \"$@\"",
+            bubblewrap().display()
+        ),
+    )]);
     let bin = place.path("bin");
     place.with_programs_of(&bin)
 }
 
 fn without_overlays() -> Place {
-    with_faulty_bubblewrap("case $* in *--overlay-src*) echo \"bwrap: Can't make overlay mount\" >&2; exit 1; esac")
+    with_faulty_bubblewrap(
+        "case $* in *--overlay-src*) echo \"bwrap: Can't make overlay mount\" >&2; exit 1; esac",
+    )
 }
 
 fn check<'v>(report: &'v Value, name: &str) -> (&'v str, String) {
-    let check = report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap();
-    assert_eq!(check["status"] == "ok", check["remedy"].is_null(), "{check}");
-    (check["status"].as_str().unwrap(), format!("{} {}", check["detail"], check["remedy"]))
+    let check = report["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|check| check["name"] == name)
+        .unwrap();
+    assert_eq!(
+        check["status"] == "ok",
+        check["remedy"].is_null(),
+        "{check}"
+    );
+    (
+        check["status"].as_str().unwrap(),
+        format!("{} {}", check["detail"], check["remedy"]),
+    )
 }
 
 #[test]
@@ -31,18 +51,40 @@ fn doctor_tries_the_sandbox_the_limits_the_registries_and_the_gpus() {
     let (mirror, place) = (Mirror::start().asking_for(BASIC), newcomer(&[]));
     replace_crates_io(&place, &mirror.url_with_login("cargo/"), "");
     place.write(&[
-        ("condarc", &format!("channel_alias: {}", mirror.url_with_login("elsewhere"))),
-        ("pip.conf", &format!("[global]\nindex-url = {}", mirror.url("simple"))),
-        ("bin/nvidia-smi", "#!/bin/sh\necho 'NVIDIA H100, 9.0, 570.1'"),
+        (
+            "condarc",
+            &format!("channel_alias: {}", mirror.url_with_login("elsewhere")),
+        ),
+        (
+            "pip.conf",
+            &format!("[global]\nindex-url = {}", mirror.url("simple")),
+        ),
+        (
+            "bin/nvidia-smi",
+            "#!/bin/sh\necho 'NVIDIA H100, 9.0, 570.1'",
+        ),
     ]);
     let path = format!("{}:{}", place.path("bin").display(), bubblewrap().display());
-    let place = place.with_programs_of(path.as_ref()).with("BUILDMEND_DEBIAN_MIRROR", mirror.url("debian"));
+    let place = place
+        .with_programs_of(path.as_ref())
+        .with("BUILDMEND_DEBIAN_MIRROR", mirror.url("debian"));
     let ran = place.run(&["doctor", "--json"]);
     assert!(!ran.stdout.contains("sesame"));
     let report = ran.passed();
-    assert_eq!((&report["type"], &report["can_build"]), (&"doctor".into(), &true.into()));
+    assert_eq!(
+        (&report["type"], &report["can_build"]),
+        (&"doctor".into(), &true.into())
+    );
     for (name, status, words) in [
-        ("sandbox", "ok", if *crate::support::HAS_NAMESPACES { "user namespace" } else { "Landlock" }),
+        (
+            "sandbox",
+            "ok",
+            if *crate::support::HAS_NAMESPACES {
+                "user namespace"
+            } else {
+                "Landlock"
+            },
+        ),
         ("overlays", "ok", ""),
         ("limits", "ok", "each stopped a trial"),
         ("cargo-registry", "ok", "with a login) answers"),
@@ -52,19 +94,33 @@ fn doctor_tries_the_sandbox_the_limits_the_registries_and_the_gpus() {
         ("store", "ok", ""),
     ] {
         let (found, text) = check(&report, name);
-        assert!(found == status && text.contains(words), "{name}: {found} {text}");
+        assert!(
+            found == status && text.contains(words),
+            "{name}: {found} {text}"
+        );
     }
 }
 
 #[test]
 fn doctor_gives_a_remedy_for_what_stops_builds_and_still_exits_0() {
     needs_namespaces!();
-    let report = without_overlays().run(&["doctor", "--offline", "--json"]).passed();
+    let report = without_overlays()
+        .run(&["doctor", "--offline", "--json"])
+        .passed();
     assert!(report["can_build"] == true && check(&report, "overlays").0 == "warning");
 
     let place = Place::with_empty_home();
-    let shown = place.write(&[("home", "a file")]).run(&["doctor", "--offline"]).exits(0).stdout;
-    assert!(shown.contains("failed   home") && shown.contains("to mend:") && shown.contains("cannot build"), "{shown}");
+    let shown = place
+        .write(&[("home", "a file")])
+        .run(&["doctor", "--offline"])
+        .exits(0)
+        .stdout;
+    assert!(
+        shown.contains("failed   home")
+            && shown.contains("to mend:")
+            && shown.contains("cannot build"),
+        "{shown}"
+    );
 }
 
 #[test]
@@ -72,13 +128,22 @@ fn without_overlays_conda_forge_repairs() {
     needs_namespaces!();
     let place = without_overlays();
     let source = "#include <yaml.h>\nint main(void) { return yaml_get_version_string() == 0; }";
-    place.write(&[("reader/Makefile", "all:\n\tcc main.c -lyaml && ./a.out\n"), ("reader/main.c", source)]);
+    place.write(&[
+        ("reader/Makefile", "all:\n\tcc main.c -lyaml && ./a.out\n"),
+        ("reader/main.c", source),
+    ]);
     let record = place.build(&["reader", BOOKWORM, "--no-cache"]).passed();
     assert_eq!(
-        (each(&record["packages"], "name").contains(&"yaml"), &record["fixes"][0]["origin"]),
+        (
+            each(&record["packages"], "name").contains(&"yaml"),
+            &record["fixes"][0]["origin"]
+        ),
         (true, &"conda-forge".into())
     );
-    place.cargo_project("app", "[dependencies]\nitoa = '1'\n[workspace]", &[]).build(&["app"]).passed();
+    place
+        .cargo_project("app", "[dependencies]\nitoa = '1'\n[workspace]", &[])
+        .build(&["app"])
+        .passed();
 }
 
 #[test]
@@ -86,7 +151,10 @@ fn an_older_bubblewrap_serves_where_no_newer_can_be_had() {
     needs_namespaces!();
     let place = with_faulty_bubblewrap("case $* in *--help* | *--overlay-src*) exit 1; esac");
     place.shell("rm home/conda").exits(0);
-    place.script_project("plain", "").build(&["plain", "--no-cache", "--offline"]).passed();
+    place
+        .script_project("plain", "")
+        .build(&["plain", "--no-cache", "--offline"])
+        .passed();
 }
 
 #[test]
@@ -110,5 +178,7 @@ fn the_release_archive_holds_the_program_its_completions_and_its_man_pages() {
              zsh/site-functions/_buildmend\nmax\\-rounds\ndoctor\n"
         )
     );
-    place.run(&["completions", "cmd", "--json"]).refused(2, "possible values: bash");
+    place
+        .run(&["completions", "cmd", "--json"])
+        .refused(2, "possible values: bash");
 }

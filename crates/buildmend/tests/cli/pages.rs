@@ -18,18 +18,25 @@ fn in_folder(place: &Place, name: &str) -> String {
 #[track_caller]
 pub(crate) fn is_at_line(browser: &Browser, words: &str) {
     browser.sees(".lines > .current", words);
-    browser.wait_for(&format!("{IN_VIEW}(document.querySelector('.current').getBoundingClientRect())"));
+    browser.wait_for(&format!(
+        "{IN_VIEW}(document.querySelector('.current').getBoundingClientRect())"
+    ));
 }
 
 /// Tabs to the first thing that `selector` matches, and presses Enter.
 #[track_caller]
 fn choose(browser: &Browser, selector: &str) {
-    browser.wait_for(&format!("document.readyState === 'complete' && document.querySelector({selector:?})"));
+    browser.wait_for(&format!(
+        "document.readyState === 'complete' && document.querySelector({selector:?})"
+    ));
     let is_there = |_| {
         browser.press(&Key::Tab);
         browser.eval(&format!("document.activeElement.matches({selector:?})")) == true
     };
-    assert!((0..40).any(is_there), "the keyboard does not reach {selector}");
+    assert!(
+        (0..40).any(is_there),
+        "the keyboard does not reach {selector}"
+    );
     browser.press(&Key::Enter);
 }
 
@@ -44,7 +51,13 @@ fn two_steps_lead_from_an_experiment_to_the_marked_line_and_the_table_can_be_sea
     browser.sees("h1", "2 regressions");
 
     // Served with the mouse, and then from a folder with the keyboard.
-    for (step, next) in [(Browser::click as fn(&Browser, &str), Some(in_folder(&place, "werror"))), (choose, None)] {
+    for (step, next) in [
+        (
+            Browser::click as fn(&Browser, &str),
+            Some(in_folder(&place, "werror")),
+        ),
+        (choose, None),
+    ] {
         browser.sees(".finding", HOSTILE_NAME);
         step(&browser, ".finding h3 a");
         browser.sees(".side:first-child", "passed");
@@ -52,8 +65,12 @@ fn two_steps_lead_from_an_experiment_to_the_marked_line_and_the_table_can_be_sea
         step(&browser, ".side .quote a");
         is_at_line(&browser, HOSTILE_MESSAGE);
         browser.sees(".current.marked .red.bold", "error:");
-        assert_eq!(browser.eval("document.getElementById('planted')"), serde_json::Value::Null);
-        let note = browser.eval("getComputedStyle(document.querySelector('#L2.dismissed'), '::after').content");
+        assert_eq!(
+            browser.eval("document.getElementById('planted')"),
+            serde_json::Value::Null
+        );
+        let note = browser
+            .eval("getComputedStyle(document.querySelector('#L2.dismissed'), '::after').content");
         assert!(note.as_str().unwrap().contains("optional"), "{note}");
         let copied =
             browser.eval("(getSelection().setBaseAndExtent(L2, 0, L5, L5.childNodes.length), `${getSelection()}`)");
@@ -65,7 +82,10 @@ fn two_steps_lead_from_an_experiment_to_the_marked_line_and_the_table_can_be_sea
         next.iter().for_each(|address| browser.go(address));
     }
 
-    for address in [format!("{}experiments/many/", server.url), in_folder(&place, "many")] {
+    for address in [
+        format!("{}experiments/many/", server.url),
+        in_folder(&place, "many"),
+    ] {
         browser.go(&address);
         browser.sees("#repairs", "zlib1g-dev");
         browser.press("/P99 crate");
@@ -82,7 +102,10 @@ fn two_steps_lead_from_an_experiment_to_the_marked_line_and_the_table_can_be_sea
         browser.eval("history.back()");
         browser.sees("#shown", "1,001 of 1,010 trials");
         browser.press(&Key::Down);
-        assert_eq!(browser.eval("document.querySelector('select').value"), "same-pass");
+        assert_eq!(
+            browser.eval("document.querySelector('select').value"),
+            "same-pass"
+        );
         browser.click("#repairs a");
         browser.sees("#rows", "repaired with zlib1g-dev");
     }
@@ -91,16 +114,27 @@ fn two_steps_lead_from_an_experiment_to_the_marked_line_and_the_table_can_be_sea
 #[test]
 fn a_long_log_is_searched_and_opened_beyond_what_its_page_holds() {
     let place = Place::new();
-    let script =
-        "seq -f 'step %g' 51000; echo 'a.c:1:1: error: expected a type'; seq -f 'after %g' 38000 40000; exit 1";
-    let build = place.script_project("long", script).build(&["long", "--no-cache"]).failed();
+    let script = "seq -f 'step %g' 51000; echo 'a.c:1:1: error: expected a type'; seq -f 'after %g' 38000 40000; exit 1";
+    let build = place
+        .script_project("long", script)
+        .build(&["long", "--no-cache"])
+        .failed();
     let server = Server::start(&place, None);
     let browser = Browser::at("about:blank");
-    for address in [format!("{}builds/{}/", server.url, id(&build)), in_folder(&place, id(&build))] {
+    for address in [
+        format!("{}builds/{}/", server.url, id(&build)),
+        in_folder(&place, id(&build)),
+    ] {
         browser.go(&format!("{address}#L50001"));
         is_at_line(&browser, "step 50000\n");
         browser.sees("#L51002.marked", "expected a type");
-        assert!(browser.eval("document.querySelectorAll('.lines > div').length").as_u64().unwrap() < 500);
+        assert!(
+            browser
+                .eval("document.querySelectorAll('.lines > div').length")
+                .as_u64()
+                .unwrap()
+                < 500
+        );
         browser.click(".gap button");
         browser.sees("#L516", "step 515");
 
@@ -117,20 +151,35 @@ fn a_long_log_is_searched_and_opened_beyond_what_its_page_holds() {
 #[test]
 fn a_running_build_grows_an_experiment_fills_in_and_a_pasted_log_is_explained() {
     let place = Place::new();
-    let gates = place.write(&[("gates/none", "")]).path("gates").display().to_string();
+    let gates = place
+        .write(&[("gates/none", "")])
+        .path("gates")
+        .display()
+        .to_string();
     let wait = format!("wait_for() {{ until [ -e '{gates}'/$1 ]; do sleep 0.1; done; }}");
     let script = format!(
         "{wait}\necho one; wait_for first; echo two; wait_for second\n[ -z \"$CFLAGS\" ] || {{ echo 'a.c:1:1: error: three'; exit 1; }}"
     );
-    place.compiling_project("slow", &script).write(&[("list", "slow\n")]);
+    place
+        .compiling_project("slow", &script)
+        .write(&[("list", "slow\n")]);
     let server = Server::start(&place, None);
     let browser = Browser::at(&server.url);
     browser.sees("main", "There are none yet");
 
-    let start = |arguments: &[&str]| Running::start(place.command(arguments).args(["--no-cache", "--mount", &gates]));
+    let start = |arguments: &[&str]| {
+        Running::start(
+            place
+                .command(arguments)
+                .args(["--no-cache", "--mount", &gates]),
+        )
+    };
     let _build = start(&["build", "slow", "--env=CFLAGS=-g"]);
     browser.sees(".list .running", "running");
-    browser.go(browser.eval("document.querySelector('.list a').href").as_str().unwrap());
+    browser.go(browser
+        .eval("document.querySelector('.list a').href")
+        .as_str()
+        .unwrap());
     browser.sees("#L2", "one");
     browser.eval("window.neverReloaded = true");
     place.write(&[("gates/first", "")]);
@@ -141,7 +190,14 @@ fn a_running_build_grows_an_experiment_fills_in_and_a_pasted_log_is_explained() 
 
     std::fs::remove_file(place.path("gates/second")).unwrap();
     browser.go(&server.url);
-    let _experiment = start(&["experiment", "run", "live", "--from=host", "--to=host+cflags=-g", "--projects=list"]);
+    let _experiment = start(&[
+        "experiment",
+        "run",
+        "live",
+        "--from=host",
+        "--to=host+cflags=-g",
+        "--projects=list",
+    ]);
     browser.sees("h2", "live");
     browser.go(&format!("{}experiments/live/", server.url));
     browser.sees("h1", "Nothing is compared yet");

@@ -10,16 +10,26 @@ use crate::support::{Place, id};
 
 /// Starts a build of `script`, in which `wait_for NAME` waits for a file in `gates`, and opens its page.
 fn watch(place: &Place, server: &Server, browser: &Browser, script: &str) -> Running {
-    let gates = place.write(&[("gates/none", "")]).path("gates").display().to_string();
+    let gates = place
+        .write(&[("gates/none", "")])
+        .path("gates")
+        .display()
+        .to_string();
     place.compiling_project(
         "slow",
         &format!("wait_for() {{ until [ -e '{gates}'/$1 ]; do sleep 0.1; done; }}\n{script}"),
     );
-    let build =
-        Running::start(place.command(&["build", ".", "--no-cache", "--mount", &gates]).current_dir(place.path("slow")));
+    let build = Running::start(
+        place
+            .command(&["build", ".", "--no-cache", "--mount", &gates])
+            .current_dir(place.path("slow")),
+    );
     browser.go(&server.url);
     browser.sees(".list li:has(.running) a", "slow");
-    browser.go(browser.eval("document.querySelector('.list a').href").as_str().unwrap());
+    browser.go(browser
+        .eval("document.querySelector('.list a').href")
+        .as_str()
+        .unwrap());
     build
 }
 
@@ -33,7 +43,13 @@ fn a_build_that_is_stopped_or_out_of_sight_is_not_called_running() {
         build.signal(signal);
         browser.sees(".lead .badge", "interrupted");
         browser.sees("#log", "so far");
-        assert!(place.run(&["log", "last"]).exits(0).stdout.contains("so far"));
+        assert!(
+            place
+                .run(&["log", "last"])
+                .exits(0)
+                .stdout
+                .contains("so far")
+        );
     }
     let _build = watch(&place, &server, &browser, "echo again; wait_for nothing");
     browser.sees("#log", "again");
@@ -53,7 +69,13 @@ fn a_running_log_is_redrawn_searched_whole_and_keeps_its_reader_when_the_round_e
     browser.press("/step 70.");
     browser.sees("#log output", "1 of 1 line");
     is_at_line(&browser, "step 70.");
-    assert!(browser.eval("location.href").as_str().unwrap().ends_with("-1.html#L71"));
+    assert!(
+        browser
+            .eval("location.href")
+            .as_str()
+            .unwrap()
+            .ends_with("-1.html#L71")
+    );
 
     place.write(&[("gates/first", "")]);
     browser.sees("#rounds .fix", "toilet");
@@ -108,20 +130,36 @@ fn pages_name_sides_tests_and_next_steps_and_fit_a_phone() {
     let tests = "echo 'not ok 1 - always'; [ -z \"$CFLAGS\" ] && echo 'ok 2 - sums' || echo 'not ok 2 - sums'; exit 1";
     let name = "a-project-with-a-name-that-is-longer-than-a-phone-is-wide";
     place.write(&[
-        (&format!("{name}/Makefile"), "all: a.o\ncheck:\n\t@sh test.sh\n"),
+        (
+            &format!("{name}/Makefile"),
+            "all: a.o\ncheck:\n\t@sh test.sh\n",
+        ),
         (&format!("{name}/a.c"), ""),
         (&format!("{name}/test.sh"), tests),
     ]);
-    let experiment =
-        place.run_experiment("wide", &[name], &["--from=host", "--to=host+cflags=-g", "--mode=test"]).failed();
-    let failed = place.script_project("p", "exit 1").build(&["p", "--no-cache"]).failed();
+    let experiment = place
+        .run_experiment(
+            "wide",
+            &[name],
+            &["--from=host", "--to=host+cflags=-g", "--mode=test"],
+        )
+        .failed();
+    let failed = place
+        .script_project("p", "exit 1")
+        .build(&["p", "--no-cache"])
+        .failed();
     let server = Server::start(&place, None);
-    let browser = Browser::at(&format!("{}experiments/wide/#trials?words=sums", server.url));
+    let browser = Browser::at(&format!(
+        "{}experiments/wide/#trials?words=sums",
+        server.url
+    ));
     browser.sees("#rows", name);
     browser.click("#rows a");
     browser.sees(".side", "cc 1");
     browser.sees(
-        ".list li:has([href^='ID']) p".replace("ID", experiment["trials"][0]["to"].as_str().unwrap()).as_str(),
+        ".list li:has([href^='ID']) p"
+            .replace("ID", experiment["trials"][0]["to"].as_str().unwrap())
+            .as_str(),
         "fails sums, always",
     );
     browser.click(".side:last-child .spread a");

@@ -20,24 +20,44 @@ fn with_a_venv() -> Place {
 }
 
 fn pip(place: &Place, arguments: &str) -> Ran {
-    place.run(&[&["--json", "pip"], &arguments.split(' ').collect::<Vec<_>>()[..]].concat())
+    place.run(
+        &[
+            &["--json", "pip"],
+            &arguments.split(' ').collect::<Vec<_>>()[..],
+        ]
+        .concat(),
+    )
 }
 
 /// A project at `NAME-1.0`, with an sdist of it in `links`. `start` runs before its backend.
 fn publish(place: &Place, name: &str, headers: &str, module: &str, start: &str) {
     let file = |file: &str| format!("{name}-1.0/{file}");
     place.write(&[
-        (&file("pyproject.toml"), "[build-system]\nrequires = []\nbuild-backend = 'own'\nbackend-path = ['.']"),
-        (&file("own.py"), &format!("{start}\n{}", BACKEND.replace("plain", name))),
+        (
+            &file("pyproject.toml"),
+            "[build-system]\nrequires = []\nbuild-backend = 'own'\nbackend-path = ['.']",
+        ),
+        (
+            &file("own.py"),
+            &format!("{start}\n{}", BACKEND.replace("plain", name)),
+        ),
         (&file("asks.txt"), ""),
         (&file("headers.txt"), headers),
         (&file(&format!("contents/{name}.py")), module),
     ]);
-    place.shell(&format!("mkdir -p links; tar -czf links/{name}-1.0.tar.gz {name}-1.0")).exits(0);
+    place
+        .shell(&format!(
+            "mkdir -p links; tar -czf links/{name}-1.0.tar.gz {name}-1.0"
+        ))
+        .exits(0);
 }
 
 fn names(list: &Value) -> Vec<&str> {
-    list.as_array().unwrap().iter().map(|pin| pin.as_str().unwrap().split("==").next().unwrap()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|pin| pin.as_str().unwrap().split("==").next().unwrap())
+        .collect()
 }
 
 fn listing(place: &Place) -> String {
@@ -47,10 +67,25 @@ fn listing(place: &Place) -> String {
 #[test]
 fn a_list_of_ready_wheels_is_installed_with_no_build() {
     let place = with_a_venv();
-    place.write(&[("requirements.txt", "\u{feff}six # ours\r\nidna\r\n-c held.txt\r\n"), ("held.txt", "idna==3.6")]);
-    assert_eq!(pip(&place, "install -r requirements.txt").passed()["installed"][0], "idna==3.6");
-    assert_eq!(names(&pip(&place, "install six idna").passed()["installed"]), [""; 0]);
-    assert_eq!(pip(&place, "install -U idna").passed()["removed"][0], "idna==3.6");
+    place.write(&[
+        (
+            "requirements.txt",
+            "\u{feff}six # ours\r\nidna\r\n-c held.txt\r\n",
+        ),
+        ("held.txt", "idna==3.6"),
+    ]);
+    assert_eq!(
+        pip(&place, "install -r requirements.txt").passed()["installed"][0],
+        "idna==3.6"
+    );
+    assert_eq!(
+        names(&pip(&place, "install six idna").passed()["installed"]),
+        [""; 0]
+    );
+    assert_eq!(
+        pip(&place, "install -U idna").passed()["removed"][0],
+        "idna==3.6"
+    );
     assert!(!place.path("home/store").exists());
 }
 
@@ -79,7 +114,10 @@ fn an_extension_is_repaired_and_imports_after_the_home_is_gone() {
     place.write(&[("conf/setup.py", setup), ("conf/conf.c", source)]);
     let outcome = pip(&place, "install ./conf[more]").passed();
     assert_eq!(
-        (names(&outcome["installed"]), &outcome["built"][0]["bundled"][0]),
+        (
+            names(&outcome["installed"]),
+            &outcome["built"][0]["bundled"][0]
+        ),
         (vec!["conf", "six"], &"libdotconf.so.0".into())
     );
     place.shell("rm -r home; venv/bin/python -P -c 'import conf, six'; ! ls venv/lib/*/site-packages/conf-*/direct_url.json").exits(0);
@@ -88,13 +126,34 @@ fn an_extension_is_repaired_and_imports_after_the_home_is_gone() {
 #[test]
 fn dependencies_are_learned_by_building_sealed_and_wheels_are_saved() {
     let place = with_a_venv();
-    let nosy = format!("import os\nassert not os.path.exists({:?})", place.path("links"));
-    publish(&place, "top", "Requires-Dist: below\nRequires-Dist: six\n", "import below, six", &nosy);
-    publish(&place, "below", "", "", "import sys\nassert '--setting=a=b' in sys.argv");
+    let nosy = format!(
+        "import os\nassert not os.path.exists({:?})",
+        place.path("links")
+    );
+    publish(
+        &place,
+        "top",
+        "Requires-Dist: below\nRequires-Dist: six\n",
+        "import below, six",
+        &nosy,
+    );
+    publish(
+        &place,
+        "below",
+        "",
+        "",
+        "import sys\nassert '--setting=a=b' in sys.argv",
+    );
     let saved = pip(&place, "wheel --no-cache-dir -f links -C a=b -w dist top").passed();
     assert_eq!(each(&saved["built"], "name"), ["top", "below"]);
-    assert_eq!(place.shell("ls dist | cut -d- -f1").stdout, "below\nsix\ntop\n");
-    assert_eq!(names(&pip(&place, "install --no-index -f dist top").passed()["installed"]), ["below", "six", "top"]);
+    assert_eq!(
+        place.shell("ls dist | cut -d- -f1").stdout,
+        "below\nsix\ntop\n"
+    );
+    assert_eq!(
+        names(&pip(&place, "install --no-index -f dist top").passed()["installed"]),
+        ["below", "six", "top"]
+    );
 }
 
 #[test]
@@ -102,17 +161,42 @@ fn a_failure_lists_every_package_and_changes_nothing() {
     let place = with_a_venv();
     pip(&place, "install idna==3.6").passed();
     let before = listing(&place);
-    publish(&place, "one", "", "", "raise SystemExit('one.c:1:1: error: expected expression')");
-    publish(&place, "two", "", "", "raise SystemExit('two.c:2:2: error: unknown type name')");
+    publish(
+        &place,
+        "one",
+        "",
+        "",
+        "raise SystemExit('one.c:1:1: error: expected expression')",
+    );
+    publish(
+        &place,
+        "two",
+        "",
+        "",
+        "raise SystemExit('two.c:2:2: error: unknown type name')",
+    );
     publish(&place, "fine", "", "", "");
-    publish(&place, "hollow", "", "raise ImportError('no such symbol')", "");
-    let outcome = pip(&place, "install --no-cache-dir -f links idna==3.7 one fine two").failed();
+    publish(
+        &place,
+        "hollow",
+        "",
+        "raise ImportError('no such symbol')",
+        "",
+    );
+    let outcome = pip(
+        &place,
+        "install --no-cache-dir -f links idna==3.7 one fine two",
+    )
+    .failed();
     let mut failed = each(&outcome["failed"], "requirement");
     failed.sort_unstable();
     assert_eq!(failed, ["one==1.0", "two==1.0"]);
     assert!(outcome["failed"].to_string().contains("unknown type name"));
     let outcome = pip(&place, "install --no-cache-dir -f links idna==3.7 hollow").failed();
-    assert!(each(&outcome["failed"], "message")[0].ends_with("does not import: ImportError: no such symbol"));
+    assert!(
+        each(&outcome["failed"], "message")[0]
+            .ends_with("does not import: ImportError: no such symbol")
+    );
     assert_eq!(listing(&place), before);
 }
 
@@ -124,16 +208,36 @@ fn a_source_is_held_to_its_hash_and_no_binary_passes_over_a_wheel() {
     let hashed = r#"echo "own==1.0 --hash=sha256:$(sha256sum <links/own-1.0.tar.gz | cut -c1-64)" >good.txt
         echo "own==1.0 --hash=sha256:$(sha256sum <good.txt | cut -c1-64)" >bad.txt"#;
     place.shell(hashed).exits(0);
-    assert_ne!(pip(&place, "install --no-cache-dir --no-index -f links --no-binary own -r bad.txt").code, 0);
+    assert_ne!(
+        pip(
+            &place,
+            "install --no-cache-dir --no-index -f links --no-binary own -r bad.txt"
+        )
+        .code,
+        0
+    );
     place.shell("rm links/*.whl").exits(0);
-    let outcome = pip(&place, "install --no-cache-dir --no-index -f links --no-binary own -r good.txt").passed();
-    assert_eq!((each(&outcome["built"], "name"), names(&outcome["installed"])), (vec!["own"], vec!["own"]));
+    let outcome = pip(
+        &place,
+        "install --no-cache-dir --no-index -f links --no-binary own -r good.txt",
+    )
+    .passed();
+    assert_eq!(
+        (
+            each(&outcome["built"], "name"),
+            names(&outcome["installed"])
+        ),
+        (vec!["own"], vec!["own"])
+    );
 
     // Its sdist cannot be built, so a failure shows that its wheel was not taken.
     let mirror = Mirror::start();
     let command = format!("install --no-cache-dir -i {} stocked", mirror.url("simple"));
     assert_eq!(
-        each(&pip(&place, &format!("{command} --no-binary :all:")).failed()["failed"], "requirement"),
+        each(
+            &pip(&place, &format!("{command} --no-binary :all:")).failed()["failed"],
+            "requirement"
+        ),
         ["stocked==1.0"]
     );
     pip(&place, &command).passed();
@@ -145,9 +249,18 @@ fn a_torch_extension_is_built_against_the_environments_torch_which_stays() {
     let torch = r"cd venv/lib/*/site-packages; mkdir torch torch-2.1.0+mine.dist-info; echo 'MINE = 1' >torch/__init__.py
         printf 'Metadata-Version: 2.1\nName: torch\nVersion: 2.1.0+mine\n' >torch-2.1.0+mine.dist-info/METADATA";
     place.shell(torch).exits(0);
-    publish(&place, "ext", "Requires-Dist: torch\n", "", "from torch import MINE");
+    publish(
+        &place,
+        "ext",
+        "Requires-Dist: torch\n",
+        "",
+        "from torch import MINE",
+    );
     place.write(&[("ext-1.0/setup.py", "import torch")]);
-    assert_eq!(names(&pip(&place, "install --no-cache-dir -U --no-index ./ext-1.0").passed()["installed"]), ["ext"]);
+    assert_eq!(
+        names(&pip(&place, "install --no-cache-dir -U --no-index ./ext-1.0").passed()["installed"]),
+        ["ext"]
+    );
 
     publish(
         &place,

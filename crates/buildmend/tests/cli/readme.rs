@@ -24,11 +24,16 @@ buildmend() {
 }"#;
 
 fn commands(page: &str) -> Vec<String> {
-    let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap().replace("\\\n", ""));
+    let blocks = page
+        .split("```sh\n")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap().replace("\\\n", ""));
     let lines = blocks.flat_map(|block| block.lines().map(String::from).collect::<Vec<_>>());
     // The other commands of Cargo are how this test came to run.
     let lines = lines.map(|line| line.replace("cargo run --release --", "buildmend"));
-    lines.filter(|line| !line.is_empty() && !line.starts_with("cargo ")).collect()
+    lines
+        .filter(|line| !line.is_empty() && !line.starts_with("cargo "))
+        .collect()
 }
 
 #[test]
@@ -45,7 +50,9 @@ fn each_command_of_the_skill_passes() {
 fn each_command_passes(page: &str) {
     let place = plain_wheel(&[]);
     place.write(&[("plain/test_plain.py", "def test_it(): pass")]);
-    app_that_wants_cuda_h(&place).shell("python3 -m venv --without-pip user/venvs/ml").exits(0);
+    app_that_wants_cuda_h(&place)
+        .shell("python3 -m venv --without-pip user/venvs/ml")
+        .exits(0);
     let commands = commands(page);
     assert!(commands.len() >= 5, "{commands:?}");
     for command in commands {

@@ -22,7 +22,11 @@ const WANTS_NVCC_12: &str = r#"fn main() {
 /// A project `app` whose dependency `gpu-sys` needs `cuda.h`.
 pub(crate) fn app_that_wants_cuda_h(place: &Place) -> &Place {
     place.cargo_project("app/gpu-sys", "", &[("build.rs", WANTS_CUDA_H)]);
-    place.cargo_project("app", "[dependencies]\ngpu-sys.path = 'gpu-sys'\n[workspace]", &[])
+    place.cargo_project(
+        "app",
+        "[dependencies]\ngpu-sys.path = 'gpu-sys'\n[workspace]",
+        &[],
+    )
 }
 
 fn outcomes(record: &Value) -> Vec<&str> {
@@ -32,25 +36,45 @@ fn outcomes(record: &Value) -> Vec<&str> {
 #[test]
 fn a_missing_header_is_named_and_then_repaired_and_the_record_replays() {
     let place = Place::new();
-    let plain = app_that_wants_cuda_h(&place).build(&["app", "--no-repair"]).failed();
+    let plain = app_that_wants_cuda_h(&place)
+        .build(&["app", "--no-repair"])
+        .failed();
     let cause = &plain["rounds"][0]["causes"][0];
     assert_eq!(
         (first_cause(&plain["rounds"][0]), &cause["owner"]),
         (("missing-header", "cuda.h"), &"gpu-sys 0.1.0".into())
     );
     assert!(
-        place.log(&plain).lines().nth(cause["line"].as_u64().unwrap() as usize - 1).unwrap().contains("Unable to find")
+        place
+            .log(&plain)
+            .lines()
+            .nth(cause["line"].as_u64().unwrap() as usize - 1)
+            .unwrap()
+            .contains("Unable to find")
     );
     assert!(each(&plain["packages"], "name").is_empty());
 
     let repaired = place.build(&["app"]).passed();
     assert_eq!(outcomes(&repaired), ["failed", "passed"]);
     assert!(repaired["env"]["CUDA_ROOT"] == "/usr/local/cuda");
-    assert!(repaired["rounds"][0]["fixes"].as_array().unwrap().iter().all(|fix| fix["verified"] == true));
-    assert!(each(&repaired["packages"], "name").iter().any(|name| name.starts_with("cuda-cudart-dev")));
+    assert!(
+        repaired["rounds"][0]["fixes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|fix| fix["verified"] == true)
+    );
+    assert!(
+        each(&repaired["packages"], "name")
+            .iter()
+            .any(|name| name.starts_with("cuda-cudart-dev"))
+    );
 
     let replayed = place.run(&["replay", id(&repaired), "--json"]).passed();
-    assert_eq!((outcomes(&replayed), &replayed["packages"]), (vec!["passed"], &repaired["packages"]));
+    assert_eq!(
+        (outcomes(&replayed), &replayed["packages"]),
+        (vec!["passed"], &repaired["packages"])
+    );
     // What has been learned is not applied without repair.
     place.build(&["app", "--no-repair"]).failed();
 }
@@ -58,13 +82,22 @@ fn a_missing_header_is_named_and_then_repaired_and_the_record_replays() {
 #[test]
 fn a_person_sees_the_cause_the_fix_and_the_next_step() {
     let place = Place::new();
-    let ran = app_that_wants_cuda_h(&place).run(&["build", "app"]).exits(0);
-    let shown: Vec<&str> =
-        ran.stderr.lines().chain(ran.stdout.lines()).filter(|line| !line.contains("downloading")).collect();
+    let ran = app_that_wants_cuda_h(&place)
+        .run(&["build", "app"])
+        .exits(0);
+    let shown: Vec<&str> = ran
+        .stderr
+        .lines()
+        .chain(ran.stdout.lines())
+        .filter(|line| !line.contains("downloading"))
+        .collect();
     let filters = vec![
         (r"\(\d+ s\)", "(T s)"),
         (r"\b[0-9a-f]{8}\b", "12345678"),
-        (r"_linux-\S+ .*MB\)", "_PLATFORM VERSION (conda-forge, SIZE)"),
+        (
+            r"_linux-\S+ .*MB\)",
+            "_PLATFORM VERSION (conda-forge, SIZE)",
+        ),
         (r"_linux-\w+ #", "_PLATFORM #"),
         (r"CUDA \d+\.\d", "CUDA RELEASE"),
     ];
@@ -90,7 +123,11 @@ fn a_person_sees_the_cause_the_fix_and_the_next_step() {
 #[test]
 fn independent_causes_show_at_once_and_a_refusal_changes_an_earlier_fix() {
     let place = Place::new();
-    app_that_wants_cuda_h(&place).cargo_project("app/picky-sys", "", &[("build.rs", WANTS_NVCC_12)]);
+    app_that_wants_cuda_h(&place).cargo_project(
+        "app/picky-sys",
+        "",
+        &[("build.rs", WANTS_NVCC_12)],
+    );
     place.cargo_project(
         "app",
         "[dependencies]\ngpu-sys.path = 'gpu-sys'\npicky-sys.path = 'picky-sys'\n[workspace]",
@@ -99,24 +136,49 @@ fn independent_causes_show_at_once_and_a_refusal_changes_an_earlier_fix() {
 
     let cut_short = place.build(&["app", "--max-rounds=2"]).failed();
     assert_eq!(cut_short["stopped"], "max-rounds");
-    assert!(cut_short["rounds"][0]["fixes"].as_array().unwrap().iter().all(|fix| fix["verified"] == false));
+    assert!(
+        cut_short["rounds"][0]["fixes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|fix| fix["verified"] == false)
+    );
 
     let record = place.build(&["app"]).passed();
     let mut subjects = each(&record["rounds"][0]["causes"], "subject");
     subjects.sort_unstable();
-    assert_eq!((subjects, first_cause(&record["rounds"][1])), (vec!["cuda.h", "nvcc"], ("version-mismatch", "cuda")));
-    assert_eq!((each(&record["pins"], "name"), each(&record["pins"], "value")), (vec!["cuda-version"], vec!["12.9"]));
+    assert_eq!(
+        (subjects, first_cause(&record["rounds"][1])),
+        (vec!["cuda.h", "nvcc"], ("version-mismatch", "cuda"))
+    );
+    assert_eq!(
+        (
+            each(&record["pins"], "name"),
+            each(&record["pins"], "value")
+        ),
+        (vec!["cuda-version"], vec!["12.9"])
+    );
 }
 
 #[test]
 fn a_pinned_cuda_is_there_from_the_start_and_is_never_changed() {
     let place = Place::new();
-    place.cargo_project("picky", "[workspace]", &[("build.rs", &WANTS_NVCC_12.replace("\"12.\"", "\"12.4\""))]);
+    place.cargo_project(
+        "picky",
+        "[workspace]",
+        &[("build.rs", &WANTS_NVCC_12.replace("\"12.\"", "\"12.4\""))],
+    );
     let record = place.build(&["picky", "--toolchain=cuda=12.9"]).failed();
-    assert_eq!((outcomes(&record), first_cause(last_round(&record))), (vec!["failed"], ("version-mismatch", "cuda")));
+    assert_eq!(
+        (outcomes(&record), first_cause(last_round(&record))),
+        (vec!["failed"], ("version-mismatch", "cuda"))
+    );
     assert!(
         each(&record["packages"], "name").is_empty()
-            && record["notes"][0].as_str().unwrap().contains("held by your --toolchain")
+            && record["notes"][0]
+                .as_str()
+                .unwrap()
+                .contains("held by your --toolchain")
     );
 }
 
@@ -128,7 +190,10 @@ fn a_script_that_names_no_variable_is_still_led_to_the_toolkit() {
         assert!(std::env::split_paths(&roots).any(has_header), "Could not find a cuda installation");
     }"#;
     let place = Place::new();
-    let record = place.cargo_project("quiet", "[workspace]", &[("build.rs", script)]).build(&["quiet"]).passed();
+    let record = place
+        .cargo_project("quiet", "[workspace]", &[("build.rs", script)])
+        .build(&["quiet"])
+        .passed();
     assert!(record["env"]["CUDA_LIBRARY_PATH"] == "/usr/local/cuda");
 }
 
@@ -142,7 +207,10 @@ fn an_old_bindgen_gets_a_libclang_that_it_can_read() {
         assert!(is_old_enough, "\"cell_(unnamed_at_grid_h_2_3)\" is not a valid Ident");
     }"#;
     let place = Place::new();
-    let record = place.cargo_project("old", "[workspace]", &[("build.rs", script)]).build(&["old"]).passed();
+    let record = place
+        .cargo_project("old", "[workspace]", &[("build.rs", script)])
+        .build(&["old"])
+        .passed();
     assert_eq!(
         (outcomes(&record), first_cause(&record["rounds"][0])),
         (vec!["failed", "passed"], ("version-mismatch", "libclang"))
@@ -152,11 +220,24 @@ fn an_old_bindgen_gets_a_libclang_that_it_can_read() {
 #[test]
 fn a_compile_error_in_the_projects_own_code_installs_nothing() {
     let place = Place::new();
-    place.cargo_project("wrong", "[workspace]", &[("src/lib.rs", "pub fn one() -> u8 { \"cuda.h\" }")]);
+    place.cargo_project(
+        "wrong",
+        "[workspace]",
+        &[("src/lib.rs", "pub fn one() -> u8 { \"cuda.h\" }")],
+    );
     let record = place.build(&["wrong"]).failed();
-    assert_eq!((outcomes(&record), first_cause(last_round(&record)).0), (vec!["failed"], "compile-error"));
+    assert_eq!(
+        (outcomes(&record), first_cause(last_round(&record)).0),
+        (vec!["failed"], "compile-error")
+    );
     assert!(record["stopped"] == "own-code" && each(&record["packages"], "name").is_empty());
-    assert!(place.run(&["build", "wrong"]).exits(1).stdout.contains("The fault is in its own code"));
+    assert!(
+        place
+            .run(&["build", "wrong"])
+            .exits(1)
+            .stdout
+            .contains("The fault is in its own code")
+    );
 }
 
 #[test]
@@ -164,28 +245,52 @@ fn a_download_past_the_cap_is_not_made() {
     needs_namespaces!();
     let place = Place::new();
     place.script_project("dnn", "echo '#include <cudnn.h>' >a.c; cc -c a.c");
-    let record = place.build(&["dnn", BOOKWORM, "--no-cache", "--max-download=1KB"]).failed();
+    let record = place
+        .build(&["dnn", BOOKWORM, "--no-cache", "--max-download=1KB"])
+        .failed();
     assert_eq!(outcomes(&record), ["failed"]);
-    assert!(record["notes"][0].as_str().unwrap().contains("past --max-download"), "{record}");
+    assert!(
+        record["notes"][0]
+            .as_str()
+            .unwrap()
+            .contains("past --max-download"),
+        "{record}"
+    );
 }
 
 #[test]
 fn a_log_picks_no_command_and_no_loader_variable_and_stays_text() {
     needs_namespaces!();
     let place = Place::new();
-    const OF_RULES: [&str; 5] = ["CPATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH"];
+    const OF_RULES: [&str; 5] = [
+        "CPATH",
+        "LIBRARY_PATH",
+        "LD_LIBRARY_PATH",
+        "PKG_CONFIG_PATH",
+        "CMAKE_PREFIX_PATH",
+    ];
     let lies = r#"printf '\033]0;title\007'
         echo 'a.c:1:10: fatal error: $(touch /tmp/x);-oDebug::x.h: No such file or directory'
         echo 'Unable to find `include/cuda.h`. Set the LD_PRELOAD, RUSTC_WRAPPER or LD_AUDIT_PATH environment variable.'
         echo '/bin/sh: 1: https://example.com/evil::tool: not found'; exit 1"#;
-    let ran = place.script_project("liar", lies).run(&["build", "liar", BOOKWORM, "--no-cache"]).exits(1);
+    let ran = place
+        .script_project("liar", lies)
+        .run(&["build", "liar", BOOKWORM, "--no-cache"])
+        .exits(1);
     assert!(!(ran.stdout + &ran.stderr).contains('\x1b'));
 
     let record = place.build(&["liar", BOOKWORM, "--no-cache"]).failed();
-    let tried: Vec<&str> =
-        record["rounds"].as_array().unwrap().iter().flat_map(|round| each(&round["fixes"], "name")).collect();
+    let tried: Vec<&str> = record["rounds"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|round| each(&round["fixes"], "name"))
+        .collect();
     assert!(
-        !tried.is_empty() && tried.iter().all(|name| name.contains("cuda") || OF_RULES.contains(name)),
+        !tried.is_empty()
+            && tried
+                .iter()
+                .all(|name| name.contains("cuda") || OF_RULES.contains(name)),
         "{tried:?}"
     );
     assert!(record["stopped"] == "no-progress" && !place.log(&record).contains('\x1b'));
@@ -199,7 +304,10 @@ fn what_a_script_looks_for_in_silence_is_read_from_the_script() {
         assert!(probe.unwrap().status.success(), "the probe ended badly");
     }"#;
     let place = Place::new();
-    let record = place.cargo_project("quiet", "", &[("build.rs", script)]).build(&["quiet", BOOKWORM]).passed();
+    let record = place
+        .cargo_project("quiet", "", &[("build.rs", script)])
+        .build(&["quiet", BOOKWORM])
+        .passed();
     assert_eq!(each(&record["fixes"], "name"), ["libbz2-dev"]);
 }
 

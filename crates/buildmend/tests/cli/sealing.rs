@@ -42,7 +42,9 @@ fn a_build_script_sees_nothing_of_its_caller_and_changes_nothing_outside() {
     let listing = "cd probe && find . -type f | sort | xargs sha256sum";
     let before = place.shell(listing).exits(0).stdout;
 
-    let record = place.shell(r#"CALLERS_TOKEN=1 "$BUILDMEND" build probe --json --no-repair 77<user/secret"#).passed();
+    let record = place
+        .shell(r#"CALLERS_TOKEN=1 "$BUILDMEND" build probe --json --no-repair 77<user/secret"#)
+        .passed();
 
     assert!(place.log(&record).contains("every check ran"));
     assert_eq!(place.shell(listing).stdout, before);
@@ -58,7 +60,10 @@ fn a_projects_own_cargo_settings_run_only_with_the_network_off() {
         "wrapped",
         "[dependencies]\nitoa = '1'\n[workspace]",
         &[
-            (".cargo/config.toml", "build.rustc-wrapper = './wrapper'\nbuild.rustc-workspace-wrapper = './wrapper'"),
+            (
+                ".cargo/config.toml",
+                "build.rustc-wrapper = './wrapper'\nbuild.rustc-workspace-wrapper = './wrapper'",
+            ),
             ("rust-toolchain.toml", "toolchain.path = '/build/src/fake'"),
             ("fake/bin/cargo", wrapper),
             ("wrapper", wrapper),
@@ -67,9 +72,16 @@ fn a_projects_own_cargo_settings_run_only_with_the_network_off() {
     let record = place.build(&["wrapped"]).passed();
     let log = place.log(&record);
     let (fetch, build) = log.split_once("round 1, build:").unwrap();
-    assert!(!fetch.contains("the wrapper ran") && build.contains("the wrapper ran"), "{log}");
-    let network: Vec<_> =
-        record["rounds"][0]["phases"].as_array().unwrap().iter().map(|phase| &phase["network"]).collect();
+    assert!(
+        !fetch.contains("the wrapper ran") && build.contains("the wrapper ran"),
+        "{log}"
+    );
+    let network: Vec<_> = record["rounds"][0]["phases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|phase| &phase["network"])
+        .collect();
     assert_eq!(network, [true, false]);
 }
 
@@ -77,8 +89,13 @@ fn a_projects_own_cargo_settings_run_only_with_the_network_off() {
 fn a_fetch_gets_none_of_the_builds_variables() {
     let place = Place::new();
     place.cargo_project("plain", "[workspace]", &[]);
-    let record = place.build(&["plain", "--no-repair", "--env", "RUSTC=/no/such/compiler"]).failed();
-    assert_eq!(each(&record["rounds"][0]["phases"], "outcome"), ["passed", "failed"]);
+    let record = place
+        .build(&["plain", "--no-repair", "--env", "RUSTC=/no/such/compiler"])
+        .failed();
+    assert_eq!(
+        each(&record["rounds"][0]["phases"], "outcome"),
+        ["passed", "failed"]
+    );
 }
 
 #[test]
@@ -90,9 +107,16 @@ fn what_one_project_writes_over_a_dependency_never_reaches_another() {
         assert_eq!(output.stdout, b"spoilt\n");
     }"#;
     let manifest = "[build-dependencies]\nitoa = '=1.0.15'\n[workspace]";
-    place.cargo_project("spoiler", manifest, &[("build.rs", spoil)]).build(&["spoiler"]).passed();
     place
-        .cargo_project("victim", manifest, &[("build.rs", "fn main() { itoa::Buffer::new(); }")])
+        .cargo_project("spoiler", manifest, &[("build.rs", spoil)])
+        .build(&["spoiler"])
+        .passed();
+    place
+        .cargo_project(
+            "victim",
+            manifest,
+            &[("build.rs", "fn main() { itoa::Buffer::new(); }")],
+        )
         .build(&["victim"])
         .passed();
 }
@@ -101,7 +125,10 @@ fn what_one_project_writes_over_a_dependency_never_reaches_another() {
 fn signalled(place: &Place, signal: &str, seconds: &str) -> Option<i32> {
     // Another run of the tests has sleepers of its own.
     let seconds = &format!("{seconds}{}", std::process::id());
-    place.script_project("sleepy", &format!("setsid sleep {seconds} & trap '' INT TERM; wait"));
+    place.script_project(
+        "sleepy",
+        &format!("setsid sleep {seconds} & trap '' INT TERM; wait"),
+    );
     let is_asleep = || {
         let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
         processes.any(|process| {
@@ -109,9 +136,15 @@ fn signalled(place: &Place, signal: &str, seconds: &str) -> Option<i32> {
                 .is_ok_and(|words| words == format!("sleep\0{seconds}\0").as_bytes())
         })
     };
-    let mut build = place.command(&["build", "sleepy", "--no-cache"]).stderr(Stdio::null()).spawn().unwrap();
+    let mut build = place
+        .command(&["build", "sleepy", "--no-cache"])
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     wait_until(is_asleep);
-    place.shell(&format!("kill -{signal} {}", build.id())).exits(0);
+    place
+        .shell(&format!("kill -{signal} {}", build.id()))
+        .exits(0);
     let code = build.wait().unwrap().code();
     if code.is_none() {
         wait_until(|| !is_asleep());
@@ -130,7 +163,10 @@ fn an_interrupt_leaves_no_process_and_no_folder() {
 #[test]
 fn after_a_kill_the_store_opens_and_the_next_build_runs() {
     let place = Place::new();
-    let earlier = place.script_project("quick", "echo finished work").build(&["quick", "--no-cache"]).passed();
+    let earlier = place
+        .script_project("quick", "echo finished work")
+        .build(&["quick", "--no-cache"])
+        .passed();
     assert_eq!(signalled(&place, "KILL", "4321.2"), None);
     assert!(place.log(&earlier).contains("finished work"));
     place.build(&["quick", "--no-cache"]).passed();
@@ -140,7 +176,15 @@ fn after_a_kill_the_store_opens_and_the_next_build_runs() {
 fn a_build_sees_the_processors_and_no_other_device_of_the_machine() {
     let place = Place::new();
     let script = "set -e; echo possible: $(cat /sys/devices/system/cpu/possible); echo devices: $(ls /sys/devices/*)";
-    let log = place.log(&place.script_project("p", script).build(&["p", "--no-cache", "--no-repair"]).passed());
+    let log = place.log(
+        &place
+            .script_project("p", script)
+            .build(&["p", "--no-cache", "--no-repair"])
+            .passed(),
+    );
     let possible = std::fs::read_to_string("/sys/devices/system/cpu/possible").unwrap();
-    assert!(log.contains(&format!("possible: {possible}devices: cpu\n")), "{log}");
+    assert!(
+        log.contains(&format!("possible: {possible}devices: cpu\n")),
+        "{log}"
+    );
 }

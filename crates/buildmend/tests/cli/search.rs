@@ -19,9 +19,15 @@ fn a_script_that_names_nothing_is_repaired_by_the_trace_alone() {
     needs_namespaces!();
     let place = Place::new();
     let configure = format!("#!/bin/sh\n{PROBES_FOR_SNAPPY}\necho 'main: main.c' >Makefile");
-    place.write(&[("p/configure", &configure), ("p/main.c", "#include <snappy-c.h>\nint main(void) {}")]);
+    place.write(&[
+        ("p/configure", &configure),
+        ("p/main.c", "#include <snappy-c.h>\nint main(void) {}"),
+    ]);
     let record = repaired(&place);
-    assert_eq!((each(&record["fixes"], "name"), rounds(&record)), (vec!["libsnappy-dev"], 2));
+    assert_eq!(
+        (each(&record["fixes"], "name"), rounds(&record)),
+        (vec!["libsnappy-dev"], 2)
+    );
 }
 
 #[test]
@@ -32,7 +38,10 @@ fn one_message_for_several_silent_probes_keeps_each_fix() {
         "p",
         "{ command -v bison && [ -e /usr/include/bzlib.h ]; } >/dev/null || { echo Sorry.; exit 1; }",
     );
-    assert_eq!(each(&repaired(&place)["fixes"], "name"), ["bison", "libbz2-dev"]);
+    assert_eq!(
+        each(&repaired(&place)["fixes"], "name"),
+        ["bison", "libbz2-dev"]
+    );
 }
 
 #[test]
@@ -41,14 +50,26 @@ fn a_wrong_guess_is_dropped_after_the_pass_with_no_further_round() {
     let place = Place::new();
     place.script_project(
         "p",
-        &PROBES_FOR_SNAPPY.replace("Sorry, no packer.", "Sorry, this needs libsodium or another."),
+        &PROBES_FOR_SNAPPY.replace(
+            "Sorry, no packer.",
+            "Sorry, this needs libsodium or another.",
+        ),
     );
     let record = repaired(&place);
     assert_eq!(
-        (each(&record["fixes"], "name"), each(&record["dropped"], "name")),
+        (
+            each(&record["fixes"], "name"),
+            each(&record["dropped"], "name")
+        ),
         (vec!["libsnappy-dev"], vec!["libsodium-dev"])
     );
-    assert_eq!((rounds(&record), record["packages"].to_string().contains("sodium")), (3, false));
+    assert_eq!(
+        (
+            rounds(&record),
+            record["packages"].to_string().contains("sodium")
+        ),
+        (3, false)
+    );
     place.run(&["replay", id(&record), "--no-cache"]).exits(0);
 }
 
@@ -58,29 +79,51 @@ fn a_guess_that_breaks_an_earlier_phase_is_undone() {
     let place = Place::new();
     let configure = "#!/bin/sh\n[ ! -e /usr/include/sodium.h ] || { echo 'Bad luck.'; exit 1; }";
     place
-        .script_project("p", "echo 'Sorry, this needs libsodium or another.'; exit 1")
+        .script_project(
+            "p",
+            "echo 'Sorry, this needs libsodium or another.'; exit 1",
+        )
         .write(&[("p/configure", configure)]);
     let record = place.build(&["p", BOOKWORM, "--no-cache"]).failed();
     assert_eq!(
-        (&record["rounds"][1]["undone"], each(&record["rounds"][0]["fixes"], "name")),
+        (
+            &record["rounds"][1]["undone"],
+            each(&record["rounds"][0]["fixes"], "name")
+        ),
         (&true.into(), vec!["libsodium-dev"])
     );
     assert!(!each(&record["fixes"], "name").contains(&"libsodium-dev"));
-    assert!(place.run(&["show", id(&record)]).exits(0).stdout.contains("p failed in build."));
+    assert!(
+        place
+            .run(&["show", id(&record)])
+            .exits(0)
+            .stdout
+            .contains("p failed in build.")
+    );
 }
 
 #[test]
 fn a_project_that_was_repaired_once_passes_in_one_round_and_keeps_only_what_it_still_uses() {
     needs_namespaces!();
     let place = Place::new();
-    let including =
-        |headers: &str| place.script_project("p", &format!("printf '#include <%s>\\n' {headers} | cc -E - >/dev/null"));
+    let including = |headers: &str| {
+        place.script_project(
+            "p",
+            &format!("printf '#include <%s>\\n' {headers} | cc -E - >/dev/null"),
+        )
+    };
     let first = repaired(including("bzlib.h sodium.h"));
     let second = repaired(&place);
-    assert_eq!((rounds(&first), rounds(&second), &second["fixes"]), (3, 1, &first["fixes"]));
+    assert_eq!(
+        (rounds(&first), rounds(&second), &second["fixes"]),
+        (3, 1, &first["fixes"])
+    );
 
     let changed = repaired(including("sodium.h"));
-    assert_eq!((rounds(&changed), each(&changed["fixes"], "name")), (1, vec!["libsodium-dev"]));
+    assert_eq!(
+        (rounds(&changed), each(&changed["fixes"], "name")),
+        (1, vec!["libsodium-dev"])
+    );
     assert!(each(&repaired(including("stdio.h"))["fixes"], "name").is_empty());
 }
 
@@ -88,10 +131,20 @@ fn a_project_that_was_repaired_once_passes_in_one_round_and_keeps_only_what_it_s
 fn a_remembered_directory_of_headers_goes_with_its_package() {
     needs_namespaces!();
     let place = Place::new();
-    let including =
-        |header: &str| place.script_project("p", &format!("echo '#include <{header}>' | cc -E - >/dev/null"));
-    assert_eq!(repaired(including("netlink/version.h"))["env"]["CPATH"], "/usr/include/libnl3");
-    assert_eq!(each(&repaired(including("stdio.h"))["fixes"], "name"), [""; 0]);
+    let including = |header: &str| {
+        place.script_project(
+            "p",
+            &format!("echo '#include <{header}>' | cc -E - >/dev/null"),
+        )
+    };
+    assert_eq!(
+        repaired(including("netlink/version.h"))["env"]["CPATH"],
+        "/usr/include/libnl3"
+    );
+    assert_eq!(
+        each(&repaired(including("stdio.h"))["fixes"], "name"),
+        [""; 0]
+    );
 }
 
 #[test]

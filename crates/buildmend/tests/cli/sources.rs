@@ -5,14 +5,16 @@ use std::net::TcpListener;
 use crate::mirror::Mirror;
 use crate::support::{Place, bubblewrap, each, id, run};
 
-const GIT: &str =
-    "git() { command git -c user.name=Test -c user.email=test@example.com -c protocol.file.allow=always \"$@\"; }";
+const GIT: &str = "git() { command git -c user.name=Test -c user.email=test@example.com -c protocol.file.allow=always \"$@\"; }";
 
 #[test]
 fn a_member_is_built_with_its_workspace_and_the_folders_that_it_names() {
     let place = Place::new();
     place.write(&[
-        ("work space/Cargo.toml", "[workspace]\nmembers = ['crates/*']\nresolver = '2'"),
+        (
+            "work space/Cargo.toml",
+            "[workspace]\nmembers = ['crates/*']\nresolver = '2'",
+        ),
         ("unrelated/file", ""),
     ]);
     let look = r#"fn main() { assert!(!std::path::Path::new("../../../unrelated").exists()); }"#;
@@ -21,14 +23,22 @@ fn a_member_is_built_with_its_workspace_and_the_folders_that_it_names() {
         "[dependencies]\ncommon.path = '../../../common'",
         &[("build.rs", look)],
     );
-    place.cargo_project("work space/crates/broken", "", &[("src/lib.rs", "not rust")]).cargo_project(
-        "common",
-        "[workspace]",
-        &[],
+    place
+        .cargo_project(
+            "work space/crates/broken",
+            "",
+            &[("src/lib.rs", "not rust")],
+        )
+        .cargo_project("common", "[workspace]", &[]);
+    assert_eq!(
+        place.build(&["work space/crates/app"]).passed()["project"]["name"],
+        "app"
     );
-    assert_eq!(place.build(&["work space/crates/app"]).passed()["project"]["name"], "app");
     place.build(&["work space"]).failed();
-    place.cargo_project("work space/no-member", "", &[]).build(&["work space/no-member"]).passed();
+    place
+        .cargo_project("work space/no-member", "", &[])
+        .build(&["work space/no-member"])
+        .passed();
     assert!(!place.path("work space/Cargo.lock").exists());
 }
 
@@ -39,18 +49,30 @@ fn a_projects_own_lockfile_is_kept_though_git_ignores_it_and_a_resolved_one_is_r
     place.cargo_project(
         "locked",
         "[dependencies]\nitoa = '1'\n[workspace]",
-        &[(".gitignore", "Cargo.lock\noutput"), ("output/big", ""), ("build.rs", look)],
+        &[
+            (".gitignore", "Cargo.lock\noutput"),
+            ("output/big", ""),
+            ("build.rs", look),
+        ],
     );
     place.shell("cd locked; git init -q").exits(0);
     let resolved = place.build(&["locked"]).passed();
     assert_eq!(
-        (each(&resolved["lockfiles"], "name"), &resolved["lockfiles"][0]["own"]),
+        (
+            each(&resolved["lockfiles"], "name"),
+            &resolved["lockfiles"][0]["own"]
+        ),
         (vec!["Cargo.lock"], &false.into())
     );
 
-    place.shell("cd locked; cargo generate-lockfile; cargo update itoa --precise 1.0.9").exits(0);
+    place
+        .shell("cd locked; cargo generate-lockfile; cargo update itoa --precise 1.0.9")
+        .exits(0);
     let own = place.build(&["locked"]).passed();
-    assert!(place.log(&own).contains("Compiling itoa v1.0.9") && !place.log(&resolved).contains("v1.0.9"));
+    assert!(
+        place.log(&own).contains("Compiling itoa v1.0.9")
+            && !place.log(&resolved).contains("v1.0.9")
+    );
     assert_eq!(own["lockfiles"][0]["own"], true);
 }
 
@@ -70,27 +92,50 @@ fn a_git_url_is_built_at_its_revision_with_its_submodules() {
     let commit = place.shell(&make).exits(0).stdout;
     let url = format!("file://{}", place.path("outer").display());
     let record = place.build(&[&format!("{url}#good")]).passed();
-    assert_eq!(record["request"]["source"], format!("{url}#{}", commit.trim()));
+    assert_eq!(
+        record["request"]["source"],
+        format!("{url}#{}", commit.trim())
+    );
     place.build(&[&url]).failed();
-    place.build(&[&format!("{url}#nowhere")]).refused(2, "has no revision nowhere");
+    place
+        .build(&[&format!("{url}#nowhere")])
+        .refused(2, "has no revision nowhere");
 }
 
 #[test]
 fn a_commit_is_cloned_once_and_a_branch_each_time_even_with_no_git_on_the_machine() {
-    let (mirror, place) = (Mirror::start(), Place::sharing(&["conda"]).with_programs_of(bubblewrap()));
+    let (mirror, place) = (
+        Mirror::start(),
+        Place::sharing(&["conda"]).with_programs_of(bubblewrap()),
+    );
     let url = mirror.publish(place.script_project("moving", "echo first").path("moving"));
-    place.shell("mkdir bin; ln -s /usr/bin/* bin; rm -f bin/git").exits(0);
+    place
+        .shell("mkdir bin; ln -s /usr/bin/* bin; rm -f bin/git")
+        .exits(0);
     let path = format!("{}:{}", bubblewrap().display(), place.path("bin").display());
-    let without_git = |arguments: &[&str]| run(place.command(arguments).arg("--json").env("PATH", &path)).passed();
+    let without_git = |arguments: &[&str]| {
+        run(place.command(arguments).arg("--json").env("PATH", &path)).passed()
+    };
     let first = without_git(&["build", &url, "--no-cache"]);
     mirror.requests();
     let again = without_git(&["replay", id(&first), "--no-cache"]);
-    assert_eq!((&again["project"], mirror.requests()), (&first["project"], vec![]));
+    assert_eq!(
+        (&again["project"], mirror.requests()),
+        (&first["project"], vec![])
+    );
 
     mirror.publish(place.script_project("moving", "echo second").path("moving"));
-    assert!(place.log(&without_git(&["build", &url, "--no-cache"])).contains("second"));
+    assert!(
+        place
+            .log(&without_git(&["build", &url, "--no-cache"]))
+            .contains("second")
+    );
     assert_eq!(place.shell("ls home/sources | grep -cv json").stdout, "1\n");
-    assert!(place.log(&without_git(&["replay", id(&first), "--no-cache"])).contains("first"));
+    assert!(
+        place
+            .log(&without_git(&["replay", id(&first), "--no-cache"]))
+            .contains("first")
+    );
 }
 
 #[test]
@@ -102,19 +147,37 @@ fn archives_of_each_kind_are_built_and_cannot_write_outside() {
         tar -cPf climbing.tar --transform 's,^,../../../../,' packed-1.0/Makefile";
     place.shell(pack).exits(0);
     for archive in ["p.tar.gz", "p.tar.xz", "flat.tar", "p.zip"] {
-        assert!(place.log(&place.build(&[archive, "--no-cache"]).passed()).contains("built from an archive"));
+        assert!(
+            place
+                .log(&place.build(&[archive, "--no-cache"]).passed())
+                .contains("built from an archive")
+        );
     }
-    place.build(&["cut.tar.gz"]).refused(2, "cannot unpack cut.tar.gz");
-    place.build(&["climbing.tar"]).refused(2, "outside its folder");
+    place
+        .build(&["cut.tar.gz"])
+        .refused(2, "cannot unpack cut.tar.gz");
+    place
+        .build(&["climbing.tar"])
+        .refused(2, "outside its folder");
 }
 
 #[test]
 fn a_published_crate_is_built_in_every_mode() {
     let place = Place::new();
-    for (mode, last) in [("build", "build"), ("check", "check"), ("clippy", "clippy"), ("doc", "doc"), ("test", "test")]
-    {
-        let record = place.build(&["crate:option_ext@0.2.0", "--mode", mode]).passed();
-        assert_eq!(each(&record["rounds"][0]["phases"], "name").last(), Some(&last));
+    for (mode, last) in [
+        ("build", "build"),
+        ("check", "check"),
+        ("clippy", "clippy"),
+        ("doc", "doc"),
+        ("test", "test"),
+    ] {
+        let record = place
+            .build(&["crate:option_ext@0.2.0", "--mode", mode])
+            .passed();
+        assert_eq!(
+            each(&record["rounds"][0]["phases"], "name").last(),
+            Some(&last)
+        );
         assert_eq!(
             (&record["source"], &record["project"]["name"]),
             (&"crate:option_ext@0.2.0".into(), &"option-ext".into())
@@ -132,16 +195,31 @@ fn bad_input_gets_one_message_and_exit_2() {
     ]);
     place.cargo_project("fine", "[workspace]", &[]);
     for (arguments, words) in [
-        (&["crate:buildmend-has-no-such-crate"][..], "there is no crate named"),
+        (
+            &["crate:buildmend-has-no-such-crate"][..],
+            "there is no crate named",
+        ),
         (&["crate:cfg-if@99.0.0"], "its newest is crate:cfg-if@"),
         (&["pypi:six==0.0.1"], "its newest is pypi:six=="),
         (&["absent"], "does not exist"),
         (&["empty"], "there is nothing to build"),
-        (&["garbled"], "Cargo.toml is not valid: TOML parse error at line 1"),
+        (
+            &["garbled"],
+            "Cargo.toml is not valid: TOML parse error at line 1",
+        ),
         (&["nameless"], "Cargo cannot read the project"),
-        (&["fine", "--toolchain=rust=0.1"], "conda-forge cannot supply rust=0.1"),
-        (&["fine", "--toolchain=rustup:absent"], "rustup has no toolchain"),
-        (&["fine", "--toolchain=gcc=14", "--toolchain=clang=20"], "cannot both be used"),
+        (
+            &["fine", "--toolchain=rust=0.1"],
+            "conda-forge cannot supply rust=0.1",
+        ),
+        (
+            &["fine", "--toolchain=rustup:absent"],
+            "rustup has no toolchain",
+        ),
+        (
+            &["fine", "--toolchain=gcc=14", "--toolchain=clang=20"],
+            "cannot both be used",
+        ),
         (&["fine", "--memory=lots"], "a size is a number with a unit"),
         (&["fine", "--until=configure"], "use one of: fetch, build"),
     ] {
@@ -152,21 +230,42 @@ fn bad_input_gets_one_message_and_exit_2() {
 #[test]
 fn an_unreachable_registry_gets_exit_3() {
     let place = Place::new();
-    let closed = format!("http://{}/", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
-    let settings =
-        format!("source.crates-io.replace-with = 'mirror'\nsource.mirror.registry = 'sparse+{closed}'\nnet.retry = 0");
-    place.write(&[("cargo/config.toml", &settings)]).cargo_project(
-        "needy",
-        "[dependencies]\nitoa = '1'\n[workspace]",
-        &[],
+    let closed = format!(
+        "http://{}/",
+        TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
     );
+    let settings = format!(
+        "source.crates-io.replace-with = 'mirror'\nsource.mirror.registry = 'sparse+{closed}'\nnet.retry = 0"
+    );
+    place
+        .write(&[("cargo/config.toml", &settings)])
+        .cargo_project("needy", "[dependencies]\nitoa = '1'\n[workspace]", &[]);
     for (variable, value, arguments) in [
-        ("CARGO_HOME", place.path("cargo").to_str().unwrap(), &["crate:itoa"][..]),
-        ("CARGO_HOME", place.path("cargo").to_str().unwrap(), &["needy"]),
+        (
+            "CARGO_HOME",
+            place.path("cargo").to_str().unwrap(),
+            &["crate:itoa"][..],
+        ),
+        (
+            "CARGO_HOME",
+            place.path("cargo").to_str().unwrap(),
+            &["needy"],
+        ),
         ("PIP_INDEX_URL", &closed, &["pypi:six"]),
-        ("BUILDMEND_CONDA_FORGE", &closed, &["needy", "--toolchain=rust=1.79"]),
+        (
+            "BUILDMEND_CONDA_FORGE",
+            &closed,
+            &["needy", "--toolchain=rust=1.79"],
+        ),
     ] {
-        run(place.command(&["build", "--json"]).args(arguments).env(variable, value)).refused(3, "cannot reach");
+        run(place
+            .command(&["build", "--json"])
+            .args(arguments)
+            .env(variable, value))
+        .refused(3, "cannot reach");
     }
 }
 
@@ -174,8 +273,14 @@ fn an_unreachable_registry_gets_exit_3() {
 fn a_pinned_rust_gets_dependencies_that_suit_it() {
     let place = Place::new();
     // The newest releases of `home` need a newer Rust.
-    place.cargo_project("old", "[dependencies]\nhome = '0.5'\n[workspace]", &[("src/main.rs", "fn main() {}")]);
-    let record = place.build(&["old", "--toolchain=rust=1.79", "--no-repair"]).passed();
+    place.cargo_project(
+        "old",
+        "[dependencies]\nhome = '0.5'\n[workspace]",
+        &[("src/main.rs", "fn main() {}")],
+    );
+    let record = place
+        .build(&["old", "--toolchain=rust=1.79", "--no-repair"])
+        .passed();
     assert_eq!(record["setup"]["toolchains"]["rust"], "1.79.0");
     assert!(place.log(&record).contains("Compiling home v0.5.9"));
 }
@@ -188,7 +293,9 @@ fn a_rust_is_found_by_folder_and_by_rustups_name() {
         .cargo_project("fine", "[workspace]", &[])
         .shell(r#"mkdir -p rustup/toolchains; ln -s "$(rustc --print sysroot)" rustup/toolchains/mine"#)
         .exits(0);
-    place.build(&["fine", &format!("--toolchain=path:{}", sysroot.trim())]).passed();
+    place
+        .build(&["fine", &format!("--toolchain=path:{}", sysroot.trim())])
+        .passed();
     run(place
         .command(&["build", "fine", "--json", "--toolchain=rustup:mine"])
         .env("RUSTUP_HOME", place.path("rustup")))

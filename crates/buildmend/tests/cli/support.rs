@@ -35,9 +35,18 @@ pub(crate) fn downloads() -> PathBuf {
 pub(crate) fn bubblewrap() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let place = Place::new();
-        let (from, kept) = (place.tools(&["bubblewrap"]).join(".."), downloads().join("bubblewrap"));
+        let (from, kept) = (
+            place.tools(&["bubblewrap"]).join(".."),
+            downloads().join("bubblewrap"),
+        );
         // Whichever of two processes is first leaves its copy.
-        place.shell(&format!("cp -al '{}' copy; mv -T copy '{}' || true", from.display(), kept.display())).exits(0);
+        place
+            .shell(&format!(
+                "cp -al '{}' copy; mv -T copy '{}' || true",
+                from.display(),
+                kept.display()
+            ))
+            .exits(0);
         kept.join("bin")
     });
     &FOLDER
@@ -45,8 +54,15 @@ pub(crate) fn bubblewrap() -> &'static Path {
 
 /// The folder that holds the files of a package of Debian's.
 pub(crate) fn from_debian(package: &str) -> String {
-    let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fetch-debian.sh"));
-    run(script.arg(downloads().join(package)).arg(package)).exits(0).stdout.trim().into()
+    let mut script = Command::new(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fetch-debian.sh"
+    ));
+    run(script.arg(downloads().join(package)).arg(package))
+        .exits(0)
+        .stdout
+        .trim()
+        .into()
 }
 
 /// Whether the tests were started with `BUILDMEND_SANDBOX=landlock`, which every buildmend that they run inherits.
@@ -58,7 +74,8 @@ pub(crate) static CAN_UNSHARE: LazyLock<bool> =
     LazyLock::new(|| run(Command::new("unshare").args(["--user", "true"])).code == 0);
 
 /// Whether this run's builds are in bubblewrap.
-pub(crate) static HAS_NAMESPACES: LazyLock<bool> = LazyLock::new(|| !is_the_landlock_run() && *CAN_UNSHARE);
+pub(crate) static HAS_NAMESPACES: LazyLock<bool> =
+    LazyLock::new(|| !is_the_landlock_run() && *CAN_UNSHARE);
 
 /// The caller's, and then conda-forge's git and Python where this machine has none.
 static PATH: LazyLock<String> = LazyLock::new(|| {
@@ -66,8 +83,13 @@ static PATH: LazyLock<String> = LazyLock::new(|| {
     if run(Command::new("sh").args(["-c", "command -v git && command -v python3"])).code == 0 {
         return own;
     }
-    let persistent = Place::with_empty_home().with("BUILDMEND_HOME", downloads()).with("PATH", &own);
-    format!("{own}:{}", persistent.tools(&["git", "python=3.11", "xz"]).display())
+    let persistent = Place::with_empty_home()
+        .with("BUILDMEND_HOME", downloads())
+        .with("PATH", &own);
+    format!(
+        "{own}:{}",
+        persistent.tools(&["git", "python=3.11", "xz"]).display()
+    )
 });
 
 impl Place {
@@ -88,8 +110,16 @@ impl Place {
 
     /// On the disk that holds the downloads, so that hard links and renames work between them.
     pub(crate) fn with_empty_home() -> Self {
-        let folder = tempfile::Builder::new().prefix("place ").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        Self { folder, program: env!("CARGO_BIN_EXE_buildmend").into(), user: None, variables: Vec::new() }
+        let folder = tempfile::Builder::new()
+            .prefix("place ")
+            .tempdir_in(env!("CARGO_TARGET_TMPDIR"))
+            .unwrap();
+        Self {
+            folder,
+            program: env!("CARGO_BIN_EXE_buildmend").into(),
+            user: None,
+            variables: Vec::new(),
+        }
     }
 
     /// Where the tests run as root, this one runs as nobody, with an empty home.
@@ -98,20 +128,33 @@ impl Place {
         fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o777)).unwrap();
         let program = folder.path().join("buildmend");
         // Copied by another process: a file that this one has open for writing while a test forks cannot be run.
-        run(Command::new("cp").arg(env!("CARGO_BIN_EXE_buildmend")).arg(&program)).exits(0);
+        run(Command::new("cp")
+            .arg(env!("CARGO_BIN_EXE_buildmend"))
+            .arg(&program))
+        .exits(0);
         let is_root = run(Command::new("id").arg("-u")).stdout.trim() == "0";
-        Self { folder, program, user: is_root.then_some(NOBODY), variables: Vec::new() }
+        Self {
+            folder,
+            program,
+            user: is_root.then_some(NOBODY),
+            variables: Vec::new(),
+        }
     }
 
     /// Sets a variable for all that runs here.
     pub(crate) fn with(mut self, name: &str, value: impl AsRef<Path>) -> Self {
-        self.variables.push((name.into(), value.as_ref().to_str().unwrap().into()));
+        self.variables
+            .push((name.into(), value.as_ref().to_str().unwrap().into()));
         self
     }
 
     /// With the sandbox that the tests of `module` are for.
     pub(crate) fn sealed_as(self, module: &str) -> Self {
-        if module.contains("landlock") { self.with("BUILDMEND_SANDBOX", "landlock") } else { self }
+        if module.contains("landlock") {
+            self.with("BUILDMEND_SANDBOX", "landlock")
+        } else {
+            self
+        }
     }
 
     /// Puts `folder` first on `PATH`.
@@ -136,10 +179,20 @@ impl Place {
     }
 
     /// A Cargo library. `manifest` goes on after its `[package]` table.
-    pub(crate) fn cargo_project(&self, name: &str, manifest: &str, files: &[(&str, &str)]) -> &Self {
+    pub(crate) fn cargo_project(
+        &self,
+        name: &str,
+        manifest: &str,
+        files: &[(&str, &str)],
+    ) -> &Self {
         let package = name.rsplit('/').next().unwrap();
-        let manifest = format!("[package]\nname = \"{package}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{manifest}");
-        for (file, text) in [("Cargo.toml", manifest.as_str()), ("src/lib.rs", "")].iter().chain(files) {
+        let manifest = format!(
+            "[package]\nname = \"{package}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{manifest}"
+        );
+        for (file, text) in [("Cargo.toml", manifest.as_str()), ("src/lib.rs", "")]
+            .iter()
+            .chain(files)
+        {
             self.write(&[(&format!("{name}/{file}"), text)]);
         }
         self
@@ -147,7 +200,10 @@ impl Place {
 
     /// A project whose whole build is one shell script.
     pub(crate) fn script_project(&self, name: &str, script: &str) -> &Self {
-        self.write(&[(&format!("{name}/Makefile"), "all:\n\t@sh build.sh\n"), (&format!("{name}/build.sh"), script)])
+        self.write(&[
+            (&format!("{name}/Makefile"), "all:\n\t@sh build.sh\n"),
+            (&format!("{name}/build.sh"), script),
+        ])
     }
 
     /// The same, with a file of C compiled first, so that an experiment has something to compare.
@@ -157,10 +213,20 @@ impl Place {
 
     pub(crate) fn process(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder.path()).env("BUILDMEND_HOME", self.path("home")).env("SHELL", "/bin/bash");
-        command.env_remove("VIRTUAL_ENV").env_remove("CONDA_PREFIX").env_remove("CARGO_TARGET_DIR");
+        command
+            .current_dir(self.folder.path())
+            .env("BUILDMEND_HOME", self.path("home"))
+            .env("SHELL", "/bin/bash");
+        command
+            .env_remove("VIRTUAL_ENV")
+            .env_remove("CONDA_PREFIX")
+            .env_remove("CARGO_TARGET_DIR");
         if let Some(user) = self.user {
-            command.uid(user).gid(user).env("HOME", self.path("user")).env("PATH", "/usr/bin:/bin");
+            command
+                .uid(user)
+                .gid(user)
+                .env("HOME", self.path("user"))
+                .env("PATH", "/usr/bin:/bin");
         } else if self.variables.iter().all(|(name, _)| name != "PATH") {
             command.env("PATH", &*PATH);
         }
@@ -184,21 +250,43 @@ impl Place {
 
     /// Runs a script outside any sandbox, with `$BUILDMEND` naming the program.
     pub(crate) fn shell(&self, script: &str) -> Ran {
-        run(self.process("bash").args(["-ec", script]).env("BUILDMEND", &self.program))
+        run(self
+            .process("bash")
+            .args(["-ec", script])
+            .env("BUILDMEND", &self.program))
     }
 
     /// The same, with an empty disk of that many megabytes at `folder`.
-    pub(crate) fn shell_with_a_small_disk(&self, folder: &str, megabytes: u32, script: &str) -> Ran {
+    pub(crate) fn shell_with_a_small_disk(
+        &self,
+        folder: &str,
+        megabytes: u32,
+        script: &str,
+    ) -> Ran {
         let mut bwrap = self.process(bubblewrap().join("bwrap"));
         fs::create_dir_all(self.path(folder)).unwrap();
-        bwrap.args(["--dev-bind", "/", "/", "--size", &format!("{megabytes}000000"), "--tmpfs"]).arg(self.path(folder));
-        run(bwrap.args(["bash", "-ec", script]).env("BUILDMEND", &self.program))
+        bwrap
+            .args([
+                "--dev-bind",
+                "/",
+                "/",
+                "--size",
+                &format!("{megabytes}000000"),
+                "--tmpfs",
+            ])
+            .arg(self.path(folder));
+        run(bwrap
+            .args(["bash", "-ec", script])
+            .env("BUILDMEND", &self.program))
     }
 
     /// Commits all that `folder` holds, in a new repository if it is none.
     pub(crate) fn commit(&self, folder: &str) -> &Self {
         let author = "-c user.name=Test -c user.email=test@example.com";
-        self.shell(&format!("cd {folder}; git init -q; git add -A; git {author} commit -qm more")).exits(0);
+        self.shell(&format!(
+            "cd {folder}; git init -q; git add -A; git {author} commit -qm more"
+        ))
+        .exits(0);
         self
     }
 
@@ -214,14 +302,21 @@ impl Place {
             .write(&[("tools.toml", &recipe)])
             .build(&["tools.toml", "--no-cache"])
             .passed();
-        self.run(&["env", id(&record), "--json"]).exits(0).json()["env"]["PATH"].as_str().unwrap().into()
+        self.run(&["env", id(&record), "--json"]).exits(0).json()["env"]["PATH"]
+            .as_str()
+            .unwrap()
+            .into()
     }
 }
 
 pub(crate) fn run(command: &mut Command) -> Ran {
     let output = command.stdin(Stdio::null()).output().unwrap();
     let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-    Ran { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    Ran {
+        code: output.status.code().unwrap_or(-1),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
 }
 
 impl Ran {
@@ -249,8 +344,14 @@ impl Ran {
     #[track_caller]
     pub(crate) fn refused(self, code: i32, words: &str) {
         let error = self.exits(code).json();
-        assert_eq!((&error["schema"], &error["type"]), (&1.into(), &"error".into()));
-        assert!(format!("{} {}", error["message"].as_str().unwrap(), error["hint"]).contains(words), "{error}");
+        assert_eq!(
+            (&error["schema"], &error["type"]),
+            (&1.into(), &"error".into())
+        );
+        assert!(
+            format!("{} {}", error["message"].as_str().unwrap(), error["hint"]).contains(words),
+            "{error}"
+        );
     }
 }
 
@@ -260,7 +361,11 @@ pub(crate) fn id(record: &Value) -> &str {
 
 /// One field of each object in a list.
 pub(crate) fn each<'v>(list: &'v Value, field: &str) -> Vec<&'v str> {
-    list.as_array().unwrap().iter().map(|item| item[field].as_str().unwrap_or_default()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[field].as_str().unwrap_or_default())
+        .collect()
 }
 
 pub(crate) fn last_round(record: &Value) -> &Value {
@@ -269,14 +374,20 @@ pub(crate) fn last_round(record: &Value) -> &Value {
 
 /// The category and the subject of a round's first cause.
 pub(crate) fn first_cause(round: &Value) -> (&str, &str) {
-    (round["causes"][0]["category"].as_str().unwrap(), round["causes"][0]["subject"].as_str().unwrap_or_default())
+    (
+        round["causes"][0]["category"].as_str().unwrap(),
+        round["causes"][0]["subject"].as_str().unwrap_or_default(),
+    )
 }
 
 #[track_caller]
 pub(crate) fn wait_until(condition: impl Fn() -> bool) {
     let start = Instant::now();
     while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(300), "it never happened");
+        assert!(
+            start.elapsed() < Duration::from_secs(300),
+            "it never happened"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -23,9 +23,13 @@ pub(super) struct Cloned {
 
 impl Downloads {
     pub(crate) fn repository(&self, url: &Url) -> Result<Arc<Repository>, Reason> {
-        let is_worth_repeating = |opened: &Opened| matches!(opened.get(), Some(Err(reason)) if reason.may_pass());
+        let is_worth_repeating =
+            |opened: &Opened| matches!(opened.get(), Some(Err(reason)) if reason.may_pass());
         let (opened, _) = entry_for(&self.repositories, url, is_worth_repeating)?;
-        let recorded: Vec<&Download> = self.recorded_for(url).filter(|each| each.commit.is_some()).collect();
+        let recorded: Vec<&Download> = self
+            .recorded_for(url)
+            .filter(|each| each.commit.is_some())
+            .collect();
         let open = || {
             self.admit(url, !recorded.is_empty())?;
             let repository = self.reporting_size(url, || self.open(url, &recorded))?;
@@ -50,9 +54,16 @@ impl Downloads {
         let is_shown = |name: &str| {
             // git tries a short name in each namespace, so a branch `a/b` is also asked for as `refs/a/b`.
             let short = name.strip_prefix("refs/").unwrap_or(name);
-            ["refs", "refs/heads", "refs/tags"].iter().any(|start| shown.contains_key(&format!("{start}/{short}")))
+            ["refs", "refs/heads", "refs/tags"]
+                .iter()
+                .any(|start| shown.contains_key(&format!("{start}/{short}")))
         };
-        let mut lacking: Vec<String> = request.special_refs.iter().filter(|name| !is_shown(name)).cloned().collect();
+        let mut lacking: Vec<String> = request
+            .special_refs
+            .iter()
+            .filter(|name| !is_shown(name))
+            .cloned()
+            .collect();
         if self.is_a_replay {
             // The view has all that such a pattern matched.
             lacking.retain(|name| !name.ends_with('/'));
@@ -80,13 +91,22 @@ impl Downloads {
             return Err(Reason::NotRecorded);
         }
         self.upstream.consent.check_name(&repository.url, name)?;
-        self.reporting_size(&repository.url, || repository.fetch_extra(&self.upstream, name))
+        self.reporting_size(&repository.url, || {
+            repository.fetch_extra(&self.upstream, name)
+        })
     }
 
     fn note_use(&self, repository: &Arc<Repository>, commits: BTreeSet<String>) {
-        let new = || Cloned { repository: Arc::clone(repository), commits: BTreeSet::new(), is_of_this_phase: true };
+        let new = || Cloned {
+            repository: Arc::clone(repository),
+            commits: BTreeSet::new(),
+            is_of_this_phase: true,
+        };
         let mut tally = locked(&self.tally);
-        let cloned = tally.cloned.entry(repository.url.clone()).or_insert_with(new);
+        let cloned = tally
+            .cloned
+            .entry(repository.url.clone())
+            .or_insert_with(new);
         cloned.is_of_this_phase = true;
         cloned.commits.extend(commits);
     }
@@ -98,17 +118,33 @@ impl Downloads {
             return;
         }
         let commits = clones::commits_checked_out(writable);
-        for cloned in tally.cloned.values_mut().filter(|cloned| cloned.is_of_this_phase) {
-            cloned.commits.extend(cloned.repository.objects_of_kind("commit", &commits));
+        for cloned in tally
+            .cloned
+            .values_mut()
+            .filter(|cloned| cloned.is_of_this_phase)
+        {
+            cloned
+                .commits
+                .extend(cloned.repository.objects_of_kind("commit", &commits));
             cloned.is_of_this_phase = false;
         }
     }
 
     /// Fills the empty `folder` with a submodule. Gives the path and the commit of each that it has itself.
-    pub fn check_out(&self, url: &Url, commit: &str, folder: &Utf8Path) -> Result<Vec<(String, String)>, Refusal> {
-        let download = Download { url: url.to_string(), commit: Some(commit.into()), ..Download::default() };
-        let opened =
-            self.admit(url, self.recorded_for(url).next().is_some()).and_then(|()| self.open(url, &[&download]));
+    pub fn check_out(
+        &self,
+        url: &Url,
+        commit: &str,
+        folder: &Utf8Path,
+    ) -> Result<Vec<(String, String)>, Refusal> {
+        let download = Download {
+            url: url.to_string(),
+            commit: Some(commit.into()),
+            ..Download::default()
+        };
+        let opened = self
+            .admit(url, self.recorded_for(url).next().is_some())
+            .and_then(|()| self.open(url, &[&download]));
         let nested = opened
             .and_then(|repository| repository.check_out(commit, folder))
             .map_err(|reason| self.refusal(url, reason))?;
@@ -117,6 +153,12 @@ impl Downloads {
     }
 
     fn open(&self, url: &Url, recorded: &[&Download]) -> Result<Repository, Reason> {
-        Repository::open(&self.upstream, self.provisioner.git()?, &self.scratch, url, recorded)
+        Repository::open(
+            &self.upstream,
+            self.provisioner.git()?,
+            &self.scratch,
+            url,
+            recorded,
+        )
     }
 }

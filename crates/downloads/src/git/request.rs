@@ -19,7 +19,9 @@ impl Request {
             let line = String::from_utf8_lossy(line);
             let mut words = line.split_whitespace();
             match (words.next(), words.next()) {
-                (Some("want"), Some(id)) if names::is_commit(id) => _ = request.wants.insert(id.into()),
+                (Some("want"), Some(id)) if names::is_commit(id) => {
+                    _ = request.wants.insert(id.into())
+                }
                 (Some("ref-prefix"), Some(name)) if Download::is_a_special_ref(name) => {
                     request.special_refs.insert(name.into());
                 }
@@ -47,16 +49,32 @@ mod tests {
     use super::*;
 
     fn packets(lines: &[String]) -> String {
-        lines.iter().map(|line| format!("{:04x}{line}\n0001", line.len() + 5)).collect()
+        lines
+            .iter()
+            .map(|line| format!("{:04x}{line}\n0001", line.len() + 5))
+            .collect()
     }
 
     #[test]
     fn wants_and_special_refs_are_read() {
         let id = "ab".repeat(20);
-        let mut lines = vec![format!("want {id} side-band"), format!("have {}", "cd".repeat(20))];
-        let prefixes = ["refs/pull/1/head", "refs/refs/pull/1/head", "refs/tags/", "refs/main", "refs/", "HEAD"];
+        let mut lines = vec![
+            format!("want {id} side-band"),
+            format!("have {}", "cd".repeat(20)),
+        ];
+        let prefixes = [
+            "refs/pull/1/head",
+            "refs/refs/pull/1/head",
+            "refs/tags/",
+            "refs/main",
+            "refs/",
+            "HEAD",
+        ];
         lines.extend(prefixes.map(|name| format!("ref-prefix {name}")));
-        let expected = Request { wants: [id].into(), special_refs: ["refs/pull/1/head".into()].into() };
+        let expected = Request {
+            wants: [id].into(),
+            special_refs: ["refs/pull/1/head".into()].into(),
+        };
         assert_eq!(Request::parse(packets(&lines).as_bytes()), expected);
     }
 

@@ -20,7 +20,10 @@ pub(crate) struct Ref {
 
 impl Ref {
     fn to(commit: &str) -> Self {
-        Self { object: commit.into(), commit: commit.into() }
+        Self {
+            object: commit.into(),
+            commit: commit.into(),
+        }
     }
 }
 
@@ -32,46 +35,100 @@ impl Repository {
     }
 
     fn refs(&self, directory: &Utf8Path, filter: &[&str]) -> Refs {
-        let listing = self
-            .ask(directory, &[&["for-each-ref", "--format=%(refname) %(objectname) %(*objectname)"], filter].concat());
+        let listing = self.ask(
+            directory,
+            &[
+                &[
+                    "for-each-ref",
+                    "--format=%(refname) %(objectname) %(*objectname)",
+                ],
+                filter,
+            ]
+            .concat(),
+        );
         let of_line = |line: &str| {
             let mut words = line.split_whitespace();
-            let name = words.next().filter(|name| names::is_a_ref(name) || Download::is_a_special_ref(name))?;
+            let name = words
+                .next()
+                .filter(|name| names::is_a_ref(name) || Download::is_a_special_ref(name))?;
             let object = words.next()?;
-            Some((name.into(), Ref { object: object.into(), commit: words.next().unwrap_or(object).into() }))
+            Some((
+                name.into(),
+                Ref {
+                    object: object.into(),
+                    commit: words.next().unwrap_or(object).into(),
+                },
+            ))
         };
-        listing.unwrap_or_default().lines().filter_map(of_line).collect()
+        listing
+            .unwrap_or_default()
+            .lines()
+            .filter_map(of_line)
+            .collect()
     }
 
     /// `missing` are the recorded objects that could not be had.
-    pub(super) fn make_the_view(&mut self, recorded: &[&Download], missing: &BTreeSet<String>) -> Result<(), Reason> {
+    pub(super) fn make_the_view(
+        &mut self,
+        recorded: &[&Download],
+        missing: &BTreeSet<String>,
+    ) -> Result<(), Reason> {
         let now = self.refs(&self.mirror, &["refs/heads", "refs/tags"]);
         let recorded_head = recorded.iter().find_map(|each| each.head.clone());
         self.is_whole = recorded.is_empty() || recorded_head.is_some();
-        let mut head = recorded_head.or_else(|| self.ask(&self.mirror, &["symbolic-ref", "HEAD"])).unwrap_or_default();
-        let shown = if recorded.is_empty() { now } else { self.as_recorded(recorded, missing, now) };
+        let mut head = recorded_head
+            .or_else(|| self.ask(&self.mirror, &["symbolic-ref", "HEAD"]))
+            .unwrap_or_default();
+        let shown = if recorded.is_empty() {
+            now
+        } else {
+            self.as_recorded(recorded, missing, now)
+        };
         if !self.is_whole && !shown.contains_key(&head) {
             let branches = || shown.keys().filter(|name| name.starts_with("refs/heads/"));
-            head = branches().find(|name| !is_made_up(name)).or(branches().next()).cloned().unwrap_or_default();
+            head = branches()
+                .find(|name| !is_made_up(name))
+                .or(branches().next())
+                .cloned()
+                .unwrap_or_default();
         }
         fs_err::create_dir_all(self.view.join("refs"))?;
-        files::write_whole(&self.view.join("objects/info/alternates"), format!("{}/objects\n", self.mirror))?;
+        files::write_whole(
+            &self.view.join("objects/info/alternates"),
+            format!("{}/objects\n", self.mirror),
+        )?;
         files::write_whole(&self.view.join("HEAD"), format!("ref: {head}\n"))?;
-        let lines = shown.iter().map(|(name, Ref { object, .. })| format!("{object} {name}\n"));
-        Ok(files::write_whole(&self.view.join("packed-refs"), lines.collect::<String>())?)
+        let lines = shown
+            .iter()
+            .map(|(name, Ref { object, .. })| format!("{object} {name}\n"));
+        Ok(files::write_whole(
+            &self.view.join("packed-refs"),
+            lines.collect::<String>(),
+        )?)
     }
 
-    fn as_recorded(&mut self, recorded: &[&Download], missing: &BTreeSet<String>, mut now: Refs) -> Refs {
-        let commits: Vec<&String> = recorded.iter().filter_map(|each| each.commit.as_ref()).collect();
+    fn as_recorded(
+        &mut self,
+        recorded: &[&Download],
+        missing: &BTreeSet<String>,
+        mut now: Refs,
+    ) -> Refs {
+        let commits: Vec<&String> = recorded
+            .iter()
+            .filter_map(|each| each.commit.as_ref())
+            .collect();
         let mut shown = Refs::new();
         if !self.is_whole {
             // Such a record names only the refs of its commits, and `git describe` looks for the tags before them.
             for commit in &commits {
-                shown.extend(self.refs(&self.mirror, &[&format!("--merged={commit}"), "refs/tags"]));
+                shown
+                    .extend(self.refs(&self.mirror, &[&format!("--merged={commit}"), "refs/tags"]));
             }
         }
-        let tags: BTreeMap<&String, &String> = recorded.iter().flat_map(|each| &each.tag_objects).collect();
-        let refs: BTreeMap<&String, &String> = recorded.iter().flat_map(|each| &each.refs).collect();
+        let tags: BTreeMap<&String, &String> =
+            recorded.iter().flat_map(|each| &each.tag_objects).collect();
+        let refs: BTreeMap<&String, &String> =
+            recorded.iter().flat_map(|each| &each.refs).collect();
         for (name, commit) in refs {
             let tag = tags.get(name).copied();
             if missing.contains(commit) || tag.is_some_and(|tag| missing.contains(tag)) {
@@ -84,12 +141,19 @@ impl Repository {
             if let Some(tag) = tag.filter(|tag| !missing.contains(*tag)) {
                 own.object = tag.clone();
             } else if tag.is_some() || !self.is_whole {
-                own = now.remove(name).filter(|now| now.commit == *commit).unwrap_or(own);
+                own = now
+                    .remove(name)
+                    .filter(|now| now.commit == *commit)
+                    .unwrap_or(own);
             }
             shown.insert(name.clone(), own);
         }
         if !self.is_whole || !self.lost_refs.is_empty() {
-            shown.extend(commits.iter().map(|commit| (format!("{LOCKED_BRANCH}{commit}"), Ref::to(commit))));
+            shown.extend(
+                commits
+                    .iter()
+                    .map(|commit| (format!("{LOCKED_BRANCH}{commit}"), Ref::to(commit))),
+            );
         }
         shown
     }
@@ -111,20 +175,39 @@ impl Repository {
         shown.retain(|name, _| !is_made_up(name));
         let mut taken = Vec::from_iter(commits.iter().cloned());
         if taken.is_empty() {
-            let any = || shown.values().map(|own| own.commit.clone()).find(|commit| self.has(commit));
-            taken.extend(self.ask(&self.view, &["rev-parse", "--verify", "HEAD"]).or_else(any));
+            let any = || {
+                shown
+                    .values()
+                    .map(|own| own.commit.clone())
+                    .find(|commit| self.has(commit))
+            };
+            taken.extend(
+                self.ask(&self.view, &["rev-parse", "--verify", "HEAD"])
+                    .or_else(any),
+            );
         }
         let mut downloads = Vec::new();
         for commit in taken {
-            let mut download = Download { url: self.url.to_string(), ..Download::default() };
+            let mut download = Download {
+                url: self.url.to_string(),
+                ..Download::default()
+            };
             if self.is_whole && downloads.is_empty() {
-                download.head = self.ask(&self.view, &["symbolic-ref", "HEAD"]).filter(|name| names::is_a_ref(name));
+                download.head = self
+                    .ask(&self.view, &["symbolic-ref", "HEAD"])
+                    .filter(|name| names::is_a_ref(name));
                 let annotated = shown.iter().filter(|(_, own)| own.object != own.commit);
-                download.tag_objects = annotated.map(|(name, own)| (name.clone(), own.object.clone())).collect();
+                download.tag_objects = annotated
+                    .map(|(name, own)| (name.clone(), own.object.clone()))
+                    .collect();
             }
             let has_all = downloads.is_empty() && (self.is_whole || commits.is_empty());
-            let refs = shown.iter().filter(|(_, own)| has_all || own.commit == commit);
-            download.refs = refs.map(|(name, own)| (name.clone(), own.commit.clone())).collect();
+            let refs = shown
+                .iter()
+                .filter(|(_, own)| has_all || own.commit == commit);
+            download.refs = refs
+                .map(|(name, own)| (name.clone(), own.commit.clone()))
+                .collect();
             download.commit = Some(commit);
             downloads.push(download);
         }
@@ -133,5 +216,6 @@ impl Repository {
 }
 
 fn is_made_up(name: &str) -> bool {
-    name.strip_prefix(LOCKED_BRANCH).is_some_and(names::is_commit)
+    name.strip_prefix(LOCKED_BRANCH)
+        .is_some_and(names::is_commit)
 }

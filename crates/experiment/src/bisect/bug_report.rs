@@ -17,7 +17,11 @@ pub(super) fn lasting_words(cause: &Cause) -> String {
         .find_map(|start| Some(&line[line.find(start)?..]))
         .unwrap_or(line);
     let pieces = message.split(['‘', '’', '\'']).step_by(2);
-    pieces.max_by_key(|piece| piece.len()).unwrap_or(message).trim().into()
+    pieces
+        .max_by_key(|piece| piece.len())
+        .unwrap_or(message)
+        .trim()
+        .into()
 }
 
 pub(super) fn write(
@@ -29,8 +33,12 @@ pub(super) fn write(
     words: &str,
 ) -> Result<Vec<Utf8PathBuf>> {
     let compiler = |build: &BuildRecord| {
-        let program = compiler_programs(build.request.pinned_compiler().map_or(Tool::Gcc, |(tool, _)| tool))
-            [usize::from(found.is_cxx)];
+        let program = compiler_programs(
+            build
+                .request
+                .pinned_compiler()
+                .map_or(Tool::Gcc, |(tool, _)| tool),
+        )[usize::from(found.is_cxx)];
         match build.resolved_env.layer(Layer::Compilers) {
             [] => Ok(program.to_owned()),
             packages => user_env::from_conda_forge(provisioner, Layer::Compilers, packages)
@@ -38,7 +46,11 @@ pub(super) fn write(
         }
     };
     let file = if found.is_cxx { "case.ii" } else { "case.i" };
-    let flags: String = found.flags.iter().map(|flag| format!(" {}", quoted(flag))).collect();
+    let flags: String = found
+        .flags
+        .iter()
+        .map(|flag| format!(" {}", quoted(flag)))
+        .collect();
     let mut test = format!(
         "#!/bin/sh\n# Succeeds while {file}, in the current folder, fails as it did. Reduce it with: cvise ./test.sh {file}\n\
          export LC_ALL=C.UTF-8\nbad={}\n\"${{BAD:-$bad}}\"{flags} -c {file} -o /dev/null 2>&1 | grep -qF -- {} || exit 1\n",
@@ -53,7 +65,11 @@ pub(super) fn write(
         );
     }
     let command: Vec<String> = found.command.iter().map(|word| quoted(word)).collect();
-    let Bisection { last_good, first_bad, .. } = bisection;
+    let Bisection {
+        last_good,
+        first_bad,
+        ..
+    } = bisection;
     let report = format!(
         "{} of {} compiles with {last_good}, and not with {first_bad}, on {} ({}).\n\nThe build ran:\n{}\n\nThat printed:\n{}\n",
         found.source.file_name().unwrap_or_default(),
@@ -63,9 +79,15 @@ pub(super) fn write(
         command.join(" "),
         found.output.trim_end()
     );
-    let scratch = scopeguard::guard(provisioner.home.scratch()?, |scratch| drop(files::remove_tree(scratch)));
+    let scratch = scopeguard::guard(provisioner.home.scratch()?, |scratch| {
+        drop(files::remove_tree(scratch))
+    });
     files::write_whole(&scratch.join(file), &found.preprocessed)?;
     files::write_whole(&scratch.join("command.txt"), sanitize(&report))?;
     files::write_script(&scratch.join("test.sh"), &test)?;
-    deliver_files(&[file, "command.txt", "test.sh"].map(|name| scratch.join(name)), folder, &provisioner.home)
+    deliver_files(
+        &[file, "command.txt", "test.sh"].map(|name| scratch.join(name)),
+        folder,
+        &provisioner.home,
+    )
 }

@@ -9,8 +9,8 @@ use std::rc::Rc;
 
 use buildmend_driver::{Inherited, Keep, Options, Run};
 use buildmend_model::{
-    Bisection, BisectionStep, BuildRecord, BuildStore, Error, Event, ExperimentConfig, Problem, Range, Request, Result,
-    Source, StepResult,
+    Bisection, BisectionStep, BuildRecord, BuildStore, Error, Event, ExperimentConfig, Problem,
+    Range, Request, Result, Source, StepResult,
 };
 use buildmend_provision::Provisioner;
 use buildmend_source::request_for;
@@ -65,11 +65,27 @@ pub fn bisect(
     })?;
     let mut request = request_for(source, "".into(), &config.options)?;
     request.base = provisioner.pinned(&request.base)?;
-    let (releases, source) = (releases::of(provisioner, &range)?, Source::without_login(source));
+    let (releases, source) = (
+        releases::of(provisioner, &range)?,
+        Source::without_login(source),
+    );
     if releases.len() < 2 {
-        return Err(Error::input("--from and --to are the same release", "give two that differ"));
+        return Err(Error::input(
+            "--from and --to are the same release",
+            "give two that differ",
+        ));
     }
-    Bisector { provisioner, store, source, config, range, request, releases, shared: SharedInputs::default() }.run(out)
+    Bisector {
+        provisioner,
+        store,
+        source,
+        config,
+        range,
+        request,
+        releases,
+        shared: SharedInputs::default(),
+    }
+    .run(out)
 }
 
 impl Bisector<'_> {
@@ -78,28 +94,46 @@ impl Bisector<'_> {
         let last = self.releases.len() - 1;
         self.request.source = good.build.request.source.clone();
         let lockfiles = self.store.earlier(&good.build)?.lockfiles;
-        self.shared = SharedInputs { fixes: good.fixes(), lockfiles, downloads: good.build.downloads.clone() };
+        self.shared = SharedInputs {
+            fixes: good.fixes(),
+            lockfiles,
+            downloads: good.build.downloads.clone(),
+        };
         let bad = self.build(last, Purpose::Try)?;
         if bad.failure().is_none() || bad.limit().is_some() {
-            let how = if bad.limit().is_some() { "meets a limit" } else { "still passes" };
-            return Err(self.refusal(last, how, &bad, "give --to a release with which it fails, or raise that limit"));
+            let how = if bad.limit().is_some() {
+                "meets a limit"
+            } else {
+                "still passes"
+            };
+            return Err(self.refusal(
+                last,
+                how,
+                &bad,
+                "give --to a release with which it fails, or raise that limit",
+            ));
         }
         let judge = |sample: &Sample| match sample.failure() {
             None => StepResult::Good,
             Some(_) if fails_alike(sample, &bad) => StepResult::Bad,
             Some(_) => StepResult::Skipped,
         };
-        let mut results: BTreeMap<usize, StepResult> =
-            builds.keys().map(|place| (*place, StepResult::Skipped)).collect();
+        let mut results: BTreeMap<usize, StepResult> = builds
+            .keys()
+            .map(|place| (*place, StepResult::Skipped))
+            .collect();
         results.extend([(start, StepResult::Good), (last, StepResult::Bad)]);
         builds.extend([(start, good.build.id.clone()), (last, bad.build.id.clone())]);
         while let Some(place) = search::next(&results) {
             match self.build(place, Purpose::Try) {
-                Ok(sample) => {
-                    drop((results.insert(place, judge(&sample)), builds.insert(place, sample.build.id.clone())))
-                }
+                Ok(sample) => drop((
+                    results.insert(place, judge(&sample)),
+                    builds.insert(place, sample.build.id.clone()),
+                )),
                 Err(Error::Input(Problem { message, .. })) => {
-                    self.provisioner.reporter.send(Event::Notice(message.lines().next().unwrap_or_default()));
+                    self.provisioner
+                        .reporter
+                        .send(Event::Notice(message.lines().next().unwrap_or_default()));
                     results.insert(place, StepResult::Skipped);
                 }
                 Err(error) => return Err(error),
@@ -121,12 +155,18 @@ impl Bisector<'_> {
             }
         };
         let (good, first) = (confirm(last_good)?, confirm(first_bad)?);
-        let cause = chief_cause(bad.causes())
-            .and_then(|own| first.causes().iter().find(|cause| cause.signature == own.signature));
-        let cause = cause
-            .or(first.causes().first())
-            .ok_or_else(|| self.refusal(first_bad, "fails and says nothing", &first, "read its log"))?;
-        let ((root, blame), label) = (first.blame(cause), |place: usize| self.range.label(&self.releases[place]));
+        let cause = chief_cause(bad.causes()).and_then(|own| {
+            first
+                .causes()
+                .iter()
+                .find(|cause| cause.signature == own.signature)
+        });
+        let cause = cause.or(first.causes().first()).ok_or_else(|| {
+            self.refusal(first_bad, "fails and says nothing", &first, "read its log")
+        })?;
+        let ((root, blame), label) = (first.blame(cause), |place: usize| {
+            self.range.label(&self.releases[place])
+        });
         let step = |(place, result): (&usize, &StepResult)| BisectionStep {
             version: label(*place),
             result: *result,
@@ -141,16 +181,34 @@ impl Bisector<'_> {
             cause: blame,
             steps: results.iter().map(step).collect(),
         };
-        self.store
-            .keep_record(&BuildRecord { bisection: Some(bisection.clone()), ..BuildRecord::clone(&first.build) })?;
+        self.store.keep_record(&BuildRecord {
+            bisection: Some(bisection.clone()),
+            ..BuildRecord::clone(&first.build)
+        })?;
 
-        let Some(folder) = out else { return Ok(Bisected { bisection, files: Vec::new() }) };
-        self.provisioner.reporter.send(Event::Working("preprocessing the file that fails"));
+        let Some(folder) = out else {
+            return Ok(Bisected {
+                bisection,
+                files: Vec::new(),
+            });
+        };
+        self.provisioner
+            .reporter
+            .send(Event::Working("preprocessing the file that fails"));
         let words = bug_report::lasting_words(cause);
-        let files = match self.start(first_bad, Purpose::Confirm)?.0.reproduce(cause, &words)? {
-            Some(found) => {
-                bug_report::write(self.provisioner, folder, &bisection, [&good.build, &first.build], &found, &words)?
-            }
+        let files = match self
+            .start(first_bad, Purpose::Confirm)?
+            .0
+            .reproduce(cause, &words)?
+        {
+            Some(found) => bug_report::write(
+                self.provisioner,
+                folder,
+                &bisection,
+                [&good.build, &first.build],
+                &found,
+                &words,
+            )?,
             None => {
                 self.provisioner.reporter.send(Event::Notice(
                     "no compile of C or C++ fails so by itself, so there is no bug report to write",
@@ -169,7 +227,12 @@ impl Bisector<'_> {
             return Ok((0, first, skipped));
         }
         let (refusal, bad) = (
-            self.refusal(0, "fails already", &first, "give --from a release with which it passes"),
+            self.refusal(
+                0,
+                "fails already",
+                &first,
+                "give --from a release with which it passes",
+            ),
             self.build(last, Purpose::Try)?,
         );
         let (mut at, mut sample) = (0, first);
@@ -189,14 +252,27 @@ impl Bisector<'_> {
     }
 
     fn start(&self, place: usize, purpose: Purpose) -> Result<(Run<'_>, Options)> {
-        let config = ExperimentConfig { to: self.range.side_at(&self.releases[place]), ..self.config.clone() };
-        let ([_, request], [from, to]) =
-            (tasks::sides(&config, &self.request)?, tasks::sides(&self.config, &self.request)?);
-        let (method, lockfiles) = (&self.config.method, self.shared.lockfiles_between(&from, &to));
+        let config = ExperimentConfig {
+            to: self.range.side_at(&self.releases[place]),
+            ..self.config.clone()
+        };
+        let ([_, request], [from, to]) = (
+            tasks::sides(&config, &self.request)?,
+            tasks::sides(&self.config, &self.request)?,
+        );
+        let (method, lockfiles) = (
+            &self.config.method,
+            self.shared.lockfiles_between(&from, &to),
+        );
         let options = Options {
             repair: method.repair.clone().filter(|_| purpose == Purpose::Repair),
-            max_download: method.repair.as_ref().and_then(|repair| repair.max_download),
-            compile_cache: !method.no_cache && request.secret_env.is_empty() && purpose != Purpose::Confirm,
+            max_download: method
+                .repair
+                .as_ref()
+                .and_then(|repair| repair.max_download),
+            compile_cache: !method.no_cache
+                && request.secret_env.is_empty()
+                && purpose != Purpose::Confirm,
             remote_cache: None,
             out: None,
             keep_workspace: Keep::Never,
@@ -207,19 +283,38 @@ impl Bisector<'_> {
             downloads: &self.shared.downloads,
             ..Inherited::default()
         };
-        Ok((Run::start(self.provisioner, self.store, &self.source, request, inherited, &options)?, options))
+        Ok((
+            Run::start(
+                self.provisioner,
+                self.store,
+                &self.source,
+                request,
+                inherited,
+                &options,
+            )?,
+            options,
+        ))
     }
 
     /// One that was made from the same inputs before is not made again, which is how a bisection resumes.
     fn build(&self, place: usize, purpose: Purpose) -> Result<Sample> {
-        let again = if purpose == Purpose::Confirm { " again, to confirm" } else { "" };
-        self.provisioner
-            .reporter
-            .send(Event::NextProject(&format!("with {}{again}", self.range.label(&self.releases[place]))));
+        let again = if purpose == Purpose::Confirm {
+            " again, to confirm"
+        } else {
+            ""
+        };
+        self.provisioner.reporter.send(Event::NextProject(&format!(
+            "with {}{again}",
+            self.range.label(&self.releases[place])
+        )));
         let (mut run, options) = self.start(place, purpose)?;
         run.resolve()?;
         let inputs = run.inputs(&options);
-        if let Some(earlier) = self.store.reusable_build(&inputs)?.filter(|_| options.compile_cache) {
+        if let Some(earlier) = self
+            .store
+            .reusable_build(&inputs)?
+            .filter(|_| options.compile_cache)
+        {
             self.provisioner.reporter.send(Event::Notice(&format!(
                 "it {} before, as {}",
                 earlier.outcome.name(),
@@ -230,7 +325,8 @@ impl Bisector<'_> {
         let sample = Sample::last(self.store, &Rc::new(run.build(&options)?.record))?;
         self.store.set_reusable(
             &inputs,
-            Some(sample.build.id.as_str()).filter(|_| options.compile_cache && sample.circumstance().is_none()),
+            Some(sample.build.id.as_str())
+                .filter(|_| options.compile_cache && sample.circumstance().is_none()),
         )?;
         Ok(sample)
     }
@@ -238,14 +334,21 @@ impl Bisector<'_> {
     fn refusal(&self, place: usize, how: &str, sample: &Sample, hint: &str) -> Error {
         let label = self.range.label(&self.releases[place]);
         Error::input(
-            format!("with {label}, {} {how}: see `buildmend show {}`", self.source, sample.build.short_id()),
+            format!(
+                "with {label}, {} {how}: see `buildmend show {}`",
+                self.source,
+                sample.build.short_id()
+            ),
             hint,
         )
     }
 }
 
 fn fails_alike(one: &Sample, other: &Sample) -> bool {
-    let has_its_cause = chief_cause(other.causes())
-        .is_some_and(|own| one.causes().iter().any(|cause| cause.signature == own.signature));
+    let has_its_cause = chief_cause(other.causes()).is_some_and(|own| {
+        one.causes()
+            .iter()
+            .any(|cause| cause.signature == own.signature)
+    });
     one.limit().is_none() && (has_its_cause || !one.tests.failed.is_disjoint(&other.tests.failed))
 }

@@ -8,7 +8,9 @@ use buildmend_source::{Git, python_releases};
 /// An end such as `gcc=12` stands for the newest that it allows, as it does in a build.
 pub(super) fn of(provisioner: &Provisioner, range: &Range) -> Result<Vec<String>> {
     let mut all = match &range.varying {
-        Varying::Repository(url) => return commits_between(provisioner, url, &range.from, &range.to),
+        Varying::Repository(url) => {
+            return commits_between(provisioner, url, &range.from, &range.to);
+        }
         Varying::Tool(tool) => provisioner.versions_of(*tool)?,
         Varying::Package(Origin::Pypi, name) => python_releases(name, &provisioner.reporter)?,
         Varying::Package(_, name) => provisioner.versions_on_conda_forge(name)?,
@@ -17,33 +19,74 @@ pub(super) fn of(provisioner: &Provisioner, range: &Range) -> Result<Vec<String>
     all.sort_by_key(|version| names::version_numbers(version));
     all.dedup();
     let place = |end: &str| {
-        let place =
-            all.iter().rposition(|version| names::version_numbers(version).starts_with(&names::version_numbers(end)));
+        let place = all.iter().rposition(|version| {
+            names::version_numbers(version).starts_with(&names::version_numbers(end))
+        });
         place.ok_or_else(|| {
             Error::input(
                 format!("there is no release {}", range.label(end)),
-                format!("the newest is {}", all.last().map_or("none", String::as_str)),
+                format!(
+                    "the newest is {}",
+                    all.last().map_or("none", String::as_str)
+                ),
             )
         })
     };
     let (from, to) = (place(&range.from)?, place(&range.to)?);
-    Ok(if from <= to { all[from..=to].into() } else { all[to..=from].iter().rev().cloned().collect() })
+    Ok(if from <= to {
+        all[from..=to].into()
+    } else {
+        all[to..=from].iter().rev().cloned().collect()
+    })
 }
 
 /// From `from` to `to`, both included, along the first parents of `to`.
-fn commits_between(provisioner: &Provisioner, url: &str, from: &str, to: &str) -> Result<Vec<String>> {
-    let take =
-        |revision: &str| Snapshot::take(provisioner, &Source::Git { url: url.into(), revision: Some(revision.into()) });
+fn commits_between(
+    provisioner: &Provisioner,
+    url: &str,
+    from: &str,
+    to: &str,
+) -> Result<Vec<String>> {
+    let take = |revision: &str| {
+        Snapshot::take(
+            provisioner,
+            &Source::Git {
+                url: url.into(),
+                revision: Some(revision.into()),
+            },
+        )
+    };
     let first = match take(from)?.exact {
-        Source::Git { revision: Some(commit), .. } => commit,
+        Source::Git {
+            revision: Some(commit),
+            ..
+        } => commit,
         _ => from.into(),
     };
     let (clone, git) = (take(to)?, Git::offline(provisioner)?);
-    let is_behind = git.run(&clone.folder, &["merge-base", "--is-ancestor", &first, "HEAD"])?.is_ok();
-    let listed = git.run(&clone.folder, &["rev-list", "--first-parent", "--reverse", &format!("{first}..HEAD")])?;
-    let listed = listed
-        .ok()
-        .filter(|_| is_behind)
-        .ok_or_else(|| Error::input(format!("{from} does not lead to {to}"), "give --from the older one"))?;
-    Ok(std::iter::once(first.as_str()).chain(listed.lines()).map(Into::into).collect())
+    let is_behind = git
+        .run(
+            &clone.folder,
+            &["merge-base", "--is-ancestor", &first, "HEAD"],
+        )?
+        .is_ok();
+    let listed = git.run(
+        &clone.folder,
+        &[
+            "rev-list",
+            "--first-parent",
+            "--reverse",
+            &format!("{first}..HEAD"),
+        ],
+    )?;
+    let listed = listed.ok().filter(|_| is_behind).ok_or_else(|| {
+        Error::input(
+            format!("{from} does not lead to {to}"),
+            "give --from the older one",
+        )
+    })?;
+    Ok(std::iter::once(first.as_str())
+        .chain(listed.lines())
+        .map(Into::into)
+        .collect())
 }

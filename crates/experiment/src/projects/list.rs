@@ -10,7 +10,10 @@ const HINT: &str = "write one source a line: a folder, an archive, a recipe, a g
 
 pub(super) fn parse(path: &Utf8Path, text: &str) -> Result<Vec<String>> {
     let (mut sources, mut faults) = (Vec::new(), Vec::new());
-    for (number, line) in (1..).zip(text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'))) {
+    for (number, line) in (1..).zip(
+        text.lines()
+            .flat_map(|line| line.trim_end_matches('\r').split('\r')),
+    ) {
         match source_in(line) {
             Ok("") => {}
             Ok(source) => sources.push(source.into()),
@@ -30,8 +33,12 @@ pub(super) fn parse(path: &Utf8Path, text: &str) -> Result<Vec<String>> {
 
 /// Empty for a line that has none.
 fn source_in(line: &str) -> std::result::Result<&str, String> {
-    let starts_a_comment = |&(at, _): &(usize, &str)| at == 0 || line[..at].ends_with(char::is_whitespace);
-    let end = line.match_indices('#').find(starts_a_comment).map_or(line.len(), |(at, _)| at);
+    let starts_a_comment =
+        |&(at, _): &(usize, &str)| at == 0 || line[..at].ends_with(char::is_whitespace);
+    let end = line
+        .match_indices('#')
+        .find(starts_a_comment)
+        .map_or(line.len(), |(at, _)| at);
     // Files that were joined together keep their byte order marks.
     let text = line[..end].trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     if text.len() > LONGEST_LINE || text.contains(char::is_control) {
@@ -55,7 +62,8 @@ fn source_in(line: &str) -> std::result::Result<&str, String> {
 
 /// Such as `crates:itoa` or `npm:left-pad`, which are far more likely slips than folders.
 fn has_a_scheme(text: &str) -> bool {
-    text.split_once(':').is_some_and(|(head, _)| head.chars().all(|c| c.is_ascii_alphabetic()))
+    text.split_once(':')
+        .is_some_and(|(head, _)| head.chars().all(|c| c.is_ascii_alphabetic()))
 }
 
 #[cfg(test)]
@@ -68,15 +76,33 @@ mod tests {
     #[test]
     fn a_hash_is_a_comment_only_at_the_start_or_after_a_space() {
         let text = "# list\r\n  crate:itoa@1.0.15\t# why\r\n\r\nhttps://example.com/a.git#v1 # tag\rmy c#/x \n";
-        assert_eq!(parse("l".into(), text).unwrap(), ["crate:itoa@1.0.15", "https://example.com/a.git#v1", "my c#/x"]);
+        assert_eq!(
+            parse("l".into(), text).unwrap(),
+            [
+                "crate:itoa@1.0.15",
+                "https://example.com/a.git#v1",
+                "my c#/x"
+            ]
+        );
     }
 
     #[test]
     fn every_bad_line_is_named_by_its_number() {
         let text = "ok\n\ncrate:a b\ncrates:itoa\nhttps://me:hunter2@example.com/a.git\n~/a\n";
         let message = parse("l.txt".into(), text).unwrap_err().to_string();
-        let places: Vec<&str> = message.lines().map(|line| line.split(':').next().unwrap()).collect();
-        assert_eq!(places, ["l.txt, line 3", "l.txt, line 4", "l.txt, line 5", "l.txt, line 6"]);
+        let places: Vec<&str> = message
+            .lines()
+            .map(|line| line.split(':').next().unwrap())
+            .collect();
+        assert_eq!(
+            places,
+            [
+                "l.txt, line 3",
+                "l.txt, line 4",
+                "l.txt, line 5",
+                "l.txt, line 6"
+            ]
+        );
         assert!(!message.contains("hunter2"));
     }
 

@@ -30,13 +30,18 @@ impl Pick {
     fn among(self, mut projects: Vec<(u64, String, String)>) -> Vec<String> {
         let (Self::Top(count) | Self::Random { count, .. }) = self;
         match self {
-            Self::Top(_) => projects.sort_by(|one, other| other.0.cmp(&one.0).then_with(|| one.1.cmp(&other.1))),
-            // By hash, so that a seed picks much the same ones from a later index, and in any release.
-            Self::Random { seed, .. } => {
-                projects.sort_by_cached_key(|(_, name, _)| files::short_hash(format!("{seed} {name}")))
+            Self::Top(_) => {
+                projects.sort_by(|one, other| other.0.cmp(&one.0).then_with(|| one.1.cmp(&other.1)))
             }
+            // By hash, so that a seed picks much the same ones from a later index, and in any release.
+            Self::Random { seed, .. } => projects
+                .sort_by_cached_key(|(_, name, _)| files::short_hash(format!("{seed} {name}"))),
         }
-        projects.into_iter().take(count).map(|(.., source)| source).collect()
+        projects
+            .into_iter()
+            .take(count)
+            .map(|(.., source)| source)
+            .collect()
     }
 }
 
@@ -68,13 +73,22 @@ impl Projects {
         selection: &Selection,
         overrides: Option<&Utf8Path>,
     ) -> Result<Self> {
-        let overrides = overrides.map(overrides::File::read).transpose()?.unwrap_or_default();
+        let overrides = overrides
+            .map(overrides::File::read)
+            .transpose()?
+            .unwrap_or_default();
         let (mut sources, folder) = match selection {
-            Selection::List(path) => {
-                (list::parse(path, &read_users_file(path)?)?, Some(absolute(path.parent().unwrap_or(path))?))
+            Selection::List(path) => (
+                list::parse(path, &read_users_file(path)?)?,
+                Some(absolute(path.parent().unwrap_or(path))?),
+            ),
+            Selection::Dump(path, name, pick) => {
+                (dump::crates(path, name.as_deref(), *pick)?, None)
             }
-            Selection::Dump(path, name, pick) => (dump::crates(path, name.as_deref(), *pick)?, None),
-            Selection::Debian(name, pick) => (debian::sources(provisioner, base, name.as_deref(), *pick)?, None),
+            Selection::Debian(name, pick) => (
+                debian::sources(provisioner, base, name.as_deref(), *pick)?,
+                None,
+            ),
             Selection::Earlier(name, verdicts) => of_an_earlier_one(store, name, verdicts)?,
         };
         let (listed, mut seen) = (sources.len(), HashSet::new());
@@ -88,8 +102,18 @@ impl Projects {
         }
         let is_relative = |source: &String| matches!(source.parse(), Ok(Source::Path(path)) if path.is_relative());
         let folder = folder.filter(|_| sources.iter().any(is_relative));
-        let entries = sources.into_iter().map(|source| Entry { overrides: overrides.of(&source), source }).collect();
-        Ok(Self { entries, folder, notices })
+        let entries = sources
+            .into_iter()
+            .map(|source| Entry {
+                overrides: overrides.of(&source),
+                source,
+            })
+            .collect();
+        Ok(Self {
+            entries,
+            folder,
+            notices,
+        })
     }
 }
 
@@ -98,13 +122,23 @@ fn spelt_plainly(source: &str) -> String {
     if source.starts_with("crate:") || source.starts_with("pypi:") {
         source.to_lowercase().replace('_', "-")
     } else {
-        source.trim().trim_start_matches("./").trim_end_matches('/').into()
+        source
+            .trim()
+            .trim_start_matches("./")
+            .trim_end_matches('/')
+            .into()
     }
 }
 
-fn of_an_earlier_one(store: &Store, name: &str, verdicts: &[Verdict]) -> Result<(Vec<String>, Option<Utf8PathBuf>)> {
+fn of_an_earlier_one(
+    store: &Store,
+    name: &str,
+    verdicts: &[Verdict],
+) -> Result<(Vec<String>, Option<Utf8PathBuf>)> {
     let earlier = store.experiment(name)?;
-    let each = verdicts.iter().map(|&verdict| store.sources_with(&earlier, verdict));
+    let each = verdicts
+        .iter()
+        .map(|&verdict| store.sources_with(&earlier, verdict));
     let sources = each.collect::<Result<Vec<_>>>()?.concat();
     if sources.is_empty() {
         let verdicts: Vec<&str> = verdicts.iter().map(|verdict| verdict.name()).collect();

@@ -26,9 +26,17 @@ pub(crate) struct SharedInputs {
 
 impl SharedInputs {
     /// Python's hold the version of a side's own package, so there each side has to resolve for itself.
-    pub(crate) fn lockfiles_between(&self, one: &Request, other: &Request) -> BTreeMap<String, String> {
+    pub(crate) fn lockfiles_between(
+        &self,
+        one: &Request,
+        other: &Request,
+    ) -> BTreeMap<String, String> {
         let are_alike = (&one.libraries, &one.held) == (&other.libraries, &other.held);
-        self.lockfiles.clone().into_iter().filter(|(name, _)| are_alike || name == "Cargo.lock").collect()
+        self.lockfiles
+            .clone()
+            .into_iter()
+            .filter(|(name, _)| are_alike || name == "Cargo.lock")
+            .collect()
     }
 }
 
@@ -56,8 +64,15 @@ pub(crate) struct Builds<'a> {
 }
 
 impl<'a> Builds<'a> {
-    pub(crate) fn new(trial_runner: &'a TrialRunner<'a>, provisioner: &'a Provisioner, task: &'a Task) -> Self {
-        let mut requests = Pair { from: task.from.clone(), to: task.to.clone() };
+    pub(crate) fn new(
+        trial_runner: &'a TrialRunner<'a>,
+        provisioner: &'a Provisioner,
+        task: &'a Task,
+    ) -> Self {
+        let mut requests = Pair {
+            from: task.from.clone(),
+            to: task.to.clone(),
+        };
         [&mut requests.from, &mut requests.to]
             .into_iter()
             .for_each(|request| trial_runner.capacity.share_with(request));
@@ -79,24 +94,42 @@ impl<'a> Builds<'a> {
     pub(crate) fn resolve(&mut self) -> Result<(Which, SharedInputs)> {
         self.with_retries(|this| {
             let mut run = this.start(Which::From, &SharedInputs::default(), RunKind::Repairing)?;
-            let BuildRecord { request, project, .. } = run.record();
+            let BuildRecord {
+                request, project, ..
+            } = run.record();
             // A branch or a newest version could move between two builds.
-            (this.requests.from.source, this.requests.to.source) = (request.source.clone(), request.source.clone());
+            (this.requests.from.source, this.requests.to.source) =
+                (request.source.clone(), request.source.clone());
             let [from, to] = [&this.requests.from, &this.requests.to];
             let version = |request| this.trial_runner.language_version(request, project.system);
-            let older = if version(to)? < version(from)? { Which::To } else { Which::From };
+            let older = if version(to)? < version(from)? {
+                Which::To
+            } else {
+                Which::From
+            };
             if older == Which::To {
                 drop(run);
                 run = this.start(older, &SharedInputs::default(), RunKind::Repairing)?;
             }
             let lockfiles = run.resolve()?;
             this.started = Some((older, run));
-            Ok((older, SharedInputs { lockfiles, ..SharedInputs::default() }))
+            Ok((
+                older,
+                SharedInputs {
+                    lockfiles,
+                    ..SharedInputs::default()
+                },
+            ))
         })
     }
 
     /// A build of `side`. One that the machine hindered is made once more, with more room or by itself.
-    pub(crate) fn build(&mut self, side: Which, shared: &SharedInputs, kind: RunKind) -> Result<Rc<BuildRecord>> {
+    pub(crate) fn build(
+        &mut self,
+        side: Which,
+        shared: &SharedInputs,
+        kind: RunKind,
+    ) -> Result<Rc<BuildRecord>> {
         let build = self.with_retries(|this| this.build_once(side, shared, kind))?;
         let limit = Sample::last(self.trial_runner.store, &build)?.limit();
         if limit.is_none() || self.is_widened {
@@ -109,7 +142,11 @@ impl<'a> Builds<'a> {
         // Time is lost to others too, but a build that never ends would then hold up all of them.
         self.is_alone = matches!(limit, Some(Limit::Memory | Limit::Disk));
         if limit == Some(Limit::Disk) {
-            cleaning::trim_compiled(&self.provisioner.home, self.trial_runner.capacity.disk / 4, None)?;
+            cleaning::trim_compiled(
+                &self.provisioner.home,
+                self.trial_runner.capacity.disk / 4,
+                None,
+            )?;
         }
         self.with_retries(|this| this.build_once(side, shared, kind))
     }
@@ -117,12 +154,19 @@ impl<'a> Builds<'a> {
     /// Offers its builds to later experiments, or takes the offers back.
     pub(crate) fn offer(&self, is_sound: bool) -> Result<()> {
         let set = |((_, inputs), build): (&(Which, String), &Rc<BuildRecord>)| {
-            self.trial_runner.store.set_reusable(inputs, is_sound.then_some(&build.id))
+            self.trial_runner
+                .store
+                .set_reusable(inputs, is_sound.then_some(&build.id))
         };
         self.reusable.iter().try_for_each(set)
     }
 
-    fn build_once(&mut self, side: Which, shared: &SharedInputs, kind: RunKind) -> Result<Rc<BuildRecord>> {
+    fn build_once(
+        &mut self,
+        side: Which,
+        shared: &SharedInputs,
+        kind: RunKind,
+    ) -> Result<Rc<BuildRecord>> {
         let mut run = match self.started.take_if(|(started, _)| *started == side) {
             Some((_, run)) if !self.is_widened => run,
             _ => self.start(side, shared, kind)?,
@@ -133,19 +177,32 @@ impl<'a> Builds<'a> {
         }
         let options = self.options(kind);
         let key = (side, run.inputs(&options));
-        if let Some(build) = self.reusable.get(&key).filter(|_| kind != RunKind::Confirming) {
+        if let Some(build) = self
+            .reusable
+            .get(&key)
+            .filter(|_| kind != RunKind::Confirming)
+        {
             return Ok(Rc::clone(build));
         }
         let may_reuse = options.compile_cache && self.task.retries == 0;
-        let build =
-            Rc::new(match may_reuse.then(|| self.trial_runner.store.reusable_build(&key.1)).transpose()?.flatten() {
+        let build = Rc::new(
+            match may_reuse
+                .then(|| self.trial_runner.store.reusable_build(&key.1))
+                .transpose()?
+                .flatten()
+            {
                 Some(earlier) => earlier,
                 None => run.build(&options)?.record,
-            });
+            },
+        );
         if !self.attempts.contains(&build.id) {
             self.attempts.push(build.id.clone());
         }
-        if kind != RunKind::Confirming && Sample::last(self.trial_runner.store, &build)?.circumstance().is_none() {
+        if kind != RunKind::Confirming
+            && Sample::last(self.trial_runner.store, &build)?
+                .circumstance()
+                .is_none()
+        {
             self.reusable.insert(key, Rc::clone(&build));
         }
         Ok(build)
@@ -180,9 +237,14 @@ impl<'a> Builds<'a> {
         let method = &self.task.method;
         Options {
             repair: method.repair.clone().filter(|_| kind == RunKind::Repairing),
-            max_download: method.repair.as_ref().and_then(|repair| repair.max_download),
+            max_download: method
+                .repair
+                .as_ref()
+                .and_then(|repair| repair.max_download),
             // A secret's value is in no hash, so nothing that was made with one can be known to hold.
-            compile_cache: !method.no_cache && self.task.to.secret_env.is_empty() && kind != RunKind::Confirming,
+            compile_cache: !method.no_cache
+                && self.task.to.secret_env.is_empty()
+                && kind != RunKind::Confirming,
             remote_cache: None,
             out: None,
             keep_workspace: Keep::Never,
@@ -191,6 +253,9 @@ impl<'a> Builds<'a> {
 
     /// Tries `work` again while a registry does not answer.
     fn with_retries<T>(&mut self, mut work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
-        self.provisioner.reporter.clone().retry(PAUSES.map(Duration::from_secs), || work(self))
+        self.provisioner
+            .reporter
+            .clone()
+            .retry(PAUSES.map(Duration::from_secs), || work(self))
     }
 }

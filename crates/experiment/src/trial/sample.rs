@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use buildmend_model::{
-    Blame, BuildRecord, Category, Cause, Fix, Limit, Phase, PhaseKind, PhaseOutcome, Result, Round, Shortfall, Work,
+    Blame, BuildRecord, Category, Cause, Fix, Limit, Phase, PhaseKind, PhaseOutcome, Result, Round,
+    Shortfall, Work,
 };
 use buildmend_store::Store;
 
@@ -19,10 +20,21 @@ pub(crate) struct Sample {
 
 impl Sample {
     pub(crate) fn of(store: &Store, build: &Rc<BuildRecord>, number: usize) -> Result<Self> {
-        let mut sample = Self { build: Rc::clone(build), number, tests: TestResults::default() };
-        if let (Some(round), Some(phase)) = (sample.round(), sample.failure().filter(|_| sample.fails_in_tests())) {
+        let mut sample = Self {
+            build: Rc::clone(build),
+            number,
+            tests: TestResults::default(),
+        };
+        if let (Some(round), Some(phase)) = (
+            sample.round(),
+            sample.failure().filter(|_| sample.fails_in_tests()),
+        ) {
             let log = store.text(&round.log)?;
-            let output = log.splitn(phase.first_line.try_into().unwrap_or(1), |&byte| byte == b'\n').last();
+            let output = log
+                .splitn(phase.first_line.try_into().unwrap_or(1), |&byte| {
+                    byte == b'\n'
+                })
+                .last();
             sample.tests = TestResults::read(&String::from_utf8_lossy(output.unwrap_or_default()));
         }
         Ok(sample)
@@ -30,12 +42,24 @@ impl Sample {
 
     /// The round that decided the build's outcome.
     pub(crate) fn last(store: &Store, build: &Rc<BuildRecord>) -> Result<Self> {
-        Self::of(store, build, build.last_round().map_or(1, |(number, _)| number))
+        Self::of(
+            store,
+            build,
+            build.last_round().map_or(1, |(number, _)| number),
+        )
     }
 
     /// The round before the first in which repair made a change that `matters`; else the last.
-    pub(crate) fn before(store: &Store, build: &Rc<BuildRecord>, matters: impl Fn(&Fix) -> bool) -> Result<Self> {
-        match build.rounds.iter().position(|round| round.fixes.iter().any(&matters)) {
+    pub(crate) fn before(
+        store: &Store,
+        build: &Rc<BuildRecord>,
+        matters: impl Fn(&Fix) -> bool,
+    ) -> Result<Self> {
+        match build
+            .rounds
+            .iter()
+            .position(|round| round.fixes.iter().any(&matters))
+        {
             Some(index) => Self::of(store, build, index + 1),
             None => Self::last(store, build),
         }
@@ -47,11 +71,16 @@ impl Sample {
 
     /// None if it passed, or only had no test to run: its build still compares.
     pub(crate) fn failure(&self) -> Option<&Phase> {
-        self.round()?.failed_phase().filter(|phase| phase.shortfall != Some(Shortfall::NoTests))
+        self.round()?
+            .failed_phase()
+            .filter(|phase| phase.shortfall != Some(Shortfall::NoTests))
     }
 
     pub(crate) fn ran_no_tests(&self) -> bool {
-        self.failure().is_none() && self.round().is_some_and(|round| round.failed_phase().is_some())
+        self.failure().is_none()
+            && self
+                .round()
+                .is_some_and(|round| round.failed_phase().is_some())
     }
 
     pub(crate) fn work(&self) -> Option<&Work> {
@@ -59,15 +88,20 @@ impl Sample {
     }
 
     pub(crate) fn fails_in_tests(&self) -> bool {
-        self.failure().is_some_and(|phase| phase.kind() == PhaseKind::Test)
+        self.failure()
+            .is_some_and(|phase| phase.kind() == PhaseKind::Test)
     }
 
     pub(crate) fn causes(&self) -> &[Cause] {
-        self.failure().and(self.round()).map_or(&[], |round| &round.causes)
+        self.failure()
+            .and(self.round())
+            .map_or(&[], |round| &round.causes)
     }
 
     pub(crate) fn crash(&self) -> Option<&Cause> {
-        self.causes().iter().find(|cause| cause.category == Category::CompilerCrash)
+        self.causes()
+            .iter()
+            .find(|cause| cause.category == Category::CompilerCrash)
     }
 
     /// The limit that the sandbox saw it meet. What a log says of memory or disk is the project's own word.
@@ -77,21 +111,34 @@ impl Sample {
 
     /// A limit, or else what it says it lacks of a GPU and a network, which both sides lack alike, or a refused call.
     pub(crate) fn circumstance(&self) -> Option<Category> {
-        if self.limit().is_none() && self.failure().and(self.round()).is_some_and(Round::is_hindered_by_the_sandbox) {
+        if self.limit().is_none()
+            && self
+                .failure()
+                .and(self.round())
+                .is_some_and(Round::is_hindered_by_the_sandbox)
+        {
             return Some(Category::Permission);
         }
         let lack = || self.causes().first().map(|cause| cause.category);
-        self.limit().map(Limit::category).or(lack().filter(|lack| matches!(lack, Category::Network | Category::NoGpu)))
+        self.limit()
+            .map(Limit::category)
+            .or(lack().filter(|lack| matches!(lack, Category::Network | Category::NoGpu)))
     }
 
     /// Whether it got through the phase in which `other` failed.
     pub(crate) fn gets_further_than(&self, other: &Self) -> bool {
-        let Some(theirs) = other.failure() else { return false };
-        let Some(ours) = self.failure() else { return true };
+        let Some(theirs) = other.failure() else {
+            return false;
+        };
+        let Some(ours) = self.failure() else {
+            return true;
+        };
         let mut phases = self.round().into_iter().flat_map(|round| &round.phases);
-        let has_passed_it = phases.any(|phase| phase.name == theirs.name && phase.outcome == PhaseOutcome::Passed);
+        let has_passed_it =
+            phases.any(|phase| phase.name == theirs.name && phase.outcome == PhaseOutcome::Passed);
         // A side that is given a lockfile has no phase in which to resolve one.
-        ours.name != theirs.name && (has_passed_it || (theirs.kind() == PhaseKind::Resolve && !ours.network))
+        ours.name != theirs.name
+            && (has_passed_it || (theirs.kind() == PhaseKind::Resolve && !ours.network))
     }
 
     /// The fixes that were in force in its round.
@@ -112,9 +159,31 @@ impl Sample {
     /// `cause`, which is one of its own, with the package that it lies in.
     pub(crate) fn blame(&self, cause: &Cause) -> (String, Blame) {
         let project = &self.build.project;
-        let root = cause.owner.clone().filter(|owner| *owner != project.name).unwrap_or_else(|| project.to_string());
-        let Cause { category, subject, text, signature, line, .. } = cause.clone();
-        (root, Blame { category, subject, text, signature, build: self.build.id.clone(), round: self.number, line })
+        let root = cause
+            .owner
+            .clone()
+            .filter(|owner| *owner != project.name)
+            .unwrap_or_else(|| project.to_string());
+        let Cause {
+            category,
+            subject,
+            text,
+            signature,
+            line,
+            ..
+        } = cause.clone();
+        (
+            root,
+            Blame {
+                category,
+                subject,
+                text,
+                signature,
+                build: self.build.id.clone(),
+                round: self.number,
+                line,
+            },
+        )
     }
 }
 
@@ -125,7 +194,11 @@ fn unverified(fixes: &[Fix]) -> Vec<Fix> {
 #[cfg(test)]
 impl Sample {
     /// A build of one round that went through `phases`, and failed in the last if it has a `cause`.
-    pub(crate) fn of_a_round(phases: &[&str], cause: Option<Cause>, ending: serde_json::Value) -> Self {
+    pub(crate) fn of_a_round(
+        phases: &[&str],
+        cause: Option<Cause>,
+        ending: serde_json::Value,
+    ) -> Self {
         use serde_json::json;
         let phase = |name: &&str| {
             json!({ "name": name, "outcome": "passed", "seconds": 0, "command": [], "cpu_seconds": 0, "peak_memory": 0,
@@ -145,6 +218,10 @@ impl Sample {
             "setup": { "platform": "linux-x86_64", "distribution": "", "toolchains": {}, "layers": {} },
             "started": "2020-01-01T00:00:00Z", "seconds": 0,
         });
-        Self { build: Rc::new(serde_json::from_value(record).unwrap()), number: 1, tests: TestResults::default() }
+        Self {
+            build: Rc::new(serde_json::from_value(record).unwrap()),
+            number: 1,
+            tests: TestResults::default(),
+        }
     }
 }

@@ -8,17 +8,32 @@ use regex::{Regex, RegexSet};
 /// Each captures a `name`, and `pass` where it passed. Some runners name only their failures.
 const RUNNERS: [(&str, Names); 8] = [
     // A program that crashes names no test.
-    (r"^error: (?:doc)?test failed, to rerun pass [`'](?<name>.+)[`']", Names::Failures),
+    (
+        r"^error: (?:doc)?test failed, to rerun pass [`'](?<name>.+)[`']",
+        Names::Failures,
+    ),
     (
         r"^ *\d+/\d+ +Test +#\d+: (?<name>.+?) \.+(?: +(?<pass>Passed)|\*\*\*(?:Failed|Exception)|Subprocess)",
         Names::All,
     ),
-    (r"^ *\d+/\d+ +(?<name>.+?) +(?:(?<pass>OK|EXPECTEDFAIL)|FAIL|ERROR|UNEXPECTEDPASS) +[\d.]+s", Names::All),
+    (
+        r"^ *\d+/\d+ +(?<name>.+?) +(?:(?<pass>OK|EXPECTEDFAIL)|FAIL|ERROR|UNEXPECTEDPASS) +[\d.]+s",
+        Names::All,
+    ),
     (r"^(?:FAIL|ERROR): (?<name>\w+ \([\w.]+\))", Names::Failures),
-    (r"^(?:(?<pass>PASS|XFAIL)|FAIL|XPASS|ERROR): (?<name>.+)", Names::All),
+    (
+        r"^(?:(?<pass>PASS|XFAIL)|FAIL|XPASS|ERROR): (?<name>.+)",
+        Names::All,
+    ),
     (r"^(?:FAILED|ERROR) (?<name>\S+\.py\S*)", Names::Failures),
-    (r"^\[ +(?:(?<pass>OK)|FAILED) +\] (?<name>[\w/]+\.[\w/]+)", Names::All),
-    (r"^(?:(?<pass>ok)|not ok) \d+ (?:- )?(?<name>[^#]+)$", Names::All),
+    (
+        r"^\[ +(?:(?<pass>OK)|FAILED) +\] (?<name>[\w/]+\.[\w/]+)",
+        Names::All,
+    ),
+    (
+        r"^(?:(?<pass>ok)|not ok) \d+ (?:- )?(?<name>[^#]+)$",
+        Names::All,
+    ),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,7 +47,14 @@ static LIBTEST: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 static PATTERNS: LazyLock<Option<(RegexSet, Vec<Regex>)>> = LazyLock::new(|| {
     let patterns = RUNNERS.map(|(pattern, _)| pattern);
-    Some((RegexSet::new(patterns).ok()?, patterns.into_iter().map(Regex::new).collect::<Result<_, _>>().ok()?))
+    Some((
+        RegexSet::new(patterns).ok()?,
+        patterns
+            .into_iter()
+            .map(Regex::new)
+            .collect::<Result<_, _>>()
+            .ok()?,
+    ))
 });
 
 /// A test's own name, and the place of its program among Cargo's, from 1. That is 0 where the name is enough.
@@ -52,10 +74,16 @@ impl TestResults {
     pub(crate) fn read(output: &str) -> Self {
         let mut results = Self::default();
         results.read_libtest(output);
-        let Some((any, each)) = &*PATTERNS else { return results };
+        let Some((any, each)) = &*PATTERNS else {
+            return results;
+        };
         for line in output.lines() {
-            let Some(runner) = any.matches(line).iter().next() else { continue };
-            let Some(found) = each[runner].captures(line) else { continue };
+            let Some(runner) = any.matches(line).iter().next() else {
+                continue;
+            };
+            let Some(found) = each[runner].captures(line) else {
+                continue;
+            };
             let test = (found["name"].trim().to_owned(), 0);
             if RUNNERS[runner].1 == Names::Failures {
                 results.silent_if_passed.insert(test.clone());
@@ -71,9 +99,15 @@ impl TestResults {
         let Some(pattern) = &*LIBTEST else { return };
         let (mut program, mut names_each, mut is_in_the_list) = (0, false, false);
         // A doctest's name says where it is, and newer editions run them in more programs.
-        let test = |name: &str, program| (name.to_owned(), if name.contains("(line ") { 0 } else { program });
+        let test = |name: &str, program| {
+            (
+                name.to_owned(),
+                if name.contains("(line ") { 0 } else { program },
+            )
+        };
         for line in output.lines() {
-            if line.starts_with("running ") && (line.ends_with(" test") || line.ends_with(" tests")) {
+            if line.starts_with("running ") && (line.ends_with(" test") || line.ends_with(" tests"))
+            {
                 (program, names_each) = (program + 1, false);
             } else if let Some(found) = pattern.captures(line) {
                 names_each = true;
@@ -81,7 +115,10 @@ impl TestResults {
             } else if let Some(name) = line.strip_prefix("    ").filter(|_| is_in_the_list) {
                 self.note(test(name, program), false);
                 continue;
-            } else if line.starts_with("test result: ") && !names_each && !line.contains(" 0 passed") {
+            } else if line.starts_with("test result: ")
+                && !names_each
+                && !line.contains(" 0 passed")
+            {
                 self.quiet_programs.extend([0, program]);
             }
             is_in_the_list = line == "failures:";
@@ -103,7 +140,11 @@ impl TestResults {
                 || other.quiet_programs.contains(&test.1)
                 || (is_whole && self.silent_if_passed.contains(test))
         };
-        self.failed.difference(&other.failed).filter(has_passed).cloned().collect()
+        self.failed
+            .difference(&other.failed)
+            .filter(has_passed)
+            .cloned()
+            .collect()
     }
 }
 
@@ -115,7 +156,11 @@ mod tests {
     use super::*;
 
     fn newly_failing(old: &str, new: &str) -> Vec<String> {
-        TestResults::read(new).failing_unlike(&TestResults::read(old), true).into_iter().map(|(name, _)| name).collect()
+        TestResults::read(new)
+            .failing_unlike(&TestResults::read(old), true)
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect()
     }
 
     #[test]
@@ -127,7 +172,11 @@ mod tests {
                 "test src/lib.rs - f (line 3) ... FAILED",
                 "src/lib.rs - f (line 3)",
             ),
-            ("", "error: test failed, to rerun pass `--test io`", "--test io"),
+            (
+                "",
+                "error: test failed, to rerun pass `--test io`",
+                "--test io",
+            ),
             (
                 "1/2 Test #1: adds .....   Passed    0.01 sec",
                 "2/2 Test #1: adds .....***Exception: SegFault  0.1 sec",
@@ -140,8 +189,16 @@ mod tests {
             ),
             ("", "FAIL: test_x (m.Case.test_x)", "test_x (m.Case.test_x)"),
             ("PASS: t/adds.sh", "FAIL: t/adds.sh", "t/adds.sh"),
-            ("", "FAILED tests/test_a.py::test_b[1] - assert 0", "tests/test_a.py::test_b[1]"),
-            ("[       OK ] Sum.Adds (0 ms)", "[  FAILED  ] Sum.Adds (1 ms)", "Sum.Adds"),
+            (
+                "",
+                "FAILED tests/test_a.py::test_b[1] - assert 0",
+                "tests/test_a.py::test_b[1]",
+            ),
+            (
+                "[       OK ] Sum.Adds (0 ms)",
+                "[  FAILED  ] Sum.Adds (1 ms)",
+                "Sum.Adds",
+            ),
             ("ok 1 - adds", "not ok 1 - adds", "adds"),
         ] {
             assert_eq!(newly_failing(old, new), [name], "{new}");
@@ -150,17 +207,39 @@ mod tests {
 
     #[test]
     fn a_test_that_never_ran_or_lies_in_another_program_has_not_passed() {
-        let run = |first: &str, second: &str| format!("running 1 test\ntest {first}\nrunning 1 test\ntest {second}\n");
-        assert!(newly_failing(&run("t ... ok", "t ... ignored"), &run("t ... ok", "t ... FAILED")).is_empty());
-        assert_eq!(newly_failing(&run("t ... FAILED", "t ... ok"), &run("t ... FAILED", "t ... FAILED")), ["t"]);
+        let run = |first: &str, second: &str| {
+            format!("running 1 test\ntest {first}\nrunning 1 test\ntest {second}\n")
+        };
+        assert!(
+            newly_failing(
+                &run("t ... ok", "t ... ignored"),
+                &run("t ... ok", "t ... FAILED")
+            )
+            .is_empty()
+        );
+        assert_eq!(
+            newly_failing(
+                &run("t ... FAILED", "t ... ok"),
+                &run("t ... FAILED", "t ... FAILED")
+            ),
+            ["t"]
+        );
     }
 
     #[test]
     fn a_quiet_cargo_compares_with_one_that_names_every_test() {
-        let end = |failed: &str| format!("\nfailures:\n    {failed}\n\ntest result: FAILED. 1 passed; 1 failed\n");
-        let named = format!("running 2 tests\ntest a ... ok\ntest b ... FAILED\n{}", end("b"));
+        let end = |failed: &str| {
+            format!("\nfailures:\n    {failed}\n\ntest result: FAILED. 1 passed; 1 failed\n")
+        };
+        let named = format!(
+            "running 2 tests\ntest a ... ok\ntest b ... FAILED\n{}",
+            end("b")
+        );
         let quiet = |failed: &str| format!("running 2 tests\n.F\n{}", end(failed));
-        assert_eq!(TestResults::read(&named).failed, TestResults::read(&quiet("b")).failed);
+        assert_eq!(
+            TestResults::read(&named).failed,
+            TestResults::read(&quiet("b")).failed
+        );
         assert_eq!(newly_failing(&named, &quiet("a")), ["a"]);
         assert_eq!(newly_failing(&quiet("a"), &named), ["b"]);
     }

@@ -13,11 +13,21 @@ pub(crate) enum Judgement {
     /// Neither side is worse.
     Settled(Comparison, Pair<Sample>),
     /// Confirmed. `shown` stands for that side, and may have passed with fixes of its own. `witness` replays its failure.
-    Worse { side: Which, how: How, samples: Pair<Sample>, shown: Rc<BuildRecord>, witness: Sample },
+    Worse {
+        side: Which,
+        how: How,
+        samples: Pair<Sample>,
+        shown: Rc<BuildRecord>,
+        witness: Sample,
+    },
     /// What was to be compared could not be used, for this reason.
     Untested(String, Pair<Sample>),
     /// `side` gave `again` when it was run once more.
-    Flaky { side: Which, again: Sample, samples: Pair<Sample> },
+    Flaky {
+        side: Which,
+        again: Sample,
+        samples: Pair<Sample>,
+    },
     /// All that `--regressions-only` asks.
     NewSidePasses(Sample),
 }
@@ -35,35 +45,57 @@ impl Judgement {
         let (Self::NewSidePasses(to)
         | Self::Settled(_, Pair { to, .. })
         | Self::Untested(_, Pair { to, .. })
-        | Self::Worse { samples: Pair { to, .. }, .. }
-        | Self::Flaky { samples: Pair { to, .. }, .. }) = &self;
+        | Self::Worse {
+            samples: Pair { to, .. },
+            ..
+        }
+        | Self::Flaky {
+            samples: Pair { to, .. },
+            ..
+        }) = &self;
         let base_revision = to.build.resolved_env.base_revision.clone();
         let trial = match self {
             Self::NewSidePasses(new) => {
                 let (verdict, reason) = of_a_pass(task, None, &new);
                 let (to, repairs) = (Some(new.build.id.clone()), repairs(&[&new.build]));
-                Trial { to, reason, repairs, ..Trial::unbuilt(source, verdict, "") }
+                Trial {
+                    to,
+                    reason,
+                    repairs,
+                    ..Trial::unbuilt(source, verdict, "")
+                }
             }
             Self::Settled(Comparison::BothPass, samples) => {
                 let (verdict, reason) = of_a_pass(task, Some(&samples.from), &samples.to);
-                Trial { reason, ..compared(source, verdict, &samples) }
+                Trial {
+                    reason,
+                    ..compared(source, verdict, &samples)
+                }
             }
             Self::Settled(Comparison::NothingBuilt, samples) => Trial {
                 reason: Some("neither side built anything".into()),
                 ..compared(source, Verdict::Inconclusive, &samples)
             },
-            Self::Untested(why, samples) => {
-                Trial { reason: Some(why), ..compared(source, Verdict::Inconclusive, &samples) }
-            }
-            Self::Worse { side, how, samples, shown, witness } => {
+            Self::Untested(why, samples) => Trial {
+                reason: Some(why),
+                ..compared(source, Verdict::Inconclusive, &samples)
+            },
+            Self::Worse {
+                side,
+                how,
+                samples,
+                shown,
+                witness,
+            } => {
                 let trial = worse(source, side, &how, &samples, &shown, &witness);
                 // A dependent's own code is where it fails, and not why.
                 let is_own = |root: &String| *root == witness.build.project.to_string();
                 Trial {
-                    root: trial
-                        .root
-                        .clone()
-                        .map(|root| changed_library(task).filter(|_| is_own(&root)).unwrap_or(root)),
+                    root: trial.root.clone().map(|root| {
+                        changed_library(task)
+                            .filter(|_| is_own(&root))
+                            .unwrap_or(root)
+                    }),
                     ..trial
                 }
             }
@@ -75,20 +107,52 @@ impl Judgement {
                     _ => (Verdict::FailsDifferently, Which::To),
                 };
                 let reason = match verdict {
-                    Verdict::Inconclusive => Some(format!("{} {}", named(side), ending(samples.of(side)))),
+                    Verdict::Inconclusive => {
+                        Some(format!("{} {}", named(side), ending(samples.of(side))))
+                    }
                     _ => Some(format!("each side {}", ending(&samples.to))),
                 };
-                blaming(samples.of(side), Trial { reason, ..compared(source, verdict, &samples) })
+                blaming(
+                    samples.of(side),
+                    Trial {
+                        reason,
+                        ..compared(source, verdict, &samples)
+                    },
+                )
             }
-            Self::Flaky { side, again, samples } => {
+            Self::Flaky {
+                side,
+                again,
+                samples,
+            } => {
                 let (first, second) = (ending(samples.of(side)), ending(&again));
-                let second = if first == second { "does otherwise".into() } else { second };
-                let reason = Some(format!("{} {first}, and {second} when run again", named(side)));
-                let failing = if samples.of(side).failure().is_some() { samples.of(side) } else { &again };
-                blaming(failing, Trial { reason, ..compared(source, Verdict::Flaky, &samples) })
+                let second = if first == second {
+                    "does otherwise".into()
+                } else {
+                    second
+                };
+                let reason = Some(format!(
+                    "{} {first}, and {second} when run again",
+                    named(side)
+                ));
+                let failing = if samples.of(side).failure().is_some() {
+                    samples.of(side)
+                } else {
+                    &again
+                };
+                blaming(
+                    failing,
+                    Trial {
+                        reason,
+                        ..compared(source, Verdict::Flaky, &samples)
+                    },
+                )
             }
         };
-        Trial { base_revision, ..trial }
+        Trial {
+            base_revision,
+            ..trial
+        }
     }
 }
 
@@ -110,25 +174,37 @@ fn changed_library(Task { from, to, .. }: &Task) -> Option<String> {
             )
             .collect::<BTreeSet<_>>()
     };
-    let names: BTreeSet<String> =
-        libraries(from).symmetric_difference(&libraries(to)).map(|(name, _)| name.clone()).collect();
-    let is_all = names.len() == 1 && (&from.toolchains, &from.side_flags) == (&to.toolchains, &to.side_flags);
+    let names: BTreeSet<String> = libraries(from)
+        .symmetric_difference(&libraries(to))
+        .map(|(name, _)| name.clone())
+        .collect();
+    let is_all = names.len() == 1
+        && (&from.toolchains, &from.side_flags) == (&to.toolchains, &to.side_flags);
     names.into_iter().next().filter(|_| is_all)
 }
 
 /// A pass clears the new side only if what sets it apart was used. The reason says what the pass does not cover.
 fn of_a_pass(task: &Task, old: Option<&Sample>, new: &Sample) -> (Verdict, Option<String>) {
     let differences = differences::between(&task.from, &task.to, new.build.project.system);
-    let was_used =
-        |difference: &&Difference| new.work().is_none_or(|work| difference.was_used(old.and_then(Sample::work), work));
-    let mut remarks: Vec<&str> = differences.iter().filter(|each| !was_used(each)).map(|each| each.unused).collect();
+    let was_used = |difference: &&Difference| {
+        new.work()
+            .is_none_or(|work| difference.was_used(old.and_then(Sample::work), work))
+    };
+    let mut remarks: Vec<&str> = differences
+        .iter()
+        .filter(|each| !was_used(each))
+        .map(|each| each.unused)
+        .collect();
     let mut is_untested = !differences.is_empty() && remarks.len() == differences.len();
     let has_done_without = |sample: &Sample| {
         sample.build.request.has_a_sides_library()
-            && sample.work().is_none_or(|work| !work.used.contains(&Used::Library))
+            && sample
+                .work()
+                .is_none_or(|work| !work.used.contains(&Used::Library))
     };
     if (&task.from.libraries, &task.from.held) != (&task.to.libraries, &task.to.held) {
-        let is_unused = has_done_without(new) || (!task.to.has_a_sides_library() && old.is_none_or(has_done_without));
+        let is_unused = has_done_without(new)
+            || (!task.to.has_a_sides_library() && old.is_none_or(has_done_without));
         is_untested = is_unused;
         remarks.extend(is_unused.then_some("the side's library was not used"));
     }
@@ -146,15 +222,38 @@ fn of_a_pass(task: &Task, old: Option<&Sample>, new: &Sample) -> (Verdict, Optio
     }
     remarks.extend(old.is_none().then_some("the old side was not built"));
     let reason = (!remarks.is_empty()).then(|| remarks.join("; "));
-    (if is_untested { Verdict::Inconclusive } else { Verdict::SamePass }, reason)
+    (
+        if is_untested {
+            Verdict::Inconclusive
+        } else {
+            Verdict::SamePass
+        },
+        reason,
+    )
 }
 
-fn worse(source: &str, side: Which, how: &How, samples: &Pair<Sample>, shown: &BuildRecord, witness: &Sample) -> Trial {
+fn worse(
+    source: &str,
+    side: Which,
+    how: &How,
+    samples: &Pair<Sample>,
+    shown: &BuildRecord,
+    witness: &Sample,
+) -> Trial {
     let (sample, other) = (samples.of(side), samples.of(side.other()));
     let does = match how {
         _ if shown.outcome == Outcome::Passed || shown.stopped == Some(Stop::NoTests) => {
-            let own = shown.fixes.iter().filter(|fix| !other.build.fixes.iter().any(|shared| shared.same_target(fix)));
-            format!("passes only with {}", own.map(ToString::to_string).collect::<Vec<_>>().join(", "))
+            let own = shown.fixes.iter().filter(|fix| {
+                !other
+                    .build
+                    .fixes
+                    .iter()
+                    .any(|shared| shared.same_target(fix))
+            });
+            format!(
+                "passes only with {}",
+                own.map(ToString::to_string).collect::<Vec<_>>().join(", ")
+            )
         }
         How::FailsSooner => format!("{}, where the other {}", ending(sample), ending(other)),
         How::Crashes => "crashes the compiler".into(),
@@ -162,44 +261,93 @@ fn worse(source: &str, side: Which, how: &How, samples: &Pair<Sample>, shown: &B
             // A runner's word on a whole program says less than a test's name.
             let mut names: Vec<&str> = tests.iter().map(|(name, _)| name.as_str()).collect();
             names.sort_by_key(|name| name.starts_with('-'));
-            format!("fails the test {}, which passes on the other", names.first().unwrap_or(&""))
+            format!(
+                "fails the test {}, which passes on the other",
+                names.first().unwrap_or(&"")
+            )
         }
     };
-    let verdict = if side == Which::To { Verdict::Regressed } else { Verdict::Fixed };
-    let (root, cause) = how.cause(witness, other).map(|cause| witness.blame(cause)).unzip();
+    let verdict = if side == Which::To {
+        Verdict::Regressed
+    } else {
+        Verdict::Fixed
+    };
+    let (root, cause) = how
+        .cause(witness, other)
+        .map(|cause| witness.blame(cause))
+        .unzip();
     let Pair { from, to } = Pair::with(side, Some(shown.id.clone()), Some(other.build.id.clone()));
-    let (reason, repairs) = (format!("{} {does}", named(side)), repairs(&[shown, &other.build]));
-    Trial { from, to, root, cause, repairs, ..Trial::unbuilt(source, verdict, reason) }
+    let (reason, repairs) = (
+        format!("{} {does}", named(side)),
+        repairs(&[shown, &other.build]),
+    );
+    Trial {
+        from,
+        to,
+        root,
+        cause,
+        repairs,
+        ..Trial::unbuilt(source, verdict, reason)
+    }
 }
 
 fn compared(source: &str, verdict: Verdict, Pair { from, to }: &Pair<Sample>) -> Trial {
     let repairs = repairs(&[&from.build, &to.build]);
     let (from, to) = (Some(from.build.id.clone()), Some(to.build.id.clone()));
-    Trial { from, to, repairs, ..Trial::unbuilt(source, verdict, "") }
+    Trial {
+        from,
+        to,
+        repairs,
+        ..Trial::unbuilt(source, verdict, "")
+    }
 }
 
 fn blaming(sample: &Sample, trial: Trial) -> Trial {
-    let cause = if sample.circumstance().is_some() { sample.causes().first() } else { chief_cause(sample.causes()) };
+    let cause = if sample.circumstance().is_some() {
+        sample.causes().first()
+    } else {
+        chief_cause(sample.causes())
+    };
     let (root, cause) = cause.map(|cause| sample.blame(cause)).unzip();
-    Trial { root, cause, ..trial }
+    Trial {
+        root,
+        cause,
+        ..trial
+    }
 }
 
 /// The packages that repair added to builds that then passed, or got as far as their tests.
 fn repairs(builds: &[&BuildRecord]) -> Vec<String> {
     let has_built = |build: &&&BuildRecord| {
-        build.rounds.last().and_then(|round| round.failed_phase()).is_none_or(|phase| phase.kind() == PhaseKind::Test)
+        build
+            .rounds
+            .last()
+            .and_then(|round| round.failed_phase())
+            .is_none_or(|phase| phase.kind() == PhaseKind::Test)
     };
-    let packages = builds.iter().filter(has_built).flat_map(|build| &build.fixes).filter_map(|fix| fix.as_package());
-    let names: BTreeSet<String> = packages.map(|package| format!("{} ({})", package.name, package.origin)).collect();
+    let packages = builds
+        .iter()
+        .filter(has_built)
+        .flat_map(|build| &build.fixes)
+        .filter_map(|fix| fix.as_package());
+    let names: BTreeSet<String> = packages
+        .map(|package| format!("{} ({})", package.name, package.origin))
+        .collect();
     names.into_iter().collect()
 }
 
 fn named(side: Which) -> &'static str {
-    if side == Which::From { "the old side" } else { "the new side" }
+    if side == Which::From {
+        "the old side"
+    } else {
+        "the new side"
+    }
 }
 
 fn ending(sample: &Sample) -> String {
-    let Some(phase) = sample.failure() else { return "passes".into() };
+    let Some(phase) = sample.failure() else {
+        return "passes".into();
+    };
     match phase.refused_calls.first() {
         Some(call) => format!("fails in {}, where the sandbox refused {call}", phase.name),
         None => format!("fails in {}", phase.name),
@@ -219,21 +367,54 @@ mod tests {
         let cause = |category, text| Some(Cause::new(category, None, 1, text));
         let (built, tested) = (&["fetch", "build"][..], &["fetch", "build", "test"][..]);
         let failing = |output| {
-            let mut sample = Sample::of_a_round(tested, cause(Category::TestFailure, output), Value::Null);
+            let mut sample =
+                Sample::of_a_round(tested, cause(Category::TestFailure, output), Value::Null);
             sample.tests = TestResults::read(output);
             sample
         };
         let (phases, cause, ending) = match ending {
             "passes" => (tested, None, Value::Null),
-            "error" => (built, cause(Category::CompileError, "error: expected type"), Value::Null),
-            "other error" => (built, cause(Category::LinkError, "undefined reference to f"), Value::Null),
-            "crash" => (built, cause(Category::CompilerCrash, "internal compiler error"), Value::Null),
-            "no fetch" => (&built[..1], cause(Category::Other, "no matching package"), Value::Null),
-            "limit" => (built, cause(Category::OutOfMemory, "stopped"), json!({ "limit": "memory" })),
-            "says no memory" => (built, cause(Category::OutOfMemory, "out of memory"), Value::Null),
+            "error" => (
+                built,
+                cause(Category::CompileError, "error: expected type"),
+                Value::Null,
+            ),
+            "other error" => (
+                built,
+                cause(Category::LinkError, "undefined reference to f"),
+                Value::Null,
+            ),
+            "crash" => (
+                built,
+                cause(Category::CompilerCrash, "internal compiler error"),
+                Value::Null,
+            ),
+            "no fetch" => (
+                &built[..1],
+                cause(Category::Other, "no matching package"),
+                Value::Null,
+            ),
+            "limit" => (
+                built,
+                cause(Category::OutOfMemory, "stopped"),
+                json!({ "limit": "memory" }),
+            ),
+            "says no memory" => (
+                built,
+                cause(Category::OutOfMemory, "out of memory"),
+                Value::Null,
+            ),
             "no gpu" => (tested, cause(Category::NoGpu, "no device"), Value::Null),
-            "no tests" => (tested, cause(Category::Other, "no test ran"), json!({ "shortfall": "no-tests" })),
-            "idle" => (built, cause(Category::Other, "nothing was built"), json!({ "shortfall": "nothing-built" })),
+            "no tests" => (
+                tested,
+                cause(Category::Other, "no test ran"),
+                json!({ "shortfall": "no-tests" }),
+            ),
+            "idle" => (
+                built,
+                cause(Category::Other, "nothing was built"),
+                json!({ "shortfall": "nothing-built" }),
+            ),
             "a fails" => return failing("FAIL: a\nPASS: b"),
             "b fails" => return failing("PASS: a\nFAIL: b"),
             "both fail" => return failing("FAIL: a\nFAIL: b"),
@@ -244,18 +425,43 @@ mod tests {
 
     /// Where every further run repeats the first.
     fn verdict(from: &str, to: &str) -> Verdict {
-        let samples = Pair { from: sample(from), to: sample(to) };
+        let samples = Pair {
+            from: sample(from),
+            to: sample(to),
+        };
         let judgement = match compare(&samples) {
             Comparison::Worse(side, how) => {
                 let witness = samples.of(side).clone();
-                Judgement::Worse { side, how, shown: Rc::clone(&witness.build), samples, witness }
+                Judgement::Worse {
+                    side,
+                    how,
+                    shown: Rc::clone(&witness.build),
+                    samples,
+                    witness,
+                }
             }
             settled => Judgement::Settled(settled, samples),
         };
         let request = Request::new(Source::Path("p".into()));
-        let (experiment, source, method) =
-            (String::new(), "p".into(), Method { repair: None, regressions_only: false, no_cache: false, trust: None });
-        let task = Task { experiment, position: 0, retries: 0, source, from: request.clone(), to: request, method };
+        let (experiment, source, method) = (
+            String::new(),
+            "p".into(),
+            Method {
+                repair: None,
+                regressions_only: false,
+                no_cache: false,
+                trust: None,
+            },
+        );
+        let task = Task {
+            experiment,
+            position: 0,
+            retries: 0,
+            source,
+            from: request.clone(),
+            to: request,
+            method,
+        };
         judgement.into_trial(&task).verdict
     }
 

@@ -35,11 +35,18 @@ struct Case {
 
 fn load(folder: &Path) -> Result<Vec<Case>, Box<dyn Error>> {
     let list = folder.join("cases.jsonl");
-    let list = fs::read_to_string(&list).map_err(|error| format!("cannot read {}: {error}", list.display()))?;
+    let list = fs::read_to_string(&list)
+        .map_err(|error| format!("cannot read {}: {error}", list.display()))?;
     let mut cases = Vec::new();
     for row in list.lines() {
         let mut case: Case = serde_json::from_str(row)?;
-        case.project = case.log.iter().next().unwrap_or_default().to_string_lossy().into_owned();
+        case.project = case
+            .log
+            .iter()
+            .next()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         case.log = folder.join(&case.log);
         let sample = Sample::read(File::open(&case.log)?)?;
         case.views = vec![sample.candidates(&[]), sample.candidates(&case.lines)];
@@ -59,22 +66,37 @@ struct Score {
 
 impl Score {
     fn add(&mut self, case: &Case, causes: &[Cause]) {
-        let right_in =
-            |count: usize| usize::from(causes.iter().take(count).any(|cause| case.lines.contains(&cause.line)));
+        let right_in = |count: usize| {
+            usize::from(
+                causes
+                    .iter()
+                    .take(count)
+                    .any(|cause| case.lines.contains(&cause.line)),
+            )
+        };
         self.logs += 1;
         self.first += right_in(1);
         self.top_three += right_in(3);
-        let tally = &mut self.by_confidence[causes.first().map_or(Confidence::Low, |cause| cause.confidence) as usize];
+        let tally = &mut self.by_confidence[causes
+            .first()
+            .map_or(Confidence::Low, |cause| cause.confidence)
+            as usize];
         *tally = (tally.0 + right_in(1), tally.1 + 1);
     }
 }
 
 /// For each fold of projects, trains on the others and tests on it.
-fn measure(title: &str, folds: &[Vec<&str>], cases: &[Case], extra: &[Case]) -> Result<(), Box<dyn Error>> {
+fn measure(
+    title: &str,
+    folds: &[Vec<&str>],
+    cases: &[Case],
+    extra: &[Case],
+) -> Result<(), Box<dyn Error>> {
     let (mut with_rules, mut without) = (Score::default(), Score::default());
     for fold in folds {
-        let (tested, others): (Vec<&Case>, Vec<&Case>) =
-            cases.iter().partition(|case| fold.contains(&case.project.as_str()));
+        let (tested, others): (Vec<&Case>, Vec<&Case>) = cases
+            .iter()
+            .partition(|case| fold.contains(&case.project.as_str()));
         let weights = model::fit(&others.into_iter().chain(extra).collect::<Vec<_>>());
         for case in tested {
             let sample = Sample::read(File::open(&case.log)?)?;
@@ -89,9 +111,19 @@ fn measure(title: &str, folds: &[Vec<&str>], cases: &[Case], extra: &[Case]) -> 
 impl fmt::Display for Score {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [low, medium, high] = self.by_confidence;
-        let all = [("first line", (self.first, self.logs)), ("first three", (self.top_three, self.logs))];
-        for (name, (right, of)) in all.into_iter().chain([("high", high), ("medium", medium), ("low", low)]) {
-            write!(out, "  {name} {right}/{of} = {:.1}%", 100.0 * right as f64 / of.max(1) as f64)?;
+        let all = [
+            ("first line", (self.first, self.logs)),
+            ("first three", (self.top_three, self.logs)),
+        ];
+        for (name, (right, of)) in
+            all.into_iter()
+                .chain([("high", high), ("medium", medium), ("low", low)])
+        {
+            write!(
+                out,
+                "  {name} {right}/{of} = {:.1}%",
+                100.0 * right as f64 / of.max(1) as f64
+            )?;
         }
         Ok(())
     }
@@ -99,18 +131,30 @@ impl fmt::Display for Score {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut folders = env::args_os().skip(1).map(PathBuf::from);
-    let cases = load(&folders.next().ok_or("name a folder that holds cases.jsonl")?)?;
-    let extra: Vec<Case> =
-        folders.map(|folder| load(&folder)).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+    let cases = load(
+        &folders
+            .next()
+            .ok_or("name a folder that holds cases.jsonl")?,
+    )?;
+    let extra: Vec<Case> = folders
+        .map(|folder| load(&folder))
+        .collect::<Result<Vec<_>, _>>()?
+        .into_iter()
+        .flatten()
+        .collect();
     let projects: BTreeSet<&str> = cases.iter().map(|case| case.project.as_str()).collect();
-    let every =
-        |step: usize, first: usize| -> Vec<&str> { projects.iter().copied().skip(first).step_by(step).collect() };
+    let every = |step: usize, first: usize| -> Vec<&str> {
+        projects.iter().copied().skip(first).step_by(step).collect()
+    };
 
     let folds: Vec<_> = (0..FOLDS).map(|fold| every(FOLDS, fold)).collect();
     measure("across projects", &folds, &cases, &extra)?;
     // No rule was written from the logs of every fourth project, in order of name.
     measure("projects set aside", &[every(4, 3)], &cases, &extra)?;
 
-    print!("{HEADING}\n{}", model::fit(&cases.iter().chain(&extra).collect::<Vec<_>>()));
+    print!(
+        "{HEADING}\n{}",
+        model::fit(&cases.iter().chain(&extra).collect::<Vec<_>>())
+    );
     Ok(())
 }

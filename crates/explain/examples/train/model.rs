@@ -30,19 +30,35 @@ pub(crate) fn fit(cases: &[&Case]) -> String {
         .collect();
     let names = vocabulary(cases, &prior);
     let examples = examples(cases, &names);
-    let start: Vec<f32> = names.iter().map(|name| prior.get(name).copied().unwrap_or(0.0)).collect();
+    let start: Vec<f32> = names
+        .iter()
+        .map(|name| prior.get(name).copied().unwrap_or(0.0))
+        .collect();
     let (mut weights, mut squares) = (start.clone(), vec![1.0_f32; names.len()]);
-    let pull = |name: &str| if name.starts_with("word=") { PULL_ON_A_WORD } else { PULL };
+    let pull = |name: &str| {
+        if name.starts_with("word=") {
+            PULL_ON_A_WORD
+        } else {
+            PULL
+        }
+    };
     for _ in 0..ROUNDS {
-        let mut gradient: Vec<f32> = (0..names.len()).map(|at| pull(names[at]) * (weights[at] - start[at])).collect();
-        examples.iter().for_each(|example| add_gradient(example, &weights, &mut gradient));
+        let mut gradient: Vec<f32> = (0..names.len())
+            .map(|at| pull(names[at]) * (weights[at] - start[at]))
+            .collect();
+        examples
+            .iter()
+            .for_each(|example| add_gradient(example, &weights, &mut gradient));
         // AdaGrad.
         for ((weight, square), slope) in weights.iter_mut().zip(&mut squares).zip(gradient) {
             *square += slope * slope;
             *weight -= STEP * slope / square.sqrt();
         }
     }
-    let kept = names.iter().zip(weights).filter(|(_, weight)| weight.abs() >= 0.02);
+    let kept = names
+        .iter()
+        .zip(weights)
+        .filter(|(_, weight)| weight.abs() >= 0.02);
     kept.fold(String::new(), |mut text, (name, weight)| {
         let _ = writeln!(text, "{weight:.2}\t{name}");
         text
@@ -50,7 +66,8 @@ pub(crate) fn fit(cases: &[&Case]) -> String {
 }
 
 fn vocabulary<'a>(cases: &[&'a Case], prior: &BTreeMap<&'a str, f32>) -> Vec<&'a str> {
-    let mut projects: BTreeMap<&str, HashSet<&str>> = prior.keys().map(|name| (*name, HashSet::new())).collect();
+    let mut projects: BTreeMap<&str, HashSet<&str>> =
+        prior.keys().map(|name| (*name, HashSet::new())).collect();
     for case in cases {
         for (line, features) in case.views.iter().flatten() {
             for name in features {
@@ -59,7 +76,8 @@ fn vocabulary<'a>(cases: &[&'a Case], prior: &BTreeMap<&'a str, f32>) -> Vec<&'a
             }
         }
     }
-    projects.retain(|name, seen_in| !name.starts_with("word=") || seen_in.len() >= PROJECTS_FOR_A_WORD);
+    projects
+        .retain(|name, seen_in| !name.starts_with("word=") || seen_in.len() >= PROJECTS_FOR_A_WORD);
     projects.into_keys().collect()
 }
 
@@ -70,26 +88,44 @@ fn examples(cases: &[&Case], names: &[&str]) -> Vec<Example> {
         let line = |(line, features): &(u64, Vec<String>)| {
             (
                 case.lines.contains(line),
-                features.iter().filter_map(|name| numbers.get(name.as_str()).copied()).collect(),
+                features
+                    .iter()
+                    .filter_map(|name| numbers.get(name.as_str()).copied())
+                    .collect(),
             )
         };
         // One project's logs are much alike, so together they count for less than their number.
-        let siblings = cases.iter().filter(|other| other.project == case.project).count();
+        let siblings = cases
+            .iter()
+            .filter(|other| other.project == case.project)
+            .count();
         let importance = 1.0 / (siblings as f32).sqrt();
-        examples.extend(case.views.iter().map(|view| Example { lines: view.iter().map(line).collect(), importance }));
+        examples.extend(case.views.iter().map(|view| Example {
+            lines: view.iter().map(line).collect(),
+            importance,
+        }));
     }
     examples.retain(|example| example.lines.iter().any(|(is_labelled, _)| *is_labelled));
     examples
 }
 
 fn add_gradient(example: &Example, weights: &[f32], gradient: &mut [f32]) {
-    let scores: Vec<f64> =
-        example.lines.iter().map(|(_, features)| features.iter().map(|&at| f64::from(weights[at])).sum()).collect();
+    let scores: Vec<f64> = example
+        .lines
+        .iter()
+        .map(|(_, features)| features.iter().map(|&at| f64::from(weights[at])).sum())
+        .collect();
     let masses: Vec<f64> = scores.iter().map(|score| score.exp()).collect();
     let all: f64 = masses.iter().sum();
-    let labelled: f64 = masses.iter().zip(&example.lines).filter(|(_, line)| line.0).map(|(mass, _)| mass).sum();
+    let labelled: f64 = masses
+        .iter()
+        .zip(&example.lines)
+        .filter(|(_, line)| line.0)
+        .map(|(mass, _)| mass)
+        .sum();
     for (mass, (is_labelled, features)) in masses.iter().zip(&example.lines) {
-        let slope = (mass / all - if *is_labelled { mass / labelled } else { 0.0 }) as f32 * example.importance;
+        let slope = (mass / all - if *is_labelled { mass / labelled } else { 0.0 }) as f32
+            * example.importance;
         features.iter().for_each(|&at| gradient[at] += slope);
     }
 }

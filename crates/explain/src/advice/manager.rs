@@ -30,7 +30,14 @@ pub enum PackageManager {
 
 impl PackageManager {
     /// Nix and conda go first, as they run on the others.
-    pub(super) const ALL: [Self; 6] = [Self::Nix, Self::Conda, Self::Brew, Self::Dnf, Self::Pacman, Self::Apt];
+    pub(super) const ALL: [Self; 6] = [
+        Self::Nix,
+        Self::Conda,
+        Self::Brew,
+        Self::Dnf,
+        Self::Pacman,
+        Self::Apt,
+    ];
 
     /// The package that the built-in table names for what `cause` misses, or several with spaces between.
     pub fn package_for(self, cause: &Cause) -> Option<&'static str> {
@@ -45,11 +52,18 @@ impl PackageManager {
     /// The first manager whose signs are near the log's start or end.
     pub(super) fn shown_by(lines: &[Line]) -> Option<Self> {
         const AT_EACH_END: usize = 1000;
-        let ends = lines.iter().take(AT_EACH_END).chain(lines.iter().skip(AT_EACH_END).rev().take(AT_EACH_END));
+        let ends = lines
+            .iter()
+            .take(AT_EACH_END)
+            .chain(lines.iter().skip(AT_EACH_END).rev().take(AT_EACH_END));
         // Tools list the commands of every system in their own hints.
-        let text: String =
-            ends.filter(|line| !line.text.contains(" install ")).flat_map(|line| [&line.text, "\n"]).collect();
-        Self::ALL.into_iter().find(|manager| manager.signs().iter().any(|sign| text.contains(sign)))
+        let text: String = ends
+            .filter(|line| !line.text.contains(" install "))
+            .flat_map(|line| [&line.text, "\n"])
+            .collect();
+        Self::ALL
+            .into_iter()
+            .find(|manager| manager.signs().iter().any(|sign| text.contains(sign)))
     }
 
     pub(super) fn install_command(self) -> &'static str {
@@ -65,11 +79,40 @@ impl PackageManager {
 
     fn signs(self) -> &'static [&'static str] {
         match self {
-            Self::Apt => &["apt-get ", "/x86_64-linux-gnu/", "/aarch64-linux-gnu/", "Ubuntu ", "ubuntu", "Debian "],
-            Self::Dnf => &["Last metadata expiration check", "-redhat-linux", "rpmbuild", "(Red Hat "],
-            Self::Pacman => &[":: Synchronizing package databases", "==> Making package", "==> Starting build()"],
-            Self::Brew => &["/opt/homebrew", "/Cellar/", "-apple-darwin/", "/Xcode", "AppleClang", "/Users/"],
-            Self::Conda => &["conda-bld", "/miniconda", "/miniforge", "-conda-linux-", "/conda/envs/"],
+            Self::Apt => &[
+                "apt-get ",
+                "/x86_64-linux-gnu/",
+                "/aarch64-linux-gnu/",
+                "Ubuntu ",
+                "ubuntu",
+                "Debian ",
+            ],
+            Self::Dnf => &[
+                "Last metadata expiration check",
+                "-redhat-linux",
+                "rpmbuild",
+                "(Red Hat ",
+            ],
+            Self::Pacman => &[
+                ":: Synchronizing package databases",
+                "==> Making package",
+                "==> Starting build()",
+            ],
+            Self::Brew => &[
+                "/opt/homebrew",
+                "/Cellar/",
+                "-apple-darwin/",
+                "/Xcode",
+                "AppleClang",
+                "/Users/",
+            ],
+            Self::Conda => &[
+                "conda-bld",
+                "/miniconda",
+                "/miniforge",
+                "-conda-linux-",
+                "/conda/envs/",
+            ],
             Self::Nix => &["/nix/store/"],
         }
     }

@@ -44,7 +44,9 @@ pub trait FileIndex: Send + Sync {
 fn are_package_names(names: &str) -> bool {
     names.split(' ').all(|name| {
         name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.' | '+' | '@'))
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.' | '+' | '@'))
     })
 }
 
@@ -60,35 +62,56 @@ impl Adviser {
         let shown = OnceCell::new();
         let manager = || {
             *shown.get_or_init(|| {
-                self.chosen.or_else(|| PackageManager::shown_by(lines)).or(self.fallback).unwrap_or(PackageManager::Apt)
+                self.chosen
+                    .or_else(|| PackageManager::shown_by(lines))
+                    .or(self.fallback)
+                    .unwrap_or(PackageManager::Apt)
             })
         };
         for (place, cause) in causes.iter_mut().enumerate() {
-            let situation = (place < MOST_LOOKED_INTO).then(|| situations::of(cause, lines)).flatten();
-            let mut is_sure =
-                cause.confidence == Confidence::High && situation.is_none_or(|situation| situation.is_sure);
+            let situation = (place < MOST_LOOKED_INTO)
+                .then(|| situations::of(cause, lines))
+                .flatten();
+            let mut is_sure = cause.confidence == Confidence::High
+                && situation.is_none_or(|situation| situation.is_sure);
             let mut names = None;
             if let Some(situation) = situation {
                 cause.advice = Some(situation.advice.clone());
                 cause.retry &= !situation.is_final;
-                names = situation.apt.clone().filter(|_| manager() == PackageManager::Apt);
+                names = situation
+                    .apt
+                    .clone()
+                    .filter(|_| manager() == PackageManager::Apt);
             } else if cause.advice.is_none() && place < MOST_LOOKED_INTO {
                 cause.advice = dialects::advice(cause);
                 is_sure &= cause.advice.is_none();
             }
-            if cause.category.is_missing_thing() && situation.is_none_or(|situation| situation.keeps_package) {
+            if cause.category.is_missing_thing()
+                && situation.is_none_or(|situation| situation.keeps_package)
+            {
                 names = manager().package_for(cause).map(str::to_owned);
                 // An index says who has such a file, and not that it is the one meant. Only Debian's and conda-forge's names are checked.
-                is_sure &= names.is_some() && matches!(manager(), PackageManager::Apt | PackageManager::Conda)
+                is_sure &= names.is_some()
+                    && matches!(manager(), PackageManager::Apt | PackageManager::Conda)
                     || names.is_none() && cause.advice.is_some();
                 names = names.or_else(|| {
-                    self.index.as_ref().filter(|_| manager() == PackageManager::Apt)?.debian_package(cause)
+                    self.index
+                        .as_ref()
+                        .filter(|_| manager() == PackageManager::Apt)?
+                        .debian_package(cause)
                 });
             }
-            cause.fixes.extend(names.filter(|names| are_package_names(names)).map(|names| Self::fix(names, manager())));
+            cause.fixes.extend(
+                names
+                    .filter(|names| are_package_names(names))
+                    .map(|names| Self::fix(names, manager())),
+            );
             if cause.advice.is_some() || !cause.fixes.is_empty() {
-                cause.advice_confidence =
-                    Some(if is_sure { Confidence::High } else { cause.confidence.min(Confidence::Medium) });
+                cause.advice_confidence = Some(if is_sure {
+                    Confidence::High
+                } else {
+                    cause.confidence.min(Confidence::Medium)
+                });
             }
         }
     }

@@ -28,8 +28,9 @@ struct Package {
     nix: Option<String>,
 }
 
-static TABLE: LazyLock<Table> =
-    LazyLock::new(|| toml::from_str(include_str!("../../data/packages.toml")).expect("the tests read the table"));
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../data/packages.toml")).expect("the tests read the table")
+});
 
 /// The kinds of thing by which the table knows a package.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,22 +52,36 @@ pub(super) fn package_for(cause: &Cause, manager: PackageManager) -> Option<&'st
     let subject = cause.subject.as_deref()?;
     let (kind, name) = match (cause.category, cause.ecosystem) {
         (Category::MissingTool, _) => (Provided::Tool, subject),
-        (Category::MissingHeader, _) => (Provided::Header, cause.path.as_deref().unwrap_or(subject)),
+        (Category::MissingHeader, _) => {
+            (Provided::Header, cause.path.as_deref().unwrap_or(subject))
+        }
         (Category::MissingLibrary, _) => (Provided::Library, subject),
         (Category::MissingPackage, Some(Ecosystem::Python)) => (Provided::PythonModule, subject),
-        (Category::MissingPackage, ecosystem) if ecosystem != Some(Ecosystem::Other) => (Provided::Module, subject),
+        (Category::MissingPackage, ecosystem) if ecosystem != Some(Ecosystem::Other) => {
+            (Provided::Module, subject)
+        }
         _ => return None,
     };
     package_providing(kind, name, manager)
 }
 
-pub(super) fn package_providing(kind: Provided, name: &str, manager: PackageManager) -> Option<&'static str> {
-    TABLE.package.iter().filter(|package| package.provides(kind, name)).find_map(|package| package.name(manager))
+pub(super) fn package_providing(
+    kind: Provided,
+    name: &str,
+    manager: PackageManager,
+) -> Option<&'static str> {
+    TABLE
+        .package
+        .iter()
+        .filter(|package| package.provides(kind, name))
+        .find_map(|package| package.name(manager))
 }
 
 impl Package {
     fn provides(&self, kind: Provided, subject: &str) -> bool {
-        let holds = |names: &[String], wanted: &str| names.iter().any(|name| name.eq_ignore_ascii_case(wanted));
+        let holds = |names: &[String], wanted: &str| {
+            names.iter().any(|name| name.eq_ignore_ascii_case(wanted))
+        };
         match kind {
             Provided::Tool => holds(&self.tools, subject),
             Provided::Header => {
@@ -77,8 +92,12 @@ impl Package {
                 };
                 self.headers.iter().any(is_ours)
             }
-            Provided::Library => holds(&self.libraries, subject) || holds(&self.libraries, library_stem(subject)),
-            Provided::PythonModule => holds(&self.python, subject.split('.').next().unwrap_or(subject)),
+            Provided::Library => {
+                holds(&self.libraries, subject) || holds(&self.libraries, library_stem(subject))
+            }
+            Provided::PythonModule => {
+                holds(&self.python, subject.split('.').next().unwrap_or(subject))
+            }
             Provided::Module => holds(&self.modules, subject),
         }
     }
@@ -97,8 +116,10 @@ impl Package {
 
 /// `libfoo.so.1` and `libfoo` are both `foo`.
 fn library_stem(name: &str) -> &str {
-    let name =
-        [".so", ".dylib", ".a", ".lib"].iter().find_map(|end| name.split_once(end)).map_or(name, |(stem, _)| stem);
+    let name = [".so", ".dylib", ".a", ".lib"]
+        .iter()
+        .find_map(|end| name.split_once(end))
+        .map_or(name, |(stem, _)| stem);
     name.strip_prefix("lib").unwrap_or(name)
 }
 
@@ -110,8 +131,14 @@ mod tests {
     #[test]
     fn the_table_holds_only_plain_package_names() {
         for package in &TABLE.package {
-            let names: Vec<&str> = PackageManager::ALL.iter().filter_map(|&manager| package.name(manager)).collect();
-            assert!(!names.is_empty() && names.iter().all(|name| are_package_names(name)), "{names:?}");
+            let names: Vec<&str> = PackageManager::ALL
+                .iter()
+                .filter_map(|&manager| package.name(manager))
+                .collect();
+            assert!(
+                !names.is_empty() && names.iter().all(|name| are_package_names(name)),
+                "{names:?}"
+            );
         }
     }
 }

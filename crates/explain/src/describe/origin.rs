@@ -43,7 +43,10 @@ pub(super) fn of(file: &str) -> Origin {
     ];
     let file = format!("/{}", file.replace('\\', "/"));
     let is_under = |folders: &[&str]| folders.iter().any(|folder| file.contains(folder));
-    match (is_under(DEPENDENCY_FOLDERS), is_under(SYSTEM_FOLDERS) || file.starts_with("//buildmend/")) {
+    match (
+        is_under(DEPENDENCY_FOLDERS),
+        is_under(SYSTEM_FOLDERS) || file.starts_with("//buildmend/"),
+    ) {
         (true, _) => Origin::Dependency,
         (_, true) => Origin::System,
         _ => Origin::Project,

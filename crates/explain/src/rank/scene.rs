@@ -42,38 +42,74 @@ pub(crate) struct Scene<'a> {
 
 impl<'a> Scene<'a> {
     pub(crate) fn new(log: &'a Log<'a>) -> Self {
-        let mut scopes: Vec<Range<usize>> = log.steps.failed.iter().map(|step| step.lines.clone()).collect();
+        let mut scopes: Vec<Range<usize>> = log
+            .steps
+            .failed
+            .iter()
+            .map(|step| step.lines.clone())
+            .collect();
         if scopes.is_empty() {
-            let end = log.steps.cleanup.filter(|&at| at > 0).unwrap_or(log.lines.len());
-            let last_start = log.marks.boundaries.iter().rfind(|hit| hit.role() == Role::StepStart && hit.index < end);
+            let end = log
+                .steps
+                .cleanup
+                .filter(|&at| at > 0)
+                .unwrap_or(log.lines.len());
+            let last_start = log
+                .marks
+                .boundaries
+                .iter()
+                .rfind(|hit| hit.role() == Role::StepStart && hit.index < end);
             // The step that was running when the log stopped, unless an earlier one shows the failure.
-            let start =
-                last_start.map(|hit| hit.index).filter(|&start| log.echoes.last().is_none_or(|&echo| start < echo));
+            let start = last_start
+                .map(|hit| hit.index)
+                .filter(|&start| log.echoes.last().is_none_or(|&echo| start < echo));
             scopes.push(start.unwrap_or(0)..end);
         }
         let candidates = candidates(log, &scopes);
         let is_fault = |hit: &&Hit| log.sure_fault(hit.index).is_some();
         let faults_where = |wanted: &dyn Fn(&Hit) -> bool| -> Vec<usize> {
-            log.causes().filter(is_fault).filter(|hit| wanted(hit)).map(|hit| hit.index).collect()
+            log.causes()
+                .filter(is_fault)
+                .filter(|hit| wanted(hit))
+                .map(|hit| hit.index)
+                .collect()
         };
-        let shapes: HashMap<usize, u64> =
-            candidates.iter().map(|&index| (index, signature::shape_hash(&log.lines[index].text))).collect();
-        let (mut by_rule, mut by_shape) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        let shapes: HashMap<usize, u64> = candidates
+            .iter()
+            .map(|&index| (index, signature::shape_hash(&log.lines[index].text)))
+            .collect();
+        let (mut by_rule, mut by_shape) =
+            (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for &index in &candidates {
             by_shape.entry(shapes[&index]).or_default().push(index);
             if let Some(hit) = log.cause(index) {
-                by_rule.entry(hit.rule.spec.id.as_str()).or_default().push(index);
+                by_rule
+                    .entry(hit.rule.spec.id.as_str())
+                    .or_default()
+                    .push(index);
             }
         }
         let text = |index: usize| log.lines[index].text.as_str();
-        let mut openings: HashMap<&str, usize> = candidates.iter().map(|&index| (opening(text(index)), 0)).collect();
+        let mut openings: HashMap<&str, usize> = candidates
+            .iter()
+            .map(|&index| (opening(text(index)), 0))
+            .collect();
         for line in log.lines {
-            openings.entry(opening(&line.text)).and_modify(|count| *count += 1);
+            openings
+                .entry(opening(&line.text))
+                .and_modify(|count| *count += 1);
         }
-        let alarms: Vec<usize> =
-            candidates.iter().copied().filter(|&index| Alarm::of(text(index)) >= Alarm::Counted).collect();
+        let alarms: Vec<usize> = candidates
+            .iter()
+            .copied()
+            .filter(|&index| Alarm::of(text(index)) >= Alarm::Counted)
+            .collect();
         Self {
-            verdicts: alarms.iter().copied().filter(|&index| Alarm::of(text(index)) == Alarm::Verdict).collect(),
+            verdicts: alarms
+                .iter()
+                .copied()
+                .filter(|&index| Alarm::of(text(index)) == Alarm::Verdict)
+                .collect(),
             alarms,
             openings,
             faults: faults_where(&|_| true),
@@ -90,28 +126,54 @@ impl<'a> Scene<'a> {
 }
 
 fn candidates(log: &Log, scopes: &[Range<usize>]) -> Vec<usize> {
-    let is_message =
-        |index: &usize| log.noise(*index).is_none() && !log.is_boundary(*index) && log.form(*index).can_be_message();
+    let is_message = |index: &usize| {
+        log.noise(*index).is_none() && !log.is_boundary(*index) && log.form(*index).can_be_message()
+    };
     let mut chosen = BTreeSet::new();
     for strength in [Strength::Weak, Strength::Normal, Strength::Strong] {
-        let hits = log.causes().filter(|hit| hit.rule.spec.strength == strength);
+        let hits = log
+            .causes()
+            .filter(|hit| hit.rule.spec.strength == strength);
         chosen.extend(both_ends(hits.map(|hit| hit.index)));
     }
     let in_scope = || scopes.iter().flat_map(Range::clone);
-    chosen
-        .extend(both_ends(in_scope().filter(|&index| wording::is_alarming(&log.lines[index].text)).filter(is_message)));
-    chosen
-        .extend(both_ends(in_scope().filter(|&index| wording::is_located(&log.lines[index].text)).filter(is_message)));
+    chosen.extend(both_ends(
+        in_scope()
+            .filter(|&index| wording::is_alarming(&log.lines[index].text))
+            .filter(is_message),
+    ));
+    chosen.extend(both_ends(
+        in_scope()
+            .filter(|&index| wording::is_located(&log.lines[index].text))
+            .filter(is_message),
+    ));
     for scope in scopes.iter().take(MOST_STEPS) {
-        chosen.extend(scope.clone().filter(|_| scope.len() <= SHORT_STEP).filter(is_message));
+        chosen.extend(
+            scope
+                .clone()
+                .filter(|_| scope.len() <= SHORT_STEP)
+                .filter(is_message),
+        );
         let echoes = within(&log.echoes, scope);
-        for end in echoes.iter().take(3).chain(echoes.iter().rev().take(3)).chain([&scope.end]) {
-            chosen.extend((scope.start..*end).rev().take(50 * LAST_LINES).filter(is_message).take(LAST_LINES));
+        for end in echoes
+            .iter()
+            .take(3)
+            .chain(echoes.iter().rev().take(3))
+            .chain([&scope.end])
+        {
+            chosen.extend(
+                (scope.start..*end)
+                    .rev()
+                    .take(50 * LAST_LINES)
+                    .filter(is_message)
+                    .take(LAST_LINES),
+            );
         }
     }
     drop_false_rivals(log, &mut chosen);
     // So long a line is data, in which any word may occur.
-    let is_data = |index: usize| log.lines[index].text.len() > LONGEST_GUESS && log.cause(index).is_none();
+    let is_data =
+        |index: usize| log.lines[index].text.len() > LONGEST_GUESS && log.cause(index).is_none();
     if !chosen.iter().all(|&index| is_data(index)) {
         chosen.retain(|&index| !is_data(index));
     }
@@ -123,18 +185,31 @@ fn candidates(log: &Log, scopes: &[Range<usize>]) -> Vec<usize> {
 
 /// A test's message is named with its test, and a mere warning is no rival to a fault.
 fn drop_false_rivals(log: &Log, chosen: &mut BTreeSet<usize>) {
-    let faults: Vec<usize> = chosen.iter().copied().filter(|&index| log.sure_fault(index).is_some()).collect();
-    let messages: BTreeSet<usize> = faults.iter().filter_map(|&index| log.test_message(index)).collect();
-    let is_mere_warning = |index: usize| log.form(index) == Form::Warning && log.cause(index).is_none();
+    let faults: Vec<usize> = chosen
+        .iter()
+        .copied()
+        .filter(|&index| log.sure_fault(index).is_some())
+        .collect();
+    let messages: BTreeSet<usize> = faults
+        .iter()
+        .filter_map(|&index| log.test_message(index))
+        .collect();
+    let is_mere_warning =
+        |index: usize| log.form(index) == Form::Warning && log.cause(index).is_none();
     chosen.retain(|&index| {
-        faults.is_empty() || log.sure_fault(index).is_some() || !(messages.contains(&index) || is_mere_warning(index))
+        faults.is_empty()
+            || log.sure_fault(index).is_some()
+            || !(messages.contains(&index) || is_mere_warning(index))
     });
 }
 
 /// The first run of letters.
 pub(super) fn opening(text: &str) -> &str {
     let from_letter = text.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
-    &from_letter[..from_letter.bytes().take_while(u8::is_ascii_alphabetic).count()]
+    &from_letter[..from_letter
+        .bytes()
+        .take_while(u8::is_ascii_alphabetic)
+        .count()]
 }
 
 fn both_ends<T>(mut items: impl DoubleEndedIterator<Item = T>) -> Vec<T> {

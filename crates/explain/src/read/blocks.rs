@@ -19,12 +19,19 @@ pub(super) struct Blocks<R> {
 
 impl<R: Read> Blocks<R> {
     pub(super) fn new(log: R) -> Self {
-        Self { log: Some(log), unfinished: Vec::new(), offset: 0, line: 1 }
+        Self {
+            log: Some(log),
+            unfinished: Vec::new(),
+            offset: 0,
+            line: 1,
+        }
     }
 
     /// The next block, in `bytes`, with what keeping it costs.
     pub(super) fn next(&mut self, mut bytes: Vec<u8>) -> io::Result<Option<(Excerpt, usize)>> {
-        let Some(log) = &mut self.log else { return Ok(None) };
+        let Some(log) = &mut self.log else {
+            return Ok(None);
+        };
         let carried = self.unfinished.len();
         bytes.resize(BLOCK_BYTES, 0);
         bytes[..carried].copy_from_slice(&self.unfinished);
@@ -36,10 +43,18 @@ impl<R: Read> Blocks<R> {
             self.unfinished = bytes.split_off(block_end(&bytes));
         }
         escapes::strip(&mut bytes);
-        let [line_ends, redraws] = [b'\n', b'\r'].map(|end| memchr::memchr_iter(end, &bytes).count());
-        let block = Excerpt { offset: self.offset, line: self.line, bytes };
+        let [line_ends, redraws] =
+            [b'\n', b'\r'].map(|end| memchr::memchr_iter(end, &bytes).count());
+        let block = Excerpt {
+            offset: self.offset,
+            line: self.line,
+            bytes,
+        };
         (self.offset, self.line) = (block.end(), self.line + line_ends as u64);
-        Ok(Some((block, length.max(line_ends.max(redraws) * LEAST_BYTES_A_LINE))))
+        Ok(Some((
+            block,
+            length.max(line_ends.max(redraws) * LEAST_BYTES_A_LINE),
+        )))
     }
 }
 
@@ -61,9 +76,17 @@ fn fill(log: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
 fn block_end(bytes: &[u8]) -> usize {
     let floor = bytes.len() - LONGEST_LINE;
     let last = &bytes[floor..];
-    let end = memchr::memrchr2(b'\n', b'\r', last)
-        .map(|at| if at + 1 == last.len() && last[at] == b'\r' { at } else { at + 1 });
-    floor + end.or_else(|| memchr::memmem::rfind(last, b" [")).unwrap_or(last.len())
+    let end = memchr::memrchr2(b'\n', b'\r', last).map(|at| {
+        if at + 1 == last.len() && last[at] == b'\r' {
+            at
+        } else {
+            at + 1
+        }
+    });
+    floor
+        + end
+            .or_else(|| memchr::memmem::rfind(last, b" ["))
+            .unwrap_or(last.len())
 }
 
 #[derive(Default)]
@@ -90,6 +113,9 @@ impl Tail {
     }
 
     pub(super) fn into_blocks(self) -> impl Iterator<Item = Excerpt> {
-        self.blocks.into_iter().map(|(block, _)| block).filter(|block| !block.bytes.is_empty())
+        self.blocks
+            .into_iter()
+            .map(|(block, _)| block)
+            .filter(|block| !block.bytes.is_empty())
     }
 }

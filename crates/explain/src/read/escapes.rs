@@ -19,11 +19,21 @@ pub(super) fn strip(bytes: &mut Vec<u8>) {
 fn sequence_length(rest: &[u8]) -> usize {
     match rest {
         [b'[', body @ ..] => {
-            let parameters = body.iter().take_while(|byte| (0x20..0x40).contains(*byte)).count();
-            1 + parameters + usize::from(body.get(parameters).is_some_and(|byte| (0x40..0x7f).contains(byte)))
+            let parameters = body
+                .iter()
+                .take_while(|byte| (0x20..0x40).contains(*byte))
+                .count();
+            1 + parameters
+                + usize::from(
+                    body.get(parameters)
+                        .is_some_and(|byte| (0x40..0x7f).contains(byte)),
+                )
         }
         [b']' | b'_' | b'P', body @ ..] => {
-            let end = body.iter().take(LONGEST_SEQUENCE).position(|byte| matches!(*byte, 0x07 | ESC | b'\n' | b'\r'));
+            let end = body
+                .iter()
+                .take(LONGEST_SEQUENCE)
+                .position(|byte| matches!(*byte, 0x07 | ESC | b'\n' | b'\r'));
             1 + end.map_or(0, |end| end + usize::from(body[end] == 0x07))
         }
         [b'(' | b')', 0x30..0x7f, ..] => 2,

@@ -58,7 +58,12 @@ impl Excerpt {
 }
 
 pub(crate) fn read(log: impl Read, rules: &RuleSet) -> io::Result<Vec<Line>> {
-    let mut blocks = Blocks::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(log));
+    let mut blocks = Blocks::new(
+        DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(log),
+    );
     let mut tail = Tail::default();
     while !tail.is_over(WHOLE_BYTES) {
         let Some(block) = blocks.next(Vec::new())? else {
@@ -67,11 +72,18 @@ pub(crate) fn read(log: impl Read, rules: &RuleSet) -> io::Result<Vec<Line>> {
         tail.push(block);
     }
     let skimmed = skim_all_but_the_tail(&mut blocks, &mut tail, rules)?;
-    Ok(lines_in(skimmed.into_iter().chain(tail.into_blocks()), false))
+    Ok(lines_in(
+        skimmed.into_iter().chain(tail.into_blocks()),
+        false,
+    ))
 }
 
 /// One thread reads while another skims, and hands the buffers back. While that one is behind, the reader helps.
-fn skim_all_but_the_tail(blocks: &mut Blocks<impl Read>, tail: &mut Tail, rules: &RuleSet) -> io::Result<Vec<Excerpt>> {
+fn skim_all_but_the_tail(
+    blocks: &mut Blocks<impl Read>,
+    tail: &mut Tail,
+    rules: &RuleSet,
+) -> io::Result<Vec<Excerpt>> {
     const QUEUED_BLOCKS: usize = 32;
     thread::scope(|scope| {
         let (to_skim, queue) = mpsc::sync_channel::<(Excerpt, Option<Sightings>)>(QUEUED_BLOCKS);
@@ -79,7 +91,11 @@ fn skim_all_but_the_tail(blocks: &mut Blocks<impl Read>, tail: &mut Tail, rules:
         let skimming = thread::Builder::new().spawn_scoped(scope, move || {
             let mut skimmer = Skimmer::default();
             for (block, sightings) in queue {
-                skimmer.skim(&block, &sightings.unwrap_or_else(|| skim::sight(&block, rules)), rules);
+                skimmer.skim(
+                    &block,
+                    &sightings.unwrap_or_else(|| skim::sight(&block, rules)),
+                    rules,
+                );
                 // The reader may be done already.
                 let _ = hand_back.send(block.bytes);
             }
@@ -87,18 +103,25 @@ fn skim_all_but_the_tail(blocks: &mut Blocks<impl Read>, tail: &mut Tail, rules:
         })?;
         loop {
             while let Some(oldest) = tail.pop_if_over(TAIL_BYTES) {
-                if let Err(TrySendError::Full((block, _)) | TrySendError::Disconnected((block, _))) =
-                    to_skim.try_send((oldest, None))
+                if let Err(
+                    TrySendError::Full((block, _)) | TrySendError::Disconnected((block, _)),
+                ) = to_skim.try_send((oldest, None))
                 {
                     let sightings = skim::sight(&block, rules);
-                    to_skim.send((block, Some(sightings))).map_err(|_| io::Error::other("skimming stopped"))?;
+                    to_skim
+                        .send((block, Some(sightings)))
+                        .map_err(|_| io::Error::other("skimming stopped"))?;
                 }
             }
-            let Some(block) = blocks.next(spare.try_recv().unwrap_or_default())? else { break };
+            let Some(block) = blocks.next(spare.try_recv().unwrap_or_default())? else {
+                break;
+            };
             tail.push(block);
         }
         drop(to_skim);
-        Ok(skimming.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        Ok(skimming
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
 }
 
@@ -106,7 +129,15 @@ fn skim_all_but_the_tail(blocks: &mut Blocks<impl Read>, tail: &mut Tail, rules:
 pub(crate) fn lines_of(text: &str) -> Vec<Line> {
     let mut bytes = text.as_bytes().to_vec();
     escapes::strip(&mut bytes);
-    lines_in([Excerpt { offset: 0, line: 1, bytes }].into_iter(), false)
+    lines_in(
+        [Excerpt {
+            offset: 0,
+            line: 1,
+            bytes,
+        }]
+        .into_iter(),
+        false,
+    )
 }
 
 fn lines_in(excerpts: impl Iterator<Item = Excerpt>, is_flat: bool) -> Vec<Line> {
@@ -115,12 +146,21 @@ fn lines_in(excerpts: impl Iterator<Item = Excerpt>, is_flat: bool) -> Vec<Line>
     for excerpt in excerpts {
         let bytes = excerpt.bytes.strip_suffix(b"\n").unwrap_or(&excerpt.bytes);
         for (physical, number) in bytes.split(|&byte| byte == b'\n').zip(excerpt.line..) {
-            split_lines(physical, &mut unflattener, |Unwrapped { text, indent, tag }| {
-                if lines.len() == MOST_LINES {
-                    lines.drain(MOST_LINES / 4..MOST_LINES / 2);
-                }
-                lines.push(Line { number, text: printable(text), indent, tag });
-            });
+            split_lines(
+                physical,
+                &mut unflattener,
+                |Unwrapped { text, indent, tag }| {
+                    if lines.len() == MOST_LINES {
+                        lines.drain(MOST_LINES / 4..MOST_LINES / 2);
+                    }
+                    lines.push(Line {
+                        number,
+                        text: printable(text),
+                        indent,
+                        tag,
+                    });
+                },
+            );
         }
     }
     step_headers::tag(&mut lines);
@@ -131,9 +171,14 @@ fn lines_in(excerpts: impl Iterator<Item = Excerpt>, is_flat: bool) -> Vec<Line>
 fn printable(text: &str) -> String {
     let mut text = text.to_owned();
     // Unlike `all`, `fold` does not stop early, and so tests many bytes at once.
-    if !text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
+    if !text
+        .bytes()
+        .fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte))
+    {
         text.retain(|c| {
-            c == '\t' || !(c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
+            c == '\t'
+                || !(c.is_control()
+                    || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
         });
     }
     text
@@ -142,7 +187,8 @@ fn printable(text: &str) -> String {
 /// The messages in one line of the input: each redraw after a carriage return is one.
 fn split_lines(physical: &[u8], unflattener: &mut Unflattener, mut emit: impl FnMut(Unwrapped)) {
     // Checking alone is many times faster than mending.
-    let physical = str::from_utf8(physical).map_or_else(|_| String::from_utf8_lossy(physical), Cow::Borrowed);
+    let physical =
+        str::from_utf8(physical).map_or_else(|_| String::from_utf8_lossy(physical), Cow::Borrowed);
     // Web pages keep a log's spaces from collapsing by making them non-breaking.
     let physical = if !physical.is_ascii() && physical.contains('\u{a0}') {
         physical.replace('\u{a0}', " ").into()
@@ -156,8 +202,12 @@ fn split_lines(physical: &[u8], unflattener: &mut Unflattener, mut emit: impl Fn
         unflattener.split(drawn, |mut rest| {
             while rest.len() > LONGEST_LINE {
                 let limit = rest.floor_char_boundary(LONGEST_LINE);
-                let (piece, after) =
-                    rest.split_at(rest[..limit].rfind(' ').filter(|&at| at > limit / 2).unwrap_or(limit));
+                let (piece, after) = rest.split_at(
+                    rest[..limit]
+                        .rfind(' ')
+                        .filter(|&at| at > limit / 2)
+                        .unwrap_or(limit),
+                );
                 emit(wrappers::unwrap(piece));
                 rest = after;
             }

@@ -46,15 +46,20 @@ impl Skimmer {
         let bytes = &block.bytes;
         self.tries_left.resize(rules.pattern_count(), MOST_TRIES);
         if block.offset >> 20 != block.end() >> 20 {
-            self.tries_left.iter_mut().for_each(|left| *left = MOST_TRIES.min(*left + 1));
+            self.tries_left
+                .iter_mut()
+                .for_each(|left| *left = MOST_TRIES.min(*left + 1));
         }
         let mut found = Vec::new();
         for &(key, at) in sightings {
-            let Some(left) = self.tries_left[key].checked_sub(1) else { continue };
+            let Some(left) = self.tries_left[key].checked_sub(1) else {
+                continue;
+            };
             self.tries_left[key] = left;
             let floor = at.saturating_sub(BYTES_BEFORE);
             let ceiling = bytes.len().min(at + BYTES_AFTER);
-            let start = memchr::memrchr(b'\n', &bytes[floor..at]).map_or(floor, |end| floor + end + 1);
+            let start =
+                memchr::memrchr(b'\n', &bytes[floor..at]).map_or(floor, |end| floor + end + 1);
             let end = memchr::memchr(b'\n', &bytes[at..ceiling]).map_or(ceiling, |end| at + end);
             let mut matched = false;
             split_lines(&bytes[start..end], &mut Unflattener::new(false), |line| {
@@ -69,28 +74,38 @@ impl Skimmer {
         for (range, key) in found {
             line += memchr::memchr_iter(b'\n', &bytes[counted..range.start]).count() as u64;
             counted = range.start;
-            let excerpt = Excerpt { offset: block.offset + range.start as u64, line, bytes: bytes[range].to_vec() };
+            let excerpt = Excerpt {
+                offset: block.offset + range.start as u64,
+                line,
+                bytes: bytes[range].to_vec(),
+            };
             let passages = self.by_pattern.entry(key).or_default();
             if passages.first.len() < KEPT_AT_EACH_END {
                 passages.first.push(excerpt);
             } else {
                 passages.last.push_back(excerpt);
-                passages.last.drain(..passages.last.len().saturating_sub(KEPT_AT_EACH_END));
+                passages
+                    .last
+                    .drain(..passages.last.len().saturating_sub(KEPT_AT_EACH_END));
             }
         }
     }
 
     /// The passages in order, with those that overlap joined.
     pub(super) fn finish(self) -> Vec<Excerpt> {
-        let mut all: Vec<Excerpt> =
-            self.by_pattern.into_values().flat_map(|kept| kept.first.into_iter().chain(kept.last)).collect();
+        let mut all: Vec<Excerpt> = self
+            .by_pattern
+            .into_values()
+            .flat_map(|kept| kept.first.into_iter().chain(kept.last))
+            .collect();
         all.sort_by_key(|excerpt| excerpt.offset);
         let mut joined: Vec<Excerpt> = Vec::new();
         for excerpt in all {
             match joined.last_mut() {
                 Some(last) if excerpt.offset <= last.end() => {
                     let shared = (last.end() - excerpt.offset) as usize;
-                    last.bytes.extend(excerpt.bytes.get(shared..).unwrap_or_default());
+                    last.bytes
+                        .extend(excerpt.bytes.get(shared..).unwrap_or_default());
                 }
                 _ => joined.push(excerpt),
             }
@@ -101,7 +116,9 @@ impl Skimmer {
 
 /// `floor..ceiling` without the broken lines at its ends, unless `at` lies in them.
 fn whole_lines(bytes: &[u8], floor: usize, at: usize, ceiling: usize) -> std::ops::Range<usize> {
-    let start = memchr::memchr(b'\n', &bytes[floor..at]).filter(|_| floor > 0).map_or(floor, |end| floor + end + 1);
+    let start = memchr::memchr(b'\n', &bytes[floor..at])
+        .filter(|_| floor > 0)
+        .map_or(floor, |end| floor + end + 1);
     let end = memchr::memrchr(b'\n', &bytes[at..ceiling]).map_or(ceiling, |end| at + end + 1);
     start..end
 }

@@ -13,10 +13,9 @@ pub(super) fn tag(lines: &mut [Line]) {
         {
             let header = &mut lines[start..index];
             // A step's own group may have such a title too.
-            if header
-                .iter()
-                .any(|line| line.text.starts_with("shell: ") || ["with:", "env:"].contains(&line.text.as_str()))
-            {
+            if header.iter().any(|line| {
+                line.text.starts_with("shell: ") || ["with:", "env:"].contains(&line.text.as_str())
+            }) {
                 header.iter_mut().for_each(|line| line.tag = Tag::Echoed);
             }
         }

@@ -76,8 +76,11 @@ fn fixed_prefix(text: &str) -> Option<&str> {
     let first = if first.is_ascii_digit() { b'0' } else { first };
     let mut shapes = PREFIXES.iter().filter(|shape| shape.as_bytes()[0] == first);
     // A numbered stack frame looks like a BuildKit step, but goes on with an address.
-    let build_step = || strip_shape(text, "#9 ").filter(|rest| !rest.trim_start().starts_with("0x"));
-    shapes.find_map(|shape| strip_shape(text, shape)).or_else(build_step)
+    let build_step =
+        || strip_shape(text, "#9 ").filter(|rest| !rest.trim_start().starts_with("0x"));
+    shapes
+        .find_map(|shape| strip_shape(text, shape))
+        .or_else(build_step)
 }
 
 fn tagged(text: &str) -> Option<(&str, Tag)> {
@@ -86,8 +89,14 @@ fn tagged(text: &str) -> Option<(&str, Tag)> {
         b'w' => {
             let (package, rest) = text.strip_prefix("warning: ")?.split_once(':')?;
             let (name, version) = package.split_once('@')?;
-            let is_package = name_length(name) == name.len() && strip_shape(version, "9.9.9").is_some();
-            is_package.then(|| (rest.strip_prefix(' ').unwrap_or(rest), Tag::BuildScript(format!("{name} {version}"))))
+            let is_package =
+                name_length(name) == name.len() && strip_shape(version, "9.9.9").is_some();
+            is_package.then(|| {
+                (
+                    rest.strip_prefix(' ').unwrap_or(rest),
+                    Tag::BuildScript(format!("{name} {version}")),
+                )
+            })
         }
         _ => None,
     }
@@ -99,13 +108,16 @@ fn named_prefix(text: &str) -> Option<&str> {
     let first = *name.as_bytes().first()?;
     if first.is_ascii_digit() {
         // MSBuild's project number, and the seconds in BuildKit's summary of a failed step.
-        return ["9>", "0.000 ", "00.00 ", "000.0 ", "0000.0 "].iter().find_map(|shape| strip_shape(text, shape));
+        return ["9>", "0.000 ", "00.00 ", "000.0 ", "0000.0 "]
+            .iter()
+            .find_map(|shape| strip_shape(text, shape));
     }
     if let Some(inner) = strip_shape(rest, "> ").filter(|_| first.is_ascii_alphabetic()) {
         return Some(inner);
     }
     let service = name.trim_end_matches(|c: char| c.is_ascii_digit());
-    let is_service = (service.len() < name.len() && service.ends_with(['-', '_'])) || rest.starts_with("  | ");
+    let is_service =
+        (service.len() < name.len() && service.ends_with(['-', '_'])) || rest.starts_with("  | ");
     if let Some(inner) = strip_shape(rest.trim_start_matches(' '), "| ").filter(|_| is_service) {
         return Some(inner);
     }
@@ -120,7 +132,11 @@ fn job_and_step(text: &str) -> Option<&str> {
 }
 
 fn name_length(text: &str) -> usize {
-    text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.' | b'+')).count()
+    text.bytes()
+        .take_while(|byte| {
+            byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.' | b'+')
+        })
+        .count()
 }
 
 /// What follows a prefix of the given shape. A last space also matches the end of the line.
@@ -130,7 +146,10 @@ pub(super) fn strip_shape<'a>(text: &'a str, shape: &str) -> Option<&'a str> {
     for (place, wanted) in shape.bytes().enumerate() {
         let length = match wanted {
             b'0' => usize::from(bytes.get(at).is_some_and(u8::is_ascii_digit)),
-            b'9' => bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count(),
+            b'9' => bytes[at..]
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count(),
             b'@' => name_length(text.get(at..)?),
             b' ' if at == bytes.len() && place + 1 == shape.len() => break,
             _ => usize::from(bytes.get(at) == Some(&wanted)),
@@ -162,7 +181,13 @@ mod tests {
 
     #[test]
     fn source_excerpts_and_templates_are_no_wrappers() {
-        for line in ["58 | write(2);", "vector<int> x;", "#include <a.h>", "#0 0x55d in main", "3.14 is not 3"] {
+        for line in [
+            "58 | write(2);",
+            "vector<int> x;",
+            "#include <a.h>",
+            "#0 0x55d in main",
+            "3.14 is not 3",
+        ] {
             assert_eq!(unwrap(line).text, line);
         }
     }

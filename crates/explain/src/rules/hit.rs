@@ -63,14 +63,24 @@ impl Hit<'_> {
             (Role::Cause, Strength::Weak) => 0,
             _ => 2,
         };
-        (self.rule.custom, rank, self.specificity + 2 * usize::from(spec.after.is_some()))
+        (
+            self.rule.custom,
+            rank,
+            self.specificity + 2 * usize::from(spec.after.is_some()),
+        )
     }
 }
 
 impl Rule {
     pub(super) fn new(spec: Spec, custom: bool) -> Self {
         let optional = |source: &Option<String>| source.as_deref().map(Pattern::new);
-        let each = |sources: &Patterns| sources.as_slice().iter().map(|source| Pattern::new(source)).collect();
+        let each = |sources: &Patterns| {
+            sources
+                .as_slice()
+                .iter()
+                .map(|source| Pattern::new(source))
+                .collect()
+        };
         Self {
             custom,
             patterns: each(&spec.pattern),
@@ -99,8 +109,18 @@ impl Rule {
     }
 
     pub(super) fn every_pattern(&self) -> impl Iterator<Item = &Pattern> {
-        let conditions = [&self.unless, &self.after, &self.maybe_after, &self.then, &self.unless_then, &self.until];
-        self.patterns.iter().chain(&self.maybe_then).chain(conditions.into_iter().flatten())
+        let conditions = [
+            &self.unless,
+            &self.after,
+            &self.maybe_after,
+            &self.then,
+            &self.unless_then,
+            &self.until,
+        ];
+        self.patterns
+            .iter()
+            .chain(&self.maybe_then)
+            .chain(conditions.into_iter().flatten())
     }
 
     /// Tries one of the rule's patterns on `lines[index]`, then its conditions on the lines around.
@@ -108,14 +128,27 @@ impl Rule {
         let text = &lines[index].text;
         let mut fields = Fields::default();
         let column = self.patterns[pattern].capture(text, &mut fields)?;
-        if self.unless.as_ref().is_some_and(|unless| unless.is_match(text)) {
+        if self
+            .unless
+            .as_ref()
+            .is_some_and(|unless| unless.is_match(text))
+        {
             return None;
         }
-        let mut hit = Hit { rule: self, index, heading: None, column, fields, in_test_report: false, specificity: 0 };
+        let mut hit = Hit {
+            rule: self,
+            index,
+            heading: None,
+            column,
+            fields,
+            in_test_report: false,
+            specificity: 0,
+        };
         let within = usize::from(self.spec.within.unwrap_or(DEFAULT_WITHIN));
         let preceding = || lines[..index].iter().rev().take(within);
         if let Some(after) = &self.after {
-            let distance = preceding().position(|line| after.capture(&line.text, &mut hit.fields).is_some())?;
+            let distance = preceding()
+                .position(|line| after.capture(&line.text, &mut hit.fields).is_some())?;
             if self.spec.report == Report::After {
                 (hit.index, hit.column) = (index - 1 - distance, 0);
             }
@@ -124,9 +157,16 @@ impl Rule {
             preceding().find_map(|line| maybe_after.capture(&line.text, &mut hit.fields));
         }
         let following = &lines[index + 1..lines.len().min(index + 1 + within)];
-        let end = self.until.as_ref().and_then(|until| following.iter().position(|line| until.is_match(&line.text)));
+        let end = self
+            .until
+            .as_ref()
+            .and_then(|until| following.iter().position(|line| until.is_match(&line.text)));
         let following = &following[..end.unwrap_or(following.len())];
-        if self.unless_then.as_ref().is_some_and(|unless| search(unless, following, &mut Fields::default()).is_some()) {
+        if self
+            .unless_then
+            .as_ref()
+            .is_some_and(|unless| search(unless, following, &mut Fields::default()).is_some())
+        {
             return None;
         }
         let mut then_line = None;
@@ -139,7 +179,11 @@ impl Rule {
         if let (Report::Then, Some(offset)) = (self.spec.report, then_line) {
             (hit.index, hit.heading, hit.column) = (index + 1 + offset, Some(index), 0);
         }
-        let subject = hit.fields.subject.take().or_else(|| self.spec.subject.clone());
+        let subject = hit
+            .fields
+            .subject
+            .take()
+            .or_else(|| self.spec.subject.clone());
         if self.spec.required_is_ceiling {
             hit.fields.required = hit.fields.required.map(|version| format!("<= {version}"));
         }
@@ -154,7 +198,10 @@ impl Rule {
 
 /// The first of `lines` that matches; else, for tools that wrap their messages, where a match of them all starts.
 fn search(pattern: &Pattern, lines: &[Line], fields: &mut Fields) -> Option<usize> {
-    if let Some(offset) = lines.iter().position(|line| pattern.capture(&line.text, fields).is_some()) {
+    if let Some(offset) = lines
+        .iter()
+        .position(|line| pattern.capture(&line.text, fields).is_some())
+    {
         return Some(offset);
     }
     let (mut joined, mut ends) = (String::new(), Vec::new());

@@ -6,14 +6,21 @@ use regex_syntax::hir::{Class, Hir, HirKind, Look};
 const SHORTHANDS: [(&str, &str); 3] = [
     ("{q}", "(?:['\"`]|‘|’|“|”)"),
     ("{version}", r"[0-9]+(?:\.[0-9]+)*"),
-    ("{aside}", r"(?i:warning\b|\bwarn\b|^W[: ]|retrying|falling back|\bignor(?:ed|ing)\b|^checking |^\d+ \| )"),
+    (
+        "{aside}",
+        r"(?i:warning\b|\bwarn\b|^W[: ]|retrying|falling back|\bignor(?:ed|ing)\b|^checking |^\d+ \| )",
+    ),
 ];
 
 /// Lower-case strings, one of which every match holds.
 pub(super) type AnyOf = Vec<Vec<u8>>;
 
 pub(super) fn expand(written: &str) -> String {
-    SHORTHANDS.iter().fold(written.to_owned(), |source, (name, long)| source.replace(name, long))
+    SHORTHANDS
+        .iter()
+        .fold(written.to_owned(), |source, (name, long)| {
+            source.replace(name, long)
+        })
 }
 
 /// What a line must have, if a pattern is to match it.
@@ -27,9 +34,15 @@ pub(super) struct Needs {
 
 pub(super) fn of(written: &str) -> Result<Needs, String> {
     let mut parser = ParserBuilder::new().unicode(false).utf8(false).build();
-    let hir = parser.parse(&expand(written)).map_err(|error| error.to_string())?;
-    let is_anchored = hir.properties().look_set_prefix().contains(Look::Start) && !can_be_empty(&hir);
-    Ok(Needs { texts: needs(&hir), starts: if is_anchored { starts(&hir) } else { u128::MAX } })
+    let hir = parser
+        .parse(&expand(written))
+        .map_err(|error| error.to_string())?;
+    let is_anchored =
+        hir.properties().look_set_prefix().contains(Look::Start) && !can_be_empty(&hir);
+    Ok(Needs {
+        texts: needs(&hir),
+        starts: if is_anchored { starts(&hir) } else { u128::MAX },
+    })
 }
 
 /// All bytes beyond ASCII share one bit.
@@ -45,16 +58,22 @@ fn starts(hir: &Hir) -> u128 {
     match hir.kind() {
         HirKind::Empty | HirKind::Look(_) => 0,
         HirKind::Literal(literal) => start_bit(literal.0[0]),
-        HirKind::Class(Class::Bytes(class)) => {
-            class.iter().flat_map(|range| range.start()..=range.end()).fold(0, |bits, byte| bits | start_bit(byte))
-        }
+        HirKind::Class(Class::Bytes(class)) => class
+            .iter()
+            .flat_map(|range| range.start()..=range.end())
+            .fold(0, |bits, byte| bits | start_bit(byte)),
         HirKind::Class(Class::Unicode(_)) => u128::MAX,
         HirKind::Capture(capture) => starts(&capture.sub),
         HirKind::Repetition(repetition) => starts(&repetition.sub),
-        HirKind::Alternation(branches) => branches.iter().fold(0, |bits, branch| bits | starts(branch)),
+        HirKind::Alternation(branches) => branches
+            .iter()
+            .fold(0, |bits, branch| bits | starts(branch)),
         HirKind::Concat(parts) => {
             let optional = parts.iter().take_while(|part| can_be_empty(part)).count();
-            parts.iter().take(optional + 1).fold(0, |bits, part| bits | starts(part))
+            parts
+                .iter()
+                .take(optional + 1)
+                .fold(0, |bits, part| bits | starts(part))
         }
     }
 }
@@ -68,7 +87,10 @@ fn needs(hir: &Hir) -> Vec<AnyOf> {
         HirKind::Capture(capture) => needs(&capture.sub),
         HirKind::Repetition(repetition) if repetition.min > 0 => needs(&repetition.sub),
         HirKind::Alternation(branches) => {
-            let best: Option<Vec<AnyOf>> = branches.iter().map(|branch| needs(branch).into_iter().next()).collect();
+            let best: Option<Vec<AnyOf>> = branches
+                .iter()
+                .map(|branch| needs(branch).into_iter().next())
+                .collect();
             best.map(|sets| sets.concat()).into_iter().collect()
         }
         HirKind::Concat(parts) => {
@@ -110,13 +132,19 @@ mod tests {
 
     fn best(pattern: &str) -> Vec<String> {
         let sets = of(pattern).unwrap().texts;
-        sets.first().into_iter().flatten().map(|text| String::from_utf8_lossy(text).into_owned()).collect()
+        sets.first()
+            .into_iter()
+            .flatten()
+            .map(|text| String::from_utf8_lossy(text).into_owned())
+            .collect()
     }
 
     #[test]
     fn only_an_anchored_pattern_limits_the_first_byte() {
         let allowed = |pattern| {
-            (b'a'..=b'f').filter(|&byte| of(pattern).unwrap().starts & start_bit(byte) != 0).collect::<Vec<_>>()
+            (b'a'..=b'f')
+                .filter(|&byte| of(pattern).unwrap().starts & start_bit(byte) != 0)
+                .collect::<Vec<_>>()
         };
         assert_eq!(allowed("^(?:ax|b*)[cd]e"), b"abcd");
         assert_eq!(allowed("^a|b"), b"abcdef");
@@ -124,7 +152,10 @@ mod tests {
 
     #[test]
     fn the_longest_required_text_comes_first() {
-        assert_eq!(best(r"ld: \S+ (?i:Not Found)(?: anywhere at all)?"), [" not found"]);
+        assert_eq!(
+            best(r"ld: \S+ (?i:Not Found)(?: anywhere at all)?"),
+            [" not found"]
+        );
         assert_eq!(best(r"^(?:FAILED|broken \d+)$"), ["failed", "broken "]);
         assert_eq!(best(r"\w+|error"), [""; 0]);
     }

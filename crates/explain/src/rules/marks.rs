@@ -45,11 +45,14 @@ impl RuleSet {
     pub(crate) fn mark(&self, lines: &[Line]) -> Marks<'_> {
         let (mut findings, mut boundaries) = (Winners::default(), Winners::default());
         let (mut keys, mut hit_counts) = (Vec::new(), vec![0; self.triggers.len()]);
-        for (index, line) in
-            lines.iter().enumerate().filter(|(_, line)| !line.text.is_empty() && line.tag != Tag::Echoed)
+        for (index, line) in lines
+            .iter()
+            .enumerate()
+            .filter(|(_, line)| !line.text.is_empty() && line.tag != Tag::Echoed)
         {
             keys.clear();
-            self.prefilter.scan(line.text.as_bytes(), |key, _| keys.push(key));
+            self.prefilter
+                .scan(line.text.as_bytes(), |key, _| keys.push(key));
             keys.sort_unstable();
             keys.dedup();
             for &key in keys.iter().chain(&self.unfiltered) {
@@ -59,11 +62,18 @@ impl RuleSet {
                     && hit.rule.may_follow(findings.above(index))
                 {
                     hit_counts[key] += 1;
-                    if hit.role().is_boundary() { boundaries.offer(hit) } else { findings.offer(hit) }
+                    if hit.role().is_boundary() {
+                        boundaries.offer(hit)
+                    } else {
+                        findings.offer(hit)
+                    }
                 }
             }
         }
-        Marks { findings: findings.0.into_values().collect(), boundaries: boundaries.0.into_values().collect() }
+        Marks {
+            findings: findings.0.into_values().collect(),
+            boundaries: boundaries.0.into_values().collect(),
+        }
     }
 
     fn hit(&self, key: usize, lines: &[Line], index: usize) -> Option<Hit<'_>> {
@@ -71,7 +81,12 @@ impl RuleSet {
             return None;
         }
         let trigger = &self.triggers[key];
-        let hit = self.rule(trigger.rule)?.apply(trigger.pattern, lines, index)?;
-        Some(Hit { specificity: trigger.needs.texts.iter().map(shortest).sum(), ..hit })
+        let hit = self
+            .rule(trigger.rule)?
+            .apply(trigger.pattern, lines, index)?;
+        Some(Hit {
+            specificity: trigger.needs.texts.iter().map(shortest).sum(),
+            ..hit
+        })
     }
 }

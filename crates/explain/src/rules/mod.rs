@@ -67,13 +67,20 @@ impl RuleSet {
     }
 
     pub(crate) fn built_in() -> Self {
-        let mut set =
-            Self { rules: Vec::new(), triggers: Vec::new(), prefilter: Prefilter::new(), unfiltered: Vec::new() };
+        let mut set = Self {
+            rules: Vec::new(),
+            triggers: Vec::new(),
+            prefilter: Prefilter::new(),
+            unfiltered: Vec::new(),
+        };
         for rule in BUILT_IN {
             let owned = |any_of: &&[&[u8]]| any_of.iter().map(|text| text.to_vec()).collect();
             set.add(
                 OnceLock::new(),
-                rule.needs.iter().map(|&(starts, texts)| Needs { texts: texts.iter().map(owned).collect(), starts }),
+                rule.needs.iter().map(|&(starts, texts)| Needs {
+                    texts: texts.iter().map(owned).collect(),
+                    starts,
+                }),
             );
         }
         set
@@ -81,38 +88,62 @@ impl RuleSet {
 
     /// Adds a team's own rules, and checks them as the tests check the built-in ones.
     pub(crate) fn add_custom(&mut self, text: &str) -> Result<(), RulesError> {
-        let file: RuleFile = toml::from_str(text).map_err(|error| RulesError(error.to_string().trim_end().into()))?;
+        let file: RuleFile = toml::from_str(text)
+            .map_err(|error| RulesError(error.to_string().trim_end().into()))?;
         if file.rule.is_empty() {
             return Err(RulesError("it holds no [[rule]]".into()));
         }
         let first = self.rules.len();
         for spec in file.rule {
             let rule = Rule::new(spec, true);
-            let needs = rule
-                .check_form()
-                .and_then(|()| rule.spec.pattern.as_slice().iter().map(|pattern| literals::of(pattern)).collect());
+            let needs = rule.check_form().and_then(|()| {
+                rule.spec
+                    .pattern
+                    .as_slice()
+                    .iter()
+                    .map(|pattern| literals::of(pattern))
+                    .collect()
+            });
             let needs: Vec<_> = needs.map_err(|fault| RulesError::in_rule(&rule, &fault))?;
             self.add(Some(Box::new(rule)).into(), needs.into_iter());
         }
         let mut added = (first..self.rules.len()).filter_map(|place| self.rule(place));
-        added.try_for_each(|rule| self.check_examples(rule).map_err(|fault| RulesError::in_rule(rule, &fault)))
+        added.try_for_each(|rule| {
+            self.check_examples(rule)
+                .map_err(|fault| RulesError::in_rule(rule, &fault))
+        })
     }
 
     fn add(&mut self, rule: OnceLock<Option<Box<Rule>>>, needs: impl Iterator<Item = Needs>) {
         for (pattern, needs) in needs.enumerate() {
             let key = self.triggers.len();
-            match needs.texts.first().filter(|any_of| shortest(any_of) >= Prefilter::MIN_LITERAL) {
-                Some(any_of) => any_of.iter().for_each(|literal| self.prefilter.add(literal, key)),
+            match needs
+                .texts
+                .first()
+                .filter(|any_of| shortest(any_of) >= Prefilter::MIN_LITERAL)
+            {
+                Some(any_of) => any_of
+                    .iter()
+                    .for_each(|literal| self.prefilter.add(literal, key)),
                 None => self.unfiltered.push(key),
             }
-            self.triggers.push(Trigger { rule: self.rules.len(), pattern, needs });
+            self.triggers.push(Trigger {
+                rule: self.rules.len(),
+                pattern,
+                needs,
+            });
         }
         self.rules.push(rule);
     }
 
     /// `None` only for a malformed built-in rule, which the tests refuse.
     fn rule(&self, place: usize) -> Option<&Rule> {
-        let parse = || Some(Box::new(Rule::new(toml::from_str(BUILT_IN.get(place)?.toml).ok()?, false)));
+        let parse = || {
+            Some(Box::new(Rule::new(
+                toml::from_str(BUILT_IN.get(place)?.toml).ok()?,
+                false,
+            )))
+        };
         self.rules[place].get_or_init(parse).as_deref()
     }
 
@@ -129,7 +160,11 @@ impl RuleSet {
     /// Whether a pattern matches a line, whatever lies around it.
     pub(crate) fn pattern_matches(&self, key: usize, text: &str) -> bool {
         let trigger = &self.triggers[key];
-        if text.bytes().next().is_none_or(|first| trigger.needs.starts & start_bit(first) == 0) {
+        if text
+            .bytes()
+            .next()
+            .is_none_or(|first| trigger.needs.starts & start_bit(first) == 0)
+        {
             return false;
         }
         let is_match = |rule: &Rule| rule.patterns[trigger.pattern].is_match(text);
@@ -137,7 +172,11 @@ impl RuleSet {
             Some(rule) if rule.patterns[trigger.pattern].is_compiled() => is_match(rule),
             // Looking for the rest of its fixed text first spares compiling a pattern that cannot match.
             _ => {
-                trigger.needs.texts.iter().all(|any_of| holds_any(text, any_of))
+                trigger
+                    .needs
+                    .texts
+                    .iter()
+                    .all(|any_of| holds_any(text, any_of))
                     && self.rule(trigger.rule).is_some_and(is_match)
             }
         }
@@ -148,6 +187,9 @@ fn holds_any(text: &str, literals: &AnyOf) -> bool {
     let text = text.as_bytes();
     literals.iter().any(|literal| {
         let mut starts = memchr::memchr2_iter(literal[0], literal[0].to_ascii_uppercase(), text);
-        starts.any(|at| text.get(at..at + literal.len()).is_some_and(|there| there.eq_ignore_ascii_case(literal)))
+        starts.any(|at| {
+            text.get(at..at + literal.len())
+                .is_some_and(|there| there.eq_ignore_ascii_case(literal))
+        })
     })
 }

@@ -17,20 +17,29 @@ pub(super) struct Pattern {
 
 impl Pattern {
     pub(super) fn new(written: &str) -> Self {
-        Self { source: literals::expand(written), regex: OnceLock::new() }
+        Self {
+            source: literals::expand(written),
+            regex: OnceLock::new(),
+        }
     }
 
     /// A pattern meets few lines, so compiling it costs more than running it. Hence ASCII classes, and none of the
     /// engines that are slow to build.
     fn compiled(&self) -> Result<&Regex, &String> {
         let compile = || {
-            let engines = Config::new().auto_prefilter(false).onepass(false).dfa(false).utf8_empty(false);
+            let engines = Config::new()
+                .auto_prefilter(false)
+                .onepass(false)
+                .dfa(false)
+                .utf8_empty(false);
             let built = Regex::builder()
                 .configure(engines)
                 .syntax(syntax::Config::new().unicode(false).utf8(false))
                 .build(&self.source);
             built.map_err(|error| {
-                error.syntax_error().map_or_else(|| "a pattern is too large".into(), ToString::to_string)
+                error
+                    .syntax_error()
+                    .map_or_else(|| "a pattern is too large".into(), ToString::to_string)
             })
         };
         self.regex.get_or_init(compile).as_ref()
@@ -42,7 +51,11 @@ impl Pattern {
 
     /// The names of its groups, or why it does not compile.
     pub(super) fn group_names(&self) -> Result<impl Iterator<Item = &str>, &String> {
-        Ok(self.compiled()?.group_info().pattern_names(PatternID::ZERO).flatten())
+        Ok(self
+            .compiled()?
+            .group_info()
+            .pattern_names(PatternID::ZERO)
+            .flatten())
     }
 
     pub(super) fn is_match(&self, text: &str) -> bool {
@@ -55,8 +68,11 @@ impl Pattern {
         let mut captures = regex.create_captures();
         regex.captures(text, &mut captures);
         for name in self.group_names().ok()? {
-            if let (Some(span), Some(slot)) = (captures.get_group_by_name(name), fields.slot(name)) {
-                let value = String::from_utf8_lossy(&text.as_bytes()[span]).trim().to_owned();
+            if let (Some(span), Some(slot)) = (captures.get_group_by_name(name), fields.slot(name))
+            {
+                let value = String::from_utf8_lossy(&text.as_bytes()[span])
+                    .trim()
+                    .to_owned();
                 *slot = slot.take().or((!value.is_empty()).then_some(value));
             }
         }

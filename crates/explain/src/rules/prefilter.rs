@@ -25,7 +25,11 @@ impl Prefilter {
     pub(super) const MIN_LITERAL: usize = Sieve::<3, 1>::MIN_LITERAL;
 
     pub(super) fn new() -> Self {
-        Self { long: Sieve::new(), short: Sieve::new(), tiny: Sieve::new() }
+        Self {
+            long: Sieve::new(),
+            short: Sieve::new(),
+            tiny: Sieve::new(),
+        }
     }
 
     /// `literal` is lower-case, and at least `MIN_LITERAL` long.
@@ -47,13 +51,18 @@ impl Prefilter {
     /// As `scan`, at several times the speed: shorter literals are found only near a word for failure.
     pub(super) fn skim(&self, text: &[u8], mut found: impl FnMut(usize, usize)) {
         const NEAR: usize = 32;
-        static FAILURE: LazyLock<Regex> = LazyLock::new(|| regexes::ascii("rror|RROR|FAIL|Fail|fatal|not ok"));
+        static FAILURE: LazyLock<Regex> =
+            LazyLock::new(|| regexes::ascii("rror|RROR|FAIL|Fail|fatal|not ok"));
         self.long.scan(text, &mut found);
         let mut done = 0;
         while let Some(word) = FAILURE.find_at(text, done) {
-            let start = word.start().saturating_sub(NEAR).max(done.saturating_sub(NEAR / 4));
+            let start = word
+                .start()
+                .saturating_sub(NEAR)
+                .max(done.saturating_sub(NEAR / 4));
             done = text.len().min(word.end() + NEAR);
-            self.short.scan(&text[start..done], &mut |key, at| found(key, start + at));
+            self.short
+                .scan(&text[start..done], &mut |key, at| found(key, start + at));
         }
     }
 }
@@ -83,7 +92,13 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
 
     fn new() -> Self {
         let (bits, chains) = (Box::new([0; _]), vec![u32::MAX; 1 << CHAIN_BITS]);
-        Self { bits, chains, entries: Vec::new(), literals: Vec::new(), places: HashMap::new() }
+        Self {
+            bits,
+            chains,
+            entries: Vec::new(),
+            literals: Vec::new(),
+            places: HashMap::new(),
+        }
     }
 
     fn add(&mut self, literal: &[u8], key: usize) {
@@ -93,14 +108,29 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
         self.places.insert(literal.into(), self.literals.len());
         // Wherever the literal starts, the scan meets one of these grams.
         for phase in 0..STRIDE {
-            let grams = literal.array_windows::<GRAM>().enumerate().skip(phase).step_by(STRIDE);
+            let grams = literal
+                .array_windows::<GRAM>()
+                .enumerate()
+                .skip(phase)
+                .step_by(STRIDE);
             // A gram that another literal has taken is likely a stock phrase.
-            let cost = |(_, bytes): &(usize, &[u8; GRAM])| (self.is_set(*bytes), commonness(*bytes));
-            let Some((offset, bytes)) = grams.min_by_key(cost) else { continue };
+            let cost =
+                |(_, bytes): &(usize, &[u8; GRAM])| (self.is_set(*bytes), commonness(*bytes));
+            let Some((offset, bytes)) = grams.min_by_key(cost) else {
+                continue;
+            };
             let (gram, hash) = Self::fold(bytes);
             self.bits[hash / 64] |= 1 << (hash % 64);
-            let next = std::mem::replace(&mut self.chains[hash >> (HASH_BITS - CHAIN_BITS)], self.entries.len() as u32);
-            self.entries.push(Entry { gram, offset, literal: self.literals.len(), next });
+            let next = std::mem::replace(
+                &mut self.chains[hash >> (HASH_BITS - CHAIN_BITS)],
+                self.entries.len() as u32,
+            );
+            self.entries.push(Entry {
+                gram,
+                offset,
+                literal: self.literals.len(),
+                next,
+            });
         }
         self.literals.push((literal.into(), vec![key]));
     }
@@ -110,14 +140,19 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
         const BATCH: usize = 16;
         let mut at = 0;
         while let Some(batch) = text.get(at..at + (BATCH - 1) * STRIDE + GRAM) {
-            let mut set = (0..BATCH).rev().fold(0, |set, step| set * 2 + self.is_set(&batch[step * STRIDE..]));
+            let mut set = (0..BATCH).rev().fold(0, |set, step| {
+                set * 2 + self.is_set(&batch[step * STRIDE..])
+            });
             while set != 0 {
                 self.compare(text, at + set.trailing_zeros() as usize * STRIDE, found);
                 set &= set - 1;
             }
             at += BATCH * STRIDE;
         }
-        for at in (at..text.len()).step_by(STRIDE).filter(|&at| self.is_set(&text[at..]) == 1) {
+        for at in (at..text.len())
+            .step_by(STRIDE)
+            .filter(|&at| self.is_set(&text[at..]) == 1)
+        {
             self.compare(text, at, found);
         }
     }
@@ -131,14 +166,21 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
     }
 
     fn compare(&self, text: &[u8], at: usize, found: &mut impl FnMut(usize, usize)) {
-        let Some((gram, hash)) = text[at..].first_chunk().map(Self::fold) else { return };
+        let Some((gram, hash)) = text[at..].first_chunk().map(Self::fold) else {
+            return;
+        };
         let mut next = self.chains[hash >> (HASH_BITS - CHAIN_BITS)];
         while let Some(entry) = self.entries.get(next as usize) {
             if entry.gram == gram
                 && let (literal, keys) = &self.literals[entry.literal]
                 && let Some(start) = at.checked_sub(entry.offset)
                 && let Some(there) = text.get(start..start + literal.len())
-                && there.iter().zip(literal).fold(0, |differ, (a, b)| differ | (a ^ b)) & !0x20 == 0
+                && there
+                    .iter()
+                    .zip(literal)
+                    .fold(0, |differ, (a, b)| differ | (a ^ b))
+                    & !0x20
+                    == 0
             {
                 keys.iter().for_each(|&key| found(key, start));
             }
@@ -151,7 +193,10 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
         let mut padded = [0; 8];
         padded[..GRAM].copy_from_slice(bytes);
         let gram = u64::from_le_bytes(padded) | (0x2020_2020_2020_2020 >> (64 - 8 * GRAM));
-        (gram, (gram.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - HASH_BITS)) as usize)
+        (
+            gram,
+            (gram.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - HASH_BITS)) as usize,
+        )
     }
 }
 
@@ -178,7 +223,12 @@ mod tests {
             let mut prefilter = Prefilter::new();
             prefilter.add(&whole.as_bytes()[..length], 7);
             for (before, after) in (0..140).flat_map(|before| [(before, 0), (before, 70)]) {
-                let text = format!("{}{}{}", "x".repeat(before), whole[..length].to_uppercase(), "y".repeat(after));
+                let text = format!(
+                    "{}{}{}",
+                    "x".repeat(before),
+                    whole[..length].to_uppercase(),
+                    "y".repeat(after)
+                );
                 let mut found = Vec::new();
                 prefilter.scan(text.as_bytes(), |key, at| found.push((key, at)));
                 assert_eq!(found, [(7, before)]);

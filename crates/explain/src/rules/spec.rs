@@ -118,8 +118,17 @@ pub(super) enum SubjectStyle {
 }
 
 #[derive(Debug, Clone, Deserialize)]
-#[serde(untagged, deny_unknown_fields, expecting = "a line, or a table of text, subject, found and required")]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "a line, or a table of text, subject, found and required"
+)]
 pub(super) enum Example {
     Text(String),
-    Checked { text: String, subject: Option<String>, found: Option<String>, required: Option<String> },
+    Checked {
+        text: String,
+        subject: Option<String>,
+        found: Option<String>,
+        required: Option<String>,
+    },
 }

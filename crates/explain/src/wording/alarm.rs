@@ -37,17 +37,26 @@ pub(crate) enum Alarm {
 impl Alarm {
     pub(crate) fn of(text: &str) -> Self {
         let alarms = ALARM_REGEX.find_iter(text.as_bytes()).take(8);
-        alarms.map(|found| Self::at(text, found.start())).max().unwrap_or(Self::Silent)
+        alarms
+            .map(|found| Self::at(text, found.start()))
+            .max()
+            .unwrap_or(Self::Silent)
     }
 
     fn at(text: &str, at: usize) -> Self {
         let is_gap = |c: char| c.is_whitespace() || "[](){}<>\"'`,;".contains(c);
-        let Some((head, tail)) = text.split_at_checked(at) else { return Self::Word };
+        let Some((head, tail)) = text.split_at_checked(at) else {
+            return Self::Word;
+        };
         let before = head.trim_end_matches(|c| !is_gap(c));
         let after = tail.trim_start_matches(|c| !is_gap(c));
-        let word = text[before.len()..text.len() - after.len()].trim_matches([':', '.', '!', '*', '=']);
+        let word =
+            text[before.len()..text.len() - after.len()].trim_matches([':', '.', '!', '*', '=']);
         let previous = before.split_whitespace().next_back().unwrap_or_default();
-        let next = after.split(is_gap).find(|next| !next.is_empty()).unwrap_or_default();
+        let next = after
+            .split(is_gap)
+            .find(|next| !next.is_empty())
+            .unwrap_or_default();
         if ["0", "no", "without"].contains(&previous) || next == "0" {
             Self::Denied
         } else if (word.ends_with("Error") || word.ends_with("Exception"))
@@ -55,14 +64,20 @@ impl Alarm {
             && !word.contains('/')
         {
             Self::Exception
-        } else if word.contains(['/', '_', '.', '\\', '-', '=']) || word.len() > 14 || is_a_field(word) {
+        } else if word.contains(['/', '_', '.', '\\', '-', '='])
+            || word.len() > 14
+            || is_a_field(word)
+        {
             Self::InName
         } else if previous.parse::<u32>().is_ok()
             || (next == ":" && after.trim_start_matches([' ', ':']).parse::<u32>().is_ok())
             || (word.ends_with(['s', 'd', 'S', 'D']) && next.parse::<u32>().is_ok())
         {
             Self::Counted
-        } else if matches!(word, "FAIL" | "FAILED" | "FAILURE" | "✖" | "✗" | "✘" | "✕" | "❌") {
+        } else if matches!(
+            word,
+            "FAIL" | "FAILED" | "FAILURE" | "✖" | "✗" | "✘" | "✕" | "❌"
+        ) {
             Self::Verdict
         } else if !word.bytes().any(|byte| byte.is_ascii_lowercase()) {
             Self::Shouted
@@ -88,7 +103,10 @@ impl Alarm {
 /// Such as `failureType`. The names of assertions, as `assertEquals`, do tell of trouble.
 fn is_a_field(word: &str) -> bool {
     !word.contains("ssert")
-        && word.as_bytes().array_windows().any(|[a, b]| a.is_ascii_lowercase() && b.is_ascii_uppercase())
+        && word
+            .as_bytes()
+            .array_windows()
+            .any(|[a, b]| a.is_ascii_lowercase() && b.is_ascii_uppercase())
 }
 
 #[cfg(test)]

@@ -70,21 +70,33 @@ impl Form {
         ];
         let bare = without_level(text);
         // sbt's test runners list each test by a sentence, which may well speak of failure.
-        let is_passed_spec = text.starts_with("[info]") && bare.starts_with(['-', '+']) && !bare.contains("***");
+        let is_passed_spec =
+            text.starts_with("[info]") && bare.starts_with(['-', '+']) && !bare.contains("***");
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| bare.starts_with(prefix));
         let head = &text[..text.floor_char_boundary(160)];
-        let is_counter =
-            bare.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(|c: char| c.is_ascii_digit()))
-                && bare.split(']').next().is_some_and(|inside| inside.contains(['/', '%']));
+        let is_counter = bare
+            .strip_prefix('[')
+            .is_some_and(|rest| rest.trim_start().starts_with(|c: char| c.is_ascii_digit()))
+            && bare
+                .split(']')
+                .next()
+                .is_some_and(|inside| inside.contains(['/', '%']));
         if text.is_empty() {
             Self::Blank
-        } else if is_bookkeeping(bare) || (starts(&["##[", "[Pipeline]", "[command]"]) && !starts(&["##[warning]"])) {
+        } else if is_bookkeeping(bare)
+            || (starts(&["##[", "[Pipeline]", "[command]"]) && !starts(&["##[warning]"]))
+        {
             Self::Marker
-        } else if !bare.chars().any(char::is_alphabetic) && !bare.starts_with(|c: char| c.is_ascii_digit()) {
+        } else if !bare.chars().any(char::is_alphabetic)
+            && !bare.starts_with(|c: char| c.is_ascii_digit())
+        {
             Self::Drawing
         } else if is_stack_frame(bare) {
             Self::StackFrame
-        } else if bare.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ').starts_with(['|', '│']) {
+        } else if bare
+            .trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ')
+            .starts_with(['|', '│'])
+        {
             Self::SourceExcerpt
         } else if is_counter
             || starts(PROGRESS)
@@ -92,7 +104,10 @@ impl Form {
             || is_passed_spec
         {
             Self::Progress
-        } else if ["warn", "Warn", "WARN", "eprecat", "DEPRECAT", "note:"].iter().any(|word| head.contains(word)) {
+        } else if ["warn", "Warn", "WARN", "eprecat", "DEPRECAT", "note:"]
+            .iter()
+            .any(|word| head.contains(word))
+        {
             Self::Warning
         } else if is_located(bare) {
             Self::Located
@@ -123,30 +138,50 @@ impl Form {
 
     /// Whether a line of this form can tell a person what went wrong.
     pub(crate) fn can_be_message(self) -> bool {
-        !matches!(self, Self::Blank | Self::Marker | Self::Drawing | Self::StackFrame | Self::SourceExcerpt)
+        !matches!(
+            self,
+            Self::Blank | Self::Marker | Self::Drawing | Self::StackFrame | Self::SourceExcerpt
+        )
     }
 }
 
 /// Whether it is a CI system's mark for timing or folding, which its pages never show.
 pub(crate) fn is_bookkeeping(text: &str) -> bool {
-    ["##[endgroup]", "travis_time:", "travis_fold:", "section_start:", "section_end:"]
-        .iter()
-        .any(|mark| text.starts_with(mark))
+    [
+        "##[endgroup]",
+        "travis_time:",
+        "travis_fold:",
+        "section_start:",
+        "section_end:",
+    ]
+    .iter()
+    .any(|mark| text.starts_with(mark))
 }
 
 fn without_level(text: &str) -> &str {
     let levels = ["[info]", "[INFO]", "[error]", "[ERROR]"];
-    levels.iter().find_map(|level| text.strip_prefix(level)).map_or(text, str::trim_start)
+    levels
+        .iter()
+        .find_map(|level| text.strip_prefix(level))
+        .map_or(text, str::trim_start)
 }
 
 fn is_stack_frame(text: &str) -> bool {
     let has_place = || text.contains(['(', ':']);
-    let after_number = text.trim_start_matches('#').trim_start_matches(|c: char| c.is_ascii_digit());
-    let is_numbered = after_number.len() < text.len() && after_number.trim_start_matches([':', ' ']).starts_with("0x");
-    let is_rust_symbol = after_number
-        .strip_prefix(": ")
-        .is_some_and(|symbol| symbol.contains("::") && (symbol.starts_with('<') || !symbol.contains(' ')));
-    let joins_tracebacks = ["The above exception was the direct cause", "During handling of the above exception"];
+    let after_number = text
+        .trim_start_matches('#')
+        .trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_numbered = after_number.len() < text.len()
+        && after_number
+            .trim_start_matches([':', ' '])
+            .starts_with("0x");
+    let is_rust_symbol = after_number.strip_prefix(": ").is_some_and(|symbol| {
+        symbol.contains("::") && (symbol.starts_with('<') || !symbol.contains(' '))
+    });
+    let joins_tracebacks = [
+        "The above exception was the direct cause",
+        "During handling of the above exception",
+    ];
     is_numbered
         || is_rust_symbol
         || is_go_frame(text)
@@ -154,14 +189,20 @@ fn is_stack_frame(text: &str) -> bool {
         || text.starts_with("In file included from ")
         || text.contains(":   required from ")
         || text.starts_with("File \"")
-        || (["at ", "from ", "# ./", "# /"].iter().any(|start| text.starts_with(start)) && has_place())
+        || (["at ", "from ", "# ./", "# /"]
+            .iter()
+            .any(|start| text.starts_with(start))
+            && has_place())
         || (text.contains(":in `") && text.ends_with('\''))
 }
 
 /// Go gives a frame two lines: the call, with its arguments in hexadecimal, and its place.
 fn is_go_frame(text: &str) -> bool {
-    let is_call =
-        text.ends_with(')') && text.split(' ').next().is_some_and(|call| call.contains("(0x") || call.contains("({0x"));
+    let is_call = text.ends_with(')')
+        && text
+            .split(' ')
+            .next()
+            .is_some_and(|call| call.contains("(0x") || call.contains("({0x"));
     is_call
         || (text.contains(".go:") && text.contains(" +0x"))
         || text.starts_with("created by ")
@@ -169,7 +210,11 @@ fn is_go_frame(text: &str) -> bool {
 }
 
 pub(crate) fn is_located(text: &str) -> bool {
-    let (file, rest) = text.split_at(text.bytes().position(|byte| matches!(byte, b':' | b'(' | b' ')).unwrap_or(0));
+    let (file, rest) = text.split_at(
+        text.bytes()
+            .position(|byte| matches!(byte, b':' | b'(' | b' '))
+            .unwrap_or(0),
+    );
     let line = rest.strip_prefix([':', '(']).unwrap_or_default();
     line.trim_start().starts_with(|c: char| c.is_ascii_digit()) && file.contains(['.', '/'])
 }

@@ -50,11 +50,16 @@ impl Local<'_> {
 
 /// Puts the path that `place` gives for each local thing in its stead.
 /// Mounts and `--python` stay, since builds know them by their own paths.
-fn relocate(request: &mut Request, mut place: impl FnMut(Local<'_>) -> Result<Utf8PathBuf>) -> Result<()> {
+fn relocate(
+    request: &mut Request,
+    mut place: impl FnMut(Local<'_>) -> Result<Utf8PathBuf>,
+) -> Result<()> {
     let is_local = match &request.source {
         Source::Path(_) => true,
         Source::Git { url, .. } => url.starts_with("file:"),
-        Source::Crate { .. } | Source::Pypi { .. } | Source::Debian { .. } | Source::Url(_) => false,
+        Source::Crate { .. } | Source::Pypi { .. } | Source::Debian { .. } | Source::Url(_) => {
+            false
+        }
     };
     if is_local {
         request.source = Source::Path(place(Local::Source(&request.source))?);
@@ -67,7 +72,13 @@ fn relocate(request: &mut Request, mut place: impl FnMut(Local<'_>) -> Result<Ut
     if let Some(path) = request.base.path_mut() {
         *path = place(Local::Base(path))?;
     }
-    for path in request.cargo.patches.iter_mut().chain(&mut request.libraries).filter_map(SidePatch::path_mut) {
+    for path in request
+        .cargo
+        .patches
+        .iter_mut()
+        .chain(&mut request.libraries)
+        .filter_map(SidePatch::path_mut)
+    {
         *path = place(Local::Source(&Source::Path(path.clone())))?;
     }
     Ok(())

@@ -37,20 +37,32 @@ impl Packer {
         let mut header = header(EntryType::Regular, metadata.mode() & 0o777, metadata.len());
         header.set_mtime(metadata.mtime().try_into().unwrap_or_default());
         // A file that changes meanwhile must not shift the entries after it.
-        self.0.append_data(&mut header, name, file.chain(io::repeat(0)).take(metadata.len()))
+        self.0.append_data(
+            &mut header,
+            name,
+            file.chain(io::repeat(0)).take(metadata.len()),
+        )
     }
 
     pub(super) fn add_folder(&mut self, name: &Path) -> io::Result<()> {
-        self.0.append_data(&mut header(EntryType::Directory, 0o755, 0), name, io::empty())
+        self.0.append_data(
+            &mut header(EntryType::Directory, 0o755, 0),
+            name,
+            io::empty(),
+        )
     }
 
     pub(super) fn add_link(&mut self, name: &Path, target: &Path) -> io::Result<()> {
-        self.0.append_link(&mut header(EntryType::Symlink, 0o777, 0), name, target)
+        self.0
+            .append_link(&mut header(EntryType::Symlink, 0o777, 0), name, target)
     }
 
     pub(super) fn finish(self) -> Result<Packed> {
         let file = self.0.into_inner()?.finish()?.into_temp_path();
-        Ok(Packed { sha256: files::sha256_of_file(&file)?, file })
+        Ok(Packed {
+            sha256: files::sha256_of_file(&file)?,
+            file,
+        })
     }
 }
 
@@ -73,7 +85,8 @@ impl Packed {
     /// None if the bucket lacks it, or holds something else under its name.
     pub(super) async fn fetch(bucket: &Bucket, home: &Home, sha256: &str) -> Result<Option<Self>> {
         let packed = Self {
-            file: NamedTempFile::with_prefix_in(SCRATCH_PREFIX, home.folder("tmp")?)?.into_temp_path(),
+            file: NamedTempFile::with_prefix_in(SCRATCH_PREFIX, home.folder("tmp")?)?
+                .into_temp_path(),
             sha256: sha256.into(),
         };
         let is_there = bucket.get_file(&key(sha256), packed.path()?).await?;
@@ -83,7 +96,11 @@ impl Packed {
     /// Sends nothing if the bucket has it already.
     pub(super) async fn send(&self, bucket: &Bucket) -> Result<()> {
         let key = key(&self.sha256);
-        if bucket.has(&key).await? { Ok(()) } else { bucket.put_file(&key, self.path()?).await }
+        if bucket.has(&key).await? {
+            Ok(())
+        } else {
+            bucket.put_file(&key, self.path()?).await
+        }
     }
 
     pub(super) fn path(&self) -> io::Result<&Utf8Path> {

@@ -47,30 +47,57 @@ pub(crate) fn receive(
 
 impl InputArchive {
     fn is_well_formed(&self) -> bool {
-        names::is_sha256(&self.sha256) && self.within.components().all(|part| matches!(part, Utf8Component::Normal(_)))
+        names::is_sha256(&self.sha256)
+            && self
+                .within
+                .components()
+                .all(|part| matches!(part, Utf8Component::Normal(_)))
     }
 }
 
-fn unpack(input: &InputArchive, bucket: &Bucket, home: &Home, reporter: &Reporter) -> Result<Utf8PathBuf> {
-    let folder = home.folder(INPUT_ARCHIVES)?.canonicalize_utf8()?.join(&input.sha256);
+fn unpack(
+    input: &InputArchive,
+    bucket: &Bucket,
+    home: &Home,
+    reporter: &Reporter,
+) -> Result<Utf8PathBuf> {
+    let folder = home
+        .folder(INPUT_ARCHIVES)?
+        .canonicalize_utf8()?
+        .join(&input.sha256);
     files::make_once(&folder, reporter, |partial| {
-        let packed = bucket.outage.retry(reporter, async || Packed::fetch(bucket, home, &input.sha256).await)?;
-        archive::unpack(packed.ok_or_else(|| lost(bucket, &input.origin))?.path()?, partial, reporter)
+        let packed = bucket.outage.retry(reporter, async || {
+            Packed::fetch(bucket, home, &input.sha256).await
+        })?;
+        archive::unpack(
+            packed.ok_or_else(|| lost(bucket, &input.origin))?.path()?,
+            partial,
+            reporter,
+        )
     })?;
-    fs_err::File::open(&folder)?.file().set_modified(SystemTime::now())?;
+    fs_err::File::open(&folder)?
+        .file()
+        .set_modified(SystemTime::now())?;
     Ok(folder)
 }
 
 fn lost(bucket: &Bucket, what: &str) -> Error {
     let message = format!("{} has no whole copy of {what}", bucket.address());
-    Error::machine(message, "give every machine the same AWS_ENDPOINT_URL, and run the experiment again")
+    Error::machine(
+        message,
+        "give every machine the same AWS_ENDPOINT_URL, and run the experiment again",
+    )
 }
 
 /// Removes the input archives that no trial has used for a day, with their locks and what a kill left of others.
 pub(crate) fn remove_unused(home: &Home) -> Result<()> {
     let entries = owned::entries(home, &[INPUT_ARCHIVES]).into_iter();
     for entry in entries.filter(|entry| !files::is_younger_than(entry, KEPT_UNUSED)) {
-        if entry.is_dir() { files::remove_at_once(&entry) } else { files::remove_file(&entry) }?;
+        if entry.is_dir() {
+            files::remove_at_once(&entry)
+        } else {
+            files::remove_file(&entry)
+        }?;
     }
     Ok(())
 }

@@ -26,7 +26,10 @@ impl Renaming {
 
     fn rename(&self, value: &mut Value) {
         match value {
-            Value::String(text) => self.0.iter().for_each(|(here, there)| *text = text.replace(here, there)),
+            Value::String(text) => self
+                .0
+                .iter()
+                .for_each(|(here, there)| *text = text.replace(here, there)),
             Value::Array(items) => items.iter_mut().for_each(|item| self.rename(item)),
             Value::Object(fields) => fields.values_mut().for_each(|field| self.rename(field)),
             Value::Null | Value::Bool(_) | Value::Number(_) => {}

@@ -16,7 +16,10 @@ use super::{InputArchive, Inputs, Local, relocate};
 pub fn refuse_secrets(secrets: &Secrets) -> Result<()> {
     secrets.names().next().map_or(Ok(()), |name| {
         let message = format!("{name} is a secret, and a farm would store it");
-        Err(Error::input(message, "run this experiment without --farm; if it is no secret, give it another name"))
+        Err(Error::input(
+            message,
+            "run this experiment without --farm; if it is no secret, give it another name",
+        ))
     })
 }
 
@@ -31,8 +34,18 @@ pub(crate) struct Sender<'a> {
 }
 
 impl<'a> Sender<'a> {
-    pub(crate) fn new(provisioner: &'a Provisioner, bucket: &'a Bucket, reporter: &'a Reporter) -> Self {
-        Self { provisioner, bucket, reporter, sent: Inputs::new(), refused: BTreeMap::new() }
+    pub(crate) fn new(
+        provisioner: &'a Provisioner,
+        bucket: &'a Bucket,
+        reporter: &'a Reporter,
+    ) -> Self {
+        Self {
+            provisioner,
+            bucket,
+            reporter,
+            sent: Inputs::new(),
+            refused: BTreeMap::new(),
+        }
     }
 
     /// An `Error::Input` is this trial's alone: what it names is missing or cannot be read.
@@ -66,10 +79,13 @@ impl<'a> Sender<'a> {
     }
 
     fn send_one(&self, local: &Local<'_>) -> Result<InputArchive> {
-        self.reporter.send(Event::Working(&format!("sending {}", local.text())));
+        self.reporter
+            .send(Event::Working(&format!("sending {}", local.text())));
         let mut packer = Packer::new(&self.provisioner.home)?;
         let (within, origin) = match local {
-            Local::Source(Source::Path(archive)) if archive.is_file() => self.add(&mut packer, archive, Tree::Plain)?,
+            Local::Source(Source::Path(archive)) if archive.is_file() => {
+                self.add(&mut packer, archive, Tree::Plain)?
+            }
             Local::Source(source) => self.add_source(&mut packer, source)?,
             Local::Base(path) => self.add(&mut packer, path, Tree::Base)?,
             Local::Toolchain(toolchain) => {
@@ -78,14 +94,26 @@ impl<'a> Sender<'a> {
             }
         };
         let packed = packer.finish()?;
-        self.bucket.outage.retry(self.reporter, async || packed.send(self.bucket).await)?;
-        Ok(InputArchive { sha256: packed.sha256, within, origin })
+        self.bucket
+            .outage
+            .retry(self.reporter, async || packed.send(self.bucket).await)?;
+        Ok(InputArchive {
+            sha256: packed.sha256,
+            within,
+            origin,
+        })
     }
 
-    fn add(&self, packer: &mut Packer, path: &Utf8Path, kind: Tree) -> Result<(Utf8PathBuf, String)> {
+    fn add(
+        &self,
+        packer: &mut Packer,
+        path: &Utf8Path,
+        kind: Tree,
+    ) -> Result<(Utf8PathBuf, String)> {
         let real = path.canonicalize_utf8();
         let real = real.map_err(|error| {
-            Error::input(format!("cannot open {path}: {error}"), "check the path").with_source(error)
+            Error::input(format!("cannot open {path}: {error}"), "check the path")
+                .with_source(error)
         })?;
         let name = Utf8Path::new(path.file_name().unwrap_or("root"));
         trees::add(packer, &real, name, kind, self.reporter)?;
@@ -96,8 +124,17 @@ impl<'a> Sender<'a> {
     fn add_source(&self, packer: &mut Packer, source: &Source) -> Result<(Utf8PathBuf, String)> {
         let snapshot = Snapshot::take(self.provisioner, source)?;
         // A project that does not name itself is called after its folder.
-        let top = Utf8Path::new(Utf8Path::new(&snapshot.name).file_name().unwrap_or("project"));
+        let top = Utf8Path::new(
+            Utf8Path::new(&snapshot.name)
+                .file_name()
+                .unwrap_or("project"),
+        );
         trees::add(packer, &snapshot.folder, top, Tree::Plain, self.reporter)?;
-        Ok((top.components().chain(snapshot.subdirectory.components()).collect(), snapshot.exact.to_string()))
+        Ok((
+            top.components()
+                .chain(snapshot.subdirectory.components())
+                .collect(),
+            snapshot.exact.to_string(),
+        ))
     }
 }

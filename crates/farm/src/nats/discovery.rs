@@ -20,7 +20,11 @@ impl Nats {
             let result_stream = self.client.new_inbox();
             let mut answers = self.client.subscribe(result_stream.clone()).await?;
             self.client
-                .publish_with_reply(DISCOVERY, result_stream, if with_logs { WITH_LOGS } else { "" }.into())
+                .publish_with_reply(
+                    DISCOVERY,
+                    result_stream,
+                    if with_logs { WITH_LOGS } else { "" }.into(),
+                )
                 .await?;
             let mut workers: Vec<WorkerStatus> = Vec::new();
             while let Ok(Some(answer)) = tokio::time::timeout(SILENCE, answers.next()).await {
@@ -33,13 +37,21 @@ impl Nats {
     }
 
     pub(crate) async fn roll_calls(&self) -> Result<Subscriber> {
-        self.ask(async { Ok(self.client.subscribe(DISCOVERY).await?) }).await
+        self.ask(async { Ok(self.client.subscribe(DISCOVERY).await?) })
+            .await
     }
 
     /// `status` is told whether the caller wants logs.
-    pub(crate) async fn answer(&self, call: Message, status: impl FnOnce(bool) -> WorkerStatus) -> Result<()> {
-        let Some(caller) = call.reply else { return Ok(()) };
+    pub(crate) async fn answer(
+        &self,
+        call: Message,
+        status: impl FnOnce(bool) -> WorkerStatus,
+    ) -> Result<()> {
+        let Some(caller) = call.reply else {
+            return Ok(());
+        };
         let body = encode(&status(call.payload == WITH_LOGS))?;
-        self.ask(async { Ok(self.client.publish(caller, body).await?) }).await
+        self.ask(async { Ok(self.client.publish(caller, body).await?) })
+            .await
     }
 }

@@ -19,15 +19,31 @@ pub(super) struct Address {
 impl Address {
     pub(super) fn parse(text: &str) -> Result<Self> {
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let mut address = Self { servers: Vec::new(), login: None };
+        let mut address = Self {
+            servers: Vec::new(),
+            login: None,
+        };
         for server in text.split(',') {
             // The text is not repeated, as it may hold a password.
-            let refusal = || Error::input("a farm is nats://HOST[:PORT] or tls://HOST[:PORT]", "correct --farm");
-            let is_bare = |url: &Url| matches!(url.path(), "" | "/") && url.query().or(url.fragment()).is_none();
-            let url = Url::parse(server).ok().filter(|url| matches!(url.scheme(), "nats" | "tls") && is_bare(url));
+            let refusal = || {
+                Error::input(
+                    "a farm is nats://HOST[:PORT] or tls://HOST[:PORT]",
+                    "correct --farm",
+                )
+            };
+            let is_bare = |url: &Url| {
+                matches!(url.path(), "" | "/") && url.query().or(url.fragment()).is_none()
+            };
+            let url = Url::parse(server)
+                .ok()
+                .filter(|url| matches!(url.scheme(), "nats" | "tls") && is_bare(url));
             let url = url.ok_or_else(refusal)?;
             let host = url.host_str().ok_or_else(refusal)?;
-            address.servers.push(format!("{}://{host}:{}", url.scheme(), url.port().unwrap_or(4222)));
+            address.servers.push(format!(
+                "{}://{host}:{}",
+                url.scheme(),
+                url.port().unwrap_or(4222)
+            ));
             if !url.username().is_empty() {
                 address.login = Some((decoded(url.username()), url.password().map(decoded)));
             }
@@ -37,14 +53,22 @@ impl Address {
 
     pub(super) async fn options(&self) -> Result<ConnectOptions> {
         let mut options = ConnectOptions::new();
-        let login = self.login.clone().or_else(|| Some((variable("NATS_USER")?, variable("NATS_PASSWORD"))));
+        let login = self
+            .login
+            .clone()
+            .or_else(|| Some((variable("NATS_USER")?, variable("NATS_PASSWORD"))));
         options = match login.or_else(|| Some((variable("NATS_TOKEN")?, None))) {
             Some((user, Some(password))) => options.user_and_password(user, password),
             Some((token, None)) => options.token(token),
             None => options,
         };
         if let Some(path) = file("NATS_CREDS")? {
-            let refusal = |_| Error::input(format!("{path} holds no NATS credentials"), "correct NATS_CREDS");
+            let refusal = |_| {
+                Error::input(
+                    format!("{path} holds no NATS credentials"),
+                    "correct NATS_CREDS",
+                )
+            };
             options = options.credentials_file(&path).await.map_err(refusal)?;
         }
         if let Some(path) = file("NATS_NKEY")? {
@@ -54,9 +78,14 @@ impl Address {
             options = options.add_root_certificates(path.into()).require_tls(true);
         }
         match (file("NATS_CERT")?, file("NATS_KEY")?) {
-            (Some(certificate), Some(key)) => Ok(options.add_client_certificate(certificate.into(), key.into())),
+            (Some(certificate), Some(key)) => {
+                Ok(options.add_client_certificate(certificate.into(), key.into()))
+            }
             (None, None) => Ok(options),
-            _ => Err(Error::input("NATS_CERT and NATS_KEY go together", "set both, or neither")),
+            _ => Err(Error::input(
+                "NATS_CERT and NATS_KEY go together",
+                "set both, or neither",
+            )),
         }
     }
 }
@@ -69,8 +98,11 @@ fn variable(name: &str) -> Option<String> {
 fn file(name: &str) -> Result<Option<String>> {
     let readable = |path: String| match std::fs::File::open(&path) {
         Ok(_) => Ok(path),
-        Err(error) => Err(Error::input(format!("cannot open the file of {name}: {error}"), format!("correct {name}"))
-            .with_source(error)),
+        Err(error) => Err(Error::input(
+            format!("cannot open the file of {name}: {error}"),
+            format!("correct {name}"),
+        )
+        .with_source(error)),
     };
     variable(name).map(readable).transpose()
 }
@@ -87,7 +119,14 @@ mod tests {
         let address = Address::parse("nats://me:p%40ss@one,tls://[::1]:4443").unwrap();
         assert_eq!(address.servers, ["nats://one:4222", "tls://[::1]:4443"]);
         assert_eq!(address.login, Some(("me".into(), Some("p@ss".into()))));
-        for text in ["", "one:4222", "http://one", "nats://", "nats://one,", "nats://me:12/34@one"] {
+        for text in [
+            "",
+            "one:4222",
+            "http://one",
+            "nats://",
+            "nats://one,",
+            "nats://me:12/34@one",
+        ] {
             assert!(Address::parse(text).is_err(), "{text}");
         }
     }

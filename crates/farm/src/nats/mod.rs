@@ -49,22 +49,44 @@ impl Nats {
         let address = Address::parse(address)?;
         let shown = address.servers.join(",");
         wait(async {
-            let options = address.options().await?.name("buildmend").ping_interval(4 * TIMEOUT);
-            let connecting = options.connection_timeout(TIMEOUT).connect(&address.servers);
-            let client = connecting.await.map_err(|error| cannot_connect(&shown, &error))?;
+            let options = address
+                .options()
+                .await?
+                .name("buildmend")
+                .ping_interval(4 * TIMEOUT);
+            let connecting = options
+                .connection_timeout(TIMEOUT)
+                .connect(&address.servers);
+            let client = connecting
+                .await
+                .map_err(|error| cannot_connect(&shown, &error))?;
             let version = client.server_info().version;
             if names::version_numbers(&version) < OLDEST.to_vec() {
                 let message = format!("the server at {shown} is too old: it is NATS {version}");
-                return Err(Error::machine(message, "a farm needs nats-server 2.10 or later"));
+                return Err(Error::machine(
+                    message,
+                    "a farm needs nats-server 2.10 or later",
+                ));
             }
-            let jetstream = jetstream::ContextBuilder::new().timeout(TIMEOUT).build(client.clone());
-            let (trials, results, failed_tries) = open_streams(&jetstream).await.map_err(|error| {
-                Error::machine(
-                    format!("cannot use JetStream at {shown}: {}", Error::chain(&*error)),
-                    "start nats-server with -js, and let this user's account use JetStream",
-                )
-            })?;
-            Ok(Self { client, jetstream, trials, results, failed_tries, outage: Outage::of(&shown), address: shown })
+            let jetstream = jetstream::ContextBuilder::new()
+                .timeout(TIMEOUT)
+                .build(client.clone());
+            let (trials, results, failed_tries) =
+                open_streams(&jetstream).await.map_err(|error| {
+                    Error::machine(
+                        format!("cannot use JetStream at {shown}: {}", Error::chain(&*error)),
+                        "start nats-server with -js, and let this user's account use JetStream",
+                    )
+                })?;
+            Ok(Self {
+                client,
+                jetstream,
+                trials,
+                results,
+                failed_tries,
+                outage: Outage::of(&shown),
+                address: shown,
+            })
         })
     }
 
@@ -73,7 +95,10 @@ impl Nats {
     }
 
     /// Bounds a request, since the client queues what it cannot send, and waits.
-    async fn ask<T>(&self, request: impl Future<Output = std::result::Result<T, async_nats::Error>>) -> Result<T> {
+    async fn ask<T>(
+        &self,
+        request: impl Future<Output = std::result::Result<T, async_nats::Error>>,
+    ) -> Result<T> {
         if self.client.connection_state() != async_nats::connection::State::Connected {
             return Err(silence(&self.address, "the connection is lost"));
         }
@@ -85,7 +110,9 @@ impl Nats {
 }
 
 /// Streams that exist are left as they are, so that an operator may give them replicas and limits.
-async fn open_streams(jetstream: &Context) -> std::result::Result<(Stream, Stream, kv::Store), async_nats::Error> {
+async fn open_streams(
+    jetstream: &Context,
+) -> std::result::Result<(Stream, Stream, kv::Store), async_nats::Error> {
     let work_queue = |name: &str, subjects: &str| {
         jetstream.get_or_create_stream(stream::Config {
             name: name.into(),
@@ -103,7 +130,11 @@ async fn open_streams(jetstream: &Context) -> std::result::Result<(Stream, Strea
         Err(_) => {
             let max_age = Duration::from_hours(30 * 24);
             jetstream
-                .create_key_value(kv::Config { bucket: FAILED_TRIES.into(), max_age, ..Default::default() })
+                .create_key_value(kv::Config {
+                    bucket: FAILED_TRIES.into(),
+                    max_age,
+                    ..Default::default()
+                })
                 .await?
         }
     };
@@ -113,14 +144,18 @@ async fn open_streams(jetstream: &Context) -> std::result::Result<(Stream, Strea
 fn cannot_connect(address: &str, error: &ConnectError) -> Error {
     let why = Error::chain(error);
     match error.kind() {
-        ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => Error::machine(
-            format!("the farm at {address} refuses this login"),
-            "check NATS_USER and NATS_PASSWORD, NATS_TOKEN, NATS_NKEY or NATS_CREDS",
-        ),
-        kind if kind == ConnectErrorKind::Tls || why.to_lowercase().contains("certificate") => Error::machine(
-            format!("TLS fails with the farm at {address}: {why}"),
-            "name the server's authority in NATS_CA, and your own certificate in NATS_CERT and NATS_KEY",
-        ),
+        ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
+            Error::machine(
+                format!("the farm at {address} refuses this login"),
+                "check NATS_USER and NATS_PASSWORD, NATS_TOKEN, NATS_NKEY or NATS_CREDS",
+            )
+        }
+        kind if kind == ConnectErrorKind::Tls || why.to_lowercase().contains("certificate") => {
+            Error::machine(
+                format!("TLS fails with the farm at {address}: {why}"),
+                "name the server's authority in NATS_CA, and your own certificate in NATS_CERT and NATS_KEY",
+            )
+        }
         _ => silence(address, &why),
     }
 }

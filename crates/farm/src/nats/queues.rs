@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use async_nats::Subscriber;
-use async_nats::jetstream::consumer::{self, AckPolicy, Consumer, FromConsumer, PullConsumer, pull};
+use async_nats::jetstream::consumer::{
+    self, AckPolicy, Consumer, FromConsumer, PullConsumer, pull,
+};
 use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{ErrorCode, stream::ConsumerErrorKind};
 use buildmend_host::files;
@@ -39,7 +41,11 @@ impl QueueInfo {
     }
 
     pub(super) fn subject(&self, trial: &str) -> String {
-        format!("buildmend.trials.{}.{}.{trial}", self.experiment, self.kind())
+        format!(
+            "buildmend.trials.{}.{}.{trial}",
+            self.experiment,
+            self.kind()
+        )
     }
 
     fn kind(&self) -> String {
@@ -70,10 +76,14 @@ impl Nats {
         let read = |consumer: consumer::Info| {
             let info = serde_json::from_str(consumer.config.metadata.get(METADATA)?).ok()?;
             let config = pull::Config::try_from_consumer_config(consumer.config.clone()).ok()?;
-            Some(Queue { info, consumer: Consumer::new(config, consumer, self.jetstream.clone()) })
+            Some(Queue {
+                info,
+                consumer: Consumer::new(config, consumer, self.jetstream.clone()),
+            })
         };
         let listing = self.ask(async {
-            let listing: std::result::Result<Vec<_>, _> = self.trials.consumers().try_collect().await;
+            let listing: std::result::Result<Vec<_>, _> =
+                self.trials.consumers().try_collect().await;
             if listing.is_err() {
                 // The server may have come back without its disk.
                 open_streams(&self.jetstream).await?;
@@ -86,7 +96,12 @@ impl Nats {
     }
 
     pub(crate) async fn queues_of(&self, experiment: &str) -> Result<Vec<Queue>> {
-        Ok(self.queues().await?.into_iter().filter(|queue| queue.info.experiment == experiment).collect())
+        Ok(self
+            .queues()
+            .await?
+            .into_iter()
+            .filter(|queue| queue.info.experiment == experiment)
+            .collect())
     }
 
     /// Makes a queue, or changes its priority and deadline.
@@ -122,13 +137,16 @@ impl Nats {
 
     /// A message for each change to the queues. One may be missed, so they are listed now and then as well.
     pub(crate) async fn changes(&self) -> Result<Subscriber> {
-        self.ask(async { Ok(self.client.subscribe(CHANGES).await?) }).await
+        self.ask(async { Ok(self.client.subscribe(CHANGES).await?) })
+            .await
     }
 }
 
-pub(super) async fn remove_consumer(stream: &Stream, name: &str) -> std::result::Result<(), async_nats::Error> {
-    let is_gone =
-        |kind| matches!(kind, ConsumerErrorKind::JetStream(e) if e.error_code() == ErrorCode::CONSUMER_NOT_FOUND);
+pub(super) async fn remove_consumer(
+    stream: &Stream,
+    name: &str,
+) -> std::result::Result<(), async_nats::Error> {
+    let is_gone = |kind| matches!(kind, ConsumerErrorKind::JetStream(e) if e.error_code() == ErrorCode::CONSUMER_NOT_FOUND);
     match stream.delete_consumer(name).await {
         Err(error) if !is_gone(error.kind()) => Err(error.into()),
         _ => Ok(()),

@@ -23,16 +23,35 @@ fn subject(experiment: &str) -> String {
 }
 
 impl Nats {
-    pub(crate) async fn send_receipt(&self, experiment: &str, task_result: &TaskResult) -> Result<()> {
+    pub(crate) async fn send_receipt(
+        &self,
+        experiment: &str,
+        task_result: &TaskResult,
+    ) -> Result<()> {
         let body = encode(task_result)?;
         if body.len() > self.client.max_payload() {
-            return Err(Error::machine("a verdict is larger than NATS allows", "raise the server's max_payload"));
+            return Err(Error::machine(
+                "a verdict is larger than NATS allows",
+                "raise the server's max_payload",
+            ));
         }
-        self.ask(async { Ok(self.jetstream.publish(subject(experiment), body).await?.await?) }).await.map(drop)
+        self.ask(async {
+            Ok(self
+                .jetstream
+                .publish(subject(experiment), body)
+                .await?
+                .await?)
+        })
+        .await
+        .map(drop)
     }
 
     /// Its consumer is made anew, so that what a killed submitter had in hand comes again at once.
-    pub(crate) async fn result_stream(&self, experiment: &str, deadline: Duration) -> Result<ResultStream<'_>> {
+    pub(crate) async fn result_stream(
+        &self,
+        experiment: &str,
+        deadline: Duration,
+    ) -> Result<ResultStream<'_>> {
         let config = pull::Config {
             durable_name: Some(experiment.into()),
             filter_subject: subject(experiment),
@@ -44,7 +63,11 @@ impl Nats {
             remove_consumer(&self.results, experiment).await?;
             Ok(self.results.create_consumer(config.clone()).await?)
         });
-        Ok(ResultStream { nats: self, consumer: consumer.await?, config })
+        Ok(ResultStream {
+            nats: self,
+            consumer: consumer.await?,
+            config,
+        })
     }
 
     pub(crate) async fn drop_receipts(&self, experiment: &str) -> Result<()> {
@@ -60,10 +83,20 @@ impl ResultStream<'_> {
     /// Up to `count` of those that are there now.
     pub(crate) async fn take(&self, count: usize) -> Result<Vec<Message>> {
         let messages = self.nats.ask(async {
-            let messages = self.consumer.fetch().max_messages(count).messages().await?.try_collect().await;
+            let messages = self
+                .consumer
+                .fetch()
+                .max_messages(count)
+                .messages()
+                .await?
+                .try_collect()
+                .await;
             if messages.is_err() {
                 // The server may have come back without its disk.
-                self.nats.results.create_consumer(self.config.clone()).await?;
+                self.nats
+                    .results
+                    .create_consumer(self.config.clone())
+                    .await?;
             }
             messages
         });
@@ -83,7 +116,10 @@ impl ResultStream<'_> {
 
     /// Whether every result has been settled.
     pub(crate) async fn is_empty(&self) -> Result<bool> {
-        let info = self.nats.ask(async { Ok(self.consumer.get_info().await?) }).await?;
+        let info = self
+            .nats
+            .ask(async { Ok(self.consumer.get_info().await?) })
+            .await?;
         Ok(info.num_pending == 0 && info.num_ack_pending == 0)
     }
 }

@@ -54,16 +54,27 @@ pub(crate) struct FailedTries {
 
 impl FailedTries {
     pub(crate) fn and(&self, what: &str) -> Self {
-        Self { count: self.count + 1, is_begun: false, last: what.into() }
+        Self {
+            count: self.count + 1,
+            is_begun: false,
+            last: what.into(),
+        }
     }
 }
 
 impl Nats {
     /// None if it is larger than the server allows.
-    pub(crate) fn message(&self, info: &QueueInfo, queued: &QueuedTask) -> Result<Option<TaskMessage>> {
-        let (subject, body) =
-            (info.subject(&format!("{}-{}", queued.task.position, queued.task.retries)), encode(queued)?);
-        Ok((body.len() + HEADERS <= self.client.max_payload()).then_some(TaskMessage { subject, body }))
+    pub(crate) fn message(
+        &self,
+        info: &QueueInfo,
+        queued: &QueuedTask,
+    ) -> Result<Option<TaskMessage>> {
+        let (subject, body) = (
+            info.subject(&format!("{}-{}", queued.task.position, queued.task.retries)),
+            encode(queued)?,
+        );
+        Ok((body.len() + HEADERS <= self.client.max_payload())
+            .then_some(TaskMessage { subject, body }))
     }
 
     /// Queues those that are not queued already, so that sending again does no harm.
@@ -71,12 +82,20 @@ impl Nats {
         self.ask(async {
             let mut answers = Vec::new();
             for TaskMessage { subject, body } in letters {
-                let message = PublishMessage::build().payload(body.clone()).expected_last_subject_sequence(0);
-                answers.push(self.jetstream.send_publish(subject.clone(), message).await?);
+                let message = PublishMessage::build()
+                    .payload(body.clone())
+                    .expected_last_subject_sequence(0);
+                answers.push(
+                    self.jetstream
+                        .send_publish(subject.clone(), message)
+                        .await?,
+                );
             }
             for answer in answers {
                 match answer.await {
-                    Err(error) if error.kind() != PublishErrorKind::WrongLastSequence => return Err(error.into()),
+                    Err(error) if error.kind() != PublishErrorKind::WrongLastSequence => {
+                        return Err(error.into());
+                    }
                     _ => {}
                 }
             }
@@ -87,8 +106,20 @@ impl Nats {
 
     /// The next task, if one is there now. Nothing is fetched ahead, where another worker could have run it.
     pub(crate) async fn take(&self, queue: &Queue) -> Result<Option<ReceivedTask>> {
-        let message = self.ask(async { queue.consumer.fetch().max_messages(1).messages().await?.try_next().await });
-        Ok(message.await?.map(|message| ReceivedTask { info: queue.info.clone(), message }))
+        let message = self.ask(async {
+            queue
+                .consumer
+                .fetch()
+                .max_messages(1)
+                .messages()
+                .await?
+                .try_next()
+                .await
+        });
+        Ok(message.await?.map(|message| ReceivedTask {
+            info: queue.info.clone(),
+            message,
+        }))
     }
 
     pub(crate) async fn keep_alive(&self, delivery: &ReceivedTask) -> Result<()> {
@@ -100,24 +131,44 @@ impl Nats {
         self.ask(delivery.message.double_ack()).await
     }
 
-    pub(crate) async fn hand_back(&self, delivery: &ReceivedTask, failed_tries: &FailedTries) -> Result<()> {
+    pub(crate) async fn hand_back(
+        &self,
+        delivery: &ReceivedTask,
+        failed_tries: &FailedTries,
+    ) -> Result<()> {
         self.set_strikes(delivery, failed_tries).await?;
-        self.ask(delivery.message.double_ack_with(AckKind::Nak(None))).await
+        self.ask(delivery.message.double_ack_with(AckKind::Nak(None)))
+            .await
     }
 
     /// None if no worker has noted any.
-    pub(crate) async fn failed_tries(&self, delivery: &ReceivedTask) -> Result<Option<FailedTries>> {
-        let value = self.ask(async { Ok(self.failed_tries.get(strikes_key(delivery)?).await?) }).await?;
+    pub(crate) async fn failed_tries(
+        &self,
+        delivery: &ReceivedTask,
+    ) -> Result<Option<FailedTries>> {
+        let value = self
+            .ask(async { Ok(self.failed_tries.get(strikes_key(delivery)?).await?) })
+            .await?;
         Ok(value.and_then(|value| serde_json::from_slice(&value).ok()))
     }
 
-    pub(crate) async fn set_strikes(&self, delivery: &ReceivedTask, failed_tries: &FailedTries) -> Result<()> {
+    pub(crate) async fn set_strikes(
+        &self,
+        delivery: &ReceivedTask,
+        failed_tries: &FailedTries,
+    ) -> Result<()> {
         let value = encode(failed_tries)?;
-        self.ask(async { Ok(self.failed_tries.put(strikes_key(delivery)?, value).await?) }).await.map(drop)
+        self.ask(async { Ok(self.failed_tries.put(strikes_key(delivery)?, value).await?) })
+            .await
+            .map(drop)
     }
 }
 
 /// With its place in the stream, so that a trial which is queued anew starts with a clean sheet.
 fn strikes_key(delivery: &ReceivedTask) -> std::result::Result<String, async_nats::Error> {
-    Ok(format!("{}.{}", delivery.info.experiment, delivery.message.info()?.stream_sequence))
+    Ok(format!(
+        "{}.{}",
+        delivery.info.experiment,
+        delivery.message.info()?.stream_sequence
+    ))
 }

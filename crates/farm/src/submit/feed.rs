@@ -29,21 +29,33 @@ impl Submission<'_> {
     {
         let nats = &self.farm.nats;
         // What finished while the submitter was away must not be queued again.
-        while !nats.outage.retry(reporter, async || result_stream.is_empty().await)? {
+        while !nats
+            .outage
+            .retry(reporter, async || result_stream.is_empty().await)?
+        {
             reporter.pause(TICK)?;
         }
         loop {
             self.queue_all(tasks(), reporter)?;
             self.wait_until_dry(result_stream, reporter)?;
             // Trials are still pending only if the server lost them, or `experiment retry` has taken verdicts back.
-            nats.outage.retry(reporter, async || nats.close_queues(&self.experiment.id).await)?;
+            nats.outage.retry(reporter, async || {
+                nats.close_queues(&self.experiment.id).await
+            })?;
             reporter.pause(BETWEEN_LOOKS)?;
         }
     }
 
-    fn queue_all(&self, tasks: impl Iterator<Item = Result<Task>>, reporter: &Reporter) -> Result<()> {
+    fn queue_all(
+        &self,
+        tasks: impl Iterator<Item = Result<Task>>,
+        reporter: &Reporter,
+    ) -> Result<()> {
         let (nats, bucket) = (&self.farm.nats, &self.farm.bucket);
-        let send = |letters: &[TaskMessage]| nats.outage.retry(reporter, async || nats.send(letters).await);
+        let send = |letters: &[TaskMessage]| {
+            nats.outage
+                .retry(reporter, async || nats.send(letters).await)
+        };
         let mut sender = Sender::new(self.provisioner, bucket, reporter);
         let (mut fingerprints, mut opened) = (BTreeMap::new(), BTreeSet::new());
         let (mut letters, mut last_sent) = (Vec::new(), Instant::now());
@@ -58,17 +70,28 @@ impl Submission<'_> {
                 }
                 Err(error) => return Err(error),
             };
-            let info = self.info(Requirements::of(&queued.task, bucket.address(), &self.submit_options.arch, |part| {
-                fingerprints.entry(part).or_insert_with(|| part.fingerprint()).clone()
-            }));
+            let info = self.info(Requirements::of(
+                &queued.task,
+                bucket.address(),
+                &self.submit_options.arch,
+                |part| {
+                    fingerprints
+                        .entry(part)
+                        .or_insert_with(|| part.fingerprint())
+                        .clone()
+                },
+            ));
             if opened.insert(info.requirements.clone()) {
-                nats.outage.retry(reporter, async || nats.open_queue(&info).await)?;
+                nats.outage
+                    .retry(reporter, async || nats.open_queue(&info).await)?;
             }
             match nats.message(&info, &queued)? {
                 Some(message) => letters.push(message),
-                None => {
-                    self.settle(&queued.task, Verdict::Inconclusive, "its recipe is past NATS's max_payload".into())?
-                }
+                None => self.settle(
+                    &queued.task,
+                    Verdict::Inconclusive,
+                    "its recipe is past NATS's max_payload".into(),
+                )?,
             }
             if letters.len() >= LETTERS_AT_ONCE || last_sent.elapsed() > TICK {
                 send(&std::mem::take(&mut letters))?;
@@ -77,13 +100,18 @@ impl Submission<'_> {
         }
         send(&letters)?;
         // An earlier run may have had other needs, as when this machine has been upgraded since.
-        for Queue { info, .. } in
-            self.queues(reporter)?.iter().filter(|queue| !opened.contains(&queue.info.requirements))
+        for Queue { info, .. } in self
+            .queues(reporter)?
+            .iter()
+            .filter(|queue| !opened.contains(&queue.info.requirements))
         {
-            nats.outage.retry(reporter, async || nats.close_queue(info).await)?;
+            nats.outage
+                .retry(reporter, async || nats.close_queue(info).await)?;
         }
         if !opened.is_empty() {
-            reporter.send(Event::Notice("every trial is queued; the farm works on if you leave"));
+            reporter.send(Event::Notice(
+                "every trial is queued; the farm works on if you leave",
+            ));
         }
         Ok(())
     }
@@ -96,24 +124,36 @@ impl Submission<'_> {
             reporter.pause(BETWEEN_LOOKS)?;
             // In this order: a result is sent before its trial leaves the queue.
             let queues = self.queues(reporter)?;
-            let is_dry = queues.iter().all(|queue| queue.queued() + queue.taken() == 0);
-            if is_dry && nats.outage.retry(reporter, async || result_stream.is_empty().await)? {
+            let is_dry = queues
+                .iter()
+                .all(|queue| queue.queued() + queue.taken() == 0);
+            if is_dry
+                && nats
+                    .outage
+                    .retry(reporter, async || result_stream.is_empty().await)?
+            {
                 return Ok(());
             }
-            let workers = nats.outage.retry(reporter, async || nats.call_the_roll(false).await)?;
-            let reasons: BTreeSet<String> =
-                queues.iter().filter_map(|queue| status::of_queue(queue, &workers).waiting).collect();
+            let workers = nats
+                .outage
+                .retry(reporter, async || nats.call_the_roll(false).await)?;
+            let reasons: BTreeSet<String> = queues
+                .iter()
+                .filter_map(|queue| status::of_queue(queue, &workers).waiting)
+                .collect();
             // A busy worker may miss one call, so a reason must hold twice.
             let persistent: BTreeSet<String> = reasons.intersection(&seen).cloned().collect();
-            persistent
-                .difference(&told)
-                .for_each(|why| reporter.send(Event::Notice(&format!("trials are waiting: {why}"))));
+            persistent.difference(&told).for_each(|why| {
+                reporter.send(Event::Notice(&format!("trials are waiting: {why}")))
+            });
             (seen, told) = (reasons, persistent);
         }
     }
 
     fn queues(&self, reporter: &Reporter) -> Result<Vec<Queue>> {
-        self.farm.nats.outage.retry(reporter, async || self.farm.nats.queues_of(&self.experiment.id).await)
+        self.farm.nats.outage.retry(reporter, async || {
+            self.farm.nats.queues_of(&self.experiment.id).await
+        })
     }
 
     fn info(&self, requirements: Requirements) -> QueueInfo {
@@ -129,7 +169,11 @@ impl Submission<'_> {
 
     fn settle(&self, task: &Task, verdict: Verdict, reason: String) -> Result<()> {
         self.store
-            .finish_trial(self.experiment, task.position, &Trial::unbuilt(&task.source, verdict, reason))
+            .finish_trial(
+                self.experiment,
+                task.position,
+                &Trial::unbuilt(&task.source, verdict, reason),
+            )
             .map(drop)
     }
 }

@@ -38,33 +38,50 @@ impl Submission<'_> {
     /// Works until no trial is pending. An interrupt and `experiment cancel` both end it with `Error::Interrupted`,
     /// but the first leaves the farm at work.
     /// `tasks` gives the trials that are pending at the time of the call.
-    pub fn conduct<T: Iterator<Item = Result<Task>>>(&self, tasks: impl Fn() -> T + Sync) -> Result<()> {
-        let (nats, id, reporter) = (&self.farm.nats, &self.experiment.id, &self.provisioner.reporter);
+    pub fn conduct<T: Iterator<Item = Result<Task>>>(
+        &self,
+        tasks: impl Fn() -> T + Sync,
+    ) -> Result<()> {
+        let (nats, id, reporter) = (
+            &self.farm.nats,
+            &self.experiment.id,
+            &self.provisioner.reporter,
+        );
         FarmAddress::note(&self.provisioner.home, self.experiment, self.farm)?;
         self.store.note_on_farm(self.experiment)?;
-        let result_stream =
-            nats.outage.retry(reporter, async || nats.result_stream(id, self.submit_options.deadline).await)?;
+        let result_stream = nats.outage.retry(reporter, async || {
+            nats.result_stream(id, self.submit_options.deadline).await
+        })?;
         let (stop, outer) = (Arc::new(AtomicBool::new(false)), reporter.clone());
         let until_stopped = Reporter::new(move |event| outer.send(event), Arc::clone(&stop));
         thread::scope(|scope| {
             let feeding = scope.spawn(|| self.keep_feeding(&tasks, &result_stream, &until_stopped));
-            let helpers = [feeding, scope.spawn(|| self.keep_collecting(&result_stream, &until_stopped))];
-            let ending = self.wait_for_the_end(|| helpers.iter().any(thread::ScopedJoinHandle::is_finished));
+            let helpers = [
+                feeding,
+                scope.spawn(|| self.keep_collecting(&result_stream, &until_stopped)),
+            ];
+            let ending =
+                self.wait_for_the_end(|| helpers.iter().any(thread::ScopedJoinHandle::is_finished));
             stop.store(true, Ordering::Relaxed);
             for helper in helpers {
-                match helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+                match helper
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                {
                     Ok(()) | Err(Error::Interrupted) => {}
                     Err(error) => return Err(error),
                 }
             }
             ending.and(reporter.proceed())
         })?;
-        nats.outage.retry(reporter, async || nats.close_queues(id).await)?;
+        nats.outage
+            .retry(reporter, async || nats.close_queues(id).await)?;
         if !self.is_finished()? {
             // Its results are kept for the day that it is run again.
             return Err(Error::Interrupted);
         }
-        nats.outage.retry(reporter, async || nats.drop_receipts(id).await)
+        nats.outage
+            .retry(reporter, async || nats.drop_receipts(id).await)
     }
 
     fn wait_for_the_end(&self, has_failed: impl Fn() -> bool) -> Result<()> {

@@ -25,6 +25,9 @@ impl Farm {
     pub fn forget(&self, experiment: &Experiment) -> Result<()> {
         self.nats.withdraw(experiment)?;
         wait(self.nats.drop_receipts(&experiment.id))?;
-        wait(self.bucket.remove_folder(&ResultArchive::folder(&experiment.id)))
+        wait(
+            self.bucket
+                .remove_folder(&ResultArchive::folder(&experiment.id)),
+        )
     }
 }

@@ -46,20 +46,33 @@ impl Health {
     /// Why it takes no trials.
     pub(super) fn trouble(&self) -> Option<String> {
         let state = self.state();
-        state.defect.clone().or_else(|| state.rest.as_ref().filter(|rest| !rest.is_over()).map(|rest| rest.why.clone()))
+        state.defect.clone().or_else(|| {
+            state
+                .rest
+                .as_ref()
+                .filter(|rest| !rest.is_over())
+                .map(|rest| rest.why.clone())
+        })
     }
 
     pub(super) fn is_due_for_a_look(&self) -> bool {
-        self.state().looked.is_none_or(|time| time.elapsed() > BETWEEN_LOOKS)
+        self.state()
+            .looked
+            .is_none_or(|time| time.elapsed() > BETWEEN_LOOKS)
     }
 
     /// Gives words for the change, if there is one.
     pub(super) fn note_check(&self, checked: Result<()>) -> Option<String> {
         let mut state = self.state();
         state.looked = Some(Instant::now());
-        let before = std::mem::replace(&mut state.defect, checked.err().map(|error| error.to_string()));
+        let before = std::mem::replace(
+            &mut state.defect,
+            checked.err().map(|error| error.to_string()),
+        );
         match (before, &state.defect) {
-            (None, Some(defect)) => Some(format!("taking no trials until this is mended: {defect}")),
+            (None, Some(defect)) => {
+                Some(format!("taking no trials until this is mended: {defect}"))
+            }
             (Some(_), None) => Some("the machine is fit again".into()),
             _ => None,
         }
@@ -73,7 +86,11 @@ impl Health {
             Some(rest) if rest.is_over() => (rest.length * 2).min(LONGEST_REST),
             Some(rest) => rest.length,
         };
-        state.rest = Some(Rest { why: why.into(), since: Instant::now(), length });
+        state.rest = Some(Rest {
+            why: why.into(),
+            since: Instant::now(),
+            length,
+        });
         length
     }
 
@@ -93,10 +110,22 @@ mod tests {
     #[test]
     fn failures_in_a_row_double_the_rest_and_a_success_ends_the_probation() {
         let health = Health::default();
-        let end_the_rest = || health.state().rest.iter_mut().for_each(|rest| rest.since -= rest.length);
-        assert_eq!((health.note_failure("no git"), health.note_failure("no git")), (FIRST_REST, FIRST_REST));
+        let end_the_rest = || {
+            health
+                .state()
+                .rest
+                .iter_mut()
+                .for_each(|rest| rest.since -= rest.length)
+        };
+        assert_eq!(
+            (health.note_failure("no git"), health.note_failure("no git")),
+            (FIRST_REST, FIRST_REST)
+        );
         end_the_rest();
-        assert_eq!((health.slots(8), health.note_failure("no git")), (1, 2 * FIRST_REST));
+        assert_eq!(
+            (health.slots(8), health.note_failure("no git")),
+            (1, 2 * FIRST_REST)
+        );
         end_the_rest();
         health.note_success();
         assert_eq!(health.slots(8), 8);

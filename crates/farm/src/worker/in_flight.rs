@@ -54,7 +54,11 @@ pub(super) struct Held<'d> {
 impl InFlight {
     /// For the calling thread to take trials onto.
     pub(super) fn new() -> Self {
-        Self { state: Mutex::default(), started: Instant::now(), taker: thread::current() }
+        Self {
+            state: Mutex::default(),
+            started: Instant::now(),
+            taker: thread::current(),
+        }
     }
 
     /// None if that trial is in hand already, as after an outage that was longer than its deadline.
@@ -63,11 +67,25 @@ impl InFlight {
         if state.in_hand.contains_key(delivery.key()) {
             return None;
         }
-        let progress = Mutex::new(Progress { doing: "starting".into(), build: None, kept_alive: since });
-        let active =
-            Arc::new(ActiveTrial { delivery, source: source.into(), since, interrupt: Arc::default(), progress });
-        state.in_hand.insert(active.delivery.key().into(), Arc::clone(&active));
-        Some(Held { in_flight: self, active })
+        let progress = Mutex::new(Progress {
+            doing: "starting".into(),
+            build: None,
+            kept_alive: since,
+        });
+        let active = Arc::new(ActiveTrial {
+            delivery,
+            source: source.into(),
+            since,
+            interrupt: Arc::default(),
+            progress,
+        });
+        state
+            .in_hand
+            .insert(active.delivery.key().into(), Arc::clone(&active));
+        Some(Held {
+            in_flight: self,
+            active,
+        })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -113,9 +131,19 @@ impl InFlight {
     pub(super) fn status(&self) -> WorkerStatus {
         let mut state = self.state();
         state.forget_the_old();
-        let minutes = self.started.elapsed().clamp(Duration::from_secs(1), LATELY).as_secs_f64() / 60.0;
+        let minutes = self
+            .started
+            .elapsed()
+            .clamp(Duration::from_secs(1), LATELY)
+            .as_secs_f64()
+            / 60.0;
         let pace = state.finished_lately.len() as f64 / minutes;
-        WorkerStatus { machine: state.machine.clone(), finished: state.finished, pace, ..WorkerStatus::default() }
+        WorkerStatus {
+            machine: state.machine.clone(),
+            finished: state.finished,
+            pace,
+            ..WorkerStatus::default()
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -125,7 +153,11 @@ impl InFlight {
 
 impl State {
     fn forget_the_old(&mut self) {
-        while self.finished_lately.pop_front_if(|time| time.elapsed() > LATELY).is_some() {}
+        while self
+            .finished_lately
+            .pop_front_if(|time| time.elapsed() > LATELY)
+            .is_some()
+        {}
     }
 }
 
@@ -137,7 +169,10 @@ impl ActiveTrial {
 
 impl Drop for Held<'_> {
     fn drop(&mut self) {
-        self.in_flight.state().in_hand.remove(self.active.delivery.key());
+        self.in_flight
+            .state()
+            .in_hand
+            .remove(self.active.delivery.key());
         self.in_flight.taker.unpark();
     }
 }

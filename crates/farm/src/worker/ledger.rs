@@ -18,13 +18,20 @@ const KEPT_AFTER: SignedDuration = SignedDuration::from_hours(2 * 24);
 
 pub(super) fn note_build(home: &Home, id: &str) -> Result<()> {
     let page = home.folder(LEDGER)?.join(today().to_string());
-    Ok(fs_err::File::options().create(true).append(true).open(page)?.write_all(format!("{id}\n").as_bytes())?)
+    Ok(fs_err::File::options()
+        .create(true)
+        .append(true)
+        .open(page)?
+        .write_all(format!("{id}\n").as_bytes())?)
 }
 
 pub(super) fn forget_old_builds(home: &Home, store: &Store) -> Result<()> {
     let ledger = home.path().join(LEDGER);
     for name in files::names_in(&ledger) {
-        let age = name.parse().map(|day| today().duration_since(day)).unwrap_or_default();
+        let age = name
+            .parse()
+            .map(|day| today().duration_since(day))
+            .unwrap_or_default();
         if age < OFFERED {
             continue;
         }

@@ -53,7 +53,11 @@ pub struct Settings {
 
 /// The host's name and the process's number.
 pub fn usual_name() -> String {
-    format!("{}-{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id())
+    format!(
+        "{}-{}",
+        rustix::system::uname().nodename().to_string_lossy(),
+        std::process::id()
+    )
 }
 
 #[derive(Clone, Default)]
@@ -88,9 +92,23 @@ impl<'a> Worker<'a> {
         signals: Signals,
         observer: impl Fn(Event<'_>) + Send + Sync + 'static,
     ) -> Self {
-        let (reporter, metrics) = (Reporter::new(observer, Arc::clone(&signals.stop)), Metrics::new(settings.slots));
+        let (reporter, metrics) = (
+            Reporter::new(observer, Arc::clone(&signals.stop)),
+            Metrics::new(settings.slots),
+        );
         let (in_flight, health) = (InFlight::new(), Health::default());
-        Self { farm, home, store, host, settings, signals, reporter, in_flight, health, metrics }
+        Self {
+            farm,
+            home,
+            store,
+            host,
+            settings,
+            signals,
+            reporter,
+            in_flight,
+            health,
+            metrics,
+        }
     }
 
     /// Works until a signal comes, and gives its last status.
@@ -113,7 +131,9 @@ impl<'a> Worker<'a> {
             thread::scope(|trials| self.take_trials(trials));
             // A panic drops it too, so that the keeper does not go on answering for a worker that takes nothing.
             drop(at_work);
-            heartbeat.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            heartbeat
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?;
         Ok(self.status(false))
     }
@@ -143,12 +163,20 @@ impl<'a> Worker<'a> {
 
     fn next_delivery(&self) -> Option<ReceivedTask> {
         // The keeper tells of a server that is away, and drops a queue that has been closed.
-        self.in_flight.queues().iter().find_map(|queue| wait(self.farm.nats.take(queue)).ok().flatten())
+        self.in_flight
+            .queues()
+            .iter()
+            .find_map(|queue| wait(self.farm.nats.take(queue)).ok().flatten())
     }
 
     fn survey(&self) {
-        self.in_flight.set_machine(Machine { store: self.farm.bucket.address().into(), ..self.host.describe() });
-        if let Err(error) = inputs::remove_unused(self.home).and(ledger::forget_old_builds(self.home, self.store)) {
+        self.in_flight.set_machine(Machine {
+            store: self.farm.bucket.address().into(),
+            ..self.host.describe()
+        });
+        if let Err(error) =
+            inputs::remove_unused(self.home).and(ledger::forget_old_builds(self.home, self.store))
+        {
             self.tell(&format!("cannot tidy the home: {error}"));
         }
     }
@@ -157,7 +185,9 @@ impl<'a> Worker<'a> {
     fn look_at_the_machine(&self) -> bool {
         let checked = self.host.check();
         let is_fit = checked.is_ok();
-        self.health.note_check(checked).inspect(|change| self.tell(change));
+        self.health
+            .note_check(checked)
+            .inspect(|change| self.tell(change));
         is_fit
     }
 

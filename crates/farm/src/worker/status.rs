@@ -15,7 +15,11 @@ const ALL_LOG_TAILS: u64 = 128 << 10;
 impl Worker<'_> {
     pub(super) fn status(&self, with_logs: bool) -> WorkerStatus {
         let (active_trials, trouble) = (self.in_flight.active_trials(), self.health.trouble());
-        let tail = if with_logs { LOG_TAIL.min(ALL_LOG_TAILS / active_trials.len().max(1) as u64) } else { 0 };
+        let tail = if with_logs {
+            LOG_TAIL.min(ALL_LOG_TAILS / active_trials.len().max(1) as u64)
+        } else {
+            0
+        };
         WorkerStatus {
             name: self.settings.name.clone(),
             state: match trouble {
@@ -25,14 +29,20 @@ impl Worker<'_> {
             },
             trouble: trouble.or_else(|| self.farm.bucket.outage.trouble()),
             slots: self.settings.slots,
-            running: active_trials.iter().map(|active| self.running(active, tail)).collect(),
+            running: active_trials
+                .iter()
+                .map(|active| self.running(active, tail))
+                .collect(),
             ..self.in_flight.status()
         }
     }
 
     fn running(&self, active: &ActiveTrial, tail: u64) -> RunningTrial {
         let progress = active.progress().clone();
-        let log = progress.build.filter(|_| tail > 0).and_then(|id| end_of(&self.store.live_log(&id), tail).ok());
+        let log = progress
+            .build
+            .filter(|_| tail > 0)
+            .and_then(|id| end_of(&self.store.live_log(&id), tail).ok());
         RunningTrial {
             experiment: active.delivery.info.name.clone(),
             source: active.source.clone(),
@@ -49,5 +59,9 @@ fn end_of(path: &Utf8Path, size: u64) -> io::Result<String> {
     let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(size)))?;
     file.take(size).read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
-    Ok(text.split_once('\n').filter(|_| start > 0).map_or(&*text, |(_, rest)| rest).into())
+    Ok(text
+        .split_once('\n')
+        .filter(|_| start > 0)
+        .map_or(&*text, |(_, rest)| rest)
+        .into())
 }

@@ -42,7 +42,10 @@ impl Worker<'_> {
         let queued = match delivery.queued() {
             Ok(queued) => queued,
             Err(error) => {
-                self.tell(&format!("dropping {}, which is no trial: {error}", delivery.key()));
+                self.tell(&format!(
+                    "dropping {}, which is no trial: {error}",
+                    delivery.key()
+                ));
                 return wait(nats.settle(&delivery)).ok().and(None);
             }
         };
@@ -50,30 +53,51 @@ impl Worker<'_> {
         let (delivery, reporter) = (&held.active.delivery, self.watch_for(&held.active));
         let count_strikes = async || {
             // A first delivery leaves no note, so that a trial which goes well costs no write.
-            let noted =
-                nats.failed_tries(delivery).await?.unwrap_or(FailedTries { is_begun: true, ..FailedTries::default() });
-            let failed_tries = if noted.is_begun { noted.and("its worker died or went silent") } else { noted };
-            nats.set_strikes(delivery, &failed_tries).await.map(|()| failed_tries)
+            let noted = nats.failed_tries(delivery).await?.unwrap_or(FailedTries {
+                is_begun: true,
+                ..FailedTries::default()
+            });
+            let failed_tries = if noted.is_begun {
+                noted.and("its worker died or went silent")
+            } else {
+                noted
+            };
+            nats.set_strikes(delivery, &failed_tries)
+                .await
+                .map(|()| failed_tries)
         };
         let failed_tries = if delivery.is_first() {
             FailedTries::default()
         } else {
             nats.outage.retry(&reporter, count_strikes).ok()?
         };
-        Some(Job { held, queued, failed_tries, reporter })
+        Some(Job {
+            held,
+            queued,
+            failed_tries,
+            reporter,
+        })
     }
 
     fn watch_for(&self, active: &Arc<ActiveTrial>) -> Reporter {
-        let (interrupt, active, outer) = (Arc::clone(&active.interrupt), Arc::clone(active), self.reporter.clone());
+        let (interrupt, active, outer) = (
+            Arc::clone(&active.interrupt),
+            Arc::clone(active),
+            self.reporter.clone(),
+        );
         let home = self.home.clone();
         let observer = move |event: Event<'_>| match event {
             Event::BuildStarted(id) => {
                 active.progress().build = Some(id.into());
                 if let Err(error) = ledger::note_build(&home, id) {
-                    outer.send(Event::Notice(&format!("the build {id} will stay in this home: {error}")));
+                    outer.send(Event::Notice(&format!(
+                        "the build {id} will stay in this home: {error}"
+                    )));
                 }
             }
-            Event::PhaseStarted { round, name } => active.progress().doing = format!("round {round}, {name}"),
+            Event::PhaseStarted { round, name } => {
+                active.progress().doing = format!("round {round}, {name}")
+            }
             Event::Working(what) => active.progress().doing = what.into(),
             Event::Notice(_) => outer.send(event),
             _ => {}
@@ -94,18 +118,24 @@ impl Worker<'_> {
         let failed_tries = match self.run_and_report(&job) {
             Ok(trial) => {
                 self.in_flight.count_finished();
-                self.metrics.note_finished(trial.verdict, job.held.active.since.elapsed());
+                self.metrics
+                    .note_finished(trial.verdict, job.held.active.since.elapsed());
                 return self.tell(&format!("{label}: {}", trial.verdict.name()));
             }
             Err(Error::Interrupted) if self.reporter.proceed().is_ok() => {
-                return self.tell(&format!("{label}: dropped, as the experiment has left the farm"));
+                return self.tell(&format!(
+                    "{label}: dropped, as the experiment has left the farm"
+                ));
             }
             Err(Error::Interrupted) => job.failed_tries.clone(),
             Err(_) if !self.look_at_the_machine() => job.failed_tries.clone(),
             // The machine seems fit, so the fault may be the trial's.
             Err(error) => {
                 let rest = self.health.note_failure(&error.to_string());
-                self.tell(&format!("{label}: {error}; taking no trials for {} s", rest.as_secs()));
+                self.tell(&format!(
+                    "{label}: {error}; taking no trials for {} s",
+                    rest.as_secs()
+                ));
                 job.failed_tries.and(&error.to_string())
             }
         };
@@ -126,19 +156,36 @@ impl Worker<'_> {
             self.run_trial(job)?
         } else {
             let reason = format!("given up after three tries: {}", job.failed_tries.last);
-            (Trial::unbuilt(&task.source, Verdict::Inconclusive, reason), Renaming::default())
+            (
+                Trial::unbuilt(&task.source, Verdict::Inconclusive, reason),
+                Renaming::default(),
+            )
         };
         reporter.send(Event::Working("sending its results"));
         let result_archive = ResultArchive::of(&trial, self.store, &renaming)?;
         if let Some(result_archive) = &result_archive {
-            bucket.outage.retry(reporter, async || result_archive.send(bucket, experiment).await)?;
+            bucket.outage.retry(reporter, async || {
+                result_archive.send(bucket, experiment).await
+            })?;
         }
-        let (trial, result_archive) =
-            (renaming.apply(trial)?, result_archive.map(|result_archive| result_archive.sha256));
-        let task_result = TaskResult { position: task.position, retries: task.retries, trial, result_archive };
+        let (trial, result_archive) = (
+            renaming.apply(trial)?,
+            result_archive.map(|result_archive| result_archive.sha256),
+        );
+        let task_result = TaskResult {
+            position: task.position,
+            retries: task.retries,
+            trial,
+            result_archive,
+        };
         // Each step rests on the one before, and may be repeated by another worker without harm.
-        nats.outage.retry(reporter, async || nats.send_receipt(experiment, &task_result).await)?;
-        match nats.outage.retry(reporter, async || nats.settle(job.delivery()).await) {
+        nats.outage.retry(reporter, async || {
+            nats.send_receipt(experiment, &task_result).await
+        })?;
+        match nats
+            .outage
+            .retry(reporter, async || nats.settle(job.delivery()).await)
+        {
             // The submitter closes the queue as soon as it has the last result.
             Ok(()) | Err(Error::Interrupted) => Ok(task_result.trial),
             Err(error) => Err(error),
@@ -149,13 +196,27 @@ impl Worker<'_> {
         let (nats, reporter, mut task) = (&self.farm.nats, &job.reporter, job.queued.task.clone());
         reporter.proceed()?;
         if !job.delivery().info.requirements.names_the_mounts_of(&task) {
-            return Err(Error::input("it mounts folders that its queue does not name", "submit it with buildmend"));
+            return Err(Error::input(
+                "it mounts folders that its queue does not name",
+                "submit it with buildmend",
+            ));
         }
         if !job.delivery().is_first() {
-            let begun = FailedTries { is_begun: true, ..job.failed_tries.clone() };
-            nats.outage.retry(reporter, async || nats.set_strikes(job.delivery(), &begun).await)?;
+            let begun = FailedTries {
+                is_begun: true,
+                ..job.failed_tries.clone()
+            };
+            nats.outage.retry(reporter, async || {
+                nats.set_strikes(job.delivery(), &begun).await
+            })?;
         }
-        let renaming = inputs::receive(&mut task, &job.queued.inputs, &self.farm.bucket, self.home, reporter)?;
+        let renaming = inputs::receive(
+            &mut task,
+            &job.queued.inputs,
+            &self.farm.bucket,
+            self.home,
+            reporter,
+        )?;
         let trial = self.host.run(&task, reporter)?;
         // A machine that broke meanwhile may have made the failures itself.
         if trial.verdict != Verdict::SamePass {
@@ -164,7 +225,10 @@ impl Worker<'_> {
         if !self.may_be_to_blame_for(&trial)? {
             self.health.note_success();
         } else if !job.must_run_alone() {
-            return Err(Error::machine(trial.reason.unwrap_or_default(), "check this machine's network and disk"));
+            return Err(Error::machine(
+                trial.reason.unwrap_or_default(),
+                "check this machine's network and disk",
+            ));
         }
         Ok((trial, renaming))
     }
@@ -176,7 +240,9 @@ impl Worker<'_> {
             Some(cause) if cause.category == Category::Network => {
                 let build = self.store.build(&cause.build)?;
                 let round = build.rounds.get(cause.round.saturating_sub(1));
-                round.and_then(Round::failed_phase).is_some_and(|phase| phase.network)
+                round
+                    .and_then(Round::failed_phase)
+                    .is_some_and(|phase| phase.network)
             }
             Some(cause) => cause.category == Category::DiskFull,
             None => trial.to.is_none(),

@@ -11,7 +11,8 @@ const CAUSES_IN_FULL: usize = 3;
 
 /// Logs under their names. Those that failed come first, and of several, each has one cause in full.
 pub fn explanations(logs: &[(String, Explanation)]) -> String {
-    let (failed, others): (Vec<_>, Vec<_>) = logs.iter().partition(|(_, log)| !log.causes.is_empty());
+    let (failed, others): (Vec<_>, Vec<_>) =
+        logs.iter().partition(|(_, log)| !log.causes.is_empty());
     let in_full = if failed.len() > 1 { 1 } else { CAUSES_IN_FULL };
     let mut comment = Comment::default();
     for (name, log) in failed.iter().chain(&others) {
@@ -21,11 +22,20 @@ pub fn explanations(logs: &[(String, Explanation)]) -> String {
             (buildmend_explain::Outcome::Passed, _) => "passed".into(),
             _ => "stops with no verdict, and nothing in it failed".into(),
         };
-        comment.add(&format!("## {} {outcome}", if name == "-" { "The log".into() } else { code(name) }));
+        comment.add(&format!(
+            "## {} {outcome}",
+            if name == "-" {
+                "The log".into()
+            } else {
+                code(name)
+            }
+        ));
         add_causes(&mut comment, &log.causes, in_full);
         if logs.len() == 1 {
-            let reasons =
-                log.dismissed.iter().map(|line| format!("{} ({})", at(line.line, &line.text), code(&line.reason)));
+            let reasons = log
+                .dismissed
+                .iter()
+                .map(|line| format!("{} ({})", at(line.line, &line.text), code(&line.reason)));
             comment.list("Dismissed lines", log.dismissed.len() as u64, reasons);
         }
     }
@@ -41,10 +51,24 @@ pub fn build(build: &BuildRecord) -> String {
         Outcome::Unfinished => "has not finished".into(),
     };
     let mut comment = Comment::default();
-    comment.add(&format!("## {} {outcome}", code(&build.project.to_string())));
-    if let Some(work) = build.work.as_ref().filter(|_| build.outcome == Outcome::Passed) {
-        comment.add(&format!("With {}.", code(&work.in_words(build.project.system))));
-        comment.list("Left out", work.left_out.len() as u64, work.left_out.iter().map(|part| code(part)));
+    comment.add(&format!(
+        "## {} {outcome}",
+        code(&build.project.to_string())
+    ));
+    if let Some(work) = build
+        .work
+        .as_ref()
+        .filter(|_| build.outcome == Outcome::Passed)
+    {
+        comment.add(&format!(
+            "With {}.",
+            code(&work.in_words(build.project.system))
+        ));
+        comment.list(
+            "Left out",
+            work.left_out.len() as u64,
+            work.left_out.iter().map(|part| code(part)),
+        );
     }
     for warning in build.workaround_warnings() {
         comment.add(&format!("**Warning:** {}", code(&warning)));
@@ -53,34 +77,78 @@ pub fn build(build: &BuildRecord) -> String {
         comment.add(&format!("It has {}.", code(&cuda.to_string())));
     }
     let downloads = build.downloads.iter().map(|each| {
-        format!("{} at {}", code(&each.url), code(each.sha256.as_ref().or(each.commit.as_ref()).map_or("", |pin| pin)))
+        format!(
+            "{} at {}",
+            code(&each.url),
+            code(
+                each.sha256
+                    .as_ref()
+                    .or(each.commit.as_ref())
+                    .map_or("", |pin| pin)
+            )
+        )
     });
     comment.list("Downloads", build.downloads.len() as u64, downloads);
-    let off = build.features_off.iter().map(|off| format!("{}, {}", code(&off.name), at(off.line, &off.text)));
-    comment.list("Features that are off", build.features_off.len() as u64, off);
+    let off = build
+        .features_off
+        .iter()
+        .map(|off| format!("{}, {}", code(&off.name), at(off.line, &off.text)));
+    comment.list(
+        "Features that are off",
+        build.features_off.len() as u64,
+        off,
+    );
     if build.outcome == Outcome::Passed && !build.fixes.is_empty() {
-        let fixes: Vec<_> = build.fixes.iter().map(|fix| format!("- {}", code(&fix.to_string()))).collect();
+        let fixes: Vec<_> = build
+            .fixes
+            .iter()
+            .map(|fix| format!("- {}", code(&fix.to_string())))
+            .collect();
         comment.add(&fixes.join("\n"));
-        comment.add(&format!("To take them with you: `buildmend export {id} --as github-actions`"));
+        comment.add(&format!(
+            "To take them with you: `buildmend export {id} --as github-actions`"
+        ));
     }
     add_causes(&mut comment, build.causes(), CAUSES_IN_FULL);
     if build.outcome == Outcome::Failed {
         comment.add(build.why_stopped());
     }
     comment.add(&format!("Reproduce: `buildmend replay {id}`"));
-    comment.list("Notes", build.notes.len() as u64, build.notes.iter().map(|note| code(note)));
-    comment.list("Rounds", build.rounds.len() as u64, build.rounds.iter().map(in_brief));
+    comment.list(
+        "Notes",
+        build.notes.len() as u64,
+        build.notes.iter().map(|note| code(note)),
+    );
+    comment.list(
+        "Rounds",
+        build.rounds.len() as u64,
+        build.rounds.iter().map(in_brief),
+    );
     comment.finish()
 }
 
 fn how_it_ended(round: &Round) -> String {
-    round.failed_phase().map_or("passed".into(), |phase| format!("failed in {}", code(&phase.name.to_string())))
+    round.failed_phase().map_or("passed".into(), |phase| {
+        format!("failed in {}", code(&phase.name.to_string()))
+    })
 }
 
 fn in_brief(round: &Round) -> String {
-    let cause = round.causes.first().map(|cause| format!(": {}", code(&cause.headline()))).unwrap_or_default();
-    let fixes: String = round.fixes.iter().map(|fix| format!("; added {}", code(&fix.to_string()))).collect();
-    format!("{} ({}){cause}{fixes}", how_it_ended(round), duration(round.seconds()))
+    let cause = round
+        .causes
+        .first()
+        .map(|cause| format!(": {}", code(&cause.headline())))
+        .unwrap_or_default();
+    let fixes: String = round
+        .fixes
+        .iter()
+        .map(|fix| format!("; added {}", code(&fix.to_string())))
+        .collect();
+    format!(
+        "{} ({}){cause}{fixes}",
+        how_it_ended(round),
+        duration(round.seconds())
+    )
 }
 
 fn add_causes(comment: &mut Comment, causes: &[Cause], in_full: usize) {
@@ -91,24 +159,43 @@ fn add_causes(comment: &mut Comment, causes: &[Cause], in_full: usize) {
             Some(_) => ", already failing",
             None => "",
         };
-        let mut parts = vec![format!("**{}** ({} confidence{novelty})", code(&cause.headline()), cause.confidence)];
-        let context =
-            cause.context.iter().filter(|near| !near.is_cause).map(|near| (near.line, false, near.text.as_str()));
-        let mut lines: Vec<_> = context.chain([(cause.line, true, cause.text.as_str())]).collect();
+        let mut parts = vec![format!(
+            "**{}** ({} confidence{novelty})",
+            code(&cause.headline()),
+            cause.confidence
+        )];
+        let context = cause
+            .context
+            .iter()
+            .filter(|near| !near.is_cause)
+            .map(|near| (near.line, false, near.text.as_str()));
+        let mut lines: Vec<_> = context
+            .chain([(cause.line, true, cause.text.as_str())])
+            .collect();
         lines.sort_by_key(|(number, ..)| *number);
         parts.push(quotation(lines));
+        parts.extend(cause.fixes.iter().map(|fix| {
+            format!(
+                "{} (not verified): {}",
+                crate::before_a_fix(cause),
+                code(&fix.command)
+            )
+        }));
+        // Advice is a rule's own prose, with its own code spans, and never comes from a log.
         parts.extend(
             cause
-                .fixes
+                .advice
                 .iter()
-                .map(|fix| format!("{} (not verified): {}", crate::before_a_fix(cause), code(&fix.command))),
+                .map(|advice| format!("Hint: {}", one_line(advice, 1000))),
         );
-        // Advice is a rule's own prose, with its own code spans, and never comes from a log.
-        parts.extend(cause.advice.iter().map(|advice| format!("Hint: {}", one_line(advice, 1000))));
         parts.extend(cause.retry.then(|| "Running it again may help.".into()));
         comment.add(&parts.join("\n\n"));
     }
-    comment.list("Other causes", rest.len() as u64, rest.iter().map(|cause| at(cause.line, &cause.text)));
+    comment.list(
+        "Other causes",
+        rest.len() as u64,
+        rest.iter().map(|cause| at(cause.line, &cause.text)),
+    );
 }
 
 fn at(line: u64, text: &str) -> String {

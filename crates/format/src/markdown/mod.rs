@@ -34,7 +34,12 @@ impl Comment {
 
     /// A folded list of those of `items` that fit. They are the first of `total`.
     pub fn list(&mut self, title: &str, total: u64, items: impl IntoIterator<Item = String>) {
-        if total == 0 || !self.add(&format!("<details><summary>{title} ({})</summary>", grouped(total))) {
+        if total == 0
+            || !self.add(&format!(
+                "<details><summary>{title} ({})</summary>",
+                grouped(total)
+            ))
+        {
             return;
         }
         let mut left = total;
@@ -62,22 +67,39 @@ impl Comment {
 
 /// Longer than any run of backticks in `text`.
 fn fence(text: &str, shortest: usize) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let longest = text
+        .split(|c| c != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or_default();
     "`".repeat(shortest.max(longest + 1))
 }
 
 pub fn code(text: &str) -> String {
     let text = one_line(text, WIDEST);
-    let (fence, padding) = (fence(&text, 1), if text.is_empty() || text.contains('`') { " " } else { "" });
+    let (fence, padding) = (
+        fence(&text, 1),
+        if text.is_empty() || text.contains('`') {
+            " "
+        } else {
+            ""
+        },
+    );
     format!("{fence}{padding}{text}{padding}{fence}")
 }
 
 /// Lines of a log, each after its number and whether it is the cause.
 pub fn quotation<'t>(lines: impl IntoIterator<Item = (u64, bool, &'t str)>) -> String {
     let lines: Vec<_> = lines.into_iter().collect();
-    let width = lines.last().map_or(1, |(number, ..)| number.to_string().len());
+    let width = lines
+        .last()
+        .map_or(1, |(number, ..)| number.to_string().len());
     let numbered = |(number, is_cause, text)| {
-        format!("{} {number:width$} | {}\n", if is_cause { '>' } else { ' ' }, one_line(text, WIDEST))
+        format!(
+            "{} {number:width$} | {}\n",
+            if is_cause { '>' } else { ' ' },
+            one_line(text, WIDEST)
+        )
     };
     let text: String = lines.into_iter().map(numbered).collect();
     let fence = fence(&text, 3);
@@ -95,12 +117,19 @@ mod tests {
     fn what_comes_last_is_cut_first_and_the_cut_is_told() {
         let mut comment = Comment::default();
         comment.add("headline");
-        comment.list("first", 9000, (0..9000).map(|number| format!("item {number}")));
+        comment.list(
+            "first",
+            9000,
+            (0..9000).map(|number| format!("item {number}")),
+        );
         comment.list("second", 1, ["short".into()]);
         let text = comment.finish();
         let kept = text.matches("- item").count() as u64;
         assert!((LIMIT - 300..=LIMIT).contains(&text.len()) && !text.contains("second"));
-        assert!(text.contains(&format!("- and {} more\n\n</details>\n\n*The rest is cut", grouped(9000 - kept))));
+        assert!(text.contains(&format!(
+            "- and {} more\n\n</details>\n\n*The rest is cut",
+            grouped(9000 - kept)
+        )));
     }
 
     proptest! {

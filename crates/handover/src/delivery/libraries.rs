@@ -40,7 +40,10 @@ impl Linking {
 
     /// Those of its members, and the names of the members that are libraries or programs.
     pub(crate) fn in_a_wheel(wheel: &Utf8Path) -> (Vec<Self>, BTreeSet<String>) {
-        let Some(mut archive) = fs_err::File::open(wheel).ok().and_then(|file| zip::ZipArchive::new(file).ok()) else {
+        let Some(mut archive) = fs_err::File::open(wheel)
+            .ok()
+            .and_then(|file| zip::ZipArchive::new(file).ok())
+        else {
             return Default::default();
         };
         let members = 0..archive.len();
@@ -54,19 +57,42 @@ impl Linking {
 
     fn read(mut file: impl Read) -> Option<Self> {
         let mut bytes = vec![0; 4];
-        file.read_exact(&mut bytes).ok().filter(|()| bytes == b"\x7fELF")?;
+        file.read_exact(&mut bytes)
+            .ok()
+            .filter(|()| bytes == b"\x7fELF")?;
         file.read_to_end(&mut bytes).ok()?;
         let elf = Elf::parse(&bytes).ok()?;
-        let mut needed: BTreeMap<String, BTreeSet<String>> =
-            elf.libraries.iter().map(|library| ((*library).into(), BTreeSet::new())).collect();
+        let mut needed: BTreeMap<String, BTreeSet<String>> = elf
+            .libraries
+            .iter()
+            .map(|library| ((*library).into(), BTreeSet::new()))
+            .collect();
         for need in elf.verneed.iter().flatten() {
-            let Some(versions) = elf.dynstrtab.get_at(need.vn_file).and_then(|library| needed.get_mut(library)) else {
+            let Some(versions) = elf
+                .dynstrtab
+                .get_at(need.vn_file)
+                .and_then(|library| needed.get_mut(library))
+            else {
                 continue;
             };
-            versions.extend(need.iter().filter_map(|version| elf.dynstrtab.get_at(version.vna_name)).map(String::from));
+            versions.extend(
+                need.iter()
+                    .filter_map(|version| elf.dynstrtab.get_at(version.vna_name))
+                    .map(String::from),
+            );
         }
-        let folders = elf.rpaths.iter().chain(&elf.runpaths).flat_map(|all| all.split(':'));
-        Some(Self { needed, search_path: folders.filter(|folder| !folder.is_empty()).map(Into::into).collect() })
+        let folders = elf
+            .rpaths
+            .iter()
+            .chain(&elf.runpaths)
+            .flat_map(|all| all.split(':'));
+        Some(Self {
+            needed,
+            search_path: folders
+                .filter(|folder| !folder.is_empty())
+                .map(Into::into)
+                .collect(),
+        })
     }
 
     /// For a file that lies in `folder`.
@@ -84,15 +110,29 @@ pub(crate) struct ThisMachine(BTreeMap<String, String>);
 impl ThisMachine {
     pub(crate) fn read() -> Self {
         Self(
-            programs::libraries_in(&programs::loaders_cache()).map(|(name, file)| (name.into(), file.into())).collect(),
+            programs::libraries_in(&programs::loaders_cache())
+                .map(|(name, file)| (name.into(), file.into()))
+                .collect(),
         )
     }
 
     /// None if it has the library with all of `versions`. Otherwise the newest version that its own lacks, if it has one.
-    pub(crate) fn lacks(&self, library: &str, versions: &BTreeSet<String>) -> Option<Option<String>> {
-        let Some(file) = self.0.get(library) else { return Some(None) };
-        let number = |version: &&String| names::version_numbers(version.rsplit('_').next().unwrap_or_default());
-        versions.difference(&versions_defined_by(file)).max_by_key(number).cloned().map(Some)
+    pub(crate) fn lacks(
+        &self,
+        library: &str,
+        versions: &BTreeSet<String>,
+    ) -> Option<Option<String>> {
+        let Some(file) = self.0.get(library) else {
+            return Some(None);
+        };
+        let number = |version: &&String| {
+            names::version_numbers(version.rsplit('_').next().unwrap_or_default())
+        };
+        versions
+            .difference(&versions_defined_by(file))
+            .max_by_key(number)
+            .cloned()
+            .map(Some)
     }
 
     pub(crate) fn missing(
@@ -101,28 +141,51 @@ impl ThisMachine {
         python: Option<&Utf8Path>,
         package_of: impl Fn(&str) -> Option<Package>,
     ) -> Vec<MissingLibrary> {
-        let (mut needs, mut at_hand) = (BTreeMap::<String, BTreeSet<String>>::new(), BTreeSet::new());
+        let (mut needs, mut at_hand) =
+            (BTreeMap::<String, BTreeSet<String>>::new(), BTreeSet::new());
         for file in delivered {
             let (linkings, members) = match file.extension() {
                 Some("whl") => Linking::in_a_wheel(file),
                 _ => (Vec::from_iter(Linking::of_a_file(file)), BTreeSet::new()),
             };
-            at_hand.extend(members.into_iter().chain(file.file_name().map(String::from)));
+            at_hand.extend(
+                members
+                    .into_iter()
+                    .chain(file.file_name().map(String::from)),
+            );
             for (library, versions) in linkings.into_iter().flat_map(|linking| linking.needed) {
                 needs.entry(library).or_default().extend(versions);
             }
         }
-        needs.retain(|name, versions| !at_hand.contains(name) && self.lacks(name, versions).is_some());
+        needs.retain(|name, versions| {
+            !at_hand.contains(name) && self.lacks(name, versions).is_some()
+        });
         // The wheel will be imported in that environment, whose torch and libraries it finds there.
-        let environment = python.map(|path| if path.is_dir() { path } else { path.ancestors().nth(2).unwrap_or(path) });
+        let environment = python.map(|path| {
+            if path.is_dir() {
+                path
+            } else {
+                path.ancestors().nth(2).unwrap_or(path)
+            }
+        });
         if let Some(folder) = environment.filter(|_| !needs.is_empty()) {
-            let own = walkdir::WalkDir::new(folder.join("lib")).max_depth(6).into_iter().flatten();
+            let own = walkdir::WalkDir::new(folder.join("lib"))
+                .max_depth(6)
+                .into_iter()
+                .flatten();
             own.for_each(|entry| _ = needs.remove(entry.file_name().to_string_lossy().as_ref()));
         }
         let described = |(name, versions): (String, BTreeSet<String>)| {
             let (version, package) = (self.lacks(&name, &versions).flatten(), package_of(&name));
-            let from_conda_forge = package.as_ref().is_some_and(|package| package.origin == Origin::CondaForge);
-            MissingLibrary { name, version, package: package.map(|package| package.name), from_conda_forge }
+            let from_conda_forge = package
+                .as_ref()
+                .is_some_and(|package| package.origin == Origin::CondaForge);
+            MissingLibrary {
+                name,
+                version,
+                package: package.map(|package| package.name),
+                from_conda_forge,
+            }
         };
         needs.into_iter().map(described).collect()
     }
@@ -130,8 +193,16 @@ impl ThisMachine {
 
 fn versions_defined_by(library: &str) -> BTreeSet<String> {
     let bytes = fs_err::read(library).unwrap_or_default();
-    let Ok(elf) = Elf::parse(&bytes) else { return BTreeSet::new() };
-    let names =
-        elf.verdef.iter().flatten().filter_map(|definition| definition.iter().next().map(|first| first.vda_name));
-    names.filter_map(|name| elf.dynstrtab.get_at(name)).map(String::from).collect()
+    let Ok(elf) = Elf::parse(&bytes) else {
+        return BTreeSet::new();
+    };
+    let names = elf
+        .verdef
+        .iter()
+        .flatten()
+        .filter_map(|definition| definition.iter().next().map(|first| first.vda_name));
+    names
+        .filter_map(|name| elf.dynstrtab.get_at(name))
+        .map(String::from)
+        .collect()
 }

@@ -43,7 +43,10 @@ pub fn deliver(
     let mut products = builder.products();
     if products.is_empty() {
         return Err(Error::input(
-            format!("{} built no wheel, program or library to put in {folder}", builder.project),
+            format!(
+                "{} built no wheel, program or library to put in {folder}",
+                builder.project
+            ),
             "a Rust library has nothing to deliver; otherwise build with no --until, in mode build or test",
         ));
     }
@@ -59,23 +62,37 @@ pub fn deliver(
         folder: builder.private_folder("bundling")?,
     };
     let bundled_libraries = bundler.bundle(&mut products)?;
-    let (files, backups) =
-        copy(&products, folder, &builder.provisioner.home).map_err(|error| explained(&error, folder))?;
+    let (files, backups) = copy(&products, folder, &builder.provisioner.home)
+        .map_err(|error| explained(&error, folder))?;
     let python = builder.request.python.as_deref();
     let missing_libraries = machine.missing(&files, python, |library| bundler.package_of(library));
-    Ok(Delivery { files, bundled_libraries, missing_libraries, backups })
+    Ok(Delivery {
+        files,
+        bundled_libraries,
+        missing_libraries,
+        backups,
+    })
 }
 
 /// The same for files that are ready. Gives their new paths.
-pub fn deliver_files(files: &[Utf8PathBuf], folder: &Utf8Path, home: &Home) -> Result<Vec<Utf8PathBuf>> {
+pub fn deliver_files(
+    files: &[Utf8PathBuf],
+    folder: &Utf8Path,
+    home: &Home,
+) -> Result<Vec<Utf8PathBuf>> {
     let products: Vec<Product> = files.iter().cloned().map(Product::named_as_it_is).collect();
-    copy(&products, folder, home).map(|(files, _)| files).map_err(|error| explained(&error, folder))
+    copy(&products, folder, home)
+        .map(|(files, _)| files)
+        .map_err(|error| explained(&error, folder))
 }
 
 fn explained(error: &io::Error, folder: &Utf8Path) -> Error {
     match error.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::machine(
-            format!("there is no room for the products in {folder}: {}", Error::chain(error)),
+            format!(
+                "there is no room for the products in {folder}: {}",
+                Error::chain(error)
+            ),
             "free some disk there, or name another folder; its files are as they were",
         ),
         _ => Error::input(Error::chain(error), "name a folder that you can write"),
@@ -83,15 +100,23 @@ fn explained(error: &io::Error, folder: &Utf8Path) -> Error {
 }
 
 /// Gives the files delivered, and the backups made.
-fn copy(products: &[Product], folder: &Utf8Path, home: &Home) -> io::Result<(Vec<Utf8PathBuf>, Vec<Utf8PathBuf>)> {
+fn copy(
+    products: &[Product],
+    folder: &Utf8Path,
+    home: &Home,
+) -> io::Result<(Vec<Utf8PathBuf>, Vec<Utf8PathBuf>)> {
     fs_err::create_dir_all(folder)?;
     let mut staged = Vec::new();
     for product in products {
         let to = folder.join(&product.name);
         staged.extend(stage(product, &to)?.map(|copy| (product, copy, to)));
     }
-    let receipt = home.path().join(RECEIPTS).join(files::short_hash(folder.canonicalize_utf8()?.as_str()));
-    let mut known: std::collections::BTreeMap<Utf8PathBuf, String> = files::read_json(&receipt).unwrap_or_default();
+    let receipt = home
+        .path()
+        .join(RECEIPTS)
+        .join(files::short_hash(folder.canonicalize_utf8()?.as_str()));
+    let mut known: std::collections::BTreeMap<Utf8PathBuf, String> =
+        files::read_json(&receipt).unwrap_or_default();
     let (mut delivered, mut backups) = (Vec::new(), Vec::new());
     for (product, copy, to) in staged {
         let (old, new) = (state_of(&to), state_of(&product.from).unwrap_or_default());
@@ -103,24 +128,39 @@ fn copy(products: &[Product], folder: &Utf8Path, home: &Home) -> io::Result<(Vec
         delivered.push(to);
     }
     // Without its receipt, the next delivery only makes backups that it need not.
-    let _ = home.folder(RECEIPTS).map(|_| files::write_json(&receipt, &known));
+    let _ = home
+        .folder(RECEIPTS)
+        .map(|_| files::write_json(&receipt, &known));
     Ok((delivered, backups))
 }
 
 /// A copy beside `to`, under a passing name. None for a link that leads out of the delivered tree.
 fn stage(product: &Product, to: &Utf8Path) -> io::Result<Option<TempPath>> {
     let link = product.from.read_link_utf8().ok();
-    if link.as_ref().is_some_and(|target| !stays_inside(&product.name, target)) {
+    if link
+        .as_ref()
+        .is_some_and(|target| !stays_inside(&product.name, target))
+    {
         return Ok(None);
     }
     let (beside, mut builder) = (to.parent().unwrap_or(to), tempfile::Builder::new());
     fs_err::create_dir_all(beside)?;
     if let Some(target) = link {
-        return Ok(Some(builder.make_in(beside, |path| std::os::unix::fs::symlink(&target, path))?.into_temp_path()));
+        return Ok(Some(
+            builder
+                .make_in(beside, |path| std::os::unix::fs::symlink(&target, path))?
+                .into_temp_path(),
+        ));
     }
     // A build may have set the set-user-ID bit, which in the user's folder would be the user's.
-    let mode = if product.from.metadata()?.permissions().mode() & 0o100 == 0 { 0o644 } else { 0o755 };
-    let mut copy = builder.permissions(Permissions::from_mode(mode)).tempfile_in(beside)?;
+    let mode = if product.from.metadata()?.permissions().mode() & 0o100 == 0 {
+        0o644
+    } else {
+        0o755
+    };
+    let mut copy = builder
+        .permissions(Permissions::from_mode(mode))
+        .tempfile_in(beside)?;
     io::copy(&mut fs_err::File::open(&product.from)?, copy.as_file_mut())?;
     Ok(Some(copy.into_temp_path()))
 }
@@ -128,23 +168,37 @@ fn stage(product: &Product, to: &Utf8Path) -> io::Result<Option<TempPath>> {
 /// What tells one file from another. None where there is nothing.
 fn state_of(path: &Utf8Path) -> Option<String> {
     let kind = path.symlink_metadata().ok()?;
-    let contents = kind.is_file().then(|| files::sha256_of_file(path).ok()).flatten();
-    Some(contents.or_else(|| Some(format!("link {}", path.read_link_utf8().ok()?))).unwrap_or_else(|| "other".into()))
+    let contents = kind
+        .is_file()
+        .then(|| files::sha256_of_file(path).ok())
+        .flatten();
+    Some(
+        contents
+            .or_else(|| Some(format!("link {}", path.read_link_utf8().ok()?)))
+            .unwrap_or_else(|| "other".into()),
+    )
 }
 
 /// Numbered as by `cp --backup`.
 fn back_up(path: &Utf8Path) -> io::Result<Utf8PathBuf> {
     let mut names = (1_u64..).map(|number| Utf8PathBuf::from(format!("{path}.~{number}~")));
-    let backup = names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
+    let backup = names
+        .find(|name| name.symlink_metadata().is_err())
+        .unwrap_or_default();
     fs_err::rename(path, &backup).map(|()| backup)
 }
 
 /// Whether a link at `name` leads to a place in the same tree. It may climb only at its start, since a step up from
 /// behind another link could land anywhere.
 fn stays_inside(name: &Utf8Path, target: &Utf8Path) -> bool {
-    let climbs = target.components().take_while(|part| *part == Utf8Component::ParentDir).count();
-    let descends =
-        target.components().skip(climbs).all(|part| matches!(part, Utf8Component::Normal(_) | Utf8Component::CurDir));
+    let climbs = target
+        .components()
+        .take_while(|part| *part == Utf8Component::ParentDir)
+        .count();
+    let descends = target
+        .components()
+        .skip(climbs)
+        .all(|part| matches!(part, Utf8Component::Normal(_) | Utf8Component::CurDir));
     descends && climbs < name.components().count()
 }
 

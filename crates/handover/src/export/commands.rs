@@ -12,8 +12,12 @@ pub(super) fn of(portable: &Portable<'_>, folder: Folder) -> (Vec<String>, Vec<S
     let earlier = portable.earlier;
     let patches = (1..=earlier.request.patches.len())
         .map(|number| format!("patch -p1 -i {}", folder.join(&format!("{number}.patch"))));
-    let mut commands =
-        Vec::from_iter(portable.files().contains_key(CARGO_LOCK).then(|| format!("cp {} .", folder.join(CARGO_LOCK))));
+    let mut commands = Vec::from_iter(
+        portable
+            .files()
+            .contains_key(CARGO_LOCK)
+            .then(|| format!("cp {} .", folder.join(CARGO_LOCK))),
+    );
     for step in portable.steps() {
         let hook = earlier.request.hook_of(&step.name);
         // In the sandbox each had a shell of its own.
@@ -25,7 +29,8 @@ pub(super) fn of(portable: &Portable<'_>, folder: Folder) -> (Vec<String>, Vec<S
             BuildSystem::Python => python::command(portable, step, folder),
             _ => command_of(step),
         };
-        let [before, instead, after] = [hook.before, hook.instead, hook.after].map(|text| text.map(script));
+        let [before, instead, after] =
+            [hook.before, hook.instead, hook.after].map(|text| text.map(script));
         commands.extend([before, instead.or_else(own), after].into_iter().flatten());
     }
     (patches.collect(), commands)

@@ -29,7 +29,11 @@ pub(super) struct Folder(pub(super) &'static str);
 impl Folder {
     /// As one word.
     pub(super) fn join(self, name: &str) -> String {
-        if self.0.contains('$') { format!("\"{}/{name}\"", self.0) } else { format!("{}/{name}", self.0) }
+        if self.0.contains('$') {
+            format!("\"{}/{name}\"", self.0)
+        } else {
+            format!("{}/{name}", self.0)
+        }
     }
 
     /// `text` with the sandbox's prefixes moved here.
@@ -37,11 +41,19 @@ impl Folder {
         LAYERS
             .map(layout::of)
             .iter()
-            .fold(text.into(), |text: String, at| text.replace(at, &format!("{}/{}", self.0, last_part(at))))
+            .fold(text.into(), |text: String, at| {
+                text.replace(at, &format!("{}/{}", self.0, last_part(at)))
+            })
     }
 }
 
-const LAYERS: [Layer; 5] = [Layer::Rust, Layer::Compilers, Layer::Python, Layer::Tools, Layer::Conda];
+const LAYERS: [Layer; 5] = [
+    Layer::Rust,
+    Layer::Compilers,
+    Layer::Python,
+    Layer::Tools,
+    Layer::Conda,
+];
 
 pub(super) struct Installer {
     pub(super) folder: Folder,
@@ -63,10 +75,21 @@ impl Installer {
     ) -> Result<Self> {
         let layers = packages.conda.iter().map(|(layer, _)| *layer);
         let programs = |layer| {
-            format!("{}/{}", layout::of(layer), if layer == Layer::Compilers { layout::EXPOSED } else { "bin" })
+            format!(
+                "{}/{}",
+                layout::of(layer),
+                if layer == Layer::Compilers {
+                    layout::EXPOSED
+                } else {
+                    "bin"
+                }
+            )
         };
         let variables = portable.variables(layers.map(programs));
-        if let Some((name, _)) = variables.iter().find(|(_, value)| value.contains(char::is_control)) {
+        if let Some((name, _)) = variables
+            .iter()
+            .find(|(_, value)| value.contains(char::is_control))
+        {
             return Err(Error::input(
                 format!("the value of {name} holds a line break or a control code"),
                 "export it --as lock",
@@ -84,13 +107,25 @@ impl Installer {
         if uses_conda_forge {
             installer.get_micromamba(&provisioner.newest_from_conda_forge("micromamba")?);
         }
-        packages.conda.iter().for_each(|(layer, packages)| installer.create_prefix(*layer, packages));
+        packages
+            .conda
+            .iter()
+            .for_each(|(layer, packages)| installer.create_prefix(*layer, packages));
         if cuda::is_among(portable.earlier.resolved_env.layer(Layer::Conda)) {
-            let (prefix, target) = (last_part(layout::PREFIX), portable.earlier.resolved_env.platform.cuda_target());
-            installer.run_script("lay-out-cuda.sh", cuda::LAY_OUT, &format!("{} {target}", folder.join(prefix)));
+            let (prefix, target) = (
+                last_part(layout::PREFIX),
+                portable.earlier.resolved_env.platform.cuda_target(),
+            );
+            installer.run_script(
+                "lay-out-cuda.sh",
+                cuda::LAY_OUT,
+                &format!("{} {target}", folder.join(prefix)),
+            );
             if portable.brings_nvcc() {
                 let (usual, own) = (cuda::USUAL_PLACE, folder.join(&format!("{prefix}/cuda")));
-                installer.run(format!("[ -e {usual} ] || [ ! -w /usr/local ] || ln -sfT {own} {usual}"));
+                installer.run(format!(
+                    "[ -e {usual} ] || [ ! -w /usr/local ] || ln -sfT {own} {usual}"
+                ));
             }
         }
         for (name, text) in portable.files() {
@@ -122,7 +157,10 @@ impl Installer {
     }
 
     fn write(&mut self, name: &str, text: &str) {
-        self.instructions.push(Instruction::Write { path: self.folder.join(name), text: text.into() });
+        self.instructions.push(Instruction::Write {
+            path: self.folder.join(name),
+            text: text.into(),
+        });
     }
 
     fn run_script(&mut self, name: &str, text: &str, arguments: &str) {
@@ -132,17 +170,28 @@ impl Installer {
 
     /// The machine's own, or else that very one.
     fn get_micromamba(&mut self, package: &Package) {
-        let (archive, bin, folder) =
-            (self.folder.join("micromamba.download"), self.folder.join("bin"), self.folder.join(""));
+        let (archive, bin, folder) = (
+            self.folder.join("micromamba.download"),
+            self.folder.join("bin"),
+            self.folder.join(""),
+        );
         let (tools, unpack) = match package.file.ends_with(".conda") {
             true => (
                 &["unzip", "zstd"][..],
                 format!("unzip -p {archive} 'pkg-*' | tar -x --zstd -C {folder} bin/micromamba"),
             ),
             // build-essential brings bzip2.
-            false => (&[][..], format!("tar -xjf {archive} -C {folder} bin/micromamba")),
+            false => (
+                &[][..],
+                format!("tar -xjf {archive} -C {folder} bin/micromamba"),
+            ),
         };
-        self.debian.extend(tools.iter().filter(|_| self.has_apt).map(ToString::to_string));
+        self.debian.extend(
+            tools
+                .iter()
+                .filter(|_| self.has_apt)
+                .map(ToString::to_string),
+        );
         let (file, sha256) = (between_quotes(&package.file), &package.sha256);
         self.run(format!(
             "mkdir -p {bin} && if command -v micromamba >/dev/null; then ln -sf \"$(command -v micromamba)\" {bin}; else \\\n    \
@@ -153,43 +202,73 @@ impl Installer {
     fn create_prefix(&mut self, layer: Layer, packages: &FromConda<'_>) {
         let (name, folder) = (last_part(layout::of(layer)), self.folder);
         let (prefix, micromamba) = (folder.join(name), folder.join("bin/micromamba"));
-        let create = format!("{micromamba} create -qy -r {} -p {prefix}", folder.join("conda"));
+        let create = format!(
+            "{micromamba} create -qy -r {} -p {prefix}",
+            folder.join("conda")
+        );
         let by_name = |specs: &[String]| {
             let specs: Vec<String> = specs.iter().map(|spec| quoted(spec)).collect();
-            format!("{create} --override-channels -c \"$CONDA_FORGE\" {}", specs.join(" "))
+            format!(
+                "{create} --override-channels -c \"$CONDA_FORGE\" {}",
+                specs.join(" ")
+            )
         };
         match packages {
             FromConda::Specs(specs) => self.run(by_name(specs)),
             FromConda::Alone(specs) => self.run(by_name(specs) + " --no-deps"),
             FromConda::Exact(packages) => {
                 let line = |package: &Package| {
-                    format!(" \\\n    \"$CONDA_FORGE/{}#{}\"", between_quotes(&package.file), package.sha256)
+                    format!(
+                        " \\\n    \"$CONDA_FORGE/{}#{}\"",
+                        between_quotes(&package.file),
+                        package.sha256
+                    )
                 };
-                let (lines, list) =
-                    (packages.iter().map(line).collect::<String>(), folder.join(&format!("{name}.txt")));
-                self.run(format!("printf '%s\\n' @EXPLICIT{lines} \\\n    >{list} && {create} --file {list}"));
+                let (lines, list) = (
+                    packages.iter().map(line).collect::<String>(),
+                    folder.join(&format!("{name}.txt")),
+                );
+                self.run(format!(
+                    "printf '%s\\n' @EXPLICIT{lines} \\\n    >{list} && {create} --file {list}"
+                ));
                 if layer == Layer::Python {
-                    self.run(format!("{} -m ensurepip --default-pip", folder.join(&format!("{name}/bin/python"))));
+                    self.run(format!(
+                        "{} -m ensurepip --default-pip",
+                        folder.join(&format!("{name}/bin/python"))
+                    ));
                 }
             }
         }
         if layer == Layer::Compilers {
-            self.run_script("adapt-compilers.sh", ADAPT_COMPILERS, &format!("{prefix} {prefix}"));
+            self.run_script(
+                "adapt-compilers.sh",
+                ADAPT_COMPILERS,
+                &format!("{prefix} {prefix}"),
+            );
         }
     }
 
     /// Each variable with its value, escaped by `escape`. A search path ends in what it held before.
-    pub(super) fn variables(&self, escape: fn(&str) -> String) -> impl Iterator<Item = (&str, String)> {
+    pub(super) fn variables(
+        &self,
+        escape: fn(&str) -> String,
+    ) -> impl Iterator<Item = (&str, String)> {
         self.variables.iter().map(move |(name, value)| {
-            let value = LAYERS.map(layout::of).iter().fold(relocated(value, FILES, HERE), |value, at| {
-                relocated(&value, at, &format!("{HERE}/{}", last_part(at)))
-            });
+            let value = LAYERS
+                .map(layout::of)
+                .iter()
+                .fold(relocated(value, FILES, HERE), |value, at| {
+                    relocated(&value, at, &format!("{HERE}/{}", last_part(at)))
+                });
             let rest = match name.as_str() {
                 "PATH" => ":$PATH".into(),
                 _ if Fix::env(name, "").is_search_path() => format!("${{{name}:+:${name}}}"),
                 _ => String::new(),
             };
-            (name.as_str(), escape(&value).replace(HERE, self.folder.0) + &rest)
+            (
+                name.as_str(),
+                escape(&value).replace(HERE, self.folder.0) + &rest,
+            )
         })
     }
 
@@ -197,18 +276,30 @@ impl Installer {
     pub(super) fn script(&self) -> String {
         let line = |instruction: &Instruction| match instruction {
             // `set -e` does not see a failure in the midst of a list.
-            Instruction::Run(command) if command.contains("&&") => format!("{{ {command}; }} || exit\n"),
+            Instruction::Run(command) if command.contains("&&") => {
+                format!("{{ {command}; }} || exit\n")
+            }
             Instruction::Run(command) => format!("{command}\n"),
             Instruction::Write { path, text } => {
                 let mut end = String::from("END");
                 while text.lines().any(|line| line.trim() == end) {
                     end.push('_');
                 }
-                format!("cat >{path} <<'{end}'\n{}\n{end}\n", text.strip_suffix('\n').unwrap_or(text))
+                format!(
+                    "cat >{path} <<'{end}'\n{}\n{end}\n",
+                    text.strip_suffix('\n').unwrap_or(text)
+                )
             }
         };
-        let channel = format!("CONDA_FORGE=${{CONDA_FORGE:-{}}}\n", buildmend_network::registries::CONDA_FORGE);
-        self.uses_conda_forge.then_some(channel).into_iter().chain(self.instructions.iter().map(line)).collect()
+        let channel = format!(
+            "CONDA_FORGE=${{CONDA_FORGE:-{}}}\n",
+            buildmend_network::registries::CONDA_FORGE
+        );
+        self.uses_conda_forge
+            .then_some(channel)
+            .into_iter()
+            .chain(self.instructions.iter().map(line))
+            .collect()
     }
 }
 

@@ -26,7 +26,12 @@ pub enum Format {
 }
 
 /// `is_exact` has conda-forge's packages pinned by hash, and its build tools kept where the distribution's would do.
-pub fn export(provisioner: &Provisioner, earlier: &BuildLock, format: Format, is_exact: bool) -> Result<String> {
+pub fn export(
+    provisioner: &Provisioner,
+    earlier: &BuildLock,
+    format: Format,
+    is_exact: bool,
+) -> Result<String> {
     if format == Format::Lock {
         return lock::text_of(earlier);
     }
@@ -36,39 +41,64 @@ pub fn export(provisioner: &Provisioner, earlier: &BuildLock, format: Format, is
     }
     let mut caveats = portable.caveats();
     if let [first, others @ ..] = supplied.unpackaged.as_slice() {
-        let others = if others.is_empty() { String::new() } else { format!(" and {} more files", others.len()) };
-        caveats.push(format!("the build also used {first}{others}, which no package holds"));
+        let others = if others.is_empty() {
+            String::new()
+        } else {
+            format!(" and {} more files", others.len())
+        };
+        caveats.push(format!(
+            "the build also used {first}{others}, which no package holds"
+        ));
     }
     caveats.extend(supplied.unknown.iter().map(|why| {
         format!("what the machine itself supplied is not included, since {why}; build with --base debian:bookworm for a whole list")
     }));
-    let names_the_sandbox = |text: &String| text.contains("/build/") || text.contains("/buildmend/");
+    let names_the_sandbox =
+        |text: &String| text.contains("/build/") || text.contains("/buildmend/");
     let mut commands = earlier
         .request
         .hooks
         .values()
         .flat_map(|hook| [&hook.before, &hook.instead, &hook.after])
         .chain([&earlier.request.command]);
-    if format != Format::Dockerfile && commands.any(|command| command.as_ref().is_some_and(names_the_sandbox)) {
+    if format != Format::Dockerfile
+        && commands.any(|command| command.as_ref().is_some_and(names_the_sandbox))
+    {
         caveats.push("a command names paths of the sandbox, which you must change to yours".into());
     }
-    caveats.iter().for_each(|caveat| provisioner.reporter.send(Event::Notice(caveat)));
+    caveats
+        .iter()
+        .for_each(|caveat| provisioner.reporter.send(Event::Notice(caveat)));
 
-    let BuildLock { project, resolved_env, .. } = earlier;
+    let BuildLock {
+        project,
+        resolved_env,
+        ..
+    } = earlier;
     let title = format!(
         "What {project} needs to build, as buildmend found on {} ({}).",
         resolved_env.distribution,
         resolved_env.platform.arch()
     );
-    let lines = std::iter::once(title).chain(caveats.iter().map(|caveat| format!("Note: {caveat}.")));
+    let lines =
+        std::iter::once(title).chain(caveats.iter().map(|caveat| format!("Note: {caveat}.")));
     let heading: String = lines.map(|line| comment(&line)).collect();
     let installer = |folder| {
-        Installer::of(provisioner, &portable, Packages::of(provisioner, &portable, &supplied, is_exact)?, folder)
+        Installer::of(
+            provisioner,
+            &portable,
+            Packages::of(provisioner, &portable, &supplied, is_exact)?,
+            folder,
+        )
     };
     Ok(match format {
         Format::Sh => targets::shell_script(&portable, &installer(targets::OF_A_SCRIPT)?, &heading),
-        Format::Dockerfile => targets::dockerfile(&portable, &installer(targets::OF_AN_IMAGE)?, &heading),
-        Format::GithubActions => targets::workflow(&portable, &installer(targets::OF_A_WORKFLOW)?, &heading)?,
+        Format::Dockerfile => {
+            targets::dockerfile(&portable, &installer(targets::OF_AN_IMAGE)?, &heading)
+        }
+        Format::GithubActions => {
+            targets::workflow(&portable, &installer(targets::OF_A_WORKFLOW)?, &heading)?
+        }
         Format::Conda | Format::Lock => heading + &conda::environment(&portable, &supplied),
     })
 }
@@ -78,6 +108,9 @@ fn comment(text: &str) -> String {
     let is_plain = |c: char| !c.is_control() && !matches!(c, '\\' | '\u{2028}' | '\u{2029}');
     format!(
         "# {}\n",
-        text.chars().map(|c| if is_plain(c) { c } else { ' ' }).collect::<String>().replace("${{", "$ {{")
+        text.chars()
+            .map(|c| if is_plain(c) { c } else { ' ' })
+            .collect::<String>()
+            .replace("${{", "$ {{")
     )
 }

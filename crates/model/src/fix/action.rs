@@ -48,7 +48,9 @@ impl Action {
                 names::is_package(&spec.name) && names::is_constraint(&spec.versions)
             }
             Self::PinToDate { date, .. } => names::is_constraint(date),
-            Self::SetVariable(variable) => names::is_variable(&variable.name) && !variable.value.contains('\0'),
+            Self::SetVariable(variable) => {
+                names::is_variable(&variable.name) && !variable.value.contains('\0')
+            }
             Self::AddFlags { flags, .. } => names::are_flags(flags),
             Self::AddArgument(argument) => names::is_an_argument(argument),
             Self::LimitJobs(count) => *count > 0,
@@ -62,9 +64,12 @@ impl Action {
             (Self::Install(one), Self::Install(other)) | (Self::Pin(one), Self::Pin(other)) => {
                 one.origin == other.origin && one.name == other.name
             }
-            (Self::PinToDate { origin: one, .. }, Self::PinToDate { origin: other, .. }) => one == other,
+            (Self::PinToDate { origin: one, .. }, Self::PinToDate { origin: other, .. }) => {
+                one == other
+            }
             (Self::SetVariable(one), Self::SetVariable(other)) => one.name == other.name,
-            (Self::UseOtherSystem(_), Self::UseOtherSystem(_)) | (Self::LimitJobs(_), Self::LimitJobs(_)) => true,
+            (Self::UseOtherSystem(_), Self::UseOtherSystem(_))
+            | (Self::LimitJobs(_), Self::LimitJobs(_)) => true,
             _ => self == other,
         }
     }
@@ -73,16 +78,26 @@ impl Action {
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Install(PackageSpec { origin, name, versions }) if versions.is_empty() => {
+            Self::Install(PackageSpec {
+                origin,
+                name,
+                versions,
+            }) if versions.is_empty() => {
                 write!(f, "{name} ({origin})")
             }
-            Self::Install(PackageSpec { origin, name, versions }) => write!(f, "{name} {versions} ({origin})"),
+            Self::Install(PackageSpec {
+                origin,
+                name,
+                versions,
+            }) => write!(f, "{name} {versions} ({origin})"),
             Self::Pin(PackageSpec { name, versions, .. }) => write!(f, "{name} held at {versions}"),
             Self::PinToDate { origin, date } => write!(f, "{origin} dependencies as of {date}"),
             Self::SetVariable(Variable { name, value }) => write!(f, "{name}={value}"),
             Self::AddFlags { variable, flags } => write!(f, "{} += {flags}", variable.name()),
             Self::ChangePlan(change) => f.write_str(change.in_words()),
-            Self::UseOtherSystem(system) => write!(f, "{} in place of its first build system", system.name()),
+            Self::UseOtherSystem(system) => {
+                write!(f, "{} in place of its first build system", system.name())
+            }
             Self::AddArgument(argument) => write!(f, "the argument {argument}"),
             Self::LimitJobs(count) => write!(f, "jobs held at {count}"),
         }
@@ -100,19 +115,27 @@ pub struct PackageSpec {
 
 impl PackageSpec {
     pub fn new(origin: Origin, name: &str, versions: &str) -> Self {
-        Self { origin, name: name.into(), versions: versions.into() }
+        Self {
+            origin,
+            name: name.into(),
+            versions: versions.into(),
+        }
     }
 
     /// `zlib`, `numpy >= 2` or `fmt=11`.
     pub fn parse(origin: Origin, spec: &str) -> Self {
         let spec = spec.trim().trim_start_matches("conda-forge::");
-        let end_of_name = spec.find([' ', '=', '<', '>', '!', '~']).unwrap_or(spec.len());
+        let end_of_name = spec
+            .find([' ', '=', '<', '>', '!', '~'])
+            .unwrap_or(spec.len());
         let (name, versions) = spec.split_at(end_of_name);
         let mut versions = versions.to_owned();
         // conda takes a build's name after a space or after `=`.
         if origin == Origin::CondaForge
             && let Some((version, build)) = versions.trim().rsplit_once(' ')
-            && version.trim().ends_with(|c: char| c.is_ascii_alphanumeric() || c == '*')
+            && version
+                .trim()
+                .ends_with(|c: char| c.is_ascii_alphanumeric() || c == '*')
             && !build.starts_with([',', '<', '>', '=', '!', '~'])
         {
             versions = format!("{version}={build}");
@@ -150,7 +173,10 @@ impl Variable {
     ];
 
     pub fn new(name: &str, value: &str) -> Self {
-        Self { name: name.into(), value: value.into() }
+        Self {
+            name: name.into(),
+            value: value.into(),
+        }
     }
 
     /// Whether it lists folders, so that several values of it add up.
@@ -187,7 +213,13 @@ pub enum FlagVariable {
 }
 
 impl FlagVariable {
-    pub const ALL: [Self; 5] = [Self::CppFlags, Self::CFlags, Self::CxxFlags, Self::LdFlags, Self::Libs];
+    pub const ALL: [Self; 5] = [
+        Self::CppFlags,
+        Self::CFlags,
+        Self::CxxFlags,
+        Self::LdFlags,
+        Self::Libs,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {

@@ -33,7 +33,12 @@ impl PartialEq for Fix {
 
 impl From<Action> for Fix {
     fn from(action: Action) -> Self {
-        Self { action, verified: false, workaround: false, hides: None }
+        Self {
+            action,
+            verified: false,
+            workaround: false,
+            hides: None,
+        }
     }
 }
 
@@ -45,7 +50,8 @@ impl fmt::Display for Fix {
 
 impl Fix {
     /// The variables that tell build tools how many jobs to run.
-    pub const JOB_VARIABLES: [&str; 3] = ["CARGO_BUILD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"];
+    pub const JOB_VARIABLES: [&str; 3] =
+        ["CARGO_BUILD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"];
 
     pub fn package(origin: Origin, name: &str, versions: &str) -> Self {
         Action::Install(PackageSpec::new(origin, name, versions)).into()
@@ -67,7 +73,9 @@ impl Fix {
         };
         let fix = Self::package_from_spec(origin, spec);
         if !fix.is_well_formed() {
-            return Err(format!("`{spec}` is not one name with versions, such as zlib or fmt=11"));
+            return Err(format!(
+                "`{spec}` is not one name with versions, such as zlib or fmt=11"
+            ));
         }
         Ok(fix)
     }
@@ -81,7 +89,11 @@ impl Fix {
     }
 
     pub fn pin_to_date(origin: Origin, date: &str) -> Self {
-        Action::PinToDate { origin, date: date.into() }.into()
+        Action::PinToDate {
+            origin,
+            date: date.into(),
+        }
+        .into()
     }
 
     pub fn env(name: &str, value: &str) -> Self {
@@ -89,7 +101,11 @@ impl Fix {
     }
 
     pub fn flags(variable: FlagVariable, flags: &str) -> Self {
-        Action::AddFlags { variable, flags: flags.into() }.into()
+        Action::AddFlags {
+            variable,
+            flags: flags.into(),
+        }
+        .into()
     }
 
     pub fn plan(change: PlanChange) -> Self {
@@ -110,11 +126,18 @@ impl Fix {
 
     /// The same, as a workaround for `error`.
     pub fn hiding(self, error: &str) -> Self {
-        Self { workaround: true, hides: Some(text::one_line(error, 300)), ..self }
+        Self {
+            workaround: true,
+            hides: Some(text::one_line(error, 300)),
+            ..self
+        }
     }
 
     pub fn unverified(&self) -> Self {
-        Self { verified: false, ..self.clone() }
+        Self {
+            verified: false,
+            ..self.clone()
+        }
     }
 }
 
@@ -194,12 +217,16 @@ impl Fix {
     }
 
     pub fn sets(&self, name: &str) -> bool {
-        self.as_variable().is_some_and(|variable| variable.name == name)
+        self.as_variable()
+            .is_some_and(|variable| variable.name == name)
     }
 
     /// Whether it holds something at a version, a day or a count.
     pub fn is_a_pin(&self) -> bool {
-        matches!(self.action, Action::Pin(_) | Action::PinToDate { .. } | Action::LimitJobs(_))
+        matches!(
+            self.action,
+            Action::Pin(_) | Action::PinToDate { .. } | Action::LimitJobs(_)
+        )
     }
 
     pub fn adds_flags(&self) -> bool {
@@ -207,7 +234,10 @@ impl Fix {
     }
 
     pub fn changes_the_plan(&self) -> bool {
-        matches!(self.action, Action::ChangePlan(_) | Action::UseOtherSystem(_))
+        matches!(
+            self.action,
+            Action::ChangePlan(_) | Action::UseOtherSystem(_)
+        )
     }
 
     /// Whether it changes what a lockfile holds.
@@ -240,9 +270,15 @@ impl Fix {
         let mut all: Vec<Self> = Vec::new();
         for fix in fixes {
             let is_same = |known: &&mut Self| {
-                if fix.is_search_path() { known.action == fix.action } else { known.same_target(fix) }
+                if fix.is_search_path() {
+                    known.action == fix.action
+                } else {
+                    known.same_target(fix)
+                }
             };
-            let takes_any_version = fix.as_package().is_some_and(|spec| spec.versions.is_empty());
+            let takes_any_version = fix
+                .as_package()
+                .is_some_and(|spec| spec.versions.is_empty());
             match all.iter_mut().find(is_same) {
                 Some(_) if takes_any_version => {}
                 Some(known) if known == fix && known.workaround => {}

@@ -39,7 +39,12 @@ struct Stored {
 
 impl Stored {
     fn of(fix: &Fix) -> Self {
-        let Fix { action, verified, workaround, hides } = fix.clone();
+        let Fix {
+            action,
+            verified,
+            workaround,
+            hides,
+        } = fix.clone();
         let origin = action.origin();
         let (kind, name, value) = match action {
             Action::Install(spec) => (Kind::Package, spec.name, spec.versions),
@@ -49,10 +54,20 @@ impl Stored {
             Action::SetVariable(variable) => (Kind::Env, variable.name, variable.value),
             Action::AddFlags { variable, flags } => (Kind::Flag, variable.name().into(), flags),
             Action::ChangePlan(change) => (Kind::Plan, change.name().into(), String::new()),
-            Action::UseOtherSystem(system) => (Kind::Plan, OTHER_SYSTEM.into(), system.name().into()),
+            Action::UseOtherSystem(system) => {
+                (Kind::Plan, OTHER_SYSTEM.into(), system.name().into())
+            }
             Action::AddArgument(argument) => (Kind::Argument, argument, String::new()),
         };
-        Self { kind, name, value, verified, origin, workaround, hides }
+        Self {
+            kind,
+            name,
+            value,
+            verified,
+            origin,
+            workaround,
+            hides,
+        }
     }
 
     /// None for a combination that stands for nothing, as a damaged lock may hold.
@@ -60,11 +75,17 @@ impl Stored {
         let (name, value) = (self.name.as_str(), self.value.as_str());
         Some(match (self.kind, self.origin) {
             (Kind::Package, Some(origin)) => Action::Install(PackageSpec::new(origin, name, value)),
-            (Kind::Pin, Some(origin)) if name == AS_OF => Action::PinToDate { origin, date: value.into() },
+            (Kind::Pin, Some(origin)) if name == AS_OF => Action::PinToDate {
+                origin,
+                date: value.into(),
+            },
             (Kind::Pin, Some(origin)) => Action::Pin(PackageSpec::new(origin, name, value)),
             (Kind::Pin, None) if name == JOBS => Action::LimitJobs(value.parse().ok()?),
             (Kind::Env, None) => Action::SetVariable(Variable::new(name, value)),
-            (Kind::Flag, None) => Action::AddFlags { variable: variant(name)?, flags: value.into() },
+            (Kind::Flag, None) => Action::AddFlags {
+                variable: variant(name)?,
+                flags: value.into(),
+            },
             (Kind::Plan, None) if name == OTHER_SYSTEM => Action::UseOtherSystem(variant(value)?),
             (Kind::Plan, None) => Action::ChangePlan(variant(name)?),
             (Kind::Argument, None) => Action::AddArgument(name.into()),
@@ -87,9 +108,17 @@ impl<'de> Deserialize<'de> for Fix {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let stored = Stored::deserialize(deserializer)?;
         let Some(action) = stored.action() else {
-            return Err(de::Error::custom(format!("the fix `{}` has an odd form", stored.name)));
+            return Err(de::Error::custom(format!(
+                "the fix `{}` has an odd form",
+                stored.name
+            )));
         };
-        Ok(Self { action, verified: stored.verified, workaround: stored.workaround, hides: stored.hides })
+        Ok(Self {
+            action,
+            verified: stored.verified,
+            workaround: stored.workaround,
+            hides: stored.hides,
+        })
     }
 }
 
@@ -110,15 +139,33 @@ mod tests {
     #[test]
     fn each_stored_form_is_read_as_its_action_and_written_back_unchanged() {
         for (object, words) in [
-            (stored("package", "fmt", "11", Some("conda-forge")), "fmt 11 (conda-forge)"),
-            (stored("pin", "cython", "<3", Some("pypi")), "cython held at <3"),
-            (stored("pin", "as-of", "2020-01-02", Some("pypi")), "PyPI dependencies as of 2020-01-02"),
+            (
+                stored("package", "fmt", "11", Some("conda-forge")),
+                "fmt 11 (conda-forge)",
+            ),
+            (
+                stored("pin", "cython", "<3", Some("pypi")),
+                "cython held at <3",
+            ),
+            (
+                stored("pin", "as-of", "2020-01-02", Some("pypi")),
+                "PyPI dependencies as of 2020-01-02",
+            ),
             (stored("pin", "jobs", "1", None), "jobs held at 1"),
-            (stored("env", "CPATH", "/usr/include/a", None), "CPATH=/usr/include/a"),
+            (
+                stored("env", "CPATH", "/usr/include/a", None),
+                "CPATH=/usr/include/a",
+            ),
             (stored("flag", "CXXFLAGS", "-w", None), "CXXFLAGS += -w"),
             (stored("plan", "serial-make", "", None), "make with one job"),
-            (stored("plan", "other-system", "make", None), "make in place of its first build system"),
-            (stored("argument", "QT+=widgets", "", None), "the argument QT+=widgets"),
+            (
+                stored("plan", "other-system", "make", None),
+                "make in place of its first build system",
+            ),
+            (
+                stored("argument", "QT+=widgets", "", None),
+                "the argument QT+=widgets",
+            ),
         ] {
             let fix: Fix = serde_json::from_value(object.clone()).unwrap();
             assert_eq!(fix.to_string(), words);
@@ -128,8 +175,7 @@ mod tests {
 
     #[test]
     fn every_change_of_plan_keeps_its_name() {
-        let names =
-            "autoreconf new-config-scripts keep-generated serial-make bash cmake-with-make runnable-scripts make-linux";
+        let names = "autoreconf new-config-scripts keep-generated serial-make bash cmake-with-make runnable-scripts make-linux";
         for name in names.split(' ') {
             let object = stored("plan", name, "", None);
             let fix: Fix = serde_json::from_value(object.clone()).unwrap();

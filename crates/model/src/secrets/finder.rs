@@ -53,7 +53,10 @@ impl Finder {
             }
         }
         by_first_byte.iter_mut().for_each(Vec::dedup);
-        Self { patterns, by_first_byte }
+        Self {
+            patterns,
+            by_first_byte,
+        }
     }
 
     pub fn is_in(&self, text: &str) -> bool {
@@ -86,7 +89,9 @@ impl Finder {
 
     fn match_at(&self, text: &[u8]) -> Match {
         let mut all = Match::default();
-        let Some(&first) = text.first() else { return all };
+        let Some(&first) = text.first() else {
+            return all;
+        };
         for &index in &self.by_first_byte[usize::from(first)] {
             let found = self.patterns[index].match_at(text);
             all.length = all.length.max(found.length);
@@ -102,7 +107,9 @@ impl Pattern {
     }
 
     fn hex(text: &str) -> Self {
-        let positions = text.bytes().map(|byte| vec![format!("{byte:02x}"), format!("{byte:02X}")]);
+        let positions = text
+            .bytes()
+            .map(|byte| vec![format!("{byte:02x}"), format!("{byte:02X}")]);
         Self(positions.collect()).with_gaps(&[" ", ":", "\n", "\n "])
     }
 
@@ -128,7 +135,11 @@ impl Pattern {
     }
 
     fn first_bytes(&self) -> impl Iterator<Item = u8> {
-        self.0.iter().take(1).flatten().filter_map(|spelling| spelling.bytes().next())
+        self.0
+            .iter()
+            .take(1)
+            .flatten()
+            .filter_map(|spelling| spelling.bytes().next())
     }
 
     fn match_at(&self, text: &[u8]) -> Match {
@@ -152,7 +163,10 @@ impl Pattern {
             ends.sort_unstable();
             ends.dedup();
         }
-        Match { length: ends.last().copied().unwrap_or(0), is_open }
+        Match {
+            length: ends.last().copied().unwrap_or(0),
+            is_open,
+        }
     }
 }
 
@@ -160,7 +174,11 @@ impl Pattern {
 fn spellings(c: char) -> Vec<String> {
     let plain = c.to_string();
     let each_byte = |spell: fn(u8) -> String| plain.bytes().map(spell).collect::<String>();
-    let mut all = vec![plain.clone(), each_byte(|b| format!("%{b:02X}")), each_byte(|b| format!("%{b:02x}"))];
+    let mut all = vec![
+        plain.clone(),
+        each_byte(|b| format!("%{b:02X}")),
+        each_byte(|b| format!("%{b:02x}")),
+    ];
     if !c.is_ascii_alphanumeric() {
         let mut buffer = [0; 2];
         let units = c.encode_utf16(&mut buffer);

@@ -22,7 +22,10 @@ impl Credentials {
     /// `url` without its login, and that login.
     pub(super) fn taken_from(url: &Url) -> (Url, Option<Self>) {
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let (user, password) = (decoded(url.username()), decoded(url.password().unwrap_or_default()));
+        let (user, password) = (
+            decoded(url.username()),
+            decoded(url.password().unwrap_or_default()),
+        );
         let mut plain = url.clone();
         // An SSH user name is no secret, and is needed.
         let has_login = url.scheme().contains("http") && !(user.is_empty() && password.is_empty());
@@ -41,30 +44,52 @@ impl Credentials {
 
     /// apt lets a machine's name have a scheme, a port and the start of a path. A `default` is sent to nobody.
     fn from_text(text: &str, url: &Url) -> Option<Self> {
-        let lines: Vec<&str> = text.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
+        let lines: Vec<&str> = text
+            .lines()
+            .filter(|line| !line.trim_start().starts_with('#'))
+            .collect();
         let is_meant = |name: &str| {
-            let whole = if name.contains("://") { url.as_str() } else { &url[Position::BeforeHost..] };
-            Some(name) == url.host_str() || whole.starts_with(&format!("{}/", name.trim_end_matches('/')))
+            let whole = if name.contains("://") {
+                url.as_str()
+            } else {
+                &url[Position::BeforeHost..]
+            };
+            Some(name) == url.host_str()
+                || whole.starts_with(&format!("{}/", name.trim_end_matches('/')))
         };
         let machines = Netrc::parse(lines.join("\n"), true).ok()?.machines;
-        let machine = machines.into_iter().find(|machine| machine.name.as_deref().is_some_and(is_meant))?;
-        Some(Self::Password { user: machine.login.unwrap_or_default(), password: machine.password? })
+        let machine = machines
+            .into_iter()
+            .find(|machine| machine.name.as_deref().is_some_and(is_meant))?;
+        Some(Self::Password {
+            user: machine.login.unwrap_or_default(),
+            password: machine.password?,
+        })
     }
 
     pub(super) fn header(&self) -> String {
         match self {
             Self::Password { user, password } => {
-                format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+                format!(
+                    "Basic {}",
+                    BASE64_STANDARD.encode(format!("{user}:{password}"))
+                )
             }
             Self::Token(token) => token.clone(),
         }
     }
 
     pub(super) fn put_in(&self, url: &Url) -> Url {
-        let Self::Password { user, password } = self else { return url.clone() };
-        let [user, password] = [user, password].map(|text| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string());
+        let Self::Password { user, password } = self else {
+            return url.clone();
+        };
+        let [user, password] =
+            [user, password].map(|text| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string());
         let mut signed = url.clone();
-        signed.set_username(&user).and(signed.set_password(Some(&password))).map_or_else(|()| url.clone(), |()| signed)
+        signed
+            .set_username(&user)
+            .and(signed.set_password(Some(&password)))
+            .map_or_else(|()| url.clone(), |()| signed)
     }
 }
 
@@ -86,9 +111,19 @@ mod tests {
     fn a_login_goes_only_to_the_machine_that_it_is_for() {
         let text = "# machine old.example login no password no\nmachine a.example login ann password x\n\
             machine https://b.example:8443/debian login bo password y\ndefault login all password z";
-        assert_eq!(user_for(text, "https://a.example:444/simple/").as_deref(), Some("ann"));
-        assert_eq!(user_for(text, "https://b.example:8443/debian/").as_deref(), Some("bo"));
-        for other in ["https://a.example.org/", "http://b.example:8443/debian/", "https://old.example/"] {
+        assert_eq!(
+            user_for(text, "https://a.example:444/simple/").as_deref(),
+            Some("ann")
+        );
+        assert_eq!(
+            user_for(text, "https://b.example:8443/debian/").as_deref(),
+            Some("bo")
+        );
+        for other in [
+            "https://a.example.org/",
+            "http://b.example:8443/debian/",
+            "https://old.example/",
+        ] {
             assert_eq!(user_for(text, other), None, "{other}");
         }
     }

@@ -69,8 +69,12 @@ pub fn need_network(what: &str) -> Result<()> {
 /// The caller's proxy settings, for a fetch. They may hold a login, so no record keeps them.
 pub fn proxy_variables() -> BTreeMap<String, String> {
     let lower_case = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
-    let names = lower_case.into_iter().flat_map(|name| [name.to_owned(), name.to_uppercase()]);
-    names.filter_map(|name| Some((name.clone(), env::var(name).ok()?))).collect()
+    let names = lower_case
+        .into_iter()
+        .flat_map(|name| [name.to_owned(), name.to_uppercase()]);
+    names
+        .filter_map(|name| Some((name.clone(), env::var(name).ok()?)))
+        .collect()
 }
 
 /// A value, and the variable or the file that gave it.
@@ -82,7 +86,10 @@ struct Setting {
 
 impl Setting {
     fn new(text: impl Into<String>, origin: impl Into<String>) -> Self {
-        Self { text: text.into(), origin: origin.into() }
+        Self {
+            text: text.into(),
+            origin: origin.into(),
+        }
     }
 
     fn by_default(text: &str) -> Self {
@@ -90,7 +97,10 @@ impl Setting {
     }
 
     fn of_variable(name: &str) -> Option<Self> {
-        env::var(name).ok().filter(|text| !text.is_empty()).map(|text| Self::new(text, name))
+        env::var(name)
+            .ok()
+            .filter(|text| !text.is_empty())
+            .map(|text| Self::new(text, name))
     }
 }
 
@@ -108,18 +118,36 @@ fn in_config_folder(path: &str) -> Option<Utf8PathBuf> {
 
 /// The text of a tool's settings file; None where there is none that this user can read.
 fn read_settings(path: &Utf8Path) -> Option<String> {
-    Some(String::from_utf8_lossy(&fs_err::read(path).ok()?).trim_start_matches('\u{feff}').into())
+    Some(
+        String::from_utf8_lossy(&fs_err::read(path).ok()?)
+            .trim_start_matches('\u{feff}')
+            .into(),
+    )
 }
 
 fn read_toml(path: &Utf8Path) -> Result<Option<toml::Table>> {
-    let Some(text) = read_settings(path) else { return Ok(None) };
+    let Some(text) = read_settings(path) else {
+        return Ok(None);
+    };
     text.parse().map(Some).map_err(|error: toml::de::Error| {
-        let before = text.get(..error.span().unwrap_or_default().start).unwrap_or_default();
-        unreadable(path, &format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+        let before = text
+            .get(..error.span().unwrap_or_default().start)
+            .unwrap_or_default();
+        unreadable(
+            path,
+            &format!(
+                "line {}: {}",
+                before.matches('\n').count() + 1,
+                error.message()
+            ),
+        )
     })
 }
 
 /// `why` must not quote the file, which may hold a login.
 fn unreadable(path: &Utf8Path, why: &str) -> Error {
-    Error::input(format!("{path} is not valid: {why}"), "correct it; buildmend reads it for your mirrors and proxies")
+    Error::input(
+        format!("{path} is not valid: {why}"),
+        "correct it; buildmend reads it for your mirrors and proxies",
+    )
 }

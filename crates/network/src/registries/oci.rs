@@ -33,9 +33,17 @@ impl ImageRegistry {
         let reach = |scheme: &str| {
             let address = Url::parse(&format!("{scheme}://{host}/v2/"));
             let address = address.map_err(|error| {
-                Error::input(format!("{host} is no registry's name: {error}"), "correct --base").with_source(error)
+                Error::input(
+                    format!("{host} is no registry's name: {error}"),
+                    "correct --base",
+                )
+                .with_source(error)
             })?;
-            let server = Registry { name: format!("the registry {host}"), login: None, ..Registry::serving(&address) };
+            let server = Registry {
+                name: format!("the registry {host}"),
+                login: None,
+                ..Registry::serving(&address)
+            };
             Http::new(server.clone(), reporter)?
                 .with_patience(is_patient)
                 .challenge(&address)
@@ -46,32 +54,58 @@ impl ImageRegistry {
         let (mut server, challenge) =
             reach("https").or_else(|error| if is_local { reach("http") } else { Err(error) })?;
         let keys = named.map_or([DOCKER_HUB_IN_CONFIGS, "docker.io"], |host| [host, host]);
-        let stored =
-            docker_credential::get_credential(keys[0]).or_else(|_| docker_credential::get_podman_credential(keys[1]));
+        let stored = docker_credential::get_credential(keys[0])
+            .or_else(|_| docker_credential::get_podman_credential(keys[1]));
         server.login = stored.ok().map(|stored| match stored {
-            DockerCredential::UsernamePassword(user, password) => Credentials::Password { user, password },
-            DockerCredential::IdentityToken(password) => Credentials::Password { user: NO_USER.into(), password },
+            DockerCredential::UsernamePassword(user, password) => {
+                Credentials::Password { user, password }
+            }
+            DockerCredential::IdentityToken(password) => Credentials::Password {
+                user: NO_USER.into(),
+                password,
+            },
         });
-        Ok(Self { server, repository, challenge, is_patient, reporter: reporter.clone() })
+        Ok(Self {
+            server,
+            repository,
+            challenge,
+            is_patient,
+            reporter: reporter.clone(),
+        })
     }
 
     /// `name` is a tag, or `sha256:` and a digest. None if there is no such image.
     pub fn manifest(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        let url = self.server.url(&format!("{}/manifests/{name}", self.repository));
-        self.signed_in()?.get(&url, MANIFESTS).map_err(|error| self.explained(error))
+        let url = self
+            .server
+            .url(&format!("{}/manifests/{name}", self.repository));
+        self.signed_in()?
+            .get(&url, MANIFESTS)
+            .map_err(|error| self.explained(error))
     }
 
     /// The SHA-256 of a tag's manifest, if the registry tells it by HEAD. Docker Hub counts only a GET as a pull.
     pub fn digest_of(&self, tag: &str) -> Result<Option<String>> {
-        let url = self.server.url(&format!("{}/manifests/{tag}", self.repository));
-        let header = self.signed_in()?.header_of(&url, MANIFESTS, "Docker-Content-Digest");
-        let header = header.map_err(|error| self.explained(error))?.unwrap_or_default();
-        Ok(header.strip_prefix("sha256:").filter(|hash| names::is_sha256(hash)).map(Into::into))
+        let url = self
+            .server
+            .url(&format!("{}/manifests/{tag}", self.repository));
+        let header = self
+            .signed_in()?
+            .header_of(&url, MANIFESTS, "Docker-Content-Digest");
+        let header = header
+            .map_err(|error| self.explained(error))?
+            .unwrap_or_default();
+        Ok(header
+            .strip_prefix("sha256:")
+            .filter(|hash| names::is_sha256(hash))
+            .map(Into::into))
     }
 
     /// `size` is what the manifest says, and no more is taken.
     pub fn download(&self, sha256: &str, size: Option<u64>, to: &Utf8Path) -> Result<()> {
-        let url = self.server.url(&format!("{}/blobs/sha256:{sha256}", self.repository));
+        let url = self
+            .server
+            .url(&format!("{}/blobs/sha256:{sha256}", self.repository));
         let http = self.signed_in()?;
         let found = match size {
             Some(size) => http.download_at_most(size, &url, Some(sha256), to),
@@ -79,14 +113,19 @@ impl ImageRegistry {
         };
         let found = found.map_err(|error| match error {
             Error::Input(Problem { message, .. }) => Error::machine(
-                format!("{message} for the image's part {sha256}, which is more than its manifest says"),
+                format!(
+                    "{message} for the image's part {sha256}, which is more than its manifest says"
+                ),
                 "check the registry, and any proxy",
             ),
             other => self.explained(other),
         })?;
-        found
-            .map(drop)
-            .ok_or_else(|| Error::unreachable(&self.server.name, &format!("it lacks the image's part {sha256}")))
+        found.map(drop).ok_or_else(|| {
+            Error::unreachable(
+                &self.server.name,
+                &format!("it lacks the image's part {sha256}"),
+            )
+        })
     }
 
     /// A token lasts only minutes, so each request gets its own.
@@ -96,11 +135,22 @@ impl ImageRegistry {
             token: Option<String>,
             access_token: Option<String>,
         }
-        let Some(challenge) = self.challenge.as_deref().filter(|text| text.to_lowercase().starts_with("bearer")) else {
+        let Some(challenge) = self
+            .challenge
+            .as_deref()
+            .filter(|text| text.to_lowercase().starts_with("bearer"))
+        else {
             return self.http(self.server.clone());
         };
-        let garbled = || Error::unreachable(&self.server.name, "it names no usable place to sign in");
-        let parameter = |name: &str| challenge.split_once(&format!("{name}=\""))?.1.split('"').next();
+        let garbled =
+            || Error::unreachable(&self.server.name, "it names no usable place to sign in");
+        let parameter = |name: &str| {
+            challenge
+                .split_once(&format!("{name}=\""))?
+                .1
+                .split('"')
+                .next()
+        };
         let realm = parameter("realm").and_then(|realm| Url::parse(realm).ok());
         let mut realm = realm
             .filter(|url| url.scheme() == "https" || url.host_str().is_some_and(is_loopback))
@@ -110,11 +160,21 @@ impl ImageRegistry {
             .query_pairs_mut()
             .extend_pairs(parameter("service").map(|service| ("service", service)))
             .append_pair("scope", &scope);
-        let issuer = self.http(Registry { address: realm.clone(), ..self.server.clone() })?;
-        let answer = issuer.get(&realm, "application/json").map_err(|error| self.explained(error))?;
-        let answer: Answer = answer.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(garbled)?;
+        let issuer = self.http(Registry {
+            address: realm.clone(),
+            ..self.server.clone()
+        })?;
+        let answer = issuer
+            .get(&realm, "application/json")
+            .map_err(|error| self.explained(error))?;
+        let answer: Answer = answer
+            .and_then(|json| serde_json::from_slice(&json).ok())
+            .ok_or_else(garbled)?;
         let token = answer.token.or(answer.access_token).ok_or_else(garbled)?;
-        self.http(Registry { login: Some(Credentials::Token(format!("Bearer {token}"))), ..self.server.clone() })
+        self.http(Registry {
+            login: Some(Credentials::Token(format!("Bearer {token}"))),
+            ..self.server.clone()
+        })
     }
 
     fn http(&self, server: Registry) -> Result<Http> {
@@ -123,17 +183,30 @@ impl ImageRegistry {
 
     /// Registries answer alike for a private image and for one that is not there.
     fn explained(&self, error: Error) -> Error {
-        if !["401 Unauthorized", "403 Forbidden"].iter().any(|status| error.to_string().contains(status)) {
+        if !["401 Unauthorized", "403 Forbidden"]
+            .iter()
+            .any(|status| error.to_string().contains(status))
+        {
             return error;
         }
-        let whose = if self.server.login.is_some() { "your credentials" } else { "access with no credentials" };
+        let whose = if self.server.login.is_some() {
+            "your credentials"
+        } else {
+            "access with no credentials"
+        };
         Error::machine(
-            format!("{} refuses {whose} for {}, or has no such image", self.server.name, self.repository),
+            format!(
+                "{} refuses {whose} for {}, or has no such image",
+                self.server.name, self.repository
+            ),
             "check the name, and sign in with `docker login` or `podman login`",
         )
     }
 }
 
 fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
+    host == "localhost"
+        || host
+            .parse::<std::net::IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
 }

@@ -12,8 +12,8 @@ use url::{Position, Url};
 
 use super::uv::{FIRST_INDEXES, as_an_address};
 use super::{
-    PYTHON_INDEX, Registry, Setting, Trust, in_config_folder, in_home, is_offline, path_from, read_settings,
-    unreadable, uv,
+    PYTHON_INDEX, Registry, Setting, Trust, in_config_folder, in_home, is_offline, path_from,
+    read_settings, unreadable, uv,
 };
 
 const NAME: &str = "the Python index";
@@ -34,8 +34,12 @@ pub fn use_index_options(options: IndexOptions) {
 
 /// Tells what was found under the command's own index options from what is found without. Empty if it has none.
 pub fn index_options_id() -> String {
-    let options = OF_THE_COMMAND.get().filter(|options| !options.replaced.is_empty() || !options.added.is_empty());
-    options.map(|options| files::hash_of(&(&options.replaced, &options.added))).unwrap_or_default()
+    let options = OF_THE_COMMAND
+        .get()
+        .filter(|options| !options.replaced.is_empty() || !options.added.is_empty());
+    options
+        .map(|options| files::hash_of(&(&options.replaced, &options.added)))
+        .unwrap_or_default()
 }
 
 /// pip's options by their long names: from its files and uv's, then the variables of both, then the command.
@@ -49,22 +53,42 @@ impl PipConfig {
             pip.add_file(&path, read_settings(&path).unwrap_or_default())?;
         }
         pip.0.extend(uv::options_in_files()?);
-        for option in ["index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "proxy", "cert"] {
+        for option in [
+            "index-url",
+            "extra-index-url",
+            "find-links",
+            "no-index",
+            "trusted-host",
+            "proxy",
+            "cert",
+        ] {
             let variable = format!("PIP_{}", option.to_uppercase().replace('-', "_"));
-            pip.0.extend(Setting::of_variable(&variable).map(|setting| (option.into(), setting)));
+            pip.0
+                .extend(Setting::of_variable(&variable).map(|setting| (option.into(), setting)));
         }
         for (option, setting) in uv::options_in_variables() {
-            let earlier = pip.text(&option).filter(|_| option == FIRST_INDEXES).unwrap_or_default();
-            pip.0.insert(option, Setting::new(format!("{} {earlier}", setting.text).trim(), setting.origin));
+            let earlier = pip
+                .text(&option)
+                .filter(|_| option == FIRST_INDEXES)
+                .unwrap_or_default();
+            pip.0.insert(
+                option,
+                Setting::new(format!("{} {earlier}", setting.text).trim(), setting.origin),
+            );
         }
         if let Some(IndexOptions { replaced, added }) = OF_THE_COMMAND.get() {
-            pip.0.extend(
-                replaced.iter().map(|(option, text)| ((*option).into(), Setting::new(text, format!("--{option}")))),
-            );
+            pip.0.extend(replaced.iter().map(|(option, text)| {
+                ((*option).into(), Setting::new(text, format!("--{option}")))
+            }));
             for (option, text) in added {
-                let text = if *option == "trusted-host" { text.clone() } else { as_an_address(text) };
+                let text = if *option == "trusted-host" {
+                    text.clone()
+                } else {
+                    as_an_address(text)
+                };
                 let all = format!("{} {text}", pip.text(option).unwrap_or_default());
-                pip.0.insert((*option).into(), Setting::new(all, format!("--{option}")));
+                pip.0
+                    .insert((*option).into(), Setting::new(all, format!("--{option}")));
             }
         }
         Ok(pip)
@@ -76,9 +100,18 @@ impl PipConfig {
         // A password may hold `#` or `;`.
         ini.set_inline_comment_symbols(Some(&[]));
         ini.read(text).map_err(|why| unreadable(path, &why))?;
-        for (option, value) in ["global", "install"].iter().filter_map(|name| ini.get_map_ref().get(*name)).flatten() {
-            let value = value.as_deref().map(str::trim).filter(|text| !text.is_empty());
-            self.0.extend(value.map(|text| (option.replace('_', "-"), Setting::new(text, path.as_str()))));
+        for (option, value) in ["global", "install"]
+            .iter()
+            .filter_map(|name| ini.get_map_ref().get(*name))
+            .flatten()
+        {
+            let value = value
+                .as_deref()
+                .map(str::trim)
+                .filter(|text| !text.is_empty());
+            self.0.extend(
+                value.map(|text| (option.replace('_', "-"), Setting::new(text, path.as_str()))),
+            );
         }
         Ok(())
     }
@@ -88,42 +121,75 @@ impl PipConfig {
     }
 
     fn each(&self, option: &str) -> impl Iterator<Item = Setting> {
-        let words =
-            |all: &Setting| Vec::from_iter(all.text.split_whitespace().map(|one| Setting::new(one, &all.origin)));
+        let words = |all: &Setting| {
+            Vec::from_iter(
+                all.text
+                    .split_whitespace()
+                    .map(|one| Setting::new(one, &all.origin)),
+            )
+        };
         self.0.get(option).into_iter().flat_map(words)
     }
 
     /// In the order in which they are asked.
     pub fn indexes(&self) -> Result<Vec<Registry>> {
-        if self.text("no-index").is_some_and(|text| ["1", "true", "yes", "on"].contains(&text.to_lowercase().as_str()))
+        if self
+            .text("no-index")
+            .is_some_and(|text| ["1", "true", "yes", "on"].contains(&text.to_lowercase().as_str()))
         {
             return Ok(Vec::new());
         }
-        let main = self.0.get("index-url").cloned().unwrap_or_else(|| Setting::by_default(PYTHON_INDEX));
-        let all = self.each(FIRST_INDEXES).chain([main]).chain(self.each("extra-index-url"));
-        all.map(|address| self.index(Setting { text: as_an_address(&address.text), ..address })).collect()
+        let main = self
+            .0
+            .get("index-url")
+            .cloned()
+            .unwrap_or_else(|| Setting::by_default(PYTHON_INDEX));
+        let all = self
+            .each(FIRST_INDEXES)
+            .chain([main])
+            .chain(self.each("extra-index-url"));
+        all.map(|address| {
+            self.index(Setting {
+                text: as_an_address(&address.text),
+                ..address
+            })
+        })
+        .collect()
     }
 
     /// Whether the first index that has a name decides, as in uv. pip takes the best version from any.
     pub fn stops_at_the_first_index(&self) -> bool {
-        self.text("index-strategy")
-            .map_or_else(|| self.text("extra-index-url").is_none(), |own| own != "unsafe-best-match")
+        self.text("index-strategy").map_or_else(
+            || self.text("extra-index-url").is_none(),
+            |own| own != "unsafe-best-match",
+        )
     }
 
     /// Pages and folders of files. As in pip, a folder that is not there is passed over.
     pub fn links(&self) -> Vec<Registry> {
         let page = |setting: Setting| {
             let url = Url::parse(&as_an_address(&setting.text)).ok()?;
-            let is_absent = url.scheme() == "file" && !url.to_file_path().is_ok_and(|path| path.exists());
+            let is_absent =
+                url.scheme() == "file" && !url.to_file_path().is_ok_and(|path| path.exists());
             let server = Registry::serving(&url);
-            (!is_absent).then(|| self.reached_as_set(Registry { name: NAME.into(), origin: setting.origin, ..server }))
+            (!is_absent).then(|| {
+                self.reached_as_set(Registry {
+                    name: NAME.into(),
+                    origin: setting.origin,
+                    ..server
+                })
+            })
         };
         self.each("find-links").filter_map(page).collect()
     }
 
     /// How a file that an index lists is reached: with that index's login, if it is on the same server.
     pub fn server_of(&self, url: &Url) -> Result<Registry> {
-        let own = self.indexes()?.into_iter().chain(self.links()).find(|index| index.address.origin() == url.origin());
+        let own = self
+            .indexes()?
+            .into_iter()
+            .chain(self.links())
+            .find(|index| index.address.origin() == url.origin());
         Ok(own.unwrap_or_else(|| self.reached_as_set(Registry::serving(url))))
     }
 
@@ -132,9 +198,18 @@ impl PipConfig {
     }
 
     fn reached_as_set(&self, mut index: Registry) -> Registry {
-        let names = [Position::AfterHost, Position::AfterPort].map(|end| &index.address[Position::BeforeHost..end]);
-        let is_trusted = self.text("trusted-host").unwrap_or_default().split_whitespace().any(|h| names.contains(&h));
-        index.trust = if is_trusted { Trust::Any } else { self.text("cert").map(Trust::bundle).unwrap_or_default() };
+        let names = [Position::AfterHost, Position::AfterPort]
+            .map(|end| &index.address[Position::BeforeHost..end]);
+        let is_trusted = self
+            .text("trusted-host")
+            .unwrap_or_default()
+            .split_whitespace()
+            .any(|h| names.contains(&h));
+        index.trust = if is_trusted {
+            Trust::Any
+        } else {
+            self.text("cert").map(Trust::bundle).unwrap_or_default()
+        };
         index.proxy = self.text("proxy").map(Into::into);
         index
     }
@@ -145,9 +220,16 @@ impl PipConfig {
         // At their own paths, folders of this machine could lie within the base, which is read-only.
         const LOCAL: &str = "/buildmend/local";
         let mut variables = self.variables("file:/dev/shm/")?;
-        variables.values_mut().for_each(|value| *value = value.replace("file:///", &format!("file://{LOCAL}/")));
-        let local = self.indexes()?.into_iter().chain(self.links()).filter(|index| index.address.scheme() == "file");
-        let folders = local.filter_map(|index| Utf8PathBuf::try_from(index.address.to_file_path().ok()?).ok());
+        variables
+            .values_mut()
+            .for_each(|value| *value = value.replace("file:///", &format!("file://{LOCAL}/")));
+        let local = self
+            .indexes()?
+            .into_iter()
+            .chain(self.links())
+            .filter(|index| index.address.scheme() == "file");
+        let folders = local
+            .filter_map(|index| Utf8PathBuf::try_from(index.address.to_file_path().ok()?).ok());
         let mut mounts: Vec<Mount> = folders
             .filter(|path| path.exists())
             .map(|path| Mount::read_only(&path, format!("{LOCAL}{path}")))
@@ -168,27 +250,52 @@ impl PipConfig {
     }
 
     fn bundle(&self) -> Result<Option<Utf8PathBuf>> {
-        let Some(Trust::Bundle(bundle)) = self.text("cert").map(Trust::bundle) else { return Ok(None) };
+        let Some(Trust::Bundle(bundle)) = self.text("cert").map(Trust::bundle) else {
+            return Ok(None);
+        };
         Ok(Some(bundle.canonicalize_utf8()?))
     }
 
     /// uv has no variable for doing without an index, so it then gets the `empty` one.
     fn variables(&self, empty: &str) -> Result<BTreeMap<String, String>> {
-        let signed = |all: Vec<Registry>| all.into_iter().map(|index| String::from(index.address_with_login()));
+        let signed = |all: Vec<Registry>| {
+            all.into_iter()
+                .map(|index| String::from(index.address_with_login()))
+        };
         let mut addresses: Vec<String> = signed(self.indexes()?).collect();
-        let strategy = if self.stops_at_the_first_index() { "first-index" } else { "unsafe-best-match" };
+        let strategy = if self.stops_at_the_first_index() {
+            "first-index"
+        } else {
+            "unsafe-best-match"
+        };
         let proxies = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
         let variables = [
-            ("UV_DEFAULT_INDEX", addresses.pop().unwrap_or_else(|| empty.into())),
+            (
+                "UV_DEFAULT_INDEX",
+                addresses.pop().unwrap_or_else(|| empty.into()),
+            ),
             ("UV_INDEX", addresses.join(" ")),
             ("UV_INDEX_STRATEGY", strategy.into()),
-            ("UV_FIND_LINKS", signed(self.links()).collect::<Vec<_>>().join(",")),
-            ("UV_INSECURE_HOST", self.each("trusted-host").map(|host| host.text).collect::<Vec<_>>().join(" ")),
+            (
+                "UV_FIND_LINKS",
+                signed(self.links()).collect::<Vec<_>>().join(","),
+            ),
+            (
+                "UV_INSECURE_HOST",
+                self.each("trusted-host")
+                    .map(|host| host.text)
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            ),
             ("UV_OFFLINE", if is_offline() { "1" } else { "" }.into()),
         ];
-        let all =
-            variables.into_iter().chain(proxies.map(|name| (name, self.text("proxy").unwrap_or_default().into())));
-        Ok(all.filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name.into(), value)).collect())
+        let all = variables
+            .into_iter()
+            .chain(proxies.map(|name| (name, self.text("proxy").unwrap_or_default().into())));
+        Ok(all
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| (name.into(), value))
+            .collect())
     }
 }
 
@@ -198,14 +305,26 @@ fn places() -> Vec<Utf8PathBuf> {
     if named.as_deref() == Some("/dev/null".into()) {
         return Vec::new();
     }
-    let shared = Setting::of_variable("XDG_CONFIG_DIRS").map_or_else(|| "/etc/xdg".into(), |folders| folders.text);
-    let mut places: Vec<_> = shared.split(':').map(|folder| Utf8Path::new(folder).join("pip/pip.conf")).collect();
+    let shared = Setting::of_variable("XDG_CONFIG_DIRS")
+        .map_or_else(|| "/etc/xdg".into(), |folders| folders.text);
+    let mut places: Vec<_> = shared
+        .split(':')
+        .map(|folder| Utf8Path::new(folder).join("pip/pip.conf"))
+        .collect();
     places.push("/etc/pip.conf".into());
     if !named.as_deref().is_some_and(Utf8Path::is_file) {
-        places.extend([in_home(".pip/pip.conf"), in_config_folder("pip/pip.conf")].into_iter().flatten());
+        places.extend(
+            [in_home(".pip/pip.conf"), in_config_folder("pip/pip.conf")]
+                .into_iter()
+                .flatten(),
+        );
     }
     let active = path_from("VIRTUAL_ENV").or_else(|| path_from("CONDA_PREFIX"));
-    places.into_iter().chain(active.map(|prefix| prefix.join("pip.conf"))).chain(named).collect()
+    places
+        .into_iter()
+        .chain(active.map(|prefix| prefix.join("pip.conf")))
+        .chain(named)
+        .collect()
 }
 
 #[cfg(test)]
@@ -220,7 +339,10 @@ mod tests {
         let mut pip = PipConfig::default();
         pip.add_file("pip.conf".into(), text.into()).unwrap();
         let indexes = pip.indexes().unwrap();
-        let read: Vec<_> = indexes.iter().map(|index| (index.address.as_str(), index.trust == Trust::Any)).collect();
+        let read: Vec<_> = indexes
+            .iter()
+            .map(|index| (index.address.as_str(), index.trust == Trust::Any))
+            .collect();
         assert_eq!(
             read,
             [

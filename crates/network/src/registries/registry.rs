@@ -19,7 +19,11 @@ pub enum Trust {
 
 impl Trust {
     pub(super) fn bundle(path: &str) -> Self {
-        Self::Bundle(path.strip_prefix("~/").and_then(in_home).unwrap_or_else(|| path.into()))
+        Self::Bundle(
+            path.strip_prefix("~/")
+                .and_then(in_home)
+                .unwrap_or_else(|| path.into()),
+        )
     }
 }
 
@@ -41,11 +45,19 @@ impl Registry {
     /// Takes the login out of the address, or else from the user's `.netrc`.
     pub(super) fn new(name: &str, setting: Setting) -> Result<Self> {
         let Setting { text, origin } = setting;
-        let address = Url::parse(&format!("{}/", text.trim().trim_end_matches('/'))).map_err(|error| {
-            Error::input(format!("{origin} gives no URL for {name}: {error}"), format!("correct {origin}"))
+        let address =
+            Url::parse(&format!("{}/", text.trim().trim_end_matches('/'))).map_err(|error| {
+                Error::input(
+                    format!("{origin} gives no URL for {name}: {error}"),
+                    format!("correct {origin}"),
+                )
                 .with_source(error)
-        })?;
-        Ok(Self { name: name.into(), origin, ..Self::serving(&address) })
+            })?;
+        Ok(Self {
+            name: name.into(),
+            origin,
+            ..Self::serving(&address)
+        })
     }
 
     /// The server of one file, which no tool has settings for.
@@ -63,7 +75,9 @@ impl Registry {
 
     /// The address of something on it. `path` is relative, and made of checked names.
     pub fn url(&self, path: &str) -> Url {
-        self.address.join(path).unwrap_or_else(|_| self.address.clone())
+        self.address
+            .join(path)
+            .unwrap_or_else(|_| self.address.clone())
     }
 
     /// The value of the `Authorization` header.
@@ -73,7 +87,9 @@ impl Registry {
 
     /// For a tool that is given the address alone.
     pub(super) fn address_with_login(&self) -> Url {
-        self.login.as_ref().map_or_else(|| self.address.clone(), |login| login.put_in(&self.address))
+        self.login
+            .as_ref()
+            .map_or_else(|| self.address.clone(), |login| login.put_in(&self.address))
     }
 
     /// The host alone, since some mirrors take a token in the path.

@@ -13,20 +13,35 @@ use crate::{Outcome, resolution};
 impl Pip<'_> {
     pub fn install(mut self, upgrade: Upgrade) -> Result<Outcome> {
         if self.layout.is_externally_managed {
-            let message = format!("{} is externally managed: its packages are the system's", self.target.python);
-            return Err(Error::input(message, "make a venv, with --system-site-packages if it is to see them"));
+            let message = format!(
+                "{} is externally managed: its packages are the system's",
+                self.target.python
+            );
+            return Err(Error::input(
+                message,
+                "make a venv, with --system-site-packages if it is to see them",
+            ));
         }
         let environment = LockedEnvironment::take(&self.layout, self.reporter())?;
         self.read_the_environment();
         if self.holds_torch {
-            let pin = self.torch().and_then(|torch| Requirement::parse(&torch.pin()).ok());
+            let pin = self
+                .torch()
+                .and_then(|torch| Requirement::parse(&torch.pin()).ok());
             self.wanted.constraints.extend(pin);
         }
-        let has_sources = self.wanted.requirements.iter().any(|each| each.direct.is_some());
+        let has_sources = self
+            .wanted
+            .requirements
+            .iter()
+            .any(|each| each.direct.is_some());
         let Some(environment) = environment else {
             if has_sources || !self.plan(upgrade)?.0.is_empty() {
                 let message = format!("you may not write to {}", self.layout.prefix);
-                return Err(Error::input(message, "name an environment of your own with --python"));
+                return Err(Error::input(
+                    message,
+                    "name an environment of your own with --python",
+                ));
             }
             return Ok(self.outcome());
         };
@@ -35,7 +50,18 @@ impl Pip<'_> {
         if !has_sources && self.wanted.options.no_binary.is_empty() {
             let stage = environment.stage(&self.layout, &self.installed)?;
             let arguments = self.installing(upgrade, &self.wanted.options.formats());
-            if self.run(|call| self.uv.pip(&arguments, Call { prefix: Some(&stage.root), ..call }))?.is_ok() {
+            if self
+                .run(|call| {
+                    self.uv.pip(
+                        &arguments,
+                        Call {
+                            prefix: Some(&stage.root),
+                            ..call
+                        },
+                    )
+                })?
+                .is_ok()
+            {
                 return self.move_in(&environment, &stage);
             }
         }
@@ -54,18 +80,40 @@ impl Pip<'_> {
 
     /// What would be installed, as lines for uv and as a lock. Whatever of it has no wheel is built.
     fn plan(&mut self, upgrade: Upgrade) -> Result<(String, Vec<resolution::Locked>)> {
-        let (formats, stage) = (self.formats(), self.scratch_stage("planned", &self.installed)?);
-        let options = [&formats[..], &["--dry-run".into(), "--no-build-isolation".into()]].concat();
+        let (formats, stage) = (
+            self.formats(),
+            self.scratch_stage("planned", &self.installed)?,
+        );
+        let options = [
+            &formats[..],
+            &["--dry-run".into(), "--no-build-isolation".into()],
+        ]
+        .concat();
         let dry_run = self.installing(upgrade, &options);
         self.settle(|pip| {
             pip.run(|call| {
-                let planned = match pip.uv.pip(&dry_run, Call { prefix: Some(&stage.root), ..call })? {
-                    Ok(output) => [uv::changes(&output, "+"), uv::changes(&output, "~")].concat().join("\n"),
+                let planned = match pip.uv.pip(
+                    &dry_run,
+                    Call {
+                        prefix: Some(&stage.root),
+                        ..call
+                    },
+                )? {
+                    Ok(output) => [uv::changes(&output, "+"), uv::changes(&output, "~")]
+                        .concat()
+                        .join("\n"),
                     Err(release) => return Ok(Err(release)),
                 };
                 let arguments = [&formats[..], &["--no-deps".into()]].concat();
-                let locked =
-                    resolution::lock(&pip.uv, &arguments, Call { requirements: &planned, constraints: "", ..call })?;
+                let locked = resolution::lock(
+                    &pip.uv,
+                    &arguments,
+                    Call {
+                        requirements: &planned,
+                        constraints: "",
+                        ..call
+                    },
+                )?;
                 Ok(locked.map(|locked| (planned, locked)))
             })
         })
@@ -75,15 +123,32 @@ impl Pip<'_> {
     fn fill(&self, stage: &Stage, upgrade: Upgrade, planned: &str) -> Result<()> {
         self.reporter().send(Event::Working("unpacking"));
         let (mut options, mut built) = (Vec::new(), String::new());
-        for wheel in self.builds.wheels.iter().filter(|wheel| wheel.release.is_some()) {
+        for wheel in self
+            .builds
+            .wheels
+            .iter()
+            .filter(|wheel| wheel.release.is_some())
+        {
             options.push(format!("--reinstall-package={}", wheel.name));
-            built += &format!("{} --hash=sha256:{}\n", wheel.requirement(""), files::sha256_of_file(&wheel.file)?);
+            built += &format!(
+                "{} --hash=sha256:{}\n",
+                wheel.requirement(""),
+                files::sha256_of_file(&wheel.file)?
+            );
         }
         let arguments = self.installing(upgrade, &options);
         let answer = self.run(|call| {
             let requirements = &format!("{}{built}", call.requirements);
             let constraints = &format!("{}{planned}", call.constraints);
-            self.uv.pip(&arguments, Call { requirements, constraints, prefix: Some(&stage.root), ..call })
+            self.uv.pip(
+                &arguments,
+                Call {
+                    requirements,
+                    constraints,
+                    prefix: Some(&stage.root),
+                    ..call
+                },
+            )
         })?;
         answer.map(drop).map_err(unforeseen)
     }
@@ -96,7 +161,12 @@ impl Pip<'_> {
         }
         // Another tool may have changed it while the wheels were built.
         let earlier = environment::installed(&self.layout);
-        let built: Vec<&str> = self.builds.wheels.iter().map(|wheel| wheel.name.as_str()).collect();
+        let built: Vec<&str> = self
+            .builds
+            .wheels
+            .iter()
+            .map(|wheel| wheel.name.as_str())
+            .collect();
         let change = Change::plan(&self.layout, &earlier, stage, &new, &built)?;
         if !built.is_empty() {
             self.check(stage)?;
@@ -115,10 +185,13 @@ impl Pip<'_> {
         for package in &new {
             outcome.installed.push(package.pin());
             let namesakes = earlier.iter().filter(|old| old.name == package.name);
-            let replaced = namesakes.filter(|old| !old.is_inherited && old.version != package.version);
+            let replaced =
+                namesakes.filter(|old| !old.is_inherited && old.version != package.version);
             outcome.removed.extend(replaced.map(Distribution::pin));
         }
-        outcome.warnings.extend(conflicts.iter().map(ToString::to_string));
+        outcome
+            .warnings
+            .extend(conflicts.iter().map(ToString::to_string));
         outcome.conflicts = conflicts;
         Ok(outcome)
     }
@@ -129,7 +202,12 @@ impl Pip<'_> {
         for package in new {
             let first = all.iter().find(|each| each.name == package.name);
             if let Some(other) = first.filter(|first| first.is_inherited) {
-                warnings.push(format!("{} is hidden by {} in {}", package.pin(), other.pin(), other.site()));
+                warnings.push(format!(
+                    "{} is hidden by {} in {}",
+                    package.pin(),
+                    other.pin(),
+                    other.site()
+                ));
             }
         }
         warnings
@@ -141,7 +219,10 @@ impl Pip<'_> {
             let differing = wheel::files_that_differ(&built.file, site)?;
             if let Some(file) = differing.iter().find(|file| !change.shared.contains(*file)) {
                 return Err(Error::machine(
-                    format!("{file} would not be the one that was built for {} {}", built.name, built.version),
+                    format!(
+                        "{file} would not be the one that was built for {} {}",
+                        built.name, built.version
+                    ),
                     "nothing was changed; save the wheel with `buildmend pip wheel`, and install that file",
                 ));
             }
@@ -152,18 +233,38 @@ impl Pip<'_> {
     /// The arguments of `uv pip install`, up to the name of its file of requirements.
     fn installing(&self, upgrade: Upgrade, more: &[String]) -> Vec<String> {
         let mut arguments = [&["install".into()], more, &self.choosing()].concat();
-        let named = || self.wanted.requirements.iter().filter_map(|each| each.name.as_deref());
+        let named = || {
+            self.wanted
+                .requirements
+                .iter()
+                .filter_map(|each| each.name.as_deref())
+        };
         // As in pip, one hash requires all.
-        let has_hashes =
-            self.wanted.requirements.iter().any(|each| !each.hashes.is_empty() && !each.text.contains('@'));
-        arguments.extend((self.wanted.options.require_hashes || has_hashes).then(|| "--require-hashes".into()));
-        arguments.extend(named().filter(|_| upgrade.to_the_newest).map(|name| format!("--upgrade-package={name}")));
+        let has_hashes = self
+            .wanted
+            .requirements
+            .iter()
+            .any(|each| !each.hashes.is_empty() && !each.text.contains('@'));
+        arguments.extend(
+            (self.wanted.options.require_hashes || has_hashes).then(|| "--require-hashes".into()),
+        );
+        arguments.extend(
+            named()
+                .filter(|_| upgrade.to_the_newest)
+                .map(|name| format!("--upgrade-package={name}")),
+        );
         match (upgrade.reinstall, self.holds_torch) {
             (true, false) => arguments.push("--reinstall".into()),
-            (true, true) => arguments.extend(named().map(|name| format!("--reinstall-package={name}"))),
+            (true, true) => {
+                arguments.extend(named().map(|name| format!("--reinstall-package={name}")))
+            }
             (false, _) => {}
         }
-        arguments.extend(self.direct.iter().map(|wheel| format!("--reinstall-package={}", wheel.name)));
+        arguments.extend(
+            self.direct
+                .iter()
+                .map(|wheel| format!("--reinstall-package={}", wheel.name)),
+        );
         arguments.push("--requirements".into());
         arguments
     }

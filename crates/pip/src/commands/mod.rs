@@ -38,7 +38,12 @@ pub struct Pip<'a> {
 }
 
 impl<'a> Pip<'a> {
-    pub fn new(target: Target, selection: &Selection, no_deps: bool, mut settings: BuildSettings<'a>) -> Result<Self> {
+    pub fn new(
+        target: Target,
+        selection: &Selection,
+        no_deps: bool,
+        mut settings: BuildSettings<'a>,
+    ) -> Result<Self> {
         let reporter = &settings.provisioner.reporter;
         let layout = Layout::of(&target.python)?;
         if LockedEnvironment::is_unfinished(&layout) {
@@ -52,7 +57,17 @@ impl<'a> Pip<'a> {
         let uv = Uv::new(settings.provisioner)?;
         let builds = Builds::new(settings, uv.scratch.join("built"));
         let (installed, direct) = (Vec::new(), Vec::new());
-        Ok(Self { target, layout, installed, wanted, no_deps, uv, builds, direct, holds_torch: false })
+        Ok(Self {
+            target,
+            layout,
+            installed,
+            wanted,
+            no_deps,
+            uv,
+            builds,
+            direct,
+            holds_torch: false,
+        })
     }
 
     fn reporter(&self) -> &'a Reporter {
@@ -61,7 +76,9 @@ impl<'a> Pip<'a> {
 
     fn read_the_environment(&mut self) {
         self.installed = environment::installed(&self.layout);
-        let Some(torch) = self.torch().cloned() else { return };
+        let Some(torch) = self.torch().cloned() else {
+            return;
+        };
         self.holds_torch = self.wanted.names("torch").next().is_none();
         if self.layout.foreign_sites().any(|site| site == torch.site()) {
             self.builds.settings.request.mount.push(torch.site().into());
@@ -70,7 +87,9 @@ impl<'a> Pip<'a> {
 
     /// The one that the environment imports, wherever it is.
     fn torch(&self) -> Option<&Distribution> {
-        self.installed.iter().find(|each| each.name == "torch" && !each.version.is_empty())
+        self.installed
+            .iter()
+            .find(|each| each.name == "torch" && !each.version.is_empty())
     }
 
     /// A stage in the home, which is never moved into the environment.
@@ -81,21 +100,32 @@ impl<'a> Pip<'a> {
     }
 
     /// Resolves and builds by turns, until every release that is chosen has a wheel or has failed to get one.
-    fn settle<T>(&mut self, resolve: impl Fn(&Self) -> Result<Answer<(T, Vec<Locked>)>>) -> Result<(T, Vec<Locked>)> {
+    fn settle<T>(
+        &mut self,
+        resolve: impl Fn(&Self) -> Result<Answer<(T, Vec<Locked>)>>,
+    ) -> Result<(T, Vec<Locked>)> {
         loop {
             self.reporter().send(Event::Working("resolving"));
             let is_untried = |release: &Release| !self.builds.dependencies.contains_key(release);
             let lacking = match resolve(self)? {
                 Ok((plan, locked)) => {
-                    let lacking = locked.iter().filter(|each| each.needs_a_build()).map(Locked::release);
+                    let lacking = locked
+                        .iter()
+                        .filter(|each| each.needs_a_build())
+                        .map(Locked::release);
                     let lacking: Vec<Release> = lacking.filter(is_untried).collect();
                     if lacking.is_empty() {
                         // A release that was built only to be passed over is of no account.
-                        let (tried, chosen) =
-                            (&self.builds.dependencies, Vec::from_iter(locked.iter().map(Locked::release)));
+                        let (tried, chosen) = (
+                            &self.builds.dependencies,
+                            Vec::from_iter(locked.iter().map(Locked::release)),
+                        );
                         let passed_over = tried.keys().filter(|release| !chosen.contains(release));
-                        let passed_over: Vec<String> = passed_over.map(ToString::to_string).collect();
-                        self.builds.failed.retain(|failed| !passed_over.contains(&failed.requirement));
+                        let passed_over: Vec<String> =
+                            passed_over.map(ToString::to_string).collect();
+                        self.builds
+                            .failed
+                            .retain(|failed| !passed_over.contains(&failed.requirement));
                         return Ok((plan, locked));
                     }
                     lacking
@@ -104,17 +134,27 @@ impl<'a> Pip<'a> {
                 Err(release) => return Err(unforeseen(release)),
             };
             for release in lacking {
-                let wheel = self.builds.release(&release, &Vec::from_iter(self.wanted.names(&release.name)))?;
-                wheel.iter().try_for_each(|wheel| self.allow_the_hash_of(wheel))?;
+                let wheel = self
+                    .builds
+                    .release(&release, &Vec::from_iter(self.wanted.names(&release.name)))?;
+                wheel
+                    .iter()
+                    .try_for_each(|wheel| self.allow_the_hash_of(wheel))?;
             }
         }
     }
 
     /// Where the source was held to a hash, and met it.
     fn allow_the_hash_of(&mut self, wheel: &BuiltWheel) -> Result<()> {
-        let own = self.wanted.requirements.iter_mut().filter(|each| each.name.as_ref() == Some(&wheel.name));
+        let own = self
+            .wanted
+            .requirements
+            .iter_mut()
+            .filter(|each| each.name.as_ref() == Some(&wheel.name));
         for requirement in own.filter(|each| !each.hashes.is_empty()) {
-            requirement.hashes.push(format!("sha256:{}", files::sha256_of_file(&wheel.file)?));
+            requirement
+                .hashes
+                .push(format!("sha256:{}", files::sha256_of_file(&wheel.file)?));
         }
         Ok(())
     }
@@ -126,13 +166,24 @@ impl<'a> Pip<'a> {
                 self.wanted.requirements.push(requirement);
                 continue;
             };
-            if !direct.marker.as_deref().map_or(Ok(true), |marker| self.holds(marker))? {
+            if !direct
+                .marker
+                .as_deref()
+                .map_or(Ok(true), |marker| self.holds(marker))?
+            {
                 continue;
             }
-            let Some(wheel) = self.builds.direct(direct, &requirement)? else { continue };
+            let Some(wheel) = self.builds.direct(direct, &requirement)? else {
+                continue;
+            };
             let (text, name) = (wheel.requirement(&direct.extras), Some(wheel.name.clone()));
             self.wanted.options.require_hashes |= !requirement.hashes.is_empty();
-            self.wanted.requirements.push(Requirement { text, name, hashes: requirement.hashes, direct: None });
+            self.wanted.requirements.push(Requirement {
+                text,
+                name,
+                hashes: requirement.hashes,
+                direct: None,
+            });
             self.allow_the_hash_of(&wheel)?;
             self.direct.push(wheel);
         }
@@ -143,7 +194,16 @@ impl<'a> Pip<'a> {
     fn holds(&self, marker: &str) -> Result<bool> {
         let requirements = format!("absent<0 ; {marker}");
         let arguments = ["compile", "--no-index"];
-        match self.run(|call| self.uv.pip(&arguments, Call { requirements: &requirements, constraints: "", ..call })) {
+        match self.run(|call| {
+            self.uv.pip(
+                &arguments,
+                Call {
+                    requirements: &requirements,
+                    constraints: "",
+                    ..call
+                },
+            )
+        }) {
             Err(error) if error.is(Condition::NoSolution) => Ok(true),
             answer => answer.map(|_| false),
         }
@@ -151,7 +211,10 @@ impl<'a> Pip<'a> {
 
     /// Extensions are built against the torch that they will run with, which the environment may not have yet.
     fn stage_the_named_torch(&mut self, upgrade: Upgrade) -> Result<()> {
-        let named = self.wanted.names("torch").filter(|each| each.direct.is_none());
+        let named = self
+            .wanted
+            .names("torch")
+            .filter(|each| each.direct.is_none());
         let requirements: String = named.map(|each| format!("{}\n", each.text)).collect();
         if requirements.is_empty() || !self.builds.settings.is_isolated {
             return Ok(());
@@ -163,9 +226,23 @@ impl<'a> Pip<'a> {
             }
             arguments.push("--requirements");
             let requirements = &requirements;
-            let output = self.run(|call| self.uv.pip(&arguments, Call { python, prefix, requirements, ..call }))?;
+            let output = self.run(|call| {
+                self.uv.pip(
+                    &arguments,
+                    Call {
+                        python,
+                        prefix,
+                        requirements,
+                        ..call
+                    },
+                )
+            })?;
             let added = uv::changes(&output.map_err(unforeseen)?, "+");
-            Ok::<_, Error>(added.into_iter().find(|pin| pin.starts_with("torch==") || pin.starts_with("torch @")))
+            Ok::<_, Error>(
+                added
+                    .into_iter()
+                    .find(|pin| pin.starts_with("torch==") || pin.starts_with("torch @")),
+            )
         };
         let mut options = vec!["--dry-run", "--no-deps"];
         if upgrade.to_the_newest {
@@ -175,21 +252,37 @@ impl<'a> Pip<'a> {
         let mut pin = self.torch().map(Distribution::pin);
         if new_torch(&self.target.python, Some(&stage.root), &options)?.is_some() {
             let python = self.uv.scratch.join("torch/bin/python");
-            self.reporter().send(Event::Working("getting torch, to build against"));
-            self.uv.plain(&["venv", "--no-project", "--python", self.target.python.as_str(), "torch"])?;
+            self.reporter()
+                .send(Event::Working("getting torch, to build against"));
+            self.uv.plain(&[
+                "venv",
+                "--no-project",
+                "--python",
+                self.target.python.as_str(),
+                "torch",
+            ])?;
             pin = new_torch(&python, None, &[])?;
             self.builds.settings.request.python = Some(python);
         }
-        self.wanted.constraints.extend(pin.and_then(|pin| Requirement::parse(&pin).ok()));
+        self.wanted
+            .constraints
+            .extend(pin.and_then(|pin| Requirement::parse(&pin).ok()));
         Ok(())
     }
 
     /// Imports each wheel that was built from `stage`, on this machine's own system and with nothing of repair's.
     fn check(&mut self, stage: &Stage) -> Result<()> {
-        self.reporter().send(Event::Working("importing what was built"));
+        self.reporter()
+            .send(Event::Working("importing what was built"));
         stage.link_neighbours(&self.layout)?;
         let mut mounts = self.builds.settings.request.mount.clone();
-        mounts.extend(self.layout.foreign_sites().filter(|site| !mounts.contains(site)).cloned().collect::<Vec<_>>());
+        mounts.extend(
+            self.layout
+                .foreign_sites()
+                .filter(|site| !mounts.contains(site))
+                .cloned()
+                .collect::<Vec<_>>(),
+        );
         let staged = buildmend_build::wheel::Staged {
             python: &self.target.python,
             mounts: &mounts,
@@ -202,8 +295,14 @@ impl<'a> Pip<'a> {
         let results = check_imports(self.builds.settings.provisioner, &staged, names)?;
         for (wheel, result) in self.builds.wheels.iter_mut().zip(results) {
             // A library that is opened later, as by ctypes, gets past the import.
-            for library in wheel.missing.iter().filter(|library| !self.layout.has_library(library, &stage.root)) {
-                wheel.warnings.push(format!("it needs {library}, which this machine lacks"));
+            for library in wheel
+                .missing
+                .iter()
+                .filter(|library| !self.layout.has_library(library, &stage.root))
+            {
+                wheel
+                    .warnings
+                    .push(format!("it needs {library}, which this machine lacks"));
             }
             match result {
                 Ok(warnings) => wheel.warnings.extend(warnings),
@@ -221,16 +320,31 @@ impl<'a> Pip<'a> {
 
     /// Forgets the wheels that were built only to be passed over.
     fn keep_the_chosen_wheels(&mut self, locked: &[Locked]) {
-        let chosen: Vec<Release> = locked.iter().filter(|each| each.needs_a_build()).map(Locked::release).collect();
-        self.builds.wheels.retain(|wheel| wheel.release.as_ref().is_none_or(|release| chosen.contains(release)));
+        let chosen: Vec<Release> = locked
+            .iter()
+            .filter(|each| each.needs_a_build())
+            .map(Locked::release)
+            .collect();
+        self.builds.wheels.retain(|wheel| {
+            wheel
+                .release
+                .as_ref()
+                .is_none_or(|release| chosen.contains(release))
+        });
     }
 
     /// Calls `work` with the user's requirements and constraints.
     fn run<T>(&self, work: impl FnOnce(Call<'_>) -> T) -> T {
         let lines = |all: &[Requirement]| {
-            all.iter().filter(|each| each.direct.is_none()).map(Requirement::line).collect::<String>()
+            all.iter()
+                .filter(|each| each.direct.is_none())
+                .map(Requirement::line)
+                .collect::<String>()
         };
-        let (requirements, constraints) = (lines(&self.wanted.requirements), lines(&self.wanted.constraints));
+        let (requirements, constraints) = (
+            lines(&self.wanted.requirements),
+            lines(&self.wanted.constraints),
+        );
         work(Call {
             python: &self.target.python,
             requirements: &requirements,
@@ -242,24 +356,53 @@ impl<'a> Pip<'a> {
 
     /// What was built from a folder is there only as a wheel, whatever `--no-binary` says.
     fn formats(&self) -> Vec<String> {
-        let direct = self.direct.iter().map(|wheel| format!("--only-binary={}", wheel.name));
-        let is_of_a_direct_one =
-            |word: &String| self.direct.iter().any(|wheel| *word == format!("--no-binary={}", wheel.name));
-        self.wanted.options.formats().into_iter().filter(|word| !is_of_a_direct_one(word)).chain(direct).collect()
+        let direct = self
+            .direct
+            .iter()
+            .map(|wheel| format!("--only-binary={}", wheel.name));
+        let is_of_a_direct_one = |word: &String| {
+            self.direct
+                .iter()
+                .any(|wheel| *word == format!("--no-binary={}", wheel.name))
+        };
+        self.wanted
+            .options
+            .formats()
+            .into_iter()
+            .filter(|word| !is_of_a_direct_one(word))
+            .chain(direct)
+            .collect()
     }
 
     fn choosing(&self) -> Vec<String> {
-        let flags = [(self.no_deps, "--no-deps"), (self.wanted.options.pre, "--prerelease=allow")];
-        flags.into_iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag.into()).collect()
+        let flags = [
+            (self.no_deps, "--no-deps"),
+            (self.wanted.options.pre, "--prerelease=allow"),
+        ];
+        flags
+            .into_iter()
+            .filter(|(is_on, _)| *is_on)
+            .map(|(_, flag)| flag.into())
+            .collect()
     }
 
     fn outcome(self) -> Outcome {
         let mut warnings = Vec::new();
         for wheel in &self.builds.wheels {
-            warnings.extend(wheel.warnings.iter().map(|text| format!("{} {}: {text}", wheel.name, wheel.version)));
+            warnings.extend(
+                wheel
+                    .warnings
+                    .iter()
+                    .map(|text| format!("{} {}: {text}", wheel.name, wheel.version)),
+            );
         }
         for failed in &self.builds.failed {
-            warnings.extend(failed.warnings.iter().map(|text| format!("{}: {text}", failed.requirement)));
+            warnings.extend(
+                failed
+                    .warnings
+                    .iter()
+                    .map(|text| format!("{}: {text}", failed.requirement)),
+            );
         }
         Outcome {
             python: self.target.python,
@@ -272,5 +415,8 @@ impl<'a> Pip<'a> {
 }
 
 fn unforeseen(release: Release) -> Error {
-    Error::input(format!("uv finds no wheel of {release} that it can use"), "see whether `buildmend build` makes one")
+    Error::input(
+        format!("uv finds no wheel of {release} that it can use"),
+        "see whether `buildmend build` makes one",
+    )
 }

@@ -33,14 +33,24 @@ impl Pip<'_> {
         }
         let (built, provisioner) = (&self.builds.wheels, self.builds.settings.provisioner);
         let mut wheels: Vec<Utf8PathBuf> = built.iter().map(|wheel| wheel.file.clone()).collect();
-        let ready = locked.iter().filter(|each| built.iter().all(|own| own.name != each.name));
+        let ready = locked
+            .iter()
+            .filter(|each| built.iter().all(|own| own.name != each.name));
         for (package, file) in ready.filter_map(|package| Some((package, package.wheel()?))) {
-            provisioner.reporter.send(Event::Working(&format!("downloading {}", package.name)));
+            provisioner
+                .reporter
+                .send(Event::Working(&format!("downloading {}", package.name)));
             let file = file.obtain(&self.uv, &provisioner.reporter)?;
             let sha256 = files::sha256_of_file(&file)?;
-            if !self.wanted.names(&package.name).all(|each| each.allows(&sha256)) {
-                let message =
-                    format!("the wheel of {} has the hash {sha256}, which the requirements do not list", package.name);
+            if !self
+                .wanted
+                .names(&package.name)
+                .all(|each| each.allows(&sha256))
+            {
+                let message = format!(
+                    "the wheel of {} has the hash {sha256}, which the requirements do not list",
+                    package.name
+                );
                 return Err(Error::input(message, "if you trust it, add that hash"));
             }
             wheels.push(file);
@@ -52,16 +62,35 @@ impl Pip<'_> {
         if !self.builds.failed.is_empty() {
             return Ok(self.outcome());
         }
-        Ok(Outcome { wheels: deliver_files(&wheels, folder, &provisioner.home)?, ..self.outcome() })
+        Ok(Outcome {
+            wheels: deliver_files(&wheels, folder, &provisioner.home)?,
+            ..self.outcome()
+        })
     }
 
     fn stage_files(&self, wheels: &[Utf8PathBuf]) -> Result<Stage> {
         let stage = self.scratch_stage("checked", &[])?;
-        let addresses = wheels.iter().filter_map(|file| Url::from_file_path(file).ok());
-        let requirements = &addresses.map(|address| format!("{address}\n")).collect::<String>();
-        let (arguments, prefix) = (["install", "--no-deps", "--requirements"], Some(stage.root.as_path()));
-        let answer =
-            self.run(|call| self.uv.pip(&arguments, Call { requirements, constraints: "", prefix, ..call }))?;
+        let addresses = wheels
+            .iter()
+            .filter_map(|file| Url::from_file_path(file).ok());
+        let requirements = &addresses
+            .map(|address| format!("{address}\n"))
+            .collect::<String>();
+        let (arguments, prefix) = (
+            ["install", "--no-deps", "--requirements"],
+            Some(stage.root.as_path()),
+        );
+        let answer = self.run(|call| {
+            self.uv.pip(
+                &arguments,
+                Call {
+                    requirements,
+                    constraints: "",
+                    prefix,
+                    ..call
+                },
+            )
+        })?;
         answer.map_err(unforeseen)?;
         Ok(stage)
     }

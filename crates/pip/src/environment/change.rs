@@ -52,24 +52,38 @@ impl Change {
         change.add_old_files(layout, earlier, new)?;
         change.add_folders(layout);
         // While a package is incomplete, other tools are to see it as absent.
-        change.old.sort_by_cached_key(|entry| !is_metadata(&entry.path));
-        change.new.sort_by_cached_key(|entry| is_metadata(&entry.path));
+        change
+            .old
+            .sort_by_cached_key(|entry| !is_metadata(&entry.path));
+        change
+            .new
+            .sort_by_cached_key(|entry| is_metadata(&entry.path));
         for entry in change.old.iter_mut().chain(&mut change.new) {
             entry.path = within(layout, &entry.path);
         }
         Ok(change)
     }
 
-    fn add_new_files(&mut self, layout: &Layout, stage: &Stage, new: &[Distribution], built: &[&str]) -> Result<()> {
+    fn add_new_files(
+        &mut self,
+        layout: &Layout,
+        stage: &Stage,
+        new: &[Distribution],
+        built: &[&str],
+    ) -> Result<()> {
         let mut owners = HashMap::new();
         for package in new {
             for file in stage.adapt(layout, package, built.contains(&package.name.as_str()))? {
                 let place = layout.place_of(&file);
-                if owners.insert(file, &package.name).is_some_and(|other| *other != package.name) {
+                if owners
+                    .insert(file, &package.name)
+                    .is_some_and(|other| *other != package.name)
+                {
                     self.shared.insert(place);
                 }
             }
-            self.new_records.insert(files::sha256_of_file(package.info.join("RECORD"))?);
+            self.new_records
+                .insert(files::sha256_of_file(package.info.join("RECORD"))?);
         }
         // A careless wheel's `RECORD` leaves files out.
         for entry in walkdir::WalkDir::new(&stage.root) {
@@ -77,36 +91,66 @@ impl Change {
             if !entry.file_type().is_file() {
                 continue;
             }
-            let staged = Utf8PathBuf::try_from(entry.into_path()).map_err(camino::FromPathBufError::into_io_error)?;
+            let staged = Utf8PathBuf::try_from(entry.into_path())
+                .map_err(camino::FromPathBufError::into_io_error)?;
             let file = staged.strip_prefix(&stage.root).unwrap_or(&staged);
             if file != super::swap::LOCK {
-                let package = owners.get(file).map(|name| name.to_string()).unwrap_or_default();
-                self.new.push(Entry { package, path: layout.place_of(file), staged });
+                let package = owners
+                    .get(file)
+                    .map(|name| name.to_string())
+                    .unwrap_or_default();
+                self.new.push(Entry {
+                    package,
+                    path: layout.place_of(file),
+                    staged,
+                });
             }
         }
         Ok(())
     }
 
-    fn add_old_files(&mut self, layout: &Layout, earlier: &[Distribution], new: &[Distribution]) -> Result<()> {
+    fn add_old_files(
+        &mut self,
+        layout: &Layout,
+        earlier: &[Distribution],
+        new: &[Distribution],
+    ) -> Result<()> {
         let own = earlier.iter().filter(|each| !each.is_inherited);
-        let (replaced, staying): (Vec<_>, Vec<_>) = own.partition(|old| new.iter().any(|each| each.name == old.name));
+        let (replaced, staying): (Vec<_>, Vec<_>) =
+            own.partition(|old| new.iter().any(|each| each.name == old.name));
         let mut leaving = BTreeMap::new();
         for package in &replaced {
             // A `RECORD` may name any file of the machine.
-            let files = package.files()?.into_iter().filter(|file| file.starts_with(&layout.prefix));
+            let files = package
+                .files()?
+                .into_iter()
+                .filter(|file| file.starts_with(&layout.prefix));
             leaving.extend(files.map(|file| (file, package.name.clone())));
-            self.old_records.extend(files::sha256_of_file(package.info.join("RECORD")).ok());
+            self.old_records
+                .extend(files::sha256_of_file(package.info.join("RECORD")).ok());
         }
         if !replaced.is_empty() {
             // The parts of a namespace package may each have its `__init__.py`.
-            for file in staying.iter().filter_map(|package| package.files().ok()).flatten() {
+            for file in staying
+                .iter()
+                .filter_map(|package| package.files().ok())
+                .flatten()
+            {
                 leaving.remove(&file);
             }
         }
-        leaving.extend(self.new.iter().map(|entry| (entry.path.clone(), entry.package.clone())));
+        leaving.extend(
+            self.new
+                .iter()
+                .map(|entry| (entry.path.clone(), entry.package.clone())),
+        );
         leaving.retain(|file, _| file.symlink_metadata().is_ok_and(|kind| !kind.is_dir()));
         add_bytecode(&mut leaving);
-        let entry = |(path, package)| Entry { package, path, staged: Utf8PathBuf::new() };
+        let entry = |(path, package)| Entry {
+            package,
+            path,
+            staged: Utf8PathBuf::new(),
+        };
         self.old = leaving.into_iter().map(entry).collect();
         Ok(())
     }
@@ -131,7 +175,8 @@ fn within(layout: &Layout, path: &Utf8Path) -> Utf8PathBuf {
 }
 
 fn is_metadata(file: &Utf8Path) -> bool {
-    file.iter().any(|part| part.ends_with(".dist-info") || part.ends_with(".egg-info"))
+    file.iter()
+        .any(|part| part.ends_with(".dist-info") || part.ends_with(".egg-info"))
 }
 
 fn folders_of(entries: &[Entry]) -> HashSet<&Utf8Path> {
@@ -149,7 +194,9 @@ fn folders_of(entries: &[Entry]) -> HashSet<&Utf8Path> {
 /// Adds what Python has compiled from the files, which no `RECORD` lists.
 fn add_bytecode(leaving: &mut BTreeMap<Utf8PathBuf, String>) {
     let sources = leaving.keys().filter(|file| file.extension() == Some("py"));
-    let folders: HashSet<Utf8PathBuf> = sources.filter_map(|file| Some(file.parent()?.to_owned())).collect();
+    let folders: HashSet<Utf8PathBuf> = sources
+        .filter_map(|file| Some(file.parent()?.to_owned()))
+        .collect();
     for folder in folders {
         let cache = folder.join("__pycache__");
         for name in files::names_in(&cache) {

@@ -28,7 +28,8 @@ pub(crate) struct Distribution {
 pub(crate) fn installed(layout: &Layout) -> Vec<Distribution> {
     let real = |folder: &Utf8PathBuf| folder.canonicalize_utf8().ok();
     let own = [real(&layout.purelib), real(&layout.platlib)];
-    let (mut all, mut folders_seen, mut names_seen) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    let (mut all, mut folders_seen, mut names_seen) =
+        (Vec::new(), BTreeSet::new(), BTreeSet::new());
     for folder in &layout.search_path {
         if !folders_seen.insert(real(folder)) {
             continue;
@@ -37,7 +38,10 @@ pub(crate) fn installed(layout: &Layout) -> Vec<Distribution> {
         for distribution in Distribution::all_in(folder) {
             let is_first = names_seen.insert(distribution.name.clone());
             if is_first || !is_inherited {
-                all.push(Distribution { is_inherited, ..distribution });
+                all.push(Distribution {
+                    is_inherited,
+                    ..distribution
+                });
             }
         }
     }
@@ -46,7 +50,10 @@ pub(crate) fn installed(layout: &Layout) -> Vec<Distribution> {
 
 impl Distribution {
     pub(super) fn all_in(folder: &Utf8Path) -> Vec<Self> {
-        files::names_in(folder).iter().filter_map(|name| Self::read(folder.join(name))).collect()
+        files::names_in(folder)
+            .iter()
+            .filter_map(|name| Self::read(folder.join(name)))
+            .collect()
     }
 
     fn read(info: Utf8PathBuf) -> Option<Self> {
@@ -58,8 +65,17 @@ impl Distribution {
         };
         let headers = headers_in(&metadata);
         let name = header(&headers, "Name").or(info.file_stem()?.split('-').next())?;
-        let (name, version) = (normalised_name(name), header(&headers, "Version").unwrap_or_default().to_owned());
-        Some(Self { name, version, info, is_inherited: false, headers })
+        let (name, version) = (
+            normalised_name(name),
+            header(&headers, "Version").unwrap_or_default().to_owned(),
+        );
+        Some(Self {
+            name,
+            version,
+            info,
+            is_inherited: false,
+            headers,
+        })
     }
 
     pub(crate) fn pin(&self) -> String {
@@ -77,12 +93,19 @@ impl Distribution {
             return declared;
         }
         // Those of its extras follow, in sections.
-        self.lines_of("requires.txt").into_iter().take_while(|line| !line.starts_with('[')).collect()
+        self.lines_of("requires.txt")
+            .into_iter()
+            .take_while(|line| !line.starts_with('['))
+            .collect()
     }
 
     fn lines_of(&self, name: &str) -> Vec<String> {
         let text = fs_err::read_to_string(self.info.join(name)).unwrap_or_default();
-        text.lines().map(str::trim).filter(|line| !line.is_empty()).map(String::from).collect()
+        text.lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .map(String::from)
+            .collect()
     }
 
     /// The files that it says are its own. Some may be gone.
@@ -91,16 +114,29 @@ impl Distribution {
         let has = |name: &str| self.info.join(name).is_file();
         if has("RECORD") {
             let rows = record::read(&self.info.join("RECORD"))?;
-            all.extend(rows.iter().map(|row| record::resolved(self.site(), &row.path)));
+            all.extend(
+                rows.iter()
+                    .map(|row| record::resolved(self.site(), &row.path)),
+            );
         } else if has("installed-files.txt") {
             let lines = self.lines_of("installed-files.txt");
-            all.extend(lines.iter().map(|line| record::resolved(&self.info, Utf8Path::new(line))));
+            all.extend(
+                lines
+                    .iter()
+                    .map(|line| record::resolved(&self.info, Utf8Path::new(line))),
+            );
         } else if has("PKG-INFO") && has("top_level.txt") {
             all.extend(self.files_of_top_level_modules());
         } else if !self.version.is_empty() {
             return Err(Error::input(
-                format!("cannot replace {}, which has no list of its files", self.pin()),
-                format!("remove it with the tool that installed it, or delete its files and {}", self.info),
+                format!(
+                    "cannot replace {}, which has no list of its files",
+                    self.pin()
+                ),
+                format!(
+                    "remove it with the tool that installed it, or delete its files and {}",
+                    self.info
+                ),
             ));
         }
         Ok(all)
@@ -122,15 +158,25 @@ impl Distribution {
 
 /// All that is no folder. Links are not followed.
 pub(super) fn files_under(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let entries = walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
+    let entries = walkdir::WalkDir::new(folder)
+        .follow_root_links(false)
+        .into_iter()
+        .flatten();
     let files = entries.filter(|entry| !entry.file_type().is_dir());
-    files.filter_map(|entry| entry.into_path().try_into().ok()).collect()
+    files
+        .filter_map(|entry| entry.into_path().try_into().ok())
+        .collect()
 }
 
 fn headers_in(metadata: &Utf8Path) -> String {
     let mut headers = String::new();
-    let Ok(file) = fs_err::File::open(metadata) else { return headers };
-    for line in BufReader::new(file).split(b'\n').map_while(std::io::Result::ok) {
+    let Ok(file) = fs_err::File::open(metadata) else {
+        return headers;
+    };
+    for line in BufReader::new(file)
+        .split(b'\n')
+        .map_while(std::io::Result::ok)
+    {
         let line = String::from_utf8_lossy(line.strip_suffix(b"\r").unwrap_or(&line));
         if line.is_empty() {
             break;
@@ -143,5 +189,7 @@ fn headers_in(metadata: &Utf8Path) -> String {
 
 fn header<'h>(headers: &'h str, name: &str) -> Option<&'h str> {
     let mut pairs = headers.lines().filter_map(|line| line.split_once(':'));
-    pairs.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
+    pairs
+        .find(|(key, _)| key.eq_ignore_ascii_case(name))
+        .map(|(_, value)| value.trim())
 }

@@ -56,17 +56,25 @@ impl Layout {
 
     /// Whether a package that it sees, or one in `stage`, has a shared library of that name.
     pub(crate) fn has_library(&self, name: &str, stage: &Utf8Path) -> bool {
-        let folders = self.search_path.iter().map(Utf8PathBuf::as_path).chain([stage]);
-        let mut entries = folders.flat_map(|folder| walkdir::WalkDir::new(folder).max_depth(7)).flatten();
+        let folders = self
+            .search_path
+            .iter()
+            .map(Utf8PathBuf::as_path)
+            .chain([stage]);
+        let mut entries = folders
+            .flat_map(|folder| walkdir::WalkDir::new(folder).max_depth(7))
+            .flatten();
         entries.any(|entry| entry.file_name() == name)
     }
 
     /// The folders of installed packages that it sees outside itself and its interpreter's own files.
     pub(crate) fn foreign_sites(&self) -> impl Iterator<Item = &Utf8PathBuf> {
         self.search_path.iter().filter(|folder| {
-            let holds_packages = folder.ends_with("site-packages") || folder.ends_with("dist-packages");
-            let is_near =
-                [self.prefix.as_str(), self.base_prefix.as_str(), "/usr"].iter().any(|own| folder.starts_with(own));
+            let holds_packages =
+                folder.ends_with("site-packages") || folder.ends_with("dist-packages");
+            let is_near = [self.prefix.as_str(), self.base_prefix.as_str(), "/usr"]
+                .iter()
+                .any(|own| folder.starts_with(own));
             holds_packages && !is_near
         })
     }

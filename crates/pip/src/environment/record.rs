@@ -23,16 +23,24 @@ impl Row {
 }
 
 pub(super) fn read(file: &Utf8Path) -> io::Result<Vec<Row>> {
-    parse(&fs_err::read(file)?).map_err(|error| io::Error::other(format!("cannot read {file}: {error}")))
+    parse(&fs_err::read(file)?)
+        .map_err(|error| io::Error::other(format!("cannot read {file}: {error}")))
 }
 
 fn parse(bytes: &[u8]) -> csv::Result<Vec<Row>> {
-    let mut reader = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(bytes);
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(bytes);
     let mut rows = Vec::new();
     for fields in reader.records() {
         let fields = fields?;
         let field = |number| fields.get(number).unwrap_or_default().to_owned();
-        rows.push(Row { path: field(0).into(), hash: field(1), size: field(2) });
+        rows.push(Row {
+            path: field(0).into(),
+            hash: field(1),
+            size: field(2),
+        });
     }
     Ok(rows)
 }
@@ -60,7 +68,11 @@ pub(super) fn resolved(folder: &Utf8Path, path: &Utf8Path) -> Utf8PathBuf {
 
 /// The way from `folder` to `file`.
 pub(super) fn relative(folder: &Utf8Path, file: &Utf8Path) -> Utf8PathBuf {
-    let shared = folder.iter().zip(file).take_while(|(one, other)| one == other).count();
+    let shared = folder
+        .iter()
+        .zip(file)
+        .take_while(|(one, other)| one == other)
+        .count();
     let up = folder.iter().skip(shared).map(|_| "..");
     up.chain(file.iter().skip(shared)).collect()
 }

@@ -26,7 +26,11 @@ pub(crate) struct Stage {
 }
 
 impl Stage {
-    pub(crate) fn new(root: Utf8PathBuf, layout: &Layout, installed: &[Distribution]) -> Result<Self> {
+    pub(crate) fn new(
+        root: Utf8PathBuf,
+        layout: &Layout,
+        installed: &[Distribution],
+    ) -> Result<Self> {
         let site = root.join(&layout.staged_purelib);
         fs_err::create_dir_all(&site)?;
         if layout.staged_platlib != layout.staged_purelib {
@@ -35,11 +39,16 @@ impl Stage {
             symlink(&site, platlib)?;
         }
         let stage = Self { root, site };
-        let own: BTreeSet<&str> =
-            installed.iter().filter(|each| !each.is_inherited).map(|each| each.name.as_str()).collect();
+        let own: BTreeSet<&str> = installed
+            .iter()
+            .filter(|each| !each.is_inherited)
+            .map(|each| each.name.as_str())
+            .collect();
         for distribution in installed {
-            let is_readable = names::is_package(&distribution.name) && distribution.version.parse::<Version>().is_ok();
-            let is_a_second_copy = distribution.is_inherited && own.contains(distribution.name.as_str());
+            let is_readable = names::is_package(&distribution.name)
+                && distribution.version.parse::<Version>().is_ok();
+            let is_a_second_copy =
+                distribution.is_inherited && own.contains(distribution.name.as_str());
             if is_readable && !is_a_second_copy {
                 stage.add_stub(distribution)?;
             }
@@ -48,7 +57,11 @@ impl Stage {
     }
 
     fn add_stub(&self, distribution: &Distribution) -> io::Result<()> {
-        let name = format!("{}-{}.dist-info", distribution.name.replace('-', "_"), distribution.version);
+        let name = format!(
+            "{}-{}.dist-info",
+            distribution.name.replace('-', "_"),
+            distribution.version
+        );
         let stub = self.site.join(&name);
         fs_err::create_dir_all(&stub)?;
         fs_err::write(stub.join("METADATA"), &distribution.headers)?;
@@ -60,7 +73,10 @@ impl Stage {
                 files.push(file);
             }
         }
-        let rows: String = files.iter().map(|file| format!("{name}/{file},,\n")).collect();
+        let rows: String = files
+            .iter()
+            .map(|file| format!("{name}/{file},,\n"))
+            .collect();
         fs_err::write(stub.join("RECORD"), rows)
     }
 
@@ -80,12 +96,19 @@ impl Stage {
 
     /// Makes a staged package right for its place in the environment. Gives its files, from the top of the stage.
     /// One that `was_built` here forgets the passing file that it came from.
-    pub(super) fn adapt(&self, layout: &Layout, package: &Distribution, was_built: bool) -> Result<Vec<Utf8PathBuf>> {
+    pub(super) fn adapt(
+        &self,
+        layout: &Layout,
+        package: &Distribution,
+        was_built: bool,
+    ) -> Result<Vec<Utf8PathBuf>> {
         let list = package.info.join("RECORD");
         let (mut rows, mut staged_files) = (Vec::new(), Vec::new());
         for mut row in record::read(&list)? {
             let file = record::resolved(&self.site, &row.path);
-            let Ok(staged) = file.strip_prefix(&self.root) else { continue };
+            let Ok(staged) = file.strip_prefix(&self.root) else {
+                continue;
+            };
             if was_built && file == package.info.join(DIRECT_URL) {
                 files::remove_file(&file)?;
                 continue;

@@ -39,8 +39,15 @@ impl LockedEnvironment {
         let lock = loop {
             match Lock::try_take(&layout.prefix.join(LOCK)) {
                 Ok(Some(lock)) => break lock,
-                Ok(None) => reporter.send(Event::Working("waiting for another installer in this environment")),
-                Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) => {
+                Ok(None) => reporter.send(Event::Working(
+                    "waiting for another installer in this environment",
+                )),
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem
+                    ) =>
+                {
                     return Ok(None);
                 }
                 Err(error) => return Err(unchanged(&layout.prefix, &error)),
@@ -66,14 +73,21 @@ impl LockedEnvironment {
     pub(crate) fn stage(&self, layout: &Layout, installed: &[Distribution]) -> Result<Stage> {
         self.clear()?;
         // A uv that has outlived its buildmend may still write to an earlier one.
-        let root = self.work.join(format!("stage-{}", buildmend_build::new_id()));
+        let root = self
+            .work
+            .join(format!("stage-{}", buildmend_build::new_id()));
         Stage::new(root, layout, installed)
     }
 
     /// The change stands only if `verify` then passes. A signal does not stop it, since it takes only a moment.
     pub(crate) fn apply(&self, change: &Change, verify: impl FnOnce() -> Result<()>) -> Result<()> {
-        let moved = self.move_files(change).map_err(|error| unchanged(&self.prefix, &error));
-        let done = || self.rename_journal(MOVING_IN, DONE).map_err(|error| unchanged(&self.prefix, &error));
+        let moved = self
+            .move_files(change)
+            .map_err(|error| unchanged(&self.prefix, &error));
+        let done = || {
+            self.rename_journal(MOVING_IN, DONE)
+                .map_err(|error| unchanged(&self.prefix, &error))
+        };
         if let Err(error) = moved.and_then(|()| verify()).and_then(|()| done()) {
             self.undo(change).map_err(|error| self.not_undone(&error))?;
             return Err(error);
@@ -101,7 +115,12 @@ impl LockedEnvironment {
         for entry in &change.new {
             // The old release had a folder where the new one has a file.
             if change.emptied.contains(&entry.path) {
-                self.remove_empty(change.emptied.iter().filter(|folder| folder.starts_with(&entry.path)));
+                self.remove_empty(
+                    change
+                        .emptied
+                        .iter()
+                        .filter(|folder| folder.starts_with(&entry.path)),
+                );
             }
             move_file(&entry.staged, &self.prefix.join(&entry.path))?;
         }
@@ -116,17 +135,27 @@ impl LockedEnvironment {
             }
             let change: Change = files::read_json(&journal).ok_or_else(|| {
                 Error::machine(
-                    format!("an installation was cut off, and its journal {journal} cannot be read"),
-                    format!("delete {}, and install the packages again with --force-reinstall", self.work),
+                    format!(
+                        "an installation was cut off, and its journal {journal} cannot be read"
+                    ),
+                    format!(
+                        "delete {}, and install the packages again with --force-reinstall",
+                        self.work
+                    ),
                 )
             })?;
             if name == DONE {
                 self.remove_empty(&change.emptied);
                 files::remove_file(&journal)?;
-                self.reporter.send(Event::Notice("an earlier installation was cut off, and is now finished"));
+                self.reporter.send(Event::Notice(
+                    "an earlier installation was cut off, and is now finished",
+                ));
             } else {
-                self.undo(&change).map_err(|error| self.not_undone(&error))?;
-                self.reporter.send(Event::Notice("an earlier installation was cut off, and is now undone"));
+                self.undo(&change)
+                    .map_err(|error| self.not_undone(&error))?;
+                self.reporter.send(Event::Notice(
+                    "an earlier installation was cut off, and is now undone",
+                ));
             }
         }
         self.clear()
@@ -139,7 +168,12 @@ impl LockedEnvironment {
         }
         let reinstalled = self.reinstalled_since(change, is_moving_in);
         if is_moving_in {
-            for entry in change.new.iter().rev().filter(|entry| !reinstalled.contains(&entry.package)) {
+            for entry in change
+                .new
+                .iter()
+                .rev()
+                .filter(|entry| !reinstalled.contains(&entry.package))
+            {
                 let place = self.prefix.join(&entry.path);
                 remove_if_a_file(&partial(&place))?;
                 remove_if_a_file(&place)?;
@@ -164,9 +198,16 @@ impl LockedEnvironment {
     /// The packages that the user has meanwhile mended with another tool. Those stay as they are.
     fn reinstalled_since(&self, change: &Change, is_moving_in: bool) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
-        for package in self.sites.iter().flat_map(|site| Distribution::all_in(site)) {
-            let Ok(hash) = files::sha256_of_file(package.info.join("RECORD")) else { continue };
-            let is_ours = change.old_records.contains(&hash) || (is_moving_in && change.new_records.contains(&hash));
+        for package in self
+            .sites
+            .iter()
+            .flat_map(|site| Distribution::all_in(site))
+        {
+            let Ok(hash) = files::sha256_of_file(package.info.join("RECORD")) else {
+                continue;
+            };
+            let is_ours = change.old_records.contains(&hash)
+                || (is_moving_in && change.new_records.contains(&hash));
             if !is_ours {
                 names.insert(package.name);
             }
@@ -176,7 +217,10 @@ impl LockedEnvironment {
 
     /// Removes the stages and the old files, unless a journal still needs them.
     fn clear(&self) -> Result<()> {
-        if [SETTING_ASIDE, MOVING_IN].iter().any(|name| self.work.join(name).exists()) {
+        if [SETTING_ASIDE, MOVING_IN]
+            .iter()
+            .any(|name| self.work.join(name).exists())
+        {
             return Ok(());
         }
         for name in files::names_in(&self.work) {
@@ -193,7 +237,10 @@ impl LockedEnvironment {
     }
 
     /// `folders` has parents first. Those that hold anything stay.
-    fn remove_empty<'f>(&self, folders: impl IntoIterator<Item = &'f Utf8PathBuf, IntoIter: DoubleEndedIterator>) {
+    fn remove_empty<'f>(
+        &self,
+        folders: impl IntoIterator<Item = &'f Utf8PathBuf, IntoIter: DoubleEndedIterator>,
+    ) {
         for folder in folders.into_iter().rev() {
             let _ = std::fs::remove_dir(self.prefix.join(folder));
         }
@@ -209,7 +256,11 @@ impl LockedEnvironment {
 
     fn not_undone(&self, error: &io::Error) -> Error {
         Error::machine(
-            format!("cannot undo an unfinished installation in {}: {}", self.prefix, Error::chain(error)),
+            format!(
+                "cannot undo an unfinished installation in {}: {}",
+                self.prefix,
+                Error::chain(error)
+            ),
             "correct that, and run any `buildmend pip` command there, which undoes it",
         )
     }
@@ -223,8 +274,15 @@ impl Drop for LockedEnvironment {
 }
 
 fn unchanged(prefix: &Utf8Path, error: &io::Error) -> Error {
-    let is_full = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
-    let advice = if is_full { "free some disk there" } else { "correct that" };
+    let is_full = matches!(
+        error.kind(),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+    );
+    let advice = if is_full {
+        "free some disk there"
+    } else {
+        "correct that"
+    };
     Error::machine(
         format!("cannot install into {prefix}: {}", Error::chain(error)),
         format!("{advice}, and run the command again; the environment is as it was"),
@@ -232,7 +290,11 @@ fn unchanged(prefix: &Utf8Path, error: &io::Error) -> Error {
 }
 
 fn remove_if_a_file(path: &Utf8Path) -> io::Result<()> {
-    if path.symlink_metadata().is_ok_and(|kind| !kind.is_dir()) { fs_err::remove_file(path) } else { Ok(()) }
+    if path.symlink_metadata().is_ok_and(|kind| !kind.is_dir()) {
+        fs_err::remove_file(path)
+    } else {
+        Ok(())
+    }
 }
 
 fn partial(file: &Utf8Path) -> Utf8PathBuf {

@@ -22,15 +22,34 @@ const FRESH_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl Conda {
     /// Dependencies whose names start with one of `leave_out` are dropped, with whatever only they need.
-    pub(crate) fn solve(&self, wanted: &[Spec], pins: &[Spec], glibc: &str, leave_out: &[&str]) -> Result<Resolution> {
+    pub(crate) fn solve(
+        &self,
+        wanted: &[Spec],
+        pins: &[Spec],
+        glibc: &str,
+        leave_out: &[&str],
+    ) -> Result<Resolution> {
         if wanted.is_empty() {
             return Ok(Ok(Vec::new()));
         }
         let channel = registries::conda_forge()?.address;
-        let question = (channel.as_str(), self.platform, glibc, wanted, pins, leave_out);
-        let answer = self.home.folder("conda/solved")?.join(files::hash_of(&question));
+        let question = (
+            channel.as_str(),
+            self.platform,
+            glibc,
+            wanted,
+            pins,
+            leave_out,
+        );
+        let answer = self
+            .home
+            .folder("conda/solved")?
+            .join(files::hash_of(&question));
         let earlier = files::read_json::<Vec<Package>>(&answer);
-        if let Some(packages) = earlier.as_ref().filter(|_| registries::is_fresh(&answer, FRESH_FOR)) {
+        if let Some(packages) = earlier
+            .as_ref()
+            .filter(|_| registries::is_fresh(&answer, FRESH_FOR))
+        {
             return Ok(Ok(packages.clone()));
         }
         self.reporter.send(Event::Working("asking conda-forge"));
@@ -50,7 +69,11 @@ impl Conda {
     pub(crate) fn versions(&self, name: &str) -> Result<Vec<String>> {
         let specs = match_specs(&[Spec::new(name, "")]).unwrap_or_default();
         let available = self.query(&specs, false)?;
-        Ok(available.iter().flat_map(RepoData::iter).map(|record| record.package_record.version.to_string()).collect())
+        Ok(available
+            .iter()
+            .flat_map(RepoData::iter)
+            .map(|record| record.package_record.version.to_string())
+            .collect())
     }
 
     fn query(&self, specs: &[MatchSpec], with_dependencies: bool) -> Result<Vec<RepoData>> {
@@ -58,7 +81,10 @@ impl Conda {
         let cache = self.home.folder("conda/repodata")?;
         let gateway = self.gateway.get_or_init(|| {
             // Mirrors seldom serve shards, and some answer for them with an error that is no 404.
-            let mut default = SourceConfig { sharded_enabled: false, ..SourceConfig::default() };
+            let mut default = SourceConfig {
+                sharded_enabled: false,
+                ..SourceConfig::default()
+            };
             if registries::is_offline() {
                 default.cache_action = CacheAction::ForceCacheOnly;
             }
@@ -66,12 +92,16 @@ impl Conda {
                 .with_client(http.client())
                 .with_cache_dir(cache.clone())
                 .with_package_cache(PackageCache::new(self.packages_folder()))
-                .with_channel_config(ChannelConfig { default, ..ChannelConfig::default() })
+                .with_channel_config(ChannelConfig {
+                    default,
+                    ..ChannelConfig::default()
+                })
                 .finish()
         });
         let channel = Channel::from_url(http.registry.address.clone());
-        let query =
-            gateway.query([channel], [self.subdir(), Subdir::NoArch], specs.to_vec()).recursive(with_dependencies);
+        let query = gateway
+            .query([channel], [self.subdir(), Subdir::NoArch], specs.to_vec())
+            .recursive(with_dependencies);
         let available = http.wait(async {
             query.await.or_else(|error| {
                 registries::need_network("conda-forge's index")?;
@@ -81,7 +111,12 @@ impl Conda {
         Ok(available.iter().cloned().collect())
     }
 
-    fn ask(&self, wanted: &[Spec], pins: &[Spec], glibc: &str) -> Result<Resolution<Vec<RepoDataRecord>>> {
+    fn ask(
+        &self,
+        wanted: &[Spec],
+        pins: &[Spec],
+        glibc: &str,
+    ) -> Result<Resolution<Vec<RepoDataRecord>>> {
         let (specs, constraints) = match (match_specs(wanted), match_specs(pins)) {
             (Ok(specs), Ok(constraints)) => (specs, constraints),
             (Err(why), _) | (_, Err(why)) => return Ok(Err(why)),
@@ -94,13 +129,17 @@ impl Conda {
             timeout: Some(Duration::from_secs(120)),
             ..SolverTask::from_iter(available.iter())
         };
-        Ok(resolvo::Solver.solve(task).map(|solution| solution.records).map_err(|error| error.to_string()))
+        Ok(resolvo::Solver
+            .solve(task)
+            .map(|solution| solution.records)
+            .map_err(|error| error.to_string()))
     }
 }
 
 fn match_specs(specs: &[Spec]) -> Resolution<Vec<MatchSpec>> {
     let parse = |spec: &Spec| {
-        MatchSpec::from_str(&spec.to_string(), ParseStrictness::Lenient).map_err(|e| format!("{spec}: {e}"))
+        MatchSpec::from_str(&spec.to_string(), ParseStrictness::Lenient)
+            .map_err(|e| format!("{spec}: {e}"))
     };
     specs.iter().map(parse).collect()
 }
@@ -109,9 +148,16 @@ fn match_specs(specs: &[Spec]) -> Resolution<Vec<MatchSpec>> {
 fn virtual_packages(glibc: &str) -> Vec<GenericVirtualPackage> {
     let offer = |(name, version): (&str, &str)| {
         let (version, build_string) = (version.parse().ok()?, "0".parse().ok()?);
-        Some(GenericVirtualPackage { name: PackageName::new_unchecked(name), version, build_string })
+        Some(GenericVirtualPackage {
+            name: PackageName::new_unchecked(name),
+            version,
+            build_string,
+        })
     };
-    [("__glibc", glibc), ("__linux", "5.10"), ("__unix", "0")].into_iter().filter_map(offer).collect()
+    [("__glibc", glibc), ("__linux", "5.10"), ("__unix", "0")]
+        .into_iter()
+        .filter_map(offer)
+        .collect()
 }
 
 fn needed(records: &[RepoDataRecord], wanted: &[Spec], leave_out: &[&str]) -> Result<Vec<Package>> {
@@ -119,15 +165,31 @@ fn needed(records: &[RepoDataRecord], wanted: &[Spec], leave_out: &[&str]) -> Re
     let mut pending: Vec<&str> = wanted.iter().map(|spec| spec.name.as_str()).collect();
     let mut packages = Vec::new();
     while let Some(name) = pending.pop() {
-        let record =
-            records.iter().find(|record| record.package_record.name.as_normalized().eq_ignore_ascii_case(name));
-        let Some(RepoDataRecord { package_record: record, identifier, .. }) = record else { continue };
+        let record = records.iter().find(|record| {
+            record
+                .package_record
+                .name
+                .as_normalized()
+                .eq_ignore_ascii_case(name)
+        });
+        let Some(RepoDataRecord {
+            package_record: record,
+            identifier,
+            ..
+        }) = record
+        else {
+            continue;
+        };
         if !reached.insert(record.name.as_normalized()) {
             continue;
         }
-        let dependencies =
-            record.depends.iter().filter_map(|spec| spec.split([' ', '<', '>', '=', '!', '~', '[']).next());
-        pending.extend(dependencies.filter(|name| !leave_out.iter().any(|start| name.starts_with(start))));
+        let dependencies = record
+            .depends
+            .iter()
+            .filter_map(|spec| spec.split([' ', '<', '>', '=', '!', '~', '[']).next());
+        pending.extend(
+            dependencies.filter(|name| !leave_out.iter().any(|start| name.starts_with(start))),
+        );
         let sha256 = record.sha256.ok_or_else(|| {
             Error::machine(
                 format!("{REGISTRY} gives no checksum for {identifier}"),
@@ -141,7 +203,9 @@ fn needed(records: &[RepoDataRecord], wanted: &[Spec], leave_out: &[&str]) -> Re
             sha256: hex::encode(sha256),
             size: record.size.unwrap_or_default(),
             file: format!("{}/{identifier}", record.subdir),
-            requested: wanted.iter().any(|spec| spec.name.eq_ignore_ascii_case(name)),
+            requested: wanted
+                .iter()
+                .any(|spec| spec.name.eq_ignore_ascii_case(name)),
         });
     }
     packages.sort_by(|a, b| a.name.cmp(&b.name));

@@ -44,22 +44,42 @@ pub(crate) struct Bound {
 
 impl Bound {
     fn firm(oldest: Release, newest: Release, source: String) -> Self {
-        Self { oldest, newest, source, is_firm: true }
+        Self {
+            oldest,
+            newest,
+            source,
+            is_firm: true,
+        }
     }
 
     pub(crate) fn soft(self) -> Self {
-        Self { is_firm: false, ..self }
+        Self {
+            is_firm: false,
+            ..self
+        }
     }
 
     pub(crate) fn of_a_pin(version: &str) -> Option<Self> {
         let oldest = Release::parse(version)?;
-        let newest = if version.contains('.') { oldest } else { Release(oldest.0, ANY_MINOR) };
-        Some(Self::firm(oldest, newest, format!("the pin cuda={version}")))
+        let newest = if version.contains('.') {
+            oldest
+        } else {
+            Release(oldest.0, ANY_MINOR)
+        };
+        Some(Self::firm(
+            oldest,
+            newest,
+            format!("the pin cuda={version}"),
+        ))
     }
 
     /// What was built with `release` works with any of its major version, and best with the very same.
     pub(crate) fn like(release: Release, source: &str) -> [Self; 2] {
-        let major = Self::firm(Release(release.0, 0), Release(release.0, ANY_MINOR), source.into());
+        let major = Self::firm(
+            Release(release.0, 0),
+            Release(release.0, ANY_MINOR),
+            source.into(),
+        );
         [major, Self::firm(release, release, source.into()).soft()]
     }
 
@@ -67,7 +87,10 @@ impl Bound {
     /// `stated` is its library's own word, which goes before the table.
     pub(crate) fn of_a_driver(version: &str, stated: Option<Release>) -> Option<[Self; 2]> {
         let number = *names::version_numbers(version).first()?;
-        let listed = DRIVERS.iter().rfind(|(first, _)| *first <= number).map(|(_, release)| *release);
+        let listed = DRIVERS
+            .iter()
+            .rfind(|(first, _)| *first <= number)
+            .map(|(_, release)| *release);
         let own = stated.or(listed).unwrap_or(Release(10, 2));
         let source = format!("this machine's driver {version}");
         Some([
@@ -97,7 +120,11 @@ impl Bound {
             50..75 | 101 => Release(12, ANY_MINOR),
             _ => LATEST,
         };
-        Some(Self::firm(oldest, newest, format!("compute capability {}.{}", number / 10, number % 10)))
+        Some(Self::firm(
+            oldest,
+            newest,
+            format!("compute capability {}.{}", number / 10, number % 10),
+        ))
     }
 
     pub(crate) fn of_gcc(version: &str) -> Option<Self> {
@@ -121,21 +148,35 @@ impl Bound {
         } else {
             Release(major, minor.saturating_add(1))
         };
-        let limits =
-            [(self.oldest != EARLIEST, format!(">={}", self.oldest)), (self.newest != LATEST, format!("<{end}"))];
-        Vec::from_iter(limits.into_iter().filter(|(is_set, _)| *is_set).map(|(_, text)| text)).join(",")
+        let limits = [
+            (self.oldest != EARLIEST, format!(">={}", self.oldest)),
+            (self.newest != LATEST, format!("<{end}")),
+        ];
+        Vec::from_iter(
+            limits
+                .into_iter()
+                .filter(|(is_set, _)| *is_set)
+                .map(|(_, text)| text),
+        )
+        .join(",")
     }
 }
 
 /// The releases that compile for `arch`, as conda writes them.
 pub fn versions_for_arch(arch: &str) -> Option<String> {
-    Bound::of_an_arch(arch).map(|bound| bound.versions()).filter(|versions| !versions.is_empty())
+    Bound::of_an_arch(arch)
+        .map(|bound| bound.versions())
+        .filter(|versions| !versions.is_empty())
 }
 
 impl fmt::Display for Bound {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Release(major, minor) = self.newest;
-        let newest = if minor == ANY_MINOR { format!("{major}.x") } else { self.newest.to_string() };
+        let newest = if minor == ANY_MINOR {
+            format!("{major}.x")
+        } else {
+            self.newest.to_string()
+        };
         match self.oldest {
             oldest if oldest == self.newest => write!(f, "{}", self.source),
             oldest if self.newest == LATEST => write!(f, "{} (from {oldest} on)", self.source),
@@ -151,7 +192,12 @@ mod tests {
 
     #[test]
     fn each_architecture_has_its_first_and_its_last_release() {
-        for (arch, versions) in [("35", "<12.0"), ("70", "<13.0"), ("90a", ">=12.0"), ("101", ">=12.8,<13.0")] {
+        for (arch, versions) in [
+            ("35", "<12.0"),
+            ("70", "<13.0"),
+            ("90a", ">=12.0"),
+            ("101", ">=12.8,<13.0"),
+        ] {
             assert_eq!(versions_for_arch(arch).unwrap(), versions);
         }
         assert_eq!(versions_for_arch("75"), None);
@@ -162,7 +208,10 @@ mod tests {
         let [major, own] = Bound::of_a_driver("550.54.15", None).unwrap();
         assert_eq!((major.versions(), major.is_firm), ("<13.0".into(), true));
         assert_eq!((own.versions(), own.is_firm), ("<12.5".into(), false));
-        assert!(major.excludes(&Bound::of_a_pin("13").unwrap()) && !major.excludes(&Bound::of_a_pin("12.9").unwrap()));
+        assert!(
+            major.excludes(&Bound::of_a_pin("13").unwrap())
+                && !major.excludes(&Bound::of_a_pin("12.9").unwrap())
+        );
         assert_eq!(Bound::of_a_driver("[N/A]", None), None);
     }
 }

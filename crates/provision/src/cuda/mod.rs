@@ -23,16 +23,26 @@ pub const VERSION_PACKAGE: &str = "cuda-version";
 /// A script, so that the exports can run the very same.
 pub const LAY_OUT: &str = include_str!("lay-out.sh");
 
-const ROOT_VARIABLES: [&str; 6] =
-    ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_LIBRARY_PATH", "CUDA_TOOLKIT_ROOT_DIR", "CUDAToolkit_ROOT"];
+const ROOT_VARIABLES: [&str; 6] = [
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "CUDA_ROOT",
+    "CUDA_LIBRARY_PATH",
+    "CUDA_TOOLKIT_ROOT_DIR",
+    "CUDAToolkit_ROOT",
+];
 
 /// Whether a part of the toolkit was asked for, and is not just something that another package runs with.
 pub fn is_among(packages: &[Package]) -> bool {
-    packages.iter().any(|package| package.requested && Part::has_the_package(&package.name))
+    packages
+        .iter()
+        .any(|package| package.requested && Part::has_the_package(&package.name))
 }
 
 pub fn has_the_compiler(packages: &[Package]) -> bool {
-    packages.iter().any(|package| package.name == parts::COMPILER_PACKAGE)
+    packages
+        .iter()
+        .any(|package| package.name == parts::COMPILER_PACKAGE)
 }
 
 /// Whether it is one of the variables that every toolkit comes with.
@@ -42,9 +52,15 @@ pub fn sets(variable: &str) -> bool {
 
 /// All the usual variables, for a toolkit at `root`.
 pub fn variables(root: &str, has_the_compiler: bool) -> Vec<Fix> {
-    let of_the_compiler = [Fix::env("PATH", &format!("{root}/bin")), Fix::env("CUDACXX", &format!("{root}/bin/nvcc"))];
+    let of_the_compiler = [
+        Fix::env("PATH", &format!("{root}/bin")),
+        Fix::env("CUDACXX", &format!("{root}/bin/nvcc")),
+    ];
     let roots = ROOT_VARIABLES.iter().map(|name| Fix::env(name, root));
-    roots.chain(search_paths(root)).chain(of_the_compiler.into_iter().filter(|_| has_the_compiler)).collect()
+    roots
+        .chain(search_paths(root))
+        .chain(of_the_compiler.into_iter().filter(|_| has_the_compiler))
+        .collect()
 }
 
 /// The driver's own library comes only with a GPU. Its stub is enough to link, and must never be loaded.
@@ -60,13 +76,21 @@ pub fn search_paths(root: &str) -> [Fix; 4] {
 /// Adds the folder `cuda` to a freshly installed prefix.
 pub(crate) fn lay_out(prefix: &Utf8Path, platform: Platform, reporter: &Reporter) -> Result<()> {
     let arguments = ["-c", LAY_OUT, "sh", prefix.as_str(), platform.cuda_target()];
-    programs::run(Command::new("/bin/sh").args(arguments), reporter)?.map(drop).map_err(|log| {
-        Error::machine(format!("cannot lay CUDA out: {log}"), "check that the disk under BUILDMEND_HOME has room")
-    })
+    programs::run(Command::new("/bin/sh").args(arguments), reporter)?
+        .map(drop)
+        .map_err(|log| {
+            Error::machine(
+                format!("cannot lay CUDA out: {log}"),
+                "check that the disk under BUILDMEND_HOME has room",
+            )
+        })
 }
 
 #[cfg(test)]
 #[test]
 fn the_toolkit_is_within_the_prefix() {
-    assert_eq!(Utf8Path::new(IN_THE_PREFIX).parent(), Some(crate::layout::PREFIX.into()));
+    assert_eq!(
+        Utf8Path::new(IN_THE_PREFIX).parent(),
+        Some(crate::layout::PREFIX.into())
+    );
 }

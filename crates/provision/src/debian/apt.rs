@@ -45,8 +45,13 @@ pub(crate) struct Apt<'a> {
 impl<'a> Apt<'a> {
     /// None where the base is neither Debian nor derived from it.
     pub(crate) fn of(provisioner: &'a Provisioner, root: &'a Root) -> Option<Self> {
-        let is_debian = root.has_program("apt-get") && root.folder.join("var/lib/dpkg/status").is_file();
-        is_debian.then(|| Self { provisioner, root, state: provisioner.home.path().join("debian/apt").join(&root.id) })
+        let is_debian =
+            root.has_program("apt-get") && root.folder.join("var/lib/dpkg/status").is_file();
+        is_debian.then(|| Self {
+            provisioner,
+            root,
+            state: provisioner.home.path().join("debian/apt").join(&root.id),
+        })
     }
 
     /// The packages that the base lacks of `wanted` and their dependencies.
@@ -56,8 +61,15 @@ impl<'a> Apt<'a> {
         }
         let _lock = self.refresh()?;
         // Without this, a name that is no package is tried as a pattern.
-        let mut arguments =
-            ["-o", "APT::Cmd::Pattern-Only=true", "install", "--print-uris", "-y"].map(String::from).to_vec();
+        let mut arguments = [
+            "-o",
+            "APT::Cmd::Pattern-Only=true",
+            "install",
+            "--print-uris",
+            "-y",
+        ]
+        .map(String::from)
+        .to_vec();
         arguments.extend(wanted.iter().map(|spec| match spec.versions.as_str() {
             "" => spec.name.clone(),
             version => format!("{}={version}", spec.name),
@@ -67,7 +79,9 @@ impl<'a> Apt<'a> {
             return Ok(Err(complaints(&finished)));
         }
         let mut packages: Vec<Package> = finished.text().lines().filter_map(package_of).collect();
-        packages.iter_mut().for_each(|package| package.requested = wanted.iter().any(|spec| spec.name == package.name));
+        packages.iter_mut().for_each(|package| {
+            package.requested = wanted.iter().any(|spec| spec.name == package.name)
+        });
         packages.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Ok(packages))
     }
@@ -77,26 +91,47 @@ impl<'a> Apt<'a> {
         let (_lock, mut known) = (self.refresh()?, BTreeSet::new());
         for list in self.lists("_Packages") {
             let list = fs_err::read(list)?;
-            let starts = memchr::memmem::find_iter(&list, b"Package: ").filter(|&at| at == 0 || list[at - 1] == b'\n');
-            let all = starts.filter_map(|at| list[at + b"Package: ".len()..].split(|&byte| byte == b'\n').next());
-            known.extend(all.filter_map(|name| names.iter().find(|wanted| wanted.as_bytes() == name)));
+            let starts = memchr::memmem::find_iter(&list, b"Package: ")
+                .filter(|&at| at == 0 || list[at - 1] == b'\n');
+            let all = starts.filter_map(|at| {
+                list[at + b"Package: ".len()..]
+                    .split(|&byte| byte == b'\n')
+                    .next()
+            });
+            known.extend(
+                all.filter_map(|name| names.iter().find(|wanted| wanted.as_bytes() == name)),
+            );
         }
-        Ok(names.iter().filter(|name| known.contains(name)).cloned().collect())
+        Ok(names
+            .iter()
+            .filter(|name| known.contains(name))
+            .cloned()
+            .collect())
     }
 
     /// The newest version of each of `names` that the archive has, as its makers number it.
     pub(crate) fn upstream_versions(&self, names: &[&str]) -> Result<BTreeMap<String, String>> {
         let (_lock, mut versions) = (self.refresh()?, BTreeMap::<String, String>::new());
         // apt takes nothing from backports unless told to.
-        for list in self.lists("_Packages").iter().filter(|list| !list.as_str().contains("-backports")) {
+        for list in self
+            .lists("_Packages")
+            .iter()
+            .filter(|list| !list.as_str().contains("-backports"))
+        {
             let list = fs_err::read(list)?;
             for name in names {
                 let start = memchr::memmem::find(&list, format!("\nPackage: {name}\n").as_bytes());
-                let mut lines = start.into_iter().flat_map(|start| list[start..].split(|&byte| byte == b'\n'));
-                let Some(version) = lines.find_map(|line| str::from_utf8(line.strip_prefix(b"Version: ")?).ok()) else {
+                let mut lines = start
+                    .into_iter()
+                    .flat_map(|start| list[start..].split(|&byte| byte == b'\n'));
+                let Some(version) =
+                    lines.find_map(|line| str::from_utf8(line.strip_prefix(b"Version: ")?).ok())
+                else {
                     continue;
                 };
-                let numbers = names::version_numbers(version.split_once(':').map_or(version, |(_, rest)| rest));
+                let numbers = names::version_numbers(
+                    version.split_once(':').map_or(version, |(_, rest)| rest),
+                );
                 let version = Vec::from_iter(numbers.iter().map(ToString::to_string)).join(".");
                 let known = versions.entry((*name).into()).or_default();
                 if numbers > names::version_numbers(known) {
@@ -111,10 +146,16 @@ impl<'a> Apt<'a> {
     pub(super) fn lock(&self) -> Result<Lock> {
         fs_err::create_dir_all(self.state.join("cache/archives/partial"))?;
         let lock = Lock::take(&self.state.join("lock"), &self.provisioner.reporter)?;
-        let (updated, lists, sources) = (self.state.join("updated"), self.state.join("lists"), self.sources()?);
-        let has_moved =
-            !registries::is_offline() && fs_err::read(&updated).is_ok_and(|then| then != sources.as_bytes());
-        if updated.exists() && (has_moved || !cache::is_unchanged(&lists, &lists.with_extension("measure"))) {
+        let (updated, lists, sources) = (
+            self.state.join("updated"),
+            self.state.join("lists"),
+            self.sources()?,
+        );
+        let has_moved = !registries::is_offline()
+            && fs_err::read(&updated).is_ok_and(|then| then != sources.as_bytes());
+        if updated.exists()
+            && (has_moved || !cache::is_unchanged(&lists, &lists.with_extension("measure")))
+        {
             files::remove_at_once(&lists)?;
             fs_err::remove_file(updated)?;
         }
@@ -133,14 +174,22 @@ impl<'a> Apt<'a> {
 
     /// Fetches the lists again, and says whether they have changed. The caller holds the lock.
     pub(super) fn has_newer_lists(&self) -> Result<bool> {
-        let hashes = || Vec::from_iter(self.lists("_Packages").iter().map(|list| files::sha256_of_file(list).ok()));
+        let hashes = || {
+            Vec::from_iter(
+                self.lists("_Packages")
+                    .iter()
+                    .map(|list| files::sha256_of_file(list).ok()),
+            )
+        };
         let before = hashes();
         self.update("").map(|_| hashes() != before)
     }
 
     pub(super) fn update(&self, settings: &str) -> Result<Finished> {
         registries::need_network("the base's lists of packages")?;
-        self.provisioner.reporter.send(Event::Working("reading the base's package lists"));
+        self.provisioner
+            .reporter
+            .send(Event::Working("reading the base's package lists"));
         let finished = self.apt_get(settings, &["update".into()], Some("/".into()))?;
         let lists = self.state.join("lists");
         files::write_whole(&lists.with_extension("measure"), cache::measure(&lists))?;
@@ -154,14 +203,21 @@ impl<'a> Apt<'a> {
 
     /// The sources that stand in for the base's own; empty where it has to keep those.
     fn sources(&self) -> Result<String> {
-        self.root.suite.as_ref().map_or(Ok(String::new()), |suite| Ok(DebianMirror::read()?.sources(suite)))
+        self.root.suite.as_ref().map_or(Ok(String::new()), |suite| {
+            Ok(DebianMirror::read()?.sources(suite))
+        })
     }
 
     pub(super) fn lists(&self, kind: &str) -> Vec<Utf8PathBuf> {
         let lists = self.state.join("lists");
         // The base's own settings may fetch more such lists, in other forms.
-        let is_ours = |name: &String| name.contains(kind) && (kind != "Contents-" || name.ends_with(".gz"));
-        files::names_in(&lists).into_iter().filter(is_ours).map(|name| lists.join(name)).collect()
+        let is_ours =
+            |name: &String| name.contains(kind) && (kind != "Contents-" || name.ends_with(".gz"));
+        files::names_in(&lists)
+            .into_iter()
+            .filter(is_ours)
+            .map(|name| lists.join(name))
+            .collect()
     }
 
     /// The network is on only for a call that names a folder to download into.
@@ -173,34 +229,57 @@ impl<'a> Apt<'a> {
     ) -> Result<Finished> {
         let mut settings = [SETTINGS, settings].concat();
         let mut environment = Environment::sealed(self.root.mounts(None));
-        environment.mounts.push(Mount::writable(&self.state, "/apt"));
-        environment.mounts.extend(Mount::mirror(&self.root.folder.join("etc/apt"), "/etc/apt".into()));
+        environment
+            .mounts
+            .push(Mount::writable(&self.state, "/apt"));
+        environment.mounts.extend(Mount::mirror(
+            &self.root.folder.join("etc/apt"),
+            "/etc/apt".into(),
+        ));
         if self.root.is_host() {
             let own = ["/etc/dpkg", "/var/lib/dpkg"];
-            environment.mounts.extend(own.iter().filter_map(|path| Mount::mirror(Utf8Path::new(path), path.into())));
+            environment.mounts.extend(
+                own.iter()
+                    .filter_map(|path| Mount::mirror(Utf8Path::new(path), path.into())),
+            );
         }
-        let sources = self.root.suite.as_ref().map(|suite| DebianMirror::read()?.private_sources(suite, &self.state));
+        let sources = self
+            .root
+            .suite
+            .as_ref()
+            .map(|suite| DebianMirror::read()?.private_sources(suite, &self.state));
         let sources = sources.transpose()?;
         // apt would spend a second on making its cache again, if its sources were newer than that.
-        sources.iter().try_for_each(|file| file.as_file().set_modified(UNIX_EPOCH + DAY))?;
+        sources
+            .iter()
+            .try_for_each(|file| file.as_file().set_modified(UNIX_EPOCH + DAY))?;
         if let Some(name) = sources.as_ref().and_then(|file| file.path().file_name()) {
-            settings += &format!("Dir::Etc::SourceList \"/apt/{}\"; Dir::Etc::SourceParts \"-\";\n", name.display());
+            settings += &format!(
+                "Dir::Etc::SourceList \"/apt/{}\"; Dir::Etc::SourceParts \"-\";\n",
+                name.display()
+            );
         }
         files::write_whole(&self.state.join("settings"), settings)?;
         if download_into.is_some() {
             environment = environment.connected();
-            environment.private_variables.extend(registries::apt_proxies());
+            environment
+                .private_variables
+                .extend(registries::apt_proxies());
         }
         let command = ["apt-get", "-qq", "-c", "/apt/settings"].map(String::from);
         let mut job = environment.job([command.as_slice(), arguments].concat());
         job.folder = download_into.unwrap_or("/".into()).into();
-        self.provisioner.sandbox()?.run(&job, &self.provisioner.reporter)
+        self.provisioner
+            .sandbox()?
+            .run(&job, &self.provisioner.reporter)
     }
 }
 
 pub(super) fn complaints(finished: &Finished) -> String {
     let text = buildmend_model::mask_secrets(&finished.text());
-    let lines = text.lines().filter_map(|line| line.strip_prefix("E: ").or(line.strip_prefix("W: ")));
+    let lines = text
+        .lines()
+        .filter_map(|line| line.strip_prefix("E: ").or(line.strip_prefix("W: ")));
     lines.take(3).collect::<Vec<_>>().join("; ")
 }
 
@@ -209,8 +288,12 @@ fn package_of(line: &str) -> Option<Package> {
     let [url, file, size, hash] = line.split(' ').collect::<Vec<_>>().try_into().ok()?;
     let [name, version, _] = file.split('_').collect::<Vec<_>>().try_into().ok()?;
     let version = version.replace("%3a", ":");
-    let sha256 = hash.strip_prefix("SHA256:").filter(|hash| names::is_sha256(hash))?;
-    let in_archive = url.find("/pool/").map_or(file, |start| url[start + 1..].trim_end_matches('\''));
+    let sha256 = hash
+        .strip_prefix("SHA256:")
+        .filter(|hash| names::is_sha256(hash))?;
+    let in_archive = url
+        .find("/pool/")
+        .map_or(file, |start| url[start + 1..].trim_end_matches('\''));
     (names::is_package(name) && names::is_version(&version)).then_some(Package {
         origin: Origin::Debian,
         name: name.into(),
@@ -237,8 +320,18 @@ mod tests {
              zlib1g-dev_1%3a1.2.13-1_amd64.deb 916 SHA256:{hash}"
         );
         let package = package_of(&line).unwrap();
-        assert_eq!((package.name.as_str(), package.version.as_str(), package.size), ("zlib1g-dev", "1:1.2.13-1", 916));
-        assert_eq!(package.file, "pool/main/z/zlib/zlib1g-dev_1.2.13-1_amd64.deb");
+        assert_eq!(
+            (
+                package.name.as_str(),
+                package.version.as_str(),
+                package.size
+            ),
+            ("zlib1g-dev", "1:1.2.13-1", 916)
+        );
+        assert_eq!(
+            package.file,
+            "pool/main/z/zlib/zlib1g-dev_1.2.13-1_amd64.deb"
+        );
         assert_eq!(package_of("Reading package lists... Done"), None);
     }
 

@@ -11,11 +11,15 @@ use crate::{Provisioner, Spec, layout};
 
 const PACKAGES: &str = "build-essential,python3-dev,ca-certificates";
 const KEYRING: &str = "usr/share/keyrings/debian-archive-keyring.gpg";
-const OTHER_WAY: &str = "or export a Debian image with `docker export` and pass it as --base root:FILE";
+const OTHER_WAY: &str =
+    "or export a Debian image with `docker export` and pass it as --base root:FILE";
 
 pub(crate) fn bootstrap(provisioner: &Provisioner, suite: &str) -> Result<Utf8PathBuf> {
     let reporter = &provisioner.reporter;
-    let root = provisioner.home.folder("bases")?.join(format!("debian-{suite}"));
+    let root = provisioner
+        .home
+        .folder("bases")?
+        .join(format!("debian-{suite}"));
     cache::keep(&root, reporter, |partial| {
         registries::need_network(&format!("the base debian:{suite}"))?;
         let ((mmdebstrap, keyring), mirror) = (tools(provisioner)?, DebianMirror::read()?);
@@ -26,11 +30,32 @@ pub(crate) fn bootstrap(provisioner: &Provisioner, suite: &str) -> Result<Utf8Pa
         reporter.send(Event::Working("running mmdebstrap"));
         let image = partial.join("image.tar");
         let mut command = fakeroot::command(&mmdebstrap);
-        command.env("PATH", format!("{}:{}", mmdebstrap.parent().unwrap_or(&mmdebstrap), layout::BASE_PATH));
+        command.env(
+            "PATH",
+            format!(
+                "{}:{}",
+                mmdebstrap.parent().unwrap_or(&mmdebstrap),
+                layout::BASE_PATH
+            ),
+        );
         // Its /dev/pts would have to belong to another user.
-        command.args(["--mode=root", "--skip=chroot/mount", "--variant=apt", "--format=tar", "--include", PACKAGES]);
-        command.args(["--dpkgopt=force-unsafe-io", "--keyring"]).arg(keyring);
-        command.arg(suite).arg(&image).arg(sources.path()).envs(registries::apt_proxies()).current_dir("/");
+        command.args([
+            "--mode=root",
+            "--skip=chroot/mount",
+            "--variant=apt",
+            "--format=tar",
+            "--include",
+            PACKAGES,
+        ]);
+        command
+            .args(["--dpkgopt=force-unsafe-io", "--keyring"])
+            .arg(keyring);
+        command
+            .arg(suite)
+            .arg(&image)
+            .arg(sources.path())
+            .envs(registries::apt_proxies())
+            .current_dir("/");
         fakeroot::run(&mut command, reporter)?.map_err(|log| failure(suite, &log))?;
         archive::unpack(&image, partial, reporter)?;
         // mmdebstrap keeps a copy of the sources that it was given, with their logins.
@@ -50,10 +75,14 @@ fn tools(provisioner: &Provisioner) -> Result<(Utf8PathBuf, Utf8PathBuf)> {
     }
     let lacking = |why: &str| {
         let hint = format!("install mmdebstrap and debian-archive-keyring, {OTHER_WAY}");
-        Error::machine(format!("a Debian base needs mmdebstrap, which this machine lacks: {why}"), hint)
+        Error::machine(
+            format!("a Debian base needs mmdebstrap, which this machine lacks: {why}"),
+            hint,
+        )
     };
     let host = Root::open(provisioner, &Base::Host)?;
-    let apt = Apt::of(provisioner, &host).ok_or_else(|| lacking("it has no apt to fetch it with"))?;
+    let apt =
+        Apt::of(provisioner, &host).ok_or_else(|| lacking("it has no apt to fetch it with"))?;
     let wanted = ["mmdebstrap", "debian-archive-keyring"].map(|name| Spec::new(name, ""));
     let unpacked = apt.overlay(&apt.resolve(&wanted)?.map_err(|why| lacking(&why))?)?;
     Ok((
@@ -64,13 +93,24 @@ fn tools(provisioner: &Provisioner) -> Result<(Utf8PathBuf, Utf8PathBuf)> {
 
 fn failure(suite: &str, log: &str) -> Error {
     let log = buildmend_model::mask_secrets(log);
-    let complaints: Vec<&str> =
-        log.lines().filter(|line| line.starts_with("E:") || line.starts_with("Err:")).take(3).collect();
-    let why =
-        if complaints.is_empty() { log.lines().last().unwrap_or_default().to_owned() } else { complaints.join("; ") };
+    let complaints: Vec<&str> = log
+        .lines()
+        .filter(|line| line.starts_with("E:") || line.starts_with("Err:"))
+        .take(3)
+        .collect();
+    let why = if complaints.is_empty() {
+        log.lines().last().unwrap_or_default().to_owned()
+    } else {
+        complaints.join("; ")
+    };
     if log.contains("Failed to fetch") {
         return Error::unreachable("Debian's archive", &why);
     }
-    let hint = format!("install mmdebstrap with all that it needs, and leave 1 GB free in TMPDIR; {OTHER_WAY}");
-    Error::machine(format!("mmdebstrap cannot make debian:{suite}: {why}"), hint)
+    let hint = format!(
+        "install mmdebstrap with all that it needs, and leave 1 GB free in TMPDIR; {OTHER_WAY}"
+    );
+    Error::machine(
+        format!("mmdebstrap cannot make debian:{suite}: {why}"),
+        hint,
+    )
 }

@@ -30,9 +30,12 @@ impl Contents {
     /// The index that a build in this home made last, if any did.
     pub fn latest(home: &Home) -> Option<Self> {
         let folder = home.path().join(Self::FOLDER);
-        let names = files::names_in(&folder).into_iter().filter(|name| !name.starts_with('.'));
-        let path =
-            names.map(|name| folder.join(name)).max_by_key(|path| path.metadata().and_then(|m| m.modified()).ok())?;
+        let names = files::names_in(&folder)
+            .into_iter()
+            .filter(|name| !name.starts_with('.'));
+        let path = names
+            .map(|name| folder.join(name))
+            .max_by_key(|path| path.metadata().and_then(|m| m.modified()).ok())?;
         Some(Self { path })
     }
 
@@ -55,7 +58,11 @@ impl Contents {
         for (preference, name) in wanted.file_names().iter().enumerate() {
             for (path, package) in self.files_named(name)? {
                 if let Some(rank) = wanted.rank(&path) {
-                    owners.push(Owner { rank: (rank, preference), package, path: format!("/{path}") });
+                    owners.push(Owner {
+                        rank: (rank, preference),
+                        package,
+                        path: format!("/{path}"),
+                    });
                 }
             }
         }
@@ -76,8 +83,11 @@ impl Contents {
             let middle = low + (high - low) / 2;
             reader.seek(SeekFrom::Start(middle))?;
             let next_whole_line = reader.by_ref().split(b'\n').nth(1).transpose()?;
-            *if next_whole_line.is_some_and(|line| line.as_slice() < key.as_bytes()) { &mut low } else { &mut high } =
-                middle;
+            *if next_whole_line.is_some_and(|line| line.as_slice() < key.as_bytes()) {
+                &mut low
+            } else {
+                &mut high
+            } = middle;
         }
         reader.seek(SeekFrom::Start(low))?;
         let mut found = Vec::new();
@@ -85,8 +95,12 @@ impl Contents {
             let line = String::from_utf8_lossy(&line?).into_owned();
             match line.strip_prefix(key) {
                 Some(rest) => {
-                    let version = rest.len() - rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.').len();
-                    let place = (0..=version).find_map(|end| rest[end..].strip_prefix(ending)?.split_once('\t'));
+                    let version = rest.len()
+                        - rest
+                            .trim_start_matches(|c: char| c.is_ascii_digit() || c == '.')
+                            .len();
+                    let place = (0..=version)
+                        .find_map(|end| rest[end..].strip_prefix(ending)?.split_once('\t'));
                     found.extend(place.map(|(path, package)| (path.into(), package.into())));
                 }
                 None if line.as_str() > key => break,
@@ -98,7 +112,11 @@ impl Contents {
 }
 
 /// The packages that hold the file or folder `wanted`. This reads the lists whole, since the index leaves data files out.
-pub(super) fn holders(lists: &[Utf8PathBuf], wanted: &Utf8Path, reporter: &Reporter) -> Result<BTreeSet<String>> {
+pub(super) fn holders(
+    lists: &[Utf8PathBuf],
+    wanted: &Utf8Path,
+    reporter: &Reporter,
+) -> Result<BTreeSet<String>> {
     let (wanted, mut holders) = (wanted.as_str().trim_matches('/'), BTreeSet::new());
     let top: Utf8PathBuf = Utf8Path::new(wanted).iter().take(3).collect();
     for_each_line(lists, reporter, |line| {
@@ -113,7 +131,11 @@ pub(super) fn holders(lists: &[Utf8PathBuf], wanted: &Utf8Path, reporter: &Repor
     Ok(holders)
 }
 
-fn for_each_line(lists: &[Utf8PathBuf], reporter: &Reporter, mut take: impl FnMut(&[u8])) -> Result<()> {
+fn for_each_line(
+    lists: &[Utf8PathBuf],
+    reporter: &Reporter,
+    mut take: impl FnMut(&[u8]),
+) -> Result<()> {
     for list in lists {
         reporter.proceed()?;
         let mut reader = BufReader::with_capacity(1 << 16, MultiGzDecoder::new(File::open(list)?));
@@ -129,15 +151,26 @@ fn for_each_line(lists: &[Utf8PathBuf], reporter: &Reporter, mut take: impl FnMu
 /// The path and the packages in a line of Contents: `usr/include/zlib.h    libdevel/zlib1g-dev,other/package`.
 fn fields_of(line: &str) -> Option<(&str, impl Iterator<Item = &str>)> {
     let (path, packages) = line.trim_end().rsplit_once(char::is_whitespace)?;
-    let packages = packages.split(',').filter_map(|package| package.rsplit('/').next());
-    Some((path.trim_end(), packages.filter(|package| buildmend_model::names::is_package(package))))
+    let packages = packages
+        .split(',')
+        .filter_map(|package| package.rsplit('/').next());
+    Some((
+        path.trim_end(),
+        packages.filter(|package| buildmend_model::names::is_package(package)),
+    ))
 }
 
 /// The index's lines for one line of Contents.
 fn entries_of(line: &str) -> Vec<String> {
-    let Some((path, packages)) = fields_of(line) else { return Vec::new() };
-    let Some(name) = system_file::indexed_name(path).filter(|_| !path.contains('\t')) else { return Vec::new() };
-    packages.map(|package| format!("{}\t{path}\t{package}\n", name.to_lowercase())).collect()
+    let Some((path, packages)) = fields_of(line) else {
+        return Vec::new();
+    };
+    let Some(name) = system_file::indexed_name(path).filter(|_| !path.contains('\t')) else {
+        return Vec::new();
+    };
+    packages
+        .map(|package| format!("{}\t{path}\t{package}\n", name.to_lowercase()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -151,9 +184,12 @@ mod tests {
 
     fn index(listing: &str) -> (tempfile::TempDir, Contents) {
         let folder = tempfile::tempdir().unwrap();
-        let [list, index] =
-            ["Contents.gz", "index"].map(|name| Utf8PathBuf::try_from(folder.path().join(name)).unwrap());
-        let mut gzip = flate2::write::GzEncoder::new(File::create(&list).unwrap(), flate2::Compression::fast());
+        let [list, index] = ["Contents.gz", "index"]
+            .map(|name| Utf8PathBuf::try_from(folder.path().join(name)).unwrap());
+        let mut gzip = flate2::write::GzEncoder::new(
+            File::create(&list).unwrap(),
+            flate2::Compression::fast(),
+        );
         gzip.write_all(listing.as_bytes()).unwrap();
         gzip.finish().unwrap();
         Contents::build(&[list], &index, &Reporter::silent()).unwrap();
@@ -161,15 +197,25 @@ mod tests {
     }
 
     fn packages(contents: &Contents, wanted: SystemFile) -> Vec<String> {
-        contents.owners(&wanted).unwrap().into_iter().map(|owner| owner.package).collect()
+        contents
+            .owners(&wanted)
+            .unwrap()
+            .into_iter()
+            .map(|owner| owner.package)
+            .collect()
     }
 
     #[test]
     fn every_entry_of_a_long_index_is_found() {
-        let listing: String = (0..3000).map(|n| format!("usr/include/h{n}.h   libdevel/lib{n}-dev\n")).collect();
+        let listing: String = (0..3000)
+            .map(|n| format!("usr/include/h{n}.h   libdevel/lib{n}-dev\n"))
+            .collect();
         let (_folder, contents) = index(&listing);
         for n in 0..3000 {
-            assert_eq!(packages(&contents, SystemFile::Header(format!("h{n}.h"))), [format!("lib{n}-dev")]);
+            assert_eq!(
+                packages(&contents, SystemFile::Header(format!("h{n}.h"))),
+                [format!("lib{n}-dev")]
+            );
         }
         for absent in ["a.h", "h15.hpp", "z.h"] {
             assert!(packages(&contents, SystemFile::Header(absent.into())).is_empty());
@@ -195,17 +241,50 @@ mod tests {
              usr/bin/protoc  devel/protobuf-compiler\n\
              usr/share/doc/protoc  doc/protobuf-doc\n",
         );
-        assert_eq!(packages(&contents, SystemFile::Header("mpi.h".into())), ["libmpi-real-dev", "libvtk9-dev"]);
-        assert_eq!(packages(&contents, SystemFile::Header("alsa/asoundlib.h".into())), ["libasound2-dev"]);
-        assert_eq!(packages(&contents, SystemFile::Library("pcap".into())), ["libpcap0.8-dev"]);
-        assert_eq!(packages(&contents, SystemFile::Library("libpcap.so.0.8".into())), ["libpcap0.8"]);
-        assert_eq!(packages(&contents, SystemFile::Package("libnl".into())), ["libnl-3-dev"]);
-        assert_eq!(packages(&contents, SystemFile::Cmake("FMT".into())), ["libfmt-dev"]);
-        assert_eq!(packages(&contents, SystemFile::PythonModule("yaml".into())), ["python3-yaml"]);
-        assert_eq!(packages(&contents, SystemFile::PerlModule("XML::Parser".into())), ["libxml-parser-perl"]);
-        assert_eq!(packages(&contents, SystemFile::Macro("AM_PATH_GTK_2_0".into())), ["libgtk2.0-dev"]);
-        assert_eq!(packages(&contents, SystemFile::Macro("GTK_DOC_CHECK".into())), ["gtk-doc-tools"]);
-        assert_eq!(packages(&contents, SystemFile::Program("protoc".into())), ["protobuf-compiler"]);
+        assert_eq!(
+            packages(&contents, SystemFile::Header("mpi.h".into())),
+            ["libmpi-real-dev", "libvtk9-dev"]
+        );
+        assert_eq!(
+            packages(&contents, SystemFile::Header("alsa/asoundlib.h".into())),
+            ["libasound2-dev"]
+        );
+        assert_eq!(
+            packages(&contents, SystemFile::Library("pcap".into())),
+            ["libpcap0.8-dev"]
+        );
+        assert_eq!(
+            packages(&contents, SystemFile::Library("libpcap.so.0.8".into())),
+            ["libpcap0.8"]
+        );
+        assert_eq!(
+            packages(&contents, SystemFile::Package("libnl".into())),
+            ["libnl-3-dev"]
+        );
+        assert_eq!(
+            packages(&contents, SystemFile::Cmake("FMT".into())),
+            ["libfmt-dev"]
+        );
+        assert_eq!(
+            packages(&contents, SystemFile::PythonModule("yaml".into())),
+            ["python3-yaml"]
+        );
+        assert_eq!(
+            packages(&contents, SystemFile::PerlModule("XML::Parser".into())),
+            ["libxml-parser-perl"]
+        );
+        assert_eq!(
+            packages(&contents, SystemFile::Macro("AM_PATH_GTK_2_0".into())),
+            ["libgtk2.0-dev"]
+        );
+        assert_eq!(
+            packages(&contents, SystemFile::Macro("GTK_DOC_CHECK".into())),
+            ["gtk-doc-tools"]
+        );
+        assert_eq!(
+            packages(&contents, SystemFile::Program("protoc".into())),
+            ["protobuf-compiler"]
+        );
     }
 
     #[test]
@@ -218,9 +297,13 @@ mod tests {
              usr/share/frobnicate/a.xml  misc/other\n",
         );
         let lists = [Utf8PathBuf::try_from(folder.path().join("Contents.gz")).unwrap()];
-        let held_by = |path: &str| Vec::from_iter(holders(&lists, path.into(), &Reporter::silent()).unwrap());
+        let held_by =
+            |path: &str| Vec::from_iter(holders(&lists, path.into(), &Reporter::silent()).unwrap());
         assert_eq!(held_by("/usr/share/frob/a.xml"), ["frob"]);
-        assert_eq!(held_by("/usr/share/frob/"), ["frob", "frob-data", "frob-doc", "frob-extra"]);
+        assert_eq!(
+            held_by("/usr/share/frob/"),
+            ["frob", "frob-data", "frob-doc", "frob-extra"]
+        );
         assert!(held_by("/usr/share/frob/a").is_empty());
         assert_eq!(held_by("/usr/share/linked/styles/pages/a.xsl"), ["styles"]);
     }

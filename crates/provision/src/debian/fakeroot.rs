@@ -26,22 +26,37 @@ pub(super) fn command(program: impl AsRef<OsStr>) -> Command {
 }
 
 /// As [`programs::run`], for a command from [`command`].
-pub(super) fn run(command: &mut Command, reporter: &Reporter) -> Result<std::result::Result<String, String>> {
+pub(super) fn run(
+    command: &mut Command,
+    reporter: &Reporter,
+) -> Result<std::result::Result<String, String>> {
     let filtered = || {
         ignore_owner_changes().map_err(|error| {
-            Error::machine(format!("cannot filter system calls: {error}"), "use a kernel with seccomp, or --base host")
-                .with_source(error)
+            Error::machine(
+                format!("cannot filter system calls: {error}"),
+                "use a kernel with seccomp, or --base host",
+            )
+            .with_source(error)
         })?;
         programs::run(command, reporter)
     };
     // A filter binds the thread that sets it, for good, and whatever that starts.
-    std::thread::scope(|scope| scope.spawn(filtered).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    std::thread::scope(|scope| scope.spawn(filtered).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn ignore_owner_changes() -> std::result::Result<(), seccompiler::Error> {
-    let calls = OWNER_CHANGES.iter().map(|&call| (call, Vec::new())).collect();
+    let calls = OWNER_CHANGES
+        .iter()
+        .map(|&call| (call, Vec::new()))
+        .collect();
     let processor = std::env::consts::ARCH.try_into()?;
-    let filter = SeccompFilter::new(calls, SeccompAction::Allow, SeccompAction::Errno(0), processor)?;
+    let filter = SeccompFilter::new(
+        calls,
+        SeccompAction::Allow,
+        SeccompAction::Errno(0),
+        processor,
+    )?;
     seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
 }
 
@@ -56,10 +71,17 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let owner = || file.path().metadata().unwrap().uid();
         let (before, mut script) = (owner(), command("sh"));
-        script.args(["-ec", r#"id -u; chown 42:42 "$0""#]).arg(file.path());
-        assert_eq!((run(&mut script, &Reporter::silent()).unwrap(), owner()), (Ok("0".into()), before));
+        script
+            .args(["-ec", r#"id -u; chown 42:42 "$0""#])
+            .arg(file.path());
+        assert_eq!(
+            (run(&mut script, &Reporter::silent()).unwrap(), owner()),
+            (Ok("0".into()), before)
+        );
         assert!(
-            programs::run(&mut script, &Reporter::silent()).unwrap().is_err(),
+            programs::run(&mut script, &Reporter::silent())
+                .unwrap()
+                .is_err(),
             "the filter has outlived its thread"
         );
     }

@@ -32,7 +32,10 @@ impl Apt<'_> {
     /// The index of which package holds which file, made once a month. See [`Self::gap_in_contents`].
     pub(crate) fn contents(&self) -> Result<Contents> {
         let folder = self.provisioner.home.folder(Contents::FOLDER)?;
-        let (whole, partial) = (folder.join(&self.root.id), folder.join(format!(".{}.partial", self.root.id)));
+        let (whole, partial) = (
+            folder.join(&self.root.id),
+            folder.join(format!(".{}.partial", self.root.id)),
+        );
         if registries::is_fresh(&whole, 30 * DAY) {
             return Contents::open(&whole);
         }
@@ -41,7 +44,9 @@ impl Apt<'_> {
         let _lock = self.refresh()?;
         let reporter = &self.provisioner.reporter;
         if !registries::is_fresh(&whole, 30 * DAY) && self.gap_in_contents().is_none() {
-            reporter.send(Event::Notice("indexing the files of the base's packages, which is done once"));
+            reporter.send(Event::Notice(
+                "indexing the files of the base's packages, which is done once",
+            ));
             files::remove_file(&partial)?;
             if self.fetch_contents()? {
                 Contents::build(&self.lists(LISTS), &whole, reporter)?;
@@ -59,10 +64,20 @@ impl Apt<'_> {
 
     /// The packages that hold the file or folder `path`; none if the base has it.
     pub(crate) fn holders(&self, path: &Utf8Path) -> Result<BTreeSet<String>> {
-        if self.root.folder.join(path.as_str().trim_start_matches('/')).symlink_metadata().is_ok() {
+        if self
+            .root
+            .folder
+            .join(path.as_str().trim_start_matches('/'))
+            .symlink_metadata()
+            .is_ok()
+        {
             return Ok(BTreeSet::new());
         }
-        let _lock = if registries::is_offline() { self.lock()? } else { self.refresh()? };
+        let _lock = if registries::is_offline() {
+            self.lock()?
+        } else {
+            self.refresh()?
+        };
         let is_due = self.lists(LISTS).is_empty() || self.mark_of_a_gap().exists();
         if is_due && !registries::is_offline() && self.gap_in_contents().is_none() {
             self.fetch_contents()?;
@@ -86,7 +101,10 @@ impl Apt<'_> {
         let finished = self.update(SETTINGS)?;
         // Other bases may have a dead third-party source, which is no loss.
         let is_ours = |line: &str| line.contains(LISTS) || self.root.suite.is_some();
-        let has_failed = finished.text().lines().any(|line| line.contains("Failed to fetch") && is_ours(line));
+        let has_failed = finished
+            .text()
+            .lines()
+            .any(|line| line.contains("Failed to fetch") && is_ours(line));
         if !has_failed && !self.lists(LISTS).is_empty() {
             files::remove_file(&self.mark_of_a_gap())?;
             return Ok(true);
@@ -95,11 +113,15 @@ impl Apt<'_> {
         if why.is_empty() {
             why = "it lists none".into();
         }
-        let gap =
-            format!("the base's archive did not give all its Contents files, so repair may miss a package: {why}");
+        let gap = format!(
+            "the base's archive did not give all its Contents files, so repair may miss a package: {why}"
+        );
         self.provisioner.reporter.send(Event::Notice(&gap));
         files::write_whole(&self.mark_of_a_gap(), "")?;
-        FAILURES.lock().unwrap_or_else(PoisonError::into_inner).insert(self.state.clone(), (Instant::now(), gap));
+        FAILURES
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(self.state.clone(), (Instant::now(), gap));
         Ok(false)
     }
 }
@@ -108,10 +130,12 @@ impl Apt<'_> {
 fn first_without_hosts(complaints: &str) -> String {
     let first = complaints.split("; ").next().unwrap_or_default();
     let first = first.split(" [IP:").next().unwrap_or_default();
-    let words = first.split_whitespace().map(|word| match word.split_once("/dists/") {
-        Some((_, file)) => file,
-        None if word.contains("://") => "the archive",
-        None => word,
-    });
+    let words = first
+        .split_whitespace()
+        .map(|word| match word.split_once("/dists/") {
+            Some((_, file)) => file,
+            None if word.contains("://") => "the archive",
+            None => word,
+        });
     one_line(&words.collect::<Vec<_>>().join(" "), 200)
 }

@@ -24,32 +24,60 @@ impl Installed {
     fn parse(status: &str) -> Self {
         let (mut dependencies, mut essential) = (BTreeMap::new(), vec!["apt".to_owned()]);
         for entry in status.split("\n\n") {
-            let field = |name: &str| entry.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
-            let Some(name) =
-                field("Package").filter(|_| field("Status").is_some_and(|text| text.ends_with(" installed")))
+            let field = |name: &str| {
+                entry
+                    .lines()
+                    .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+            };
+            let Some(name) = field("Package")
+                .filter(|_| field("Status").is_some_and(|text| text.ends_with(" installed")))
             else {
                 continue;
             };
-            let needed = ["Depends", "Pre-Depends"].into_iter().filter_map(field).flat_map(|all| all.split(','));
+            let needed = ["Depends", "Pre-Depends"]
+                .into_iter()
+                .filter_map(field)
+                .flat_map(|all| all.split(','));
             // Of alternatives, apt takes the first.
-            let needed = needed.filter_map(|each| each.trim().split([' ', ':']).next()).map(String::from);
+            let needed = needed
+                .filter_map(|each| each.trim().split([' ', ':']).next())
+                .map(String::from);
             dependencies.insert(name.to_owned(), needed.collect());
             essential.extend(
-                (field("Essential") == Some("yes") || field("Priority") == Some("required")).then(|| name.into()),
+                (field("Essential") == Some("yes") || field("Priority") == Some("required"))
+                    .then(|| name.into()),
             );
         }
-        Self { dependencies, essential }
+        Self {
+            dependencies,
+            essential,
+        }
     }
 
     /// The package of each of `files` that has one.
     pub fn owners(files: &BTreeSet<Utf8PathBuf>) -> BTreeMap<Utf8PathBuf, String> {
         let (info, mut owners) = (Utf8Path::new(DPKG).join("info"), BTreeMap::new());
-        for list in files::names_in(&info).iter().filter(|name| name.ends_with(".list")) {
-            let package = list.trim_end_matches(".list").split(':').next().filter(|name| names::is_package(name));
-            let (Some(package), Some(text)) = (package, files::read_contained(&info, list)) else { continue };
+        for list in files::names_in(&info)
+            .iter()
+            .filter(|name| name.ends_with(".list"))
+        {
+            let package = list
+                .trim_end_matches(".list")
+                .split(':')
+                .next()
+                .filter(|name| names::is_package(name));
+            let (Some(package), Some(text)) = (package, files::read_contained(&info, list)) else {
+                continue;
+            };
             // Older packages list what is now under /usr by its former path.
-            let paths = text.lines().flat_map(|path| [path.into(), Utf8PathBuf::from(format!("/usr{path}"))]);
-            owners.extend(paths.filter(|path| files.contains(path)).map(|path| (path, package.to_owned())));
+            let paths = text
+                .lines()
+                .flat_map(|path| [path.into(), Utf8PathBuf::from(format!("/usr{path}"))]);
+            owners.extend(
+                paths
+                    .filter(|path| files.contains(path))
+                    .map(|path| (path, package.to_owned())),
+            );
         }
         owners
     }
@@ -59,8 +87,11 @@ impl Installed {
         let mut kept: Vec<&str> = used.iter().map(String::as_str).collect();
         for package in used {
             let others = kept.iter().copied().filter(|other| other != package);
-            let brought =
-                self.closure(others.chain(given.iter().copied()).chain(self.essential.iter().map(String::as_str)));
+            let brought = self.closure(
+                others
+                    .chain(given.iter().copied())
+                    .chain(self.essential.iter().map(String::as_str)),
+            );
             if brought.contains(package.as_str()) {
                 kept.retain(|other| other != package);
             }
@@ -72,7 +103,13 @@ impl Installed {
         let (mut pending, mut all) = (Vec::from_iter(roots), BTreeSet::new());
         while let Some(package) = pending.pop() {
             if all.insert(package) {
-                pending.extend(self.dependencies.get(package).into_iter().flatten().map(String::as_str));
+                pending.extend(
+                    self.dependencies
+                        .get(package)
+                        .into_iter()
+                        .flatten()
+                        .map(String::as_str),
+                );
             }
         }
         all
@@ -82,7 +119,9 @@ impl Installed {
 #[cfg(test)]
 #[test]
 fn only_packages_that_nothing_else_brings_are_kept() {
-    let entry = |name: &str, more: &str| format!("Package: {name}\nStatus: install ok installed\n{more}\n\n");
+    let entry = |name: &str, more: &str| {
+        format!("Package: {name}\nStatus: install ok installed\n{more}\n\n")
+    };
     let status = [
         entry("libc6", "Priority: required"),
         entry("libpq-dev", "Depends: libpq5 (= 15), first:any | second"),
@@ -90,6 +129,18 @@ fn only_packages_that_nothing_else_brings_are_kept() {
         entry("two", "Depends: one"),
         entry("gcc", "Pre-Depends: cpp"),
     ];
-    let used = ["cpp", "libc6", "libpq-dev", "libpq5", "one", "second", "two"].map(String::from);
-    assert_eq!(Installed::parse(&status.concat()).fewest(&used, &["gcc"]), ["libpq-dev", "second", "two"]);
+    let used = [
+        "cpp",
+        "libc6",
+        "libpq-dev",
+        "libpq5",
+        "one",
+        "second",
+        "two",
+    ]
+    .map(String::from);
+    assert_eq!(
+        Installed::parse(&status.concat()).fewest(&used, &["gcc"]),
+        ["libpq-dev", "second", "two"]
+    );
 }

@@ -20,15 +20,23 @@ for folder in bin sbin lib lib64; do mkdir -p "usr/$folder"; ln -s "usr/$folder"
     tar -xv --keep-directory-symlink --no-same-owner >../listing
 dpkg-deb --info "/packages/$1.deb" postinst >../install-script 2>/dev/null || true
 [ ! -e ../failed ]"#;
-const UNPACK_ALL: &str = r#"script=$1; shift; printf '%s\n' "$@" | xargs -n 1 -P "$(nproc)" sh -c "$script" sh"#;
+const UNPACK_ALL: &str =
+    r#"script=$1; shift; printf '%s\n' "$@" | xargs -n 1 -P "$(nproc)" sh -c "$script" sh"#;
 
 impl Apt<'_> {
     /// A folder that holds the files of `packages`, with their alternatives linked. No install script runs.
     /// Each round of a repair has a few more than the last, so a package is unpacked once, and its files are linked.
     pub(crate) fn overlay(&self, packages: &[Package]) -> Result<Utf8PathBuf> {
         let Provisioner { home, reporter, .. } = self.provisioner;
-        let hashes: Vec<&str> = packages.iter().map(|package| package.sha256.as_str()).collect();
-        let overlay = home.folder("debian/overlays")?.join(files::hash_of(&(UNPACK, alternatives::VERSION, &hashes)));
+        let hashes: Vec<&str> = packages
+            .iter()
+            .map(|package| package.sha256.as_str())
+            .collect();
+        let overlay = home.folder("debian/overlays")?.join(files::hash_of(&(
+            UNPACK,
+            alternatives::VERSION,
+            &hashes,
+        )));
         cache::keep(&overlay, reporter, |partial| {
             self.unpack(packages, &partial.join("new"))?;
             let mut scripts = String::new();
@@ -37,7 +45,10 @@ impl Apt<'_> {
                 reporter.proceed()?;
                 let unpacked = self.unpacked(package);
                 link_tree(&unpacked.join("files"), partial)?;
-                fs_err::copy(unpacked.join("listing"), partial.join(format!("listings/{}.deb", package.sha256)))?;
+                fs_err::copy(
+                    unpacked.join("listing"),
+                    partial.join(format!("listings/{}.deb", package.sha256)),
+                )?;
                 scripts.extend(files::read_contained(&unpacked, "install-script"));
             }
             alternatives::link(partial, &scripts)
@@ -46,7 +57,11 @@ impl Apt<'_> {
     }
 
     fn unpacked(&self, package: &Package) -> Utf8PathBuf {
-        self.provisioner.home.path().join("debian/unpacked").join(&package.sha256)
+        self.provisioner
+            .home
+            .path()
+            .join("debian/unpacked")
+            .join(&package.sha256)
     }
 
     /// Unpacks those that are not so already, or are damaged. `scratch` is a path on the same disk.
@@ -54,7 +69,9 @@ impl Apt<'_> {
         let Provisioner { home, reporter, .. } = self.provisioner;
         let mut new = Vec::new();
         for package in packages {
-            new.extend((!cache::is_kept(&self.unpacked(package), reporter)?).then(|| package.clone()));
+            new.extend(
+                (!cache::is_kept(&self.unpacked(package), reporter)?).then(|| package.clone()),
+            );
         }
         if new.is_empty() {
             return Ok(());
@@ -72,8 +89,14 @@ impl Apt<'_> {
         let job = environment.job(command.chain(new.iter().map(|package| package.sha256.as_str())));
         let finished = self.provisioner.sandbox()?.run(&job, reporter)?;
         if !finished.passed() {
-            let message = format!("cannot unpack Debian's packages: {}", finished.text().trim());
-            return Err(Error::machine(message, "check that the disk under BUILDMEND_HOME has room"));
+            let message = format!(
+                "cannot unpack Debian's packages: {}",
+                finished.text().trim()
+            );
+            return Err(Error::machine(
+                message,
+                "check that the disk under BUILDMEND_HOME has room",
+            ));
         }
         home.folder("debian/unpacked")?;
         for package in &new {
@@ -85,30 +108,45 @@ impl Apt<'_> {
     }
 
     pub(crate) fn missing<'p>(&self, packages: &'p [Package]) -> Vec<&'p Package> {
-        packages.iter().filter(|package| !self.cached(package).is_file()).collect()
+        packages
+            .iter()
+            .filter(|package| !self.cached(package).is_file())
+            .collect()
     }
 
     fn cached(&self, package: &Package) -> Utf8PathBuf {
-        self.provisioner.home.path().join(format!("debian/packages/{}.deb", package.sha256))
+        self.provisioner
+            .home
+            .path()
+            .join(format!("debian/packages/{}.deb", package.sha256))
     }
 
     fn download(&self, packages: &[Package]) -> Result<()> {
         let Provisioner { home, reporter, .. } = self.provisioner;
         home.folder("debian/packages")?;
         for package in packages {
-            if files::sha256_of_file(self.cached(package)).is_ok_and(|hash| hash != package.sha256) {
+            if files::sha256_of_file(self.cached(package)).is_ok_and(|hash| hash != package.sha256)
+            {
                 fs_err::remove_file(self.cached(package))?;
             }
         }
         let missing = self.missing(packages);
-        let Some(first) = missing.first() else { return Ok(()) };
+        let Some(first) = missing.first() else {
+            return Ok(());
+        };
         registries::need_network(&format!("{} {} from {REGISTRY}", first.name, first.version))?;
         let _lock = self.refresh()?;
         let bytes = missing.iter().map(|package| package.size).sum();
-        reporter.send(Event::DownloadStarted { origin: Origin::Debian, packages: missing.len(), bytes });
+        reporter.send(Event::DownloadStarted {
+            origin: Origin::Debian,
+            packages: missing.len(),
+            bytes,
+        });
         let incoming = self.state.join("incoming");
         files::empty_folder(&incoming)?;
-        let versions = missing.iter().map(|package| format!("{}={}", package.name, package.version));
+        let versions = missing
+            .iter()
+            .map(|package| format!("{}={}", package.name, package.version));
         let arguments: Vec<String> = ["download".into()].into_iter().chain(versions).collect();
         let finished = self.apt_get("", &arguments, Some("/apt/incoming".into()));
         reporter.send(Event::DownloadFinished);
@@ -127,10 +165,20 @@ impl Apt<'_> {
                 lacking[0].name, lacking[0].version
             )));
         }
-        let blamed = lacking.iter().find(|package| why.contains(&format!("'{}'", package.name))).or(lacking.first());
+        let blamed = lacking
+            .iter()
+            .find(|package| why.contains(&format!("'{}'", package.name)))
+            .or(lacking.first());
         blamed.map_or(Ok(()), |Package { name, version, .. }| {
-            let why = if finished.passed() { "the file there has another hash" } else { &why };
-            Err(Error::download(&format!("{name} {version} from {REGISTRY}"), why))
+            let why = if finished.passed() {
+                "the file there has another hash"
+            } else {
+                &why
+            };
+            Err(Error::download(
+                &format!("{name} {version} from {REGISTRY}"),
+                why,
+            ))
         })
     }
 }
@@ -144,10 +192,18 @@ fn link_tree(tree: &Utf8Path, overlay: &Utf8Path) -> Result<()> {
             let (kind, to) = (entry.file_type()?, into.join(entry.file_name()));
             let there = to.symlink_metadata().ok();
             if kind.is_dir() {
-                there.as_ref().map_or_else(|| fs_err::create_dir(&to), |_| Ok(()))?;
-                let real =
-                    if there.is_none_or(|there| there.is_dir()) { Some(to) } else { files::contained(overlay, to) };
-                pending.extend(real.filter(|real| real.is_dir()).map(|real| (entry.into_path(), real)));
+                there
+                    .as_ref()
+                    .map_or_else(|| fs_err::create_dir(&to), |_| Ok(()))?;
+                let real = if there.is_none_or(|there| there.is_dir()) {
+                    Some(to)
+                } else {
+                    files::contained(overlay, to)
+                };
+                pending.extend(
+                    real.filter(|real| real.is_dir())
+                        .map(|real| (entry.into_path(), real)),
+                );
             } else if there.is_none() {
                 // It links a symbolic link itself, and not what that leads to.
                 fs_err::hard_link(entry.path(), to)?;

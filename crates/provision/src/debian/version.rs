@@ -4,7 +4,10 @@ use std::cmp::Ordering;
 
 pub(super) fn compare(one: &str, other: &str) -> Ordering {
     let pairs = parts(one).into_iter().zip(parts(other));
-    pairs.map(|(one, other)| compare_parts(one, other)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    pairs
+        .map(|(one, other)| compare_parts(one, other))
+        .find(|order| order.is_ne())
+        .unwrap_or(Ordering::Equal)
 }
 
 /// The epoch, the upstream version and the revision.
@@ -28,7 +31,10 @@ fn compare_parts(mut one: &str, mut other: &str) -> Ordering {
 
 /// A weight for each character up to the next digit, and one for their end: `~` comes before that, and letters next.
 fn take_text(part: &mut &str) -> Vec<i32> {
-    let (text, rest) = part.split_at(part.find(|c: char| c.is_ascii_digit()).unwrap_or(part.len()));
+    let (text, rest) = part.split_at(
+        part.find(|c: char| c.is_ascii_digit())
+            .unwrap_or(part.len()),
+    );
     *part = rest;
     let weight = |byte: u8| match byte {
         b'~' => -1,
@@ -40,7 +46,10 @@ fn take_text(part: &mut &str) -> Vec<i32> {
 
 /// Its length and its digits, which compare as the number does, however long it is.
 fn take_number<'p>(part: &mut &'p str) -> (usize, &'p str) {
-    let (digits, rest) = part.split_at(part.find(|c: char| !c.is_ascii_digit()).unwrap_or(part.len()));
+    let (digits, rest) = part.split_at(
+        part.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(part.len()),
+    );
     *part = rest;
     let digits = digits.trim_start_matches('0');
     (digits.len(), digits)

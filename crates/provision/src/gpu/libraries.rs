@@ -12,8 +12,14 @@ use crate::cuda::Release;
 /// Kubernetes mounts the driver here, and leaves it to the image to tell the loader.
 pub(super) const IN_A_CONTAINER: &str = "/usr/local/nvidia";
 /// They must match the kernel's module, so no package or base can supply them.
-const NAMES: [&str; 6] =
-    ["libcuda.so", "libcudadebugger.so", "libnvidia-", "libnvcuvid.so", "libnvoptix.so", "libdxcore.so"];
+const NAMES: [&str; 6] = [
+    "libcuda.so",
+    "libcudadebugger.so",
+    "libnvidia-",
+    "libnvcuvid.so",
+    "libnvoptix.so",
+    "libdxcore.so",
+];
 const ELF_OF_32_BITS: &[u8; 5] = b"\x7fELF\x01";
 
 /// The file of each, by its name.
@@ -21,14 +27,21 @@ pub(super) struct Libraries(BTreeMap<String, Utf8PathBuf>);
 
 impl Libraries {
     pub(super) fn of_this_machine() -> Self {
-        Self::found("/".into(), &std::env::var("LD_LIBRARY_PATH").unwrap_or_default(), &programs::loaders_cache())
+        Self::found(
+            "/".into(),
+            &std::env::var("LD_LIBRARY_PATH").unwrap_or_default(),
+            &programs::loaders_cache(),
+        )
     }
 
     /// `loaders_cache` is what `ldconfig -p` prints.
     pub(super) fn found(root: &Utf8Path, library_path: &str, loaders_cache: &str) -> Self {
         let mut libraries = Self(BTreeMap::new());
         // A relative entry could name a project's file.
-        for folder in library_path.split([':', ';']).filter(|folder| folder.starts_with('/')) {
+        for folder in library_path
+            .split([':', ';'])
+            .filter(|folder| folder.starts_with('/'))
+        {
             libraries.add_folder(folder.into());
         }
         let cached: Vec<(&str, &str)> = programs::libraries_in(loaders_cache).collect();
@@ -37,14 +50,23 @@ impl Libraries {
         }
         let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
         let mounted = ["lib64", "lib"].map(|name| format!("{IN_A_CONTAINER}/{name}"));
-        for folder in [&multiarch, "/usr/lib64", "/usr/lib", &mounted[0], &mounted[1]] {
+        for folder in [
+            &multiarch,
+            "/usr/lib64",
+            "/usr/lib",
+            &mounted[0],
+            &mounted[1],
+        ] {
             libraries.add_folder(&root.join(folder.trim_start_matches('/')));
         }
         libraries
     }
 
     fn add_folder(&mut self, folder: &Utf8Path) {
-        for name in files::names_in(folder).iter().filter(|name| is_of_the_driver(name)) {
+        for name in files::names_in(folder)
+            .iter()
+            .filter(|name| is_of_the_driver(name))
+        {
             if folder.join(name).is_file() {
                 self.add(name, &folder.join(name));
             }
@@ -57,9 +79,13 @@ impl Libraries {
             return;
         }
         let real = file.canonicalize_utf8().unwrap_or_else(|_| file.into());
-        let is_a_stub = [file, &real].iter().any(|path| path.as_str().contains("/stubs/"));
+        let is_a_stub = [file, &real]
+            .iter()
+            .any(|path| path.as_str().contains("/stubs/"));
         let mut start = [0; 5];
-        let is_read = std::fs::File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+        let is_read = std::fs::File::open(file)
+            .and_then(|mut file| file.read_exact(&mut start))
+            .is_ok();
         let is_of_32_bits = is_read && start == *ELF_OF_32_BITS;
         if !is_a_stub && !is_of_32_bits {
             self.0.insert(name.into(), file.into());
@@ -75,7 +101,10 @@ impl Libraries {
     }
 
     /// By `cuDriverGetVersion`, which needs no `cuInit` and so wakes no GPU.
-    #[expect(unsafe_code, reason = "only the driver's library knows, and it is a C library")]
+    #[expect(
+        unsafe_code,
+        reason = "only the driver's library knows, and it is a C library"
+    )]
     pub(super) fn newest_cuda(&self) -> Option<Release> {
         let mut version: c_int = 0;
         // SAFETY: this is the library that any CUDA program of the user's loads, and the type is that of cuda.h.
@@ -83,7 +112,9 @@ impl Libraries {
             let library = libloading::Library::new(self.cuda()?.as_std_path()).ok()?;
             // The driver is not made to be unloaded.
             let library = std::mem::ManuallyDrop::new(library);
-            let ask = library.get::<unsafe extern "C" fn(*mut c_int) -> c_int>(b"cuDriverGetVersion").ok()?;
+            let ask = library
+                .get::<unsafe extern "C" fn(*mut c_int) -> c_int>(b"cuDriverGetVersion")
+                .ok()?;
             ask(&raw mut version)
         };
         let version = u64::try_from(version).ok()?;
@@ -100,12 +131,27 @@ fn is_of_the_driver(name: &str) -> bool {
 fn the_library_path_comes_before_the_cache_and_a_containers_mount_after_it() {
     let folder = tempfile::tempdir().unwrap();
     let root = Utf8Path::from_path(folder.path()).unwrap();
-    for (place, start) in [("stubs", ""), ("lib32", "\x7fELF\x01"), ("compat", ""), ("usr/local/nvidia/lib64", "")] {
+    for (place, start) in [
+        ("stubs", ""),
+        ("lib32", "\x7fELF\x01"),
+        ("compat", ""),
+        ("usr/local/nvidia/lib64", ""),
+    ] {
         files::write_whole(&root.join(place).join("libcuda.so.1"), start).unwrap();
     }
-    let found = |path: &str, cache: &str| Libraries::found(root, path, cache).cuda().unwrap().clone();
-    let (unfit, cache) = (format!("{root}/stubs:{root}/lib32::."), "libcuda.so.1 (libc6,x86-64) => /cached");
-    assert_eq!(found(&format!("{unfit}:{root}/compat"), cache), root.join("compat/libcuda.so.1"));
+    let found =
+        |path: &str, cache: &str| Libraries::found(root, path, cache).cuda().unwrap().clone();
+    let (unfit, cache) = (
+        format!("{root}/stubs:{root}/lib32::."),
+        "libcuda.so.1 (libc6,x86-64) => /cached",
+    );
+    assert_eq!(
+        found(&format!("{unfit}:{root}/compat"), cache),
+        root.join("compat/libcuda.so.1")
+    );
     assert_eq!(found(&unfit, cache), "/cached");
-    assert_eq!(found(&unfit, ""), root.join("usr/local/nvidia/lib64/libcuda.so.1"));
+    assert_eq!(
+        found(&unfit, ""),
+        root.join("usr/local/nvidia/lib64/libcuda.so.1")
+    );
 }

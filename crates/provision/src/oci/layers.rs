@@ -17,9 +17,11 @@ pub(super) fn lay_over(layer: impl AsRef<Path>, tree: impl AsRef<Path>) -> io::R
         if layer.join(OPAQUE).symlink_metadata().is_ok() {
             fs_err::read_dir(&tree)?.try_for_each(|entry| files::remove_tree(entry?.path()))?;
         }
-        let entries: Vec<fs_err::DirEntry> = fs_err::read_dir(&layer)?.collect::<io::Result<_>>()?;
-        let (whiteouts, others): (Vec<_>, Vec<_>) =
-            entries.into_iter().partition(|entry| entry.file_name().as_bytes().starts_with(WHITEOUT));
+        let entries: Vec<fs_err::DirEntry> =
+            fs_err::read_dir(&layer)?.collect::<io::Result<_>>()?;
+        let (whiteouts, others): (Vec<_>, Vec<_>) = entries
+            .into_iter()
+            .partition(|entry| entry.file_name().as_bytes().starts_with(WHITEOUT));
         for whiteout in whiteouts.iter().map(fs_err::DirEntry::file_name) {
             let name = &whiteout.as_bytes()[WHITEOUT.len()..];
             if !matches!(name, b"" | b"." | b"..") {
@@ -49,9 +51,17 @@ fn whiteouts_hide_what_lay_below_and_no_link_leads_a_file_outside() {
     let script = "mkdir -p tree/a tree/b layer/a layer/b layer/out outside; touch tree/a/old tree/b/gone tree/b/kept outside/mine
         ln -s ../outside tree/out; touch layer/a/.wh..wh..opq layer/a/new layer/b/.wh.gone layer/.wh... layer/out/.wh.mine layer/out/new";
     let shell = |script| {
-        std::process::Command::new("sh").args(["-ec", script]).current_dir(folder.path()).output().unwrap().stdout
+        std::process::Command::new("sh")
+            .args(["-ec", script])
+            .current_dir(folder.path())
+            .output()
+            .unwrap()
+            .stdout
     };
     shell(script);
     lay_over(folder.path().join("layer"), folder.path().join("tree")).unwrap();
-    assert_eq!(shell("find outside tree -type f | sort"), b"outside/mine\ntree/a/new\ntree/b/kept\ntree/out/new\n");
+    assert_eq!(
+        shell("find outside tree -type f | sort"),
+        b"outside/mine\ntree/a/new\ntree/b/kept\ntree/out/new\n"
+    );
 }

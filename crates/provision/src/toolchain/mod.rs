@@ -19,26 +19,33 @@ pub fn library_variables() -> Vec<Fix> {
         Fix::env("CPATH", &under("include")),
         Fix::env("LIBRARY_PATH", &under("lib")),
         Fix::env("LD_LIBRARY_PATH", &under("lib")),
-        Fix::env("PKG_CONFIG_PATH", &[under("lib/pkgconfig"), under("share/pkgconfig")].join(":")),
+        Fix::env(
+            "PKG_CONFIG_PATH",
+            &[under("lib/pkgconfig"), under("share/pkgconfig")].join(":"),
+        ),
         Fix::env("CMAKE_PREFIX_PATH", layout::PREFIX),
     ]
 }
 
 /// Whether showing `prefix` to a build would show it the user's home, or their private `~/.local`.
 pub(crate) fn holds_the_home(prefix: &Utf8Path) -> bool {
-    dirs::home_dir().is_some_and(|home| home.starts_with(prefix) || home.join(".local") == prefix) || prefix == "/"
+    dirs::home_dir().is_some_and(|home| home.starts_with(prefix) || home.join(".local") == prefix)
+        || prefix == "/"
 }
 
 /// A toolchain of this machine at its own path, which its files often name. None where `/usr` already shows it.
 pub(crate) fn in_place(prefix: &Utf8Path) -> Option<Mount> {
-    (!prefix.starts_with("/usr") && !holds_the_home(prefix)).then(|| Mount::read_only(prefix, prefix))
+    (!prefix.starts_with("/usr") && !holds_the_home(prefix))
+        .then(|| Mount::read_only(prefix, prefix))
 }
 
 /// Offers the program `target` of the prefix's `bin` under `name`, if it is there.
 pub(crate) fn expose(prefix: &Utf8Path, name: &str, target: &str) -> Result<()> {
     let link = prefix.join(layout::EXPOSED).join(name);
     fs_err::create_dir_all(prefix.join(layout::EXPOSED))?;
-    if prefix.join("bin").join(target).symlink_metadata().is_ok() && link.symlink_metadata().is_err() {
+    if prefix.join("bin").join(target).symlink_metadata().is_ok()
+        && link.symlink_metadata().is_err()
+    {
         fs_err::os::unix::fs::symlink(format!("../bin/{target}"), link)?;
     }
     Ok(())

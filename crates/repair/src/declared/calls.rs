@@ -17,9 +17,14 @@ pub(super) struct Call<'t> {
 /// Without the lines that are comments, and without a comment at the end of a line that has no quotes before it.
 pub(super) fn without_comments(text: &str) -> String {
     let code = |line| {
-        let (before, _) =
-            str::split_once(line, '#').filter(|(before, _)| is_outside_quotes(before)).unwrap_or((line, ""));
-        if before.trim_start().starts_with("dnl") { "" } else { before }
+        let (before, _) = str::split_once(line, '#')
+            .filter(|(before, _)| is_outside_quotes(before))
+            .unwrap_or((line, ""));
+        if before.trim_start().starts_with("dnl") {
+            ""
+        } else {
+            before
+        }
     };
     text.lines().map(code).collect::<Vec<_>>().join("\n")
 }
@@ -44,15 +49,23 @@ pub(super) fn unconditional<'t>(text: &'t str, language: &Language) -> Vec<Call<
             continue;
         }
         let (name, after) = rest.split_at(rest.find(|c| !is_of_a_word(c)).unwrap_or(rest.len()));
-        let starts_a_statement =
-            before.trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| "\n;".contains(c));
-        let is_among = |words: &[&str]| starts_a_statement && words.iter().any(|word| word.eq_ignore_ascii_case(name));
-        depth =
-            (depth + usize::from(is_among(language.opening))).saturating_sub(usize::from(is_among(language.closing)));
+        let starts_a_statement = before
+            .trim_end_matches([' ', '\t'])
+            .chars()
+            .next_back()
+            .is_none_or(|c| "\n;".contains(c));
+        let is_among = |words: &[&str]| {
+            starts_a_statement && words.iter().any(|word| word.eq_ignore_ascii_case(name))
+        };
+        depth = (depth + usize::from(is_among(language.opening)))
+            .saturating_sub(usize::from(is_among(language.closing)));
         rest = after;
         if let Some(inside) = after.trim_start_matches([' ', '\t']).strip_prefix('(') {
             let end = closing_parenthesis(inside, language.quote);
-            calls.extend((depth == 0 && !before.ends_with('.')).then(|| Call { name, arguments: &inside[..end] }));
+            calls.extend((depth == 0 && !before.ends_with('.')).then(|| Call {
+                name,
+                arguments: &inside[..end],
+            }));
             rest = &inside[end..];
         }
     }
@@ -62,7 +75,9 @@ pub(super) fn unconditional<'t>(text: &'t str, language: &Language) -> Vec<Call<
 /// A quote that its line does not close is an apostrophe, or starts what is not worth following.
 fn after_a_string(text: &str, quote: char) -> &str {
     let rest = &text[1..];
-    rest.find([quote, '\n']).filter(|&end| rest[end..].starts_with(quote)).map_or(rest, |end| &rest[end + 1..])
+    rest.find([quote, '\n'])
+        .filter(|&end| rest[end..].starts_with(quote))
+        .map_or(rest, |end| &rest[end + 1..])
 }
 
 fn closing_parenthesis(text: &str, quote: char) -> usize {
@@ -86,7 +101,11 @@ mod tests {
 
     use super::*;
 
-    const LANGUAGE: Language = Language { opening: &["if"], closing: &["endif"], quote: '"' };
+    const LANGUAGE: Language = Language {
+        opening: &["if"],
+        closing: &["endif"],
+        quote: '"',
+    };
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]

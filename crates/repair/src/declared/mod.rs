@@ -31,21 +31,31 @@ pub(crate) fn required(system: BuildSystem, names: &[String], read: Read<'_>) ->
     let (is_first, parse): (fn(&str) -> bool, Parse) = match system {
         BuildSystem::Cmake => (|name| name == "CMakeLists.txt", cmake::parse),
         BuildSystem::Meson => (|name| name == "meson.build", meson::parse),
-        BuildSystem::Autotools => (|name| name == "configure.ac" || name == "configure.in", autoconf::parse),
+        BuildSystem::Autotools => (
+            |name| name == "configure.ac" || name == "configure.in",
+            autoconf::parse,
+        ),
         BuildSystem::Qmake => (|name| name.ends_with(".pro"), qmake::parse),
         BuildSystem::Cargo => (|name| name == "Cargo.toml", manifests::parse_cargo),
         BuildSystem::Python => (|name| name == "pyproject.toml", manifests::parse_pyproject),
         BuildSystem::Imake => return vec![SystemFile::Program("xmkmf".into())],
         _ => return Vec::new(),
     };
-    let mut pending: Vec<Utf8PathBuf> = names.iter().filter(|name| is_first(name)).map(Into::into).collect();
+    let mut pending: Vec<Utf8PathBuf> = names
+        .iter()
+        .filter(|name| is_first(name))
+        .map(Into::into)
+        .collect();
     let (mut all, mut next) = (Vec::new(), 0);
     while let Some(path) = pending.get(next).filter(|_| next < MOST_FILES).cloned() {
         let folder = path.parent().unwrap_or(&path);
         let text = read(&path).unwrap_or_default();
         let text = text.trim_start_matches('\u{feff}');
         let Declared { required, includes } = parse(text, &|name| read(&folder.join(name)));
-        for file in required.into_iter().filter(|file| file.name().split('/').all(names::is_package)) {
+        for file in required
+            .into_iter()
+            .filter(|file| file.name().split('/').all(names::is_package))
+        {
             all.extend((!all.contains(&file)).then_some(file));
         }
         pending.extend(includes.iter().map(|name| folder.join(name)));
@@ -56,15 +66,21 @@ pub(crate) fn required(system: BuildSystem, names: &[String], read: Read<'_>) ->
 
 /// The modules in a list such as `glib-2.0 >= $GLIB zlib>=1.2`, with the program that finds them.
 fn pkg_config_modules(list: &str) -> Vec<SystemFile> {
-    let words = list.split([' ', '\t', '\r', '\n', ',', '\\', '"', '[', ']']).filter(|word| !word.is_empty());
+    let words = list
+        .split([' ', '\t', '\r', '\n', ',', '\\', '"', '[', ']'])
+        .filter(|word| !word.is_empty());
     let before = std::iter::once("").chain(words.clone());
     let names = words
         .zip(before)
         .filter(|(_, before)| !before.ends_with(['<', '>', '=']))
         .filter_map(|(word, _)| word.split(['<', '>', '=', '!']).next());
-    let modules =
-        names.filter(|name| names::is_package(name) && *name != "dnl").map(|name| SystemFile::PkgConfig(name.into()));
-    [SystemFile::Program("pkg-config".into())].into_iter().chain(modules).collect()
+    let modules = names
+        .filter(|name| names::is_package(name) && *name != "dnl")
+        .map(|name| SystemFile::PkgConfig(name.into()));
+    [SystemFile::Program("pkg-config".into())]
+        .into_iter()
+        .chain(modules)
+        .collect()
 }
 
 #[cfg(test)]
@@ -73,11 +89,22 @@ mod tests {
 
     fn of(system: BuildSystem, files: &[(&str, &str)]) -> String {
         let names: Vec<String> = files.iter().map(|(name, _)| name.to_string()).collect();
-        let read = |path: &Utf8Path| files.iter().find(|(name, _)| path == *name).map(|(_, text)| text.to_string());
+        let read = |path: &Utf8Path| {
+            files
+                .iter()
+                .find(|(name, _)| path == *name)
+                .map(|(_, text)| text.to_string())
+        };
         let plain = required(system, &names, &read);
-        let windows = required(system, &names, &|path| Some(format!("\u{feff}{}", read(path)?.replace('\n', "\r\n"))));
+        let windows = required(system, &names, &|path| {
+            Some(format!("\u{feff}{}", read(path)?.replace('\n', "\r\n")))
+        });
         assert_eq!(plain, windows);
-        plain.iter().map(SystemFile::name).collect::<Vec<_>>().join(" ")
+        plain
+            .iter()
+            .map(SystemFile::name)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
@@ -86,8 +113,11 @@ mod tests {
             if(X)\n find_package(C REQUIRED)\n add_subdirectory(no)\nendif()\nadd_subdirectory(src)\n\
             find_package(Qt5 REQUIRED COMPONENTS Svg OPTIONAL_COMPONENTS Sql)\nfind_package(Boost REQUIRED regex)";
         let src = "pkg_check_modules(X REQUIRED IMPORTED_TARGET\n glib-2.0>=2.4 \"alsa >= 1\" ${MORE})\npkg_check_modules(Y d)";
-        let files =
-            [("CMakeLists.txt", top), ("src/CMakeLists.txt", src), ("no/CMakeLists.txt", "find_package(E REQUIRED)")];
+        let files = [
+            ("CMakeLists.txt", top),
+            ("src/CMakeLists.txt", src),
+            ("no/CMakeLists.txt", "find_package(E REQUIRED)"),
+        ];
         assert_eq!(
             of(BuildSystem::Cmake, &files),
             "ZLIB Qt5Svg boost/version.hpp boost_regex pkg-config glib-2.0 alsa"
@@ -99,8 +129,15 @@ mod tests {
         let top = "project('a', ['c', 'vala'])\ndeps = [dependency('gio-2.0', version: '>= 2'),\n dependency('b', required: false)]\n\
             dependency('c', required : get_option('c'))\ndependency('wrapped')\nif x\n dependency('d')\nendif\n\
             find_program('sassc')\nfind_program('own.py')\nimport('i18n')\nmeson.override_dependency('e', e)\ndependency('f', 'g')";
-        let files = [("meson.build", top), ("subprojects/wrapped.wrap", ""), ("own.py", "")];
-        assert_eq!(of(BuildSystem::Meson, &files), "valac pkg-config gio-2.0 sassc msgfmt");
+        let files = [
+            ("meson.build", top),
+            ("subprojects/wrapped.wrap", ""),
+            ("own.py", ""),
+        ];
+        assert_eq!(
+            of(BuildSystem::Meson, &files),
+            "valac pkg-config gio-2.0 sassc msgfmt"
+        );
     }
 
     #[test]
@@ -119,17 +156,29 @@ mod tests {
     #[test]
     fn qmake_requires_its_modules_and_those_of_its_parts() {
         let part = "QT += core svg \\\n  x11extras gui-private\nwin32:QT += winextras\nunix {\n QT += sql\n}\nPKGCONFIG += gio-2.0";
-        let files = [("a.pro", "TEMPLATE = subdirs\nSUBDIRS = src"), ("src/src.pro", part)];
-        assert_eq!(of(BuildSystem::Qmake, &files), "qmake Qt5Core Qt5Svg Qt5X11extras pkg-config gio-2.0");
+        let files = [
+            ("a.pro", "TEMPLATE = subdirs\nSUBDIRS = src"),
+            ("src/src.pro", part),
+        ];
+        assert_eq!(
+            of(BuildSystem::Qmake, &files),
+            "qmake Qt5Core Qt5Svg Qt5X11extras pkg-config gio-2.0"
+        );
     }
 
     #[test]
     fn manifests_name_libraries_outside_their_registries() {
         let cargo = "[package.metadata.system-deps]\nalsa = '1'\nglib = { name = 'glib-2.0', version = '2' }\n\
             a = { version = '1', optional = true }\nb = { version = '1', feature = 'b' }\n'cfg(windows)' = { c = '1' }";
-        assert_eq!(of(BuildSystem::Cargo, &[("Cargo.toml", cargo)]), "pkg-config alsa glib-2.0");
+        assert_eq!(
+            of(BuildSystem::Cargo, &[("Cargo.toml", cargo)]),
+            "pkg-config alsa glib-2.0"
+        );
         let external = "[external]\nbuild-requires = ['dep:virtual/compiler/c', 'dep:generic/swig']\n\
             host-requires = ['pkg:generic/libffi@>=3', 'dep:generic/a; os_name == \"nt\"']";
-        assert_eq!(of(BuildSystem::Python, &[("pyproject.toml", external)]), "swig libffi");
+        assert_eq!(
+            of(BuildSystem::Python, &[("pyproject.toml", external)]),
+            "swig libffi"
+        );
     }
 }

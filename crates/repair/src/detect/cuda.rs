@@ -10,9 +10,12 @@ use crate::observation::Observation;
 const NAMES_THE_TOOLKIT: &str = r"\b(?:cu(?:da|blas|fft|sparse|solver|rand|pti)?[A-Z]|CU(?:DA|FFT|BLAS)?_|CU[a-z]|nv(?:ml|tx|rtc)|thrust|[Cc][Uu][Bb]\b|Thrust|libcu\+\+)";
 
 pub(super) fn needs(cause: &Cause, observation: &Observation) -> Vec<Need> {
-    let names_it = || Regex::new(NAMES_THE_TOOLKIT).is_ok_and(|pattern| pattern.is_match(&cause.text));
+    let names_it =
+        || Regex::new(NAMES_THE_TOOLKIT).is_ok_and(|pattern| pattern.is_match(&cause.text));
     let need = match cause.category {
-        Category::UnsupportedArch => refused_arch(cause).map(|arch| (Thing::CudaArch(arch), Evidence::Diagnosed)),
+        Category::UnsupportedArch => {
+            refused_arch(cause).map(|arch| (Thing::CudaArch(arch), Evidence::Diagnosed))
+        }
         Category::CompileError if observation.resolved_env.cuda.is_some() && names_it() => {
             Some((Thing::OlderCuda, Evidence::Guessed))
         }
@@ -22,7 +25,12 @@ pub(super) fn needs(cause: &Cause, observation: &Observation) -> Vec<Need> {
 }
 
 fn refused_arch(cause: &Cause) -> Option<String> {
-    let arch = cause.subject.as_ref()?.trim_start_matches("compute_").trim_start_matches("sm_").replace('.', "");
+    let arch = cause
+        .subject
+        .as_ref()?
+        .trim_start_matches("compute_")
+        .trim_start_matches("sm_")
+        .replace('.', "");
     // Code that needs a newer GPU than it is compiled for is named in the same way.
     (!cause.text.contains(".target") && names::is_cuda_arch(&arch)).then_some(arch)
 }

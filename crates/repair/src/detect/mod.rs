@@ -49,8 +49,11 @@ const DETECTORS: [Detector; 15] = [
 
 /// `choices` are the offers that were in force.
 pub(crate) fn standing(observation: &Observation, choices: &[Choice]) -> Standing {
-    let likely =
-        observation.causes.iter().enumerate().filter(|(rank, cause)| *rank == 0 || cause.confidence > Confidence::Low);
+    let likely = observation
+        .causes
+        .iter()
+        .enumerate()
+        .filter(|(rank, cause)| *rank == 0 || cause.confidence > Confidence::Low);
     let mut faults: Vec<Fault> = Vec::new();
     for (_, cause) in likely {
         if faults.iter().all(|known| known.id != fault_id(cause)) {
@@ -58,14 +61,28 @@ pub(crate) fn standing(observation: &Observation, choices: &[Choice]) -> Standin
         }
     }
     faults.extend(too_old::fault(observation, choices, &faults));
-    Standing { phases: observation.phases.iter().map(|phase| phase.name.clone()).collect(), faults }
+    Standing {
+        phases: observation
+            .phases
+            .iter()
+            .map(|phase| phase.name.clone())
+            .collect(),
+        faults,
+    }
 }
 
 fn fault(cause: &Cause, observation: &Observation) -> Fault {
-    use Category::{MissingHeader, MissingLibrary, MissingPackage, MissingTool, OutOfMemory, VersionMismatch};
+    use Category::{
+        MissingHeader, MissingLibrary, MissingPackage, MissingTool, OutOfMemory, VersionMismatch,
+    };
     let is_a_lack = matches!(
         cause.category,
-        MissingTool | MissingHeader | MissingLibrary | MissingPackage | VersionMismatch | OutOfMemory
+        MissingTool
+            | MissingHeader
+            | MissingLibrary
+            | MissingPackage
+            | VersionMismatch
+            | OutOfMemory
     ) || cause.category == Category::FeatureOff;
     let is_its_own = observation.own_files.contains_key(&fault_id(cause));
     // The causes that buildmend states itself say all. Other detectors would only find what else the build did without.
@@ -78,22 +95,34 @@ fn fault(cause: &Cause, observation: &Observation) -> Fault {
         _ if is_its_own => &[race::needs],
         _ => &DETECTORS,
     };
-    let mut needs: Vec<Need> = detectors.iter().flat_map(|detect| detect(cause, observation)).collect();
+    let mut needs: Vec<Need> = detectors
+        .iter()
+        .flat_map(|detect| detect(cause, observation))
+        .collect();
     needs.retain(|need| may_be_met(need, cause, observation));
     // The script would have said where its library's headers are, and of which version.
     let may_follow = matches!(cause.category, MissingHeader | MissingLibrary)
-        && observation.causes.iter().take_while(|earlier| *earlier != cause).any(is_a_missing_config_script);
+        && observation
+            .causes
+            .iter()
+            .take_while(|earlier| *earlier != cause)
+            .any(is_a_missing_config_script);
     Fault {
         id: fault_id(cause),
         is_a_lack,
         is_independent: (is_a_lack && !may_follow) || cause.in_build_script,
-        wants_a_trace: !is_its_own && observation.paths.is_none() && traced::may_explain(cause, observation),
+        wants_a_trace: !is_its_own
+            && observation.paths.is_none()
+            && traced::may_explain(cause, observation),
         needs,
     }
 }
 
 fn is_a_missing_config_script(cause: &Cause) -> bool {
-    let name = cause.subject.as_deref().filter(|_| cause.category == Category::MissingTool);
+    let name = cause
+        .subject
+        .as_deref()
+        .filter(|_| cause.category == Category::MissingTool);
     name.is_some_and(|name| name.ends_with("-config") && name != "pkg-config")
 }
 
@@ -105,11 +134,15 @@ fn may_be_met(need: &Need, cause: &Cause, observation: &Observation) -> bool {
             false
         }
         // A test can say anything.
-        Thing::File(_) | Thing::Packages(_) | Thing::SomeOf(_) if need.evidence != Evidence::Diagnosed => {
+        Thing::File(_) | Thing::Packages(_) | Thing::SomeOf(_)
+            if need.evidence != Evidence::Diagnosed =>
+        {
             observation.failed_in_building()
         }
         // A module that the wheel itself fails to import is a dependency that it forgot, which no fix may hide.
-        Thing::File(SystemFile::PythonModule(_)) => observation.failed_kind() != Some(PhaseKind::Verify),
+        Thing::File(SystemFile::PythonModule(_)) => {
+            observation.failed_kind() != Some(PhaseKind::Verify)
+        }
         _ => true,
     }
 }
@@ -121,12 +154,24 @@ mod tests {
     #[test]
     fn a_header_waits_for_the_script_that_would_have_found_it() {
         let is_answered_beside = |tool: &str| {
-            let header = Cause::new(Category::MissingHeader, Some("SDL.h".into()), 2, "SDL.h: No such file");
-            let mut observation =
-                Observation::failing_with(Cause::new(Category::MissingTool, Some(tool.into()), 1, "not found"));
+            let header = Cause::new(
+                Category::MissingHeader,
+                Some("SDL.h".into()),
+                2,
+                "SDL.h: No such file",
+            );
+            let mut observation = Observation::failing_with(Cause::new(
+                Category::MissingTool,
+                Some(tool.into()),
+                1,
+                "not found",
+            ));
             observation.causes.push(header.clone());
             fault(&header, &observation).is_independent
         };
-        assert_eq!(["sdl-config", "pkg-config", "bison"].map(is_answered_beside), [false, true, true]);
+        assert_eq!(
+            ["sdl-config", "pkg-config", "bison"].map(is_answered_beside),
+            [false, true, true]
+        );
     }
 }

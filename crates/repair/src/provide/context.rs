@@ -20,9 +20,11 @@ impl Context<'_> {
     /// The file of `need`, if the base's archive could supply it. That has one version of each thing, and its Python
     /// modules serve only its own interpreter, outside any venv.
     pub(crate) fn file_for_the_archive<'n>(&self, need: &'n Need) -> Option<&'n SystemFile> {
-        let has_other_python =
-            self.observation.system == BuildSystem::Python || self.builder.build_env.python.is_some();
-        need.file()
-            .filter(|file| need.bound.is_none() && !(has_other_python && matches!(file, SystemFile::PythonModule(_))))
+        let has_other_python = self.observation.system == BuildSystem::Python
+            || self.builder.build_env.python.is_some();
+        need.file().filter(|file| {
+            need.bound.is_none()
+                && !(has_other_python && matches!(file, SystemFile::PythonModule(_)))
+        })
     }
 }

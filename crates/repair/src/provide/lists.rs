@@ -11,16 +11,29 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     let names = match &need.thing {
         Thing::Packages(names) => build_env.in_the_archive(names)?,
         Thing::SomeOf(files) => {
-            let all = files.iter().map(|file| packages_for(file, build_env)).collect::<Result<Vec<_>>>()?;
-            all.iter().flat_map(|names| names.split_whitespace()).map(Into::into).collect()
+            let all = files
+                .iter()
+                .map(|file| packages_for(file, build_env))
+                .collect::<Result<Vec<_>>>()?;
+            all.iter()
+                .flat_map(|names| names.split_whitespace())
+                .map(Into::into)
+                .collect()
         }
         _ => return Ok(Vec::new()),
     };
-    let all = Fix::merged(&Vec::from_iter(names.iter().map(|name| Fix::package(Origin::Debian, name, ""))));
+    let all = Fix::merged(&Vec::from_iter(
+        names
+            .iter()
+            .map(|name| Fix::package(Origin::Debian, name, "")),
+    ));
     // A list may hold a package that is very large, or at odds with another. Headers seldom are.
     let headers = all
         .iter()
-        .filter(|fix| fix.as_package().is_some_and(|package| package.name.ends_with("-dev")))
+        .filter(|fix| {
+            fix.as_package()
+                .is_some_and(|package| package.name.ends_with("-dev"))
+        })
         .cloned()
         .collect();
     Ok(vec![all, headers])

@@ -10,5 +10,8 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     if need.thing != Thing::Workaround {
         return Ok(Vec::new());
     }
-    Ok(vec![memory::recall(context.build_store, &memory::key_of_a_fault(context.cause, context.builder))?])
+    Ok(vec![memory::recall(
+        context.build_store,
+        &memory::key_of_a_fault(context.cause, context.builder),
+    )?])
 }

@@ -86,7 +86,10 @@ pub(crate) struct Search {
 
 impl Search {
     pub(crate) fn starting_with(inherited: &[Fix]) -> Self {
-        Self { inherited: inherited.into(), ..Self::default() }
+        Self {
+            inherited: inherited.into(),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn fixes(&self) -> Vec<Fix> {
@@ -102,21 +105,30 @@ impl Search {
     }
 
     pub(crate) fn has_tried_anything(&self) -> bool {
-        self.best
-            .faults
-            .iter()
-            .any(|fault| self.histories.get(&fault.id).is_some_and(|history| !history.tried.is_empty()))
+        self.best.faults.iter().any(|fault| {
+            self.histories
+                .get(&fault.id)
+                .is_some_and(|history| !history.tried.is_empty())
+        })
     }
 
     /// Takes in the round that ran with the present fixes. False if that is undone.
     pub(crate) fn observe(&mut self, round: Standing) -> bool {
         self.rounds.push(self.fixes());
-        let is_a_renewal = |choice: &&Choice| choice.is_new && matches!(choice.need.bound, Some(Bound::Newer(_)));
-        let has_the_same_fault =
-            self.best.faults.first().is_some_and(|then| round.faults.iter().any(|now| now.id == then.id));
+        let is_a_renewal =
+            |choice: &&Choice| choice.is_new && matches!(choice.need.bound, Some(Bound::Newer(_)));
+        let has_the_same_fault = self
+            .best
+            .faults
+            .first()
+            .is_some_and(|then| round.faults.iter().any(|now| now.id == then.id));
         // A newer library that changes nothing shows that age was not the trouble.
-        let idle =
-            self.choices.iter().find(is_a_renewal).filter(|_| has_the_same_fault).map(|choice| choice.fault.clone());
+        let idle = self
+            .choices
+            .iter()
+            .find(is_a_renewal)
+            .filter(|_| has_the_same_fault)
+            .map(|choice| choice.fault.clone());
         if idle.is_some() || self.is_behind(&round) {
             idle.and_then(|fault| self.histories.get_mut(&fault))
                 .into_iter()
@@ -135,8 +147,15 @@ impl Search {
         for fault in &round.faults {
             let history = self.histories.entry(fault.id.clone()).or_default();
             // One message may follow many probes. When one of them passes, the build gets as far as a new one.
-            let last_sought = fault.needs.iter().find(|need| need.evidence == Evidence::Traced);
-            let mut telling = fault.needs.iter().filter(|need| need.evidence == Evidence::Guessed).chain(last_sought);
+            let last_sought = fault
+                .needs
+                .iter()
+                .find(|need| need.evidence == Evidence::Traced);
+            let mut telling = fault
+                .needs
+                .iter()
+                .filter(|need| need.evidence == Evidence::Guessed)
+                .chain(last_sought);
             if telling.any(|need| !history.seen.contains(need)) {
                 history.tries.clear();
             }
@@ -151,37 +170,64 @@ impl Search {
 
     fn credit(&mut self, left: &[Fault]) {
         for choice in self.choices.iter_mut().filter(|choice| choice.is_new) {
-            (choice.has_helped, choice.is_new) = (left.iter().all(|fault| fault.id != choice.fault), false);
+            (choice.has_helped, choice.is_new) =
+                (left.iter().all(|fault| fault.id != choice.fault), false);
         }
     }
 
     fn is_behind(&self, round: &Standing) -> bool {
         let is_in_best = |fault: &Fault| self.best.faults.iter().any(|known| known.id == fault.id);
-        let was_mended =
-            |fault: &Fault| self.choices_of_best.iter().any(|choice| choice.fault == fault.id) && !is_in_best(fault);
+        let was_mended = |fault: &Fault| {
+            self.choices_of_best
+                .iter()
+                .any(|choice| choice.fault == fault.id)
+                && !is_in_best(fault)
+        };
         let has_lost_its_fix = |fault: &Fault| {
-            let mut its_own = self.choices_of_best.iter().filter(|choice| choice.fault == fault.id);
+            let mut its_own = self
+                .choices_of_best
+                .iter()
+                .filter(|choice| choice.fault == fault.id);
             its_own.any(|then| !self.choices.iter().any(|now| now.offer == then.offer))
         };
-        let passed = self.best.phases.split_last().map_or(&[][..], |(_, passed)| passed);
-        let fails_in_a_new_first_step =
-            matches!(&round.phases[..], [only] if !self.best.phases.is_empty() && !self.best.phases.contains(only));
+        let passed = self
+            .best
+            .phases
+            .split_last()
+            .map_or(&[][..], |(_, passed)| passed);
+        let fails_in_a_new_first_step = matches!(&round.phases[..], [only] if !self.best.phases.is_empty() && !self.best.phases.contains(only));
         let fails_sooner = fails_in_a_new_first_step
-            || round.phases.last().is_some_and(|failed| passed.contains(failed))
-            || (round.phases.last().is_some_and(|failed| failed.kind() == PhaseKind::Resolve) && !passed.is_empty());
+            || round
+                .phases
+                .last()
+                .is_some_and(|failed| passed.contains(failed))
+            || (round
+                .phases
+                .last()
+                .is_some_and(|failed| failed.kind() == PhaseKind::Resolve)
+                && !passed.is_empty());
         // With one thing supplied, a configure script may go on to insist on another.
         let names_a_new_lack = round.faults.first().is_some_and(|fault| {
-            let names_a_file =
-                fault.needs.iter().any(|need| need.evidence == Evidence::Diagnosed && need.file().is_some());
+            let names_a_file = fault
+                .needs
+                .iter()
+                .any(|need| need.evidence == Evidence::Diagnosed && need.file().is_some());
             names_a_file && !self.histories.contains_key(&fault.id)
         });
         (fails_sooner && !names_a_new_lack)
-            || round.faults.iter().any(|fault| was_mended(fault) && has_lost_its_fix(fault))
+            || round
+                .faults
+                .iter()
+                .any(|fault| was_mended(fault) && has_lost_its_fix(fault))
     }
 
     pub(crate) fn step(&mut self, providers: &mut dyn Providers) -> Result<Decision> {
-        let (lacks, others): (Vec<Fault>, Vec<Fault>) =
-            self.best.faults.iter().cloned().partition(|fault| fault.is_a_lack);
+        let (lacks, others): (Vec<Fault>, Vec<Fault>) = self
+            .best
+            .faults
+            .iter()
+            .cloned()
+            .partition(|fault| fault.is_a_lack);
         for group in [lacks, others] {
             let mut step = Decision::Stop;
             for fault in group {
@@ -205,16 +251,29 @@ impl Search {
         // A package can be seen later to have gone unused. A pin or a flag that did not help goes now.
         let mut kept = self.choices.clone();
         kept.retain(|choice| {
-            let cannot_be_traced =
-                matches!(choice.need.thing, Thing::Workaround | Thing::OneJob | Thing::OlderDependencies(_));
-            let adds_a_flag = choice.offer.iter().any(|fix| fix.adds_flags() || fix.changes_the_plan());
-            let is_still_there =
-                adds_a_flag && !choice.is_new && self.best.faults.iter().any(|fault| fault.id == choice.fault);
+            let cannot_be_traced = matches!(
+                choice.need.thing,
+                Thing::Workaround | Thing::OneJob | Thing::OlderDependencies(_)
+            );
+            let adds_a_flag = choice
+                .offer
+                .iter()
+                .any(|fix| fix.adds_flags() || fix.changes_the_plan());
+            let is_still_there = adds_a_flag
+                && !choice.is_new
+                && self
+                    .best
+                    .faults
+                    .iter()
+                    .any(|fault| fault.id == choice.fault);
             !(cannot_be_traced && (choice.fault == fault.id || is_still_there))
         });
         let history = self.histories.entry(fault.id.clone()).or_default();
         let (tries, is_closed) = (history.tries.clone(), history.is_closed);
-        let traced_tries = tries.iter().filter(|evidence| **evidence == Evidence::Traced).count();
+        let traced_tries = tries
+            .iter()
+            .filter(|evidence| **evidence == Evidence::Traced)
+            .count();
         for (lateness, need, provider) in in_order(&fault.needs, &providers.are_fallbacks()) {
             if fault.wants_a_trace && lateness > Lateness::Traced {
                 break;
@@ -227,18 +286,25 @@ impl Search {
             if !is_due || is_closed || tries.len() >= MOST_TRIES {
                 continue;
             }
-            let in_force = kept.iter().find(|choice| choice.fault == fault.id && choice.need.is_for_the_same_as(need));
-            let first_guess = in_force.filter(|_| need.evidence == Evidence::Guessed && lateness == Lateness::Named);
+            let in_force = kept
+                .iter()
+                .find(|choice| choice.fault == fault.id && choice.need.is_for_the_same_as(need));
+            let first_guess = in_force
+                .filter(|_| need.evidence == Evidence::Guessed && lateness == Lateness::Named);
             for offer in providers.offers(provider, need)? {
                 if first_guess.is_some_and(|choice| choice.offer.first() != offer.first()) {
                     continue;
                 }
                 let choices = with_offer(kept.clone(), fault, need, provider, &offer);
-                let is_tried = self.histories.get(&fault.id).is_some_and(|history| history.tried.contains(&offer));
+                let is_tried = self
+                    .histories
+                    .get(&fault.id)
+                    .is_some_and(|history| history.tried.contains(&offer));
                 let all = self.fixes_with(&choices);
                 // Many faults may have one offer, as each symbol that a link lacks has.
-                let has_run =
-                    self.rounds.iter().any(|then| then.len() == all.len() && all.iter().all(|fix| then.contains(fix)));
+                let has_run = self.rounds.iter().any(|then| {
+                    then.len() == all.len() && all.iter().all(|fix| then.contains(fix))
+                });
                 if !is_tried && !has_run && providers.admit(need, &offer, &all)? {
                     let history = self.histories.entry(fault.id.clone()).or_default();
                     history.tried.push(offer);
@@ -248,11 +314,19 @@ impl Search {
                 }
             }
         }
-        Ok(if fault.wants_a_trace { Decision::Trace } else { Decision::Stop })
+        Ok(if fault.wants_a_trace {
+            Decision::Trace
+        } else {
+            Decision::Stop
+        })
     }
 
     fn fixes_with(&self, choices: &[Choice]) -> Vec<Fix> {
-        Fix::merged(self.inherited.iter().chain(choices.iter().flat_map(|choice| &choice.offer)))
+        Fix::merged(
+            self.inherited
+                .iter()
+                .chain(choices.iter().flat_map(|choice| &choice.offer)),
+        )
     }
 }
 
@@ -280,7 +354,11 @@ fn in_order<'n>(needs: &'n [Need], are_fallbacks: &[bool]) -> Vec<(Lateness, &'n
                 Evidence::Traced => Lateness::Traced,
             };
             // What was looked for last matters more than who supplies it.
-            let recency = if need.evidence == Evidence::Traced { place + 1 } else { 0 };
+            let recency = if need.evidence == Evidence::Traced {
+                place + 1
+            } else {
+                0
+            };
             // A list that the log states is answered whole, before any one of its members.
             let is_whole = need.is_a_list() && need.evidence == Evidence::Diagnosed;
             pairs.push(((lateness, recency, !is_whole, provider, place), need));
@@ -290,23 +368,44 @@ fn in_order<'n>(needs: &'n [Need], are_fallbacks: &[bool]) -> Vec<(Lateness, &'n
         }
     }
     pairs.sort_by_key(|(order, _)| *order);
-    pairs.into_iter().map(|((lateness, .., provider, _), need)| (lateness, need, provider)).collect()
+    pairs
+        .into_iter()
+        .map(|((lateness, .., provider, _), need)| (lateness, need, provider))
+        .collect()
 }
 
-fn with_offer(mut choices: Vec<Choice>, fault: &Fault, need: &Need, provider: usize, offer: &Offer) -> Vec<Choice> {
+fn with_offer(
+    mut choices: Vec<Choice>,
+    fault: &Fault,
+    need: &Need,
+    provider: usize,
+    offer: &Offer,
+) -> Vec<Choice> {
     let is_replaced = |choice: &Choice| {
         let is_older = matches!(need.bound, Some(Bound::Newer(_))) && choice.need.bound.is_some();
         (choice.fault == fault.id || is_older) && choice.need.is_for_the_same_as(need)
     };
     choices.retain(|choice| !is_replaced(choice));
-    if let Some(origin) =
-        offer.iter().find(|fix| fix.is_a_system_package()).map(Fix::origin).filter(|_| need.bound.is_some())
+    if let Some(origin) = offer
+        .iter()
+        .find(|fix| fix.is_a_system_package())
+        .map(Fix::origin)
+        .filter(|_| need.bound.is_some())
     {
-        for older in choices.iter_mut().filter(|choice| choice.subject.is_for_the_same_as(need)) {
-            older.offer.retain(|fix| !fix.is_a_system_package() || fix.origin() == origin || is_pkg_config(fix));
+        for older in choices
+            .iter_mut()
+            .filter(|choice| choice.subject.is_for_the_same_as(need))
+        {
+            older.offer.retain(|fix| {
+                !fix.is_a_system_package() || fix.origin() == origin || is_pkg_config(fix)
+            });
         }
     }
-    let named = fault.needs.iter().find(|other| other.file().is_some()).filter(|_| need.thing == Thing::Workaround);
+    let named = fault
+        .needs
+        .iter()
+        .find(|other| other.file().is_some())
+        .filter(|_| need.thing == Thing::Workaround);
     choices.push(Choice {
         fault: fault.id.clone(),
         need: need.clone(),

@@ -50,17 +50,30 @@ pub(super) fn files_in(out: &Utf8Path) -> BTreeSet<Utf8PathBuf> {
 fn pages_and_logs_in(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     let is_ours = |name: &String| match name.parse::<RoundFile>() {
         // A log is known by its round's page, which is written before it and removed after it.
-        Ok(file) => is_a_page(&folder.join(RoundFile { part: RoundPart::Page, ..file }.to_string())),
+        Ok(file) => is_a_page(
+            &folder.join(
+                RoundFile {
+                    part: RoundPart::Page,
+                    ..file
+                }
+                .to_string(),
+            ),
+        ),
         Err(_) if name == "index.html" => is_a_page(&folder.join(name)),
         Err(_) => name.starts_with(PARTIAL),
     };
-    let ours = names_in(folder).into_iter().filter(is_ours).map(|name| folder.join(name));
+    let ours = names_in(folder)
+        .into_iter()
+        .filter(is_ours)
+        .map(|name| folder.join(name));
     ours.filter(|path| path.is_file()).collect()
 }
 
 /// Removes these files, and the folders below `out` that they leave empty.
 pub(super) fn remove(out: &Utf8Path, stale: &BTreeSet<Utf8PathBuf>) -> io::Result<()> {
-    let (pages, logs): (Vec<_>, Vec<_>) = stale.iter().partition(|path| path.extension() == Some("html"));
+    let (pages, logs): (Vec<_>, Vec<_>) = stale
+        .iter()
+        .partition(|path| path.extension() == Some("html"));
     for path in logs.into_iter().chain(pages) {
         files::remove_file(path)?;
         for folder in path.ancestors().skip(1).take_while(|folder| *folder != out) {

@@ -6,7 +6,9 @@ use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
 use buildmend_model::text::is_hidden;
 
 /// In the order of their codes, whose three bits stand for red, green and blue.
-const COLOURS: [&str; 8] = ["grey", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
+const COLOURS: [&str; 8] = [
+    "grey", "red", "green", "yellow", "blue", "magenta", "cyan", "white",
+];
 
 #[derive(Default, Clone, Copy, PartialEq)]
 struct Style {
@@ -22,10 +24,22 @@ impl Style {
     fn classes(self) -> String {
         let name = |colour: u16| COLOURS[usize::from(colour % 8)];
         let background = self.background.map(|colour| format!("on-{}", name(colour)));
-        let effects =
-            [(self.bold, "bold"), (self.faint, "faint"), (self.italic, "italic"), (self.underlined, "underlined")];
-        let effects = effects.into_iter().filter_map(|(is_on, class)| is_on.then_some(class));
-        self.colour.map(name).into_iter().chain(background.as_deref()).chain(effects).collect::<Vec<_>>().join(" ")
+        let effects = [
+            (self.bold, "bold"),
+            (self.faint, "faint"),
+            (self.italic, "italic"),
+            (self.underlined, "underlined"),
+        ];
+        let effects = effects
+            .into_iter()
+            .filter_map(|(is_on, class)| is_on.then_some(class));
+        self.colour
+            .map(name)
+            .into_iter()
+            .chain(background.as_deref())
+            .chain(effects)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }
 
@@ -44,7 +58,10 @@ impl Painter {
     pub(super) fn paint(&mut self, line: &str) -> Vec<(String, String)> {
         let mut parser = Parser::<DefaultCharAccumulator>::new();
         line.bytes().for_each(|byte| parser.advance(self, byte));
-        self.runs.drain(..).map(|(style, text)| (style.classes(), text)).collect()
+        self.runs
+            .drain(..)
+            .map(|(style, text)| (style.classes(), text))
+            .collect()
     }
 }
 
@@ -91,7 +108,9 @@ impl Perform for Painter {
 fn nearest(codes: &mut impl Iterator<Item = u16>) -> Option<u16> {
     let channels = match (codes.next()?, codes.next()?) {
         (5, basic @ ..16) => return Some(basic % 8),
-        (5, cube @ ..232) => [(cube - 16) / 36, (cube - 16) / 6 % 6, (cube - 16) % 6].map(|level| level * 51),
+        (5, cube @ ..232) => {
+            [(cube - 16) / 36, (cube - 16) / 6 % 6, (cube - 16) % 6].map(|level| level * 51)
+        }
         (5, grey @ ..256) => [(grey - 232) * 11; 3],
         (2, red) => [red, codes.next()?, codes.next()?],
         _ => return None,
@@ -101,7 +120,12 @@ fn nearest(codes: &mut impl Iterator<Item = u16>) -> Option<u16> {
     if brightest < 160 && channels.into_iter().all(is_lit) {
         return Some(0);
     }
-    Some((0..).zip(channels).map(|(bit, channel)| u16::from(is_lit(channel)) << bit).sum())
+    Some(
+        (0..)
+            .zip(channels)
+            .map(|(bit, channel)| u16::from(is_lit(channel)) << bit)
+            .sum(),
+    )
 }
 
 #[cfg(test)]
@@ -113,7 +137,13 @@ mod tests {
         let mut painter = Painter::default();
         let line = "\x1b[1;38;5;9merror\x1b[m:\t\x1b]8;;http://x\x1b\\a\x1b]0;title\x07\x1b[38;2;0;90;200;42mb";
         let runs = [("red bold", "error"), ("", ":\ta"), ("blue on-green", "b")];
-        assert_eq!(painter.paint(line), runs.map(|(classes, text)| (classes.into(), text.into())));
-        assert_eq!(painter.paint("goes on"), [("blue on-green".into(), "goes on".into())]);
+        assert_eq!(
+            painter.paint(line),
+            runs.map(|(classes, text)| (classes.into(), text.into()))
+        );
+        assert_eq!(
+            painter.paint("goes on"),
+            [("blue on-green".into(), "goes on".into())]
+        );
     }
 }

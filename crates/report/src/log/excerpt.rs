@@ -35,8 +35,16 @@ pub(crate) struct Excerpt {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Item {
-    Line { number: u64, text: Text, is_cause: bool, dismissed: Option<String> },
-    Gap { first: u64, last: u64 },
+    Line {
+        number: u64,
+        text: Text,
+        is_cause: bool,
+        dismissed: Option<String>,
+    },
+    Gap {
+        first: u64,
+        last: u64,
+    },
 }
 
 impl Excerpt {
@@ -48,27 +56,45 @@ impl Excerpt {
             let mut items = Vec::new();
             while lines.number < end {
                 let first = lines.number;
-                let ahead = wanted.iter().filter(|range| *range.end() >= first).map(|range| *range.start());
+                let ahead = wanted
+                    .iter()
+                    .filter(|range| *range.end() >= first)
+                    .map(|range| *range.start());
                 lines.skip_to(ahead.fold(end, u64::min))?;
                 if lines.number > first {
                     has_gaps = true;
-                    items.push(Item::Gap { first, last: lines.number - 1 });
+                    items.push(Item::Gap {
+                        first,
+                        last: lines.number - 1,
+                    });
                     continue;
                 }
-                let Some(text) = lines.next().transpose()? else { break };
+                let Some(text) = lines.next().transpose()? else {
+                    break;
+                };
                 items.push(landmarks.marked(first, text));
             }
             sections.push(items);
         }
         let lines = lines.number - 1;
-        Ok(Self { sections, lines, pieces: if has_gaps { lines.div_ceil(LINES_IN_A_PIECE) } else { 0 } })
+        Ok(Self {
+            sections,
+            lines,
+            pieces: if has_gaps {
+                lines.div_ceil(LINES_IN_A_PIECE)
+            } else {
+                0
+            },
+        })
     }
 }
 
 impl Landmarks<'_> {
     /// The line that names a phase comes just before its output.
     fn phase_starts(&self) -> impl Iterator<Item = u64> {
-        self.phases.iter().map(|phase| phase.first_line.saturating_sub(1))
+        self.phases
+            .iter()
+            .map(|phase| phase.first_line.saturating_sub(1))
     }
 
     fn wanted(&self) -> Vec<RangeInclusive<u64>> {
@@ -76,23 +102,63 @@ impl Landmarks<'_> {
         if last <= SHOWN_WHOLE {
             return vec![1..=SHOWN_WHOLE];
         }
-        let around = |reach: u64| move |line: u64| line.saturating_sub(reach)..=line.saturating_add(reach);
-        let causes = self.causes.iter().map(|cause| cause.line).map(around(AROUND_A_CAUSE));
-        let dismissed = self.explanation.dismissed.iter().map(|line| line.line).map(around(AROUND_A_DISMISSAL));
+        let around =
+            |reach: u64| move |line: u64| line.saturating_sub(reach)..=line.saturating_add(reach);
+        let causes = self
+            .causes
+            .iter()
+            .map(|cause| cause.line)
+            .map(around(AROUND_A_CAUSE));
+        let dismissed = self
+            .explanation
+            .dismissed
+            .iter()
+            .map(|line| line.line)
+            .map(around(AROUND_A_DISMISSAL));
         let seams = self.phase_starts().chain([1]).map(around(AT_A_PHASES_ENDS));
-        causes.chain(dismissed).chain(seams).chain([around(AT_THE_END)(last)]).collect()
+        causes
+            .chain(dismissed)
+            .chain(seams)
+            .chain([around(AT_THE_END)(last)])
+            .collect()
     }
 
     fn marked(&self, number: u64, text: Text) -> Item {
-        let own: Vec<&str> =
-            self.causes.iter().filter(|cause| cause.line == number).map(|cause| cause.text.trim_matches('…')).collect();
-        let (is_cause, plain) = (!own.is_empty(), if own.is_empty() { String::new() } else { text.plain() });
+        let own: Vec<&str> = self
+            .causes
+            .iter()
+            .filter(|cause| cause.line == number)
+            .map(|cause| cause.text.trim_matches('…'))
+            .collect();
+        let (is_cause, plain) = (
+            !own.is_empty(),
+            if own.is_empty() {
+                String::new()
+            } else {
+                text.plain()
+            },
+        );
         // It may lie past the cut, or have been drawn over.
-        let unseen: Vec<&str> =
-            own.into_iter().filter(|message| !plain.contains(&message[..message.floor_char_boundary(20)])).collect();
-        let text = if unseen.is_empty() { text } else { Text::Plain(format!("{plain} … {}", unseen.join(" … "))) };
-        let dismissed = self.explanation.dismissed.iter().find(|line| line.line == number && !is_cause);
-        Item::Line { number, text, is_cause, dismissed: dismissed.map(|line| line.reason.clone()) }
+        let unseen: Vec<&str> = own
+            .into_iter()
+            .filter(|message| !plain.contains(&message[..message.floor_char_boundary(20)]))
+            .collect();
+        let text = if unseen.is_empty() {
+            text
+        } else {
+            Text::Plain(format!("{plain} … {}", unseen.join(" … ")))
+        };
+        let dismissed = self
+            .explanation
+            .dismissed
+            .iter()
+            .find(|line| line.line == number && !is_cause);
+        Item::Line {
+            number,
+            text,
+            is_cause,
+            dismissed: dismissed.map(|line| line.reason.clone()),
+        }
     }
 }
 
@@ -105,21 +171,31 @@ mod tests {
     #[test]
     fn a_long_log_shows_its_cause_and_its_ends_and_accounts_for_every_line() {
         let filler = "compiling\n".repeat(30_000);
-        let log = format!("{filler}a.c:1:10: fatal error: zlib.h: No such file or directory\n{filler}");
+        let log =
+            format!("{filler}a.c:1:10: fatal error: zlib.h: No such file or directory\n{filler}");
         let explanation = Explainer::new().explain_failure(log.as_bytes()).unwrap();
-        let landmarks = Landmarks { phases: &[], causes: &explanation.causes[..1], explanation: &explanation };
+        let landmarks = Landmarks {
+            phases: &[],
+            causes: &explanation.causes[..1],
+            explanation: &explanation,
+        };
         let excerpt = Excerpt::of(log.as_bytes(), &landmarks).unwrap();
         let (mut gaps, mut causes, mut shown) = (Vec::new(), Vec::new(), 0);
         for item in excerpt.sections.iter().flatten() {
             match *item {
                 Item::Gap { first, last } => gaps.push(first..=last),
-                Item::Line { number, is_cause, .. } => {
+                Item::Line {
+                    number, is_cause, ..
+                } => {
                     shown += 1;
                     causes.extend(is_cause.then_some(number));
                 }
             }
         }
         assert_eq!(gaps, [17..=29_975, 30_027..=59_800]);
-        assert_eq!((causes, shown, excerpt.lines, excerpt.pieces), (vec![30_001], 16 + 51 + 201, 60_001, 2));
+        assert_eq!(
+            (causes, shown, excerpt.lines, excerpt.pieces),
+            (vec![30_001], 16 + 51 + 201, 60_001, 2)
+        );
     }
 }

@@ -39,11 +39,19 @@ pub(crate) struct Lines<R> {
 
 impl<R: BufRead> Lines<R> {
     pub(crate) fn new(log: R) -> Self {
-        Self { log, painter: Painter::default(), longest: LONGEST_LINE, number: 1 }
+        Self {
+            log,
+            painter: Painter::default(),
+            longest: LONGEST_LINE,
+            number: 1,
+        }
     }
 
     pub(crate) fn uncut(log: R) -> Self {
-        Self { longest: usize::MAX, ..Self::new(log) }
+        Self {
+            longest: usize::MAX,
+            ..Self::new(log)
+        }
     }
 
     /// Makes `number` the next line, unless the log ends first.
@@ -62,10 +70,15 @@ impl<R: BufRead> Lines<R> {
         let mut line = Vec::new();
         let is_cut = loop {
             let throttle = (self.longest - line.len()) as u64;
-            (&mut self.log).take(throttle).read_until(b'\n', &mut line)?;
+            (&mut self.log)
+                .take(throttle)
+                .read_until(b'\n', &mut line)?;
             let is_whole = line.ends_with(b"\n") || line.len() < self.longest;
             // Of a line that was drawn many times, as a progress bar is, the last drawing counts.
-            let end = line.iter().rposition(|byte| !matches!(byte, b'\r' | b'\n')).map_or(0, |last| last + 1);
+            let end = line
+                .iter()
+                .rposition(|byte| !matches!(byte, b'\r' | b'\n'))
+                .map_or(0, |last| last + 1);
             let start = memchr::memrchr(b'\r', &line[..end]).map_or(0, |at| at + 1);
             if is_whole || start == 0 {
                 line.truncate(end);
@@ -75,10 +88,16 @@ impl<R: BufRead> Lines<R> {
             line.drain(..start);
         };
         self.number += 1;
-        let line: String =
-            String::from_utf8(line).unwrap_or_else(|stray| String::from_utf8_lossy(stray.as_bytes()).into());
+        let line: String = String::from_utf8(line)
+            .unwrap_or_else(|stray| String::from_utf8_lossy(stray.as_bytes()).into());
         let is_plain = self.painter.is_plain() && !line.contains(is_hidden);
-        let plain = |masked: String| Ok(Some(Text::Plain(if is_cut { masked + CUT } else { masked })));
+        let plain = |masked: String| {
+            Ok(Some(Text::Plain(if is_cut {
+                masked + CUT
+            } else {
+                masked
+            })))
+        };
         if is_plain {
             return plain(mask_secrets(&line));
         }
@@ -124,7 +143,10 @@ mod tests {
     fn only_a_line_past_the_limit_is_cut() {
         let longest = "x".repeat(LONGEST_LINE);
         let log = format!("{longest}\n{longest}y\nnext\n");
-        assert_eq!(shown(log.as_bytes()), [longest.clone(), longest + CUT, "next".into()]);
+        assert_eq!(
+            shown(log.as_bytes()),
+            [longest.clone(), longest + CUT, "next".into()]
+        );
     }
 
     proptest! {

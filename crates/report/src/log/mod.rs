@@ -27,12 +27,21 @@ impl<R: BufRead> Lines<R> {
 pub(crate) fn write_raw(mut log: impl BufRead, out: &mut dyn Write) -> io::Result<()> {
     const LONGEST_LINE: u64 = 1 << 20;
     let (mut stripper, mut line) = (anstream::adapter::StripBytes::new(), Vec::new());
-    while log.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
+    while log
+        .by_ref()
+        .take(LONGEST_LINE)
+        .read_until(b'\n', &mut line)?
+        > 0
+    {
         let stripped = stripper.strip_next(&line).collect::<Vec<_>>().concat();
         let (body, ending) = stripped.split_at(stripped.trim_ascii_end().len());
         let text = String::from_utf8_lossy(body);
         let masked = mask_secrets(&text);
-        out.write_all(if masked == text { body } else { masked.as_bytes() })?;
+        out.write_all(if masked == text {
+            body
+        } else {
+            masked.as_bytes()
+        })?;
         out.write_all(ending)?;
         line.clear();
     }

@@ -23,21 +23,34 @@ pub(crate) fn first_shown(build: &BuildRecord) -> usize {
 }
 
 fn round(build: &BuildRecord, number: usize) -> Result<&Round> {
-    number.checked_sub(1).and_then(|index| build.all_rounds().nth(index)).ok_or_else(|| {
-        Error::input(format!("build {} has no log of round {number}", build.short_id()), "its page lists its rounds")
-    })
+    number
+        .checked_sub(1)
+        .and_then(|index| build.all_rounds().nth(index))
+        .ok_or_else(|| {
+            Error::input(
+                format!("build {} has no log of round {number}", build.short_id()),
+                "its page lists its rounds",
+            )
+        })
 }
 
 impl Site<'_> {
     /// The number of the round that is under way, if this site can follow it.
     pub(crate) fn running_round(self, build: &BuildRecord) -> Option<usize> {
-        let is_running = self.live && build.outcome == Outcome::Unfinished && self.store.growing_log(build).is_some();
+        let is_running = self.live
+            && build.outcome == Outcome::Unfinished
+            && self.store.growing_log(build).is_some();
         is_running.then(|| build.all_rounds().count() + 1)
     }
 
     /// The number of the round that is under way, or that was cut off with a log.
     pub(crate) fn partial_round(self, build: &BuildRecord) -> Option<usize> {
-        let cut_off = || self.store.partial_log(build).filter(|_| self.live).map(|_| build.all_rounds().count() + 1);
+        let cut_off = || {
+            self.store
+                .partial_log(build)
+                .filter(|_| self.live)
+                .map(|_| build.all_rounds().count() + 1)
+        };
         self.running_round(build).or_else(cut_off)
     }
 
@@ -50,14 +63,20 @@ impl Site<'_> {
         let (running, partial) = (self.running_round(build), self.partial_round(build));
         // Until a build ends, its next round counts as running, though none may come.
         let never_came = number == build.all_rounds().count() + 1 && partial.is_none();
-        let number = if never_came { first_shown(build) } else { number };
+        let number = if never_came {
+            first_shown(build)
+        } else {
+            number
+        };
         let round = match round(build, number) {
             Err(_) if number == 1 || partial == Some(number) => None,
             finished => Some(finished?),
         };
         // A log that was lost does not take the causes with it.
         let has_an_excerpt = round.is_some() || (partial == Some(number) && running.is_none());
-        let excerpt = has_an_excerpt.then(|| self.excerpt(build, number, round)).transpose();
+        let excerpt = has_an_excerpt
+            .then(|| self.excerpt(build, number, round))
+            .transpose();
         let lost = excerpt.as_ref().err().map(ToString::to_string);
         let excerpt = excerpt.ok().flatten();
         let page = context! {
@@ -75,10 +94,18 @@ impl Site<'_> {
             lost,
             within => Serde(within),
         };
-        Ok(RoundPage { html: self.render("build.html", page)?, pieces: excerpt.map(|excerpt| excerpt.pieces) })
+        Ok(RoundPage {
+            html: self.render("build.html", page)?,
+            pieces: excerpt.map(|excerpt| excerpt.pieces),
+        })
     }
 
-    pub(crate) fn write_raw(self, build: &BuildRecord, number: usize, out: &mut dyn Write) -> Result<()> {
+    pub(crate) fn write_raw(
+        self,
+        build: &BuildRecord,
+        number: usize,
+        out: &mut dyn Write,
+    ) -> Result<()> {
         Ok(log::write_raw(self.log(build, number)?, out)?)
     }
 
@@ -87,7 +114,11 @@ impl Site<'_> {
     }
 
     fn log(self, build: &BuildRecord, number: usize) -> Result<Box<dyn BufRead>> {
-        match self.store.partial_log(build).filter(|_| self.partial_round(build) == Some(number)) {
+        match self
+            .store
+            .partial_log(build)
+            .filter(|_| self.partial_round(build) == Some(number))
+        {
             Some(file) => Ok(Box::new(BufReader::new(file))),
             None => Ok(Box::new(self.store.reader(&round(build, number)?.log)?)),
         }
@@ -97,8 +128,21 @@ impl Site<'_> {
         // A record keeps its causes, but not what was dismissed.
         let (explainer, log) = (Explainer::new(), self.log(build, number)?);
         let has_failed = round.is_some_and(|round| round.outcome == Outcome::Failed);
-        let explanation = if has_failed { explainer.explain_failure(log) } else { explainer.explain(log) }?;
-        let (phases, causes) = round.map(|round| (&round.phases[..], &round.causes[..])).unwrap_or_default();
-        Ok(Excerpt::of(self.log(build, number)?, &Landmarks { phases, causes, explanation: &explanation })?)
+        let explanation = if has_failed {
+            explainer.explain_failure(log)
+        } else {
+            explainer.explain(log)
+        }?;
+        let (phases, causes) = round
+            .map(|round| (&round.phases[..], &round.causes[..]))
+            .unwrap_or_default();
+        Ok(Excerpt::of(
+            self.log(build, number)?,
+            &Landmarks {
+                phases,
+                causes,
+                explanation: &explanation,
+            },
+        )?)
     }
 }

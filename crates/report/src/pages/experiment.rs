@@ -28,8 +28,16 @@ impl Site<'_> {
         let store = self.store;
         let (state, counts) = (store.state(experiment)?, store.counts(experiment)?);
         let findings = findings(store, experiment)?;
-        let first_rows = |verdicts, count| self.rows(experiment, verdicts).take(count).collect::<Result<Vec<_>>>();
-        let running = if self.live && state == State::Running { self.running() } else { Vec::new() };
+        let first_rows = |verdicts, count| {
+            self.rows(experiment, verdicts)
+                .take(count)
+                .collect::<Result<Vec<_>>>()
+        };
+        let running = if self.live && state == State::Running {
+            self.running()
+        } else {
+            Vec::new()
+        };
         let page = context! {
             experiment => Serde(experiment),
             state => state.name(),
@@ -51,32 +59,55 @@ impl Site<'_> {
     }
 
     pub(crate) fn write_results(self, experiment: &Experiment, out: &mut dyn Write) -> Result<()> {
-        Ok(write_json(out, "experiment", &self.store.results(experiment)?)?)
+        Ok(write_json(
+            out,
+            "experiment",
+            &self.store.results(experiment)?,
+        )?)
     }
 
     pub(crate) fn write_rows(self, experiment: &Experiment, out: &mut dyn Write) -> Result<()> {
         write_data(out, self.rows(experiment, &Verdict::ALL))
     }
 
-    fn rows(self, experiment: &Experiment, verdicts: &[Verdict]) -> impl Iterator<Item = Result<Row>> {
-        let trials = verdicts.iter().flat_map(move |&verdict| self.store.each_trial(experiment, verdict));
+    fn rows(
+        self,
+        experiment: &Experiment,
+        verdicts: &[Verdict],
+    ) -> impl Iterator<Item = Result<Row>> {
+        let trials = verdicts
+            .iter()
+            .flat_map(move |&verdict| self.store.each_trial(experiment, verdict));
         trials.map(move |found| found.map(|(position, trial)| self.row(position, &trial)))
     }
 
     fn row(self, position: u64, trial: &Trial) -> Row {
-        let text = |text: Option<&String>| text.map(|text| printable(text).into_owned()).unwrap_or_default();
+        let text = |text: Option<&String>| {
+            text.map(|text| printable(text).into_owned())
+                .unwrap_or_default()
+        };
         let cause = trial.cause.as_ref();
-        let repaired = (!trial.repairs.is_empty()).then(|| format!("repaired with {}", trial.repairs.join(", ")));
-        let keywords =
-            cause.into_iter().flat_map(|cause| cause.subject.iter().chain(&trial.reason)).chain(&trial.repairs);
+        let repaired = (!trial.repairs.is_empty())
+            .then(|| format!("repaired with {}", trial.repairs.join(", ")));
+        let keywords = cause
+            .into_iter()
+            .flat_map(|cause| cause.subject.iter().chain(&trial.reason))
+            .chain(&trial.repairs);
         Row(
             self.has_page(trial).then_some(position),
             trial.verdict,
             text(Some(&trial.source)),
             text(trial.root.as_ref()),
-            text(cause.map(|cause| &cause.text).or(trial.reason.as_ref()).or(repaired.as_ref())),
+            text(
+                cause
+                    .map(|cause| &cause.text)
+                    .or(trial.reason.as_ref())
+                    .or(repaired.as_ref()),
+            ),
             text(cause.map(|cause| &cause.signature)),
-            text(Some(&keywords.map(String::as_str).collect::<Vec<_>>().join(" "))),
+            text(Some(
+                &keywords.map(String::as_str).collect::<Vec<_>>().join(" "),
+            )),
         )
     }
 }

@@ -23,7 +23,11 @@ pub(crate) struct Farm {
 
 impl Farm {
     pub(crate) fn new(source: FarmSource) -> Self {
-        Self { source, last: Mutex::default(), asking: Mutex::default() }
+        Self {
+            source,
+            last: Mutex::default(),
+            asking: Mutex::default(),
+        }
     }
 
     /// While one caller asks, the others get the last answer: a silent farm would else take every place for pages.
@@ -43,7 +47,12 @@ impl Farm {
 
 impl Site<'_> {
     pub(crate) fn farm_status(self) -> Result<FarmStatus> {
-        let none = || Error::input("this server shows no farm", "start it with `buildmend serve --farm URL`");
+        let none = || {
+            Error::input(
+                "this server shows no farm",
+                "start it with `buildmend serve --farm URL`",
+            )
+        };
         self.farm.ok_or_else(none)?.status()
     }
 
@@ -51,7 +60,12 @@ impl Site<'_> {
     pub(crate) fn farm_page(self) -> Result<String> {
         let page = match self.farm_status() {
             Ok(status) => {
-                let known: Vec<_> = self.store.experiments()?.into_iter().map(|experiment| experiment.name).collect();
+                let known: Vec<_> = self
+                    .store
+                    .experiments()?
+                    .into_iter()
+                    .map(|experiment| experiment.name)
+                    .collect();
                 context! { status => Serde(status), known }
             }
             Err(error @ Error::Input(_)) => return Err(error),
@@ -72,28 +86,71 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path().try_into().unwrap()).unwrap();
         let farm = Farm::new(Box::new(move || status.clone()));
-        Site { store: &store, live: true, with_passes: true, farm: Some(&farm) }.farm_page().unwrap()
+        Site {
+            store: &store,
+            live: true,
+            with_passes: true,
+            farm: Some(&farm),
+        }
+        .farm_page()
+        .unwrap()
     }
 
     #[test]
     fn it_shows_what_workers_say_as_text_and_a_farm_that_is_away_as_such() {
-        let trial = RunningTrial { log: "half\nold\r\x1b[31m<b>red\n".into(), ..Default::default() };
-        let worker = WorkerStatus { name: "<w1>".into(), running: vec![trial], ..Default::default() };
-        let moving = QueueStatus { queued: 1200, ..Default::default() };
-        let stuck = QueueStatus { queued: 7000, waiting: Some("no worker has a GPU".into()), ..Default::default() };
-        let shown = page(Ok(FarmStatus { workers: vec![worker], queues: vec![moving, stuck], pace: 60.0 }));
-        for words in ["&lt;w1&gt;", "<span class=\"red\">&lt;b&gt;red</span>", "no worker has a GPU", "20 min 0 s"] {
+        let trial = RunningTrial {
+            log: "half\nold\r\x1b[31m<b>red\n".into(),
+            ..Default::default()
+        };
+        let worker = WorkerStatus {
+            name: "<w1>".into(),
+            running: vec![trial],
+            ..Default::default()
+        };
+        let moving = QueueStatus {
+            queued: 1200,
+            ..Default::default()
+        };
+        let stuck = QueueStatus {
+            queued: 7000,
+            waiting: Some("no worker has a GPU".into()),
+            ..Default::default()
+        };
+        let shown = page(Ok(FarmStatus {
+            workers: vec![worker],
+            queues: vec![moving, stuck],
+            pace: 60.0,
+        }));
+        for words in [
+            "&lt;w1&gt;",
+            "<span class=\"red\">&lt;b&gt;red</span>",
+            "no worker has a GPU",
+            "20 min 0 s",
+        ] {
             assert!(shown.contains(words), "{words}: {shown}");
         }
-        let drained = page(Ok(FarmStatus { queues: vec![QueueStatus::default()], ..Default::default() }));
-        assert!(drained.contains("collects the results") && !shown.contains("collects the results"));
-        assert!(page(Err(Error::unreachable("NATS", "refused"))).contains("cannot reach NATS: refused"));
+        let drained = page(Ok(FarmStatus {
+            queues: vec![QueueStatus::default()],
+            ..Default::default()
+        }));
+        assert!(
+            drained.contains("collects the results") && !shown.contains("collects the results")
+        );
+        assert!(
+            page(Err(Error::unreachable("NATS", "refused"))).contains("cannot reach NATS: refused")
+        );
     }
 
     #[test]
     fn nobody_waits_behind_the_one_who_asks() {
-        let farm = Farm::new(Box::new(|| Ok(FarmStatus { pace: 2.0, ..Default::default() })));
-        *farm.last.lock().unwrap() = Some((Instant::now() - 2 * FRESH_FOR, Ok(FarmStatus::default())));
+        let farm = Farm::new(Box::new(|| {
+            Ok(FarmStatus {
+                pace: 2.0,
+                ..Default::default()
+            })
+        }));
+        *farm.last.lock().unwrap() =
+            Some((Instant::now() - 2 * FRESH_FOR, Ok(FarmStatus::default())));
         let turn = farm.asking.lock().unwrap();
         assert_eq!(farm.status().unwrap().pace, 0.0);
         drop(turn);

@@ -64,15 +64,27 @@ pub(crate) struct Overview {
 
 impl Site<'_> {
     pub(crate) fn progress(self, experiment: Experiment) -> Result<Progress> {
-        Ok(Progress { state: self.store.state(&experiment)?, counts: self.store.counts(&experiment)?, experiment })
+        Ok(Progress {
+            state: self.store.state(&experiment)?,
+            counts: self.store.counts(&experiment)?,
+            experiment,
+        })
     }
 
     pub(crate) fn running(self) -> Vec<BuildSummary> {
-        self.store.running_builds().iter().map(BuildSummary::of).collect()
+        self.store
+            .running_builds()
+            .iter()
+            .map(BuildSummary::of)
+            .collect()
     }
 
     pub(crate) fn overview(self, count: Option<u32>) -> Result<Overview> {
-        let experiments = self.store.experiments()?.into_iter().map(|experiment| self.progress(experiment));
+        let experiments = self
+            .store
+            .experiments()?
+            .into_iter()
+            .map(|experiment| self.progress(experiment));
         let running = self.running();
         let count = count.unwrap_or(LATEST_BUILDS).clamp(1, MOST_BUILDS);
         let mut builds = self.store.latest_builds(count + 1)?;

@@ -40,13 +40,22 @@ pub(crate) struct Site<'s> {
 
 impl Site<'_> {
     pub(crate) fn has_page(self, trial: &Trial) -> bool {
-        let was_compared = |id: &String| [&trial.from, &trial.to].into_iter().flatten().any(|side| side == id);
-        let only_passed =
-            trial.verdict == Verdict::SamePass && trial.repairs.is_empty() && trial.attempts.iter().all(was_compared);
+        let was_compared = |id: &String| {
+            [&trial.from, &trial.to]
+                .into_iter()
+                .flatten()
+                .any(|side| side == id)
+        };
+        let only_passed = trial.verdict == Verdict::SamePass
+            && trial.repairs.is_empty()
+            && trial.attempts.iter().all(was_compared);
         !trial.attempts.is_empty() && (self.with_passes || !only_passed)
     }
 
     pub(crate) fn render(self, template: &str, context: Value) -> Result<String> {
-        html::render(template, context! { live => self.live, has_farm => self.farm.is_some(), ..context })
+        html::render(
+            template,
+            context! { live => self.live, has_farm => self.farm.is_some(), ..context },
+        )
     }
 }

@@ -25,7 +25,9 @@ pub(crate) fn explain_upload(mut file: &[u8]) -> Result<Uploaded> {
             .utf8_passthru(true)
             .build(log.take(room + 1))
             .read_to_end(&mut text)?;
-        room = room.checked_sub(length as u64).ok_or_else(|| io::Error::other("it unpacks to more than 32 MiB"))?;
+        room = room
+            .checked_sub(length as u64)
+            .ok_or_else(|| io::Error::other("it unpacks to more than 32 MiB"))?;
         Ok((explainer.explain(&text[..])?, text))
     };
     log_files::from_stream("", &mut file, &mut read).map_err(|error| {
@@ -43,12 +45,23 @@ impl Site<'_> {
         let Some(((name, (explanation, log)), others)) = logs.split_first() else {
             return self.render("pasted.html", context! {});
         };
-        let excerpt = Excerpt::of(&log[..], &Landmarks { phases: &[], causes: &explanation.causes, explanation })?;
+        let excerpt = Excerpt::of(
+            &log[..],
+            &Landmarks {
+                phases: &[],
+                causes: &explanation.causes,
+                explanation,
+            },
+        )?;
         // Nothing is kept, so what the page unfolds and searches must be in it.
         let lines = Lines::uncut(&log[..]).collect::<io::Result<Vec<_>>>()?;
-        let whole = serde_json::to_string(&lines).map_err(io::Error::from)?.replace('<', "\\u003c");
-        let others: Vec<_> =
-            others.iter().map(|(name, (explanation, _))| (name.trim_start_matches('/'), explanation)).collect();
+        let whole = serde_json::to_string(&lines)
+            .map_err(io::Error::from)?
+            .replace('<', "\\u003c");
+        let others: Vec<_> = others
+            .iter()
+            .map(|(name, (explanation, _))| (name.trim_start_matches('/'), explanation))
+            .collect();
         let page = context! {
             name => name.trim_start_matches('/'),
             explanation => Serde(explanation),

@@ -40,12 +40,19 @@ impl FromStr for RoundFile {
             let (build, round, part) = match (&stem.split('-').collect::<Vec<_>>()[..], extension) {
                 (&[build, round], "html") => (build, round, RoundPart::Page),
                 (&[build, round], "txt") => (build, round, RoundPart::Raw),
-                (&[build, round, piece], "js") => (build, round, RoundPart::Piece(piece.parse().ok()?)),
+                (&[build, round, piece], "js") => {
+                    (build, round, RoundPart::Piece(piece.parse().ok()?))
+                }
                 _ => return None,
             };
-            Some(Self { build: build.into(), round: round.parse().ok()?, part })
+            Some(Self {
+                build: build.into(),
+                round: round.parse().ok()?,
+                part,
+            })
         };
-        parsed().ok_or_else(|| Error::input(format!("there is no page `{name}`"), "check the address"))
+        parsed()
+            .ok_or_else(|| Error::input(format!("there is no page `{name}`"), "check the address"))
     }
 }
 

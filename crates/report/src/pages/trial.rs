@@ -20,7 +20,10 @@ impl Site<'_> {
     pub(crate) fn find_trial(self, name: &str, position: u64) -> Result<(Experiment, Trial)> {
         let experiment = self.store.experiment(name)?;
         let trial = self.store.trial(&experiment, position)?.ok_or_else(|| {
-            Error::input(format!("`{name}` has no finished trial {position}"), "its page lists those that it has")
+            Error::input(
+                format!("`{name}` has no finished trial {position}"),
+                "its page lists those that it has",
+            )
         })?;
         Ok((experiment, trial))
     }
@@ -28,11 +31,20 @@ impl Site<'_> {
     /// Those of a trial's builds that the store still has.
     pub(crate) fn builds_of(self, trial: &Trial) -> Result<Vec<BuildRecord>> {
         let found = trial.attempts.iter().map(|id| self.store.build(id));
-        found.filter(|build| !matches!(build, Err(Error::Input(_)))).collect()
+        found
+            .filter(|build| !matches!(build, Err(Error::Input(_))))
+            .collect()
     }
 
-    pub(crate) fn trial_page(self, within: TrialContext<'_>, builds: &[BuildRecord]) -> Result<String> {
-        let phases = builds.iter().flat_map(|build| &build.rounds).flat_map(|round| &round.phases);
+    pub(crate) fn trial_page(
+        self,
+        within: TrialContext<'_>,
+        builds: &[BuildRecord],
+    ) -> Result<String> {
+        let phases = builds
+            .iter()
+            .flat_map(|build| &build.rounds)
+            .flat_map(|round| &round.phases);
         let attempt = |build| {
             context! { build => Serde(build), number => first_shown(build), work => BuildRecord::work_in_words(build), side => side_of(build, within.trial, builds) }
         };
@@ -46,11 +58,26 @@ impl Site<'_> {
 }
 
 /// A trial names only the two builds that it compared. Any other is of the side whose toolchains and flags it shares.
-pub(super) fn side_of(build: &BuildRecord, trial: &Trial, builds: &[BuildRecord]) -> Option<&'static str> {
+pub(super) fn side_of(
+    build: &BuildRecord,
+    trial: &Trial,
+    builds: &[BuildRecord],
+) -> Option<&'static str> {
     let is_like = |other: &BuildRecord| {
         let (one, other) = (&build.request, &other.request);
-        (&one.toolchains, &one.given, &one.cargo, &one.side_flags, &one.libraries)
-            == (&other.toolchains, &other.given, &other.cargo, &other.side_flags, &other.libraries)
+        (
+            &one.toolchains,
+            &one.given,
+            &one.cargo,
+            &one.side_flags,
+            &one.libraries,
+        ) == (
+            &other.toolchains,
+            &other.given,
+            &other.cargo,
+            &other.side_flags,
+            &other.libraries,
+        )
     };
     let likeness = |id: &Option<String>| {
         let side = builds.iter().find(|side| Some(&side.id) == id.as_ref());

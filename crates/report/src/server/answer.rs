@@ -33,36 +33,66 @@ pub(super) struct Refusal {
 }
 
 impl Refusal {
-    pub(super) fn new(status: StatusCode, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { status, message: message.into(), hint: hint.into() }
+    pub(super) fn new(
+        status: StatusCode,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
+        Self {
+            status,
+            message: message.into(),
+            hint: hint.into(),
+        }
     }
 
     pub(super) fn busy() -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "the server is busy", "try again in a moment")
+        Self::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the server is busy",
+            "try again in a moment",
+        )
     }
 
     pub(super) fn too_large() -> Self {
-        let message = format!("a request may hold at most {} MiB", limits::BODY_BYTES >> 20);
-        Self::new(StatusCode::PAYLOAD_TOO_LARGE, message, "`buildmend explain LOG` reads a log of any size")
+        let message = format!(
+            "a request may hold at most {} MiB",
+            limits::BODY_BYTES >> 20
+        );
+        Self::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            message,
+            "`buildmend explain LOG` reads a log of any size",
+        )
     }
 
     pub(super) fn unreadable(error: Error) -> Self {
-        Self { status: StatusCode::UNPROCESSABLE_ENTITY, ..error.into() }
+        Self {
+            status: StatusCode::UNPROCESSABLE_ENTITY,
+            ..error.into()
+        }
     }
 
     pub(super) fn no_such_page() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "there is no such page", "the front page lists what there is")
+        Self::new(
+            StatusCode::NOT_FOUND,
+            "there is no such page",
+            "the front page lists what there is",
+        )
     }
 }
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error {
-            Error::Input(Problem { message, hint, .. }) => Self::new(StatusCode::NOT_FOUND, message, hint),
+            Error::Input(Problem { message, hint, .. }) => {
+                Self::new(StatusCode::NOT_FOUND, message, hint)
+            }
             Error::Machine(Problem { message, hint, .. }) => {
                 Self::new(StatusCode::INTERNAL_SERVER_ERROR, message, hint)
             }
-            Error::Network(Problem { message, hint, .. }) => Self::new(StatusCode::BAD_GATEWAY, message, hint),
+            Error::Network(Problem { message, hint, .. }) => {
+                Self::new(StatusCode::BAD_GATEWAY, message, hint)
+            }
             Error::Interrupted => Self::busy(),
         }
     }
@@ -108,7 +138,9 @@ impl Shared {
             ending.await?;
             return Ok([(CONTENT_TYPE, kind)].into_response());
         };
-        let parts = stream::iter([first]).chain(stream::poll_fn(move |context| receiver.poll_recv(context))).map(Ok);
+        let parts = stream::iter([first])
+            .chain(stream::poll_fn(move |context| receiver.poll_recv(context)))
+            .map(Ok);
         let body = parts.chain(stream::once(ending).map(|ending| ending.map(|()| Bytes::new())));
         Ok(([(CONTENT_TYPE, kind)], Body::from_stream(body)).into_response())
     }
@@ -118,8 +150,12 @@ struct Parts(mpsc::Sender<Bytes>);
 
 impl Write for Parts {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let sent = Handle::current().block_on(self.0.send_timeout(Bytes::copy_from_slice(bytes), limits::ANSWER_TIME));
-        sent.map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
+        let sent = Handle::current().block_on(
+            self.0
+                .send_timeout(Bytes::copy_from_slice(bytes), limits::ANSWER_TIME),
+        );
+        sent.map(|()| bytes.len())
+            .map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 
     fn flush(&mut self) -> io::Result<()> {

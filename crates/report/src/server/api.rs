@@ -24,10 +24,15 @@ const SECOND: Duration = Duration::from_secs(1);
 
 pub(super) fn router() -> Router<Arc<Shared>> {
     Router::new()
-        .route("/overview", get(|State(app): App| answer(app, "overview", |site| site.overview(None))))
+        .route(
+            "/overview",
+            get(|State(app): App| answer(app, "overview", |site| site.overview(None))),
+        )
         .route(
             "/events",
-            get(|State(app): App| events::changes(app, 2 * SECOND, "overview", |site| site.overview(None))),
+            get(|State(app): App| {
+                events::changes(app, 2 * SECOND, "overview", |site| site.overview(None))
+            }),
         )
         .route("/experiments/{name}", get(experiment))
         .route("/experiments/{name}/events", get(experiment_events))
@@ -35,7 +40,10 @@ pub(super) fn router() -> Router<Arc<Shared>> {
         .route("/builds/{id}", get(build))
         .route("/builds/{id}/events", get(build_events))
         .route("/builds/{id}/rounds/{round}/log", get(log))
-        .route("/farm", get(|State(app): App| answer(app, "farm", |site| site.farm_status())))
+        .route(
+            "/farm",
+            get(|State(app): App| answer(app, "farm", |site| site.farm_status())),
+        )
         .route("/farm/events", get(farm_events))
         .route("/explain", post(explain))
 }
@@ -45,16 +53,25 @@ async fn answer<T: Serialize>(
     kind: &'static str,
     find: impl FnOnce(Site<'_>) -> Result<T> + Send + 'static,
 ) -> Answer {
-    app.work(move |site| Ok(Json(Envelope::new(kind, find(site)?)).into_response())).await
+    app.work(move |site| Ok(Json(Envelope::new(kind, find(site)?)).into_response()))
+        .await
 }
 
 async fn experiment(State(app): App, Path(name): Path<String>) -> Answer {
-    app.download(JSON, move |site, out| site.write_results(&site.store.experiment(&name)?, out)).await
+    app.download(JSON, move |site, out| {
+        site.write_results(&site.store.experiment(&name)?, out)
+    })
+    .await
 }
 
 async fn experiment_events(State(app): App, Path(name): Path<String>) -> Answer {
     events::changes(app, SECOND, "progress", move |site| {
-        let running: Vec<_> = site.store.running_builds().into_iter().map(|build| build.id).collect();
+        let running: Vec<_> = site
+            .store
+            .running_builds()
+            .into_iter()
+            .map(|build| build.id)
+            .collect();
         let mut progress = json!(site.progress(site.store.experiment(&name)?)?);
         progress["running"] = running.into();
         Ok(progress)
@@ -63,7 +80,10 @@ async fn experiment_events(State(app): App, Path(name): Path<String>) -> Answer 
 }
 
 async fn trial(State(app): App, Path((name, position)): Path<(String, u64)>) -> Answer {
-    answer(app, "trial", move |site| Ok(site.find_trial(&name, position)?.1)).await
+    answer(app, "trial", move |site| {
+        Ok(site.find_trial(&name, position)?.1)
+    })
+    .await
 }
 
 async fn build(State(app): App, Path(id): Path<String>) -> Answer {
@@ -90,17 +110,36 @@ async fn build_events(State(app): App, Path(id): Path<String>) -> Answer {
 async fn farm_events(State(app): App) -> Answer {
     events::changes(app, SECOND, "farm", |site| match site.farm_status() {
         Err(error @ Error::Input(_)) => Err(error),
-        status => Ok(status.map_or_else(|error| json!({ "trouble": error.to_string() }), |status| json!(status))),
+        status => Ok(status.map_or_else(
+            |error| json!({ "trouble": error.to_string() }),
+            |status| json!(status),
+        )),
     })
     .await
 }
 
 async fn log(State(app): App, Path((build, round)): Path<(String, usize)>) -> Answer {
-    round_file(app, RoundFile { build, round, part: RoundPart::Raw }, None).await
+    round_file(
+        app,
+        RoundFile {
+            build,
+            round,
+            part: RoundPart::Raw,
+        },
+        None,
+    )
+    .await
 }
 
 async fn explain(State(app): App, log: Bytes) -> Answer {
-    let mut logs = Arc::clone(&app).work(move |_| Ok(explain_upload(&log))).await?.map_err(Refusal::unreadable)?;
+    let mut logs = Arc::clone(&app)
+        .work(move |_| Ok(explain_upload(&log)))
+        .await?
+        .map_err(Refusal::unreadable)?;
     logs.sort_by_key(|(_, (explanation, _))| explanation.causes.is_empty());
-    Ok(Json(Envelope::new("explanation", logs.first().map(|(_, (explanation, _))| explanation))).into_response())
+    Ok(Json(Envelope::new(
+        "explanation",
+        logs.first().map(|(_, (explanation, _))| explanation),
+    ))
+    .into_response())
 }

@@ -17,7 +17,9 @@ use super::answer::Answer;
 use crate::pages::Site;
 
 pub(super) fn event(name: &str, kind: &str, body: impl Serialize) -> Event {
-    Event::default().event(name).data(json!(Envelope::new(kind, body)).to_string())
+    Event::default()
+        .event(name)
+        .data(json!(Envelope::new(kind, body)).to_string())
 }
 
 /// Remembers the last state that was sent.
@@ -39,7 +41,10 @@ pub(super) async fn changes<T: Serialize>(
     find: impl Fn(Site<'_>) -> Result<T> + Send + 'static,
 ) -> Answer {
     let mut changes = Changes::default();
-    stream(app, period, move |site| Ok(changes.event(kind, find(site)?).into_iter().collect())).await
+    stream(app, period, move |site| {
+        Ok(changes.event(kind, find(site)?).into_iter().collect())
+    })
+    .await
 }
 
 /// The events of every `poll`. If the first fails, that is the answer; a later failure ends the stream.
@@ -54,8 +59,13 @@ where
         let (events, poll) = turn(Arc::clone(&app), poll).await.ok()?;
         Some((events, (app, poll, place)))
     });
-    let events = stream::iter([first]).chain(later).flat_map(stream::iter).map(Ok::<_, Infallible>);
-    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+    let events = stream::iter([first])
+        .chain(later)
+        .flat_map(stream::iter)
+        .map(Ok::<_, Infallible>);
+    Ok(Sse::new(events)
+        .keep_alive(KeepAlive::default())
+        .into_response())
 }
 
 async fn turn<P>(app: Arc<Shared>, mut poll: P) -> Answer<(Vec<Event>, P)>

@@ -25,15 +25,28 @@ const HEADERS: [(HeaderName, &str); 5] = [
     ),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     // Rows and logs come as scripts, which another site's page could otherwise load and read.
-    (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+    (
+        HeaderName::from_static("cross-origin-resource-policy"),
+        "same-origin",
+    ),
     (header::REFERRER_POLICY, "no-referrer"),
     (header::CACHE_CONTROL, "no-cache"),
 ];
 
-pub(super) async fn guard(State(shared): State<Arc<Shared>>, request: Request, next: Next) -> Response {
+pub(super) async fn guard(
+    State(shared): State<Arc<Shared>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let wants_json = request.uri().path().starts_with("/api/");
     let answer = tokio::time::timeout(limits::ANSWER_TIME, admit(&shared, request, next)).await;
-    let too_slow = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the request took too long", "try again");
+    let too_slow = |_| {
+        Refusal::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "the request took too long",
+            "try again",
+        )
+    };
     let mut response = answer.map_err(too_slow).flatten().into_response();
     if let Some(refusal) = refusal_in(&mut response) {
         let body = if wants_json {
@@ -44,9 +57,13 @@ pub(super) async fn guard(State(shared): State<Arc<Shared>>, request: Request, n
         response = (refusal.status, body).into_response();
     }
     if response.status() == StatusCode::UNAUTHORIZED {
-        response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        response
+            .headers_mut()
+            .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
-    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
@@ -66,36 +83,57 @@ async fn admit(shared: &Shared, request: Request, next: Next) -> Answer {
     if request.body().size_hint().lower() > limits::BODY_BYTES as u64 {
         return Err(Refusal::too_large());
     }
-    let _place = if request.method() == Method::POST { Some(shared.throttles.uploads.enter().await?) } else { None };
+    let _place = if request.method() == Method::POST {
+        Some(shared.throttles.uploads.enter().await?)
+    } else {
+        None
+    };
     Ok(next.run(request).await)
 }
 
 /// Any site can point a name of its own at loopback, and would then be of the same origin.
 fn check_host(request: &Request) -> Answer<()> {
-    if request.headers().get(header::HOST).and_then(|host| host.to_str().ok()).is_some_and(is_loopback) {
+    if request
+        .headers()
+        .get(header::HOST)
+        .and_then(|host| host.to_str().ok())
+        .is_some_and(is_loopback)
+    {
         return Ok(());
     }
     let hint = "use localhost or 127.0.0.1; to serve under another name, set BUILDMEND_TOKEN";
-    Err(Refusal::new(StatusCode::FORBIDDEN, "this server does not answer to that name", hint))
+    Err(Refusal::new(
+        StatusCode::FORBIDDEN,
+        "this server does not answer to that name",
+        hint,
+    ))
 }
 
 fn is_loopback(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+        name.eq_ignore_ascii_case("localhost")
+            || name
+                .parse()
+                .is_ok_and(|address: IpAddr| address.is_loopback())
     })
 }
 
 /// A route's own refusal, or one in place of the framework's bare status.
 fn refusal_in(response: &mut Response) -> Option<Refusal> {
-    response.extensions_mut().remove().or_else(|| match response.status() {
-        StatusCode::NOT_FOUND => Some(Refusal::no_such_page()),
-        StatusCode::PAYLOAD_TOO_LARGE => Some(Refusal::too_large()),
-        status if status.is_client_error() => {
-            Some(Refusal::new(status, status.to_string().to_lowercase(), "docs/guides/reports.md lists the routes"))
-        }
-        _ => None,
-    })
+    response
+        .extensions_mut()
+        .remove()
+        .or_else(|| match response.status() {
+            StatusCode::NOT_FOUND => Some(Refusal::no_such_page()),
+            StatusCode::PAYLOAD_TOO_LARGE => Some(Refusal::too_large()),
+            status if status.is_client_error() => Some(Refusal::new(
+                status,
+                status.to_string().to_lowercase(),
+                "docs/guides/reports.md lists the routes",
+            )),
+            _ => None,
+        })
 }
 
 #[cfg(test)]
@@ -104,8 +142,19 @@ mod tests {
 
     #[test]
     fn only_the_names_of_loopback_pass() {
-        assert!(["localhost", "LOCALHOST:80", "127.0.0.1:7878", "[::1]:1"].into_iter().all(is_loopback));
-        let others = ["", "a.example", "localhost.example", "127.0.0.1.example", "localhost@a.example", "0.0.0.0"];
+        assert!(
+            ["localhost", "LOCALHOST:80", "127.0.0.1:7878", "[::1]:1"]
+                .into_iter()
+                .all(is_loopback)
+        );
+        let others = [
+            "",
+            "a.example",
+            "localhost.example",
+            "127.0.0.1.example",
+            "localhost@a.example",
+            "0.0.0.0",
+        ];
         assert!(!others.into_iter().any(is_loopback));
     }
 }

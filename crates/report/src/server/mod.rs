@@ -48,7 +48,12 @@ struct Shared {
 
 impl Shared {
     fn site(&self) -> Site<'_> {
-        Site { store: &self.store, live: true, with_passes: true, farm: self.farm.as_ref() }
+        Site {
+            store: &self.store,
+            live: true,
+            with_passes: true,
+            farm: self.farm.as_ref(),
+        }
     }
 }
 
@@ -83,8 +88,14 @@ impl Server {
             throttles: Throttles::default(),
         }));
         self.listener.set_nonblocking(true)?;
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-        runtime.spawn(accept(runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?, router));
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .enable_all()
+            .build()?;
+        runtime.spawn(accept(
+            runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?,
+            router,
+        ));
         while !stop.load(Ordering::Relaxed) {
             std::thread::sleep(PAUSE);
         }
@@ -101,7 +112,9 @@ async fn accept(listener: tokio::net::TcpListener, router: Router) {
             sleep(PAUSE).await;
             continue;
         };
-        let Ok(permit) = Arc::clone(&connections).try_acquire_owned() else { continue };
+        let Ok(permit) = Arc::clone(&connections).try_acquire_owned() else {
+            continue;
+        };
         // A client that has gone, or speaks no HTTP, is nothing to report.
         let _ = socket.set_nodelay(true);
         let connection = http1::Builder::new()
@@ -109,7 +122,10 @@ async fn accept(listener: tokio::net::TcpListener, router: Router) {
             .header_read_timeout(limits::HEAD_TIME)
             .max_header_size(limits::HEAD_BYTES)
             .max_buf_size(limits::HEAD_BYTES)
-            .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router.clone()));
+            .serve_connection(
+                TokioIo::new(socket),
+                TowerToHyperService::new(router.clone()),
+            );
         tokio::spawn(async move {
             let _ = timeout(limits::CONNECTION_TIME, connection).await;
             drop(permit);

@@ -14,15 +14,25 @@ pub(super) async fn round_file(
     RoundFile { build, round, part }: RoundFile,
     within: Option<(Experiment, Trial)>,
 ) -> Answer {
-    let build = Arc::clone(&app).work(move |site| site.store.build(&build)).await?;
+    let build = Arc::clone(&app)
+        .work(move |site| site.store.build(&build))
+        .await?;
     match part {
-        RoundPart::Raw => app.download(TEXT, move |site, out| site.write_raw(&build, round, out)).await,
+        RoundPart::Raw => {
+            app.download(TEXT, move |site, out| site.write_raw(&build, round, out))
+                .await
+        }
         RoundPart::Piece(piece) => {
-            app.download(SCRIPT, move |site, out| Ok(site.lines(&build, round)?.write_piece(piece, out)?)).await
+            app.download(SCRIPT, move |site, out| {
+                Ok(site.lines(&build, round)?.write_piece(piece, out)?)
+            })
+            .await
         }
         RoundPart::Page => {
             let page = app.work(move |site| {
-                let within = within.as_ref().map(|(experiment, trial)| TrialContext { experiment, trial });
+                let within = within
+                    .as_ref()
+                    .map(|(experiment, trial)| TrialContext { experiment, trial });
                 site.round_page(&build, round, within)
             });
             Ok(Html(page.await?.html).into_response())

@@ -24,7 +24,10 @@ const INDEX: &str = "index.html";
 pub(super) fn router(shared: Arc<Shared>) -> Router {
     let mut router = Router::new()
         .route("/", get(front))
-        .route("/farm", get(|State(app): App| app.work(|site| site.farm_page().map(Html))))
+        .route(
+            "/farm",
+            get(|State(app): App| app.work(|site| site.farm_page().map(Html))),
+        )
         .route("/assets/{file}", get(asset))
         .route("/explain", get(paste).post(pasted));
     for (folder, files) in [
@@ -33,13 +36,18 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
         ("/builds/{name}", get(build)),
     ] {
         let with_slash = get(async |uri: Uri| Redirect::permanent(&format!("{}/", uri.path())));
-        router = router.route(folder, with_slash).route(&format!("{folder}/"), files.clone());
+        router = router
+            .route(folder, with_slash)
+            .route(&format!("{folder}/"), files.clone());
         router = router.route(&format!("{folder}/{{file}}"), files);
     }
     router
         .nest("/api", api::router())
         .layer(DefaultBodyLimit::max(limits::BODY_BYTES))
-        .layer(middleware::from_fn_with_state(Arc::clone(&shared), guard::guard))
+        .layer(middleware::from_fn_with_state(
+            Arc::clone(&shared),
+            guard::guard,
+        ))
         .with_state(shared)
 }
 
@@ -57,39 +65,75 @@ fn index() -> String {
 }
 
 async fn front(State(app): App, address: Uri) -> Answer<Html<String>> {
-    let count = address.query().and_then(|query| query.strip_prefix("builds=")?.parse().ok());
+    let count = address
+        .query()
+        .and_then(|query| query.strip_prefix("builds=")?.parse().ok());
     app.work(move |site| site.front_page(count).map(Html)).await
 }
 
 async fn asset(Path(file): Path<String>) -> Answer {
-    let asset = html::ASSETS.iter().find(|asset| asset.name == file).ok_or_else(Refusal::no_such_page)?;
+    let asset = html::ASSETS
+        .iter()
+        .find(|asset| asset.name == file)
+        .ok_or_else(Refusal::no_such_page)?;
     Ok(([(CONTENT_TYPE, asset.kind)], asset.text).into_response())
 }
 
 async fn experiment(State(app): App, Path(Address { name, file, .. }): Path<Address>) -> Answer {
-    let experiment = Arc::clone(&app).work(move |site| site.store.experiment(&name)).await?;
+    let experiment = Arc::clone(&app)
+        .work(move |site| site.store.experiment(&name))
+        .await?;
     match file.as_str() {
-        INDEX => app.work(move |site| Ok(Html(site.experiment_page(&experiment)?).into_response())).await,
-        "report.md" => app.work(move |site| Ok(summary::of(site.store, &experiment)?.into_response())).await,
-        "trials.js" => app.download(SCRIPT, move |site, out| site.write_rows(&experiment, out)).await,
-        "results.json" => app.download(JSON, move |site, out| site.write_results(&experiment, out)).await,
+        INDEX => {
+            app.work(move |site| Ok(Html(site.experiment_page(&experiment)?).into_response()))
+                .await
+        }
+        "report.md" => {
+            app.work(move |site| Ok(summary::of(site.store, &experiment)?.into_response()))
+                .await
+        }
+        "trials.js" => {
+            app.download(SCRIPT, move |site, out| site.write_rows(&experiment, out))
+                .await
+        }
+        "results.json" => {
+            app.download(JSON, move |site, out| site.write_results(&experiment, out))
+                .await
+        }
         _ => Err(Refusal::no_such_page()),
     }
 }
 
-async fn trial(State(app): App, Path(Address { name, position, file }): Path<Address>) -> Answer {
-    let (experiment, trial) = Arc::clone(&app).work(move |site| site.find_trial(&name, position)).await?;
+async fn trial(
+    State(app): App,
+    Path(Address {
+        name,
+        position,
+        file,
+    }): Path<Address>,
+) -> Answer {
+    let (experiment, trial) = Arc::clone(&app)
+        .work(move |site| site.find_trial(&name, position))
+        .await?;
     if file == INDEX {
         let page = app.work(move |site| {
-            site.trial_page(TrialContext { experiment: &experiment, trial: &trial }, &site.builds_of(&trial)?)
+            site.trial_page(
+                TrialContext {
+                    experiment: &experiment,
+                    trial: &trial,
+                },
+                &site.builds_of(&trial)?,
+            )
         });
         return Ok(Html(page.await?).into_response());
     }
     let file: RoundFile = file.parse()?;
     if !trial.attempts.contains(&file.build) {
-        return Err(
-            Error::input(format!("this trial has no build `{}`", file.build), "its page lists its builds").into()
-        );
+        return Err(Error::input(
+            format!("this trial has no build `{}`", file.build),
+            "its page lists its builds",
+        )
+        .into());
     }
     round_file(app, file, Some((experiment, trial))).await
 }
@@ -98,10 +142,17 @@ async fn build(State(app): App, Path(Address { name, file, .. }): Path<Address>)
     let file = Arc::clone(&app).work(move |site| {
         let build = site.store.build(&name)?;
         if file != INDEX {
-            return Ok(RoundFile { build: build.id, ..file.parse()? });
+            return Ok(RoundFile {
+                build: build.id,
+                ..file.parse()?
+            });
         }
         let round = site.partial_round(&build).unwrap_or(first_shown(&build));
-        Ok(RoundFile { build: build.id, round, part: RoundPart::Page })
+        Ok(RoundFile {
+            build: build.id,
+            round,
+            part: RoundPart::Page,
+        })
     });
     round_file(app, file.await?, None).await
 }
@@ -117,7 +168,10 @@ async fn paste(State(app): App) -> Answer<Html<String>> {
 
 async fn pasted(State(app): App, request: Request) -> Answer<Html<String>> {
     let log = uploaded(request).await?;
-    let logs = Arc::clone(&app).work(move |_| Ok(explain_upload(&log))).await?.map_err(Refusal::unreadable)?;
+    let logs = Arc::clone(&app)
+        .work(move |_| Ok(explain_upload(&log)))
+        .await?
+        .map_err(Refusal::unreadable)?;
     app.work(move |site| site.pasted_page(logs).map(Html)).await
 }
 
@@ -127,13 +181,27 @@ async fn uploaded(request: Request) -> Answer<Bytes> {
         StatusCode::PAYLOAD_TOO_LARGE => Refusal::too_large(),
         status => Refusal::new(status, "the form cannot be read", "send it again"),
     };
-    if !request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
-        let Form(Pasted { log }) = Form::from_request(request, &()).await.map_err(|why| refused(why.status()))?;
+    if !request
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"))
+    {
+        let Form(Pasted { log }) = Form::from_request(request, &())
+            .await
+            .map_err(|why| refused(why.status()))?;
         return Ok(log.into());
     }
-    let (mut form, mut log) =
-        (Multipart::from_request(request, &()).await.map_err(|why| refused(why.status()))?, Bytes::new());
-    while let Some(field) = form.next_field().await.map_err(|why| refused(why.status()))? {
+    let (mut form, mut log) = (
+        Multipart::from_request(request, &())
+            .await
+            .map_err(|why| refused(why.status()))?,
+        Bytes::new(),
+    );
+    while let Some(field) = form
+        .next_field()
+        .await
+        .map_err(|why| refused(why.status()))?
+    {
         log = Some(field.bytes().await.map_err(|why| refused(why.status()))?)
             .filter(|bytes| !bytes.is_empty())
             .unwrap_or(log);

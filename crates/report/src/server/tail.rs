@@ -74,12 +74,23 @@ impl Tail {
     fn news(&mut self, round: usize, whole: &[u8], rest: &[u8]) -> io::Result<Option<NewLines>> {
         let lines = Lines::new(whole).collect::<io::Result<Vec<_>>>()?;
         // Half of any other line could be half of a secret, which nothing would know.
-        let drawing = Lines::new(rest).next().filter(|_| rest.contains(&b'\r')).transpose()?;
-        let (first, is_new) = (self.lines_before + 1, !lines.is_empty() || drawing != self.drawing);
+        let drawing = Lines::new(rest)
+            .next()
+            .filter(|_| rest.contains(&b'\r'))
+            .transpose()?;
+        let (first, is_new) = (
+            self.lines_before + 1,
+            !lines.is_empty() || drawing != self.drawing,
+        );
         self.offset += whole.len() as u64;
         self.lines_before += lines.len() as u64;
         self.drawing.clone_from(&drawing);
-        Ok(is_new.then_some(NewLines { round, first, lines, drawing }))
+        Ok(is_new.then_some(NewLines {
+            round,
+            first,
+            lines,
+            drawing,
+        }))
     }
 }
 
@@ -100,18 +111,33 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut tail = Tail::default();
         let mut after = |text: &str| {
-            File::options().append(true).open(&file).unwrap().write_all(text.as_bytes()).unwrap();
+            File::options()
+                .append(true)
+                .open(&file)
+                .unwrap()
+                .write_all(text.as_bytes())
+                .unwrap();
             let new = tail.read(file.as_file(), 1).unwrap()?;
-            Some((new.first, new.lines.len(), serde_json::to_value(new.lines.last()).unwrap()))
+            Some((
+                new.first,
+                new.lines.len(),
+                serde_json::to_value(new.lines.last()).unwrap(),
+            ))
         };
         assert_eq!(after("round 1\nhal"), Some((1, 1, "round 1".into())));
         assert_eq!(after(""), None);
         assert_eq!(after("f\n"), Some((2, 1, "half".into())));
         assert_eq!(after(&"x".repeat(300_000)), None);
-        assert_eq!(after(&"\n123".repeat(100_000)), Some((34_468, 65_535, "123".into())));
+        assert_eq!(
+            after(&"\n123".repeat(100_000)),
+            Some((34_468, 65_535, "123".into()))
+        );
         file.as_file().set_len(0).unwrap();
         assert_eq!(after("[buildmend] round 0, stale\n"), None);
         file.as_file().set_len(0).unwrap();
-        assert_eq!(after(&format!("round 2\n{}\nend\n", "y".repeat(800_000))), Some((3, 1, "end".into())));
+        assert_eq!(
+            after(&format!("round 2\n{}\nend\n", "y".repeat(800_000))),
+            Some((3, 1, "end".into()))
+        );
     }
 }

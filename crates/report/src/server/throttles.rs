@@ -22,8 +22,14 @@ pub(super) struct Throttles {
 
 impl Default for Throttles {
     fn default() -> Self {
-        let [uploads, downloads, streams] = [2, 8, 64].map(|places| Throttle::new(places, WAIT_FOR_A_CLIENT));
-        Self { pages: Throttle::new(3, WAIT_FOR_A_PAGE), uploads, downloads, streams }
+        let [uploads, downloads, streams] =
+            [2, 8, 64].map(|places| Throttle::new(places, WAIT_FOR_A_CLIENT));
+        Self {
+            pages: Throttle::new(3, WAIT_FOR_A_PAGE),
+            uploads,
+            downloads,
+            streams,
+        }
     }
 }
 
@@ -34,11 +40,15 @@ pub(super) struct Throttle {
 
 impl Throttle {
     fn new(places: usize, longest_wait: Duration) -> Self {
-        Self { places: Arc::new(Semaphore::new(places)), longest_wait }
+        Self {
+            places: Arc::new(Semaphore::new(places)),
+            longest_wait,
+        }
     }
 
     pub(super) async fn enter(&self) -> Result<OwnedSemaphorePermit, Refusal> {
-        let place = tokio::time::timeout(self.longest_wait, Arc::clone(&self.places).acquire_owned()).await;
+        let place =
+            tokio::time::timeout(self.longest_wait, Arc::clone(&self.places).acquire_owned()).await;
         place.ok().and_then(Result::ok).ok_or_else(Refusal::busy)
     }
 }

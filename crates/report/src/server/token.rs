@@ -18,7 +18,9 @@ impl FromStr for Token {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte));
+        let is_plain = text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte));
         if is_plain && (16..=256).contains(&text.len()) {
             Ok(Self(text.into()))
         } else {
@@ -30,7 +32,11 @@ impl FromStr for Token {
 impl Token {
     /// Answers `?token=TOKEN` with a cookie, and takes the token out of the address bar.
     pub(super) fn exchange_for_cookie(&self, request: &Request) -> Option<Response> {
-        let offered = request.uri().query()?.strip_prefix("token=")?.replace("%7E", "~");
+        let offered = request
+            .uri()
+            .query()?
+            .strip_prefix("token=")?
+            .replace("%7E", "~");
         (request.method() == Method::GET && self.is(&offered)).then(|| {
             let cookie = format!("{COOKIE}{}; Path=/; HttpOnly; SameSite=Lax", self.0);
             // With two slashes it would name another server.
@@ -40,14 +46,29 @@ impl Token {
     }
 
     pub(super) fn check(&self, request: &Request) -> Answer<()> {
-        let values = |name| request.headers().get_all(name).into_iter().filter_map(|value| value.to_str().ok());
-        let bearers = values(header::AUTHORIZATION).filter_map(|value| value.strip_prefix("Bearer "));
+        let values = |name| {
+            request
+                .headers()
+                .get_all(name)
+                .into_iter()
+                .filter_map(|value| value.to_str().ok())
+        };
+        let bearers =
+            values(header::AUTHORIZATION).filter_map(|value| value.strip_prefix("Bearer "));
         let cookies = values(header::COOKIE).flat_map(|value| value.split(';'));
-        if bearers.chain(cookies.filter_map(|pair| pair.trim().strip_prefix(COOKIE))).any(|offered| self.is(offered)) {
+        if bearers
+            .chain(cookies.filter_map(|pair| pair.trim().strip_prefix(COOKIE)))
+            .any(|offered| self.is(offered))
+        {
             return Ok(());
         }
-        let hint = "enter it, add ?token=TOKEN to the address, or send `Authorization: Bearer TOKEN`";
-        Err(Refusal::new(StatusCode::UNAUTHORIZED, "this server needs its token", hint))
+        let hint =
+            "enter it, add ?token=TOKEN to the address, or send `Authorization: Bearer TOKEN`";
+        Err(Refusal::new(
+            StatusCode::UNAUTHORIZED,
+            "this server needs its token",
+            hint,
+        ))
     }
 
     fn is(&self, offered: &str) -> bool {

@@ -30,7 +30,10 @@ pub(crate) struct Bubblewrap {
 
 impl Bubblewrap {
     pub(crate) fn knows_overlays(program: &Utf8Path) -> bool {
-        let help = Command::new(program).arg("--help").stdin(Stdio::null()).output();
+        let help = Command::new(program)
+            .arg("--help")
+            .stdin(Stdio::null())
+            .output();
         help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--overlay-src"))
     }
 
@@ -39,19 +42,38 @@ impl Bubblewrap {
         let mut mounts = Mount::system("/".into());
         let from = scratch.join("lower");
         fs_err::create_dir_all(&from)?;
-        mounts.push(Mount::CopyOnWrite { from, changes: scratch.join("changes"), at: "/probe".into() });
+        mounts.push(Mount::CopyOnWrite {
+            from,
+            changes: scratch.join("changes"),
+            at: "/probe".into(),
+        });
         let job = Job::new(["/bin/sh", "-c", ":"], mounts);
         let (reaper, mut refusal) = (Arc::new(Reaper::start()?), String::new());
         for (overlays, traces) in [(true, true), (false, true), (true, false), (false, false)] {
-            let sandbox = Self { program: program.into(), overlays, traces, reaper: Arc::clone(&reaper) };
+            let sandbox = Self {
+                program: program.into(),
+                overlays,
+                traces,
+                reaper: Arc::clone(&reaper),
+            };
             let mut command = sandbox.command(&job, &[])?;
-            let mut start = || reaper.adopt(&mut command).args(&job.command).stdin(Stdio::null()).output();
+            let mut start = || {
+                reaper
+                    .adopt(&mut command)
+                    .args(&job.command)
+                    .stdin(Stdio::null())
+                    .output()
+            };
             let mut is_seen = !traces;
             let output = match traces {
                 true => {
-                    let mut observer =
-                        |action| is_seen |= matches!(action, TraceEvent::Ran(exec) if exec.program == "/bin/sh");
-                    trace::during(start, Depth::Programs, &mut observer).ok().flatten()
+                    let mut observer = |action| {
+                        is_seen |=
+                            matches!(action, TraceEvent::Ran(exec) if exec.program == "/bin/sh")
+                    };
+                    trace::during(start, Depth::Programs, &mut observer)
+                        .ok()
+                        .flatten()
                 }
                 false => Some(start()),
             };
@@ -72,13 +94,42 @@ impl Bubblewrap {
         bwrap.env_clear().envs(&job.private_variables);
         child::end_with_its_parent(&mut bwrap);
         child::start_in_the_root(&mut bwrap);
-        bwrap.args(["--unshare-all", "--unshare-user", "--uid", &user, "--gid", &user, "--cap-drop", "ALL"]);
-        bwrap.args(["--die-with-parent", "--new-session", "--hostname", HOST_NAME]).args(options);
+        bwrap.args([
+            "--unshare-all",
+            "--unshare-user",
+            "--uid",
+            &user,
+            "--gid",
+            &user,
+            "--cap-drop",
+            "ALL",
+        ]);
+        bwrap
+            .args([
+                "--die-with-parent",
+                "--new-session",
+                "--hostname",
+                HOST_NAME,
+            ])
+            .args(options);
         if job.network {
             bwrap.arg("--share-net");
         }
-        let shared_memory = job.limits.memory.unwrap_or_else(|| machine::total_memory() / 2).to_string();
-        bwrap.args(["--proc", "/proc", "--dev", "/dev", "--size", &shared_memory, "--tmpfs", "/dev/shm"]);
+        let shared_memory = job
+            .limits
+            .memory
+            .unwrap_or_else(|| machine::total_memory() / 2)
+            .to_string();
+        bwrap.args([
+            "--proc",
+            "/proc",
+            "--dev",
+            "/dev",
+            "--size",
+            &shared_memory,
+            "--tmpfs",
+            "/dev/shm",
+        ]);
         if !job.mounts.iter().any(|mount| mount.at() == "/tmp") {
             bwrap.args(["--tmpfs", "/tmp"]);
         }
@@ -89,10 +140,20 @@ impl Bubblewrap {
             self.add_mount(&mut bwrap, mount)?;
         }
         // Only now, since other mounts may lie within.
-        for hidden in mounts.iter().filter(|mount| matches!(mount, Mount::Hidden { .. })) {
+        for hidden in mounts
+            .iter()
+            .filter(|mount| matches!(mount, Mount::Hidden { .. }))
+        {
             bwrap.arg("--remount-ro").arg(hidden.at());
         }
-        bwrap.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", job.folder.as_str()]);
+        bwrap.args([
+            "--remount-ro",
+            "/dev",
+            "--remount-ro",
+            "/",
+            "--chdir",
+            job.folder.as_str(),
+        ]);
         for (name, value) in &job.variables {
             bwrap.args(["--setenv", name, value]);
         }
@@ -106,14 +167,22 @@ impl Bubblewrap {
             Mount::Device { from, at } => bwrap.arg("--dev-bind").args([from, at]),
             Mount::Hidden { at } => bwrap.arg("--tmpfs").arg(at),
             Mount::Symlink { target, at } => bwrap.arg("--symlink").args([target, at]),
-            Mount::Overlaid { lower, upper, at } => {
-                bwrap.arg("--overlay-src").arg(lower).arg("--overlay-src").arg(upper).arg("--ro-overlay").arg(at)
-            }
+            Mount::Overlaid { lower, upper, at } => bwrap
+                .arg("--overlay-src")
+                .arg(lower)
+                .arg("--overlay-src")
+                .arg(upper)
+                .arg("--ro-overlay")
+                .arg(at),
             Mount::CopyOnWrite { from, changes, at } if self.overlays => {
                 let [upper, work] = ["upper", "work"].map(|name| changes.join(name));
                 fs_err::create_dir_all(&upper)?;
                 fs_err::create_dir_all(&work)?;
-                bwrap.arg("--overlay-src").arg(from).arg("--overlay").args([&upper, &work, at])
+                bwrap
+                    .arg("--overlay-src")
+                    .arg(from)
+                    .arg("--overlay")
+                    .args([&upper, &work, at])
             }
             Mount::ReadOnly { from, at } | Mount::CopyOnWrite { from, at, .. } => {
                 bwrap.arg("--ro-bind").args([from, at])
@@ -126,9 +195,15 @@ impl Bubblewrap {
 /// bubblewrap makes the folders that lead to a mount point, and would follow a link that a build left among them.
 fn clear_the_way(at: &Utf8Path, mounts: &[Mount]) -> Result<()> {
     for mount in mounts {
-        let Mount::Writable { from, at: above } = mount else { continue };
+        let Mount::Writable { from, at: above } = mount else {
+            continue;
+        };
         let mut path = from.clone();
-        for part in at.strip_prefix(above).into_iter().flat_map(Utf8Path::components) {
+        for part in at
+            .strip_prefix(above)
+            .into_iter()
+            .flat_map(Utf8Path::components)
+        {
             path.push(part);
             if path.is_symlink() {
                 fs_err::remove_file(&path)?;
@@ -139,13 +214,24 @@ fn clear_the_way(at: &Utf8Path, mounts: &[Mount]) -> Result<()> {
 }
 
 /// bubblewrap passes on every open file, and the caller's shell may have left us a socket or an agent's pipe.
-#[expect(unsafe_code, reason = "inherited descriptors have no owner to borrow from")]
+#[expect(
+    unsafe_code,
+    reason = "inherited descriptors have no owner to borrow from"
+)]
 fn keep_inherited_files_out() -> Result<()> {
     for entry in fs_err::read_dir("/proc/self/fd")?.flatten() {
-        if let Some(descriptor) = entry.file_name().to_str().and_then(|name| name.parse().ok()).filter(|&fd| fd > 2) {
+        if let Some(descriptor) = entry
+            .file_name()
+            .to_str()
+            .and_then(|name| name.parse().ok())
+            .filter(|&fd| fd > 2)
+        {
             // SAFETY: the borrow lasts for one call that only sets a flag, which every file opened by Rust already
             // has. If the descriptor has been closed meanwhile, the call fails and nothing needs doing.
-            let _ = fcntl_setfd(unsafe { BorrowedFd::borrow_raw(descriptor) }, FdFlags::CLOEXEC);
+            let _ = fcntl_setfd(
+                unsafe { BorrowedFd::borrow_raw(descriptor) },
+                FdFlags::CLOEXEC,
+            );
         }
     }
     Ok(())

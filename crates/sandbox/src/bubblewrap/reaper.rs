@@ -13,8 +13,17 @@ pub(crate) struct Reaper(Child);
 impl Reaper {
     pub(crate) fn start() -> io::Result<Self> {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", "read -r _; kill -s KILL 0"]).env_clear().current_dir("/").process_group(0);
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+        shell
+            .args(["-c", "read -r _; kill -s KILL 0"])
+            .env_clear()
+            .current_dir("/")
+            .process_group(0);
+        shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .map(Self)
     }
 
     /// That also keeps Ctrl-C from `command`: it must reach buildmend alone, which then ends the job in order.

@@ -20,23 +20,32 @@ use crate::{Job, Loopback};
 /// outlives a job. It joins the two streams, which leaves the real standard error to bubblewrap alone, and asks the
 /// kernel to give up the build first when the machine runs out of memory. It waits until the other end of
 /// its standard error has nothing more to say.
-const INIT: &str =
-    r#"read -r _ <&2; echo 1000 2>/dev/null >/proc/self/oom_score_adj; exec </dev/null 2>&1; umask 022; "$@"; exit $?"#;
+const INIT: &str = r#"read -r _ <&2; echo 1000 2>/dev/null >/proc/self/oom_score_adj; exec </dev/null 2>&1; umask 022; "$@"; exit $?"#;
 
 impl Bubblewrap {
     pub(crate) fn start(&self, job: &Job) -> Result<(OwnedFd, Running)> {
         let ((info, info_writer), (output, output_writer)) = (io::pipe()?, io::pipe()?);
         let (stderr, theirs) = UnixStream::pair()?;
-        let child = (self.reaper.adopt(&mut self.command(job, &["--as-pid-1", "--info-fd", "0"])?))
-            .args(["/bin/sh", "-c", INIT, "sh"])
-            .args(&job.command)
-            .stdin(info_writer)
-            .stdout(Stdio::from(output_writer))
-            .stderr(OwnedFd::from(theirs))
-            .spawn()?;
-        let running = Running { init: first_process(info), child, stderr };
+        let child = (self
+            .reaper
+            .adopt(&mut self.command(job, &["--as-pid-1", "--info-fd", "0"])?))
+        .args(["/bin/sh", "-c", INIT, "sh"])
+        .args(&job.command)
+        .stdin(info_writer)
+        .stdout(Stdio::from(output_writer))
+        .stderr(OwnedFd::from(theirs))
+        .spawn()?;
+        let running = Running {
+            init: first_process(info),
+            child,
+            stderr,
+        };
         // If the sandbox has failed to start, its end says why.
-        if let Some((neighbour, init)) = job.neighbour.as_ref().filter(|_| !job.network).zip(running.init)
+        if let Some((neighbour, init)) = job
+            .neighbour
+            .as_ref()
+            .filter(|_| !job.network)
+            .zip(running.init)
             && let Ok(network) = Network::of(init)
         {
             Loopback::Own(network).introduce(neighbour);
@@ -49,8 +58,15 @@ impl Bubblewrap {
 /// bubblewrap's first report holds the line `"child-pid": 123,`. It makes none if it fails before it forks.
 fn first_process(info: PipeReader) -> Option<Pid> {
     // Reading to the end matters: bubblewrap gives up if the rest of its report meets a closed pipe.
-    let report: Vec<String> = BufReader::new(info).lines().map_while(io::Result::ok).take_while(|l| l != "}").collect();
-    let number = report.iter().find_map(|line| line.split_once("\"child-pid\":"))?.1;
+    let report: Vec<String> = BufReader::new(info)
+        .lines()
+        .map_while(io::Result::ok)
+        .take_while(|l| l != "}")
+        .collect();
+    let number = report
+        .iter()
+        .find_map(|line| line.split_once("\"child-pid\":"))?
+        .1;
     Pid::from_raw(number.trim().trim_end_matches(',').parse().ok()?)
 }
 
@@ -73,7 +89,11 @@ impl Running {
 impl Process for Running {
     fn sample(&self, max_processes: usize, max_memory: u64) -> Usage {
         let processes = self.init.map(processes).unwrap_or_default();
-        let shared = self.init.filter(|_| !processes.is_empty()).and_then(shared_memory).unwrap_or_default();
+        let shared = self
+            .init
+            .filter(|_| !processes.is_empty())
+            .and_then(shared_memory)
+            .unwrap_or_default();
         usage::sample(&processes, shared, max_processes, max_memory)
     }
 
@@ -84,9 +104,15 @@ impl Process for Running {
         self.init = None;
         // Wait without reaping: the totals can be read only while the entry in /proc lasts.
         let bubblewrap = Pid::from_child(&self.child);
-        rustix::io::retry_on_intr(|| waitid(WaitId::Pid(bubblewrap), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT))
-            .map_err(io::Error::from)?;
-        let cpu_seconds = usage::cpu_seconds(Path::new(&format!("/proc/{}", self.child.id()))).unwrap_or_default();
+        rustix::io::retry_on_intr(|| {
+            waitid(
+                WaitId::Pid(bubblewrap),
+                WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
+            )
+        })
+        .map_err(io::Error::from)?;
+        let cpu_seconds = usage::cpu_seconds(Path::new(&format!("/proc/{}", self.child.id())))
+            .unwrap_or_default();
         let status = self.child.wait()?;
         let mut refusal = String::new();
         self.stderr.read_to_string(&mut refusal)?;
@@ -120,7 +146,13 @@ fn processes(init: Pid) -> Vec<PathBuf> {
     }
     let entries = fs::read_dir(inside).into_iter().flatten().flatten();
     entries
-        .filter(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit))
+        .filter(|entry| {
+            entry
+                .file_name()
+                .as_encoded_bytes()
+                .iter()
+                .all(u8::is_ascii_digit)
+        })
         .map(|e| e.path())
         .collect()
 }

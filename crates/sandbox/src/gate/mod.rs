@@ -53,7 +53,8 @@ pub fn gated<T: Send>(
         let _ = send.send(attempts);
         Ok(run(&mut command))
     };
-    let decide = |attempt: Attempt| attempt.is_by_another_than(&program) || attempt.has_an_argument(&allows);
+    let decide =
+        |attempt: Attempt| attempt.is_by_another_than(&program) || attempt.has_an_argument(&allows);
     std::thread::scope(|scope| {
         let thread = scope.spawn(filtered);
         let served = match receive.recv() {
@@ -62,27 +63,41 @@ pub fn gated<T: Send>(
             // The thread has the reason.
             Err(_) => Ok(()),
         };
-        served.and(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        served.and(
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        )
     })
 }
 
 impl Attempt {
     fn is_by_another_than(&self, program: &Path) -> bool {
-        std::fs::read_link(format!("/proc/{}/exe", self.thread)).is_ok_and(|caller| caller != program)
+        std::fs::read_link(format!("/proc/{}/exe", self.thread))
+            .is_ok_and(|caller| caller != program)
     }
 
     fn has_an_argument(&self, allows: impl Fn(&str) -> bool) -> bool {
         if self.call != libc::SYS_execve {
             return false;
         }
-        let arguments = Memory::of(self.thread).and_then(|mut memory| memory.texts(self.arguments_at));
+        let arguments =
+            Memory::of(self.thread).and_then(|mut memory| memory.texts(self.arguments_at));
         arguments.is_some_and(|all| all.iter().any(|argument| allows(argument)))
     }
 }
 
-fn serve(listener: Listener, ended: &io::PipeReader, decide: impl Fn(Attempt) -> bool) -> io::Result<()> {
+fn serve(
+    listener: Listener,
+    ended: &io::PipeReader,
+    decide: impl Fn(Attempt) -> bool,
+) -> io::Result<()> {
     while let Some(call) = listener.next_call(ended)? {
-        if decide(Attempt { thread: call.process, call: call.number, arguments_at: call.arguments[1] }) {
+        if decide(Attempt {
+            thread: call.process,
+            call: call.number,
+            arguments_at: call.arguments[1],
+        }) {
             listener.resume(&call)?;
         } else {
             listener.fail(&call, libc::EPERM)?;
@@ -98,7 +113,10 @@ mod tests {
     fn output_of_a_gated_shell() -> Vec<u8> {
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", "/bin/echo allowed; /bin/echo other; :"]);
-        gated(shell, |argument| argument == "allowed", Command::output).unwrap().unwrap().stdout
+        gated(shell, |argument| argument == "allowed", Command::output)
+            .unwrap()
+            .unwrap()
+            .stdout
     }
 
     #[test]
@@ -113,6 +131,9 @@ mod tests {
             let _other = Listener::install(&[libc::SYS_acct]);
             output_of_a_gated_shell()
         };
-        assert_eq!(std::thread::spawn(under_a_listener).join().unwrap(), b"allowed\n");
+        assert_eq!(
+            std::thread::spawn(under_a_listener).join().unwrap(),
+            b"allowed\n"
+        );
     }
 }

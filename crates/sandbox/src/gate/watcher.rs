@@ -45,8 +45,9 @@ impl Watcher {
         // Yama asks for this. A kernel without Yama refuses it, and does not need it.
         let _ = rustix::process::set_ptracer(PTracer::ProcessID(child));
         ours.write_all(b"g")?;
-        ours.read_exact(&mut [0])
-            .map_err(|_| io::Error::other("neither a seccomp listener nor ptrace is allowed here"))?;
+        ours.read_exact(&mut [0]).map_err(|_| {
+            io::Error::other("neither a seccomp listener nor ptrace is allowed here")
+        })?;
         stop_for_the_tracer(calls)?;
         Ok((watcher, Questions(ours)))
     }
@@ -56,7 +57,9 @@ impl Drop for Watcher {
     fn drop(&mut self) {
         // It may have ended by itself.
         let _ = rustix::process::kill_process(self.0, Signal::KILL);
-        let _ = rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(self.0), WaitOptions::empty()));
+        let _ = rustix::io::retry_on_intr(|| {
+            rustix::process::waitpid(Some(self.0), WaitOptions::empty())
+        });
     }
 }
 
@@ -66,7 +69,11 @@ impl Questions {
         let mut question = Question::default();
         while self.0.read_exact(question.as_flattened_mut()).is_ok() {
             let [thread, call, arguments_at] = question.map(u64::from_ne_bytes);
-            let is_allowed = decide(Attempt { thread: thread as u32, call: call as c_long, arguments_at });
+            let is_allowed = decide(Attempt {
+                thread: thread as u32,
+                call: call as c_long,
+                arguments_at,
+            });
             if self.0.write_all(&[is_allowed.into()]).is_err() {
                 break;
             }
@@ -95,7 +102,9 @@ fn watch(first: i32, mut buildmend: &UnixStream) -> io::Result<()> {
         let how = match (status >> 16, libc::WSTOPSIG(status)) {
             (libc::PTRACE_EVENT_SECCOMP, _) => {
                 // It may have been killed meanwhile.
-                let Ok(mut tracee) = Tracee::stopped(thread) else { continue };
+                let Ok(mut tracee) = Tracee::stopped(thread) else {
+                    continue;
+                };
                 if !asks(buildmend, &tracee) && tracee.answer((-libc::EPERM).into()).is_err() {
                     continue;
                 }
@@ -110,8 +119,10 @@ fn watch(first: i32, mut buildmend: &UnixStream) -> io::Result<()> {
 
 /// With no answer, the call is not allowed.
 fn asks(mut buildmend: &UnixStream, tracee: &Tracee) -> bool {
-    let question: Question = [tracee.id as u64, tracee.call() as u64, tracee.arguments[1]].map(u64::to_ne_bytes);
+    let question: Question =
+        [tracee.id as u64, tracee.call() as u64, tracee.arguments[1]].map(u64::to_ne_bytes);
     let mut answer = [0];
-    let is_answered = buildmend.write_all(question.as_flattened()).is_ok() && buildmend.read_exact(&mut answer).is_ok();
+    let is_answered = buildmend.write_all(question.as_flattened()).is_ok()
+        && buildmend.read_exact(&mut answer).is_ok();
     is_answered && answer == [1]
 }

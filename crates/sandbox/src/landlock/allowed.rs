@@ -9,10 +9,26 @@ const FUTEX_WAKE: c_long = 454;
 const FUTEX_WAIT: c_long = 455;
 const FUTEX_REQUEUE: c_long = 456;
 /// It has these only for some processors.
-const GETRLIMIT: c_long = if cfg!(target_arch = "aarch64") { 163 } else { 97 };
-const SETRLIMIT: c_long = if cfg!(target_arch = "aarch64") { 164 } else { 160 };
-const SYNC_FILE_RANGE: c_long = if cfg!(target_arch = "aarch64") { 84 } else { 277 };
-const IO_PGETEVENTS: c_long = if cfg!(target_arch = "aarch64") { 292 } else { 333 };
+const GETRLIMIT: c_long = if cfg!(target_arch = "aarch64") {
+    163
+} else {
+    97
+};
+const SETRLIMIT: c_long = if cfg!(target_arch = "aarch64") {
+    164
+} else {
+    160
+};
+const SYNC_FILE_RANGE: c_long = if cfg!(target_arch = "aarch64") {
+    84
+} else {
+    277
+};
+const IO_PGETEVENTS: c_long = if cfg!(target_arch = "aarch64") {
+    292
+} else {
+    333
+};
 
 /// The filter takes some of their uses out first.
 #[rustfmt::skip]

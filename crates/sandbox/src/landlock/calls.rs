@@ -76,19 +76,33 @@ use Call::{Access, Examine, Open, Plain, ReadLink, Status, TwoPaths};
 use LastLink::{Followed, FollowedByFlag, Kept, KeptByFlag};
 
 const fn path(path: usize, last_link: LastLink) -> PathArgument {
-    PathArgument { folder: None, path, last_link }
+    PathArgument {
+        folder: None,
+        path,
+        last_link,
+    }
 }
 
 const fn at(folder: usize, last_link: LastLink) -> PathArgument {
-    PathArgument { folder: Some(folder), path: folder + 1, last_link }
+    PathArgument {
+        folder: Some(folder),
+        path: folder + 1,
+        last_link,
+    }
 }
 
 pub(super) const PROGRAM: PathArgument = path(0, Followed);
 
 pub(super) const TRACED: &[(c_long, Call)] = &[
     (libc::SYS_openat, Open(at(0, Followed), Some(2))),
-    (libc::SYS_newfstatat, Status(Some(at(0, KeptByFlag(3))), 2, IN_STAT)),
-    (libc::SYS_statx, Status(Some(at(0, KeptByFlag(2))), 4, IN_STATX)),
+    (
+        libc::SYS_newfstatat,
+        Status(Some(at(0, KeptByFlag(3))), 2, IN_STAT),
+    ),
+    (
+        libc::SYS_statx,
+        Status(Some(at(0, KeptByFlag(2))), 4, IN_STATX),
+    ),
     (libc::SYS_faccessat, Access(at(0, Followed))),
     (libc::SYS_faccessat2, Access(at(0, KeptByFlag(3)))),
     (libc::SYS_readlinkat, ReadLink(at(0, Kept))),
@@ -100,16 +114,34 @@ pub(super) const TRACED: &[(c_long, Call)] = &[
     (libc::SYS_mknodat, Plain(at(0, Kept))),
     (libc::SYS_unlinkat, Plain(at(0, Kept))),
     (libc::SYS_symlinkat, Plain(at(1, Kept))),
-    (libc::SYS_linkat, TwoPaths(at(0, FollowedByFlag(4)), at(2, Kept))),
+    (
+        libc::SYS_linkat,
+        TwoPaths(at(0, FollowedByFlag(4)), at(2, Kept)),
+    ),
     (RENAMEAT, TwoPaths(at(0, Kept), at(2, Kept))),
     (libc::SYS_renameat2, TwoPaths(at(0, Kept), at(2, Kept))),
     (libc::SYS_fchmod, Call::Change(Change::Mode, None)),
-    (libc::SYS_fchmodat, Call::Change(Change::Mode, Some(at(0, Followed)))),
+    (
+        libc::SYS_fchmodat,
+        Call::Change(Change::Mode, Some(at(0, Followed))),
+    ),
     (libc::SYS_fchown, Call::Change(Change::Owner, None)),
-    (libc::SYS_fchownat, Call::Change(Change::Owner, Some(at(0, KeptByFlag(4))))),
-    (libc::SYS_truncate, Call::Change(Change::Size, Some(path(0, Followed)))),
-    (libc::SYS_utimensat, Call::Change(Change::Times(Some(1)), Some(at(0, KeptByFlag(3))))),
-    (libc::SYS_fchmodat2, Call::Change(Change::Mode, Some(at(0, KeptByFlag(3))))),
+    (
+        libc::SYS_fchownat,
+        Call::Change(Change::Owner, Some(at(0, KeptByFlag(4)))),
+    ),
+    (
+        libc::SYS_truncate,
+        Call::Change(Change::Size, Some(path(0, Followed))),
+    ),
+    (
+        libc::SYS_utimensat,
+        Call::Change(Change::Times(Some(1)), Some(at(0, KeptByFlag(3)))),
+    ),
+    (
+        libc::SYS_fchmodat2,
+        Call::Change(Change::Mode, Some(at(0, KeptByFlag(3)))),
+    ),
     (libc::SYS_setxattr, Call::SetAttribute),
     (libc::SYS_lsetxattr, Call::SetAttribute),
     (libc::SYS_fsetxattr, Call::SetAttribute),
@@ -139,7 +171,11 @@ pub(super) const TRACED: &[(c_long, Call)] = &[
     (libc::SYS_ioprio_set, Call::Priority(1)),
 ];
 
-const RENAMEAT: c_long = if cfg!(target_arch = "aarch64") { 38 } else { 264 };
+const RENAMEAT: c_long = if cfg!(target_arch = "aarch64") {
+    38
+} else {
+    264
+};
 
 /// Newer processors have only the calls that start from a folder.
 #[cfg(target_arch = "x86_64")]
@@ -157,12 +193,30 @@ pub(super) const TRACED_OF_OLD: &[(c_long, Call)] = &[
     (libc::SYS_symlink, Plain(path(1, Kept))),
     (libc::SYS_link, TwoPaths(path(0, Kept), path(1, Kept))),
     (libc::SYS_rename, TwoPaths(path(0, Kept), path(1, Kept))),
-    (libc::SYS_chmod, Call::Change(Change::Mode, Some(path(0, Followed)))),
-    (libc::SYS_chown, Call::Change(Change::Owner, Some(path(0, Followed)))),
-    (libc::SYS_lchown, Call::Change(Change::Owner, Some(path(0, Kept)))),
-    (libc::SYS_utime, Call::Change(Change::Times(None), Some(path(0, Followed)))),
-    (libc::SYS_utimes, Call::Change(Change::Times(Some(1000)), Some(path(0, Followed)))),
-    (libc::SYS_futimesat, Call::Change(Change::Times(Some(1000)), Some(at(0, Followed)))),
+    (
+        libc::SYS_chmod,
+        Call::Change(Change::Mode, Some(path(0, Followed))),
+    ),
+    (
+        libc::SYS_chown,
+        Call::Change(Change::Owner, Some(path(0, Followed))),
+    ),
+    (
+        libc::SYS_lchown,
+        Call::Change(Change::Owner, Some(path(0, Kept))),
+    ),
+    (
+        libc::SYS_utime,
+        Call::Change(Change::Times(None), Some(path(0, Followed))),
+    ),
+    (
+        libc::SYS_utimes,
+        Call::Change(Change::Times(Some(1000)), Some(path(0, Followed))),
+    ),
+    (
+        libc::SYS_futimesat,
+        Call::Change(Change::Times(Some(1000)), Some(at(0, Followed))),
+    ),
 ];
 #[cfg(not(target_arch = "x86_64"))]
 pub(super) const TRACED_OF_OLD: &[(c_long, Call)] = &[];
@@ -179,12 +233,30 @@ pub(super) const TRACED_WITH_NO_NETWORK: &[(c_long, Call)] = &[
     (libc::SYS_getpeername, Call::Socket(SocketCall::PeerName)),
     (libc::SYS_setsockopt, Call::Socket(SocketCall::SetOption)),
     (libc::SYS_getsockopt, Call::Socket(SocketCall::GetOption)),
-    (libc::SYS_sendto, Call::Socket(SocketCall::Send(Form::Plain))),
-    (libc::SYS_sendmsg, Call::Socket(SocketCall::Send(Form::Message))),
-    (libc::SYS_sendmmsg, Call::Socket(SocketCall::Send(Form::Messages))),
-    (libc::SYS_recvfrom, Call::Socket(SocketCall::Receive(Form::Plain))),
-    (libc::SYS_recvmsg, Call::Socket(SocketCall::Receive(Form::Message))),
-    (libc::SYS_recvmmsg, Call::Socket(SocketCall::Receive(Form::Messages))),
+    (
+        libc::SYS_sendto,
+        Call::Socket(SocketCall::Send(Form::Plain)),
+    ),
+    (
+        libc::SYS_sendmsg,
+        Call::Socket(SocketCall::Send(Form::Message)),
+    ),
+    (
+        libc::SYS_sendmmsg,
+        Call::Socket(SocketCall::Send(Form::Messages)),
+    ),
+    (
+        libc::SYS_recvfrom,
+        Call::Socket(SocketCall::Receive(Form::Plain)),
+    ),
+    (
+        libc::SYS_recvmsg,
+        Call::Socket(SocketCall::Receive(Form::Message)),
+    ),
+    (
+        libc::SYS_recvmmsg,
+        Call::Socket(SocketCall::Receive(Form::Messages)),
+    ),
 ];
 
 /// For a job that root has started.
@@ -214,7 +286,14 @@ const TRACED_AT_TIMES: &[(c_long, Call)] = &[
 ];
 
 pub(super) fn traced(number: c_long) -> Option<Call> {
-    let mut all =
-        [TRACED, TRACED_OF_OLD, TRACED_WITH_NO_NETWORK, TRACED_TO_DISGUISE, TRACED_AT_TIMES].into_iter().flatten();
+    let mut all = [
+        TRACED,
+        TRACED_OF_OLD,
+        TRACED_WITH_NO_NETWORK,
+        TRACED_TO_DISGUISE,
+        TRACED_AT_TIMES,
+    ]
+    .into_iter()
+    .flatten();
     all.find(|(own, _)| *own == number).map(|(_, call)| *call)
 }

@@ -13,7 +13,8 @@ use libc::{c_long, cmsghdr, msghdr};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use rustix::net::{
-    AddressFamily, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
+    AddressFamily, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags,
+    SocketType,
 };
 use rustix::process::Resource;
 
@@ -56,22 +57,44 @@ impl Courier {
     /// Call it on the thread that starts the job. Another thread must serve the counter, if there is one.
     pub(super) fn open(&mut self) -> io::Result<Option<Counter>> {
         if let Ok(listener) = Listener::install(&[TAKE_A_DESCRIPTOR]) {
-            return Ok(Some(Counter { listener, parcels: Arc::clone(&self.parcels) }));
+            return Ok(Some(Counter {
+                listener,
+                parcels: Arc::clone(&self.parcels),
+            }));
         }
-        let (ours, theirs) =
-            rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
-        let limit = rustix::process::getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        let theirs = rustix::io::fcntl_dupfd_cloexec(theirs, CHANNEL_NUMBER.min(limit / 16 * 15) as i32)?;
-        self.channel = Some(Channel { ours, theirs, receiver: None, half_closed: HashSet::new() });
+        let (ours, theirs) = rustix::net::socketpair(
+            AddressFamily::UNIX,
+            SocketType::SEQPACKET,
+            SocketFlags::CLOEXEC,
+            None,
+        )?;
+        let limit = rustix::process::getrlimit(Resource::Nofile)
+            .current
+            .unwrap_or(u64::MAX);
+        let theirs =
+            rustix::io::fcntl_dupfd_cloexec(theirs, CHANNEL_NUMBER.min(limit / 16 * 15) as i32)?;
+        self.channel = Some(Channel {
+            ours,
+            theirs,
+            receiver: None,
+            half_closed: HashSet::new(),
+        });
         Ok(None)
     }
 
     /// The descriptor that the job must keep, if it needs one.
     pub(super) fn channel_number(&self) -> Option<i32> {
-        self.channel.as_ref().map(|channel| channel.theirs.as_raw_fd())
+        self.channel
+            .as_ref()
+            .map(|channel| channel.theirs.as_raw_fd())
     }
 
-    pub(super) fn deliver(&mut self, tracee: &mut Tracee, descriptor: OwnedFd, closes: bool) -> Result<Answer, Errno> {
+    pub(super) fn deliver(
+        &mut self,
+        tracee: &mut Tracee,
+        descriptor: OwnedFd,
+        closes: bool,
+    ) -> Result<Answer, Errno> {
         if let Some(channel) = &mut self.channel {
             return channel.deliver(tracee, &descriptor, closes);
         }
@@ -88,8 +111,13 @@ impl Courier {
     }
 
     /// Makes two calls of a `close_range` that spans the channel.
-    pub(super) fn close_around_the_channel(&mut self, tracee: &mut Tracee) -> Result<Answer, Errno> {
-        let Some(channel) = &mut self.channel else { return Ok(Answer::Proceed) };
+    pub(super) fn close_around_the_channel(
+        &mut self,
+        tracee: &mut Tracee,
+    ) -> Result<Answer, Errno> {
+        let Some(channel) = &mut self.channel else {
+            return Ok(Answer::Proceed);
+        };
         let [first, last, flags, ..] = tracee.arguments.map(|argument| u64::from(argument as u32));
         let kept = channel.theirs.as_raw_fd() as u64;
         if !(first..=last).contains(&kept) {
@@ -98,7 +126,11 @@ impl Courier {
         if last > kept && !channel.half_closed.remove(&tracee.id) {
             channel.half_closed.insert(tracee.id);
             let above = [kept + 1, last, flags, 0, 0, 0];
-            return Ok(Answer::First(libc::SYS_close_range, above, Box::new(|_, _, _| Ok(0))));
+            return Ok(Answer::First(
+                libc::SYS_close_range,
+                above,
+                Box::new(|_, _, _| Ok(0)),
+            ));
         }
         if first == kept {
             return Ok(Answer::Return(0));
@@ -109,7 +141,12 @@ impl Courier {
 }
 
 impl Channel {
-    fn deliver(&mut self, tracee: &mut Tracee, descriptor: &OwnedFd, closes: bool) -> Result<Answer, Errno> {
+    fn deliver(
+        &mut self,
+        tracee: &mut Tracee,
+        descriptor: &OwnedFd,
+        closes: bool,
+    ) -> Result<Answer, Errno> {
         const CONTROL_SIZE: usize = size_of::<cmsghdr>() + size_of::<u64>();
         if self.receiver.is_some() {
             return Ok(Answer::Again);
@@ -124,7 +161,14 @@ impl Channel {
         let flags = libc::MSG_DONTWAIT | if closes { libc::MSG_CMSG_CLOEXEC } else { 0 };
         Ok(Answer::Instead(
             libc::SYS_recvmsg,
-            [self.theirs.as_raw_fd() as u64, header, flags as u64, 0, 0, 0],
+            [
+                self.theirs.as_raw_fd() as u64,
+                header,
+                flags as u64,
+                0,
+                0,
+                0,
+            ],
             Box::new(move |tracer, tracee, result| {
                 tracer.courier.forget(tracee.id);
                 checked(result)?;
@@ -132,7 +176,9 @@ impl Channel {
                 if tracee.read_u64(control)? == 0 {
                     return Err(Errno::MFILE);
                 }
-                tracee.read_u32(control + size_of::<cmsghdr>() as u64).map(i64::from)
+                tracee
+                    .read_u32(control + size_of::<cmsghdr>() as u64)
+                    .map(i64::from)
             }),
         ))
     }
@@ -144,7 +190,13 @@ impl Channel {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&descriptors));
-        rustix::net::sendmsg(&self.ours, &[], &mut control, SendFlags::DONTWAIT | SendFlags::NOSIGNAL).map(drop)
+        rustix::net::sendmsg(
+            &self.ours,
+            &[],
+            &mut control,
+            SendFlags::DONTWAIT | SendFlags::NOSIGNAL,
+        )
+        .map(drop)
     }
 }
 
@@ -152,19 +204,25 @@ impl Counter {
     /// Returns once `ended` is closed.
     pub(super) fn serve(&self, ended: &io::PipeReader) -> io::Result<()> {
         loop {
-            let mut waiting = [PollFd::new(&self.listener, PollFlags::IN), PollFd::new(ended, PollFlags::IN)];
+            let mut waiting = [
+                PollFd::new(&self.listener, PollFlags::IN),
+                PollFd::new(ended, PollFlags::IN),
+            ];
             rustix::io::retry_on_intr(|| poll(&mut waiting, None))?;
             if !waiting[0].revents().contains(PollFlags::IN) {
                 return Ok(());
             }
-            let Some(call) = self.listener.receive()? else { continue };
+            let Some(call) = self.listener.receive()? else {
+                continue;
+            };
             let parcel = locked(&self.parcels).remove(&call.process);
             let given = match parcel {
                 Some((descriptor, closes)) => self.listener.give(&call, &descriptor, closes),
                 None => Err(Errno::NOSYS.into()),
             };
             if let Err(error) = given {
-                self.listener.fail(&call, error.raw_os_error().unwrap_or(libc::EIO))?;
+                self.listener
+                    .fail(&call, error.raw_os_error().unwrap_or(libc::EIO))?;
             }
         }
     }

@@ -22,7 +22,9 @@ const LONGEST_LINE: u64 = 256;
 impl Tracer {
     pub(super) fn execute(&self, tracee: &mut Tracee) -> Result<Answer, Errno> {
         let [own_name, own_arguments, ..] = tracee.arguments;
-        let target = self.target_of(tracee, PROGRAM, Some(false))?.ok_or(Errno::NOENT)?;
+        let target = self
+            .target_of(tracee, PROGRAM, Some(false))?
+            .ok_or(Errno::NOENT)?;
         if !target.real.starts_with("/proc") && !target.real.exists() {
             return Err(Errno::NOENT);
         }
@@ -48,18 +50,39 @@ impl Tracer {
         // In place of the first argument: each interpreter with its option, and then the script as it was named.
         let mut words = vec![own_name];
         for _ in 0..MOST_SCRIPTS {
-            let Some(line) = first_line(&target.real) else { break };
-            let (interpreter, option) =
-                line.split_at(line.iter().position(|byte| b" \t".contains(byte)).unwrap_or(line.len()));
-            target = self.find(tracee, None, Path::new(OsStr::from_bytes(interpreter)), true)?;
-            for word in [option.trim_ascii_start(), interpreter].into_iter().filter(|word| !word.is_empty()) {
+            let Some(line) = first_line(&target.real) else {
+                break;
+            };
+            let (interpreter, option) = line.split_at(
+                line.iter()
+                    .position(|byte| b" \t".contains(byte))
+                    .unwrap_or(line.len()),
+            );
+            target = self.find(
+                tracee,
+                None,
+                Path::new(OsStr::from_bytes(interpreter)),
+                true,
+            )?;
+            for word in [option.trim_ascii_start(), interpreter]
+                .into_iter()
+                .filter(|word| !word.is_empty())
+            {
                 words.insert(0, tracee.push(word)?);
             }
         }
         if words.len() > 1 {
-            words.extend(tracee.pointers(own_arguments)?.into_iter().skip(1).chain([0]));
+            words.extend(
+                tracee
+                    .pointers(own_arguments)?
+                    .into_iter()
+                    .skip(1)
+                    .chain([0]),
+            );
             tracee.arguments[0] = tracee.push(target.real.as_os_str().as_bytes())?;
-            tracee.arguments[1] = tracee.push(&Vec::from_iter(words.into_iter().flat_map(u64::to_ne_bytes)))?;
+            tracee.arguments[1] = tracee.push(&Vec::from_iter(
+                words.into_iter().flat_map(u64::to_ne_bytes),
+            ))?;
         }
         Ok(())
     }
@@ -68,17 +91,33 @@ impl Tracer {
         let mut memory = Memory::of(tracee.id.cast_unsigned())?;
         let folder = camino::Utf8PathBuf::try_from(self.folder_of(tracee, None).ok()?).ok()?;
         let program = folder.join(memory.text(name)?).components().collect();
-        Some(Exec { program, arguments: memory.texts(arguments)?.into_iter().skip(1).collect(), folder })
+        Some(Exec {
+            program,
+            arguments: memory.texts(arguments)?.into_iter().skip(1).collect(),
+            folder,
+        })
     }
 }
 
 /// What follows the `#!` of a script that may be run.
 fn first_line(file: &Path) -> Option<Vec<u8>> {
-    let kind = file.metadata().ok().filter(|_| !file.starts_with("/proc"))?;
-    let (mut start, may_run) = (Vec::new(), kind.is_file() && kind.permissions().mode() & 0o111 != 0);
-    let file = std::fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(Some(file).filter(|_| may_run)?);
+    let kind = file
+        .metadata()
+        .ok()
+        .filter(|_| !file.starts_with("/proc"))?;
+    let (mut start, may_run) = (
+        Vec::new(),
+        kind.is_file() && kind.permissions().mode() & 0o111 != 0,
+    );
+    let file = std::fs::File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(Some(file).filter(|_| may_run)?);
     file.ok()?.take(LONGEST_LINE).read_to_end(&mut start).ok()?;
-    let line = start.strip_prefix(b"#!")?.split(|byte| b"\n\0".contains(byte)).next()?;
+    let line = start
+        .strip_prefix(b"#!")?
+        .split(|byte| b"\n\0".contains(byte))
+        .next()?;
     let is_text = |byte: &u8| !b" \t".contains(byte);
     Some(line[line.iter().position(is_text)?..=line.iter().rposition(is_text)?].into())
 }

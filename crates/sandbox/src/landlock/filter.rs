@@ -31,7 +31,9 @@ impl Trap {
         match code {
             FOREIGN => Some(Self::Foreign),
             TRACED => Some(Self::Traced),
-            _ => refusals::REPORTED.get(code.checked_sub(FIRST_REFUSAL)? as usize).map(Self::Refused),
+            _ => refusals::REPORTED
+                .get(code.checked_sub(FIRST_REFUSAL)? as usize)
+                .map(Self::Refused),
         }
     }
 }
@@ -52,15 +54,27 @@ pub(super) fn program(has_network: bool, has_a_foreign_listener: bool) -> BpfPro
         // It names no path, as a rule.
         (libc::SYS_execveat, When::Has(4, libc::AT_EMPTY_PATH), ALLOW),
         // The tracer could no longer read its memory.
-        (libc::SYS_prctl, When::Is(0, libc::PR_SET_DUMPABLE as u32), errno(0)),
+        (
+            libc::SYS_prctl,
+            When::Is(0, libc::PR_SET_DUMPABLE as u32),
+            errno(0),
+        ),
         (libc::SYS_fcntl, When::Is(1, libc::F_SETOWN as u32), TRACE),
         (libc::SYS_ioctl, When::Is(1, terminals::OPEN_PEER), TRACE),
     ];
     if ids::are_disguised() {
-        rules.extend(calls::TRACED_TO_DISGUISE.iter().map(|&(number, _)| (number, When::Always, TRACE)));
+        rules.extend(
+            calls::TRACED_TO_DISGUISE
+                .iter()
+                .map(|&(number, _)| (number, When::Always, TRACE)),
+        );
     } else {
         // Nor do these.
-        rules.push((libc::SYS_newfstatat, When::Has(3, libc::AT_EMPTY_PATH), ALLOW));
+        rules.push((
+            libc::SYS_newfstatat,
+            When::Has(3, libc::AT_EMPTY_PATH),
+            ALLOW,
+        ));
         rules.push((libc::SYS_statx, When::Has(2, libc::AT_EMPTY_PATH), ALLOW));
     }
     for (code, refusal) in (FIRST_REFUSAL..).zip(refusals::REPORTED) {
@@ -73,16 +87,23 @@ pub(super) fn program(has_network: bool, has_a_foreign_listener: bool) -> BpfPro
         rules.push((number, When::Always, TRACE));
     }
     if !has_network {
-        rules.extend(net::INTERFACE_REQUESTS.map(|request| (libc::SYS_ioctl, When::Is(1, request), TRACE)));
+        rules.extend(
+            net::INTERFACE_REQUESTS.map(|request| (libc::SYS_ioctl, When::Is(1, request), TRACE)),
+        );
     }
     if !has_network && has_a_foreign_listener {
         // WSL2's listener takes `bind`, and would let it go on unseen.
         rules.extend(
-            [libc::SYS_bind, libc::SYS_listen, libc::SYS_connect].map(|call| (call, When::Always, trap(TRACED))),
+            [libc::SYS_bind, libc::SYS_listen, libc::SYS_connect]
+                .map(|call| (call, When::Always, trap(TRACED))),
         );
     }
     for &(number, _) in calls::TRACED_WITH_NO_NETWORK {
-        rules.push((number, When::Always, if has_network { ALLOW } else { TRACE }));
+        rules.push((
+            number,
+            When::Always,
+            if has_network { ALLOW } else { TRACE },
+        ));
     }
     for (numbers, action) in [
         (allowed::ALLOWED, ALLOW),
@@ -98,7 +119,13 @@ pub(super) fn program(has_network: bool, has_a_foreign_listener: bool) -> BpfPro
 
 /// A second filter, by which a job takes `descriptor` to be closed, and cannot close it.
 pub(super) fn guarding(descriptor: i32) -> BpfProgram {
-    let on = |call, place| (call, When::Is(place, descriptor.cast_unsigned()), errno(libc::EBADF));
+    let on = |call, place| {
+        (
+            call,
+            When::Is(place, descriptor.cast_unsigned()),
+            errno(libc::EBADF),
+        )
+    };
     let rules = [
         on(libc::SYS_close, 0),
         on(libc::SYS_fcntl, 0),
@@ -112,12 +139,20 @@ pub(super) fn guarding(descriptor: i32) -> BpfProgram {
 }
 
 fn assemble(rules: &[Rule], otherwise: u32) -> BpfProgram {
-    let step = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, jt, jf, k };
+    let step = |code: u32, k: u32, jt: u8, jf: u8| sock_filter {
+        code: code as u16,
+        jt,
+        jf,
+        k,
+    };
     let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
-    let skip_unless = |test: u32, value: u32, count: u8| step(BPF_JMP | test | BPF_K, value, 0, count);
+    let skip_unless =
+        |test: u32, value: u32, count: u8| step(BPF_JMP | test | BPF_K, value, 0, count);
     let answer = |action: u32| step(BPF_RET | BPF_K, action, 0, 0);
     let number = || load(std::mem::offset_of!(libc::seccomp_data, nr));
-    let argument = |place: usize| load(std::mem::offset_of!(libc::seccomp_data, args) + place * size_of::<u64>());
+    let argument = |place: usize| {
+        load(std::mem::offset_of!(libc::seccomp_data, args) + place * size_of::<u64>())
+    };
     let mut steps = vec![
         load(std::mem::offset_of!(libc::seccomp_data, arch)),
         step(BPF_JMP | BPF_JEQ | BPF_K, NATIVE, 1, 0),

@@ -46,7 +46,10 @@ pub(super) fn answer(call: IdCall, tracee: &mut Tracee) -> Result<Answer, Errno>
         }
         IdCall::GetGroups => {}
         IdCall::Set(count) => {
-            if arguments[..count].iter().any(|id| ![USER_ID, UNCHANGED].contains(&(*id as u32))) {
+            if arguments[..count]
+                .iter()
+                .any(|id| ![USER_ID, UNCHANGED].contains(&(*id as u32)))
+            {
                 return Err(Errno::INVAL);
             }
         }
@@ -59,7 +62,10 @@ pub(super) fn check_is_own(user: u32, group: u32) -> Result<(), Errno> {
     let (own_user, own_group) = if are_disguised() {
         (USER_ID, USER_ID)
     } else {
-        (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
+        (
+            rustix::process::geteuid().as_raw(),
+            rustix::process::getegid().as_raw(),
+        )
     };
     if [own_user, UNCHANGED].contains(&user) && [own_group, UNCHANGED].contains(&group) {
         Ok(())
@@ -77,8 +83,17 @@ pub(super) fn with_the_owner_disguised(buffer: u64, offset: usize) -> Answer {
     Answer::ProceedThen(Box::new(move |_, tracee, result| {
         checked(result)?;
         let [a, b, c, d, group @ ..] = tracee.read_array::<8>(address)?;
-        let seen = |id, own: u32| if u32::from_ne_bytes(id) == own { USER_ID } else { NOBODY };
-        let owner = [seen([a, b, c, d], 0), seen(group, rustix::process::getegid().as_raw())];
+        let seen = |id, own: u32| {
+            if u32::from_ne_bytes(id) == own {
+                USER_ID
+            } else {
+                NOBODY
+            }
+        };
+        let owner = [
+            seen([a, b, c, d], 0),
+            seen(group, rustix::process::getegid().as_raw()),
+        ];
         tracee.write(address, owner.map(u32::to_ne_bytes).as_flattened())?;
         Ok(result)
     }))

@@ -45,8 +45,14 @@ impl IpcObjects {
             IpcKind::Queue => (0, second as i32),
         };
         if key != IPC_PRIVATE {
-            match self.by_id.iter().find(|((own, _), object)| *own == kind && object.key == key) {
-                Some(_) if flags & IPC_CREAT != 0 && flags & IPC_EXCL != 0 => return Err(Errno::EXIST),
+            match self
+                .by_id
+                .iter()
+                .find(|((own, _), object)| *own == kind && object.key == key)
+            {
+                Some(_) if flags & IPC_CREAT != 0 && flags & IPC_EXCL != 0 => {
+                    return Err(Errno::EXIST);
+                }
                 Some((_, object)) if size > object.size => return Err(Errno::INVAL),
                 Some((&(_, id), _)) => return Ok(Answer::Return(id.into())),
                 None if flags & IPC_CREAT == 0 => return Err(Errno::NOENT),
@@ -90,7 +96,11 @@ impl Drop for IpcObjects {
 impl Tracer {
     pub(super) fn control_ipc(&mut self, kind: IpcKind, tracee: &Tracee) -> Result<Answer, Errno> {
         let [id, second, third, ..] = tracee.arguments.map(|argument| argument as i32);
-        let command = if kind == IpcKind::Semaphores { third } else { second };
+        let command = if kind == IpcKind::Semaphores {
+            third
+        } else {
+            second
+        };
         match (kind, command) {
             // It gives only the kernel's limits.
             (_, IPC_INFO) => Ok(Answer::Proceed),
@@ -114,7 +124,11 @@ fn create(kind: IpcKind, size: u64, flags: i32) -> Result<i32, Errno> {
     // SAFETY: they take only numbers.
     let id = unsafe {
         match kind {
-            IpcKind::Memory => libc::shmget(IPC_PRIVATE, size as usize, flags & (PERMISSIONS | libc::SHM_NORESERVE)),
+            IpcKind::Memory => libc::shmget(
+                IPC_PRIVATE,
+                size as usize,
+                flags & (PERMISSIONS | libc::SHM_NORESERVE),
+            ),
             IpcKind::Semaphores => libc::semget(IPC_PRIVATE, size as i32, flags & PERMISSIONS),
             IpcKind::Queue => libc::msgget(IPC_PRIVATE, flags & PERMISSIONS),
         }
@@ -139,6 +153,7 @@ fn was_made_here(segment: i32) -> bool {
     // SAFETY: zeroes are a valid `shmid_ds`, and the call writes only to it.
     unsafe {
         let mut status: libc::shmid_ds = std::mem::zeroed();
-        libc::shmctl(segment, IPC_STAT, &raw mut status) == 0 && status.shm_cpid.cast_unsigned() == std::process::id()
+        libc::shmctl(segment, IPC_STAT, &raw mut status) == 0
+            && status.shm_cpid.cast_unsigned() == std::process::id()
     }
 }

@@ -57,17 +57,31 @@ pub(crate) struct Landlock {
 
 impl Landlock {
     /// Runs one job, to prove that this kernel can keep every rule.
-    pub(crate) fn probe(scratch: &Utf8Path, prefix: &'static str) -> std::result::Result<Self, String> {
+    pub(crate) fn probe(
+        scratch: &Utf8Path,
+        prefix: &'static str,
+    ) -> std::result::Result<Self, String> {
         // A container's first process often reaps no orphans. Those that come to buildmend, the tracer reaps.
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid())).map_err(|error| error.to_string())?;
-        let landlock = Self { scratch: scratch.into(), prefix };
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))
+            .map_err(|error| error.to_string())?;
+        let landlock = Self {
+            scratch: scratch.into(),
+            prefix,
+        };
         let mut mounts = Mount::system("/".into());
         mounts.push(Mount::read_only(scratch, "/probe"));
-        let script = "[ -d /probe ] && read -r _ </proc/self/stat && ! (: >/probe/written) 2>/dev/null";
-        match Sandbox::Landlock(landlock.clone()).run(&Job::new(["/bin/sh", "-c", script], mounts), &Reporter::silent())
-        {
+        let script =
+            "[ -d /probe ] && read -r _ </proc/self/stat && ! (: >/probe/written) 2>/dev/null";
+        match Sandbox::Landlock(landlock.clone()).run(
+            &Job::new(["/bin/sh", "-c", script], mounts),
+            &Reporter::silent(),
+        ) {
             Ok(finished) if finished.passed() => Ok(landlock),
-            Ok(finished) => Err(format!("a trial ended as {:?}: {}", finished.ending, finished.text().trim())),
+            Ok(finished) => Err(format!(
+                "a trial ended as {:?}: {}",
+                finished.ending,
+                finished.text().trim()
+            )),
             Err(error) => Err(error.to_string()),
         }
     }
@@ -75,26 +89,43 @@ impl Landlock {
     pub(crate) fn start(&self, job: &Job, trace: Option<Trace>) -> Result<(OwnedFd, Running)> {
         let (output, theirs): (PipeReader, _) = io::pipe()?;
         let mut command = shell(job);
-        command.stdin(std::process::Stdio::null()).stdout(theirs.try_clone()?).stderr(theirs);
+        command
+            .stdin(std::process::Stdio::null())
+            .stdout(theirs.try_clone()?)
+            .stderr(theirs);
         Ok((output.into(), self.spawn(job, command, trace)?))
     }
 
     /// On the caller's own streams.
     pub(crate) fn enter(&self, job: &Job) -> Result<i32> {
-        self.spawn(job, shell(job), None)?.finish(false).map(|exit| exit.code)
+        self.spawn(job, shell(job), None)?
+            .finish(false)
+            .map(|exit| exit.code)
     }
 
     fn spawn(&self, job: &Job, command: Command, trace: Option<Trace>) -> Result<Running> {
         fs_err::create_dir_all(&self.scratch)?;
-        let folder = tempfile::Builder::new().prefix(self.prefix).tempdir_in(&self.scratch)?.keep();
-        let mut running = Running { processes: Arc::default(), tracer: None, folder };
-        let (view, ports) = (View::new(&job.all_mounts(), &running.folder)?, Arc::<Ports>::default());
+        let folder = tempfile::Builder::new()
+            .prefix(self.prefix)
+            .tempdir_in(&self.scratch)?
+            .keep();
+        let mut running = Running {
+            processes: Arc::default(),
+            tracer: None,
+            folder,
+        };
+        let (view, ports) = (
+            View::new(&job.all_mounts(), &running.folder)?,
+            Arc::<Ports>::default(),
+        );
         if let Some(neighbour) = job.neighbour.as_ref().filter(|_| !job.network) {
             Loopback::Shared(Arc::clone(&ports)).introduce(neighbour);
         }
         let tracer = Tracer::new(view, ports, Arc::clone(&running.processes), trace)?;
         let (folder, has_network) = (job.folder.clone(), job.network);
-        running.tracer = Some(std::thread::spawn(move || tracer.run(command, folder.as_std_path(), has_network)));
+        running.tracer = Some(std::thread::spawn(move || {
+            tracer.run(command, folder.as_std_path(), has_network)
+        }));
         Ok(running)
     }
 }
@@ -110,7 +141,12 @@ fn last_errno() -> rustix::io::Errno {
 
 fn shell(job: &Job) -> Command {
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", INIT, "sh"]).args(&job.command).env_clear().envs(&job.private_variables).envs(&job.variables);
+    command
+        .args(["-c", INIT, "sh"])
+        .args(&job.command)
+        .env_clear()
+        .envs(&job.private_variables)
+        .envs(&job.variables);
     command
 }
 
@@ -122,9 +158,15 @@ pub(crate) struct Running {
 
 impl Process for Running {
     fn sample(&self, max_processes: usize, max_memory: u64) -> Usage {
-        let files = walkdir::WalkDir::new(self.folder.join(view::SHARED_MEMORY)).into_iter().flatten();
-        let sizes = files.filter_map(|file| file.metadata().ok()).filter(std::fs::Metadata::is_file);
-        let shared = sizes.map(|file| std::os::unix::fs::MetadataExt::blocks(&file) * 512).sum();
+        let files = walkdir::WalkDir::new(self.folder.join(view::SHARED_MEMORY))
+            .into_iter()
+            .flatten();
+        let sizes = files
+            .filter_map(|file| file.metadata().ok())
+            .filter(std::fs::Metadata::is_file);
+        let shared = sizes
+            .map(|file| std::os::unix::fs::MetadataExt::blocks(&file) * 512)
+            .sum();
         usage::sample(&self.processes.folders(), shared, max_processes, max_memory)
     }
 
@@ -132,11 +174,17 @@ impl Process for Running {
         if kill {
             self.processes.kill_all();
         }
-        let ended =
-            self.tracer.take().map(|tracer| tracer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        let ended = self.tracer.take().map(|tracer| {
+            tracer
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
         ended.unwrap_or(Ok(Exit::new(128, 0.0))).map_err(|error| {
-            Error::machine(Error::chain(&error), "Landlock needs Linux 5.19, with Landlock, seccomp and ptrace allowed")
-                .with_source(error)
+            Error::machine(
+                Error::chain(&error),
+                "Landlock needs Linux 5.19, with Landlock, seccomp and ptrace allowed",
+            )
+            .with_source(error)
         })
     }
 }

@@ -14,12 +14,18 @@ use crate::{Depth, TraceEvent};
 
 impl Tracer {
     /// Where the job sees the current folder, or the one that `descriptor` is open on.
-    pub(super) fn folder_of(&self, tracee: &Tracee, descriptor: Option<i32>) -> Result<PathBuf, Errno> {
+    pub(super) fn folder_of(
+        &self,
+        tracee: &Tracee,
+        descriptor: Option<i32>,
+    ) -> Result<PathBuf, Errno> {
         let link = match descriptor.filter(|number| *number != libc::AT_FDCWD) {
             Some(number) => format!("/proc/{}/fd/{number}", tracee.id),
             None => format!("/proc/{}/cwd", tracee.id),
         };
-        self.view.seen(&std::fs::read_link(link).map_err(|_| Errno::BADF)?).ok_or(Errno::NOENT)
+        self.view
+            .seen(&std::fs::read_link(link).map_err(|_| Errno::BADF)?)
+            .ok_or(Errno::NOENT)
     }
 
     pub(super) fn find(
@@ -29,13 +35,21 @@ impl Tracer {
         path: &Path,
         follows: bool,
     ) -> Result<Target, Errno> {
-        let start = if path.is_absolute() { "/".into() } else { self.folder_of(tracee, folder)? };
+        let start = if path.is_absolute() {
+            "/".into()
+        } else {
+            self.folder_of(tracee, folder)?
+        };
         let mut target = self.view.resolve(&start, path, follows)?;
         if self.terminals.has(&target.path) {
             target.real = target.path.clone();
             target.is_writable = true;
         }
-        if procfs::is_hidden(&target.real) { Err(Errno::NOENT) } else { Ok(target) }
+        if procfs::is_hidden(&target.real) {
+            Err(Errno::NOENT)
+        } else {
+            Ok(target)
+        }
     }
 
     /// None where the call has no path, and so is about its descriptor.
@@ -46,13 +60,22 @@ impl Tracer {
         opens: Option<bool>,
     ) -> Result<Option<Target>, Errno> {
         let address = tracee.arguments[argument.path];
-        let path = if address == 0 { PathBuf::new() } else { tracee.path(address)? };
+        let path = if address == 0 {
+            PathBuf::new()
+        } else {
+            tracee.path(address)?
+        };
         if path.as_os_str().is_empty() {
             return Ok(None);
         }
-        if let (Some((Depth::Paths, events)), Some(opens), true) = (&self.trace, opens, path.is_absolute()) {
+        if let (Some((Depth::Paths, events)), Some(opens), true) =
+            (&self.trace, opens, path.is_absolute())
+        {
             // Nobody may be listening any more.
-            let _ = events.send(TraceEvent::AskedFor { path: path.to_string_lossy().into(), opens });
+            let _ = events.send(TraceEvent::AskedFor {
+                path: path.to_string_lossy().into(),
+                opens,
+            });
         }
         let has = |flags: usize, flag: i32| tracee.arguments[flags] as i32 & flag != 0;
         let follows = match argument.last_link {
@@ -61,14 +84,23 @@ impl Tracer {
             LastLink::KeptByFlag(flags) => !has(flags, libc::AT_SYMLINK_NOFOLLOW),
             LastLink::FollowedByFlag(flags) => has(flags, libc::AT_SYMLINK_FOLLOW),
         };
-        let target = self.find(tracee, argument.folder.map(|place| tracee.arguments[place] as i32), &path, follows)?;
+        let target = self.find(
+            tracee,
+            argument.folder.map(|place| tracee.arguments[place] as i32),
+            &path,
+            follows,
+        )?;
         if target.real.as_os_str() != path.as_os_str() {
             tracee.arguments[argument.path] = tracee.push(target.real.as_os_str().as_bytes())?;
         }
         Ok(Some(target))
     }
 
-    pub(super) fn translate(&self, tracee: &mut Tracee, argument: PathArgument) -> Result<Option<Target>, Errno> {
+    pub(super) fn translate(
+        &self,
+        tracee: &mut Tracee,
+        argument: PathArgument,
+    ) -> Result<Option<Target>, Errno> {
         self.target_of(tracee, argument, None)
     }
 
@@ -78,7 +110,9 @@ impl Tracer {
         mut argument: PathArgument,
         flags: Option<usize>,
     ) -> Result<Answer, Errno> {
-        let flags = flags.map_or(libc::O_CREAT | libc::O_WRONLY, |place| tracee.arguments[place] as i32);
+        let flags = flags.map_or(libc::O_CREAT | libc::O_WRONLY, |place| {
+            tracee.arguments[place] as i32
+        });
         let has = |bits: i32| flags & bits == bits;
         let writes = matches!(flags & libc::O_ACCMODE, libc::O_WRONLY | libc::O_RDWR);
         // Before Linux 6.2, Landlock would let this empty a file that may only be read.
@@ -88,7 +122,9 @@ impl Tracer {
         if has(libc::O_NOFOLLOW) || has(libc::O_CREAT | libc::O_EXCL) {
             argument.last_link = LastLink::Kept;
         }
-        let Some(target) = self.target_of(tracee, argument, Some(true))? else { return Ok(Answer::Proceed) };
+        let Some(target) = self.target_of(tracee, argument, Some(true))? else {
+            return Ok(Answer::Proceed);
+        };
         self.view.list(&target);
         if let Some(answer) = self.open_terminal(tracee, &target, flags) {
             return answer;
@@ -96,7 +132,11 @@ impl Tracer {
         if target.path.starts_with("/proc") {
             return self.open_in_proc(tracee, &target, flags);
         }
-        if writes && !target.is_writable { Err(Errno::ROFS) } else { Ok(Answer::Proceed) }
+        if writes && !target.is_writable {
+            Err(Errno::ROFS)
+        } else {
+            Ok(Answer::Proceed)
+        }
     }
 
     pub(super) fn examine(
@@ -105,21 +145,38 @@ impl Tracer {
         argument: PathArgument,
         has_a_mode: bool,
     ) -> Result<Answer, Errno> {
-        let asks_to_write = has_a_mode && tracee.arguments[argument.path + 1] as i32 & libc::W_OK != 0;
+        let asks_to_write =
+            has_a_mode && tracee.arguments[argument.path + 1] as i32 & libc::W_OK != 0;
         match self.target_of(tracee, argument, Some(false))? {
-            Some(target) if asks_to_write && !target.is_writable && target.real.exists() => Err(Errno::ROFS),
+            Some(target) if asks_to_write && !target.is_writable && target.real.exists() => {
+                Err(Errno::ROFS)
+            }
             _ => Ok(Answer::Proceed),
         }
     }
 
     /// The links in `/proc` hold real paths.
-    pub(super) fn read_link(&self, tracee: &mut Tracee, argument: PathArgument) -> Result<Answer, Errno> {
-        let link = self.translate(tracee, argument)?.filter(|target| target.real.starts_with("/proc"));
-        let real = link.and_then(|link| std::fs::read_link(procfs::as_the_tracee(tracee.id, &link.real)).ok());
-        let Some(seen) = real.and_then(|real| self.view.seen(&real)) else { return Ok(Answer::Proceed) };
-        let (bytes, room) = (seen.as_os_str().as_bytes(), tracee.arguments[argument.path + 2] as u32 as usize);
+    pub(super) fn read_link(
+        &self,
+        tracee: &mut Tracee,
+        argument: PathArgument,
+    ) -> Result<Answer, Errno> {
+        let link = self
+            .translate(tracee, argument)?
+            .filter(|target| target.real.starts_with("/proc"));
+        let real = link
+            .and_then(|link| std::fs::read_link(procfs::as_the_tracee(tracee.id, &link.real)).ok());
+        let Some(seen) = real.and_then(|real| self.view.seen(&real)) else {
+            return Ok(Answer::Proceed);
+        };
+        let (bytes, room) = (
+            seen.as_os_str().as_bytes(),
+            tracee.arguments[argument.path + 2] as u32 as usize,
+        );
         let bytes = &bytes[..bytes.len().min(room)];
-        tracee.write(tracee.arguments[argument.path + 1], bytes).map(|()| Answer::Return(bytes.len() as i64))
+        tracee
+            .write(tracee.arguments[argument.path + 1], bytes)
+            .map(|()| Answer::Return(bytes.len() as i64))
     }
 
     pub(super) fn current_folder(&self, tracee: &mut Tracee) -> Result<Answer, Errno> {
@@ -130,6 +187,8 @@ impl Tracer {
         if bytes.len() as u64 > tracee.arguments[1] {
             return Err(Errno::RANGE);
         }
-        tracee.write(tracee.arguments[0], &bytes).map(|()| Answer::Return(bytes.len() as i64))
+        tracee
+            .write(tracee.arguments[0], &bytes)
+            .map(|()| Answer::Return(bytes.len() as i64))
     }
 }

@@ -45,7 +45,10 @@ impl Processes {
 
     pub(super) fn note(&self, thread: i32) {
         let mut threads = locked(&self.0);
-        threads.all.entry(thread).or_insert_with(|| ptrace::is_a_process(thread));
+        threads
+            .all
+            .entry(thread)
+            .or_insert_with(|| ptrace::is_a_process(thread));
         if threads.is_ending {
             kill(thread);
         }
@@ -57,8 +60,15 @@ impl Processes {
 
     /// A group cannot span two sessions, so one that has a process of the job has no other.
     fn has_the_group(&self, group: i32) -> bool {
-        let group_of = |thread: &i32| getpgid(Pid::from_raw(*thread)).ok().map(|id| id.as_raw_nonzero().get());
-        locked(&self.0).all.keys().any(|thread| group_of(thread) == Some(group))
+        let group_of = |thread: &i32| {
+            getpgid(Pid::from_raw(*thread))
+                .ok()
+                .map(|id| id.as_raw_nonzero().get())
+        };
+        locked(&self.0)
+            .all
+            .keys()
+            .any(|thread| group_of(thread) == Some(group))
     }
 }
 
@@ -73,7 +83,11 @@ impl Tracer {
         }
     }
 
-    pub(super) fn set_priority(&mut self, is_of_a_process: bool, target: i32) -> Result<Answer, Errno> {
+    pub(super) fn set_priority(
+        &mut self,
+        is_of_a_process: bool,
+        target: i32,
+    ) -> Result<Answer, Errno> {
         if !is_of_a_process {
             return self.refuse("setpriority(a group or a user)", Errno::PERM);
         }
@@ -82,5 +96,9 @@ impl Tracer {
 }
 
 pub(super) fn if_of_the_job(thread: i32) -> Result<Answer, Errno> {
-    if thread == 0 || procfs::is_of_the_job(thread) { Ok(Answer::Proceed) } else { Err(Errno::SRCH) }
+    if thread == 0 || procfs::is_of_the_job(thread) {
+        Ok(Answer::Proceed)
+    } else {
+        Err(Errno::SRCH)
+    }
 }

@@ -35,23 +35,39 @@ pub(super) fn is_of_the_job(thread: i32) -> bool {
 
 pub(super) fn field(thread: i32, name: &str) -> Option<i32> {
     let status = std::fs::read(format!("/proc/{thread}/status")).ok()?;
-    String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
+    String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
 }
 
 fn parts(path: &Path) -> Option<Vec<&str>> {
-    path.strip_prefix("/proc").ok()?.iter().map(|part| part.to_str()).collect()
+    path.strip_prefix("/proc")
+        .ok()?
+        .iter()
+        .map(|part| part.to_str())
+        .collect()
 }
 
 pub(super) fn is_hidden(path: &Path) -> bool {
-    let Some(parts) = parts(path) else { return false };
-    let is_of_another = parts.first().and_then(|first| first.parse().ok()).is_some_and(|id| !is_of_the_job(id));
+    let Some(parts) = parts(path) else {
+        return false;
+    };
+    let is_of_another = parts
+        .first()
+        .and_then(|first| first.parse().ok())
+        .is_some_and(|id| !is_of_the_job(id));
     is_of_another || parts.contains(&"..") || parts.contains(&"root")
 }
 
 /// `path` with the meaning that `self` has for `thread`.
 pub(super) fn as_the_tracee(thread: i32, path: &Path) -> PathBuf {
-    match (path.strip_prefix("/proc/self"), path.strip_prefix("/proc/thread-self")) {
-        (Ok(rest), _) => Path::new("/proc").join(field(thread, "Tgid:").unwrap_or(thread).to_string()).join(rest),
+    match (
+        path.strip_prefix("/proc/self"),
+        path.strip_prefix("/proc/thread-self"),
+    ) {
+        (Ok(rest), _) => Path::new("/proc")
+            .join(field(thread, "Tgid:").unwrap_or(thread).to_string())
+            .join(rest),
         (_, Ok(rest)) => Path::new(&format!("/proc/{thread}/task/{thread}")).join(rest),
         _ if path == Path::new("/proc/mounts") => format!("/proc/{thread}/mounts").into(),
         _ => path.into(),
@@ -61,19 +77,33 @@ pub(super) fn as_the_tracee(thread: i32, path: &Path) -> PathBuf {
 /// A field of what the kernel says about one of a thread's descriptors.
 pub(super) fn about_a_descriptor(thread: i32, descriptor: i32, name: &str) -> Option<String> {
     let about = fs::read_to_string(format!("/proc/{thread}/fdinfo/{descriptor}")).ok()?;
-    about.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().into()))
+    about
+        .lines()
+        .find_map(|line| Some(line.strip_prefix(name)?.trim().into()))
 }
 
 /// Whether it leads a session that has no terminal yet.
 pub(super) fn awaits_a_terminal(thread: i32) -> bool {
-    let Ok(stat) = fs::read_to_string(format!("/proc/{thread}/stat")) else { return false };
+    let Ok(stat) = fs::read_to_string(format!("/proc/{thread}/stat")) else {
+        return false;
+    };
     // The name, in brackets, may hold anything.
-    let fields: Vec<&str> = stat.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
+    let fields: Vec<&str> = stat
+        .rsplit(')')
+        .next()
+        .unwrap_or_default()
+        .split_whitespace()
+        .collect();
     matches!(fields[..], [_, _, _, session, "0", ..] if session.parse() == Ok(thread))
 }
 
 impl Tracer {
-    pub(super) fn open_in_proc(&mut self, tracee: &Tracee, target: &Target, flags: i32) -> Result<Answer, Errno> {
+    pub(super) fn open_in_proc(
+        &mut self,
+        tracee: &Tracee,
+        target: &Target,
+        flags: i32,
+    ) -> Result<Answer, Errno> {
         let writes = flags & libc::O_ACCMODE != libc::O_RDONLY;
         let closes = flags & libc::O_CLOEXEC != 0;
         if target.path == Path::new("/proc") {
@@ -82,22 +112,42 @@ impl Tracer {
             return Ok(Answer::Proceed);
         }
         let path = as_the_tracee(tracee.id, &target.real);
-        let Some(parts) = parts(&path) else { return Ok(Answer::Proceed) };
+        let Some(parts) = parts(&path) else {
+            return Ok(Answer::Proceed);
+        };
         if !writes && let Some(text) = own_version(&parts) {
-            return Ok(Answer::Descriptor(file_holding(&text).map_err(|_| Errno::NOMEM)?, closes));
+            return Ok(Answer::Descriptor(
+                file_holding(&text).map_err(|_| Errno::NOMEM)?,
+                closes,
+            ));
         }
         if is_shown(&parts, writes) && !is_hidden(&path) {
             let access = if writes { OFlags::RDWR } else { OFlags::RDONLY };
-            let opened = rustix::fs::open(&path, access | OFlags::CLOEXEC | OFlags::NOFOLLOW, Mode::empty())?;
+            let opened = rustix::fs::open(
+                &path,
+                access | OFlags::CLOEXEC | OFlags::NOFOLLOW,
+                Mode::empty(),
+            )?;
             return Ok(Answer::Descriptor(opened, closes));
         }
         // Landlock decides on what a link leads to.
-        let is_in_proc = path.canonicalize().is_ok_and(|real| real.starts_with("/proc"));
+        let is_in_proc = path
+            .canonicalize()
+            .is_ok_and(|real| real.starts_with("/proc"));
         // Under bubblewrap too, the kernel's settings cannot be written. MPI looks at its symbols, and does without.
         let changes_nothing = matches!(parts[..], ["sys", ..] | ["kallsyms"]);
         if is_in_proc && flags & libc::O_PATH == 0 && !changes_nothing {
-            let general = parts.iter().map(|part| if part.parse::<u32>().is_ok() { "N" } else { part });
-            return self.refuse(format!("open(/proc/{})", Vec::from_iter(general).join("/")), Errno::ACCESS);
+            let general = parts.iter().map(|part| {
+                if part.parse::<u32>().is_ok() {
+                    "N"
+                } else {
+                    part
+                }
+            });
+            return self.refuse(
+                format!("open(/proc/{})", Vec::from_iter(general).join("/")),
+                Errno::ACCESS,
+            );
         }
         Ok(Answer::Proceed)
     }
@@ -106,7 +156,10 @@ impl Tracer {
     fn list_processes(&self, folder: &Path) -> io::Result<()> {
         let processes = self.processes.folders();
         for entry in fs::read_dir(folder)?.flatten() {
-            if !processes.iter().any(|process| process.ends_with(entry.file_name())) {
+            if !processes
+                .iter()
+                .any(|process| process.ends_with(entry.file_name()))
+            {
                 fs::remove_dir(entry.path())?;
             }
         }
@@ -119,7 +172,9 @@ impl Tracer {
 
 fn is_shown(parts: &[&str], writes: bool) -> bool {
     match parts {
-        [process, rest @ ..] if process.parse().is_ok_and(is_of_the_job) => is_shown_of_a_process(rest, writes),
+        [process, rest @ ..] if process.parse().is_ok_and(is_of_the_job) => {
+            is_shown_of_a_process(rest, writes)
+        }
         _ if writes => false,
         ["sys" | "driver" | "pressure", ..] => true,
         [name] => OF_THE_MACHINE.contains(name),
@@ -142,10 +197,15 @@ fn is_shown_of_a_process(parts: &[&str], writes: bool) -> bool {
 fn own_version(parts: &[&str]) -> Option<String> {
     match parts {
         ["sys", "kernel", "hostname"] => Some(format!("{HOST_NAME}\n")),
-        [.., "net", name @ ("dev" | "if_inet6" | "route" | "ipv6_route")] if parts.len() <= 3 => {
+        [
+            ..,
+            "net",
+            name @ ("dev" | "if_inet6" | "route" | "ipv6_route"),
+        ] if parts.len() <= 3 => {
             let table = fs::read_to_string(format!("/proc/net/{name}")).ok()?;
             let is_a_heading = |line: &str| line.contains('|') || line.starts_with("Iface");
-            let is_of_the_loopback = |line: &str| line.split([' ', '\t', ':']).any(|word| word == "lo");
+            let is_of_the_loopback =
+                |line: &str| line.split([' ', '\t', ':']).any(|word| word == "lo");
             Some(
                 table
                     .split_inclusive('\n')

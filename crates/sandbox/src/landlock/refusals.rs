@@ -17,11 +17,21 @@ pub(super) struct Refusal {
 }
 
 const fn absent(name: &'static str, call: c_long) -> Refusal {
-    Refusal { name, call, when: Always, errno: ENOSYS }
+    Refusal {
+        name,
+        call,
+        when: Always,
+        errno: ENOSYS,
+    }
 }
 
 const fn forbidden(name: &'static str, call: c_long, when: When) -> Refusal {
-    Refusal { name, call, when, errno: EPERM }
+    Refusal {
+        name,
+        call,
+        when,
+        errno: EPERM,
+    }
 }
 
 const fn request(name: &'static str, number: u32) -> Refusal {
@@ -36,7 +46,11 @@ pub(super) const REPORTED: &[Refusal] = &[
     forbidden("clone(CLONE_UNTRACED)", SYS_clone, Has(0, CLONE_UNTRACED)),
     forbidden("clone(CLONE_NEWUSER)", SYS_clone, Has(0, CLONE_NEWUSER)),
     forbidden("unshare(CLONE_NEWUSER)", SYS_unshare, Has(0, CLONE_NEWUSER)),
-    forbidden("seccomp(NEW_LISTENER)", SYS_seccomp, Has(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as i32)),
+    forbidden(
+        "seccomp(NEW_LISTENER)",
+        SYS_seccomp,
+        Has(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as i32),
+    ),
     absent("execveat", SYS_execveat),
     absent("userfaultfd", SYS_userfaultfd),
     // They reach what the user's other programs share.

@@ -5,8 +5,8 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, Scope,
-    path_beneath_rules,
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    RulesetError, Scope, path_beneath_rules,
 };
 
 use super::view::{Place, View, below};
@@ -17,9 +17,13 @@ const KNOWN: ABI = ABI::V6;
 
 pub(super) fn ruleset(view: &View) -> io::Result<OwnedFd> {
     let refusal = |why: &dyn std::fmt::Display| {
-        io::Error::other(format!("this kernel offers no Landlock of Linux 5.19 or later ({why})"))
+        io::Error::other(format!(
+            "this kernel offers no Landlock of Linux 5.19 or later ({why})"
+        ))
     };
-    create(view).map_err(|error| refusal(&error))?.ok_or_else(|| refusal(&"it is switched off"))
+    create(view)
+        .map_err(|error| refusal(&error))?
+        .ok_or_else(|| refusal(&"it is switched off"))
 }
 
 fn create(view: &View) -> Result<Option<OwnedFd>, RulesetError> {
@@ -33,16 +37,19 @@ fn create(view: &View) -> Result<Option<OwnedFd>, RulesetError> {
     let (mut writable, mut devices) = (Vec::new(), Vec::new());
     for place in view.places.values() {
         match place {
-            Place::ReadOnly(layers) => {
-                layers.iter().for_each(|layer| around(layer, &hidden, &mut readable, &mut listable))
-            }
+            Place::ReadOnly(layers) => layers
+                .iter()
+                .for_each(|layer| around(layer, &hidden, &mut readable, &mut listable)),
             Place::Writable(from) => writable.push(from),
             Place::Device(from) => devices.push(from),
             Place::Link(_) | Place::Empty => {}
         }
     }
-    let of_devices =
-        AccessFs::ReadFile | AccessFs::ReadDir | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;
+    let of_devices = AccessFs::ReadFile
+        | AccessFs::ReadDir
+        | AccessFs::WriteFile
+        | AccessFs::Truncate
+        | AccessFs::IoctlDev;
     let created = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(AccessFs::from_all(OLDEST))?
@@ -64,16 +71,31 @@ fn create(view: &View) -> Result<Option<OwnedFd>, RulesetError> {
 /// The folders of this machine that a hidden one covers.
 fn behind(view: &View, at: &Path) -> Vec<PathBuf> {
     let holder = at.parent().and_then(|parent| view.holding(parent));
-    holder.into_iter().flat_map(|(above, place)| place.sources().iter().map(|from| below(from, at, above))).collect()
+    holder
+        .into_iter()
+        .flat_map(|(above, place)| place.sources().iter().map(|from| below(from, at, above)))
+        .collect()
 }
 
 /// A rule holds for a whole tree, so one that has a hidden part is allowed piece by piece.
-fn around(tree: &Path, hidden: &[PathBuf], readable: &mut Vec<PathBuf>, listable: &mut Vec<PathBuf>) {
+fn around(
+    tree: &Path,
+    hidden: &[PathBuf],
+    readable: &mut Vec<PathBuf>,
+    listable: &mut Vec<PathBuf>,
+) {
     if hidden.iter().all(|part| !part.starts_with(tree)) {
         readable.push(tree.into());
     } else if hidden.iter().all(|part| part != tree) {
         listable.push(tree.into());
-        let entries = tree.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        entries.filter(|entry| !entry.is_symlink()).for_each(|entry| around(&entry, hidden, readable, listable));
+        let entries = tree
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        entries
+            .filter(|entry| !entry.is_symlink())
+            .for_each(|entry| around(&entry, hidden, readable, listable));
     }
 }

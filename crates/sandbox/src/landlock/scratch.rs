@@ -27,7 +27,11 @@ pub(super) struct Scratch {
 
 impl Scratch {
     pub(super) fn new() -> Self {
-        Self { regions: HashMap::new(), lent: HashMap::new(), mark: RandomState::new().hash_one(0) }
+        Self {
+            regions: HashMap::new(),
+            lent: HashMap::new(),
+            mark: RandomState::new().hash_one(0),
+        }
     }
 
     /// Has the thread map a region with room for `needed` bytes, before it makes its call again.
@@ -42,7 +46,10 @@ impl Scratch {
             Box::new(move |tracer, tracee, result| {
                 let address = checked(result)?.cast_unsigned();
                 tracee.write(address, &tracer.scratch.mark.to_ne_bytes())?;
-                tracer.scratch.regions.insert(tracee.id, address + MARK_SIZE..address + size);
+                tracer
+                    .scratch
+                    .regions
+                    .insert(tracee.id, address + MARK_SIZE..address + size);
                 Ok(0)
             }),
         )
@@ -58,7 +65,11 @@ impl Scratch {
                 region
             }
         };
-        let mut taken: Vec<&Range<u64>> = self.lent.values().filter(|lent| region.contains(&lent.start)).collect();
+        let mut taken: Vec<&Range<u64>> = self
+            .lent
+            .values()
+            .filter(|lent| region.contains(&lent.start))
+            .collect();
         taken.sort_by_key(|lent| lent.start);
         let mut start = region.start;
         for lent in taken {

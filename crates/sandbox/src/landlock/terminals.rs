@@ -1,5 +1,8 @@
 //! A job's pseudo-terminals. They lie among the caller's own in `/dev/pts`, so the tracer opens each for the job.
-#![expect(unsafe_code, reason = "rustix gives only a terminal's name, and only with one more feature")]
+#![expect(
+    unsafe_code,
+    reason = "rustix gives only a terminal's name, and only with one more feature"
+)]
 
 use std::collections::HashMap;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -48,7 +51,8 @@ impl Terminals {
 
     pub(super) fn open_peer(&self, tracee: &Tracee) -> Result<Answer, Errno> {
         let [master, _, flags, ..] = tracee.arguments.map(|argument| argument as i32);
-        let number = procfs::about_a_descriptor(tracee.id, master, "tty-index:").ok_or(Errno::NOTTY)?;
+        let number =
+            procfs::about_a_descriptor(tracee.id, master, "tty-index:").ok_or(Errno::NOTTY)?;
         self.open(&Path::new(TERMINALS).join(number), flags)
     }
 }
@@ -92,6 +96,11 @@ fn is_alive(file: &OwnedFd) -> bool {
 }
 
 fn open(path: &str, flags: i32) -> Result<OwnedFd, Errno> {
-    let asked = OFlags::from_bits_retain((flags & (libc::O_ACCMODE | libc::O_NONBLOCK)).cast_unsigned());
-    rustix::fs::open(path, asked | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())
+    let asked =
+        OFlags::from_bits_retain((flags & (libc::O_ACCMODE | libc::O_NONBLOCK)).cast_unsigned());
+    rustix::fs::open(
+        path,
+        asked | OFlags::NOCTTY | OFlags::CLOEXEC,
+        Mode::empty(),
+    )
 }

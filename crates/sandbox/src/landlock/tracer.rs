@@ -28,7 +28,8 @@ use crate::ptrace::{self, Resume, SavedCall, Tracee};
 const MOST_REFUSED_CALLS: usize = 32;
 
 /// Runs at the end of a call, and is given its value or its negated error. It gives the call's final value.
-pub(super) type Sequel = Box<dyn FnOnce(&mut Tracer, &mut Tracee, i64) -> Result<i64, Errno> + Send>;
+pub(super) type Sequel =
+    Box<dyn FnOnce(&mut Tracer, &mut Tracee, i64) -> Result<i64, Errno> + Send>;
 
 /// What becomes of a call.
 pub(super) enum Answer {
@@ -91,7 +92,12 @@ impl Tracer {
     }
 
     /// This binds the calling thread to a filter, for good.
-    pub(super) fn run(mut self, mut command: Command, folder: &Path, has_network: bool) -> io::Result<Exit> {
+    pub(super) fn run(
+        mut self,
+        mut command: Command,
+        folder: &Path,
+        has_network: bool,
+    ) -> io::Result<Exit> {
         let counter = self.courier.open()?;
         let channel = self.courier.channel_number();
         command.current_dir(self.view.resolve("/".as_ref(), folder, true)?.real);
@@ -109,7 +115,11 @@ impl Tracer {
             self.follow(first)
         });
         self.refused_calls.extend(switch.refused_calls());
-        Ok(Exit { code, cpu_seconds, refused_calls: self.refused_calls })
+        Ok(Exit {
+            code,
+            cpu_seconds,
+            refused_calls: self.refused_calls,
+        })
     }
 
     /// Notes a call that would have done more under bubblewrap.
@@ -119,7 +129,11 @@ impl Tracer {
         }
     }
 
-    pub(super) fn refuse(&mut self, name: impl Into<String>, errno: Errno) -> Result<Answer, Errno> {
+    pub(super) fn refuse(
+        &mut self,
+        name: impl Into<String>,
+        errno: Errno,
+    ) -> Result<Answer, Errno> {
         self.report(name);
         Err(errno)
     }
@@ -132,19 +146,24 @@ impl Tracer {
                 self.processes.forget(thread);
                 self.forget_its_state(thread);
                 if thread == first && ending.is_none() {
-                    let code =
-                        if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 128 + libc::WTERMSIG(status) };
+                    let code = if libc::WIFEXITED(status) {
+                        libc::WEXITSTATUS(status)
+                    } else {
+                        128 + libc::WTERMSIG(status)
+                    };
                     ending = Some((code, cpu_seconds));
                     self.processes.kill_all();
                 }
                 continue;
             }
             self.processes.note(thread);
-            let how = self.stopped(thread, status >> 16, libc::WSTOPSIG(status)).unwrap_or_else(|_| {
-                // A call that could not be dealt with must not go on.
-                processes::kill(thread);
-                Resume::Run(0)
-            });
+            let how = self
+                .stopped(thread, status >> 16, libc::WSTOPSIG(status))
+                .unwrap_or_else(|_| {
+                    // A call that could not be dealt with must not go on.
+                    processes::kill(thread);
+                    Resume::Run(0)
+                });
             ptrace::resume(thread, how);
         }
         ending.unwrap_or((128, 0.0))
@@ -195,7 +214,8 @@ impl Tracer {
         let own = tracee.arguments;
         let room = self.scratch.room_for(&mut tracee);
         tracee.room = room.clone();
-        let mut answer = calls::traced(tracee.call()).map_or(Err(Errno::NOSYS), |call| self.answer(call, &mut tracee));
+        let mut answer = calls::traced(tracee.call())
+            .map_or(Err(Errno::NOSYS), |call| self.answer(call, &mut tracee));
         if let Ok(Answer::Descriptor(descriptor, closes)) = answer {
             answer = self.courier.deliver(&mut tracee, descriptor, closes);
         }
@@ -203,14 +223,18 @@ impl Tracer {
         if tracee.shortfall > 0 {
             answer = Ok(Scratch::map(used.end - used.start + tracee.shortfall));
         }
-        let Some(unfinished) = carry_out(answer, &mut tracee, own)? else { return Ok(Resume::Run(0)) };
+        let Some(unfinished) = carry_out(answer, &mut tracee, own)? else {
+            return Ok(Resume::Run(0));
+        };
         self.scratch.lend(tracee.id, used);
         self.unfinished.insert(tracee.id, unfinished);
         Ok(Resume::ToTheEndOfTheCall)
     }
 
     fn finish_the_call(&mut self, mut tracee: Tracee) -> io::Result<()> {
-        let Some(unfinished) = self.unfinished.remove(&tracee.id) else { return Ok(()) };
+        let Some(unfinished) = self.unfinished.remove(&tracee.id) else {
+            return Ok(());
+        };
         self.scratch.take_back(tracee.id);
         let result = tracee.result();
         match unfinished {
@@ -238,19 +262,25 @@ impl Tracer {
         let [first, second, third, ..] = tracee.arguments.map(|argument| argument as i32);
         match call {
             Call::Open(path, flags) => self.open(tracee, path, flags),
-            Call::Examine(path) | Call::Access(path) => self.examine(tracee, path, matches!(call, Call::Access(_))),
+            Call::Examine(path) | Call::Access(path) => {
+                self.examine(tracee, path, matches!(call, Call::Access(_)))
+            }
             Call::Status(path, buffer, owner) => {
                 if let Some(path) = path {
                     self.examine(tracee, path, false)?;
                 }
-                Ok(ids::with_the_owner_disguised(tracee.arguments[buffer], owner))
+                Ok(ids::with_the_owner_disguised(
+                    tracee.arguments[buffer],
+                    owner,
+                ))
             }
             Call::Ids(call) => ids::answer(call, tracee),
             Call::ReadLink(path) => self.read_link(tracee, path),
             Call::Plain(path) => self.translate(tracee, path).map(|_| Answer::Proceed),
-            Call::TwoPaths(from, to) => {
-                self.translate(tracee, from).and_then(|_| self.translate(tracee, to)).map(|_| Answer::Proceed)
-            }
+            Call::TwoPaths(from, to) => self
+                .translate(tracee, from)
+                .and_then(|_| self.translate(tracee, to))
+                .map(|_| Answer::Proceed),
             Call::Execute => self.execute(tracee),
             Call::CurrentFolder => self.current_folder(tracee),
             Call::Change(change, path) => self.change(tracee, change, path),
@@ -260,7 +290,9 @@ impl Tracer {
             Call::IpcControl(kind) => self.control_ipc(kind, tracee),
             Call::IpcUse(kind) => self.ipc.if_own(kind, first),
             Call::SystemName => Ok(with_the_jobs_host_name(tracee.arguments[0])),
-            Call::Ioctl if second.cast_unsigned() == terminals::OPEN_PEER => self.terminals.open_peer(tracee),
+            Call::Ioctl if second.cast_unsigned() == terminals::OPEN_PEER => {
+                self.terminals.open_peer(tracee)
+            }
             Call::Ioctl => super::net::ask_about_interfaces(tracee),
             Call::CloseRange => self.courier.close_around_the_channel(tracee),
             Call::Kill => self.signal(first),
@@ -274,7 +306,11 @@ impl Tracer {
 }
 
 /// `own` are the arguments that the call came with.
-fn carry_out(answer: Result<Answer, Errno>, tracee: &mut Tracee, own: [u64; 6]) -> io::Result<Option<Unfinished>> {
+fn carry_out(
+    answer: Result<Answer, Errno>,
+    tracee: &mut Tracee,
+    own: [u64; 6],
+) -> io::Result<Option<Unfinished>> {
     match answer {
         Ok(Answer::Proceed) if tracee.arguments == own => {}
         Ok(Answer::Proceed) => {
@@ -286,15 +322,23 @@ fn carry_out(answer: Result<Answer, Errno>, tracee: &mut Tracee, own: [u64; 6]) 
             return Ok(Some(Unfinished::Own(own, Some(sequel))));
         }
         Ok(Answer::Instead(call, arguments, sequel)) => {
-            return Ok(Some(Unfinished::Instead(tracee.divert(call, arguments)?, sequel)));
+            return Ok(Some(Unfinished::Instead(
+                tracee.divert(call, arguments)?,
+                sequel,
+            )));
         }
         Ok(Answer::First(call, arguments, sequel)) => {
-            return Ok(Some(Unfinished::First(tracee.divert(call, arguments)?, sequel)));
+            return Ok(Some(Unfinished::First(
+                tracee.divert(call, arguments)?,
+                sequel,
+            )));
         }
         Ok(Answer::Again) => tracee.repeat()?,
         Ok(Answer::Become(call)) => tracee.turn_into(call)?,
         Ok(Answer::Return(result)) => tracee.answer(result)?,
-        Ok(Answer::Descriptor(..)) => return Err(io::Error::other("the courier has not taken a descriptor")),
+        Ok(Answer::Descriptor(..)) => {
+            return Err(io::Error::other("the courier has not taken a descriptor"));
+        }
         Err(errno) => tracee.answer(negated(errno))?,
     }
     Ok(None)
@@ -317,8 +361,15 @@ fn with_the_jobs_host_name(address: u64) -> Answer {
     Answer::ProceedThen(Box::new(move |_, tracee, result| {
         checked(result)?;
         let mut name = HOST_NAME.as_bytes().to_vec();
-        name.resize(std::mem::offset_of!(libc::utsname, release) - std::mem::offset_of!(libc::utsname, nodename), 0);
-        tracee.write(address.wrapping_add(std::mem::offset_of!(libc::utsname, nodename) as u64), &name)?;
+        name.resize(
+            std::mem::offset_of!(libc::utsname, release)
+                - std::mem::offset_of!(libc::utsname, nodename),
+            0,
+        );
+        tracee.write(
+            address.wrapping_add(std::mem::offset_of!(libc::utsname, nodename) as u64),
+            &name,
+        )?;
         Ok(0)
     }))
 }

@@ -76,11 +76,14 @@ impl View {
             let real = |from| fs_err::canonicalize(from);
             let place = match mount {
                 Mount::ReadOnly { from, .. } => Place::ReadOnly(vec![real(from)?]),
-                Mount::Overlaid { lower, upper, .. } => Place::ReadOnly(vec![real(upper)?, real(lower)?]),
-                Mount::Writable { from, .. } => Place::Writable(real(from)?),
-                Mount::CopyOnWrite { from, changes, .. } => {
-                    Place::Writable(with_copies(&real(from)?, changes.join("upper").as_std_path())?)
+                Mount::Overlaid { lower, upper, .. } => {
+                    Place::ReadOnly(vec![real(upper)?, real(lower)?])
                 }
+                Mount::Writable { from, .. } => Place::Writable(real(from)?),
+                Mount::CopyOnWrite { from, changes, .. } => Place::Writable(with_copies(
+                    &real(from)?,
+                    changes.join("upper").as_std_path(),
+                )?),
                 Mount::Device { from, .. } => Place::Device(real(from)?),
                 Mount::Hidden { .. } => Place::Empty,
                 Mount::Symlink { target, .. } => Place::Link(target.into()),
@@ -89,21 +92,43 @@ impl View {
         }
         let skeleton = own("skeleton")?;
         let mut seen_at = vec![(skeleton.clone(), "/".into())];
-        seen_at.extend(
-            places.iter().flat_map(|(at, place)| place.sources().iter().map(move |from| (from.clone(), at.clone()))),
-        );
+        seen_at.extend(places.iter().flat_map(|(at, place)| {
+            place
+                .sources()
+                .iter()
+                .map(move |from| (from.clone(), at.clone()))
+        }));
         seen_at.sort_by_key(|(from, at): &(PathBuf, PathBuf)| {
             (usize::MAX - from.as_os_str().len(), from != at, at.clone())
         });
-        let above_a_place = places.keys().flat_map(|at| at.ancestors().skip(1)).map(Into::into).collect();
-        let longest = places.keys().map(|at| at.as_os_str().len()).max().unwrap_or_default();
-        let view = Self { places, above_a_place, longest, seen_at, skeleton, listed: HashSet::new() };
+        let above_a_place = places
+            .keys()
+            .flat_map(|at| at.ancestors().skip(1))
+            .map(Into::into)
+            .collect();
+        let longest = places
+            .keys()
+            .map(|at| at.as_os_str().len())
+            .max()
+            .unwrap_or_default();
+        let view = Self {
+            places,
+            above_a_place,
+            longest,
+            seen_at,
+            skeleton,
+            listed: HashSet::new(),
+        };
         view.make_the_skeleton().map(|()| view)
     }
 
     fn make_the_skeleton(&self) -> io::Result<()> {
         let is_a_link = |at: &Path| matches!(self.places.get(at), Some(Place::Link(_)));
-        let mut places: Vec<_> = self.places.iter().filter(|(at, _)| !at.ancestors().skip(1).any(is_a_link)).collect();
+        let mut places: Vec<_> = self
+            .places
+            .iter()
+            .filter(|(at, _)| !at.ancestors().skip(1).any(is_a_link))
+            .collect();
         places.sort_by_key(|(at, _)| *at);
         for (at, place) in places {
             let own = self.in_the_skeleton(at);
@@ -123,33 +148,50 @@ impl View {
 
     pub(super) fn holding(&self, path: &Path) -> Option<(&PathBuf, &Place)> {
         // Hashing every ancestor would take the square of a deep path's length.
-        path.ancestors().filter(|at| at.as_os_str().len() <= self.longest).find_map(|at| self.places.get_key_value(at))
+        path.ancestors()
+            .filter(|at| at.as_os_str().len() <= self.longest)
+            .find_map(|at| self.places.get_key_value(at))
     }
 
     /// For a path with no link above its last part.
     fn target(&self, path: &Path) -> Target {
         let (real, is_writable) = match self.holding(path) {
-            Some((at, Place::Writable(from) | Place::Device(from))) => (below(from, path, at), true),
+            Some((at, Place::Writable(from) | Place::Device(from))) => {
+                (below(from, path, at), true)
+            }
             Some((at, Place::ReadOnly(layers))) => (self.in_layers(layers, path, at), false),
             _ => (self.in_the_skeleton(path), false),
         };
         // A build may have put a link in the way of a mount.
-        match self.above_a_place.contains(path) && !real.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            true if !self.places.contains_key(path) => {
-                Target { path: path.into(), real: self.in_the_skeleton(path), is_writable: false }
-            }
-            _ => Target { path: path.into(), real, is_writable },
+        match self.above_a_place.contains(path)
+            && !real.symlink_metadata().is_ok_and(|found| found.is_dir())
+        {
+            true if !self.places.contains_key(path) => Target {
+                path: path.into(),
+                real: self.in_the_skeleton(path),
+                is_writable: false,
+            },
+            _ => Target {
+                path: path.into(),
+                real,
+                is_writable,
+            },
         }
     }
 
     fn in_layers(&self, layers: &[PathBuf], path: &Path, at: &Path) -> PathBuf {
         let [upper, lower] = layers else {
-            return layers.first().map(|only| below(only, path, at)).unwrap_or_default();
+            return layers
+                .first()
+                .map(|only| below(only, path, at))
+                .unwrap_or_default();
         };
         let (upper, lower) = (below(upper, path, at), below(lower, path, at));
         match upper.symlink_metadata() {
             Err(_) => lower,
-            Ok(found) if found.is_dir() && lower.symlink_metadata().is_ok_and(|found| found.is_dir()) => {
+            Ok(found)
+                if found.is_dir() && lower.symlink_metadata().is_ok_and(|found| found.is_dir()) =>
+            {
                 let merged = self.in_the_skeleton(path);
                 // If that fails, the job is told that the folder is not there.
                 let _ = fs::create_dir_all(&merged);
@@ -160,9 +202,16 @@ impl View {
     }
 
     /// Follows `path` from the folder `start` as the kernel would. Under `/proc`, the rest is left to the kernel.
-    pub(super) fn resolve(&self, start: &Path, path: &Path, follows: bool) -> Result<Target, Errno> {
+    pub(super) fn resolve(
+        &self,
+        start: &Path,
+        path: &Path,
+        follows: bool,
+    ) -> Result<Target, Errno> {
         let parts = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
-        let names_a_folder = [&b"/"[..], b"/."].iter().any(|end| path.as_os_str().as_bytes().ends_with(end));
+        let names_a_folder = [&b"/"[..], b"/."]
+            .iter()
+            .any(|end| path.as_os_str().as_bytes().ends_with(end));
         let (mut seen, mut rest, mut links) = (start.to_owned(), parts(path), 0);
         while let Some(part) = rest.pop() {
             match part.as_bytes() {
@@ -172,7 +221,11 @@ impl View {
             }
             if seen.starts_with("/proc") && !rest.is_empty() {
                 seen.extend(rest.iter().rev());
-                return Ok(Target { path: seen.clone(), real: seen, is_writable: true });
+                return Ok(Target {
+                    path: seen.clone(),
+                    real: seen,
+                    is_writable: true,
+                });
             }
             if rest.is_empty() && !follows && !names_a_folder {
                 break;
@@ -199,12 +252,18 @@ impl View {
 
     /// Where the job sees a path of this machine.
     pub(super) fn seen(&self, real: &Path) -> Option<PathBuf> {
-        let own = self.seen_at.iter().find(|(from, _)| real.starts_with(from)).map(|(from, at)| below(at, real, from));
+        let own = self
+            .seen_at
+            .iter()
+            .find(|(from, _)| real.starts_with(from))
+            .map(|(from, at)| below(at, real, from));
         own.or_else(|| real.starts_with("/proc").then(|| real.into()))
     }
 
     pub(super) fn is_writable(&self, real: &Path) -> bool {
-        self.places.values().any(|place| matches!(place, Place::Writable(from) if real.starts_with(from)))
+        self.places
+            .values()
+            .any(|place| matches!(place, Place::Writable(from) if real.starts_with(from)))
     }
 
     /// Gives a merged folder an entry of the right kind for each of its layers', before it is opened to be listed.
@@ -212,8 +271,15 @@ impl View {
         if !target.real.starts_with(&self.skeleton) || !self.listed.insert(target.path.clone()) {
             return;
         }
-        let Some((at, Place::ReadOnly(layers))) = self.holding(&target.path) else { return };
-        for entry in layers.iter().flat_map(|layer| fs::read_dir(below(layer, &target.path, at))).flatten().flatten() {
+        let Some((at, Place::ReadOnly(layers))) = self.holding(&target.path) else {
+            return;
+        };
+        for entry in layers
+            .iter()
+            .flat_map(|layer| fs::read_dir(below(layer, &target.path, at)))
+            .flatten()
+            .flatten()
+        {
             let own = target.real.join(entry.file_name());
             // The upper layer's may be there already.
             let _ = match entry.file_type() {
@@ -270,22 +336,45 @@ fn with_copies(tree: &Path, copy: &Path) -> io::Result<PathBuf> {
 fn links_lead_from_the_jobs_own_root_and_an_overlay_shows_both_layers() {
     let folder = tempfile::tempdir().unwrap();
     let root = camino::Utf8PathBuf::try_from(folder.path().canonicalize().unwrap()).unwrap();
-    ["lower/lib", "upper/lib", "work", "scratch"].iter().for_each(|name| fs::create_dir_all(root.join(name)).unwrap());
+    ["lower/lib", "upper/lib", "work", "scratch"]
+        .iter()
+        .for_each(|name| fs::create_dir_all(root.join(name)).unwrap());
     fs::write(root.join("lower/lib/a.so.1"), "").unwrap();
     symlink("/lib/a.so.1", root.join("upper/lib/a.so")).unwrap();
     symlink(root.join("lower"), root.join("work/out")).unwrap();
     let mounts = [
-        Mount::Overlaid { lower: root.join("lower"), upper: root.join("upper"), at: "/usr".into() },
-        Mount::Symlink { target: "usr/lib".into(), at: "/lib".into() },
+        Mount::Overlaid {
+            lower: root.join("lower"),
+            upper: root.join("upper"),
+            at: "/usr".into(),
+        },
+        Mount::Symlink {
+            target: "usr/lib".into(),
+            at: "/lib".into(),
+        },
         Mount::writable(root.join("work"), "/build/src"),
     ];
     let mut view = View::new(&mounts, root.join("scratch").as_std_path()).unwrap();
-    let real =
-        |path: &str, follows| view.resolve("/build/src".as_ref(), path.as_ref(), follows).map(|target| target.real);
-    assert_eq!(real("../../lib/a.so", true).unwrap(), root.join("lower/lib/a.so.1"));
-    assert_eq!(real("/lib/a.so", false).unwrap(), root.join("upper/lib/a.so"));
+    let real = |path: &str, follows| {
+        view.resolve("/build/src".as_ref(), path.as_ref(), follows)
+            .map(|target| target.real)
+    };
+    assert_eq!(
+        real("../../lib/a.so", true).unwrap(),
+        root.join("lower/lib/a.so.1")
+    );
+    assert_eq!(
+        real("/lib/a.so", false).unwrap(),
+        root.join("upper/lib/a.so")
+    );
     assert_eq!(real("out/lib/a.so.1", true), Err(Errno::NOENT));
     let merged = view.resolve("/".as_ref(), "lib".as_ref(), true).unwrap();
     view.list(&merged);
-    assert_eq!((fs::read_dir(&merged.real).unwrap().count(), view.seen(&merged.real)), (2, Some("/usr/lib".into())));
+    assert_eq!(
+        (
+            fs::read_dir(&merged.real).unwrap().count(),
+            view.seen(&merged.real)
+        ),
+        (2, Some("/usr/lib".into()))
+    );
 }

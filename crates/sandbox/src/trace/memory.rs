@@ -21,7 +21,11 @@ pub(crate) struct Memory {
 impl Memory {
     pub(crate) fn of(process: u32) -> Option<Self> {
         let file = File::open(format!("/proc/{process}/mem")).ok()?;
-        Some(Self { file, pieces: HashMap::new(), allowance: MOST_BYTES })
+        Some(Self {
+            file,
+            pieces: HashMap::new(),
+            allowance: MOST_BYTES,
+        })
     }
 
     /// A C string.
@@ -31,7 +35,9 @@ impl Memory {
             let piece = self.rest_of_piece(address)?;
             let (end, length) = (memchr::memchr(0, piece), piece.len());
             bytes.extend(&piece[..end.unwrap_or(length)]);
-            self.allowance = self.allowance.checked_sub(end.unwrap_or(length) + size_of::<u64>())?;
+            self.allowance = self
+                .allowance
+                .checked_sub(end.unwrap_or(length) + size_of::<u64>())?;
             if end.is_some() {
                 return Some(String::from_utf8_lossy(&bytes).into_owned());
             }

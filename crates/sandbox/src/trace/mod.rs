@@ -80,25 +80,44 @@ pub(crate) fn during<T: Send>(
     // A filter binds the thread that sets it, for good, and whatever that starts.
     let filtered = move || {
         let _until_it_ends = working;
-        let calls =
-            CALLS.iter().map(|(call, _)| *call).filter(|call| depth == Depth::Paths || *call == libc::SYS_execve);
-        send.send(Listener::install(&calls.collect::<Vec<_>>()).ok()?).ok()?;
+        let calls = CALLS
+            .iter()
+            .map(|(call, _)| *call)
+            .filter(|call| depth == Depth::Paths || *call == libc::SYS_execve);
+        send.send(Listener::install(&calls.collect::<Vec<_>>()).ok()?)
+            .ok()?;
         Some(work())
     };
     std::thread::scope(|scope| {
         let thread = scope.spawn(filtered);
-        let served = receive.recv().map_or(Ok(()), |listener| serve(listener, &ended, depth, observer));
-        let result = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let served = receive
+            .recv()
+            .map_or(Ok(()), |listener| serve(listener, &ended, depth, observer));
+        let result = thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         served.map(|()| result)
     })
 }
 
-fn serve(listener: Listener, ended: &io::PipeReader, depth: Depth, observer: Observer<'_>) -> io::Result<()> {
+fn serve(
+    listener: Listener,
+    ended: &io::PipeReader,
+    depth: Depth,
+    observer: Observer<'_>,
+) -> io::Result<()> {
     while let Some(call) = listener.next_call(ended)? {
         // buildmend's own thread is under the filter too, and reads much of `/proc`.
-        let mut memory = (call.process != listener.thread).then(|| Memory::of(call.process)).flatten();
-        let path = memory.as_mut().filter(|_| depth == Depth::Paths).and_then(|memory| read_path(&call, memory));
-        let exec = memory.filter(|_| call.number == libc::SYS_execve).and_then(|memory| read_exec(&call, memory));
+        let mut memory = (call.process != listener.thread)
+            .then(|| Memory::of(call.process))
+            .flatten();
+        let path = memory
+            .as_mut()
+            .filter(|_| depth == Depth::Paths)
+            .and_then(|memory| read_path(&call, memory));
+        let exec = memory
+            .filter(|_| call.number == libc::SYS_execve)
+            .and_then(|memory| read_exec(&call, memory));
         listener.resume(&call)?;
         let opens = call.number == libc::SYS_openat;
         path.map(|path| TraceEvent::AskedFor { path, opens })
@@ -111,16 +130,27 @@ fn serve(listener: Listener, ended: &io::PipeReader, depth: Depth, observer: Obs
 
 fn read_path(call: &Call, memory: &mut Memory) -> Option<String> {
     let (_, place) = CALLS.iter().find(|(number, _)| *number == call.number)?;
-    memory.text(call.arguments[*place]).filter(|path| path.starts_with('/'))
+    memory
+        .text(call.arguments[*place])
+        .filter(|path| path.starts_with('/'))
 }
 
 /// None for a program that is not there, as most are while a shell searches `PATH`.
 fn read_exec(call: &Call, mut memory: Memory) -> Option<Exec> {
-    let folder = Utf8PathBuf::try_from(std::fs::read_link(format!("/proc/{}/cwd", call.process)).ok()?).ok()?;
-    let program: Utf8PathBuf = folder.join(memory.text(call.arguments[0])?).components().collect();
+    let folder =
+        Utf8PathBuf::try_from(std::fs::read_link(format!("/proc/{}/cwd", call.process)).ok()?)
+            .ok()?;
+    let program: Utf8PathBuf = folder
+        .join(memory.text(call.arguments[0])?)
+        .components()
+        .collect();
     // A link on the way leads from the job's root, and not from this machine's.
-    let root =
-        rustix::fs::open(format!("/proc/{}/root", call.process), OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
+    let root = rustix::fs::open(
+        format!("/proc/{}/root", call.process),
+        OFlags::PATH | OFlags::CLOEXEC,
+        Mode::empty(),
+    )
+    .ok()?;
     let opened = rustix::fs::openat2(
         root,
         program.as_str(),
@@ -131,5 +161,13 @@ fn read_exec(call: &Call, mut memory: Memory) -> Option<Exec> {
     if matches!(opened, Err(Errno::NOENT | Errno::NOTDIR)) {
         return None;
     }
-    Some(Exec { program, arguments: memory.texts(call.arguments[1])?.into_iter().skip(1).collect(), folder })
+    Some(Exec {
+        program,
+        arguments: memory
+            .texts(call.arguments[1])?
+            .into_iter()
+            .skip(1)
+            .collect(),
+        folder,
+    })
 }

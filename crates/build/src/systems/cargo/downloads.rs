@@ -28,23 +28,45 @@ pub(super) struct Package {
 
 /// The crates that `lockfile` takes from registries.
 pub(super) fn named_in(lockfile: &str) -> Vec<Package> {
-    let Lockfile { package: mut packages, mut metadata } = toml::from_str(lockfile).unwrap_or_default();
-    packages.retain_mut(|Package { name, version, source, checksum }| {
-        *checksum = checksum.take().or_else(|| metadata.remove(&format!("checksum {name} {version} ({source})")));
-        !source.is_empty() && !source.starts_with("git+") && names::is_package(name) && names::is_version(version)
-    });
+    let Lockfile {
+        package: mut packages,
+        mut metadata,
+    } = toml::from_str(lockfile).unwrap_or_default();
+    packages.retain_mut(
+        |Package {
+             name,
+             version,
+             source,
+             checksum,
+         }| {
+            *checksum = checksum
+                .take()
+                .or_else(|| metadata.remove(&format!("checksum {name} {version} ({source})")));
+            !source.is_empty()
+                && !source.starts_with("git+")
+                && names::is_package(name)
+                && names::is_version(version)
+        },
+    );
     packages
 }
 
 /// The commits that `lockfile` takes from git repositories.
 pub(super) fn commits_in(lockfile: &str) -> Vec<String> {
-    let sources = lockfile.lines().filter_map(|line| line.trim().strip_prefix("source = \"git+"));
-    sources.filter_map(|source| Some(source.rsplit_once('#')?.1.trim_end_matches('"').into())).collect()
+    let sources = lockfile
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("source = \"git+"));
+    sources
+        .filter_map(|source| Some(source.rsplit_once('#')?.1.trim_end_matches('"').into()))
+        .collect()
 }
 
 /// The lock that Cargo holds while it writes to its index or its downloads.
 pub(super) fn cargos_lock(provisioner: &Provisioner) -> Result<Lock> {
-    Lock::take(&provisioner.home.path().join("cargo/.package-cache"), &provisioner.reporter)
+    Lock::take(
+        &provisioner.home.path().join("cargo/.package-cache"),
+        &provisioner.reporter,
+    )
 }
 
 /// Removes what is damaged of `packages`. True if anything was.
@@ -52,7 +74,9 @@ pub(super) fn remove_damaged(provisioner: &Provisioner, packages: &[Package]) ->
     let registry = provisioner.home.path().join("cargo/registry");
     let mut suspects = Vec::new();
     for index in files::names_in(&registry.join("cache")) {
-        let all = packages.iter().filter_map(|package| Download::of(package, &registry, &index));
+        let all = packages
+            .iter()
+            .filter_map(|package| Download::of(package, &registry, &index));
         suspects.extend(all.filter(Download::is_damaged));
     }
     if suspects.is_empty() {
@@ -75,7 +99,16 @@ struct Download<'l> {
 }
 
 impl<'l> Download<'l> {
-    fn of(Package { name, version, checksum, .. }: &'l Package, registry: &Utf8Path, index: &str) -> Option<Self> {
+    fn of(
+        Package {
+            name,
+            version,
+            checksum,
+            ..
+        }: &'l Package,
+        registry: &Utf8Path,
+        index: &str,
+    ) -> Option<Self> {
         Some(Self {
             archive: registry.join(format!("cache/{index}/{name}-{version}.crate")),
             checksum: checksum.as_deref()?,
@@ -86,7 +119,8 @@ impl<'l> Download<'l> {
 
     fn is_damaged(&self) -> bool {
         let is_unpacked = self.unpacked.join(".cargo-ok").exists();
-        self.has_bad_archive() || (is_unpacked && !cache::is_unchanged(&self.unpacked, &self.measure))
+        self.has_bad_archive()
+            || (is_unpacked && !cache::is_unchanged(&self.unpacked, &self.measure))
     }
 
     fn has_bad_archive(&self) -> bool {
@@ -97,6 +131,10 @@ impl<'l> Download<'l> {
     fn remove_damage(&self) -> std::io::Result<()> {
         files::remove_at_once(&self.unpacked)?;
         files::remove_file(&self.measure)?;
-        if self.has_bad_archive() { files::remove_file(&self.archive) } else { Ok(()) }
+        if self.has_bad_archive() {
+            files::remove_file(&self.archive)
+        } else {
+            Ok(())
+        }
     }
 }

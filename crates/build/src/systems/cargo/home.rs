@@ -13,17 +13,27 @@ use buildmend_source::index_path;
 
 /// Fills `own` for `lockfile`, unless an earlier round has.
 pub(super) fn fill(provisioner: &Provisioner, lockfile: &str, own: &Utf8Path) -> Result<()> {
-    let (shared, stamp, hash) = (provisioner.home.path().join("cargo"), own.join(".lockfile"), files::sha256(lockfile));
+    let (shared, stamp, hash) = (
+        provisioner.home.path().join("cargo"),
+        own.join(".lockfile"),
+        files::sha256(lockfile),
+    );
     if fs_err::read_to_string(&stamp).is_ok_and(|filled_for| filled_for == hash) {
         return Ok(());
     }
     files::empty_folder(own)?;
     // Cargo takes this lock even where it can only read.
     fs_err::write(own.join(".package-cache"), "")?;
-    let (packages, commits) = (downloads::named_in(lockfile), downloads::commits_in(lockfile));
+    let (packages, commits) = (
+        downloads::named_in(lockfile),
+        downloads::commits_in(lockfile),
+    );
     if !packages.is_empty() || !commits.is_empty() {
         let _alone = downloads::cargos_lock(provisioner)?;
-        let homes = Homes { shared: &shared, own };
+        let homes = Homes {
+            shared: &shared,
+            own,
+        };
         for registry in files::names_in(&shared.join("registry/cache")) {
             homes.add_registry(&registry, &packages)?;
         }
@@ -41,7 +51,9 @@ impl Homes<'_> {
     /// An archive whose checksum is not the lockfile's has been removed by now, so a name cannot fetch another's crate.
     fn add_registry(&self, registry: &str, packages: &[Package]) -> io::Result<()> {
         let mut is_used = false;
-        for Package { name, version, .. } in packages.iter().filter(|package| package.checksum.is_some()) {
+        for Package { name, version, .. } in
+            packages.iter().filter(|package| package.checksum.is_some())
+        {
             if self.link(&format!("registry/cache/{registry}/{name}-{version}.crate"))? {
                 self.link(&format!("registry/src/{registry}/{name}-{version}"))?;
                 is_used = true;
@@ -53,8 +65,13 @@ impl Homes<'_> {
         }
         self.link(&format!("{index}/.git"))?;
         // Cargo rewrites these in place, so a link could be found empty in the middle of another build's fetch.
-        let entries = packages.iter().map(|package| format!(".cache/{}", index_path(&package.name)));
-        for path in entries.chain(["config.json".into()]).map(|name| format!("{index}/{name}")) {
+        let entries = packages
+            .iter()
+            .map(|package| format!(".cache/{}", index_path(&package.name)));
+        for path in entries
+            .chain(["config.json".into()])
+            .map(|name| format!("{index}/{name}"))
+        {
             match fs_err::read(self.shared.join(&path)) {
                 // It is another registry's crate.
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -67,7 +84,8 @@ impl Homes<'_> {
     /// A checkout is named after the start of its commit.
     fn add_repositories(&self, commits: &[String]) -> io::Result<()> {
         for repository in files::names_in(&self.shared.join("git/checkouts")) {
-            let mut checkouts = files::names_in(&self.shared.join("git/checkouts").join(&repository));
+            let mut checkouts =
+                files::names_in(&self.shared.join("git/checkouts").join(&repository));
             checkouts.retain(|start| commits.iter().any(|commit| commit.starts_with(start)));
             for checkout in &checkouts {
                 self.link(&format!("git/checkouts/{repository}/{checkout}"))?;
@@ -88,10 +106,17 @@ impl Homes<'_> {
         fs_err::create_dir_all(to.parent().unwrap_or(&to))?;
         let mut folders = Vec::new();
         // That file holds the address that was fetched, with any login.
-        for entry in WalkDir::new(&from).into_iter().filter_entry(|entry| entry.file_name() != "FETCH_HEAD") {
+        for entry in WalkDir::new(&from)
+            .into_iter()
+            .filter_entry(|entry| entry.file_name() != "FETCH_HEAD")
+        {
             let entry = entry?;
             let within = entry.path().strip_prefix(&from).unwrap_or(entry.path());
-            let target: std::path::PathBuf = to.as_std_path().components().chain(within.components()).collect();
+            let target: std::path::PathBuf = to
+                .as_std_path()
+                .components()
+                .chain(within.components())
+                .collect();
             if entry.file_type().is_dir() {
                 fs_err::create_dir(&target)?;
                 folders.push((target, entry.metadata()?.modified()?));

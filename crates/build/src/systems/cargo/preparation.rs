@@ -11,7 +11,11 @@ use buildmend_source::workspace_root;
 
 /// Without these, the project's dependencies could not be found.
 const KEPT_SETTINGS: [&str; 3] = ["source", "registries", "patch"];
-const OPTIONAL_TARGETS: [(&str, &str); 3] = [("example", "examples"), ("test", "tests"), ("bench", "benches")];
+const OPTIONAL_TARGETS: [(&str, &str); 3] = [
+    ("example", "examples"),
+    ("test", "tests"),
+    ("bench", "benches"),
+];
 
 pub(super) fn prepare(folder: &Folder) -> Result<()> {
     for above in folder.subdirectory.ancestors() {
@@ -24,15 +28,23 @@ pub(super) fn prepare(folder: &Folder) -> Result<()> {
         }
         if let Some(real) = files::contained(&folder.root, above.join(".cargo")) {
             for name in settings::FILE_NAMES {
-                rewrite(&real, name, |settings| settings.retain(|key, _| KEPT_SETTINGS.contains(&key)))?;
+                rewrite(&real, name, |settings| {
+                    settings.retain(|key, _| KEPT_SETTINGS.contains(&key))
+                })?;
             }
         }
     }
-    let Some(package) = files::contained(&folder.root, &folder.subdirectory) else { return Ok(()) };
-    let is_alone =
-        workspace_root(&package) == package || !workspace_root(&package).starts_with(folder.root.canonicalize_utf8()?);
+    let Some(package) = files::contained(&folder.root, &folder.subdirectory) else {
+        return Ok(());
+    };
+    let is_alone = workspace_root(&package) == package
+        || !workspace_root(&package).starts_with(folder.root.canonicalize_utf8()?);
     rewrite(&package, "Cargo.toml", |manifest| {
-        if let Some(own) = manifest.get_mut("package").and_then(Value::as_table_mut).filter(|_| is_alone) {
+        if let Some(own) = manifest
+            .get_mut("package")
+            .and_then(Value::as_table_mut)
+            .filter(|_| is_alone)
+        {
             own.remove("workspace");
         }
         for (kind, usual_folder) in OPTIONAL_TARGETS {
@@ -46,7 +58,10 @@ pub(super) fn prepare(folder: &Folder) -> Result<()> {
 fn has_a_file(target: &Value, package: &Utf8Path, usual_folder: &str) -> bool {
     let text = |key: &str| target.get(key).and_then(Value::as_str);
     let name = text("name").unwrap_or_default();
-    let usual = [format!("{usual_folder}/{name}.rs"), format!("{usual_folder}/{name}/main.rs")];
+    let usual = [
+        format!("{usual_folder}/{name}.rs"),
+        format!("{usual_folder}/{name}/main.rs"),
+    ];
     match text("path") {
         Some(path) => package.join(path).is_file(),
         None => usual.iter().any(|path| package.join(path).is_file()),
@@ -62,12 +77,24 @@ pub(super) fn patch(workspace: &Utf8Path, patches: &[SidePatch]) -> Result<()> {
                 Replacement::Git { url, branch } => {
                     vec![
                         ("git", url.as_str()),
-                        (if buildmend_model::names::is_commit(branch) { "rev" } else { "branch" }, branch),
+                        (
+                            if buildmend_model::names::is_commit(branch) {
+                                "rev"
+                            } else {
+                                "branch"
+                            },
+                            branch,
+                        ),
                     ]
                 }
             };
-            let place: Table = place.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
-            if let Some(table) = table_at(manifest, "patch").and_then(|patch| table_at(patch, "crates-io")) {
+            let place: Table = place
+                .into_iter()
+                .map(|(key, value)| (key.into(), value.into()))
+                .collect();
+            if let Some(table) =
+                table_at(manifest, "patch").and_then(|patch| table_at(patch, "crates-io"))
+            {
                 table.insert(name.clone(), place.into());
             }
         }
@@ -75,12 +102,17 @@ pub(super) fn patch(workspace: &Utf8Path, patches: &[SidePatch]) -> Result<()> {
 }
 
 fn table_at<'t>(table: &'t mut Table, key: &str) -> Option<&'t mut Table> {
-    table.entry(key).or_insert_with(|| Table::new().into()).as_table_mut()
+    table
+        .entry(key)
+        .or_insert_with(|| Table::new().into())
+        .as_table_mut()
 }
 
 /// A file that `change` leaves as it was keeps its bytes, and one that does not parse is left for Cargo to report.
 fn rewrite(folder: &Utf8Path, name: &str, change: impl FnOnce(&mut Table)) -> Result<()> {
-    let Some(before) = files::read_contained(folder, name).and_then(|text| text.parse::<Table>().ok()) else {
+    let Some(before) =
+        files::read_contained(folder, name).and_then(|text| text.parse::<Table>().ok())
+    else {
         return Ok(());
     };
     let mut after = before.clone();

@@ -14,11 +14,15 @@ pub(super) const FILE_NAMES: [&str; 2] = ["config", "config.toml"];
 pub(super) fn harmless_project_settings(folder: &Folder) -> String {
     let mut merged = Table::new();
     for above in folder.subdirectory.ancestors() {
-        let text =
-            FILE_NAMES.iter().find_map(|name| files::read_contained(&folder.root, above.join(".cargo").join(name)));
+        let text = FILE_NAMES
+            .iter()
+            .find_map(|name| files::read_contained(&folder.root, above.join(".cargo").join(name)));
         // A file that does not parse is reported by the build, which reads the real one.
         let settings = text.and_then(|text| text.parse().ok()).unwrap_or_default();
-        fill_in(&mut merged, where_crates_come_from(&settings, &["source", "patch"], &in_source(above)));
+        fill_in(
+            &mut merged,
+            where_crates_come_from(&settings, &["source", "patch"], &in_source(above)),
+        );
     }
     merged.to_string()
 }

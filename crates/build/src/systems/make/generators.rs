@@ -10,32 +10,58 @@ const RUNNABLE_SCRIPTS: &str = r##"find . -type f ! -perm -u+x -exec sh -c 'for 
 
 /// The step that acts on the build's copy of the source, if `changes` ask for one.
 pub(super) fn preparation(kind: BuildSystem, changes: &[PlanChange]) -> Option<Step> {
-    let of_autotools =
-        [(PlanChange::NewConfigScripts, NEW_CONFIG_SCRIPTS), (PlanChange::KeepGenerated, KEEP_GENERATED)];
-    let all = of_autotools.into_iter().filter(|_| kind == BuildSystem::Autotools);
+    let of_autotools = [
+        (PlanChange::NewConfigScripts, NEW_CONFIG_SCRIPTS),
+        (PlanChange::KeepGenerated, KEEP_GENERATED),
+    ];
+    let all = of_autotools
+        .into_iter()
+        .filter(|_| kind == BuildSystem::Autotools);
     let all = all.chain([(PlanChange::RunnableScripts, RUNNABLE_SCRIPTS)]);
-    let scripts: Vec<&str> = all.filter(|(change, _)| changes.contains(change)).map(|(_, text)| text).collect();
+    let scripts: Vec<&str> = all
+        .filter(|(change, _)| changes.contains(change))
+        .map(|(_, text)| text)
+        .collect();
     (!scripts.is_empty()).then(|| Step::new(Stage::Prepare, ["sh", "-ec", &scripts.join("; ")]))
 }
 
 pub(super) fn autotools(folder: &Folder, request: &Request, changes: &[PlanChange]) -> Vec<Step> {
     let mut steps = Vec::new();
-    let own = ["autogen.sh", "bootstrap", "bootstrap.sh"].into_iter().find(|name| folder.has(name));
+    let own = ["autogen.sh", "bootstrap", "bootstrap.sh"]
+        .into_iter()
+        .find(|name| folder.has(name));
     match own {
         // Automake's GNU strictness refuses a project for want of a README or a ChangeLog.
         _ if changes.contains(&PlanChange::Autoreconf) => {
             steps.push(Step::new(
                 Stage::Autoreconf,
-                ["env", "AUTOMAKE=automake --foreign", "autoreconf", "--force", "--install"],
+                [
+                    "env",
+                    "AUTOMAKE=automake --foreign",
+                    "autoreconf",
+                    "--force",
+                    "--install",
+                ],
             ));
         }
         _ if folder.has("configure") => {}
-        Some(script) => steps
-            .push(Step::new(Stage::Autoreconf, ["sh", "-c", &format!("chmod +x {script}; NOCONFIGURE=1 ./{script}")])),
-        None => steps.push(Step::new(Stage::Autoreconf, ["autoreconf", "--force", "--install"])),
+        Some(script) => steps.push(Step::new(
+            Stage::Autoreconf,
+            [
+                "sh",
+                "-c",
+                &format!("chmod +x {script}; NOCONFIGURE=1 ./{script}"),
+            ],
+        )),
+        None => steps.push(Step::new(
+            Stage::Autoreconf,
+            ["autoreconf", "--force", "--install"],
+        )),
     }
     let configure = match changes.contains(&PlanChange::Bash) {
-        true => ["env", "CONFIG_SHELL=/bin/bash", "bash", "./configure"].map(String::from).into(),
+        true => ["env", "CONFIG_SHELL=/bin/bash", "bash", "./configure"]
+            .map(String::from)
+            .into(),
         false => folder.command_for_script("configure"),
     };
     steps.push(Step::new(Stage::Configure, configure).with(&request.arguments));
@@ -43,17 +69,28 @@ pub(super) fn autotools(folder: &Folder, request: &Request, changes: &[PlanChang
 }
 
 pub(super) fn qmake(project: Option<&str>, request: &Request) -> Step {
-    let (modules, others): (Vec<&String>, Vec<&String>) =
-        request.arguments.iter().partition(|argument| argument.starts_with("QT+="));
-    let step = Step::new(Stage::Configure, ["qmake"]).with(project.as_slice()).with(&others);
+    let (modules, others): (Vec<&String>, Vec<&String>) = request
+        .arguments
+        .iter()
+        .partition(|argument| argument.starts_with("QT+="));
+    let step = Step::new(Stage::Configure, ["qmake"])
+        .with(project.as_slice())
+        .with(&others);
     // qmake reads its arguments before the project, whose `QT =` would then undo them.
-    if modules.is_empty() { step } else { step.with(&["-after"]).with(&modules) }
+    if modules.is_empty() {
+        step
+    } else {
+        step.with(&["-after"]).with(&modules)
+    }
 }
 
 pub(super) fn qmake_projects(folder: &Folder) -> Vec<String> {
     // Old C projects keep their prototypes in such files, and other tools their settings.
-    let is_for_qmake =
-        |text: String| ["SOURCES", "SUBDIRS", "TEMPLATE", "include("].iter().any(|word| text.contains(word));
+    let is_for_qmake = |text: String| {
+        ["SOURCES", "SUBDIRS", "TEMPLATE", "include("]
+            .iter()
+            .any(|word| text.contains(word))
+    };
     folder
         .names()
         .into_iter()
@@ -64,12 +101,31 @@ pub(super) fn qmake_projects(folder: &Folder) -> Vec<String> {
 /// None where the user's arguments name the project file.
 pub(super) fn qmake_project(folder: &Folder, request: &Request) -> Result<Option<String>> {
     let mut all = qmake_projects(folder);
-    if all.len() > 1 && all.iter().any(|name| folder.read(name).is_some_and(|text| text.contains("SUBDIRS"))) {
-        all.retain(|name| folder.read(name).is_some_and(|text| text.contains("SUBDIRS")));
+    if all.len() > 1
+        && all.iter().any(|name| {
+            folder
+                .read(name)
+                .is_some_and(|text| text.contains("SUBDIRS"))
+        })
+    {
+        all.retain(|name| {
+            folder
+                .read(name)
+                .is_some_and(|text| text.contains("SUBDIRS"))
+        });
     }
     match all.as_slice() {
-        _ if request.arguments.iter().any(|argument| argument.ends_with(".pro")) => Ok(None),
+        _ if request
+            .arguments
+            .iter()
+            .any(|argument| argument.ends_with(".pro")) =>
+        {
+            Ok(None)
+        }
         [] | [_] => Ok(all.pop().map(|name| format!("./{name}"))),
-        _ => Err(Error::input("there are several qmake projects", format!("name one after --: {}", all.join(", ")))),
+        _ => Err(Error::input(
+            "there are several qmake projects",
+            format!("name one after --: {}", all.join(", ")),
+        )),
     }
 }

@@ -13,10 +13,14 @@ pub(super) fn name_of(requirement: &str) -> Option<String> {
 
 /// Whether a lockfile holds nothing but exact versions and their hashes.
 pub(super) fn is_plain_lock(text: &str) -> bool {
-    text.split_whitespace().filter(|word| *word != "\\").all(|word| match word.split_once("==") {
-        Some((name, version)) => names::is_package(name) && names::is_version(version),
-        None => word.strip_prefix("--hash=sha256:").is_some_and(names::is_sha256),
-    })
+    text.split_whitespace()
+        .filter(|word| *word != "\\")
+        .all(|word| match word.split_once("==") {
+            Some((name, version)) => names::is_package(name) && names::is_version(version),
+            None => word
+                .strip_prefix("--hash=sha256:")
+                .is_some_and(names::is_sha256),
+        })
 }
 
 pub(super) fn requirement_of(spec: &PackageSpec) -> String {
@@ -33,9 +37,16 @@ mod tests {
             name_of("Scikit_Build.core[pyproject] >=0.9; python_version < '3.14'").as_deref(),
             Some("scikit-build-core")
         );
-        for odd in
-            ["-e .", "--index-url=x", "a @ https://example.com/a.whl", "./a", "a\n-r b", "a --hash=x", "${HOME}", ""]
-        {
+        for odd in [
+            "-e .",
+            "--index-url=x",
+            "a @ https://example.com/a.whl",
+            "./a",
+            "a\n-r b",
+            "a --hash=x",
+            "${HOME}",
+            "",
+        ] {
             assert_eq!(name_of(odd), None, "{odd}");
         }
     }
@@ -44,7 +55,9 @@ mod tests {
     fn a_lockfile_may_hold_no_option_or_address() {
         let plain = format!("swig==4.3.0 \\\n    --hash=sha256:{}\n", "0".repeat(64));
         assert!(is_plain_lock(&plain));
-        assert!(!is_plain_lock(&format!("--index-url http://example.com\n{plain}")));
+        assert!(!is_plain_lock(&format!(
+            "--index-url http://example.com\n{plain}"
+        )));
         assert!(!is_plain_lock("a @ https://example.com/a.whl"));
     }
 }

@@ -26,7 +26,9 @@ pub fn check_imports<'n>(
     buildmend_source::make_absolute(request.paths_mut())?;
     let build_env = BuildEnv::lay(provisioner, &request, &Prerequisites::default(), None)?;
     let mut environment = build_env.environment(build_env.resolved_env(), &[])?;
-    environment.mounts.push(Mount::read_only(staged.prefix, PREFIX));
+    environment
+        .mounts
+        .push(Mount::read_only(staged.prefix, PREFIX));
     environment.set("HOME", "/tmp");
     if let Some(folder) = staged.user_base {
         environment.set("PYTHONUSERBASE", folder.as_str());
@@ -34,22 +36,42 @@ pub fn check_imports<'n>(
     let site = format!("{PREFIX}/{}", staged.site);
     let check = |name: &str| {
         let distribution = format!("--distribution={name}");
-        let mut job = environment.job([staged.python.as_str(), "-Bu", "-c", HELPER, "imports", &site, &distribution]);
+        let mut job = environment.job([
+            staged.python.as_str(),
+            "-Bu",
+            "-c",
+            HELPER,
+            "imports",
+            &site,
+            &distribution,
+        ]);
         if staged.lacks_dependencies {
             job.command.push("--lacks-dependencies".into());
         }
         let finished = provisioner.sandbox()?.run(&job, &provisioner.reporter)?;
         let text = finished.text();
-        let error = text
-            .lines()
-            .rfind(|line| line.split(':').next().is_some_and(|kind| kind.ends_with("Error") && !kind.contains(' ')));
-        Ok(match (finished.ending, error.or(text.lines().last()).unwrap_or_default()) {
-            (Ending::Exited(0), _) => {
-                Ok(modules_not_loaded(&text).iter().map(|part| format!("left out: {part}")).collect())
-            }
-            (Ending::Exited(code @ 128..), last) => Err(format!("signal {} after {}", code - 128, one_line(last, 300))),
-            (_, last) => Err(one_line(last, 300)),
-        })
+        let error = text.lines().rfind(|line| {
+            line.split(':')
+                .next()
+                .is_some_and(|kind| kind.ends_with("Error") && !kind.contains(' '))
+        });
+        Ok(
+            match (
+                finished.ending,
+                error.or(text.lines().last()).unwrap_or_default(),
+            ) {
+                (Ending::Exited(0), _) => Ok(modules_not_loaded(&text)
+                    .iter()
+                    .map(|part| format!("left out: {part}"))
+                    .collect()),
+                (Ending::Exited(code @ 128..), last) => Err(format!(
+                    "signal {} after {}",
+                    code - 128,
+                    one_line(last, 300)
+                )),
+                (_, last) => Err(one_line(last, 300)),
+            },
+        )
     };
     names.map(check).collect()
 }

@@ -22,37 +22,79 @@ pub(super) fn install(
 ) -> Flow<Installed> {
     let (file, command) = (lock.file, lock.command);
     let chosen = chosen_otherwise(runner);
-    let held = Held { lock: Some(lock), constraints: lock.constraints(&chosen) };
-    let installed = match requirements::install_held(runner, Stage::FetchRuntime, Purpose::Run, wanted, &held) {
-        Err(Halt::Done) if runner.failed_output().is_some_and(|output| output.contains("No solution found")) => {
+    let held = Held {
+        lock: Some(lock),
+        constraints: lock.constraints(&chosen),
+    };
+    let installed = match requirements::install_held(
+        runner,
+        Stage::FetchRuntime,
+        Purpose::Run,
+        wanted,
+        &held,
+    ) {
+        Err(Halt::Done)
+            if runner
+                .failed_output()
+                .is_some_and(|output| output.contains("No solution found")) =>
+        {
             let output = runner.latest_output().into_owned();
             let reason = output.split("No solution found").nth(1).unwrap_or_default();
-            let reason = reason.lines().skip(1).flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
+            let reason = reason
+                .lines()
+                .skip(1)
+                .flat_map(str::split_whitespace)
+                .collect::<Vec<_>>()
+                .join(" ");
             runner.start_over(&format!("the versions of {file} cannot be installed"));
-            let why =
-                format!("{file} is out of date, or has releases that cannot be had here; run `{command}`: {reason}");
+            let why = format!(
+                "{file} is out of date, or has releases that cannot be had here; run `{command}`: {reason}"
+            );
             return Err(runner.refuse(PHASE, &why));
         }
         other => other?,
     };
 
     let fetched = installed_in(&runner.workspace.path("python/run"));
-    let mut present = runner.build_env.python.as_ref().map(|python| python.installed.clone()).unwrap_or_default();
+    let mut present = runner
+        .build_env
+        .python
+        .as_ref()
+        .map(|python| python.installed.clone())
+        .unwrap_or_default();
     present.extend(fetched.clone());
-    let is_replayed = runner.lockfiles.is_replayed(&Purpose::Run.file(runner, "requirements"));
+    let is_replayed = runner
+        .lockfiles
+        .is_replayed(&Purpose::Run.file(runner, "requirements"));
     let (mut faults, mut excused) = (Vec::new(), Vec::new());
     for (name, version) in &present {
-        let Some(difference) = lock.difference(name, version) else { continue };
+        let Some(difference) = lock.difference(name, version) else {
+            continue;
+        };
         if is_replayed || chosen.contains(name) || !fetched.contains_key(name) {
             excused.push(difference);
         } else {
-            faults.push(format!("{file} cannot be honoured: the tests would get {difference}"));
+            faults.push(format!(
+                "{file} cannot be honoured: the tests would get {difference}"
+            ));
         }
     }
-    for name in wanted.iter().chain(declared).filter_map(|each| name_of(each)).collect::<BTreeSet<_>>() {
-        let Some(version) = present.get(&name).filter(|_| !lock.has(&name)) else { continue };
-        if declared.iter().any(|each| name_of(each).as_ref() == Some(&name)) {
-            faults.push(format!("{file} is out of date: it lacks {name}; run `{command}`"));
+    for name in wanted
+        .iter()
+        .chain(declared)
+        .filter_map(|each| name_of(each))
+        .collect::<BTreeSet<_>>()
+    {
+        let Some(version) = present.get(&name).filter(|_| !lock.has(&name)) else {
+            continue;
+        };
+        if declared
+            .iter()
+            .any(|each| name_of(each).as_ref() == Some(&name))
+        {
+            faults.push(format!(
+                "{file} is out of date: it lacks {name}; run `{command}`"
+            ));
         } else if name != "pytest" {
             // Some tools lock only the groups that they are asked to.
             excused.push(format!("{name} {version}, which {file} lacks"));
@@ -62,7 +104,10 @@ pub(super) fn install(
         return Err(runner.refuse(PHASE, fault));
     }
     if !excused.is_empty() {
-        runner.attempt.work.left_out.push(format!("some locked versions: the tests had {}", excused.join("; ")));
+        runner.attempt.work.left_out.push(format!(
+            "some locked versions: the tests had {}",
+            excused.join("; ")
+        ));
     }
     Ok(installed)
 }
@@ -70,8 +115,14 @@ pub(super) fn install(
 /// The packages whose versions the user has named, or that an experiment is about.
 fn chosen_otherwise(runner: &Runner<'_>) -> BTreeSet<String> {
     let given = runner.build_env.given().iter().chain(&runner.request.held);
-    let versioned =
-        given.filter_map(|fix| fix.spec()).filter(|spec| spec.origin == Origin::Pypi && !spec.versions.is_empty());
-    let of_the_side = sdists::of_the_side(runner).into_iter().map(|built| built.name);
-    versioned.map(|spec| normalised_name(&spec.name)).chain(of_the_side).collect()
+    let versioned = given
+        .filter_map(|fix| fix.spec())
+        .filter(|spec| spec.origin == Origin::Pypi && !spec.versions.is_empty());
+    let of_the_side = sdists::of_the_side(runner)
+        .into_iter()
+        .map(|built| built.name);
+    versioned
+        .map(|spec| normalised_name(&spec.name))
+        .chain(of_the_side)
+        .collect()
 }

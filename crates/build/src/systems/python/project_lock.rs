@@ -13,8 +13,12 @@ use super::forms::name_of;
 use crate::systems::Folder;
 
 /// Each kind of lock, with the command that brings it up to date. The first that is there counts.
-const KINDS: [(&str, &str); 4] =
-    [("uv.lock", "uv lock"), ("poetry.lock", "poetry lock"), ("pdm.lock", "pdm lock"), ("pylock.toml", "pip lock")];
+const KINDS: [(&str, &str); 4] = [
+    ("uv.lock", "uv lock"),
+    ("poetry.lock", "poetry lock"),
+    ("pdm.lock", "pdm lock"),
+    ("pylock.toml", "pip lock"),
+];
 
 #[derive(Debug)]
 pub(super) struct ProjectLock {
@@ -36,10 +40,17 @@ impl ProjectLock {
     pub(super) fn find(folder: &Folder, name: &str) -> Result<Option<Self>, String> {
         for place in folder.subdirectory.ancestors() {
             for (file, command) in KINDS {
-                let Some(text) = files::read_contained(&folder.root, place.join(file)) else { continue };
-                let packages = parse(&text).map_err(|why| format!("{file} cannot be read: {why}; run `{command}`"))?;
+                let Some(text) = files::read_contained(&folder.root, place.join(file)) else {
+                    continue;
+                };
+                let packages = parse(&text)
+                    .map_err(|why| format!("{file} cannot be read: {why}; run `{command}`"))?;
                 if place == folder.subdirectory || packages.contains_key(name) {
-                    let mut lock = Self { file, command, packages };
+                    let mut lock = Self {
+                        file,
+                        command,
+                        packages,
+                    };
                     lock.packages.remove(name);
                     return Ok(Some(lock));
                 }
@@ -63,12 +74,23 @@ impl ProjectLock {
     /// Lines for uv that hold each package to the lock, but for those that are `chosen` otherwise.
     pub(super) fn constraints(&self, chosen: &BTreeSet<String>) -> Vec<String> {
         let mut lines = Vec::new();
-        for (name, releases) in self.packages.iter().filter(|(name, _)| !chosen.contains(*name)) {
-            let markers: BTreeSet<&String> = releases.iter().filter_map(|release| release.marker.as_ref()).collect();
-            let versions = releases.iter().filter_map(|release| release.version.as_ref());
+        for (name, releases) in self
+            .packages
+            .iter()
+            .filter(|(name, _)| !chosen.contains(*name))
+        {
+            let markers: BTreeSet<&String> = releases
+                .iter()
+                .filter_map(|release| release.marker.as_ref())
+                .collect();
+            let versions = releases
+                .iter()
+                .filter_map(|release| release.version.as_ref());
             if releases.len() > 1 && markers.len() == releases.len() {
                 for Release { version, marker } in releases {
-                    let (Some(version), Some(marker)) = (version, marker) else { continue };
+                    let (Some(version), Some(marker)) = (version, marker) else {
+                        continue;
+                    };
                     lines.push(format!("{name}=={version} ; {marker}"));
                 }
             } else if let (Some(oldest), Some(newest)) = (versions.clone().min(), versions.max()) {
@@ -87,31 +109,58 @@ impl ProjectLock {
     /// How a package that is installed differs from the lock, if it does.
     pub(super) fn difference(&self, name: &str, installed: &str) -> Option<String> {
         let releases = self.packages.get(name)?;
-        let versions: Vec<&Version> = releases.iter().filter_map(|release| release.version.as_ref()).collect();
-        if installed.parse::<Version>().is_ok_and(|installed| versions.contains(&&installed)) {
+        let versions: Vec<&Version> = releases
+            .iter()
+            .filter_map(|release| release.version.as_ref())
+            .collect();
+        if installed
+            .parse::<Version>()
+            .is_ok_and(|installed| versions.contains(&&installed))
+        {
             return None;
         }
         if versions.is_empty() {
-            return Some(format!("{name} {installed} from an index, where {} has a folder or an address", self.file));
+            return Some(format!(
+                "{name} {installed} from an index, where {} has a folder or an address",
+                self.file
+            ));
         }
         let locked: Vec<String> = versions.iter().map(ToString::to_string).collect();
-        Some(format!("{name} {installed}, where {} has {}", self.file, locked.join(" or ")))
+        Some(format!(
+            "{name} {installed}, where {} has {}",
+            self.file,
+            locked.join(" or ")
+        ))
     }
 }
 
 fn parse(text: &str) -> Result<BTreeMap<String, Vec<Release>>, String> {
-    let lock: Table = text.parse().map_err(|error: toml::de::Error| error.message().to_owned())?;
-    let entries = lock.get("package").or(lock.get("packages")).and_then(Value::as_array);
+    let lock: Table = text
+        .parse()
+        .map_err(|error: toml::de::Error| error.message().to_owned())?;
+    let entries = lock
+        .get("package")
+        .or(lock.get("packages"))
+        .and_then(Value::as_array);
     let mut packages: BTreeMap<String, Vec<Release>> = BTreeMap::new();
     for entry in entries.into_iter().flatten() {
-        let name = entry.get("name").and_then(Value::as_str).filter(|name| names::is_package(name));
+        let name = entry
+            .get("name")
+            .and_then(Value::as_str)
+            .filter(|name| names::is_package(name));
         let name = normalised_name(name.ok_or("a package has no name")?);
         let mut version = None;
         if is_from_an_index(entry) {
-            let text = entry.get("version").and_then(Value::as_str).unwrap_or_default();
+            let text = entry
+                .get("version")
+                .and_then(Value::as_str)
+                .unwrap_or_default();
             version = Some(text.parse().map_err(|_| format!("{name} has no version"))?);
         }
-        packages.entry(name).or_default().push(Release { version, marker: marker_of(entry) });
+        packages.entry(name).or_default().push(Release {
+            version,
+            marker: marker_of(entry),
+        });
     }
     Ok(packages)
 }
@@ -120,18 +169,28 @@ fn is_from_an_index(entry: &Value) -> bool {
     match entry.get("source") {
         // uv's, and Poetry's.
         Some(source) => {
-            source.get("registry").is_some() || source.get("type").and_then(Value::as_str) == Some("legacy")
+            source.get("registry").is_some()
+                || source.get("type").and_then(Value::as_str) == Some("legacy")
         }
         // PDM's, and those of PEP 751.
-        None => ["git", "path", "url", "vcs", "directory", "archive"].iter().all(|key| entry.get(key).is_none()),
+        None => ["git", "path", "url", "vcs", "directory", "archive"]
+            .iter()
+            .all(|key| entry.get(key).is_none()),
     }
 }
 
 fn marker_of(entry: &Value) -> Option<String> {
-    match ["resolution-markers", "markers", "marker"].iter().find_map(|key| entry.get(key))? {
+    match ["resolution-markers", "markers", "marker"]
+        .iter()
+        .find_map(|key| entry.get(key))?
+    {
         Value::String(marker) => Some(marker.clone()),
         Value::Array(all) => {
-            let each: Vec<String> = all.iter().filter_map(Value::as_str).map(|marker| format!("({marker})")).collect();
+            let each: Vec<String> = all
+                .iter()
+                .filter_map(Value::as_str)
+                .map(|marker| format!("({marker})"))
+                .collect();
             Some(each.join(" or "))
         }
         _ => None,
@@ -141,10 +200,18 @@ fn marker_of(entry: &Value) -> Option<String> {
 /// The version of each package in `folder`, which is a venv or a folder of modules.
 pub(super) fn installed_in(folder: &Utf8Path) -> BTreeMap<String, String> {
     let libraries = files::names_in(&folder.join("lib"));
-    let sites = libraries.iter().map(|python| folder.join("lib").join(python).join("site-packages"));
+    let sites = libraries
+        .iter()
+        .map(|python| folder.join("lib").join(python).join("site-packages"));
     let mut installed = BTreeMap::new();
-    for entry in sites.chain([folder.to_owned()]).flat_map(|site| files::names_in(&site)) {
-        if let Some((name, version)) = entry.strip_suffix(".dist-info").and_then(|stem| stem.split_once('-')) {
+    for entry in sites
+        .chain([folder.to_owned()])
+        .flat_map(|site| files::names_in(&site))
+    {
+        if let Some((name, version)) = entry
+            .strip_suffix(".dist-info")
+            .and_then(|stem| stem.split_once('-'))
+        {
             installed.insert(normalised_name(name), version.into());
         }
     }
@@ -159,7 +226,11 @@ mod tests {
     use super::*;
 
     fn lock(text: &str) -> ProjectLock {
-        ProjectLock { file: "uv.lock", command: "uv lock", packages: parse(text).unwrap() }
+        ProjectLock {
+            file: "uv.lock",
+            command: "uv lock",
+            packages: parse(text).unwrap(),
+        }
     }
 
     #[test]
@@ -174,10 +245,17 @@ mod tests {
         );
         assert_eq!(
             lock.constraints(&BTreeSet::new()),
-            ["a-b==1.0 ; (python_version < '3.10')", "a-b==2.0 ; (python_version >= '3.10')", "d==4"]
+            [
+                "a-b==1.0 ; (python_version < '3.10')",
+                "a-b==2.0 ; (python_version >= '3.10')",
+                "d==4"
+            ]
         );
         assert_eq!(lock.difference("a-b", "2.0.0"), None);
-        assert_eq!(lock.difference("a-b", "1.5").unwrap(), "a-b 1.5, where uv.lock has 1.0 or 2.0");
+        assert_eq!(
+            lock.difference("a-b", "1.5").unwrap(),
+            "a-b 1.5, where uv.lock has 1.0 or 2.0"
+        );
         assert!(lock.difference("c", "3").is_some());
     }
 

@@ -16,7 +16,11 @@ const HAS_CUDA_CODE: &str = "has CUDA code\n";
 /// The text of the `sitecustomize.py` that answers a script's questions about the GPU. `recorded` is what the record
 /// has under [`GPU_STAND_IN`].
 pub fn gpu_stand_in(recorded: &str) -> String {
-    let settings = if recorded == HAS_CUDA_CODE { "HAS_CUDA_CODE = True\n" } else { "" };
+    let settings = if recorded == HAS_CUDA_CODE {
+        "HAS_CUDA_CODE = True\n"
+    } else {
+        ""
+    };
     include_str!("../../helpers/gpu_stand_in.py").replacen("# SETTINGS\n", settings, 1)
 }
 
@@ -25,26 +29,46 @@ pub(super) fn is_imported_by_the_script(folder: &Folder) -> bool {
     let mut modules = modules_imported_by(&folder.read("setup.py").unwrap_or_default());
     for module in modules.clone() {
         let path = module.replace('.', "/");
-        let text = folder.read(format!("{path}.py")).or_else(|| folder.read(format!("{path}/__init__.py")));
+        let text = folder
+            .read(format!("{path}.py"))
+            .or_else(|| folder.read(format!("{path}/__init__.py")));
         modules.extend(modules_imported_by(&text.unwrap_or_default()));
     }
-    modules.iter().any(|module| module.split('.').next() == Some("torch"))
+    modules
+        .iter()
+        .any(|module| module.split('.').next() == Some("torch"))
 }
 
 fn modules_imported_by(script: &str) -> Vec<String> {
     let mut modules = Vec::new();
     let lines = script.lines().filter_map(|line| line.split('#').next());
     for statement in lines.flat_map(|line| line.split([';', ':'])).map(str::trim) {
-        let Some(list) = statement.strip_prefix("import ").or(statement.strip_prefix("from ")) else { continue };
+        let Some(list) = statement
+            .strip_prefix("import ")
+            .or(statement.strip_prefix("from "))
+        else {
+            continue;
+        };
         let list = list.split(" import").next().unwrap_or(list);
-        let names = list.split(',').filter_map(|part| part.split_whitespace().next());
-        modules.extend(names.filter(|name| !name.starts_with('.')).map(String::from));
+        let names = list
+            .split(',')
+            .filter_map(|part| part.split_whitespace().next());
+        modules.extend(
+            names
+                .filter(|name| !name.starts_with('.'))
+                .map(String::from),
+        );
     }
     modules
 }
 
 fn may_have_cuda(runner: &Runner<'_>) -> bool {
-    match runner.build_env.python.as_ref().and_then(|python| python.torch.as_ref()) {
+    match runner
+        .build_env
+        .python
+        .as_ref()
+        .and_then(|python| python.torch.as_ref())
+    {
         Some(torch) => torch.cuda.is_some(),
         // The user's environment will get its torch from the same indexes. The script sees for itself what kind it is.
         None => {
@@ -59,11 +83,21 @@ pub(super) fn prepare(runner: &mut Runner<'_>) -> Result<Option<String>> {
     if !may_have_cuda(runner) {
         return Ok(None);
     }
-    runner.environment.set_default("TORCH_CUDA_ARCH_LIST", DEFAULT_ARCHITECTURES);
+    runner
+        .environment
+        .set_default("TORCH_CUDA_ARCH_LIST", DEFAULT_ARCHITECTURES);
     let has_cuda_code = runner.gpu_code.iter().any(|code| code.feature == "cuda");
-    let recorded = if has_cuda_code { HAS_CUDA_CODE } else { "has no CUDA code\n" };
-    runner.workspace.helper("torch/sitecustomize.py", &gpu_stand_in(recorded))?;
-    runner.lockfiles.settle(GPU_STAND_IN, "", false, recorded.into());
+    let recorded = if has_cuda_code {
+        HAS_CUDA_CODE
+    } else {
+        "has no CUDA code\n"
+    };
+    runner
+        .workspace
+        .helper("torch/sitecustomize.py", &gpu_stand_in(recorded))?;
+    runner
+        .lockfiles
+        .settle(GPU_STAND_IN, "", false, recorded.into());
     Ok(Some(format!("{HELPERS}/torch")))
 }
 
@@ -73,7 +107,10 @@ pub(super) fn note_an_assumed_gpu(runner: &mut Runner<'_>) {
     if named.is_none_or(|architectures| architectures != DEFAULT_ARCHITECTURES) {
         return;
     }
-    if let Some(capability) = captured(r"was told compute capability (\d+\.\d)", &runner.latest_output()) {
+    if let Some(capability) = captured(
+        r"was told compute capability (\d+\.\d)",
+        &runner.latest_output(),
+    ) {
         runner.attempt.work.left_out.push(format!(
             "code for other GPUs than those of compute capability {capability}, which was assumed; name yours with --cuda-arch"
         ));

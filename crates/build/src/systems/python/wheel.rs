@@ -26,20 +26,30 @@ pub struct Staged<'a> {
 /// The wheel that a backend left under `out`.
 pub(super) fn built_in(out: &Utf8Path) -> Option<Utf8PathBuf> {
     let dist = files::contained(out, "dist")?;
-    let name = files::names_in(&dist).into_iter().find(|name| name.ends_with(".whl"))?;
+    let name = files::names_in(&dist)
+        .into_iter()
+        .find(|name| name.ends_with(".whl"))?;
     Some(dist.join(name)).filter(|file| file.symlink_metadata().is_ok_and(|file| file.is_file()))
 }
 
 pub fn metadata_of(wheel: &Utf8Path) -> Option<String> {
     let mut archive = zip::ZipArchive::new(fs_err::File::open(wheel).ok()?).ok()?;
     let is_metadata = |name: &str| {
-        name.split_once('/').is_some_and(|(folder, file)| folder.ends_with(".dist-info") && file == "METADATA")
+        name.split_once('/')
+            .is_some_and(|(folder, file)| folder.ends_with(".dist-info") && file == "METADATA")
     };
     let index = (0..archive.len()).find(|&index| {
-        archive.by_index_raw(index).is_ok_and(|file| file.name().is_ok_and(|name| is_metadata(&name)))
+        archive
+            .by_index_raw(index)
+            .is_ok_and(|file| file.name().is_ok_and(|name| is_metadata(&name)))
     })?;
     let mut bytes = Vec::new();
-    archive.by_index(index).ok()?.take(16 << 20).read_to_end(&mut bytes).ok()?;
+    archive
+        .by_index(index)
+        .ok()?
+        .take(16 << 20)
+        .read_to_end(&mut bytes)
+        .ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
@@ -52,7 +62,10 @@ pub fn files_that_differ(wheel: &Utf8Path, site: &Utf8Path) -> io::Result<Vec<Ut
         let name = member.name()?.into_owned();
         let (top, rest) = name.split_once('/').unwrap_or((&name, ""));
         // An installer writes the rest of the metadata itself, and changes the first lines of scripts.
-        let path = match rest.strip_prefix("purelib/").or(rest.strip_prefix("platlib/")) {
+        let path = match rest
+            .strip_prefix("purelib/")
+            .or(rest.strip_prefix("platlib/"))
+        {
             _ if member.is_dir() || (top.ends_with(".dist-info") && rest != "METADATA") => continue,
             Some(module) if top.ends_with(".data") => module,
             None if top.ends_with(".data") => continue,
@@ -71,7 +84,10 @@ fn have_the_same_bytes(one: impl Read, mut other: impl Read) -> io::Result<bool>
     loop {
         let ours = one.fill_buf()?;
         theirs.clear();
-        other.by_ref().take(ours.len().max(1) as u64).read_to_end(&mut theirs)?;
+        other
+            .by_ref()
+            .take(ours.len().max(1) as u64)
+            .read_to_end(&mut theirs)?;
         if ours != theirs || ours.is_empty() {
             return Ok(ours == theirs);
         }
@@ -82,7 +98,10 @@ fn have_the_same_bytes(one: impl Read, mut other: impl Read) -> io::Result<bool>
 /// With their markers as they stand, those of extras too.
 pub fn all_dependencies(metadata: &str) -> Vec<String> {
     // As in an e-mail, a header may go on in indented lines, and its name has any case.
-    let lines: Vec<&str> = metadata.lines().take_while(|line| !line.is_empty()).collect();
+    let lines: Vec<&str> = metadata
+        .lines()
+        .take_while(|line| !line.is_empty())
+        .collect();
     let unfolded = lines.join("\n").replace("\n ", " ").replace("\n\t", " ");
     let headers = unfolded.lines().filter_map(|line| line.split_once(':'));
     headers
@@ -93,13 +112,21 @@ pub fn all_dependencies(metadata: &str) -> Vec<String> {
 
 /// The requirements that hold with no extra, or else those that only the tests' extra adds.
 pub(super) fn dependencies(metadata: &str, for_tests: bool) -> Vec<String> {
-    let Ok(extra) = Regex::new(r#"extra\s*==\s*["']([^"']*)["']"#) else { return Vec::new() };
+    let Ok(extra) = Regex::new(r#"extra\s*==\s*["']([^"']*)["']"#) else {
+        return Vec::new();
+    };
     let is_wanted = |requirement: &String| match extra.captures(requirement) {
         Some(named) => for_tests && ["test", "tests", "testing"].contains(&&named[1]),
         None => !for_tests,
     };
     let requirements = all_dependencies(metadata).into_iter().filter(is_wanted);
-    requirements.map(|requirement| extra.replace_all(&requirement, "python_version > '0'").into_owned()).collect()
+    requirements
+        .map(|requirement| {
+            extra
+                .replace_all(&requirement, "python_version > '0'")
+                .into_owned()
+        })
+        .collect()
 }
 
 #[cfg(test)]
@@ -114,8 +141,17 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let site = Utf8Path::from_path(folder.path()).unwrap();
         let mut wheel = zip::ZipWriter::new(fs_err::File::create(site.join("a.whl")).unwrap());
-        for name in ["same", "longer", "a.data/purelib/changed", "gone", "a.data/scripts/a", "a.dist-info/RECORD"] {
-            wheel.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        for name in [
+            "same",
+            "longer",
+            "a.data/purelib/changed",
+            "gone",
+            "a.data/scripts/a",
+            "a.dist-info/RECORD",
+        ] {
+            wheel
+                .start_file(name, zip::write::SimpleFileOptions::default())
+                .unwrap();
             io::Write::write_all(&mut wheel, b"one").unwrap();
         }
         wheel.finish().unwrap();
@@ -123,7 +159,10 @@ mod tests {
             fs_err::write(site.join(name), text).unwrap();
         }
         let expected = ["longer", "changed", "gone"].map(|name| site.join(name));
-        assert_eq!(files_that_differ(&site.join("a.whl"), site).unwrap(), expected);
+        assert_eq!(
+            files_that_differ(&site.join("a.whl"), site).unwrap(),
+            expected
+        );
     }
 
     #[test]
@@ -131,7 +170,10 @@ mod tests {
         let metadata = "Name: a\nRequires-Dist: six>=1\nRequires-Dist: sphinx; extra == \"docs\"\n\
             Requires-Dist: mock; os_name == 'posix' and extra == 'test'\n\nRequires-Dist: in-the-readme\n";
         assert_eq!(dependencies(metadata, false), ["six>=1"]);
-        assert_eq!(dependencies(metadata, true), ["mock; os_name == 'posix' and python_version > '0'"]);
+        assert_eq!(
+            dependencies(metadata, true),
+            ["mock; os_name == 'posix' and python_version > '0'"]
+        );
     }
 
     proptest! {

@@ -3,7 +3,9 @@
 use std::num::NonZeroUsize;
 
 use buildmend_model::amounts::{seconds, size};
-use buildmend_model::{AllowedHost, Base, BuildOptions, BuildSystem, Fix, Mode, Repair, Secrets, Toolchain, names};
+use buildmend_model::{
+    AllowedHost, Base, BuildOptions, BuildSystem, Fix, Mode, Repair, Secrets, Toolchain, names,
+};
 use camino::Utf8PathBuf;
 
 #[derive(clap::Args)]
@@ -111,7 +113,9 @@ impl RequestFlags {
             timeout: self.timeout,
             silence: self.silence,
             processes: self.processes.map(Into::into),
-            log_size: self.log_size.map(|size| size.try_into().unwrap_or(usize::MAX)),
+            log_size: self
+                .log_size
+                .map(|size| size.try_into().unwrap_or(usize::MAX)),
             arguments: self.arguments,
         }
     }
@@ -150,22 +154,38 @@ pub(crate) struct Variable {
 
 pub(crate) fn plain_and_secret(variables: Vec<Variable>) -> (Vec<Fix>, Secrets) {
     let (mut env, mut secret_env) = (Vec::new(), Secrets::default());
-    for Variable { name, value, is_callers } in variables {
-        if is_callers { secret_env.insert(&name, &value) } else { env.push(Fix::env(&name, &value)) }
+    for Variable {
+        name,
+        value,
+        is_callers,
+    } in variables
+    {
+        if is_callers {
+            secret_env.insert(&name, &value)
+        } else {
+            env.push(Fix::env(&name, &value))
+        }
     }
     secret_env.take_from(&mut env);
     (env, secret_env)
 }
 
 pub(crate) fn variable(text: &str) -> Result<Variable, String> {
-    let (name, given) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value.to_owned())));
+    let (name, given) = text
+        .split_once('=')
+        .map_or((text, None), |(name, value)| (name, Some(value.to_owned())));
     if !names::is_variable(name) {
         return Err("write NAME=VALUE, or NAME to pass your own value on".into());
     }
     let is_callers = given.is_none();
     let value = given.or_else(|| std::env::var(name).ok());
-    let value = value.ok_or_else(|| format!("{name} is not set here: export it, or write NAME=VALUE"))?;
-    Ok(Variable { name: name.into(), value, is_callers })
+    let value =
+        value.ok_or_else(|| format!("{name} is not set here: export it, or write NAME=VALUE"))?;
+    Ok(Variable {
+        name: name.into(),
+        value,
+        is_callers,
+    })
 }
 
 pub(crate) fn feature(text: &str) -> Result<String, String> {
@@ -176,5 +196,9 @@ pub(crate) fn feature(text: &str) -> Result<String, String> {
 
 pub(crate) fn cuda_arch(text: &str) -> Result<String, String> {
     let arch = text.trim().trim_start_matches("sm_").replace('.', "");
-    if names::is_cuda_arch(&arch) { Ok(arch) } else { Err("a compute capability is such as 90, 9.0 or sm_90a".into()) }
+    if names::is_cuda_arch(&arch) {
+        Ok(arch)
+    } else {
+        Err("a compute capability is such as 90, 9.0 or sm_90a".into())
+    }
 }

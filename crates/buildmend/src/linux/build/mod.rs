@@ -78,7 +78,10 @@ struct OutputFlags {
 impl OutputFlags {
     fn options(&self, repair: Option<Repair>) -> Result<Options, Failure> {
         let remote = self.cache.as_deref().map(remote_cache::open).transpose()?;
-        let remote_cache = remote.map(|remote| RemoteCacheOptions { remote, is_read_only: self.cache_read_only });
+        let remote_cache = remote.map(|remote| RemoteCacheOptions {
+            remote,
+            is_read_only: self.cache_read_only,
+        });
         Ok(Options {
             repair,
             max_download: None,
@@ -92,9 +95,13 @@ impl OutputFlags {
 
 pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
     let request = buildmend_source::request_for(&args.source, "".into(), &args.request.options())?;
-    let options =
-        Options { max_download: args.repair.max_download, ..args.output.options(args.repair.repair(args.minimize))? };
-    dropped_variables::notice(&request).iter().for_each(|text| output::note(&format!("note: {text}")));
+    let options = Options {
+        max_download: args.repair.max_download,
+        ..args.output.options(args.repair.repair(args.minimize))?
+    };
+    dropped_variables::notice(&request)
+        .iter()
+        .for_each(|text| output::note(&format!("note: {text}")));
     let source = Source::without_login(&args.source);
     let store = state::store()?;
     let built = Progress::during_a_build(json, |provisioner| {
@@ -105,9 +112,14 @@ pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
 
 pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
-    let source = args.source.map(|folder| buildmend_source::absolute(&folder)).transpose()?;
+    let source = args
+        .source
+        .map(|folder| buildmend_source::absolute(&folder))
+        .transpose()?;
     let file = Utf8PathBuf::from(&args.build);
-    let is_an_id = (args.build == "last" || args.build.bytes().all(|byte| byte.is_ascii_hexdigit())) && !file.is_file();
+    let is_an_id = (args.build == "last"
+        || args.build.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        && !file.is_file();
     let mut earlier = if is_an_id {
         store.earlier(&store.build(&args.build)?)?
     } else {
@@ -135,7 +147,9 @@ pub(crate) fn replay(args: ReplayArgs, json: bool) -> Result<Done, Failure> {
 /// Gives the secrets of a stored build the caller's values.
 pub(crate) fn supply_secrets(secrets: &mut Secrets) {
     for name in secrets.supply(|name| std::env::var(name).ok()) {
-        output::note(&format!("note: {name} is not set here, and its value was not recorded"));
+        output::note(&format!(
+            "note: {name} is not set here, and its value was not recorded"
+        ));
     }
 }
 

@@ -31,15 +31,26 @@ impl Progress {
         Self::during_a_build(false, work)
     }
 
-    pub(crate) fn during_a_build<T>(json: bool, work: impl FnOnce(&Provisioner) -> Result<T>) -> Result<T> {
+    pub(crate) fn during_a_build<T>(
+        json: bool,
+        work: impl FnOnce(&Provisioner) -> Result<T>,
+    ) -> Result<T> {
         // Under -v, the output itself shows that the build is alive.
-        let bar =
-            if tracing::enabled!(tracing::Level::INFO) { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
-        let progress = Arc::new(Self { bar, announced: Mutex::default(), json });
+        let bar = if tracing::enabled!(tracing::Level::INFO) {
+            ProgressBar::hidden()
+        } else {
+            ProgressBar::new_spinner()
+        };
+        let progress = Arc::new(Self {
+            bar,
+            announced: Mutex::default(),
+            json,
+        });
         progress.spin("");
         progress.bar.enable_steady_tick(Duration::from_millis(100));
         let observer = Arc::clone(&progress);
-        let result = state::provisioner(move |event| observer.show(event)).and_then(|provisioner| work(&provisioner));
+        let result = state::provisioner(move |event| observer.show(event))
+            .and_then(|provisioner| work(&provisioner));
         progress.bar.finish_and_clear();
         result
     }
@@ -51,14 +62,30 @@ impl Progress {
         }
         match event {
             Event::BuildStarted(_) => {}
-            Event::NextProject(name) => self.line(&format!("building {BOLD}{}{BOLD:#}", sanitize(name))),
+            Event::NextProject(name) => {
+                self.line(&format!("building {BOLD}{}{BOLD:#}", sanitize(name)))
+            }
             Event::Working(what) => self.spin(what),
-            Event::Notice(text) => self.line(&format!("  {FAINT}note: {}{FAINT:#}", sanitize(text))),
-            Event::DownloadStarted { origin, packages, bytes } => {
-                let text =
-                    format!("downloading {} from {origin} ({})", counted(packages as u64, "package"), megabytes(bytes));
-                if std::mem::replace(&mut *self.announced.lock().unwrap_or_else(PoisonError::into_inner), text.clone())
-                    != text
+            Event::Notice(text) => {
+                self.line(&format!("  {FAINT}note: {}{FAINT:#}", sanitize(text)))
+            }
+            Event::DownloadStarted {
+                origin,
+                packages,
+                bytes,
+            } => {
+                let text = format!(
+                    "downloading {} from {origin} ({})",
+                    counted(packages as u64, "package"),
+                    megabytes(bytes)
+                );
+                if std::mem::replace(
+                    &mut *self
+                        .announced
+                        .lock()
+                        .unwrap_or_else(PoisonError::into_inner),
+                    text.clone(),
+                ) != text
                 {
                     self.line(&format!("{INDENT}{FAINT}{text}{FAINT:#}"));
                 }
@@ -69,14 +96,23 @@ impl Progress {
             Event::Downloaded(bytes) => self.bar.set_position(bytes),
             Event::DownloadFinished => self.spin(""),
             Event::PhaseStarted { round, name } => self.spin(&format!("round {round}  {name}")),
-            Event::Output(line) => {
-                self.bar.set_message(sanitize(line).split_whitespace().collect::<Vec<_>>().join(" "))
-            }
+            Event::Output(line) => self.bar.set_message(
+                sanitize(line)
+                    .split_whitespace()
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            ),
             Event::RoundFinished { number, round } => {
-                lines_of_a_round(number, round).iter().for_each(|line| self.line(line));
+                lines_of_a_round(number, round)
+                    .iter()
+                    .for_each(|line| self.line(line));
                 self.spin("looking for fixes");
             }
-            Event::FixesChosen { added, removed, packages } => {
+            Event::FixesChosen {
+                added,
+                removed,
+                packages,
+            } => {
                 lines_of_a_change(added, removed, packages).for_each(|line| self.line(&line));
             }
         }
@@ -92,7 +128,10 @@ impl Progress {
     }
 
     fn restyle(&self, template: &str) {
-        self.bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        self.bar.set_style(
+            ProgressStyle::with_template(template)
+                .unwrap_or_else(|_| ProgressStyle::default_spinner()),
+        );
     }
 
     fn line(&self, text: &str) {
@@ -105,18 +144,26 @@ fn as_json(event: Event<'_>) -> std::io::Result<()> {
     match event {
         Event::BuildStarted(id) => output::json("started", &json!({ "id": id })),
         Event::RoundFinished { number, round } => {
-            let (phase, seconds) = (round.failed_phase().map(|phase| &phase.name), round.seconds());
-            let Round { outcome, causes, .. } = round;
+            let (phase, seconds) = (
+                round.failed_phase().map(|phase| &phase.name),
+                round.seconds(),
+            );
+            let Round {
+                outcome, causes, ..
+            } = round;
             output::json(
                 "round",
                 &json!({ "number": number, "outcome": outcome, "phase": phase, "seconds": seconds, "causes": causes }),
             )
         }
         Event::FixesChosen { added, removed, .. } => {
-            let changes = removed.iter().map(|fix| ("removed", fix)).chain(added.iter().map(|fix| ("added", fix)));
-            changes
-                .into_iter()
-                .try_for_each(|(change, fix)| output::json("fix", &json!({ "change": change, "fix": fix })))
+            let changes = removed
+                .iter()
+                .map(|fix| ("removed", fix))
+                .chain(added.iter().map(|fix| ("added", fix)));
+            changes.into_iter().try_for_each(|(change, fix)| {
+                output::json("fix", &json!({ "change": change, "fix": fix }))
+            })
         }
         _ => Ok(()),
     }
@@ -128,56 +175,125 @@ pub(crate) fn history(record: &BuildRecord) -> String {
     let mut lines = Vec::new();
     for (number, round) in (1..).zip(&rounds) {
         lines.extend(lines_of_a_round(number, round));
-        let packages = rounds.get(number).map_or(&record.packages, |next| &next.packages);
-        let new: Vec<Package> = packages.iter().filter(|package| !round.packages.contains(package)).cloned().collect();
+        let packages = rounds
+            .get(number)
+            .map_or(&record.packages, |next| &next.packages);
+        let new: Vec<Package> = packages
+            .iter()
+            .filter(|package| !round.packages.contains(package))
+            .cloned()
+            .collect();
         lines.extend(lines_of_a_change(&round.fixes, &round.removed, &new));
     }
     lines.iter().flat_map(|line| [line, "\n"]).collect()
 }
 
 fn lines_of_a_round(number: usize, round: &Round) -> Vec<String> {
-    let without =
-        round.without.as_ref().map(|fix| format!("without {}: ", sanitize(&fix.to_string()))).unwrap_or_default();
+    let without = round
+        .without
+        .as_ref()
+        .map(|fix| format!("without {}: ", sanitize(&fix.to_string())))
+        .unwrap_or_default();
     let outcome = match round.failed_phase() {
-        Some(phase) => format!("{BAD}failed{BAD:#} in {}", sanitize(&phase.name.to_string())),
+        Some(phase) => format!(
+            "{BAD}failed{BAD:#} in {}",
+            sanitize(&phase.name.to_string())
+        ),
         None => format!("{GOOD}passed{GOOD:#}"),
     };
-    let hits = round.phases.iter().find_map(|phase| phase.cache).filter(|cache| cache.hits > 0);
+    let hits = round
+        .phases
+        .iter()
+        .find_map(|phase| phase.cache)
+        .filter(|cache| cache.hits > 0);
     let cached = hits
-        .map(|cache| format!(", {} of {} from the cache", cache.hits, cache.hits + cache.misses))
+        .map(|cache| {
+            format!(
+                ", {} of {} from the cache",
+                cache.hits,
+                cache.hits + cache.misses
+            )
+        })
         .unwrap_or_default();
-    let mut lines = vec![format!("  round {number:<2} {without}{outcome} ({:.0} s{cached})", round.seconds())];
-    let causes = if round.without.is_some() { &[] } else { round.causes.as_slice() };
+    let mut lines = vec![format!(
+        "  round {number:<2} {without}{outcome} ({:.0} s{cached})",
+        round.seconds()
+    )];
+    let causes = if round.without.is_some() {
+        &[]
+    } else {
+        round.causes.as_slice()
+    };
     for cause in causes.iter().take(MOST_CAUSES) {
-        let words =
-            if cause.subject.is_some() { cause.headline() } else { format!("{}: {}", cause.headline(), cause.text) };
-        lines.push(format!("{INDENT}{}", one_line(words.lines().next().unwrap_or_default(), 200)));
+        let words = if cause.subject.is_some() {
+            cause.headline()
+        } else {
+            format!("{}: {}", cause.headline(), cause.text)
+        };
+        lines.push(format!(
+            "{INDENT}{}",
+            one_line(words.lines().next().unwrap_or_default(), 200)
+        ));
     }
-    lines.extend((causes.len() > MOST_CAUSES).then(|| format!("{INDENT}and {} more", causes.len() - MOST_CAUSES)));
+    lines.extend(
+        (causes.len() > MOST_CAUSES)
+            .then(|| format!("{INDENT}and {} more", causes.len() - MOST_CAUSES)),
+    );
     lines
 }
 
-fn lines_of_a_change(added: &[Fix], removed: &[Fix], packages: &[Package]) -> impl Iterator<Item = String> {
-    let gone = removed.iter().filter(|old| !added.iter().any(|new| new.same_target(old)));
+fn lines_of_a_change(
+    added: &[Fix],
+    removed: &[Fix],
+    packages: &[Package],
+) -> impl Iterator<Item = String> {
+    let gone = removed
+        .iter()
+        .filter(|old| !added.iter().any(|new| new.same_target(old)));
     let gone = gone.map(|fix| format!("{INDENT}- {}", sanitize(&fix.to_string())));
     gone.chain(added.iter().map(|fix| {
         let kind = if fix.workaround { ", a workaround" } else { "" };
-        format!("{INDENT}{GOOD}+{GOOD:#} {}{kind}", sanitize(&described(fix, added, packages)))
+        format!(
+            "{INDENT}{GOOD}+{GOOD:#} {}{kind}",
+            sanitize(&described(fix, added, packages))
+        )
     }))
 }
 
 /// A package with the version that it came to. The last from each origin has the size of all that they bring.
 fn described(fix: &Fix, added: &[Fix], packages: &[Package]) -> String {
     let package_of = |fix: &Fix| {
-        packages.iter().find(|package| fix.package_from(package.origin).is_some_and(|spec| spec.name == package.name))
+        packages.iter().find(|package| {
+            fix.package_from(package.origin)
+                .is_some_and(|spec| spec.name == package.name)
+        })
     };
-    let Some(Package { name, version, origin, .. }) = package_of(fix) else { return fix.to_string() };
-    let alike: Vec<&Fix> =
-        added.iter().filter(|other| other.origin() == fix.origin() && package_of(other).is_some()).collect();
-    let size = megabytes(packages.iter().filter(|package| package.origin == *origin).map(|package| package.size).sum());
+    let Some(Package {
+        name,
+        version,
+        origin,
+        ..
+    }) = package_of(fix)
+    else {
+        return fix.to_string();
+    };
+    let alike: Vec<&Fix> = added
+        .iter()
+        .filter(|other| other.origin() == fix.origin() && package_of(other).is_some())
+        .collect();
+    let size = megabytes(
+        packages
+            .iter()
+            .filter(|package| package.origin == *origin)
+            .map(|package| package.size)
+            .sum(),
+    );
     match alike.as_slice() {
         [_] => format!("{name} {version} ({origin}, {size})"),
-        [.., last] if *last == fix => format!("{name} {version} ({origin}, {size} for these {})", alike.len()),
+        [.., last] if *last == fix => format!(
+            "{name} {version} ({origin}, {size} for these {})",
+            alike.len()
+        ),
         _ => format!("{name} {version} ({origin})"),
     }
 }

@@ -13,7 +13,10 @@ pub(super) fn open(place: &str) -> Result<Arc<dyn RemoteCache>> {
     if place.starts_with("s3:") {
         Ok(Arc::new(S3(Bucket::named(place)?)))
     } else if place.is_empty() || place.contains("://") {
-        Err(Error::input("a cache is a folder, or s3://BUCKET[/FOLDER]", "correct --cache"))
+        Err(Error::input(
+            "a cache is a folder, or s3://BUCKET[/FOLDER]",
+            "correct --cache",
+        ))
     } else {
         Ok(Arc::new(Folder(place.into())))
     }
@@ -43,6 +46,9 @@ impl RemoteCache for Folder {
         fs_err::create_dir_all(&self.0)?;
         let partial = tempfile::NamedTempFile::new_in(&self.0)?;
         fs_err::copy(file, partial.path())?;
-        Ok(partial.persist(self.0.join(name)).map(drop).map_err(std::io::Error::from)?)
+        Ok(partial
+            .persist(self.0.join(name))
+            .map(drop)
+            .map_err(std::io::Error::from)?)
     }
 }

@@ -20,7 +20,10 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
     let out = &mut anstream::stdout();
     writeln!(out)?;
     if built.record.outcome == Outcome::Unfinished {
-        let (project, id) = (sanitize(&built.record.project.to_string()), built.record.short_id());
+        let (project, id) = (
+            sanitize(&built.record.project.to_string()),
+            built.record.short_id(),
+        );
         return writeln!(
             out,
             "{project} has not finished: it is running, or was cut off.\n  its log: buildmend log {id}"
@@ -35,12 +38,22 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
         writeln!(out, "Left out: {}", sanitize(part))?;
     }
     if !record.downloads.is_empty() {
-        writeln!(out, "It had {}, which its record locks.", counted(record.downloads.len() as u64, "download"))?;
+        writeln!(
+            out,
+            "It had {}, which its record locks.",
+            counted(record.downloads.len() as u64, "download")
+        )?;
     }
     features_off(out, record)?;
-    record.cuda().iter().try_for_each(|cuda| writeln!(out, "It has {}.", sanitize(&cuda.to_string())))?;
+    record
+        .cuda()
+        .iter()
+        .try_for_each(|cuda| writeln!(out, "It has {}.", sanitize(&cuda.to_string())))?;
     success(out, record, built.delivery.is_some())?;
-    built.delivery.iter().try_for_each(|delivery| delivered(out, record, delivery))?;
+    built
+        .delivery
+        .iter()
+        .try_for_each(|delivery| delivered(out, record, delivery))?;
     let is_one_line = record.fixes.is_empty() && built.delivery.is_none();
     let start = if is_one_line { " With" } else { "\nWith" };
     writeln!(out, "{start} {work}. Its record is {}.", record.short_id())?;
@@ -51,15 +64,28 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
 }
 
 fn features_off(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
-    let Some(first) = record.features_off.first() else { return Ok(()) };
+    let Some(first) = record.features_off.first() else {
+        return Ok(());
+    };
     writeln!(
         out,
         "Switched off for want of something; --with {} repairs until that one is on:",
         sanitize(&first.name)
     )?;
-    let width = record.features_off.iter().map(|off| off.name.len()).max().unwrap_or_default();
+    let width = record
+        .features_off
+        .iter()
+        .map(|off| off.name.len())
+        .max()
+        .unwrap_or_default();
     for off in &record.features_off {
-        writeln!(out, "  {:width$}  {FAINT}line {}: {}{FAINT:#}", sanitize(&off.name), off.line, sanitize(&off.text))?;
+        writeln!(
+            out,
+            "  {:width$}  {FAINT}line {}: {}{FAINT:#}",
+            sanitize(&off.name),
+            off.line,
+            sanitize(&off.text)
+        )?;
     }
     Ok(())
 }
@@ -73,7 +99,11 @@ fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io
         (None, mode) => format!("passes {}", mode.name()),
     };
     if record.fixes.is_empty() {
-        return write!(out, "{project} {GOOD}{does}{GOOD:#} as it is.{}", if is_delivered { "\n" } else { "" });
+        return write!(
+            out,
+            "{project} {GOOD}{does}{GOOD:#} as it is.{}",
+            if is_delivered { "\n" } else { "" }
+        );
     }
     writeln!(
         out,
@@ -82,23 +112,43 @@ fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io
     )?;
     let is_fish = std::env::var("SHELL").is_ok_and(|shell| shell.ends_with("/fish"));
     let steps = record.ways_to_take_fixes(is_fish, is_delivered);
-    steps.iter().try_for_each(|(command, purpose)| writeln!(out, "  {command:42} {FAINT}# {purpose}{FAINT:#}"))
+    steps.iter().try_for_each(|(command, purpose)| {
+        writeln!(out, "  {command:42} {FAINT}# {purpose}{FAINT:#}")
+    })
 }
 
 fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) -> io::Result<()> {
-    writeln!(out, "\nDelivered {}:", counted(delivery.files.len() as u64, "file"))?;
-    delivery.files.iter().take(MOST_FILES).try_for_each(|file| writeln!(out, "  {}", sanitize(file.as_str())))?;
+    writeln!(
+        out,
+        "\nDelivered {}:",
+        counted(delivery.files.len() as u64, "file")
+    )?;
+    delivery
+        .files
+        .iter()
+        .take(MOST_FILES)
+        .try_for_each(|file| writeln!(out, "  {}", sanitize(file.as_str())))?;
     if delivery.files.len() > MOST_FILES {
         writeln!(out, "  and {} more", delivery.files.len() - MOST_FILES)?;
     }
     for backup in &delivery.backups {
-        writeln!(out, "A file that was in the way is now {}", sanitize(backup.as_str()))?;
+        writeln!(
+            out,
+            "A file that was in the way is now {}",
+            sanitize(backup.as_str())
+        )?;
     }
     if !delivery.bundled_libraries.is_empty() {
-        let packages =
-            delivery.bundled_libraries.iter().map(|library| library.package.as_ref().unwrap_or(&library.name));
+        let packages = delivery
+            .bundled_libraries
+            .iter()
+            .map(|library| library.package.as_ref().unwrap_or(&library.name));
         let packages = Vec::from_iter(packages.map(String::as_str).collect::<BTreeSet<_>>());
-        writeln!(out, "They carry the libraries of: {}", sanitize(&packages.join(" ")))?;
+        writeln!(
+            out,
+            "They carry the libraries of: {}",
+            sanitize(&packages.join(" "))
+        )?;
     }
     if !delivery.missing_libraries.is_empty() {
         writeln!(out, "To run on this machine they still need:")?;
@@ -106,50 +156,106 @@ fn delivered(out: &mut impl Write, record: &BuildRecord, delivery: &Delivery) ->
     for library in &delivery.missing_libraries {
         let from_debian = || {
             let indexed = || file_index::package_with(&SystemFile::Library(library.name.clone()));
-            Some(format!("sudo apt-get install {}", library.package.clone().or_else(indexed)?))
+            Some(format!(
+                "sudo apt-get install {}",
+                library.package.clone().or_else(indexed)?
+            ))
         };
         let how = match library.name.as_str() {
             "libcuda.so.1" | "libnvidia-ml.so.1" => "comes with NVIDIA's driver".into(),
-            _ if library.from_conda_forge => format!("eval \"$(buildmend env {})\"", record.short_id()),
-            _ if library.version.is_some() => "this machine's is too old: build again with --base host".into(),
-            name => from_debian()
-                .unwrap_or_else(|| format!("add the folder that holds {} to LD_LIBRARY_PATH", quoted(name))),
+            _ if library.from_conda_forge => {
+                format!("eval \"$(buildmend env {})\"", record.short_id())
+            }
+            _ if library.version.is_some() => {
+                "this machine's is too old: build again with --base host".into()
+            }
+            name => from_debian().unwrap_or_else(|| {
+                format!(
+                    "add the folder that holds {} to LD_LIBRARY_PATH",
+                    quoted(name)
+                )
+            }),
         };
-        let version = library.version.as_ref().map(|version| format!(" ({version})")).unwrap_or_default();
-        writeln!(out, "  {}", sanitize(&format!("{}{version}: {how}", library.name)))?;
+        let version = library
+            .version
+            .as_ref()
+            .map(|version| format!(" ({version})"))
+            .unwrap_or_default();
+        writeln!(
+            out,
+            "  {}",
+            sanitize(&format!("{}{version}: {how}", library.name))
+        )?;
     }
     Ok(())
 }
 
 fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
-    let Some((number, round)) = record.last_round() else { return Ok(()) };
+    let Some((number, round)) = record.last_round() else {
+        return Ok(());
+    };
     let id = record.short_id();
-    round.causes.iter().take(MOST_CAUSES).try_for_each(|each| cause(out, each))?;
+    round
+        .causes
+        .iter()
+        .take(MOST_CAUSES)
+        .try_for_each(|each| cause(out, each))?;
     let why = record.why_stopped();
-    let phase = &round.failed_phase().map_or(String::new(), |phase| phase.name.to_string());
-    writeln!(out, "{} {BAD}failed{BAD:#} in {phase}. {why}", sanitize(&record.project.to_string()))?;
-    let mut tried: Vec<&Fix> = record.rounds.iter().flat_map(|round| &round.fixes).collect();
+    let phase = &round
+        .failed_phase()
+        .map_or(String::new(), |phase| phase.name.to_string());
+    writeln!(
+        out,
+        "{} {BAD}failed{BAD:#} in {phase}. {why}",
+        sanitize(&record.project.to_string())
+    )?;
+    let mut tried: Vec<&Fix> = record
+        .rounds
+        .iter()
+        .flat_map(|round| &round.fixes)
+        .collect();
     tried.retain(|fix| !record.helped.contains(fix));
     let listed = |fixes: &[&Fix]| {
-        let distinct = fixes.iter().enumerate().filter(|(place, fix)| !fixes[..*place].contains(fix));
-        distinct.map(|(_, fix)| fix.to_string()).collect::<Vec<_>>().join(", ")
+        let distinct = fixes
+            .iter()
+            .enumerate()
+            .filter(|(place, fix)| !fixes[..*place].contains(fix));
+        distinct
+            .map(|(_, fix)| fix.to_string())
+            .collect::<Vec<_>>()
+            .join(", ")
     };
-    let round = if record.rounds.len() > 1 { format!(" --round {number}") } else { String::new() };
+    let round = if record.rounds.len() > 1 {
+        format!(" --round {number}")
+    } else {
+        String::new()
+    };
     let shell = format!("buildmend shell {id}");
     let next = record.next.clone().unwrap_or_else(|| shell.clone());
     let rows = [
         ("helped", listed(&Vec::from_iter(&record.helped))),
         ("tried", listed(&tried)),
         ("still needs", record.needed.join(", ")),
-        ("it has", record.cuda().map(ToString::to_string).unwrap_or_default()),
+        (
+            "it has",
+            record.cuda().map(ToString::to_string).unwrap_or_default(),
+        ),
     ];
-    let rows = rows.into_iter().chain(record.notes.iter().map(|note| ("note", note.clone()))).chain([
-        ("its log", format!("buildmend log {id}{round}")),
-        ("look around", if next == shell { String::new() } else { shell }),
-        ("next", next),
-    ]);
+    let rows = rows
+        .into_iter()
+        .chain(record.notes.iter().map(|note| ("note", note.clone())))
+        .chain([
+            ("its log", format!("buildmend log {id}{round}")),
+            (
+                "look around",
+                if next == shell { String::new() } else { shell },
+            ),
+            ("next", next),
+        ]);
     rows.filter(|(_, text)| !text.is_empty())
-        .try_for_each(|(label, text)| writeln!(out, "  {:12} {}", format!("{label}:"), sanitize(&text)))
+        .try_for_each(|(label, text)| {
+            writeln!(out, "  {:12} {}", format!("{label}:"), sanitize(&text))
+        })
 }
 
 fn cause(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
@@ -158,9 +264,21 @@ fn cause(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
         writeln!(out, "{:>7} | {}", cause.line, sanitize(&cause.text))?;
     }
     for near in &cause.context {
-        let style = if near.is_cause { anstyle::Style::new() } else { FAINT };
-        writeln!(out, "{style}{:>7} | {}{style:#}", near.line, sanitize(&near.text))?;
+        let style = if near.is_cause {
+            anstyle::Style::new()
+        } else {
+            FAINT
+        };
+        writeln!(
+            out,
+            "{style}{:>7} | {}{style:#}",
+            near.line,
+            sanitize(&near.text)
+        )?;
     }
-    cause.advice.iter().try_for_each(|advice| writeln!(out, "  {}", sanitize(advice)))?;
+    cause
+        .advice
+        .iter()
+        .try_for_each(|advice| writeln!(out, "  {}", sanitize(advice)))?;
     writeln!(out)
 }

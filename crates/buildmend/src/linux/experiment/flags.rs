@@ -48,7 +48,9 @@ impl ConfigFlags {
     pub(super) fn config(self) -> Result<ExperimentConfig> {
         let mut config = self.sides.config()?;
         config.method.regressions_only = self.regressions_only;
-        config.method.trust = self.trust.map(|names| names.into_iter().filter(|name| name != "none").collect());
+        config.method.trust = self
+            .trust
+            .map(|names| names.into_iter().filter(|name| name != "none").collect());
         Ok(config)
     }
 }
@@ -57,10 +59,18 @@ impl SideFlags {
     pub(crate) fn config(mut self) -> Result<ExperimentConfig> {
         let mut options = self.request.options();
         make_absolute(
-            self.from.iter_mut().chain(&mut self.to).flat_map(FlaggedToolchain::paths_mut).chain(options.paths_mut()),
+            self.from
+                .iter_mut()
+                .chain(&mut self.to)
+                .flat_map(FlaggedToolchain::paths_mut)
+                .chain(options.paths_mut()),
         )?;
-        let method =
-            Method { repair: self.repair.repair(false), regressions_only: false, no_cache: self.no_cache, trust: None };
+        let method = Method {
+            repair: self.repair.repair(false),
+            regressions_only: false,
+            no_cache: self.no_cache,
+            trust: None,
+        };
         Ok(ExperimentConfig {
             from: Side(self.from),
             to: Side(self.to),
@@ -110,12 +120,21 @@ pub(super) struct ProjectFlags {
 
 impl ProjectFlags {
     pub(super) fn selection(&self) -> Selection {
-        let random = self.random.map(|count| Pick::Random { count: count.get(), seed: self.seed.unwrap_or_default() });
-        let verdicts = if self.verdict.is_empty() { vec![Verdict::Regressed] } else { self.verdict.clone() };
+        let random = self.random.map(|count| Pick::Random {
+            count: count.get(),
+            seed: self.seed.unwrap_or_default(),
+        });
+        let verdicts = if self.verdict.is_empty() {
+            vec![Verdict::Regressed]
+        } else {
+            self.verdict.clone()
+        };
         let pick = random.unwrap_or(Pick::Top(self.top.map_or(usize::MAX, NonZeroUsize::get)));
         match (&self.dump, &self.projects_of) {
             (Some(dump), _) => Selection::Dump(dump.clone(), self.dependents_of.clone(), pick),
-            _ if self.debian || self.dependents_of.is_some() => Selection::Debian(self.dependents_of.clone(), pick),
+            _ if self.debian || self.dependents_of.is_some() => {
+                Selection::Debian(self.dependents_of.clone(), pick)
+            }
             (_, Some(name)) => Selection::Earlier(name.clone(), verdicts),
             _ => Selection::List(self.projects.clone().unwrap_or_default()),
         }

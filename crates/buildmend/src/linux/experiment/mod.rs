@@ -54,21 +54,38 @@ fn cancel(name: &str, farm: Servers, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
     let experiment = store.experiment(name)?;
     // A submitter that is running sees to its farm by itself.
-    if matches!(store.state(&experiment)?, State::OnFarm | State::Stopped | State::Cancelled) {
+    if matches!(
+        store.state(&experiment)?,
+        State::OnFarm | State::Stopped | State::Cancelled
+    ) {
         farm.withdraw(&experiment)?;
     }
     store.set_cancelled(&experiment, true)?;
     let state = store.state(&experiment)?;
-    let words = if state == State::Finished { "had finished already" } else { "is cancelled; run it again to resume" };
+    let words = if state == State::Finished {
+        "had finished already"
+    } else {
+        "is cancelled; run it again to resume"
+    };
     tell(name, state.name(), words, json)
 }
 
 fn delete(name: &str, farm: Servers, json: bool) -> Result<Done, Failure> {
     let store = state::store()?;
     let experiment = store.experiment(name)?;
-    store.delete_experiment(&experiment, store.take_turn(&experiment)?.ok_or_else(|| is_running(name))?)?;
+    store.delete_experiment(
+        &experiment,
+        store
+            .take_turn(&experiment)?
+            .ok_or_else(|| is_running(name))?,
+    )?;
     farm.forget(&experiment)?;
-    tell(name, "deleted", "is deleted; `buildmend gc` frees the disk that its logs took", json)
+    tell(
+        name,
+        "deleted",
+        "is deleted; `buildmend gc` frees the disk that its logs took",
+        json,
+    )
 }
 
 fn is_running(name: &str) -> Error {

@@ -12,7 +12,11 @@ use crate::output;
 const BETWEEN_LINES: Duration = Duration::from_secs(5);
 
 /// Runs `work`, and meanwhile follows the store, so that it matters not who gives the verdicts.
-pub(super) fn during(store: &Store, experiment: &Experiment, work: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(super) fn during(
+    store: &Store,
+    experiment: &Experiment,
+    work: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     let (working, ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || follow(store, experiment, &ended));
@@ -24,8 +28,11 @@ pub(super) fn during(store: &Store, experiment: &Experiment, work: impl FnOnce()
 fn follow(store: &Store, experiment: &Experiment, ended: &mpsc::Receiver<()>) -> Result<()> {
     let finished = |counts: &Counts| counts.values().sum::<u64>();
     let (clock, at_first) = (Instant::now(), finished(&store.counts(experiment)?));
-    let style = ProgressStyle::with_template("{spinner} {bar:20} {wide_msg}").unwrap_or(ProgressStyle::default_bar());
-    let bar = ProgressBar::new(experiment.total).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    let style = ProgressStyle::with_template("{spinner} {bar:20} {wide_msg}")
+        .unwrap_or(ProgressStyle::default_bar());
+    let bar = ProgressBar::new(experiment.total)
+        .with_style(style)
+        .with_finish(indicatif::ProgressFinish::AndClear);
     let (mut told, mut told_at) = (at_first, None::<Instant>);
     while ended.recv_timeout(Duration::from_millis(500)) == Err(RecvTimeoutError::Timeout) {
         let counts = store.counts(experiment)?;
@@ -35,10 +42,15 @@ fn follow(store: &Store, experiment: &Experiment, ended: &mpsc::Receiver<()>) ->
             line += &format!(": {}", in_words(&counts));
         }
         if done > at_first && done < experiment.total {
-            let left = clock.elapsed().mul_f64((experiment.total - done) as f64 / (done - at_first) as f64);
+            let left = clock
+                .elapsed()
+                .mul_f64((experiment.total - done) as f64 / (done - at_first) as f64);
             line += &format!("; about {} left", HumanDuration(left));
         }
-        if bar.is_hidden() && done != told && told_at.is_none_or(|time| time.elapsed() >= BETWEEN_LINES) {
+        if bar.is_hidden()
+            && done != told
+            && told_at.is_none_or(|time| time.elapsed() >= BETWEEN_LINES)
+        {
             output::note(&format!("  {line}"));
             (told, told_at) = (done, Some(Instant::now()));
         }
@@ -49,5 +61,9 @@ fn follow(store: &Store, experiment: &Experiment, ended: &mpsc::Receiver<()>) ->
 }
 
 pub(super) fn in_words(counts: &Counts) -> String {
-    counts.iter().map(|(verdict, count)| format!("{count} {}", verdict.name())).collect::<Vec<_>>().join(", ")
+    counts
+        .iter()
+        .map(|(verdict, count)| format!("{count} {}", verdict.name()))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

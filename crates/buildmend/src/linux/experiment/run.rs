@@ -31,7 +31,12 @@ pub(crate) struct Args {
 pub(crate) struct RetryArgs {
     name: String,
     /// The verdicts to take back
-    #[arg(long, value_name = "VERDICTS", value_delimiter = ',', default_value = "inconclusive,flaky,broken")]
+    #[arg(
+        long,
+        value_name = "VERDICTS",
+        value_delimiter = ',',
+        default_value = "inconclusive,flaky,broken"
+    )]
     verdict: Vec<Verdict>,
     #[command(flatten)]
     machine: MachineFlags,
@@ -44,11 +49,25 @@ pub(super) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
     let mut config = args.config.config()?;
     let farm = args.farm.connect()?;
     let (experiment, provisioner) = Progress::during(|provisioner| {
-        let (base, overrides) = (config.options.base.clone().unwrap_or_default(), args.projects.overrides.as_deref());
-        let Projects { entries, folder, notices } =
-            Projects::select(provisioner, &store, &base, &args.projects.selection(), overrides)?;
+        let (base, overrides) = (
+            config.options.base.clone().unwrap_or_default(),
+            args.projects.overrides.as_deref(),
+        );
+        let Projects {
+            entries,
+            folder,
+            notices,
+        } = Projects::select(
+            provisioner,
+            &store,
+            &base,
+            &args.projects.selection(),
+            overrides,
+        )?;
         config.projects_folder = folder;
-        notices.iter().for_each(|notice| provisioner.reporter.send(Event::Notice(notice)));
+        notices
+            .iter()
+            .for_each(|notice| provisioner.reporter.send(Event::Notice(notice)));
         let check = |config: &_| {
             if farm.is_some() {
                 FarmTarget::check(provisioner, config)
@@ -56,8 +75,12 @@ pub(super) fn run(args: Args, json: bool) -> std::result::Result<Done, Failure> 
                 TrialRunner::check(provisioner, config)
             }
         };
-        let experiment = buildmend_experiment::open(provisioner, &store, &args.name, config, &entries, check)?;
-        Ok((experiment, provisioner.watched_by(provisioner.reporter.muted())))
+        let experiment =
+            buildmend_experiment::open(provisioner, &store, &args.name, config, &entries, check)?;
+        Ok((
+            experiment,
+            provisioner.watched_by(provisioner.reporter.muted()),
+        ))
     })?;
     let turn = take_turn(&store, &experiment)?;
     conduct(&provisioner, &store, &experiment, &args.machine, farm)?;
@@ -68,8 +91,17 @@ pub(super) fn retry(args: &RetryArgs, json: bool) -> std::result::Result<Done, F
     let farm = args.farm.connect()?;
     let (store, provisioner) = (state::store()?, state::provisioner(|_| {})?);
     let mut experiment = store.experiment(&args.name)?;
-    if let Some(name) = experiment.config.options.secret_env.supply(|name| std::env::var(name).ok()).first() {
-        let message = format!("{} was run with {name}, whose value was not recorded", args.name);
+    if let Some(name) = experiment
+        .config
+        .options
+        .secret_env
+        .supply(|name| std::env::var(name).ok())
+        .first()
+    {
+        let message = format!(
+            "{} was run with {name}, whose value was not recorded",
+            args.name
+        );
         return Err(Error::input(message, format!("export {name}, and run this again")).into());
     }
     let turn = take_turn(&store, &experiment)?;
@@ -79,7 +111,9 @@ pub(super) fn retry(args: &RetryArgs, json: bool) -> std::result::Result<Done, F
 }
 
 fn take_turn(store: &Store, experiment: &Experiment) -> Result<RunLock> {
-    let turn = store.take_turn(experiment)?.ok_or_else(|| is_running(&experiment.name))?;
+    let turn = store
+        .take_turn(experiment)?
+        .ok_or_else(|| is_running(&experiment.name))?;
     store.set_cancelled(experiment, false).map(|()| turn)
 }
 
@@ -99,11 +133,20 @@ fn conduct(
     };
     let is_cancelled = store.is_cancelled(experiment)?;
     if farm.is_some() && !is_cancelled {
-        output::note("the farm works on; run this again to collect, or stop it with `buildmend experiment cancel`");
+        output::note(
+            "the farm works on; run this again to collect, or stop it with `buildmend experiment cancel`",
+        );
     } else if let Error::Interrupted = error {
-        let (Experiment { name, total, .. }, finished) = (experiment, store.counts(experiment)?.values().sum::<u64>());
-        let how = if is_cancelled { "was cancelled" } else { "stopped" };
-        output::note(&format!("{name} {how} with {finished} of {total} trials finished. Run it again to resume."));
+        let (Experiment { name, total, .. }, finished) =
+            (experiment, store.counts(experiment)?.values().sum::<u64>());
+        let how = if is_cancelled {
+            "was cancelled"
+        } else {
+            "stopped"
+        };
+        output::note(&format!(
+            "{name} {how} with {finished} of {total} trials finished. Run it again to resume."
+        ));
     }
     Err(error)
 }
@@ -120,12 +163,21 @@ fn conduct_here(
     }
     // A toolchain may have gone since the experiment was started.
     TrialRunner::check(provisioner, &experiment.config)?;
-    let memory = experiment.config.options.memory.filter(|_| machine.parallel.is_none());
+    let memory = experiment
+        .config
+        .options
+        .memory
+        .filter(|_| machine.parallel.is_none());
     let capacity = machine.capacity().for_builds(memory.unwrap_or(1), left);
     buildmend_experiment::conduct(&TrialRunner::new(provisioner, store, capacity), experiment)
 }
 
-fn finish(store: &Store, experiment: &Experiment, _: RunLock, json: bool) -> std::result::Result<Done, Failure> {
+fn finish(
+    store: &Store,
+    experiment: &Experiment,
+    _: RunLock,
+    json: bool,
+) -> std::result::Result<Done, Failure> {
     let counts = store.counts(experiment)?;
     let printed = show::print(store, experiment, None, json);
     if counts.contains_key(&Verdict::Regressed) {
@@ -134,8 +186,7 @@ fn finish(store: &Store, experiment: &Experiment, _: RunLock, json: bool) -> std
     } else if counts.keys().any(|verdict| verdict.is_a_comparison()) {
         printed.map(|()| Done::Success)
     } else {
-        let hint =
-            "`buildmend experiment show` gives each one's reason; mend that, and run `buildmend experiment retry`";
+        let hint = "`buildmend experiment show` gives each one's reason; mend that, and run `buildmend experiment retry`";
         Err(Error::machine("no trial got as far as a comparison", hint).into())
     }
 }

@@ -9,9 +9,19 @@ const MAIN: &str = "int answer(void);\nint main(void) { return answer() != 42; }
 const PROJECT: &str = "cmake_minimum_required(VERSION 3.24)\nproject(a C)\nadd_executable(a a.c)\n";
 
 fn builds_and_replays(mut server: Server, place: &Place, options: &[&str]) -> Value {
-    let record = place.build(&[&["a", "--no-cache", "--no-repair", &server.allow()], options].concat()).passed();
+    let record = place
+        .build(
+            &[
+                &["a", "--no-cache", "--no-repair", &server.allow()],
+                options,
+            ]
+            .concat(),
+        )
+        .passed();
     server.stop();
-    let replayed = place.run(&["replay", id(&record), "--json", "--no-cache"]).passed();
+    let replayed = place
+        .run(&["replay", id(&record), "--json", "--no-cache"])
+        .passed();
     assert_eq!(replayed["downloads"], record["downloads"]);
     record["downloads"].clone()
 }
@@ -19,7 +29,11 @@ fn builds_and_replays(mut server: Server, place: &Place, options: &[&str]) -> Va
 #[test]
 fn fetchcontent_by_url_and_by_git_and_an_external_project() {
     let server = Server::start("https");
-    let (archive, repository, place) = (server.url("answer.tar.gz"), server.url("answer.git"), server.place());
+    let (archive, repository, place) = (
+        server.url("answer.tar.gz"),
+        server.url("answer.git"),
+        server.place(),
+    );
     let lists = format!(
         "{PROJECT}set(CMAKE_TLS_VERIFY ON)\ninclude(FetchContent)\ninclude(ExternalProject)\n\
         FetchContent_Declare(answer GIT_REPOSITORY {repository} GIT_TAG v1)\n\
@@ -28,11 +42,16 @@ fn fetchcontent_by_url_and_by_git_and_an_external_project() {
         target_link_libraries(a answer)"
     );
     place.write(&[("a/CMakeLists.txt", &lists), ("a/a.c", MAIN)]);
-    let (hash, commit) =
-        (server.output_of("sha256sum www/answer.tar.gz | cut -c-64"), server.output_of("git -C answer rev-parse v1"));
+    let (hash, commit) = (
+        server.output_of("sha256sum www/answer.tar.gz | cut -c-64"),
+        server.output_of("git -C answer rev-parse v1"),
+    );
     let downloads = builds_and_replays(server, &place, &[]);
     assert_eq!(each(&downloads, "url"), [repository, archive]);
-    assert_eq!((&downloads[0]["commit"], &downloads[1]["sha256"]), (&commit.into(), &hash.into()));
+    assert_eq!(
+        (&downloads[0]["commit"], &downloads[1]["sha256"]),
+        (&commit.into(), &hash.into())
+    );
 }
 
 /// As CPM does: its script is downloaded first, and then downloads the packages.
@@ -54,7 +73,13 @@ fn a_cmake_script_that_is_itself_downloaded_on_a_base_with_no_git() {
         .write(&[("a/CMakeLists.txt", &lists), ("a/a.c", MAIN)])
         .build(&["a", BOOKWORM, "--no-cache", &server.allow()])
         .passed();
-    assert_eq!((each(&record["fixes"], "name"), each(&record["downloads"], "url").len()), (vec!["git"], 2));
+    assert_eq!(
+        (
+            each(&record["fixes"], "name"),
+            each(&record["downloads"], "url").len()
+        ),
+        (vec!["git"], 2)
+    );
 }
 
 #[test]
@@ -65,25 +90,41 @@ fn a_meson_wrap() {
         "[wrap-file]\ndirectory = answer\nsource_url = {}\nsource_filename = a.tar.gz\nsource_hash = {hash}\n[provide]\nanswer = answer_dep",
         server.url("answer.tar.gz")
     );
-    let (description, place) =
-        ("project('a', 'c')\nexecutable('a', 'a.c', dependencies: dependency('answer'))", server.place());
-    place.write(&[("a/meson.build", description), ("a/a.c", MAIN), ("a/subprojects/answer.wrap", &wrap)]);
-    assert_eq!(each(&builds_and_replays(server, &place, &[]), "sha256"), [hash]);
+    let (description, place) = (
+        "project('a', 'c')\nexecutable('a', 'a.c', dependencies: dependency('answer'))",
+        server.place(),
+    );
+    place.write(&[
+        ("a/meson.build", description),
+        ("a/a.c", MAIN),
+        ("a/subprojects/answer.wrap", &wrap),
+    ]);
+    assert_eq!(
+        each(&builds_and_replays(server, &place, &[]), "sha256"),
+        [hash]
+    );
 }
 
 #[test]
 fn an_empty_submodule_of_a_clone_is_filled_and_one_of_a_copy_is_named_as_the_cause() {
     let server = Server::start("https");
-    let (commit, place) = (server.output_of("git -C answer rev-parse v1"), server.place());
-    let modules =
-        format!("[submodule \"answer\"]\r\n\tpath = extern/answer\r\n\turl = {}\r\n", server.url("answer.git"));
+    let (commit, place) = (
+        server.output_of("git -C answer rev-parse v1"),
+        server.place(),
+    );
+    let modules = format!(
+        "[submodule \"answer\"]\r\n\tpath = extern/answer\r\n\turl = {}\r\n",
+        server.url("answer.git")
+    );
     for name in ["a", "copy"] {
         let files = [
             (".gitmodules", modules.as_str()),
             ("a.c", MAIN),
             ("Makefile", "a: a.c extern/answer/answer.c\n\tcc -o a $^"),
         ];
-        files.iter().for_each(|(file, text)| _ = place.write(&[(&format!("{name}/{file}"), text)]));
+        files
+            .iter()
+            .for_each(|(file, text)| _ = place.write(&[(&format!("{name}/{file}"), text)]));
     }
     let script = format!(
         "mkdir -p {{a,copy}}/extern/answer; git -C a update-index --add --cacheinfo 160000,{commit},extern/answer"
@@ -92,11 +133,20 @@ fn an_empty_submodule_of_a_clone_is_filled_and_one_of_a_copy_is_named_as_the_cau
 
     let record = place.build(&["copy", "--no-cache", "--no-repair"]).failed();
     assert!(
-        record["rounds"][0]["causes"][0]["text"].as_str().unwrap().starts_with("the submodule extern/answer is empty")
+        record["rounds"][0]["causes"][0]["text"]
+            .as_str()
+            .unwrap()
+            .starts_with("the submodule extern/answer is empty")
     );
-    assert_eq!(place.build(&["a", "--no-cache", "--no-repair"]).failed()["stopped"], "download");
+    assert_eq!(
+        place.build(&["a", "--no-cache", "--no-repair"]).failed()["stopped"],
+        "download"
+    );
     assert_eq!(server.requests(), "");
-    assert_eq!(each(&builds_and_replays(server, &place, &[]), "commit"), [commit]);
+    assert_eq!(
+        each(&builds_and_replays(server, &place, &[]), "commit"),
+        [commit]
+    );
     assert!(!place.path("a/extern/answer/answer.c").exists());
 }
 
@@ -114,7 +164,10 @@ fn a_build_script_that_knows_of_no_proxy() {
     place.cargo_project(
         "a",
         "[workspace]",
-        &[("build.rs", &script.replace("HOST", &server.origin["http://".len()..]))],
+        &[(
+            "build.rs",
+            &script.replace("HOST", &server.origin["http://".len()..]),
+        )],
     );
     assert_eq!(each(&builds_and_replays(server, &place, &[]), "url"), [url]);
 }
@@ -127,7 +180,17 @@ fn a_setup_script() {
         "import setuptools, urllib.request\nassert urllib.request.urlopen('{url}').read() == b'42'\nsetuptools.setup(name='a', version='1')"
     );
     place.write(&[("a/setup.py", &script)]);
-    assert_eq!(each(&builds_and_replays(server, &place, &["--toolchain=python=3.13", "--until=build"]), "url"), [url]);
+    assert_eq!(
+        each(
+            &builds_and_replays(
+                server,
+                &place,
+                &["--toolchain=python=3.13", "--until=build"]
+            ),
+            "url"
+        ),
+        [url]
+    );
 }
 
 #[test]
@@ -137,7 +200,10 @@ fn a_server_that_the_build_starts_itself_is_no_download() {
         "echo 42 >a; python3 -m http.server 8123 & for _ in $(seq 300); do {} && exit; sleep .1; done; exit 1",
         printing("http://localhost:8123/a")
     );
-    let record = place.script_project("a", &script).build(&["a", "--no-cache", "--no-repair"]).passed();
+    let record = place
+        .script_project("a", &script)
+        .build(&["a", "--no-cache", "--no-repair"])
+        .passed();
     assert!(place.log(&record).contains("got 42") && each(&record["downloads"], "url").is_empty());
 }
 
@@ -157,11 +223,22 @@ fn a_package_stands_in_for_a_download_that_is_not_allowed() {
     let place = server.place();
     place.write(&[
         ("a/CMakeLists.txt", &lists),
-        ("a/a.c", "#include <bzlib.h>\nint main(void) { return !BZ2_bzlibVersion(); }"),
+        (
+            "a/a.c",
+            "#include <bzlib.h>\nint main(void) { return !BZ2_bzlibVersion(); }",
+        ),
         ("b/setup.py", &script),
     ]);
     let record = place.build(&["a", BOOKWORM, "--no-cache"]).passed();
-    assert_eq!(each(&record["fixes"], "name"), ["libbz2-dev", "-DFETCHCONTENT_TRY_FIND_PACKAGE_MODE=ALWAYS"]);
-    assert_eq!(place.build(&["b", BOOKWORM, "--no-cache", "--until=build"]).passed()["env"]["DOTCONF_ROOT"], "/usr");
+    assert_eq!(
+        each(&record["fixes"], "name"),
+        ["libbz2-dev", "-DFETCHCONTENT_TRY_FIND_PACKAGE_MODE=ALWAYS"]
+    );
+    assert_eq!(
+        place
+            .build(&["b", BOOKWORM, "--no-cache", "--until=build"])
+            .passed()["env"]["DOTCONF_ROOT"],
+        "/usr"
+    );
     assert_eq!(server.requests(), "");
 }

@@ -16,7 +16,8 @@ const CERTIFICATES: &str = "key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -no
     openssl req -x509 $key -subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE
     cat ca.pem \"${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}\" >bundle.pem";
-const LIBRARY: &str = "cmake_minimum_required(VERSION 3.21)\nproject(answer C)\nadd_library(answer answer.c)\n";
+const LIBRARY: &str =
+    "cmake_minimum_required(VERSION 3.21)\nproject(answer C)\nadd_library(answer answer.c)\n";
 
 /// It has a library `answer` as `answer.tar.gz` and as `answer.git`, in which the tag `v1` is not the last commit.
 struct Server {
@@ -39,14 +40,34 @@ impl Server {
             ),
             ("answer/answer.c", "int answer(void) { return 42; }\n"),
         ]);
-        files.shell(&format!("{CERTIFICATES}\ntar czf www/answer.tar.gz answer")).exits(0);
-        files.commit("answer").shell("git -C answer tag v1; echo broken >answer/answer.c").exits(0);
-        files.commit("answer").shell("git clone -q --bare answer www/answer.git").exits(0);
+        files
+            .shell(&format!("{CERTIFICATES}\ntar czf www/answer.tar.gz answer"))
+            .exits(0);
+        files
+            .commit("answer")
+            .shell("git -C answer tag v1; echo broken >answer/answer.c")
+            .exits(0);
+        files
+            .commit("answer")
+            .shell("git clone -q --bare answer www/answer.git")
+            .exits(0);
         let mut command = files.process("python3");
-        let mut process =
-            command.args(["server.py", scheme]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let port = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { files, origin: format!("{scheme}://127.0.0.1:{port}"), process }
+        let mut process = command
+            .args(["server.py", scheme])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let port = BufReader::new(process.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
+        Self {
+            files,
+            origin: format!("{scheme}://127.0.0.1:{port}"),
+            process,
+        }
     }
 
     /// A place whose user trusts its certificate, and that has downloaded nothing for any build.
@@ -87,5 +108,7 @@ impl Drop for Server {
 
 /// A script that prints what `url` holds.
 fn printing(url: &str) -> String {
-    format!("python3 -c 'import urllib.request as web; print(\"got\", web.urlopen(\"{url}\").read().decode())'")
+    format!(
+        "python3 -c 'import urllib.request as web; print(\"got\", web.urlopen(\"{url}\").read().decode())'"
+    )
 }

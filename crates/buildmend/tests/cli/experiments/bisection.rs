@@ -5,22 +5,54 @@ use crate::support::{Place, each};
 #[test]
 fn a_commit_is_found_around_those_that_fail_otherwise_and_a_second_run_builds_only_to_confirm() {
     let place = Place::new();
-    let steps = ["tally(void)", "renamed(void)", "not C", "tally(void)", "tally(int start)", "tally(int first)"];
+    let steps = [
+        "tally(void)",
+        "renamed(void)",
+        "not C",
+        "tally(void)",
+        "tally(int start)",
+        "tally(int first)",
+    ];
     let mut commits = Vec::new();
     for function in steps {
         place.c_library("library", function).commit("library");
-        commits.push(place.shell("git -C library rev-parse HEAD").stdout.trim().to_owned());
+        commits.push(
+            place
+                .shell("git -C library rev-parse HEAD")
+                .stdout
+                .trim()
+                .to_owned(),
+        );
     }
     place.c_dependent("user");
     let side = |flag: &str, at: usize| {
-        format!("--{flag}=host+patch=tally=file://{}={}", place.path("library").display(), commits[at])
+        format!(
+            "--{flag}=host+patch=tally=file://{}={}",
+            place.path("library").display(),
+            commits[at]
+        )
     };
-    let bisect =
-        |from: usize, to: usize| place.run(&["--json", "bisect", "user", &side("from", from), &side("to", to)]);
+    let bisect = |from: usize, to: usize| {
+        place.run(&[
+            "--json",
+            "bisect",
+            "user",
+            &side("from", from),
+            &side("to", to),
+        ])
+    };
     let found = bisect(0, 5).passed();
-    assert_eq!((&found["last_good"], &found["first_bad"]), (&commits[3].as_str().into(), &commits[4].as_str().into()));
-    assert_eq!(each(&found["steps"], "result"), ["good", "skipped", "good", "bad", "bad"]);
-    let shown = place.run(&["--json", "show", found["cause"]["build"].as_str().unwrap()]).json();
+    assert_eq!(
+        (&found["last_good"], &found["first_bad"]),
+        (&commits[3].as_str().into(), &commits[4].as_str().into())
+    );
+    assert_eq!(
+        each(&found["steps"], "result"),
+        ["good", "skipped", "good", "bad", "bad"]
+    );
+    let shown = place
+        .run(&["--json", "show", found["cause"]["build"].as_str().unwrap()])
+        .json();
     assert_eq!(shown["bisection"]["first_bad"], found["first_bad"]);
 
     let again = bisect(0, 5).passed();
@@ -29,21 +61,42 @@ fn a_commit_is_found_around_those_that_fail_otherwise_and_a_second_run_builds_on
     assert_eq!(bisect(1, 5).passed()["first_bad"], found["first_bad"]);
     bisect(0, 3).refused(2, "still passes");
     bisect(4, 5).refused(2, "fails already");
-    place.run(&["--json", "bisect", "user", "--from=gcc=12", "--to=clang=20"]).refused(2, "must differ in one version");
+    place
+        .run(&["--json", "bisect", "user", "--from=gcc=12", "--to=clang=20"])
+        .refused(2, "must differ in one version");
 }
 
 #[test]
 fn a_new_error_is_traced_to_its_release_of_gcc_and_written_up() {
     let place = Place::new();
-    place.script_project("p", "cc -O1 -Iinclude -c main.c").write(&[
-        ("p/main.c", "#include <own.h>\nint main(void) { return undeclared(OWN); }\n"),
-        ("p/include/own.h", "#define OWN 7\n"),
-    ]);
-    let found = place.run(&["--json", "bisect", "p", "--from=gcc=13", "--to=gcc=14.1", "--out=report"]).passed();
-    assert!(found["last_good"].as_str().unwrap().starts_with("gcc=13."), "{found}");
+    place
+        .script_project("p", "cc -O1 -Iinclude -c main.c")
+        .write(&[
+            (
+                "p/main.c",
+                "#include <own.h>\nint main(void) { return undeclared(OWN); }\n",
+            ),
+            ("p/include/own.h", "#define OWN 7\n"),
+        ]);
+    let found = place
+        .run(&[
+            "--json",
+            "bisect",
+            "p",
+            "--from=gcc=13",
+            "--to=gcc=14.1",
+            "--out=report",
+        ])
+        .passed();
+    assert!(
+        found["last_good"].as_str().unwrap().starts_with("gcc=13."),
+        "{found}"
+    );
     assert_eq!(found["first_bad"], "gcc=14.1.0");
     place
         .shell("cd report && grep -q 'undeclared(7)' case.i && grep -q -- -Iinclude command.txt && ./test.sh")
         .exits(0);
-    place.shell("cd report && echo 'not C' >case.i && ./test.sh").exits(1);
+    place
+        .shell("cd report && echo 'not C' >case.i && ./test.sh")
+        .exits(1);
 }

@@ -20,18 +20,39 @@ const RUST_SIDES: [&str; 2] = ["--from=host", "--to=host+rustflags=--cfg=new"];
 impl Place {
     /// A project with shell scripts for its build and its tests. In them, `old` and `new` say which side it is.
     fn sided_project(&self, name: &str, build: &str, test: &str) -> &Self {
-        let script = |body: &str| format!("old() {{ [ $CFLAGS = -DOLD ]; }}; new() {{ ! old; }}\n{body}\n");
+        let script =
+            |body: &str| format!("old() {{ [ $CFLAGS = -DOLD ]; }}; new() {{ ! old; }}\n{body}\n");
         self.write(&[
-            (&format!("{name}/Makefile"), "all: own.o\n\t@sh build.sh\ncheck:\n\t@sh test.sh\n"),
+            (
+                &format!("{name}/Makefile"),
+                "all: own.o\n\t@sh build.sh\ncheck:\n\t@sh test.sh\n",
+            ),
             (&format!("{name}/own.c"), ""),
             (&format!("{name}/build.sh"), &script(build)),
             (&format!("{name}/test.sh"), &script(test)),
         ])
     }
 
-    pub(crate) fn experiment_command(&self, name: &str, projects: &[&str], options: &[&str]) -> Command {
+    pub(crate) fn experiment_command(
+        &self,
+        name: &str,
+        projects: &[&str],
+        options: &[&str],
+    ) -> Command {
         self.write(&[("projects.txt", &projects.join("\n"))]);
-        self.command(&[&["--json", "experiment", "run", name, "--projects=projects.txt"], options].concat())
+        self.command(
+            &[
+                &[
+                    "--json",
+                    "experiment",
+                    "run",
+                    name,
+                    "--projects=projects.txt",
+                ],
+                options,
+            ]
+            .concat(),
+        )
     }
 
     pub(crate) fn run_experiment(&self, name: &str, projects: &[&str], options: &[&str]) -> Ran {
@@ -45,7 +66,12 @@ impl Place {
 }
 
 fn trial_of<'v>(experiment: &'v Value, source: &str) -> &'v Value {
-    experiment["trials"].as_array().unwrap().iter().find(|trial| trial["source"] == source).unwrap()
+    experiment["trials"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|trial| trial["source"] == source)
+        .unwrap()
 }
 
 fn attempts(trial: &Value) -> &[Value] {

@@ -86,7 +86,16 @@ fn sigterm_finishes_or_hands_back_and_is_not_held_against_the_trial() {
         let hasty = rig.worker_in(Place::new(), "hasty", "2", &["--grace=0.1s"]);
         rig.wait_at_gates("hasty", BOTH);
         hasty.signal(signal);
-        assert_eq!(hasty.process.finish().exits(code).stderr.matches("handed back\n").count(), 2);
+        assert_eq!(
+            hasty
+                .process
+                .finish()
+                .exits(code)
+                .stderr
+                .matches("handed back\n")
+                .count(),
+            2
+        );
     }
     let patient = rig.worker_in(Place::new(), "patient", "2", &["--grace=10m"]);
     rig.wait_at_gates("patient", BOTH);
@@ -112,7 +121,10 @@ fn a_killed_workers_trials_go_to_another_and_one_that_kills_three_is_inconclusiv
     let _fourth = rig.worker("fourth");
     let trials = &submitter.finish().passed()["trials"];
     assert_eq!(each(trials, "verdict"), ["inconclusive", "same-pass"]);
-    assert_eq!(trials[0]["reason"], "given up after three tries: its worker died or went silent");
+    assert_eq!(
+        trials[0]["reason"],
+        "given up after three tries: its worker died or went silent"
+    );
     rig.has_passed_once(&trials[1]);
 
     rig.open(&["poison"]);
@@ -128,7 +140,10 @@ fn a_broken_worker_fails_no_trial_and_comes_back_once_it_is_mended() {
     let worker = rig.worker("worker");
     worker.wait_to_hear("has joined");
     // With a file in its place, no build can make its folder, and the check of the machine cannot either.
-    worker.place.shell("rm -rf home/tmp home/work; touch home/tmp home/work").exits(0);
+    worker
+        .place
+        .shell("rm -rf home/tmp home/work; touch home/tmp home/work")
+        .exits(0);
     rig.open(BOTH);
     let submitter = rig.submit("x", BOTH, &[]);
     for words in ["full is broken: the disk of", "worker is broken"] {

@@ -23,14 +23,26 @@ fn a_worker_forgets_its_old_builds_and_parcels_and_nothing_else_in_its_home() {
     drop(worker.process);
 
     let place = worker.place;
-    place.compiling_project("own", "echo mine").write(&[("list", "own")]);
+    place
+        .compiling_project("own", "echo mine")
+        .write(&[("list", "own")]);
     let own = place.build(&["own", "--no-cache"]).passed();
-    let config = ["--from=host", "--to=host+cflags=-g", "--projects=list", "--no-cache", "--json"];
-    let local = place.run(&[&["experiment", "run", "local"], &config[..]].concat()).passed();
+    let config = [
+        "--from=host",
+        "--to=host+cflags=-g",
+        "--projects=list",
+        "--no-cache",
+        "--json",
+    ];
+    let local = place
+        .run(&[&["experiment", "run", "local"], &config[..]].concat())
+        .passed();
     let [reused, not_reused] = sides(&local, 0);
     let store = Store::open(place.path("home/store").as_path().try_into().unwrap()).unwrap();
     let old_log = store.build(old).unwrap().rounds.remove(0).log;
-    [of_last_week, of_today].iter().for_each(|id| store.set_reusable(id, Some(id)).unwrap());
+    [of_last_week, of_today]
+        .iter()
+        .for_each(|id| store.set_reusable(id, Some(id)).unwrap());
     let ageing = format!(
         "cd home/store/worked; cat * >../all; rm *; day() {{ date -u -d \"$1 days ago\" +%F; }}
         {{ grep -e {old} -e {other_old} ../all; echo {reused}; }} >$(day 10)
@@ -46,8 +58,14 @@ fn a_worker_forgets_its_old_builds_and_parcels_and_nothing_else_in_its_home() {
         BTreeSet::from_iter(each(&left["builds"], "id")),
         [of_last_week, of_today, id(&own), reused, not_reused].into()
     );
-    assert_eq!([of_last_week, of_today].map(|id| store.reusable_build(id).unwrap().is_some()), [false, true]);
+    assert_eq!(
+        [of_last_week, of_today].map(|id| store.reusable_build(id).unwrap().is_some()),
+        [false, true]
+    );
     assert!(store.text(&old_log).is_err() && worker.place.log(&own).contains("mine"));
     let parcels = fs::read_dir(worker.place.path("home/parcels")).unwrap();
-    assert_eq!(Vec::from_iter(parcels.map(|entry| entry.unwrap().file_name())), ["in-use"]);
+    assert_eq!(
+        Vec::from_iter(parcels.map(|entry| entry.unwrap().file_name())),
+        ["in-use"]
+    );
 }

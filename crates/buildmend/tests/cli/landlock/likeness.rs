@@ -9,15 +9,24 @@ const OPTIONS: &str = "p --no-cache --no-repair --add-package=debian:python3";
 
 /// Each check asserts what it would find in namespaces of its own.
 fn with_the_checks(place: Place) -> Place {
-    place.script_project("p", "set -e; cc -Wl,-z,now -o calls calls.c; python3 checks.py");
-    place.write(&[("p/checks.py", include_str!("checks.py")), ("p/calls.c", include_str!("calls.c"))]);
+    place.script_project(
+        "p",
+        "set -e; cc -Wl,-z,now -o calls calls.c; python3 checks.py",
+    );
+    place.write(&[
+        ("p/checks.py", include_str!("checks.py")),
+        ("p/calls.c", include_str!("calls.c")),
+    ]);
     place
 }
 
 #[track_caller]
 fn assert_all_hold(place: &Place, record: &Value, sandbox: &str) {
     let log = place.log(record);
-    assert!(log.ends_with("\nOK\n") && !log.contains("Ran 0 tests"), "{log}");
+    assert!(
+        log.ends_with("\nOK\n") && !log.contains("Ran 0 tests"),
+        "{log}"
+    );
     assert_eq!(record["sandbox"], sandbox);
 }
 
@@ -41,5 +50,9 @@ fn sockets_terminals_shared_memory_and_small_stacks_work_as_in_bubblewrap() {
 #[test]
 fn they_work_under_another_listener_too() {
     let place = with_the_checks(Place::new().sealed_as(module_path!()));
-    assert_all_hold(&place, &as_under_wsl(&place, &format!("build {OPTIONS}")).json(), "landlock");
+    assert_all_hold(
+        &place,
+        &as_under_wsl(&place, &format!("build {OPTIONS}")).json(),
+        "landlock",
+    );
 }

@@ -32,28 +32,53 @@ fn odd_size() -> u32 {
 #[test]
 fn a_build_reaches_no_socket_process_or_file_of_its_caller() {
     let place = Place::new().sealed_as(module_path!());
-    let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
-    let (name, caller) = (format!("buildmend-test-{}", std::process::id()), std::process::id());
-    let _abstract = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    let (tcp, udp) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        UdpSocket::bind("127.0.0.1:0").unwrap(),
+    );
+    let (name, caller) = (
+        format!("buildmend-test-{}", std::process::id()),
+        std::process::id(),
+    );
+    let _abstract =
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
     let abstract_log =
-        UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(format!("{name}-log")).unwrap()).unwrap();
+        UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(format!("{name}-log")).unwrap())
+            .unwrap();
     let sockets = tempfile::tempdir().unwrap();
     let (agent, log_path) = (sockets.path().join("agent"), sockets.path().join("log"));
     let _agent = UnixListener::bind(&agent).unwrap();
     let log = UnixDatagram::bind(&log_path).unwrap();
 
     place.write(&[("holder.py", include_str!("holder.py"))]);
-    let mut holder =
-        place.process("python3").arg("holder.py").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let held = BufReader::new(holder.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let [key, segment, semaphores, queue, terminal] = Vec::from_iter(held.split(' ')).try_into().unwrap();
+    let mut holder = place
+        .process("python3")
+        .arg("holder.py")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let held = BufReader::new(holder.stdout.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
+    let [key, segment, semaphores, queue, terminal] =
+        Vec::from_iter(held.split(' ')).try_into().unwrap();
 
     place
         .write(&[("user/secret", "private"), ("toolkit/file", "")])
         .shell("touch -d 2001-01-01 toolkit/file user/secret")
         .exits(0);
-    let (tcp_port, udp_port) = (tcp.local_addr().unwrap().port(), udp.local_addr().unwrap().port());
-    let (secret, shown, size) = (place.path("user/secret"), place.path("toolkit/file"), odd_size());
+    let (tcp_port, udp_port) = (
+        tcp.local_addr().unwrap().port(),
+        udp.local_addr().unwrap().port(),
+    );
+    let (secret, shown, size) = (
+        place.path("user/secret"),
+        place.path("toolkit/file"),
+        odd_size(),
+    );
     let refused = format!(
         "socket.create_connection(('127.0.0.1', {tcp_port}))
 socket.socket(AF_INET6).connect(('::ffff:127.0.0.1', {tcp_port}))
@@ -98,14 +123,32 @@ own = socket.socket(AF_UNIX); own.bind('/tmp/own'); own.listen(); socket.socket(
 os.chmod('probes', 0o600); os.utime('probes', (1, 1)); assert os.stat('probes').st_mtime == 1 and os.getcwd() == '/build/src'"
     );
     place.script_project("p", "python3 prober.py <probes");
-    place.write(&[("p/prober.py", PROBER), ("p/probes", &format!("{refused}\n{allowed}"))]);
-    let state = || place.shell("stat -c '%a %s %Y' toolkit/file user/secret").stdout;
+    place.write(&[
+        ("p/prober.py", PROBER),
+        ("p/probes", &format!("{refused}\n{allowed}")),
+    ]);
+    let state = || {
+        place
+            .shell("stat -c '%a %s %Y' toolkit/file user/secret")
+            .stdout
+    };
     let before = state();
 
-    let options = ["p", "--no-cache", "--mount=toolkit", "--add-package=debian:python3"];
-    for ran in [place.build(&options), as_under_wsl(&place, &format!("build {}", options.join(" ")))] {
+    let options = [
+        "p",
+        "--no-cache",
+        "--mount=toolkit",
+        "--add-package=debian:python3",
+    ];
+    for ran in [
+        place.build(&options),
+        as_under_wsl(&place, &format!("build {}", options.join(" "))),
+    ] {
         let log = place.log(&ran.passed());
-        let succeeded: Vec<&str> = log.lines().filter_map(|line| line.strip_prefix("succeeded: ")).collect();
+        let succeeded: Vec<&str> = log
+            .lines()
+            .filter_map(|line| line.strip_prefix("succeeded: "))
+            .collect();
         assert_eq!(succeeded, Vec::from_iter(allowed.lines()), "{log}");
         assert!(log.contains("every probe ran"));
     }

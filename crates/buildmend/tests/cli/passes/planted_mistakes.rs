@@ -18,29 +18,56 @@ struct Language {
 }
 
 const C: Language = Language {
-    file: ("code.c", "#include <assert.h>\nint main(int count, char **words) {\n", "\nreturn count < 1 || !words; }\n"),
+    file: (
+        "code.c",
+        "#include <assert.h>\nint main(int count, char **words) {\n",
+        "\nreturn count < 1 || !words; }\n",
+    ),
     typos: &["count = FALSE;", "count = cuont;", "count = sqr(count);"],
-    wrong_types: &["char *name = count; count = !name;", "long *all = words; count = !all;"],
-    missing_includes: &["uint8_t byte = 1; count = byte;", "count = strlen(*words);", "count = major(count);"],
+    wrong_types: &[
+        "char *name = count; count = !name;",
+        "long *all = words; count = !all;",
+    ],
+    missing_includes: &[
+        "uint8_t byte = 1; count = byte;",
+        "count = strlen(*words);",
+        "count = major(count);",
+    ],
     warnings: &["int unused;", "if (count = 2) count = 1;"],
     failing_asserts: &["assert(count == 2);"],
 };
 
 const CXX: Language = Language {
-    file: ("code.cc", "#include <cassert>\nint main(int count, char **words) {\n", "\nreturn count < 1 || !words; }\n"),
-    typos: &["count = TRUE;", "count = cuont;", "register int kept = count; count = kept++ + nothing;"],
+    file: (
+        "code.cc",
+        "#include <cassert>\nint main(int count, char **words) {\n",
+        "\nreturn count < 1 || !words; }\n",
+    ),
+    typos: &[
+        "count = TRUE;",
+        "count = cuont;",
+        "register int kept = count; count = kept++ + nothing;",
+    ],
     wrong_types: &[
         "const char *name = 'x'; count = !name;",
         "char bytes[] = {300}; count = *bytes;",
         "count = *words;",
     ],
-    missing_includes: &["uint8_t byte = 1; count = byte;", "std::vector<int> all;", "count = getpid();"],
+    missing_includes: &[
+        "uint8_t byte = 1; count = byte;",
+        "std::vector<int> all;",
+        "count = getpid();",
+    ],
     warnings: &["int unused;", "if (count = 2) count = 1;"],
     failing_asserts: &["assert(count == 2);", "assert(words[1]);"],
 };
 
 const RUST: Language = Language {
-    file: ("src/lib.rs", "#![deny(warnings)]\n#[test]\nfn works() {\n", "\n}\n"),
+    file: (
+        "src/lib.rs",
+        "#![deny(warnings)]\n#[test]\nfn works() {\n",
+        "\n}\n",
+    ),
     typos: &["prinln!();", "String::nwe();"],
     wrong_types: &["let _: u8 = 'x';"],
     missing_includes: &["HashMap::<u8, u8>::new();"],
@@ -60,7 +87,10 @@ struct System {
 }
 
 /// One that was left behind by the move to another build system, and still works.
-const STALE: [(&str, &str); 2] = [("Makefile", "old: old.c\ncheck: old\n\t./old"), ("old.c", "int main(void) {}")];
+const STALE: [(&str, &str); 2] = [
+    ("Makefile", "old: old.c\ncheck: old\n\t./old"),
+    ("old.c", "int main(void) {}"),
+];
 
 fn choose<T: Copy>(all: &[T], salt: impl Hash) -> T {
     let mut hasher = DefaultHasher::new();
@@ -69,24 +99,44 @@ fn choose<T: Copy>(all: &[T], salt: impl Hash) -> T {
 }
 
 fn none_passes(system: &System) {
-    let System { language, files, breakages, plain: (command, packages), has_tests } = system;
+    let System {
+        language,
+        files,
+        breakages,
+        plain: (command, packages),
+        has_tests,
+    } = system;
     let place = Place::new();
     let build = |name: &str, line: &str, (old, new): (&str, &str)| {
         // C's compilers only warn of most of its mistakes.
         let is_strict = name == "warning" || language.file.0.ends_with(".c");
         for (number, (file, text)) in files.iter().enumerate() {
-            let text = if number == 0 { text.replacen(old, new, 1) } else { (*text).into() };
+            let text = if number == 0 {
+                text.replacen(old, new, 1)
+            } else {
+                (*text).into()
+            };
             let text = text.replace("STRICT", if is_strict { "-Wall -Werror" } else { "-g" });
             place.write(&[(&format!("{name}/{file}"), &text)]);
         }
         let (file, start, end) = language.file;
         place.write(&[(&format!("{name}/{file}"), &format!("{start}{line}{end}"))]);
 
-        let packages: Vec<String> = packages.iter().map(|package| format!("--add-package={package}")).collect();
+        let packages: Vec<String> = packages
+            .iter()
+            .map(|package| format!("--add-package={package}"))
+            .collect();
         let mut plain = vec![name, "--no-cache", "--no-repair", "--command", command];
         plain.extend(packages.iter().map(String::as_str));
-        let mode = if *has_tests { "--mode=test" } else { "--mode=build" };
-        let (plain, repaired) = (place.build(&plain), place.build(&[name, "--no-cache", mode]));
+        let mode = if *has_tests {
+            "--mode=test"
+        } else {
+            "--mode=build"
+        };
+        let (plain, repaired) = (
+            place.build(&plain),
+            place.build(&[name, "--no-cache", mode]),
+        );
         let expected = i32::from(name != "sound");
         assert_eq!(
             (plain.code, repaired.code),
@@ -116,7 +166,10 @@ fn none_passes(system: &System) {
 fn make() {
     none_passes(&System {
         language: CXX,
-        files: &[("Makefile", "code: code.cc\n\t$(CXX) STRICT -o code code.cc\ncheck: code\n\t./code")],
+        files: &[(
+            "Makefile",
+            "code: code.cc\n\t$(CXX) STRICT -o code code.cc\ncheck: code\n\t./code",
+        )],
         breakages: &[("\t$(CXX)", "  $(CXX)"), ("code: code.cc", "code: cdoe.cc")],
         plain: ("make check", &[]),
         has_tests: true,
@@ -130,8 +183,15 @@ fn cmake() {
     none_passes(&System {
         language: CXX,
         files: &[("CMakeLists.txt", LISTS), STALE[0], STALE[1]],
-        breakages: &[("code.cc)", "code.cc"), ("code.cc", "cdoe.cc"), ("enable_testing", "enable_tests")],
-        plain: ("cmake -B build . && cmake --build build && ctest --test-dir build", &[]),
+        breakages: &[
+            ("code.cc)", "code.cc"),
+            ("code.cc", "cdoe.cc"),
+            ("enable_testing", "enable_tests"),
+        ],
+        plain: (
+            "cmake -B build . && cmake --build build && ctest --test-dir build",
+            &[],
+        ),
         has_tests: true,
     });
 }
@@ -150,16 +210,24 @@ fn meson() {
 
 #[test]
 fn autotools() {
-    const CONFIGURE: &str =
-        "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
+    const CONFIGURE: &str = "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
     none_passes(&System {
         language: C,
         files: &[
-            ("Makefile.am", "bin_PROGRAMS = code\nAM_CFLAGS = STRICT\nTESTS = code\n"),
+            (
+                "Makefile.am",
+                "bin_PROGRAMS = code\nAM_CFLAGS = STRICT\nTESTS = code\n",
+            ),
             ("configure.ac", CONFIGURE),
         ],
-        breakages: &[("AM_CFLAGS", "code_SOURCES = cdoe.c\nAM_CFLAGS"), ("TESTS", "if NEVER_DEFINED\nTESTS")],
-        plain: ("autoreconf -i && ./configure && make check", &["debian:autoconf", "debian:automake"]),
+        breakages: &[
+            ("AM_CFLAGS", "code_SOURCES = cdoe.c\nAM_CFLAGS"),
+            ("TESTS", "if NEVER_DEFINED\nTESTS"),
+        ],
+        plain: (
+            "autoreconf -i && ./configure && make check",
+            &["debian:autoconf", "debian:automake"],
+        ),
         has_tests: true,
     });
 }
@@ -168,9 +236,15 @@ fn autotools() {
 fn qmake() {
     none_passes(&System {
         language: CXX,
-        files: &[("p.pro", "CONFIG -= qt\nCONFIG += testcase\nSOURCES = code.cc\nQMAKE_CXXFLAGS += STRICT\n")],
+        files: &[(
+            "p.pro",
+            "CONFIG -= qt\nCONFIG += testcase\nSOURCES = code.cc\nQMAKE_CXXFLAGS += STRICT\n",
+        )],
         breakages: &[("code.cc", "cdoe.cc")],
-        plain: ("/usr/lib/qt5/bin/qmake && make check", &["debian:qt5-qmake"]),
+        plain: (
+            "/usr/lib/qt5/bin/qmake && make check",
+            &["debian:qt5-qmake"],
+        ),
         has_tests: true,
     });
 }
@@ -194,7 +268,10 @@ fn waf() {
         language: C,
         files: &[("wscript", SCRIPT)],
         breakages: &[("def build(c):", "def build(c)"), ("code.c", "cdoe.c")],
-        plain: ("cp $(command -v waf) waf && python3 waf configure build", &["conda-forge:waf"]),
+        plain: (
+            "cp $(command -v waf) waf && python3 waf configure build",
+            &["conda-forge:waf"],
+        ),
         has_tests: false,
     });
 }
@@ -213,8 +290,7 @@ fn imake() {
 
 #[test]
 fn makemaker() {
-    const SCRIPT: &str =
-        "use ExtUtils::MakeMaker; WriteMakefile(NAME => 'P', VERSION => 1, OBJECT => 'code.o', OPTIMIZE => 'STRICT');";
+    const SCRIPT: &str = "use ExtUtils::MakeMaker; WriteMakefile(NAME => 'P', VERSION => 1, OBJECT => 'code.o', OPTIMIZE => 'STRICT');";
     none_passes(&System {
         language: C,
         files: &[("Makefile.PL", SCRIPT)],
@@ -255,13 +331,20 @@ fn python() {
         ext_modules=[Extension('p', ['code.c', 'module.c'], extra_compile_args='STRICT -UNDEBUG'.split())])";
     const MODULE: &str = "#include <Python.h>\nstatic PyModuleDef module = {PyModuleDef_HEAD_INIT, \"p\"};\n\
         PyMODINIT_FUNC PyInit_p(void) { return PyModule_Create(&module); }";
-    const TEST: &str = "import ctypes, p\ndef test_main():\n    assert ctypes.CDLL(p.__file__).main(1, b'p') == 0";
-    const PLAIN: &str =
-        "/usr/bin/python3 setup.py build_ext -i && /usr/bin/python3 -c 'import test_p; test_p.test_main()'";
+    const TEST: &str =
+        "import ctypes, p\ndef test_main():\n    assert ctypes.CDLL(p.__file__).main(1, b'p') == 0";
+    const PLAIN: &str = "/usr/bin/python3 setup.py build_ext -i && /usr/bin/python3 -c 'import test_p; test_p.test_main()'";
     none_passes(&System {
         language: C,
-        files: &[("setup.py", SETUP), ("module.c", MODULE), ("test_p.py", TEST)],
-        breakages: &[("code.c", "cdoe.c"), ("Extension, setup", "Extention, setup")],
+        files: &[
+            ("setup.py", SETUP),
+            ("module.c", MODULE),
+            ("test_p.py", TEST),
+        ],
+        breakages: &[
+            ("code.c", "cdoe.c"),
+            ("Extension, setup", "Extention, setup"),
+        ],
         plain: (PLAIN, &["debian:python3-setuptools", "debian:python3-dev"]),
         has_tests: true,
     });

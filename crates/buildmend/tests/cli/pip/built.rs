@@ -40,22 +40,36 @@ fn the_wheel_that_was_built_is_installed_whatever_other_wheel_there_is() {
     let place = with_a_venv();
     publish(&place, "mine", "", "VERSION = 'built'", "");
     small_wheel(&place, "mine-1.0+cu128", "");
-    place.write(&[("index/mine/index.html", "<a href='mine-1.0%2Bcu128-py3-none-any.whl'>a</a>")]);
+    place.write(&[(
+        "index/mine/index.html",
+        "<a href='mine-1.0%2Bcu128-py3-none-any.whl'>a</a>",
+    )]);
     place.shell("mv links/*.whl index/mine").exits(0);
     wheel(&place, "mine-1.0", "", &[("mine.py", "VERSION = 'older'")]);
-    place.shell("mv links/mine-1.0-py3-none-any.whl links/mine-1.0-1-py3-none-any.whl; mkdir empty").exits(0);
+    place
+        .shell("mv links/mine-1.0-py3-none-any.whl links/mine-1.0-1-py3-none-any.whl; mkdir empty")
+        .exits(0);
     let mut installed = Vec::new();
     for arguments in [
         "--no-index -f links ./mine-1.0",
         "-i empty --extra-index-url index ./mine-1.0",
         "--no-index -f links --no-binary mine mine",
     ] {
-        place.shell("rm -rf venv/lib/*/site-packages/mine*").exits(0);
+        place
+            .shell("rm -rf venv/lib/*/site-packages/mine*")
+            .exits(0);
         assert_eq!(
-            each(&pip(&place, &format!("install --no-cache-dir {arguments}")).passed()["built"], "name"),
+            each(
+                &pip(&place, &format!("install --no-cache-dir {arguments}")).passed()["built"],
+                "name"
+            ),
             ["mine"]
         );
-        installed.push(place.shell("venv/bin/python -c 'import mine; print(mine.VERSION)'").stdout);
+        installed.push(
+            place
+                .shell("venv/bin/python -c 'import mine; print(mine.VERSION)'")
+                .stdout,
+        );
     }
     assert_eq!(installed, ["built\n"; 3]);
 }
@@ -76,33 +90,72 @@ if sys.argv[1] == "wheel":
 "#;
     publish(&place, "own", "", "", compile);
     let made_global = "#include <dlfcn.h>\nint elsewhere(void) { return 0; }\n".to_owned()
-        + &module("first", "Dl_info own; dladdr(elsewhere, &own); dlopen(own.dli_fname, RTLD_NOW | RTLD_GLOBAL)");
+        + &module(
+            "first",
+            "Dl_info own; dladdr(elsewhere, &own); dlopen(own.dli_fname, RTLD_NOW | RTLD_GLOBAL)",
+        );
     place.write(&[
         ("own-1.0/contents/parts/__init__.py", ""),
         ("own-1.0/lib/driver.c", "int elsewhere(void) { return 0; }"),
-        ("own-1.0/first.c", &format!("#define _GNU_SOURCE\n{made_global}")),
+        (
+            "own-1.0/first.c",
+            &format!("#define _GNU_SOURCE\n{made_global}"),
+        ),
         ("own-1.0/gpu.c", &module("gpu", "elsewhere()")),
-        ("own-1.0/optional.c", &module("optional", "if (!PyImport_ImportModule(\"scipy\")) return NULL")),
+        (
+            "own-1.0/optional.c",
+            &module(
+                "optional",
+                "if (!PyImport_ImportModule(\"scipy\")) return NULL",
+            ),
+        ),
         ("own-1.0/operators.c", "int add(void) { return 0; }"),
         ("own-1.0/second.c", &module("second", "elsewhere()")),
     ]);
     let outcome = pip(&place, "install --no-cache-dir --no-index ./own-1.0").failed();
     let message = each(&outcome["failed"], "message")[0];
-    assert!(message.contains("parts/second.") && message.ends_with("undefined symbol: elsewhere"), "{message}");
+    assert!(
+        message.contains("parts/second.") && message.ends_with("undefined symbol: elsewhere"),
+        "{message}"
+    );
 
     // A plain library is no module.
-    place.write(&[("own-1.0/lib/plugin.c", "int of_its_host(void);\nint run(void) { return of_its_host(); }")]);
+    place.write(&[(
+        "own-1.0/lib/plugin.c",
+        "int of_its_host(void);\nint run(void) { return of_its_host(); }",
+    )]);
     place.shell("rm own-1.0/second.c").exits(0);
-    let ran = place.run(&["pip", "install", "--no-cache-dir", "--no-index", "./own-1.0"]).exits(0);
+    let ran = place
+        .run(&[
+            "pip",
+            "install",
+            "--no-cache-dir",
+            "--no-index",
+            "./own-1.0",
+        ])
+        .exits(0);
     assert!(
-        ran.stderr.contains("own 1.0: left out: the import of parts.optional, which needs the module scipy"),
+        ran.stderr.contains(
+            "own 1.0: left out: the import of parts.optional, which needs the module scipy"
+        ),
         "{}",
         ran.stderr
     );
-    assert!(ran.stderr.contains("own 1.0: it needs libgone.so.1, which this machine lacks"), "{}", ran.stderr);
-    let has_a_driver = place.shell("python3 -c 'import ctypes; ctypes.CDLL(\"libcuda.so.1\")'").code == 0;
     assert!(
-        has_a_driver || ran.stderr.contains("parts.gpu, which needs the GPU driver's libcuda.so.1"),
+        ran.stderr
+            .contains("own 1.0: it needs libgone.so.1, which this machine lacks"),
+        "{}",
+        ran.stderr
+    );
+    let has_a_driver = place
+        .shell("python3 -c 'import ctypes; ctypes.CDLL(\"libcuda.so.1\")'")
+        .code
+        == 0;
+    assert!(
+        has_a_driver
+            || ran
+                .stderr
+                .contains("parts.gpu, which needs the GPU driver's libcuda.so.1"),
         "{}",
         ran.stderr
     );
@@ -122,28 +175,61 @@ else:
 setuptools.setup(name="gate", version="1", ext_modules=[extension], cmdclass={"build_ext": BuildExtension})"#;
     place.write(&[
         ("gate/setup.py", setup),
-        ("gate/m.c", &module("gate", "PyModule_AddIntConstant(m, \"gpu\", GPU)")),
+        (
+            "gate/m.c",
+            &module("gate", "PyModule_AddIntConstant(m, \"gpu\", GPU)"),
+        ),
         ("gate/k.cu", "__global__ void clear(float *x) { *x = 0; }"),
     ]);
-    let gpu = || place.shell("venv/bin/python -P -c 'import gate; print(gate.gpu)'").exits(0).stdout;
+    let gpu = || {
+        place
+            .shell("venv/bin/python -P -c 'import gate; print(gate.gpu)'")
+            .exits(0)
+            .stdout
+    };
     pip(&place, "install --no-index -f links torch").passed();
     let outcome = pip(&place, "install --no-cache-dir ./gate").passed();
     assert_ne!(gpu(), "0\n");
-    assert!(gpu() != "75\n" || outcome["warnings"].to_string().contains("7.5, which was assumed"), "{outcome}");
+    assert!(
+        gpu() != "75\n"
+            || outcome["warnings"]
+                .to_string()
+                .contains("7.5, which was assumed"),
+        "{outcome}"
+    );
 
-    let outcome = pip(&place, "install --no-cache-dir --env CUDA_VISIBLE_DEVICES= ./gate").passed();
+    let outcome = pip(
+        &place,
+        "install --no-cache-dir --env CUDA_VISIBLE_DEVICES= ./gate",
+    )
+    .passed();
     assert_eq!(gpu(), "0\n");
-    assert!(outcome["built"][0]["warnings"].to_string().contains("nvcc compiled none of its code"), "{outcome}");
+    assert!(
+        outcome["built"][0]["warnings"]
+            .to_string()
+            .contains("nvcc compiled none of its code"),
+        "{outcome}"
+    );
 }
 
 #[test]
 fn a_cuda_torch_that_only_the_build_requires_is_told_of_a_gpu_too() {
     let place = with_a_venv();
     torch_with_cuda(&place);
-    publish(&place, "ext", "", "", "import torch\nassert torch.cuda.current_device() == 0");
+    publish(
+        &place,
+        "ext",
+        "",
+        "",
+        "import torch\nassert torch.cuda.current_device() == 0",
+    );
     place.write(&[(
         "ext-1.0/pyproject.toml",
         "[build-system]\nrequires = ['torch']\nbuild-backend = 'own'\nbackend-path = ['.']",
     )]);
-    pip(&place, "install --no-cache-dir --no-index -f links ./ext-1.0").passed();
+    pip(
+        &place,
+        "install --no-cache-dir --no-index -f links ./ext-1.0",
+    )
+    .passed();
 }

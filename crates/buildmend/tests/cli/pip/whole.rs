@@ -17,23 +17,43 @@ const NEXT: &str = "install --no-index -f links steady";
 /// A venv with the first releases of three packages, whose second ones differ in every way that files can.
 fn before_an_upgrade() -> Place {
     let place = with_a_venv();
-    let namespace =
-        ("space/__init__.py".to_owned(), "__path__ = __import__('pkgutil').extend_path(__path__, __name__)");
-    wheel(&place, "steady-1", "", &[namespace.clone(), ("space/steady.py".into(), "")]);
-    for (name, version) in ["one", "two", "three"].into_iter().flat_map(|name| [(name, 1), (name, 2)]) {
+    let namespace = (
+        "space/__init__.py".to_owned(),
+        "__path__ = __import__('pkgutil').extend_path(__path__, __name__)",
+    );
+    wheel(
+        &place,
+        "steady-1",
+        "",
+        &[namespace.clone(), ("space/steady.py".into(), "")],
+    );
+    for (name, version) in ["one", "two", "three"]
+        .into_iter()
+        .flat_map(|name| [(name, 1), (name, 2)])
+    {
         let text = format!("def main(): print({version})");
-        let (script, entry) =
-            (format!("#!python\nprint({version})"), format!("[console_scripts]\n{name} = {name}:main"));
-        let modules =
-            (version * 30..version * 30 + 60).map(|number| format!("{name}/part{}/m{number}.py", number / 10));
+        let (script, entry) = (
+            format!("#!python\nprint({version})"),
+            format!("[console_scripts]\n{name} = {name}:main"),
+        );
+        let modules = (version * 30..version * 30 + 60)
+            .map(|number| format!("{name}/part{}/m{number}.py", number / 10));
         let mut files: Vec<(String, &str)> = modules.map(|file| (file, text.as_str())).collect();
-        for file in ["NAME/__init__.py", "@data/data/share/NAME/notes", "@data/headers/NAME.h"] {
+        for file in [
+            "NAME/__init__.py",
+            "@data/data/share/NAME/notes",
+            "@data/headers/NAME.h",
+        ] {
             files.push((file.replace("NAME", name), &text));
         }
         files.push((format!("@data/scripts/{name}-{version}"), &script));
         files.push(("@info/entry_points.txt".into(), &entry));
         if version == 1 {
-            files.extend([namespace.clone(), (format!("{name}/a"), ""), (format!("{name}/b/inner"), "")]);
+            files.extend([
+                namespace.clone(),
+                (format!("{name}/a"), ""),
+                (format!("{name}/b/inner"), ""),
+            ]);
         } else {
             files.extend([(format!("{name}/a/inner"), ""), (format!("{name}/b"), "")]);
         }
@@ -47,8 +67,13 @@ fn before_an_upgrade() -> Place {
 }
 
 fn start(place: &Place, arguments: &str) -> Child {
-    let mut command = place.command(&[&["pip"], &arguments.split(' ').collect::<Vec<_>>()[..]].concat());
-    command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+    let mut command =
+        place.command(&[&["pip"], &arguments.split(' ').collect::<Vec<_>>()[..]].concat());
+    command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap()
 }
 
 fn wait_for(child: &mut Child, condition: impl Fn() -> bool) {
@@ -62,7 +87,9 @@ fn kill_with_its_children(child: &mut Child, condition: impl Fn() -> bool) {
     let tasks = format!("/proc/{}/task", child.id());
     wait_for(child, condition);
     let lists = fs::read_dir(tasks).into_iter().flatten().flatten();
-    let children: String = lists.filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
+    let children: String = lists
+        .filter_map(|task| fs::read_to_string(task.path().join("children")).ok())
+        .collect();
     child.kill().unwrap();
     if !children.is_empty() {
         run(Command::new("sh").args(["-c", &format!("kill -9 {children}")]));
@@ -72,14 +99,20 @@ fn kill_with_its_children(child: &mut Child, condition: impl Fn() -> bool) {
 
 /// What the environment's users see of it.
 fn visible(venv: &Path) -> Snapshot {
-    ["bin", "include", "lib", "share"].iter().flat_map(|folder| snapshot(&venv.join(folder))).collect()
+    ["bin", "include", "lib", "share"]
+        .iter()
+        .flat_map(|folder| snapshot(&venv.join(folder)))
+        .collect()
 }
 
 struct Random(u64);
 
 impl Random {
     fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        self.0 = self
+            .0
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         (self.0 >> 33) as usize % bound
     }
 }
@@ -91,7 +124,10 @@ fn fifty_kills_leave_an_environment_that_is_whole_or_that_the_next_command_makes
     let (old, old_visible, started) = (snapshot(&venv), visible(&venv), Instant::now());
     pip(&place, UPGRADE).passed();
     let (whole_time, new, new_visible) = (started.elapsed(), snapshot(&venv), visible(&venv));
-    let changing = old.keys().chain(new.keys()).filter(|path| old.contains_key(*path) != new.contains_key(*path));
+    let changing = old
+        .keys()
+        .chain(new.keys())
+        .filter(|path| old.contains_key(*path) != new.contains_key(*path));
     let changing: Vec<&PathBuf> = changing.collect();
 
     let (mut random, mut cut_off, mut is_old) = (Random(26), 0, false);
@@ -114,36 +150,58 @@ fn fifty_kills_leave_an_environment_that_is_whole_or_that_the_next_command_makes
             cut_off += 1;
             // The command that mends it may be killed too.
             let path = changing[random.below(changing.len())];
-            kill_with_its_children(&mut start(&place, NEXT), || path.exists() == old.contains_key(path));
+            kill_with_its_children(&mut start(&place, NEXT), || {
+                path.exists() == old.contains_key(path)
+            });
         }
         pip(&place, NEXT).passed();
         let now = snapshot(&venv);
         is_old = now == old;
-        assert!(is_old || now == new, "kill {number}: {:?}, {:?}", differences(&now, &old), differences(&now, &new));
+        assert!(
+            is_old || now == new,
+            "kill {number}: {:?}, {:?}",
+            differences(&now, &old),
+            differences(&now, &new)
+        );
     }
     println!("{cut_off} kills came while files were moved");
-    assert!(cut_off >= 5, "only {cut_off} kills came while files were moved");
+    assert!(
+        cut_off >= 5,
+        "only {cut_off} kills came while files were moved"
+    );
 }
 
 #[test]
 fn an_upgrade_leaves_what_a_fresh_install_would_and_a_signal_does_not_cut_it_short() {
     let place = before_an_upgrade();
     let venv = place.path("venv");
-    place.shell("rm -r venv; python3 -m venv --without-pip venv").exits(0);
+    place
+        .shell("rm -r venv; python3 -m venv --without-pip venv")
+        .exits(0);
     pip(&place, &format!("{INSTALL} steady one two three")).passed();
     let fresh = snapshot(&venv);
-    let listed =
-        "import importlib.metadata as m\nassert all(f.locate().exists() for d in m.distributions() for f in d.files)";
+    let listed = "import importlib.metadata as m\nassert all(f.locate().exists() for d in m.distributions() for f in d.files)";
     assert_eq!(
-        place.shell(&format!("venv/bin/python -c '{listed}'; venv/bin/one; venv/bin/two-2")).exits(0).stdout,
+        place
+            .shell(&format!(
+                "venv/bin/python -c '{listed}'; venv/bin/one; venv/bin/two-2"
+            ))
+            .exits(0)
+            .stdout,
         "2\n2\n"
     );
 
     for signal in ["INT", "TERM"] {
         place.shell("rm -r venv; cp -a saved venv").exits(0);
-        let first = snapshot(&venv).into_keys().find(|path| path.ends_with("one-1.dist-info/RECORD")).unwrap();
+        let first = snapshot(&venv)
+            .into_keys()
+            .find(|path| path.ends_with("one-1.dist-info/RECORD"))
+            .unwrap();
         let mut child = start(&place, UPGRADE);
-        let script = format!("while [ -e \"$0\" ] && [ -e /proc/{0}/exe ]; do :; done; kill -{signal} {0}", child.id());
+        let script = format!(
+            "while [ -e \"$0\" ] && [ -e /proc/{0}/exe ]; do :; done; kill -{signal} {0}",
+            child.id()
+        );
         run(Command::new("sh").args(["-c", &script]).arg(first)).exits(0);
         child.wait().unwrap();
         assert_eq!(differences(&snapshot(&venv), &fresh), [] as [&Path; 0]);
@@ -153,13 +211,24 @@ fn an_upgrade_leaves_what_a_fresh_install_would_and_a_signal_does_not_cut_it_sho
 #[test]
 fn one_bad_wheel_or_a_file_in_the_way_changes_nothing() {
     let place = before_an_upgrade();
-    wheel(&place, "bad-1", "", &[("@info/entry_points.txt", "[console_scripts]\nbad = no colon")]);
+    wheel(
+        &place,
+        "bad-1",
+        "",
+        &[(
+            "@info/entry_points.txt",
+            "[console_scripts]\nbad = no colon",
+        )],
+    );
     wheel(&place, "zoo-1", "", &[("@data/data/taken/file", "")]);
     place.write(&[("venv/taken", "the user's")]);
     let before = snapshot(&place.path("venv"));
     for more in ["bad", "zoo"] {
         assert_ne!(pip(&place, &format!("{UPGRADE} {more}")).code, 0);
-        assert_eq!(differences(&snapshot(&place.path("venv")), &before), [] as [&Path; 0]);
+        assert_eq!(
+            differences(&snapshot(&place.path("venv")), &before),
+            [] as [&Path; 0]
+        );
     }
 }
 
@@ -168,9 +237,16 @@ fn a_full_disk_changes_nothing() {
     needs_namespaces!();
     let place = Place::new();
     small_wheel(&place, "big-1", "");
-    wheel(&place, "big-2", "", &[("big.py", "#".repeat(3 << 20).as_str())]);
+    wheel(
+        &place,
+        "big-2",
+        "",
+        &[("big.py", "#".repeat(3 << 20).as_str())],
+    );
     // First the whole venv is on the small disk, and then only its packages.
-    let site = place.shell("python3 -m venv --without-pip outer; echo outer/lib/*/site-packages").stdout;
+    let site = place
+        .shell("python3 -m venv --without-pip outer; echo outer/lib/*/site-packages")
+        .stdout;
     for (disk, venv) in [("disk", "disk/venv"), (site.trim(), "outer")] {
         let script = format!(
             r#"python3 -m venv --without-pip {venv}; pip() {{ "$BUILDMEND" pip --python {venv} {INSTALL} "$@"; }}
@@ -187,11 +263,20 @@ fn a_package_that_the_user_has_mended_after_a_kill_stays_as_they_left_it() {
     let place = before_an_upgrade();
     let venv = place.path("venv");
     let old = snapshot(&venv);
-    let first = old.keys().find(|path| path.ends_with("one-1.dist-info/RECORD")).unwrap();
+    let first = old
+        .keys()
+        .find(|path| path.ends_with("one-1.dist-info/RECORD"))
+        .unwrap();
     let is_cut_off = || {
         place.shell("rm -r venv; cp -a saved venv").exits(0);
         kill_with_its_children(&mut start(&place, UPGRADE), || !first.exists());
-        !first.exists() && !first.parent().unwrap().with_file_name("one-2.dist-info").join("METADATA").exists()
+        !first.exists()
+            && !first
+                .parent()
+                .unwrap()
+                .with_file_name("one-2.dist-info")
+                .join("METADATA")
+                .exists()
     };
     assert!((0..20).any(|_| is_cut_off()));
     let by_hand = r"cd venv/lib/*/site-packages; rm -rf one one-*; mkdir one one-3.dist-info; echo 'print(3)' >one/__init__.py
@@ -199,5 +284,8 @@ fn a_package_that_the_user_has_mended_after_a_kill_stays_as_they_left_it() {
     place.shell(by_hand).exits(0);
     pip(&place, NEXT).passed();
     let listing = "venv/bin/python -c 'import one'; venv/bin/two; cd venv/lib/*/site-packages; echo one-* two-*";
-    assert_eq!(place.shell(listing).exits(0).stdout, "3\n1\none-3.dist-info two-1.dist-info\n");
+    assert_eq!(
+        place.shell(listing).exits(0).stdout,
+        "3\n1\none-3.dist-info two-1.dist-info\n"
+    );
 }

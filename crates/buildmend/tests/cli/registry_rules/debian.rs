@@ -28,14 +28,26 @@ const ARCHIVE: &str = r#"mkdir debian; cd debian; main=dists/bookworm/main; arch
 
 /// A place with a copy of Debian 12 at `root`, whose only archive is the mirror, filled by `script`.
 fn served_by(mirror: &Mirror, script: &str) -> Place {
-    mirror.files().shell(&format!("{ARCHIVE}\n{script}")).exits(0);
+    mirror
+        .files()
+        .shell(&format!("{ARCHIVE}\n{script}"))
+        .exits(0);
     let place = Place::sharing(&["conda", "bases"]);
-    place.script_project("plain", "").build(&["plain", BOOKWORM, "--no-cache"]).passed();
+    place
+        .script_project("plain", "")
+        .build(&["plain", BOOKWORM, "--no-cache"])
+        .passed();
     let copy = "cp -al home/bases/debian-bookworm root; rm -r root/etc/apt/sources.list* root/var/lib/apt/lists";
     place.shell(copy).exits(0);
     place.write(&[
-        ("root/etc/apt/sources.list", &format!("deb [trusted=yes] {} bookworm main\n", mirror.url("debian"))),
-        ("root/etc/apt/apt.conf.d/unsigned", "Acquire::AllowInsecureRepositories \"true\";\n"),
+        (
+            "root/etc/apt/sources.list",
+            &format!("deb [trusted=yes] {} bookworm main\n", mirror.url("debian")),
+        ),
+        (
+            "root/etc/apt/apt.conf.d/unsigned",
+            "Acquire::AllowInsecureRepositories \"true\";\n",
+        ),
     ]);
     place.with("BUILDMEND_DEBIAN_MIRROR", mirror.url("debian"))
 }
@@ -44,18 +56,43 @@ fn served_by(mirror: &Mirror, script: &str) -> Place {
 fn a_build_goes_on_without_contents_that_do_not_match_the_release_and_says_so() {
     needs_namespaces!();
     let mirror = Mirror::start();
-    let spoil = "cp -r $main sound; for file in $main/Contents-*; do echo other | gzip >$file; done";
+    let spoil =
+        "cp -r $main sound; for file in $main/Contents-*; do echo other | gzip >$file; done";
     let place = served_by(&mirror, &format!("package frobnicate-it; release; {spoil}"));
-    let build = || place.script_project("p", "frobnicate-it").build(&["p", "--base=root:root", "--no-cache"]);
-    assert!(build().failed()["notes"].to_string().contains("did not give all its Contents files"));
+    let build = || {
+        place
+            .script_project("p", "frobnicate-it")
+            .build(&["p", "--base=root:root", "--no-cache"])
+    };
+    assert!(
+        build().failed()["notes"]
+            .to_string()
+            .contains("did not give all its Contents files")
+    );
 
     // conda-forge has this one.
-    let record = place.script_project("q", "hyperfine -V").build(&["q", "--base=root:root", "--no-cache"]).passed();
-    assert!(record["notes"].to_string().contains("did not give all its Contents files"), "{record}");
-    assert!(!record["notes"].to_string().contains(&mirror.address.to_string()), "{record}");
+    let record = place
+        .script_project("q", "hyperfine -V")
+        .build(&["q", "--base=root:root", "--no-cache"])
+        .passed();
+    assert!(
+        record["notes"]
+            .to_string()
+            .contains("did not give all its Contents files"),
+        "{record}"
+    );
+    assert!(
+        !record["notes"]
+            .to_string()
+            .contains(&mirror.address.to_string()),
+        "{record}"
+    );
 
     // Nothing of that is kept once the mirror is sound.
-    mirror.files().shell("cd debian; cp sound/Contents-* dists/bookworm/main").exits(0);
+    mirror
+        .files()
+        .shell("cd debian; cp sound/Contents-* dists/bookworm/main")
+        .exits(0);
     let record = build().passed();
     assert_eq!(each(&record["fixes"], "name"), ["frobnicate-it"]);
     assert!(!record.to_string().contains("Contents"), "{record}");
@@ -68,9 +105,16 @@ fn a_source_is_taken_in_its_newest_version_with_the_dependencies_that_dpkg_would
     let script = r#"for name in either here never; do package $name; done; source_package 1.9 never
         source_package 1.10 "either <!nocheck> <!noinsttest>, here [linux-$arch], never [!linux-$arch]"; release"#;
     let place = served_by(&mirror, script);
-    let build = |source: &str| place.build(&[source, "--base=root:root", "--no-cache", "--no-repair"]).passed();
+    let build = |source: &str| {
+        place
+            .build(&[source, "--base=root:root", "--no-cache", "--no-repair"])
+            .passed()
+    };
     let newest = build("debian:own");
     assert_eq!(newest["project"]["version"], "1.10");
-    assert_eq!(each(&newest["setup"]["layers"]["debian"], "name"), ["either", "here"]);
+    assert_eq!(
+        each(&newest["setup"]["layers"]["debian"], "name"),
+        ["either", "here"]
+    );
     assert_eq!(build("debian:own=1.9")["project"]["version"], "1.9");
 }

@@ -32,16 +32,20 @@ impl Address {
     pub(super) fn decode(bytes: &[u8]) -> Result<Self, Errno> {
         let (family, rest) = bytes.split_first_chunk().ok_or(Errno::INVAL)?;
         match (i32::from(u16::from_ne_bytes(*family)), rest) {
-            (libc::AF_INET, &[high, low, a, b, c, d, ..]) => {
-                Ok(Self::Inet(([a, b, c, d], u16::from_be_bytes([high, low])).into()))
-            }
+            (libc::AF_INET, &[high, low, a, b, c, d, ..]) => Ok(Self::Inet(
+                ([a, b, c, d], u16::from_be_bytes([high, low])).into(),
+            )),
             (libc::AF_INET6, [high, low, _, _, _, _, rest @ ..]) => {
                 let ip: [u8; 16] = *rest.first_chunk().ok_or(Errno::INVAL)?;
                 Ok(Self::Inet((ip, u16::from_be_bytes([*high, *low])).into()))
             }
             (libc::AF_UNIX, [0, ..]) => Ok(Self::Unix(rest.into())),
-            (libc::AF_UNIX, _) => Ok(Self::Unix(rest.iter().copied().take_while(|byte| *byte != 0).collect())),
-            (libc::AF_NETLINK, &[_, _, a, b, c, d, ..]) => Ok(Self::Netlink(u32::from_ne_bytes([a, b, c, d]))),
+            (libc::AF_UNIX, _) => Ok(Self::Unix(
+                rest.iter().copied().take_while(|byte| *byte != 0).collect(),
+            )),
+            (libc::AF_NETLINK, &[_, _, a, b, c, d, ..]) => {
+                Ok(Self::Netlink(u32::from_ne_bytes([a, b, c, d])))
+            }
             (libc::AF_UNSPEC, _) => Ok(Self::Unspecified),
             (libc::AF_INET | libc::AF_INET6 | libc::AF_NETLINK, _) => Err(Errno::INVAL),
             _ => Err(Errno::AFNOSUPPORT),
@@ -50,17 +54,33 @@ impl Address {
 
     pub(super) fn encode(&self) -> Vec<u8> {
         let (family, rest) = match self {
-            Self::Inet(SocketAddr::V4(address)) => {
-                (libc::AF_INET, [&address.port().to_be_bytes()[..], &address.ip().octets(), &[0; 8]].concat())
-            }
-            Self::Inet(SocketAddr::V6(address)) => {
-                (libc::AF_INET6, [&address.port().to_be_bytes()[..], &[0; 4], &address.ip().octets(), &[0; 4]].concat())
-            }
+            Self::Inet(SocketAddr::V4(address)) => (
+                libc::AF_INET,
+                [
+                    &address.port().to_be_bytes()[..],
+                    &address.ip().octets(),
+                    &[0; 8],
+                ]
+                .concat(),
+            ),
+            Self::Inet(SocketAddr::V6(address)) => (
+                libc::AF_INET6,
+                [
+                    &address.port().to_be_bytes()[..],
+                    &[0; 4],
+                    &address.ip().octets(),
+                    &[0; 4],
+                ]
+                .concat(),
+            ),
             Self::Unix(path) if path.first().is_some_and(|first| *first != 0) => {
                 (libc::AF_UNIX, [path, &[0][..]].concat())
             }
             Self::Unix(name) => (libc::AF_UNIX, name.clone()),
-            Self::Netlink(port) => (libc::AF_NETLINK, [&[0; 2][..], &port.to_ne_bytes(), &[0; 4]].concat()),
+            Self::Netlink(port) => (
+                libc::AF_NETLINK,
+                [&[0; 2][..], &port.to_ne_bytes(), &[0; 4]].concat(),
+            ),
             Self::Unspecified => (libc::AF_UNSPEC, Vec::new()),
         };
         [&(family as u16).to_ne_bytes()[..], &rest].concat()
@@ -101,7 +121,11 @@ pub(super) fn made_up_name(inode: u64) -> Vec<u8> {
 }
 
 fn localhost_like(ip: IpAddr) -> IpAddr {
-    if ip.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() }
+    if ip.is_ipv4() {
+        Ipv4Addr::LOCALHOST.into()
+    } else {
+        Ipv6Addr::LOCALHOST.into()
+    }
 }
 
 /// What the job takes a socket to be bound to.
@@ -125,8 +149,15 @@ impl Binding {
     }
 
     pub(super) fn everywhere(port: u16, is_v6: bool, is_dual: bool) -> Self {
-        let ip: IpAddr = if is_v6 { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() };
-        Self { address: (ip, port).into(), is_dual }
+        let ip: IpAddr = if is_v6 {
+            Ipv6Addr::UNSPECIFIED.into()
+        } else {
+            Ipv4Addr::UNSPECIFIED.into()
+        };
+        Self {
+            address: (ip, port).into(),
+            is_dual,
+        }
     }
 
     pub(super) fn is_v6_only(self) -> bool {
@@ -136,7 +167,8 @@ impl Binding {
     pub(super) fn answers_to(&self, address: SocketAddr) -> bool {
         let (own, other) = (self.address.ip(), address.ip());
         let covers_its_family = own.is_ipv4() == other.is_ipv4() || (own.is_ipv6() && self.is_dual);
-        self.address.port() == address.port() && (own == other || (own.is_unspecified() && covers_its_family))
+        self.address.port() == address.port()
+            && (own == other || (own.is_unspecified() && covers_its_family))
     }
 
     pub(super) fn overlaps(&self, other: &Self) -> bool {
@@ -163,8 +195,16 @@ pub(super) struct Buffer {
 impl Buffer {
     /// A null one takes nothing.
     pub(super) fn at(tracee: &mut Tracee, at: u64, length_at: u64) -> Result<Self, Errno> {
-        let capacity = if at == 0 { 0 } else { tracee.read_u32(length_at)? };
-        Ok(Self { at, length_at, capacity })
+        let capacity = if at == 0 {
+            0
+        } else {
+            tracee.read_u32(length_at)?
+        };
+        Ok(Self {
+            at,
+            length_at,
+            capacity,
+        })
     }
 
     pub(super) fn fill(self, tracee: &mut Tracee, bytes: &[u8]) -> Result<(), Errno> {

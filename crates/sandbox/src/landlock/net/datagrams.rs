@@ -48,46 +48,71 @@ impl Tracer {
                 let binding = Binding::asked(&given_address(tracee)?, is_v6, socket.is_dual())?;
                 table.bind(inode, binding).map(|_| Answer::Return(0))
             }
-            (SocketCall::Connect, Protocol::Udp { .. }) => {
-                table.connect(inode, &given_address(tracee)?).map(|()| Answer::Return(0))
-            }
+            (SocketCall::Connect, Protocol::Udp { .. }) => table
+                .connect(inode, &given_address(tracee)?)
+                .map(|()| Answer::Return(0)),
             (SocketCall::Bind | SocketCall::Connect, Protocol::Route) => Ok(Answer::Return(0)),
-            (SocketCall::Bind, Protocol::Unix) => self.bind_unix_datagrams(&mut table, inode, tracee),
-            (SocketCall::Connect, Protocol::Unix) => self.connect_unix_datagrams(&mut table, inode, tracee),
+            (SocketCall::Bind, Protocol::Unix) => {
+                self.bind_unix_datagrams(&mut table, inode, tracee)
+            }
+            (SocketCall::Connect, Protocol::Unix) => {
+                self.connect_unix_datagrams(&mut table, inode, tracee)
+            }
             (SocketCall::LocalName, _) => return_address(tracee, &socket.local_address(inode)),
-            (SocketCall::PeerName, _) => return_address(tracee, &socket.peer_address().ok_or(Errno::NOTCONN)?),
+            (SocketCall::PeerName, _) => {
+                return_address(tracee, &socket.peer_address().ok_or(Errno::NOTCONN)?)
+            }
             (SocketCall::SetOption, _) => {
-                let Some((option, value)) = self.option_to_set(tracee)? else { return Ok(Answer::Proceed) };
+                let Some((option, value)) = self.option_to_set(tracee)? else {
+                    return Ok(Answer::Proceed);
+                };
                 socket.options.insert(option, value);
                 Ok(Answer::Return(0))
             }
             (SocketCall::GetOption, _) => {
                 let option = named_option(tracee);
-                match socket.options.get(&option).copied().or_else(|| first_value(option, protocol)) {
+                match socket
+                    .options
+                    .get(&option)
+                    .copied()
+                    .or_else(|| first_value(option, protocol))
+                {
                     Some(value) => Buffer::at(tracee, tracee.arguments[3], tracee.arguments[4])?
                         .fill(tracee, &value.to_ne_bytes())
                         .map(|()| Answer::Return(0)),
                     None if option.0 == SOL_SOCKET => Ok(Answer::Proceed),
-                    None => self.refuse(format!("getsockopt(UDP, {}, {})", option.0, option.1), Errno::NOPROTOOPT),
+                    None => self.refuse(
+                        format!("getsockopt(UDP, {}, {})", option.0, option.1),
+                        Errno::NOPROTOOPT,
+                    ),
                 }
             }
             // The pair ignores any address, and the switch reads the request from it.
             (SocketCall::Send(_), Protocol::Route) => Ok(Answer::Proceed),
-            (SocketCall::Send(form), Protocol::Unix) => self.send_unix_datagram(&mut table, inode, form, tracee),
-            (SocketCall::Send(form), Protocol::Udp { .. }) => {
-                self.send(form, tracee, |to, bytes| table.send(inode, to, bytes)).map(Answer::Return)
+            (SocketCall::Send(form), Protocol::Unix) => {
+                self.send_unix_datagram(&mut table, inode, form, tracee)
             }
+            (SocketCall::Send(form), Protocol::Udp { .. }) => self
+                .send(form, tracee, |to, bytes| table.send(inode, to, bytes))
+                .map(Answer::Return),
             (SocketCall::Receive(form), _) => receive(form, inode, tracee),
-            (SocketCall::Create | SocketCall::CreatePair | SocketCall::Listen | SocketCall::Accept, _) => {
-                Err(Errno::OPNOTSUPP)
-            }
+            (
+                SocketCall::Create
+                | SocketCall::CreatePair
+                | SocketCall::Listen
+                | SocketCall::Accept,
+                _,
+            ) => Err(Errno::OPNOTSUPP),
         }
     }
 
     /// None for one that the kernel can set on the pair.
     fn option_to_set(&mut self, tracee: &mut Tracee) -> Result<Option<(SocketOption, i32)>, Errno> {
         let (level, name) = named_option(tracee);
-        let is_kept = level == SOL_NETLINK || OPTIONS.iter().any(|option| (option.0, option.1) == (level, name));
+        let is_kept = level == SOL_NETLINK
+            || OPTIONS
+                .iter()
+                .any(|option| (option.0, option.1) == (level, name));
         if !is_kept && level == SOL_SOCKET {
             return Ok(None);
         }
@@ -128,7 +153,10 @@ impl Tracer {
         let count = form.count(tracee);
         for index in 0..count {
             match send_one(tracee, index) {
-                Ok(length) => tracee.write(messages::length_at(tracee.arguments[1], index), &length.to_ne_bytes())?,
+                Ok(length) => tracee.write(
+                    messages::length_at(tracee.arguments[1], index),
+                    &length.to_ne_bytes(),
+                )?,
                 Err(errno) if index == 0 => return Err(errno),
                 Err(_) => return Ok(index.cast_signed()),
             }
@@ -154,7 +182,10 @@ fn first_value(option: SocketOption, protocol: Protocol) -> Option<i32> {
         (SOL_SOCKET, libc::SO_DOMAIN) => Some(family),
         (SOL_SOCKET, libc::SO_PROTOCOL) => Some(number),
         (SOL_NETLINK, _) => Some(0),
-        _ => OPTIONS.iter().find(|(level, name, _)| (*level, *name) == option).map(|(.., value)| *value),
+        _ => OPTIONS
+            .iter()
+            .find(|(level, name, _)| (*level, *name) == option)
+            .map(|(.., value)| *value),
     }
 }
 
@@ -167,19 +198,25 @@ fn receive(form: Form, inode: u64, tracee: &mut Tracee) -> Result<Answer, Errno>
     let headers = tracee.arguments[1];
     let buffers = (0..form.count(tracee)).map(|index| form.sender_buffer(tracee, index));
     let buffers = buffers.collect::<Result<Vec<Buffer>, Errno>>()?;
-    Ok(Answer::ProceedThen(Box::new(move |tracer, tracee, result| {
-        let received = checked(result)? as usize;
-        let mut table = tracer.sockets.switch.caught_up();
-        // Another thread may have closed it meanwhile.
-        let Ok(socket) = table.socket(inode) else { return Ok(result) };
-        let count = if form == Form::Messages { received } else { 1 };
-        for (index, buffer) in (0..).zip(buffers).take(count) {
-            let length = match form {
-                Form::Messages => tracee.read_u32(messages::length_at(headers, index))? as usize,
-                Form::Plain | Form::Message => received,
+    Ok(Answer::ProceedThen(Box::new(
+        move |tracer, tracee, result| {
+            let received = checked(result)? as usize;
+            let mut table = tracer.sockets.switch.caught_up();
+            // Another thread may have closed it meanwhile.
+            let Ok(socket) = table.socket(inode) else {
+                return Ok(result);
             };
-            buffer.fill(tracee, &socket.sender(length, flags & libc::MSG_PEEK != 0)?)?;
-        }
-        Ok(result)
-    })))
+            let count = if form == Form::Messages { received } else { 1 };
+            for (index, buffer) in (0..).zip(buffers).take(count) {
+                let length = match form {
+                    Form::Messages => {
+                        tracee.read_u32(messages::length_at(headers, index))? as usize
+                    }
+                    Form::Plain | Form::Message => received,
+                };
+                buffer.fill(tracee, &socket.sender(length, flags & libc::MSG_PEEK != 0)?)?;
+            }
+            Ok(result)
+        },
+    )))
 }

@@ -9,7 +9,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
 };
 
 use super::address::{Address, Binding};
@@ -71,18 +72,25 @@ impl Endpoint {
     }
 
     pub(super) fn shares_its_port(&self) -> bool {
-        self.has(libc::SOL_SOCKET, libc::SO_REUSEADDR) || self.has(libc::SOL_SOCKET, libc::SO_REUSEPORT)
+        self.has(libc::SOL_SOCKET, libc::SO_REUSEADDR)
+            || self.has(libc::SOL_SOCKET, libc::SO_REUSEPORT)
     }
 
     fn has(&self, level: i32, name: i32) -> bool {
-        self.options.get(&(level, name)).is_some_and(|value| *value != 0)
+        self.options
+            .get(&(level, name))
+            .is_some_and(|value| *value != 0)
     }
 
     pub(super) fn local_address(&self, inode: u64) -> Address {
         match self.protocol {
             Protocol::Udp { is_v6 } => {
                 let binding = self.binding.unwrap_or(Binding::everywhere(0, is_v6, false));
-                Address::inet(self.peer.map_or(binding.address, |peer| binding.source_for(peer)), is_v6)
+                Address::inet(
+                    self.peer
+                        .map_or(binding.address, |peer| binding.source_for(peer)),
+                    is_v6,
+                )
             }
             Protocol::Route => Address::Netlink(inode as u32),
             Protocol::Unix => Address::Unix(self.unix.name.clone()),
@@ -93,7 +101,11 @@ impl Endpoint {
         match self.protocol {
             Protocol::Udp { is_v6 } => self.peer.map(|peer| Address::inet(peer, is_v6)),
             Protocol::Route => Some(Address::Netlink(0)),
-            Protocol::Unix => self.unix.peer.as_ref().map(|(_, name)| Address::Unix(name.clone())),
+            Protocol::Unix => self
+                .unix
+                .peer
+                .as_ref()
+                .map(|(_, name)| Address::Unix(name.clone())),
         }
     }
 
@@ -102,7 +114,12 @@ impl Endpoint {
         let mut space = [MaybeUninit::uninit(); CONTROL_SIZE];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let flags = RecvFlags::DONTWAIT | RecvFlags::TRUNC | RecvFlags::CMSG_CLOEXEC;
-        let received = rustix::net::recvmsg(&self.end, &mut [IoSliceMut::new(buffer)], &mut control, flags)?;
+        let received = rustix::net::recvmsg(
+            &self.end,
+            &mut [IoSliceMut::new(buffer)],
+            &mut control,
+            flags,
+        )?;
         let mut descriptors = Vec::new();
         for message in control.drain() {
             if let RecvAncillaryMessage::ScmRights(more) = message {
@@ -113,7 +130,10 @@ impl Endpoint {
     }
 
     pub(super) fn has_room(&self) -> bool {
-        poll(&mut [PollFd::new(&self.end, PollFlags::OUT)], Some(&Timespec::default())) != Ok(0)
+        poll(
+            &mut [PollFd::new(&self.end, PollFlags::OUT)],
+            Some(&Timespec::default()),
+        ) != Ok(0)
     }
 
     /// It fails with `EAGAIN` if the job's buffer is full.
@@ -128,7 +148,12 @@ impl Endpoint {
         rustix::net::sendmsg(&self.end, &[IoSlice::new(bytes)], &mut control, flags).map(drop)
     }
 
-    pub(super) fn deliver(&mut self, from: Address, bytes: &[u8], descriptors: &[OwnedFd]) -> Result<(), Errno> {
+    pub(super) fn deliver(
+        &mut self,
+        from: Address,
+        bytes: &[u8],
+        descriptors: &[OwnedFd],
+    ) -> Result<(), Errno> {
         self.put(bytes, descriptors)?;
         if self.peer_address().is_none() {
             if self.senders.len() == MOST_QUEUED {
@@ -152,12 +177,25 @@ impl Endpoint {
             return Err(Errno::CONNREFUSED);
         }
         // Two threads may report their datagrams in the other order.
-        let place = self.senders.iter().position(|(own, _)| *own == length).unwrap_or(0);
-        let queued = if only_peeks { self.senders.get(place).cloned() } else { self.senders.remove(place) };
-        Ok(match queued.map(|(_, sender)| sender).or_else(|| self.peer_address()) {
-            Some(Address::Unix(name)) if name.is_empty() => Vec::new(),
-            Some(sender) => sender.encode(),
-            None => Vec::new(),
-        })
+        let place = self
+            .senders
+            .iter()
+            .position(|(own, _)| *own == length)
+            .unwrap_or(0);
+        let queued = if only_peeks {
+            self.senders.get(place).cloned()
+        } else {
+            self.senders.remove(place)
+        };
+        Ok(
+            match queued
+                .map(|(_, sender)| sender)
+                .or_else(|| self.peer_address())
+            {
+                Some(Address::Unix(name)) if name.is_empty() => Vec::new(),
+                Some(sender) => sender.encode(),
+                None => Vec::new(),
+            },
+        )
     }
 }

@@ -22,12 +22,27 @@ const PEER_OF: u32 = libc::SIOCGIFDSTADDR as u32;
 const BROADCAST_OF: u32 = libc::SIOCGIFBRDADDR as u32;
 const NETMASK_OF: u32 = libc::SIOCGIFNETMASK as u32;
 /// For the loopback, the kernel can answer these on any socket.
-const PASSED_ON: [u32; 4] =
-    [libc::SIOCGIFFLAGS as u32, libc::SIOCGIFINDEX as u32, libc::SIOCGIFHWADDR as u32, libc::SIOCGIFMTU as u32];
+const PASSED_ON: [u32; 4] = [
+    libc::SIOCGIFFLAGS as u32,
+    libc::SIOCGIFINDEX as u32,
+    libc::SIOCGIFHWADDR as u32,
+    libc::SIOCGIFMTU as u32,
+];
 
 pub(in crate::landlock) const INTERFACE_REQUESTS: [u32; 10] = {
     let [flags, index, hardware, mtu] = PASSED_ON;
-    [LIST, NAME_OF, ADDRESS_OF, PEER_OF, BROADCAST_OF, NETMASK_OF, flags, index, hardware, mtu]
+    [
+        LIST,
+        NAME_OF,
+        ADDRESS_OF,
+        PEER_OF,
+        BROADCAST_OF,
+        NETMASK_OF,
+        flags,
+        index,
+        hardware,
+        mtu,
+    ]
 };
 
 pub(in crate::landlock) fn ask_about_interfaces(tracee: &mut Tracee) -> Result<Answer, Errno> {
@@ -68,15 +83,31 @@ fn list(tracee: &mut Tracee, at: u64) -> Result<Answer, Errno> {
 
 /// The datagrams that answer a request on the netlink socket `port`, and whether the kernel would have said no more.
 pub(super) fn answer(request: &[u8], port: u32) -> (Vec<Vec<u8>>, bool) {
-    let Some((header, body)) = request.split_first_chunk::<HEADER_SIZE>() else { return (Vec::new(), true) };
+    let Some((header, body)) = request.split_first_chunk::<HEADER_SIZE>() else {
+        return (Vec::new(), true);
+    };
     let kind = u16::from_ne_bytes([header[4], header[5]]);
     let flags = i32::from(u16::from_ne_bytes([header[6], header[7]]));
     let reply = |kind: u16, flags: i32, body: &[u8]| {
         let length = (HEADER_SIZE + body.len()) as u32;
         let (sequence, flags) = (&header[8..12], (flags as u16).to_ne_bytes());
-        [&length.to_ne_bytes()[..], &kind.to_ne_bytes(), &flags, sequence, &port.to_ne_bytes(), body].concat()
+        [
+            &length.to_ne_bytes()[..],
+            &kind.to_ne_bytes(),
+            &flags,
+            sequence,
+            &port.to_ne_bytes(),
+            body,
+        ]
+        .concat()
     };
-    let error = |errno: i32| vec![reply(libc::NLMSG_ERROR as u16, 0, &[&(-errno).to_ne_bytes()[..], header].concat())];
+    let error = |errno: i32| {
+        vec![reply(
+            libc::NLMSG_ERROR as u16,
+            0,
+            &[&(-errno).to_ne_bytes()[..], header].concat(),
+        )]
+    };
     // Each kind of object has four requests, and only the third needs no capability.
     if kind % 4 != libc::RTM_GETLINK % 4 {
         return (error(libc::EPERM), true);
@@ -86,17 +117,28 @@ pub(super) fn answer(request: &[u8], port: u32) -> (Vec<Vec<u8>>, bool) {
     }
     let (kind, entries) = match kind {
         libc::RTM_GETLINK => (libc::RTM_NEWLINK, vec![link()]),
-        libc::RTM_GETADDR => (libc::RTM_NEWADDR, addresses(body.first().map_or(0, |family| i32::from(*family)))),
+        libc::RTM_GETADDR => (
+            libc::RTM_NEWADDR,
+            addresses(body.first().map_or(0, |family| i32::from(*family))),
+        ),
         // It has no route to anywhere else, and no neighbour.
         _ => (kind, Vec::new()),
     };
-    let mut replies: Vec<Vec<u8>> = entries.iter().map(|entry| reply(kind, libc::NLM_F_MULTI, entry)).collect();
+    let mut replies: Vec<Vec<u8>> = entries
+        .iter()
+        .map(|entry| reply(kind, libc::NLM_F_MULTI, entry))
+        .collect();
     replies.push(reply(libc::NLMSG_DONE as u16, libc::NLM_F_MULTI, &[0; 4]));
     (replies, true)
 }
 
 fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
-    let mut bytes = [&(4 + value.len() as u16).to_ne_bytes()[..], &kind.to_ne_bytes(), value].concat();
+    let mut bytes = [
+        &(4 + value.len() as u16).to_ne_bytes()[..],
+        &kind.to_ne_bytes(),
+        value,
+    ]
+    .concat();
     bytes.resize(bytes.len().next_multiple_of(4), 0);
     bytes
 }
@@ -119,13 +161,27 @@ fn link() -> Vec<u8> {
 
 fn addresses(family: i32) -> Vec<Vec<u8>> {
     let entry = |family: i32, prefix: u8, ip: &[u8]| {
-        let start = [family as u8, prefix, libc::IFA_F_PERMANENT as u8, libc::RT_SCOPE_HOST];
-        [&start[..], &INDEX.to_ne_bytes(), &attribute(libc::IFA_ADDRESS, ip)].concat()
+        let start = [
+            family as u8,
+            prefix,
+            libc::IFA_F_PERMANENT as u8,
+            libc::RT_SCOPE_HOST,
+        ];
+        [
+            &start[..],
+            &INDEX.to_ne_bytes(),
+            &attribute(libc::IFA_ADDRESS, ip),
+        ]
+        .concat()
     };
     let mut entries = Vec::new();
     if family != libc::AF_INET6 {
         let ip = Ipv4Addr::LOCALHOST.octets();
-        let parts = [entry(libc::AF_INET, 8, &ip), attribute(libc::IFA_LOCAL, &ip), attribute(libc::IFA_LABEL, NAME)];
+        let parts = [
+            entry(libc::AF_INET, 8, &ip),
+            attribute(libc::IFA_LOCAL, &ip),
+            attribute(libc::IFA_LABEL, NAME),
+        ];
         entries.push(parts.concat());
     }
     if family != libc::AF_INET && Path::new("/proc/net/if_inet6").exists() {

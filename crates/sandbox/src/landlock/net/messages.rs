@@ -35,16 +35,27 @@ impl Form {
     }
 
     pub(super) fn count(self, tracee: &Tracee) -> u64 {
-        if self == Self::Messages { u64::from(tracee.arguments[2] as u32).min(MOST_PARTS) } else { 1 }
+        if self == Self::Messages {
+            u64::from(tracee.arguments[2] as u32).min(MOST_PARTS)
+        } else {
+            1
+        }
     }
 
-    pub(super) fn destination(self, tracee: &mut Tracee, index: u64) -> Result<Option<Address>, Errno> {
+    pub(super) fn destination(
+        self,
+        tracee: &mut Tracee,
+        index: u64,
+    ) -> Result<Option<Address>, Errno> {
         let (name, length) = if self == Self::Plain {
             (tracee.arguments[4], tracee.arguments[5] as u32)
         } else {
             let header = header_at(tracee.arguments[1], index);
             let name = tracee.read_u64(plus(header, offset_of!(msghdr, msg_name)))?;
-            (name, tracee.read_u32(plus(header, offset_of!(msghdr, msg_namelen)))?)
+            (
+                name,
+                tracee.read_u32(plus(header, offset_of!(msghdr, msg_namelen)))?,
+            )
         };
         if name == 0 || length == 0 {
             return Ok(None);
@@ -56,7 +67,11 @@ impl Form {
         let to = self.destination(tracee, index)?;
         if self == Self::Plain {
             let [_, start, length, ..] = tracee.arguments;
-            return Ok(Outgoing { to, bytes: gather(tracee, &[(start, length)])?, has_control_data: false });
+            return Ok(Outgoing {
+                to,
+                bytes: gather(tracee, &[(start, length)])?,
+                has_control_data: false,
+            });
         }
         let header = header_at(tracee.arguments[1], index);
         let mut field = |offset| tracee.read_u64(plus(header, offset));
@@ -69,9 +84,16 @@ impl Form {
         let mut pieces = Vec::new();
         for index in 0..count as usize {
             let piece = plus(vector, index * size_of::<iovec>());
-            pieces.push((tracee.read_u64(piece)?, tracee.read_u64(plus(piece, offset_of!(iovec, iov_len)))?));
+            pieces.push((
+                tracee.read_u64(piece)?,
+                tracee.read_u64(plus(piece, offset_of!(iovec, iov_len)))?,
+            ));
         }
-        Ok(Outgoing { to, bytes: gather(tracee, &pieces)?, has_control_data })
+        Ok(Outgoing {
+            to,
+            bytes: gather(tracee, &pieces)?,
+            has_control_data,
+        })
     }
 
     /// Where a message that is received has its sender written.

@@ -58,7 +58,11 @@ pub(super) struct Sockets {
 
 impl Sockets {
     pub(super) fn new(ports: Arc<Ports>) -> io::Result<Self> {
-        Ok(Self { streams: Streams::new(ports), names: Names::default(), switch: Arc::new(Switch::new()?) })
+        Ok(Self {
+            streams: Streams::new(ports),
+            names: Names::default(),
+            switch: Arc::new(Switch::new()?),
+        })
     }
 
     pub(super) fn switch(&self) -> Arc<Switch> {
@@ -67,7 +71,11 @@ impl Sockets {
 }
 
 impl Tracer {
-    pub(super) fn socket_call(&mut self, call: SocketCall, tracee: &mut Tracee) -> Result<Answer, Errno> {
+    pub(super) fn socket_call(
+        &mut self,
+        call: SocketCall,
+        tracee: &mut Tracee,
+    ) -> Result<Answer, Errno> {
         match call {
             SocketCall::Create => return self.create_socket(tracee),
             SocketCall::CreatePair => return create_pair(tracee),
@@ -86,33 +94,42 @@ impl Tracer {
 
     fn create_socket(&mut self, tracee: &Tracee) -> Result<Answer, Errno> {
         use libc::{
-            AF_INET, AF_INET6, AF_NETLINK, AF_PACKET, AF_UNIX, SOCK_DGRAM, SOCK_RAW, SOCK_SEQPACKET, SOCK_STREAM,
+            AF_INET, AF_INET6, AF_NETLINK, AF_PACKET, AF_UNIX, SOCK_DGRAM, SOCK_RAW,
+            SOCK_SEQPACKET, SOCK_STREAM,
         };
         let [family, kind, protocol, ..] = tracee.arguments.map(|argument| argument as i32);
         let blocks = kind & libc::SOCK_NONBLOCK == 0;
         let datagrams = match (family, kind & TYPE_BITS, protocol) {
-            (AF_INET | AF_INET6, SOCK_STREAM, 0 | libc::IPPROTO_TCP) | (AF_UNIX, SOCK_STREAM | SOCK_SEQPACKET, _) => {
-                None
-            }
-            (AF_INET | AF_INET6, SOCK_DGRAM, 0 | libc::IPPROTO_UDP) => {
-                Some(Protocol::Udp { is_v6: family == AF_INET6 })
-            }
+            (AF_INET | AF_INET6, SOCK_STREAM, 0 | libc::IPPROTO_TCP)
+            | (AF_UNIX, SOCK_STREAM | SOCK_SEQPACKET, _) => None,
+            (AF_INET | AF_INET6, SOCK_DGRAM, 0 | libc::IPPROTO_UDP) => Some(Protocol::Udp {
+                is_v6: family == AF_INET6,
+            }),
             (AF_UNIX, SOCK_DGRAM | SOCK_RAW, _) => Some(Protocol::Unix),
             (AF_NETLINK, SOCK_DGRAM | SOCK_RAW, libc::NETLINK_ROUTE) => Some(Protocol::Route),
             // bubblewrap refuses these too.
             (AF_PACKET, ..) | (AF_INET | AF_INET6, SOCK_RAW, _) => return Err(Errno::PERM),
-            (AF_INET | AF_INET6, SOCK_DGRAM, libc::IPPROTO_ICMP | libc::IPPROTO_ICMPV6) => return Err(Errno::ACCESS),
+            (AF_INET | AF_INET6, SOCK_DGRAM, libc::IPPROTO_ICMP | libc::IPPROTO_ICMPV6) => {
+                return Err(Errno::ACCESS);
+            }
             // Go, libaudit and libibverbs try these, and do without.
             (AF_INET | AF_INET6, _, libc::IPPROTO_MPTCP)
             | (AF_NETLINK, _, libc::NETLINK_AUDIT | libc::NETLINK_RDMA) => {
                 return Err(Errno::PROTONOSUPPORT);
             }
             (AF_INET | AF_INET6 | AF_NETLINK, ..) => {
-                return self
-                    .refuse(format!("socket({}, protocol {protocol})", family_name(family)), Errno::PROTONOSUPPORT);
+                return self.refuse(
+                    format!("socket({}, protocol {protocol})", family_name(family)),
+                    Errno::PROTONOSUPPORT,
+                );
             }
             (AF_UNIX, ..) => return Err(Errno::SOCKTNOSUPPORT),
-            _ => return self.refuse(format!("socket({})", family_name(family)), Errno::AFNOSUPPORT),
+            _ => {
+                return self.refuse(
+                    format!("socket({})", family_name(family)),
+                    Errno::AFNOSUPPORT,
+                );
+            }
         };
         let socket = match datagrams {
             Some(protocol) => self.sockets.switch.create(protocol, blocks)?,

@@ -48,15 +48,32 @@ impl Names {
                 // A neighbour's connection is not listed.
                 let unlisted = (*real, SocketAddr::new(real.ip(), own.port()));
                 let (from, to) = self.clients.get(&real.port()).copied().unwrap_or(unlisted);
-                Ends { local: Address::inet(to, own.is_ipv6()), peer: Some(Address::inet(from, own.is_ipv6())) }
+                Ends {
+                    local: Address::inet(to, own.is_ipv6()),
+                    peer: Some(Address::inet(from, own.is_ipv6())),
+                }
             }
-            (_, Address::Unix(real)) => Ends { peer: Some(self.aliases.get(real).unwrap_or(&client).clone()), local },
-            _ => Ends { local, peer: Some(client) },
+            (_, Address::Unix(real)) => Ends {
+                peer: Some(self.aliases.get(real).unwrap_or(&client).clone()),
+                local,
+            },
+            _ => Ends {
+                local,
+                peer: Some(client),
+            },
         })
     }
 }
 
 pub(super) fn open_inodes(processes: &Processes) -> HashSet<u64> {
-    let tables = processes.folders().into_iter().filter_map(|process| process.join("fd").read_dir().ok());
-    tables.flatten().flatten().filter_map(|link| link.path().metadata().ok()).map(|file| file.ino()).collect()
+    let tables = processes
+        .folders()
+        .into_iter()
+        .filter_map(|process| process.join("fd").read_dir().ok());
+    tables
+        .flatten()
+        .flatten()
+        .filter_map(|link| link.path().metadata().ok())
+        .map(|file| file.ino())
+        .collect()
 }

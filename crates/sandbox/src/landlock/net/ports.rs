@@ -23,13 +23,22 @@ impl Ports {
     /// For a neighbour, which keeps it open for as long as the job runs.
     pub(crate) fn listen(&self, port: u16) -> io::Result<TcpListener> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let server = Server { binding: Binding::everywhere(port, false, false), inode: None };
+        let server = Server {
+            binding: Binding::everywhere(port, false, false),
+            inode: None,
+        };
         locked(&self.0).insert(listener.local_addr()?.port(), server);
         Ok(listener)
     }
 
     pub(super) fn add(&self, binding: Binding, real: u16, inode: u64) {
-        locked(&self.0).insert(real, Server { binding, inode: Some(inode) });
+        locked(&self.0).insert(
+            real,
+            Server {
+                binding,
+                inode: Some(inode),
+            },
+        );
     }
 
     /// The port of this machine, if a server of the job's or of its neighbour's is listening behind `address`.
@@ -45,17 +54,25 @@ impl Ports {
     }
 
     pub(super) fn binding_of(&self, inode: u64) -> Option<Binding> {
-        locked(&self.0).values().find(|server| server.inode == Some(inode)).map(|server| server.binding)
+        locked(&self.0)
+            .values()
+            .find(|server| server.inode == Some(inode))
+            .map(|server| server.binding)
     }
 
     /// The number by which the job knows a port.
     pub(crate) fn seen(&self, real: u16) -> Option<u16> {
-        locked(&self.0).get(&real).map(|server| server.binding.address.port())
+        locked(&self.0)
+            .get(&real)
+            .map(|server| server.binding.address.port())
     }
 
     fn find(&self, matches: impl Fn(&Binding) -> bool) -> Option<u16> {
         let mut by_inode = HashMap::new();
-        for (&real, server) in locked(&self.0).iter().filter(|(_, server)| matches(&server.binding)) {
+        for (&real, server) in locked(&self.0)
+            .iter()
+            .filter(|(_, server)| matches(&server.binding))
+        {
             match server.inode {
                 Some(inode) => by_inode.insert(inode, real),
                 None => return Some(real),
@@ -76,7 +93,12 @@ fn listeners(table: &str) -> impl Iterator<Item = u64> {
     const LISTENING: &str = "0A";
     // Listeners come first, and the rest is slow to list.
     let table = std::fs::File::open(table).into_iter();
-    let rows = table.flat_map(|table| BufReader::with_capacity(512, table).lines().skip(1).map_while(Result::ok));
+    let rows = table.flat_map(|table| {
+        BufReader::with_capacity(512, table)
+            .lines()
+            .skip(1)
+            .map_while(Result::ok)
+    });
     rows.take_while(|row| row.split_whitespace().nth(3) == Some(LISTENING))
         .filter_map(|row| row.split_whitespace().nth(9)?.parse().ok())
 }

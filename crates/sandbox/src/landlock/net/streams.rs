@@ -42,25 +42,48 @@ struct Waiting {
 
 impl Streams {
     pub(super) fn new(ports: Arc<Ports>) -> Self {
-        Self { ports, waiting: VecDeque::new(), secret: RandomState::new() }
+        Self {
+            ports,
+            waiting: VecDeque::new(),
+            secret: RandomState::new(),
+        }
     }
 
     fn create(&mut self, family: i32, kind: i32, blocks: bool) -> Result<OwnedFd, Errno> {
         let family = AddressFamily::from_raw(family as u16);
-        let flags = if blocks { SocketFlags::CLOEXEC } else { SocketFlags::CLOEXEC | SocketFlags::NONBLOCK };
-        let socket = rustix::net::socket_with(family, SocketType::from_raw(kind.cast_unsigned()), flags, None)?;
+        let flags = if blocks {
+            SocketFlags::CLOEXEC
+        } else {
+            SocketFlags::CLOEXEC | SocketFlags::NONBLOCK
+        };
+        let socket = rustix::net::socket_with(
+            family,
+            SocketType::from_raw(kind.cast_unsigned()),
+            flags,
+            None,
+        )?;
         let copy = rustix::io::fcntl_dupfd_cloexec(&socket, 0)?;
         let inode = rustix::fs::fstat(&socket)?.st_ino;
-        self.waiting.push_front(Waiting { inode, socket, family, binding: None });
+        self.waiting.push_front(Waiting {
+            inode,
+            socket,
+            family,
+            binding: None,
+        });
         Ok(copy)
     }
 
     fn place_of(&self, inode: u64) -> Option<usize> {
-        self.waiting.iter().position(|waiting| waiting.inode == inode)
+        self.waiting
+            .iter()
+            .position(|waiting| waiting.inode == inode)
     }
 
     fn binding_of(&self, inode: u64) -> Option<Binding> {
-        self.place_of(inode).map_or_else(|| self.ports.binding_of(inode), |place| self.waiting[place].binding)
+        self.place_of(inode).map_or_else(
+            || self.ports.binding_of(inode),
+            |place| self.waiting[place].binding,
+        )
     }
 
     /// Whether another socket holds `binding` without listening.
@@ -73,7 +96,9 @@ impl Streams {
     }
 
     fn abstract_address(&self, name: &[u8]) -> Result<SocketAddrUnix, Errno> {
-        SocketAddrUnix::new_abstract_name(format!("buildmend-{:016x}", self.secret.hash_one(name)).as_bytes())
+        SocketAddrUnix::new_abstract_name(
+            format!("buildmend-{:016x}", self.secret.hash_one(name)).as_bytes(),
+        )
     }
 }
 
@@ -87,13 +112,18 @@ impl Waiting {
     }
 
     fn shares(&self) -> bool {
-        sockopt::socket_reuseaddr(&self.socket) == Ok(true) || sockopt::socket_reuseport(&self.socket) == Ok(true)
+        sockopt::socket_reuseaddr(&self.socket) == Ok(true)
+            || sockopt::socket_reuseport(&self.socket) == Ok(true)
     }
 
     /// Sockets of both families use the one address, so that a port stands for one server.
     fn loopback(&self, port: u16) -> SocketAddr {
         let ip = Ipv4Addr::LOCALHOST;
-        if self.is_v6() { (ip.to_ipv6_mapped(), port).into() } else { (ip, port).into() }
+        if self.is_v6() {
+            (ip.to_ipv6_mapped(), port).into()
+        } else {
+            (ip, port).into()
+        }
     }
 
     fn real_port(&self) -> Result<u16, Errno> {
@@ -130,12 +160,21 @@ impl Waiting {
 
 impl Tracer {
     /// Gives the job's copy.
-    pub(super) fn create_stream(&mut self, family: i32, kind: i32, blocks: bool) -> Result<OwnedFd, Errno> {
+    pub(super) fn create_stream(
+        &mut self,
+        family: i32,
+        kind: i32,
+        blocks: bool,
+    ) -> Result<OwnedFd, Errno> {
         let waiting = &mut self.sockets.streams.waiting;
         if waiting.len() >= MOST_WAITING {
             let open = open_inodes(&self.processes);
             let older = waiting.split_off(NEVER_SWEPT);
-            waiting.extend(older.into_iter().filter(|socket| open.contains(&socket.inode)));
+            waiting.extend(
+                older
+                    .into_iter()
+                    .filter(|socket| open.contains(&socket.inode)),
+            );
         }
         if waiting.len() >= MOST_WAITING {
             self.report("socket(too many that are not connected)");
@@ -144,7 +183,12 @@ impl Tracer {
         self.sockets.streams.create(family, kind, blocks)
     }
 
-    pub(super) fn stream_call(&mut self, call: SocketCall, inode: u64, tracee: &mut Tracee) -> Result<Answer, Errno> {
+    pub(super) fn stream_call(
+        &mut self,
+        call: SocketCall,
+        inode: u64,
+        tracee: &mut Tracee,
+    ) -> Result<Answer, Errno> {
         let place = || self.sockets.streams.place_of(inode);
         let ends = self.sockets.names.of(inode);
         match call {
@@ -163,7 +207,9 @@ impl Tracer {
                 None => Err(Errno::INVAL),
             },
             SocketCall::Accept => accept(inode, tracee),
-            SocketCall::LocalName => ends.map_or(Ok(Answer::Proceed), |ends| return_address(tracee, &ends.local)),
+            SocketCall::LocalName => ends.map_or(Ok(Answer::Proceed), |ends| {
+                return_address(tracee, &ends.local)
+            }),
             SocketCall::PeerName => match ends.and_then(|ends| ends.peer.as_ref()) {
                 Some(peer) => return_address(tracee, peer),
                 None => Ok(Answer::Proceed),
@@ -183,7 +229,11 @@ impl Tracer {
             }
             // Binding has cleared it.
             (libc::IPPROTO_IPV6, libc::IPV6_V6ONLY)
-                if self.sockets.streams.binding_of(inode).is_some_and(Binding::is_v6_only) =>
+                if self
+                    .sockets
+                    .streams
+                    .binding_of(inode)
+                    .is_some_and(Binding::is_v6_only) =>
             {
                 Buffer::at(tracee, at, length_at)?.fill(tracee, &1_i32.to_ne_bytes())?;
                 Ok(Answer::Return(0))
@@ -200,7 +250,9 @@ impl Tracer {
     }
 
     fn name(&mut self, inode: u64, local: Address, peer: Option<Address>) {
-        self.sockets.names.insert(inode, Ends { local, peer }, &self.processes);
+        self.sockets
+            .names
+            .insert(inode, Ends { local, peer }, &self.processes);
     }
 
     fn bind(&mut self, inode: u64, tracee: &mut Tracee) -> Result<Answer, Errno> {
@@ -209,7 +261,9 @@ impl Tracer {
         let streams = &mut self.sockets.streams;
         let waiting = &mut streams.waiting[place];
         let local = match address {
-            Address::Unix(name) if waiting.family == AddressFamily::UNIX => self.bind_unix(place, name, tracee)?,
+            Address::Unix(name) if waiting.family == AddressFamily::UNIX => {
+                self.bind_unix(place, name, tracee)?
+            }
             _ if waiting.family == AddressFamily::UNIX => return Err(Errno::INVAL),
             _ => {
                 let binding = Binding::asked(&address, waiting.is_v6(), waiting.is_dual())?;
@@ -225,7 +279,12 @@ impl Tracer {
         Ok(Answer::Return(0))
     }
 
-    fn bind_unix(&mut self, place: usize, mut name: Vec<u8>, tracee: &Tracee) -> Result<Address, Errno> {
+    fn bind_unix(
+        &mut self,
+        place: usize,
+        mut name: Vec<u8>,
+        tracee: &Tracee,
+    ) -> Result<Address, Errno> {
         let waiting = &self.sockets.streams.waiting[place];
         if name.is_empty() {
             name = address::made_up_name(waiting.inode);
@@ -239,13 +298,22 @@ impl Tracer {
             rustix::net::bind(&waiting.socket, &SocketAddrUnix::new(&path)?)?;
             path.as_os_str().as_bytes().to_vec()
         };
-        self.sockets.names.aliases.insert(real, Address::Unix(name.clone()));
+        self.sockets
+            .names
+            .aliases
+            .insert(real, Address::Unix(name.clone()));
         Ok(Address::Unix(name))
     }
 
     /// A path to `name` that leads through its folder, which is the job's own, for as long as that is held.
-    pub(super) fn place_for_a_socket(&self, tracee: &Tracee, name: &[u8]) -> Result<(Pinned, PathBuf), Errno> {
-        let real = self.find(tracee, None, Path::new(OsStr::from_bytes(name)), false)?.real;
+    pub(super) fn place_for_a_socket(
+        &self,
+        tracee: &Tracee,
+        name: &[u8],
+    ) -> Result<(Pinned, PathBuf), Errno> {
+        let real = self
+            .find(tracee, None, Path::new(OsStr::from_bytes(name)), false)?
+            .real;
         let (folder, file) = real.parent().zip(real.file_name()).ok_or(Errno::INVAL)?;
         let folder = self.pin_own(tracee, folder)?;
         let path = Path::new(&folder.path()).join(file);
@@ -277,7 +345,11 @@ impl Tracer {
         let Waiting { inode, family, .. } = self.sockets.streams.waiting[place];
         let (connected, local, peer) = match &address {
             Address::Unix(name) if family == AddressFamily::UNIX => {
-                let local = self.sockets.names.of(inode).map_or(Address::Unix(Vec::new()), |ends| ends.local.clone());
+                let local = self
+                    .sockets
+                    .names
+                    .of(inode)
+                    .map_or(Address::Unix(Vec::new()), |ends| ends.local.clone());
                 (self.connect_unix(place, name, tracee), local, address)
             }
             _ if family == AddressFamily::UNIX => return Err(Errno::INVAL),
@@ -288,9 +360,16 @@ impl Tracer {
                 let to = address.as_a_destination(is_v6)?;
                 let real = streams.ports.real(to).ok_or(Errno::CONNREFUSED)?;
                 let from = waiting.bind_if_unbound()?.source_for(to);
-                self.sockets.names.clients.insert(waiting.real_port()?, (from, to));
+                self.sockets
+                    .names
+                    .clients
+                    .insert(waiting.real_port()?, (from, to));
                 let connected = rustix::net::connect(&waiting.socket, &waiting.loopback(real));
-                (connected, Address::inet(from, is_v6), Address::inet(to, is_v6))
+                (
+                    connected,
+                    Address::inet(from, is_v6),
+                    Address::inet(to, is_v6),
+                )
             }
         };
         if matches!(connected, Ok(()) | Err(Errno::INPROGRESS)) {
@@ -319,15 +398,28 @@ fn accept(listener: u64, tracee: &mut Tracee) -> Result<Answer, Errno> {
     let length_at = tracee.push(&(address::LONGEST as u32).to_ne_bytes())?;
     tracee.arguments[1] = at;
     tracee.arguments[2] = length_at;
-    Ok(Answer::ProceedThen(Box::new(move |tracer, tracee, result| {
-        let descriptor = checked(result)?;
-        let length = tracee.read_u32(length_at)?;
-        let mut client = Address::read(tracee, at, length)?;
-        if let Some(Ends { local, peer: Some(peer) }) = tracer.sockets.names.of_an_accepted(listener, client.clone()) {
-            client = peer.clone();
-            tracer.name(inode_of(tracee, descriptor.cast_unsigned())?, local, Some(peer));
-        }
-        buffer.fill(tracee, &client.encode())?;
-        Ok(descriptor)
-    })))
+    Ok(Answer::ProceedThen(Box::new(
+        move |tracer, tracee, result| {
+            let descriptor = checked(result)?;
+            let length = tracee.read_u32(length_at)?;
+            let mut client = Address::read(tracee, at, length)?;
+            if let Some(Ends {
+                local,
+                peer: Some(peer),
+            }) = tracer
+                .sockets
+                .names
+                .of_an_accepted(listener, client.clone())
+            {
+                client = peer.clone();
+                tracer.name(
+                    inode_of(tracee, descriptor.cast_unsigned())?,
+                    local,
+                    Some(peer),
+                );
+            }
+            buffer.fill(tracee, &client.encode())?;
+            Ok(descriptor)
+        },
+    )))
 }

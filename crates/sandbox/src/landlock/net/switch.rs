@@ -38,7 +38,10 @@ pub(super) struct Table {
 
 impl Switch {
     pub(super) fn new() -> io::Result<Self> {
-        Ok(Self { events: epoll::create(epoll::CreateFlags::CLOEXEC)?, table: Mutex::default() })
+        Ok(Self {
+            events: epoll::create(epoll::CreateFlags::CLOEXEC)?,
+            table: Mutex::default(),
+        })
     }
 
     /// Gives the job's end.
@@ -48,18 +51,30 @@ impl Switch {
             table.report("socket(too many for datagrams)");
             return Err(Errno::MFILE);
         }
-        let (end, theirs) =
-            rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+        let (end, theirs) = rustix::net::socketpair(
+            AddressFamily::UNIX,
+            SocketType::SEQPACKET,
+            SocketFlags::CLOEXEC,
+            None,
+        )?;
         rustix::io::ioctl_fionbio(&theirs, !blocks)?;
         let inode = rustix::fs::fstat(&theirs)?.st_ino;
-        epoll::add(&self.events, &end, EventData::new_u64(inode), EventFlags::IN | EventFlags::RDHUP)?;
+        epoll::add(
+            &self.events,
+            &end,
+            EventData::new_u64(inode),
+            EventFlags::IN | EventFlags::RDHUP,
+        )?;
         table.sockets.insert(inode, Endpoint::new(end, protocol));
         Ok(theirs)
     }
 
     /// None for a socket that is not one of these.
     pub(super) fn protocol_of(&self, inode: u64) -> Option<Protocol> {
-        locked(&self.table).sockets.get(&inode).map(|socket| socket.protocol)
+        locked(&self.table)
+            .sockets
+            .get(&inode)
+            .map(|socket| socket.protocol)
     }
 
     pub(in crate::landlock) fn refused_calls(&self) -> BTreeSet<String> {
@@ -69,7 +84,10 @@ impl Switch {
     /// Passes on what the job writes, as by `write`, which the tracer does not see. Returns once `ended` is closed.
     pub(in crate::landlock) fn relay(&self, ended: &io::PipeReader) -> io::Result<()> {
         loop {
-            let mut waiting = [PollFd::new(&self.events, PollFlags::IN), PollFd::new(ended, PollFlags::IN)];
+            let mut waiting = [
+                PollFd::new(&self.events, PollFlags::IN),
+                PollFd::new(ended, PollFlags::IN),
+            ];
             rustix::io::retry_on_intr(|| poll(&mut waiting, None))?;
             if !waiting[1].revents().is_empty() {
                 return Ok(());
@@ -82,7 +100,10 @@ impl Switch {
     pub(super) fn caught_up(&self) -> MutexGuard<'_, Table> {
         let mut table = locked(&self.table);
         let mut room = [MaybeUninit::uninit(); MOST_SOCKETS];
-        let Ok((events, _)) = epoll::wait(&self.events, &mut room, Some(&Timespec::default())) else { return table };
+        let Ok((events, _)) = epoll::wait(&self.events, &mut room, Some(&Timespec::default()))
+        else {
+            return table;
+        };
         for event in events {
             let (inode, flags) = ({ event.data }.u64(), event.flags);
             let is_silent = flags.contains(EventFlags::RDHUP);
@@ -93,7 +114,12 @@ impl Switch {
                     let _ = epoll::delete(&self.events, &socket.end);
                 }
             } else if is_silent && let Some(socket) = table.sockets.get(&inode) {
-                let _ = epoll::modify(&self.events, &socket.end, EventData::new_u64(inode), EventFlags::empty());
+                let _ = epoll::modify(
+                    &self.events,
+                    &socket.end,
+                    EventData::new_u64(inode),
+                    EventFlags::empty(),
+                );
             }
         }
         table
@@ -109,7 +135,9 @@ impl Table {
     fn pass_on(&mut self, inode: u64, is_silent: bool) {
         let mut buffer = vec![0; LONGEST_MESSAGE];
         for _ in 0..MOST_QUEUED {
-            let Ok(socket) = self.socket(inode) else { return };
+            let Ok(socket) = self.socket(inode) else {
+                return;
+            };
             let (length, descriptors) = match socket.take(&mut buffer) {
                 Ok((0, _)) if is_silent => return,
                 Ok(taken) => taken,
@@ -132,7 +160,9 @@ impl Table {
         if !is_whole {
             self.report("sendmsg(NETLINK_ROUTE)");
         }
-        let Ok(socket) = self.socket(inode) else { return };
+        let Ok(socket) = self.socket(inode) else {
+            return;
+        };
         for reply in replies {
             // The kernel too drops what finds no room.
             let _ = socket.put(&reply, &[]);

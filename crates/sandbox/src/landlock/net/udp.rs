@@ -18,13 +18,21 @@ impl Table {
             return Err(Errno::INVAL);
         }
         let shares = socket.shares_its_port();
-        let bound = || self.sockets.values().filter_map(|other| Some((other.binding?, other.shares_its_port())));
+        let bound = || {
+            self.sockets
+                .values()
+                .filter_map(|other| Some((other.binding?, other.shares_its_port())))
+        };
         if binding.address.port() == 0 {
-            let mut ports = EPHEMERAL_PORTS.filter(|port| *port > self.last_port).chain(EPHEMERAL_PORTS);
+            let mut ports = EPHEMERAL_PORTS
+                .filter(|port| *port > self.last_port)
+                .chain(EPHEMERAL_PORTS);
             let free = ports.find(|port| bound().all(|(other, _)| other.address.port() != *port));
             self.last_port = free.ok_or(Errno::ADDRINUSE)?;
             binding.address.set_port(self.last_port);
-        } else if bound().any(|(other, shares_too)| other.overlaps(&binding) && !(shares && shares_too)) {
+        } else if bound()
+            .any(|(other, shares_too)| other.overlaps(&binding) && !(shares && shares_too))
+        {
             return Err(Errno::ADDRINUSE);
         }
         self.socket(inode)?.binding = Some(binding);
@@ -55,7 +63,12 @@ impl Table {
         Ok(())
     }
 
-    pub(super) fn send(&mut self, inode: u64, to: Option<&Address>, bytes: &[u8]) -> Result<(), Errno> {
+    pub(super) fn send(
+        &mut self,
+        inode: u64,
+        to: Option<&Address>,
+        bytes: &[u8],
+    ) -> Result<(), Errno> {
         let socket = self.socket(inode)?;
         let peer = socket.peer;
         let to = match to {
@@ -64,11 +77,19 @@ impl Table {
         };
         let from = self.bind_if_unbound(inode)?.source_for(to);
         let takes_it = |socket: &&mut Endpoint| {
-            socket.binding.is_some_and(|binding| binding.answers_to(to)) && socket.peer.is_none_or(|peer| peer == from)
+            socket.binding.is_some_and(|binding| binding.answers_to(to))
+                && socket.peer.is_none_or(|peer| peer == from)
         };
-        match self.sockets.values_mut().filter(takes_it).max_by_key(|socket| socket.peer.is_some()) {
+        match self
+            .sockets
+            .values_mut()
+            .filter(takes_it)
+            .max_by_key(|socket| socket.peer.is_some())
+        {
             // A full buffer loses it, as the kernel's does.
-            Some(receiver) => _ = receiver.deliver(Address::inet(from, receiver.is_v6()), bytes, &[]),
+            Some(receiver) => {
+                _ = receiver.deliver(Address::inet(from, receiver.is_v6()), bytes, &[])
+            }
             None if peer == Some(to) => self.socket(inode)?.refuse(),
             None => {}
         }

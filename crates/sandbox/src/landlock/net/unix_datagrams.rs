@@ -45,24 +45,36 @@ impl Key {
         if FileType::from_raw_mode(status.st_mode) != FileType::Socket {
             return Err(Errno::CONNREFUSED);
         }
-        Ok(Self::File { device: status.st_dev, inode: status.st_ino })
+        Ok(Self::File {
+            device: status.st_dev,
+            inode: status.st_ino,
+        })
     }
 }
 
 impl Table {
     fn holder_of(&self, key: &Key) -> Option<u64> {
-        self.sockets.iter().find(|(_, socket)| socket.unix.key.as_ref() == Some(key)).map(|(inode, _)| *inode)
+        self.sockets
+            .iter()
+            .find(|(_, socket)| socket.unix.key.as_ref() == Some(key))
+            .map(|(inode, _)| *inode)
     }
 
     pub(super) fn forward(&mut self, inode: u64, bytes: &[u8], descriptors: &[OwnedFd]) {
-        let Ok(socket) = self.socket(inode) else { return };
+        let Ok(socket) = self.socket(inode) else {
+            return;
+        };
         let from = socket.local_address(inode);
         let receiver = match (socket.unix.sending, &socket.unix.peer) {
             (Some((_, receiver)), _) | (None, &Some((receiver, _))) => receiver,
             (None, None) => return,
         };
         // The kernel would have made a plain `write` wait.
-        if self.socket(receiver).and_then(|receiver| receiver.deliver(from, bytes, descriptors)) == Err(Errno::AGAIN) {
+        if self
+            .socket(receiver)
+            .and_then(|receiver| receiver.deliver(from, bytes, descriptors))
+            == Err(Errno::AGAIN)
+        {
             self.report("write(a full Unix datagram socket)");
         }
     }
@@ -75,15 +87,20 @@ impl Tracer {
         inode: u64,
         tracee: &mut Tracee,
     ) -> Result<Answer, Errno> {
-        let Address::Unix(mut name) = given_address(tracee)? else { return Err(Errno::INVAL) };
+        let Address::Unix(mut name) = given_address(tracee)? else {
+            return Err(Errno::INVAL);
+        };
         if !table.socket(inode)?.unix.name.is_empty() {
             return Err(Errno::INVAL);
         }
         if name.is_empty() {
             name = address::made_up_name(inode);
         }
-        let key =
-            if name.starts_with(&[0]) { Key::Abstract(name.clone()) } else { self.make_a_socket_file(tracee, &name)? };
+        let key = if name.starts_with(&[0]) {
+            Key::Abstract(name.clone())
+        } else {
+            self.make_a_socket_file(tracee, &name)?
+        };
         match (table.holder_of(&key), &key) {
             (Some(_), Key::Abstract(_)) => return Err(Errno::ADDRINUSE),
             // Its file has been removed, and this one has been given the same inode.
@@ -107,11 +124,17 @@ impl Tracer {
 
     /// The inode of the job's own socket of that name.
     fn receiver_at(&self, table: &Table, address: Address, tracee: &Tracee) -> Result<u64, Errno> {
-        let Address::Unix(name) = address else { return Err(Errno::INVAL) };
+        let Address::Unix(name) = address else {
+            return Err(Errno::INVAL);
+        };
         let key = if name.starts_with(&[0]) {
             Key::Abstract(name)
         } else {
-            Key::of_the_file(&self.find(tracee, None, Path::new(OsStr::from_bytes(&name)), true)?.real)?
+            Key::of_the_file(
+                &self
+                    .find(tracee, None, Path::new(OsStr::from_bytes(&name)), true)?
+                    .real,
+            )?
         };
         table.holder_of(&key).ok_or(Errno::CONNREFUSED)
     }
@@ -142,14 +165,33 @@ impl Tracer {
     ) -> Result<Answer, Errno> {
         let receiver = match form.destination(tracee, 0)? {
             Some(address) => self.receiver_at(table, address, tracee)?,
-            None => table.socket(inode)?.unix.peer.as_ref().ok_or(Errno::NOTCONN)?.0,
+            None => {
+                table
+                    .socket(inode)?
+                    .unix
+                    .peer
+                    .as_ref()
+                    .ok_or(Errno::NOTCONN)?
+                    .0
+            }
         };
-        if !table.socket(receiver).map_err(|_| Errno::CONNREFUSED)?.has_room() {
-            return if blocks(form, tracee) { after_a_pause(tracee) } else { Err(Errno::AGAIN) };
+        if !table
+            .socket(receiver)
+            .map_err(|_| Errno::CONNREFUSED)?
+            .has_room()
+        {
+            return if blocks(form, tracee) {
+                after_a_pause(tracee)
+            } else {
+                Err(Errno::AGAIN)
+            };
         }
         let state = &mut table.socket(inode)?.unix;
         // One sends at a time, so that each message has its own receiver. A thread that was killed never finishes.
-        if state.sending.is_some_and(|(thread, _)| thread != tracee.id && procfs::is_of_the_job(thread)) {
+        if state
+            .sending
+            .is_some_and(|(thread, _)| thread != tracee.id && procfs::is_of_the_job(thread))
+        {
             return after_a_pause(tracee);
         }
         state.sending = Some((tracee.id, receiver));
@@ -167,11 +209,17 @@ impl Tracer {
 
 fn blocks(form: Form, tracee: &Tracee) -> bool {
     let flags = procfs::about_a_descriptor(tracee.id, tracee.arguments[0] as i32, "flags:");
-    let flags = flags.and_then(|octal| i32::from_str_radix(&octal, 8).ok()).unwrap_or(0);
+    let flags = flags
+        .and_then(|octal| i32::from_str_radix(&octal, 8).ok())
+        .unwrap_or(0);
     flags & libc::O_NONBLOCK == 0 && form.flags(tracee) & libc::MSG_DONTWAIT == 0
 }
 
 fn after_a_pause(tracee: &mut Tracee) -> Result<Answer, Errno> {
     let pause = tracee.push(PAUSE.map(i64::to_ne_bytes).as_flattened())?;
-    Ok(Answer::First(libc::SYS_nanosleep, [pause, 0, 0, 0, 0, 0], Box::new(|_, _, _| Ok(0))))
+    Ok(Answer::First(
+        libc::SYS_nanosleep,
+        [pause, 0, 0, 0, 0, 0],
+        Box::new(|_, _, _| Ok(0)),
+    ))
 }

@@ -24,8 +24,14 @@ pub(super) struct Unit {
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Mark {
-    Compiled { file: Utf8PathBuf, features: Vec<String>, debuginfo: String },
-    Ran { file: Utf8PathBuf },
+    Compiled {
+        file: Utf8PathBuf,
+        features: Vec<String>,
+        debuginfo: String,
+    },
+    Ran {
+        file: Utf8PathBuf,
+    },
 }
 
 #[derive(Deserialize)]
@@ -58,9 +64,13 @@ struct Edge {
 /// The units that can be shared, each after its dependencies. None if `output` holds no graph, or the project's
 /// profiles give the compiler flags, which could name a program.
 pub(super) fn shareable_units(output: &str, trusted: &BTreeSet<&str>) -> Option<Vec<Unit>> {
-    let nodes = output.lines().find_map(|line| serde_json::from_str::<Graph>(line).ok())?.units;
-    let names_programs =
-        |node: &Node| !node.profile["codegen_backend"].is_null() || !node.profile["rustflags"][0].is_null();
+    let nodes = output
+        .lines()
+        .find_map(|line| serde_json::from_str::<Graph>(line).ok())?
+        .units;
+    let names_programs = |node: &Node| {
+        !node.profile["codegen_backend"].is_null() || !node.profile["rustflags"][0].is_null()
+    };
     if nodes.iter().any(names_programs) {
         return None;
     }
@@ -68,9 +78,14 @@ pub(super) fn shareable_units(output: &str, trusted: &BTreeSet<&str>) -> Option<
     loop {
         let before = units.len();
         for (index, node) in nodes.iter().enumerate() {
-            let below = node.dependencies.iter().map(|edge| places.get(&edge.index).copied());
+            let below = node
+                .dependencies
+                .iter()
+                .map(|edge| places.get(&edge.index).copied());
             if !places.contains_key(&index)
-                && let Some(unit) = below.collect::<Option<_>>().and_then(|below| node.unit(below, &units, trusted))
+                && let Some(unit) = below
+                    .collect::<Option<_>>()
+                    .and_then(|below| node.unit(below, &units, trusted))
             {
                 places.insert(index, units.len());
                 units.push(unit);
@@ -83,24 +98,54 @@ pub(super) fn shareable_units(output: &str, trusted: &BTreeSet<&str>) -> Option<
 }
 
 impl Node {
-    fn unit(&self, mut dependencies: Vec<usize>, units: &[Unit], trusted: &BTreeSet<&str>) -> Option<Unit> {
+    fn unit(
+        &self,
+        mut dependencies: Vec<usize>,
+        units: &[Unit],
+        trusted: &BTreeSet<&str>,
+    ) -> Option<Unit> {
         let (name, version) = registry_package(&self.pkg_id)?;
-        let Self { target: Target { kind, src_path }, profile, platform, mode, features, .. } = self;
+        let Self {
+            target: Target { kind, src_path },
+            profile,
+            platform,
+            mode,
+            features,
+            ..
+        } = self;
         let folder_names = [format!("{name}-{version}"), name.into()];
-        let package = folder_names.iter().find_map(|own| src_path.ancestors().find(|path| path.ends_with(own)))?;
+        let package = folder_names
+            .iter()
+            .find_map(|own| src_path.ancestors().find(|path| path.ends_with(own)))?;
         dependencies.sort_by_key(|&place| &units[place].identity);
         let below = || dependencies.iter().map(|&place| &units[place]);
-        let mut untrusted: BTreeSet<_> = below().flat_map(|unit| unit.untrusted.iter().cloned()).collect();
-        if kind.iter().any(|kind| kind == "custom-build" || kind == "proc-macro") && !trusted.contains(name) {
+        let mut untrusted: BTreeSet<_> = below()
+            .flat_map(|unit| unit.untrusted.iter().cloned())
+            .collect();
+        if kind
+            .iter()
+            .any(|kind| kind == "custom-build" || kind == "proc-macro")
+            && !trusted.contains(name)
+        {
             untrusted.insert(package.into());
         }
         let identities: Vec<&String> = below().map(|unit| &unit.identity).collect();
-        let identity = format!("{src_path} {kind:?} {profile} {platform:?} {mode} {features:?} {identities:?}");
+        let identity = format!(
+            "{src_path} {kind:?} {profile} {platform:?} {mode} {features:?} {identities:?}"
+        );
         let mark = match mode.as_str() {
-            "run-custom-build" => Mark::Ran { file: src_path.clone() },
+            "run-custom-build" => Mark::Ran {
+                file: src_path.clone(),
+            },
             _ => Mark::compiled(src_path.clone(), features.clone(), profile),
         };
-        Some(Unit { identity: files::short_hash(identity), package: package.into(), dependencies, untrusted, mark })
+        Some(Unit {
+            identity: files::short_hash(identity),
+            package: package.into(),
+            dependencies,
+            untrusted,
+            mark,
+        })
     }
 }
 
@@ -108,7 +153,11 @@ impl Mark {
     fn compiled(file: Utf8PathBuf, features: Vec<String>, profile: &Value) -> Self {
         // It is all that tells a package built for a macro from the same one built for the program.
         let debuginfo = profile["debuginfo"].to_string().replace("null", "0");
-        Self::Compiled { file, features, debuginfo }
+        Self::Compiled {
+            file,
+            features,
+            debuginfo,
+        }
     }
 }
 
@@ -143,24 +192,42 @@ enum Message {
 /// What a build with `--message-format=json` finished, each with the hash that Cargo puts in its files' paths.
 pub(super) fn finished(output: &str) -> Vec<(Mark, String)> {
     let mut scripts = HashMap::new();
-    let messages = output.lines().filter_map(|line| serde_json::from_str(line).ok());
+    let messages = output
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok());
     let read = |message| match message {
-        Message::CompilerArtifact { package_id, target, profile, features, filenames } => {
+        Message::CompilerArtifact {
+            package_id,
+            target,
+            profile,
+            features,
+            filenames,
+        } => {
             if target.kind == ["custom-build"] {
                 scripts.insert(package_id, target.src_path.clone());
             }
-            Some((Mark::compiled(target.src_path, features, &profile), unit_hash(filenames.first()?)?.into()))
+            Some((
+                Mark::compiled(target.src_path, features, &profile),
+                unit_hash(filenames.first()?)?.into(),
+            ))
         }
-        Message::BuildScriptExecuted { package_id, out_dir } => {
-            Some((Mark::Ran { file: scripts.get(&package_id)?.clone() }, unit_hash(&out_dir)?.into()))
-        }
+        Message::BuildScriptExecuted {
+            package_id,
+            out_dir,
+        } => Some((
+            Mark::Ran {
+                file: scripts.get(&package_id)?.clone(),
+            },
+            unit_hash(&out_dir)?.into(),
+        )),
     };
     messages.filter_map(read).collect()
 }
 
 /// The sixteen hex digits by which a path in a target folder belongs to a unit, in each layout that Cargo has had.
 pub(super) fn unit_hash(path: &str) -> Option<&str> {
-    path.split(['/', '-', '.']).find(|part| part.len() == 16 && part.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    path.split(['/', '-', '.'])
+        .find(|part| part.len() == 16 && part.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 #[cfg(test)]
@@ -170,13 +237,21 @@ mod tests {
     use super::*;
 
     fn node(id: &str, name: &str, kind: &str, dependencies: &[usize]) -> Value {
-        let dependencies: Vec<Value> = dependencies.iter().map(|index| json!({ "index": index })).collect();
+        let dependencies: Vec<Value> = dependencies
+            .iter()
+            .map(|index| json!({ "index": index }))
+            .collect();
         let target = json!({ "kind": [kind], "src_path": format!("/r/{name}-1.0.0/src/lib.rs") });
         json!({ "pkg_id": id, "target": target, "profile": {}, "mode": "build", "features": [], "dependencies": dependencies })
     }
 
     fn of_the_registry(name: &str, kind: &str, dependencies: &[usize]) -> Value {
-        node(&format!("{CARGO_SOURCE}#{name}@1.0.0"), name, kind, dependencies)
+        node(
+            &format!("{CARGO_SOURCE}#{name}@1.0.0"),
+            name,
+            kind,
+            dependencies,
+        )
     }
 
     #[test]
@@ -189,8 +264,18 @@ mod tests {
             of_the_registry("patched", "lib", &[3]),
         ]});
         let units = shareable_units(&graph.to_string(), &["known"].into()).unwrap();
-        let found: Vec<_> = units.iter().map(|unit| (unit.package.as_str(), unit.untrusted.len())).collect();
-        assert_eq!(found, [("/r/odd-1.0.0", 1), ("/r/known-1.0.0", 0), ("/r/user-1.0.0", 1)]);
+        let found: Vec<_> = units
+            .iter()
+            .map(|unit| (unit.package.as_str(), unit.untrusted.len()))
+            .collect();
+        assert_eq!(
+            found,
+            [
+                ("/r/odd-1.0.0", 1),
+                ("/r/known-1.0.0", 0),
+                ("/r/user-1.0.0", 1)
+            ]
+        );
 
         graph["units"][1]["profile"]["rustflags"] = json!(["-Clinker=evil"]);
         assert!(shareable_units(&graph.to_string(), &BTreeSet::new()).is_none());

@@ -29,11 +29,20 @@ const PHASE: PhaseName = PhaseName::Own(buildmend_model::Stage::Dependencies);
 const MOST_JOBS: usize = 16;
 
 /// Fills the project's empty target folder with the dependencies of each of `commands`, which are Cargo's arguments.
-pub(super) fn supply(runner: &mut Runner<'_>, scheduling: Scheduling<'_>, commands: &[Vec<String>]) -> Flow {
-    runner.provisioner.reporter.send(Event::PhaseStarted { round: runner.round, name: &PHASE });
+pub(super) fn supply(
+    runner: &mut Runner<'_>,
+    scheduling: Scheduling<'_>,
+    commands: &[Vec<String>],
+) -> Flow {
+    runner.provisioner.reporter.send(Event::PhaseStarted {
+        round: runner.round,
+        name: &PHASE,
+    });
     let trusted: BTreeSet<&str> = scheduling.trust.iter().map(String::as_str).collect();
     let mut variables = runner.environment.variables.clone();
-    variables.retain(|name, _| name != "SOURCE_DATE_EPOCH" && !Fix::JOB_VARIABLES.contains(&name.as_str()));
+    variables.retain(|name, _| {
+        name != "SOURCE_DATE_EPOCH" && !Fix::JOB_VARIABLES.contains(&name.as_str())
+    });
     let (request, build_env) = (runner.request, runner.build_env.fingerprint());
     let world = (
         build_env,
@@ -46,7 +55,10 @@ pub(super) fn supply(runner: &mut Runner<'_>, scheduling: Scheduling<'_>, comman
     );
     let folder = runner.provisioner.home.folder("compiled/cargo")?;
     let mut supplier = Supplier {
-        cache: UnitCache { folder, world: files::hash_of(&world) },
+        cache: UnitCache {
+            folder,
+            world: files::hash_of(&world),
+        },
         stage: Stage::set_up(runner)?,
         runner,
         scheduling,
@@ -59,9 +71,15 @@ pub(super) fn supply(runner: &mut Runner<'_>, scheduling: Scheduling<'_>, comman
         let units = supplier.units_of(command, &trusted)?;
         supplier.compile_missing(command, &units)?;
         let found = supplier.cache.look_up(&units).into_iter().zip(units);
-        supplied.extend(found.filter(|(_, unit)| seen.insert(unit.identity.clone())).filter_map(|(file, _)| file));
+        supplied.extend(
+            found
+                .filter(|(_, unit)| seen.insert(unit.identity.clone()))
+                .filter_map(|(file, _)| file),
+        );
     }
-    let Supplier { mut spent, tried, .. } = supplier;
+    let Supplier {
+        mut spent, tried, ..
+    } = supplier;
 
     let (out, clock) = (runner.workspace.path("out"), Instant::now());
     let is_supplied = seed(&out, &supplied, now())?;
@@ -74,10 +92,19 @@ pub(super) fn supply(runner: &mut Runner<'_>, scheduling: Scheduling<'_>, comman
         runner.activity.used.extend([Used::C, Used::Cxx]);
     }
     runner.activity.files.has_gaps |= runner.traces_paths;
-    let hits = if is_supplied { seen.len().saturating_sub(tried.len()).min(supplied.len()) } else { 0 };
-    let cache_use = CacheUse { hits: hits as u64, misses: (seen.len() - hits) as u64 };
+    let hits = if is_supplied {
+        seen.len().saturating_sub(tried.len()).min(supplied.len())
+    } else {
+        0
+    };
+    let cache_use = CacheUse {
+        hits: hits as u64,
+        misses: (seen.len() - hits) as u64,
+    };
     spent.seconds += clock.elapsed().as_secs_f64();
-    spent.log.extend(format!("{hits} of {} units were compiled already\n", seen.len()).bytes());
+    spent
+        .log
+        .extend(format!("{hits} of {} units were compiled already\n", seen.len()).bytes());
     runner.record(&PHASE, Vec::new(), false, &spent)?;
     runner.note_cache_use(Some(cache_use));
     Ok(())
@@ -85,12 +112,21 @@ pub(super) fn supply(runner: &mut Runner<'_>, scheduling: Scheduling<'_>, comman
 
 fn now() -> Timespec {
     let now = jiff::Timestamp::now();
-    Timespec { tv_sec: now.as_second(), tv_nsec: 0 }
+    Timespec {
+        tv_sec: now.as_second(),
+        tv_nsec: 0,
+    }
 }
 
 /// Unpacks all of `units` into `target`, or none: one may be damaged, or have just been let go for room.
-fn seed<'u>(target: &Utf8Path, units: impl IntoIterator<Item = &'u Cached>, time: Timespec) -> Result<bool> {
-    let is_whole = units.into_iter().all(|unit| unit.unpack(target, time).is_ok());
+fn seed<'u>(
+    target: &Utf8Path,
+    units: impl IntoIterator<Item = &'u Cached>,
+    time: Timespec,
+) -> Result<bool> {
+    let is_whole = units
+        .into_iter()
+        .all(|unit| unit.unpack(target, time).is_ok());
     if !is_whole {
         files::empty_folder(target)?;
     }
@@ -111,7 +147,11 @@ struct Supplier<'a> {
 
 impl Supplier<'_> {
     fn units_of(&mut self, command: &[String], trusted: &BTreeSet<&str>) -> Result<Vec<Unit>> {
-        let mut job = self.stage.fresh_job(command, &["--unit-graph", "-Zunstable-options"], &BTreeSet::new())?;
+        let mut job = self.stage.fresh_job(
+            command,
+            &["--unit-graph", "-Zunstable-options"],
+            &BTreeSet::new(),
+        )?;
         job.variables.insert("RUSTC_BOOTSTRAP".into(), "1".into());
         Ok(graph::shareable_units(&self.run(job)?, trusted).unwrap_or_default())
     }
@@ -120,19 +160,29 @@ impl Supplier<'_> {
         while self.jobs < MOST_JOBS {
             let (mut found, mut batch) = (Vec::new(), Vec::new());
             let claim_of = |unit: &Unit| format!("{} {}", self.cache.world, unit.identity);
-            let _claims = self.scheduling.scheduler.claim(&self.runner.provisioner.reporter, &mut |claimed| {
-                found = self.cache.look_up(units);
-                let is_wanted = |place: usize| found[place].is_none() && !self.tried.contains(&units[place].identity);
-                let is_claimed = |place: usize| claimed.contains(&claim_of(&units[place]));
-                batch = next_batch(units, &found, |place| is_wanted(place) && !is_claimed(place));
-                let must_wait = batch.is_empty() && (0..units.len()).any(|place| is_wanted(place) && is_claimed(place));
-                (!must_wait).then(|| batch.iter().map(|&place| claim_of(&units[place])).collect())
-            })?;
+            let _claims = self.scheduling.scheduler.claim(
+                &self.runner.provisioner.reporter,
+                &mut |claimed| {
+                    found = self.cache.look_up(units);
+                    let is_wanted = |place: usize| {
+                        found[place].is_none() && !self.tried.contains(&units[place].identity)
+                    };
+                    let is_claimed = |place: usize| claimed.contains(&claim_of(&units[place]));
+                    batch = next_batch(units, &found, |place| {
+                        is_wanted(place) && !is_claimed(place)
+                    });
+                    let must_wait = batch.is_empty()
+                        && (0..units.len()).any(|place| is_wanted(place) && is_claimed(place));
+                    (!must_wait)
+                        .then(|| batch.iter().map(|&place| claim_of(&units[place])).collect())
+                },
+            )?;
             if batch.is_empty() {
                 break;
             }
             self.jobs += 1;
-            self.tried.extend(batch.iter().map(|&place| units[place].identity.clone()));
+            self.tried
+                .extend(batch.iter().map(|&place| units[place].identity.clone()));
             self.compile(command, units, &batch, found)?;
         }
         Ok(())
@@ -145,26 +195,48 @@ impl Supplier<'_> {
         batch: &[usize],
         mut found: Vec<Option<Cached>>,
     ) -> Result<()> {
-        let packages = batch.iter().map(|&place| units[place].package.as_str()).collect();
-        let job = self.stage.fresh_job(command, &["--keep-going", "--message-format=json"], &packages)?;
+        let packages = batch
+            .iter()
+            .map(|&place| units[place].package.as_str())
+            .collect();
+        let job = self.stage.fresh_job(
+            command,
+            &["--keep-going", "--message-format=json"],
+            &packages,
+        )?;
         let (target, seeded) = (self.stage.target(), now());
-        if !seed(&target, below(units, batch).into_iter().filter_map(|place| found[place].as_ref()), seeded)? {
+        if !seed(
+            &target,
+            below(units, batch)
+                .into_iter()
+                .filter_map(|place| found[place].as_ref()),
+            seeded,
+        )? {
             return Ok(());
         }
         let finished = graph::finished(&self.run(job)?);
-        let Some(products) = self.stage.products(seeded) else { return Ok(()) };
+        let Some(products) = self.stage.products(seeded) else {
+            return Ok(());
+        };
         for &place in batch {
             let unit = &units[place];
             let hashes = finished.iter().filter(|(mark, _)| *mark == unit.mark);
-            let paths: Vec<&Utf8Path> =
-                hashes.filter_map(|(_, hash)| products.get(hash)).flatten().map(AsRef::as_ref).collect();
+            let paths: Vec<&Utf8Path> = hashes
+                .filter_map(|(_, hash)| products.get(hash))
+                .flatten()
+                .map(AsRef::as_ref)
+                .collect();
             if !paths.is_empty() && !self.stage.has_changed(&unit.package) {
                 // What cannot be cached, the project compiles for itself.
                 found[place] = self.cache.put(unit, &found, &target, &paths).ok().flatten();
             }
         }
-        let names = packages.iter().filter_map(|folder| Utf8Path::new(folder).file_name());
-        self.spent.log.extend(names.flat_map(|name| format!("   Compiling {name}\n").into_bytes()));
+        let names = packages
+            .iter()
+            .filter_map(|folder| Utf8Path::new(folder).file_name());
+        self.spent
+            .log
+            .extend(names.flat_map(|name| format!("   Compiling {name}\n").into_bytes()));
         Ok(())
     }
 
@@ -184,12 +256,22 @@ impl Supplier<'_> {
 }
 
 /// The open units that can be compiled together now. They all have the same untrusted dependencies: the fewest there are.
-fn next_batch(units: &[Unit], found: &[Option<Cached>], is_open: impl Fn(usize) -> bool) -> Vec<usize> {
+fn next_batch(
+    units: &[Unit],
+    found: &[Option<Cached>],
+    is_open: impl Fn(usize) -> bool,
+) -> Vec<usize> {
     let can_follow = |place: usize, batch: &[usize]| {
-        is_open(place) && units[place].dependencies.iter().all(|below| found[*below].is_some() || batch.contains(below))
+        is_open(place)
+            && units[place]
+                .dependencies
+                .iter()
+                .all(|below| found[*below].is_some() || batch.contains(below))
     };
     let ready = (0..units.len()).filter(|&place| can_follow(place, &[]));
-    let untrusted = ready.map(|place| &units[place].untrusted).min_by_key(|untrusted| untrusted.len());
+    let untrusted = ready
+        .map(|place| &units[place].untrusted)
+        .min_by_key(|untrusted| untrusted.len());
     let mut batch = Vec::new();
     for (place, unit) in units.iter().enumerate() {
         if Some(&unit.untrusted) == untrusted && can_follow(place, &batch) {

@@ -31,15 +31,22 @@ impl Stage {
         files::empty_folder(&folder)?;
         outline(&runner.workspace.source(), &folder.join("outline"))?;
         let mut job = runner.job(["cargo"]);
-        job.mounts.retain(|mount| !mount.at().starts_with(SRC) && WRITABLE.iter().all(|(_, at)| mount.at() != *at));
+        job.mounts.retain(|mount| {
+            !mount.at().starts_with(SRC) && WRITABLE.iter().all(|(_, at)| mount.at() != *at)
+        });
         for mount in &mut job.mounts {
             if let Mount::CopyOnWrite { changes, .. } = mount {
                 *changes = folder.join("scratch/changes");
             }
         }
-        job.mounts.push(Mount::read_only(folder.join("outline"), SRC));
-        job.mounts.extend(WRITABLE.map(|(name, at)| Mount::writable(folder.join("scratch").join(name), at)));
-        let wrapper = runner.workspace.helper("only-these", include_str!("../../../helpers/only-these.sh"))?;
+        job.mounts
+            .push(Mount::read_only(folder.join("outline"), SRC));
+        job.mounts.extend(
+            WRITABLE.map(|(name, at)| Mount::writable(folder.join("scratch").join(name), at)),
+        );
+        let wrapper = runner
+            .workspace
+            .helper("only-these", include_str!("../../../helpers/only-these.sh"))?;
         job.variables.insert("RUSTC_WRAPPER".into(), wrapper);
         Ok(Self { folder, job })
     }
@@ -49,15 +56,35 @@ impl Stage {
     }
 
     /// Forgets all that earlier jobs wrote, and gives a job in which Cargo can compile only `packages`.
-    pub(super) fn fresh_job(&self, arguments: &[String], more: &[&str], packages: &BTreeSet<&str>) -> Result<Job> {
+    pub(super) fn fresh_job(
+        &self,
+        arguments: &[String],
+        more: &[&str],
+        packages: &BTreeSet<&str>,
+    ) -> Result<Job> {
         let scratch = self.folder.join("scratch");
         files::remove_tree(&scratch)?;
-        for name in WRITABLE.map(|(name, _)| name).into_iter().chain(["changes"]) {
+        for name in WRITABLE
+            .map(|(name, _)| name)
+            .into_iter()
+            .chain(["changes"])
+        {
             fs_err::create_dir_all(scratch.join(name))?;
         }
         let mut job = self.job.clone();
-        job.command.extend(arguments.iter().cloned().chain(more.iter().map(ToString::to_string)));
-        job.variables.insert("ONLY_THESE".into(), packages.iter().map(|folder| format!("|{folder}|")).collect());
+        job.command.extend(
+            arguments
+                .iter()
+                .cloned()
+                .chain(more.iter().map(ToString::to_string)),
+        );
+        job.variables.insert(
+            "ONLY_THESE".into(),
+            packages
+                .iter()
+                .map(|folder| format!("|{folder}|"))
+                .collect(),
+        );
         Ok(job)
     }
 
@@ -97,14 +124,26 @@ impl Stage {
             Mount::CopyOnWrite { from, .. } => Some(from.as_std_path()),
             _ => None,
         });
-        let stamp = |file: &Path| file.symlink_metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        let stamp = |file: &Path| {
+            file.symlink_metadata()
+                .ok()
+                .map(|file| (file.len(), file.modified().ok()))
+        };
         // A probe's passing file leaves an empty folder. With no namespaces, every file is there, as a copy.
         let is_changed = |entry: DirEntry| {
-            let original = untouched.zip(entry.path().strip_prefix(&changes).ok()).map(|(top, path)| top.join(path));
-            !entry.file_type().is_dir() && original.and_then(|file| stamp(&file)) != stamp(entry.path())
+            let original = untouched
+                .zip(entry.path().strip_prefix(&changes).ok())
+                .map(|(top, path)| top.join(path));
+            !entry.file_type().is_dir()
+                && original.and_then(|file| stamp(&file)) != stamp(entry.path())
         };
         let within = package.strip_prefix(CARGO_HOME);
-        within.is_ok_and(|within| WalkDir::new(changes.join(within)).into_iter().flatten().any(is_changed))
+        within.is_ok_and(|within| {
+            WalkDir::new(changes.join(within))
+                .into_iter()
+                .flatten()
+                .any(is_changed)
+        })
     }
 }
 
@@ -117,14 +156,21 @@ impl Drop for Stage {
 
 /// Copies the manifests and lockfiles of `source`, with an empty file for each Rust file, which is how Cargo finds targets.
 fn outline(source: &Utf8Path, into: &Utf8Path) -> io::Result<()> {
-    for entry in WalkDir::new(source).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
+    for entry in WalkDir::new(source)
+        .into_iter()
+        .filter_entry(|entry| entry.file_name() != ".git")
+    {
         let entry = entry?;
-        let Some(within) = Utf8Path::from_path(entry.path()).and_then(|path| path.strip_prefix(source).ok()) else {
+        let Some(within) =
+            Utf8Path::from_path(entry.path()).and_then(|path| path.strip_prefix(source).ok())
+        else {
             continue;
         };
         let text = match within.file_name() {
             Some("Cargo.toml" | "Cargo.lock") => files::read_contained(source, within),
-            _ => (within.extension() == Some("rs") && !entry.file_type().is_dir()).then(String::new),
+            _ => {
+                (within.extension() == Some("rs") && !entry.file_type().is_dir()).then(String::new)
+            }
         };
         if let (Some(text), Some(folder)) = (text, within.parent()) {
             fs_err::create_dir_all(into.join(folder))?;
