@@ -164,7 +164,7 @@ impl Runner<'_> {
     /// Runs a phase with the network on. The caller sees to it that no code of the project runs in it.
     pub(crate) fn fetch(&mut self, stage: Stage, job: Job) -> Flow {
         let name = &self.phase_name(stage);
-        self.execute(name, job, false)?;
+        self.execute(name, job)?;
         self.stop_if_asked(name)
     }
 
@@ -192,7 +192,7 @@ impl Runner<'_> {
         check: impl FnOnce(&mut Self) -> Flow,
     ) -> Flow {
         let name = &self.phase_name(name);
-        let compiles = name.kind() == PhaseKind::Build;
+
         self.refresh()?;
         self.attempt.env.clone_from(&self.environment.variables);
         let hook = self.request.hook_of(name);
@@ -204,10 +204,10 @@ impl Runner<'_> {
         let [before, instead, after] =
             [hook.before, hook.instead, hook.after].map(|text| text.map(script));
         if let (Some(job), PhaseName::Own(stage)) = (before, name) {
-            self.execute(&PhaseName::Before(*stage), job, false)?;
+            self.execute(&PhaseName::Before(*stage), job)?;
         }
         let is_replaced = instead.is_some();
-        let flow = self.execute(name, instead.unwrap_or(job), compiles);
+        let flow = self.execute(name, instead.unwrap_or(job));
         if name.kind() == PhaseKind::Test {
             self.attempt.work.tests = test_counts::count(
                 &self.latest_output(),
@@ -221,7 +221,7 @@ impl Runner<'_> {
         }
         flow.and_then(|()| if is_replaced { Ok(()) } else { check(self) })?;
         if let (Some(job), PhaseName::Own(stage)) = (after, name) {
-            self.execute(&PhaseName::After(*stage), job, false)?;
+            self.execute(&PhaseName::After(*stage), job)?;
         }
         match name {
             PhaseName::Own(Stage::Configure) => features::check_configured(self)?,
@@ -269,7 +269,7 @@ impl Runner<'_> {
             .last()
             .map_or(Stage::Build.into(), |phase| phase.name.clone());
         self.start_over(why);
-        self.execute(&name, job, name.kind() == PhaseKind::Build)
+        self.execute(&name, job)
     }
 
     /// Puts `step` in place of the one of its name, where only the build itself could show what to run.
@@ -330,7 +330,7 @@ impl Runner<'_> {
         }
     }
 
-    fn execute(&mut self, name: &PhaseName, mut job: Job, compiles: bool) -> Flow {
+    fn execute(&mut self, name: &PhaseName, mut job: Job) -> Flow {
         let Provisioner { reporter, .. } = self.provisioner;
         job.limits = self.request.limits;
         job.scratch = self.workspace.scratch();
@@ -340,7 +340,7 @@ impl Runner<'_> {
             job.add_secrets(&self.request.secret_env);
             self.workspace.note_job(&job)?;
         }
-        let cache = self.cache.filter(|_| compiles);
+        let cache = self.cache.filter(|_| name.kind() == PhaseKind::Build);
         if let Some(cache) = cache {
             cache.wrap(&mut job);
         }
