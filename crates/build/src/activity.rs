@@ -7,6 +7,7 @@ use buildmend_provision::layout;
 use buildmend_sandbox::Exec;
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::commands::{self, Command, Commands};
 use crate::compilers::Compiler;
 use crate::file_trace::FileTrace;
 use crate::paths::normalised;
@@ -49,6 +50,7 @@ pub(crate) struct Activity {
     pub(crate) files: FileTrace,
     /// The latest commands that compiled C or C++, each with its source.
     pub(crate) latest_compiles: VecDeque<(Utf8PathBuf, Exec)>,
+    pub(crate) commands: Commands,
     rustflags: Vec<String>,
 }
 
@@ -111,6 +113,10 @@ impl Activity {
             .collect();
         if has_any(&ONLY_PREPROCESS) || inputs.iter().any(is_probe) {
             return;
+        }
+        if !matches!(compiler, Compiler::Rustc | Compiler::Rustdoc) && !has_any(&["-cc1"]) {
+            let is_native = matches!(compiler, Compiler::Native { .. }) && program == exec.program;
+            self.note_command(exec, &inputs, !has_any(&DO_NOT_LINK), is_native);
         }
         let linked = arguments.iter().filter_map(|word| library_in(word));
         self.libraries.extend(
@@ -176,6 +182,26 @@ impl Activity {
         // A compiler that the project brought or built is no part of the toolchain.
         if !is_projects {
             self.used.extend(used);
+        }
+    }
+
+    fn note_command(&mut self, exec: &Exec, inputs: &[Utf8PathBuf], links: bool, is_native: bool) {
+        let mut sources = inputs.to_vec();
+        sources.retain(|input| language_of(input).is_some());
+        let output = commands::output_of(&exec.arguments, sources.first(), links);
+        let Some(output) = output.filter(|_| !inputs.is_empty()) else {
+            return;
+        };
+        let output = normalised(&exec.folder.join(output));
+        self.commands.note_output(&output);
+        if is_native {
+            let command = Command {
+                exec: exec.clone(),
+                sources,
+                output,
+                links,
+            };
+            self.commands.note(command, inputs);
         }
     }
 }

@@ -2,13 +2,17 @@
 
 mod activity;
 mod age;
+mod attempt;
 mod builder;
+mod commands;
 mod compile_cache;
 mod compilers;
-pub mod features;
+mod features;
 mod file_trace;
+mod gpu_code;
 mod live_log;
 mod lockfiles;
+mod lookups;
 mod patches;
 mod paths;
 mod products;
@@ -23,13 +27,12 @@ mod test_counts;
 mod workspace;
 mod wrappers;
 
-pub use age::NewFiles;
-pub use builder::{Builder, OwnFile, Preparation, Reproduction, Start};
+pub use attempt::{Attempt, Failure, Refused};
+pub use builder::{Builder, Preparation, Reproduction, ResolvedRequest, Start, Stretch};
 pub use buildmend_downloads::Reason;
 pub use live_log::LiveLog;
 pub use products::Product;
 pub use remote_cache::{RemoteCache, RemoteCacheOptions};
-pub use runner::{Attempt, Failure, Refused};
 pub use scheduling::{ChooseKeys, Permit, Scheduler, Scheduling};
 pub use side_libraries::BuiltLibrary;
 pub use snapshot::Snapshot;

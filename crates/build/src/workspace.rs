@@ -168,6 +168,23 @@ impl Workspace {
         Ok(products::backdate_prebuilt(&self.path("src"))?)
     }
 
+    /// Whether phases have left something at this path of the sandbox.
+    pub(crate) fn has(&self, path: &Utf8Path) -> bool {
+        self.outside(path)
+            .is_some_and(|path| path.symlink_metadata().is_ok())
+    }
+
+    /// Whether they could have, and have not.
+    pub(crate) fn lacks(&self, path: &Utf8Path) -> bool {
+        self.outside(path).is_some() && !self.has(path)
+    }
+
+    fn outside(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
+        WRITABLE
+            .iter()
+            .find_map(|(name, at)| Some(self.path(name).join(path.strip_prefix(at).ok()?)))
+    }
+
     /// The source, and the folders that phases write in.
     pub(crate) fn scratch(&self) -> Vec<Utf8PathBuf> {
         let names = ["source"]

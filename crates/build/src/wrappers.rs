@@ -15,7 +15,7 @@ use crate::compilers::Compiler;
 use crate::workspace::{HELPERS, Workspace};
 
 const SCRIPT: &str = include_str!("helpers/compiler.sh");
-const ORIGINALS: &str = "/buildmend/unwrapped";
+pub(crate) const ORIGINALS: &str = "/buildmend/unwrapped";
 const VARIABLES: [&str; 4] = ["CPPFLAGS", "CFLAGS", "CXXFLAGS", "LDFLAGS"];
 
 /// `chosen` is the C and the C++ compiler of a toolchain that the user named. `checked` are the sources that must also

@@ -1,13 +1,11 @@
 //! The two ways to ask for a build.
 
-use buildmend_model::{
-    BuildLock, BuildStore, Condition, Error, Event, Fix, Problem, Request, Result, Source,
-};
+use buildmend_model::{BuildLock, BuildStore, Condition, Error, Event, Request, Result, Source};
 use buildmend_provision::Provisioner;
 
-use crate::alternatives;
 use crate::options::{Built, Options};
-use crate::rounds::{Inherited, Run};
+use crate::run::Run;
+use crate::start::Inherited;
 
 /// Builds `request`, and repairs it if `options` say so. `source` is how the user wrote it.
 pub fn build(
@@ -17,63 +15,26 @@ pub fn build(
     request: Request,
     options: &Options,
 ) -> Result<Built> {
-    match build_in_some_way(provisioner, build_store, source, request.clone(), options) {
-        Err(error) if error.is(Condition::StaleIndex) => {
-            provisioner.reporter.send(Event::Notice(&format!(
-                "{error}, so the build starts again with newer lists"
-            )));
-            build_in_some_way(provisioner, build_store, source, request, options)
-        }
-        result => result,
-    }
-}
-
-fn build_in_some_way(
-    provisioner: &Provisioner,
-    build_store: &dyn BuildStore,
-    source: &str,
-    request: Request,
-    options: &Options,
-) -> Result<Built> {
-    let start = |request, fixes: &[Fix]| {
+    let build = |request| {
         Run::start(
             provisioner,
             build_store,
             source,
             request,
-            Inherited {
-                fixes,
-                ..Inherited::default()
-            },
+            Inherited::default(),
             options,
-        )
+        )?
+        .build(options)
     };
-    let mut run = start(request, &[])?;
-    let other_systems = alternatives::other_systems(&run);
-    let delivery = run.run_rounds(options)?;
-    let mut others = Vec::new();
-    if options.repair.is_some() {
-        others = alternatives::worth_trying(other_systems, &mut run)?;
-    }
-    let first = run.finish(options, delivery)?;
-    for other in others {
-        provisioner
-            .reporter
-            .send(Event::Notice(&other.announcement(&first.record)));
-        let built = start(other.request.clone(), &other.fixes).and_then(|mut run| {
-            run.other_system.clone_from(&other.other_system);
-            run.build(options)
-        });
-        match built {
-            Ok(built) if other.stands_in(&built.record) => return Ok(built),
-            Ok(_) => {}
-            Err(Error::Input(Problem { message, .. })) => {
-                provisioner.reporter.send(Event::Notice(&message))
-            }
-            Err(error) => return Err(error),
+    match build(request.clone()) {
+        Err(error) if error.is(Condition::StaleIndex) => {
+            provisioner.reporter.send(Event::Notice(&format!(
+                "{error}, so the build starts again with newer lists"
+            )));
+            build(request)
         }
+        result => result,
     }
-    Ok(first)
 }
 
 /// Builds again, in one round, with the very packages and dependencies of an earlier build.

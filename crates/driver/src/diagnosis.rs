@@ -52,29 +52,15 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
     if phase.network && NOT_CACHED.iter().any(|sign| said().contains(sign)) {
         registries::need_network("all of this project's dependencies")?;
     }
-    let mut causes = Explainer::new()
-        .explain_failure(&attempt.log[output.clone()])?
-        .causes;
+    let mut causes = of_an_output(&attempt.log[output.clone()], phase.first_line)?;
     for cause in &mut causes {
-        cause.line += phase.first_line - 1;
-        cause
-            .context
-            .iter_mut()
-            .for_each(|near| near.line += phase.first_line - 1);
-        // Repair answers for a build, and advice to install something on this machine would only mislead.
-        cause.fixes.clear();
         if lacks_a_driver(cause) && phase.kind() != PhaseKind::Build {
             (cause.category, cause.advice) = (Category::NoGpu, None);
         }
     }
-    // A line that merely looks like a failure helps neither a person nor repair, unless there is nothing else.
-    let is_vague =
-        |cause: &Cause| cause.category == Category::Other && cause.confidence == Confidence::Low;
-    causes.extend(phase.shortfall.map(|_| remark(Category::Other)));
-    if causes.iter().all(is_vague) {
-        causes.truncate(1);
-    } else {
+    if phase.shortfall.is_some() {
         causes.retain(|cause| !is_vague(cause));
+        causes.push(remark(Category::Other));
     }
     // Without a GPU, the tests that fail beside it say nothing of the code.
     // Elsewhere, what looks like a failed test is mostly a probe's cross.
@@ -102,6 +88,30 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
         Some(cause) => Err(Error::unreachable("a registry", &cause.text)),
         None => Ok(causes),
     }
+}
+
+/// Those in what one command printed, which starts at `first_line` of its log.
+pub(crate) fn of_an_output(output: &[u8], first_line: u64) -> Result<Vec<Cause>> {
+    let mut causes = Explainer::new().explain_failure(output)?.causes;
+    for cause in &mut causes {
+        cause.line += first_line - 1;
+        for near in &mut cause.context {
+            near.line += first_line - 1;
+        }
+        // Repair answers for a build, and advice to install something on this machine would only mislead.
+        cause.fixes.clear();
+    }
+    if causes.iter().all(is_vague) {
+        causes.truncate(1);
+    } else {
+        causes.retain(|cause| !is_vague(cause));
+    }
+    Ok(causes)
+}
+
+/// A line that merely looks like a failure helps neither a person nor repair, unless there is nothing else.
+fn is_vague(cause: &Cause) -> bool {
+    cause.category == Category::Other && cause.confidence == Confidence::Low
 }
 
 /// The sandbox has no driver at all, which CUDA's runtime reports as one that is too old.

@@ -1,8 +1,10 @@
 //! Runs a build round after round, and keeps its record. Internal to buildmend.
 
-mod alternatives;
+mod advice;
+mod command_line;
 mod commands;
 mod diagnosis;
+mod first_round;
 mod libraries;
 mod next_step;
 mod notes;
@@ -10,8 +12,14 @@ mod options;
 mod refusals;
 mod repairing;
 mod rounds;
+mod run;
+mod start;
+mod trimming;
+mod unused;
+mod world;
 
 pub use commands::{build, replay};
 pub use libraries::of_the_side as libraries_of;
 pub use options::{Built, Keep, Options};
-pub use rounds::{Inherited, Run};
+pub use run::Run;
+pub use start::Inherited;

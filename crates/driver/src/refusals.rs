@@ -1,8 +1,9 @@
 //! Whether a round failed for a download that buildmend did not make.
 
 use buildmend_build::{Attempt, Failure, Reason, Refused};
+use buildmend_model::transcript::in_source;
 use buildmend_model::{AllowedHost, Category, Cause};
-use buildmend_repair::DOWNLOAD_RULE;
+use buildmend_repair::{DOWNLOAD_RULE, SUBMODULE_RULE};
 
 const NO_NETWORK: &str = "A build has no network. buildmend downloads for it over HTTP and HTTPS, but not for its tests. A \
     program that ignores `https_proxy` reaches only the hosts of --allow-host.";
@@ -31,7 +32,15 @@ pub(crate) fn explain(attempt: &Attempt, mut causes: Vec<Cause>) -> Vec<Cause> {
                 cause.text.to_lowercase().contains(&name)
                     && cause.category != Category::CompileError
             };
+            let was_searched = attempt
+                .include_folders
+                .iter()
+                .any(|folder| folder.starts_with(in_source(path)));
+            let lacks_a_header = causes
+                .iter()
+                .any(|cause| cause.category == Category::MissingHeader);
             said.contains("submodule")
+                || (was_searched && lacks_a_header)
                 || (whole.contains('/')
                     && said.contains(&whole)
                     && causes
@@ -72,6 +81,7 @@ fn cause_of(refused: &Refused, echo: Option<&Cause>) -> Cause {
             refused.line,
             &refused.text,
         );
+        cause.rule = Some(SUBMODULE_RULE.into());
         cause.advice =
             Some("Build the project's git URL, or a clone of it, in place of this copy.".into());
         return cause;

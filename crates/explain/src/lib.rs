@@ -24,6 +24,7 @@ mod dismiss;
 mod explainer;
 mod explanation;
 mod judge;
+mod line;
 mod log;
 mod outcome;
 mod owners;

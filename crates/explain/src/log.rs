@@ -2,8 +2,8 @@
 
 use std::cell::OnceCell;
 
+use crate::line::{Line, Tag};
 use crate::owners::Owners;
-use crate::read::{Line, Tag};
 use crate::rules::{Hit, Marks, Role};
 use crate::steps::Steps;
 use crate::wording::Form;

@@ -1,7 +1,7 @@
 //! Decides whether a log failed, passed or only stops.
 
+use crate::line::Tag;
 use crate::log::Log;
-use crate::read::Tag;
 use crate::rules::{Hit, Role, Strength};
 use crate::wording::{self, Alarm, Form};
 use crate::{Category, Outcome};

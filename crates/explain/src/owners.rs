@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::read::{Line, Tag};
+use crate::line::{Line, Tag};
 use crate::rules::{Hit, Role};
 
 /// The output of one of Cargo's build scripts, which Cargo prints in one piece after the script fails.

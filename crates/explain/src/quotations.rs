@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::read::Line;
+use crate::line::Line;
 
 /// For each line, whether it is one of those. Their own words cannot tell: code may well speak of errors.
 pub(crate) fn find(lines: &[Line]) -> Vec<bool> {

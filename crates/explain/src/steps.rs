@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Outcome;
-use crate::read::{Line, Tag};
+use crate::line::{Line, Tag};
 use crate::rules::{Hit, Role};
 
 /// How a runner says that it ended a script, which then has no exit code.

@@ -3,9 +3,9 @@
 use std::io::{self, Read};
 
 use crate::baseline::Baseline;
+use crate::line::Line;
 use crate::log::Log;
 use crate::rank::{Scene, Weights};
-use crate::read::Line;
 use crate::rules::{Hit, RuleSet};
 use crate::{Explanation, judge, read};
 

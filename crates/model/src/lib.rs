@@ -1,6 +1,7 @@
 //! Requests, records, fixes and events, as plain types with no I/O. Internal to buildmend.
 
 pub mod amounts;
+mod attribution;
 mod bisection;
 mod build_lock;
 mod build_options;
@@ -31,6 +32,7 @@ mod trial;
 mod warnings;
 mod work;
 
+pub use attribution::{Attribution, Whose};
 pub use bisection::{Bisection, BisectionStep, Range, StepResult, Varying};
 pub use build_lock::BuildLock;
 pub use build_options::{BuildOptions, Repair};

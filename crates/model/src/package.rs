@@ -140,6 +140,11 @@ impl fmt::Display for Cuda {
 }
 
 impl ResolvedEnv {
+    /// Whether that very package is among its additions.
+    pub fn has(&self, package: &Package) -> bool {
+        self.additions().any(|known| known.sha256 == package.sha256)
+    }
+
     pub fn layer(&self, layer: Layer) -> &[Package] {
         self.layers.get(&layer).map_or(&[], Vec::as_slice)
     }

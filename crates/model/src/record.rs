@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bisection, Category, Cause, Cuda, Download, FeatureOff, Fix, Limit, Package, PhaseKind,
-    PhaseName, Plan, Request, ResolvedEnv, Shortfall, Used, Work, text,
+    Attribution, Bisection, Category, Cause, Cuda, Download, FeatureOff, Fix, Limit, Package,
+    PhaseKind, PhaseName, Plan, Request, ResolvedEnv, Shortfall, Used, Work, text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub struct BuildRecord {
     pub pins: Vec<Fix>,
     /// The fixes in force in the round that decided the outcome.
     pub fixes: Vec<Fix>,
-    /// The rounds of `--minimize`, each without one fix.
+    /// The rounds after a pass that each leave something out: a guess, or with `--minimize` any fix.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub minimize_rounds: Vec<Round>,
     /// That of the round that decided the outcome.
@@ -41,19 +41,22 @@ pub struct BuildRecord {
     /// Why it failed for good.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<Stop>,
+    /// Whose fault that is, where repair was on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Attribution>,
     /// What repair wanted to try and could not, and what the user might do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
-    /// Of a failed build: the fixes that each got it past a fault.
+    /// Of a failed build: the fixes that each got it further.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub helped: Vec<Fix>,
     /// Of a failed build: what it says that it lacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub needed: Vec<String>,
-    /// Of a failed build: the command that is likeliest to get it further.
+    /// Of a failed build: a command that there is reason to think gets it further.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next: Option<String>,
-    /// Fixes that were in force when it passed, and of whose packages it used no file.
+    /// Fixes that were in force when it passed, and that it can do without.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped: Vec<Fix>,
     pub project: Project,
@@ -95,8 +98,15 @@ impl BuildRecord {
     }
 
     /// Why a failed build was not repaired, as a sentence.
-    pub fn why_stopped(&self) -> &'static str {
-        match self.stopped {
+    pub fn why_stopped(&self) -> String {
+        let dependency = self.fault.as_ref().and_then(|fault| fault.package.as_ref());
+        if let (Some(Stop::NoFixKnown | Stop::NoProgress), Some(name)) = (self.stopped, dependency)
+        {
+            return format!(
+                "The fault is in its dependency {name}, and buildmend knows no fix for it."
+            );
+        }
+        let why = match self.stopped {
             Some(Stop::RepairOff) if self.replay_of.is_some() => {
                 "A replay repairs nothing; `buildmend build` does."
             }
@@ -125,7 +135,8 @@ impl BuildRecord {
                 "The sandbox refused a system call that it made, so its code may not be at fault."
             }
             Some(Stop::NoFixKnown) | None => "buildmend knows no fix for this.",
-        }
+        };
+        why.into()
     }
 
     /// Its build system, and how much was compiled and tested. None for a record that does not say.

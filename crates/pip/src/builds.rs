@@ -112,7 +112,7 @@ impl<'a> Builds<'a> {
                 let (cause, why) = (record.causes().first().cloned(), record.why_stopped());
                 let message = cause
                     .as_ref()
-                    .map_or(why.into(), |cause| format!("{}. {why}", cause.headline()));
+                    .map_or(why.clone(), |cause| format!("{}. {why}", cause.headline()));
                 (Some(record.id), message, cause)
             }
             Ok(Built { record, .. })

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 
 use buildmend_host::{cache, files};
-use buildmend_model::{Base, Error, Result, SandboxKind};
+use buildmend_model::{Base, Result};
 use buildmend_sandbox::{Mount, USER_ID};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{Provisioner, debian, image, layout, oci};
+use crate::{Provisioner, image, layout, oci};
 
 /// What a build may read of this machine's `/etc`: what compilers and their tools need, and nothing private.
 /// A `*` stands for any text.
@@ -31,28 +31,20 @@ pub(crate) struct Root {
 }
 
 impl Root {
-    pub(crate) fn open(provisioner: &Provisioner, base: &Base) -> Result<Self> {
+    pub(crate) fn host(provisioner: &Provisioner) -> Result<Self> {
+        Self::at(provisioner, &Base::Host, "/".into(), None)
+    }
+
+    /// `base`, whose files are in `folder`.
+    pub(crate) fn at(
+        provisioner: &Provisioner,
+        base: &Base,
+        folder: Utf8PathBuf,
+        sha256: Option<String>,
+    ) -> Result<Self> {
         let own_settings = provisioner.home.path().join("sandbox-etc");
         provisioner.home.folder("")?;
         cache::keep(&own_settings, &provisioner.reporter, write_own_settings)?;
-        if *base != Base::Host && provisioner.sandbox()?.kind() == SandboxKind::Landlock {
-            return Err(Error::input(
-                format!(
-                    "the base {base} needs mounts, and with no user namespaces, builds are sealed by Landlock"
-                ),
-                "use --base host, which in a container is the container's own system; or allow user namespaces",
-            ));
-        }
-        let (folder, sha256) = match base {
-            Base::Host => ("/".into(), None),
-            Base::Debian(suite) => (debian::bootstrap(provisioner, suite)?, None),
-            Base::Root(path) => {
-                image::open(provisioner, path).map(|(folder, hash)| (folder, Some(hash)))?
-            }
-            Base::Oci(_) => {
-                oci::open(provisioner, base).map(|(folder, digest)| (folder, Some(digest)))?
-            }
-        };
         let mut variables = if let Base::Oci(_) = base {
             oci::variables(&folder)
         } else {

@@ -1,6 +1,7 @@
 //! Turns bases, toolchains and packages into an environment: mounts and variables. Internal to buildmend.
 
 mod base;
+mod bases;
 mod build_env;
 pub mod cleaning;
 mod conda;

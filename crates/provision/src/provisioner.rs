@@ -8,6 +8,7 @@ use buildmend_model::{Base, Condition, Error, Package, Platform, Problem, Report
 use buildmend_sandbox::Sandbox;
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::bases;
 use crate::conda::{Conda, Spec};
 use crate::debian::Apt;
 use crate::{Home, SCRATCH_PREFIX, base};
@@ -140,7 +141,7 @@ impl Provisioner {
         base: &Base,
         names: &[&str],
     ) -> Result<Option<BTreeMap<String, String>>> {
-        let root = base::Root::open(self, base)?;
+        let root = bases::open(self, base)?;
         Apt::of(self, &root)
             .map(|apt| apt.upstream_versions(names))
             .transpose()

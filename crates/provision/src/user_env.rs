@@ -8,6 +8,7 @@ use buildmend_model::{Base, Error, Layer, Package, ResolvedEnv, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::Root;
+use crate::bases;
 use crate::debian::Apt;
 use crate::{Provisioner, build_env, cuda, layout};
 
@@ -91,11 +92,11 @@ pub fn from_debian(
     base: &Base,
     resolved_env: &ResolvedEnv,
 ) -> Result<Option<Utf8PathBuf>> {
-    if Root::open(provisioner, &Base::Host)?.distribution() != resolved_env.distribution {
+    if Root::host(provisioner)?.distribution() != resolved_env.distribution {
         return Ok(None);
     }
     let (root, packages) = (
-        Root::open(provisioner, base)?,
+        bases::open(provisioner, base)?,
         resolved_env.layer(Layer::Debian),
     );
     let Some(apt) = Apt::of(provisioner, &root) else {

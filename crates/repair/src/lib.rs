@@ -1,31 +1,30 @@
-//! Chooses fixes: from what a round showed to what the next one changes. Internal to buildmend.
+//! Chooses what each round changes. Internal to buildmend.
 //!
-//! Detectors read needs from an [`Observation`], providers make offers for them, and the search picks among those.
+//! Each fault of a round is attributed, detectors read its needs, providers make offers for those, and the [`Search`]
+//! picks among the offers. Nothing here does I/O: what it cannot know, it asks a [`World`].
 
-mod advice;
+mod attribution;
 mod catalog;
+mod chances;
+mod configuration;
 mod constraint;
-mod declared;
+mod context;
 mod detect;
-mod install_lists;
-mod interpreters;
-mod memory;
+mod fault;
+mod lookups;
+pub mod memory;
 mod need;
-mod observation;
+mod progress;
 mod provide;
 mod recording;
-mod repairer;
 mod search;
-mod strictness;
-mod unused;
 mod up_front;
 mod variables;
 pub mod workarounds;
 
-pub use advice::Advice;
-pub use detect::DOWNLOAD_RULE;
-pub use memory::ProjectMemory;
-pub use observation::Observation;
-pub use repairer::{Next, Repairer};
-pub use strictness::wants_warnings_as_errors;
-pub use up_front::{declared_fixes, fixes_for_features};
+pub use attribution::{DOWNLOAD_RULE, SUBMODULE_RULE, is_at_odds_with_cpython};
+pub use configuration::{Configuration, Setup};
+pub use lookups::{Probed, Quote, World};
+pub use need::is_pkg_config;
+pub use recording::{RecordedRound, Recording};
+pub use search::{Doubts, Ending, Search, Step};

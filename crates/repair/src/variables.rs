@@ -7,8 +7,7 @@ use crate::need::Offer;
 /// Where a package has put its files.
 #[derive(Debug, Clone)]
 pub(crate) struct Places {
-    /// What a variable such as `FOO_ROOT` may mean, the likeliest first.
-    pub(crate) roots: Vec<String>,
+    root: String,
     pub(crate) lib: String,
     pub(crate) include: String,
     /// Whether builds look there by themselves.
@@ -18,7 +17,7 @@ pub(crate) struct Places {
 impl Places {
     pub(crate) fn under(root: &str) -> Self {
         Self {
-            roots: vec![root.into()],
+            root: root.into(),
             lib: format!("{root}/lib"),
             include: format!("{root}/include"),
             is_standard: false,
@@ -113,17 +112,30 @@ pub(crate) fn library_named_by(cause: &Cause) -> Option<String> {
         .map(|(_, stem)| stem.to_lowercase())
 }
 
-/// The variables in a script that would lead it to one of these libraries.
-pub(crate) fn read_for(script: &str, libraries: &[String]) -> Vec<String> {
+/// `jq` for a failure of the crate `jq-sys`.
+pub(crate) fn library_of_the_crate(cause: &Cause) -> Option<String> {
+    Some(
+        cause
+            .owner
+            .as_ref()?
+            .split(' ')
+            .next()?
+            .strip_suffix("-sys")?
+            .into(),
+    )
+}
+
+/// Those of a script's `variables` that would lead it to one of these libraries.
+pub(crate) fn leading_to(libraries: &[String], variables: &[String]) -> Vec<String> {
     let is_of_one = |stem: &str| {
         libraries
             .iter()
             .any(|library| library.replace('-', "_").eq_ignore_ascii_case(stem))
     };
-    let texts = script
-        .split(['"', '\''])
-        .filter(|text| meaning(text).is_some_and(|(_, stem)| is_of_one(stem)));
-    texts.map(Into::into).collect()
+    let leading = variables
+        .iter()
+        .filter(|name| meaning(name).is_some_and(|(_, stem)| is_of_one(stem)));
+    leading.cloned().collect()
 }
 
 /// `fixes` with each reading of the variables that `cause` names, the likeliest first.
@@ -146,28 +158,22 @@ pub(crate) fn with_those_asked_for(fixes: Offer, cause: &Cause, places: &Places)
         return vec![fixes];
     }
     // A root variable may turn out to mean the folder of libraries, and the other way round.
-    let root = &places.roots[0];
-    let readings = [(root, &places.lib)]
-        .into_iter()
-        .chain(places.roots.iter().rev().map(|root| (root, root)))
-        .chain([(&places.lib, &places.lib)]);
-    let with_values = |(root, lib): (&String, &String)| {
-        let value = |meaning| match meaning {
-            Meaning::Include => &places.include,
-            Meaning::Lib => lib,
-            Meaning::Root => root,
-        };
-        fixes
-            .iter()
-            .cloned()
-            .chain(
-                asked
-                    .iter()
-                    .map(|(name, meaning)| Fix::env(name, value(*meaning))),
-            )
-            .collect()
-    };
-    let mut offers: Vec<Offer> = readings.map(with_values).collect();
+    let Places {
+        root, lib, include, ..
+    } = places;
+    let mut offers = Vec::new();
+    for (root, lib) in [(root, lib), (root, root), (lib, lib)] {
+        let mut offer = fixes.clone();
+        for (name, meaning) in &asked {
+            let value = match meaning {
+                Meaning::Include => include,
+                Meaning::Lib => lib,
+                Meaning::Root => root,
+            };
+            offer.push(Fix::env(name, value));
+        }
+        offers.push(offer);
+    }
     let wants_only_the_variable = asked.iter().any(|(name, _)| cause.text.contains(*name));
     if places.is_standard {
         offers.truncate(2);

@@ -1,23 +1,16 @@
 //! A workaround makes a tool accept what it refused. It is for code that time has overtaken, and never for a new mistake.
 
-use buildmend_build::{Builder, NewFiles};
-use buildmend_host::files;
-use buildmend_model::transcript::SOURCE_FOLDER;
-use buildmend_model::{Category, Cause, Fix, PhaseName, ResolvedEnv, Result};
-use camino::Utf8Path;
+use buildmend_facts::{ProjectFacts, Reading, Symptom};
+use buildmend_model::{Category, Fix, Result};
 
-use crate::need::is_of_a_dependency;
-use crate::observation::Observation;
-use crate::{catalog, strictness};
-
-/// Where builds put what they download.
-const DOWNLOADED: [&str; 2] = ["_deps/", "subprojects/"];
+use crate::catalog;
+use crate::lookups::Lookups;
 
 /// Why a workaround is not used unasked.
 #[derive(Debug, Clone)]
 pub struct Withheld {
-    pub workaround: Fix,
-    reason: String,
+    workaround: Fix,
+    pub(crate) reason: String,
 }
 
 impl Withheld {
@@ -34,120 +27,66 @@ pub fn mark(fixes: &mut [Fix]) {
     }
 }
 
-/// None if `workaround` may answer `cause`.
-pub(crate) fn withheld(
-    workaround: &Fix,
-    cause: &Cause,
-    observation: &Observation,
-    builder: &Builder<'_>,
-) -> Result<Option<Withheld>> {
-    let tool = catalog::refusing_tool(workaround).unwrap_or("cc");
-    unless_old(
-        workaround,
-        tool,
-        builder,
-        (&observation.resolved_env, &observation.fixes),
-        |new_files| {
-            let own_file = cause
-                .file
-                .as_deref()
-                .filter(|file| new_files.is_of_the_project(file));
-            // A dependency is a published source.
-            let is_elsewhere =
-                own_file.is_none() && is_of_what_was_fetched(cause, observation, builder);
-            let is_of_one_compile =
-                workaround.adds_flags() && cause.category != Category::LinkError;
-            let code = match own_file {
-                Some(file) if is_of_one_compile => new_files.read_with(file),
-                // Each new source is compiled without the flag too.
-                _ if is_elsewhere && is_of_one_compile => None,
-                _ if ["cc", "gfortran"].contains(&tool) && !workaround.changes_the_plan() => {
-                    new_files.any_code()
-                }
-                _ => None,
-            };
-            if is_elsewhere {
-                code
-            } else {
-                code.or(new_files.build_file(&cause.text))
+/// The rule, for one round's fixes.
+#[derive(Clone, Copy)]
+pub(crate) struct Rule<'a> {
+    pub(crate) facts: &'a ProjectFacts,
+    pub(crate) fixes: &'a [Fix],
+    pub(crate) lookups: Lookups<'a>,
+}
+
+impl Rule<'_> {
+    /// None if `workaround` may answer `symptom`.
+    pub(crate) fn for_a_symptom(
+        self,
+        workaround: &Fix,
+        symptom: &Symptom,
+    ) -> Result<Option<Withheld>> {
+        let (cause, tool) = (
+            &symptom.cause,
+            catalog::refusing_tool(workaround).unwrap_or("cc"),
+        );
+        // A dependency is a published source.
+        let is_its_own = symptom.dependency.is_none();
+        let is_of_one_compile = workaround.adds_flags() && cause.category != Category::LinkError;
+        let mut read = match &cause.file {
+            // Each new source is compiled without the flag too.
+            _ if is_of_one_compile && !is_its_own => Vec::new(),
+            Some(file) if is_of_one_compile => vec![Reading::Compile(file.clone())],
+            _ if ["cc", "gfortran"].contains(&tool) && !workaround.changes_the_plan() => {
+                vec![Reading::AllCode]
             }
-        },
-    )
-}
-
-/// None if `workaround` could hide nothing new, whichever file it is for. `tool` is what refuses the project.
-pub fn withheld_from_the_whole(
-    workaround: &Fix,
-    tool: &str,
-    builder: &Builder<'_>,
-    environment: (&ResolvedEnv, &[Fix]),
-) -> Result<Option<Withheld>> {
-    let message = workaround.hides.as_deref().unwrap_or_default();
-    unless_old(workaround, tool, builder, environment, |new_files| {
-        new_files.build_file(message).or(new_files.any_code())
-    })
-}
-
-/// `fixes`, with which the project once passed, without the workarounds that it would not be given now.
-pub(crate) fn still_allowed(mut fixes: Vec<Fix>, builder: &Builder<'_>) -> Result<Vec<Fix>> {
-    mark(&mut fixes);
-    let mut allowed = Vec::new();
-    for fix in fixes {
-        if fix.workaround {
-            let tool = catalog::refusing_tool(&fix).unwrap_or("cc");
-            let environment = (builder.build_env.resolved_env(), &[][..]);
-            if strictness::is_undone_by(&fix, builder)
-                || withheld_from_the_whole(&fix, tool, builder, environment)?.is_some()
-            {
-                continue;
-            }
+            _ => Vec::new(),
+        };
+        if is_its_own {
+            read.push(Reading::BuildFiles(cause.text.clone()));
         }
-        allowed.push(fix);
+        self.unless_old(workaround, tool, &read)
     }
-    Ok(allowed)
-}
 
-/// `new_file` picks one that counts against the workaround.
-fn unless_old(
-    workaround: &Fix,
-    tool: &str,
-    builder: &Builder<'_>,
-    (resolved_env, fixes): (&ResolvedEnv, &[Fix]),
-    new_file: impl FnOnce(&NewFiles) -> Option<&Utf8Path>,
-) -> Result<Option<Withheld>> {
-    if builder.allows_any_workaround() {
-        return Ok(None);
+    /// None if `workaround` could hide nothing new, whichever file it is for. `tool` is what refuses the project.
+    pub(crate) fn for_the_whole(self, workaround: &Fix, tool: &str) -> Result<Option<Withheld>> {
+        let message = workaround.hides.clone().unwrap_or_default();
+        self.unless_old(
+            workaround,
+            tool,
+            &[Reading::BuildFiles(message), Reading::AllCode],
+        )
     }
-    let reason = match builder.files_newer_than(tool, resolved_env, fixes)? {
-        Some(new_files) => {
-            new_file(&new_files).map(|file| format!("{file} is newer than {}", new_files.tool))
+
+    fn unless_old(
+        self,
+        workaround: &Fix,
+        tool: &str,
+        read: &[Reading],
+    ) -> Result<Option<Withheld>> {
+        if self.facts.user.allows_any_workaround || read.is_empty() {
+            return Ok(None);
         }
-        None => Some(format!(
-            "buildmend cannot tell whether the code is older than this {tool}"
-        )),
-    };
-    Ok(reason.map(|reason| Withheld {
-        workaround: workaround.clone(),
-        reason,
-    }))
-}
-
-fn is_of_what_was_fetched(cause: &Cause, observation: &Observation, builder: &Builder<'_>) -> bool {
-    let (root, project) = builder.source_folder();
-    let is_vendored = |file: &str| {
-        let within = Utf8Path::new(file)
-            .strip_prefix(SOURCE_FOLDER)
-            .map_or_else(|_| project.join(file), Into::into);
-        files::contained(&root, within).is_some()
-    };
-    if cause.file.as_deref().is_some_and(is_vendored) {
-        return false;
+        let reason = self.lookups.newer_than(self.fixes, tool, read)?;
+        Ok(reason.map(|reason| Withheld {
+            workaround: workaround.clone(),
+            reason,
+        }))
     }
-    let place = cause.file.as_deref().unwrap_or(&cause.text);
-    let is_of_a_requirement = observation
-        .failed_phase()
-        .is_some_and(PhaseName::is_of_a_requirement);
-    is_of_a_dependency(cause)
-        || is_of_a_requirement
-        || DOWNLOADED.iter().any(|folder| place.contains(folder))
 }

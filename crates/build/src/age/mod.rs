@@ -17,9 +17,9 @@ use crate::project_files::{self, is_a_build_file, is_a_generator, is_a_source, i
 
 /// The paths are relative to the top of the source.
 #[derive(Debug)]
-pub struct NewFiles {
+pub(crate) struct NewFiles {
     /// Such as `gcc 12`.
-    pub tool: String,
+    pub(crate) tool: String,
     /// With the scripts and grammars that those name.
     build_files: Vec<Utf8PathBuf>,
     /// Those that no build file names.
@@ -77,7 +77,7 @@ impl NewFiles {
     }
 
     /// A new file that says how to build, or a new script that `message` names.
-    pub fn build_file(&self, message: &str) -> Option<&Utf8Path> {
+    pub(crate) fn build_file(&self, message: &str) -> Option<&Utf8Path> {
         let named = self
             .generators
             .iter()
@@ -90,18 +90,18 @@ impl NewFiles {
     }
 
     /// A new source, or a new header that a source includes.
-    pub fn any_code(&self) -> Option<&Utf8Path> {
+    pub(crate) fn any_code(&self) -> Option<&Utf8Path> {
         let (_, new) = self.code.iter().find(|(file, _)| is_a_source(file))?;
         Some(new)
     }
 
     /// Whether `path`, as a compiler prints it, is a file of the project.
-    pub fn is_of_the_project(&self, path: &str) -> bool {
+    pub(crate) fn is_of_the_project(&self, path: &str) -> bool {
         !self.includes.named(path).is_empty()
     }
 
     /// A new file that a compile reads along with `path`.
-    pub fn read_with(&self, path: &str) -> Option<&Utf8Path> {
+    pub(crate) fn read_with(&self, path: &str) -> Option<&Utf8Path> {
         let readers = self
             .includes
             .readers_of(self.includes.named(path).into_iter());

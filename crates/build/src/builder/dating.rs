@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, PoisonError};
 
+use buildmend_facts::Reading;
 use buildmend_model::transcript::in_source;
 use buildmend_model::{Fix, ResolvedEnv, Result, Source};
 use camino::Utf8PathBuf;
@@ -11,13 +12,36 @@ use crate::age::{NewFiles, ToolRelease, Trees};
 
 impl Builder<'_> {
     /// Whether workarounds may be used with no regard to the age of any file.
-    pub fn allows_any_workaround(&self) -> bool {
+    pub(super) fn allows_any_workaround(&self) -> bool {
         self.request.workarounds || !self.source.is_a_folder()
+    }
+
+    /// Why some of what was `read` may be newer than `program`. None if it is all older.
+    pub fn newer_than(
+        &self,
+        program: &str,
+        read: &[Reading],
+        resolved_env: &ResolvedEnv,
+        fixes: &[Fix],
+    ) -> Result<Option<String>> {
+        let Some(new_files) = self.files_newer_than(program, resolved_env, fixes)? else {
+            return Ok(Some(format!(
+                "buildmend cannot tell whether the code is older than this {program}"
+            )));
+        };
+        let new_file = read.iter().find_map(|reading| match reading {
+            Reading::Compile(file) if new_files.is_of_the_project(file) => {
+                new_files.read_with(file)
+            }
+            Reading::Compile(_) | Reading::AllCode => new_files.any_code(),
+            Reading::BuildFiles(message) => new_files.build_file(message),
+        });
+        Ok(new_file.map(|file| format!("{file} is newer than {}", new_files.tool)))
     }
 
     /// The files that were changed since `program` came out. `cc` stands for whichever compiler the build uses.
     /// None where the source is no folder, or the program's release cannot be told.
-    pub fn files_newer_than(
+    fn files_newer_than(
         &self,
         program: &str,
         resolved_env: &ResolvedEnv,

@@ -1,16 +1,16 @@
 //! What repair may ask about a project's source, and about the files that a round has left.
 
+use buildmend_facts::Feature;
 use buildmend_host::files;
 use buildmend_model::transcript::in_source;
-use buildmend_model::{Action, BuildSystem, Category, Cause, Fix, Source};
+use buildmend_model::{Action, Category, Cause, Fix};
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Builder;
-use crate::systems::is_aside;
+use crate::features;
 use crate::workspace::{OUT, SRC};
-use crate::{features, project_files};
 
 const MOST_ENTRIES: usize = 100_000;
 
@@ -20,40 +20,8 @@ impl Builder<'_> {
         (self.workspace.source(), &self.source.subdirectory)
     }
 
-    /// The text of the script by which a wheel or a crate finds its libraries.
-    pub fn script(&self) -> Option<String> {
-        let name = match self.project.system {
-            BuildSystem::Python => "setup.py",
-            BuildSystem::Cargo => "build.rs",
-            _ => return None,
-        };
-        files::read_contained(
-            &self.workspace.source(),
-            self.source.subdirectory.join(name),
-        )
-    }
-
-    /// The text of each file that says how the project is built.
-    pub fn build_files(&self) -> impl Iterator<Item = String> {
-        let project = self.workspace.source().join(&self.source.subdirectory);
-        let names = project_files::list(&project)
-            .into_iter()
-            .filter(|file| project_files::is_a_build_file(file));
-        names.filter_map(move |file| files::read_contained(&project, file))
-    }
-
-    /// The project's sources outside its tests, examples and vendored code, by their paths within its directory.
-    pub fn main_sources(&self) -> Vec<Utf8PathBuf> {
-        let mut sources =
-            project_files::list(&self.workspace.source().join(&self.source.subdirectory));
-        sources.retain(|file| {
-            project_files::is_a_source(file) && !file.iter().rev().skip(1).any(is_aside)
-        });
-        sources
-    }
-
     /// What turns the wanted features on, but for the switches that the user has set in some way.
-    pub fn switches(&self) -> Vec<Fix> {
+    pub(super) fn switches(&self) -> Vec<Fix> {
         let (request, project) = (
             &self.request,
             self.workspace.source().join(&self.source.subdirectory),
@@ -90,13 +58,8 @@ impl Builder<'_> {
     pub fn options_for_an_installed_copy(&self, library: &str) -> Vec<String> {
         features::for_an_installed_copy(
             &self.workspace.source().join(&self.source.subdirectory),
-            &features::Feature::named(library),
+            &Feature::named(library),
         )
-    }
-
-    /// Whether the source is a release that somebody has packed, and not a tree that is being worked on.
-    pub fn is_an_archive(&self) -> bool {
-        !self.source.is_a_folder() && !matches!(self.request.source, Source::Git { .. })
     }
 
     /// When its registry took it in.
@@ -113,7 +76,7 @@ impl Builder<'_> {
     }
 
     /// Those that the latest round has added to its copy of the source.
-    pub fn names_of_new_files(&self) -> Vec<String> {
+    pub(super) fn names_of_new_files(&self) -> Vec<String> {
         let (copy, untouched) = (self.workspace.path("src"), self.workspace.source());
         let is_new = |entry: &DirEntry| {
             entry
@@ -133,7 +96,7 @@ impl Builder<'_> {
     }
 
     /// That of the first file of this name in the latest round's copy of the source.
-    pub fn first_line_of(&self, name: &str) -> Option<String> {
+    pub(super) fn first_line_of(&self, name: &str) -> Option<String> {
         let copy = self.workspace.path("src");
         let mut entries = WalkDir::new(&copy).into_iter().take(MOST_ENTRIES).flatten();
         let file =

@@ -18,7 +18,7 @@ const MOST_TYPOS: usize = 2;
 
 /// Why a missing file is taken to be the project's own.
 #[derive(Debug)]
-pub enum OwnFile {
+pub(super) enum OwnFile {
     /// The project has it here, or its build has made it here.
     At(Utf8PathBuf),
     /// It was sought in this directory of the project, which is not there.
@@ -39,7 +39,7 @@ impl std::fmt::Display for OwnFile {
 
 impl Builder<'_> {
     /// Some where the header or the library that `cause` says was not found is the project's own.
-    pub fn own_file(&self, cause: &Cause) -> Option<OwnFile> {
+    pub(super) fn own_file(&self, cause: &Cause) -> Option<OwnFile> {
         match cause.category {
             Category::MissingHeader => self.own_header(cause),
             Category::MissingLibrary => {

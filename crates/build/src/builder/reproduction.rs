@@ -7,11 +7,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Builder;
 use crate::activity::language_of;
+use crate::commands::without_outputs;
 use crate::paths::normalised;
 
 /// How many compiles are run again, in search of the one that fails.
 const MOST_TRIES: usize = 40;
-const TAKE_A_VALUE: [&str; 4] = ["-o", "-MF", "-MT", "-MQ"];
 
 #[derive(Debug)]
 pub struct Reproduction {
@@ -33,21 +33,8 @@ impl Builder<'_> {
             return Ok(None);
         };
         let run = |exec: &Exec, more: &[&str]| {
-            let before = std::iter::once("").chain(exec.arguments.iter().map(String::as_str));
-            let writes = |(word, before): &(&String, &str)| {
-                TAKE_A_VALUE.contains(before) || word.starts_with("-o") || word.starts_with("-M")
-            };
-            let kept = exec
-                .arguments
-                .iter()
-                .zip(before)
-                .filter(|pair| !writes(pair))
-                .map(|(word, _)| word.as_str());
-            let command = std::iter::once(exec.program.as_str())
-                .chain(kept)
-                .chain(more.iter().copied())
-                .map(Into::into)
-                .collect();
+            let mut command = without_outputs(exec);
+            command.extend(more.iter().map(ToString::to_string));
             self.provisioner.sandbox()?.run(
                 &Job {
                     command,

@@ -6,7 +6,9 @@ use buildmend_host::files;
 use buildmend_model::Fix;
 use camino::Utf8PathBuf;
 
-use super::{Feature, GpuCode};
+use buildmend_facts::Feature;
+
+use crate::gpu_code::GpuCode;
 use crate::runner::Runner;
 use crate::{products, project_files};
 

@@ -3,29 +3,34 @@
 mod architectures;
 mod evidence;
 mod fatbin;
-mod gpu_code;
-mod identity;
-pub mod probes;
 mod statements;
 mod switches;
 
+use buildmend_facts::Feature;
 use buildmend_model::text::one_line;
 use buildmend_model::transcript::REMARK;
-use buildmend_model::{FeatureOff, PhaseKind, Shortfall, mask_secrets};
+use buildmend_model::{FeatureOff, PhaseKind, PhaseName, Shortfall, Stage, mask_secrets};
 use buildmend_provision::SystemFile;
 use evidence::is_used;
-pub(crate) use gpu_code::GpuCode;
-pub use identity::Feature;
 use statements::Statements;
 pub(crate) use switches::{for_an_installed_copy, switches};
 
+use crate::gpu_code::GpuCode;
 use crate::runner::{Flow, Runner};
 
 /// More would be noise, and a log is untrusted.
 const MOST_LISTED: usize = 50;
 
+pub(crate) fn check_after(runner: &mut Runner<'_>, phase: &PhaseName) -> Flow {
+    match phase {
+        PhaseName::Own(Stage::Configure) => check_configured(runner),
+        PhaseName::Own(Stage::Build) => check_built(runner),
+        _ => Ok(()),
+    }
+}
+
 /// Fails a configure step that says outright that a wanted feature is off, so that no build is wasted.
-pub(crate) fn check_configured(runner: &mut Runner<'_>) -> Flow {
+fn check_configured(runner: &mut Runner<'_>) -> Flow {
     if runner.request.with.is_empty() {
         return Ok(());
     }

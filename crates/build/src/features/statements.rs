@@ -2,11 +2,10 @@
 
 use std::sync::LazyLock;
 
+use buildmend_facts::Feature;
+use buildmend_facts::checks::{self, Pattern, Patterns};
 use buildmend_model::names;
 use buildmend_provision::SystemFile;
-
-use super::identity::Feature;
-use super::probes::{self, Pattern, Patterns};
 
 const LONGEST_LINE: usize = 240;
 const MOST_FEATURES: usize = 500;
@@ -83,7 +82,7 @@ impl Statements {
             let read = |signs: &[&str], patterns: &LazyLock<Patterns>| {
                 has_any(signs).then(|| patterns.read(text))?
             };
-            if let Some(file) = probes::failed(text) {
+            if let Some(file) = checks::failed(text) {
                 // Autoconf's `checking for NAME` is mostly of a function or a program.
                 let is_plain = matches!(file, SystemFile::Cmake(_) | SystemFile::PkgConfig(_));
                 all.note(&file, said(is_plain, true));

@@ -5,8 +5,8 @@ use buildmend_model::{BuildSystem, Fix};
 use camino::Utf8Path;
 use regex::Regex;
 
-use super::Feature;
-use super::gpu_code::main_files;
+use crate::gpu_code::main_files;
+use buildmend_facts::Feature;
 
 const MOST_SWITCHES: usize = 4;
 /// Before a feature's name, these make a switch mean something else.

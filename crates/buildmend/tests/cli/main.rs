@@ -48,6 +48,7 @@ mod pages;
 mod pages_of_builds;
 mod passes;
 mod pip;
+mod probes;
 mod readme;
 mod records;
 mod registry_rules;

@@ -72,7 +72,7 @@ fn log_gives_what_a_running_build_has_printed_so_far() {
 }
 
 #[test]
-fn a_build_that_gives_up_says_what_helped_what_it_still_needs_and_what_to_run() {
+fn a_build_that_gives_up_says_what_helped_and_what_it_still_needs_and_guesses_no_next_step() {
     needs_namespaces!();
     let place = Place::new();
     place.script_project(
@@ -84,9 +84,11 @@ fn a_build_that_gives_up_says_what_helped_what_it_still_needs_and_what_to_run() 
         (each(&record["helped"], "name"), &record["needed"][0]),
         (vec!["libsodium-dev"], &"the header nowhere.h".into())
     );
+    assert!(record["fault"]["whose"] == "machine" && record["next"].is_null());
     let shown = place.run(&["show", "last"]).stdout;
     assert!(
-        shown.ends_with("  next:        buildmend build p --base debian:trixie\n"),
+        shown.contains("the machine's: the header nowhere.h was not found")
+            && !shown.contains("next:"),
         "{shown}"
     );
 }

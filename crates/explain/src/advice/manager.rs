@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::table::{self, Provided};
 use crate::Cause;
-use crate::read::Line;
+use crate::line::Line;
 
 /// A system's package manager.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

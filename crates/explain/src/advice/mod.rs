@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::dialects::DIALECTS;
 pub use self::manager::PackageManager;
 pub use self::table::Provided;
-use crate::read::Line;
+use crate::line::Line;
 use crate::{Cause, Confidence};
 
 /// Each look reads the whole log.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::read::Line;
+use crate::line::Line;
 use crate::{Category, Cause, regexes};
 
 #[derive(Default, Deserialize)]

@@ -1,6 +1,6 @@
 //! The `buildmend` command that would try a cause's advice, where the log shows what was being built.
 
-use crate::read::Line;
+use crate::line::Line;
 use crate::{Category, Cause};
 
 pub(crate) fn command(cause: &Cause, step: Option<&str>, lines: &[Line]) -> Option<String> {

@@ -3,8 +3,8 @@
 mod origin;
 mod variables;
 
+use crate::line::{Line, Tag};
 use crate::log::Log;
-use crate::read::{Line, Tag};
 use crate::rules::Fields;
 use crate::wording::{self, Form};
 use crate::{Category, Cause, Confidence, ContextLine, Origin, mask_secrets, signature};

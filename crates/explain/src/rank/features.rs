@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::scene::{Scene, within};
 use crate::Category;
+use crate::line::Tag;
 use crate::log::Doubt;
-use crate::read::Tag;
 use crate::rules::{Role, Strength};
 use crate::wording::Form;
 

@@ -18,8 +18,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use self::blocks::{Blocks, Tail};
 use self::flattened::Unflattener;
 use self::skim::{Sightings, Skimmer};
-pub(crate) use self::wrappers::Tag;
 use self::wrappers::Unwrapped;
+use crate::line::Line;
 use crate::rules::RuleSet;
 
 /// A log up to this size is read line by line.
@@ -31,17 +31,6 @@ const FLAT_LINES: u64 = 2;
 /// Splitting flattened lines can give more than the bounds above allow for. Some of the middle is dropped then.
 const MOST_LINES: usize = 160_000;
 const LONGEST_LINE: usize = 8 << 10;
-
-/// One message of a log. A line of the input can hold several.
-#[derive(Debug, Clone)]
-pub(crate) struct Line {
-    /// 1-based in the input as given.
-    pub(crate) number: u64,
-    /// Without wrappers, control codes or indentation.
-    pub(crate) text: String,
-    pub(crate) indent: usize,
-    pub(crate) tag: Tag,
-}
 
 /// A stretch of the log, without escape sequences.
 struct Excerpt {

@@ -1,6 +1,6 @@
 //! Finds what GitHub's runner prints before a step runs. A script may well hold the very words of a failure.
 
-use super::{Line, Tag};
+use crate::line::{Line, Tag};
 
 pub(super) fn tag(lines: &mut [Line]) {
     let mut start = None;

@@ -1,17 +1,6 @@
 //! Takes off what CI systems and outer tools put before each line, in any nesting.
 
-/// What a wrapper said about its line.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) enum Tag {
-    #[default]
-    None,
-    /// The CI system showed it as an error.
-    Annotation,
-    /// A runner printed it before a step ran: its script, its inputs or its environment.
-    Echoed,
-    /// Cargo passed it on from the build script of this package.
-    BuildScript(String),
-}
+use crate::line::Tag;
 
 pub(super) struct Unwrapped<'a> {
     pub(super) text: &'a str,

@@ -4,7 +4,8 @@ use super::RuleSet;
 use super::fields::Fields;
 use super::hit::Rule;
 use super::spec::{Example, Role};
-use crate::read::{self, Line};
+use crate::line::Line;
+use crate::read;
 
 impl Rule {
     pub(super) fn check_form(&self) -> Result<(), String> {

@@ -4,7 +4,7 @@ use super::fields::Fields;
 use super::pattern::Pattern;
 use super::spec::{Patterns, Report, Role, Spec, Strength, SubjectStyle};
 use crate::Category;
-use crate::read::Line;
+use crate::line::Line;
 
 const DEFAULT_WITHIN: u8 = 3;
 

@@ -4,7 +4,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 
 use super::literals::shortest;
 use super::{Hit, RuleSet};
-use crate::read::{Line, Tag};
+use crate::line::{Line, Tag};
 
 /// After so many matches, a pattern is tried only on as many lines at the end. This bounds memory.
 const MOST_HITS: usize = 2000;

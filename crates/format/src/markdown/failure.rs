@@ -111,7 +111,7 @@ pub fn build(build: &BuildRecord) -> String {
     }
     add_causes(&mut comment, build.causes(), CAUSES_IN_FULL);
     if build.outcome == Outcome::Failed {
-        comment.add(build.why_stopped());
+        comment.add(&build.why_stopped());
     }
     comment.add(&format!("Reproduce: `buildmend replay {id}`"));
     comment.list(

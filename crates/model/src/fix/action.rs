@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{BuildSystem, Origin, names};
 
@@ -233,7 +233,7 @@ impl FlagVariable {
 }
 
 /// A way to run a build that its own files do not foresee.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PlanChange {
     Autoreconf,
@@ -247,6 +247,17 @@ pub enum PlanChange {
 }
 
 impl PlanChange {
+    pub const ALL: [Self; 8] = [
+        Self::Autoreconf,
+        Self::NewConfigScripts,
+        Self::KeepGenerated,
+        Self::SerialMake,
+        Self::Bash,
+        Self::CmakeWithMake,
+        Self::RunnableScripts,
+        Self::MakeLinux,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Autoreconf => "autoreconf",

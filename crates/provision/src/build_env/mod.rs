@@ -19,6 +19,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use toolkits::OwnToolkit;
 
 use crate::base::{self, Root};
+use crate::bases;
 use crate::cuda::Bound;
 use crate::gpu::Driver;
 use crate::toolchain::{self, Rust, compilers, rust};
@@ -81,7 +82,7 @@ impl<'p> BuildEnv<'p> {
             .gpu
             .then(|| Driver::of_this_machine(&request.base, &provisioner.reporter))
             .transpose()?;
-        let root = Root::open(provisioner, &request.base)?;
+        let root = bases::open(provisioner, &request.base)?;
         let resolved_env = ResolvedEnv {
             platform: provisioner.platform,
             distribution: root.distribution(),

@@ -1,7 +1,7 @@
 //! Makes a minimal Debian root, once, with mmdebstrap.
 
 use buildmend_host::{archive, cache, files, programs};
-use buildmend_model::{Base, Error, Event, Result};
+use buildmend_model::{Error, Event, Result};
 use buildmend_network::registries::{self, DebianMirror};
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -80,7 +80,7 @@ fn tools(provisioner: &Provisioner) -> Result<(Utf8PathBuf, Utf8PathBuf)> {
             hint,
         )
     };
-    let host = Root::open(provisioner, &Base::Host)?;
+    let host = Root::host(provisioner)?;
     let apt =
         Apt::of(provisioner, &host).ok_or_else(|| lacking("it has no apt to fetch it with"))?;
     let wanted = ["mmdebstrap", "debian-archive-keyring"].map(|name| Spec::new(name, ""));

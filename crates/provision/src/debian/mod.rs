@@ -9,6 +9,7 @@ mod indexing;
 mod installed;
 mod overlay;
 mod relations;
+mod sought;
 mod sources;
 mod system_file;
 mod version;

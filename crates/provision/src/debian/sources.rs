@@ -11,7 +11,7 @@ use camino::Utf8PathBuf;
 use super::apt::{REGISTRY, complaints};
 use super::{Apt, relations, version};
 use crate::Provisioner;
-use crate::base::Root;
+use crate::bases;
 
 const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const ARCHITECTURE: &str = if cfg!(target_arch = "x86_64") {
@@ -29,7 +29,7 @@ pub struct SourcePackage<'i>(&'i str);
 
 impl SourceIndex {
     pub fn of(provisioner: &Provisioner, base: &Base) -> Result<Self> {
-        let mut root = Root::open(provisioner, base)?;
+        let mut root = bases::open(provisioner, base)?;
         let suite = [("debian 12", "bookworm"), ("debian 13", "trixie")]
             .into_iter()
             .find(|(name, _)| *name == root.distribution());

@@ -22,7 +22,7 @@ pub enum SystemFile {
     Package(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Owner {
     pub package: String,
     pub path: String,

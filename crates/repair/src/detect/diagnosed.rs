@@ -1,82 +1,93 @@
 //! What a rule has read from the log.
 
+use std::sync::LazyLock;
+
 use buildmend_model::transcript::SOURCE_FOLDER;
-use buildmend_model::{Category, Cause};
+use buildmend_model::{Category, Cause, names};
 use buildmend_provision::SystemFile;
+use regex::Regex;
 
-use crate::need::{Bound, Evidence, Need, Thing, fault_id};
-use crate::observation::Observation;
+use crate::attribution::{DOWNLOAD_RULE, names_nothing};
+use crate::context::Context;
+use crate::need::{Bound, Evidence, Need, Thing};
 
-pub(super) fn needs(cause: &Cause, observation: &Observation) -> Vec<Need> {
-    // No package puts a program at a path of the project's own, or of the user's.
-    let is_elsewhere = |path: &String| {
-        path.contains('/')
-            && !["/usr/", "/bin/", "/sbin/", "/opt/rocm"]
-                .iter()
-                .any(|own| path.starts_with(own))
-    };
-    let is_its_own = cause
-        .path
-        .as_ref()
-        .is_some_and(|path| match cause.category {
-            Category::MissingTool => is_elsewhere(path),
-            Category::MissingLibrary => path.starts_with(SOURCE_FOLDER),
-            _ => false,
-        });
-    let bound = (cause.category == Category::VersionMismatch)
-        .then(|| Bound::Refused(cause.required.clone()));
-    let file = SystemFile::of(cause).filter(|_| !is_its_own);
-    let file = observation
-        .interpreters
-        .get(&fault_id(cause))
-        .cloned()
-        .or(file);
-    let file = file.map(|file| Need {
-        bound,
-        ..Need::for_file(file, Evidence::Diagnosed, cause)
-    });
-    let memory = (cause.category == Category::OutOfMemory).then_some(Thing::MoreMemory);
-    [Thing::Workaround]
-        .into_iter()
-        .chain(memory)
-        .map(|thing| Need::new(thing, Evidence::Diagnosed, cause))
-        .chain(file)
-        .collect()
-}
+/// A major release drops functions, members and old dialects. An error that names none of CUDA's is the project's own.
+const NAMES_THE_TOOLKIT: &str = r"\b(?:cu(?:da|blas|fft|sparse|solver|rand|pti)?[A-Z]|CU(?:DA|FFT|BLAS)?_|CU[a-z]|nv(?:ml|tx|rtc)|thrust|[Cc][Uu][Bb]\b|Thrust|libcu\+\+)";
 
-pub(super) fn a_substitute(cause: &Cause, _: &Observation) -> Vec<Need> {
-    cause
-        .subject
-        .iter()
-        .map(|url| Need::new(Thing::Substitute(url.clone()), Evidence::Diagnosed, cause))
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_library_that_the_build_failed_to_make_is_asked_of_no_package() {
-        let files = |path: &str| {
-            let mut cause = Cause::new(
-                Category::MissingLibrary,
-                Some("libfrob.a".into()),
-                1,
-                "ld: cannot find it",
-            );
-            cause.path = Some(path.into());
-            needs(&cause, &Observation::failing_with(cause.clone()))
-                .iter()
-                .filter_map(Need::file)
-                .count()
-        };
-        assert_eq!(
-            (
-                files("/usr/lib/libfrob.a"),
-                files(&format!("{SOURCE_FOLDER}/lib/libfrob.a"))
-            ),
-            (1, 0)
-        );
+pub(super) fn needs(context: &Context<'_>) -> Vec<Need> {
+    let cause = context.cause();
+    if let Some(arch) = refused_arch(cause) {
+        return vec![context.need(Thing::CudaArch(arch), Evidence::Named)];
     }
+    let file = match &context.symptom.interpreter {
+        None if is_at_a_path_of_its_own(cause) || names_nothing(cause) => None,
+        None => SystemFile::of(cause).map(|file| as_the_message_calls_it(file, cause)),
+        interpreter => interpreter.clone(),
+    };
+    let mut needs = context.needs(file, Evidence::Named);
+    if let ([need], Category::VersionMismatch) = (needs.as_mut_slice(), cause.category) {
+        need.bound = Some(Bound::Refused(cause.required.clone()));
+    }
+    needs
+}
+
+pub(super) fn a_substitute(context: &Context<'_>) -> Vec<Need> {
+    match (context.cause().rule.as_deref(), &context.cause().subject) {
+        (Some(DOWNLOAD_RULE), Some(url)) => {
+            vec![context.need(Thing::Substitute(url.clone()), Evidence::Named)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+pub(super) fn an_older_cuda(context: &Context<'_>) -> Vec<Need> {
+    static NAME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(NAMES_THE_TOOLKIT).expect("a valid pattern"));
+    let cause = context.cause();
+    if cause.category == Category::CompileError
+        && context.observation.cuda.is_some()
+        && NAME.is_match(&cause.text)
+    {
+        return vec![context.need(Thing::OlderCuda, Evidence::Guessed)];
+    }
+    Vec::new()
+}
+
+/// The package `rsync` is a program, and no library, where the message speaks of a binary.
+fn as_the_message_calls_it(file: SystemFile, cause: &Cause) -> SystemFile {
+    let mut words = cause.text.split(|c: char| !c.is_ascii_alphabetic());
+    match file {
+        SystemFile::Package(name)
+            if words.any(|word| ["binary", "executable", "PATH"].contains(&word)) =>
+        {
+            SystemFile::Program(name)
+        }
+        file => file,
+    }
+}
+
+/// No package puts a file at a path of the project's, or of the user's.
+fn is_at_a_path_of_its_own(cause: &Cause) -> bool {
+    let of_the_system = ["/usr/", "/bin/", "/sbin/", "/opt/rocm"];
+    match (cause.category, &cause.path) {
+        (Category::MissingTool, Some(path)) => {
+            path.contains('/') && !of_the_system.iter().any(|start| path.starts_with(start))
+        }
+        (Category::MissingLibrary, Some(path)) => path.starts_with(SOURCE_FOLDER),
+        _ => false,
+    }
+}
+
+fn refused_arch(cause: &Cause) -> Option<String> {
+    // Code that needs a newer GPU than it is compiled for is named in the same way, with its `.target`.
+    if cause.category != Category::UnsupportedArch || cause.text.contains(".target") {
+        return None;
+    }
+    let arch = cause
+        .subject
+        .as_ref()?
+        .trim_start_matches("compute_")
+        .trim_start_matches("sm_")
+        .replace('.', "");
+    names::is_cuda_arch(&arch).then_some(arch)
 }

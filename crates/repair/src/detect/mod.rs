@@ -1,177 +1,130 @@
-//! Reads needs from a failed round. Nothing here does I/O.
+//! Reads needs from a fault. Whose fault it is decides which detectors are asked.
 
+mod changes;
+mod checks;
 mod cmake;
-mod cuda;
+mod declared;
 mod diagnosed;
 mod feature;
-mod named;
-mod overtaken;
+mod names;
 mod paths;
-mod pkg_config;
-mod probes;
 mod prose;
-mod race;
-mod script;
-mod too_old;
+mod suspects;
 mod traced;
 
-use buildmend_model::{Category, Cause, Confidence, PhaseKind, Stage};
+use buildmend_model::{Category, PhaseKind, Result, Whose};
 use buildmend_provision::SystemFile;
-pub(crate) use probes::failed_in as failed_probes;
+pub(crate) use suspects::Supplied;
 
-use crate::need::{Evidence, Fault, Need, Thing, fault_id, is_at_odds_with_cpython};
-use crate::observation::Observation;
-use crate::search::{Choice, Standing};
+use crate::context::{Context, is_of_a_dependency};
+use crate::need::{Need, Thing};
 
-/// Stands for the rule of a cause that is a download which buildmend did not make. Its subject is the address.
-pub const DOWNLOAD_RULE: &str = "download";
+/// Gives the needs that one fault may stand for, the likeliest first.
+type Detector = fn(&Context<'_>) -> Vec<Need>;
 
-/// Gives the needs that one cause may stand for, the likeliest first.
-type Detector = fn(&Cause, &Observation) -> Vec<Need>;
-
-const DETECTORS: [Detector; 15] = [
-    race::needs,
+const OF_THE_SANDBOX: [Detector; 2] = [changes::fewer_jobs, diagnosed::a_substitute];
+const OF_THE_PLAN: [Detector; 2] = [changes::one_job, changes::of_the_catalog];
+const OF_TIME: [Detector; 5] = [
+    changes::of_the_catalog,
+    diagnosed::an_older_cuda,
+    changes::older_dependencies,
+    checks::related,
+    checks::for_an_unknown_name,
+];
+/// The fault says what is missing.
+const OF_THE_MACHINE: [Detector; 9] = [
+    changes::one_job,
+    changes::of_the_catalog,
     cmake::needs,
     diagnosed::needs,
-    cuda::needs,
-    named::by_the_message,
-    probes::of_the_side_log,
-    prose::needs,
+    prose::packages,
     paths::needs,
-    pkg_config::needs,
-    overtaken::needs,
-    probes::just_before,
-    traced::needs,
-    script::needs,
-    probes::all_that_failed,
-    named::by_the_project,
+    declared::pkg_config,
+    declared::by_the_script,
+    changes::older_dependencies,
 ];
+/// It may not be the thing that it names.
+const OF_A_VAGUE_FAULT: [Detector; 3] =
+    [checks::in_the_side_log, checks::just_before, traced::needs];
+/// Only the project's own files are left to go by.
+const OF_THE_PROJECTS_FILES: [Detector; 2] = [checks::all_that_failed, declared::by_the_notes];
 
-/// `choices` are the offers that were in force.
-pub(crate) fn standing(observation: &Observation, choices: &[Choice]) -> Standing {
-    let likely = observation
-        .causes
-        .iter()
-        .enumerate()
-        .filter(|(rank, cause)| *rank == 0 || cause.confidence > Confidence::Low);
-    let mut faults: Vec<Fault> = Vec::new();
-    for (_, cause) in likely {
-        if faults.iter().all(|known| known.id != fault_id(cause)) {
-            faults.push(fault(cause, observation));
+pub(crate) fn needs(
+    whose: Whose,
+    context: &Context<'_>,
+    supplied: &[Supplied<'_>],
+) -> Result<Vec<Need>> {
+    let run = |detectors: &[Detector]| {
+        Vec::from_iter(detectors.iter().flat_map(|detect| detect(context)))
+    };
+    let mut needs = match whose {
+        Whose::Sandbox => return Ok(run(&OF_THE_SANDBOX)),
+        // A file of its own that it goes on to make was only late.
+        Whose::Project | Whose::Dependency => return Ok(changes::one_job(context)),
+        Whose::Machine if context.cause().category == Category::FeatureOff => {
+            return Ok(feature::needs(context));
+        }
+        Whose::Plan => run(&OF_THE_PLAN),
+        Whose::Time => [names::needs(context)?, run(&OF_TIME)].concat(),
+        Whose::Machine | Whose::Unknown => [run(&OF_THE_MACHINE), prose::needs(context)].concat(),
+    };
+    needs.extend(changes::remembered(context)?);
+    if whose != Whose::Plan {
+        needs.extend(suspects::needs(context, supplied));
+    }
+    if matches!(whose, Whose::Machine | Whose::Unknown) && is_vague(context) {
+        needs.extend(run(&OF_A_VAGUE_FAULT));
+        let is_in_its_files =
+            !is_of_a_dependency(context.cause()) && context.symptom.dependency.is_none();
+        if is_in_its_files && (whose == Whose::Unknown || is_of_configuring(context)) {
+            needs.extend(run(&OF_THE_PROJECTS_FILES));
         }
     }
-    faults.extend(too_old::fault(observation, choices, &faults));
-    Standing {
-        phases: observation
-            .phases
-            .iter()
-            .map(|phase| phase.name.clone())
-            .collect(),
-        faults,
-    }
+    needs.retain(|need| may_be_met(need, context));
+    Ok(needs)
 }
 
-fn fault(cause: &Cause, observation: &Observation) -> Fault {
-    use Category::{
-        MissingHeader, MissingLibrary, MissingPackage, MissingTool, OutOfMemory, VersionMismatch,
+/// Whether the build may lack something else than the cause names. A compiler, a linker and a shell name it exactly.
+/// One trace cannot tell several causes apart.
+pub(crate) fn is_vague(context: &Context<'_>) -> bool {
+    let cause = context.cause();
+    let is_of_its_kind = match cause.category {
+        Category::Other | Category::MissingPackage => true,
+        Category::MissingLibrary => !cause
+            .rule
+            .as_deref()
+            .is_some_and(|rule| rule.starts_with("ld-")),
+        Category::MissingTool if cause.subject.as_deref().is_some_and(is_a_cross_tool) => false,
+        Category::MissingTool => {
+            is_of_configuring(context) || crate::attribution::names_nothing(cause)
+        }
+        Category::MissingHeader => is_of_configuring(context),
+        _ => false,
     };
-    let is_a_lack = matches!(
-        cause.category,
-        MissingTool
-            | MissingHeader
-            | MissingLibrary
-            | MissingPackage
-            | VersionMismatch
-            | OutOfMemory
-    ) || cause.category == Category::FeatureOff;
-    let is_its_own = observation.own_files.contains_key(&fault_id(cause));
-    // The causes that buildmend states itself say all. Other detectors would only find what else the build did without.
-    let detectors: &[Detector] = match cause.category {
-        Category::FeatureOff => &[feature::needs],
-        _ if cause.rule.as_deref() == Some(DOWNLOAD_RULE) => &[diagnosed::a_substitute],
-        // No package mends a project's own lock.
-        _ if observation.failed_in(Stage::CheckLock) => &[],
-        // A package would stand in for the project's own file.
-        _ if is_its_own => &[race::needs],
-        _ => &DETECTORS,
-    };
-    let mut needs: Vec<Need> = detectors
-        .iter()
-        .flat_map(|detect| detect(cause, observation))
-        .collect();
-    needs.retain(|need| may_be_met(need, cause, observation));
-    // The script would have said where its library's headers are, and of which version.
-    let may_follow = matches!(cause.category, MissingHeader | MissingLibrary)
-        && observation
-            .causes
-            .iter()
-            .take_while(|earlier| *earlier != cause)
-            .any(is_a_missing_config_script);
-    Fault {
-        id: fault_id(cause),
-        is_a_lack,
-        is_independent: (is_a_lack && !may_follow) || cause.in_build_script,
-        wants_a_trace: !is_its_own
-            && observation.paths.is_none()
-            && traced::may_explain(cause, observation),
-        needs,
-    }
+    is_of_its_kind && context.observation.failed_in_building() && context.is_the_first()
 }
 
-fn is_a_missing_config_script(cause: &Cause) -> bool {
-    let name = cause
-        .subject
-        .as_deref()
-        .filter(|_| cause.category == Category::MissingTool);
-    name.is_some_and(|name| name.ends_with("-config") && name != "pkg-config")
+fn is_of_configuring(context: &Context<'_>) -> bool {
+    context.observation.failed.name.kind() == PhaseKind::Configure
 }
 
-fn may_be_met(need: &Need, cause: &Cause, observation: &Observation) -> bool {
+/// As `arm-none-eabi-gcc` is.
+fn is_a_cross_tool(name: &str) -> bool {
+    name.rsplit_once('-')
+        .is_some_and(|(_, tool)| ["gcc", "g++", "cc", "as", "ld"].contains(&tool))
+}
+
+fn may_be_met(need: &Need, context: &Context<'_>) -> bool {
+    let observation = context.observation;
     match &need.thing {
-        Thing::File(_) | Thing::Path(_) | Thing::Packages(_) | Thing::SomeOf(_)
-            if observation.failed_in_a_fetch() || is_at_odds_with_cpython(cause) =>
+        Thing::Remedy { .. } | Thing::CudaArch(_) | Thing::OlderCuda | Thing::Substitute(_) => true,
+        // A module that the wheel itself fails to import is a dependency that it forgot, which no fix may hide.
+        Thing::File(SystemFile::PythonModule(_))
+            if observation.failed.name.kind() == PhaseKind::Verify =>
         {
             false
         }
-        // A test can say anything.
-        Thing::File(_) | Thing::Packages(_) | Thing::SomeOf(_)
-            if need.evidence != Evidence::Diagnosed =>
-        {
-            observation.failed_in_building()
-        }
-        // A module that the wheel itself fails to import is a dependency that it forgot, which no fix may hide.
-        Thing::File(SystemFile::PythonModule(_)) => {
-            observation.failed_kind() != Some(PhaseKind::Verify)
-        }
-        _ => true,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_header_waits_for_the_script_that_would_have_found_it() {
-        let is_answered_beside = |tool: &str| {
-            let header = Cause::new(
-                Category::MissingHeader,
-                Some("SDL.h".into()),
-                2,
-                "SDL.h: No such file",
-            );
-            let mut observation = Observation::failing_with(Cause::new(
-                Category::MissingTool,
-                Some(tool.into()),
-                1,
-                "not found",
-            ));
-            observation.causes.push(header.clone());
-            fault(&header, &observation).is_independent
-        };
-        assert_eq!(
-            ["sdl-config", "pkg-config", "bison"].map(is_answered_beside),
-            [false, true, true]
-        );
+        _ if need.is_sure() => !observation.failed.is_a_fetch,
+        _ => observation.failed_in_building(),
     }
 }

@@ -1,12 +1,16 @@
 //! A package in place of a download, where the project has a way to take one.
 
-use buildmend_model::{BuildSystem, Fix, Result, names};
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use buildmend_facts::well_known;
+use buildmend_model::{BuildSystem, Fix, Origin, Result, names};
 use buildmend_provision::SystemFile;
 use regex::Regex;
 
-use super::context::Context;
 use super::{conda_forge, index, table};
-use crate::need::{Need, Offer, Thing, well_known};
+use crate::context::Context;
+use crate::need::{Need, Offer, Thing};
 use crate::variables;
 
 /// How FetchContent, CPM and Meson name what they are about to download.
@@ -17,81 +21,74 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     let Thing::Substitute(url) = &need.thing else {
         return Ok(Vec::new());
     };
-    let (observation, mut all) = (context.observation, Vec::new());
     let names = names_for(url, context);
-    let mut cause = context.cause.clone();
-    cause
-        .variables
-        .extend(variables::read_for(&observation.script, &names));
+    let mut cause = context.cause().clone();
+    cause.variables.extend(variables::leading_to(
+        &names,
+        &context.facts.script.variables,
+    ));
     let has_a_variable = cause
         .variables
         .iter()
         .any(|name| variables::may_be_asked_for(name));
-    let has_a_fallback = observation.log.contains("fallback subproject");
-    let context = &Context {
-        cause: &cause,
-        ..*context
-    };
+    let has_a_fallback = context.log().contains("fallback subproject");
+    let (cause, mut all) = (Rc::new(cause), Vec::new());
     for name in names {
-        let switches = switches_for(&name, context);
+        let mut switches = switches_for(&name, context)?;
         if switches.is_empty() && !has_a_variable && !has_a_fallback {
             continue;
         }
-        let by_its_name = if has_a_fallback {
-            SystemFile::PkgConfig(name.clone())
-        } else {
-            SystemFile::Cmake(name.clone())
+        let file = match well_known(&name) {
+            _ if has_a_fallback => SystemFile::PkgConfig(name),
+            None | Some(SystemFile::Program(_)) => SystemFile::Cmake(name),
+            Some(file) => file,
         };
-        let file = well_known(&name)
-            .filter(|file| !matches!(file, SystemFile::Program(_)) && !has_a_fallback)
-            .unwrap_or(by_its_name);
-        let may_be_there = context.builder.build_env.may_have(&file) && !switches.is_empty();
+        let mut offers = Vec::new();
+        if !switches.is_empty() && context.lookups.has(&[], &file)? {
+            offers.push(Offer::new());
+        }
         let need = &Need {
             thing: Thing::File(file),
+            cause: Rc::clone(&cause),
             ..need.clone()
         };
-        let packages = [
-            table::offers(need, context)?,
-            index::offers(need, context)?,
-            conda_forge::offers(need, context)?,
-        ]
-        .concat();
-        let finder = Vec::from_iter(
-            has_a_fallback.then(|| Fix::package(buildmend_model::Origin::Debian, "pkgconf", "")),
+        offers.extend(table::offers(need, context));
+        offers.extend(index::offers(need, context)?);
+        offers.extend(conda_forge::offers(need, context)?);
+        if has_a_fallback {
+            switches.insert(0, Fix::package(Origin::Debian, "pkgconf", ""));
+        }
+        all.extend(
+            offers
+                .into_iter()
+                .map(|offer| [offer, switches.clone()].concat()),
         );
-        let offers = may_be_there.then(Vec::new).into_iter().chain(packages);
-        all.extend(offers.map(|offer| [offer, finder.clone(), switches.clone()].concat()));
     }
     Ok(all)
 }
 
 /// The likeliest first.
 fn names_for(url: &str, context: &Context<'_>) -> Vec<String> {
-    let (cause, log) = (context.cause, &context.observation.log);
-    let last = Regex::new(NAMED_IN_A_LOG)
-        .ok()
-        .and_then(|pattern| pattern.captures_iter(log).last());
+    static NAMED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(NAMED_IN_A_LOG).expect("a valid pattern"));
+    let last = NAMED.captures_iter(context.log()).last();
     let of_the_log =
         last.and_then(|found| Some(found.iter().skip(1).flatten().next()?.as_str().to_owned()));
-    let owner = cause
-        .owner
-        .as_deref()
-        .and_then(|owner| owner.split(' ').next()?.strip_suffix("-sys"))
-        .map(String::from);
+    let cause = context.cause();
+    let signs = [
+        of_the_log,
+        name_in(url),
+        variables::library_named_by(cause),
+        variables::library_of_the_crate(cause),
+    ];
     let mut all: Vec<String> = Vec::new();
-    for name in of_the_log
-        .into_iter()
-        .chain(name_in(url))
-        .chain(variables::library_named_by(cause))
-        .chain(owner)
-    {
-        all.extend(
-            (names::is_package(&name)
-                && !all.iter().any(|known| known.eq_ignore_ascii_case(&name)))
-            .then_some(name),
-        );
+    for name in signs.into_iter().flatten() {
+        if names::is_package(&name) && !all.iter().any(|known| known.eq_ignore_ascii_case(&name)) {
+            all.push(name);
+        }
     }
-    all.into_iter().take(MOST_NAMES).collect()
+    all.truncate(MOST_NAMES);
+    all
 }
 
 /// `fmt` for a repository of that name, for its archives, and for `fmt-11.0.tar.gz`.
@@ -119,29 +116,22 @@ fn name_in(url: &str) -> Option<String> {
     Some(words.join("-")).filter(|name| !name.is_empty())
 }
 
-fn switches_for(name: &str, context: &Context<'_>) -> Vec<Fix> {
-    let log = &context.observation.log;
-    let mut defines = context.builder.options_for_an_installed_copy(name);
-    defines.extend(
-        log.contains("CPM: Adding")
-            .then(|| "-DCPM_USE_LOCAL_PACKAGES=ON".into()),
-    );
-    if defines.is_empty() && log.contains("FetchContent") {
+fn switches_for(name: &str, context: &Context<'_>) -> Result<Vec<Fix>> {
+    let mut defines = context.lookups.options_for_an_installed_copy(&[], name)?;
+    if context.log().contains("CPM: Adding") {
+        defines.push("-DCPM_USE_LOCAL_PACKAGES=ON".into());
+    }
+    if defines.is_empty() && context.log().contains("FetchContent") {
         defines.push("-DFETCHCONTENT_TRY_FIND_PACKAGE_MODE=ALWAYS".into());
     }
-    match context.observation.system {
+    Ok(match context.facts.system {
         BuildSystem::Cmake => defines.iter().map(|define| Fix::argument(define)).collect(),
         BuildSystem::Python if !defines.is_empty() => {
-            let earlier = Fix::variables(&context.observation.fixes)
-                .remove("CMAKE_ARGS")
-                .into_iter();
-            vec![Fix::env(
-                "CMAKE_ARGS",
-                &Vec::from_iter(earlier.chain(defines)).join(" "),
-            )]
+            defines.splice(0..0, Fix::variables(context.fixes).remove("CMAKE_ARGS"));
+            vec![Fix::env("CMAKE_ARGS", &defines.join(" "))]
         }
         _ => Vec::new(),
-    }
+    })
 }
 
 #[cfg(test)]

@@ -84,6 +84,7 @@ impl Site<'_> {
             work => build.work_in_words(),
             workarounds => build.workaround_warnings(),
             why_stopped => build.why_stopped(),
+            fault => build.fault.as_ref().map(ToString::to_string),
             rounds => Serde(build.all_rounds().collect::<Vec<_>>()),
             number,
             running,

@@ -4,7 +4,8 @@ use libc::c_long;
 
 use super::ids::{IN_STAT, IN_STATX, IdCall};
 use super::ipc::IpcKind;
-use super::net::{Form, SocketCall};
+use super::net::arguments::SocketCall;
+use super::net::messages::Form;
 
 /// Where a call has a path.
 #[derive(Debug, Clone, Copy)]

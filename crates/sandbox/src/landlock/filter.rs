@@ -88,7 +88,8 @@ pub(super) fn program(has_network: bool, has_a_foreign_listener: bool) -> BpfPro
     }
     if !has_network {
         rules.extend(
-            net::INTERFACE_REQUESTS.map(|request| (libc::SYS_ioctl, When::Is(1, request), TRACE)),
+            net::interfaces::INTERFACE_REQUESTS
+                .map(|request| (libc::SYS_ioctl, When::Is(1, request), TRACE)),
         );
     }
     if !has_network && has_a_foreign_listener {

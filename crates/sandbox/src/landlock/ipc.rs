@@ -6,11 +6,10 @@
 
 use std::collections::HashMap;
 
-use libc::{IPC_CREAT, IPC_EXCL, IPC_INFO, IPC_PRIVATE, IPC_RMID, IPC_SET, IPC_STAT};
+use libc::{IPC_CREAT, IPC_EXCL, IPC_PRIVATE, IPC_RMID, IPC_STAT};
 use rustix::io::Errno;
 
 use super::last_errno;
-use super::tracer::{Answer, Tracer};
 use crate::ptrace::Tracee;
 
 const PERMISSIONS: i32 = 0o777;
@@ -36,7 +35,8 @@ pub(super) struct IpcObjects {
 }
 
 impl IpcObjects {
-    pub(super) fn get(&mut self, kind: IpcKind, tracee: &Tracee) -> Result<Answer, Errno> {
+    /// Gives the id.
+    pub(super) fn get(&mut self, kind: IpcKind, tracee: &Tracee) -> Result<i32, Errno> {
         let [key, second, third, ..] = tracee.arguments;
         let key = key as i32;
         let (size, flags) = match kind {
@@ -54,34 +54,35 @@ impl IpcObjects {
                     return Err(Errno::EXIST);
                 }
                 Some((_, object)) if size > object.size => return Err(Errno::INVAL),
-                Some((&(_, id), _)) => return Ok(Answer::Return(id.into())),
+                Some((&(_, id), _)) => return Ok(id),
                 None if flags & IPC_CREAT == 0 => return Err(Errno::NOENT),
                 None => {}
             }
         }
         let id = create(kind, size, flags)?;
         self.by_id.insert((kind, id), Object { key, size });
-        Ok(Answer::Return(id.into()))
+        Ok(id)
     }
 
-    pub(super) fn if_own(&self, kind: IpcKind, id: i32) -> Result<Answer, Errno> {
+    pub(super) fn check_is_own(&self, kind: IpcKind, id: i32) -> Result<(), Errno> {
         let is_removed = kind == IpcKind::Memory && self.removed_segments.contains(&id);
         if self.by_id.contains_key(&(kind, id)) || (is_removed && was_made_here(id)) {
-            return Ok(Answer::Proceed);
+            return Ok(());
         }
         Err(Errno::INVAL)
     }
 
-    fn remove(&mut self, kind: IpcKind, id: i32) -> Result<Answer, Errno> {
+    /// False for a segment that the job has removed before.
+    pub(super) fn remove(&mut self, kind: IpcKind, id: i32) -> Result<bool, Errno> {
         if self.by_id.remove(&(kind, id)).is_none() {
-            return self.if_own(kind, id);
+            return self.check_is_own(kind, id).map(|()| false);
         }
         remove(kind, id);
         if kind == IpcKind::Memory {
             self.removed_segments.push(id);
             self.removed_segments.retain(|id| was_made_here(*id));
         }
-        Ok(Answer::Return(0))
+        Ok(true)
     }
 }
 
@@ -89,29 +90,6 @@ impl Drop for IpcObjects {
     fn drop(&mut self) {
         for &(kind, id) in self.by_id.keys() {
             remove(kind, id);
-        }
-    }
-}
-
-impl Tracer {
-    pub(super) fn control_ipc(&mut self, kind: IpcKind, tracee: &Tracee) -> Result<Answer, Errno> {
-        let [id, second, third, ..] = tracee.arguments.map(|argument| argument as i32);
-        let command = if kind == IpcKind::Semaphores {
-            third
-        } else {
-            second
-        };
-        match (kind, command) {
-            // It gives only the kernel's limits.
-            (_, IPC_INFO) => Ok(Answer::Proceed),
-            (_, IPC_RMID) => self.ipc.remove(kind, id),
-            (_, IPC_SET | IPC_STAT)
-            | (IpcKind::Memory, libc::SHM_LOCK | libc::SHM_UNLOCK)
-            | (IpcKind::Semaphores, libc::GETPID..=libc::SETALL) => self.ipc.if_own(kind, id),
-            // The rest list all of this machine's objects.
-            (IpcKind::Memory, _) => self.refuse("shmctl(SHM_STAT)", Errno::PERM),
-            (IpcKind::Semaphores, _) => self.refuse("semctl(SEM_STAT)", Errno::PERM),
-            (IpcKind::Queue, _) => self.refuse("msgctl(MSG_STAT)", Errno::PERM),
         }
     }
 }

@@ -4,11 +4,9 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use rustix::io::Errno;
 use rustix::process::{Pid, Signal, getpgid, kill_process};
 
-use super::tracer::{Answer, Tracer};
-use super::{locked, procfs};
+use super::locked;
 use crate::ptrace;
 
 #[derive(Default)]
@@ -59,7 +57,7 @@ impl Processes {
     }
 
     /// A group cannot span two sessions, so one that has a process of the job has no other.
-    fn has_the_group(&self, group: i32) -> bool {
+    pub(super) fn has_the_group(&self, group: i32) -> bool {
         let group_of = |thread: &i32| {
             getpgid(Pid::from_raw(*thread))
                 .ok()
@@ -69,36 +67,5 @@ impl Processes {
             .all
             .keys()
             .any(|thread| group_of(thread) == Some(group))
-    }
-}
-
-/// The numbers that these check are in registers, which the job cannot change while they are looked at.
-impl Tracer {
-    /// `target` is a thread, zero for the caller, or a negated process group.
-    pub(super) fn signal(&mut self, target: i32) -> Result<Answer, Errno> {
-        match target {
-            -1 => self.refuse("kill(-1)", Errno::SRCH),
-            ..0 if self.processes.has_the_group(target.saturating_neg()) => Ok(Answer::Proceed),
-            _ => if_of_the_job(target),
-        }
-    }
-
-    pub(super) fn set_priority(
-        &mut self,
-        is_of_a_process: bool,
-        target: i32,
-    ) -> Result<Answer, Errno> {
-        if !is_of_a_process {
-            return self.refuse("setpriority(a group or a user)", Errno::PERM);
-        }
-        if_of_the_job(target)
-    }
-}
-
-pub(super) fn if_of_the_job(thread: i32) -> Result<Answer, Errno> {
-    if thread == 0 || procfs::is_of_the_job(thread) {
-        Ok(Answer::Proceed)
-    } else {
-        Err(Errno::SRCH)
     }
 }

@@ -7,11 +7,12 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
+use rustix::io::Errno;
+
 use super::procfs;
-use super::tracer::{Answer, checked};
 use crate::ptrace::Tracee;
 
-const SMALLEST_REGION: u64 = 256 << 10;
+pub(super) const SMALLEST_REGION: u64 = 256 << 10;
 /// It holds two paths of any length.
 const SMALLEST_ROOM: u64 = 16 << 10;
 const MARK_SIZE: u64 = 16;
@@ -34,25 +35,12 @@ impl Scratch {
         }
     }
 
-    /// Has the thread map a region with room for `needed` bytes, before it makes its call again.
-    pub(super) fn map(needed: u64) -> Answer {
-        let size = SMALLEST_REGION.max(2 * needed);
-        let access = libc::PROT_READ | libc::PROT_WRITE;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        let arguments = [0, size, access as u64, flags as u64, u64::MAX, 0];
-        Answer::First(
-            libc::SYS_mmap,
-            arguments,
-            Box::new(move |tracer, tracee, result| {
-                let address = checked(result)?.cast_unsigned();
-                tracee.write(address, &tracer.scratch.mark.to_ne_bytes())?;
-                tracer
-                    .scratch
-                    .regions
-                    .insert(tracee.id, address + MARK_SIZE..address + size);
-                Ok(0)
-            }),
-        )
+    /// Takes what the thread has just mapped for its region.
+    pub(super) fn adopt(&mut self, tracee: &mut Tracee, mapped: Range<u64>) -> Result<(), Errno> {
+        tracee.write(mapped.start, &self.mark.to_ne_bytes())?;
+        self.regions
+            .insert(tracee.id, mapped.start + MARK_SIZE..mapped.end);
+        Ok(())
     }
 
     /// The first stretch of its region that no running call uses. Another thread may share the region.

@@ -11,15 +11,11 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
-use super::tracer::{Answer, Tracer};
-use super::view::{MULTIPLEXER, TERMINALS, Target};
-use super::{last_errno, procfs};
-use crate::ptrace::Tracee;
+use super::last_errno;
+use super::view::{MULTIPLEXER, TERMINALS};
 
 /// `TIOCGPTPEER`, which opens the other side of a master.
 pub(super) const OPEN_PEER: u32 = 0x5441;
-/// Each holds one of buildmend's descriptors.
-const MOST_TERMINALS: usize = 128;
 
 /// Each is held by its file, which dies with its master. So a later terminal of the same number is out of reach.
 #[derive(Default)]
@@ -30,7 +26,13 @@ impl Terminals {
         path.starts_with(TERMINALS) && self.0.get(path).is_some_and(is_alive)
     }
 
-    fn create(&mut self, flags: i32) -> Result<Answer, Errno> {
+    pub(super) fn count_the_living(&mut self) -> usize {
+        self.0.retain(|_, file| is_alive(file));
+        self.0.len()
+    }
+
+    /// Gives the master.
+    pub(super) fn create(&mut self, flags: i32) -> Result<OwnedFd, Errno> {
         let master = open(MULTIPLEXER, flags)?;
         let mut number: libc::c_uint = 0;
         // SAFETY: this request writes one number.
@@ -40,54 +42,12 @@ impl Terminals {
         let path = Path::new(TERMINALS).join(number.to_string());
         let file = rustix::fs::open(&path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
         self.0.insert(path, file);
-        Ok(Answer::Descriptor(master, flags & libc::O_CLOEXEC != 0))
+        Ok(master)
     }
 
-    fn open(&self, path: &Path, flags: i32) -> Result<Answer, Errno> {
+    pub(super) fn open(&self, path: &Path, flags: i32) -> Result<OwnedFd, Errno> {
         let file = self.0.get(path).ok_or(Errno::NOTTY)?;
-        let terminal = open(&format!("/proc/self/fd/{}", file.as_raw_fd()), flags)?;
-        Ok(Answer::Descriptor(terminal, flags & libc::O_CLOEXEC != 0))
-    }
-
-    pub(super) fn open_peer(&self, tracee: &Tracee) -> Result<Answer, Errno> {
-        let [master, _, flags, ..] = tracee.arguments.map(|argument| argument as i32);
-        let number =
-            procfs::about_a_descriptor(tracee.id, master, "tty-index:").ok_or(Errno::NOTTY)?;
-        self.open(&Path::new(TERMINALS).join(number), flags)
-    }
-}
-
-impl Tracer {
-    /// None if `target` is neither the multiplexer nor one of the job's terminals.
-    pub(super) fn open_terminal(
-        &mut self,
-        tracee: &Tracee,
-        target: &Target,
-        flags: i32,
-    ) -> Option<Result<Answer, Errno>> {
-        if flags & libc::O_PATH != 0 {
-            return None;
-        }
-        if target.path == Path::new(MULTIPLEXER) {
-            self.terminals.0.retain(|_, file| is_alive(file));
-            if self.terminals.0.len() >= MOST_TERMINALS {
-                return Some(self.refuse("open(too many terminals)", Errno::NOSPC));
-            }
-            return Some(self.terminals.create(flags));
-        }
-        let mut path = target.real.clone();
-        if path.starts_with("/proc") {
-            // As by `/dev/stdout`.
-            path = std::fs::read_link(procfs::as_the_tracee(tracee.id, &path)).ok()?;
-        }
-        if !self.terminals.has(&path) {
-            return None;
-        }
-        // Only the thread's own `open` would make it the session's terminal. `TIOCSCTTY` still does.
-        if flags & libc::O_NOCTTY == 0 && procfs::awaits_a_terminal(tracee.id) {
-            self.report("open(a controlling terminal)");
-        }
-        Some(self.terminals.open(&path, flags))
+        open(&format!("/proc/self/fd/{}", file.as_raw_fd()), flags)
     }
 }
 

@@ -231,8 +231,17 @@ fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
         String::new()
     };
     let shell = format!("buildmend shell {id}");
-    let next = record.next.clone().unwrap_or_else(|| shell.clone());
+    // An earlier release wrote that where it knew no next step.
+    let next = record.next.clone().filter(|next| *next != shell);
     let rows = [
+        (
+            "fault",
+            record
+                .fault
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
+        ),
         ("helped", listed(&Vec::from_iter(&record.helped))),
         ("tried", listed(&tried)),
         ("still needs", record.needed.join(", ")),
@@ -246,11 +255,8 @@ fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
         .chain(record.notes.iter().map(|note| ("note", note.clone())))
         .chain([
             ("its log", format!("buildmend log {id}{round}")),
-            (
-                "look around",
-                if next == shell { String::new() } else { shell },
-            ),
-            ("next", next),
+            ("look around", shell),
+            ("next", next.unwrap_or_default()),
         ]);
     rows.filter(|(_, text)| !text.is_empty())
         .try_for_each(|(label, text)| {

@@ -4,9 +4,9 @@ use libc::{IPPROTO_IP, IPPROTO_IPV6, SOL_NETLINK, SOL_SOCKET};
 use rustix::io::Errno;
 
 use super::address::{Address, Binding, Buffer};
+use super::arguments::{SocketCall, given_address, return_address};
 use super::endpoint::{Protocol, SocketOption};
 use super::messages::{self, Form};
-use super::{SocketCall, given_address, return_address};
 use crate::landlock::tracer::{Answer, Tracer, checked};
 use crate::ptrace::Tracee;
 

@@ -14,7 +14,7 @@ use rustix::net::{
 };
 
 use super::address::{Address, Binding};
-use super::unix_datagrams::UnixState;
+use super::unix_state::UnixState;
 
 /// Its level and its name.
 pub(super) type SocketOption = (i32, i32);

@@ -1,26 +1,19 @@
 //! Tells a job of its one network interface, the loopback, by netlink and by `ioctl`. See `rtnetlink(7)` and `netdevice(7)`.
 
-use std::mem::offset_of;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::Path;
 
-use rustix::io::Errno;
-
-use super::address::Address;
-use crate::landlock::tracer::Answer;
-use crate::ptrace::Tracee;
-
-const NAME: &[u8] = b"lo\0";
-const INDEX: u32 = 1;
+pub(super) const NAME: &[u8] = b"lo\0";
+pub(super) const INDEX: u32 = 1;
 const MTU: u32 = 65536;
 const HEADER_SIZE: usize = 16;
 
-const LIST: u32 = libc::SIOCGIFCONF as u32;
-const NAME_OF: u32 = libc::SIOCGIFNAME as u32;
-const ADDRESS_OF: u32 = libc::SIOCGIFADDR as u32;
-const PEER_OF: u32 = libc::SIOCGIFDSTADDR as u32;
-const BROADCAST_OF: u32 = libc::SIOCGIFBRDADDR as u32;
-const NETMASK_OF: u32 = libc::SIOCGIFNETMASK as u32;
+pub(super) const LIST: u32 = libc::SIOCGIFCONF as u32;
+pub(super) const NAME_OF: u32 = libc::SIOCGIFNAME as u32;
+pub(super) const ADDRESS_OF: u32 = libc::SIOCGIFADDR as u32;
+pub(super) const PEER_OF: u32 = libc::SIOCGIFDSTADDR as u32;
+pub(super) const BROADCAST_OF: u32 = libc::SIOCGIFBRDADDR as u32;
+pub(super) const NETMASK_OF: u32 = libc::SIOCGIFNETMASK as u32;
 /// For the loopback, the kernel can answer these on any socket.
 const PASSED_ON: [u32; 4] = [
     libc::SIOCGIFFLAGS as u32,
@@ -44,42 +37,6 @@ pub(in crate::landlock) const INTERFACE_REQUESTS: [u32; 10] = {
         mtu,
     ]
 };
-
-pub(in crate::landlock) fn ask_about_interfaces(tracee: &mut Tracee) -> Result<Answer, Errno> {
-    let (request, at) = (tracee.arguments[1] as u32, tracee.arguments[2]);
-    let value_at = at.wrapping_add(libc::IFNAMSIZ as u64);
-    let ip = match request {
-        LIST => return list(tracee, at),
-        NAME_OF if tracee.read_u32(value_at)? == INDEX => return Ok(Answer::Proceed),
-        NAME_OF => return Err(Errno::NODEV),
-        // Only a filter of the job's own asks for a tracer here.
-        _ if !INTERFACE_REQUESTS.contains(&request) => return Err(Errno::NOSYS),
-        _ if tracee.read(at, NAME.len())? != NAME => return Err(Errno::NODEV),
-        ADDRESS_OF | PEER_OF => Ipv4Addr::LOCALHOST,
-        NETMASK_OF => Ipv4Addr::new(255, 0, 0, 0),
-        BROADCAST_OF => Ipv4Addr::UNSPECIFIED,
-        _ => return Ok(Answer::Proceed),
-    };
-    tracee.write(value_at, &Address::Inet((ip, 0).into()).encode())?;
-    Ok(Answer::Return(0))
-}
-
-fn list(tracee: &mut Tracee, at: u64) -> Result<Answer, Errno> {
-    let mut entry = NAME.to_vec();
-    entry.resize(libc::IFNAMSIZ, 0);
-    entry.extend(Address::Inet((Ipv4Addr::LOCALHOST, 0).into()).encode());
-    entry.resize(size_of::<libc::ifreq>(), 0);
-    // With no buffer, it asks only for the size.
-    let buffer = tracee.read_u64(at.wrapping_add(offset_of!(libc::ifconf, ifc_ifcu) as u64))?;
-    if buffer != 0 {
-        if (tracee.read_u32(at)? as usize) < entry.len() {
-            entry.clear();
-        }
-        tracee.write(buffer, &entry)?;
-    }
-    tracee.write(at, &(entry.len() as u32).to_ne_bytes())?;
-    Ok(Answer::Return(0))
-}
 
 /// The datagrams that answer a request on the netlink socket `port`, and whether the kernel would have said no more.
 pub(super) fn answer(request: &[u8], port: u32) -> (Vec<Vec<u8>>, bool) {

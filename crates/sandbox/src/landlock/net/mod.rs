@@ -4,181 +4,19 @@
 //! address in its memory, which it could change after the tracer has checked it.
 
 mod address;
+pub(super) mod arguments;
 mod datagrams;
 mod endpoint;
-mod interfaces;
-mod messages;
+pub(super) mod interface_calls;
+pub(super) mod interfaces;
+pub(super) mod messages;
 mod names;
-mod ports;
+pub(super) mod ports;
+mod socket_calls;
+pub(super) mod sockets;
+mod stream_calls;
 mod streams;
 mod switch;
 mod udp;
 mod unix_datagrams;
-
-use std::io;
-use std::sync::Arc;
-
-use address::Address;
-use endpoint::Protocol;
-pub(super) use interfaces::{INTERFACE_REQUESTS, ask_about_interfaces};
-pub(super) use messages::Form;
-use names::Names;
-pub use ports::Ports;
-use rustix::io::Errno;
-use streams::Streams;
-use switch::Switch;
-
-use super::tracer::{Answer, Tracer};
-use crate::ptrace::Tracee;
-
-/// The bits of a socket's type that are no flags.
-const TYPE_BITS: i32 = 0xf;
-
-#[derive(Debug, Clone, Copy)]
-pub(super) enum SocketCall {
-    Create,
-    CreatePair,
-    Bind,
-    Listen,
-    Connect,
-    Accept,
-    LocalName,
-    PeerName,
-    SetOption,
-    GetOption,
-    Send(Form),
-    Receive(Form),
-}
-
-pub(super) struct Sockets {
-    streams: Streams,
-    names: Names,
-    switch: Arc<Switch>,
-}
-
-impl Sockets {
-    pub(super) fn new(ports: Arc<Ports>) -> io::Result<Self> {
-        Ok(Self {
-            streams: Streams::new(ports),
-            names: Names::default(),
-            switch: Arc::new(Switch::new()?),
-        })
-    }
-
-    pub(super) fn switch(&self) -> Arc<Switch> {
-        Arc::clone(&self.switch)
-    }
-}
-
-impl Tracer {
-    pub(super) fn socket_call(
-        &mut self,
-        call: SocketCall,
-        tracee: &mut Tracee,
-    ) -> Result<Answer, Errno> {
-        match call {
-            SocketCall::Create => return self.create_socket(tracee),
-            SocketCall::CreatePair => return create_pair(tracee),
-            // It would connect a stream to an address that nobody has checked.
-            SocketCall::Send(form) if form.flags(tracee) & libc::MSG_FASTOPEN != 0 => {
-                return self.refuse("sendto(MSG_FASTOPEN)", Errno::OPNOTSUPP);
-            }
-            _ => {}
-        }
-        let inode = inode_of(tracee, tracee.arguments[0])?;
-        match self.sockets.switch.protocol_of(inode) {
-            Some(protocol) => self.datagram_call(call, inode, protocol, tracee),
-            None => self.stream_call(call, inode, tracee),
-        }
-    }
-
-    fn create_socket(&mut self, tracee: &Tracee) -> Result<Answer, Errno> {
-        use libc::{
-            AF_INET, AF_INET6, AF_NETLINK, AF_PACKET, AF_UNIX, SOCK_DGRAM, SOCK_RAW,
-            SOCK_SEQPACKET, SOCK_STREAM,
-        };
-        let [family, kind, protocol, ..] = tracee.arguments.map(|argument| argument as i32);
-        let blocks = kind & libc::SOCK_NONBLOCK == 0;
-        let datagrams = match (family, kind & TYPE_BITS, protocol) {
-            (AF_INET | AF_INET6, SOCK_STREAM, 0 | libc::IPPROTO_TCP)
-            | (AF_UNIX, SOCK_STREAM | SOCK_SEQPACKET, _) => None,
-            (AF_INET | AF_INET6, SOCK_DGRAM, 0 | libc::IPPROTO_UDP) => Some(Protocol::Udp {
-                is_v6: family == AF_INET6,
-            }),
-            (AF_UNIX, SOCK_DGRAM | SOCK_RAW, _) => Some(Protocol::Unix),
-            (AF_NETLINK, SOCK_DGRAM | SOCK_RAW, libc::NETLINK_ROUTE) => Some(Protocol::Route),
-            // bubblewrap refuses these too.
-            (AF_PACKET, ..) | (AF_INET | AF_INET6, SOCK_RAW, _) => return Err(Errno::PERM),
-            (AF_INET | AF_INET6, SOCK_DGRAM, libc::IPPROTO_ICMP | libc::IPPROTO_ICMPV6) => {
-                return Err(Errno::ACCESS);
-            }
-            // Go, libaudit and libibverbs try these, and do without.
-            (AF_INET | AF_INET6, _, libc::IPPROTO_MPTCP)
-            | (AF_NETLINK, _, libc::NETLINK_AUDIT | libc::NETLINK_RDMA) => {
-                return Err(Errno::PROTONOSUPPORT);
-            }
-            (AF_INET | AF_INET6 | AF_NETLINK, ..) => {
-                return self.refuse(
-                    format!("socket({}, protocol {protocol})", family_name(family)),
-                    Errno::PROTONOSUPPORT,
-                );
-            }
-            (AF_UNIX, ..) => return Err(Errno::SOCKTNOSUPPORT),
-            _ => {
-                return self.refuse(
-                    format!("socket({})", family_name(family)),
-                    Errno::AFNOSUPPORT,
-                );
-            }
-        };
-        let socket = match datagrams {
-            Some(protocol) => self.sockets.switch.create(protocol, blocks)?,
-            None => self.create_stream(family, kind & TYPE_BITS, blocks)?,
-        };
-        Ok(Answer::Descriptor(socket, kind & libc::SOCK_CLOEXEC != 0))
-    }
-}
-
-/// A datagram socket can send to any address. A sequenced pair keeps messages apart too, and cannot.
-fn create_pair(tracee: &mut Tracee) -> Result<Answer, Errno> {
-    let [family, kind, ..] = tracee.arguments.map(|argument| argument as i32);
-    if family != libc::AF_UNIX {
-        return Err(Errno::OPNOTSUPP);
-    }
-    if matches!(kind & TYPE_BITS, libc::SOCK_DGRAM | libc::SOCK_RAW) {
-        tracee.arguments[1] = ((kind & !TYPE_BITS) | libc::SOCK_SEQPACKET) as u64;
-    }
-    Ok(Answer::Proceed)
-}
-
-fn inode_of(tracee: &Tracee, descriptor: u64) -> Result<u64, Errno> {
-    let status = rustix::fs::stat(tracee.descriptor(descriptor)).map_err(|_| Errno::BADF)?;
-    if status.st_mode & libc::S_IFMT != libc::S_IFSOCK {
-        return Err(Errno::NOTSOCK);
-    }
-    Ok(status.st_ino)
-}
-
-/// The address that `bind` or `connect` was given.
-fn given_address(tracee: &mut Tracee) -> Result<Address, Errno> {
-    Address::read(tracee, tracee.arguments[1], tracee.arguments[2] as u32)
-}
-
-/// Answers `getsockname` or `getpeername`.
-fn return_address(tracee: &mut Tracee, address: &Address) -> Result<Answer, Errno> {
-    let [_, at, length_at, ..] = tracee.arguments;
-    address::Buffer::at(tracee, at, length_at)?.fill(tracee, &address.encode())?;
-    Ok(Answer::Return(0))
-}
-
-fn family_name(family: i32) -> String {
-    match family {
-        libc::AF_INET => "AF_INET".into(),
-        libc::AF_INET6 => "AF_INET6".into(),
-        libc::AF_NETLINK => "AF_NETLINK".into(),
-        libc::AF_ALG => "AF_ALG".into(),
-        libc::AF_CAN => "AF_CAN".into(),
-        libc::AF_VSOCK => "AF_VSOCK".into(),
-        other => format!("family {other}"),
-    }
-}
+mod unix_state;

@@ -12,45 +12,16 @@ use rustix::fs::{CWD, FileType, Mode};
 use rustix::io::Errno;
 
 use super::address::{self, Address};
-use super::given_address;
+use super::arguments::given_address;
 use super::messages::Form;
 use super::switch::Table;
+use super::unix_state::Key;
 use crate::landlock::procfs;
 use crate::landlock::tracer::{Answer, Tracer};
 use crate::ptrace::Tracee;
 
 /// The seconds and nanoseconds for which a thread waits before it tries to send again.
 const PAUSE: [i64; 2] = [0, 1_000_000];
-
-/// What a name stands for.
-#[derive(PartialEq, Eq)]
-enum Key {
-    Abstract(Vec<u8>),
-    File { device: u64, inode: u64 },
-}
-
-#[derive(Default)]
-pub(super) struct UnixState {
-    pub(super) name: Vec<u8>,
-    key: Option<Key>,
-    /// Its inode and its name.
-    pub(super) peer: Option<(u64, Vec<u8>)>,
-    /// The thread that is sending on it, and the inode of the receiver.
-    sending: Option<(i32, u64)>,
-}
-
-impl Key {
-    fn of_the_file(path: &Path) -> Result<Self, Errno> {
-        let status = rustix::fs::stat(path)?;
-        if FileType::from_raw_mode(status.st_mode) != FileType::Socket {
-            return Err(Errno::CONNREFUSED);
-        }
-        Ok(Self::File {
-            device: status.st_dev,
-            inode: status.st_ino,
-        })
-    }
-}
 
 impl Table {
     fn holder_of(&self, key: &Key) -> Option<u64> {

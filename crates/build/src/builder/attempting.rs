@@ -1,0 +1,198 @@
+//! One round: its environment, its phases, and what they leave to be said.
+
+use buildmend_model::text::one_line;
+use buildmend_model::transcript::in_source;
+use buildmend_model::{BuildSystem, Fix, ResolvedEnv, Result, Stage, Used};
+use buildmend_provision::Environment;
+use buildmend_source::GitDirectory;
+use buildmend_source::empty_submodules::EmptySubmodule;
+use camino::Utf8PathBuf;
+
+use super::{Builder, Start};
+use crate::attempt::{Attempt, Refused};
+use crate::live_log::LiveLog;
+use crate::runner::{Halt, Runner};
+use crate::side_libraries::{self, LibraryFiles};
+use crate::{features, wrappers};
+
+impl Builder<'_> {
+    /// Runs the phases once, in the environment that `resolved_env` and `fixes` make.
+    pub fn attempt(
+        &mut self,
+        round: usize,
+        resolved_env: &ResolvedEnv,
+        fixes: &[Fix],
+        start: Start,
+    ) -> Result<Attempt> {
+        let (jobs, plan, request) = (self.jobs(fixes), self.plan(fixes), self.request_with(fixes));
+        let environment = self.environment(
+            resolved_env,
+            fixes,
+            &self.sources_to_check(resolved_env, fixes)?,
+        )?;
+        let may_keep = match start {
+            Start::Afresh => false,
+            Start::EnvironmentChanged => self.system.notices_a_changed_environment(),
+            Start::Resume => true,
+        };
+        let is_kept = may_keep && self.latest.is_some() && self.workspace.path("src").is_dir();
+        self.latest = Some((resolved_env.clone(), fixes.into()));
+        self.activity.commands.start_a_round();
+        self.live.as_mut().map_or(Ok(()), LiveLog::clear)?;
+        let mut runner = Runner {
+            provisioner: self.provisioner,
+            request: &request,
+            system: self.project.system,
+            gpu_code: &self.gpu_code,
+            libraries: &self.libraries,
+            library_files: LibraryFiles::of(
+                &self.request,
+                &self.libraries,
+                &self.build_env,
+                resolved_env,
+            )?,
+            downloads: &self.downloads,
+            activity: &mut self.activity,
+            build_env: &self.build_env,
+            resolved_env,
+            workspace: &self.workspace,
+            lockfiles: &mut self.lockfiles,
+            // It cannot see the flags that a wrapper adds.
+            cache: self
+                .cache
+                .as_ref()
+                .filter(|_| !fixes.iter().any(Fix::adds_flags)),
+            scheduling: self.scheduling,
+            shares: self.shares,
+            live: self.live.as_mut(),
+            fixes: [self.build_env.given(), fixes].concat(),
+            environment,
+            folder: in_source(&self.source.subdirectory),
+            jobs,
+            install: self.install,
+            stale: !is_kept,
+            detours: Vec::new(),
+            masked: Vec::new(),
+            traces_paths: self.traces_paths || self.request.has_a_sides_library(),
+            after_a_phase: features::check_after,
+            round,
+            attempt: Attempt {
+                plan,
+                ..Attempt::default()
+            },
+        };
+        let mut run = || {
+            if let Some((command, finished)) = &self.patching {
+                runner.record(&Stage::Patch.into(), command.clone(), false, finished)?;
+            }
+            if request.ends_with(&Stage::Patch.into()) {
+                return Ok(());
+            }
+            self.system.run(&mut runner)?;
+            // Cargo's other modes have no phase `build`.
+            if runner.attempt.features_off.is_none() {
+                features::check_built(&mut runner)?;
+            }
+            Ok(())
+        };
+        if let Err(Halt::Error(error)) = run() {
+            return Err(error);
+        }
+        let (is_traced, mut attempt) = (runner.is_traced(), runner.attempt);
+        self.activity.files.has_gaps |= !self.traces_paths && !fixes.is_empty();
+        attempt.paths.clone_from(&self.activity.files.latest);
+        attempt.downloads = self.downloads.served();
+        if attempt.failure.is_some() {
+            attempt.include_folders = self
+                .failed_commands()
+                .iter()
+                .flat_map(|command| command.include_folders())
+                .collect();
+        }
+        self.note_empty_submodules(&mut attempt);
+        self.describe_the_work(&mut attempt, is_traced);
+        Ok(attempt)
+    }
+
+    /// `checked` are the sources that must also compile without the flags of `fixes`.
+    pub(super) fn environment(
+        &self,
+        resolved_env: &ResolvedEnv,
+        fixes: &[Fix],
+        checked: &[Utf8PathBuf],
+    ) -> Result<Environment> {
+        let mut environment = self.build_env.environment(resolved_env, fixes)?;
+        environment.set_default("SOURCE_DATE_EPOCH", self.project.epoch.to_string());
+        for name in Fix::JOB_VARIABLES {
+            environment.set_default(name, self.jobs(fixes).to_string());
+        }
+        for (name, value) in Fix::variables(&self.request.cuda_variables()) {
+            environment.set_default(&name, value);
+        }
+        side_libraries::show(
+            &self.libraries,
+            &resolved_env.platform.multiarch(),
+            &mut environment,
+        );
+        let chosen = self.build_env.chosen_compilers.as_ref();
+        wrappers::install(
+            &mut environment,
+            chosen,
+            &self.request,
+            fixes,
+            checked,
+            &self.workspace,
+        )?;
+        environment.mounts.extend(self.workspace.mounts());
+        environment
+            .mounts
+            .extend(self.source.repository.iter().flat_map(GitDirectory::mounts));
+        if let Some(cache) = &self.cache {
+            cache.announce(&mut environment);
+        }
+        Ok(environment)
+    }
+
+    fn note_empty_submodules(&self, attempt: &mut Attempt) {
+        for EmptySubmodule { path, refusal } in self.empty_submodules.clone() {
+            let why = match &refusal {
+                Some(refusal) => refusal.to_string(),
+                None => "nothing in the source says where to get its very commit".into(),
+            };
+            let text = one_line(&format!("the submodule {path} is empty: {why}"), 700);
+            let line = attempt.remark(&text);
+            attempt.refused.push(Refused {
+                refusal,
+                submodule: Some(path),
+                line,
+                text,
+            });
+        }
+    }
+
+    fn describe_the_work(&self, attempt: &mut Attempt, is_traced: bool) {
+        let work = &mut attempt.work;
+        if attempt.failure.is_none() {
+            work.left_out
+                .extend(attempt.refused.iter().map(|refused| refused.text.clone()));
+        }
+        work.compiled = is_traced.then_some(self.activity.sources.len() as u64);
+        work.used.extend(&self.activity.used);
+        if self.project.system == BuildSystem::Python {
+            work.used.insert(Used::Python);
+        }
+        if let Some(channel) = &self.unused_channel {
+            work.left_out.push(format!(
+                "the Rust of its toolchain file, which `--toolchain rustup:{channel}` uses"
+            ));
+        }
+        match self.source.ignored_code.as_slice() {
+            [] => {}
+            [only] => work.left_out.push(format!("code that git ignores: {only}")),
+            [first, others @ ..] => work.left_out.push(format!(
+                "code that git ignores: {first} and {} more",
+                others.len()
+            )),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Reads, for repair, what a project's files say and what its user has settled.
+
+use buildmend_facts::{
+    OtherPlan, ProjectFacts, Script, SourceKind, Strictness, UserChoices, declared, install_lists,
+};
+use buildmend_host::files;
+use buildmend_model::{BuildSystem, Fix, Origin, PlanChange, Source, Stage, Tool, Toolchain};
+use camino::{Utf8Path, Utf8PathBuf};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
+
+use super::Builder;
+use crate::project_files;
+use crate::systems::{self, Folder, is_aside};
+
+impl Builder<'_> {
+    pub fn facts(&self) -> ProjectFacts {
+        let (root, project) = self.source_folder();
+        let read = |path: &Utf8Path| files::read_contained(&root, project.join(path));
+        let script = match self.project.system {
+            BuildSystem::Python => read("setup.py".into()),
+            BuildSystem::Cargo => read("build.rs".into()),
+            _ => None,
+        };
+        let unchanged = self.plan(&[]);
+        let mut plan_changes = PlanChange::ALL.to_vec();
+        plan_changes.retain(|change| self.plan(&[Fix::plan(*change)]) != unchanged);
+        let date = Timestamp::from_second(self.project.epoch).unwrap_or(Timestamp::MAX);
+        ProjectFacts {
+            name: self.project.name.clone(),
+            system: self.project.system,
+            platform: self.provisioner.platform,
+            source: self.source_kind(),
+            year: date.to_zoned(TimeZone::UTC).year(),
+            requirements: declared::requirements(
+                self.project.system,
+                &project_files::list(&root.join(project)),
+                &read,
+            ),
+            listed: install_lists::read(&root, project, &self.project.name),
+            script: script.as_deref().map(Script::parse).unwrap_or_default(),
+            switches: self.switches(),
+            plan_changes,
+            other_plans: self.other_plans(),
+            memory_scope: self.memory_scope(),
+            user: self.user_choices(),
+        }
+    }
+
+    fn source_kind(&self) -> SourceKind {
+        // A project's sister packages are often published just after it.
+        let day = |released: Timestamp| {
+            released
+                .to_zoned(TimeZone::UTC)
+                .date()
+                .saturating_add(2.days())
+        };
+        match self.source.released {
+            Some(released) => SourceKind::Release {
+                day: day(released).to_string(),
+            },
+            None if self.source.is_a_folder() => SourceKind::Folder,
+            None if matches!(self.request.source, Source::Git { .. }) => SourceKind::Git,
+            None => SourceKind::Archive,
+        }
+    }
+
+    fn memory_scope(&self) -> String {
+        let toolchains: Vec<String> = self
+            .request
+            .toolchains
+            .iter()
+            .map(ToString::to_string)
+            .collect();
+        format!(
+            "{} {} {} {}",
+            self.build_env.base_id(),
+            self.provisioner.platform.arch(),
+            self.project.system.name(),
+            toolchains.join(" ")
+        )
+    }
+
+    fn user_choices(&self) -> UserChoices {
+        let request = &self.request;
+        let is_their_own =
+            |toolchain: &Toolchain| !matches!(toolchain, Toolchain::Host | Toolchain::Pin(..));
+        // The machine's own compilers may be what an experiment is about.
+        let compares_the_host =
+            self.scheduling.is_some() && request.toolchains.contains(&Toolchain::Host);
+        let chose_all = compares_the_host || request.toolchains.iter().any(is_their_own);
+        let chose = |tool| chose_all || request.pinned(tool).is_some();
+        let mut can_pin = vec![Origin::Cargo, Origin::Pypi];
+        can_pin.retain(|origin| {
+            self.system.can_pin(*origin, &self.build_env) && !self.lockfiles.are_given()
+        });
+        UserChoices {
+            given: self.build_env.given().into(),
+            secrets: request.secret_env.names().map(Into::into).collect(),
+            strictness: Strictness::of(request, || self.build_files()),
+            can_pin,
+            chose_rust: chose(Tool::Rust),
+            chose_a_compiler: chose(Tool::Gcc) || chose(Tool::Clang),
+            has_a_python: self.build_env.python.is_some(),
+            allows_another_compiler: request.toolchains.is_empty()
+                && !request.is_of_an_experiment(),
+            allows_any_workaround: self.allows_any_workaround(),
+            gave_places: self.was_given_places(),
+            wants_cuda: request.with.iter().any(|name| name == "cuda")
+                && self.build_env.resolved_env().cuda.is_none(),
+            cuda_archs: request.cuda_archs.clone(),
+        }
+    }
+
+    fn was_given_places(&self) -> bool {
+        let request = &self.request;
+        let leads_elsewhere = |fix: &Fix| {
+            let holds_a_path = fix
+                .as_variable()
+                .is_some_and(|variable| variable.value.contains('/'));
+            holds_a_path || fix.is_search_path() || fix.is_a_system_package()
+        };
+        let stops_early =
+            request.ends_with(&Stage::Patch.into()) || request.ends_with(&Stage::Fetch.into());
+        request.given.iter().any(leads_elsewhere)
+            || !request.mounts.is_empty()
+            || request.python.is_some()
+            || !request.arguments.is_empty()
+            || !request.hooks.is_empty()
+            || stops_early
+    }
+
+    /// The text of each file that says how the project is built.
+    fn build_files(&self) -> Vec<String> {
+        let project = self.workspace.source().join(&self.source.subdirectory);
+        let mut names = project_files::list(&project);
+        names.retain(|file| project_files::is_a_build_file(file));
+        names
+            .iter()
+            .filter_map(|file| files::read_contained(&project, file))
+            .collect()
+    }
+
+    fn other_plans(&self) -> Vec<OtherPlan> {
+        let (request, used) = (&self.request, self.project.system);
+        let (root, project) = self.source_folder();
+        let is_settled = request.system.is_some()
+            || request.command.is_some()
+            || request.until.is_some()
+            || !request.arguments.is_empty()
+            || !request.hooks.is_empty()
+            || request.is_of_an_experiment();
+        // A setup.py beside a configure script is often only for the bindings, and needs the library to be built first.
+        let is_for_bindings = used == BuildSystem::Python
+            && request.python.is_none()
+            && self.source.released.is_none()
+            && root.join(project).join("configure").is_file();
+        if is_settled || (used.has_a_registry() && !is_for_bindings) {
+            return Vec::new();
+        }
+        let folder = Folder {
+            root,
+            subdirectory: project.into(),
+        };
+        let mut plans = Vec::new();
+        for (system, below) in systems::alternatives(&folder, used, &self.source.name) {
+            plans.push(OtherPlan {
+                system,
+                fewest_sources: below
+                    .as_ref()
+                    .map_or(1, |below| self.fewest_sources_of(below)),
+                is_the_only_one: below
+                    .as_ref()
+                    .is_some_and(|below| self.leaves_the_code_to(below)),
+                below,
+            });
+        }
+        plans
+    }
+
+    /// A helper's directory is not the project. A platform's directory compiles more than it holds.
+    fn fewest_sources_of(&self, below: &Utf8Path) -> u64 {
+        let mut sources: Vec<Utf8PathBuf> =
+            project_files::list(&self.workspace.source().join(&self.source.subdirectory));
+        sources.retain(|file| {
+            project_files::is_a_source(file) && !file.iter().rev().skip(1).any(is_aside)
+        });
+        let inside = sources
+            .iter()
+            .filter(|source| source.starts_with(below))
+            .count();
+        if inside * 2 > sources.len() {
+            return 1;
+        }
+        inside as u64 + 1
+    }
+
+    /// A Makefile at the top may only pack releases.
+    fn leaves_the_code_to(&self, below: &Utf8Path) -> bool {
+        let (root, project) = self.source_folder();
+        let Some(makefile) = files::read_contained(&root, project.join("Makefile")) else {
+            return false;
+        };
+        let signs_of_building = [below.as_str(), "$(CC)", "$(CXX)", "$(MAKE)", ".o", ".c"];
+        self.project.system == BuildSystem::Make
+            && !signs_of_building.iter().any(|sign| makefile.contains(sign))
+    }
+}

@@ -1,0 +1,191 @@
+//! Runs one phase's command in the sandbox, and adds it to the round's log.
+
+use buildmend_model::transcript::{REMARK, round_heading};
+use buildmend_model::{
+    BuildSystem, CacheUse, Event, Limit, Overrun, Phase, PhaseKind, PhaseName, PhaseOutcome, Used,
+    mask_secrets,
+};
+use buildmend_provision::Provisioner;
+use buildmend_sandbox::{Depth, Ending, Finished, Job, TraceEvent};
+
+use super::{Flow, Halt, Runner};
+use crate::attempt::{Failure, Refused};
+use crate::compile_cache::CompileCache;
+
+impl Runner<'_> {
+    pub(super) fn execute(&mut self, name: &PhaseName, mut job: Job) -> Flow {
+        let Provisioner { reporter, .. } = self.provisioner;
+        job.limits = self.request.limits;
+        job.scratch = self.workspace.scratch();
+        let command = job.command.clone();
+        job.masked.extend_from_slice(&self.masked);
+        if !job.network {
+            job.add_secrets(&self.request.secret_env);
+            self.workspace.note_job(&job)?;
+        }
+        let cache = self.cache.filter(|_| name.kind() == PhaseKind::Build);
+        if let Some(cache) = cache {
+            cache.wrap(&mut job);
+        }
+        let slot = self
+            .scheduling
+            .filter(|_| !job.network)
+            .map(|scheduling| scheduling.acquire(reporter))
+            .transpose()?;
+        reporter.send(Event::PhaseStarted {
+            round: self.round,
+            name,
+        });
+        self.announce(name, &command);
+        // What a fetch prints may hold a login, and is shown only once that is masked.
+        let mut live = self.live.as_deref_mut().filter(|_| !job.network);
+        let listener = |bytes: &[u8]| live.iter_mut().for_each(|live| live.push(bytes));
+        // What a configure script or a requirement compiles is not the project's code.
+        let is_of_the_project =
+            !job.network && self.detours.is_empty() && name.kind() != PhaseKind::Configure;
+        let may_use_a_library = is_of_the_project && name.kind() != PhaseKind::Install;
+        let (sandbox, activity) = (self.provisioner.sandbox()?, &mut *self.activity);
+        activity.ran_its_own_program = false;
+        let traces_paths = self.traces_paths && !job.network && sandbox.can_trace();
+        let mut observer = |action| match action {
+            TraceEvent::Ran(exec) if is_of_the_project => activity.observe(&exec),
+            TraceEvent::Ran(_) => {}
+            // Meson examines every library in the linker's directories, and links one that it wants.
+            TraceEvent::AskedFor { path, opens: false }
+                if self.system == BuildSystem::Meson && path.ends_with(".so") => {}
+            TraceEvent::AskedFor { path, opens } => {
+                if opens && may_use_a_library && self.library_files.holds(&path) {
+                    activity.used.insert(Used::Library);
+                }
+                activity.files.observe(path)
+            }
+        };
+        let run = |job: &Job| match (traces_paths, is_of_the_project) {
+            (true, _) => sandbox.run_traced(job, reporter, listener, Depth::Paths, &mut observer),
+            (_, true) => {
+                sandbox.run_traced(job, reporter, listener, Depth::Programs, &mut observer)
+            }
+            _ => sandbox.run_heard(job, reporter, listener),
+        };
+        // Tests start servers and expect failures of their own, which a proxy would disturb.
+        let (mut finished, refusals) = match name.kind() {
+            PhaseKind::Test | PhaseKind::Verify => (run(&job)?, Vec::new()),
+            _ if job.network => (run(&job)?, Vec::new()),
+            _ => self
+                .downloads
+                .during(&mut job, &self.workspace.scratch(), run)?,
+        };
+        activity.files.latest = None;
+        if traces_paths {
+            activity.files.end_phase(&job.mounts);
+        }
+        if finished.ending == Ending::Stopped(Overrun::of_the_machine(Limit::Disk)) {
+            // The store and other builds need the room now.
+            self.workspace.clear()?;
+        }
+        drop(slot);
+        if job.network {
+            finished.log = mask_secrets(&finished.text()).into_bytes();
+            self.show(&finished.log);
+        }
+        let cache_use = cache.and_then(|_| CompileCache::last_use(self.workspace));
+        let flow = self.conclude(name, command, job.network, &finished);
+        self.note_cache_use(cache_use);
+        for refusal in refusals {
+            let text = refusal.to_string();
+            let line = self.attempt.remark(&text);
+            self.attempt.refused.push(Refused {
+                refusal: Some(refusal),
+                submodule: None,
+                line,
+                text,
+            });
+        }
+        flow
+    }
+
+    /// Says what the latest phase got from a cache.
+    pub(crate) fn note_cache_use(&mut self, cache_use: Option<CacheUse>) {
+        if let Some(phase) = self.attempt.phases.last_mut() {
+            phase.cache = cache_use;
+        }
+    }
+
+    /// Adds a phase that ran out of sight.
+    pub(crate) fn record(
+        &mut self,
+        name: &PhaseName,
+        command: Vec<String>,
+        network: bool,
+        finished: &Finished,
+    ) -> Flow {
+        self.announce(name, &command);
+        self.show(&finished.log);
+        self.conclude(name, command, network, finished)
+    }
+
+    fn announce(&mut self, name: &PhaseName, command: &[String]) {
+        let shown = shlex::try_join(command.iter().map(String::as_str))
+            .unwrap_or_default()
+            .replace('\n', " ");
+        let line = format!("{} {name}: {shown}\n", round_heading(self.round));
+        self.attempt.log.extend(line.as_bytes());
+        self.show(line.as_bytes());
+    }
+
+    fn show(&mut self, bytes: &[u8]) {
+        self.live.iter_mut().for_each(|live| live.push(bytes));
+    }
+
+    fn conclude(
+        &mut self,
+        name: &PhaseName,
+        command: Vec<String>,
+        network: bool,
+        finished: &Finished,
+    ) -> Flow {
+        let log = &mut self.attempt.log;
+        let first_line = log.iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
+        let start = log.len();
+        log.extend(&finished.log);
+        if !log.ends_with(b"\n") {
+            log.push(b'\n');
+        }
+        let output = start..log.len();
+        self.attempt.latest_output = output.clone();
+        let (exit_code, limit) = match finished.ending {
+            Ending::Exited(code) => (Some(code), None),
+            Ending::Stopped(overrun) => {
+                log.extend(
+                    format!("{REMARK}{}\n", self.request.limits.why_stopped(overrun)).as_bytes(),
+                );
+                (None, Some(overrun.limit))
+            }
+        };
+        let phase = Phase {
+            name: name.clone(),
+            outcome: if finished.passed() {
+                PhaseOutcome::Passed
+            } else {
+                PhaseOutcome::Failed
+            },
+            seconds: finished.seconds,
+            command,
+            cpu_seconds: finished.cpu_seconds,
+            peak_memory: finished.peak_memory,
+            network,
+            first_line,
+            exit_code,
+            limit,
+            shortfall: None,
+            cache: None,
+            refused_calls: finished.refused_calls.clone(),
+        };
+        self.attempt.phases.push(phase.clone());
+        if finished.passed() {
+            return Ok(());
+        }
+        self.attempt.failure = Some(Failure { phase, output });
+        Err(Halt::Done)
+    }
+}

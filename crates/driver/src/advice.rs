@@ -1,0 +1,77 @@
+//! What the user might do about a cause that repair cannot mend, or may not.
+
+use buildmend_build::Builder;
+use buildmend_model::{BuildSystem, Category, Cause, Ecosystem};
+use buildmend_provision::cuda::VERSION_PACKAGE;
+use buildmend_repair::is_at_odds_with_cpython;
+
+#[derive(Debug)]
+pub(crate) struct Advice {
+    pub(crate) note: String,
+    /// An option of `build` that acts on it, with its value.
+    pub(crate) option: Option<(&'static str, String)>,
+}
+
+impl Advice {
+    pub(crate) fn on(cause: &Cause, builder: &Builder<'_>) -> Option<Self> {
+        let is_torch = |name: &str| {
+            cause.ecosystem == Some(Ecosystem::Python) && name.split('.').next() == Some("torch")
+        };
+        let is_cuda_held = builder
+            .build_env
+            .given()
+            .iter()
+            .any(|fix| fix.names_package(VERSION_PACKAGE))
+            || builder.build_env.python.as_ref().is_some_and(|python| {
+                python
+                    .torch
+                    .as_ref()
+                    .is_some_and(|torch| torch.cuda.is_some())
+            });
+        if cause.subject.as_deref().is_some_and(is_torch) && builder.request.python.is_none() {
+            Some(Self::to_name_an_environment())
+        } else if cause.category == Category::VersionMismatch
+            && cause.subject.as_deref() == Some("cuda")
+            && is_cuda_held
+        {
+            let note =
+                "CUDA is held by your --toolchain or your torch, and repair does not change that"
+                    .into();
+            Some(Self { note, option: None })
+        } else if builder.project.system == BuildSystem::Python && is_at_odds_with_cpython(cause) {
+            // Python 3.9 came out late in 2020, and there is one a year.
+            let minor =
+                (builder.released()?.to_zoned(jiff::tz::TimeZone::UTC).year() - 2012).max(8);
+            let note = format!(
+                "its C code may need a Python of its own day, which repair does not choose: try --toolchain python=3.{minor}"
+            );
+            Some(Self {
+                note,
+                option: Some(("--toolchain", format!("python=3.{minor}"))),
+            })
+        } else {
+            None
+        }
+    }
+
+    fn to_name_an_environment() -> Self {
+        let set = |name: &&str| std::env::var(name).ok().filter(|path| !path.is_empty());
+        let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().find_map(set);
+        let next = match &active {
+            Some(path) => {
+                format!(
+                    "to use your active environment, add --python {}",
+                    buildmend_model::shell::quoted(path)
+                )
+            }
+            None => "no environment is active, so name yours with --python PATH".into(),
+        };
+        let note = format!(
+            "this project imports torch without declaring it, and works only with the torch that it is built against: {next}"
+        );
+        Self {
+            note,
+            option: Some(("--python", active.unwrap_or_else(|| "PATH".into()))),
+        }
+    }
+}

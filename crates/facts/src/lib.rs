@@ -1,0 +1,19 @@
+//! What a project's files, and its configure step, say that it needs. Internal to buildmend.
+//!
+//! `build` collects these facts and `repair` reasons from them, so that neither depends on the other.
+
+pub mod checks;
+pub mod declared;
+mod feature;
+pub mod install_lists;
+pub mod optional;
+mod project;
+mod round;
+mod script;
+mod strictness;
+
+pub use feature::{Feature, well_known};
+pub use project::{OtherPlan, ProjectFacts, SourceKind, UserChoices};
+pub use round::{Command, FailedPhase, Observation, Output, Reading, Symptom};
+pub use script::Script;
+pub use strictness::Strictness;

@@ -1,0 +1,90 @@
+//! All that repair knows of a project before any round. It is plain data, read once for each plan.
+
+use buildmend_model::{BuildSystem, Fix, Origin, PlanChange, Platform};
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use crate::declared::Requirements;
+use crate::script::Script;
+use crate::strictness::Strictness;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProjectFacts {
+    pub name: String,
+    pub system: BuildSystem,
+    pub platform: Platform,
+    pub source: SourceKind,
+    /// That of its commit, or of its newest file.
+    pub year: i16,
+    pub requirements: Requirements,
+    /// The packages that its README and its CI install.
+    pub listed: Vec<String>,
+    pub script: Script,
+    /// What turns on the features that were asked for.
+    pub switches: Vec<Fix>,
+    /// Those that would change one of its steps.
+    pub plan_changes: Vec<PlanChange>,
+    /// None where the user has said how it is built.
+    pub other_plans: Vec<OtherPlan>,
+    /// The base, the build system and the toolchains. A remembered fix holds only where these are the same.
+    pub memory_scope: String,
+    pub user: UserChoices,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SourceKind {
+    Folder,
+    Git,
+    Archive,
+    /// A crate or an sdist, which has compiled for somebody. Its dependencies were all out by this day.
+    Release {
+        day: String,
+    },
+}
+
+impl SourceKind {
+    /// Whether somebody has packed it, so that it is no tree that is being worked on.
+    pub fn is_packed(&self) -> bool {
+        matches!(self, Self::Archive | Self::Release { .. })
+    }
+
+    pub fn is_a_release(&self) -> bool {
+        matches!(self, Self::Release { .. })
+    }
+}
+
+/// Another way to build the project.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OtherPlan {
+    pub system: BuildSystem,
+    /// Its directory, if that is below the project's.
+    pub below: Option<Utf8PathBuf>,
+    /// How many sources it has to compile to count as a build of the project.
+    pub fewest_sources: u64,
+    /// Whether the first plan has no rule to compile anything, and so leaves the code to this one.
+    pub is_the_only_one: bool,
+}
+
+/// What the user has settled. Repair overrides none of it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UserChoices {
+    /// Their packages, variables and pins.
+    pub given: Vec<Fix>,
+    /// The names of their variables that no record keeps.
+    pub secrets: Vec<String>,
+    pub strictness: Strictness,
+    /// The registries whose versions repair may choose, since no lockfile does.
+    pub can_pin: Vec<Origin>,
+    pub chose_rust: bool,
+    pub chose_a_compiler: bool,
+    pub has_a_python: bool,
+    /// Whether the whole build may move to another compiler.
+    pub allows_another_compiler: bool,
+    pub allows_any_workaround: bool,
+    /// Whether they have said where things are, so that only a round can show what is missing.
+    pub gave_places: bool,
+    pub wants_cuda: bool,
+    pub cuda_archs: Vec<String>,
+}

@@ -1,0 +1,194 @@
+//! What is read from a log and from a trace.
+
+use buildmend_facts::Script;
+use buildmend_model::{Stage, Stop, Whose};
+
+use crate::support::{Has, Project, failing, failing_in, lacking, seeking};
+
+const ARCHIVE: &[(&str, &str)] = &[
+    ("libfrob-dev", "/usr/lib/libfrob.so"),
+    ("frob-tools", "/usr/bin/frob-config"),
+    ("frob-data", "/usr/share/frob/a.xml"),
+    ("kf5-config", "/usr/lib/KF5ConfigConfig.cmake"),
+    ("kf5-i18n", "/usr/lib/KF5I18nConfig.cmake"),
+    ("libxtst-dev", "/usr/lib/libXtst.so"),
+];
+
+/// What the second round has, for a project that always fails with `log`.
+fn first_try(phase: Stage, log: &str) -> String {
+    let build = |_: Has<'_>| Some(failing_in(phase, log));
+    let outcome = Project {
+        archive: ARCHIVE,
+        ..Project::new(&build)
+    }
+    .repair();
+    outcome.rounds.get(1).cloned().unwrap_or_default()
+}
+
+#[test]
+fn a_message_in_the_projects_own_words_gives_its_library_away() {
+    for (message, package) in [
+        ("Unable to locate Frob root directory", "libfrob-dev"),
+        ("The FROB development headers are required", "libfrob-dev"),
+        (
+            "Cannot find development files for any supported version of libfrob.",
+            "libfrob-dev",
+        ),
+        (
+            "You need to install libfrob development headers",
+            "libfrob-dev",
+        ),
+        ("Unable to invoke frob-config.", "frob-tools"),
+        ("No working setup. Have you installed Frob?", "libfrob-dev"),
+        ("Sorry, there must be a recent SWIG.", "swig"),
+        (
+            "No crypto. On Debian it is in libsodium-dev.",
+            "libsodium-dev",
+        ),
+        ("could not find the file", ""),
+        ("openssl has refused the key", ""),
+        ("it needs at least 4", ""),
+    ] {
+        assert_eq!(
+            first_try(Stage::Build, &format!("error: {message}")),
+            package,
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn a_message_that_names_nothing_is_read_by_the_check_before_it() {
+    let log = "-- Could NOT find OpenSSL\n-- Found Threads: TRUE\n-- Could NOT find Frob\n-- Could NOT find Doxygen\nerror: No backend.";
+    assert_eq!(first_try(Stage::Configure, log), "libfrob-dev");
+}
+
+#[test]
+fn a_system_path_counts_where_it_is_said_to_be_absent() {
+    for (message, package) in [
+        (
+            "FileNotFoundError: [Errno 2] No such file or directory: '/usr/share/frob/a.xml'",
+            "frob-data",
+        ),
+        (
+            "make: *** No rule to make target '/usr/share/frob/a.xml', needed by 'b'.",
+            "frob-data",
+        ),
+        (
+            "error: failed to load external entity file:///usr/share/frob/a.xml.",
+            "frob-data",
+        ),
+        ("error: cannot open /opt/usr/share/frob/a.xml", ""),
+        ("error: /usr/share/frob/a.xml is malformed", ""),
+    ] {
+        assert_eq!(first_try(Stage::Build, message), package, "{message}");
+    }
+}
+
+#[test]
+fn what_cmake_lists_together_is_met_together() {
+    let error = "CMake Error at a:1 (message):\n  ";
+    for (log, packages) in [
+        (
+            "Could NOT find KF5 (missing: Config\n  I18n) (Required is at least version \"5\")\n",
+            "kf5-config, kf5-i18n",
+        ),
+        (
+            "Could NOT find Frob (missing: FROB_LIBRARY)\n-- The following REQUIRED packages have not been found:\n\n * Frob (required version >= 2)\n * Gettext, a tool\n",
+            "libfrob-dev, gettext",
+        ),
+    ] {
+        assert_eq!(
+            first_try(Stage::Configure, &format!("{error}{log}")),
+            packages
+        );
+    }
+}
+
+#[test]
+fn what_was_found_in_another_folder_or_form_is_no_need() {
+    let paths = [
+        "/usr/local/bin/bison",
+        "+/usr/bin/bison",
+        "/usr/include/x86_64-linux-gnu/zlib.h",
+        "+/usr/include/zlib.h",
+        "/usr/include/c++/12/backward/tbb/tbb.h",
+        "/usr/lib/libfrob.so",
+        "+/usr/lib/gcc/libfrob.a",
+        "/usr/lib/pkgconfig/libpng-uninstalled.pc",
+        "+/usr/lib/pkgconfig/libpng.pc",
+        "/usr/bin/doxygen",
+    ];
+    assert_eq!(
+        Project {
+            archive: ARCHIVE,
+            ..Project::new(&|_| seeking(&paths))
+        }
+        .repair()
+        .rounds,
+        [""]
+    );
+}
+
+#[test]
+fn the_last_thing_sought_is_tried_first() {
+    let paths = [
+        "/usr/bin/bison",
+        "/usr/lib/libfrob.so",
+        "/usr/lib/libfrob.a",
+    ];
+    let outcome = Project {
+        archive: ARCHIVE,
+        ..Project::new(&|_| seeking(&paths))
+    }
+    .repair();
+    assert_eq!(outcome.rounds[1..], ["libfrob-dev", "libfrob-dev, bison"]);
+}
+
+#[test]
+fn a_script_that_checks_in_silence_is_read_for_what_is_well_known() {
+    let mut project =
+        Project::new(&|has| failing("error: it failed").filter(|_| !has("libssl-dev")));
+    project.facts.script =
+        Script::parse(r##"depends = ["util.h"]; test("#include <openssl/ssl.h>")"##);
+    assert_eq!(project.repair().rounds, ["", "libssl-dev"]);
+}
+
+#[test]
+fn a_header_waits_for_the_script_that_would_have_found_it() {
+    let beside = |tool: &str| {
+        first_try(
+            Stage::Build,
+            &format!("/bin/sh: 1: {tool}: not found\n{}", lacking("zlib.h")),
+        )
+    };
+    assert_eq!(beside("frob-config"), "frob-tools");
+    assert!(beside("bison").contains("bison") && beside("bison").contains("zlib1g-dev"));
+}
+
+#[test]
+fn no_package_is_offered_for_a_file_at_a_path_of_the_projects_own() {
+    let missing = |path| {
+        first_try(
+            Stage::Build,
+            &format!("/usr/bin/ld: cannot find {path}: No such file or directory"),
+        )
+    };
+    assert_eq!(missing("/build/src/lib/libfrob.so"), "");
+    assert_eq!(missing("-lfrob"), "libfrob-dev");
+}
+
+#[test]
+fn what_cpython_has_dropped_is_not_taken_for_a_missing_package() {
+    let build = |_: Has<'_>| failing(&lacking("longintrepr.h"));
+    let outcome = Project {
+        archive: &[("python2-dev", "/usr/include/longintrepr.h")],
+        ..Project::new(&build)
+    }
+    .repair();
+    assert_eq!(outcome.rounds, [""]);
+    assert_eq!(
+        (outcome.ending().stop, outcome.ending().attribution.whose),
+        (Stop::NoFixKnown, Whose::Unknown)
+    );
+}
