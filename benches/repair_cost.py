@@ -1,11 +1,14 @@
 #!/usr/bin/env python3
 """Time whole repairs against one clean build with their final fixes.
 
-usage: repair_cost.py BINARY LIST...
+usage: repair_cost.py BINARY SCRATCH LIST...
 
-Each LIST is a draw of upstream releases (see draw_wild.py). A project is built once to warm the downloads, and is left
-out unless that repairs it. It is then repaired again from an empty store and an empty compile cache, and that record is
-replayed with an empty compile cache. All this happens in a scratch home. The last line printed is the result, as JSON.
+Each LIST is a draw of upstream releases (see draw_wild.py). A project is built once to warm the downloads. It is then
+repaired from an empty store and an empty compile cache, and that record is replayed with an empty compile cache. A project
+that needs no repair, or is not repaired, is left out. The last line printed is the result, as JSON.
+
+The folder SCRATCH gets a home of its own, and each repair's recording for the corpus. A later run with the same folder has
+nothing to warm.
 """
 
 from __future__ import annotations
@@ -41,13 +44,15 @@ def replay(binary: str, record: dict[str, Any]) -> dict[str, Any]:
     return json.loads(lines[-1]) if lines else {}
 
 
-def measure(binary: str, name: str, archive: Path, home: Path) -> float | None:
+def measure(binary: str, name: str, archive: Path, scratch: Path) -> float | None:
     """Prints the project's row, and gives its ratio if it was repaired."""
-    remove(home / "store")
-    result = mark(build(binary, archive))
-    if result != "ok":
-        print(f"{name:28} left out: {result}", flush=True)
-        return None
+    home, recordings = scratch / "home", scratch / "recordings" / name
+    os.environ["BUILDMEND_HOME"] = str(home)
+    os.environ["BUILDMEND_RECORD_SEARCH"] = str(recordings)
+    if not recordings.exists():
+        remove(home / "store")
+        recordings.mkdir(parents=True)
+        build(binary, archive)
 
     remove(home / "store")
     remove(home / "compiled")
@@ -55,8 +60,10 @@ def measure(binary: str, name: str, archive: Path, home: Path) -> float | None:
     record = build(binary, archive)
     repairing = time.monotonic() - start
     if mark(record) != "ok":
-        sys.exit(f"{name} was repaired once, and not a second time")
+        print(f"{name:28} left out: {mark(record)}", flush=True)
+        return None
 
+    del os.environ["BUILDMEND_RECORD_SEARCH"]
     remove(home / "compiled")
     start = time.monotonic()
     replayed = replay(binary, record)
@@ -70,14 +77,12 @@ def measure(binary: str, name: str, archive: Path, home: Path) -> float | None:
 
 
 def main() -> None:
-    if len(sys.argv) < 3:
+    if len(sys.argv) < 4:
         sys.exit(__doc__)
-    binary = sys.argv[1]
-    projects = [project for listing in sys.argv[2:] for project in archives(Path(listing).resolve())]
+    binary, scratch = sys.argv[1], Path(sys.argv[2]).resolve()
+    projects = [project for listing in sys.argv[3:] for project in archives(Path(listing).resolve())]
     print(f"{'':28} {'rounds':>6} {'repair s':>9} {'build s':>8} {'ratio':>6}", flush=True)
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["BUILDMEND_HOME"] = home
-        measured = [measure(binary, name, archive, Path(home)) for name, archive in projects]
+    measured = [measure(binary, name, archive, scratch) for name, archive in projects]
     ratios = [ratio for ratio in measured if ratio is not None]
     if not ratios:
         sys.exit("no project was repaired")

@@ -149,6 +149,14 @@ impl Rule {
         if let Some(after) = &self.after {
             let distance = preceding()
                 .position(|line| after.capture(&line.text, &mut hit.fields).is_some())?;
+            if hit
+                .fields
+                .subject
+                .as_ref()
+                .is_some_and(|subject| names_another_header(text, subject))
+            {
+                return None;
+            }
             if self.spec.report == Report::After {
                 (hit.index, hit.column) = (index - 1 - distance, 0);
             }
@@ -194,6 +202,14 @@ impl Rule {
         });
         Some(hit)
     }
+}
+
+/// A check that failed just before an error need not be what that is about.
+fn names_another_header(error: &str, subject: &str) -> bool {
+    let is_a_header = |word: &str| word.ends_with(".h");
+    let name = subject.rsplit('/').next().unwrap_or(subject);
+    let mut words = error.split([' ', ',', '<', '>', '`', '\'', '"']);
+    is_a_header(name) && !error.contains(name) && words.any(is_a_header)
 }
 
 /// The first of `lines` that matches; else, for tools that wrap their messages, where a match of them all starts.

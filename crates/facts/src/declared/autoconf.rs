@@ -1,6 +1,10 @@
 //! The checks of a `configure.ac` that end it when they fail.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use buildmend_provision::SystemFile;
+use regex::{Captures, Regex};
 
 use super::calls::{Language, calls, without_comments};
 use super::one_file::{Declared, Files, pkg_config_modules};
@@ -13,9 +17,14 @@ const LANGUAGE: Language = Language {
 const STOPS: [&str; 4] = ["AC_MSG_ERROR", "AC_MSG_FAILURE", "AC_ERROR", "exit 1"];
 /// Macros hold others in their arguments, and a project's files are untrusted.
 const DEEPEST: usize = 4;
+const LONGEST_VALUE: usize = 1000;
+/// The groups are the variable and its value.
+const SETTING: &str =
+    r#"\b(\w+)="([^"]*)"|\b(\w+)=([^"\s]*)|AC_SUBST\(\[?(\w+)\]?,\s*\[?"([^"]*)""#;
+const LIST_OF_MODULES: &str = r"(PKG_CHECK_MODULES\([^,]*,\s*\[?)\$\{?(\w+)\}?";
 
 pub(super) fn parse(text: &str, files: &Files<'_>) -> Declared {
-    let text = without_comments(text);
+    let text = with_constants(&without_comments(text));
     let needs_autoreconf = !files.has_beside("configure");
     let mut declared = Declared::default();
     read_checks(&text, 0, &mut declared);
@@ -35,6 +44,26 @@ pub(super) fn parse(text: &str, files: &Files<'_>) -> Declared {
         declared.require([program("pkg-config")], false);
     }
     declared
+}
+
+/// Puts in the value of each variable that is a list of pkg-config modules, and is set in one place only.
+fn with_constants(text: &str) -> String {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [SETTING, LIST_OF_MODULES].map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+    });
+    let [setting, list] = &*PATTERNS;
+    let mut values: HashMap<&str, Vec<&str>> = HashMap::new();
+    for found in setting.captures_iter(text) {
+        let (_, [name, value]) = found.extract();
+        values.entry(name).or_default().push(value);
+    }
+    let with_its_value = |found: &Captures<'_>| match values.get(&found[2]).map(Vec::as_slice) {
+        Some([value]) if value.len() <= LONGEST_VALUE => {
+            format!("{}{}", &found[1], value.replace(',', " "))
+        }
+        _ => found[0].to_owned(),
+    };
+    list.replace_all(text, with_its_value).into_owned()
 }
 
 /// `depth` is how many macros `text` is within.

@@ -174,6 +174,16 @@ mod tests {
     }
 
     #[test]
+    fn autoconf_requires_the_modules_of_a_variable_that_is_set_once() {
+        let text = "AC_SUBST([ALL], [\"a >= 1, b\"])\nMORE=\"c d\"\nANY=e\nif test x; then ANY=f; fi\n\
+            PKG_CHECK_MODULES([A], $ALL)\nPKG_CHECK_MODULES(B, [${MORE} g])\nPKG_CHECK_MODULES(C, $ANY)";
+        assert_eq!(
+            of(BuildSystem::Autotools, &[("configure.ac", text)]),
+            "pkg-config a b c d g"
+        );
+    }
+
+    #[test]
     fn autoconf_requires_the_programs_that_it_insists_on_and_those_for_its_grammars() {
         let text = "AC_PATH_PROG(GEN, gengetopt)\nAS_IF([test -z \"$GEN\"],\n [AC_MSG_ERROR([no])])\n\
             AC_PATH_PROG(DOC, asciidoc)\nif test -z \"$DOC\" -a $enable_docs = yes; then\n AC_MSG_ERROR([no])\nfi\n\

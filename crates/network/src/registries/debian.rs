@@ -146,15 +146,23 @@ fn archive(address: Setting) -> Result<Registry> {
 
 /// A line of `SUITE ADDRESS` for each of this machine's sources.
 fn hosts_sources() -> Option<String> {
-    programs::ask(
-        programs::find("apt-get")?,
-        &[
-            "indextargets",
-            "--no-release-info",
-            "--format",
-            "$(RELEASE) $(REPO_URI)",
-        ],
-    )
+    // apt would spend half a second on reading its lists of packages, which the answer does not need.
+    let without_lists = [
+        "Dir::State::status=/dev/null",
+        "Dir::State::lists=/nonexistent",
+        "Dir::Cache::pkgcache=",
+        "Dir::Cache::srcpkgcache=",
+    ];
+    let mut arguments = vec![
+        "indextargets",
+        "--no-release-info",
+        "--format",
+        "$(RELEASE) $(REPO_URI)",
+    ];
+    for setting in without_lists {
+        arguments.extend(["-o", setting]);
+    }
+    programs::ask(programs::find("apt-get")?, &arguments)
 }
 
 /// Other vendors name their suites after Debian's, but none has its `-updates` and `-security`.

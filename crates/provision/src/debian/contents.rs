@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::ControlFlow;
 
 use buildmend_host::files;
 use buildmend_model::{Reporter, Result};
@@ -13,6 +14,9 @@ use fs_err::File;
 
 use super::system_file::{self, Owner, SystemFile};
 use crate::Home;
+
+/// The lists are sorted, and most of their lines start like this.
+const DATA: &str = "usr/share/";
 
 #[derive(Debug)]
 pub struct Contents {
@@ -46,6 +50,7 @@ impl Contents {
             if system_file::may_serve_a_build(line) {
                 entries.extend(entries_of(&String::from_utf8_lossy(line)));
             }
+            ControlFlow::Continue(())
         })?;
         entries.sort_unstable();
         entries.dedup();
@@ -70,6 +75,13 @@ impl Contents {
         let mut seen = std::collections::HashSet::new();
         owners.retain(|owner| seen.insert(owner.package.clone()));
         Ok(owners)
+    }
+
+    /// The packages that hold the file `path`, if it is of a kind that the index has.
+    pub(super) fn holders(&self, path: &Utf8Path) -> io::Result<BTreeSet<String>> {
+        let mut files = self.files_named(path.file_name().unwrap_or_default())?;
+        files.retain(|(own, _)| own == path.as_str().trim_start_matches('/'));
+        Ok(files.into_iter().map(|(_, package)| package).collect())
     }
 
     /// A `*` in `name` stands for a version.
@@ -119,7 +131,11 @@ pub(super) fn holders(
 ) -> Result<BTreeSet<String>> {
     let (wanted, mut holders) = (wanted.as_str().trim_matches('/'), BTreeSet::new());
     let top: Utf8PathBuf = Utf8Path::new(wanted).iter().take(3).collect();
+    let is_before_the_data = wanted < DATA && !DATA.starts_with(wanted);
     for_each_line(lists, reporter, |line| {
+        if is_before_the_data && line.starts_with(DATA.as_bytes()) {
+            return ControlFlow::Break(());
+        }
         if line.starts_with(top.as_str().as_bytes())
             && let Some((path, packages)) = fields_of(&String::from_utf8_lossy(line))
             // The lists name no directories, so an entry above the file is a link to one.
@@ -127,21 +143,22 @@ pub(super) fn holders(
         {
             holders.extend(packages.map(String::from));
         }
+        ControlFlow::Continue(())
     })?;
     Ok(holders)
 }
 
+/// `take` may end each list early.
 fn for_each_line(
     lists: &[Utf8PathBuf],
     reporter: &Reporter,
-    mut take: impl FnMut(&[u8]),
+    mut take: impl FnMut(&[u8]) -> ControlFlow<()>,
 ) -> Result<()> {
     for list in lists {
         reporter.proceed()?;
         let mut reader = BufReader::with_capacity(1 << 16, MultiGzDecoder::new(File::open(list)?));
         let mut line = Vec::new();
-        while reader.read_until(b'\n', &mut line)? > 0 {
-            take(&line);
+        while reader.read_until(b'\n', &mut line)? > 0 && take(&line).is_continue() {
             line.clear();
         }
     }

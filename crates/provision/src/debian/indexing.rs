@@ -73,6 +73,17 @@ impl Apt<'_> {
         {
             return Ok(BTreeSet::new());
         }
+        let index = self
+            .provisioner
+            .home
+            .folder(Contents::FOLDER)?
+            .join(&self.root.id);
+        if registries::is_fresh(&index, 30 * DAY) {
+            let holders = Contents::open(&index)?.holders(path)?;
+            if !holders.is_empty() {
+                return Ok(holders);
+            }
+        }
         let _lock = if registries::is_offline() {
             self.lock()?
         } else {

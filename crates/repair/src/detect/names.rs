@@ -23,9 +23,12 @@ static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         .map(|pattern| Regex::new(&pattern.replace('\'', "['‘’]")).expect("a valid pattern"))
 });
 
+/// One that is not of the standard library.
 pub(super) fn lacks_a_name(cause: &Cause) -> bool {
     let [unknown, _] = &*PATTERNS;
-    unknown.is_match(&cause.text) || cause.text.contains("undefined reference")
+    let is_unknown = unknown.is_match(&cause.text) || cause.text.contains("undefined reference");
+    let mut words = cause.text.split(|c: char| !c.is_alphanumeric() && c != '_');
+    is_unknown && !words.any(|word| word == "std")
 }
 
 pub(super) fn needs(context: &Context<'_>) -> Result<Vec<Need>> {

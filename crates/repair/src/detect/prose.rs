@@ -27,7 +27,7 @@ const SPEAKS_OF_A_NEED: &str =
 
 /// Words that stand where a name might, and that Debian happens to have a file or a package for.
 const NO_NAMES: &str = "file files library libraries header headers package module path directory command it is was \
-    include lib config version python root tool program executable binary pip make go as node dot patch \
+    include lib dependency dependencies config version python root tool program executable binary pip make go as node dot patch \
     some at in on to by for from with using via and or this that them which";
 
 pub(super) fn needs(context: &Context<'_>) -> Vec<Need> {
@@ -59,8 +59,9 @@ pub(super) fn needs(context: &Context<'_>) -> Vec<Need> {
 
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     for name in signs.iter().map(|name| name.to_lowercase()) {
-        let is_a_name =
-            names::is_package(&name) && !NO_NAMES.split_whitespace().any(|word| word == name);
+        let is_a_name = name.len() > 1
+            && names::is_package(&name)
+            && !NO_NAMES.split_whitespace().any(|word| word == name);
         if is_a_name && seen.len() < MOST_GUESSES && seen.insert(name.clone()) {
             let of_another_kind =
                 well_known(&name).filter(|known| !matches!(known, SystemFile::Package(_)));

@@ -184,6 +184,10 @@ impl Picker<'_> {
         }
         leads.sort_by_key(|lead| (lead.kind.evidence, lead.kind.source));
         leads.sort_by(|one, other| other.odds.rank().total_cmp(&one.odds.rank()));
+        // A list that the build itself prints says more than any one name in its log.
+        leads.sort_by_key(|lead| {
+            lead.kind.source != Source::Lists || lead.kind.evidence == Evidence::Declared
+        });
         // A second copy of a library may pass where a package was only missing, and would be the worse fix.
         leads.sort_by_key(|lead| lead.kind.evidence == Evidence::Suspected);
         leads

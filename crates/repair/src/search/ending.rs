@@ -189,7 +189,12 @@ impl Search {
                         .cloned(),
                 );
             }
-            if choice.effect == Some(Effect::FaultStayed) && !choice.need.is_sure() {
+            // A tool that it merely ran may print something, and so change the last words of a failure.
+            let has_only_changed_the_words = choice.effect == Some(Effect::FaultWent)
+                && choice.need.evidence == Evidence::Traced;
+            let has_changed_nothing =
+                choice.effect == Some(Effect::FaultStayed) && !choice.need.is_sure();
+            if has_changed_nothing || has_only_changed_the_words {
                 doubts.unless_missed.push(choice.offer.clone());
             }
         }

@@ -204,7 +204,9 @@ fn may_follow_a_probe(next: &Trial, round: &Node) -> bool {
                 .iter()
                 .any(|fix| fix.is_a_system_package() && !round.fixes.contains(fix))
     };
+    // A Makefile may ask `pkg-config`, or a library's own script, for its flags.
     let is_configured = !round.observation.passed.is_empty()
+        || round.observation.output.log.contains("-config")
         || round
             .faults
             .iter()

@@ -230,7 +230,14 @@ fn filter(calls: &[c_long], action: u32) -> Vec<sock_filter> {
     let skip = |value: u32, if_equal: usize, if_not: usize| {
         step(BPF_JMP | BPF_JEQ | BPF_K, value, if_equal, if_not)
     };
+    let flags_of_a_stat = std::mem::offset_of!(libc::seccomp_data, args) + 3 * size_of::<u64>();
     let mut steps = vec![
+        // This is how the C library examines a descriptor. It has no path, and follows nearly every `open`.
+        load(std::mem::offset_of!(libc::seccomp_data, nr)),
+        skip(libc::SYS_newfstatat as u32, 0, 3),
+        load(flags_of_a_stat),
+        skip(libc::AT_EMPTY_PATH as u32, 0, 1),
+        step(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0, 0),
         load(std::mem::offset_of!(libc::seccomp_data, arch)),
         skip(NATIVE, 0, calls.len() + 1),
         load(std::mem::offset_of!(libc::seccomp_data, nr)),
