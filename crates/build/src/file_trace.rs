@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use buildmend_model::{ResolvedEnv, Result};
+use buildmend_provision::BuildEnv;
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -20,6 +22,10 @@ const OF_THE_SYSTEM: [&str; 7] = [
 /// A trace is untrusted, and must not take all memory.
 const MOST_PATHS: usize = 1 << 18;
 const LONGEST_PATH: usize = 512;
+
+/// Whether the files that have been used so far tell all that a trace was wanted for.
+pub(crate) type SeenEnough =
+    dyn Fn(&BuildEnv<'_>, &ResolvedEnv, &HashSet<Utf8PathBuf>) -> Result<bool> + Send + Sync;
 
 #[derive(Debug, Default)]
 pub(crate) struct FileTrace {

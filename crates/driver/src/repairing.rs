@@ -14,7 +14,7 @@ use camino::Utf8Path;
 
 use crate::run::Run;
 use crate::world::BuildWorld;
-use crate::{first_round, trimming};
+use crate::{first_round, trimming, unused};
 
 /// Names a folder in which each search leaves its recording.
 const RECORD_INTO: &str = "BUILDMEND_RECORD_SEARCH";
@@ -41,7 +41,7 @@ impl Repairing {
         let memory_keys = is_fresh.then(|| first_round::memory_keys(&run.builder));
         let mut search = Search::new(Rc::clone(&facts), options.max_download);
         let note = first_round::begin(run, &mut search, memory_keys.as_ref(), options)?;
-        run.builder.traces_paths = search.wants_paths();
+        trace_while_in_doubt(run, &search);
         run.builder.checks_new_code = true;
         Ok(Self {
             options: options.clone(),
@@ -121,8 +121,12 @@ impl Repairing {
             }
             result => result?,
         };
-        run.builder.traces_paths =
-            self.search.wants_paths() || run.builder.keeps_files_between_rounds();
+        trace_while_in_doubt(run, &self.search);
+        // What it keeps is not compiled again, so a later round cannot show what that used.
+        if run.builder.keeps_files_between_rounds() {
+            run.builder.traces_paths = true;
+            run.builder.has_seen_enough = None;
+        }
         if let Some(left) = self.search.spend(0) {
             run.builder.downloads.allow_only(left);
         }
@@ -184,6 +188,7 @@ impl Repairing {
         let mut paths = Vec::new();
         if let Ok(resolved_env) = run.builder.build_env.resolve(&configuration.fixes)? {
             run.builder.traces_paths = true;
+            run.builder.has_seen_enough = None;
             let again = run.builder.attempt(
                 run.record.rounds.len(),
                 &resolved_env,
@@ -231,6 +236,14 @@ impl Repairing {
         }
         Ok(())
     }
+}
+
+fn trace_while_in_doubt(run: &mut Run<'_>, search: &Search) {
+    let doubtful = search.doubts().unless_used;
+    run.builder.traces_paths = search.wants_paths();
+    run.builder.has_seen_enough = Some(Box::new(move |build_env, resolved_env, used| {
+        unused::are_all_used(&doubtful, build_env, resolved_env, used)
+    }));
 }
 
 fn announce_other_plans(run: &Run<'_>, facts: &ProjectFacts) {

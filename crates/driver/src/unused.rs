@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use buildmend_build::Builder;
 use buildmend_model::{Fix, Layer, Package, ResolvedEnv, Result};
-use buildmend_provision::layout;
+use buildmend_provision::{BuildEnv, layout};
 use buildmend_repair::is_pkg_config;
 use camino::Utf8PathBuf;
 
@@ -41,20 +41,7 @@ pub(crate) fn without_unused(
             .iter()
             .filter(|fix| fix.is_a_system_package() && !sure.contains(fix))
             .collect();
-        let is_named = |package: &Package| {
-            packages
-                .iter()
-                .any(|fix| fix.names_package(&package.name) && fix.origin() == Some(package.origin))
-        };
-        // Debian's package of that name is empty, and others bring the program too.
-        let has_run_pkg_config = packages
-            .iter()
-            .any(|fix| fix.spec().is_some_and(|spec| is_pkg_config(&spec.name)))
-            && used.iter().any(|file| file.ends_with("bin/pkg-config"));
-        if packages.is_empty()
-            || has_run_pkg_config
-            || build_env.is_any_used(&built_in, is_named, used)?
-        {
+        if packages.is_empty() || is_any_used(&packages, build_env, &built_in, used)? {
             continue;
         }
         let fewer: Vec<Fix> = fixes
@@ -87,6 +74,46 @@ pub(crate) fn without_unused(
         }
     }
     Ok((fixes, resolved_env))
+}
+
+/// Whether none of the `doubtful` offers is in doubt any more.
+pub(crate) fn are_all_used(
+    doubtful: &[Vec<Fix>],
+    build_env: &BuildEnv<'_>,
+    resolved_env: &ResolvedEnv,
+    used: &HashSet<Utf8PathBuf>,
+) -> Result<bool> {
+    for offer in doubtful {
+        let packages = Vec::from_iter(offer.iter().filter(|fix| fix.is_a_system_package()));
+        if offer.iter().any(Fix::is_search_path) {
+            return Ok(false);
+        }
+        if !packages.is_empty() && !is_any_used(&packages, build_env, resolved_env, used)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn is_any_used(
+    packages: &[&Fix],
+    build_env: &BuildEnv<'_>,
+    resolved_env: &ResolvedEnv,
+    used: &HashSet<Utf8PathBuf>,
+) -> Result<bool> {
+    // Debian's package of that name is empty, and others bring the program too.
+    let is_for_pkg_config = |fix: &&Fix| fix.spec().is_some_and(|spec| is_pkg_config(&spec.name));
+    if packages.iter().any(is_for_pkg_config)
+        && used.iter().any(|file| file.ends_with("bin/pkg-config"))
+    {
+        return Ok(true);
+    }
+    let is_named = |package: &Package| {
+        packages
+            .iter()
+            .any(|fix| fix.names_package(&package.name) && fix.origin() == Some(package.origin))
+    };
+    build_env.is_any_used(resolved_env, is_named, used)
 }
 
 fn leads_to_the_prefix(fix: &Fix) -> bool {

@@ -1,8 +1,9 @@
 //! Makes or unpacks the base that a request names.
 
+use buildmend_model::{Base, Error, Result, SandboxKind};
+
 use crate::base::Root;
 use crate::{Provisioner, debian, image, oci};
-use buildmend_model::{Base, Error, Result, SandboxKind};
 
 pub(crate) fn open(provisioner: &Provisioner, base: &Base) -> Result<Root> {
     provisioner.home.folder("")?;

@@ -74,6 +74,10 @@ impl Builder<'_> {
             detours: Vec::new(),
             masked: Vec::new(),
             traces_paths: self.traces_paths || self.request.has_a_sides_library(),
+            has_seen_enough: self
+                .has_seen_enough
+                .as_deref()
+                .filter(|_| !self.request.has_a_sides_library()),
             after_a_phase: features::check_after,
             round,
             attempt: Attempt {

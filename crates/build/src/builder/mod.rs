@@ -37,6 +37,7 @@ pub use survey::Stretch;
 use crate::activity::Activity;
 use crate::age::NewFiles;
 use crate::compile_cache::CompileCache;
+use crate::file_trace::SeenEnough;
 use crate::gpu_code::GpuCode;
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
@@ -76,6 +77,8 @@ pub struct Builder<'p> {
     activity: Activity,
     /// Whether rounds trace the paths that they ask for, and not only the programs.
     pub traces_paths: bool,
+    /// Is asked before a build phase. A compiler tries each header in each directory, so its paths are by far the dearest to trace.
+    pub has_seen_enough: Option<Box<SeenEnough>>,
     /// Whether new code has to compile without repair's flags too. A replay takes its fixes as they are.
     pub checks_new_code: bool,
     /// By the tool that they are newer than.

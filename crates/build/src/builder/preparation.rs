@@ -109,6 +109,7 @@ impl<'p> Builder<'p> {
             lockfiles: Lockfiles::of_earlier_build(preparation.lockfiles),
             activity: Activity::default(),
             traces_paths: false,
+            has_seen_enough: None,
             checks_new_code: false,
             new_files: Mutex::default(),
             latest: None,

@@ -37,6 +37,10 @@ impl Runner<'_> {
             name,
         });
         self.announce(name, &command);
+        if name.kind() == PhaseKind::Build && self.has_traced_enough()? {
+            self.traces_paths = false;
+            self.activity.files.has_gaps = true;
+        }
         // What a fetch prints may hold a login, and is shown only once that is masked.
         let mut live = self.live.as_deref_mut().filter(|_| !job.network);
         let listener = |bytes: &[u8]| live.iter_mut().for_each(|live| live.push(bytes));
@@ -102,6 +106,15 @@ impl Runner<'_> {
             });
         }
         flow
+    }
+
+    fn has_traced_enough(&self) -> Flow<bool> {
+        match (self.has_seen_enough, self.activity.files.used()) {
+            (Some(is_enough), Some(used)) => {
+                Ok(is_enough(self.build_env, self.resolved_env, used)?)
+            }
+            _ => Ok(false),
+        }
     }
 
     /// Says what the latest phase got from a cache.

@@ -16,6 +16,7 @@ use camino::Utf8PathBuf;
 use crate::activity::Activity;
 use crate::attempt::Attempt;
 use crate::compile_cache::CompileCache;
+use crate::file_trace::SeenEnough;
 use crate::gpu_code::GpuCode;
 use crate::live_log::LiveLog;
 use crate::lockfiles::Lockfiles;
@@ -74,6 +75,7 @@ pub(crate) struct Runner<'r> {
     /// The logins that its dependencies' addresses hold.
     pub(crate) masked: Vec<String>,
     pub(crate) traces_paths: bool,
+    pub(crate) has_seen_enough: Option<&'r SeenEnough>,
     /// May still fail a phase that has passed.
     pub(crate) after_a_phase: fn(&mut Runner<'_>, &PhaseName) -> Flow,
     pub(crate) round: usize,

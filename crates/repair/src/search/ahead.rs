@@ -10,6 +10,7 @@ use super::candidates::Picker;
 use super::node::{Choice, Node, Trial};
 use super::state::Search;
 use crate::lookups::Lookups;
+use crate::need::Evidence;
 
 const MOST_SURVEYS: usize = 2;
 
@@ -87,7 +88,7 @@ fn add_other_requirements(
             .is_some_and(|file| files.iter().any(|other| other.name() == file.name()))
     };
     if has_stopped_before || trial.untried().any(is_among_them) {
-        picker.add_all_ahead(files, trial)?;
+        picker.add_all_ahead(files, Evidence::Declared, trial)?;
     }
     Ok(())
 }
@@ -127,5 +128,5 @@ fn add_libraries_yet_to_link(picker: &Picker<'_>, trial: &mut Trial) -> Result<(
             lacking.push(library);
         }
     }
-    picker.add_all_ahead(lacking, trial)
+    picker.add_all_ahead(lacking, Evidence::LookedUp, trial)
 }

@@ -109,14 +109,16 @@ impl Picker<'_> {
     }
 
     /// The same for all of `files` at once, beside the answer to the node's first fault.
-    pub(super) fn add_all_ahead(&self, files: Vec<SystemFile>, trial: &mut Trial) -> Result<()> {
+    pub(super) fn add_all_ahead(
+        &self,
+        files: Vec<SystemFile>,
+        evidence: Evidence,
+        trial: &mut Trial,
+    ) -> Result<()> {
         let Some(fault) = self.node.faults.first().filter(|_| !files.is_empty()) else {
             return Ok(());
         };
-        let needs = vec![
-            self.context(fault)
-                .need(Thing::SomeOf(files), Evidence::Declared),
-        ];
+        let needs = vec![self.context(fault).need(Thing::SomeOf(files), evidence)];
         self.add_ahead(
             &Fault {
                 needs,

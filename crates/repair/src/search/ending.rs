@@ -173,12 +173,12 @@ impl Search {
         doubts.unless_used = each_alone(&self.doubted);
         let last = self.trial.choices.last().map(|choice| choice.since);
         for choice in &self.trial.choices {
-            if choice.need.is_a_list() {
-                doubts.unless_used.extend(each_alone(&choice.offer));
-            } else if choice.is_ahead || choice.effect != Some(Effect::Helped) {
-                doubts.unless_used.push(choice.offer.clone());
-            } else {
+            if !choice.may_be_spare() {
                 doubts.sure.extend(choice.offer.clone());
+            } else if choice.need.is_a_list() {
+                doubts.unless_used.extend(each_alone(&choice.offer));
+            } else {
+                doubts.unless_used.push(choice.offer.clone());
             }
             if Some(choice.since) < last && !choice.need.is_a_list() {
                 doubts.unless_brought.extend(

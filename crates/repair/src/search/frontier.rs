@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::node::{Choice, Effect, Node, Trial};
+use super::node::{Choice, Node, Trial};
 use crate::configuration::Configuration;
 use crate::fault::Fault;
 use crate::need::{Evidence, Need, Offer, Thing};
@@ -169,9 +169,6 @@ impl Frontier {
 
 /// Whether the trial's paths are worth tracing: to see what it seeks next, or which packages it does without.
 pub(super) fn is_in_doubt(trial: &Trial) -> bool {
-    trial.choices.iter().any(|choice| match choice.effect {
-        _ if choice.need.is_a_list() || choice.is_ahead => true,
-        None => choice.need.evidence == Evidence::Traced,
-        Some(effect) => effect != Effect::Helped,
-    })
+    let is_a_new_guess = |choice: &Choice| choice.need.evidence == Evidence::Traced;
+    trial.choices.iter().any(Choice::may_be_spare) || trial.untried().any(is_a_new_guess)
 }

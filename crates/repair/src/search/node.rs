@@ -70,6 +70,14 @@ impl Choice {
         self.offer.iter().any(Fix::adds_flags)
     }
 
+    /// Whether a build that passes with it may have done without.
+    pub(super) fn may_be_spare(&self) -> bool {
+        if self.is_ahead {
+            return self.need.evidence != Evidence::LookedUp;
+        }
+        self.need.is_a_list() || self.effect.is_some_and(|effect| effect != Effect::Helped)
+    }
+
     /// A package that was not enough may still be needed, and a trace will tell. A flag or a pin goes at once.
     fn is_idle(&self) -> bool {
         let holds_jobs = self.offer.iter().any(|fix| fix.as_jobs().is_some());

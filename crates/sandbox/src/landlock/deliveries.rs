@@ -1,14 +1,16 @@
 //! The calls by which a thread takes a descriptor from the courier, and those that would close its channel.
 
+use std::mem::{MaybeUninit, offset_of};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+
+use libc::{cmsghdr, msghdr};
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+
 use super::courier::{Channel, Courier, TAKE_A_DESCRIPTOR};
 use super::locked;
 use super::tracer::{Answer, checked};
 use crate::ptrace::Tracee;
-use libc::{cmsghdr, msghdr};
-use rustix::io::Errno;
-use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
-use std::mem::{MaybeUninit, offset_of};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
 impl Courier {
     pub(super) fn deliver(

@@ -1,5 +1,11 @@
 //! Follows every process of a job, answers the calls that its filter stops, and ends them all with the first.
 
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+use rustix::io::Errno;
+
 use super::calls::{self, Call};
 use super::filter::{self, Trap};
 use super::net::interface_calls::ask_about_interfaces;
@@ -12,10 +18,6 @@ use super::{ids, rules, spawn};
 use crate::job::HOST_NAME;
 use crate::process::Exit;
 use crate::ptrace::{self, Resume, Tracee};
-use rustix::io::Errno;
-use std::io;
-use std::path::Path;
-use std::process::Command;
 
 impl Tracer {
     /// This binds the calling thread to a filter, for good.

@@ -1,10 +1,11 @@
 //! The calls that use or control a job's System V objects.
 
+use libc::{IPC_INFO, IPC_RMID, IPC_SET, IPC_STAT};
+use rustix::io::Errno;
+
 use super::ipc::IpcKind;
 use super::tracer::{Answer, Tracer};
 use crate::ptrace::Tracee;
-use libc::{IPC_INFO, IPC_RMID, IPC_SET, IPC_STAT};
-use rustix::io::Errno;
 
 impl Tracer {
     pub(super) fn use_ipc(&self, kind: IpcKind, id: i32) -> Result<Answer, Errno> {
@@ -22,13 +23,10 @@ impl Tracer {
         match (kind, command) {
             // It gives only the kernel's limits.
             (_, IPC_INFO) => Ok(Answer::Proceed),
-            (_, IPC_RMID) => self.ipc.remove(kind, id).map(|was_there| {
-                if was_there {
-                    Answer::Return(0)
-                } else {
-                    Answer::Proceed
-                }
-            }),
+            (_, IPC_RMID) => match self.ipc.remove(kind, id)? {
+                true => Ok(Answer::Return(0)),
+                false => Ok(Answer::Proceed),
+            },
             (_, IPC_SET | IPC_STAT)
             | (IpcKind::Memory, libc::SHM_LOCK | libc::SHM_UNLOCK)
             | (IpcKind::Semaphores, libc::GETPID..=libc::SETALL) => self.use_ipc(kind, id),

@@ -1,16 +1,18 @@
 //! `/proc`, which a job cannot open for itself: it would show every process's command line.
 
+use std::fs;
+use std::io::{self, Seek, Write};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use rustix::fs::{MemfdFlags, Mode, OFlags};
+use rustix::io::Errno;
+
 use super::procfs::{as_the_tracee, is_hidden, is_of_the_job, parts};
 use super::tracer::{Answer, Tracer};
 use super::view::Target;
 use crate::job::HOST_NAME;
 use crate::ptrace::Tracee;
-use rustix::fs::{MemfdFlags, Mode, OFlags};
-use rustix::io::Errno;
-use std::fs;
-use std::io::{self, Seek, Write};
-use std::os::fd::OwnedFd;
-use std::path::Path;
 
 #[rustfmt::skip]
 const OF_THE_MACHINE: &[&str] = &[

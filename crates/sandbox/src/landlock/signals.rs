@@ -1,8 +1,9 @@
 //! The calls that signal or steer a process. A job may aim them only at its own.
 
+use rustix::io::Errno;
+
 use super::procfs;
 use super::tracer::{Answer, Tracer};
-use rustix::io::Errno;
 
 /// The numbers that these check are in registers, which the job cannot change while they are looked at.
 impl Tracer {

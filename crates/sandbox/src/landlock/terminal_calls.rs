@@ -1,12 +1,14 @@
 //! The calls that open one of a job's pseudo-terminals.
 
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use rustix::io::Errno;
+
 use super::procfs;
 use super::tracer::{Answer, Tracer};
 use super::view::{MULTIPLEXER, TERMINALS, Target};
 use crate::ptrace::Tracee;
-use rustix::io::Errno;
-use std::os::fd::OwnedFd;
-use std::path::Path;
 
 /// Each holds one of buildmend's descriptors.
 const MOST_TERMINALS: usize = 128;
@@ -36,11 +38,8 @@ impl Tracer {
             if self.terminals.count_the_living() >= MOST_TERMINALS {
                 return Some(self.refuse("open(too many terminals)", Errno::NOSPC));
             }
-            return Some(
-                self.terminals
-                    .create(flags)
-                    .map(|master| given(master, flags)),
-            );
+            let master = self.terminals.create(flags);
+            return Some(master.map(|master| given(master, flags)));
         }
         let mut path = target.real.clone();
         if path.starts_with("/proc") {
@@ -54,11 +53,8 @@ impl Tracer {
         if flags & libc::O_NOCTTY == 0 && procfs::awaits_a_terminal(tracee.id) {
             self.report("open(a controlling terminal)");
         }
-        Some(
-            self.terminals
-                .open(&path, flags)
-                .map(|terminal| given(terminal, flags)),
-        )
+        let terminal = self.terminals.open(&path, flags);
+        Some(terminal.map(|terminal| given(terminal, flags)))
     }
 }
 

@@ -1,14 +1,16 @@
 //! The `ioctl`s that ask about a job's one interface.
 
+use std::mem::offset_of;
+use std::net::Ipv4Addr;
+
+use rustix::io::Errno;
+
 use super::address::Address;
 use super::interfaces::{
     ADDRESS_OF, BROADCAST_OF, INDEX, INTERFACE_REQUESTS, LIST, NAME, NAME_OF, NETMASK_OF, PEER_OF,
 };
 use crate::landlock::tracer::Answer;
 use crate::ptrace::Tracee;
-use rustix::io::Errno;
-use std::mem::offset_of;
-use std::net::Ipv4Addr;
 
 pub(in crate::landlock) fn ask_about_interfaces(tracee: &mut Tracee) -> Result<Answer, Errno> {
     let (request, at) = (tracee.arguments[1] as u32, tracee.arguments[2]);

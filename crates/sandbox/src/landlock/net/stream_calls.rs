@@ -1,5 +1,13 @@
 //! The calls on a job's stream sockets.
 
+use std::ffi::OsStr;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketAddrUnix};
+
 use super::address::{self, Address, Binding, Buffer};
 use super::arguments::{SocketCall, given_address, inode_of, return_address};
 use super::names::{Ends, open_inodes};
@@ -8,12 +16,6 @@ use crate::landlock::ids;
 use crate::landlock::metadata::Pinned;
 use crate::landlock::tracer::{Answer, Tracer, checked};
 use crate::ptrace::Tracee;
-use rustix::io::Errno;
-use rustix::net::{AddressFamily, SocketAddrUnix};
-use std::ffi::OsStr;
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 
 /// Of sockets that are neither connected nor listening. The job may have closed them.
 const MOST_WAITING: usize = 384;

@@ -1,8 +1,9 @@
 //! What a Unix datagram socket is called, and whom it talks to.
 
+use std::path::Path;
+
 use rustix::fs::FileType;
 use rustix::io::Errno;
-use std::path::Path;
 
 /// What a name stands for.
 #[derive(PartialEq, Eq)]
