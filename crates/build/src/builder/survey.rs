@@ -83,7 +83,7 @@ impl Builder<'_> {
 fn without_exits(script: &str) -> Option<String> {
     // The first is in Autoconf's `as_fn_error`. Its `(exit 1)` only sets a status.
     static EXIT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)(^|[;{&|]|\bthen|\belse|\))[ \t]*(?:as_fn_exit \$as_status|exit -?[1-9]\d*)[ \t]*([;}]|$)").expect("a valid pattern")
+        Regex::new(r"(?m)(^|[;{&|]|\b(?:then|else|do)|\))[ \t]*(?:as_fn_exit \$as_status|exit -?[1-9]\d*)[ \t]*([;}]|$)").expect("a valid pattern")
     });
     let (first_line, rest) = script.split_once('\n')?;
     if !first_line.starts_with("#!") || !first_line.trim_end().ends_with("sh") {

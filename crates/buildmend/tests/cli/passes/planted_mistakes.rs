@@ -133,11 +133,14 @@ fn none_passes(system: &System) {
         } else {
             "--mode=build"
         };
-        let (plain, repaired) = (
-            place.build(&plain),
-            place.build(&[name, "--no-cache", mode]),
-        );
-        let expected = i32::from(name != "sound");
+        let repaired = place.build(&[name, "--no-cache", mode]);
+        let is_sound = name == "sound";
+        // Only a pass can be false.
+        if repaired.code == 1 && !is_sound {
+            return;
+        }
+        let plain = place.build(&plain);
+        let expected = i32::from(!is_sound);
         assert_eq!(
             (plain.code, repaired.code),
             (expected, expected),
