@@ -4,11 +4,11 @@
 usage: repair_cost.py BINARY SCRATCH LIST...
 
 Each LIST is a draw of upstream releases (see draw_wild.py). A project is built once to warm the downloads. It is then
-repaired from an empty store and an empty compile cache, and that record is replayed with an empty compile cache. A project
-that needs no repair, or is not repaired, is left out. The last line printed is the result, as JSON.
+repaired from an empty store and an empty compile cache, and that record is replayed with an empty compile cache. A
+project that needs no repair, or is not repaired, is left out. The last line printed is the result, as JSON.
 
-The folder SCRATCH gets a home of its own, and each repair's recording for the corpus. A later run with the same folder has
-nothing to warm.
+The folder SCRATCH gets a home of its own, and each repair's recording for the corpus. A later run with the same folder
+has nothing to warm.
 """
 
 from __future__ import annotations

@@ -28,7 +28,9 @@ MOST_PATHS = 200
 SOURCE = re.compile(r"^\s*(\d+|\+\+\+)? *\||\\$|^\t|^    \S.*[(=]|^\s*[~^]+$")
 CHECK = re.compile(r"^(checking |-- |Run-time dependency |Program |Library |Has header |Dependency )|^\[buildmend\]")
 # The catalog looks for these anywhere in a log.
-KINDS = [re.compile(kind) for kind in (r"pkg-config|PKG_CONFIG", r" -l\w", r"^ \+ \S+==", r"docbook", r"CC?XX?LD|inline")]
+KINDS = [
+    re.compile(kind) for kind in (r"pkg-config|PKG_CONFIG", r" -l\w", r"^ \+ \S+==", r"docbook", r"CC?XX?LD|inline")
+]
 ADDRESS = re.compile(r"(https?://)(?![\w.]*(docbook|oasis-open))[^/\s]+|[\w.+-]+@[\w-]+\.[a-z.]+\b")
 
 
@@ -104,7 +106,7 @@ def count() -> None:
         "# The median share of a round's time that a probe took.",
         f"probe-cost = {probe_cost:.2f}",
         "",
-        "# How often each kind of offer was tried, how often its fault then went with no ground lost, and what it added.",
+        "# How often each kind of offer was tried, how often its fault went with no ground lost, and what it added.",
         "kinds = [",
     ]
     for (evidence, source, retry), tries in sorted(kinds.items()):
