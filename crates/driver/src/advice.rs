@@ -1,9 +1,8 @@
 //! What the user might do about a cause that repair cannot mend, or may not.
 
 use buildmend_build::Builder;
-use buildmend_model::{BuildSystem, Category, Cause, Ecosystem};
+use buildmend_model::{Category, Cause, Ecosystem};
 use buildmend_provision::cuda::VERSION_PACKAGE;
-use buildmend_repair::is_at_odds_with_cpython;
 
 #[derive(Debug)]
 pub(crate) struct Advice {
@@ -38,17 +37,6 @@ impl Advice {
                 "CUDA is held by your --toolchain or your torch, and repair does not change that"
                     .into();
             Some(Self { note, option: None })
-        } else if builder.project.system == BuildSystem::Python && is_at_odds_with_cpython(cause) {
-            // Python 3.9 came out late in 2020, and there is one a year.
-            let minor =
-                (builder.released()?.to_zoned(jiff::tz::TimeZone::UTC).year() - 2012).max(8);
-            let note = format!(
-                "its C code may need a Python of its own day, which repair does not choose: try --toolchain python=3.{minor}"
-            );
-            Some(Self {
-                note,
-                option: Some(("--toolchain", format!("python=3.{minor}"))),
-            })
         } else {
             None
         }

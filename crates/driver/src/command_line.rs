@@ -111,6 +111,9 @@ fn single_options(source: &str, request: &Request) -> Vec<Change> {
     if request.workarounds {
         options.push(("--workarounds", String::new()));
     }
+    if request.may_patch {
+        options.push(("--patch", String::new()));
+    }
     options
 }
 

@@ -3,8 +3,8 @@
 use buildmend_build::Builder;
 use buildmend_host::files;
 use buildmend_model::text::counted;
-use buildmend_model::{Event, Fix, Repair, Request, ResolvedEnv, Result};
-use buildmend_repair::Search;
+use buildmend_model::{Error, Event, Fix, Repair, Request, ResolvedEnv, Result};
+use buildmend_repair::{Search, Setup};
 
 use crate::run::Run;
 use crate::world::BuildWorld;
@@ -59,7 +59,7 @@ pub(crate) fn begin(
             "starting from the {} that it last passed with",
             counted(remembered.len() as u64, "fix")
         );
-        let has_recalled = start_with(run, options, remembered, &notice)?;
+        let has_recalled = start_in_their_setup(run, options, remembered, &notice)?;
         if has_recalled {
             fresh_start = Some(search.feature_fixes(Some(&BuildWorld::of(run)), &[])?);
         } else {
@@ -82,6 +82,28 @@ fn is_installed(fix: &Fix, resolved_env: &ResolvedEnv) -> bool {
     resolved_env
         .additions()
         .any(|package| fix.names_package(&package.name))
+}
+
+/// As [`start_with`], for fixes that may step a toolchain or the base back.
+fn start_in_their_setup(
+    run: &mut Run<'_>,
+    options: &Repair,
+    fixes: Vec<Fix>,
+    notice: &str,
+) -> Result<bool> {
+    let setup = Setup::default().with(&fixes);
+    if setup == Setup::default() {
+        return start_with(run, options, fixes, notice);
+    }
+    match run.switch_to(&setup) {
+        Err(Error::Input(_) | Error::Network(_) | Error::Machine(_)) => return Ok(false),
+        result => result?,
+    }
+    let has_started = start_with(run, options, fixes, notice)?;
+    if !has_started {
+        run.switch_to(&Setup::default())?;
+    }
+    Ok(has_started)
 }
 
 /// False if there are no `fixes`, or they cannot be had.

@@ -14,6 +14,7 @@ mod repairing;
 mod rounds;
 mod run;
 mod start;
+mod too_new;
 mod trimming;
 mod unused;
 mod world;

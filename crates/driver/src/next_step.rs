@@ -5,6 +5,7 @@ use buildmend_model::shell::quoted;
 use buildmend_model::{
     Base, BuildRecord, Category, Limit, Limits, Mode, Request, Round, Shortfall, Stop,
 };
+use buildmend_repair::WayOut;
 use buildmend_repair::workarounds::Withheld;
 use camino::Utf8Path;
 
@@ -13,6 +14,7 @@ use crate::command_line::{Change, build_command};
 use crate::options::Options;
 use crate::refusals::is_a_download;
 use crate::run::Run;
+use crate::too_new;
 
 /// A file that the latest round lacked, since git ignores it. A package could only hide that.
 pub(crate) fn ignored_file<'b>(
@@ -25,7 +27,15 @@ pub(crate) fn ignored_file<'b>(
         .find_map(|cause| builder.ignored_file(cause))
 }
 
-pub(crate) fn explain_the_stop(run: &mut Run<'_>, options: &Options, withheld: Option<&Withheld>) {
+/// What might mend a build, and repair may not do unasked.
+#[derive(Default)]
+pub(crate) struct LeftToTheUser {
+    pub(crate) withheld: Option<Withheld>,
+    pub(crate) ways_out: Vec<WayOut>,
+}
+
+pub(crate) fn explain_the_stop(run: &mut Run<'_>, options: &Options, left: &LeftToTheUser) {
+    let withheld = left.withheld.as_ref();
     let (record, builder) = (&mut run.record, &run.builder);
     if let Some(file) = ignored_file(record, builder) {
         let command = format!("git add -f {}", quoted(file.as_str()));
@@ -73,7 +83,9 @@ pub(crate) fn explain_the_stop(run: &mut Run<'_>, options: &Options, withheld: O
         Stop::NoTests => Some(("--mode", Mode::Build.name().into())),
         Stop::NoGpu if !record.request.gpu => Some(("--gpu", String::new())),
         Stop::Limit => limit.and_then(|limit| doubled(limit, &record.request.limits)),
-        Stop::OwnCode if withheld.is_some() => Some(("--workarounds", String::new())),
+        Stop::OwnCode | Stop::TooNew if withheld.is_some() => {
+            Some(("--workarounds", String::new()))
+        }
         _ => advised,
     };
     match withheld {
@@ -83,6 +95,11 @@ pub(crate) fn explain_the_stop(run: &mut Run<'_>, options: &Options, withheld: O
             .push(format!("{}; --workarounds allows it", withheld.note())),
         None => {}
     }
+
+    if left.ways_out.contains(&WayOut::Patch) {
+        record.notes.push("buildmend knows a patch for this, and --patch applies it to the build's own copy of the source".into());
+    }
+    let way_out = too_new::command(&left.ways_out, &record.source, builder);
 
     let refused = &run.refused_hosts;
     let consent: String = refused
@@ -116,6 +133,7 @@ pub(crate) fn explain_the_stop(run: &mut Run<'_>, options: &Options, withheld: O
                 Change::default(),
             ))
         }
+        _ if way_out.is_some() => way_out,
         Some(change) => Some(build_command(&record.source, &builder.asked, change)),
         None if limit == Some(Limit::Disk) => Some("buildmend gc --build-caches".into()),
         None => None,

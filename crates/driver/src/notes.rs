@@ -10,10 +10,14 @@ pub(crate) fn of_a_pass(
     is_delivered: bool,
 ) -> Vec<String> {
     let mut notes = Vec::new();
-    for package in record.packages_out_of_support() {
+    for release in record.out_of_support() {
         notes.push(format!(
-            "{} {} is out of support and gets no security fixes: port the code to a current release before you ship it",
-            package.name, package.version
+            "{release} is out of support and gets no security fixes: port the code to a current release before you ship it"
+        ));
+    }
+    for requirement in record.needs_to_run() {
+        notes.push(format!(
+            "it was built against {requirement}, and runs only with that"
         ));
     }
     if is_delivered && has_no_build_type(builder) {

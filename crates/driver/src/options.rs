@@ -33,4 +33,7 @@ pub struct Built {
     pub record: BuildRecord,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delivery: Option<Delivery>,
+    /// What a `pip` command would need besides, where something is too new.
+    #[serde(skip)]
+    pub for_pip: Option<String>,
 }

@@ -5,13 +5,11 @@ use std::rc::Rc;
 use buildmend_build::{Attempt, Start};
 use buildmend_facts::ProjectFacts;
 use buildmend_host::files;
-use buildmend_model::{
-    BuildSystem, Error, Event, PhaseKind, Repair, ResolvedEnv, Result, Tool, Toolchain,
-};
-use buildmend_repair::workarounds::Withheld;
+use buildmend_model::{BuildSystem, Error, Event, PhaseKind, Repair, ResolvedEnv, Result};
 use buildmend_repair::{Configuration, Search, Setup, Step, memory};
 use camino::Utf8Path;
 
+use crate::next_step::LeftToTheUser;
 use crate::run::Run;
 use crate::world::BuildWorld;
 use crate::{first_round, trimming, unused};
@@ -26,9 +24,9 @@ pub(crate) struct Repairing {
     /// None in an experiment, whose verdicts rest on what each side needs by itself, and where a build goes on
     /// from the fixes of another.
     memory_keys: Option<[String; 2]>,
-    /// Why a feature could not be turned on.
-    note: Option<String>,
-    withheld: Option<Withheld>,
+    /// Why a feature could not be turned on, or a toolchain be had.
+    notes: Vec<String>,
+    left_to_the_user: LeftToTheUser,
     /// Bytes that the build had downloaded for itself by the last round.
     received: u64,
 }
@@ -48,8 +46,8 @@ impl Repairing {
             search,
             facts,
             memory_keys,
-            note,
-            withheld: None,
+            notes: Vec::from_iter(note),
+            left_to_the_user: LeftToTheUser::default(),
             received: 0,
         })
     }
@@ -76,8 +74,11 @@ impl Repairing {
                     record.fault = Some(ending.attribution);
                     record.helped = ending.helped;
                     record.needed = ending.needed;
-                    record.notes = self.note.take().into_iter().chain(ending.notes).collect();
-                    self.withheld = ending.withheld;
+                    record.notes = [std::mem::take(&mut self.notes), ending.notes].concat();
+                    self.left_to_the_user = LeftToTheUser {
+                        withheld: ending.withheld,
+                        ways_out: ending.ways_out,
+                    };
                     return Ok(None);
                 }
             }
@@ -112,7 +113,10 @@ impl Repairing {
     ) -> Result<Option<Start>> {
         let before = run.setup.clone();
         let resolved_env = match self.set_up(run, &configuration) {
-            Err(Error::Input(problem)) if configuration.setup != Setup::default() => {
+            Err(Error::Input(problem) | Error::Network(problem) | Error::Machine(problem))
+                if configuration.setup != before && configuration.setup != Setup::default() =>
+            {
+                self.notes.push(problem.message.clone());
                 run.provisioner
                     .reporter
                     .send(Event::Notice(&problem.message));
@@ -134,9 +138,7 @@ impl Repairing {
     }
 
     fn set_up(&mut self, run: &mut Run<'_>, configuration: &Configuration) -> Result<ResolvedEnv> {
-        if configuration.setup != run.setup {
-            announce(run, &configuration.setup);
-        }
+        announce(run, &configuration.setup);
         self.switch_to(run, &configuration.setup)?;
         run.builder
             .build_env
@@ -154,6 +156,9 @@ impl Repairing {
 
     fn switch_to(&mut self, run: &mut Run<'_>, setup: &Setup) -> Result<()> {
         if *setup != run.setup {
+            if setup.base != run.setup.base {
+                self.search.forget_answers();
+            }
             run.switch_to(setup)?;
             self.search.switch_to(Rc::new(run.builder.facts()));
         }
@@ -186,6 +191,7 @@ impl Repairing {
             Start::Afresh
         };
         let mut paths = Vec::new();
+        self.switch_to(run, &configuration.setup)?;
         if let Ok(resolved_env) = run.builder.build_env.resolve(&configuration.fixes)? {
             run.builder.traces_paths = true;
             run.builder.has_seen_enough = None;
@@ -202,8 +208,7 @@ impl Repairing {
         self.search.add_trace(Some(&BuildWorld::of(run)), paths)
     }
 
-    /// Gives a workaround that was left to the user.
-    pub(crate) fn end(mut self, run: &mut Run<'_>) -> Result<Option<Withheld>> {
+    pub(crate) fn end(mut self, run: &mut Run<'_>) -> Result<LeftToTheUser> {
         if run.has_passed() {
             self.search.observe_a_pass();
             trimming::drop_what_is_spare(run, &self.search.doubts(), self.options.minimize)?;
@@ -213,7 +218,7 @@ impl Repairing {
             let path = Utf8Path::new(&folder).join(format!("{}.json", run.record.project.label()));
             files::write_json(&path, &self.search.into_recording())?;
         }
-        Ok(self.withheld)
+        Ok(self.left_to_the_user)
     }
 
     fn remember(&self, run: &Run<'_>) -> Result<()> {
@@ -222,7 +227,7 @@ impl Repairing {
         if let Some(keys) = self
             .memory_keys
             .clone()
-            .filter(|_| run.setup == Setup::default())
+            .filter(|_| run.setup.plan.is_none())
         {
             lessons.extend(
                 keys.into_iter()
@@ -260,15 +265,12 @@ fn announce_other_plans(run: &Run<'_>, facts: &ProjectFacts) {
 }
 
 fn announce(run: &Run<'_>, setup: &Setup) {
-    let other = match (&setup.plan, setup.toolchains.first()) {
-        (Some(plan), _) => match &plan.below {
-            Some(folder) => format!("{} in {folder}", plan.system.name()),
-            None => plan.system.name().into(),
-        },
-        (None, Some(Toolchain::Pin(Tool::Gcc, version))) => {
-            format!("gcc {version}, the compiler of its day,")
-        }
-        (None, _) => return,
+    let Some(plan) = setup.plan.as_ref().filter(|_| setup.plan != run.setup.plan) else {
+        return;
+    };
+    let other = match &plan.below {
+        Some(folder) => format!("{} in {folder}", plan.system.name()),
+        None => plan.system.name().into(),
     };
     run.provisioner.reporter.send(Event::Notice(&format!(
         "nothing else is left, so {other} is tried"

@@ -4,10 +4,11 @@ use buildmend_build::{LiveLog, Start};
 use buildmend_handover::Delivery;
 use buildmend_model::{Error, Event, Outcome, Result};
 
+use crate::next_step::LeftToTheUser;
 use crate::options::{Built, Keep, Options};
 use crate::repairing::Repairing;
 use crate::run::Run;
-use crate::{next_step, notes};
+use crate::{next_step, notes, too_new};
 
 impl Run<'_> {
     /// Runs its rounds, and repairs it if `options` say so.
@@ -41,17 +42,20 @@ impl Run<'_> {
         self.builder.save_cache()?;
         // The record is finished even where the products could not be delivered.
         let delivery = self.deliver(options);
-        let mut withheld = None;
-        if let Some(repairing) = repairing {
-            withheld = repairing.end(&mut self)?;
-        }
+        let left_to_the_user = match repairing {
+            Some(repairing) => repairing.end(&mut self)?,
+            None => LeftToTheUser::default(),
+        };
+        let mut for_pip = None;
         if !self.has_passed() {
-            next_step::explain_the_stop(&mut self, options, withheld.as_ref());
+            next_step::explain_the_stop(&mut self, options, &left_to_the_user);
+            for_pip = too_new::for_pip(&left_to_the_user.ways_out, &self.builder);
         }
         self.finish(options)?;
         Ok(Built {
             record: self.record,
             delivery: delivery?,
+            for_pip,
         })
     }
 
@@ -71,13 +75,7 @@ impl Run<'_> {
         let Some(out) = options.out.as_ref().filter(|_| self.has_passed()) else {
             return Ok(None);
         };
-        buildmend_handover::deliver(
-            &self.builder,
-            out,
-            &self.record.resolved_env,
-            &self.record.fixes,
-        )
-        .map(Some)
+        buildmend_handover::deliver(&self.builder, out, &self.record).map(Some)
     }
 
     fn finish(&mut self, options: &Options) -> Result<()> {

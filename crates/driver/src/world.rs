@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use buildmend_build::Builder;
-use buildmend_facts::{Command, Output, Reading, Symptom};
+use buildmend_facts::{Command, Edit, Output, Reading, Symptom};
 use buildmend_model::{
-    BuildStore, Category, Cause, Fix, Origin, PhaseName, ResolvedEnv, Result, Stage,
+    BuildStore, Category, Cause, Error, Fix, Origin, Patch, PhaseName, ResolvedEnv, Result, Stage,
 };
-use buildmend_provision::{Owner, SystemFile};
+use buildmend_provision::{InstalledPackage, Owner, SystemFile};
 use buildmend_repair::{Probed, Quote, World};
 
 use crate::diagnosis;
@@ -153,6 +153,42 @@ impl World for BuildWorld<'_> {
         self.with(fixes, |resolved_env| {
             self.builder
                 .libraries_exporting(symbol, resolved_env, fixes)
+        })
+    }
+
+    fn package_with(&self, fixes: &[Fix], header: &str) -> Result<Option<InstalledPackage>> {
+        self.with(fixes, |resolved_env| {
+            self.builder.build_env.package_with(resolved_env, header)
+        })
+    }
+
+    fn header_behind(&self, fixes: &[Fix], name: &str) -> Result<Option<String>> {
+        self.with(fixes, |resolved_env| {
+            self.builder.header_behind(name, resolved_env, fixes)
+        })
+    }
+
+    fn releases_of(&self, _: &[Fix], package: &str) -> Result<Vec<(String, String)>> {
+        match self.builder.build_env.releases_of(package) {
+            // It is only a guess that the build needs one.
+            Err(Error::Network(_)) => Ok(Vec::new()),
+            releases => releases,
+        }
+    }
+
+    fn folders_with(&self, fixes: &[Fix], file: &SystemFile) -> Result<Vec<String>> {
+        self.with(fixes, |resolved_env| {
+            let folders = self
+                .builder
+                .build_env
+                .folders_with(resolved_env, fixes, file)?;
+            Ok(folders.into_iter().map(Into::into).collect())
+        })
+    }
+
+    fn patch(&self, fixes: &[Fix], edits: &[Edit]) -> Result<Option<Patch>> {
+        self.with(fixes, |resolved_env| {
+            self.builder.patch(edits, resolved_env, fixes)
         })
     }
 

@@ -19,6 +19,8 @@ mod advice;
 mod baseline;
 mod category;
 mod cause;
+#[doc(hidden)]
+pub mod components;
 mod describe;
 mod dismiss;
 mod explainer;

@@ -4,6 +4,7 @@
 
 pub mod checks;
 pub mod declared;
+mod edit;
 mod feature;
 pub mod install_lists;
 pub mod optional;
@@ -12,6 +13,7 @@ mod round;
 mod script;
 mod strictness;
 
+pub use edit::{Edit, Place};
 pub use feature::{Feature, well_known};
 pub use project::{OtherPlan, ProjectFacts, SourceKind, UserChoices};
 pub use round::{Command, FailedPhase, Observation, Output, Reading, Symptom};

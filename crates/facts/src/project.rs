@@ -1,5 +1,7 @@
 //! All that repair knows of a project before any round. It is plain data, read once for each plan.
 
+use std::collections::BTreeMap;
+
 use buildmend_model::{BuildSystem, Fix, Origin, PlanChange, Platform};
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
@@ -16,6 +18,9 @@ pub struct ProjectFacts {
     pub source: SourceKind,
     /// That of its commit, or of its newest file.
     pub year: i16,
+    /// The day of its last change, as `2021-07-30`. None for code that is recent, or still being worked on.
+    #[serde(default)]
+    pub written: Option<String>,
     pub requirements: Requirements,
     /// The packages that its README and its CI install.
     pub listed: Vec<String>,
@@ -82,7 +87,12 @@ pub struct UserChoices {
     pub has_a_python: bool,
     /// Whether the whole build may move to another compiler.
     pub allows_another_compiler: bool,
+    pub allows_another_python: bool,
+    pub allows_another_base: bool,
     pub allows_any_workaround: bool,
+    pub allows_patches: bool,
+    /// For each package of their Python that the wheel has to work with, the lowest version that it may have.
+    pub lowest_versions: BTreeMap<String, String>,
     /// Whether they have said where things are, so that only a round can show what is missing.
     pub gave_places: bool,
     pub wants_cuda: bool,

@@ -1,5 +1,7 @@
 //! The evidence that a failed round leaves.
 
+use std::collections::BTreeMap;
+
 use buildmend_model::{Cause, Cuda, Limit, PhaseKind, PhaseName, Shortfall, Stage};
 use buildmend_provision::SystemFile;
 use camino::Utf8PathBuf;
@@ -21,6 +23,9 @@ pub struct Observation {
     pub made: Vec<String>,
     /// The names of the packages that it had beside the base's.
     pub packages: Vec<String>,
+    /// That of each toolchain and build requirement, and of the C library, by the component's id.
+    #[serde(default)]
+    pub versions: BTreeMap<String, String>,
     pub cuda: Option<Cuda>,
     pub has_nvcc: bool,
     /// Whether a part of its CUDA is from conda-forge.
@@ -66,6 +71,9 @@ pub struct Symptom {
     /// The dependency in whose code it is, if the build fetched that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dependency: Option<String>,
+    /// What wrote the file that it is in, as `Cython 0.29.21`, if the source came with that file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generator: Option<String>,
 }
 
 /// A failed compile or link of the latest round.
@@ -98,7 +106,16 @@ impl From<Cause> for Symptom {
             own_file: None,
             interpreter: None,
             dependency: None,
+            generator: None,
         }
+    }
+}
+
+impl Symptom {
+    pub fn is_in_shipped_cython(&self) -> bool {
+        self.generator
+            .as_ref()
+            .is_some_and(|name| name.starts_with("Cython"))
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Script {
     /// Its strings that could be the names of environment variables.
     pub variables: Vec<String>,
     pub uses_pkg_config: bool,
+    #[serde(default)]
+    pub imports_cython: bool,
 }
 
 impl Script {
@@ -41,6 +43,7 @@ impl Script {
                 .map(Into::into)
                 .collect(),
             uses_pkg_config: text.contains("pkg-config") || text.contains("PKG_CONFIG"),
+            imports_cython: text.contains("from Cython") || text.contains("import Cython"),
         }
     }
 }

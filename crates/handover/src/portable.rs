@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use buildmend_build::wheel;
 use buildmend_model::plan::BUILD_FOLDER;
 use buildmend_model::shell::quoted;
-use buildmend_model::{BuildLock, Fix, FlagVariable, Layer, Origin, Package, PhaseKind, Step};
+use buildmend_model::text::short_id;
+use buildmend_model::{
+    BuildLock, Fix, FlagVariable, Layer, Origin, Package, Patch, PhaseKind, Step,
+};
 use buildmend_provision::{compiler_programs, cuda};
 use camino::Utf8Path;
 
@@ -102,6 +105,17 @@ impl<'e> Portable<'e> {
             .collect()
     }
 
+    /// The recipe's, and then repair's.
+    pub(crate) fn patches(&self) -> Vec<&Patch> {
+        let of_repair = self.earlier.fixes.iter().filter_map(Fix::as_patch);
+        self.earlier
+            .request
+            .patches
+            .iter()
+            .chain(of_repair)
+            .collect()
+    }
+
     pub(crate) fn names_from(&self, origin: Origin) -> Vec<&str> {
         self.fixes
             .iter()
@@ -147,7 +161,21 @@ impl<'e> Portable<'e> {
             .files()
             .contains_key(WRAPPER)
             .then(|| Fix::env("PATH", &format!("{FILES}/{WRAPPED}")));
-        Fix::variables(all.iter().chain(&self.fixes).chain(&wrapped))
+        let is_there = |fix: &&Fix| self.has_the_users_python || within_their_python(fix).is_none();
+        Fix::variables(
+            all.iter()
+                .chain(self.fixes.iter().filter(is_there))
+                .chain(&wrapped),
+        )
+    }
+
+    /// The directories of headers that came with the user's torch, from where that is installed.
+    pub(crate) fn headers_of_torch(&self) -> Vec<&str> {
+        self.earlier
+            .fixes
+            .iter()
+            .filter_map(within_their_python)
+            .collect()
     }
 
     /// Files that carry the pins and the flags, by name.
@@ -219,6 +247,15 @@ impl<'e> Portable<'e> {
                     .into(),
             );
         }
+        if self.fixes.iter().any(|fix| fix.as_patch().is_some()) {
+            let id = short_id(&self.earlier.id);
+            caveats.push(format!("it builds only with a patch; in the project, run `buildmend export {id} --as patch | git apply`"));
+        }
+        if let Some(base) = self.fixes.iter().find_map(Fix::as_base) {
+            caveats.push(format!(
+                "it builds only on {base}, which the Dockerfile and the workflow start from"
+            ));
+        }
         caveats
     }
 
@@ -272,6 +309,14 @@ impl<'e> Portable<'e> {
             .iter()
             .filter(|step| step.kind() != PhaseKind::Install)
     }
+}
+
+fn within_their_python(fix: &Fix) -> Option<&str> {
+    let variable = fix
+        .as_variable()
+        .filter(|variable| variable.name == "CPATH")?;
+    let (_, within) = variable.value.rsplit_once("-packages/")?;
+    within.starts_with("nvidia/").then_some(within)
 }
 
 /// None for a step that only buildmend takes.

@@ -12,6 +12,9 @@ pub struct Attribution {
     /// The dependency, where it is one's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub package: Option<String>,
+    /// What has moved on, where it is time's: `numpy`, `glibc`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub component: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +41,7 @@ impl Attribution {
             whose,
             evidence: evidence.into(),
             package: None,
+            component: None,
         }
     }
 }

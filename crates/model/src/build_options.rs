@@ -23,6 +23,8 @@ pub struct BuildOptions {
     pub with: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub workarounds: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub patch: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allow_host: Vec<AllowedHost>,
     pub python: Option<Utf8PathBuf>,
@@ -48,6 +50,7 @@ impl BuildOptions {
     pub fn apply_to(&self, request: &mut Request) {
         let options = self.clone();
         request.use_toolchains(&options.toolchain);
+        request.has_default_base = options.base.is_none() && request.base == Base::Host;
         request.base = options.base.unwrap_or(request.base.clone());
         request.mode = options.mode.unwrap_or(request.mode);
         options
@@ -64,6 +67,7 @@ impl BuildOptions {
         request.allow_hosts.extend(options.allow_host);
         request.with.extend(options.with);
         request.workarounds |= options.workarounds;
+        request.may_patch |= options.patch;
         request.arguments.extend(options.arguments);
         (request.python, request.mounts, request.until) =
             (options.python, options.mount, options.until);

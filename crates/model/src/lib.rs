@@ -45,7 +45,7 @@ pub use experiment::{
     Entry, Experiment, ExperimentConfig, Method, Overrides, Pending, State, Task,
 };
 pub use farm::{FarmStatus, Machine, QueueStatus, RunningTrial, WorkerState, WorkerStatus};
-pub use fix::{Action, Fix, FlagVariable, PackageSpec, PlanChange, Variable};
+pub use fix::{Action, Fix, FlagVariable, PackageSpec, Patch, PlanChange, Variable};
 pub use image::ImageReference;
 pub use limits::{Limit, Limits, Overrun};
 pub use package::{Cuda, Layer, Origin, Package, Platform, ResolvedEnv};
@@ -55,7 +55,7 @@ pub use record::{
     BuildRecord, BuildSystem, CacheUse, Lockfile, Outcome, Phase, PhaseOutcome, Project, Round,
     SandboxKind, Stop,
 };
-pub use request::{CargoOptions, Expectations, Hook, Mode, Patch, Request};
+pub use request::{CargoOptions, Expectations, Hook, Mode, Request};
 pub use secrets::Secrets;
 pub use side::{FlaggedToolchain, Replacement, Side, SidePatch};
 pub use source::{Source, is_archive_name};

@@ -85,6 +85,10 @@ pub fn version_numbers(text: &str) -> Vec<u64> {
         .collect()
 }
 
+pub fn is_before(version: &str, other: &str) -> bool {
+    version_numbers(version) < version_numbers(other)
+}
+
 /// A Python distribution's name as indexes compare it.
 pub fn normalised_name(name: &str) -> String {
     name.to_lowercase()

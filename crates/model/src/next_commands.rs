@@ -17,7 +17,7 @@ impl BuildRecord {
             (Origin::Debian, "sudo apt-get install"),
             (Origin::CondaForge, "conda install -c conda-forge"),
         ];
-        let purpose = if self.packages_out_of_support().is_empty() {
+        let purpose = if self.out_of_support().is_empty() {
             "for good"
         } else {
             "until the code is ported"
@@ -38,8 +38,15 @@ impl BuildRecord {
             format!("buildmend export {id} --as dockerfile"),
             "in CI; also sh, github-actions, conda, lock",
         );
-        wheel
+        let patch = self.patch().map(|_| {
+            (
+                format!("buildmend export {id} --as patch | git apply"),
+                "in your own source",
+            )
+        });
+        patch
             .into_iter()
+            .chain(wheel)
             .chain(installing)
             .chain([(in_shell, "in your own shell"), export])
             .collect()

@@ -112,6 +112,13 @@ impl BuildRecord {
             }
             Some(Stop::RepairOff) => "Repair was off.",
             Some(Stop::OwnCode) => "The fault is in its own code, which no package can mend.",
+            Some(Stop::TooNew) => {
+                let what = self
+                    .fault
+                    .as_ref()
+                    .map_or("something has changed", |fault| &fault.evidence);
+                return format!("What it is built with is too new for it: {what}.");
+            }
             Some(Stop::NoGpu) => {
                 "It compiled and linked, but running it needs a GPU, which the sandbox does not have."
             }
@@ -193,6 +200,8 @@ pub enum Stop {
     RepairOff,
     /// The project's own code does not compile, or fails its tests.
     OwnCode,
+    /// Something that repair may not or cannot change is too new for the code.
+    TooNew,
     /// It builds, and running it needs a GPU.
     NoGpu,
     NoFixKnown,

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AllowedHost, Base, BuildSystem, Error, Fix, Limits, PhaseName, Result, Secrets,
+    Action, AllowedHost, Base, BuildSystem, Error, Fix, Limits, Patch, PhaseName, Result, Secrets,
     SidePatch, Source, Tool, Toolchain, names,
 };
 
@@ -55,6 +55,15 @@ pub struct Request {
     /// Whether repair may use workarounds for code of any age.
     #[serde(default, skip_serializing_if = "is_default")]
     pub workarounds: bool,
+    /// Whether repair may change the build's copy of the source.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub may_patch: bool,
+    /// Whether the user named no base, so that repair may take an older one.
+    #[serde(skip)]
+    pub has_default_base: bool,
+    /// For each package that the user is installing beside this one, the lowest version that they allow.
+    #[serde(skip)]
+    pub lowest_versions: BTreeMap<String, String>,
     /// Hosts that the build may download from, whatever the address.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow_hosts: Vec<AllowedHost>,
@@ -131,6 +140,9 @@ impl Request {
             has_detected_archs: false,
             with: Vec::new(),
             workarounds: false,
+            may_patch: false,
+            has_default_base: false,
+            lowest_versions: BTreeMap::new(),
             allow_hosts: Vec::new(),
             until: None,
             patches: Vec::new(),
@@ -377,12 +389,6 @@ impl Mode {
             Self::Doc => "doc",
         }
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Patch {
-    pub name: String,
-    pub text: String,
 }
 
 /// Shell commands that a recipe puts around a phase.

@@ -136,11 +136,11 @@ impl FromStr for Base {
     fn from_str(text: &str) -> Result<Self, String> {
         match text.split_once(':') {
             None if text == "host" => Ok(Self::Host),
-            Some(("debian", suite @ ("bookworm" | "trixie"))) => Ok(Self::Debian(suite.into())),
+            Some(("debian", suite @ ("bullseye" | "bookworm" | "trixie"))) => Ok(Self::Debian(suite.into())),
             Some(("root", path)) if !path.is_empty() => Ok(Self::Root(path.into())),
             Some(("oci", reference)) => reference.parse().map(Self::Oci),
             _ => {
-                Err("a base is host, debian:bookworm, debian:trixie, oci:IMAGE or root:PATH".into())
+                Err("a base is host, debian:bullseye, debian:bookworm, debian:trixie, oci:IMAGE or root:PATH".into())
             }
         }
     }

@@ -35,6 +35,8 @@ pub(crate) struct Builds<'a> {
     pub(crate) dependencies: BTreeMap<Release, Vec<String>>,
     pub(crate) wheels: Vec<BuiltWheel>,
     pub(crate) failed: Vec<Failed>,
+    /// For each package that the user has named, the lowest version that they allow.
+    pub(crate) lowest_versions: BTreeMap<String, String>,
 }
 
 impl<'a> Builds<'a> {
@@ -45,6 +47,7 @@ impl<'a> Builds<'a> {
             dependencies: BTreeMap::new(),
             wheels: Vec::new(),
             failed: Vec::new(),
+            lowest_versions: BTreeMap::new(),
         }
     }
 
@@ -107,6 +110,11 @@ impl<'a> Builds<'a> {
             .as_ref()
             .map(|built| built.record.warnings())
             .unwrap_or_default();
+        let (next, lacking_word) = match &result {
+            Ok(built) => (built.record.next.clone(), built.for_pip.clone()),
+            Err(_) => (None, None),
+        };
+        let stopped = result.as_ref().ok().and_then(|built| built.record.stopped);
         let (id, message, cause) = match result {
             Ok(Built { record, .. }) if record.outcome != Outcome::Passed => {
                 let (cause, why) = (record.causes().first().cloned(), record.why_stopped());
@@ -146,6 +154,9 @@ impl<'a> Builds<'a> {
             message,
             cause,
             warnings,
+            stopped,
+            next,
+            lacking_word,
         });
         Ok(None)
     }
@@ -171,6 +182,7 @@ impl<'a> Builds<'a> {
             },
         )?;
         request.is_isolated = *is_isolated;
+        request.lowest_versions.clone_from(&self.lowest_versions);
         let out = self
             .folder
             .join(files::hash_of(&(source, &request.subdirectory)));
@@ -204,6 +216,8 @@ fn wheel_of(built: &Built) -> Option<BuiltWheel> {
             .collect(),
         id: built.record.id.clone(),
         warnings: built.record.warnings(),
+        patch: built.record.patch().map(|patch| patch.text.clone()),
+
         missing: delivery
             .missing_libraries
             .iter()

@@ -1,6 +1,6 @@
 //! What came of a command.
 
-use buildmend_model::Cause;
+use buildmend_model::{Cause, Stop};
 use camino::Utf8PathBuf;
 use serde::Serialize;
 
@@ -35,6 +35,10 @@ pub struct BuiltWheel {
     pub bundled: Vec<String>,
     /// What its record and the check of its modules warn of.
     pub warnings: Vec<String>,
+    /// What repair changed in its copy of the source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch: Option<String>,
+
     /// The libraries that it needs, and that neither it, this machine nor the environment's own folder has.
     #[serde(skip)]
     pub(crate) missing: Vec<String>,
@@ -57,7 +61,7 @@ impl BuiltWheel {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Failed {
     /// `NAME==VERSION`, or the place of a source.
     pub requirement: String,
@@ -69,4 +73,12 @@ pub struct Failed {
     pub cause: Option<Cause>,
     /// What its record warns of.
     pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Stop>,
+    /// A command that there is reason to think gets it further.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+    /// What the user's own command lacks, where that is all.
+    #[serde(skip)]
+    pub lacking_word: Option<String>,
 }

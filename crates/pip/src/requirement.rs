@@ -4,6 +4,7 @@ use buildmend_model::names::normalised_name;
 use buildmend_model::{Source, is_archive_name};
 use buildmend_source::absolute;
 use camino::{Utf8Path, Utf8PathBuf};
+use pep508_rs::VersionOrUrl;
 use regex::Regex;
 use url::Url;
 
@@ -31,6 +32,19 @@ pub(crate) struct DirectSource {
 const FORM: &str = r"^(?:([A-Za-z0-9][\w.-]*)\s*(\[[^\]]*\])?\s*@\s*)?(.*?)(\[[^\]/]*\])?(?:(?:\s+;|;\s+)\s*(.+))?$";
 
 impl Requirement {
+    /// None if it sets no lower bound.
+    pub(crate) fn lowest_version(&self) -> Option<String> {
+        let parsed: pep508_rs::Requirement = self.text.parse().ok()?;
+        let Some(VersionOrUrl::VersionSpecifier(specifiers)) = parsed.version_or_url else {
+            return None;
+        };
+        let is_from_below = |operator: String| operator.starts_with(['=', '>', '~']);
+        let bounds = specifiers
+            .iter()
+            .filter(|each| is_from_below(each.operator().to_string()));
+        Some(bounds.map(|each| each.version()).max()?.to_string())
+    }
+
     pub(crate) fn parse(line: &str) -> Result<Self, String> {
         let (text, options) = line.split_at(
             line.find(" --")

@@ -1,6 +1,9 @@
 //! Gathers the requirements, constraints and options of a command line and of the files that it names.
 
+use std::collections::BTreeMap;
+
 use buildmend_host::text::read_users_file;
+use buildmend_model::names;
 use buildmend_model::{Error, Result, mask_secrets};
 use camino::Utf8Path;
 use clap::Parser;
@@ -69,6 +72,29 @@ impl Wanted {
         self.requirements
             .iter()
             .filter(move |each| each.name.as_deref() == Some(name))
+    }
+
+    /// `0` for a package that is named with no lower bound. A constraint counts only where it has one.
+    pub(crate) fn lowest_versions(&self) -> BTreeMap<String, String> {
+        let mut lowest: BTreeMap<String, String> = BTreeMap::new();
+        let named = self
+            .requirements
+            .iter()
+            .map(|each| (each, Some("0".to_owned())));
+        for (requirement, unbounded) in
+            named.chain(self.constraints.iter().map(|each| (each, None)))
+        {
+            if let (Some(name), Some(version)) = (
+                &requirement.name,
+                requirement.lowest_version().or(unbounded),
+            ) && lowest
+                .get(name)
+                .is_none_or(|known| names::is_before(known, &version))
+            {
+                lowest.insert(name.clone(), version);
+            }
+        }
+        lowest
     }
 
     fn add(&mut self, selection: &Selection, context: Context<'_>) -> Result<()> {

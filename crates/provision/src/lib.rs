@@ -22,7 +22,7 @@ mod supplies;
 mod toolchain;
 pub mod user_env;
 
-pub use build_env::{BuildEnv, Prerequisites};
+pub use build_env::{BuildEnv, InstalledPackage, Prerequisites};
 pub use conda::Spec;
 pub use debian::{Contents, Installed, Owner, SourceIndex, SourcePackage, SystemFile};
 pub use environment::Environment;

@@ -50,7 +50,6 @@ pub(crate) fn attribute(context: &Context<'_>) -> Option<Attribution> {
             (Whose::Project, "its lockfile is out of date")
         }
         _ if let Some(own_file) = &context.symptom.own_file => (Whose::Project, own_file.as_str()),
-        _ if is_at_odds_with_cpython(cause) => return None,
         Other if is_for_another_platform(cause) => {
             (Whose::Plan, "its build file is for another platform")
         }
@@ -115,16 +114,4 @@ pub(crate) fn names_nothing(cause: &Cause) -> bool {
     let is_a_stand_in =
         |name: &str| ["no", "none", "missing"].contains(&name) || name.ends_with("NOTFOUND");
     cause.subject.as_deref().is_none_or(is_a_stand_in)
-}
-
-/// Whether no package can mend it, but only another release of Python: it names something of CPython's C interface.
-pub fn is_at_odds_with_cpython(cause: &Cause) -> bool {
-    static NAME: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"['‘]_?Py[A-Z]|\blongintrepr\.h").expect("a valid pattern"));
-    let is_of_code = matches!(
-        cause.category,
-        Category::CompileError | Category::MissingHeader
-    );
-    let (_, said) = cause.text.rsplit_once("error").unwrap_or(("", &cause.text));
-    is_of_code && NAME.is_match(said)
 }

@@ -44,7 +44,6 @@ struct Entry {
     conda: Vec<String>,
     conda_libraries: Vec<String>,
     debian: Vec<String>,
-    pypi_pins: BTreeMap<String, String>,
     env: BTreeMap<String, String>,
     flags: BTreeMap<FlagVariable, String>,
     plan: Option<PlanChange>,
@@ -93,18 +92,6 @@ pub(crate) fn refusing_tool(fix: &Fix) -> Option<&'static str> {
 pub(crate) fn is_always_a_workaround(fix: &Fix) -> bool {
     let is_plain = |entry: &Entry| entry.workaround_for.is_none() && entry.holds(fix);
     fix.adds_flags() || (refusing_tool(fix).is_some() && !CATALOG.fix.iter().any(is_plain))
-}
-
-/// Whether `fix` is an old release of a library, for code that uses what later ones have dropped.
-pub(crate) fn holds_a_library_back(fix: &Fix) -> bool {
-    let Some(package) = fix.package_from(Origin::CondaForge) else {
-        return false;
-    };
-    let spec = format!("{} {}", package.name, package.versions);
-    CATALOG
-        .fix
-        .iter()
-        .any(|entry| entry.conda_libraries.contains(&spec))
 }
 
 /// The offers of the entries that match the cause's message: those that it is enough for, and those that need a probe.
@@ -213,11 +200,7 @@ impl Entry {
                 fixes.push(Fix::package(origin, name, versions));
             }
         }
-        fixes.extend(
-            self.pypi_pins
-                .iter()
-                .map(|(name, versions)| Fix::pin(Origin::Pypi, name, versions)),
-        );
+
         if !self.conda_libraries.is_empty() {
             fixes.extend(library_variables());
         }

@@ -8,6 +8,7 @@ use crate::context::{Context, fault_id};
 use crate::detect::{self, Supplied};
 use crate::lookups::Lookups;
 use crate::need::{Evidence, Need, Thing};
+use crate::time::{Overtaken, releases};
 
 /// Later errors in code mostly follow from these, and each costs a look-up.
 const MOST_ERRORS: usize = 12;
@@ -18,7 +19,8 @@ pub(crate) struct Fault {
     pub(crate) id: String,
     pub(crate) symptom: Symptom,
     pub(crate) attribution: Attribution,
-    /// Whether it says that something is missing. Other faults may only follow from such a one.
+    pub(crate) overtaken: Option<Overtaken>,
+    /// Whether it says that something is missing, or is too new. Other faults may only follow from such a one.
     pub(crate) is_a_lack: bool,
     /// Whether it is answered beside others.
     pub(crate) is_independent: bool,
@@ -36,6 +38,17 @@ pub(crate) fn faults_of(
     lookups: Lookups<'_>,
 ) -> Result<Vec<Fault>> {
     let symptoms = &observation.output.symptoms;
+    let context_of = |symptom| Context {
+        facts,
+        observation,
+        fixes,
+        symptom,
+        lookups,
+    };
+    let changes = match symptoms.first() {
+        Some(first) => known_changes(&context_of(first))?,
+        None => Vec::new(),
+    };
     let (mut faults, mut errors): (Vec<Fault>, usize) = (Vec::new(), 0);
     for (place, symptom) in symptoms.iter().enumerate() {
         let id = fault_id(&symptom.cause);
@@ -46,20 +59,41 @@ pub(crate) fn faults_of(
         {
             continue;
         }
-        let context = Context {
-            facts,
-            observation,
-            fixes,
-            symptom,
-            lookups,
-        };
+        let context = context_of(symptom);
         let stated = attribution::attribute(&context);
+        let is_of_the_sandbox = stated
+            .as_ref()
+            .is_some_and(|stated| stated.whose == Whose::Sandbox);
+        let own = changes
+            .iter()
+            .find(|(own, _)| own.cause == symptom.cause && !is_of_the_sandbox);
+        if let Some((_, overtaken)) = own {
+            faults.push(of_a_known_change(overtaken, &context));
+            continue;
+        }
+        if changes
+            .iter()
+            .any(|(earlier, _)| releases::follows(symptom, earlier))
+        {
+            continue;
+        }
         errors += usize::from(stated.is_none());
-        let needs = match &stated {
+        let mut needs = match &stated {
             Some(attribution) => detect::needs(attribution.whose, &context, supplied)?,
             None if errors <= MOST_ERRORS => detect::needs(Whose::Time, &context, supplied)?,
             None => Vec::new(),
         };
+        let may_be_times = stated
+            .as_ref()
+            .is_none_or(|stated| stated.whose == Whose::Unknown);
+        let overtaken = Overtaken::of(&context)?.filter(|overtaken| {
+            !overtaken.is_sure()
+                && (may_be_times || overtaken.is_old || overtaken.moved.change.is_some())
+                && !is_of_the_sandbox
+        });
+        if overtaken.is_some() || (stated.is_none() && errors <= MOST_ERRORS) {
+            needs.extend(detect::time::on_a_guess(overtaken.as_ref(), &context));
+        }
         let attribution = match (stated, needs.first()) {
             (Some(stated), _) => with_what_the_needs_show(stated, &needs),
             (None, Some(need)) => Attribution::new(Whose::Time, format!("it may need {need}")),
@@ -79,10 +113,44 @@ pub(crate) fn faults_of(
                 && matches!(attribution.whose, Whose::Machine | Whose::Unknown)
                 && detect::is_vague(&context),
             attribution,
+            overtaken,
             needs,
         });
     }
     Ok(faults)
+}
+
+/// The symptoms that themselves show what has moved on.
+fn known_changes<'a>(context: &Context<'a>) -> Result<Vec<(&'a Symptom, Overtaken)>> {
+    let mut changes = Vec::new();
+    for (symptom, overtaken) in Overtaken::all(context)? {
+        // A symbol that an installed library still has was only left out of the link.
+        let is_still_there = || -> Result<bool> {
+            Ok(symptom.cause.category == Category::LinkError
+                && !detect::names::needs(&Context {
+                    symptom,
+                    ..*context
+                })?
+                .is_empty())
+        };
+        if overtaken.is_sure() && symptom.own_file.is_none() && !is_still_there()? {
+            changes.push((symptom, overtaken));
+        }
+    }
+    Ok(changes)
+}
+
+fn of_a_known_change(overtaken: &Overtaken, context: &Context<'_>) -> Fault {
+    Fault {
+        id: fault_id(context.cause()),
+        symptom: context.symptom.clone(),
+        attribution: overtaken.attribution(context),
+        overtaken: Some(overtaken.clone()),
+        is_a_lack: true,
+        is_independent: true,
+        wants_a_trace: false,
+        needs: detect::time::for_a_known_change(overtaken, context),
+    }
 }
 
 fn with_what_the_needs_show(stated: Attribution, needs: &[Need]) -> Attribution {

@@ -18,13 +18,14 @@ mod progress;
 mod provide;
 mod recording;
 mod search;
+mod time;
 mod up_front;
 mod variables;
 pub mod workarounds;
 
-pub use attribution::{DOWNLOAD_RULE, SUBMODULE_RULE, is_at_odds_with_cpython};
+pub use attribution::{DOWNLOAD_RULE, SUBMODULE_RULE};
 pub use configuration::{Configuration, Setup};
 pub use lookups::{Probed, Quote, World};
 pub use need::is_pkg_config;
 pub use recording::{RecordedRound, Recording};
-pub use search::{Doubts, Ending, Search, Step};
+pub use search::{Doubts, Ending, Search, Step, WayOut};

@@ -4,10 +4,10 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use buildmend_facts::{Command, Output, Reading};
+use buildmend_facts::{Command, Edit, Output, Reading};
 use buildmend_host::files;
-use buildmend_model::{Fix, Result};
-use buildmend_provision::{Owner, SystemFile};
+use buildmend_model::{Fix, Patch, Result};
+use buildmend_provision::{InstalledPackage, Owner, SystemFile};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -72,6 +72,16 @@ questions! {
     fn header_declaring(name: &str, hint: Option<&str>, is_cxx: bool) -> Option<String>;
     /// The installed libraries that export `symbol`, as `-l` takes them.
     fn libraries_exporting(symbol: &str) -> Vec<String>;
+    /// The package whose `header` a compiler gets. That is a whole path, or is written as in an `#include`.
+    fn package_with(header: &str) -> Option<InstalledPackage>;
+    /// The installed header that has most names like `name`, among those that the code includes.
+    fn header_behind(name: &str) -> Option<String>;
+    /// Each series of a package of conda-forge, with its first day. The oldest comes first.
+    fn releases_of(package: &str) -> Vec<(String, String)>;
+    /// The directories that hold `file`, outside the packages of the base's archive.
+    fn folders_with(file: &SystemFile) -> Vec<String>;
+    /// The patch of the fixes with `edits` besides. None if they change nothing.
+    fn patch(edits: &[Edit]) -> Option<Patch>;
     /// Runs `commands` of the latest round by themselves. None if that cannot be done.
     fn probe(commands: &[Command]) -> Option<Probed>;
     /// Runs the configure script past its errors. Gives what led up to each of them.
@@ -88,6 +98,8 @@ pub(crate) struct Lookups<'a> {
     /// None while a recording is played.
     pub(crate) world: Option<&'a dyn World>,
     pub(crate) answers: &'a RefCell<Answers>,
+    /// Whether the user has set a limit, so that nothing may be downloaded only to be probed.
+    pub(crate) limits_downloads: bool,
 }
 
 impl Lookups<'_> {
@@ -100,7 +112,11 @@ impl Lookups<'_> {
     where
         T: Serialize + DeserializeOwned + Default,
     {
-        let mut names: Vec<String> = fixes.iter().map(ToString::to_string).collect();
+        let name_of = |fix: &Fix| {
+            fix.as_patch()
+                .map_or(fix.to_string(), |patch| patch.text.clone())
+        };
+        let mut names: Vec<String> = fixes.iter().map(name_of).collect();
         names.sort();
         let hash = files::short_hash(names.join("\n"));
         let mut answers = self.answers.borrow_mut();

@@ -5,6 +5,8 @@ use buildmend_model::{Action, Cause, Fix, Result, Variable, names};
 use buildmend_provision::layout;
 
 use crate::context::is_of_a_dependency;
+use crate::provide::{came_with_torch, permitted};
+use crate::time::releases;
 use crate::workarounds::{self, Rule};
 use crate::{catalog, variables};
 
@@ -27,8 +29,16 @@ pub(crate) fn reusable(fixes: Vec<Fix>, is_exact: bool, rule: Rule<'_>) -> Resul
     if !is_exact
         && fixes
             .iter()
-            .any(|fix| fix.workaround || catalog::holds_a_library_back(fix))
+            .any(|fix| fix.workaround || releases::holds_a_package_back(fix))
     {
+        return Ok(Vec::new());
+    }
+    // The user may have allowed more last time, or have had other packages.
+    let is_no_longer_allowed = |fix: &Fix| {
+        (fix.is_a_pin() || fix.as_patch().is_some())
+            && permitted(vec![fix.clone()], rule.facts).is_none()
+    };
+    if fixes.iter().any(is_no_longer_allowed) {
         return Ok(Vec::new());
     }
     let mut allowed = Vec::new();
@@ -70,6 +80,7 @@ fn is_harmless(variable: &Variable) -> bool {
         [layout::PREFIX, "/usr"]
             .iter()
             .any(|own| path.starts_with(own))
+            || came_with_torch(path)
     });
     catalog::sets(name)
         || (name == "NVCC_APPEND_FLAGS"

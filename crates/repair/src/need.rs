@@ -30,8 +30,12 @@ pub(crate) enum Thing {
     SomeOf(Vec<SystemFile>),
     /// A CUDA that compiles for this compute capability.
     CudaArch(String),
-    /// The major release before the one that repair chose.
-    OlderCuda,
+    /// An earlier release of a component, by its id.
+    OlderRelease(String),
+    /// One of the library that an error is about, whichever that is.
+    OlderLibrary,
+    /// A change to the source, for all the faults of its round.
+    Patch,
     /// An installed copy of what it would download from this address.
     Substitute(String),
     /// No thing to look for, but a change that the evidence itself names. Any one of `offers` may do.
@@ -74,6 +78,8 @@ pub(crate) enum Source {
     CondaForge,
     /// Older dependencies, or fewer jobs.
     Pins,
+    Releases,
+    Patches,
 }
 
 /// The version that the build met will not do.
@@ -102,6 +108,14 @@ impl Need {
         matches!(self.thing, Thing::Remedy { .. })
     }
 
+    /// Whether it is for code that something has overtaken.
+    pub(crate) fn is_of_time(&self) -> bool {
+        matches!(
+            self.thing,
+            Thing::OlderRelease(_) | Thing::OlderLibrary | Thing::Patch
+        )
+    }
+
     /// Whether the build itself has said so, or a look-up.
     pub(crate) fn is_sure(&self) -> bool {
         matches!(self.evidence, Evidence::Named | Evidence::LookedUp)
@@ -120,6 +134,8 @@ impl Need {
         match &self.thing {
             Thing::Remedy { source, .. } => vec![*source],
             Thing::Packages(_) | Thing::SomeOf(_) => vec![Source::Lists],
+            Thing::OlderRelease(_) | Thing::OlderLibrary => vec![Source::Releases],
+            Thing::Patch => vec![Source::Patches],
             Thing::File(_) => vec![Source::Packages, Source::CondaForge],
             _ => vec![Source::Packages],
         }
@@ -139,7 +155,9 @@ impl fmt::Display for Need {
                 write!(f, "some of {}", names.join(", "))?;
             }
             Thing::CudaArch(arch) => write!(f, "a CUDA that compiles for sm_{arch}")?,
-            Thing::OlderCuda => f.write_str("an older CUDA")?,
+            Thing::OlderRelease(id) => write!(f, "an older {id}")?,
+            Thing::OlderLibrary => f.write_str("an older library")?,
+            Thing::Patch => f.write_str("a patch")?,
         }
         match &self.bound {
             Some(Bound::Refused(Some(versions))) => write!(f, " {versions}"),

@@ -60,18 +60,21 @@ const STEERING: &str = "LD_ DYLD_ GCC_ COMPILER_ C_ CPLUS_ OBJC_ CLANG_ PKG_CONF
     GIT_ BASH_ XDG_ SSL_CERT SCCACHE CCACHE BUILDMEND GCONV_ NLS LOC OUT_ TMP TEMP HOST_ TARGET_ SYSTEM_DEPS VCPKG DEP_ \
     ACLOCAL_ UV_ PIP_ CONDA_ VIRTUAL_";
 
+pub(crate) fn is_steering(name: &str) -> bool {
+    // Cargo's helpers also read each variable with the target's name before it.
+    STEERING
+        .split_whitespace()
+        .any(|start| name.starts_with(start))
+        || name.contains("_LINUX_")
+        || name.contains("PKG_CONFIG")
+}
+
 /// What the variable stands for, and the name of the library before its ending.
 fn meaning(name: &str) -> Option<(Meaning, &str)> {
     let is_plain = name
         .bytes()
         .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
-    // Cargo's helpers also read each variable with the target's name before it.
-    let is_steering = STEERING
-        .split_whitespace()
-        .any(|start| name.starts_with(start))
-        || name.contains("_LINUX_")
-        || name.contains("PKG_CONFIG");
-    if !is_plain || is_steering || Fix::env(name, "").is_search_path() {
+    if !is_plain || is_steering(name) || Fix::env(name, "").is_search_path() {
         return None;
     }
     let mut endings = ENDINGS

@@ -49,9 +49,11 @@ impl Rule<'_> {
         // A dependency is a published source.
         let is_its_own = symptom.dependency.is_none();
         let is_of_one_compile = workaround.adds_flags() && cause.category != Category::LinkError;
+        let is_a_switch =
+            workaround.as_variable().is_some() && catalog::refusing_tool(workaround).is_none();
         let mut read = match &cause.file {
             // Each new source is compiled without the flag too.
-            _ if is_of_one_compile && !is_its_own => Vec::new(),
+            _ if (is_of_one_compile || is_a_switch) && !is_its_own => Vec::new(),
             Some(file) if is_of_one_compile => vec![Reading::Compile(file.clone())],
             _ if ["cc", "gfortran"].contains(&tool) && !workaround.changes_the_plan() => {
                 vec![Reading::AllCode]

@@ -6,11 +6,12 @@ use std::os::unix::fs::MetadataExt;
 use buildmend_model::Result;
 use buildmend_provision::Provisioner;
 use camino::{Utf8Path, Utf8PathBuf};
-use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Trees;
+use crate::project_files;
 use buildmend_source::Git;
 
 /// The start of 1981. Tools that make reproducible trees date every file before it, which says nothing of its age.
@@ -70,6 +71,37 @@ pub(super) fn changed_since(
         }
     }
     Ok(changed)
+}
+
+/// When git last saw the project change. None if it has no history, if that is recent, or if its code has been changed since.
+pub(crate) fn last_commit(trees: Trees<'_>, provisioner: &Provisioner) -> Option<Timestamp> {
+    if !trees.original.join(".git").exists() {
+        return None;
+    }
+    let log = [
+        "-c",
+        "safe.directory=*",
+        "rev-list",
+        "-1",
+        "--timestamp",
+        "HEAD",
+        "--",
+        ".",
+    ];
+    let git = Git::offline(provisioner).ok()?;
+    let said = git
+        .run(&trees.original.join(trees.project), &log)
+        .ok()?
+        .ok()?;
+    let time = Timestamp::from_second(said.split(' ').next()?.parse().ok()?).ok()?;
+    let next_day = time.to_zoned(TimeZone::UTC).date().tomorrow().ok()?;
+    if Timestamp::now().duration_since(time) < SignedDuration::from_hours(24 * 150) {
+        return None;
+    }
+    let mut files = project_files::list(trees.copy);
+    files.retain(|file| file.starts_with(trees.project) && project_files::is_code(file));
+    let changed = changed_since(next_day, &files, trees, provisioner).ok()?;
+    changed.is_empty().then_some(time)
 }
 
 /// For each of `files` that is as it was last committed, whether it differs from what it was at `start`.

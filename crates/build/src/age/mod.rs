@@ -10,6 +10,7 @@ use buildmend_host::files;
 use buildmend_model::Result;
 use buildmend_provision::Provisioner;
 use camino::{Utf8Path, Utf8PathBuf};
+pub(crate) use history::last_commit;
 use includes::Includes;
 pub(crate) use releases::ToolRelease;
 

@@ -35,7 +35,10 @@ impl Builder<'_> {
             Start::EnvironmentChanged => self.system.notices_a_changed_environment(),
             Start::Resume => true,
         };
-        let is_kept = may_keep && self.latest.is_some() && self.workspace.path("src").is_dir();
+        let has_the_same_patch = self.latest.as_ref().is_some_and(|(_, before)| {
+            before.iter().find_map(Fix::as_patch) == fixes.iter().find_map(Fix::as_patch)
+        });
+        let is_kept = may_keep && has_the_same_patch && self.workspace.path("src").is_dir();
         self.latest = Some((resolved_env.clone(), fixes.into()));
         self.activity.commands.start_a_round();
         self.live.as_mut().map_or(Ok(()), LiveLog::clear)?;

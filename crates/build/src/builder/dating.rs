@@ -6,9 +6,12 @@ use buildmend_facts::Reading;
 use buildmend_model::transcript::in_source;
 use buildmend_model::{Fix, ResolvedEnv, Result, Source};
 use camino::Utf8PathBuf;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan, Zoned};
 
 use super::Builder;
-use crate::age::{NewFiles, ToolRelease, Trees};
+use crate::age::{self, NewFiles, ToolRelease, Trees};
 
 impl Builder<'_> {
     /// Whether workarounds may be used with no regard to the age of any file.
@@ -84,6 +87,26 @@ impl Builder<'_> {
         }
         known.insert(program, new_files.clone());
         Ok(new_files)
+    }
+
+    /// The day of the source's last change. None if that is so recent that nothing can have moved on since.
+    pub(super) fn day_of_old_code(&self) -> Option<Date> {
+        let of_its_files = Timestamp::from_second(self.project.epoch).ok();
+        let mut time = self.source.released.or(of_its_files)?;
+        if let Source::Path(folder) = &self.source.exact
+            && folder.is_dir()
+        {
+            let trees = Trees {
+                original: folder.ancestors().nth(self.source.depth_of_the_folder)?,
+                copy: &self.workspace.source(),
+                project: &self.source.subdirectory,
+            };
+            time = age::last_commit(trees, self.provisioner).unwrap_or(time);
+        }
+        let day = time.to_zoned(TimeZone::UTC).date();
+        let recent = Zoned::now().date().saturating_sub(6.months());
+        // Only a tool sets a date as early as that.
+        (day.year() > 1980 && day < recent).then_some(day)
     }
 
     fn compiler(&self) -> Utf8PathBuf {

@@ -1,10 +1,15 @@
 //! Reads, for repair, what a project's files say and what its user has settled.
 
+use std::collections::BTreeMap;
+
+use buildmend_explain::components;
 use buildmend_facts::{
     OtherPlan, ProjectFacts, Script, SourceKind, Strictness, UserChoices, declared, install_lists,
 };
 use buildmend_host::files;
-use buildmend_model::{BuildSystem, Fix, Origin, PlanChange, Source, Stage, Tool, Toolchain};
+use buildmend_model::{
+    BuildSystem, Fix, Origin, PlanChange, SandboxKind, Source, Stage, Tool, Toolchain,
+};
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
@@ -25,6 +30,21 @@ impl Builder<'_> {
         let unchanged = self.plan(&[]);
         let mut plan_changes = PlanChange::ALL.to_vec();
         plan_changes.retain(|change| self.plan(&[Fix::plan(*change)]) != unchanged);
+        if self
+            .build_env
+            .python
+            .as_ref()
+            .and_then(|python| python.torch.as_ref())
+            .is_some_and(|torch| torch.cuda.is_some())
+        {
+            plan_changes.push(PlanChange::TorchCudaLibraries);
+            if script
+                .as_ref()
+                .is_some_and(|script| script.contains("TORCH_CUDA_ARCH_LIST"))
+            {
+                plan_changes.push(PlanChange::KnownArchitectures);
+            }
+        }
         let date = Timestamp::from_second(self.project.epoch).unwrap_or(Timestamp::MAX);
         ProjectFacts {
             name: self.project.name.clone(),
@@ -32,6 +52,7 @@ impl Builder<'_> {
             platform: self.provisioner.platform,
             source: self.source_kind(),
             year: date.to_zoned(TimeZone::UTC).year(),
+            written: self.day_of_old_code().map(|day| day.to_string()),
             requirements: declared::requirements(
                 self.project.system,
                 &project_files::list(&root.join(project)),
@@ -82,7 +103,8 @@ impl Builder<'_> {
     }
 
     fn user_choices(&self) -> UserChoices {
-        let request = &self.request;
+        // The build's own request also has what repair has chosen since.
+        let request = &self.first.request;
         let is_their_own =
             |toolchain: &Toolchain| !matches!(toolchain, Toolchain::Host | Toolchain::Pin(..));
         // The machine's own compilers may be what an experiment is about.
@@ -94,6 +116,27 @@ impl Builder<'_> {
         can_pin.retain(|origin| {
             self.system.can_pin(*origin, &self.build_env) && !self.lockfiles.are_given()
         });
+        let may_move = !chose_all
+            && !request.toolchains.contains(&Toolchain::Host)
+            && !request.is_of_an_experiment();
+        let names_a_compiler = request
+            .given
+            .iter()
+            .any(|fix| fix.sets("CC") || fix.sets("CXX"));
+        let makes_a_wheel = self.project.system == BuildSystem::Python;
+        // A wheel that is handed over has to suit this machine's Python.
+        let allows_another_python = may_move
+            && request.python.is_none()
+            && !chose(Tool::Python)
+            && !(makes_a_wheel && self.install);
+        let has_only_the_host = self
+            .provisioner
+            .sandbox()
+            .is_ok_and(|sandbox| sandbox.kind() == SandboxKind::Landlock);
+        let is_tied_to_this_machine = has_only_the_host
+            || request.gpu
+            || !request.local_paths().is_empty()
+            || request.given.iter().any(Fix::is_a_system_package);
         UserChoices {
             given: self.build_env.given().into(),
             secrets: request.secret_env.names().map(Into::into).collect(),
@@ -102,14 +145,39 @@ impl Builder<'_> {
             chose_rust: chose(Tool::Rust),
             chose_a_compiler: chose(Tool::Gcc) || chose(Tool::Clang),
             has_a_python: self.build_env.python.is_some(),
-            allows_another_compiler: request.toolchains.is_empty()
-                && !request.is_of_an_experiment(),
+            allows_another_compiler: may_move
+                && !chose(Tool::Gcc)
+                && !chose(Tool::Clang)
+                && !names_a_compiler,
+            allows_another_python,
+            allows_another_base: request.has_default_base
+                && may_move
+                && !is_tied_to_this_machine
+                && (allows_another_python || !makes_a_wheel),
+            allows_patches: request.may_patch,
+            lowest_versions: self.lowest_versions(),
             allows_any_workaround: self.allows_any_workaround(),
             gave_places: self.was_given_places(),
             wants_cuda: request.with.iter().any(|name| name == "cuda")
                 && self.build_env.resolved_env().cuda.is_none(),
             cuda_archs: request.cuda_archs.clone(),
         }
+    }
+
+    fn lowest_versions(&self) -> BTreeMap<String, String> {
+        let Some(python) = &self.build_env.python else {
+            return BTreeMap::new();
+        };
+        let mut versions = python.users_packages.clone();
+        if python.is_isolated {
+            versions.extend(self.request.lowest_versions.clone());
+        }
+        // An isolated build has its own tools, and meets the user's packages only when it is imported.
+        versions.retain(|name, _| {
+            components::with_id(name)
+                .is_some_and(|component| component.is_needed_to_run || !python.is_isolated)
+        });
+        versions
     }
 
     fn was_given_places(&self) -> bool {

@@ -5,7 +5,6 @@ use buildmend_host::files;
 use buildmend_model::transcript::in_source;
 use buildmend_model::{Action, Category, Cause, Fix};
 use camino::{Utf8Path, Utf8PathBuf};
-use jiff::Timestamp;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Builder;
@@ -60,11 +59,6 @@ impl Builder<'_> {
             &self.workspace.source().join(&self.source.subdirectory),
             &Feature::named(library),
         )
-    }
-
-    /// When its registry took it in.
-    pub fn released(&self) -> Option<Timestamp> {
-        self.source.released
     }
 
     /// The text of a file that the latest round left at this path of the sandbox.

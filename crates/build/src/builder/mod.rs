@@ -1,13 +1,16 @@
 //! One project, fetched and planned, ready to be attempted round after round.
 
 mod attempting;
+mod cython;
 mod dating;
+mod declarations;
 mod dry_run;
 mod facts;
 mod inspection;
 mod interpreters;
 mod observing;
 mod own_files;
+mod patching;
 mod preparation;
 mod probing;
 mod project_folder;

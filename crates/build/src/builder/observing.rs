@@ -1,6 +1,8 @@
 //! Collects the evidence of a failed round: its log, its trace, and the files that it left.
 
-use buildmend_explain::Origin;
+use std::collections::BTreeMap;
+
+use buildmend_explain::{Origin, components};
 use buildmend_facts::{FailedPhase, Observation, Output, Symptom};
 use buildmend_host::files;
 use buildmend_model::plan::BUILD_FOLDER;
@@ -66,6 +68,7 @@ impl Builder<'_> {
                 .additions()
                 .map(|package| package.name.clone())
                 .collect(),
+            versions: self.versions(resolved_env),
             cuda: resolved_env.cuda.clone(),
             has_nvcc: resolved_env
                 .cuda
@@ -89,8 +92,33 @@ impl Builder<'_> {
             own_file: self.own_file(&cause).map(|own| own.to_string()),
             interpreter: self.missing_interpreter(&cause),
             dependency: self.dependency_behind(&cause, failed),
+            generator: cause
+                .file
+                .as_deref()
+                .and_then(|file| self.generator_of(&self.file_named(file)?)),
             cause,
         }
+    }
+
+    fn versions(&self, resolved_env: &ResolvedEnv) -> BTreeMap<String, String> {
+        let mut versions = resolved_env.toolchains.clone();
+        versions.insert("glibc".into(), self.build_env.glibc_version());
+        if let Some(cuda) = &resolved_env.cuda {
+            versions.insert("cuda".into(), cuda.release.clone());
+        }
+        if let Some(python) = &self.build_env.python {
+            versions.extend(python.installed.clone());
+        }
+        for (lockfile, text) in self.lockfiles.all() {
+            if lockfile.name.ends_with("build-requirements.txt") {
+                let pins = text
+                    .split_whitespace()
+                    .filter_map(|word| word.split_once("=="));
+                versions.extend(pins.map(|(name, version)| (name.into(), version.into())));
+            }
+        }
+        versions.retain(|id, _| components::with_id(id).is_some());
+        versions
     }
 
     pub(super) fn failed_commands(&self) -> Vec<&Command> {

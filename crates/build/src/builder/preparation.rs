@@ -1,11 +1,11 @@
-//! Gets a project's source and its toolchains, and changes its plan or its compiler when repair asks for that.
+//! Gets a project's source and its toolchains, and changes its plan, its toolchains or its base when repair asks for that.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use buildmend_downloads::{Downloads, Terms};
 use buildmend_facts::OtherPlan;
-use buildmend_model::{BuildLock, Download, Event, Project, Request, Result, Toolchain};
+use buildmend_model::{Base, BuildLock, Download, Event, Project, Request, Result, Toolchain};
 use buildmend_provision::{BuildEnv, Prerequisites, Provisioner};
 use buildmend_source::{Obtained, empty_submodules};
 use camino::Utf8PathBuf;
@@ -44,7 +44,7 @@ pub struct Preparation<'a, 'p> {
 
 /// How the build was first set up.
 pub(super) struct FirstSetup {
-    request: ResolvedRequest,
+    pub(super) request: ResolvedRequest,
     subdirectory: Utf8PathBuf,
     may_cache: bool,
     remote_cache: Option<RemoteCacheOptions>,
@@ -138,10 +138,15 @@ impl<'p> Builder<'p> {
         Ok(builder)
     }
 
-    /// From now on it builds by `plan`, or else by its first one, and with `toolchains` besides the user's.
+    /// From now on it builds by `plan`, or else by its first one, with `toolchains` besides the user's, and on any other `base`.
     /// After an error in the input, it is as it was.
-    pub fn switch_to(&mut self, plan: Option<&OtherPlan>, toolchains: &[Toolchain]) -> Result<()> {
-        let request = self.first.request.with(plan, toolchains);
+    pub fn switch_to(
+        &mut self,
+        plan: Option<&OtherPlan>,
+        toolchains: &[Toolchain],
+        base: Option<&Base>,
+    ) -> Result<()> {
+        let request = self.first.request.with(plan, toolchains, base);
         let mut folder = Folder {
             root: self.workspace.source(),
             subdirectory: self.first.subdirectory.clone(),

@@ -21,6 +21,17 @@ impl Builder<'_> {
         resolved_env: &ResolvedEnv,
         fixes: &[Fix],
     ) -> Result<Option<(bool, String)>> {
+        self.probe_with(output, &[], resolved_env, fixes)
+    }
+
+    /// The same, with more `options` for the compiler.
+    pub(super) fn probe_with(
+        &self,
+        output: &Utf8Path,
+        options: &[&str],
+        resolved_env: &ResolvedEnv,
+        fixes: &[Fix],
+    ) -> Result<Option<(bool, String)>> {
         let failed = self.failed_commands();
         let Some(command) = failed.iter().rfind(|command| command.output == output) else {
             return Ok(None);
@@ -30,6 +41,7 @@ impl Builder<'_> {
             return Ok(None);
         }
         let mut words = without_outputs(&command.exec);
+        words.extend(options.iter().map(ToString::to_string));
         if command.links || command.sources.len() == 1 {
             words.extend(["-o", "/tmp/probe.out"].map(String::from));
         }
@@ -83,7 +95,7 @@ impl Builder<'_> {
         Ok(libraries)
     }
 
-    fn look_up<T>(
+    pub(super) fn look_up<T>(
         &self,
         resolved_env: &ResolvedEnv,
         fixes: &[Fix],

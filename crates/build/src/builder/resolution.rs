@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use buildmend_facts::OtherPlan;
-use buildmend_model::{BuildSystem, Request, Result, Stage, Toolchain};
+use buildmend_model::{Base, BuildSystem, Request, Result, Stage, Toolchain};
 use buildmend_provision::{Provisioner, gpu};
 use buildmend_source::Obtained;
 
@@ -47,10 +47,18 @@ impl ResolvedRequest {
         })
     }
 
-    /// The same with another plan, if there is one, and with `toolchains` besides its own.
-    pub(super) fn with(&self, plan: Option<&OtherPlan>, toolchains: &[Toolchain]) -> Self {
+    /// The same with another plan or base, if there is one, and with `toolchains` besides its own.
+    pub(super) fn with(
+        &self,
+        plan: Option<&OtherPlan>,
+        toolchains: &[Toolchain],
+        base: Option<&Base>,
+    ) -> Self {
         let mut request = self.to_stored();
         request.toolchains.extend_from_slice(toolchains);
+        if let Some(base) = base {
+            request.base = base.clone();
+        }
         if let Some(plan) = plan {
             request.system = Some(plan.system);
             if let Some(below) = &plan.below {

@@ -87,6 +87,26 @@ def top_modules(wheel: metadata.Distribution) -> list[str]:
     return sorted(modules - NOT_PRODUCTS - {""})
 
 
+def stray_modules(wheel: metadata.Distribution) -> list[str]:
+    """Plain Python that an extension's wheel took along, as `find_packages()` does in a folder of a larger project."""
+    modules = [module_in(wheel, file) for file in files_of(wheel)]
+    compiled = [module.split(".")[0] for module in modules if module]
+    if not compiled:
+        return []
+    with_a_library = {file.split("/")[0] for file in files_of(wheel) if ".so" in file}
+    products = [letters_of(name) for name in [wheel.metadata["Name"], *compiled]]
+    strays = []
+    for module in top_modules(wheel):
+        name = letters_of(module)
+        if module not in with_a_library and not any(name in product or product in name for product in products):
+            strays.append(module)
+    return strays
+
+
+def letters_of(name: str) -> str:
+    return re.sub(r"[-_.]", "", name).lower()
+
+
 def put_first(folder: str) -> None:
     sys.path[0] = folder
     site.addsitedir(folder)
@@ -147,13 +167,24 @@ def import_module(name: str, own: list[str], may_lack_modules: bool, library: st
             raise
 
 
-def import_all(wheel: metadata.Distribution, modules: list[str], lacks_dependencies: bool) -> bool:
-    """Imports `modules`, and then loads each library that was built for this Python."""
+def import_stray(name: str, own: list[str], may_lack_modules: bool) -> None:
+    try:
+        import_module(name, own, may_lack_modules)
+    except ImportError as error:
+        print(f"not loaded: {name}, a stray package beside the extension: {error}")
+
+
+def import_all(wheel: metadata.Distribution, named: list[str] | None, lacks_dependencies: bool) -> bool:
+    """Imports the `named` modules or else all at the top, and then loads each library that was built for this Python."""
     # An extension finds torch's libraries only once torch has loaded them, as its users will have.
     if links_torch(wheel) and util.find_spec("torch"):
         importlib.import_module("torch")
     own = top_modules(wheel)
-    checks = [partial(import_module, module, own, lacks_dependencies) for module in modules]
+    strays = [] if named else stray_modules(wheel)
+    checks = [
+        partial(import_stray if module in strays else import_module, module, own, lacks_dependencies)
+        for module in named or own
+    ]
     for file in sorted(files_of(wheel)):
         name, path = module_in(wheel, file), str(wheel.locate_file(file))
         if name is not None:
@@ -231,7 +262,7 @@ def main() -> int:
         named = arguments.imports
         if named == "":
             return 0
-        modules = top_modules(wheel) if named is None else named.split(",")
+        modules = named.split(",") if named else None
         return 0 if import_all(wheel, modules, arguments.lacks_dependencies) else 1
     for fault in faults:
         print("error:", fault)

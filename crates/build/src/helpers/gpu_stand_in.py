@@ -12,20 +12,32 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from importlib import machinery, util
+from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 HAS_CUDA_CODE = False
+DROPS_UNKNOWN_GPUS = False
+LINKS_TORCHS_CUDA = False
 # SETTINGS
+ARCHITECTURES = "TORCH_CUDA_ARCH_LIST"
+
+
+def ask_nvcc(option: str) -> str | None:
+    root = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda"
+    nvcc = shutil.which("nvcc") or shutil.which("nvcc", path=f"{root}/bin")
+    if nvcc is None:
+        return None
+    answer = subprocess.run([nvcc, option], capture_output=True, text=True, check=False)
+    return answer.stdout if answer.returncode == 0 else None
 
 
 @functools.lru_cache(maxsize=None)
 def require_a_toolkit() -> None:
     """Without one, the script would take its other branch in silence."""
-    root = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda"
-    nvcc = shutil.which("nvcc") or shutil.which("nvcc", path=f"{root}/bin")
-    if nvcc is None or subprocess.run([nvcc, "--version"], capture_output=True, check=False).returncode != 0:
+    if ask_nvcc("--version") is None:
         advice = "an empty CUDA_VISIBLE_DEVICES builds for the CPU alone"
         print(f"error: this torch has CUDA, and nvcc was not found; {advice}", file=sys.stderr, flush=True)
         # A script may catch any exception.
@@ -33,7 +45,7 @@ def require_a_toolkit() -> None:
 
 
 def capabilities() -> list[tuple[int, int]]:
-    named = re.findall(r"(\d+)\.(\d)", os.environ.get("TORCH_CUDA_ARCH_LIST", ""))
+    named = re.findall(r"(\d+)\.(\d)", os.environ.get(ARCHITECTURES, ""))
     return [(int(major), int(minor)) for major, minor in named] or [(7, 5)]
 
 
@@ -78,11 +90,39 @@ def answer_the_project(cuda: ModuleType, stand_in: Callable[..., object]) -> Non
     setattr(cuda, stand_in.__name__, answer)
 
 
+def drop_unknown_gpus() -> None:
+    """A list that the script sets keeps those that nvcc knows, and gains those that the build was asked for."""
+    asked = os.environ.get(ARCHITECTURES, "").replace(";", " ").split()
+    set_variable = type(os.environ).__setitem__
+
+    def set_known(variables: os._Environ[str], name: str, value: str) -> None:
+        if name == ARCHITECTURES:
+            known = re.findall(r"compute_(\d+)", ask_nvcc("--list-gpu-arch") or "")
+            named = value.replace(";", " ").split()
+            kept = [each for each in named if re.sub(r"\D", "", each) in known]
+            value = ";".join(dict.fromkeys(kept + asked))
+        set_variable(variables, name, value)
+
+    os.environ.__class__ = type("Variables", (type(os.environ),), {"__setitem__": set_known})
+
+
+def link_torchs_cuda(site: Path) -> None:
+    """NVIDIA's wheels have each library only under the name with its version, which a linker does not look for."""
+    folder = Path(tempfile.mkdtemp())
+    for library in site.glob("nvidia/*/lib/lib*.so.*"):
+        link = folder / re.sub(r"\.so\..*", ".so", library.name)
+        if not link.is_symlink():
+            link.symlink_to(library)
+    os.environ["LIBRARY_PATH"] = ":".join(filter(None, [os.environ.get("LIBRARY_PATH"), str(folder)]))
+
+
 def adapt(torch: ModuleType) -> None:
     if not getattr(getattr(torch, "version", None), "cuda", None) or not hasattr(torch, "cuda"):
         return
     if HAS_CUDA_CODE:
         require_a_toolkit()
+    if LINKS_TORCHS_CUDA and torch.__file__:
+        link_torchs_cuda(Path(torch.__file__).parent.parent)
     if torch.cuda.is_available():
         return
     stand_ins: list[Callable[..., object]] = [is_available, device_count, current_device]
@@ -121,4 +161,6 @@ def run_the_hidden_sitecustomize() -> None:
 # An empty list is CUDA's own way to say that no GPU is to be used.
 if os.environ.get("CUDA_VISIBLE_DEVICES") not in ["", "-1"]:
     sys.meta_path.insert(0, AdaptTorch())
+if DROPS_UNKNOWN_GPUS:
+    drop_unknown_gpus()
 run_the_hidden_sitecustomize()

@@ -1,5 +1,6 @@
 //! Asks a build's own environment where a name comes from.
 
+pub(crate) mod families;
 pub(crate) mod headers;
 mod shell;
 pub(crate) mod symbols;

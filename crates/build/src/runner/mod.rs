@@ -188,8 +188,29 @@ impl Runner<'_> {
             self.workspace.start_afresh(self.provisioner)?;
             *self.activity = Activity::of(self.request);
             self.downloads.forget_what_was_served();
+            self.apply_repairs_patch()?;
         }
         Ok(is_stale)
+    }
+
+    /// None of the project's code has seen the new copy yet.
+    fn apply_repairs_patch(&mut self) -> Flow {
+        let Some(patch) = self.fixes.iter().find_map(Fix::as_patch) else {
+            return Ok(());
+        };
+        let finished = match buildmend_patch::apply(&patch.text, &self.workspace.path("src")) {
+            Ok(files) => {
+                let lines: String = files
+                    .iter()
+                    .map(|file| format!("patching file {file}\n"))
+                    .collect();
+                Finished::at_once(0, &lines)
+            }
+            Err(why) => {
+                Finished::at_once(1, &format!("error: repair's patch does not apply: {why}\n"))
+            }
+        };
+        self.record(&Stage::Patch.into(), Vec::new(), false, &finished)
     }
 
     /// Ends the round in a phase that buildmend itself found fault with.

@@ -112,7 +112,7 @@ impl Folder {
 }
 
 /// The first group of the first match of a pattern of our own.
-fn captured(pattern: &str, text: &str) -> Option<String> {
+pub(crate) fn captured(pattern: &str, text: &str) -> Option<String> {
     Some(
         Regex::new(pattern)
             .ok()?

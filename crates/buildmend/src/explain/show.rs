@@ -149,7 +149,7 @@ fn in_full(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
         |label: &str, text: &str| writeln!(out, "  {LABEL}{label:>5}:{LABEL:#} {}", sanitize(text));
     if let (Some(file), Some(origin)) = (&cause.file, cause.origin) {
         let whose = match origin {
-            Origin::Project => "the project's own code",
+            Origin::Project => "a file of the project",
             Origin::Dependency => "a dependency's code",
             _ => "the system's code",
         };

@@ -4,14 +4,15 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 
 use buildmend_driver::{Keep, Options};
+use buildmend_model::shell::quoted;
 use buildmend_model::text::{counted, short_id};
-use buildmend_model::{AllowedHost, BuildOptions, BuildStore, Fix, Request, Source};
+use buildmend_model::{AllowedHost, BuildOptions, BuildStore, Fix, Request, Source, mask_secrets};
 use buildmend_pip::{BuildSettings, Outcome, Pip, Selection, Target, Upgrade};
 use camino::Utf8PathBuf;
 
 use crate::exit::{Done, Failure};
 use crate::linux::build::progress::Progress;
-use crate::linux::build::{dropped_variables, flags};
+use crate::linux::build::{dropped_variables, flags, summary};
 use crate::linux::state;
 use crate::output::{self, BAD, FAINT, GOOD, sanitize};
 
@@ -83,6 +84,9 @@ struct Common {
     /// Let repair use workarounds, such as -fpermissive, for new code too. They can hide real mistakes
     #[arg(long, help_heading = BUILDS)]
     workarounds: bool,
+    /// Let repair change its copy of a source, by rewrites that keep the meaning, such as for names that torch has removed
+    #[arg(long, conflicts_with = "no_repair", help_heading = BUILDS)]
+    patch: bool,
     /// Let the builds download anything from this host; may be repeated
     #[arg(long = "allow-host", value_name = "HOST[:PORT]", help_heading = BUILDS)]
     allow_hosts: Vec<AllowedHost>,
@@ -107,6 +111,7 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
         add_package: common.packages.clone(),
         with: common.with.clone(),
         workarounds: common.workarounds,
+        patch: common.patch,
         allow_host: common.allow_hosts.clone(),
         mount: common.mounts.clone(),
         cuda_arch: common.cuda_archs.clone(),
@@ -138,7 +143,7 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
             .for_each(|text| output::note(&format!("note: {text}")));
         state::store().map(|store| Box::new(store) as Box<dyn BuildStore>)
     };
-    let outcome = Progress::during_a_build(json, |provisioner| {
+    let mut outcome = Progress::during_a_build(json, |provisioner| {
         let settings = BuildSettings {
             provisioner,
             store: &store,
@@ -159,6 +164,11 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
             Command::Wheel { wheel_dir, .. } => pip.wheel(wheel_dir),
         }
     })?;
+    for failed in &mut outcome.failed {
+        if let Some(word) = &failed.lacking_word {
+            failed.next = Some(this_command_with(word));
+        }
+    }
     let printed = match outcome.failed.is_empty() {
         _ if json => output::json("pip", &outcome),
         true if common.quiet > 0 => Ok(()),
@@ -179,6 +189,17 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
     }
 }
 
+fn this_command_with(word: &str) -> String {
+    let arguments = std::env::args_os()
+        .skip(1)
+        .map(|word| word.to_string_lossy().into_owned());
+    let words: Vec<String> = arguments
+        .chain([word.into()])
+        .map(|word| quoted(&mask_secrets(&word)))
+        .collect();
+    format!("buildmend {}", words.join(" "))
+}
+
 fn print_success(outcome: &Outcome) -> io::Result<()> {
     let out = &mut anstream::stdout();
     for wheel in &outcome.built {
@@ -194,6 +215,9 @@ fn print_success(outcome: &Outcome) -> io::Result<()> {
             wheel.version,
             short_id(&wheel.id)
         )?;
+        if let Some(patch) = &wheel.patch {
+            summary::patch(out, patch)?;
+        }
     }
     if !outcome.wheels.is_empty() {
         writeln!(
@@ -237,6 +261,9 @@ fn print_failures(outcome: &Outcome) -> io::Result<()> {
             .cause
             .iter()
             .try_for_each(|cause| writeln!(out, "  {}", sanitize(&cause.text)))?;
+        if let Some(command) = &failed.next {
+            writeln!(out, "  next: {}", sanitize(command))?;
+        }
         failed.id.iter().try_for_each(|id| {
             writeln!(
                 out,

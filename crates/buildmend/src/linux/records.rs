@@ -60,6 +60,7 @@ pub(crate) fn list(args: &ListArgs, json: bool) -> Result<Done, Failure> {
 
 pub(crate) fn show(args: &ShowArgs, json: bool) -> Result<Done, Failure> {
     let built = Built {
+        for_pip: None,
         record: state::store()?.build(&args.id)?,
         delivery: None,
     };

@@ -417,7 +417,7 @@ fn a_library_that_is_out_of_support_is_named_and_goes_once_the_code_is_ported() 
     let place = project("cc a.c -lcrypto && ./a.out", &[("p/a.c", code)]);
     let record = place.build(&["p", BOOKWORM, "--out=dist"]).passed();
     assert!(
-        each(&record["fixes"], "value").contains(&"1.0.2.*"),
+        each(&record["fixes"], "value").contains(&"<1.1"),
         "{}",
         record["fixes"]
     );

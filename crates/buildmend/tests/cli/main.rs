@@ -60,4 +60,5 @@ mod seeing_why;
 mod serving;
 mod sources;
 mod support;
+mod too_new;
 mod wheels;

@@ -2,6 +2,7 @@
 
 mod dialects;
 mod manager;
+mod moved;
 mod situations;
 mod table;
 pub(crate) mod verification;
@@ -69,6 +70,14 @@ impl Adviser {
             })
         };
         for (place, cause) in causes.iter_mut().enumerate() {
+            let moved = (place < MOST_LOOKED_INTO)
+                .then(|| moved::behind(cause, lines))
+                .flatten();
+            if let Some(moved) = moved.as_ref().filter(|moved| moved.is_sure()) {
+                cause.advice = Some(moved::advice(moved));
+                cause.advice_confidence = Some(cause.confidence);
+                continue;
+            }
             let situation = (place < MOST_LOOKED_INTO)
                 .then(|| situations::of(cause, lines))
                 .flatten();
@@ -83,7 +92,7 @@ impl Adviser {
                     .clone()
                     .filter(|_| manager() == PackageManager::Apt);
             } else if cause.advice.is_none() && place < MOST_LOOKED_INTO {
-                cause.advice = dialects::advice(cause);
+                cause.advice = dialects::advice(cause).or(moved.as_ref().map(moved::advice));
                 is_sure &= cause.advice.is_none();
             }
             if cause.category.is_missing_thing()

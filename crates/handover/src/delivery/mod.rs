@@ -2,6 +2,7 @@
 
 mod bundling;
 mod libraries;
+mod requirements;
 
 use std::fs::Permissions;
 use std::io;
@@ -9,7 +10,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use buildmend_build::{Builder, Product};
 use buildmend_host::files;
-use buildmend_model::{Error, Fix, ResolvedEnv, Result};
+use buildmend_model::{BuildRecord, Error, Result};
 use buildmend_provision::Home;
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use serde::Serialize;
@@ -33,13 +34,9 @@ pub struct Delivery {
     pub backups: Vec<Utf8PathBuf>,
 }
 
-/// Copies what the last round of `builder` made into `folder`. That round had `resolved_env` and `fixes`.
-pub fn deliver(
-    builder: &Builder<'_>,
-    folder: &Utf8Path,
-    resolved_env: &ResolvedEnv,
-    fixes: &[Fix],
-) -> Result<Delivery> {
+/// Copies what the last round of `builder` made into `folder`.
+pub fn deliver(builder: &Builder<'_>, folder: &Utf8Path, record: &BuildRecord) -> Result<Delivery> {
+    let (resolved_env, fixes) = (&record.resolved_env, &record.fixes);
     let mut products = builder.products();
     if products.is_empty() {
         return Err(Error::input(
@@ -49,6 +46,14 @@ pub fn deliver(
             ),
             "a Rust library has nothing to deliver; otherwise build with no --until, in mode build or test",
         ));
+    }
+    let needs_to_run = record.needs_to_run();
+    for product in &mut products {
+        if product.name.extension() == Some("whl") && !needs_to_run.is_empty() {
+            let copy = builder.private_folder("requiring")?.join(&product.name);
+            requirements::add(&product.from, &needs_to_run, &copy)?;
+            product.from = copy;
+        }
     }
     let mut environment = builder.build_env.environment(resolved_env, fixes)?;
     environment.set_default("SOURCE_DATE_EPOCH", builder.project.epoch.to_string());

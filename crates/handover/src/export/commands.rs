@@ -10,7 +10,7 @@ use crate::portable::{CARGO_LOCK, Portable, command_of};
 /// Those that are run at the top of the source, and then those that are run in the project's own folder.
 pub(super) fn of(portable: &Portable<'_>, folder: Folder) -> (Vec<String>, Vec<String>) {
     let earlier = portable.earlier;
-    let patches = (1..=earlier.request.patches.len())
+    let patches = (1..=portable.patches().len())
         .map(|number| format!("patch -p1 -i {}", folder.join(&format!("{number}.patch"))));
     let mut commands = Vec::from_iter(
         portable

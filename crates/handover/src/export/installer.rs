@@ -134,7 +134,7 @@ impl Installer {
         if portable.files().contains_key(WRAPPER) {
             installer.wrap_compilers(portable);
         }
-        for (number, patch) in (1..).zip(&portable.earlier.request.patches) {
+        for (number, patch) in (1..).zip(portable.patches()) {
             installer.write(&format!("{number}.patch"), &patch.text);
         }
         Ok(installer)

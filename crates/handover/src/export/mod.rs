@@ -7,7 +7,7 @@ mod packages;
 mod python;
 mod targets;
 
-use buildmend_model::{BuildLock, Event, Result};
+use buildmend_model::{BuildLock, Error, Event, Fix, Result};
 use buildmend_provision::Provisioner;
 use installer::Installer;
 use packages::Packages;
@@ -23,6 +23,7 @@ pub enum Format {
     Dockerfile,
     GithubActions,
     Conda,
+    Patch,
 }
 
 /// `is_exact` has conda-forge's packages pinned by hash, and its build tools kept where the distribution's would do.
@@ -34,6 +35,14 @@ pub fn export(
 ) -> Result<String> {
     if format == Format::Lock {
         return lock::text_of(earlier);
+    }
+    if format == Format::Patch {
+        let patch = earlier.fixes.iter().find_map(Fix::as_patch);
+        let hint = "repair changes a build's copy of the source only with --patch, and only where it knows how";
+        return Ok(patch
+            .ok_or_else(|| Error::input("that build has no patch", hint))?
+            .text
+            .clone());
     }
     let (mut portable, supplied) = (Portable::of(earlier), Supplied::to(provisioner, earlier)?);
     if matches!(format, Format::Dockerfile | Format::GithubActions) {
@@ -53,6 +62,14 @@ pub fn export(
     caveats.extend(supplied.unknown.iter().map(|why| {
         format!("what the machine itself supplied is not included, since {why}; build with --base debian:bookworm for a whole list")
     }));
+    if let Some(base) = earlier
+        .fixes
+        .iter()
+        .find_map(Fix::as_base)
+        .filter(|_| format == Format::Sh)
+    {
+        caveats.push(format!("it builds only on {base}"));
+    }
     let names_the_sandbox =
         |text: &String| text.contains("/build/") || text.contains("/buildmend/");
     let mut commands = earlier
@@ -99,7 +116,9 @@ pub fn export(
         Format::GithubActions => {
             targets::workflow(&portable, &installer(targets::OF_A_WORKFLOW)?, &heading)?
         }
-        Format::Conda | Format::Lock => heading + &conda::environment(&portable, &supplied),
+        Format::Conda | Format::Lock | Format::Patch => {
+            heading + &conda::environment(&portable, &supplied)
+        }
     })
 }
 

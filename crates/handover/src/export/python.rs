@@ -10,6 +10,7 @@ use crate::portable::{GPU_STAND_IN, Portable, command_of};
 const NO_ISOLATION: &str = "--no-build-isolation";
 /// Where the builds of torch are whose versions end in `+cu128` and the like.
 const TORCH_INDEXES: &str = "https://download.pytorch.org/whl";
+const SITE: &str = "python3 -c 'import sysconfig; print(sysconfig.get_paths()[\"platlib\"])'";
 
 /// pip installs nothing outside a venv, so there is one wherever something has to be installed.
 pub(super) fn command(portable: &Portable<'_>, step: &Step, folder: Folder) -> Option<String> {
@@ -31,7 +32,8 @@ pub(super) fn command(portable: &Portable<'_>, step: &Step, folder: Folder) -> O
     ) = (
         &earlier.request.source,
         step.command.iter().position(|word| word == "."),
-    ) {
+    ) && portable.patches().is_empty()
+    {
         step.command.splice(
             place..=place,
             [format!("--no-binary={name}"), format!("{name}=={version}")],
@@ -55,6 +57,12 @@ pub(super) fn command(portable: &Portable<'_>, step: &Step, folder: Folder) -> O
     }
     if saw_an_environment && portable.has_the_users_python {
         return Some(command);
+    }
+    for folder in portable.headers_of_torch() {
+        command = format!(
+            "export CPATH=\"$({SITE})/\"{}\"${{CPATH:+:$CPATH}}\" && {command}",
+            quoted(folder)
+        );
     }
     let mut packages = pins_in(earlier, "build-requirements.txt");
     if saw_an_environment {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BuildSystem, Origin, names};
+use crate::{Base, BuildSystem, Origin, names};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Action {
@@ -26,6 +26,10 @@ pub enum Action {
     ChangePlan(PlanChange),
     /// Says that the project was built with another of its build systems. The request has that already.
     UseOtherSystem(BuildSystem),
+    /// Says that the project was built on an older base. The request has that already.
+    UseOlderBase(Base),
+    /// Changes the build's copy of the source. A build has one at most, with all of its changes.
+    Patch(Patch),
     /// Gives the build tool one of the project's own options, before the user's.
     AddArgument(String),
     LimitJobs(usize),
@@ -54,6 +58,10 @@ impl Action {
             Self::AddFlags { flags, .. } => names::are_flags(flags),
             Self::AddArgument(argument) => names::is_an_argument(argument),
             Self::LimitJobs(count) => *count > 0,
+            Self::Patch(patch) => {
+                !patch.name.contains(char::is_control) && !patch.text.contains('\0')
+            }
+            Self::UseOlderBase(base) => matches!(base, Base::Debian(_)),
             Self::ChangePlan(_) | Self::UseOtherSystem(_) => true,
         }
     }
@@ -69,6 +77,8 @@ impl Action {
             }
             (Self::SetVariable(one), Self::SetVariable(other)) => one.name == other.name,
             (Self::UseOtherSystem(_), Self::UseOtherSystem(_))
+            | (Self::UseOlderBase(_), Self::UseOlderBase(_))
+            | (Self::Patch(_), Self::Patch(_))
             | (Self::LimitJobs(_), Self::LimitJobs(_)) => true,
             _ => self == other,
         }
@@ -98,9 +108,29 @@ impl fmt::Display for Action {
             Self::UseOtherSystem(system) => {
                 write!(f, "{} in place of its first build system", system.name())
             }
+            Self::UseOlderBase(base) => write!(f, "the base {base}"),
+            Self::Patch(patch) => write!(f, "a patch to {}", patch.name),
             Self::AddArgument(argument) => write!(f, "the argument {argument}"),
             Self::LimitJobs(count) => write!(f, "jobs held at {count}"),
         }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Patch {
+    /// A recipe's is named by its file, and repair's by what it changes.
+    pub name: String,
+    pub text: String,
+}
+
+impl Patch {
+    /// What one of repair's does, a sentence for each kind of change. They stand before its first file.
+    pub fn reasons(&self) -> impl Iterator<Item = &str> {
+        let heading = self
+            .text
+            .lines()
+            .take_while(|line| !line.starts_with("---"));
+        heading.filter_map(|line| line.strip_prefix("- "))
     }
 }
 
@@ -244,10 +274,12 @@ pub enum PlanChange {
     CmakeWithMake,
     RunnableScripts,
     MakeLinux,
+    KnownArchitectures,
+    TorchCudaLibraries,
 }
 
 impl PlanChange {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::Autoreconf,
         Self::NewConfigScripts,
         Self::KeepGenerated,
@@ -256,6 +288,8 @@ impl PlanChange {
         Self::CmakeWithMake,
         Self::RunnableScripts,
         Self::MakeLinux,
+        Self::KnownArchitectures,
+        Self::TorchCudaLibraries,
     ];
 
     pub fn name(self) -> &'static str {
@@ -268,6 +302,8 @@ impl PlanChange {
             Self::CmakeWithMake => "cmake-with-make",
             Self::RunnableScripts => "runnable-scripts",
             Self::MakeLinux => "make-linux",
+            Self::KnownArchitectures => "known-architectures",
+            Self::TorchCudaLibraries => "torch-cuda-libraries",
         }
     }
 
@@ -281,6 +317,8 @@ impl PlanChange {
             Self::CmakeWithMake => "CMake's Makefiles in place of Ninja",
             Self::RunnableScripts => "scripts given the right to run",
             Self::MakeLinux => "make's target `linux`",
+            Self::KnownArchitectures => "its list of GPUs without those that nvcc has dropped",
+            Self::TorchCudaLibraries => "links with the CUDA libraries that came with torch",
         }
     }
 }

@@ -6,9 +6,9 @@ mod stored;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub use action::{Action, FlagVariable, PackageSpec, PlanChange, Variable};
+pub use action::{Action, FlagVariable, PackageSpec, Patch, PlanChange, Variable};
 
-use crate::{BuildSystem, Origin, text};
+use crate::{Base, BuildSystem, Origin, Tool, Toolchain, text};
 
 const AS_OF: &str = "as-of";
 
@@ -193,6 +193,34 @@ impl Fix {
         }
     }
 
+    pub fn as_patch(&self) -> Option<&Patch> {
+        match &self.action {
+            Action::Patch(patch) => Some(patch),
+            _ => None,
+        }
+    }
+
+    pub fn as_base(&self) -> Option<&Base> {
+        match &self.action {
+            Action::UseOlderBase(base) => Some(base),
+            _ => None,
+        }
+    }
+
+    /// The compiler or the Python that it has the whole build use.
+    pub fn as_toolchain(&self) -> Option<Toolchain> {
+        let pin = self.pin_from(Origin::CondaForge)?;
+        let tool = [Tool::Gcc, Tool::Python]
+            .into_iter()
+            .find(|tool| tool.name() == pin.name)?;
+        Some(Toolchain::Pin(tool, pin.versions.clone()))
+    }
+
+    /// Whether the build's base or toolchains are laid anew for it.
+    pub fn changes_the_setup(&self) -> bool {
+        self.as_base().is_some() || self.as_toolchain().is_some()
+    }
+
     pub fn as_jobs(&self) -> Option<usize> {
         match self.action {
             Action::LimitJobs(count) => Some(count),
@@ -225,7 +253,10 @@ impl Fix {
     pub fn is_a_pin(&self) -> bool {
         matches!(
             self.action,
-            Action::Pin(_) | Action::PinToDate { .. } | Action::LimitJobs(_)
+            Action::Pin(_)
+                | Action::PinToDate { .. }
+                | Action::LimitJobs(_)
+                | Action::UseOlderBase(_)
         )
     }
 

@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::action::{Action, PackageSpec, Variable};
+use super::action::{Action, PackageSpec, Patch, Variable};
 use super::{AS_OF, Fix};
 use crate::Origin;
 
 const JOBS: &str = "jobs";
 
 const OTHER_SYSTEM: &str = "other-system";
+const BASE: &str = "base";
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -19,6 +20,7 @@ enum Kind {
     Flag,
     Plan,
     Argument,
+    Patch,
 }
 
 /// The keys of remembered fixes are hashes of this, so its fields keep their order.
@@ -57,6 +59,8 @@ impl Stored {
             Action::UseOtherSystem(system) => {
                 (Kind::Plan, OTHER_SYSTEM.into(), system.name().into())
             }
+            Action::UseOlderBase(base) => (Kind::Pin, BASE.into(), base.to_string()),
+            Action::Patch(patch) => (Kind::Patch, patch.name, patch.text),
             Action::AddArgument(argument) => (Kind::Argument, argument, String::new()),
         };
         Self {
@@ -81,6 +85,11 @@ impl Stored {
             },
             (Kind::Pin, Some(origin)) => Action::Pin(PackageSpec::new(origin, name, value)),
             (Kind::Pin, None) if name == JOBS => Action::LimitJobs(value.parse().ok()?),
+            (Kind::Pin, None) if name == BASE => Action::UseOlderBase(value.parse().ok()?),
+            (Kind::Patch, None) => Action::Patch(Patch {
+                name: name.into(),
+                text: value.into(),
+            }),
             (Kind::Env, None) => Action::SetVariable(Variable::new(name, value)),
             (Kind::Flag, None) => Action::AddFlags {
                 variable: variant(name)?,
@@ -153,6 +162,11 @@ mod tests {
             ),
             (stored("pin", "jobs", "1", None), "jobs held at 1"),
             (
+                stored("pin", "base", "debian:bullseye", None),
+                "the base debian:bullseye",
+            ),
+            (stored("patch", "a.c", "--- a/a.c", None), "a patch to a.c"),
+            (
                 stored("env", "CPATH", "/usr/include/a", None),
                 "CPATH=/usr/include/a",
             ),
@@ -175,7 +189,8 @@ mod tests {
 
     #[test]
     fn every_change_of_plan_keeps_its_name() {
-        let names = "autoreconf new-config-scripts keep-generated serial-make bash cmake-with-make runnable-scripts make-linux";
+        let names = "autoreconf new-config-scripts keep-generated serial-make bash cmake-with-make runnable-scripts make-linux \
+            known-architectures torch-cuda-libraries";
         for name in names.split(' ') {
             let object = stored("plan", name, "", None);
             let fix: Fix = serde_json::from_value(object.clone()).unwrap();

@@ -55,7 +55,8 @@ impl<'a> Pip<'a> {
         settings.request.python = Some(target.python.clone());
         reporter.send(Event::Working("resolving"));
         let uv = Uv::new(settings.provisioner)?;
-        let builds = Builds::new(settings, uv.scratch.join("built"));
+        let mut builds = Builds::new(settings, uv.scratch.join("built"));
+        builds.lowest_versions = wanted.lowest_versions();
         let (installed, direct) = (Vec::new(), Vec::new());
         Ok(Self {
             target,
@@ -139,13 +140,13 @@ impl<'a> Pip<'a> {
                     .release(&release, &Vec::from_iter(self.wanted.names(&release.name)))?;
                 wheel
                     .iter()
-                    .try_for_each(|wheel| self.allow_the_hash_of(wheel))?;
+                    .try_for_each(|wheel| self.allow_hash_of(wheel))?;
             }
         }
     }
 
-    /// Where the source was held to a hash, and met it.
-    fn allow_the_hash_of(&mut self, wheel: &BuiltWheel) -> Result<()> {
+    /// Allows its hash where its source was held to one.
+    fn allow_hash_of(&mut self, wheel: &BuiltWheel) -> Result<()> {
         let own = self
             .wanted
             .requirements
@@ -184,7 +185,7 @@ impl<'a> Pip<'a> {
                 hashes: requirement.hashes,
                 direct: None,
             });
-            self.allow_the_hash_of(&wheel)?;
+            self.allow_hash_of(&wheel)?;
             self.direct.push(wheel);
         }
         Ok(())
@@ -310,8 +311,7 @@ impl<'a> Pip<'a> {
                     requirement: format!("{}=={}", wheel.name, wheel.version),
                     id: Some(wheel.id.clone()),
                     message: format!("it builds, and does not import: {fault}"),
-                    cause: None,
-                    warnings: Vec::new(),
+                    ..Failed::default()
                 }),
             }
         }

@@ -183,11 +183,12 @@ impl BuildEnv<'_> {
         needs_torch: bool,
     ) -> Result<Python> {
         let (executable, mounts) = python::users_own(path)?;
-        let python = self.describe_python(executable.as_str(), &mounts)?.ok_or_else(|| {
+        let mut python = self.describe_python(executable.as_str(), &mounts)?.ok_or_else(|| {
             let hint = "it must be Python 3.8 or later; a venv made from the system's Python needs --base host";
             Error::input(format!("{executable} does not run in the sandbox"), hint)
         })?;
         self.mounts.extend(mounts);
+        python.users_packages.clone_from(&python.installed);
         if is_isolated && !(needs_torch && python.torch.is_some()) {
             return Ok(python.isolated());
         }
@@ -231,6 +232,7 @@ impl BuildEnv<'_> {
             executable: format!("{}/bin/python3", layout::PYTHON),
             version,
             installed: Default::default(),
+            users_packages: Default::default(),
             torch: None,
             is_isolated: true,
         })

@@ -3,6 +3,7 @@
 mod additions;
 mod cuda;
 mod fingerprint;
+mod installed;
 mod languages;
 mod toolkits;
 mod tools;
@@ -16,6 +17,7 @@ use buildmend_model::{
 use buildmend_network::registries;
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
+pub use installed::InstalledPackage;
 use toolkits::OwnToolkit;
 
 use crate::base::{self, Root};
@@ -49,6 +51,8 @@ pub struct BuildEnv<'p> {
     /// The user's own packages, variables and pins, with those that their toolchains imply.
     given: Vec<Fix>,
     mounts: Vec<Mount>,
+    /// Those that the user has shown it.
+    users_folders: Vec<Utf8PathBuf>,
     variables: BTreeMap<String, String>,
     /// Folders on `PATH` before repair's, since the user chose them.
     pinned_path: Vec<String>,
@@ -100,6 +104,7 @@ impl<'p> BuildEnv<'p> {
             locked: locked.cloned(),
             given: request.given.clone(),
             mounts: Vec::new(),
+            users_folders: request.mounts.clone(),
             variables: BTreeMap::new(),
             pinned_path: Vec::new(),
             default_path: Vec::new(),

@@ -1,10 +1,10 @@
 //! From the packages that are wanted to the exact ones to install.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use buildmend_host::files;
-use buildmend_model::{Error, Event, Origin, Package, Result};
+use buildmend_model::{Error, Event, Origin, Package, Result, names};
 use buildmend_network::registries;
 use rattler_cache::package_cache::PackageCache;
 use rattler_conda_types::{
@@ -73,6 +73,29 @@ impl Conda {
             .iter()
             .flat_map(RepoData::iter)
             .map(|record| record.package_record.version.to_string())
+            .collect())
+    }
+
+    /// Each series of its releases, such as `1.86`, with the day of its first build. The oldest comes first.
+    pub(crate) fn series(&self, name: &str) -> Result<Vec<(String, String)>> {
+        let specs = match_specs(&[Spec::new(name, "")]).unwrap_or_default();
+        let mut days: BTreeMap<Vec<u64>, String> = BTreeMap::new();
+        for record in self.query(&specs, false)?.iter().flat_map(RepoData::iter) {
+            let record = &record.package_record;
+            let mut series = names::version_numbers(&record.version.to_string());
+            series.truncate(2);
+            // The oldest builds have no date, and so come before any.
+            let built = record
+                .timestamp
+                .map(|time| time.jiff_timestamp().strftime("%F").to_string());
+            let day = built.unwrap_or_default();
+            let first = days.entry(series).or_insert(day.clone());
+            *first = day.min(first.clone());
+        }
+        let dotted = |series: Vec<u64>| Vec::from_iter(series.iter().map(u64::to_string)).join(".");
+        Ok(days
+            .into_iter()
+            .map(|(series, day)| (dotted(series), day))
             .collect())
     }
 

@@ -162,6 +162,14 @@ impl Bound {
     }
 }
 
+/// The oldest GPU that `release` compiles for.
+pub fn oldest_arch(release: Release) -> u32 {
+    let is_known = |arch: &u32| {
+        Bound::of_an_arch(&arch.to_string()).is_some_and(|bound| bound.allows(release))
+    };
+    [30, 35, 50].into_iter().find(is_known).unwrap_or(75)
+}
+
 /// The releases that compile for `arch`, as conda writes them.
 pub fn versions_for_arch(arch: &str) -> Option<String> {
     Bound::of_an_arch(arch)

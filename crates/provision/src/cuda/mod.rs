@@ -7,7 +7,7 @@ mod release;
 use std::process::Command;
 
 pub(crate) use bounds::Bound;
-pub use bounds::versions_for_arch;
+pub use bounds::{oldest_arch, versions_for_arch};
 use buildmend_host::programs;
 use buildmend_model::{Error, Fix, Package, Platform, Reporter, Result};
 use camino::Utf8Path;

@@ -56,7 +56,26 @@ impl Installed {
 
     /// The package of each of `files` that has one.
     pub fn owners(files: &BTreeSet<Utf8PathBuf>) -> BTreeMap<Utf8PathBuf, String> {
-        let (info, mut owners) = (Utf8Path::new(DPKG).join("info"), BTreeMap::new());
+        Self::owners_in(DPKG.into(), files)
+    }
+
+    /// The name and the version of the package that has `file` in the system at `root`.
+    pub(crate) fn holder_in(root: &Utf8Path, file: &Utf8Path) -> Option<(String, String)> {
+        let dpkg = files::contained(root, &DPKG[1..])?;
+        let (_, name) = Self::owners_in(&dpkg, &[file.to_owned()].into()).pop_first()?;
+        let status = files::read_contained(&dpkg, "status")?;
+        let start = format!("Package: {name}\n");
+        let entry = status
+            .split("\n\n")
+            .find(|entry| entry.starts_with(&start))?;
+        let version = entry
+            .lines()
+            .find_map(|line| line.strip_prefix("Version: "))?;
+        Some((name, version.into()))
+    }
+
+    fn owners_in(dpkg: &Utf8Path, files: &BTreeSet<Utf8PathBuf>) -> BTreeMap<Utf8PathBuf, String> {
+        let (info, mut owners) = (dpkg.join("info"), BTreeMap::new());
         for list in files::names_in(&info)
             .iter()
             .filter(|name| name.ends_with(".list"))

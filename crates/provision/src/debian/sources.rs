@@ -30,12 +30,16 @@ pub struct SourcePackage<'i>(&'i str);
 impl SourceIndex {
     pub fn of(provisioner: &Provisioner, base: &Base) -> Result<Self> {
         let mut root = bases::open(provisioner, base)?;
-        let suite = [("debian 12", "bookworm"), ("debian 13", "trixie")]
-            .into_iter()
-            .find(|(name, _)| *name == root.distribution());
+        let suite = [
+            ("debian 11", "bullseye"),
+            ("debian 12", "bookworm"),
+            ("debian 13", "trixie"),
+        ]
+        .into_iter()
+        .find(|(name, _)| *name == root.distribution());
         let unfit = || {
             Error::input(
-                "Debian's sources need a base of Debian 12 or 13",
+                "Debian's sources need a base of Debian 11, 12 or 13",
                 "add --base debian:bookworm",
             )
         };

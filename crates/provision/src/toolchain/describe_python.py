@@ -17,7 +17,7 @@ def torch() -> dict[str, str | None] | None:
     facts = Path(spec.origin).with_name("version.py")
     text = facts.read_text() if facts.is_file() else ""
     found = dict(re.findall(r"""^(__version__|cuda)\b.*= ['"](.+)['"]""", text, re.MULTILINE))
-    return {"version": found.get("__version__", "unknown"), "cuda": found.get("cuda")}
+    return {"version": found.get("__version__", "unknown"), "cuda": found.get("cuda"), "site": str(facts.parent.parent)}
 
 
 def installed() -> dict[str, str]:

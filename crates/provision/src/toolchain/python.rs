@@ -27,6 +27,9 @@ pub struct Python {
     /// Whether builds see none of its packages.
     #[serde(skip)]
     pub is_isolated: bool,
+    /// The packages of the user's own environment, whether or not builds see them.
+    #[serde(skip)]
+    pub users_packages: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -34,6 +37,8 @@ pub struct Torch {
     pub version: String,
     /// The CUDA release that it was built with.
     pub cuda: Option<String>,
+    /// The directory that it is installed in, beside NVIDIA's wheels.
+    pub site: Utf8PathBuf,
 }
 
 impl Python {

@@ -1,18 +1,12 @@
 //! What a rule has read from the log.
 
-use std::sync::LazyLock;
-
 use buildmend_model::transcript::SOURCE_FOLDER;
 use buildmend_model::{Category, Cause, names};
 use buildmend_provision::SystemFile;
-use regex::Regex;
 
 use crate::attribution::{DOWNLOAD_RULE, names_nothing};
 use crate::context::Context;
 use crate::need::{Bound, Evidence, Need, Thing};
-
-/// A major release drops functions, members and old dialects. An error that names none of CUDA's is the project's own.
-const NAMES_THE_TOOLKIT: &str = r"\b(?:cu(?:da|blas|fft|sparse|solver|rand|pti)?[A-Z]|CU(?:DA|FFT|BLAS)?_|CU[a-z]|nv(?:ml|tx|rtc)|thrust|[Cc][Uu][Bb]\b|Thrust|libcu\+\+)";
 
 pub(super) fn needs(context: &Context<'_>) -> Vec<Need> {
     let cause = context.cause();
@@ -38,19 +32,6 @@ pub(super) fn a_substitute(context: &Context<'_>) -> Vec<Need> {
         }
         _ => Vec::new(),
     }
-}
-
-pub(super) fn an_older_cuda(context: &Context<'_>) -> Vec<Need> {
-    static NAME: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(NAMES_THE_TOOLKIT).expect("a valid pattern"));
-    let cause = context.cause();
-    if cause.category == Category::CompileError
-        && context.observation.cuda.is_some()
-        && NAME.is_match(&cause.text)
-    {
-        return vec![context.need(Thing::OlderCuda, Evidence::Guessed)];
-    }
-    Vec::new()
 }
 
 /// The package `rsync` is a program, and no library, where the message speaks of a binary.

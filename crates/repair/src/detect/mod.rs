@@ -6,10 +6,12 @@ mod cmake;
 mod declared;
 mod diagnosed;
 mod feature;
-mod names;
+pub(crate) mod names;
 mod paths;
 mod prose;
+mod suggested;
 mod suspects;
+pub(crate) mod time;
 mod traced;
 
 use buildmend_model::{Category, PhaseKind, Result, Whose};
@@ -26,14 +28,15 @@ const OF_THE_SANDBOX: [Detector; 2] = [changes::fewer_jobs, diagnosed::a_substit
 const OF_THE_PLAN: [Detector; 2] = [changes::one_job, changes::of_the_catalog];
 const OF_TIME: [Detector; 5] = [
     changes::of_the_catalog,
-    diagnosed::an_older_cuda,
+    suggested::needs,
     changes::older_dependencies,
     checks::related,
     checks::for_an_unknown_name,
 ];
 /// The fault says what is missing.
-const OF_THE_MACHINE: [Detector; 9] = [
+const OF_THE_MACHINE: [Detector; 10] = [
     changes::one_job,
+    suggested::needs,
     changes::of_the_catalog,
     cmake::needs,
     diagnosed::needs,
@@ -117,7 +120,7 @@ fn is_a_cross_tool(name: &str) -> bool {
 fn may_be_met(need: &Need, context: &Context<'_>) -> bool {
     let observation = context.observation;
     match &need.thing {
-        Thing::Remedy { .. } | Thing::CudaArch(_) | Thing::OlderCuda | Thing::Substitute(_) => true,
+        Thing::Remedy { .. } | Thing::CudaArch(_) | Thing::Substitute(_) => true,
         // A module that the wheel itself fails to import is a dependency that it forgot, which no fix may hide.
         Thing::File(SystemFile::PythonModule(_))
             if observation.failed.name.kind() == PhaseKind::Verify =>

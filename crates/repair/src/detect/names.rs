@@ -8,12 +8,14 @@ use regex::Regex;
 use crate::context::Context;
 use crate::need::{Evidence, Need, Source};
 
-/// How gcc and clang say so. `'` stands for each of their quotes.
+/// How gcc, clang and nvcc say so. `'` stands for each of their quotes.
 const UNKNOWN: &str = r"(?x)
     '(?<member>\w+)'\ (?:is\ not\ a\ member\ of|in\ namespace)\ 'std'
     | no\ \w+\ named\ '(?<of_clang>\w+)'\ in\ namespace\ 'std'
     | '(?<plain>(?:std::)?\w+)'\ (?:was\ not\ declared|has\ not\ been\ declared|does\ not\ name\ a\ type|undeclared)
-    | (?:unknown\ type\ name|undeclared\ identifier)\ '(?<last>\w+)'";
+    | (?:unknown\ type\ name|undeclared\ identifier)\ '(?<last>\w+)'
+    | identifier\ \x22(?<of_nvcc>\w+)\x22\ is\ undefined
+    | namespace\ \x22std\x22\ has\ no\ member\ \x22(?<member_of_nvcc>\w+)\x22";
 const HINT: &str =
     r"(?:defined in header|did you forget to|include the header) '?(?:#include )?<([\w./]+)>";
 const MOST_LIBRARIES: usize = 2;
@@ -31,7 +33,7 @@ pub(super) fn lacks_a_name(cause: &Cause) -> bool {
     is_unknown && !words.any(|word| word == "std")
 }
 
-pub(super) fn needs(context: &Context<'_>) -> Result<Vec<Need>> {
+pub(crate) fn needs(context: &Context<'_>) -> Result<Vec<Need>> {
     let cause = context.cause();
     let symbol = cause
         .subject
@@ -62,18 +64,44 @@ fn for_a_symbol(symbol: &str, context: &Context<'_>) -> Result<Vec<Need>> {
 }
 
 fn for_a_compile(context: &Context<'_>) -> Result<Vec<Need>> {
+    match unknown_name(context) {
+        Some((name, hint, is_cxx)) => header_for(&name, hint.as_deref(), is_cxx, context),
+        None => Ok(Vec::new()),
+    }
+}
+
+/// The standard header that a compile error is for want of.
+pub(crate) fn missing_header(context: &Context<'_>) -> Result<Option<String>> {
+    match unknown_name(context) {
+        Some((name, hint, is_cxx)) => {
+            context
+                .lookups
+                .header_declaring(&[], &name, hint.as_deref(), is_cxx)
+        }
+        None => Ok(None),
+    }
+}
+
+/// With the header that the compiler has named for it, and whether it is of C++.
+fn unknown_name(context: &Context<'_>) -> Option<(String, Option<String>, bool)> {
     let cause = context.cause();
-    let Some(file) = cause.file.as_deref().filter(|file| !file.ends_with(".rs")) else {
-        return Ok(Vec::new());
-    };
+    let file = cause
+        .file
+        .as_deref()
+        .filter(|file| !file.ends_with(".rs"))?;
     let [unknown, hint] = &*PATTERNS;
     let name = unknown.captures(&cause.text).and_then(|found| {
-        match found.name("member").or(found.name("of_clang")) {
+        match found
+            .name("member")
+            .or(found.name("of_clang"))
+            .or(found.name("member_of_nvcc"))
+        {
             Some(member) => Some(format!("std::{}", member.as_str())),
             None => Some(
                 found
                     .name("plain")
-                    .or(found.name("last"))?
+                    .or(found.name("last"))
+                    .or(found.name("of_nvcc"))?
                     .as_str()
                     .to_owned(),
             ),
@@ -86,7 +114,7 @@ fn for_a_compile(context: &Context<'_>) -> Result<Vec<Need>> {
         .take_while(|line| !line.contains("error: "));
     let hint = own_notes.find_map(|line| Some(hint.captures(line)?.get(1)?.as_str()));
     if name.is_none() && hint.is_none() {
-        return Ok(Vec::new());
+        return None;
     }
     let is_cxx = match &context.symptom.command {
         Some(command) => command.is_cxx,
@@ -96,7 +124,7 @@ fn for_a_compile(context: &Context<'_>) -> Result<Vec<Need>> {
                 && !cause.text.contains("unknown type")
         }
     };
-    header_for(name.as_deref().unwrap_or("that"), hint, is_cxx, context)
+    Some((name.unwrap_or("that".into()), hint.map(Into::into), is_cxx))
 }
 
 fn header_for(

@@ -3,7 +3,6 @@
 use buildmend_model::{Category, Cause, Fix, Origin};
 use buildmend_provision::SystemFile;
 
-use crate::attribution::is_at_odds_with_cpython;
 use crate::context::{Context, fault_id};
 use crate::need::{Bound, Evidence, Need, is_pkg_config, stem_of};
 
@@ -33,7 +32,7 @@ pub(super) fn needs(context: &Context<'_>, supplied: &[Supplied<'_>]) -> Vec<Nee
         Category::CompileError => is_released_c,
         _ => false,
     };
-    if !may_be_of_age || !context.is_the_first() || is_at_odds_with_cpython(cause) {
+    if !may_be_of_age || !context.is_the_first() {
         return Vec::new();
     }
     let (mut suspects, mut latest) = (Vec::new(), None);

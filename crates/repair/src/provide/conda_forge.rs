@@ -72,6 +72,31 @@ fn is_worth_another_copy(need: &Need, file: &SystemFile, context: &Context<'_>) 
     }
 }
 
+/// Those that may hold the library of Debian's or conda-forge's `package`, which has `header`.
+pub(crate) fn names_of_a_library(package: &str, header: &SystemFile) -> Vec<String> {
+    let listed =
+        in_the_table(header, PackageManager::Conda).and_then(|names| names.split(' ').next());
+    let mut all = Vec::from_iter(listed.map(String::from));
+    if !package.ends_with("-dev") {
+        all.push(package.into());
+    }
+    all.extend(after_debians(package, header));
+    all.retain(|name| names::is_package(name));
+    all
+}
+
+fn after_debians(package: &str, file: &SystemFile) -> Vec<String> {
+    let own = package
+        .trim_end_matches("-dev")
+        .trim_end_matches("-bin")
+        .trim_start_matches("lib");
+    let stems = [own.to_owned(), stem_of(file)];
+    stems
+        .into_iter()
+        .flat_map(|stem| [stem.clone(), format!("lib{stem}")])
+        .collect()
+}
+
 fn names_for(need: &Need, file: &SystemFile) -> Vec<String> {
     let mut all = Vec::from_iter(in_the_table(file, PackageManager::Conda).map(String::from));
     let name = file.name().to_lowercase();
@@ -92,13 +117,7 @@ fn names_for(need: &Need, file: &SystemFile) -> Vec<String> {
         _ => {}
     }
     if let Some(Bound::Newer(package)) = &need.bound {
-        let of_debian = package
-            .trim_end_matches("-dev")
-            .trim_end_matches("-bin")
-            .trim_start_matches("lib");
-        for stem in [of_debian.to_owned(), stem_of(file)] {
-            all.extend([stem.clone(), format!("lib{stem}")]);
-        }
+        all.extend(after_debians(package, file));
     }
     all.retain(|packages| packages.split(' ').all(names::is_package));
     all

@@ -21,7 +21,11 @@ const OLDER: [Release; 6] = [
 /// The rules by which nvcc and the system's own compiler or headers are at odds.
 const OF_THE_HOST_COMPILER: [&str; 2] = ["nvcc-gcc-too-new", "nvcc-newer-system-headers"];
 /// What torch's own `CUDAContext.h` includes, one after another.
-const OF_TORCH: [&str; 3] = ["cusparse", "cublas", "cusolver"];
+pub(super) const OF_TORCH: [(&str, &str); 3] = [
+    ("cusparse", "cusparse.h"),
+    ("cublas", "cublas_v2.h"),
+    ("cusolver", "cusolverDn.h"),
+];
 
 pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     let in_use = context
@@ -61,10 +65,6 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
                 .map(held)
                 .collect()
         }
-        (Thing::OlderCuda, _) => match in_use {
-            Some(Release(major, _)) if major > OLDER[0].0 => vec![held(format!("<{major}"))],
-            _ => Vec::new(),
-        },
         (Thing::File(file), None) => parts_for(file, need, in_use, context)?,
         _ => Vec::new(),
     };
@@ -133,7 +133,7 @@ fn libraries_named_in(log: &str) -> Vec<&str> {
         .filter_map(|word| word.strip_prefix("-l").or(word.strip_prefix("CUDA::")))
         .collect();
     if log.contains("ATen/cuda/CUDAContext") {
-        names.extend(OF_TORCH);
+        names.extend(OF_TORCH.map(|(library, _)| library));
     }
     names.sort_unstable();
     names.dedup();
@@ -141,7 +141,7 @@ fn libraries_named_in(log: &str) -> Vec<&str> {
 }
 
 /// The base's own toolkit has to be replaced as a whole, by this offer and by each that follows it.
-fn held_at(versions: &str, context: &Context<'_>) -> Offer {
+pub(crate) fn held_at(versions: &str, context: &Context<'_>) -> Offer {
     let observation = context.observation;
     let is_added = observation.has_cuda_packages
         && observation

@@ -1,20 +1,23 @@
 //! Makes offers for needs.
 
-mod conda_forge;
-mod cuda;
+pub(crate) mod conda_forge;
+pub(crate) mod cuda;
 mod index;
+mod installed;
 mod lists;
 mod permission;
 mod substitutes;
 mod table;
 
 use buildmend_model::Result;
+pub(crate) use installed::came_with_torch;
 pub(crate) use lists::packages_for;
 pub(crate) use permission::permitted;
 
 use crate::catalog;
 use crate::context::Context;
 use crate::need::{Need, Offer, Source, Thing};
+use crate::time::{libraries, patches, releases};
 
 /// Its name in a sentence, and its offers for a need, the best first.
 pub(crate) type Provider = (&'static str, fn(&Need, &Context<'_>) -> Result<Vec<Offer>>);
@@ -24,6 +27,11 @@ pub(crate) fn providers(source: Source) -> &'static [Provider] {
     match source {
         Source::Memory => &[("an earlier repair", of_the_need)],
         Source::Remedies | Source::Pins => &[("repair", of_the_need)],
+        Source::Releases => &[
+            ("the table of releases", releases::offers),
+            ("a search of its releases", libraries::offers),
+        ],
+        Source::Patches => &[("repair", patches::offers)],
         Source::Lists => &[("the base's archive", lists::offers)],
         Source::CondaForge => &[("conda-forge", conda_forge::offers)],
         Source::Packages => &[
@@ -31,6 +39,7 @@ pub(crate) fn providers(source: Source) -> &'static [Provider] {
                 "the project's way to take an installed copy",
                 substitutes::offers,
             ),
+            ("what is installed", installed::offers),
             ("the table of CUDA's parts", cuda::offers),
             ("the catalog", |need, context| {
                 Ok(catalog::for_the_file(need, context))

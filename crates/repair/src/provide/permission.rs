@@ -2,7 +2,7 @@
 
 use buildmend_facts::install_lists::is_made_of;
 use buildmend_facts::{ProjectFacts, UserChoices};
-use buildmend_model::{Action, Fix, Origin};
+use buildmend_model::{Action, Fix, Origin, Tool, Toolchain, names};
 
 use crate::need::Offer;
 
@@ -44,7 +44,31 @@ fn overrides(user: &UserChoices, fix: &Fix) -> bool {
         Some(name) => (name.starts_with("gcc") || name.starts_with("gxx")) && user.chose_a_compiler,
         None => false,
     };
-    is_held || replaces_a_toolchain || user.strictness.is_undone_by(fix)
+    is_held || replaces_a_toolchain || !may_move(user, fix) || user.strictness.is_undone_by(fix)
+}
+
+fn may_move(user: &UserChoices, fix: &Fix) -> bool {
+    match (&fix.action, fix.as_toolchain()) {
+        (_, Some(Toolchain::Pin(Tool::Python, _))) => user.allows_another_python,
+        (_, Some(_)) => user.allows_another_compiler,
+        (Action::UseOlderBase(_), _) => user.allows_another_base,
+        (Action::Patch(_), _) => user.allows_patches,
+        (Action::Pin(pin), _) if pin.origin == Origin::Pypi => {
+            let has_their_versions = |own: &Fix| {
+                own.spec()
+                    .is_some_and(|spec| spec.name == pin.name && !spec.versions.is_empty())
+            };
+            let is_below_theirs = match (
+                user.lowest_versions.get(&pin.name),
+                pin.versions.strip_prefix('<'),
+            ) {
+                (Some(lowest), Some(bound)) => !names::is_before(lowest, bound),
+                _ => false,
+            };
+            !is_below_theirs && !user.given.iter().any(has_their_versions)
+        }
+        _ => true,
+    }
 }
 
 fn can_apply(fix: &Fix, facts: &ProjectFacts) -> bool {

@@ -1,13 +1,13 @@
 //! The best untried offers for one node's faults.
 
+use buildmend_facts::install_lists::is_made_of;
 use buildmend_model::text::sanitize;
-use buildmend_model::{Fix, Result};
+use buildmend_model::{Category, Fix, Origin, Result};
 use buildmend_provision::SystemFile;
 
 use super::node::{Choice, Node, Trial};
 use super::state::Search;
 use crate::chances::{Kind, Odds};
-use crate::context::Context;
 use crate::fault::Fault;
 use crate::lookups::{Lookups, Quote};
 use crate::need::{Bound, Evidence, Need, Offer, Source, Thing, is_pkg_config};
@@ -16,6 +16,9 @@ use crate::workarounds::{self, Rule};
 
 /// Bytes. That a build looked for something, or lists it, is too little reason to download more than this.
 const MOST_FOR_A_GUESS: u64 = 300_000_000;
+
+/// What a base, a compiler or a Python may take. They are laid whole, with no quote.
+const BYTES_OF_A_SETUP: u64 = 300_000_000;
 
 pub(super) enum Candidate {
     /// With the rank of its first new choice.
@@ -118,7 +121,11 @@ impl Picker<'_> {
         let Some(fault) = self.node.faults.first().filter(|_| !files.is_empty()) else {
             return Ok(());
         };
-        let needs = vec![self.context(fault).need(Thing::SomeOf(files), evidence)];
+        let needs = vec![
+            self.node
+                .context(fault, self.lookups)
+                .need(Thing::SomeOf(files), evidence),
+        ];
         self.add_ahead(
             &Fault {
                 needs,
@@ -127,16 +134,6 @@ impl Picker<'_> {
             },
             trial,
         )
-    }
-
-    fn context<'c>(&'c self, fault: &'c Fault) -> Context<'c> {
-        Context {
-            facts: &self.node.facts,
-            observation: &self.node.observation,
-            fixes: &self.node.fixes,
-            symptom: &fault.symptom,
-            lookups: self.lookups,
-        }
     }
 
     /// The best first. Of equals, the surer evidence and the earlier need come first.
@@ -190,6 +187,9 @@ impl Picker<'_> {
         leads.sort_by_key(|lead| {
             lead.kind.source != Source::Lists || lead.kind.evidence == Evidence::Declared
         });
+        // Whoever allows patches wants the code to work with what they have. Only a list of GPUs is better left as it is.
+        let is_of_gpus = fault.symptom.cause.category == Category::UnsupportedArch;
+        leads.sort_by_key(|lead| (lead.kind.source == Source::Patches) == is_of_gpus);
         // A second copy of a library may pass where a package was only missing, and would be the worse fix.
         leads.sort_by_key(|lead| lead.kind.evidence == Evidence::Suspected);
         leads
@@ -201,7 +201,7 @@ impl Picker<'_> {
         trial: &Trial,
         is_wanted: impl Fn(&Need) -> bool,
     ) -> Result<Answer> {
-        let context = self.context(fault);
+        let context = self.node.context(fault, self.lookups);
         for lead in self.leads(fault, trial) {
             let Some(need) = lead.need else {
                 return Ok(Answer::Trace(lead.odds.rank()));
@@ -323,6 +323,13 @@ impl Picker<'_> {
         if let Some(why) = &quote.refusal {
             return Some(format!("{named} cannot be installed: {why}"));
         }
+        let is_tight = self
+            .search
+            .allowance
+            .is_some_and(|left| left < BYTES_OF_A_SETUP);
+        if is_tight && offer.iter().any(Fix::changes_the_setup) {
+            return Some(format!("{named} might take downloads past --max-download"));
+        }
         if self
             .search
             .allowance
@@ -357,10 +364,24 @@ fn add(trial: &mut Trial, new: Choice) {
         (is_another_try || is_older) && choice.need.is_for_the_same_as(&new.need)
     };
     trial.choices.retain(|choice| !is_replaced(choice));
+    // Those were for the newer compiler.
+    if new.offer.iter().any(|fix| fix.as_base().is_some()) {
+        trial.choices.retain(|choice| !choice.adds_flags());
+    }
     let package = new
         .offer
         .iter()
         .find_map(|fix| fix.as_package().filter(|_| fix.is_a_system_package()));
+    // Debian's copy of the library is of no more use.
+    if let (Some(package), Thing::OlderLibrary) = (package, &new.need.thing) {
+        let is_that_copy = |fix: &Fix| {
+            fix.package_from(Origin::Debian)
+                .is_some_and(|old| is_made_of(&old.name, &package.name))
+        };
+        for older in &mut trial.choices {
+            older.offer.retain(|fix| !is_that_copy(fix));
+        }
+    }
     if let (Some(package), Some(_)) = (package, &new.need.bound) {
         for older in trial
             .choices

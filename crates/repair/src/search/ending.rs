@@ -4,11 +4,14 @@ use buildmend_model::{Attribution, Category, Fix, Result, Stop, Whose};
 
 use super::node::{Choice, Effect};
 use super::state::Search;
+use super::too_new::WayOut;
 use crate::attribution::to_its_author;
 use crate::context::{fault_id, is_of_a_dependency};
 use crate::lookups::Lookups;
 use crate::memory;
 use crate::need::Evidence;
+use crate::provide::came_with_torch;
+use crate::time::Overtaken;
 use crate::workarounds::Withheld;
 
 /// Each is a compile or a link.
@@ -26,6 +29,8 @@ pub struct Ending {
     pub notes: Vec<String>,
     /// A workaround for the last round that only the user may allow.
     pub withheld: Option<Withheld>,
+    /// Where something is too new.
+    pub ways_out: Vec<WayOut>,
 }
 
 /// What a pass may be able to do without.
@@ -68,6 +73,7 @@ impl Search {
                 Stop::NoGpu
             }
             Whose::Project => Stop::OwnCode,
+            Whose::Time => Stop::TooNew,
             _ if self
                 .frontier
                 .nodes
@@ -78,6 +84,10 @@ impl Search {
                 Stop::NoProgress
             }
             _ => Stop::NoFixKnown,
+        };
+        let ways_out = match first {
+            Some(fault) if stop == Stop::TooNew => Self::ways_out(node, fault, lookups)?,
+            _ => Vec::new(),
         };
         self.recording.ending = Some((stop, attribution.clone()));
         let helpful = node
@@ -92,6 +102,7 @@ impl Search {
             needed: self.needed_by(last),
             notes,
             withheld,
+            ways_out,
         }))
     }
 
@@ -102,7 +113,15 @@ impl Search {
         lookups: Lookups<'_>,
     ) -> Result<(Attribution, Option<Withheld>)> {
         let withheld = self.workaround_that_would_help(place, lookups)?;
-        let attribution = match (self.frontier.nodes[place].faults.first(), &withheld) {
+        let node = &self.frontier.nodes[place];
+        // A flag that only the user may allow would mend it with what is there.
+        if let Some(fault) = node.faults.first().filter(|fault| {
+            withheld.is_none() || fault.overtaken.as_ref().is_some_and(Overtaken::is_sure)
+        }) && let Some(attribution) = self.what_is_too_new(node, fault, lookups)?
+        {
+            return Ok((attribution, withheld));
+        }
+        let attribution = match (node.faults.first(), &withheld) {
             (Some(fault), _) if fault.attribution.whose == Whose::Sandbox => {
                 fault.attribution.clone()
             }
@@ -159,8 +178,11 @@ impl Search {
         let needs = self.frontier.nodes[place]
             .faults
             .iter()
+            .filter(|fault| !fault.overtaken.as_ref().is_some_and(Overtaken::is_sure))
             .flat_map(|fault| &fault.needs);
-        let named = needs.filter(|need| need.evidence == Evidence::Named && !need.is_a_remedy());
+        let named = needs.filter(|need| {
+            need.evidence == Evidence::Named && !need.is_a_remedy() && !need.is_of_time()
+        });
         let mut needed: Vec<String> = named.map(ToString::to_string).collect();
         needed.dedup();
         needed
@@ -194,7 +216,9 @@ impl Search {
                 && choice.need.evidence == Evidence::Traced;
             let has_changed_nothing =
                 choice.effect == Some(Effect::FaultStayed) && !choice.need.is_sure();
-            if has_changed_nothing || has_only_changed_the_words {
+            if (has_changed_nothing || has_only_changed_the_words)
+                && !choice.offer.iter().any(Fix::changes_the_setup)
+            {
                 doubts.unless_missed.push(choice.offer.clone());
             }
         }
@@ -217,7 +241,13 @@ impl Search {
             let belongs = |later: &&Choice| {
                 let is_of_its_owner =
                     is_of_a_dependency(cause) && later.need.cause.owner == cause.owner;
+                // What suits this project's age, source or Python may not suit the next one's.
+                let is_for_any_project = !later.need.is_of_time()
+                    && !Fix::variables(&later.offer)
+                        .values()
+                        .any(|value| came_with_torch(value));
                 !later.is_ahead
+                    && is_for_any_project
                     && (is_of_its_owner || fault_id(&later.need.cause) == fault_id(cause))
             };
             let mut fixes = Fix::merged(

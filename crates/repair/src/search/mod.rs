@@ -9,7 +9,9 @@ mod probes;
 mod setups;
 mod state;
 mod stepping;
+mod too_new;
 
 pub use ending::{Doubts, Ending};
 pub use state::Search;
 pub use stepping::Step;
+pub use too_new::WayOut;

@@ -5,9 +5,11 @@ use std::rc::Rc;
 use buildmend_facts::{Command, Observation, ProjectFacts};
 use buildmend_model::text::sanitize;
 use buildmend_model::{Fix, Result};
+use buildmend_provision::cuda::Part;
 
 use crate::chances::{Kind, Odds};
 use crate::configuration::Configuration;
+use crate::context::Context;
 use crate::detect::Supplied;
 use crate::fault::{Fault, faults_of};
 use crate::lookups::{Lookups, Quote};
@@ -78,17 +80,19 @@ impl Choice {
         self.need.is_a_list() || self.effect.is_some_and(|effect| effect != Effect::Helped)
     }
 
-    /// A package that was not enough may still be needed, and a trace will tell. A flag or a pin goes at once.
+    /// A package that was not enough may still be needed, and a trace will tell. A flag or an older release goes at once.
     fn is_idle(&self) -> bool {
         let holds_jobs = self.offer.iter().any(|fix| fix.as_jobs().is_some());
-        self.effect == Some(Effect::FaultStayed) && self.need.is_a_remedy() && !holds_jobs
+        let is_undone_at_once = self.need.is_a_remedy() || self.kind.source == Source::Releases;
+        self.effect == Some(Effect::FaultStayed) && is_undone_at_once && !holds_jobs
     }
 
     /// Whether it may be another thing than the build meant: a file of that name in a folder that the build does not
     /// search, or a second copy of a library.
     fn may_be_a_namesake(&self) -> bool {
-        let is_out_of_the_way =
-            self.kind.source == Source::Packages && self.offer.iter().any(|fix| fix.sets("CPATH"));
+        let is_out_of_the_way = self.kind.source == Source::Packages
+            && self.offer.iter().any(|fix| fix.sets("CPATH"))
+            && self.need.file().and_then(Part::supplying).is_none();
         is_out_of_the_way || self.need.evidence == Evidence::Suspected
     }
 }
@@ -106,9 +110,10 @@ pub(super) struct Trial {
 impl Trial {
     pub(super) fn configuration(&self) -> Configuration {
         let chosen = self.choices.iter().flat_map(|choice| &choice.offer);
+        let fixes = Fix::merged(self.start.fixes.iter().chain(chosen));
         Configuration {
-            setup: self.start.setup.clone(),
-            fixes: Fix::merged(self.start.fixes.iter().chain(chosen)),
+            setup: self.start.setup.with(&fixes),
+            fixes,
         }
     }
 
@@ -177,6 +182,16 @@ impl Node {
             lookups,
         )?;
         Ok(())
+    }
+
+    pub(super) fn context<'c>(&'c self, fault: &'c Fault, lookups: Lookups<'c>) -> Context<'c> {
+        Context {
+            facts: &self.facts,
+            observation: &self.observation,
+            fixes: &self.fixes,
+            symptom: &fault.symptom,
+            lookups,
+        }
     }
 
     pub(super) fn has(&self, fault: &str) -> bool {

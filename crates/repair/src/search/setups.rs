@@ -12,6 +12,7 @@ use crate::attribution::{DOWNLOAD_RULE, is_for_another_platform};
 use crate::configuration::{Configuration, Setup};
 use crate::fault::Fault;
 use crate::lookups::Lookups;
+use crate::time::Overtaken;
 use crate::workarounds::Rule;
 
 /// The gcc that was usual until the end of each year. conda-forge has none before 7.
@@ -94,7 +95,7 @@ impl Search {
         }
         let setup = Setup {
             plan: Some(plan.clone()),
-            toolchains: Vec::new(),
+            ..Setup::default()
         };
         Ok(Some(Configuration {
             setup,
@@ -111,6 +112,7 @@ fn with_an_older_compiler(node: &Node, fault: &Fault) -> Option<Configuration> {
     let is_allowed =
         facts.user.allows_another_compiler && !facts.user.strictness.wants_warnings_as_errors;
     if cause.category != Category::CompileError
+        || fault.overtaken.as_ref().is_some_and(Overtaken::is_sure)
         || fault.attribution.whose == Whose::Sandbox
         || !is_native_release
         || !is_allowed
@@ -131,8 +133,8 @@ fn with_an_older_compiler(node: &Node, fault: &Fault) -> Option<Configuration> {
     let toolchains = vec![Toolchain::Pin(Tool::Gcc, version.into())];
     Some(Configuration {
         setup: Setup {
-            plan: None,
             toolchains,
+            ..Setup::default()
         },
         fixes,
     })

@@ -89,6 +89,7 @@ impl Search {
         Lookups {
             world,
             answers: &self.answers,
+            limits_downloads: self.allowance.is_some(),
         }
     }
 
@@ -130,6 +131,11 @@ impl Search {
     /// Says that the build has changed to the setup that was asked for.
     pub fn switch_to(&mut self, facts: Rc<ProjectFacts>) {
         self.facts = facts;
+    }
+
+    /// Says that the build has changed to another base, which has other files and packages.
+    pub fn forget_answers(&mut self) {
+        self.answers.borrow_mut().clear();
     }
 
     /// Counts what has been downloaded. Gives the bytes that are left.
@@ -197,6 +203,7 @@ impl Search {
         let lookups = Lookups {
             world,
             answers: &self.answers,
+            limits_downloads: self.allowance.is_some(),
         };
         let node = &mut self.frontier.nodes[self.latest];
         Rc::make_mut(&mut node.observation).output.paths = Some(paths);

@@ -31,6 +31,7 @@ impl Search {
         let lookups = Lookups {
             world,
             answers: &answers,
+            limits_downloads: self.allowance.is_some(),
         };
         if self.is_over {
             return self.end(false, lookups).map(Step::Stop);

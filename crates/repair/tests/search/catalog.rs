@@ -6,7 +6,7 @@ use toml::{Table, Value};
 use crate::support::{Has, Project, failing, failing_in};
 
 const KEYS: &str = "tools headers libraries modules mismatches message context phase log needs-a-probe example \
-    conda conda-libraries debian pypi-pins env flags plan argument workaround-for";
+    conda conda-libraries debian env flags plan argument workaround-for";
 
 fn catalog() -> Table {
     [
@@ -31,9 +31,6 @@ fn fixes_of(entry: &Table) -> Vec<String> {
             "env" => fixes.extend(pairs.map(|(name, value)| format!("{name}={}", text(value)))),
             "flags" => {
                 fixes.extend(pairs.map(|(name, value)| format!("{name} += {}", text(value))))
-            }
-            "pypi-pins" => {
-                fixes.extend(pairs.map(|(name, value)| format!("{name} held at {}", text(value))))
             }
             "argument" => fixes.push(text(value)),
             "plan" => fixes.push(

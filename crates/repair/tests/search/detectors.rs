@@ -189,6 +189,6 @@ fn what_cpython_has_dropped_is_not_taken_for_a_missing_package() {
     assert_eq!(outcome.rounds, [""]);
     assert_eq!(
         (outcome.ending().stop, outcome.ending().attribution.whose),
-        (Stop::NoFixKnown, Whose::Unknown)
+        (Stop::TooNew, Whose::Time)
     );
 }

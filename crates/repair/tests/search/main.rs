@@ -7,3 +7,4 @@ mod corpus;
 mod detectors;
 mod scenarios;
 mod support;
+mod time;

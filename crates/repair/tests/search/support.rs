@@ -4,11 +4,13 @@ use std::rc::Rc;
 
 use buildmend_explain::Explainer;
 use buildmend_facts::{
-    Command, FailedPhase, Observation, Output, ProjectFacts, Reading, SourceKind, Symptom,
+    Command, Edit, FailedPhase, Observation, Output, ProjectFacts, Reading, SourceKind, Symptom,
     UserChoices,
 };
-use buildmend_model::{BuildSystem, Fix, Origin, PhaseName, PlanChange, Platform, Result, Stage};
-use buildmend_provision::{Owner, SystemFile};
+use buildmend_model::{
+    BuildSystem, Fix, Origin, Patch, PhaseName, PlanChange, Platform, Result, Stage,
+};
+use buildmend_provision::{InstalledPackage, Owner, SystemFile};
 use buildmend_repair::{Ending, Probed, Quote, Search, Step, World};
 
 /// Says whether a fix is in force, by a part of how it is written.
@@ -43,6 +45,7 @@ impl<'p> Project<'p> {
             platform: Platform::X86_64,
             source: SourceKind::Git,
             year: 2026,
+            written: None,
             requirements: Default::default(),
             listed: Vec::new(),
             script: Default::default(),
@@ -170,6 +173,7 @@ pub(crate) fn failing_in(phase: Stage, log: &str) -> Observation {
         started: 0,
         made: Vec::new(),
         packages: Vec::new(),
+        versions: Default::default(),
         cuda: None,
         has_nvcc: false,
         has_cuda_packages: false,
@@ -299,6 +303,45 @@ impl World for Project<'_> {
             output,
             seconds: 0.1,
         }))
+    }
+
+    fn package_with(&self, _: &[Fix], header: &str) -> Result<Option<InstalledPackage>> {
+        let holder = self.archive.iter().find(|(_, path)| *path == header);
+        Ok(holder.map(|(name, _)| InstalledPackage {
+            name: name.to_string(),
+            version: "9.0-1".into(),
+        }))
+    }
+
+    fn header_behind(&self, _: &[Fix], _: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// One for each year from 2011.
+    fn releases_of(&self, _: &[Fix], package: &str) -> Result<Vec<(String, String)>> {
+        let count = if self.conda_forge.contains(&package) {
+            9
+        } else {
+            0
+        };
+        Ok((1..=count)
+            .map(|major| (format!("{major}.0"), format!("201{major}-01-01")))
+            .collect())
+    }
+
+    fn folders_with(&self, _: &[Fix], file: &SystemFile) -> Result<Vec<String>> {
+        Ok(self.named(file.name()).into_iter().collect())
+    }
+
+    fn patch(&self, fixes: &[Fix], edits: &[Edit]) -> Result<Option<Patch>> {
+        let is_known = edits
+            .iter()
+            .any(|edit| matches!(edit, Edit::Renames { component, .. } if component == "numpy"));
+        let patch = Patch {
+            name: "a.c".into(),
+            text: String::new(),
+        };
+        Ok(Some(patch).filter(|_| is_known && fixes.iter().all(|fix| fix.as_patch().is_none())))
     }
 
     fn libraries_yet_to_link(&self, _: &[Fix]) -> Result<Vec<String>> {

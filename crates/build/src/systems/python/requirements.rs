@@ -429,7 +429,10 @@ fn write_inputs(
         .iter()
         .map(|day| format!("--exclude-newer={day}"))
         .collect();
-    let basis = format!("{wanted:?} {present:?} {pins:?} {as_of:?}");
+    let basis = format!(
+        "{wanted:?} {present:?} {pins:?} {as_of:?} {}",
+        python.version
+    );
     let uv = uv();
     let mut commands: Vec<Vec<&str>> = Vec::new();
     if into.is_venv {

@@ -1,6 +1,6 @@
 //! Has an extension of a CUDA torch built with its CUDA code, though the sandbox has no GPU.
 
-use buildmend_model::Result;
+use buildmend_model::{Action, PlanChange, Result};
 
 use super::project_lock::installed_in;
 use crate::runner::Runner;
@@ -11,17 +11,21 @@ use crate::workspace::HELPERS;
 pub const GPU_STAND_IN: &str = "gpu-stand-in";
 /// With no GPU to ask, torch has no default. PTX also runs on every later GPU.
 pub const DEFAULT_ARCHITECTURES: &str = "7.5+PTX";
-const HAS_CUDA_CODE: &str = "has CUDA code\n";
+/// Each line that a record may have, with the setting of the script that it turns on.
+const SETTINGS: [(&str, &str); 3] = [
+    ("has CUDA code", "HAS_CUDA_CODE"),
+    ("known-architectures", "DROPS_UNKNOWN_GPUS"),
+    ("torch-cuda-libraries", "LINKS_TORCHS_CUDA"),
+];
 
 /// The text of the `sitecustomize.py` that answers a script's questions about the GPU. `recorded` is what the record
 /// has under [`GPU_STAND_IN`].
 pub fn gpu_stand_in(recorded: &str) -> String {
-    let settings = if recorded == HAS_CUDA_CODE {
-        "HAS_CUDA_CODE = True\n"
-    } else {
-        ""
-    };
-    include_str!("../../helpers/gpu_stand_in.py").replacen("# SETTINGS\n", settings, 1)
+    let on = SETTINGS
+        .iter()
+        .filter(|(line, _)| recorded.lines().any(|own| own == *line));
+    let settings: String = on.map(|(_, name)| format!("{name} = True\n")).collect();
+    include_str!("../../helpers/gpu_stand_in.py").replacen("# SETTINGS\n", &settings, 1)
 }
 
 /// Whether `setup.py` imports torch, itself or through a module of the project that it imports.
@@ -87,17 +91,27 @@ pub(super) fn prepare(runner: &mut Runner<'_>) -> Result<Option<String>> {
         .environment
         .set_default("TORCH_CUDA_ARCH_LIST", DEFAULT_ARCHITECTURES);
     let has_cuda_code = runner.gpu_code.iter().any(|code| code.feature == "cuda");
-    let recorded = if has_cuda_code {
-        HAS_CUDA_CODE
+    let mut recorded = String::from(if has_cuda_code {
+        "has CUDA code\n"
     } else {
         "has no CUDA code\n"
-    };
+    });
+    for change in [
+        PlanChange::KnownArchitectures,
+        PlanChange::TorchCudaLibraries,
+    ] {
+        if runner
+            .fixes
+            .iter()
+            .any(|fix| fix.action == Action::ChangePlan(change))
+        {
+            recorded += &format!("{}\n", change.name());
+        }
+    }
     runner
         .workspace
-        .helper("torch/sitecustomize.py", &gpu_stand_in(recorded))?;
-    runner
-        .lockfiles
-        .settle(GPU_STAND_IN, "", false, recorded.into());
+        .helper("torch/sitecustomize.py", &gpu_stand_in(&recorded))?;
+    runner.lockfiles.settle(GPU_STAND_IN, "", false, recorded);
     Ok(Some(format!("{HELPERS}/torch")))
 }
 

@@ -13,7 +13,7 @@ pub(crate) struct RequestFlags {
     /// host, rustup:NAME, path:DIR, or a pin: rust=1.85, gcc=14, clang=20, python=3.13, cuda=12.4; may be repeated
     #[arg(long = "toolchain", value_name = "TOOLCHAIN")]
     toolchains: Vec<Toolchain>,
-    /// host (this machine's /usr), debian:bookworm, debian:trixie, oci:IMAGE or root:PATH [default: host]
+    /// host (this machine's /usr), debian:bullseye, debian:bookworm, debian:trixie, oci:IMAGE or root:PATH [default: host]
     #[arg(long)]
     base: Option<Base>,
     /// What to do with the project [default: build]
@@ -99,6 +99,7 @@ impl RequestFlags {
             add_package: self.packages,
             with: self.with,
             workarounds: self.workarounds,
+            patch: false,
             allow_host: self.allow_hosts,
             python: self.python,
             mount: self.mounts,

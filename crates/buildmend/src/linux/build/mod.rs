@@ -10,7 +10,7 @@ use std::io::{self, Write};
 
 use buildmend_build::RemoteCacheOptions;
 use buildmend_driver::{Built, Keep, Options};
-use buildmend_model::{AllowedHost, Outcome, Repair, Secrets, Source};
+use buildmend_model::{AllowedHost, BuildOptions, Outcome, Repair, Secrets, Source};
 use buildmend_source::Recipe;
 use camino::Utf8PathBuf;
 use progress::Progress;
@@ -33,6 +33,9 @@ pub(crate) struct Args {
     /// After a pass, build without each fix in turn, and keep only those that are needed
     #[arg(long, conflicts_with = "no_repair", help_heading = "Repair")]
     minimize: bool,
+    /// Let repair change its copy of the source, by rewrites that keep the meaning, such as for names that torch has removed
+    #[arg(long, conflicts_with = "no_repair", help_heading = "Repair")]
+    patch: bool,
 }
 
 #[derive(clap::Args)]
@@ -94,7 +97,11 @@ impl OutputFlags {
 }
 
 pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
-    let request = buildmend_source::request_for(&args.source, "".into(), &args.request.options())?;
+    let how = BuildOptions {
+        patch: args.patch,
+        ..args.request.options()
+    };
+    let request = buildmend_source::request_for(&args.source, "".into(), &how)?;
     let options = Options {
         max_download: args.repair.max_download,
         ..args.output.options(args.repair.repair(args.minimize))?

@@ -7,7 +7,7 @@ use buildmend_driver::Built;
 use buildmend_handover::Delivery;
 use buildmend_model::shell::quoted;
 use buildmend_model::text::counted;
-use buildmend_model::{BuildRecord, Cause, Fix, Mode, Outcome};
+use buildmend_model::{BuildRecord, Cause, Fix, Mode, Outcome, Stop};
 use buildmend_provision::SystemFile;
 
 use crate::linux::file_index;
@@ -15,6 +15,9 @@ use crate::output::{BAD, FAINT, GOOD, sanitize};
 
 const MOST_CAUSES: usize = 3;
 const MOST_FILES: usize = 8;
+const MOST_LINES_OF_A_PATCH: usize = 40;
+/// Nobody reads a change that is longer.
+const LINES_OF_A_GENERATED_FILE: usize = 1000;
 
 pub(crate) fn print(built: &Built) -> io::Result<()> {
     let out = &mut anstream::stdout();
@@ -45,6 +48,9 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
         )?;
     }
     features_off(out, record)?;
+    if let Some(applied) = record.patch() {
+        patch(out, &applied.text)?;
+    }
     record
         .cuda()
         .iter()
@@ -61,6 +67,46 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
         writeln!(out, "{BAD}warning:{BAD:#} {}", sanitize(warning))?;
     }
     Ok(())
+}
+
+/// As much of repair's patch as a screen holds.
+pub(crate) fn patch(out: &mut impl Write, text: &str) -> io::Result<()> {
+    writeln!(out, "Its copy of the source was patched:")?;
+    let mut lines: Vec<String> = Vec::new();
+    for (place, part) in text.split("\n--- ").enumerate() {
+        let count = part.lines().count();
+        if place == 0 {
+            let reasons = part.lines().skip_while(|line| !line.starts_with("- "));
+            lines.extend(reasons.map(String::from));
+        } else if count > LINES_OF_A_GENERATED_FILE {
+            let file = part.lines().next().unwrap_or_default();
+            lines.push(format!(
+                "{}: {count} lines of changes",
+                file.trim_start_matches("a/")
+            ));
+        } else {
+            lines.extend(format!("--- {part}").lines().map(String::from));
+        }
+    }
+    let mut is_in_a_file = false;
+    for line in lines.iter().take(MOST_LINES_OF_A_PATCH) {
+        is_in_a_file |= line.starts_with("--- ");
+        let style = match line.chars().next() {
+            _ if !is_in_a_file => anstyle::Style::new(),
+            Some('+') => GOOD,
+            Some('-') => BAD,
+            _ => FAINT,
+        };
+        writeln!(out, "  {style}{}{style:#}", sanitize(line))?;
+    }
+    if lines.len() > MOST_LINES_OF_A_PATCH {
+        writeln!(
+            out,
+            "  and {} more lines",
+            lines.len() - MOST_LINES_OF_A_PATCH
+        )?;
+    }
+    writeln!(out)
 }
 
 fn features_off(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
@@ -239,6 +285,8 @@ fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
             record
                 .fault
                 .as_ref()
+                // That sentence has said it.
+                .filter(|_| record.stopped != Some(Stop::TooNew))
                 .map(ToString::to_string)
                 .unwrap_or_default(),
         ),

@@ -14,7 +14,8 @@ CppExtension = CUDAExtension = setuptools.Extension
 class BuildExtension(setuptools.command.build_ext.build_ext):
     def build_extension(self, extension):
         for source in [each for each in extension.sources if each.endswith(".cu")]:
-            subprocess.run(["nvcc", "-ptx", source], check=True)
+            first = os.environ["TORCH_CUDA_ARCH_LIST"][:3].replace(".", "")
+            subprocess.run(["nvcc", "-ptx", f"-arch=compute_{first}", source], check=True)
             extension.sources.remove(source)
         super().build_extension(extension)
 "#;
@@ -232,4 +233,22 @@ fn a_cuda_torch_that_only_the_build_requires_is_told_of_a_gpu_too() {
         "install --no-cache-dir --no-index -f links ./ext-1.0",
     )
     .passed();
+}
+
+#[test]
+fn a_stray_package_beside_an_extension_is_a_warning_and_its_own_package_is_not() {
+    let place = with_a_venv();
+    let setup = "import setuptools\nsetuptools.setup(name='fast-sum', version='1', packages=setuptools.find_packages(),\n\
+        ext_modules=[setuptools.Extension('_sum', ['sum.c'])])";
+    let of_a_larger_project = "from ..other import name";
+    place.write(&[
+        ("p/setup.py", setup),
+        ("p/sum.c", &module("_sum", "")),
+        ("p/helpers/__init__.py", of_a_larger_project),
+    ]);
+    let warnings = pip(&place, "install --no-cache-dir ./p").passed()["warnings"].to_string();
+    assert!(warnings.contains("helpers, a stray package"), "{warnings}");
+
+    place.write(&[("p/fast_sum/__init__.py", of_a_larger_project)]);
+    pip(&place, "install --no-cache-dir ./p").failed();
 }
