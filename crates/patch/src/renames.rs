@@ -43,6 +43,8 @@ struct Rename {
     #[serde(default)]
     only_at_errors: bool,
     #[serde(default)]
+    only_in_refused_files: bool,
+    #[serde(default)]
     in_python: bool,
     why: String,
 }
@@ -138,12 +140,24 @@ impl Rename {
         uses.retain(|(source, found)| !source.defines(found.get_match().start()));
         // The project has its own stand-in, which may serve some of its files.
         let only_at_errors = self.only_at_errors || uses.len() < count;
-        for (source, found) in uses {
-            let range = found.get_match().range();
-            let meets = |part: &Range<usize>| part.start < range.end && range.start < part.end;
-            let may_be_right = only_at_errors || source.for_some_versions.iter().any(meets);
-            if !may_be_right || source.errors.iter().any(meets) {
-                self.make(draft, source, &found);
+        let is_refused = |source: &Source<'_>, found: &Captures<'_>| {
+            source.errors.iter().any(|line| meets(line, found))
+        };
+        let mut refused_files = Vec::new();
+        for (source, found) in &uses {
+            if is_refused(source, found) {
+                refused_files.push(source.file);
+            }
+        }
+        for (source, found) in &uses {
+            let may_be_right = only_at_errors
+                || (self.only_in_refused_files && !refused_files.contains(&source.file))
+                || source
+                    .for_some_versions
+                    .iter()
+                    .any(|part| meets(part, found));
+            if !may_be_right || is_refused(source, found) {
+                self.make(draft, source, found);
             }
         }
     }
@@ -173,6 +187,11 @@ impl Rename {
             draft.replace(file, range, new, &self.why);
         }
     }
+}
+
+fn meets(part: &Range<usize>, found: &Captures<'_>) -> bool {
+    let range = found.get_match().range();
+    part.start < range.end && range.start < part.end
 }
 
 #[cfg(test)]
@@ -232,6 +251,16 @@ mod tests {
         ] {
             assert_eq!(renamed("a.cu", text, "torch", "2.9", 0..0), text);
         }
+    }
+
+    #[test]
+    fn a_name_that_another_library_has_too_is_renamed_only_in_a_file_that_lacks_it() {
+        let text = "CHECK_EQ(a, 1);\nCHECK_LT(b, 2);\n";
+        assert_eq!(renamed("a.cu", text, "torch", "2.9", 0..0), text);
+        assert_eq!(
+            renamed("a.cu", text, "torch", "2.9", 1..2),
+            text.replace("CHECK", "TORCH_CHECK")
+        );
     }
 
     #[test]
