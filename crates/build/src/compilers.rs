@@ -19,6 +19,8 @@ impl Compiler {
             text.bytes()
                 .all(|byte| byte.is_ascii_digit() || byte == b'.')
         };
+        // MinGW's come in two kinds.
+        let name = name.trim_end_matches("-posix").trim_end_matches("-win32");
         let name = name
             .rsplit_once('-')
             .filter(|(_, last)| is_a_version(last))
@@ -59,7 +61,11 @@ mod tests {
             Compiler::named("clang-20"),
             Some(Compiler::Native { is_cxx: false })
         );
-        for other in ["arm-none-eabi-gcc", "x86_64-w64-mingw32-gcc", "musl-gcc"] {
+        for other in [
+            "arm-none-eabi-gcc",
+            "x86_64-w64-mingw32-gcc-posix",
+            "musl-gcc",
+        ] {
             assert_eq!(Compiler::named(other), Some(Compiler::Other), "{other}");
         }
         for helper in ["gcc-ar-12", "clang-format", "cc1", "ccache", "cpp", ""] {

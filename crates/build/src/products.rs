@@ -1,12 +1,13 @@
 //! Finds what a build made. A build wrote these trees, so no link in them is followed.
 
-use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 
 use buildmend_host::files;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use walkdir::WalkDir;
+
+use crate::binary::{Kind, kind_of};
 
 /// Early in 1980, which a wheel can still hold.
 const PREBUILT: Timestamp = Timestamp::constant(315_705_601, 0);
@@ -27,7 +28,7 @@ impl Product {
     }
 }
 
-fn under(folder: &Utf8Path, depth: usize) -> impl Iterator<Item = Product> {
+pub(crate) fn under(folder: &Utf8Path, depth: usize) -> impl Iterator<Item = Product> {
     let is_wanted = |entry: &walkdir::DirEntry| {
         !["CMakeFiles", "meson-private", ".git"]
             .iter()
@@ -60,7 +61,8 @@ pub(crate) fn backdate_prebuilt(tree: &Utf8Path) -> std::io::Result<()> {
         let is_executable = || from.metadata().is_ok_and(|file| file.mode() & 0o100 != 0);
         let may_be_compiled = match from.extension() {
             Some("lo" | "la" | "gch") => true,
-            None | Some("o" | "a" | "so" | "ko" | "out" | "elf" | "bin" | "exe") => {
+            None
+            | Some("o" | "a" | "so" | "ko" | "out" | "elf" | "bin" | "exe" | "dll" | "obj") => {
                 kind_of(&from).is_some()
             }
             Some(_) => {
@@ -74,26 +76,6 @@ pub(crate) fn backdate_prebuilt(tree: &Utf8Path) -> std::io::Result<()> {
         }
     }
     Ok(())
-}
-
-#[derive(PartialEq)]
-enum Kind {
-    Object,
-    ProgramOrLibrary,
-}
-
-/// None for a link, and for a file that no compiler made.
-fn kind_of(file: &Utf8Path) -> Option<Kind> {
-    let mut start = [0; 17];
-    std::fs::File::open(Some(file).filter(|file| !file.is_symlink())?)
-        .ok()?
-        .read_exact(&mut start)
-        .ok()?;
-    match start {
-        [0x7f, b'E', b'L', b'F', .., 2 | 3] => Some(Kind::ProgramOrLibrary),
-        [0x7f, b'E', b'L', b'F', ..] => Some(Kind::Object),
-        _ => (file.extension() == Some("a")).then_some(Kind::ProgramOrLibrary),
-    }
 }
 
 pub(crate) fn is_a_program(file: &Utf8Path) -> bool {

@@ -4,6 +4,7 @@
 //! `src` is the copy that the phases work in.
 
 use std::hash::{BuildHasher, RandomState};
+use std::time::SystemTime;
 
 use buildmend_host::files::{self, Lock};
 use buildmend_model::{Error, Result, transcript};
@@ -29,13 +30,11 @@ const WRITABLE: [(&str, &str); 4] = [
 ];
 /// Marks the folder as a workspace, and is held while that is in use.
 const LOCK: &str = "lock";
+const STARTED: &str = "started";
 const LAST_JOB: &str = "last-job.json";
 
 pub fn new_id() -> String {
-    format!(
-        "{:016x}",
-        RandomState::new().hash_one(std::time::SystemTime::now())
-    )
+    format!("{:016x}", RandomState::new().hash_one(SystemTime::now()))
 }
 
 #[derive(Debug)]
@@ -165,7 +164,33 @@ impl Workspace {
             &provisioner.reporter,
             |_| false,
         )?;
-        Ok(products::backdate_prebuilt(&self.path("src"))?)
+        self.copy_git_directory(provisioner)?;
+        products::backdate_prebuilt(&self.path("src"))?;
+        Ok(fs_err::write(self.path(STARTED), "started")?)
+    }
+
+    /// When the phases got their copy of the source, by the clock that dates their files.
+    pub(crate) fn started(&self) -> Option<SystemTime> {
+        self.path(STARTED).metadata().ok()?.modified().ok()
+    }
+
+    /// Phases may write to `git`. buildmend's own git reads only `source.git`.
+    pub(crate) fn copy_git_directory(&self, provisioner: &Provisioner) -> Result<()> {
+        let (original, copy) = (self.path("source.git"), self.path("git"));
+        if original.is_dir() {
+            files::empty_folder(&copy)?;
+            copy_tree(&original, &copy, &provisioner.reporter, |_| false)?;
+            fs_err::create_dir_all(copy.join("hooks"))?;
+        }
+        Ok(())
+    }
+
+    /// Whether phases have given that copy a hook or a setting.
+    pub(crate) fn has_a_changed_git_directory(&self) -> bool {
+        let hooks = files::contained(&self.path("git"), "hooks");
+        let [before, after] =
+            ["source.git", "git"].map(|name| files::read_contained(&self.path(name), "config"));
+        before != after || hooks.is_some_and(|hooks| !files::names_in(&hooks).is_empty())
     }
 
     /// Whether phases have left something at this path of the sandbox.
@@ -190,7 +215,7 @@ impl Workspace {
         let names = ["source"]
             .into_iter()
             .chain(WRITABLE.map(|(name, _)| name))
-            .chain(["changes", "sdists", "python", "stage"]);
+            .chain(["changes", "git", "sdists", "python", "stage"]);
         names.map(|name| self.path(name)).collect()
     }
 

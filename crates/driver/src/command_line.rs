@@ -98,6 +98,11 @@ fn single_options(source: &str, request: &Request) -> Vec<Change> {
             .as_ref()
             .map(|path| ("--python", path.to_string())),
     );
+    options.extend(
+        request
+            .target
+            .map(|target| ("--target", target.to_string())),
+    );
     options.extend(request.until.clone().map(|phase| ("--until", phase)));
     if request.gpu {
         options.push(("--gpu", String::new()));

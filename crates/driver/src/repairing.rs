@@ -252,7 +252,10 @@ fn trace_while_in_doubt(run: &mut Run<'_>, search: &Search) {
 }
 
 fn announce_other_plans(run: &Run<'_>, facts: &ProjectFacts) {
-    let beside = facts.other_plans.iter().filter(|plan| plan.below.is_none());
+    let beside = facts
+        .other_plans
+        .iter()
+        .filter(|plan| plan.below.is_none() && plan.instructions.is_none());
     let names: Vec<&str> = beside.map(|plan| plan.system.name()).collect();
     if !names.is_empty() {
         let notice = format!(
@@ -268,9 +271,15 @@ fn announce(run: &Run<'_>, setup: &Setup) {
     let Some(plan) = setup.plan.as_ref().filter(|_| setup.plan != run.setup.plan) else {
         return;
     };
-    let other = match &plan.below {
-        Some(folder) => format!("{} in {folder}", plan.system.name()),
-        None => plan.system.name().into(),
+    let instructions = plan.instructions.as_ref();
+    let directory = plan
+        .below
+        .as_ref()
+        .or(instructions.map(|own| &own.directory));
+    let other = match (instructions.and_then(|own| own.origin.as_ref()), directory) {
+        (Some(origin), _) => format!("the way of {origin}"),
+        (None, Some(folder)) => format!("{} in {folder}", plan.system.name()),
+        (None, None) => plan.system.name().into(),
     };
     run.provisioner.reporter.send(Event::Notice(&format!(
         "nothing else is left, so {other} is tried"

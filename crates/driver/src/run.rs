@@ -173,8 +173,11 @@ impl Run<'_> {
 
     /// Has the next rounds built by another plan, with other toolchains, or on another base.
     pub(crate) fn switch_to(&mut self, setup: &Setup) -> Result<()> {
-        self.builder
-            .switch_to(setup.plan.as_ref(), &setup.toolchains, setup.base.as_ref())?;
+        self.builder.switch_to(
+            setup.plan.as_deref(),
+            &setup.toolchains,
+            setup.base.as_ref(),
+        )?;
         self.setup = setup.clone();
         self.record.request = self.builder.request.to_stored();
         self.record.project = self.builder.project.clone();

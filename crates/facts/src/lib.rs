@@ -7,6 +7,7 @@ pub mod declared;
 mod edit;
 mod feature;
 pub mod install_lists;
+pub mod instructions;
 pub mod optional;
 mod project;
 mod round;

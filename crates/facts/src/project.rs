@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use buildmend_model::{BuildSystem, Fix, Origin, PlanChange, Platform};
+use buildmend_model::{BuildSystem, Fix, Origin, PlanChange, Platform, Target};
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::declared::Requirements;
+use crate::instructions::Instructions;
 use crate::script::Script;
 use crate::strictness::Strictness;
 
@@ -15,6 +16,9 @@ pub struct ProjectFacts {
     pub name: String,
     pub system: BuildSystem,
     pub platform: Platform,
+    /// The other machine that the user's options have it built for.
+    #[serde(default)]
+    pub target: Option<Target>,
     pub source: SourceKind,
     /// That of its commit, or of its newest file.
     pub year: i16,
@@ -25,6 +29,9 @@ pub struct ProjectFacts {
     /// The packages that its README and its CI install.
     pub listed: Vec<String>,
     pub script: Script,
+    /// The names of the scripts in its directory that could get a build ready.
+    #[serde(default)]
+    pub own_scripts: Vec<String>,
     /// What turns on the features that were asked for.
     pub switches: Vec<Fix>,
     /// Those that would change one of its steps.
@@ -69,6 +76,12 @@ pub struct OtherPlan {
     pub fewest_sources: u64,
     /// Whether the first plan has no rule to compile anything, and so leaves the code to this one.
     pub is_the_only_one: bool,
+    /// Its directory and its commands, where those do not follow from the first plan's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<Instructions>,
+    /// Whether it is the first plan with other options.
+    #[serde(default)]
+    pub has_the_same_files: bool,
 }
 
 /// What the user has settled. Repair overrides none of it.

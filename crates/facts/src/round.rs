@@ -83,6 +83,9 @@ pub struct Command {
     pub output: Utf8PathBuf,
     pub compiles: bool,
     pub is_cxx: bool,
+    /// Whether it has `-m32`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_for_32_bits: bool,
     /// Its `-I` directories outside the project.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub include_folders: Vec<Utf8PathBuf>,

@@ -125,7 +125,7 @@ fn belongs(package: &Package, layer: Layer, platform: Platform) -> bool {
         }),
     };
     is_in_place
-        && names::is_package(&package.name)
+        && names::is_debian_package(&package.name)
         && names::is_version(&package.version)
         && names::is_sha256(&package.sha256)
 }

@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::{AllowedHost, Base, BuildSystem, Fix, Mode, Request, Secrets, Toolchain};
+use crate::{AllowedHost, Base, BuildSystem, Fix, Mode, Request, Secrets, Target, Toolchain};
 
 /// Each field is named after its flag, which is how a difference between two sets is shown.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
@@ -17,6 +17,8 @@ pub struct BuildOptions {
     pub command: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subdirectory: Option<Utf8PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<Target>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub add_package: Vec<Fix>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -61,6 +63,7 @@ impl BuildOptions {
             (request.system, request.command) = (options.system, options.command);
         }
         request.subdirectory = options.subdirectory.or(request.subdirectory.take());
+        request.target = options.target;
         request.given.extend(options.env);
         request.secret_env.extend(options.secret_env);
         request.secret_env.take_from(&mut request.given);

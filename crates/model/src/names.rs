@@ -12,6 +12,14 @@ pub fn is_package(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_') && made_of(text, "._+-")
 }
 
+/// The same, or one of Debian's for another machine, as `zlib1g-dev:arm64`.
+pub fn is_debian_package(text: &str) -> bool {
+    match text.split_once(':') {
+        Some((name, _)) => is_package(name) && crate::Target::of_a_package(text).is_some(),
+        None => is_package(text),
+    }
+}
+
 /// One version, such as `12.4`, `1:2.38-4~deb12u1` or `0.3.0-alpha.1`.
 pub fn is_version(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric()) && made_of(text, "._+-:~!")

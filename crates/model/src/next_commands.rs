@@ -1,7 +1,7 @@
 //! What a person might type after a build, as the terminal and the pages both offer it.
 
 use crate::shell::quoted;
-use crate::{BuildRecord, BuildSystem, Origin};
+use crate::{BuildRecord, BuildSystem, Fix, Origin, Target};
 
 impl BuildRecord {
     /// The commands that take its fixes elsewhere, each with what it is for.
@@ -38,6 +38,15 @@ impl BuildRecord {
             format!("buildmend export {id} --as dockerfile"),
             "in CI; also sh, github-actions, conda, lock",
         );
+        let mut foreign = self.fixes.iter().filter_map(Fix::as_package);
+        let architecture =
+            foreign.find_map(|package| Target::of_a_package(&package.name)?.debian_architecture());
+        let adding = architecture.map(|name| {
+            (
+                format!("sudo dpkg --add-architecture {name} && sudo apt-get update"),
+                "once",
+            )
+        });
         let patch = self.patch().map(|_| {
             (
                 format!("buildmend export {id} --as patch | git apply"),
@@ -47,6 +56,7 @@ impl BuildRecord {
         patch
             .into_iter()
             .chain(wheel)
+            .chain(adding)
             .chain(installing)
             .chain([(in_shell, "in your own shell"), export])
             .collect()

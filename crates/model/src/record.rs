@@ -368,7 +368,10 @@ pub enum BuildSystem {
     Waf,
     Imake,
     Makemaker,
+    Extension,
     Script,
+    Sources,
+    DebianRules,
     #[value(skip)]
     Command,
 }
@@ -387,7 +390,10 @@ impl BuildSystem {
             Self::Waf => "waf",
             Self::Imake => "imake",
             Self::Makemaker => "makemaker",
+            Self::Extension => "extension",
             Self::Script => "script",
+            Self::Sources => "sources",
+            Self::DebianRules => "debian-rules",
             Self::Command => "command",
         }
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Action, AllowedHost, Base, BuildSystem, Error, Fix, Limits, Patch, PhaseName, Result, Secrets,
-    SidePatch, Source, Tool, Toolchain, names,
+    SidePatch, Source, Target, Tool, Toolchain, names,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,12 @@ pub struct Request {
     /// A shell command that builds the project, in place of its build system's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// Which of the project's own files gave the directory, the system, the command or the arguments, and at which line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
+    /// The machine to build for, if that is not this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Target>,
     /// Arguments for the build tool.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub arguments: Vec<String>,
@@ -132,6 +138,8 @@ impl Request {
             subdirectory: None,
             system: None,
             command: None,
+            instructions: None,
+            target: None,
             arguments: Vec::new(),
             given: Vec::new(),
             secret_env: Secrets::default(),

@@ -18,12 +18,25 @@ pub struct Work {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub uncounted_tests: Vec<String>,
     pub used: BTreeSet<Used>,
+    /// The file names of the programs and libraries that it made. Where it passed with none, those of its objects.
+    pub made: Vec<String>,
     /// What the project has, and the build did not cover.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
 }
 
 impl Work {
+    /// `a, b and 3 more`. None if it made nothing.
+    pub fn made_in_words(&self) -> Option<String> {
+        const MOST: usize = 8;
+        let shown = self.made.get(..MOST).unwrap_or(&self.made).join(", ");
+        match self.made.len() {
+            0 => None,
+            1..=MOST => Some(shown),
+            count => Some(format!("{shown} and {} more", count - MOST)),
+        }
+    }
+
     /// `make: 3 files compiled, 2 tests ran`.
     pub fn in_words(&self, system: BuildSystem) -> String {
         let compiled = match self.compiled {

@@ -8,6 +8,7 @@ use buildmend_model::{Base, Result};
 use buildmend_sandbox::{Mount, USER_ID};
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::debian::DPKGS_JOURNAL;
 use crate::{Provisioner, image, layout, oci};
 
 /// What a build may read of this machine's `/etc`: what compilers and their tools need, and nothing private.
@@ -158,12 +159,23 @@ impl Root {
             let settings = files::names_in(&overlay.join("etc"))
                 .into_iter()
                 .map(|name| format!("etc/{name}"));
-            for path in settings.chain(["usr".into(), "opt".into()]) {
+            for path in settings.chain(["usr", "opt", "lib32"].map(String::from)) {
                 lay_over(
                     &mut mounts,
                     overlay.join(&path),
                     Utf8Path::new("/").join(path),
                 );
+            }
+            if self
+                .folder
+                .join(DPKGS_JOURNAL)
+                .symlink_metadata()
+                .is_ok_and(|folder| folder.is_dir())
+            {
+                mounts.extend(Mount::mirror(
+                    &overlay.join("journal"),
+                    Utf8Path::new("/").join(DPKGS_JOURNAL),
+                ));
             }
         }
         mounts

@@ -32,8 +32,7 @@ pub(crate) const TOP_LEVEL: [&str; 20] = [
 
 const HASH: &str = "[0-9a-f]{24}";
 const SHA256: &str = "[0-9a-f]{64}";
-const BASE: &str =
-    "(debian|sources)-(bullseye|bookworm|trixie)|root-[0-9a-f]{16}|host-[a-z]+[0-9a-z-]*";
+const BASE: &str = "((debian|sources)-(bullseye|bookworm|trixie)|root-[0-9a-f]{16})(-amd64|-arm64|-i386)*|host-[a-z]+[0-9a-z-]*";
 /// Cargo's name for a registry or a repository.
 const CARGO_SOURCE: &str = ".*-[0-9a-f]{16}";
 

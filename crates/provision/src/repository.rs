@@ -131,8 +131,11 @@ impl Repository for BaseArchive<'_> {
     }
 
     fn resolve(&self, wanted: &[Spec], _: &[Spec]) -> Result<Resolution> {
-        self.apt()?
-            .map_or_else(|why| Ok(Err(why)), |apt| apt.resolve(wanted))
+        let names = wanted.iter().map(|spec| spec.name.as_str());
+        self.apt()?.map_or_else(
+            |why| Ok(Err(why)),
+            |apt| apt.for_packages(names).resolve(wanted),
+        )
     }
 
     fn download_size(&self, packages: &[Package]) -> u64 {
@@ -143,6 +146,7 @@ impl Repository for BaseArchive<'_> {
     fn install(&self, packages: &[Package]) -> Result<Utf8PathBuf> {
         self.apt()?
             .map_err(|why| Error::machine(why, "build afresh, or with --base debian:bookworm"))?
+            .for_packages(packages.iter().map(|package| package.name.as_str()))
             .overlay(packages)
     }
 
@@ -153,7 +157,7 @@ impl Repository for BaseArchive<'_> {
             .lines()
             .map(|line| Utf8Path::new(line.trim_start_matches("./")));
         let merged = |path: &Utf8Path| {
-            let is_merged = ["bin", "sbin", "lib", "lib64"]
+            let is_merged = ["bin", "sbin", "lib", "lib32", "lib64"]
                 .iter()
                 .any(|folder| path.starts_with(folder));
             Utf8Path::new(if is_merged { "usr" } else { "" }).join(path)

@@ -14,7 +14,7 @@ pub struct Configuration {
 /// The default is the project's first plan, with the user's toolchains and base.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
-    pub plan: Option<OtherPlan>,
+    pub plan: Option<Box<OtherPlan>>,
     pub toolchains: Vec<Toolchain>,
     pub base: Option<Base>,
 }

@@ -14,7 +14,7 @@ pub(crate) fn declared(
     lookups: Lookups<'_>,
 ) -> Result<Vec<(Fix, SystemFile)>> {
     let mut fixes: Vec<(Fix, SystemFile)> = Vec::new();
-    if facts.user.gave_places {
+    if facts.user.gave_places || facts.target.is_some() {
         return Ok(fixes);
     }
     for file in &facts.requirements.always {

@@ -1,5 +1,6 @@
 //! A source package of Debian's: its upstream archives, with Debian's patches applied.
 
+use buildmend_host::files;
 use buildmend_model::{Error, Fix, Mode, Origin, Request, Result, Source};
 use buildmend_network::Http;
 use buildmend_network::registries::DebianMirror;
@@ -10,7 +11,7 @@ use camino::Utf8Path;
 use crate::Obtained;
 use crate::archives::{self, RemoteArchive};
 
-/// The starts of names that serve Debian's own packaging, which is not run.
+/// The starts of names that serve only Debian's own packaging.
 const OF_PACKAGING: [&str; 7] = [
     "debhelper",
     "dh-",
@@ -116,21 +117,28 @@ pub(crate) fn unpack(
         ));
     }
     // These are quilt's copies of the files as they were.
-    buildmend_host::files::remove_tree(work.join("tree/.pc"))?;
+    files::remove_tree(work.join("tree/.pc"))?;
     fs_err::rename(work.join("tree"), into)?;
-    buildmend_host::files::remove_tree(&work)?;
+    files::remove_tree(&work)?;
 
+    let is_of_packaging = |name: &&str| OF_PACKAGING.iter().any(|start| name.starts_with(start));
     let listed = package.build_dependencies(request.mode == Mode::Test);
-    let listed: Vec<String> = listed
-        .filter(|name| !OF_PACKAGING.iter().any(|start| name.starts_with(start)))
-        .map(Into::into)
-        .collect();
+    let (of_packaging, others): (Vec<&str>, Vec<&str>) = listed.partition(is_of_packaging);
     // Repair finds a provider for a virtual one.
-    let dependencies = build_env
-        .in_the_archive(&listed)?
-        .into_iter()
-        .map(|name| Fix::package(Origin::Debian, &name, ""))
-        .collect();
+    let as_fixes = |names: Vec<&str>| -> Result<Vec<Fix>> {
+        let names: Vec<String> = names.into_iter().map(real_package).collect();
+        let known = build_env.in_the_archive(&names)?;
+        Ok(Vec::from_iter(
+            known
+                .iter()
+                .map(|name| Fix::package(Origin::Debian, name, "")),
+        ))
+    };
+    let dependencies = as_fixes(others)?;
+    let mut packaging = None;
+    if builds_for_one_architecture(into) && provisioner.sandbox()?.has_overlays() {
+        packaging = Some(as_fixes([of_packaging, vec!["dpkg-dev"]].concat())?);
+    }
     let version = Some(package.version().to_owned());
     let exact = Source::Debian {
         name: name.into(),
@@ -139,6 +147,26 @@ pub(crate) fn unpack(
     Ok(Obtained {
         version,
         dependencies,
+        packaging,
         ..Obtained::new(exact, name, sha256.into(), into)
     })
+}
+
+/// debhelper's levels and add-ons are virtual packages.
+fn real_package(name: &str) -> String {
+    match name {
+        "debhelper-compat" => "debhelper".into(),
+        "dh-sequence-python3" => "dh-python".into(),
+        _ => name.replace("dh-sequence-", "dh-"),
+    }
+}
+
+/// A rebuild runs `debian/rules build-arch`, which does nothing where every package is for all architectures.
+fn builds_for_one_architecture(tree: &Utf8Path) -> bool {
+    let control = files::read_contained(tree, "debian/control").unwrap_or_default();
+    let mut architectures = control
+        .lines()
+        .filter_map(|line| line.strip_prefix("Architecture:"));
+    files::contained(tree, "debian/rules").is_some()
+        && architectures.any(|names| names.trim() != "all")
 }

@@ -78,13 +78,21 @@ impl GitDirectory {
         })
     }
 
-    pub fn mounts(&self) -> Vec<Mount> {
+    /// `writable` is a copy of the copy. Whatever has a mount below it stays read-only, so that no link can take its place.
+    pub fn mounts(&self, writable: &Utf8Path) -> Vec<Mount> {
         let at = in_source(".git".into());
-        let objects = self
-            .objects
-            .iter()
-            .map(|folder| Mount::read_only(self.original.join(folder), at.join(folder)));
-        objects.chain([Mount::read_only(&self.copy, &at)]).collect()
+        let mut mounts = vec![Mount::writable(writable, &at)];
+        mounts.extend(Mount::mirror(
+            &self.copy.join("modules"),
+            at.join("modules"),
+        ));
+        for folder in &self.objects {
+            mounts.push(Mount::read_only(
+                self.original.join(folder),
+                at.join(folder),
+            ));
+        }
+        mounts
     }
 
     /// Makes the copy a whole repository at `to`.

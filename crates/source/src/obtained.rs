@@ -33,6 +33,8 @@ pub struct Obtained {
     pub ignored_code: Vec<Utf8PathBuf>,
     /// The packages that its distribution builds it with.
     pub dependencies: Vec<Fix>,
+    /// Those that `debian/rules` needs besides. None for a source that is not built by that.
+    pub packaging: Option<Vec<Fix>>,
 }
 
 impl Obtained {
@@ -54,6 +56,7 @@ impl Obtained {
             repository: None,
             ignored_code: Vec::new(),
             dependencies: Vec::new(),
+            packaging: None,
         }
     }
 }

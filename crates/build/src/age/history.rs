@@ -83,6 +83,7 @@ pub(crate) fn last_commit(trees: Trees<'_>, provisioner: &Provisioner) -> Option
         "safe.directory=*",
         "rev-list",
         "-1",
+        "--first-parent",
         "--timestamp",
         "HEAD",
         "--",

@@ -2,18 +2,18 @@
 
 use buildmend_model::text::one_line;
 use buildmend_model::transcript::in_source;
-use buildmend_model::{BuildSystem, Fix, ResolvedEnv, Result, Stage, Used};
+use buildmend_model::{BuildSystem, Fix, ResolvedEnv, Result, Shortfall, Stage, Used};
 use buildmend_provision::Environment;
-use buildmend_source::GitDirectory;
 use buildmend_source::empty_submodules::EmptySubmodule;
 use camino::Utf8PathBuf;
 
 use super::{Builder, Start};
 use crate::attempt::{Attempt, Refused};
 use crate::live_log::LiveLog;
+use crate::made::Made;
 use crate::runner::{Halt, Runner};
 use crate::side_libraries::{self, LibraryFiles};
-use crate::{features, wrappers};
+use crate::{features, no_root, systems, wrappers};
 
 impl Builder<'_> {
     /// Runs the phases once, in the environment that `resolved_env` and `fixes` make.
@@ -118,6 +118,8 @@ impl Builder<'_> {
         }
         self.note_empty_submodules(&mut attempt);
         self.describe_the_work(&mut attempt, is_traced);
+        self.note_what_was_passed_over(&mut attempt);
+        self.note_what_was_made(&mut attempt);
         Ok(attempt)
     }
 
@@ -151,9 +153,11 @@ impl Builder<'_> {
             &self.workspace,
         )?;
         environment.mounts.extend(self.workspace.mounts());
-        environment
-            .mounts
-            .extend(self.source.repository.iter().flat_map(GitDirectory::mounts));
+        if let Some(repository) = &self.source.repository {
+            environment
+                .mounts
+                .extend(repository.mounts(&self.workspace.path("git")));
+        }
         if let Some(cache) = &self.cache {
             cache.announce(&mut environment);
         }
@@ -177,6 +181,46 @@ impl Builder<'_> {
         }
     }
 
+    fn note_what_was_passed_over(&mut self, attempt: &mut Attempt) {
+        let (commands, left_out) = (
+            no_root::passed_over(&self.workspace),
+            &mut attempt.work.left_out,
+        );
+        if !commands.is_empty() {
+            left_out.extend(
+                commands
+                    .iter()
+                    .map(|command| format!("`{command}`, which needs root")),
+            );
+            // An export then has the same stand-ins.
+            self.lockfiles
+                .settle(no_root::PASSED_OVER, "", false, String::new());
+        }
+        if self.workspace.has_a_changed_git_directory() {
+            left_out.push("what it wrote to .git, which went to a copy".into());
+        }
+    }
+
+    fn note_what_was_made(&self, attempt: &mut Attempt) {
+        let has_passed = attempt.failure.is_none();
+        // Their folders also hold their dependencies' files.
+        if self.project.system.has_a_registry() {
+            attempt.work.made = self.system.names_of_products(&self.workspace);
+            return;
+        }
+        let made = Made::in_workspace(&self.workspace);
+        attempt.work.made = made.names(has_passed);
+        if let Some(target) = self.request.target
+            && has_passed
+            && made.is_all_for_others_than(target)
+        {
+            let why = format!(
+                "nothing was built for {target}: its build files name a compiler of their own"
+            );
+            attempt.fall_short(Shortfall::NothingBuilt, &why);
+        }
+    }
+
     fn describe_the_work(&self, attempt: &mut Attempt, is_traced: bool) {
         let work = &mut attempt.work;
         if attempt.failure.is_none() {
@@ -187,6 +231,15 @@ impl Builder<'_> {
         work.used.extend(&self.activity.used);
         if self.project.system == BuildSystem::Python {
             work.used.insert(Used::Python);
+        }
+        if self.project.system != BuildSystem::Python && systems::has_bindings(&self.folder()) {
+            work.left_out
+                .push("its Python bindings, which `--system python` builds".into());
+        }
+        let (top, directory) = self.top_and_directory();
+        for other in systems::builds_beside(&top, directory) {
+            work.left_out
+                .push(format!("the build in {other}, which --subdirectory picks"));
         }
         if let Some(channel) = &self.unused_channel {
             work.left_out.push(format!(

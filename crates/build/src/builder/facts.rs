@@ -3,20 +3,21 @@
 use std::collections::BTreeMap;
 
 use buildmend_explain::components;
+use buildmend_facts::instructions::has_another_end;
 use buildmend_facts::{
-    OtherPlan, ProjectFacts, Script, SourceKind, Strictness, UserChoices, declared, install_lists,
+    ProjectFacts, Script, SourceKind, Strictness, UserChoices, declared, install_lists,
 };
 use buildmend_host::files;
 use buildmend_model::{
-    BuildSystem, Fix, Origin, PlanChange, SandboxKind, Source, Stage, Tool, Toolchain,
+    BuildSystem, Fix, Origin, PlanChange, SandboxKind, Source, Stage, Target, Tool, Toolchain,
+    names,
 };
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
 use super::Builder;
 use crate::project_files;
-use crate::systems::{self, Folder, is_aside};
 
 impl Builder<'_> {
     pub fn facts(&self) -> ProjectFacts {
@@ -50,6 +51,8 @@ impl Builder<'_> {
             name: self.project.name.clone(),
             system: self.project.system,
             platform: self.provisioner.platform,
+            target: self.target(),
+            own_scripts: self.own_scripts(),
             source: self.source_kind(),
             year: date.to_zoned(TimeZone::UTC).year(),
             written: self.day_of_old_code().map(|day| day.to_string()),
@@ -135,6 +138,7 @@ impl Builder<'_> {
             .is_ok_and(|sandbox| sandbox.kind() == SandboxKind::Landlock);
         let is_tied_to_this_machine = has_only_the_host
             || request.gpu
+            || request.target.is_some()
             || !request.local_paths().is_empty()
             || request.given.iter().any(Fix::is_a_system_package);
         UserChoices {
@@ -209,68 +213,45 @@ impl Builder<'_> {
             .collect()
     }
 
-    fn other_plans(&self) -> Vec<OtherPlan> {
-        let (request, used) = (&self.request, self.project.system);
+    /// That of `--target`, or of a compiler that the user's arguments or variables name, perhaps in a file.
+    fn target(&self) -> Option<Target> {
         let (root, project) = self.source_folder();
-        let is_settled = request.system.is_some()
-            || request.command.is_some()
-            || request.until.is_some()
-            || !request.arguments.is_empty()
-            || !request.hooks.is_empty()
-            || request.is_of_an_experiment();
-        // A setup.py beside a configure script is often only for the bindings, and needs the library to be built first.
-        let is_for_bindings = used == BuildSystem::Python
-            && request.python.is_none()
-            && self.source.released.is_none()
-            && root.join(project).join("configure").is_file();
-        if is_settled || (used.has_a_registry() && !is_for_bindings) {
-            return Vec::new();
+        let variables = self.request.given.iter().filter_map(Fix::as_variable);
+        let mut words: Vec<String> = variables.map(|variable| variable.value.clone()).collect();
+        for argument in &self.request.arguments {
+            let file = argument.rsplit('=').next().unwrap_or(argument);
+            if argument.to_lowercase().contains("toolchain")
+                || argument.contains("cross")
+                || file.ends_with(".ini")
+            {
+                words.extend(files::read_contained(&root, project.join(file)));
+            }
+            words.push(argument.clone());
         }
-        let folder = Folder {
-            root,
-            subdirectory: project.into(),
-        };
-        let mut plans = Vec::new();
-        for (system, below) in systems::alternatives(&folder, used, &self.source.name) {
-            plans.push(OtherPlan {
-                system,
-                fewest_sources: below
-                    .as_ref()
-                    .map_or(1, |below| self.fewest_sources_of(below)),
-                is_the_only_one: below
-                    .as_ref()
-                    .is_some_and(|below| self.leaves_the_code_to(below)),
-                below,
-            });
-        }
-        plans
+        self.request
+            .target
+            .or_else(|| Target::named_in(&words.join("\n"), self.provisioner.platform))
     }
 
-    /// A helper's directory is not the project. A platform's directory compiles more than it holds.
-    fn fewest_sources_of(&self, below: &Utf8Path) -> u64 {
-        let mut sources: Vec<Utf8PathBuf> =
-            project_files::list(&self.workspace.source().join(&self.source.subdirectory));
-        sources.retain(|file| {
-            project_files::is_a_source(file) && !file.iter().rev().skip(1).any(is_aside)
-        });
-        let inside = sources
-            .iter()
-            .filter(|source| source.starts_with(below))
-            .count();
-        if inside * 2 > sources.len() {
-            return 1;
-        }
-        inside as u64 + 1
-    }
-
-    /// A Makefile at the top may only pack releases.
-    fn leaves_the_code_to(&self, below: &Utf8Path) -> bool {
+    fn own_scripts(&self) -> Vec<String> {
         let (root, project) = self.source_folder();
-        let Some(makefile) = files::read_contained(&root, project.join("Makefile")) else {
-            return false;
+        let is_a_script = |name: &String| {
+            let may_be = matches!(
+                Utf8Path::new(name).extension(),
+                None | Some("sh" | "pl" | "py")
+            );
+            let has_the_mark = || {
+                files::read_contained(&root, project.join(name))
+                    .is_some_and(|text| text.starts_with("#!"))
+            };
+            may_be
+                && names::is_package(name)
+                && name != "configure"
+                && !has_another_end(name)
+                && has_the_mark()
         };
-        let signs_of_building = [below.as_str(), "$(CC)", "$(CXX)", "$(MAKE)", ".o", ".c"];
-        self.project.system == BuildSystem::Make
-            && !signs_of_building.iter().any(|sign| makefile.contains(sign))
+        let mut names = files::names_in(&root.join(project));
+        names.retain(is_a_script);
+        names
     }
 }

@@ -9,6 +9,7 @@ mod facts;
 mod inspection;
 mod interpreters;
 mod observing;
+mod other_plans;
 mod own_files;
 mod patching;
 mod preparation;
@@ -25,7 +26,7 @@ use std::sync::{Arc, Mutex};
 use buildmend_downloads::Downloads;
 use buildmend_host::files;
 use buildmend_model::{
-    Action, BuildSystem, Fix, Lockfile, Plan, Project, Request, ResolvedEnv, Result, Stage,
+    Action, BuildSystem, Fix, Lockfile, Plan, Project, Request, ResolvedEnv, Result, Stage, Step,
 };
 use buildmend_provision::{BuildEnv, Provisioner};
 use buildmend_sandbox::Finished;
@@ -40,6 +41,7 @@ pub use survey::Stretch;
 use crate::activity::Activity;
 use crate::age::NewFiles;
 use crate::compile_cache::CompileCache;
+use crate::cross;
 use crate::file_trace::SeenEnough;
 use crate::gpu_code::GpuCode;
 use crate::live_log::LiveLog;
@@ -128,18 +130,35 @@ impl Builder<'_> {
                 None
             }
         };
-        self.system.changed_plan(
-            &self.request_with(fixes),
-            &fixes.iter().filter_map(change).collect::<Vec<_>>(),
-        )
+        let changes: Vec<_> = fixes.iter().filter_map(change).collect();
+        let mut plan = Plan::new();
+        plan.extend(
+            self.request
+                .target
+                .and_then(|target| cross::preparation(target, self.project.system)),
+        );
+        for fix in fixes {
+            if let Action::RunFirst(script) = &fix.action {
+                let command = format!("chmod +x {script}; NOCONFIGURE=1 ./{script}");
+                plan.push(Step::new(Stage::Prepare, ["sh", "-c", &command]));
+            }
+        }
+        plan.extend(
+            self.system
+                .changed_plan(&self.request_with(fixes), &changes),
+        );
+        plan
     }
 
     fn request_with(&self, fixes: &[Fix]) -> Request {
-        let added = fixes.iter().filter_map(Fix::as_argument).map(String::from);
+        let mut arguments = Vec::new();
+        if let Some(target) = self.request.target {
+            arguments = cross::arguments(target, self.project.system);
+        }
+        arguments.extend(fixes.iter().filter_map(Fix::as_argument).map(String::from));
+        arguments.extend_from_slice(&self.request.arguments);
         Request {
-            arguments: added
-                .chain(self.request.arguments.iter().cloned())
-                .collect(),
+            arguments,
             ..self.request.to_stored()
         }
     }

@@ -247,6 +247,7 @@ fn summary_of(command: &Command) -> buildmend_facts::Command {
         output: command.output.clone(),
         compiles: !command.sources.is_empty(),
         is_cxx: has_cxx || command.exec.program.as_str().contains("++"),
+        is_for_32_bits: command.exec.arguments.iter().any(|word| word == "-m32"),
         include_folders,
     }
 }

@@ -45,7 +45,9 @@ pub struct Preparation<'a, 'p> {
 /// How the build was first set up.
 pub(super) struct FirstSetup {
     pub(super) request: ResolvedRequest,
-    subdirectory: Utf8PathBuf,
+    pub(super) subdirectory: Utf8PathBuf,
+    /// The directory of the source that the user named.
+    pub(super) top: Utf8PathBuf,
     may_cache: bool,
     remote_cache: Option<RemoteCacheOptions>,
 }
@@ -78,6 +80,8 @@ impl<'p> Builder<'p> {
         let empty_submodules =
             empty_submodules::fill(provisioner, &downloads, &source, &workspace.source())?;
         let patching = patches::apply(provisioner, &asked, &workspace)?;
+        workspace.copy_git_directory(provisioner)?;
+        let top = source.subdirectory.clone();
         let libraries = earlier.is_none().then_some(preparation.libraries);
         let resolution =
             resolution::resolve(provisioner, &asked, &mut source, &workspace, libraries)?;
@@ -87,6 +91,7 @@ impl<'p> Builder<'p> {
         let first = FirstSetup {
             request: request.clone(),
             subdirectory: source.subdirectory.clone(),
+            top,
             // What is compiled may hold a secret.
             may_cache: preparation.compile_cache && request.secret_env.is_empty(),
             remote_cache: preparation.remote_cache.cloned(),
@@ -146,13 +151,24 @@ impl<'p> Builder<'p> {
         toolchains: &[Toolchain],
         base: Option<&Base>,
     ) -> Result<()> {
-        let request = self.first.request.with(plan, toolchains, base);
+        let request =
+            self.first
+                .request
+                .with(plan, toolchains, base, self.asked.subdirectory.as_deref());
         let mut folder = Folder {
             root: self.workspace.source(),
             subdirectory: self.first.subdirectory.clone(),
         };
         if let Some(below) = plan.and_then(|plan| plan.below.as_ref()) {
             folder.subdirectory.push(below);
+        }
+        if let Some(instructions) = plan.and_then(|plan| plan.instructions.as_ref()) {
+            folder.subdirectory = self
+                .first
+                .top
+                .iter()
+                .chain(&instructions.directory)
+                .collect();
         }
         let system = systems::read(
             folder.clone(),

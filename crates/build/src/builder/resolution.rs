@@ -3,12 +3,15 @@
 use std::ops::Deref;
 
 use buildmend_facts::OtherPlan;
+use buildmend_facts::instructions::Instructions;
 use buildmend_model::{Base, BuildSystem, Request, Result, Stage, Toolchain};
 use buildmend_provision::{Provisioner, gpu};
 use buildmend_source::Obtained;
+use camino::Utf8Path;
 
-use super::project_folder::project_folder;
+use super::project_folder::{follow, is_settled, project_folder};
 use super::rust_channel;
+use crate::cross;
 use crate::gpu_code::GpuCode;
 use crate::side_libraries::{self, BuiltLibrary};
 use crate::systems::{self, System};
@@ -53,17 +56,19 @@ impl ResolvedRequest {
         plan: Option<&OtherPlan>,
         toolchains: &[Toolchain],
         base: Option<&Base>,
+        asked_subdirectory: Option<&Utf8Path>,
     ) -> Self {
         let mut request = self.to_stored();
         request.toolchains.extend_from_slice(toolchains);
         if let Some(base) = base {
             request.base = base.clone();
         }
-        if let Some(plan) = plan {
-            request.system = Some(plan.system);
-            if let Some(below) = &plan.below {
-                request.subdirectory.get_or_insert_default().push(below);
-            }
+        if let Some(instructions) = plan.and_then(|plan| plan.instructions.as_ref()) {
+            request.subdirectory = asked_subdirectory.map(Into::into);
+            follow(&mut request, instructions);
+        } else if let Some(plan) = plan {
+            let below = plan.below.as_deref().unwrap_or("".into());
+            follow(&mut request, &Instructions::usual(plan.system, below));
         }
         Self(request)
     }
@@ -82,6 +87,15 @@ pub(super) fn resolve(
         base: provisioner.pinned(&asked.base)?,
         ..asked.clone()
     };
+    if libraries.is_some()
+        && !is_settled(&request)
+        && request.subdirectory.is_none()
+        && request.target.is_none()
+        && let Some(packages) = source.packaging.take()
+    {
+        request.system = Some(BuildSystem::DebianRules);
+        request.given.extend(packages);
+    }
     let folder = project_folder(provisioner, &mut request, source, workspace)?;
     let system = systems::read(folder, request.system.or(source.system), &request)?;
     let gpu_code = GpuCode::in_folder(&workspace.source().join(&source.subdirectory));
@@ -90,6 +104,7 @@ pub(super) fn resolve(
         settle_what_the_gpus_need(&mut request, &gpu_code);
         request.given.append(&mut source.dependencies);
         side_libraries::add_to(&mut request, libraries);
+        cross::add_to(&mut request, system.kind(), provisioner.platform)?;
         if system.kind() == BuildSystem::Cargo && !request.is_of_an_experiment() {
             unused_channel = rust_channel::follow(
                 &mut request,

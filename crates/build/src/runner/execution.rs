@@ -11,6 +11,7 @@ use buildmend_sandbox::{Depth, Ending, Finished, Job, TraceEvent};
 use super::{Flow, Halt, Runner};
 use crate::attempt::{Failure, Refused};
 use crate::compile_cache::CompileCache;
+use crate::no_root;
 
 impl Runner<'_> {
     pub(super) fn execute(&mut self, name: &PhaseName, mut job: Job) -> Flow {
@@ -19,6 +20,9 @@ impl Runner<'_> {
         job.scratch = self.workspace.scratch();
         let command = job.command.clone();
         job.masked.extend_from_slice(&self.masked);
+        if !self.system.has_a_registry() {
+            no_root::stand_in(name, &mut job, self.workspace)?;
+        }
         if !job.network {
             job.add_secrets(&self.request.secret_env);
             self.workspace.note_job(&job)?;

@@ -1,6 +1,6 @@
-//! Builds that are a few fixed commands in the source: SCons, Waf, a `build.sh`, and the user's `--command`.
+//! Builds that are a few fixed commands in the source: SCons, Waf, a `build.sh`, `debian/rules`, and a command.
 
-use buildmend_model::{BuildSystem, PhaseKind, Plan, Request, Result, Stage, Step};
+use buildmend_model::{BuildSystem, PhaseKind, Plan, PlanChange, Request, Result, Stage, Step};
 use buildmend_provision::{Prerequisites, Spec};
 
 use super::cmake::Cmake;
@@ -9,11 +9,46 @@ use crate::products::{self, Product};
 use crate::runner::{Flow, Runner};
 use crate::workspace::{OUT, Workspace};
 
+const NO_TESTS: [&str; 2] = [
+    "echo",
+    "no usual command runs these tests: name one in a recipe",
+];
+
 struct Commands {
     kind: BuildSystem,
     folder: Folder,
     tools: Vec<Spec>,
     steps: Vec<Step>,
+}
+
+/// A build of `steps` that needs no tool beforehand.
+pub(super) fn of_steps(kind: BuildSystem, folder: Folder, steps: Vec<Step>) -> Box<dyn System> {
+    Box::new(Commands {
+        kind,
+        folder,
+        tools: Vec::new(),
+        steps,
+    })
+}
+
+/// debhelper runs the tests as a part of building, so for those it builds once more, with all but the tests done.
+pub(super) fn read_debian_rules(folder: Folder, request: &Request) -> Result<Box<dyn System>> {
+    let step = |stage: Stage, before: &str, profiles: &str| {
+        let build = "dpkg-buildpackage --no-check-builddeps --no-pre-clean --no-sign --root-command=env --rules-target=build-arch";
+        let script = format!(
+            r#"{before}DEB_BUILD_OPTIONS="{profiles} $DEB_BUILD_OPTIONS" DEB_BUILD_PROFILES='{profiles}' exec {build} "$@""#
+        );
+        Step::new(stage, ["sh", "-c", &script, "sh"]).with(&request.arguments)
+    };
+    let steps = vec![
+        step(Stage::Build, "", "nodoc nocheck"),
+        step(
+            Stage::Test,
+            "rm -f debian/*build*-stamp build*-stamp; ",
+            "nodoc",
+        ),
+    ];
+    Ok(of_steps(BuildSystem::DebianRules, folder, steps))
 }
 
 pub(super) fn has_an_sconstruct(folder: &Folder) -> bool {
@@ -138,36 +173,53 @@ impl System for Commands {
 
     fn plan(&self, request: &Request) -> Plan {
         let mut steps = self.steps.clone();
-        let place = steps
-            .iter()
-            .position(|step| step.kind() == PhaseKind::Install)
-            .unwrap_or(steps.len());
-        steps.insert(
-            place,
-            Step::new(
-                Stage::Test,
-                [
-                    "echo",
-                    "no usual command runs these tests: name one in a recipe",
-                ],
-            ),
-        );
+        if steps.iter().all(|step| step.kind() != PhaseKind::Test) {
+            let place = steps
+                .iter()
+                .position(|step| step.kind() == PhaseKind::Install);
+            steps.insert(
+                place.unwrap_or(steps.len()),
+                Step::new(Stage::Test, NO_TESTS),
+            );
+        }
         for_the_mode(request, steps)
+    }
+
+    fn changed_plan(&self, request: &Request, changes: &[PlanChange]) -> Plan {
+        let mut plan = self.plan(request);
+        if changes.contains(&PlanChange::SerialMake) && request.instructions.is_some() {
+            for step in plan
+                .iter_mut()
+                .filter(|step| step.kind() == PhaseKind::Build)
+            {
+                step.command
+                    .splice(0..0, ["env".into(), "MAKEFLAGS=-j1".into()]);
+            }
+        }
+        plan
     }
 
     fn run(&self, runner: &mut Runner<'_>) -> Flow {
         let jobs = runner.jobs.to_string();
+        let environment = &mut runner.environment;
         match self.kind {
-            BuildSystem::Scons => runner
-                .environment
-                .set_default("SCONSFLAGS", format!("-j{jobs}")),
-            BuildSystem::Waf => runner.environment.set_default("JOBS", jobs),
-            _ => {}
+            BuildSystem::Scons => environment.set_default("SCONSFLAGS", format!("-j{jobs}")),
+            BuildSystem::Waf => environment.set_default("JOBS", jobs),
+            BuildSystem::DebianRules => {
+                environment.set_default("DEB_BUILD_OPTIONS", format!("parallel={jobs}"))
+            }
+            BuildSystem::Script => {}
+            BuildSystem::Command if runner.request.instructions.is_none() => {}
+            _ => environment.set_default("MAKEFLAGS", format!("-k -j{jobs}")),
         }
         run_steps(runner, |runner, step| match step.kind() {
             PhaseKind::Test => {
                 runner.checked_phase(Stage::Test, runner.job(&step.command), |runner| {
-                    Err(runner.no_tests())
+                    // Only a count shows that these ran any.
+                    match runner.attempt.work.tests {
+                        None | Some(0) => Err(runner.no_tests()),
+                        Some(_) => Ok(()),
+                    }
                 })
             }
             _ => run_step(runner, step),

@@ -1,13 +1,17 @@
 //! Finds the directory in which a project is built, and the other ways to build it.
 
+use std::cmp::Reverse;
+
 use buildmend_model::shell::quoted;
 use buildmend_model::{BuildSystem, Error, Result};
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Folder, SYSTEMS};
+use crate::project_files;
 
 const MOST_DEPTH: usize = 3;
 const MOST_FOLDERS: usize = 2000;
+const FEWEST_OF_A_MAIN_BUILD: usize = 5;
 const MOST_LISTED: usize = 12;
 /// A directory with a word that starts so holds no main build for Linux.
 const ASIDE: &str = "test example sample demo bench fuzz doc contrib third 3rd vendor extern tutorial windows win32 win64 \
@@ -18,12 +22,43 @@ const USUAL: [&str; 9] = [
     "linux", "unix", "src", "source", "sources", "build", "cmake", "meson", "cpp",
 ];
 
-fn systems_in(folder: &Folder) -> Vec<BuildSystem> {
+pub(crate) fn systems_in(folder: &Folder) -> Vec<BuildSystem> {
     let mut found = Vec::new();
     for (system, detect, _) in SYSTEMS {
         found.extend((!found.contains(&system) && detect(folder)).then_some(system));
     }
     found
+}
+
+pub(crate) fn is_found_in(folder: &Folder) -> bool {
+    SYSTEMS.iter().any(|(_, detect, _)| detect(folder))
+}
+
+/// Its sources outside tests, examples and vendored code.
+pub(crate) fn main_sources(folder: &Folder) -> Vec<Utf8PathBuf> {
+    let mut sources = project_files::list(&folder.root.join(&folder.subdirectory));
+    sources.retain(|file| {
+        project_files::is_a_source(file) && !file.iter().rev().skip(1).any(is_aside)
+    });
+    sources
+}
+
+/// The other directories beside `chosen` that have code and a build of their own.
+pub(crate) fn builds_beside(top: &Folder, chosen: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let Some(parent) = chosen.parent() else {
+        return Vec::new();
+    };
+    let mut names = top.join(parent).names();
+    names.retain(|name| !is_aside(name) && Some(name.as_str()) != chosen.file_name());
+    let has_a_build = |path: &Utf8PathBuf| {
+        is_found_in(&top.join(path)) && !main_sources(&top.join(path)).is_empty()
+    };
+    names
+        .iter()
+        .map(|name| parent.join(name))
+        .filter(has_a_build)
+        .take(MOST_LISTED)
+        .collect()
 }
 
 /// The directory below `top` to build in; None for `top` itself. `name` is the project's.
@@ -66,7 +101,7 @@ fn below(top: &Folder, name: &str, fits: impl Fn(&Folder) -> bool) -> Result<Opt
         level = level.iter().flat_map(children).take(MOST_FOLDERS).collect();
         let found: Vec<&Utf8PathBuf> = level.iter().filter(|path| fits(&top.join(path))).collect();
         if !found.is_empty() {
-            return choose(&found, name).map(Some);
+            return choose(top, &found, name).map(Some);
         }
     }
     Ok(None)
@@ -84,7 +119,32 @@ pub(crate) fn is_aside(name: &str) -> bool {
         || name.split(['-', '_', '.']).any(starts_so)
 }
 
-fn choose(found: &[&Utf8PathBuf], project: &str) -> Result<Utf8PathBuf> {
+/// How well a name such as `Linux-x86_64-GCC` suits this machine.
+fn fitness(name: &str) -> usize {
+    let name = name.replace("x86_64", "amd64").replace("x86-64", "amd64");
+    let processors = match std::env::consts::ARCH {
+        "x86_64" => ["amd64", "x64"],
+        _ => ["aarch64", "arm64"],
+    };
+    let suits =
+        |word: &&str| ["linux", "unix", "posix", "gcc"].contains(word) || processors.contains(word);
+    name.split(['-', '_', '.']).filter(suits).count()
+}
+
+/// The one of `equals` that holds most of the code, if there is such a one.
+fn largest<'p>(top: &Folder, equals: &[&'p Utf8PathBuf]) -> Option<&'p Utf8PathBuf> {
+    let sizes: Vec<usize> = equals
+        .iter()
+        .map(|path| main_sources(&top.join(path)).len())
+        .collect();
+    let all: usize = sizes.iter().sum();
+    let place = sizes
+        .iter()
+        .position(|size| *size >= FEWEST_OF_A_MAIN_BUILD && size * 2 > all)?;
+    Some(equals[place])
+}
+
+fn choose(top: &Folder, found: &[&Utf8PathBuf], project: &str) -> Result<Utf8PathBuf> {
     let project = project.to_lowercase();
     let rank = |path: &Utf8PathBuf| {
         let name = path.file_name().unwrap_or_default().to_lowercase();
@@ -93,34 +153,40 @@ fn choose(found: &[&Utf8PathBuf], project: &str) -> Result<Utf8PathBuf> {
             .map(|rest| rest.trim_start_matches(['-', '_', 'v']));
         let is_its_namesake = version
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(|c: char| c.is_ascii_digit()));
-        USUAL
-            .iter()
-            .position(|usual| *usual == name)
-            .unwrap_or(USUAL.len() + usize::from(!is_its_namesake))
+        let usual = USUAL.iter().position(|usual| *usual == name);
+        let place = usual.unwrap_or(USUAL.len() + usize::from(!is_its_namesake));
+        (place, Reverse(fitness(&name)))
     };
     let best = found.iter().map(|path| rank(path)).min();
-    match found
-        .iter()
-        .filter(|path| Some(rank(path)) == best)
-        .collect::<Vec<_>>()[..]
-    {
-        [only] => Ok((*only).clone()),
-        _ => {
-            let listed: Vec<String> = found
-                .iter()
-                .take(MOST_LISTED)
-                .map(|path| format!("--subdirectory {}", quoted(path.as_str())))
-                .collect();
-            let message = format!(
+    let mut equals = found.to_vec();
+    equals.retain(|path| Some(rank(path)) == best);
+    let chosen = match equals[..] {
+        [only] => Some(only),
+        _ => largest(top, &equals),
+    };
+    chosen.cloned().ok_or_else(|| {
+        let option = |path: &&Utf8PathBuf| format!("--subdirectory {}", quoted(path.as_str()));
+        let listed: Vec<String> = found.iter().take(MOST_LISTED).map(option).collect();
+        Error::input(
+            format!(
                 "there is no build at the top of the source, and {} directories below have one",
                 found.len()
-            );
-            Err(Error::input(
-                message,
-                format!("choose one: {}", listed.join(", ")),
-            ))
-        }
-    }
+            ),
+            format!("choose one: {}", listed.join(", ")),
+        )
+    })
+}
+
+fn native_systems_in(folder: &Folder) -> Vec<BuildSystem> {
+    let mut systems = systems_in(folder);
+    systems.retain(|system| !system.has_a_registry());
+    systems
+}
+
+/// The first build system for C and C++ of the main directory below `folder`, with that directory.
+pub(crate) fn main_build_below(folder: &Folder, name: &str) -> Option<(BuildSystem, Utf8PathBuf)> {
+    let path = below(folder, name, |each| !native_systems_in(each).is_empty()).ok()??;
+    Some((*native_systems_in(&folder.join(&path)).first()?, path))
 }
 
 /// The other build systems for C and C++ in `folder`, and then the first of a directory below, with that directory.
@@ -129,26 +195,16 @@ pub(crate) fn alternatives(
     used: BuildSystem,
     name: &str,
 ) -> Vec<(BuildSystem, Option<Utf8PathBuf>)> {
-    let native = |folder: &Folder| {
-        Vec::from_iter(
-            systems_in(folder)
-                .into_iter()
-                .filter(|system| !system.has_a_registry()),
-        )
-    };
     // Beside another build system, a script only calls that, and a Makefile may be what it generates.
     let is_derived = |system: BuildSystem| {
         let is_generated = system == BuildSystem::Make
             && (used == BuildSystem::Autotools || folder.has("Makefile.in"));
         system == BuildSystem::Script || is_generated
     };
-    let here = native(folder)
+    let here = native_systems_in(folder)
         .into_iter()
         .filter(|system| *system != used && !is_derived(*system));
-    let deeper = below(folder, name, |each| !native(each).is_empty())
-        .ok()
-        .flatten();
-    let deeper = deeper.and_then(|path| Some((*native(&folder.join(&path)).first()?, Some(path))));
+    let deeper = main_build_below(folder, name).map(|(system, path)| (system, Some(path)));
     here.map(|system| (system, None)).chain(deeper).collect()
 }
 
@@ -191,6 +247,27 @@ mod tests {
             (&["editor/Makefile", "src/Makefile"], Some("src")),
             (&["f/Makefile", "frob/Makefile"], Some("frob")),
             (&["win32/Makefile", "examples/a/Makefile"], None),
+            (
+                &[
+                    "b/Linux-GCC/Makefile",
+                    "b/Solaris-GCC/Makefile",
+                    "b/template/Makefile",
+                ],
+                Some("b/Linux-GCC"),
+            ),
+            (
+                &[
+                    "gui/Makefile",
+                    "gui/a.c",
+                    "core/Makefile",
+                    "core/a.c",
+                    "core/b.c",
+                    "core/c.c",
+                    "core/d.c",
+                    "core/e.c",
+                ],
+                Some("core"),
+            ),
         ] {
             assert_eq!(
                 located(files).unwrap(),

@@ -3,11 +3,13 @@
 mod cargo;
 mod cmake;
 mod commands;
+mod extensions;
 mod locate;
 mod made;
 mod make;
 mod meson;
 mod python;
+mod sources;
 
 use std::os::unix::fs::MetadataExt;
 
@@ -18,9 +20,14 @@ use buildmend_model::{
 };
 use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
-pub(crate) use locate::{alternatives, is_aside, locate};
+pub(crate) use locate::{
+    alternatives, builds_beside, is_aside, is_found_in, locate, main_build_below, main_sources,
+    systems_in,
+};
 pub use python::{check_imports, wheel};
+pub(crate) use python::{drives_cmake, has_bindings};
 use regex::Regex;
+pub(crate) use sources::has_only_sources;
 
 use crate::products::Product;
 use crate::runner::{Flow, Runner};
@@ -51,6 +58,15 @@ pub(crate) trait System {
 
     /// What the last round made that a user would want.
     fn products(&self, workspace: &Workspace) -> Vec<Product>;
+
+    /// The same as `work.made` has it.
+    fn names_of_products(&self, workspace: &Workspace) -> Vec<String> {
+        Vec::from_iter(
+            self.products(workspace)
+                .into_iter()
+                .map(|product| product.name.into()),
+        )
+    }
 
     /// Whether a round can go on from the files of the last. Most cannot: CMake caches what it did not find.
     fn notices_a_changed_environment(&self) -> bool {
@@ -150,7 +166,7 @@ type Detect = fn(&Folder) -> bool;
 type Read = fn(Folder, &Request) -> Result<Box<dyn System>>;
 
 /// The first that is detected is used.
-const SYSTEMS: [(BuildSystem, Detect, Read); 14] = [
+const SYSTEMS: [(BuildSystem, Detect, Read); 17] = [
     (BuildSystem::Python, python::has_a_backend, python::read),
     (
         BuildSystem::Cargo,
@@ -204,10 +220,18 @@ const SYSTEMS: [(BuildSystem, Detect, Read); 14] = [
         make::has_a_makefile_for_linux,
         make::read,
     ),
+    (BuildSystem::Extension, extensions::is_one, extensions::read),
     (
         BuildSystem::Script,
         |folder| folder.has("build.sh"),
         commands::read_script,
+    ),
+    // These two are only ever chosen.
+    (BuildSystem::Sources, |_| false, sources::read),
+    (
+        BuildSystem::DebianRules,
+        |_| false,
+        commands::read_debian_rules,
     ),
 ];
 

@@ -66,11 +66,19 @@ pub fn deliver(builder: &Builder<'_>, folder: &Utf8Path, record: &BuildRecord) -
         machine: &machine,
         folder: builder.private_folder("bundling")?,
     };
-    let bundled_libraries = bundler.bundle(&mut products)?;
+    // This machine's libraries are nothing to another's programs.
+    let is_for_this_machine = builder.request.target.is_none();
+    let mut bundled_libraries = Vec::new();
+    if is_for_this_machine {
+        bundled_libraries = bundler.bundle(&mut products)?;
+    }
     let (files, backups) = copy(&products, folder, &builder.provisioner.home)
         .map_err(|error| explained(&error, folder))?;
     let python = builder.request.python.as_deref();
-    let missing_libraries = machine.missing(&files, python, |library| bundler.package_of(library));
+    let mut missing_libraries = Vec::new();
+    if is_for_this_machine {
+        missing_libraries = machine.missing(&files, python, |library| bundler.package_of(library));
+    }
     Ok(Delivery {
         files,
         bundled_libraries,

@@ -1,9 +1,10 @@
 //! What every script-like export does after apt, and the variables that it then sets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use buildmend_build::no_root;
 use buildmend_model::shell::{between_quotes, quoted};
-use buildmend_model::{Error, Fix, Layer, Package, Result};
+use buildmend_model::{Error, Fix, Layer, Package, Result, Target};
 use buildmend_provision::{ADAPT_COMPILERS, Provisioner, cuda, layout};
 
 use super::packages::{FromConda, Packages};
@@ -138,6 +139,35 @@ impl Installer {
             installer.write(&format!("{number}.patch"), &patch.text);
         }
         Ok(installer)
+    }
+
+    /// What has to come before `apt-get update`, for the libraries of other machines. It ends in `&&`.
+    pub(super) fn adding_architectures(&self, sudo: &str) -> String {
+        let names = self
+            .debian
+            .iter()
+            .filter_map(|name| Target::of_a_package(name)?.debian_architecture());
+        let names: BTreeSet<&str> = names.collect();
+        names
+            .iter()
+            .map(|name| format!("{sudo}dpkg --add-architecture {name} && "))
+            .collect()
+    }
+
+    /// For a container, which has no sudo. On their own machine, the user's does what the project means.
+    pub(super) fn stand_in_for_root(&mut self, portable: &Portable<'_>) {
+        if !portable
+            .earlier
+            .lockfiles
+            .contains_key(no_root::PASSED_OVER)
+        {
+            return;
+        }
+        self.write("no-root.sh", no_root::SCRIPT);
+        let (script, names) = (self.folder.join("no-root.sh"), no_root::PROGRAMS.join(" "));
+        self.run(format!(
+            "for name in {names}; do command -v $name || install {script} /usr/local/bin/$name; done"
+        ));
     }
 
     /// Links the wrapper under the name of each compiler that the machine has by then.

@@ -100,13 +100,13 @@ pub fn export(
     let lines =
         std::iter::once(title).chain(caveats.iter().map(|caveat| format!("Note: {caveat}.")));
     let heading: String = lines.map(|line| comment(&line)).collect();
-    let installer = |folder| {
-        Installer::of(
-            provisioner,
-            &portable,
-            Packages::of(provisioner, &portable, &supplied, is_exact)?,
-            folder,
-        )
+    let installer = |folder| -> Result<Installer> {
+        let packages = Packages::of(provisioner, &portable, &supplied, is_exact)?;
+        let mut installer = Installer::of(provisioner, &portable, packages, folder)?;
+        if format != Format::Sh {
+            installer.stand_in_for_root(&portable);
+        }
+        Ok(installer)
     };
     Ok(match format {
         Format::Sh => targets::shell_script(&portable, &installer(targets::OF_A_SCRIPT)?, &heading),

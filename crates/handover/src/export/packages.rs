@@ -119,10 +119,17 @@ impl<'e> Packages<'e> {
         }
         // Debian's is years behind.
         if resolved_env.toolchains.contains_key("rust") {
-            conda.insert(
-                Layer::Rust,
-                FromConda::Specs(vec![pinned("rust", &minor(version_of("rust")))]),
+            let mut names = vec!["rust".to_owned()];
+            names.extend(
+                earlier
+                    .request
+                    .target
+                    .map(|target| format!("rust-std-{}", target.rust_triple())),
             );
+            let specs = names
+                .iter()
+                .map(|name| pinned(name, &minor(version_of("rust"))));
+            conda.insert(Layer::Rust, FromConda::Specs(specs.collect()));
         }
         for (layer, packages) in recorded {
             match layer {

@@ -38,6 +38,7 @@ pub(super) fn shell_script(
         installer.debian.join(" "),
         installer.script(),
     );
+    let adding = installer.adding_architectures("$sudo ");
     let exports: String = installer
         .variables(between_quotes)
         .map(|(name, value)| format!("export {name}=\"{value}\"\n"))
@@ -56,7 +57,7 @@ sudo=$([ "$(id -u)" = 0 ] || echo sudo)
 if ! command -v apt-get >/dev/null; then
     echo "With no apt, it takes for granted that you have: ${{*:-curl bzip2}}" >&2
 elif [ $# != 0 ] && ! dpkg -s "$@" >/dev/null 2>&1; then
-    $sudo apt-get update
+    {adding}$sudo apt-get update
     $sudo env {INSTALL} "$@"
 fi
 {script}touch "$fixes_dir/installed"
@@ -75,7 +76,8 @@ pub(super) fn dockerfile(portable: &Portable<'_>, installer: &Installer, heading
     text.extend(matches!(earlier.request.base, Base::Oci(_)).then_some("USER root\n"));
     if let names @ [_, ..] = installer.debian.as_slice() {
         text += &format!(
-            "RUN apt-get update && {INSTALL} \\\n    {} \\\n    && rm -rf /var/lib/apt/lists/*\n",
+            "RUN {}apt-get update && {INSTALL} \\\n    {} \\\n    && rm -rf /var/lib/apt/lists/*\n",
+            installer.adding_architectures(""),
             names.join(" ")
         );
     }
@@ -181,7 +183,10 @@ pub(super) fn workflow(
     )
     .join(" ");
     let mut install = match installer.has_apt {
-        true => format!("apt-get update\n{INSTALL} {debian}\n"),
+        true => format!(
+            "{}apt-get update\n{INSTALL} {debian}\n",
+            installer.adding_architectures("")
+        ),
         false => "command -v git || dnf install -y git\n".into(),
     };
     install += "git config --system --add safe.directory \"$GITHUB_WORKSPACE\"\n";

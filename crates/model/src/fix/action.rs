@@ -24,8 +24,12 @@ pub enum Action {
         flags: String,
     },
     ChangePlan(PlanChange),
+    /// Runs this script, from the project's own directory, before all else.
+    RunFirst(String),
     /// Says that the project was built with another of its build systems. The request has that already.
     UseOtherSystem(BuildSystem),
+    /// Says that it was built as this file of its own says, at this line. The request has that already.
+    FollowInstructions(String),
     /// Says that the project was built on an older base. The request has that already.
     UseOlderBase(Base),
     /// Changes the build's copy of the source. A build has one at most, with all of its changes.
@@ -49,7 +53,11 @@ impl Action {
     pub fn is_well_formed(&self) -> bool {
         match self {
             Self::Install(spec) | Self::Pin(spec) => {
-                names::is_package(&spec.name) && names::is_constraint(&spec.versions)
+                let is_a_name = match spec.origin {
+                    Origin::Debian => names::is_debian_package(&spec.name),
+                    _ => names::is_package(&spec.name),
+                };
+                is_a_name && names::is_constraint(&spec.versions)
             }
             Self::PinToDate { date, .. } => names::is_constraint(date),
             Self::SetVariable(variable) => {
@@ -57,11 +65,13 @@ impl Action {
             }
             Self::AddFlags { flags, .. } => names::are_flags(flags),
             Self::AddArgument(argument) => names::is_an_argument(argument),
+            Self::RunFirst(script) => names::is_package(script),
             Self::LimitJobs(count) => *count > 0,
             Self::Patch(patch) => {
                 !patch.name.contains(char::is_control) && !patch.text.contains('\0')
             }
             Self::UseOlderBase(base) => matches!(base, Base::Debian(_)),
+            Self::FollowInstructions(origin) => !origin.contains(char::is_control),
             Self::ChangePlan(_) | Self::UseOtherSystem(_) => true,
         }
     }
@@ -105,6 +115,8 @@ impl fmt::Display for Action {
             Self::SetVariable(Variable { name, value }) => write!(f, "{name}={value}"),
             Self::AddFlags { variable, flags } => write!(f, "{} += {flags}", variable.name()),
             Self::ChangePlan(change) => f.write_str(change.in_words()),
+            Self::RunFirst(script) => write!(f, "its script {script}, run first"),
+            Self::FollowInstructions(origin) => write!(f, "the commands of {origin}"),
             Self::UseOtherSystem(system) => {
                 write!(f, "{} in place of its first build system", system.name())
             }

@@ -267,7 +267,10 @@ impl Fix {
     pub fn changes_the_plan(&self) -> bool {
         matches!(
             self.action,
-            Action::ChangePlan(_) | Action::UseOtherSystem(_)
+            Action::ChangePlan(_)
+                | Action::RunFirst(_)
+                | Action::UseOtherSystem(_)
+                | Action::FollowInstructions(_)
         )
     }
 

@@ -9,6 +9,8 @@ use crate::Origin;
 const JOBS: &str = "jobs";
 
 const OTHER_SYSTEM: &str = "other-system";
+const INSTRUCTIONS: &str = "instructions";
+const RUN_FIRST: &str = "run-first";
 const BASE: &str = "base";
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -59,6 +61,8 @@ impl Stored {
             Action::UseOtherSystem(system) => {
                 (Kind::Plan, OTHER_SYSTEM.into(), system.name().into())
             }
+            Action::FollowInstructions(origin) => (Kind::Plan, INSTRUCTIONS.into(), origin),
+            Action::RunFirst(script) => (Kind::Plan, RUN_FIRST.into(), script),
             Action::UseOlderBase(base) => (Kind::Pin, BASE.into(), base.to_string()),
             Action::Patch(patch) => (Kind::Patch, patch.name, patch.text),
             Action::AddArgument(argument) => (Kind::Argument, argument, String::new()),
@@ -96,6 +100,8 @@ impl Stored {
                 flags: value.into(),
             },
             (Kind::Plan, None) if name == OTHER_SYSTEM => Action::UseOtherSystem(variant(value)?),
+            (Kind::Plan, None) if name == INSTRUCTIONS => Action::FollowInstructions(value.into()),
+            (Kind::Plan, None) if name == RUN_FIRST => Action::RunFirst(value.into()),
             (Kind::Plan, None) => Action::ChangePlan(variant(name)?),
             (Kind::Argument, None) => Action::AddArgument(name.into()),
             _ => return None,
@@ -175,6 +181,14 @@ mod tests {
             (
                 stored("plan", "other-system", "make", None),
                 "make in place of its first build system",
+            ),
+            (
+                stored("plan", "run-first", "boot.sh", None),
+                "its script boot.sh, run first",
+            ),
+            (
+                stored("plan", "instructions", "README, line 3", None),
+                "the commands of README, line 3",
             ),
             (
                 stored("argument", "QT+=widgets", "", None),

@@ -67,35 +67,61 @@ impl BuildEnv<'_> {
             .locked
             .as_ref()
             .is_some_and(|locked| locked.layers.contains_key(&Layer::Rust));
-        let (rust, folder) =
-            match named.or_else(|| (pinned.is_none() && !is_locked).then(rust::on_path)?) {
-                Some(sysroot) => (
-                    self.add_sysroot(&sysroot, request)?,
-                    format!("{}/bin", layout::RUST),
-                ),
-                None => {
-                    if !is_chosen && !is_locked {
-                        self.provisioner.reporter.send(Event::Notice(
-                            "there is no working Rust on PATH, so conda-forge's is used",
-                        ));
-                    }
-                    let version = pinned.unwrap_or_default();
-                    let libraries = request
-                        .cargo
-                        .target
-                        .iter()
-                        .map(|target| Spec::new(format!("rust-std-{target}"), version));
-                    let wanted: Vec<Spec> = std::iter::once(Spec::new("rust", version))
-                        .chain(libraries)
-                        .collect();
-                    (
-                        Rust {
-                            version: self.add_layer(Layer::Rust, &wanted, &rust::LEAVE_OUT)?,
-                        },
-                        exposed(layout::RUST),
-                    )
+        let has_the_target = |sysroot: &Utf8PathBuf| {
+            request.target.is_none_or(|target| {
+                sysroot
+                    .join("lib/rustlib")
+                    .join(target.rust_triple())
+                    .is_dir()
+            })
+        };
+        let on_path = || {
+            (pinned.is_none() && !is_locked)
+                .then(rust::on_path)?
+                .filter(has_the_target)
+        };
+        let (rust, folder) = match named.or_else(on_path) {
+            Some(sysroot) => (
+                self.add_sysroot(&sysroot, request)?,
+                format!("{}/bin", layout::RUST),
+            ),
+            None => {
+                if !is_chosen && !is_locked {
+                    self.provisioner
+                        .reporter
+                        .send(Event::Notice(match request.target {
+                            Some(_) => {
+                                "there is no Rust on PATH for that target, so conda-forge's is used"
+                            }
+                            None => "there is no working Rust on PATH, so conda-forge's is used",
+                        }));
                 }
-            };
+                let mut version = pinned.unwrap_or_default().to_owned();
+                let libraries = request
+                    .cargo
+                    .target
+                    .as_ref()
+                    .map(|target| format!("rust-std-{target}"));
+                // They suit only the very release that compiled them, and the newest Rust may have none yet.
+                if let Some(name) = libraries.as_ref().filter(|_| !is_locked)
+                    && let Ok(packages) =
+                        self.solve(&[Spec::new(name, &version)], &[], &rust::LEAVE_OUT)?
+                    && let Some(newest) = packages.into_iter().find(|package| package.name == *name)
+                {
+                    version = newest.version;
+                }
+                let names = std::iter::once("rust".into()).chain(libraries);
+                let wanted: Vec<Spec> = names
+                    .map(|name: String| Spec::new(name, &version))
+                    .collect();
+                (
+                    Rust {
+                        version: self.add_layer(Layer::Rust, &wanted, &rust::LEAVE_OUT)?,
+                    },
+                    exposed(layout::RUST),
+                )
+            }
+        };
         if is_chosen {
             &mut self.pinned_path
         } else {

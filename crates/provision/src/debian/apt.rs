@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use buildmend_host::cache;
 use buildmend_host::files::{self, Lock};
-use buildmend_model::{Error, Event, Origin, Package, Result, names};
+use buildmend_model::{Error, Event, Origin, Package, Result, Target, names};
 use buildmend_network::registries::{self, DebianMirror};
 use buildmend_sandbox::{Finished, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -40,6 +40,8 @@ pub(crate) struct Apt<'a> {
     pub(super) provisioner: &'a Provisioner,
     pub(super) root: &'a Root,
     pub(super) state: Utf8PathBuf,
+    /// The architectures that it has besides the base's own.
+    foreign: BTreeSet<&'static str>,
 }
 
 impl<'a> Apt<'a> {
@@ -51,7 +53,27 @@ impl<'a> Apt<'a> {
             provisioner,
             root,
             state: provisioner.home.path().join("debian/apt").join(&root.id),
+            foreign: BTreeSet::new(),
         })
+    }
+
+    /// The same with the architectures that `packages` name. Their lists are kept apart, so that no other build reads them.
+    pub(crate) fn for_packages<'n>(mut self, packages: impl Iterator<Item = &'n str>) -> Self {
+        self.foreign = packages
+            .filter_map(|name| Target::of_a_package(name)?.debian_architecture())
+            .collect();
+        for architecture in &self.foreign {
+            self.state = format!("{}-{architecture}", self.state).into();
+        }
+        self
+    }
+
+    fn own_architecture(&self) -> &'static str {
+        let own = Target::ALL
+            .into_iter()
+            .find(|target| !target.is_foreign_to(self.provisioner.platform));
+        own.and_then(Target::debian_architecture)
+            .unwrap_or_default()
     }
 
     /// The packages that the base lacks of `wanted` and their dependencies.
@@ -79,9 +101,20 @@ impl<'a> Apt<'a> {
             return Ok(Err(complaints(&finished)));
         }
         let mut packages: Vec<Package> = finished.text().lines().filter_map(package_of).collect();
-        packages.iter_mut().for_each(|package| {
-            package.requested = wanted.iter().any(|spec| spec.name == package.name)
-        });
+        for package in &mut packages {
+            let bare = package.name.clone();
+            let is_its_own =
+                |architecture: &&&str| package.file.ends_with(&format!("_{architecture}.deb"));
+            if let Some(architecture) = self.foreign.iter().find(is_its_own) {
+                package.name = format!("{bare}:{architecture}");
+            }
+            // One that is for all architectures is asked for with any of them.
+            let is_for_all = package.file.ends_with("_all.deb");
+            package.requested = wanted.iter().any(|spec| {
+                spec.name == package.name
+                    || (is_for_all && spec.name.split(':').next() == Some(&bare))
+            });
+        }
         packages.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Ok(packages))
     }
@@ -228,6 +261,11 @@ impl<'a> Apt<'a> {
         download_into: Option<&Utf8Path>,
     ) -> Result<Finished> {
         let mut settings = [SETTINGS, settings].concat();
+        if !self.foreign.is_empty() {
+            let all = std::iter::once(self.own_architecture()).chain(self.foreign.iter().copied());
+            let all: String = all.map(|name| format!(" \"{name}\";")).collect();
+            settings += &format!("#clear APT::Architectures;\nAPT::Architectures {{{all} }};\n");
+        }
         let mut environment = Environment::sealed(self.root.mounts(None));
         environment
             .mounts

@@ -18,5 +18,6 @@ pub(crate) use apt::Apt;
 pub(crate) use bootstrap::bootstrap;
 pub use contents::Contents;
 pub use installed::Installed;
+pub(crate) use overlay::DPKGS_JOURNAL;
 pub use sources::{SourceIndex, SourcePackage};
 pub use system_file::{Owner, SystemFile};

@@ -1,5 +1,7 @@
 //! Downloads Debian's packages, and unpacks them into a tree that can be laid over a base.
 
+use std::collections::HashSet;
+
 use buildmend_host::{cache, files};
 use buildmend_model::{Error, Event, Origin, Package, Result};
 use buildmend_network::registries;
@@ -20,6 +22,10 @@ for folder in bin sbin lib lib64; do mkdir -p "usr/$folder"; ln -s "usr/$folder"
     tar -xv --keep-directory-symlink --no-same-owner >../listing
 dpkg-deb --info "/packages/$1.deb" postinst >../install-script 2>/dev/null || true
 [ ! -e ../failed ]"#;
+/// Only the packages for `-m32` have it, and an overlay has it only with them.
+const LIB32: &str = "lib32";
+/// dpkg reads what is in here on top of its list of installed packages.
+pub(crate) const DPKGS_JOURNAL: &str = "var/lib/dpkg/updates";
 const UNPACK_ALL: &str =
     r#"script=$1; shift; printf '%s\n' "$@" | xargs -n 1 -P "$(nproc)" sh -c "$script" sh"#;
 
@@ -34,6 +40,7 @@ impl Apt<'_> {
             .collect();
         let overlay = home.folder("debian/overlays")?.join(files::hash_of(&(
             UNPACK,
+            (LIB32, DPKGS_JOURNAL),
             alternatives::VERSION,
             &hashes,
         )));
@@ -41,6 +48,13 @@ impl Apt<'_> {
             self.unpack(packages, &partial.join("new"))?;
             let mut scripts = String::new();
             fs_err::create_dir(partial.join("listings"))?;
+            if packages
+                .iter()
+                .any(|package| self.unpacked(package).join("files").join(LIB32).is_dir())
+            {
+                fs_err::create_dir_all(partial.join("usr").join(LIB32))?;
+                fs_err::os::unix::fs::symlink(format!("usr/{LIB32}"), partial.join(LIB32))?;
+            }
             for package in packages {
                 reporter.proceed()?;
                 let unpacked = self.unpacked(package);
@@ -51,9 +65,33 @@ impl Apt<'_> {
                 )?;
                 scripts.extend(files::read_contained(&unpacked, "install-script"));
             }
+            files::write_whole(
+                &partial.join("journal/0000"),
+                self.entries_for_dpkg(packages),
+            )?;
             alternatives::link(partial, &scripts)
         })?;
         Ok(overlay)
+    }
+
+    /// Scripts ask dpkg whether a package is installed, and in which version.
+    fn entries_for_dpkg(&self, packages: &[Package]) -> String {
+        let status =
+            files::read_contained(&self.root.folder, "var/lib/dpkg/status").unwrap_or_default();
+        let known: HashSet<&str> = status
+            .lines()
+            .filter_map(|line| line.strip_prefix("Package: "))
+            .collect();
+        let mut entries = String::new();
+        for Package { name, version, .. } in packages {
+            if !known.contains(name.as_str()) && !name.contains(':') {
+                entries += &format!(
+                    "Package: {name}\nStatus: install ok installed\nVersion: {version}\nArchitecture: all\n\
+                     Maintainer: Debian\nDescription: {name}\n\n"
+                );
+            }
+        }
+        entries
     }
 
     fn unpacked(&self, package: &Package) -> Utf8PathBuf {

@@ -1,5 +1,6 @@
 //! Reads needs from a fault. Whose fault it is decides which detectors are asked.
 
+mod advised;
 mod changes;
 mod checks;
 mod cmake;
@@ -25,7 +26,11 @@ use crate::need::{Need, Thing};
 type Detector = fn(&Context<'_>) -> Vec<Need>;
 
 const OF_THE_SANDBOX: [Detector; 2] = [changes::fewer_jobs, diagnosed::a_substitute];
-const OF_THE_PLAN: [Detector; 2] = [changes::one_job, changes::of_the_catalog];
+const OF_THE_PLAN: [Detector; 3] = [
+    changes::one_job,
+    advised::a_script_to_run,
+    changes::of_the_catalog,
+];
 const OF_TIME: [Detector; 5] = [
     changes::of_the_catalog,
     suggested::needs,
@@ -34,8 +39,9 @@ const OF_TIME: [Detector; 5] = [
     checks::for_an_unknown_name,
 ];
 /// The fault says what is missing.
-const OF_THE_MACHINE: [Detector; 10] = [
+const OF_THE_MACHINE: [Detector; 11] = [
     changes::one_job,
+    advised::a_script_to_run,
     suggested::needs,
     changes::of_the_catalog,
     cmake::needs,
@@ -69,7 +75,12 @@ pub(crate) fn needs(
         }
         Whose::Plan => run(&OF_THE_PLAN),
         Whose::Time => [names::needs(context)?, run(&OF_TIME)].concat(),
-        Whose::Machine | Whose::Unknown => [run(&OF_THE_MACHINE), prose::needs(context)].concat(),
+        Whose::Machine | Whose::Unknown => [
+            run(&OF_THE_MACHINE),
+            prose::needs(context),
+            advised::a_place_to_name(context)?,
+        ]
+        .concat(),
     };
     needs.extend(changes::remembered(context)?);
     if whose != Whose::Plan {

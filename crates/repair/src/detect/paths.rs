@@ -19,14 +19,16 @@ pub(super) fn needs(context: &Context<'_>) -> Vec<Need> {
             .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
     });
     let mut needs: Vec<Need> = Vec::new();
-    for line in context
-        .lines()
-        .filter(|line| line.contains("/usr/") && PATTERNS[0].is_match(line))
-    {
-        let evidence = if line == context.cause().text {
-            Evidence::Named
-        } else {
-            Evidence::Guessed
+    let message = context.cause().text.as_str();
+    // CMake gives the path a line of its own.
+    let is_its_path =
+        |line: &str| line.trim().starts_with("\"/usr/") && PATTERNS[0].is_match(message);
+    for line in context.lines().filter(|line| line.contains("/usr/")) {
+        let evidence = match PATTERNS[0].is_match(line) {
+            true if line == message => Evidence::Named,
+            true => Evidence::Guessed,
+            false if is_its_path(line) => Evidence::Named,
+            false => continue,
         };
         for found in PATTERNS[1].captures_iter(line) {
             let path = Thing::Path(found[1].into());

@@ -4,6 +4,7 @@ use buildmend_facts::checks;
 use buildmend_model::{BuildSystem, Fix, Origin, Result};
 use buildmend_provision::{Owner, SystemFile};
 
+use super::foreign;
 use super::table::file_for_the_archive;
 use crate::context::Context;
 use crate::need::{Evidence, Need, Offer, Thing, stem_of};
@@ -139,7 +140,7 @@ fn offers_of(
     context: &Context<'_>,
 ) -> Result<Vec<Offer>> {
     let mut fixes = Offer::new();
-    if !context.lookups.base_has(&[], &owner.path)? {
+    if !context.lookups.base_has(&[], &owner.path)? || foreign::target_of(context).is_some() {
         fixes.push(Fix::package(Origin::Debian, &owner.package, ""));
     }
     let mut places = Places::of_debian(context.facts.platform);

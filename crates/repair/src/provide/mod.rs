@@ -2,6 +2,7 @@
 
 pub(crate) mod conda_forge;
 pub(crate) mod cuda;
+pub(crate) mod foreign;
 mod index;
 mod installed;
 mod lists;

@@ -51,6 +51,9 @@ fn may_move(user: &UserChoices, fix: &Fix) -> bool {
     match (&fix.action, fix.as_toolchain()) {
         (_, Some(Toolchain::Pin(Tool::Python, _))) => user.allows_another_python,
         (_, Some(_)) => user.allows_another_compiler,
+        (Action::SetVariable(_), _) if fix.sets("CC") || fix.sets("CXX") => {
+            user.allows_another_compiler
+        }
         (Action::UseOlderBase(_), _) => user.allows_another_base,
         (Action::Patch(_), _) => user.allows_patches,
         (Action::Pin(pin), _) if pin.origin == Origin::Pypi => {

@@ -11,7 +11,7 @@ use crate::chances::{Kind, Odds};
 use crate::fault::Fault;
 use crate::lookups::{Lookups, Quote};
 use crate::need::{Bound, Evidence, Need, Offer, Source, Thing, is_pkg_config};
-use crate::provide::{permitted, providers};
+use crate::provide::{foreign, permitted, providers};
 use crate::workarounds::{self, Rule};
 
 /// Bytes. That a build looked for something, or lists it, is too little reason to download more than this.
@@ -211,7 +211,8 @@ impl Picker<'_> {
             }
             for (provider, offers) in providers(lead.kind.source) {
                 for offer in offers(need, &context)? {
-                    let Some(offer) = self.if_untried(offer, fault) else {
+                    let offer = foreign::for_the_target(offer, need, &context);
+                    let Some(offer) = offer.and_then(|offer| self.if_untried(offer, fault)) else {
                         continue;
                     };
                     let named = fault

@@ -1,6 +1,6 @@
 //! What a search has to say when its build has passed, or has failed for good.
 
-use buildmend_model::{Attribution, Category, Fix, Result, Stop, Whose};
+use buildmend_model::{Action, Attribution, Category, Fix, Result, Stop, Whose};
 
 use super::node::{Choice, Effect};
 use super::state::Search;
@@ -245,7 +245,8 @@ impl Search {
                 let is_for_any_project = !later.need.is_of_time()
                     && !Fix::variables(&later.offer)
                         .values()
-                        .any(|value| came_with_torch(value));
+                        .any(|value| came_with_torch(value))
+                    && !later.offer.iter().any(is_of_this_project_alone);
                 !later.is_ahead
                     && is_for_any_project
                     && (is_of_its_owner || fault_id(&later.need.cause) == fault_id(cause))
@@ -264,5 +265,15 @@ impl Search {
             }
         }
         lessons
+    }
+}
+
+/// A script of its own, or a library for the machine that it is built for.
+fn is_of_this_project_alone(fix: &Fix) -> bool {
+    match &fix.action {
+        Action::Install(package) => {
+            package.name.contains(':') || package.name.ends_with("-mingw-w64-dev")
+        }
+        action => matches!(action, Action::RunFirst(_)),
     }
 }

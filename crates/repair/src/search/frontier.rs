@@ -165,6 +165,29 @@ impl Frontier {
         });
         places.max_by_key(|place| self.nodes[*place].progress)
     }
+
+    /// The same, unless that built nothing, and the project's own instructions did.
+    pub(super) fn most_telling(&self) -> Option<usize> {
+        let best = self.best()?;
+        let is_instructed = |place: &usize| {
+            let (node, setup) = (&self.nodes[*place], &self.nodes[*place].trial.start.setup);
+            let has_failed_outright = node.observation.failed.shortfall.is_none();
+            has_failed_outright
+                && node.progress.built > 0
+                && setup
+                    .plan
+                    .as_ref()
+                    .is_some_and(|plan| plan.instructions.is_some())
+        };
+        let instructed = (0..self.nodes.len())
+            .filter(is_instructed)
+            .max_by_key(|place| self.nodes[*place].progress.built);
+        Some(
+            instructed
+                .filter(|_| self.nodes[best].progress.built == 0)
+                .unwrap_or(best),
+        )
+    }
 }
 
 /// Whether the trial's paths are worth tracing: to see what it seeks next, or which packages it does without.

@@ -3,7 +3,8 @@
 
 use buildmend_facts::OtherPlan;
 use buildmend_model::{
-    BuildSystem, Category, Fix, Origin, PhaseKind, Result, Shortfall, Tool, Toolchain, Whose,
+    Action, BuildSystem, Category, Fix, Origin, PhaseKind, Result, Shortfall, Tool, Toolchain,
+    Whose,
 };
 
 use super::node::{Effect, Node};
@@ -50,8 +51,12 @@ impl Search {
             (is_outside_its_code || is_a_download) && node.observation.failed.shortfall.is_none();
         let mut starts = Vec::new();
         for plan in &node.facts.other_plans {
+            // Its authors may give an option without which the code does not compile.
+            let is_their_word = plan.instructions.is_some()
+                && node.observation.failed.shortfall.is_none()
+                && whose != Whose::Sandbox;
             // A directory below may hold just a part of the project, so its pass must not hide a failure of the whole.
-            if has_built_nothing || (may_be_the_plans && plan.below.is_none()) {
+            if has_built_nothing || is_their_word || (may_be_the_plans && plan.below.is_none()) {
                 starts.extend(self.with_another_plan(plan, place, fault, lookups)?);
             }
         }
@@ -73,8 +78,22 @@ impl Search {
         lookups: Lookups<'_>,
     ) -> Result<Option<Configuration>> {
         let (node, cause) = (&self.frontier.nodes[place], &fault.symptom.cause);
-        let mut fix = Fix::other_system(plan.system);
-        if !plan.is_the_only_one && !is_for_another_platform(cause) {
+        let origin = plan
+            .instructions
+            .as_ref()
+            .and_then(|own| own.origin.clone());
+        let mut fix = match origin {
+            Some(origin) => Action::FollowInstructions(origin).into(),
+            None => Fix::other_system(plan.system),
+        };
+        // Options can lead round a mistake in code, but hardly round one in the file that reads them.
+        let is_in_code = matches!(
+            cause.category,
+            Category::CompileError | Category::LinkError | Category::MissingHeader
+        );
+        let only_asks_for_options =
+            plan.has_the_same_files && (!is_in_code || cause.text.contains("#error"));
+        if !plan.is_the_only_one && !only_asks_for_options && !is_for_another_platform(cause) {
             let first = node.facts.system;
             fix = fix.hiding(&format!("{} (with {})", cause.text, first.name()));
             // Its release decides which of the first plan's files are old.
@@ -93,14 +112,27 @@ impl Search {
                 return Ok(None);
             }
         }
+        let (mut plan, mut fixes) = (plan.clone(), vec![fix]);
+        if plan.instructions.is_some() {
+            // It must not pass by leaving out what has failed.
+            plan.fewest_sources = plan.fewest_sources.max(node.observation.started);
+            let helpful = node
+                .trial
+                .choices
+                .iter()
+                .filter(|choice| choice.effect == Some(Effect::Helped));
+            let offers = helpful.flat_map(|choice| &choice.offer);
+            fixes.extend(
+                offers
+                    .filter(|fix| fix.package_from(Origin::Debian).is_some())
+                    .cloned(),
+            );
+        }
         let setup = Setup {
-            plan: Some(plan.clone()),
+            plan: Some(Box::new(plan)),
             ..Setup::default()
         };
-        Ok(Some(Configuration {
-            setup,
-            fixes: vec![fix],
-        }))
+        Ok(Some(Configuration { setup, fixes }))
     }
 }
 

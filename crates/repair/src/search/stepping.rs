@@ -67,7 +67,7 @@ impl Search {
             }));
         }
         // The last round of a record is what its log, its shell and its replay show, so that must be the best one.
-        match self.frontier.best() {
+        match self.frontier.most_telling() {
             Some(best)
                 if rounds_left
                     && (best != self.latest || best + 1 != self.frontier.nodes.len()) =>

@@ -43,7 +43,11 @@ impl Search {
             .flat_map(|node| &node.trial.choices)
             .any(has_failed);
         if let Some(overtaken) = &fault.overtaken {
-            let is_borne_out = overtaken.is_sure() || (overtaken.is_old && !is_refuted);
+            // No older torch can be tried, so a change that fits is taken at its word.
+            let cannot_be_tried =
+                overtaken.moved.change.is_some() && overtaken.component().way == Way::None;
+            let is_borne_out =
+                overtaken.is_sure() || cannot_be_tried || (overtaken.is_old && !is_refuted);
             return Ok(is_borne_out.then(|| overtaken.attribution(&context)));
         }
         if fault

@@ -436,6 +436,8 @@ fn another_plan_and_an_older_compiler_come_last_and_the_first_failure_is_the_res
         let build = |_: Has<'_>| failing(log);
         let mut project = project(&build);
         let plan = OtherPlan {
+            instructions: None,
+            has_the_same_files: false,
             system: BuildSystem::Cmake,
             below: None,
             fewest_sources: 1,

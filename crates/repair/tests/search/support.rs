@@ -40,6 +40,8 @@ pub(crate) struct Outcome {
 impl<'p> Project<'p> {
     pub(crate) fn new(build: &'p dyn Fn(Has<'_>) -> Option<Observation>) -> Self {
         let facts = ProjectFacts {
+            target: None,
+            own_scripts: Vec::new(),
             name: "project".into(),
             system: BuildSystem::Make,
             platform: Platform::X86_64,
@@ -127,6 +129,7 @@ impl<'p> Project<'p> {
         {
             let file = symptom.cause.file.as_deref();
             symptom.command = Some(Command {
+                is_for_32_bits: false,
                 output: file.unwrap_or("a.out").into(),
                 compiles: true,
                 is_cxx: file.is_some_and(|file| file.ends_with(".cc")),

@@ -6,11 +6,14 @@ use crate::systems::Folder;
 
 pub(super) const USUAL: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 /// What a Makefile for this platform is named after, the closest first.
-const PLATFORMS: [&[&str]; 3] = [
+const PLATFORMS: [&[&str]; 4] = [
     &["linux", "lnx", "gnulinux"],
     &["unix", "unx", "posix"],
-    &["gcc", "gnu", "generic"],
+    &["gcc", "g++", "gnu", "generic"],
+    &["cc", "clang"],
 ];
+/// Beside those, such a name may only have these.
+const NEUTRAL: [&str; 4] = ["64", "64bit", "make", "mk"];
 
 /// Those of `names` that are the closest to this platform, as `Makefile.linux` is, or `frob-unix.mak`.
 pub(super) fn for_linux(names: Vec<String>) -> Vec<String> {
@@ -21,14 +24,26 @@ pub(super) fn for_linux(names: Vec<String>) -> Vec<String> {
             .map(|rest| rest.trim_start_matches(['.', '_', '-']));
         let before = || {
             name.strip_suffix(".mak")
-                .or(name.strip_suffix(".mk"))?
+                .or(name.strip_suffix(".mk"))
+                .or(name.strip_suffix(".makefile"))?
                 .rsplit(['.', '_', '-'])
                 .next()
         };
         let platform = after
             .map(|rest| rest.trim_end_matches(".mak").trim_end_matches(".mk"))
             .or_else(before)?;
-        PLATFORMS.iter().position(|words| words.contains(&platform))
+        let platform = platform.replace(std::env::consts::ARCH, "64");
+        let words = platform
+            .split(['.', '_', '-'])
+            .filter(|word| !NEUTRAL.contains(word));
+        let places: Option<Vec<usize>> = words
+            .map(|word| {
+                PLATFORMS
+                    .iter()
+                    .position(|known| known.contains(&word.trim_end_matches("64")))
+            })
+            .collect();
+        places.filter(|places| !places.is_empty())
     };
     let best = names.iter().filter_map(rank).min();
     names
@@ -72,6 +87,14 @@ mod tests {
         assert_eq!(
             chosen("frob-unix.mak frob-msvc.mak rules.mk"),
             "frob-unix.mak"
+        );
+        assert_eq!(
+            chosen("Makefile.clang Makefile.g++ Makefile.icc"),
+            "Makefile.g++"
+        );
+        assert_eq!(
+            chosen("Makefile.linux-clang Makefile_Linux64_gcc Makefile.win-gcc"),
+            "Makefile_Linux64_gcc"
         );
         assert_eq!(chosen("Makefile.am Makefile.dos linux.c"), "");
     }

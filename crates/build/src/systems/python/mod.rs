@@ -43,6 +43,40 @@ pub(super) fn has_a_backend(folder: &Folder) -> bool {
     folder.has("setup.py") || declares(folder, "[build-system]")
 }
 
+pub(crate) fn drives_cmake(folder: &Folder) -> bool {
+    let texts = ["setup.py", "pyproject.toml"].map(|name| folder.read(name).unwrap_or_default());
+    let text = texts.concat().to_lowercase();
+    [
+        "cmake.",
+        "cmake'",
+        "cmake\"",
+        "cmakebuild",
+        "cmakeext",
+        "skbuild",
+        "scikit",
+    ]
+    .iter()
+    .any(|sign| text.contains(sign))
+}
+
+/// Whether it is a library for CMake, with a `setup.py` that only links to that once it has been built.
+pub(crate) fn has_bindings(folder: &Folder) -> bool {
+    let (Some(script), Some(lists)) = (folder.read("setup.py"), folder.read("CMakeLists.txt"))
+    else {
+        return false;
+    };
+    let Some(library) = captured(r"(?i)\badd_library\s*\(\s*([\w+-]+)", &lists)
+        .or_else(|| captured(r"(?i)\bproject\s*\(\s*([\w+-]+)", &lists))
+    else {
+        return false;
+    };
+    let links_to_it = format!(
+        r#"(?i)(libraries\s*=\s*\[[^\]]*["']{0}["']|\blib{0}\.(?:a|so)\b)"#,
+        regex::escape(&library)
+    );
+    captured(&links_to_it, &script).is_some() && !drives_cmake(folder) && !folder.has("PKG-INFO")
+}
+
 pub(super) fn is_a_project(folder: &Folder) -> bool {
     declares(folder, "[project]")
 }
@@ -299,6 +333,15 @@ impl System for Python {
             .chain(others)
             .map(Product::named_as_it_is)
             .collect()
+    }
+
+    fn names_of_products(&self, workspace: &Workspace) -> Vec<String> {
+        let Some(wheel) = wheel::built_in(&workspace.path("out")) else {
+            return Vec::new();
+        };
+        let mut names = Vec::from_iter(wheel.file_name().map(String::from));
+        names.extend(wheel::libraries_in(&wheel));
+        names
     }
 
     fn can_pin(&self, origin: Origin, build_env: &BuildEnv<'_>) -> bool {

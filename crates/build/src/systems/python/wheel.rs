@@ -32,6 +32,25 @@ pub(super) fn built_in(out: &Utf8Path) -> Option<Utf8PathBuf> {
     Some(dist.join(name)).filter(|file| file.symlink_metadata().is_ok_and(|file| file.is_file()))
 }
 
+/// The file names of its compiled modules and libraries.
+pub(super) fn libraries_in(wheel: &Utf8Path) -> Vec<String> {
+    const MOST: usize = 2000;
+    let Some(archive) = fs_err::File::open(wheel)
+        .ok()
+        .and_then(|file| zip::ZipArchive::new(file).ok())
+    else {
+        return Vec::new();
+    };
+    let names = archive
+        .file_names()
+        .flatten()
+        .filter_map(|path| Some(path.rsplit('/').next()?.to_owned()));
+    names
+        .filter(|name| name.ends_with(".so") || name.contains(".so."))
+        .take(MOST)
+        .collect()
+}
+
 pub fn metadata_of(wheel: &Utf8Path) -> Option<String> {
     let mut archive = zip::ZipArchive::new(fs_err::File::open(wheel).ok()?).ok()?;
     let is_metadata = |name: &str| {

@@ -100,6 +100,7 @@ impl RequestFlags {
             with: self.with,
             workarounds: self.workarounds,
             patch: false,
+            target: None,
             allow_host: self.allow_hosts,
             python: self.python,
             mount: self.mounts,

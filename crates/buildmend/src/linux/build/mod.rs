@@ -10,7 +10,7 @@ use std::io::{self, Write};
 
 use buildmend_build::RemoteCacheOptions;
 use buildmend_driver::{Built, Keep, Options};
-use buildmend_model::{AllowedHost, BuildOptions, Outcome, Repair, Secrets, Source};
+use buildmend_model::{AllowedHost, BuildOptions, Outcome, Repair, Secrets, Source, Target};
 use buildmend_source::Recipe;
 use camino::Utf8PathBuf;
 use progress::Progress;
@@ -28,6 +28,9 @@ pub(crate) struct Args {
     output: OutputFlags,
     #[command(flatten)]
     request: flags::RequestFlags,
+    /// Build for aarch64-linux-gnu, x86_64-linux-gnu, i686-linux-gnu, x86_64-w64-mingw32 or i686-w64-mingw32 [default: this machine]
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<Target>,
     #[command(flatten)]
     repair: flags::RepairFlags,
     /// After a pass, build without each fix in turn, and keep only those that are needed
@@ -99,6 +102,7 @@ impl OutputFlags {
 pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
     let how = BuildOptions {
         patch: args.patch,
+        target: args.target,
         ..args.request.options()
     };
     let request = buildmend_source::request_for(&args.source, "".into(), &how)?;

@@ -7,7 +7,7 @@ use buildmend_driver::Built;
 use buildmend_handover::Delivery;
 use buildmend_model::shell::quoted;
 use buildmend_model::text::counted;
-use buildmend_model::{BuildRecord, Cause, Fix, Mode, Outcome, Stop};
+use buildmend_model::{BuildRecord, Cause, Fix, Mode, Outcome, Stop, Work};
 use buildmend_provision::SystemFile;
 
 use crate::linux::file_index;
@@ -55,6 +55,17 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
         .cuda()
         .iter()
         .try_for_each(|cuda| writeln!(out, "It has {}.", sanitize(&cuda.to_string())))?;
+    if let Some(origin) = &record.request.instructions {
+        writeln!(
+            out,
+            "It was built as {} says: {}",
+            sanitize(origin),
+            sanitize(&commands_of(record))
+        )?;
+    }
+    if let Some(names) = record.work.as_ref().and_then(Work::made_in_words) {
+        writeln!(out, "It made {}.", sanitize(&names))?;
+    }
     success(out, record, built.delivery.is_some())?;
     built
         .delivery
@@ -67,6 +78,27 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
         writeln!(out, "{BAD}warning:{BAD:#} {}", sanitize(warning))?;
     }
     Ok(())
+}
+
+/// Those that configure and build, with the directory that they run in.
+fn commands_of(record: &BuildRecord) -> String {
+    let request = &record.request;
+    let arguments = request
+        .arguments
+        .iter()
+        .map(|word| format!(" {}", quoted(word)));
+    let mut text = match &request.command {
+        Some(command) => command.clone(),
+        None => format!(
+            "{}{}",
+            record.project.system.name(),
+            String::from_iter(arguments)
+        ),
+    };
+    if let Some(directory) = &request.subdirectory {
+        text += &format!(", in {directory}");
+    }
+    text
 }
 
 /// As much of repair's patch as a screen holds.
@@ -288,6 +320,23 @@ fn failure(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
                 // That sentence has said it.
                 .filter(|_| record.stopped != Some(Stop::TooNew))
                 .map(ToString::to_string)
+                .unwrap_or_default(),
+        ),
+        (
+            "plan",
+            record
+                .request
+                .instructions
+                .iter()
+                .map(|origin| format!("that of {origin}: {}", commands_of(record)))
+                .collect(),
+        ),
+        (
+            "it made",
+            record
+                .work
+                .as_ref()
+                .and_then(Work::made_in_words)
                 .unwrap_or_default(),
         ),
         ("helped", listed(&Vec::from_iter(&record.helped))),
