@@ -89,6 +89,7 @@ pub(super) fn items_of(file: &Utf8Path, text: &str) -> Vec<Item> {
     if text.contains("Free Software Foundation") && text.contains("Basic Installation") {
         return Vec::new();
     }
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let lines = joined_lines(text.trim_start_matches('\u{feff}'));
     if is_a_dockerfile(file) {
         of_a_dockerfile(&lines)
