@@ -175,7 +175,7 @@ def import_stray(name: str, own: list[str], may_lack_modules: bool) -> None:
 
 
 def import_all(wheel: metadata.Distribution, named: list[str] | None, lacks_dependencies: bool) -> bool:
-    """Imports the `named` modules or else all at the top, and then loads each library that was built for this Python."""
+    """Imports the `named` modules or else all at the top, then loads each library that was built for this Python."""
     # An extension finds torch's libraries only once torch has loaded them, as its users will have.
     if links_torch(wheel) and util.find_spec("torch"):
         importlib.import_module("torch")

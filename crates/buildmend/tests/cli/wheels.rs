@@ -172,9 +172,7 @@ fn a_pin_that_cannot_be_had_does_not_hide_the_cause() {
     .exits(1);
     assert!(
         ran.stdout.contains("a_wrap.c:4:5")
-            && ran
-                .stdout
-                .contains("tried:       swig held at <4.4, swig held at <4.3"),
+            && ran.stdout.contains("tried:       swig held at <4.4\n"),
         "{}",
         ran.stdout
     );
