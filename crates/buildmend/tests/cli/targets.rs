@@ -137,20 +137,31 @@ fn make_is_given_the_compiler_and_a_build_that_ignores_it_fails() {
 }
 
 #[test]
-fn a_build_with_m32_finds_its_c_library() {
+fn a_build_with_m32_gets_its_c_and_its_cxx_library_at_once() {
     needs_namespaces!();
     let place = Place::new();
     place.write(&[
-        ("p/Makefile", "main: main.c\n\t$(CC) -m32 -o $@ $<"),
+        ("c/Makefile", "main: main.c\n\t$(CC) -m32 -o $@ $<"),
         (
-            "p/main.c",
+            "c/main.c",
             "#include <stdio.h>\nint main(void) { return puts(\"32\") < 0; }",
         ),
+        (
+            "cxx/Makefile",
+            "CXXFLAGS = -m32\nmain: main.o other.o\n\t$(CXX) -m32 -o $@ $^",
+        ),
+        (
+            "cxx/main.cc",
+            "#include <string>\nint main() { return std::string().size(); }",
+        ),
+        ("cxx/other.cc", "#include <sys/types.h>"),
     ]);
-    assert_eq!(
-        packages(&place.build(&["p", BOOKWORM, "--no-cache"]).passed()),
-        ["gcc-multilib"]
-    );
+    for (project, package) in [("c", "gcc-multilib"), ("cxx", "g++-multilib")] {
+        assert_eq!(
+            packages(&place.build(&[project, BOOKWORM, "--no-cache"]).passed()),
+            [package]
+        );
+    }
 }
 
 #[test]

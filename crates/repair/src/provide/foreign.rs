@@ -16,6 +16,9 @@ const OF_A_COMPILER: [&str; 6] = [
     "linux-libc",
 ];
 
+/// The headers that differ between machines. Under `-m32` they are all missing for one reason.
+const OF_THE_C_LIBRARY: [&str; 4] = ["bits/", "sys/", "asm/", "gnu/"];
+
 /// The machine that the failed command or check was for, if that is not this one.
 pub(crate) fn target_of(context: &Context<'_>) -> Option<Target> {
     // Only this machine's compilers leave a command.
@@ -51,6 +54,16 @@ pub(crate) fn for_the_target(
     let Some(target) = target_of(context).filter(|_| !is_a_tool) else {
         return Some(offer);
     };
+    if let (Some(SystemFile::Header(name)), Some(command)) = (need.file(), &context.symptom.command)
+        && OF_THE_C_LIBRARY.iter().any(|start| name.starts_with(start))
+    {
+        let compiler = if command.is_cxx {
+            "g++-multilib"
+        } else {
+            "gcc-multilib"
+        };
+        return Some(vec![Fix::package(Origin::Debian, compiler, "")]);
+    }
     let own_folder = context.facts.platform.multiarch();
     for fix in &mut offer {
         match &mut fix.action {
