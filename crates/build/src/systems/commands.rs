@@ -4,7 +4,7 @@ use buildmend_model::{BuildSystem, PhaseKind, Plan, PlanChange, Request, Result,
 use buildmend_provision::{Prerequisites, Spec};
 
 use super::cmake::Cmake;
-use super::{Folder, INSTALLED, System, for_the_mode, run_step, run_steps};
+use super::{Folder, INSTALLED, System, for_the_mode, made, run_step, run_steps};
 use crate::products::{self, Product};
 use crate::runner::{Flow, Runner};
 use crate::workspace::{OUT, Workspace};
@@ -49,6 +49,23 @@ pub(super) fn read_debian_rules(folder: Folder, request: &Request) -> Result<Box
         ),
     ];
     Ok(of_steps(BuildSystem::DebianRules, folder, steps))
+}
+
+/// Some packages compile only as they install, so as not to do it twice.
+fn build_by_the_rules(runner: &mut Runner<'_>, step: &Step) -> Flow {
+    runner.checked_phase(Stage::Build, runner.job(&step.command), |runner| {
+        if made::uncompiled_code(runner).is_some() {
+            let words = step
+                .command
+                .iter()
+                .map(|word| word.replace("=build-arch", "=install-arch"));
+            let installing = Step::new(Stage::Build, words);
+            runner.revise_the_plan(&installing);
+            let why = "`build-arch` built nothing, so `install-arch` is made";
+            runner.redo(runner.job(&installing.command), why)?;
+        }
+        made::check(runner)
+    })
 }
 
 pub(super) fn has_an_sconstruct(folder: &Folder) -> bool {
@@ -221,6 +238,9 @@ impl System for Commands {
                         Some(_) => Ok(()),
                     }
                 })
+            }
+            PhaseKind::Build if self.kind == BuildSystem::DebianRules => {
+                build_by_the_rules(runner, step)
             }
             _ => run_step(runner, step),
         })
