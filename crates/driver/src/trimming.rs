@@ -44,8 +44,10 @@ pub(crate) fn drop_what_is_spare(run: &mut Run<'_>, doubts: &Doubts, minimize: b
     if minimize {
         for fix in run.record.fixes.clone().into_iter().rev() {
             // The request has its plan, toolchain or base, so a round without it would have that too.
-            let is_of_the_setup =
-                matches!(fix.action, Action::UseOtherSystem(_)) || fix.changes_the_setup();
+            let is_of_the_setup = matches!(
+                fix.action,
+                Action::UseOtherSystem(_) | Action::FollowInstructions(_)
+            ) || fix.changes_the_setup();
             if !is_of_the_setup {
                 build_without(run, &[fix])?;
             }

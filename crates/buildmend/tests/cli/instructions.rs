@@ -56,6 +56,8 @@ fn the_readmes_command_is_taken_where_the_top_makefile_is_another_systems() {
         dockerfile.ends_with("WORKDIR /src/src\nRUN make BOARD=generic\n"),
         "{dockerfile}"
     );
+    let minimized = place.build(&["p", "--no-cache", "--minimize"]).passed();
+    assert_eq!(minimized["fixes"], record["fixes"]);
 }
 
 #[test]
