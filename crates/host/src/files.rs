@@ -98,6 +98,18 @@ pub fn read_contained(root: &Utf8Path, path: impl AsRef<Utf8Path>) -> Option<Str
     Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
 }
 
+/// The parts of the relative path between two folders, both named from the same place.
+pub fn way_between<'a>(from: &Utf8Path, to: &'a Utf8Path) -> Vec<&'a str> {
+    let shared = from
+        .iter()
+        .zip(to)
+        .take_while(|(one, other)| one == other)
+        .count();
+    let mut parts = vec![".."; from.iter().count() - shared];
+    parts.extend(to.iter().skip(shared));
+    parts
+}
+
 /// One that is not there is no error.
 pub fn remove_file(path: &Utf8Path) -> io::Result<()> {
     fs_err::remove_file(path).or_else(|error| {

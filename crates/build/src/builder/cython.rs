@@ -123,12 +123,7 @@ impl Builder<'_> {
         let written = self.private_folder("written")?;
         let output = format!("{WRITTEN}/module");
         let mut command = Vec::from(["sh", "-c", RUN, "sh", "-o", &output].map(String::from));
-        if let Some(torch) = self
-            .build_env
-            .python
-            .as_ref()
-            .and_then(|python| python.torch.as_ref())
-        {
+        if let Some(torch) = self.build_env.torch() {
             command.push(format!("-I{}", torch.site));
         }
         command.extend(arguments);

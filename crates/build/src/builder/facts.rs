@@ -33,9 +33,7 @@ impl Builder<'_> {
         plan_changes.retain(|change| self.plan(&[Fix::plan(*change)]) != unchanged);
         if self
             .build_env
-            .python
-            .as_ref()
-            .and_then(|python| python.torch.as_ref())
+            .torch()
             .is_some_and(|torch| torch.cuda.is_some())
         {
             plan_changes.push(PlanChange::TorchCudaLibraries);

@@ -126,14 +126,7 @@ fn script(top: &Utf8Path, run: &[Step]) -> String {
 
 /// The relative path between two directories of the project.
 fn way(from: &Utf8Path, to: &Utf8Path) -> String {
-    let shared = from
-        .iter()
-        .zip(to)
-        .take_while(|(one, other)| one == other)
-        .count();
-    let up = from.iter().skip(shared).map(|_| "..");
-    let parts: Vec<&str> = up.chain(to.iter().skip(shared)).collect();
-    let path = parts.join("/");
+    let path = files::way_between(from, to).join("/");
     if path.starts_with('-') {
         format!("./{path}")
     } else {

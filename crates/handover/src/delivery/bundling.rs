@@ -341,17 +341,9 @@ impl Bundler<'_> {
 /// How the file `product` names `folder`, both being within the user's folder.
 fn from_the_origin(product: &Utf8Path, folder: &Utf8Path) -> String {
     let own = product.parent().unwrap_or(product);
-    let shared = own
-        .iter()
-        .zip(folder)
-        .take_while(|(one, other)| one == other)
-        .count();
-    let parts = own
-        .iter()
-        .skip(shared)
-        .map(|_| "..")
-        .chain(folder.iter().skip(shared));
-    parts.fold("$ORIGIN".into(), |path, part| format!("{path}/{part}"))
+    let mut parts = vec!["$ORIGIN"];
+    parts.extend(files::way_between(own, folder));
+    parts.join("/")
 }
 
 #[cfg(test)]

@@ -44,9 +44,8 @@ impl BuildEnv<'_> {
     fn bounds_of(&self, request: &Request) -> Vec<Bound> {
         let mut bounds = Vec::from_iter(request.pinned(Tool::Cuda).and_then(Bound::of_a_pin));
         let of_torch = self
-            .python
-            .as_ref()
-            .and_then(|python| Release::parse(python.torch.as_ref()?.cuda.as_ref()?));
+            .torch()
+            .and_then(|torch| Release::parse(torch.cuda.as_ref()?));
         bounds.extend(
             of_torch
                 .into_iter()

@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::BuildEnv;
+use crate::Torch;
 use crate::cuda::{IN_THE_PREFIX, Part};
 use crate::{Installed, SystemFile, base, layout};
 
@@ -18,6 +19,10 @@ pub struct InstalledPackage {
 }
 
 impl BuildEnv<'_> {
+    pub fn torch(&self) -> Option<&Torch> {
+        self.python.as_ref()?.torch.as_ref()
+    }
+
     pub fn glibc_version(&self) -> String {
         base::glibc_version(&self.root.folder)
     }
@@ -88,10 +93,7 @@ impl BuildEnv<'_> {
             .and_then(|cuda| cuda.own_root.clone());
         let mut prefixes = vec![toolkit.unwrap_or(IN_THE_PREFIX.into())];
         if Part::supplying(file).is_some() {
-            let torch = self
-                .python
-                .as_ref()
-                .and_then(|python| python.torch.as_ref());
+            let torch = self.torch();
             prefixes.extend(
                 torch
                     .iter()

@@ -67,12 +67,7 @@ fn modules_imported_by(script: &str) -> Vec<String> {
 }
 
 fn may_have_cuda(runner: &Runner<'_>) -> bool {
-    match runner
-        .build_env
-        .python
-        .as_ref()
-        .and_then(|python| python.torch.as_ref())
-    {
+    match runner.build_env.torch() {
         Some(torch) => torch.cuda.is_some(),
         // The user's environment will get its torch from the same indexes. The script sees for itself what kind it is.
         None => {
