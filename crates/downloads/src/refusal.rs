@@ -24,6 +24,8 @@ pub enum Reason {
     /// The server's own answer.
     Status(u16),
     Failed(String),
+    /// With what git said. It is no passing fault of the network.
+    NotCloned(String),
 }
 
 impl Reason {
@@ -72,6 +74,7 @@ impl fmt::Display for Refusal {
                 f,
                 "{url} could not be downloaded: the server answers {status}"
             ),
+            Reason::NotCloned(why) => write!(f, "{url} could not be cloned: {why}"),
             Reason::Failed(why) => write!(f, "{url} could not be downloaded: {why}"),
         }
     }

@@ -1,14 +1,14 @@
 //! Clones a repository. No hook or filter runs.
 
 use buildmend_host::archive;
-use buildmend_model::{Error, Result, Source};
+use buildmend_model::{Error, Event, Result, Source};
 use buildmend_network::registries;
 use buildmend_provision::Provisioner;
 use camino::Utf8Path;
 use jiff::Timestamp;
 
 use crate::git::{Git, failure};
-use crate::obtained::{EARLIEST_EPOCH, Obtained};
+use crate::obtained::{EARLIEST_EPOCH, EmptySubmodule, Obtained};
 use crate::{archives, git_directory, submodules, tree};
 
 /// The last clone of a remote source is kept. It serves under `--offline`, and for whoever names its very commit.
@@ -23,26 +23,36 @@ pub(crate) fn check_out(
         revision: revision.map(Into::into),
     };
     let (asked, shown, is_local) = (at(revision), at(None).to_string(), url.starts_with("file:"));
-    let (commit, committed) =
-        match archives::still_good(provisioner, &asked, revision).filter(|_| !is_local) {
-            Some(kept) => {
-                archive::unpack(&kept.path(provisioner), into, &provisioner.reporter)?;
-                (kept.version.unwrap_or_default(), kept.released)
+    let kept = archives::still_good(provisioner, &asked, revision).filter(|_| !is_local);
+    let Cloned {
+        commit,
+        committed,
+        uncloned,
+    } = match kept {
+        Some(kept) => {
+            archive::unpack(&kept.path(provisioner), into, &provisioner.reporter)?;
+            Cloned {
+                commit: kept.version.unwrap_or_default(),
+                committed: kept.released,
+                uncloned: Vec::new(),
             }
-            None if is_local => clone(provisioner, url, revision, &shown, into)?,
-            None => {
-                registries::need_network(&asked.to_string())?;
-                let (commit, committed) = clone(provisioner, url, revision, &shown, into)?;
-                archives::keep_clone(
-                    provisioner,
-                    [&asked, &at(Some(&commit))],
-                    &commit,
-                    committed,
-                    into,
-                )?;
-                (commit, committed)
+        }
+        None if is_local => clone(provisioner, url, revision, &shown, into)?,
+        None => {
+            registries::need_network(&asked.to_string())?;
+            let cloned = clone(provisioner, url, revision, &shown, into)?;
+            // What is missing may be there the next time.
+            if cloned.uncloned.is_empty() {
+                let names = [&asked, &at(Some(&cloned.commit))];
+                archives::keep_clone(provisioner, names, &cloned.commit, cloned.committed, into)?;
             }
-        };
+            cloned
+        }
+    };
+    for EmptySubmodule { path, .. } in &uncloned {
+        let text = format!("the submodule {path} cannot be cloned, and stays empty");
+        provisioner.reporter.send(Event::Notice(&text));
+    }
     let name = shown
         .trim_end_matches('/')
         .trim_end_matches(".git")
@@ -57,18 +67,25 @@ pub(crate) fn check_out(
         epoch: committed
             .map_or(0, Timestamp::as_second)
             .max(EARLIEST_EPOCH),
+        uncloned,
         ..Obtained::new(exact, name, tree::hash(into)?, into)
     })
 }
 
-/// Gives the commit, and its time. `shown` is `url` without its login.
+struct Cloned {
+    commit: String,
+    committed: Option<Timestamp>,
+    uncloned: Vec<EmptySubmodule>,
+}
+
+/// `shown` is `url` without its login.
 fn clone(
     provisioner: &Provisioner,
     url: &str,
     revision: Option<&str>,
     shown: &str,
     into: &Utf8Path,
-) -> Result<(String, Option<Timestamp>)> {
+) -> Result<Cloned> {
     // A repository from elsewhere may not pull this machine's repositories in as its submodules.
     let protocols = if url.starts_with("file:") {
         "file:git:http:https:ssh"
@@ -112,11 +129,12 @@ fn clone(
     })?;
     let commit = commit.lines().last().unwrap_or_default();
     git(&["checkout", "--quiet", "--detach", commit])?.map_err(|log| failure(shown, &log))?;
-    submodules::check_out(&users, url, into)?;
+    let uncloned = submodules::check_out(&users, url, into)?;
     let committed = git(&["show", "--no-patch", "--no-show-signature", "--format=%cI"])?;
     git_directory::remove_credentials(into, &provisioner.reporter)?;
-    Ok((
-        commit.into(),
-        committed.ok().and_then(|time| time.parse().ok()),
-    ))
+    Ok(Cloned {
+        commit: commit.into(),
+        committed: committed.ok().and_then(|time| time.parse().ok()),
+        uncloned,
+    })
 }

@@ -1,25 +1,17 @@
 //! Fills the submodules that a folder or an archive has left empty, where their commits are known.
 
-use buildmend_downloads::{Downloads, Refusal, gitlinks};
+use buildmend_downloads::{Downloads, gitlinks};
 use buildmend_host::{files, programs};
 use buildmend_model::secrets::url_without_secrets;
 use buildmend_model::{Result, Source};
 use buildmend_provision::Provisioner;
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use url::Url;
 
-use crate::Obtained;
+use crate::obtained::{EmptySubmodule, Obtained};
 use crate::submodules::over_https;
 
 const MOST_LEVELS: usize = 16;
-
-#[derive(Debug, Clone)]
-pub struct EmptySubmodule {
-    /// Within the source.
-    pub path: Utf8PathBuf,
-    /// None where nothing says which commit it is at, or its address is not one of the web.
-    pub refusal: Option<Refusal>,
-}
 
 /// Gives those that stay empty.
 pub fn fill(
@@ -29,7 +21,10 @@ pub fn fill(
     copy: &Utf8Path,
 ) -> Result<Vec<EmptySubmodule>> {
     // A clone has had its own checked out.
-    if !copy.join(".gitmodules").is_file() || matches!(source.exact, Source::Git { .. }) {
+    if matches!(source.exact, Source::Git { .. }) {
+        return Ok(source.uncloned.clone());
+    }
+    if !copy.join(".gitmodules").is_file() {
         return Ok(Vec::new());
     }
     let Ok(git) = provisioner.git() else {

@@ -87,17 +87,21 @@ impl<'a> Git<'a> {
     }
 }
 
-pub(crate) fn failure(what: &str, log: &str) -> Error {
-    let why = mask_secrets(
-        log.lines()
-            .find(|line| line.starts_with("fatal:"))
-            .unwrap_or(log)
-            .trim_start_matches("fatal: "),
-    );
-    let is_network = ["resolve host", "onnect", "timed out", "early EOF"]
+/// What git's output says has gone wrong.
+pub(crate) fn complaint(log: &str) -> String {
+    let fatal = log.lines().find_map(|line| line.strip_prefix("fatal: "));
+    mask_secrets(fatal.unwrap_or(log)).to_string()
+}
+
+pub(crate) fn is_of_the_network(log: &str) -> bool {
+    ["resolve host", "onnect", "timed out", "early EOF"]
         .iter()
-        .any(|sign| log.contains(sign));
-    if is_network {
+        .any(|sign| log.contains(sign))
+}
+
+pub(crate) fn failure(what: &str, log: &str) -> Error {
+    let why = complaint(log);
+    if is_of_the_network(log) {
         Error::unreachable(what, &why)
     } else {
         Error::input(

@@ -23,7 +23,7 @@ pub use cargo_registry::index_path;
 pub use git::Git;
 pub use git_directory::GitDirectory;
 pub use obtain::obtain;
-pub use obtained::Obtained;
+pub use obtained::{EmptySubmodule, Obtained};
 pub use pypi::python_releases;
 pub use recipe::Recipe;
 pub use requests::{absolute, make_absolute, request_for};

@@ -1,5 +1,6 @@
 //! What is known of a source once it has been copied.
 
+use buildmend_downloads::Refusal;
 use buildmend_model::{BuildSystem, Fix, Source};
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
@@ -9,6 +10,14 @@ use crate::tree;
 
 /// The earliest time that a zip file, and so a wheel, can hold.
 pub(crate) const EARLIEST_EPOCH: i64 = 315_532_800;
+
+#[derive(Debug, Clone)]
+pub struct EmptySubmodule {
+    /// Within the source.
+    pub path: Utf8PathBuf,
+    /// None where nothing says which commit it is at, or its address is not one of the web.
+    pub refusal: Option<Refusal>,
+}
 
 #[derive(Debug)]
 pub struct Obtained {
@@ -31,6 +40,8 @@ pub struct Obtained {
     pub repository: Option<GitDirectory>,
     /// The code in the user's folder that git ignores, and that is therefore not in the copy.
     pub ignored_code: Vec<Utf8PathBuf>,
+    /// The submodules of a git URL that could not be had.
+    pub(crate) uncloned: Vec<EmptySubmodule>,
     /// The packages that its distribution builds it with.
     pub dependencies: Vec<Fix>,
     /// Those that `debian/rules` needs besides. None for a source that is not built by that.
@@ -55,6 +66,7 @@ impl Obtained {
             system: None,
             repository: None,
             ignored_code: Vec::new(),
+            uncloned: Vec::new(),
             dependencies: Vec::new(),
             packaging: None,
         }

@@ -1,22 +1,31 @@
 //! Checks out a clone's submodules. A stranger chose their addresses, so the user's credentials go only to the host and
 //! the owner of the source itself.
 
+use buildmend_downloads::{Reason, Refusal};
 use buildmend_host::files;
 use buildmend_model::secrets::url_without_secrets;
-use buildmend_model::{Error, Problem, Result};
+use buildmend_model::{Error, Result};
 use camino::Utf8Path;
 use url::Url;
 
-use crate::git::{Git, failure};
+use crate::git::{Git, complaint, failure, is_of_the_network};
+use crate::obtained::EmptySubmodule;
 
 const MOST_LEVELS: usize = 16;
 /// The user's settings that say how to reach a server, and not who is asking.
 const OF_THE_NETWORK: &str =
-    r"^(http\.(proxy|sslcainfo|sslcapath|sslverify|sslbackend)|url\.(http|file).*\.insteadof)$";
+    r"^(http\.(proxy|sslcainfo|sslcapath|sslverify|sslbackend)|url\.(http|file:|/).*\.insteadof)$";
+const ANONYMOUS: &str = "a submodule of another host or owner is cloned without your credentials; if you trust the \
+    project, clone it yourself and build its folder";
 
-pub(crate) fn check_out(users: &Git<'_>, source: &str, clone: &Utf8Path) -> Result<()> {
+/// Gives those that cannot be had. Many hold data, or code for other platforms, so the build goes on without them.
+pub(crate) fn check_out(
+    users: &Git<'_>,
+    source: &str,
+    clone: &Utf8Path,
+) -> Result<Vec<EmptySubmodule>> {
     if !clone.join(".gitmodules").is_file() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     // A repository on this machine belongs with the one that it was cloned from.
     let origin = match source.strip_prefix("file://") {
@@ -27,55 +36,95 @@ pub(crate) fn check_out(users: &Git<'_>, source: &str, clone: &Utf8Path) -> Resu
     };
     let home = clone.with_extension("home");
     fs_err::create_dir_all(&home)?;
+    let mut mirrored = Vec::new();
     for (key, value) in users.settings(clone, &["--get-regexp", OF_THE_NETWORK])? {
-        if !key.contains('@') {
-            let _ = users.run(
-                &home,
-                &["config", "--file", ".gitconfig", "--add", &key, &value],
-            )?;
+        if key.contains('@') {
+            continue;
+        }
+        let _ = users.run(
+            &home,
+            &["config", "--file", ".gitconfig", "--add", &key, &value],
+        )?;
+        if key.ends_with(".insteadof") {
+            mirrored.push(value);
         }
     }
     let mut anonymous = users.clone();
-    (anonymous.protocols, anonymous.anonymous_home) = (
-        users.protocols.trim_end_matches(":ssh"),
-        Some(home.as_path()),
-    );
-    let checked_out = Submodules {
+    anonymous.protocols = users.protocols.trim_end_matches(":ssh");
+    anonymous.anonymous_home = Some(&home);
+    let submodules = Submodules {
         users,
         anonymous,
         owner: owner_of(&origin),
-    }
-    .check_out(clone, MOST_LEVELS);
+        mirrored,
+        clone,
+    };
+    let empty = submodules.check_out(clone, MOST_LEVELS);
     files::remove_tree(&home)?;
-    checked_out
+    empty
 }
 
 struct Submodules<'a> {
     users: &'a Git<'a>,
     anonymous: Git<'a>,
     owner: Option<String>,
+    /// The starts of the addresses that the user's `insteadOf` leads elsewhere.
+    mirrored: Vec<String>,
+    clone: &'a Utf8Path,
+}
+
+struct Submodule {
+    /// Of its settings, such as `submodule.zlib`.
+    section: String,
+    path: String,
+    url: String,
 }
 
 impl Submodules<'_> {
-    fn check_out(&self, repository: &Utf8Path, levels: usize) -> Result<()> {
-        let paths = self.users.settings(
-            repository,
-            &[
-                "--file",
-                ".gitmodules",
-                "--get-regexp",
-                r"^submodule\..*\.path$",
-            ],
-        )?;
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let levels = levels.checked_sub(1).ok_or_else(|| {
-            Error::input(
+    fn check_out(&self, repository: &Utf8Path, levels: usize) -> Result<Vec<EmptySubmodule>> {
+        let submodules = self.list(repository)?;
+        if levels == 0 && !submodules.is_empty() {
+            return Err(Error::input(
                 format!("submodules are nested more than {MOST_LEVELS} deep"),
                 "check them for a cycle",
-            )
-        })?;
+            ));
+        }
+        // Each is made inactive until its turn, since one path can match those of others.
+        for submodule in &submodules {
+            self.set(repository, submodule, "active", "false")?;
+        }
+        let mut empty = Vec::new();
+        for submodule in &submodules {
+            self.set(repository, submodule, "active", "true")?;
+            let refusal = self.update(repository, submodule)?;
+            let Some(folder) = files::contained(repository, &submodule.path) else {
+                continue;
+            };
+            if refusal.is_some() {
+                self.set(repository, submodule, "active", "false")?;
+                // git may have cloned it, and then not found the commit.
+                files::remove_file(&folder.join(".git"))?;
+                let within = repository.strip_prefix(self.clone).unwrap_or("".into());
+                empty.push(EmptySubmodule {
+                    path: within.join(&submodule.path),
+                    refusal,
+                });
+            } else if folder.join(".git").exists() {
+                empty.extend(self.check_out(&repository.join(&submodule.path), levels - 1)?);
+            }
+        }
+        Ok(empty)
+    }
+
+    fn list(&self, repository: &Utf8Path) -> Result<Vec<Submodule>> {
+        let of_paths = r"^submodule\..*\.path$";
+        let paths = self.users.settings(
+            repository,
+            &["--file", ".gitmodules", "--get-regexp", of_paths],
+        )?;
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
         // This makes relative addresses whole, and passes over entries that the commit has no submodule for.
         self.users
             .run(repository, &["submodule", "--quiet", "init"])?
@@ -84,55 +133,91 @@ impl Submodules<'_> {
             repository,
             &["--local", "--get-regexp", r"^submodule\..*\.url$"],
         )?;
-        // Each is made inactive until its turn, since one path can match those of others.
-        let set = |key: &str, value: &str| {
-            self.users
-                .run(repository, &["config", "--", key, value])
-                .map(drop)
-        };
-        let name = |key: &str| {
-            key.rsplit_once('.')
-                .map(|(name, _)| name.to_owned())
-                .unwrap_or_default()
-        };
-        urls.iter()
-            .try_for_each(|(key, _)| set(&format!("{}.active", name(key)), "false"))?;
-        for (key, url) in &urls {
-            let Some((_, path)) = paths.iter().find(|(other, _)| name(other) == name(key)) else {
-                continue;
-            };
-            let is_own = self.owner.is_some() && owner_of(url) == self.owner;
-            let shown = url_without_secrets(url);
-            if !is_own {
-                set(key, &over_https(&shown))?;
-            }
-            set(&format!("{}.active", name(key)), "true")?;
-            let git = if is_own { self.users } else { &self.anonymous };
-            let update = [
-                "--literal-pathspecs",
-                "submodule",
-                "--quiet",
-                "update",
-                "--checkout",
-                "--",
-                path,
-            ];
-            git.run(repository, &update)?.map_err(|log| match failure(&format!("the submodule {shown}"), &log) {
-                Error::Input(Problem { message, .. }) if !is_own => Error::input(
-                    message,
-                    "a submodule of another host or owner is cloned without your credentials; if you trust the \
-                     project, clone it yourself and build its folder",
-                ),
-                other => other,
-            })?;
-            if let Some(folder) =
-                files::contained(repository, path).filter(|folder| folder.join(".git").exists())
-            {
-                self.check_out(&folder, levels)?;
+        let mut submodules = Vec::new();
+        for (key, url) in urls {
+            let section = key.strip_suffix(".url").unwrap_or(&key);
+            let of_its_path = format!("{section}.path");
+            if let Some((_, path)) = paths.iter().find(|(key, _)| *key == of_its_path) {
+                submodules.push(Submodule {
+                    section: section.into(),
+                    path: path.clone(),
+                    url,
+                });
             }
         }
-        Ok(())
+        Ok(submodules)
     }
+
+    fn set(&self, repository: &Utf8Path, of: &Submodule, key: &str, value: &str) -> Result<()> {
+        let key = format!("{}.{key}", of.section);
+        self.users
+            .run(repository, &["config", "--", &key, value])
+            .map(drop)
+    }
+
+    /// Gives the reason if it cannot be had.
+    fn update(&self, repository: &Utf8Path, submodule: &Submodule) -> Result<Option<Refusal>> {
+        let is_own = self.owner.is_some() && owner_of(&submodule.url) == self.owner;
+        let shown = url_without_secrets(&submodule.url);
+        let (git, addresses) = if is_own {
+            (self.users, own_addresses(&submodule.url, &self.mirrored))
+        } else {
+            (&self.anonymous, public_addresses(&shown, &self.mirrored))
+        };
+        let update = [
+            "--literal-pathspecs",
+            "submodule",
+            "--quiet",
+            "update",
+            "--checkout",
+            "--",
+            &submodule.path,
+        ];
+        let mut log = "its address leads out of your mirror".to_owned();
+        for address in addresses {
+            self.set(repository, submodule, "url", &address)?;
+            match git.run(repository, &update)? {
+                Ok(_) => return Ok(None),
+                Err(said) => log = said,
+            }
+        }
+        let why = complaint(&log);
+        let reason = if is_of_the_network(&log) {
+            Reason::Failed(why)
+        } else if is_own {
+            Reason::NotCloned(why)
+        } else {
+            Reason::NotCloned(format!("{why} ({ANONYMOUS})"))
+        };
+        Ok(Some(Refusal { url: shown, reason }))
+    }
+}
+
+fn is_mirrored(address: &str, mirrored: &[String]) -> bool {
+    mirrored.iter().any(|start| address.starts_with(start))
+}
+
+/// Those to try, in order. Large hosts have turned git's own protocol off, and let it time out.
+fn own_addresses(address: &str, mirrored: &[String]) -> Vec<String> {
+    match address.strip_prefix("git://") {
+        Some(rest) if !is_mirrored(address, mirrored) => {
+            vec![format!("https://{rest}"), address.into()]
+        }
+        _ => vec![address.into()],
+    }
+}
+
+/// The same, for a submodule that gets no credentials.
+fn public_addresses(address: &str, mirrored: &[String]) -> Vec<String> {
+    let mut addresses = if is_mirrored(address, mirrored) {
+        vec![address.into()]
+    } else {
+        own_addresses(&over_https(address), mirrored)
+    };
+    // It could climb out of a mirror's folder, to the user's other repositories.
+    let may_climb = |address: &str| address.contains("..") || address.contains('%');
+    addresses.retain(|address| !(is_mirrored(address, mirrored) && may_climb(address)));
+    addresses
 }
 
 /// Also `user@host:path`.
@@ -192,5 +277,22 @@ mod tests {
             over_https("git@code.example:bo/a.git"),
             "https://code.example/bo/a.git"
         );
+    }
+
+    #[test]
+    fn a_public_address_is_tried_over_https_unless_the_user_has_a_mirror_for_it() {
+        let mirrored = ["git@near.example:".into(), "https://near.example/".into()];
+        for (written, tried) in [
+            ("git@far.example:a/b", &["https://far.example/a/b"][..]),
+            (
+                "git://far.example/a/b",
+                &["https://far.example/a/b", "git://far.example/a/b"],
+            ),
+            ("git@near.example:a/b", &["git@near.example:a/b"]),
+            ("https://near.example/../private", &[]),
+            ("https://near.example/%2e%2e/private", &[]),
+        ] {
+            assert_eq!(public_addresses(written, &mirrored), tried, "{written}");
+        }
     }
 }

@@ -4,7 +4,7 @@ use buildmend_model::text::one_line;
 use buildmend_model::transcript::in_source;
 use buildmend_model::{BuildSystem, Fix, ResolvedEnv, Result, Shortfall, Stage, Used};
 use buildmend_provision::Environment;
-use buildmend_source::empty_submodules::EmptySubmodule;
+use buildmend_source::EmptySubmodule;
 use camino::Utf8PathBuf;
 
 use super::{Builder, Start};

@@ -30,8 +30,8 @@ use buildmend_model::{
 };
 use buildmend_provision::{BuildEnv, Provisioner};
 use buildmend_sandbox::Finished;
+use buildmend_source::EmptySubmodule;
 use buildmend_source::Obtained;
-use buildmend_source::empty_submodules::EmptySubmodule;
 use camino::Utf8PathBuf;
 pub use preparation::Preparation;
 pub use reproduction::Reproduction;

@@ -283,9 +283,9 @@ fn credentials_go_only_to_submodules_of_the_sources_own_host_and_owner() {
         mirror.url("ann/names.git"),
         mirror.url_with_login("ann/climbs.git"),
     ] {
-        place
-            .build(&[&source, "--no-cache"])
-            .refused(2, "without your credentials");
+        let record = place.build(&[&source, "--no-cache"]).failed();
+        let cause = record["rounds"][0]["causes"][0]["text"].as_str().unwrap();
+        assert!(cause.contains("without your credentials"), "{cause}");
         let requests = mirror.requests();
         let to_another: Vec<_> = requests
             .iter()

@@ -103,6 +103,44 @@ fn a_git_url_is_built_at_its_revision_with_its_submodules() {
 }
 
 #[test]
+fn a_submodule_comes_from_the_users_mirror_and_one_that_is_gone_fails_only_a_build_that_needs_it() {
+    let place = Place::new();
+    let settings = format!(
+        "[url {:?}]\ninsteadOf = git@127.0.0.1:ann/",
+        place.path("mirror/")
+    );
+    let modules = "[submodule \"part\"]\npath = part\nurl = git@127.0.0.1:ann/part\n\
+        [submodule \"data\"]\npath = game/data\nurl = git@127.0.0.1:ann/gone";
+    place
+        .script_project("p", "ls part/file $ALSO")
+        .write(&[
+            ("gitconfig", &settings),
+            ("p/.gitmodules", modules),
+            ("mirror/part/file", ""),
+        ])
+        .commit("mirror/part");
+    place
+        .shell("git clone -q mirror/part p/part; git clone -q mirror/part p/game/data")
+        .exits(0);
+    place.commit("p");
+    let url = format!("file://{}", place.path("p").display());
+    let settings = place.path("gitconfig");
+    let place = place.with("GIT_CONFIG_GLOBAL", settings);
+
+    let record = place.build(&[&url, "--no-cache"]).passed();
+    let left_out = record["work"]["left_out"].as_array().unwrap();
+    let about_data = "the submodule game/data is empty: git@127.0.0.1:ann/gone could not be cloned";
+    assert!(
+        left_out.len() == 1 && left_out[0].as_str().unwrap().starts_with(about_data),
+        "{left_out:?}"
+    );
+    let record = place
+        .build(&[&url, "--no-cache", "--env=ALSO=game/data/file"])
+        .failed();
+    assert_eq!(record["stopped"], "download");
+}
+
+#[test]
 fn a_commit_is_cloned_once_and_a_branch_each_time_even_with_no_git_on_the_machine() {
     let (mirror, place) = (
         Mirror::start(),
