@@ -152,7 +152,7 @@ impl Activity {
                     Some(Used::Rust)
                 }
                 Compiler::Rustdoc => Some(Used::Rustdoc),
-                Compiler::Rustc | Compiler::Other => None,
+                Compiler::Rustc | Compiler::Cross | Compiler::Other => None,
             });
             let is_a_driver = matches!(compiler, Compiler::Native { .. }) && !has_any(&["-cc1"]);
             if is_a_driver

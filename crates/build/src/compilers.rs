@@ -9,7 +9,9 @@ pub(crate) enum Compiler {
     Nvcc,
     Rustc,
     Rustdoc,
-    /// One for another machine or language.
+    /// gcc or clang with another machine's triple before its name.
+    Cross,
+    /// One for another language, or a script around another compiler.
     Other,
 }
 
@@ -33,6 +35,9 @@ impl Compiler {
             "cc" | "gcc" | "clang" | "c++" | "g++" | "clang++" if is_native => Some(Self::Native {
                 is_cxx: driver.ends_with("++"),
             }),
+            "cc" | "gcc" | "clang" | "c++" | "g++" | "clang++" if target.contains('-') => {
+                Some(Self::Cross)
+            }
             "cc" | "gcc" | "clang" | "c++" | "g++" | "clang++" => Some(Self::Other),
             "gfortran" | "f95" | "flang" | "hipcc" | "tcc" | "icx" | "icpx" | "nasm" | "yasm" => {
                 Some(Self::Other)
@@ -61,13 +66,10 @@ mod tests {
             Compiler::named("clang-20"),
             Some(Compiler::Native { is_cxx: false })
         );
-        for other in [
-            "arm-none-eabi-gcc",
-            "x86_64-w64-mingw32-gcc-posix",
-            "musl-gcc",
-        ] {
-            assert_eq!(Compiler::named(other), Some(Compiler::Other), "{other}");
+        for cross in ["arm-none-eabi-gcc", "x86_64-w64-mingw32-gcc-posix"] {
+            assert_eq!(Compiler::named(cross), Some(Compiler::Cross), "{cross}");
         }
+        assert_eq!(Compiler::named("musl-gcc"), Some(Compiler::Other));
         for helper in ["gcc-ar-12", "clang-format", "cc1", "ccache", "cpp", ""] {
             assert_eq!(Compiler::named(helper), None, "{helper}");
         }

@@ -5,6 +5,8 @@ use buildmend_model::{
     BuildSystem, Error, Fix, Mode, Origin, Platform, Request, Result, Stage, Step, Target,
 };
 
+use crate::emulation::emulator;
+
 const CROSS_FILE: &str = "buildmend-cross.ini";
 
 fn tool(target: Target, name: &str) -> String {
@@ -34,12 +36,6 @@ fn tools(target: Target) -> Vec<(&'static str, String)> {
         all.into_iter()
             .map(|(variable, name)| (variable, tool(target, name))),
     )
-}
-
-/// The program that runs its programs here. None for Windows.
-fn emulator(target: Target) -> Option<String> {
-    let processor = target.multiarch().split('-').next()?;
-    (!target.is_windows()).then(|| format!("qemu-{processor}"))
 }
 
 /// Adds the packages and the variables of its target, which the user's own variables override.

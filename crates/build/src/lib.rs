@@ -9,6 +9,7 @@ mod commands;
 mod compile_cache;
 mod compilers;
 mod cross;
+pub mod emulation;
 mod features;
 mod file_trace;
 mod gpu_code;

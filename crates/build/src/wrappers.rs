@@ -37,8 +37,9 @@ pub(crate) fn install(
         environment.set("NVCC_APPEND_FLAGS", format!("{earlier} {flags}").trim());
     }
     let of_fixes = Fix::all_flags(fixes);
+    let has_fixes = of_fixes.iter().any(|flags| !flags.is_empty());
     if chosen.is_none()
-        && of_fixes.iter().all(String::is_empty)
+        && !has_fixes
         && VARIABLES
             .iter()
             .all(|name| !request.side_flags.contains_key(*name))
@@ -51,36 +52,17 @@ pub(crate) fn install(
     } else {
         workspace.helper("checked-sources", &list)?
     };
-    let script = |original: &str, gcc_prefix: &str| {
-        let [cc, cxx] = chosen
-            .map(|pair| pair.each_ref().map(|program| program.as_str()))
-            .unwrap_or_default();
-        let values = [
-            ("chosen_cc", cc),
-            ("chosen_cxx", cxx),
-            ("original", original),
-            ("gcc_prefix", gcc_prefix),
-            ("checked_sources", &list),
-        ];
-        let values = values.map(|(name, value)| format!("{name}={}\n", quoted(value)));
-        let flags = VARIABLES.map(|name| {
-            flags_function(
-                name,
-                request.side_flags.get(name).map_or("", String::as_str),
-            )
-        });
-        let names = FlagVariable::ALL
-            .iter()
-            .map(|variable| variable.name().to_lowercase());
-        let of_fixes: String = names
-            .zip(&of_fixes)
-            .map(|(name, flags)| format!("fix_{name}={}\n", quoted(flags)))
-            .collect();
-        SCRIPT.replacen(
-            "# SETTINGS\n",
-            &(values.concat() + &of_fixes + &flags.concat()),
-            1,
-        )
+    let native = Script {
+        chosen,
+        side_flags: &request.side_flags,
+        of_fixes: &of_fixes,
+        checked_sources: &list,
+    };
+    // A toolchain and a side's flags are for this machine.
+    let cross = Script {
+        chosen: None,
+        side_flags: &BTreeMap::new(),
+        ..native
     };
 
     let mounts = environment.mounts.clone();
@@ -89,17 +71,30 @@ pub(crate) fn install(
         .and_then(|[cc, _]| cc.ancestors().nth(2))
         .filter(|prefix| !prefix.starts_with("/usr"));
     for program in compilers_on_path(environment) {
-        names.extend(program.file_name().map(String::from));
+        names.extend(
+            program
+                .file_name()
+                .filter(|name| is_native(name))
+                .map(String::from),
+        );
         let Some(real) = Mount::resolve(&mounts, &program).filter(|real| real.sources[0].is_file())
         else {
             continue;
         };
-        // It may be a link to ccache. The chosen ones are reached through `PATH`, and must stay where they are.
+        let (script, parts) = match real.path.file_name().and_then(Compiler::named) {
+            Some(Compiler::Native { .. }) => (&native, "lib/gcc"),
+            Some(Compiler::Cross) if !has_fixes => continue,
+            // Debian keeps those for its other architectures apart.
+            Some(Compiler::Cross) if real.path.as_str().contains("-linux-gnu") => {
+                (&cross, "lib/gcc-cross")
+            }
+            Some(Compiler::Cross) => (&cross, "lib/gcc"),
+            // It may be a link to ccache.
+            _ => continue,
+        };
+        // The chosen ones are reached through `PATH`, and must stay where they are.
         let is_chosen = own_prefix.is_some_and(|prefix| real.path.starts_with(prefix));
-        if !real.path.file_name().is_some_and(is_native)
-            || is_chosen
-            || !wrapped.insert(real.path.clone())
-        {
+        if is_chosen || !wrapped.insert(real.path.clone()) {
             continue;
         }
         // gcc finds its parts from its own path. Its messages are to name them as they would without a wrapper.
@@ -107,18 +102,13 @@ pub(crate) fn install(
             .path
             .ancestors()
             .nth(2)
-            .map(|prefix| prefix.join("lib/gcc"));
+            .map(|prefix| prefix.join(parts));
         let parts = parts
             .filter(|parts| Mount::resolve(&mounts, parts).is_some())
             .map(|parts| format!("{parts}/"));
         let name = format!("wrapped/{}", files::short_hash(real.path.as_str()));
-        workspace.helper(
-            &name,
-            &script(
-                &format!("{ORIGINALS}{}", real.path),
-                &parts.unwrap_or_default(),
-            ),
-        )?;
+        let original = format!("{ORIGINALS}{}", real.path);
+        workspace.helper(&name, &script.text(&original, &parts.unwrap_or_default()))?;
         environment.mounts.push(Mount::read_only(
             workspace.path("helpers").join(name),
             &real.path,
@@ -140,7 +130,7 @@ pub(crate) fn install(
             .map(String::as_str)
             .chain(["cc", "c++", "gcc", "g++"])
         {
-            workspace.helper(&format!("compilers/{name}"), &script("", ""))?;
+            workspace.helper(&format!("compilers/{name}"), &native.text("", ""))?;
         }
         environment.prepend("PATH", &format!("{HELPERS}/compilers"));
         for (variable, program) in ["CC", "CXX"].into_iter().zip(chosen.into_iter().flatten()) {
@@ -162,6 +152,41 @@ pub(crate) fn install(
     Ok(())
 }
 
+/// The settings of the script that stands in for a compiler.
+struct Script<'a> {
+    chosen: Option<&'a [Utf8PathBuf; 2]>,
+    side_flags: &'a BTreeMap<String, String>,
+    /// One text for each [`FlagVariable`].
+    of_fixes: &'a [String],
+    checked_sources: &'a str,
+}
+
+impl Script<'_> {
+    fn text(&self, original: &str, gcc_prefix: &str) -> String {
+        let [cc, cxx] = match self.chosen {
+            Some([cc, cxx]) => [cc.as_str(), cxx.as_str()],
+            None => ["", ""],
+        };
+        let mut settings = String::new();
+        for (name, value) in [
+            ("chosen_cc", cc),
+            ("chosen_cxx", cxx),
+            ("original", original),
+            ("gcc_prefix", gcc_prefix),
+            ("checked_sources", self.checked_sources),
+        ] {
+            settings += &format!("{name}={}\n", quoted(value));
+        }
+        for (variable, flags) in FlagVariable::ALL.iter().zip(self.of_fixes) {
+            settings += &format!("fix_{}={}\n", variable.name().to_lowercase(), quoted(flags));
+        }
+        for name in VARIABLES {
+            settings += &flags_function(name, self.side_flags.get(name).map_or("", String::as_str));
+        }
+        SCRIPT.replacen("# SETTINGS\n", &settings, 1)
+    }
+}
+
 fn is_native(name: &str) -> bool {
     matches!(Compiler::named(name), Some(Compiler::Native { .. }))
 }
@@ -181,7 +206,7 @@ fn compilers_on_path(environment: &Environment) -> Vec<Utf8PathBuf> {
     let programs = folders.iter().flat_map(|(folder, sources)| {
         let names = sources.iter().flat_map(|source| files::names_in(source));
         names
-            .filter(|name| is_native(name))
+            .filter(|name| is_native(name) || Compiler::named(name) == Some(Compiler::Cross))
             .map(|name| folder.join(name))
     });
     programs.collect()

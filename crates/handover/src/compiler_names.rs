@@ -1,4 +1,4 @@
-//! The names under which a build may call this machine's C and C++ compilers, each of which gets the wrapper.
+//! The names under which a build may call C and C++ compilers, each of which gets the wrapper.
 
 use std::collections::BTreeSet;
 
@@ -10,11 +10,9 @@ use regex::Regex;
 
 use crate::portable::Portable;
 
-/// Such as `gcc-12` and `x86_64-linux-gnu-g++`, and no cross compiler. It is for `grep -Ex` too.
-pub(crate) fn pattern(portable: &Portable<'_>) -> String {
-    let arch = portable.earlier.resolved_env.platform.arch();
-    format!("({arch}[a-z-]*-linux(-gnu)?-)?(cc|gcc|clang|(c|g|clang)[+][+])(-[0-9.]+)?")
-}
+/// Such as `gcc-12` and `aarch64-linux-gnu-g++`. It is for `grep -Ex` too.
+pub(crate) const PATTERN: &str =
+    "([a-z0-9_]+-[a-z0-9_-]+-)?(cc|gcc|clang|(c|g|clang)[+][+])(-[0-9.]+)?(-posix|-win32)?";
 
 /// Those that any machine has, and those that the fixes bring.
 pub(crate) fn known(portable: &Portable<'_>) -> BTreeSet<String> {
@@ -40,8 +38,7 @@ pub(crate) fn on_this_machine(portable: &Portable<'_>) -> BTreeSet<String> {
         ]);
     }
     let mut names = known(portable);
-    if let Ok(form) = Regex::new(&format!("^{}$", pattern(portable))) {
-        names.extend(candidates.into_iter().filter(|name| form.is_match(name)));
-    }
+    let form = Regex::new(&format!("^{PATTERN}$")).expect("a valid pattern");
+    names.extend(candidates.into_iter().filter(|name| form.is_match(name)));
     names
 }

@@ -137,6 +137,54 @@ fn make_is_given_the_compiler_and_a_build_that_ignores_it_fails() {
 }
 
 #[test]
+fn a_makefiles_tests_run_on_arm_however_it_starts_them() {
+    needs_namespaces!();
+    let place = Place::new();
+    let code = "#include <string.h>\n#include <sys/utsname.h>\n\
+        int main(int n, char **words) { struct utsname it; uname(&it); return strcmp(it.machine, words[1]); }";
+    let makefile = "main: main.c\ncheck: main\n\t./main $(MACHINE)\n\tcd . && ./main aarch64\n\
+        \ttimeout 60 ./main aarch64\n\tbash -c './main aarch64'\n\t./bare";
+    place.write(&[
+        ("p/Makefile", makefile),
+        ("p/main.c", code),
+        ("p/bare", "./main aarch64"),
+    ]);
+    place.shell("chmod +x p/bare").exits(0);
+    let test = |machine| place.build(&["p", BOOKWORM, ARM, "--no-cache", "--mode=test", machine]);
+    test("--env=MACHINE=x86_64").failed();
+    let record = test("--env=MACHINE=aarch64").passed();
+    assert_eq!(record["work"]["compiled"], 1);
+    let dockerfile = place.run(&["export", "last", "--as=dockerfile"]).exits(0);
+    for part in [
+        "-o /usr/local/lib/buildmend-emulate.so",
+        "RUN env LD_PRELOAD=/usr/local/lib/buildmend-emulate.so make check",
+    ] {
+        assert!(dockerfile.stdout.contains(part), "{}", dockerfile.stdout);
+    }
+}
+
+#[test]
+fn flags_for_old_code_reach_a_cross_compiler_and_hide_no_new_mistake() {
+    needs_namespaces!();
+    let place = Place::new();
+    place.write(&[
+        ("p/Makefile", "main: main.o other.o"),
+        ("p/main.c", "int shared; int main(void) { return shared; }"),
+        ("p/other.c", "int shared;"),
+    ]);
+    let record = place.build(&["p", BOOKWORM, ARM, "--no-cache"]).failed();
+    assert_eq!(record["stopped"], "own-code");
+    place.shell("touch -d 2012-01-01 p/*").exits(0);
+    for (target, format) in [(ARM, "b7 00"), ("--target=x86_64-w64-mingw32", "MZ")] {
+        let record = place
+            .build(&["p", BOOKWORM, target, "--no-cache", "--out=dist"])
+            .passed();
+        assert_eq!(each(&record["fixes"], "value"), ["-fcommon"]);
+        delivered(&place, format);
+    }
+}
+
+#[test]
 fn a_build_with_m32_gets_its_c_and_its_cxx_library_at_once() {
     needs_namespaces!();
     let place = Place::new();

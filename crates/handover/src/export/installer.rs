@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use buildmend_build::no_root;
+use buildmend_build::{emulation, no_root};
 use buildmend_model::shell::{between_quotes, quoted};
 use buildmend_model::{Error, Fix, Layer, Package, Result, Target};
 use buildmend_provision::{ADAPT_COMPILERS, Provisioner, cuda, layout};
@@ -170,12 +170,25 @@ impl Installer {
         ));
     }
 
+    /// For a container that runs a Makefile's tests for another machine.
+    pub(super) fn emulate(&mut self, portable: &Portable<'_>) {
+        let earlier = portable.earlier;
+        let source = self.folder.join("emulate.c");
+        if earlier.plan.iter().any(emulation::is_needed_by)
+            && let Some(command) =
+                emulation::compilation(&earlier.request, &source, emulation::EXPORTED)
+        {
+            self.write("emulate.c", emulation::SOURCE);
+            self.run(command);
+        }
+    }
+
     /// Links the wrapper under the name of each compiler that the machine has by then.
     fn wrap_compilers(&mut self, portable: &Portable<'_>) {
         let (wrapper, wrapped) = (self.folder.join(WRAPPER), self.folder.join(WRAPPED));
         let known = Vec::from_iter(compiler_names::known(portable)).join(" ");
         let programs = r#"printf %s "$PATH" | tr : '\000' | xargs -0 ls 2>/dev/null"#;
-        let pattern = quoted(&compiler_names::pattern(portable));
+        let pattern = quoted(compiler_names::PATTERN);
         self.run(format!(
             "chmod +x {wrapper} && mkdir -p {wrapped} && {{ printf '%s\\n' {known}; {programs} || true; }} | \\\n    \
              grep -Ex {pattern} | xargs -I @ ln -sf ../{WRAPPER} {wrapped}/@"

@@ -105,6 +105,7 @@ pub fn export(
         let mut installer = Installer::of(provisioner, &portable, packages, folder)?;
         if format != Format::Sh {
             installer.stand_in_for_root(&portable);
+            installer.emulate(&portable);
         }
         Ok(installer)
     };

@@ -10,6 +10,7 @@ use buildmend_provision::{Prerequisites, Spec};
 use targets::Targets;
 
 use super::{Folder, INSTALLED, System, captured, for_the_mode, made, run_step, run_steps};
+use crate::emulation;
 use crate::products::{self, Product};
 use crate::runner::{Flow, Runner};
 use crate::workspace::{OUT, Workspace};
@@ -201,8 +202,10 @@ impl Make {
             sealed.push(step.command_in_the_sandbox());
             plain.push(step.command);
         }
-        runner.revise_the_plan(&Step::new(Stage::Test, one_after_another(&plain)));
-        let job = runner.job(one_after_another(&sealed));
+        let plain = emulation::exported(runner.request, one_after_another(&plain));
+        runner.revise_the_plan(&Step::new(Stage::Test, plain));
+        let sealed = one_after_another(&sealed);
+        let job = runner.job(emulation::sealed(runner.request, runner.workspace, sealed)?);
         // automake has a `check` for every project, and a catch-all rule has any target.
         let may_be_empty = self.folder.has("Makefile.am")
             || self.kind == BuildSystem::Qmake
