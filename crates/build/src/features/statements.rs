@@ -17,7 +17,7 @@ const SETTING: &str = r"^[^[:alnum:]]*(?:(?:build |built |compile )?with |use |u
 const LACKING: [&str; 3] = [
     r"^[^[:alnum:]]*NAME(?: \([^)]*\))? support (?:is )?not (?:available|found)",
     r"NAME(?: library| headers?| development [a-z]+| toolkit| compiler)? (?:was |is )?not (?:found|available|detected)[.,;:! -].*(?:disabl|skip|without|will not|won't)",
-    r"(?:could not|couldn't|cannot|can't|unable to|did not) find (?:the )?NAME.*(?:disabl|skip|without|will not|won't)",
+    r"(?:could not|couldn't|cannot|can't|unable to|did not) find (?:the )?NAME.*(?:disabl|skip|(?:[,;:!-]|\. |\bso |ing ).*without|will not|won't)",
 ];
 /// It is off, perhaps by choice.
 const OFF: [&str; 3] = [
@@ -188,10 +188,12 @@ mod tests {
     fn probes_and_summaries_say_what_is_off() {
         let log = "*** WEBP support not available\n--- JPEG support available\n-- Could NOT find Frob (missing: A)\n\
             checking for pcap_open in -lpcap... no\nnvcc not found, skipping GPU builds\n  PNG support ....... no\n\
-            Run-time dependency gtk+-3.0 found: NO (tried pkgconfig)";
+            Run-time dependency gtk+-3.0 found: NO (tried pkgconfig)\nCannot find libtiff, going on without it";
         assert_eq!(
             off(log),
-            ["webp@1", "frob@3", "pcap@4", "cuda@5", "png@6", "gtk@7"]
+            [
+                "webp@1", "frob@3", "pcap@4", "cuda@5", "png@6", "gtk@7", "tiff@8"
+            ]
         );
     }
 
@@ -200,7 +202,8 @@ mod tests {
         let log = "checking for windows.h... no\nchecking for socket in -lsocket... no\nchecking for strlcpy... no\n\
             -- Could NOT find Doxygen\nRun-time dependency appleframeworks found: NO\n  Debug: no\nchecking for gawk... no\n\
             checking for ncurses/ncurses.h... no\nchecking for ncurses.h... yes\nchecking for zlib.h... yes\n\
-            checking for gzopen64 in -lz... no\n-- Could NOT find PNG\n-- Found PNG: /usr/lib/libpng.so";
+            checking for gzopen64 in -lz... no\n-- Could NOT find PNG\n-- Found PNG: /usr/lib/libpng.so\n\
+            Can't find dist packages without a MANIFEST file";
         assert_eq!(off(log), [""; 0]);
     }
 
