@@ -1,10 +1,11 @@
-//! The compiled files that a round's phases have left in their folders.
+//! The programs and libraries that a round's phases have left in their folders.
 
 use std::collections::{BTreeSet, HashSet};
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 
 use buildmend_model::Target;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::binary::{Kind, kind_of, machine_of};
 use crate::products::{self, Product};
@@ -19,12 +20,15 @@ pub(crate) struct Made {
     files: Vec<(Utf8PathBuf, Kind)>,
     /// The other names of shared libraries.
     links: Vec<Utf8PathBuf>,
+    /// The names of the scripts that were written from the project's templates.
+    scripts: Vec<String>,
 }
 
 impl Made {
     /// What came with the source or in a download has an older date, and a copy of that has its name and its size.
     pub(crate) fn in_workspace(workspace: &Workspace) -> Self {
         let (mut new, mut old, mut links) = (Vec::new(), HashSet::new(), Vec::new());
+        let (mut templates, mut written) = (HashSet::new(), Vec::new());
         let (folders, started) = (
             ["src", "out"].map(|name| workspace.path(name)),
             workspace.started(),
@@ -45,6 +49,11 @@ impl Made {
             if name.starts_with("conftest") || name.starts_with("lt-") {
                 continue;
             }
+            if let Some(stem) = name.strip_suffix(".in") {
+                templates.insert(stem.to_owned());
+            } else if is_new && file.is_file() && !name.contains('.') && name != "configure" {
+                written.push(from.clone());
+            }
             if file.is_symlink() {
                 if name.contains(".so") {
                     links.push(from);
@@ -61,9 +70,17 @@ impl Made {
         let files = new
             .into_iter()
             .filter_map(|(_, path)| kind_of(&path).map(|kind| (path, kind)));
+        let mut scripts = Vec::new();
+        for path in &written {
+            let name = path.file_name().unwrap_or_default();
+            if templates.contains(name) && is_a_script(path) {
+                scripts.push(name.into());
+            }
+        }
         Self {
             files: files.collect(),
             links,
+            scripts,
         }
     }
 
@@ -87,6 +104,10 @@ impl Made {
         if names.is_empty() && has_passed {
             names = of_kind(Kind::Object);
         }
+        // A configure step writes them, so in a failed build they show no progress.
+        if has_passed {
+            names.extend(self.scripts.iter().map(String::as_str));
+        }
         names
             .into_iter()
             .take(MOST_NAMES)
@@ -103,4 +124,10 @@ impl Made {
             .collect();
         !machines.is_empty() && !machines.contains(&target)
     }
+}
+
+fn is_a_script(path: &Utf8Path) -> bool {
+    let mut start = [0; 2];
+    let read = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == *b"#!"
 }

@@ -258,6 +258,20 @@ fn what_came_with_the_source_was_not_made() {
 }
 
 #[test]
+fn a_script_that_is_written_from_a_template_was_made_and_a_makefile_was_not() {
+    let place = Place::new();
+    let makefile = "all: main frobgrep rules\n%: %.in\n\tsed s/@X@/1/ $< >$@";
+    place.write(&[
+        ("p/Makefile", makefile),
+        ("p/main.c", MAIN),
+        ("p/frobgrep.in", "#!/bin/sh\necho @X@"),
+        ("p/rules.in", "X = @X@"),
+    ]);
+    let record = place.build(&["p", "--no-cache"]).passed();
+    assert_eq!(made(&record), ["frobgrep", "main"]);
+}
+
+#[test]
 fn of_two_build_systems_a_published_source_gets_the_one_that_its_readme_uses() {
     let place = Place::new();
     place.write(&[
