@@ -116,6 +116,10 @@ impl Builder<'_> {
                 .flat_map(|command| command.include_folders())
                 .collect();
         }
+        if attempt.failure.is_none() && self.has_built_only_what_is_vendored() {
+            let why = "this plan builds the code that the project has vendored, and not its own";
+            attempt.fall_short(Shortfall::NothingBuilt, why);
+        }
         self.note_empty_submodules(&mut attempt);
         self.describe_the_work(&mut attempt, is_traced);
         self.note_what_was_passed_over(&mut attempt);

@@ -4,6 +4,7 @@ use buildmend_facts::OtherPlan;
 use buildmend_facts::instructions::{self, Instructions};
 use buildmend_host::files;
 use buildmend_model::BuildSystem;
+use buildmend_model::transcript::in_source;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Builder;
@@ -93,16 +94,14 @@ impl Builder<'_> {
             let located = systems::main_build_below(&top, &self.source.name);
             all.extend(located.map(|(system, below)| Instructions::usual(system, &below)));
         }
+        let vendored = systems::vendored_in(&top);
         all.retain(|plan| {
             !plan.is_by_hand
+                && !vendored.holds(&plan.directory)
                 && !plan.runs_the_same_as(&current)
                 && !plan.directory.iter().any(is_aside)
         });
-        if all.is_empty() {
-            return Vec::new();
-        }
-        let fewest_sources =
-            (self.main_sources(&top.subdirectory).len() as u64 / SMALLEST_SHARE).max(1);
+        let fewest_sources = (vendored.own_sources.len() as u64 / SMALLEST_SHARE).max(1);
         let as_a_plan = |plan: Instructions| OtherPlan {
             system: plan.system,
             below: None,
@@ -116,6 +115,21 @@ impl Builder<'_> {
             instructions: Some(plan),
         };
         all.into_iter().map(as_a_plan).collect()
+    }
+
+    /// Whether a plan that the user did not choose has compiled its vendored code, and next to none of its own.
+    pub(super) fn has_built_only_what_is_vendored(&self) -> bool {
+        let (top, directory) = self.top_and_directory();
+        if self.request.instructions.is_none() && directory == "" {
+            return false;
+        }
+        let (vendored, start) = (systems::vendored_in(&top), in_source(&top.subdirectory));
+        let compiled = self.activity.sources.iter();
+        let (theirs, own): (Vec<_>, Vec<_>) = compiled
+            .filter_map(|source| source.strip_prefix(&start).ok())
+            .partition(|source| vendored.holds(source));
+        let fewest = (vendored.own_sources.len() as u64 / SMALLEST_SHARE).max(1);
+        !theirs.is_empty() && (own.len() as u64) < fewest
     }
 
     fn main_sources(&self, directory: &Utf8Path) -> Vec<Utf8PathBuf> {

@@ -95,8 +95,11 @@ fn without_build_files(top: &Folder, name: &str) -> Option<Instructions> {
     let located = systems::locate(top, None, name);
     let has_none_below = matches!(located, Ok(None));
     let mut all = instructions::read(&top.root.join(&top.subdirectory));
+    let vendored = systems::vendored_in(top);
     all.retain(|plan| {
-        (has_none_below || !plan.is_by_hand) && !plan.directory.iter().any(systems::is_aside)
+        (has_none_below || !plan.is_by_hand)
+            && !plan.directory.iter().any(systems::is_aside)
+            && !vendored.holds(&plan.directory)
     });
     let Some(first) = all.into_iter().next() else {
         let has_only_sources = has_none_below && systems::has_only_sources(top);

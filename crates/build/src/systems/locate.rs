@@ -6,6 +6,7 @@ use buildmend_model::shell::quoted;
 use buildmend_model::{BuildSystem, Error, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::vendored::Vendored;
 use super::{Folder, SYSTEMS};
 use crate::project_files;
 
@@ -41,6 +42,10 @@ pub(crate) fn main_sources(folder: &Folder) -> Vec<Utf8PathBuf> {
         project_files::is_a_source(file) && !file.iter().rev().skip(1).any(is_aside)
     });
     sources
+}
+
+pub(crate) fn vendored_in(folder: &Folder) -> Vendored {
+    Vendored::of(folder, main_sources(folder))
 }
 
 /// The other directories beside `chosen` that have code and a build of their own.
@@ -80,6 +85,7 @@ pub(crate) fn locate(
 }
 
 fn below(top: &Folder, name: &str, fits: impl Fn(&Folder) -> bool) -> Result<Option<Utf8PathBuf>> {
+    let vendored = vendored_in(top);
     let mut level = vec![Utf8PathBuf::new()];
     for _ in 0..MOST_DEPTH {
         let children = |parent: &Utf8PathBuf| {
@@ -99,6 +105,7 @@ fn below(top: &Folder, name: &str, fits: impl Fn(&Folder) -> bool) -> Result<Opt
             paths.filter(is_a_folder).collect::<Vec<_>>()
         };
         level = level.iter().flat_map(children).take(MOST_FOLDERS).collect();
+        level.retain(|path| !vendored.holds(path));
         let found: Vec<&Utf8PathBuf> = level.iter().filter(|path| fits(&top.join(path))).collect();
         if !found.is_empty() {
             return choose(top, &found, name).map(Some);

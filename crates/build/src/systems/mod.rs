@@ -10,6 +10,7 @@ mod make;
 mod meson;
 mod python;
 mod sources;
+mod vendored;
 
 use std::os::unix::fs::MetadataExt;
 
@@ -22,7 +23,7 @@ use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use locate::{
     alternatives, builds_beside, is_aside, is_found_in, locate, main_build_below, main_sources,
-    systems_in,
+    systems_in, vendored_in,
 };
 pub use python::{check_imports, wheel};
 pub(crate) use python::{drives_cmake, has_bindings};

@@ -119,6 +119,39 @@ fn instructions_get_round_no_new_mistake_and_never_pass_on_a_part() {
 }
 
 #[test]
+fn the_build_of_a_vendored_library_is_not_the_projects() {
+    let place = Place::new();
+    let commands = [
+        "cd libs/frob && make",
+        "cd libs/frob && make one && make -C two",
+    ];
+    for (number, command) in commands.into_iter().enumerate() {
+        let name = format!("p{number}");
+        let files = [
+            ("README.md", readme(command)),
+            ("main.c", "#include \"gone.h\"".into()),
+            ("libs/frob/LICENSE", "Another's".into()),
+            ("libs/frob/Makefile", "one: one.c".into()),
+            ("libs/frob/one.c", MAIN.into()),
+            ("libs/frob/two/Makefile", "two: two.c".into()),
+            ("libs/frob/two/two.c", MAIN.into()),
+        ];
+        for (file, text) in &files {
+            place.write(&[(&format!("{name}/{file}"), text)]);
+        }
+        let ran = place.dated(&name, OLD).build(&[&name, "--no-cache"]);
+        assert_ne!(ran.code, 0, "{}", ran.stdout);
+        place
+            .write(&[(&format!("{name}/Makefile"), "main: main.c")])
+            .dated(&name, OLD)
+            .build(&[&name, "--no-cache"])
+            .failed();
+    }
+    let vendored = ["p0", "--subdirectory=libs/frob", "--no-cache"];
+    assert_eq!(made(&place.build(&vendored).passed()), ["one"]);
+}
+
+#[test]
 fn a_script_that_a_failed_step_names_is_run_first() {
     let place = Place::new();
     place.write(&[
