@@ -15,9 +15,10 @@ use crate::variables;
 const MOST_GUESSES: usize = 3;
 
 /// Ways to say that something was looked for in vain. The group is its name.
-const NOT_FOUND: [&str; 3] = [
+const NOT_FOUND: [&str; 4] = [
     r#"(?i)(?:not|n't|unable to|failed to|cannot) (?:find|locate|detect|invoke|run|execute) (?:(?:the|an?|any|usable|suitable|supported|working|system|local|installed|required|development|(?:files|headers|librar(?:y|ies)|version) (?:for|of)) )*[`'"]?([\w+.-]*[\w+])"#,
     r#"(?i)([\w+.-]*[\w+])[`'"]? (?:development |dev |C )?(?:librar(?:y|ies) |headers? |package |files |binary |executable |program |command |tool )*(?:is |are |was |were |could )?(?:not (?:be )?(?:found|installed|available)|required|needed|missing|must be installed)"#,
+    r#"(?i)\bno (?:(?:usable|suitable|supported|working) )?[`'"]?([\w+.-]*[\w+])[`'"]? (?:(?:development|librar(?:y|ies)|headers?|files|binary|executable|program|command|was|were|is) )*(?:found|available|installed|detected|in (?:your )?\$?PATH)"#,
     r#"(?i)\b(?:install(?:ed)?|requires?|needs?|missing) (?:the |an? )?[`'"]?([\w+.-]*[\w+])"#,
 ];
 
@@ -94,7 +95,7 @@ pub(super) fn packages(context: &Context<'_>) -> Vec<Need> {
 }
 
 fn not_found(text: &str) -> Vec<String> {
-    static PATTERNS: LazyLock<[Regex; 3]> =
+    static PATTERNS: LazyLock<[Regex; 4]> =
         LazyLock::new(|| NOT_FOUND.map(|pattern| Regex::new(pattern).expect("a valid pattern")));
     let found = PATTERNS
         .iter()

@@ -45,6 +45,8 @@ fn a_message_in_the_projects_own_words_gives_its_library_away() {
             "No crypto. On Debian it is in libsodium-dev.",
             "libsodium-dev",
         ),
+        ("No frob-config found.", "frob-tools"),
+        ("No working Frob library was detected", "libfrob-dev"),
         ("could not find the file", ""),
         ("openssl has refused the key", ""),
         ("it needs at least 4", ""),
