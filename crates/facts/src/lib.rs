@@ -18,5 +18,5 @@ pub use edit::{Edit, Place};
 pub use feature::{Feature, well_known};
 pub use project::{OtherPlan, ProjectFacts, SourceKind, UserChoices};
 pub use round::{Command, FailedPhase, Observation, Output, Reading, Symptom};
-pub use script::Script;
+pub use script::{Script, is_an_offline_switch};
 pub use strictness::Strictness;

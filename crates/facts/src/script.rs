@@ -48,6 +48,11 @@ impl Script {
     }
 }
 
+/// Whether a script that is given this variable takes installed copies in place of its downloads.
+pub fn is_an_offline_switch(variable: &str) -> bool {
+    variable.trim_end_matches("_BUILD").ends_with("_OFFLINE")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

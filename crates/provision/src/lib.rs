@@ -13,6 +13,7 @@ mod home;
 pub mod identity;
 mod image;
 pub mod layout;
+pub mod llvm;
 mod oci;
 pub mod owned;
 mod preflight;

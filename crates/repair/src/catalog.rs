@@ -36,6 +36,7 @@ struct Entry {
     #[serde(flatten)]
     supplies: Supplies,
     mismatches: Vec<String>,
+    downloads: Vec<String>,
     message: Option<Pattern>,
     context: Option<Pattern>,
     phase: Option<PhaseName>,
@@ -123,6 +124,14 @@ pub(crate) fn for_the_file(need: &Need, context: &Context<'_>) -> Vec<Offer> {
         }),
         _ => Vec::new(),
     }
+}
+
+/// In place of a download of the library `name`.
+pub(crate) fn for_a_download(name: &str, context: &Context<'_>) -> Vec<Offer> {
+    let name = name.to_lowercase();
+    offers_of(context.cause(), context, |entry| {
+        entry.downloads.contains(&name)
+    })
 }
 
 fn offers_of(cause: &Cause, context: &Context<'_>, applies: impl Fn(&Entry) -> bool) -> Vec<Offer> {

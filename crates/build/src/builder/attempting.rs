@@ -1,5 +1,6 @@
 //! One round: its environment, its phases, and what they leave to be said.
 
+use buildmend_facts::is_an_offline_switch;
 use buildmend_model::text::one_line;
 use buildmend_model::transcript::in_source;
 use buildmend_model::{BuildSystem, Fix, ResolvedEnv, Result, Shortfall, Stage, Used};
@@ -124,6 +125,7 @@ impl Builder<'_> {
         self.describe_the_work(&mut attempt, is_traced);
         self.note_what_was_passed_over(&mut attempt);
         self.note_what_was_made(&mut attempt);
+        note_an_offline_switch(fixes, &mut attempt);
         Ok(attempt)
     }
 
@@ -257,6 +259,16 @@ impl Builder<'_> {
                 "code that git ignores: {first} and {} more",
                 others.len()
             )),
+        }
+    }
+}
+
+/// What it would have downloaded may have been meant for its products.
+fn note_an_offline_switch(fixes: &[Fix], attempt: &mut Attempt) {
+    for name in Fix::variables(fixes).keys() {
+        if is_an_offline_switch(name) {
+            let text = format!("what it downloads unless {name} is set");
+            attempt.work.left_out.push(text);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use buildmend_build::{emulation, no_root};
 use buildmend_model::shell::{between_quotes, quoted};
 use buildmend_model::{Error, Fix, Layer, Package, Result, Target};
-use buildmend_provision::{ADAPT_COMPILERS, Provisioner, cuda, layout};
+use buildmend_provision::{ADAPT_COMPILERS, Provisioner, cuda, layout, llvm};
 
 use super::packages::{FromConda, Packages};
 use crate::compiler_names;
@@ -128,6 +128,10 @@ impl Installer {
                     "[ -e {usual} ] || [ ! -w /usr/local ] || ln -sfT {own} {usual}"
                 ));
             }
+        }
+        if llvm::is_among(portable.earlier.resolved_env.layer(Layer::Conda)) {
+            let bin = folder.join(&format!("{}/bin", last_part(layout::PREFIX)));
+            installer.run(format!("(cd {bin} && ln -sf ../{}/* .)", llvm::UTILITIES));
         }
         for (name, text) in portable.files() {
             installer.write(name, &text);

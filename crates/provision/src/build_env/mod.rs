@@ -385,10 +385,16 @@ pub(crate) fn adapt(
             .iter()
             .try_for_each(|name| toolchain::expose(prefix, name, name)),
         Layer::Tools => tools::adapt(prefix, packages),
-        Layer::Conda if crate::cuda::is_among(packages) => {
-            crate::cuda::lay_out(prefix, provisioner.platform, &provisioner.reporter)
+        Layer::Conda => {
+            if crate::llvm::is_among(packages) {
+                crate::llvm::lay_out(prefix)?;
+            }
+            if crate::cuda::is_among(packages) {
+                crate::cuda::lay_out(prefix, provisioner.platform, &provisioner.reporter)?;
+            }
+            Ok(())
         }
-        Layer::CompileCache | Layer::Conda | Layer::Debian => Ok(()),
+        Layer::CompileCache | Layer::Debian => Ok(()),
     }
 }
 

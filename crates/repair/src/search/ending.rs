@@ -141,6 +141,17 @@ impl Search {
             (Some(fault), _) => fault.attribution.clone(),
             (None, _) => Attribution::new(Whose::Unknown, "the log does not say"),
         };
+        let mut choices = node.trial.choices.iter();
+        if attribution.whose == Whose::Project
+            && withheld.is_none()
+            && let Some(choice) = choices.find(|choice| choice.stands_in_for_a_download())
+        {
+            let doubt = format!(
+                "it was written for {}, and the packages in its place may be of another release",
+                choice.need
+            );
+            return Ok((Attribution::new(Whose::Unknown, &doubt), None));
+        }
         Ok((attribution, withheld))
     }
 

@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::detect::Supplied;
 use crate::fault::{Fault, faults_of};
 use crate::lookups::{Lookups, Quote};
-use crate::need::{Evidence, Need, Offer, Source};
+use crate::need::{Evidence, Need, Offer, Source, Thing};
 use crate::progress::{Progress, reach_of};
 
 /// An offer that has been taken for a fault.
@@ -72,6 +72,11 @@ impl Choice {
         self.offer.iter().any(Fix::adds_flags)
     }
 
+    pub(super) fn stands_in_for_a_download(&self) -> bool {
+        matches!(self.need.thing, Thing::Substitute(_))
+            && self.offer.iter().any(Fix::is_a_system_package)
+    }
+
     /// Whether a build that passes with it may have done without.
     pub(super) fn may_be_spare(&self) -> bool {
         if self.is_ahead {
@@ -92,6 +97,7 @@ impl Choice {
     fn may_be_a_namesake(&self) -> bool {
         let is_out_of_the_way = self.kind.source == Source::Packages
             && self.offer.iter().any(|fix| fix.sets("CPATH"))
+            && !self.stands_in_for_a_download()
             && self.need.file().and_then(Part::supplying).is_none();
         is_out_of_the_way || self.need.evidence == Evidence::Suspected
     }

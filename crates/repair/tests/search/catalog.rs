@@ -3,9 +3,9 @@
 use buildmend_model::{PlanChange, Stage};
 use toml::{Table, Value};
 
-use crate::support::{Has, Project, failing, failing_in};
+use crate::support::{Has, Project, failing, failing_in, wanting_a_download};
 
-const KEYS: &str = "tools headers libraries modules mismatches message context phase log needs-a-probe example \
+const KEYS: &str = "tools headers libraries modules mismatches downloads message context phase log needs-a-probe example \
     conda conda-libraries debian env flags plan argument workaround-for";
 
 fn catalog() -> Table {
@@ -59,8 +59,13 @@ fn each_entry_mends_its_example() {
         let phase = entry.get("phase").map_or(Stage::Build, |name| {
             Stage::named(name.as_str().unwrap()).unwrap()
         });
-        let build =
-            |has: Has<'_>| (!fixes.iter().all(|fix| has(fix))).then(|| failing_in(phase, log));
+        let build = |has: Has<'_>| {
+            if entry.contains_key("downloads") {
+                let is_mended = has("ITS_ROOT=/buildmend/env") && fixes.iter().all(|fix| has(fix));
+                return (!is_mended).then(|| wanting_a_download(log, "ITS_ROOT"));
+            }
+            (!fixes.iter().all(|fix| has(fix))).then(|| failing_in(phase, log))
+        };
         let can_probe = entry.contains_key("needs-a-probe");
         let outcome = Project {
             conda_forge: &["*"],

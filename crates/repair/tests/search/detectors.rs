@@ -3,7 +3,7 @@
 use buildmend_facts::Script;
 use buildmend_model::{Stage, Stop, Whose};
 
-use crate::support::{Has, Project, failing, failing_in, lacking, seeking};
+use crate::support::{Has, Project, failing, failing_in, lacking, seeking, wanting_a_download};
 
 const ARCHIVE: &[(&str, &str)] = &[
     ("libfrob-dev", "/usr/lib/libfrob.so"),
@@ -193,4 +193,25 @@ fn what_cpython_has_dropped_is_not_taken_for_a_missing_package() {
         (outcome.ending().stop, outcome.ending().attribution.whose),
         (Stop::TooNew, Whose::Time)
     );
+}
+
+#[test]
+fn code_that_fails_beside_a_stand_in_for_its_download_is_not_blamed() {
+    let url = "https://files.example/llvm-a992f294.tar.gz";
+    let build = |has: Has<'_>| {
+        if has("LLVM_ROOT=/buildmend/env") {
+            return failing(
+                "a.cc:7:13: error: 'int A::name() const' marked 'final', but is not virtual",
+            );
+        }
+        Some(wanting_a_download(url, "LLVM_ROOT"))
+    };
+    let outcome = Project {
+        conda_forge: &["*"],
+        ..Project::new(&build)
+    }
+    .repair();
+    assert_eq!(outcome.rounds.len(), 2, "{:?}", outcome.rounds);
+    assert!(outcome.helped().contains(&"mlir (conda-forge)".into()));
+    assert_eq!(outcome.ending().attribution.whose, Whose::Unknown);
 }

@@ -8,10 +8,11 @@ use buildmend_facts::{
     UserChoices,
 };
 use buildmend_model::{
-    BuildSystem, Fix, Origin, Patch, PhaseName, PlanChange, Platform, Result, Stage,
+    BuildSystem, Category, Cause, Fix, Origin, Patch, PhaseName, PlanChange, Platform, Result,
+    Stage,
 };
 use buildmend_provision::{InstalledPackage, Owner, SystemFile};
-use buildmend_repair::{Ending, Probed, Quote, Search, Step, World};
+use buildmend_repair::{DOWNLOAD_RULE, Ending, Probed, Quote, Search, Step, World};
 
 /// Says whether a fix is in force, by a part of how it is written.
 pub(crate) type Has<'h> = &'h dyn Fn(&str) -> bool;
@@ -187,6 +188,16 @@ pub(crate) fn failing_in(phase: Stage, log: &str) -> Observation {
 
 pub(crate) fn failing(log: &str) -> Option<Observation> {
     Some(failing_in(Stage::Build, log))
+}
+
+/// A round that was refused `url`, of a script that would take an installed copy from `variable`.
+pub(crate) fn wanting_a_download(url: &str, variable: &str) -> Observation {
+    let mut cause = Cause::new(Category::Network, Some(url.into()), 1, url);
+    cause.rule = Some(DOWNLOAD_RULE.into());
+    cause.variables = vec![variable.into()];
+    let mut observation = failing_in(Stage::Build, url);
+    observation.output.symptoms = vec![cause.into()];
+    observation
 }
 
 pub(crate) fn lacking(header: &str) -> String {

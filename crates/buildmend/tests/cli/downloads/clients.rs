@@ -240,5 +240,17 @@ fn a_package_stands_in_for_a_download_that_is_not_allowed() {
             .passed()["env"]["DOTCONF_ROOT"],
         "/usr"
     );
+    let script = script.replace(
+        "os.path.exists(os.getenv('DOTCONF_ROOT', '') + '/include/dotconf.h')",
+        "os.getenv('B_OFFLINE_BUILD')",
+    );
+    place.write(&[("c/setup.py", &script)]);
+    let record = place
+        .build(&["c", BOOKWORM, "--no-cache", "--until=build"])
+        .passed();
+    assert_eq!(
+        record["work"]["left_out"][0],
+        "what it downloads unless B_OFFLINE_BUILD is set"
+    );
     assert_eq!(server.requests(), "");
 }
