@@ -8,22 +8,29 @@ use crate::need::{Evidence, Need, Source};
 use crate::{catalog, memory};
 
 pub(super) fn of_the_catalog(context: &Context<'_>) -> Vec<Need> {
-    let (sure, to_probe) = catalog::for_the_message(context);
+    let (sure, _) = catalog::for_the_message(context);
     let mut needs = context.remedy(
         "what the catalog has for this message",
         Evidence::Named,
         Source::Remedies,
         sure,
     );
-    if context.symptom.command.is_some() {
-        needs.extend(context.remedy(
-            "another dialect",
-            Evidence::Guessed,
-            Source::Remedies,
-            to_probe,
-        ));
-    }
+    needs.extend(to_probe(context));
     needs
+}
+
+/// The catalog's entries that are tried only on the failed command.
+pub(super) fn to_probe(context: &Context<'_>) -> Vec<Need> {
+    if context.symptom.command.is_none() {
+        return Vec::new();
+    }
+    let (_, offers) = catalog::for_the_message(context);
+    context.remedy(
+        "another dialect",
+        Evidence::Guessed,
+        Source::Remedies,
+        offers,
+    )
 }
 
 pub(super) fn remembered(context: &Context<'_>) -> Result<Vec<Need>> {

@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::need::{Evidence, Need, Source, Thing};
 use crate::time::Overtaken;
 
-/// All that is tried where the error itself shows what has moved on. A flag could only put the error off.
+/// All that is tried where the error itself shows what has moved on. Most flags could only put the error off.
 pub(crate) fn for_a_known_change(overtaken: &Overtaken, context: &Context<'_>) -> Vec<Need> {
     let category = context.cause().category;
     // A header of CUDA's may only have moved to another directory, or to a package of its own.
@@ -36,6 +36,9 @@ pub(crate) fn for_a_known_change(overtaken: &Overtaken, context: &Context<'_>) -
     }
     if overtaken.moved.release.is_none() {
         needs.extend(changes::of_the_catalog(context));
+    } else {
+        // The name may only have moved to another of its headers.
+        needs.extend(changes::to_probe(context));
     }
     needs
 }
