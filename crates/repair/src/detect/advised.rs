@@ -71,7 +71,10 @@ pub(super) fn a_place_to_name(context: &Context<'_>) -> Result<Vec<Need>> {
     {
         return Ok(Vec::new());
     }
-    let text = last_words(context).join("\n");
+    let mut lines = last_words(context);
+    // The header of an earlier check has nothing to do with the option.
+    lines.retain(|line| !line.starts_with("checking ") || line.contains("--with-"));
+    let text = lines.join("\n");
     let Some(found) = wants_a_place.captures(&text) else {
         return Ok(Vec::new());
     };

@@ -22,7 +22,17 @@ pub(super) fn needs(context: &Context<'_>) -> Vec<Need> {
     if let ([need], Category::VersionMismatch) = (needs.as_mut_slice(), cause.category) {
         need.bound = Some(Bound::Refused(cause.required.clone()));
     }
+    needs.extend(context.needs(without_its_package(cause), Evidence::Guessed));
     needs
+}
+
+/// CMake's variable for a program often starts with its package's name, as `GETTEXT_MSGFMT_EXECUTABLE` does.
+fn without_its_package(cause: &Cause) -> Option<SystemFile> {
+    if cause.category != Category::MissingTool || !cause.text.contains("-NOTFOUND") {
+        return None;
+    }
+    let (_, program) = cause.subject.as_ref()?.split_once('-')?;
+    Some(SystemFile::Program(program.into()))
 }
 
 pub(super) fn a_substitute(context: &Context<'_>) -> Vec<Need> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use buildmend_facts::{checks, declared, install_lists, well_known};
-use buildmend_model::{Category, names};
+use buildmend_model::{Category, Shortfall, names};
 use buildmend_provision::SystemFile;
 use regex::Regex;
 
@@ -13,6 +13,7 @@ use crate::need::{Evidence, Need, Thing};
 use crate::variables;
 
 const MOST_GUESSES: usize = 3;
+const MOST_LAST_LINES: usize = 6;
 
 /// Ways to say that something was looked for in vain. The group is its name.
 const NOT_FOUND: [&str; 4] = [
@@ -57,7 +58,19 @@ pub(super) fn needs(context: &Context<'_>) -> Vec<Need> {
     }
     // A message may take several lines.
     signs.extend(context.lines().flat_map(not_found));
+    guesses(&signs, context)
+}
 
+/// A Makefile may say what it lacks, and then pass with nothing made.
+pub(super) fn of_an_idle_build(context: &Context<'_>) -> Vec<Need> {
+    if context.observation.failed.shortfall != Some(Shortfall::NothingBuilt) {
+        return Vec::new();
+    }
+    let last_lines = context.log().lines().rev().take(MOST_LAST_LINES);
+    guesses(&Vec::from_iter(last_lines.flat_map(not_found)), context)
+}
+
+fn guesses(signs: &[String], context: &Context<'_>) -> Vec<Need> {
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     for name in signs.iter().map(|name| name.to_lowercase()) {
         let is_a_name = name.len() > 1

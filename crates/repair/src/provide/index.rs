@@ -53,7 +53,7 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
     Ok(offers)
 }
 
-/// One that the project lists first, then those in the usual place, and then the smallest with its dependencies.
+/// One that the project lists first, then those in the usual place, the file's namesake, and the smallest with its dependencies.
 fn ranked(
     mut owners: Vec<Owner>,
     need: &Need,
@@ -107,7 +107,8 @@ fn ranked(
                 sized.push((size, owner.clone()));
             }
         }
-        sized.sort_by_key(|(size, _)| *size);
+        // A smaller package with the same program is mostly an old release of it, or a fork.
+        sized.sort_by_key(|(size, owner)| (owner.package != file.name(), *size));
         ranked.extend(sized.into_iter().map(|(_, owner)| owner));
     }
     ranked.truncate(MOST_PACKAGES);

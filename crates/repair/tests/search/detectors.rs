@@ -1,7 +1,7 @@
 //! What is read from a log and from a trace.
 
 use buildmend_facts::Script;
-use buildmend_model::{Stage, Stop, Whose};
+use buildmend_model::{BuildSystem, Shortfall, Stage, Stop, Whose};
 
 use crate::support::{Has, Project, failing, failing_in, lacking, seeking, wanting_a_download};
 
@@ -214,4 +214,71 @@ fn code_that_fails_beside_a_stand_in_for_its_download_is_not_blamed() {
     assert_eq!(outcome.rounds.len(), 2, "{:?}", outcome.rounds);
     assert!(outcome.helped().contains(&"mlir (conda-forge)".into()));
     assert_eq!(outcome.ending().attribution.whose, Whose::Unknown);
+}
+
+#[test]
+fn a_macro_that_an_installed_header_asks_for_is_defined_unless_it_takes_something_away() {
+    let asked = |file: &str, message: &str| {
+        let build = |_: Has<'_>| failing(&format!("{file}:33:2: error: #error {message}"));
+        let mut project = Project::new(&build);
+        project.facts.plan_changes.clear();
+        project.repair().rounds.get(1).cloned().unwrap_or_default()
+    };
+    let of_offsets = "Please add -D_FILE_OFFSET_BITS=64 to your compile flags!";
+    assert_eq!(
+        asked("/usr/include/frob.h", of_offsets),
+        "CPPFLAGS += -D_FILE_OFFSET_BITS=64"
+    );
+    assert_eq!(asked("own.h", of_offsets), "");
+    assert_eq!(
+        asked("/usr/include/frob.h", "Build with -DFROB_NO_THREADS"),
+        ""
+    );
+}
+
+#[test]
+fn a_program_is_found_by_the_end_of_cmakes_name_for_it() {
+    let log = "/bin/sh: 1: GETTEXT_MSGFMT_EXECUTABLE-NOTFOUND: not found";
+    assert_eq!(first_try(Stage::Build, log), "gettext");
+}
+
+#[test]
+fn a_makefile_that_says_what_it_lacks_and_makes_nothing_gets_that() {
+    let build = |has: Has<'_>| {
+        let log = "You need libfrob development headers installed\nerror: nothing was built";
+        let mut observation = failing(log).filter(|_| !has("libfrob-dev"))?;
+        observation
+            .output
+            .symptoms
+            .retain(|symptom| symptom.cause.line == 2);
+        observation.failed.shortfall = Some(Shortfall::NothingBuilt);
+        Some(observation)
+    };
+    let project = Project {
+        archive: &[("libfrob-dev", "/usr/lib/libfrob.so")],
+        ..Project::new(&build)
+    };
+    assert_eq!(project.repair().rounds, ["", "libfrob-dev"]);
+}
+
+#[test]
+fn of_two_packages_with_a_program_its_namesake_comes_first() {
+    let build = |_: Has<'_>| failing("/bin/sh: 1: frob: not found\nmake: *** [all] Error 127");
+    let project = Project {
+        archive: &[("frob-old", "/usr/bin/frob"), ("frob", "/usr/bin/frob")],
+        ..Project::new(&build)
+    };
+    assert_eq!(project.repair().rounds[1], "frob");
+}
+
+#[test]
+fn an_option_for_a_directory_is_not_given_that_of_an_earlier_checks_header() {
+    let log = "checking for frob.h... yes\nconfigure: error: Need --with-jobdir=PATH";
+    let build = |_: Has<'_>| Some(failing_in(Stage::Configure, log));
+    let mut project = Project {
+        archive: &[("libfrob-dev", "/usr/include/frob.h")],
+        ..Project::new(&build)
+    };
+    project.facts.system = BuildSystem::Autotools;
+    assert!(!project.repair().rounds.concat().contains("--with-jobdir"));
 }

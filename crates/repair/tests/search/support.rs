@@ -227,7 +227,7 @@ impl World for Project<'_> {
                 owners.push(Owner {
                     package: package.to_string(),
                     path: path.to_string(),
-                    rank: (depth, owners.len()),
+                    rank: (depth, 0),
                 });
             }
         }
