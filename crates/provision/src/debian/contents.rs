@@ -255,6 +255,8 @@ mod tests {
              usr/lib/x86_64-linux-gnu/pkgconfig/libnl-genl-3.0.pc  libdevel/libnl-genl-3-dev\n\
              usr/share/aclocal/gtk-2.0.m4  libdevel/libgtk2.0-dev\n\
              usr/share/aclocal/gtk-doc.m4  gnome/gtk-doc-tools\n\
+             usr/share/doc/libother-dev/examples/fmtConfig.cmake  libdevel/libother-dev\n\
+             usr/lib/x86_64-linux-gnu/libvorbisfile.so  libdevel/libvorbis-dev\n\
              usr/bin/protoc  devel/protobuf-compiler\n\
              usr/share/doc/protoc  doc/protobuf-doc\n",
         );
@@ -265,6 +267,10 @@ mod tests {
         assert_eq!(
             packages(&contents, SystemFile::Header("alsa/asoundlib.h".into())),
             ["libasound2-dev"]
+        );
+        assert_eq!(
+            packages(&contents, SystemFile::Library("vorbis_file".into())),
+            ["libvorbis-dev"]
         );
         assert_eq!(
             packages(&contents, SystemFile::Library("pcap".into())),

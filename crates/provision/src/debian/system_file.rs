@@ -147,6 +147,9 @@ impl SystemFile {
                 format!("lib{name}.so"),
                 format!("lib{stem}.so"),
                 format!("lib{stem}.a"),
+                // A name from a variable of CMake's, such as `VORBIS_FILE_LIBRARY`.
+                format!("lib{}.so", stem.replace('_', "")),
+                format!("lib{}.so", stem.replace('_', "-")),
             ],
             Self::PkgConfig(_) => vec![format!("{name}.pc")],
             // A Find module that CMake ships looks for the library, a header or a program, and needs no config file.
@@ -161,6 +164,13 @@ impl SystemFile {
     /// How many folders deeper than the usual place `path` lies; None where it is some other file of the same name.
     pub(super) fn rank(&self, path: &str) -> Option<usize> {
         let (folder, file) = path.rsplit_once('/')?;
+        // No tool looks among documents and examples.
+        if folder
+            .split('/')
+            .any(|part| ["doc", "examples"].contains(&part))
+        {
+            return None;
+        }
         let tail = match self {
             Self::Header(name) => format!("/{name}"),
             Self::PerlModule(name) => {

@@ -3,6 +3,7 @@
 use buildmend_facts::checks;
 use buildmend_model::{BuildSystem, Fix, Origin, Result};
 use buildmend_provision::{Owner, SystemFile};
+use camino::Utf8Path;
 
 use super::foreign;
 use super::table::file_for_the_archive;
@@ -107,12 +108,18 @@ fn ranked(
                 sized.push((size, owner.clone()));
             }
         }
-        // A smaller package with the same program is mostly an old release of it, or a fork.
-        sized.sort_by_key(|(size, owner)| (owner.package != file.name(), *size));
+        // A smaller package with the same file is mostly an old release of it, or a fork.
+        sized.sort_by_key(|(size, owner)| (!is_its_namesake(&owner.package, file), *size));
         ranked.extend(sized.into_iter().map(|(_, owner)| owner));
     }
     ranked.truncate(MOST_PACKAGES);
     Ok(ranked)
+}
+
+/// As `flex` is of that program, and `libglew-dev` of `GL/glew.h`.
+fn is_its_namesake(package: &str, file: &SystemFile) -> bool {
+    let stem = Utf8Path::new(file.name()).file_stem().unwrap_or_default();
+    package == file.name() || package == format!("lib{}-dev", stem.to_lowercase())
 }
 
 /// The headers of another C library, or of another machine's, would stand before all of the base's own.

@@ -262,13 +262,23 @@ fn a_makefile_that_says_what_it_lacks_and_makes_nothing_gets_that() {
 }
 
 #[test]
-fn of_two_packages_with_a_program_its_namesake_comes_first() {
+fn of_two_packages_with_a_file_its_namesake_comes_first() {
     let build = |_: Has<'_>| failing("/bin/sh: 1: frob: not found\nmake: *** [all] Error 127");
     let project = Project {
         archive: &[("frob-old", "/usr/bin/frob"), ("frob", "/usr/bin/frob")],
+        has_equal_owners: true,
         ..Project::new(&build)
     };
     assert_eq!(project.repair().rounds[1], "frob");
+
+    let build = |_: Has<'_>| failing(&lacking("GL/frob.h"));
+    let header = "/usr/include/GL/frob.h";
+    let project = Project {
+        archive: &[("libfrobmx-dev", header), ("libfrob-dev", header)],
+        has_equal_owners: true,
+        ..Project::new(&build)
+    };
+    assert!(project.repair().rounds[1].starts_with("libfrob-dev"));
 }
 
 #[test]

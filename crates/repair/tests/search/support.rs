@@ -23,6 +23,8 @@ pub(crate) struct Project<'p> {
     pub(crate) build: &'p dyn Fn(Has<'_>) -> Option<Observation>,
     /// Each package of Debian's with the path of its file.
     pub(crate) archive: &'p [(&'p str, &'p str)],
+    /// Whether the index ranks the owners of one path alike, and not in the order of `archive`.
+    pub(crate) has_equal_owners: bool,
     /// The packages of conda-forge. `*` stands for any.
     pub(crate) conda_forge: &'p [&'p str],
     /// Each name with the header that declares it, or the library that exports it.
@@ -67,6 +69,7 @@ impl<'p> Project<'p> {
             facts,
             build,
             archive: &[],
+            has_equal_owners: false,
             conda_forge: &[],
             names: &[],
             can_probe: false,
@@ -227,7 +230,14 @@ impl World for Project<'_> {
                 owners.push(Owner {
                     package: package.to_string(),
                     path: path.to_string(),
-                    rank: (depth, 0),
+                    rank: (
+                        depth,
+                        if self.has_equal_owners {
+                            0
+                        } else {
+                            owners.len()
+                        },
+                    ),
                 });
             }
         }
