@@ -83,9 +83,16 @@ pub(super) fn calls<'t>(text: &'t str, language: &Language) -> Vec<Call<'t>> {
 /// A quote that its line does not close is an apostrophe, or starts what is not worth following.
 fn after_a_string(text: &str, quote: char) -> &str {
     let rest = &text[1..];
-    rest.find([quote, '\n'])
-        .filter(|&end| rest[end..].starts_with(quote))
-        .map_or(rest, |end| &rest[end + 1..])
+    let mut characters = rest.char_indices();
+    while let Some((place, character)) = characters.next() {
+        match character {
+            '\n' => break,
+            '\\' => _ = characters.next(),
+            _ if character == quote => return &rest[place + 1..],
+            _ => {}
+        }
+    }
+    rest
 }
 
 fn closing_parenthesis(text: &str, quote: char) -> usize {

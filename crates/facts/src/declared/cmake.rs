@@ -54,9 +54,12 @@ pub(super) fn parse(text: &str, _: &Files<'_>) -> Declared {
                     .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
         };
         match name.to_lowercase().as_str() {
-            "add_subdirectory" => declared
-                .includes
-                .push((format!("{first}/CMakeLists.txt").into(), is_conditional)),
+            "add_subdirectory" => {
+                // As in `${PROJECT_SOURCE_DIR}/lib`, which is mostly written at the top.
+                let (_, folder) = first.split_once("_SOURCE_DIR}/").unwrap_or(("", first));
+                let lists = format!("{folder}/CMakeLists.txt");
+                declared.includes.push((lists.into(), is_conditional));
+            }
             _ if !rest.contains(&"REQUIRED") => {}
             "pkg_check_modules" => {
                 let modules: Vec<&str> = rest

@@ -124,9 +124,16 @@ mod tests {
     }
 
     #[test]
+    fn an_escaped_quote_does_not_end_a_string() {
+        let top = r#"string(REGEX MATCH "a\"(b" x "${y}")
+            find_package(ZLIB REQUIRED)"#;
+        assert_eq!(of(BuildSystem::Cmake, &[("CMakeLists.txt", top)]), "ZLIB");
+    }
+
+    #[test]
     fn cmake_requires_what_it_always_finds_as_required() {
         let top = "find_package(Threads REQUIRED)\nFIND_PACKAGE( ZLIB 1.2 REQUIRED ) # find_package(A REQUIRED)\nfind_package(B)\n\
-            if(X)\n find_package(C REQUIRED)\n add_subdirectory(no)\nendif()\nadd_subdirectory(src)\n\
+            if(X)\n find_package(C REQUIRED)\n add_subdirectory(${CMAKE_SOURCE_DIR}/no)\nendif()\nadd_subdirectory(src)\n\
             find_package(Qt5 REQUIRED COMPONENTS Svg OPTIONAL_COMPONENTS Sql)\nfind_package(Boost REQUIRED regex)";
         let src = "pkg_check_modules(X REQUIRED IMPORTED_TARGET\n glib-2.0>=2.4 \"alsa >= 1\" ${MORE})\npkg_check_modules(Y d)";
         let files = [
