@@ -114,6 +114,14 @@ pub(super) fn qmake_project(folder: &Folder, request: &Request) -> Result<Option
                 .is_some_and(|text| text.contains("SUBDIRS"))
         });
     }
+    // Beside `frob.pro`, `frob.windows.pro` and `frob-tests.pro` are for other ends.
+    let is_in_every_name = |name: &&String| {
+        let stem = name.trim_end_matches(".pro");
+        all.iter().all(|other| other.starts_with(stem))
+    };
+    if let Some(plainest) = all.iter().find(is_in_every_name) {
+        all = vec![plainest.clone()];
+    }
     match all.as_slice() {
         _ if request
             .arguments
@@ -128,4 +136,24 @@ pub(super) fn qmake_project(folder: &Folder, request: &Request) -> Result<Option
             format!("name one after --: {}", all.join(", ")),
         )),
     }
+}
+
+#[cfg(test)]
+#[test]
+fn of_several_qmake_projects_the_one_whose_name_starts_the_others_is_taken() {
+    let chosen = |names: &[&str]| {
+        let root = tempfile::tempdir().unwrap();
+        for name in names {
+            std::fs::write(root.path().join(name), "TEMPLATE = app").unwrap();
+        }
+        let folder = Folder {
+            root: root.path().to_owned().try_into().unwrap(),
+            subdirectory: "".into(),
+        };
+        let request = Request::new(buildmend_model::Source::Path(folder.root.clone()));
+        qmake_project(&folder, &request).ok().flatten()
+    };
+    let plain = chosen(&["frob.arm.pro", "frob.pro", "frob.windows.pro"]);
+    assert_eq!(plain.as_deref(), Some("./frob.pro"));
+    assert_eq!(chosen(&["client.pro", "server.pro"]), None);
 }
