@@ -44,6 +44,9 @@ pub(crate) fn sealed(
     mut command: Vec<String>,
 ) -> Result<Vec<String>> {
     const LIBRARY: &str = "/tmp/buildmend-emulate.so";
+    if request.target.is_none() {
+        return Ok(command);
+    }
     let source = workspace.helper("emulate.c", SOURCE)?;
     if let Some(compilation) = compilation(request, &source, LIBRARY) {
         let script = format!(r#"{compilation} && LD_PRELOAD={LIBRARY} exec "$@""#);

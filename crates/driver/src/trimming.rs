@@ -1,7 +1,7 @@
 //! Takes out, after a pass, the fixes that the build can do without.
 
 use buildmend_build::Start;
-use buildmend_model::{Action, Event, Fix, Outcome, ResolvedEnv, Result};
+use buildmend_model::{Event, Fix, Outcome, ResolvedEnv, Result};
 use buildmend_repair::Doubts;
 
 use crate::run::Run;
@@ -43,12 +43,8 @@ pub(crate) fn drop_what_is_spare(run: &mut Run<'_>, doubts: &Doubts, minimize: b
     }
     if minimize {
         for fix in run.record.fixes.clone().into_iter().rev() {
-            // The request has its plan, toolchain or base, so a round without it would have that too.
-            let is_of_the_setup = matches!(
-                fix.action,
-                Action::UseOtherSystem(_) | Action::FollowInstructions(_)
-            ) || fix.changes_the_setup();
-            if !is_of_the_setup {
+            // A round without it would have it all the same.
+            if !fix.goes_into_the_request() {
                 build_without(run, &[fix])?;
             }
         }

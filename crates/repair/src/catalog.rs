@@ -95,14 +95,18 @@ pub(crate) fn is_always_a_workaround(fix: &Fix) -> bool {
     fix.adds_flags() || (refusing_tool(fix).is_some() && !CATALOG.fix.iter().any(is_plain))
 }
 
-/// The offers of the entries that match the cause's message: those that it is enough for, and those that need a probe.
-pub(crate) fn for_the_message(context: &Context<'_>) -> (Vec<Offer>, Vec<Offer>) {
-    let offers = |needs_a_probe| {
-        offers_of(context.cause(), context, |entry| {
-            entry.needs_a_probe == needs_a_probe && entry.answers(context)
-        })
-    };
-    (offers(false), offers(true))
+/// The offers of the entries that the cause's message is enough for.
+pub(crate) fn for_the_message(context: &Context<'_>) -> Vec<Offer> {
+    offers_of(context.cause(), context, |entry| {
+        !entry.needs_a_probe && entry.answers(context)
+    })
+}
+
+/// Those that are tried only on the failed command.
+pub(crate) fn to_probe(context: &Context<'_>) -> Vec<Offer> {
+    offers_of(context.cause(), context, |entry| {
+        entry.needs_a_probe && entry.answers(context)
+    })
 }
 
 /// Whether the message is one by which a tool refuses what it used to accept.

@@ -21,7 +21,7 @@ mod rust_channel;
 mod survey;
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use buildmend_downloads::Downloads;
 use buildmend_host::files;
@@ -49,7 +49,7 @@ use crate::lockfiles::Lockfiles;
 use crate::products::Product;
 use crate::scheduling::Scheduling;
 use crate::side_libraries::BuiltLibrary;
-use crate::systems::System;
+use crate::systems::{System, Vendored};
 use crate::workspace::Workspace;
 
 /// What a round keeps of the one before.
@@ -88,6 +88,7 @@ pub struct Builder<'p> {
     pub checks_new_code: bool,
     /// By the tool that they are newer than.
     new_files: Mutex<BTreeMap<Utf8PathBuf, Option<Arc<NewFiles>>>>,
+    vendored: OnceLock<Vendored>,
     /// What the latest round ran with.
     latest: Option<(ResolvedEnv, Vec<Fix>)>,
     /// What it goes back to from another plan or compiler.

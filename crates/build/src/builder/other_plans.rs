@@ -9,10 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Builder;
 use super::project_folder::is_settled;
-use crate::systems::{self, Folder, is_aside};
-
-/// Instructions that compile less than one in so many of its sources are for a part of it. Many hold code for other platforms.
-const SMALLEST_SHARE: u64 = 5;
+use crate::systems::{self, Folder, Vendored, is_aside};
 
 impl Builder<'_> {
     pub(super) fn folder(&self) -> Folder {
@@ -35,6 +32,11 @@ impl Builder<'_> {
                 .strip_prefix(&self.first.top)
                 .unwrap_or("".into()),
         )
+    }
+
+    fn vendored(&self) -> &Vendored {
+        self.vendored
+            .get_or_init(|| Vendored::of(&self.top_and_directory().0))
     }
 
     pub(super) fn other_plans(&self) -> Vec<OtherPlan> {
@@ -94,18 +96,17 @@ impl Builder<'_> {
             let located = systems::main_build_below(&top, &self.source.name);
             all.extend(located.map(|(system, below)| Instructions::usual(system, &below)));
         }
-        let vendored = systems::vendored_in(&top);
+        let vendored = self.vendored();
         all.retain(|plan| {
             !plan.is_by_hand
                 && !vendored.holds(&plan.directory)
                 && !plan.runs_the_same_as(&current)
                 && !plan.directory.iter().any(is_aside)
         });
-        let fewest_sources = (vendored.own_sources.len() as u64 / SMALLEST_SHARE).max(1);
         let as_a_plan = |plan: Instructions| OtherPlan {
             system: plan.system,
             below: None,
-            fewest_sources,
+            fewest_sources: vendored.fewest_sources(),
             is_the_only_one: directory == ""
                 && plan.directory != ""
                 && self.leaves_the_code_to(&plan.directory),
@@ -123,13 +124,13 @@ impl Builder<'_> {
         if self.request.instructions.is_none() && directory == "" {
             return false;
         }
-        let (vendored, start) = (systems::vendored_in(&top), in_source(&top.subdirectory));
+        let (vendored, start) = (self.vendored(), in_source(&top.subdirectory));
         let compiled = self.activity.sources.iter();
         let (theirs, own): (Vec<_>, Vec<_>) = compiled
             .filter_map(|source| source.strip_prefix(&start).ok())
             .partition(|source| vendored.holds(source));
-        let fewest = (vendored.own_sources.len() as u64 / SMALLEST_SHARE).max(1);
-        !theirs.is_empty() && (own.len() as u64) < fewest
+
+        !theirs.is_empty() && (own.len() as u64) < vendored.fewest_sources()
     }
 
     fn main_sources(&self, directory: &Utf8Path) -> Vec<Utf8PathBuf> {

@@ -8,12 +8,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Builder;
 use crate::paths::normalised;
-use crate::systems::is_aside;
+use crate::systems::may_be_of_another_project;
 use crate::workspace::SRC;
 use crate::{products, project_files};
 
-/// A directory with one of these holds a copy of another project, which a build may well leave for the system's.
-const SIGNS_OF_A_COPY: [&str; 4] = ["licen", "copying", "readme", "changelog"];
 const MOST_TYPOS: usize = 2;
 
 /// Why a missing file is taken to be the project's own.
@@ -86,23 +84,8 @@ impl Builder<'_> {
     }
 
     fn is_of_the_main_project(&self, file: &Utf8Path) -> bool {
-        let Ok(within) = file.strip_prefix(&self.source.subdirectory) else {
-            return false;
-        };
-        let project = self.workspace.source().join(&self.source.subdirectory);
-        let mut folders = within
-            .ancestors()
-            .skip(1)
-            .filter(|folder| !folder.as_str().is_empty());
-        !folders.any(|folder| {
-            let is_a_sign = |name: &String| {
-                SIGNS_OF_A_COPY
-                    .iter()
-                    .any(|sign| name.to_lowercase().starts_with(sign))
-            };
-            let is_a_copy = files::names_in(&project.join(folder)).iter().any(is_a_sign);
-            is_a_copy || is_aside(folder.file_name().unwrap_or_default())
-        })
+        file.strip_prefix(&self.source.subdirectory)
+            .is_ok_and(|within| !may_be_of_another_project(&self.folder(), within))
     }
 
     /// The `-I` directories of the latest compiles that lie in the source and are not there.

@@ -1,7 +1,7 @@
 //! Gets a project's source and its toolchains, and changes its plan, its toolchains or its base when repair asks for that.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use buildmend_downloads::{Downloads, Terms};
 use buildmend_facts::OtherPlan;
@@ -117,6 +117,7 @@ impl<'p> Builder<'p> {
             has_seen_enough: None,
             checks_new_code: false,
             new_files: Mutex::default(),
+            vendored: OnceLock::new(),
             latest: None,
             scheduling: preparation.scheduling,
             // A shared crate's build script would use the side's library out of the trace's sight.

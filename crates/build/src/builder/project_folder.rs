@@ -95,7 +95,7 @@ fn without_build_files(top: &Folder, name: &str) -> Option<Instructions> {
     let located = systems::locate(top, None, name);
     let has_none_below = matches!(located, Ok(None));
     let mut all = instructions::read(&top.root.join(&top.subdirectory));
-    let vendored = systems::vendored_in(top);
+    let vendored = systems::Vendored::of(top);
     all.retain(|plan| {
         (has_none_below || !plan.is_by_hand)
             && !plan.directory.iter().any(systems::is_aside)

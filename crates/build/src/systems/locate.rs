@@ -38,14 +38,12 @@ pub(crate) fn is_found_in(folder: &Folder) -> bool {
 /// Its sources outside tests, examples and vendored code.
 pub(crate) fn main_sources(folder: &Folder) -> Vec<Utf8PathBuf> {
     let mut sources = project_files::list(&folder.root.join(&folder.subdirectory));
-    sources.retain(|file| {
-        project_files::is_a_source(file) && !file.iter().rev().skip(1).any(is_aside)
-    });
+    sources.retain(|file| is_a_main_source(file));
     sources
 }
 
-pub(crate) fn vendored_in(folder: &Folder) -> Vendored {
-    Vendored::of(folder, main_sources(folder))
+pub(super) fn is_a_main_source(file: &Utf8Path) -> bool {
+    project_files::is_a_source(file) && !file.iter().rev().skip(1).any(is_aside)
 }
 
 /// The other directories beside `chosen` that have code and a build of their own.
@@ -85,7 +83,7 @@ pub(crate) fn locate(
 }
 
 fn below(top: &Folder, name: &str, fits: impl Fn(&Folder) -> bool) -> Result<Option<Utf8PathBuf>> {
-    let vendored = vendored_in(top);
+    let vendored = Vendored::of(top);
     let mut level = vec![Utf8PathBuf::new()];
     for _ in 0..MOST_DEPTH {
         let children = |parent: &Utf8PathBuf| {

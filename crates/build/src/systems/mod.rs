@@ -23,12 +23,13 @@ use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
 pub(crate) use locate::{
     alternatives, builds_beside, is_aside, is_found_in, locate, main_build_below, main_sources,
-    systems_in, vendored_in,
+    systems_in,
 };
 pub use python::{check_imports, wheel};
 pub(crate) use python::{drives_cmake, has_bindings};
 use regex::Regex;
 pub(crate) use sources::has_only_sources;
+pub(crate) use vendored::{Vendored, may_be_of_another_project};
 
 use crate::products::Product;
 use crate::runner::{Flow, Runner};

@@ -3,23 +3,29 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Folder;
+use super::locate::{is_a_main_source, is_aside};
 use crate::project_files;
 
 const LICENCES: [&str; 3] = ["license", "licence", "copying"];
+const SIGNS_OF_A_COPY: [&str; 4] = ["licen", "copying", "readme", "changelog"];
+/// A plan that compiles less than one in so many of a project's sources is for a part of it. Many hold code for other platforms.
+const SMALLEST_SHARE: u64 = 5;
 
 /// All paths are from the folder that it was read from.
 #[derive(Debug, Default)]
 pub(crate) struct Vendored {
     directories: Vec<Utf8PathBuf>,
     /// The main sources that are in none of them.
-    pub(crate) own_sources: Vec<Utf8PathBuf>,
+    own_sources: Vec<Utf8PathBuf>,
 }
 
 impl Vendored {
-    /// `sources` are the main ones of `top`.
-    pub(crate) fn of(top: &Folder, sources: Vec<Utf8PathBuf>) -> Self {
+    pub(crate) fn of(top: &Folder) -> Self {
+        let files = project_files::list(&top.root.join(&top.subdirectory));
+        let mut sources = files.clone();
+        sources.retain(|file| is_a_main_source(file));
         let mut vendored = Self {
-            directories: [submodules(top), with_a_licence_of_their_own(top)].concat(),
+            directories: [submodules(top), with_a_licence_of_their_own(top, files)].concat(),
             own_sources: Vec::new(),
         };
         let mut own_sources = sources.clone();
@@ -38,6 +44,29 @@ impl Vendored {
             .iter()
             .any(|directory| path.starts_with(directory))
     }
+
+    /// How many sources a plan must compile to count as a build of the project.
+    pub(crate) fn fewest_sources(&self) -> u64 {
+        (self.own_sources.len() as u64 / SMALLEST_SHARE).max(1)
+    }
+}
+
+/// Errs towards yes, unlike [`Vendored::holds`]: a build may well leave such a copy for the system's.
+pub(crate) fn may_be_of_another_project(top: &Folder, file: &Utf8Path) -> bool {
+    let is_a_sign = |name: &String| {
+        SIGNS_OF_A_COPY
+            .iter()
+            .any(|sign| name.to_lowercase().starts_with(sign))
+    };
+    for folder in file.ancestors().skip(1) {
+        let Some(name) = folder.file_name() else {
+            break;
+        };
+        if is_aside(name) || top.join(folder).names().iter().any(is_a_sign) {
+            return true;
+        }
+    }
+    false
 }
 
 fn submodules(top: &Folder) -> Vec<Utf8PathBuf> {
@@ -53,8 +82,8 @@ fn submodules(top: &Folder) -> Vec<Utf8PathBuf> {
     paths
 }
 
-fn with_a_licence_of_their_own(top: &Folder) -> Vec<Utf8PathBuf> {
-    let mut licences = project_files::list(&top.root.join(&top.subdirectory));
+fn with_a_licence_of_their_own(top: &Folder, files: Vec<Utf8PathBuf>) -> Vec<Utf8PathBuf> {
+    let mut licences = files;
     licences.retain(|file| {
         let stem = file.file_stem().unwrap_or_default().to_lowercase();
         LICENCES.contains(&stem.as_str()) && !project_files::is_code(file)
@@ -84,14 +113,14 @@ mod tests {
     fn own_sources(files: &[(&str, &str)]) -> Vec<Utf8PathBuf> {
         let root = tempfile::tempdir().unwrap();
         let root = Utf8PathBuf::try_from(root.path().to_owned()).unwrap();
-        for (name, text) in files {
+        for (name, text) in [files, &[("a/b/c.c", ""), ("src/d.c", "")]].concat() {
             buildmend_host::files::write_whole(&root.join(name), text).unwrap();
         }
         let top = Folder {
             root,
             subdirectory: "".into(),
         };
-        Vendored::of(&top, vec!["a/b/c.c".into(), "src/d.c".into()]).own_sources
+        Vendored::of(&top).own_sources
     }
 
     #[test]

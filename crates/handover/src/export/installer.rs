@@ -131,7 +131,7 @@ impl Installer {
         }
         if llvm::is_among(portable.earlier.resolved_env.layer(Layer::Conda)) {
             let bin = folder.join(&format!("{}/bin", last_part(layout::PREFIX)));
-            installer.run(format!("(cd {bin} && ln -sf ../{}/* .)", llvm::UTILITIES));
+            installer.run(format!(r#"(cd {bin} && for tool in ../{}/*; do [ -e "${{tool##*/}}" ] || ln -s "$tool" .; done)"#, llvm::UTILITIES));
         }
         for (name, text) in portable.files() {
             installer.write(name, &text);

@@ -221,6 +221,15 @@ impl Fix {
         self.as_base().is_some() || self.as_toolchain().is_some()
     }
 
+    /// Whether the request itself takes it on, as its plan, toolchain or base.
+    pub fn goes_into_the_request(&self) -> bool {
+        let is_a_plan = matches!(
+            self.action,
+            Action::UseOtherSystem(_) | Action::FollowInstructions(_)
+        );
+        is_a_plan || self.changes_the_setup()
+    }
+
     pub fn as_jobs(&self) -> Option<usize> {
         match self.action {
             Action::LimitJobs(count) => Some(count),

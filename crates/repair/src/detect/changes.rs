@@ -8,7 +8,7 @@ use crate::need::{Evidence, Need, Source};
 use crate::{catalog, memory};
 
 pub(super) fn of_the_catalog(context: &Context<'_>) -> Vec<Need> {
-    let (sure, _) = catalog::for_the_message(context);
+    let sure = catalog::for_the_message(context);
     let mut needs = context.remedy(
         "what the catalog has for this message",
         Evidence::Named,
@@ -19,12 +19,11 @@ pub(super) fn of_the_catalog(context: &Context<'_>) -> Vec<Need> {
     needs
 }
 
-/// The catalog's entries that are tried only on the failed command.
 pub(super) fn to_probe(context: &Context<'_>) -> Vec<Need> {
     if context.symptom.command.is_none() {
         return Vec::new();
     }
-    let (_, offers) = catalog::for_the_message(context);
+    let offers = catalog::to_probe(context);
     context.remedy(
         "another dialect",
         Evidence::Guessed,
