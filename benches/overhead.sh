@@ -54,6 +54,11 @@ wheels='numpy pandas scipy matplotlib requests'
 compare 'pip install: five ready wheels' 7 'rm -rf venv; uv venv venv' "'$binary' pip install --python venv $wheels" \
     "uv pip install --link-mode copy --python venv $wheels"
 
+mkdir locked
+printf '[project]\nname = "locked"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = ["%s"]\n' "${wheels// /\", \"}" >locked/pyproject.toml
+uv lock --quiet --project locked
+compare 'uv sync: five ready wheels' 15 'rm -rf locked/.venv' "'$binary' uv sync --project locked" 'uv sync --project locked'
+
 # No table knows the first header, so it is looked up in Debian's index. The second is in the table.
 mkdir unknown
 printf 'all:\n\techo "#include <dotconf.h>" | cc -E -\n' >unknown/Makefile

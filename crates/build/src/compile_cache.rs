@@ -1,9 +1,11 @@
-//! sccache for C, C++ and CUDA, and with `--cache` for Rust. It trusts every writer, so each project has a cache of its own.
+//! sccache for C, C++ and CUDA, and for Rust in a wheel or with `--cache`. It trusts every writer, so each project has a cache of its own.
 
 use std::collections::HashMap;
 
 use buildmend_host::files::{self, Lock};
-use buildmend_model::{CacheUse, Event, Layer, Project, Reporter, Request, Result, Source};
+use buildmend_model::{
+    BuildSystem, CacheUse, Event, Layer, Project, Reporter, Request, Result, Source,
+};
 use buildmend_provision::{BuildEnv, Environment, Provisioner, layout};
 use buildmend_sandbox::{Job, Mount};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -20,6 +22,7 @@ pub(crate) struct CompileCache {
     launcher: String,
     wrapper: String,
     restored_cache: Option<RestoredCache>,
+    wraps_rustc: bool,
     /// Changes with the files of a compiler of the user's own, of which sccache hashes only the driver.
     compiler_state: String,
     _one_server: Lock,
@@ -82,6 +85,8 @@ impl CompileCache {
             folder,
             launcher,
             wrapper,
+            // Cargo keeps its own target folder, but not on a fresh runner, nor between two builds of a wheel.
+            wraps_rustc: restored_cache.is_some() || project.system == BuildSystem::Python,
             restored_cache,
             compiler_state,
             _one_server: lock,
@@ -119,8 +124,7 @@ impl CompileCache {
             "SCCACHE_C_CUSTOM_CACHE_BUSTER".into(),
             self.compiler_state.clone(),
         );
-        // Cargo needs no help on one machine, but a fresh runner has no target folder.
-        if self.restored_cache.is_some() {
+        if self.wraps_rustc {
             job.variables
                 .entry("RUSTC_WRAPPER".into())
                 .or_insert_with(|| self.launcher.clone());

@@ -41,5 +41,5 @@ pub use remote_cache::{RemoteCache, RemoteCacheOptions};
 pub use scheduling::{ChooseKeys, Permit, Scheduler, Scheduling};
 pub use side_libraries::BuiltLibrary;
 pub use snapshot::Snapshot;
-pub use systems::{check_imports, wheel};
+pub use systems::{UsersPython, check_imports, wheel};
 pub use workspace::{Workspace, new_id};

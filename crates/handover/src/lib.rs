@@ -9,6 +9,6 @@ mod portable;
 mod supplied;
 
 pub use activation::{Activation, Shell};
-pub use delivery::{Delivery, deliver, deliver_files};
+pub use delivery::{Delivery, deliver, deliver_files, deliver_in_place, search_path_of};
 pub use export::{Format, export};
 pub use lock::read_lock;

@@ -30,6 +30,8 @@ pub enum Event<'a> {
     },
     /// The latest line that the running phase printed.
     Output(&'a str),
+    /// The round has started to compile this many source files.
+    Compiling(usize),
     RoundFinished {
         number: usize,
         round: &'a Round,

@@ -1,23 +1,26 @@
 //! Builds the wheels that no index has, each once, and keeps those that fail for the end.
 
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
 use buildmend_build::wheel;
 use buildmend_driver::{Built, Options};
 use buildmend_host::files;
-use buildmend_model::names::normalised_name;
+use buildmend_model::names::{self, normalised_name};
 use buildmend_model::{
-    BuildOptions, BuildStore, BuildSystem, Error, Event, Outcome, Problem, Result, Source,
-    mask_secrets,
+    BuildOptions, BuildStore, BuildSystem, Error, Event, Fix, Outcome, Problem, Result, Secrets,
+    Source, mask_secrets,
 };
-use buildmend_provision::Provisioner;
+use buildmend_provision::{Provisioner, cuda};
 use buildmend_source::request_for;
 use camino::Utf8PathBuf;
 
+use crate::provenance::DirectUrl;
 use crate::requirement::{DirectSource, Requirement};
 use crate::uv::Release;
 use crate::{BuiltWheel, Failed};
 
+#[derive(Clone)]
 pub struct BuildSettings<'a> {
     pub provisioner: &'a Provisioner,
     /// Opened only once something has to be built.
@@ -26,6 +29,80 @@ pub struct BuildSettings<'a> {
     pub options: Options,
     /// Whether a build gets its own requirements, and not the environment's packages.
     pub is_isolated: bool,
+}
+
+/// One wheel to build.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Order {
+    /// As the user knows it.
+    pub(crate) label: String,
+    /// As `buildmend build` takes it.
+    pub(crate) source: String,
+    pub(crate) subdirectory: Option<Utf8PathBuf>,
+    /// What its source's hash must be one of.
+    pub(crate) hashes: Option<Vec<String>>,
+    /// None for a source that was named by its place.
+    pub(crate) release: Option<Release>,
+    /// What the installed package is to say of its origin.
+    pub(crate) direct_url: Option<DirectUrl>,
+    pub(crate) uv_stamp: Option<Vec<u8>>,
+    pub(crate) additions: Additions,
+}
+
+/// What one build gets beside the settings of all.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Additions {
+    pub(crate) sees_the_environment: bool,
+    pub(crate) fixes: Vec<Fix>,
+    /// For the backend, each as `KEY=VALUE`.
+    pub(crate) settings: Vec<String>,
+    /// A project may have chosen these, so they are kept from the record, and thus from the user's shell.
+    pub(crate) variables: Secrets,
+    /// Whether its folder is a published source that another tool has unpacked.
+    pub(crate) is_published: bool,
+}
+
+impl Order {
+    pub(crate) fn of_a_release(release: &Release) -> Self {
+        Self {
+            label: release.to_string(),
+            source: format!("pypi:{release}"),
+            release: Some(release.clone()),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn of_a_place(
+        source: &str,
+        subdirectory: Option<Utf8PathBuf>,
+        editable: bool,
+    ) -> Self {
+        Self {
+            label: Source::without_login(source),
+            source: source.into(),
+            direct_url: DirectUrl::of(source, subdirectory.as_deref(), editable),
+            subdirectory,
+            ..Self::default()
+        }
+    }
+
+    /// Holds its source to the hashes that all of `requirements` allow.
+    fn held_to(mut self, requirements: &[&Requirement]) -> Self {
+        let Some(first) = requirements.iter().find(|each| !each.hashes.is_empty()) else {
+            return self;
+        };
+        let listed = first
+            .hashes
+            .iter()
+            .filter_map(|hash| hash.strip_prefix("sha256:"));
+        let allowed = listed.filter(|hash| requirements.iter().all(|each| each.allows(hash)));
+        self.hashes = Some(allowed.map(String::from).collect());
+        self
+    }
+
+    pub(crate) fn editable_folder(&self) -> Option<Utf8PathBuf> {
+        self.direct_url.as_ref()?.editable_folder()
+    }
 }
 
 pub(crate) struct Builds<'a> {
@@ -57,25 +134,7 @@ impl<'a> Builds<'a> {
         release: &Release,
         requirements: &[&Requirement],
     ) -> Result<Option<BuiltWheel>> {
-        let wheel = self.build(
-            &release.to_string(),
-            &format!("pypi:{release}"),
-            None,
-            requirements,
-        )?;
-        let wheel = wheel.map(|wheel| BuiltWheel {
-            release: Some(release.clone()),
-            ..wheel
-        });
-        self.wheels.extend(wheel.clone());
-        self.dependencies.insert(
-            release.clone(),
-            wheel
-                .as_ref()
-                .map(|own| own.dependencies.clone())
-                .unwrap_or_default(),
-        );
-        Ok(wheel)
+        self.build(Order::of_a_release(release).held_to(requirements))
     }
 
     pub(crate) fn direct(
@@ -83,29 +142,30 @@ impl<'a> Builds<'a> {
         direct: &DirectSource,
         requirement: &Requirement,
     ) -> Result<Option<BuiltWheel>> {
-        let label = Source::without_login(&direct.source);
-        let wheel = self.build(
-            &label,
+        let order = Order::of_a_place(
             &direct.source,
             direct.subdirectory.clone(),
-            &[requirement],
-        )?;
+            direct.is_editable,
+        );
+        self.build(order.held_to(&[requirement]))
+    }
+
+    /// Its wheel joins `wheels`, or else its failure joins `failed`.
+    pub(crate) fn build(&mut self, order: Order) -> Result<Option<BuiltWheel>> {
+        let wheel = self.attempt(&order)?;
+        if let Some(release) = order.release {
+            let dependencies = wheel.iter().flat_map(|wheel| wheel.dependencies.clone());
+            self.dependencies.insert(release, dependencies.collect());
+        }
         self.wheels.extend(wheel.clone());
         Ok(wheel)
     }
 
-    fn build(
-        &mut self,
-        label: &str,
-        source: &str,
-        subdirectory: Option<Utf8PathBuf>,
-        requirements: &[&Requirement],
-    ) -> Result<Option<BuiltWheel>> {
-        self.settings
-            .provisioner
-            .reporter
-            .send(Event::NextProject(label));
-        let result = self.run(source, subdirectory);
+    fn attempt(&mut self, order: &Order) -> Result<Option<BuiltWheel>> {
+        let reporter = &self.settings.provisioner.reporter;
+        reporter.send(Event::NextProject(&order.label));
+        let started = SystemTime::now();
+        let result = self.run(order);
         let warnings = result
             .as_ref()
             .map(|built| built.record.warnings())
@@ -124,9 +184,10 @@ impl<'a> Builds<'a> {
                 (Some(record.id), message, cause)
             }
             Ok(Built { record, .. })
-                if !requirements
-                    .iter()
-                    .all(|each| each.allows(&record.project.sha256)) =>
+                if order
+                    .hashes
+                    .as_ref()
+                    .is_some_and(|all| !all.contains(&record.project.sha256)) =>
             {
                 let message = format!(
                     "its source has the hash {}, which the requirements do not list",
@@ -134,7 +195,7 @@ impl<'a> Builds<'a> {
                 );
                 (Some(record.id), message, None)
             }
-            Ok(built) => match wheel_of(&built) {
+            Ok(built) => match wheel_of(&built, order, started) {
                 Some(wheel) => return Ok(Some(wheel)),
                 None => (
                     Some(built.record.id),
@@ -149,7 +210,7 @@ impl<'a> Builds<'a> {
             Err(error) => return Err(error),
         };
         self.failed.push(Failed {
-            requirement: label.into(),
+            requirement: order.label.clone(),
             id,
             message,
             cause,
@@ -161,69 +222,64 @@ impl<'a> Builds<'a> {
         Ok(None)
     }
 
-    fn run(&self, source: &str, subdirectory: Option<Utf8PathBuf>) -> Result<Built> {
-        let BuildSettings {
-            provisioner,
-            store,
-            request,
-            options,
-            is_isolated,
-        } = &self.settings;
-        // The wheels are checked together, once they are all there.
-        let (system, until) = (Some(BuildSystem::Python), Some("build".into()));
-        let mut request = request_for(
-            source,
-            "".into(),
-            &BuildOptions {
-                subdirectory,
-                system,
-                until,
-                ..request.clone()
-            },
-        )?;
-        request.is_isolated = *is_isolated;
+    fn run(&self, order: &Order) -> Result<Built> {
+        let (settings, additions) = (&self.settings, &order.additions);
+        let mut options = BuildOptions {
+            subdirectory: order.subdirectory.clone(),
+            system: Some(BuildSystem::Python),
+            // The wheels are checked together, once they are all there.
+            until: Some("build".into()),
+            ..settings.request.clone()
+        };
+        options.add_package.extend_from_slice(&additions.fixes);
+        options.secret_env.extend(additions.variables.clone());
+        options.workarounds |= additions.is_published;
+        for setting in &additions.settings {
+            options.arguments.push(format!("-C{setting}"));
+        }
+        let mut request = request_for(&order.source, "".into(), &options)?;
+        request.is_isolated = settings.is_isolated && !additions.sees_the_environment;
         request.lowest_versions.clone_from(&self.lowest_versions);
-        let out = self
-            .folder
-            .join(files::hash_of(&(source, &request.subdirectory)));
+        let out = files::hash_of(&(&order.source, &request.subdirectory));
         let options = Options {
-            out: Some(out),
-            ..options.clone()
+            out: Some(self.folder.join(out)),
+            ..settings.options.clone()
         };
         buildmend_driver::build(
-            provisioner,
-            store()?.as_ref(),
-            &Source::without_login(source),
+            settings.provisioner,
+            (settings.store)()?.as_ref(),
+            &Source::without_login(&order.source),
             request,
             &options,
         )
     }
 }
 
-fn wheel_of(built: &Built) -> Option<BuiltWheel> {
-    let delivery = built.delivery.as_ref()?;
+fn wheel_of(built: &Built, order: &Order, started: SystemTime) -> Option<BuiltWheel> {
+    let (record, delivery) = (&built.record, built.delivery.as_ref()?);
     let file = delivery.files.first()?.clone();
     let mut parts = file.file_name()?.split('-');
     let (name, version) = (normalised_name(parts.next()?), parts.next()?.to_owned());
-    let is_plain =
-        buildmend_model::names::is_package(&name) && buildmend_model::names::is_version(&version);
+    if !names::is_package(&name) || !names::is_version(&version) {
+        return None;
+    }
+    let mut order = order.clone();
+    if let Some(direct_url) = &mut order.direct_url {
+        direct_url.settle(&record.request.source);
+    }
+    let (bundled, missing) = (&delivery.bundled_libraries, &delivery.missing_libraries);
     Some(BuiltWheel {
-        dependencies: wheel::all_dependencies(&wheel::metadata_of(&file).filter(|_| is_plain)?),
-        bundled: delivery
-            .bundled_libraries
-            .iter()
-            .map(|library| library.name.clone())
-            .collect(),
-        id: built.record.id.clone(),
-        warnings: built.record.warnings(),
-        patch: built.record.patch().map(|patch| patch.text.clone()),
-
-        missing: delivery
-            .missing_libraries
-            .iter()
-            .map(|library| library.name.clone())
-            .collect(),
-        release: None,
+        dependencies: wheel::all_dependencies(&wheel::metadata_of(&file)?),
+        bundled: bundled.iter().map(|library| library.name.clone()).collect(),
+        missing: missing.iter().map(|library| library.name.clone()).collect(),
+        id: record.id.clone(),
+        fixes: cuda::count_fixes(&record.fixes),
+        cuda: record.cuda().map(ToString::to_string),
+        warnings: record.warnings(),
+        patch: record.patch().map(|patch| patch.text.clone()),
+        editable: None,
+        order,
+        started,
         name,
         version,
         file,

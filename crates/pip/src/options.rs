@@ -1,6 +1,6 @@
 //! pip's options that may stand on its command line and in a requirements file alike.
 
-use buildmend_network::registries::IndexOptions;
+use buildmend_network::registries::{FIRST_INDEXES, IndexOptions};
 
 const INDEXES: &str = "Indexes";
 
@@ -9,14 +9,31 @@ pub struct Selection {
     /// A name with any extras and versions, a folder, an archive, a wheel, or git+URL
     #[arg(value_name = "REQUIREMENT")]
     pub(crate) requirements: Vec<String>,
-    /// Take the requirements in this file; may be repeated
-    #[arg(short = 'r', long = "requirement", value_name = "FILE")]
+    /// Take the requirements in this file, which may be a pylock.toml or a pyproject.toml; may be repeated
+    #[arg(
+        short = 'r',
+        long = "requirement",
+        alias = "requirements",
+        value_name = "FILE"
+    )]
     pub(crate) files: Vec<String>,
     /// Hold versions to those in this file; may be repeated
-    #[arg(short = 'c', long = "constraint", value_name = "FILE")]
+    #[arg(
+        short = 'c',
+        long = "constraint",
+        alias = "constraints",
+        value_name = "FILE"
+    )]
     pub(crate) constraints: Vec<String>,
-    #[arg(short = 'e', long, hide = true)]
+    /// Install the project in this folder so that edits to its Python files take effect at once; may be repeated
+    #[arg(short = 'e', long, value_name = "DIR")]
     pub(crate) editable: Vec<String>,
+    /// Take this extra of each pyproject.toml after -r; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub(crate) extra: Vec<String>,
+    /// Take all of their extras
+    #[arg(long)]
+    pub(crate) all_extras: bool,
     /// Build these packages from source, or :all:
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub(crate) no_binary: Vec<String>,
@@ -29,9 +46,25 @@ pub struct Selection {
     /// Require a hash for each package
     #[arg(long)]
     pub(crate) require_hashes: bool,
+    #[command(flatten)]
+    pub(crate) indexes: Indexes,
+    /// The proxy for the indexes
+    #[arg(long, value_name = "URL", help_heading = INDEXES)]
+    pub(crate) proxy: Option<String>,
+    /// The certificates to trust
+    #[arg(long, value_name = "FILE", help_heading = INDEXES)]
+    pub(crate) cert: Option<String>,
+}
+
+/// Where packages come from.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Indexes {
     /// The main index
-    #[arg(short = 'i', long, value_name = "URL", help_heading = INDEXES)]
+    #[arg(short = 'i', long, alias = "default-index", value_name = "URL", help_heading = INDEXES)]
     pub(crate) index_url: Option<String>,
+    /// An index that comes before the main one for the names that it has, as in uv; may be repeated
+    #[arg(long, value_name = "URL", help_heading = INDEXES)]
+    pub(crate) index: Vec<String>,
     /// Another index; may be repeated
     #[arg(long, value_name = "URL", help_heading = INDEXES)]
     pub(crate) extra_index_url: Vec<String>,
@@ -42,14 +75,8 @@ pub struct Selection {
     #[arg(long, help_heading = INDEXES)]
     pub(crate) no_index: bool,
     /// Accept any certificate from this host; may be repeated
-    #[arg(long, value_name = "HOST", help_heading = INDEXES)]
+    #[arg(long, alias = "allow-insecure-host", value_name = "HOST", help_heading = INDEXES)]
     pub(crate) trusted_host: Vec<String>,
-    /// The proxy for the indexes
-    #[arg(long, value_name = "URL", help_heading = INDEXES)]
-    pub(crate) proxy: Option<String>,
-    /// The certificates to trust
-    #[arg(long, value_name = "FILE", help_heading = INDEXES)]
-    pub(crate) cert: Option<String>,
 }
 
 impl Selection {
@@ -57,41 +84,23 @@ impl Selection {
     pub(crate) fn add_options(&mut self, later: &Self) {
         self.no_binary.extend_from_slice(&later.no_binary);
         self.only_binary.extend_from_slice(&later.only_binary);
-        self.extra_index_url
-            .extend_from_slice(&later.extra_index_url);
-        self.find_links.extend_from_slice(&later.find_links);
-        self.trusted_host.extend_from_slice(&later.trusted_host);
+        self.extra.extend_from_slice(&later.extra);
+        self.all_extras |= later.all_extras;
         self.pre |= later.pre;
         self.require_hashes |= later.require_hashes;
-        self.no_index |= later.no_index;
-        self.index_url = later.index_url.clone().or(self.index_url.take());
+        self.indexes.add(&later.indexes);
         self.proxy = later.proxy.clone().or(self.proxy.take());
         self.cert = later.cert.clone().or(self.cert.take());
     }
 
     pub(crate) fn index_options(&self) -> IndexOptions {
-        let replaced = [
-            ("index-url", &self.index_url),
-            ("proxy", &self.proxy),
-            ("cert", &self.cert),
-        ];
-        let replaced = replaced
-            .into_iter()
-            .filter_map(|(option, value)| Some((option, value.clone()?)));
-        let added = [
-            ("extra-index-url", &self.extra_index_url),
-            ("find-links", &self.find_links),
-            ("trusted-host", &self.trusted_host),
-        ];
-        IndexOptions {
-            replaced: replaced
-                .chain(self.no_index.then(|| ("no-index", "true".into())))
-                .collect(),
-            added: added
-                .into_iter()
-                .flat_map(|(option, all)| all.iter().map(move |one| (option, one.clone())))
-                .collect(),
+        let mut options = self.indexes.options();
+        for (option, value) in [("proxy", &self.proxy), ("cert", &self.cert)] {
+            if let Some(value) = value {
+                options.replaced.push((option, value.clone()));
+            }
         }
+        options
     }
 
     /// uv's arguments for which files may be chosen.
@@ -105,5 +114,56 @@ impl Selection {
             .iter()
             .map(|name| format!("--only-binary={name}"));
         no_binary.chain(only_binary).collect()
+    }
+}
+
+impl Indexes {
+    fn add(&mut self, later: &Self) {
+        self.index_url = later.index_url.clone().or(self.index_url.take());
+        self.index.extend_from_slice(&later.index);
+        self.extra_index_url
+            .extend_from_slice(&later.extra_index_url);
+        self.find_links.extend_from_slice(&later.find_links);
+        self.trusted_host.extend_from_slice(&later.trusted_host);
+        self.no_index |= later.no_index;
+    }
+
+    pub(crate) fn options(&self) -> IndexOptions {
+        let mut options = IndexOptions::default();
+        if let Some(address) = &self.index_url {
+            options.replaced.push(("index-url", address.clone()));
+        }
+        if self.no_index {
+            options.replaced.push(("no-index", "true".into()));
+        }
+        for (option, values) in [
+            (FIRST_INDEXES, &self.index),
+            ("extra-index-url", &self.extra_index_url),
+            ("find-links", &self.find_links),
+            ("trusted-host", &self.trusted_host),
+        ] {
+            options
+                .added
+                .extend(values.iter().map(|value| (option, value.clone())));
+        }
+        options
+    }
+
+    /// The same on uv's command line.
+    pub(crate) fn for_uv(&self) -> Vec<String> {
+        let mut arguments = Vec::new();
+        for (option, values) in [
+            ("default-index", self.index_url.as_slice()),
+            ("index", &self.index),
+            ("extra-index-url", &self.extra_index_url),
+            ("find-links", &self.find_links),
+            ("allow-insecure-host", &self.trusted_host),
+        ] {
+            arguments.extend(values.iter().map(|value| format!("--{option}={value}")));
+        }
+        if self.no_index {
+            arguments.push("--no-index".into());
+        }
+        arguments
     }
 }

@@ -27,6 +27,7 @@ pub(crate) struct DirectSource {
     /// With its brackets.
     pub(crate) extras: String,
     pub(crate) marker: Option<String>,
+    pub(crate) is_editable: bool,
 }
 
 const FORM: &str = r"^(?:([A-Za-z0-9][\w.-]*)\s*(\[[^\]]*\])?\s*@\s*)?(.*?)(\[[^\]/]*\])?(?:(?:\s+;|;\s+)\s*(.+))?$";
@@ -114,6 +115,7 @@ impl Requirement {
             subdirectory: named("subdirectory").map(Into::into),
             extras: extras.into(),
             marker,
+            is_editable: false,
         };
         Ok(Self {
             text: text.into(),
@@ -121,6 +123,18 @@ impl Requirement {
             hashes,
             direct: Some(direct),
         })
+    }
+
+    /// What follows `-e`, where a bare name is a folder too.
+    pub(crate) fn editable(text: &str) -> Result<Self, String> {
+        let is_bare = !text.contains(['/', '@']) && !text.starts_with('.');
+        let start = if is_bare { "./" } else { "" };
+        let mut requirement = Self::parse(&format!("{start}{text}"))?;
+        match &mut requirement.direct {
+            Some(direct) if Utf8Path::new(&direct.source).is_dir() => direct.is_editable = true,
+            _ => return Err("only a folder can be editable, so clone or unpack it first".into()),
+        }
+        Ok(requirement)
     }
 
     /// Its line in a file for uv.
@@ -220,7 +234,8 @@ mod tests {
                 source: "git+ssh://git@example.com/a.git#v1".into(),
                 subdirectory: Some("py".into()),
                 extras: "[b]".into(),
-                marker: Some("os_name == 'posix'".into())
+                marker: Some("os_name == 'posix'".into()),
+                is_editable: false,
             }
         );
         let folder = Requirement::parse(".[dev,test]").unwrap().direct.unwrap();

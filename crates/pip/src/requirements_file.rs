@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use buildmend_host::text::read_users_file;
+use buildmend_host::text::{parse_toml, read_users_file};
 use buildmend_model::names;
 use buildmend_model::{Error, Result, mask_secrets};
+use buildmend_source::absolute;
 use camino::Utf8Path;
 use clap::Parser;
 use regex::{Captures, Regex};
 
-use crate::Selection;
+use crate::pylock::Pylock;
 use crate::requirement::Requirement;
+use crate::{Selection, project_file};
 
 const DEEPEST: usize = 16;
 
@@ -19,6 +21,8 @@ pub(crate) struct Wanted {
     pub(crate) requirements: Vec<Requirement>,
     pub(crate) constraints: Vec<Requirement>,
     pub(crate) options: Selection,
+    /// With one, there are no requirements.
+    pub(crate) lock: Option<Pylock>,
 }
 
 #[derive(Parser)]
@@ -65,6 +69,9 @@ impl Wanted {
                 depth: 0,
             },
         )?;
+        if wanted.lock.is_some() && !wanted.requirements.is_empty() {
+            return Err(lock_is_not_alone());
+        }
         Ok(wanted)
     }
 
@@ -98,17 +105,9 @@ impl Wanted {
     }
 
     fn add(&mut self, selection: &Selection, context: Context<'_>) -> Result<()> {
-        if let Some(editable) = selection.editable.first() {
-            return Err(Error::input(
-                mask_secrets(&format!(
-                    "{}: -e {editable}: editable installs are not supported",
-                    context.place
-                )),
-                "leave -e out; or run `buildmend build` on it, then `buildmend env`, then your own pip",
-            ));
-        }
         let mut selection = selection.clone();
         for links in selection
+            .indexes
             .find_links
             .iter_mut()
             .filter(|links| context.folder.join(links.as_str()).exists())
@@ -116,10 +115,12 @@ impl Wanted {
             *links = context.folder.join(&*links).into();
         }
         self.options.add_options(&selection);
-        selection
-            .requirements
-            .iter()
-            .try_for_each(|line| self.add_requirement(line, context))?;
+        for line in &selection.requirements {
+            self.add_requirement(line, Requirement::parse, context)?;
+        }
+        for line in &selection.editable {
+            self.add_requirement(line, Requirement::editable, context)?;
+        }
         let files = selection.files.iter().map(|file| (file, false));
         for (file, is_constraints) in
             files.chain(selection.constraints.iter().map(|file| (file, true)))
@@ -140,7 +141,12 @@ impl Wanted {
         Ok(())
     }
 
-    fn add_requirement(&mut self, line: &str, context: Context<'_>) -> Result<()> {
+    fn add_requirement(
+        &mut self,
+        line: &str,
+        parse: fn(&str) -> std::result::Result<Requirement, String>,
+        context: Context<'_>,
+    ) -> Result<()> {
         let refuse = |why: &str| {
             let message = format!(
                 "{}: cannot use the requirement `{line}`: {why}",
@@ -151,7 +157,7 @@ impl Wanted {
                 "write it as for pip, such as numpy>=2 or ./folder",
             )
         };
-        match Requirement::parse(line).map_err(|why| refuse(&why))? {
+        match parse(line).map_err(|why| refuse(&why))? {
             Requirement {
                 direct: Some(_), ..
             } if context.is_constraints => {
@@ -170,7 +176,12 @@ impl Wanted {
                 "remove the -r or -c that leads back to it",
             ));
         }
-        for (number, line) in logical_lines(&read_users_file(path)?) {
+        let text = read_users_file(path)?;
+        project_file::refuse_another_tools(path, &text)?;
+        if path.extension() == Some("toml") {
+            return self.add_toml(path, &text, is_constraints);
+        }
+        for (number, line) in logical_lines(&text) {
             let place = format!("{path}, line {number}");
             let context = Context {
                 place: &place,
@@ -179,7 +190,7 @@ impl Wanted {
                 depth,
             };
             if !line.starts_with('-') {
-                self.add_requirement(&line, context)?;
+                self.add_requirement(&line, Requirement::parse, context)?;
                 continue;
             }
             let words = shlex::split(&line).unwrap_or_else(|| vec![line.clone()]);
@@ -199,6 +210,38 @@ impl Wanted {
         }
         Ok(())
     }
+
+    fn add_toml(&mut self, path: &Utf8Path, text: &str, is_constraints: bool) -> Result<()> {
+        if is_constraints {
+            let message = format!("{path} cannot serve as constraints");
+            return Err(Error::input(message, "give it with -r"));
+        }
+        let table: toml::Table = parse_toml(path.as_str(), text)?;
+        let folder = absolute(path.parent().unwrap_or(path))?;
+        if table.contains_key("lock-version") {
+            return match self.lock.replace(Pylock::new(table, &folder)?) {
+                Some(_) => Err(lock_is_not_alone()),
+                None => Ok(()),
+            };
+        }
+        let context = Context {
+            place: path.as_str(),
+            folder: &folder,
+            is_constraints,
+            depth: 0,
+        };
+        for line in project_file::dependencies(path, &table, &self.options)? {
+            self.add_requirement(&line, Requirement::parse, context)?;
+        }
+        Ok(())
+    }
+}
+
+fn lock_is_not_alone() -> Error {
+    Error::input(
+        "a pylock.toml cannot be installed together with other requirements",
+        "install it first, and then the others",
+    )
 }
 
 /// Joined where they end in a backslash, without comments, and with `${NAME}` filled in. Each has its first line's number.
@@ -272,7 +315,7 @@ mod tests {
         assert_eq!(
             (
                 wanted.options.no_binary.len(),
-                wanted.options.index_url.is_some()
+                wanted.options.indexes.index_url.is_some()
             ),
             (2, true)
         );
@@ -281,7 +324,11 @@ mod tests {
     #[test]
     fn a_fault_is_named_with_its_line() {
         for (text, words) in [
-            ("six\n-e .", "line 2: -e .: editable"),
+            (
+                "six\n-e git+https://example.com/a",
+                "only a folder can be editable",
+            ),
+            ("@EXPLICIT\nhttps://example.com/a.conda", "conda"),
             (
                 "\n\n--prefer-binary",
                 "line 3: unexpected argument '--prefer-binary'",

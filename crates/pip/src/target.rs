@@ -11,6 +11,25 @@ pub struct Target {
 }
 
 impl Target {
+    /// As `find`, but where none is named or active it takes the nearest `.venv`, as uv does.
+    pub fn find_as_uv(named: Option<&Utf8Path>) -> Result<Self> {
+        let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        let is_condas_base = std::env::var("CONDA_DEFAULT_ENV").is_ok_and(|name| name == "base");
+        if named.is_some() || is_set("VIRTUAL_ENV") || (is_set("CONDA_PREFIX") && !is_condas_base) {
+            return Self::find(named);
+        }
+        let here = absolute(".".into())?;
+        let mut venvs = here.ancestors().map(|folder| folder.join(".venv"));
+        let nearest = venvs.find(|venv| venv.join("pyvenv.cfg").is_file());
+        let nearest = nearest.ok_or_else(|| {
+            Error::input(
+                "no Python environment is active, and there is no .venv here or above",
+                "make one with `uv venv`, or name one with --python",
+            )
+        })?;
+        Self::find(Some(&nearest))
+    }
+
     /// The one that was named, or else the active one.
     pub fn find(named: Option<&Utf8Path>) -> Result<Self> {
         let variable = |name| {

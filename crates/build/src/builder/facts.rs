@@ -31,6 +31,9 @@ impl Builder<'_> {
         let unchanged = self.plan(&[]);
         let mut plan_changes = PlanChange::ALL.to_vec();
         plan_changes.retain(|change| self.plan(&[Fix::plan(*change)]) != unchanged);
+        if self.project.system == BuildSystem::Python {
+            plan_changes.push(PlanChange::AnyNumpy);
+        }
         if self
             .build_env
             .torch()

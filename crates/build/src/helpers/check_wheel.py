@@ -180,6 +180,7 @@ def import_all(wheel: metadata.Distribution, named: list[str] | None, lacks_depe
     if links_torch(wheel) and util.find_spec("torch"):
         importlib.import_module("torch")
     own = top_modules(wheel)
+    sys.meta_path.insert(0, WheelFirst(None, own))
     strays = [] if named else stray_modules(wheel)
     checks = [
         partial(import_stray if module in strays else import_module, module, own, lacks_dependencies)
@@ -215,13 +216,15 @@ class Counter:
 
 
 class WheelFirst:
-    """Finds the wheel's modules in the wheel, though pytest puts the source's folders first on the path."""
+    """Finds the wheel's modules before an editable install's finder does, in `folders` or else on the path."""
 
-    def __init__(self, folder: str, modules: list[str]) -> None:
-        self.folder, self.modules = folder, modules
+    def __init__(self, folders: list[str] | None, modules: list[str]) -> None:
+        self.folders, self.modules = folders, modules
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> machinery.ModuleSpec | None:
-        return machinery.PathFinder.find_spec(name, [self.folder]) if name in self.modules else None
+        if name.partition(".")[0] not in self.modules:
+            return None
+        return machinery.PathFinder.find_spec(name, self.folders if path is None else path)
 
 
 def run_tests(folder: str, modules: list[str]) -> int:
@@ -231,7 +234,8 @@ def run_tests(folder: str, modules: list[str]) -> int:
     # In its own mode, pytest would import a test within a package by that package's name, and so from the wheel.
     if any(any(package.rglob(name)) for package in packages for name in ["test_*.py", "*_test.py", "conftest.py"]):
         options.append("--import-mode=importlib")
-    sys.meta_path.insert(0, WheelFirst(folder, modules))
+    # pytest puts the source's folders first on the path.
+    sys.meta_path.insert(0, WheelFirst([folder], modules))
     status = int(importlib.import_module("pytest").main(options, plugins=[counter]))
     print(f"Ran {counter.tests} tests")
     return 0 if status == no_tests_found else status

@@ -56,7 +56,13 @@ impl Runner<'_> {
         activity.ran_its_own_program = false;
         let traces_paths = self.traces_paths && !job.network && sandbox.can_trace();
         let mut observer = |action| match action {
-            TraceEvent::Ran(exec) if is_of_the_project => activity.observe(&exec),
+            TraceEvent::Ran(exec) if is_of_the_project => {
+                let before = activity.sources.len();
+                activity.observe(&exec);
+                if activity.sources.len() > before {
+                    reporter.send(Event::Compiling(activity.sources.len()));
+                }
+            }
             TraceEvent::Ran(_) => {}
             // Meson examines every library in the linker's directories, and links one that it wants.
             TraceEvent::AskedFor { path, opens: false }

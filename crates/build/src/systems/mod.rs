@@ -25,7 +25,7 @@ pub(crate) use locate::{
     alternatives, builds_beside, is_aside, is_found_in, locate, main_build_below, main_sources,
     systems_in,
 };
-pub use python::{check_imports, wheel};
+pub use python::{UsersPython, check_imports, wheel};
 pub(crate) use python::{drives_cmake, has_bindings};
 use regex::Regex;
 pub(crate) use sources::has_only_sources;

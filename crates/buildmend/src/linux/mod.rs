@@ -29,6 +29,9 @@ pub(crate) enum Command {
     /// Do as pip would, and repair the builds that fail
     #[command(display_order = 0)]
     Pip(Box<pip::Args>),
+    /// Do as uv would, and repair the builds that fail
+    #[command(subcommand, display_order = 0)]
+    Uv(pip::UvCommand),
     /// Find what a new toolchain breaks across many projects
     #[command(subcommand)]
     Experiment(experiment::Command),
@@ -86,6 +89,7 @@ pub(crate) fn run(
     match command {
         Command::Build(args) => build::run(*args, json),
         Command::Pip(args) => pip::run(&args, json),
+        Command::Uv(command) => pip::run_uv(&command, json),
         Command::Experiment(command) => experiment::run(command, json),
         Command::Bisect(args) => bisect::run(*args, json),
         Command::Report(args) => report::run(&args, json),

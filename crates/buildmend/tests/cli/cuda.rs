@@ -166,10 +166,7 @@ fn the_users_torch_bounds_the_release() {
     let record = place
         .build(&["ext", "--python=ml", "--no-cache", "--until=build"])
         .passed();
-    assert_eq!(
-        release(&record),
-        ("12.4", "the newest that suits your torch's CUDA 12.4")
-    );
+    assert_eq!(release(&record), ("12.4", "which matches your torch's"));
 }
 
 #[test]

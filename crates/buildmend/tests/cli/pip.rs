@@ -1,8 +1,11 @@
-//! `pip install` and `pip wheel`.
+//! `pip` and `uv`.
 
 mod built;
+mod editable;
 mod environments;
+mod mending;
 mod ready_wheels;
+mod syncing;
 mod whole;
 
 pub(crate) use built::torch_with_cuda;
@@ -60,6 +63,12 @@ fn names(list: &Value) -> Vec<&str> {
         .collect()
 }
 
+/// What the venv's Python prints for `code`, from a folder that holds no module.
+fn printed(place: &Place, code: &str) -> String {
+    let ran = place.shell(&format!("venv/bin/python -PB -c '{code}'"));
+    ran.exits(0).stdout.trim().into()
+}
+
 fn listing(place: &Place) -> String {
     place.shell("find venv/lib -type f | sort").stdout
 }
@@ -93,9 +102,18 @@ fn a_list_of_ready_wheels_is_installed_with_no_build() {
 fn what_cannot_be_done_is_refused_by_name() {
     pip(&Place::new(), "install six").refused(2, "no Python environment is active");
     let place = with_a_venv();
+    place.write(&[
+        ("environment.yml", "dependencies:\n  - six"),
+        ("uv.lock", "version = 1"),
+    ]);
     for (arguments, words) in [
         ("install --user six", "--user"),
-        ("install -e .", "editable"),
+        (
+            "install -e git+https://example.com/a",
+            "only a folder can be editable",
+        ),
+        ("install -r environment.yml", "a conda environment file"),
+        ("install -r uv.lock", "buildmend uv sync"),
         ("install", "no requirement"),
         ("install -r absent.txt", "cannot read absent.txt"),
         ("install --no-index six", "six was not found"),
@@ -120,7 +138,7 @@ fn an_extension_is_repaired_and_imports_after_the_home_is_gone() {
         ),
         (vec!["conf", "six"], &"libdotconf.so.0".into())
     );
-    place.shell("rm -r home; venv/bin/python -P -c 'import conf, six'; ! ls venv/lib/*/site-packages/conf-*/direct_url.json").exits(0);
+    place.shell("rm -r home; venv/bin/python -P -c 'import conf, six'; grep -q '/conf\"' venv/lib/*/site-packages/conf-*/direct_url.json").exits(0);
 }
 
 #[test]
@@ -270,4 +288,17 @@ fn a_torch_extension_is_built_against_the_environments_torch_which_stays() {
         "import importlib.util as u\nassert not u.find_spec('torch')",
     );
     pip(&place, "install --no-cache-dir --no-index ./picky-1.0").refused(2, "torch==2.1.0+mine");
+}
+
+#[test]
+fn a_long_build_says_how_far_it_is_in_a_redirected_log() {
+    let place = with_a_venv();
+    let slow = "import subprocess, sys\nif sys.argv[1] == 'wheel':\n    \
+        subprocess.run('touch a.c b.c; cc -c a.c; cc -c b.c; echo [2/9] done; sleep 18', shell=True)";
+    publish(&place, "slow", "", "", slow);
+    let ran = place
+        .run(&["pip", "install", "--no-cache-dir", "./slow-1.0"])
+        .exits(0);
+    let line = "still running: slow-1.0, round 1, build, at file 2, 2 of 9 steps";
+    assert!(ran.stderr.contains(line), "{}", ran.stderr);
 }

@@ -89,7 +89,7 @@ fn a_person_sees_the_cause_the_fix_and_the_next_step() {
         .stderr
         .lines()
         .chain(ran.stdout.lines())
-        .filter(|line| !line.contains("downloading"))
+        .filter(|line| !line.contains("downloading") && !line.contains("still running"))
         .collect();
     let filters = vec![
         (r"\(\d+ s\)", "(T s)"),

@@ -17,7 +17,7 @@ use serde::Serialize;
 use tempfile::TempPath;
 
 use self::bundling::{BundledLibrary, Bundler};
-use self::libraries::{MissingLibrary, ThisMachine};
+use self::libraries::{Linking, MissingLibrary, ThisMachine};
 
 /// In the home: for each folder that was delivered to, the hashes of what was last put there.
 const RECEIPTS: &str = "deliveries";
@@ -97,6 +97,23 @@ pub fn deliver_files(
     copy(&products, folder, home)
         .map(|(files, _)| files)
         .map_err(|error| explained(&error, folder))
+}
+
+/// The same for an editable install's products, each at its own path. Gives the backups that were made.
+pub fn deliver_in_place(
+    products: &[Product],
+    folder: &Utf8Path,
+    home: &Home,
+) -> Result<Vec<Utf8PathBuf>> {
+    copy(products, folder, home)
+        .map(|(_, backups)| backups)
+        .map_err(|error| explained(&error, folder))
+}
+
+/// The folders in which a program or a library tells the loader to look.
+pub fn search_path_of(file: &Utf8Path) -> Vec<String> {
+    let folder = file.parent().map(Utf8Path::as_str).unwrap_or_default();
+    Linking::of_a_file(file).map_or(Vec::new(), |linking| linking.seen_in(folder).search_path)
 }
 
 fn explained(error: &io::Error, folder: &Utf8Path) -> Error {

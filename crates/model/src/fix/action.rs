@@ -288,10 +288,11 @@ pub enum PlanChange {
     MakeLinux,
     KnownArchitectures,
     TorchCudaLibraries,
+    AnyNumpy,
 }
 
 impl PlanChange {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Autoreconf,
         Self::NewConfigScripts,
         Self::KeepGenerated,
@@ -302,6 +303,7 @@ impl PlanChange {
         Self::MakeLinux,
         Self::KnownArchitectures,
         Self::TorchCudaLibraries,
+        Self::AnyNumpy,
     ];
 
     pub fn name(self) -> &'static str {
@@ -316,6 +318,7 @@ impl PlanChange {
             Self::MakeLinux => "make-linux",
             Self::KnownArchitectures => "known-architectures",
             Self::TorchCudaLibraries => "torch-cuda-libraries",
+            Self::AnyNumpy => "any-numpy",
         }
     }
 
@@ -331,6 +334,7 @@ impl PlanChange {
             Self::MakeLinux => "make's target `linux`",
             Self::KnownArchitectures => "its list of GPUs without those that nvcc has dropped",
             Self::TorchCudaLibraries => "links with the CUDA libraries that came with torch",
+            Self::AnyNumpy => "built against the NumPy that it runs with",
         }
     }
 }

@@ -204,7 +204,7 @@ mod tests {
     #[test]
     fn every_change_of_plan_keeps_its_name() {
         let names = "autoreconf new-config-scripts keep-generated serial-make bash cmake-with-make runnable-scripts make-linux \
-            known-architectures torch-cuda-libraries";
+            known-architectures torch-cuda-libraries any-numpy";
         for name in names.split(' ') {
             let object = stored("plan", name, "", None);
             let fix: Fix = serde_json::from_value(object.clone()).unwrap();

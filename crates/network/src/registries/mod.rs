@@ -30,6 +30,7 @@ pub use oci::ImageRegistry;
 pub use python::{IndexOptions, PipConfig, index_options_id, use_index_options};
 pub use registry::Registry;
 pub use registry::Trust;
+pub use uv::FIRST_INDEXES;
 
 pub const CONDA_FORGE: &str = "https://conda.anaconda.org/conda-forge";
 /// How Cargo names the default registry, behind any mirror.

@@ -23,6 +23,8 @@ const NAME: &str = "the Python index";
 pub struct IndexOptions {
     pub replaced: Vec<(&'static str, String)>,
     pub added: Vec<(&'static str, String)>,
+    /// uv's settings of the project that the user is syncing, and their file.
+    pub of_the_project: Option<(toml::Table, Utf8PathBuf)>,
 }
 
 /// Like pip's variables, they hold for the whole process.
@@ -34,12 +36,27 @@ pub fn use_index_options(options: IndexOptions) {
 
 /// Tells what was found under the command's own index options from what is found without. Empty if it has none.
 pub fn index_options_id() -> String {
-    let options = OF_THE_COMMAND
-        .get()
-        .filter(|options| !options.replaced.is_empty() || !options.added.is_empty());
-    options
-        .map(|options| files::hash_of(&(&options.replaced, &options.added)))
-        .unwrap_or_default()
+    let Some(options) = OF_THE_COMMAND.get() else {
+        return String::new();
+    };
+    let mut all = Vec::new();
+    for (option, setting) in options.in_the_project() {
+        all.push((option, setting.text));
+    }
+    for (option, text) in options.replaced.iter().chain(&options.added) {
+        all.push((option.to_string(), text.clone()));
+    }
+    if all.is_empty() {
+        return String::new();
+    }
+    files::hash_of(&all)
+}
+
+impl IndexOptions {
+    fn in_the_project(&self) -> Vec<(String, Setting)> {
+        let settings = self.of_the_project.as_ref();
+        settings.map_or(Vec::new(), |(table, path)| uv::options_in(table, path))
+    }
 }
 
 /// pip's options by their long names: from its files and uv's, then the variables of both, then the command.
@@ -53,6 +70,9 @@ impl PipConfig {
             pip.add_file(&path, read_settings(&path).unwrap_or_default())?;
         }
         pip.0.extend(uv::options_in_files()?);
+        if let Some(options) = OF_THE_COMMAND.get() {
+            pip.0.extend(options.in_the_project());
+        }
         for option in [
             "index-url",
             "extra-index-url",
@@ -76,7 +96,10 @@ impl PipConfig {
                 Setting::new(format!("{} {earlier}", setting.text).trim(), setting.origin),
             );
         }
-        if let Some(IndexOptions { replaced, added }) = OF_THE_COMMAND.get() {
+        if let Some(IndexOptions {
+            replaced, added, ..
+        }) = OF_THE_COMMAND.get()
+        {
             pip.0.extend(replaced.iter().map(|(option, text)| {
                 ((*option).into(), Setting::new(text, format!("--{option}")))
             }));

@@ -34,7 +34,7 @@ pub(super) fn options_in_files() -> Result<Options> {
     Ok(options)
 }
 
-fn options_in(table: &Table, path: &Utf8Path) -> Options {
+pub(super) fn options_in(table: &Table, path: &Utf8Path) -> Options {
     let place = |text: &str| {
         if text.contains("://") {
             text.into()
@@ -146,7 +146,7 @@ fn signed(name: Option<&str>, address: &str) -> String {
 }
 
 /// Stands for uv's other indexes, which come before the main one and shut it out for the names that they have.
-pub(super) const FIRST_INDEXES: &str = "uv-index";
+pub const FIRST_INDEXES: &str = "uv-index";
 
 /// A path of this machine as a `file:` address, and anything else as it is.
 pub(super) fn as_an_address(text: &str) -> String {

@@ -1,29 +1,21 @@
 //! `pip install`.
 
-use buildmend_build::wheel;
 use buildmend_host::files;
-use buildmend_model::{Error, Event, Result};
+use buildmend_model::{Event, Result};
 
+use super::imports::Checked;
 use super::{Pip, Upgrade, unforeseen};
-use crate::environment::{self, Change, Distribution, LockedEnvironment, Stage};
+use crate::environment::Stage;
 use crate::requirement::Requirement;
 use crate::uv::{self, Call};
 use crate::{Outcome, resolution};
 
 impl Pip<'_> {
     pub fn install(mut self, upgrade: Upgrade) -> Result<Outcome> {
-        if self.layout.is_externally_managed {
-            let message = format!(
-                "{} is externally managed: its packages are the system's",
-                self.target.python
-            );
-            return Err(Error::input(
-                message,
-                "make a venv, with --system-site-packages if it is to see them",
-            ));
+        if let Some(lock) = self.wanted.lock.take() {
+            return self.install_pylock(lock, upgrade);
         }
-        let environment = LockedEnvironment::take(&self.layout, self.reporter())?;
-        self.read_the_environment();
+        let environment = self.lock_the_environment()?;
         if self.holds_torch {
             let pin = self
                 .torch()
@@ -37,11 +29,7 @@ impl Pip<'_> {
             .any(|each| each.direct.is_some());
         let Some(environment) = environment else {
             if has_sources || !self.plan(upgrade)?.0.is_empty() {
-                let message = format!("you may not write to {}", self.layout.prefix);
-                return Err(Error::input(
-                    message,
-                    "name an environment of your own with --python",
-                ));
+                return Err(self.not_writable());
             }
             return Ok(self.outcome());
         };
@@ -62,20 +50,26 @@ impl Pip<'_> {
                 })?
                 .is_ok()
             {
-                return self.move_in(&environment, &stage);
+                let new = stage.finish()?;
+                return self.move_in(&environment, &stage, &new, &[]);
             }
         }
         self.stage_the_named_torch(upgrade)?;
         self.build_direct_sources()?;
-        let (planned, locked) = self.plan(upgrade)?;
-        self.keep_the_chosen_wheels(&locked);
-        // One that failed may be what the others import.
-        if !self.builds.failed.is_empty() {
-            return Ok(self.outcome());
+        loop {
+            let (planned, locked) = self.plan(upgrade)?;
+            self.keep_the_chosen_wheels(&locked);
+            // One that failed may be what the others import.
+            if !self.builds.failed.is_empty() {
+                return Ok(self.outcome());
+            }
+            let stage = environment.stage(&self.layout, &self.installed)?;
+            self.fill(&stage, upgrade, &planned)?;
+            let new = stage.finish()?;
+            if self.check(&stage, &new)? == Checked::Final {
+                return self.move_in(&environment, &stage, &new, &[]);
+            }
         }
-        let stage = environment.stage(&self.layout, &self.installed)?;
-        self.fill(&stage, upgrade, &planned)?;
-        self.move_in(&environment, &stage)
     }
 
     /// What would be installed, as lines for uv and as a lock. Whatever of it has no wheel is built.
@@ -127,7 +121,7 @@ impl Pip<'_> {
             .builds
             .wheels
             .iter()
-            .filter(|wheel| wheel.release.is_some())
+            .filter(|wheel| wheel.order.release.is_some())
         {
             options.push(format!("--reinstall-package={}", wheel.name));
             built += &format!(
@@ -151,83 +145,6 @@ impl Pip<'_> {
             )
         })?;
         answer.map(drop).map_err(unforeseen)
-    }
-
-    /// Checks what `stage` holds, and puts it in the environment.
-    fn move_in(mut self, environment: &LockedEnvironment, stage: &Stage) -> Result<Outcome> {
-        let new = stage.finish()?;
-        if new.is_empty() && self.builds.wheels.is_empty() {
-            return Ok(self.outcome());
-        }
-        // Another tool may have changed it while the wheels were built.
-        let earlier = environment::installed(&self.layout);
-        let built: Vec<&str> = self
-            .builds
-            .wheels
-            .iter()
-            .map(|wheel| wheel.name.as_str())
-            .collect();
-        let change = Change::plan(&self.layout, &earlier, stage, &new, &built)?;
-        if !built.is_empty() {
-            self.check(stage)?;
-        }
-        if !self.builds.failed.is_empty() {
-            return Ok(self.outcome());
-        }
-        self.reporter().proceed()?;
-        self.reporter().send(Event::Working("installing"));
-        environment.apply(&change, || self.verify_built_wheels(&change))?;
-
-        let conflicts = environment::conflicts(&self.layout, &earlier, &new);
-        let hidden = self.hidden_among(&new);
-        let mut outcome = self.outcome();
-        outcome.warnings.extend(hidden);
-        for package in &new {
-            outcome.installed.push(package.pin());
-            let namesakes = earlier.iter().filter(|old| old.name == package.name);
-            let replaced =
-                namesakes.filter(|old| !old.is_inherited && old.version != package.version);
-            outcome.removed.extend(replaced.map(Distribution::pin));
-        }
-        outcome
-            .warnings
-            .extend(conflicts.iter().map(ToString::to_string));
-        outcome.conflicts = conflicts;
-        Ok(outcome)
-    }
-
-    /// A warning for each that Python will not find first, as where `~/.local` has another copy.
-    fn hidden_among(&self, new: &[Distribution]) -> Vec<String> {
-        let (all, mut warnings) = (environment::installed(&self.layout), Vec::new());
-        for package in new {
-            let first = all.iter().find(|each| each.name == package.name);
-            if let Some(other) = first.filter(|first| first.is_inherited) {
-                warnings.push(format!(
-                    "{} is hidden by {} in {}",
-                    package.pin(),
-                    other.pin(),
-                    other.site()
-                ));
-            }
-        }
-        warnings
-    }
-
-    fn verify_built_wheels(&self, change: &Change) -> Result<()> {
-        let site = &self.layout.purelib;
-        for built in &self.builds.wheels {
-            let differing = wheel::files_that_differ(&built.file, site)?;
-            if let Some(file) = differing.iter().find(|file| !change.shared.contains(*file)) {
-                return Err(Error::machine(
-                    format!(
-                        "{file} would not be the one that was built for {} {}",
-                        built.name, built.version
-                    ),
-                    "nothing was changed; save the wheel with `buildmend pip wheel`, and install that file",
-                ));
-            }
-        }
-        Ok(())
     }
 
     /// The arguments of `uv pip install`, up to the name of its file of requirements.

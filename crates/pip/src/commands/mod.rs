@@ -1,19 +1,26 @@
-//! What `install` and `wheel` share. Both resolve, build what is lacking, check, and only then change anything.
+//! What the commands share. Each resolves, builds what is lacking, checks, and only then changes anything.
 
+mod imports;
 mod install;
+mod locked;
+mod moving_in;
+mod repair;
+mod supply;
 mod wheel;
 
-use buildmend_build::check_imports;
 use buildmend_host::files;
 use buildmend_model::{Condition, Error, Event, Reporter, Result};
+use buildmend_network::registries::use_index_options;
+use camino::Utf8Path;
 
+pub(crate) use self::locked::LockedChange;
 use crate::builds::Builds;
 use crate::environment::{self, Distribution, Layout, LockedEnvironment, Stage};
 use crate::requirement::Requirement;
 use crate::requirements_file::Wanted;
 use crate::resolution::Locked;
 use crate::uv::{self, Answer, Call, Release, Uv};
-use crate::{BuildSettings, BuiltWheel, Failed, Outcome, Selection, Target};
+use crate::{BuildSettings, BuiltWheel, Indexes, Outcome, Selection, Target};
 
 /// What `install` does about packages that are there already.
 #[derive(Debug, Clone, Copy, Default)]
@@ -42,33 +49,80 @@ impl<'a> Pip<'a> {
         target: Target,
         selection: &Selection,
         no_deps: bool,
-        mut settings: BuildSettings<'a>,
+        settings: BuildSettings<'a>,
     ) -> Result<Self> {
-        let reporter = &settings.provisioner.reporter;
-        let layout = Layout::of(&target.python)?;
-        if LockedEnvironment::is_unfinished(&layout) {
-            // Taking the lock makes it whole.
-            LockedEnvironment::take(&layout, reporter)?;
-        }
+        let layout = whole_layout(&target, &settings.provisioner.reporter)?;
         let wanted = Wanted::gather(selection)?;
-        buildmend_network::registries::use_index_options(wanted.options.index_options());
-        settings.request.python = Some(target.python.clone());
-        reporter.send(Event::Working("resolving"));
+        use_index_options(wanted.options.index_options());
         let uv = Uv::new(settings.provisioner)?;
+        Ok(Self {
+            no_deps,
+            ..Self::with(target, layout, wanted, uv, settings)
+        })
+    }
+
+    /// For a command that takes no requirements.
+    pub fn for_the_environment(
+        target: Target,
+        indexes: &Indexes,
+        settings: BuildSettings<'a>,
+    ) -> Result<Self> {
+        use_index_options(indexes.options());
+        Self::over(Uv::new(settings.provisioner)?, target, settings)
+    }
+
+    pub(crate) fn over(uv: Uv, target: Target, settings: BuildSettings<'a>) -> Result<Self> {
+        let layout = whole_layout(&target, &settings.provisioner.reporter)?;
+        Ok(Self::with(target, layout, Wanted::default(), uv, settings))
+    }
+
+    fn with(
+        target: Target,
+        layout: Layout,
+        wanted: Wanted,
+        uv: Uv,
+        mut settings: BuildSettings<'a>,
+    ) -> Self {
+        settings.request.python = Some(target.python.clone());
+        settings
+            .provisioner
+            .reporter
+            .send(Event::Working("resolving"));
         let mut builds = Builds::new(settings, uv.scratch.join("built"));
         builds.lowest_versions = wanted.lowest_versions();
         let (installed, direct) = (Vec::new(), Vec::new());
-        Ok(Self {
+        Self {
             target,
             layout,
             installed,
             wanted,
-            no_deps,
+            no_deps: false,
             uv,
             builds,
             direct,
             holds_torch: false,
-        })
+        }
+    }
+
+    /// Waits for other installers, and reads what is installed. None if the environment may not be written.
+    fn lock_the_environment(&mut self) -> Result<Option<LockedEnvironment>> {
+        if self.layout.is_externally_managed {
+            let python = &self.target.python;
+            return Err(Error::input(
+                format!("{python} is externally managed: its packages are the system's"),
+                "make a venv, with --system-site-packages if it is to see them",
+            ));
+        }
+        let environment = LockedEnvironment::take(&self.layout, self.reporter())?;
+        self.read_the_environment();
+        Ok(environment)
+    }
+
+    fn not_writable(&self) -> Error {
+        Error::input(
+            format!("you may not write to {}", self.layout.prefix),
+            "name an environment of your own with --python",
+        )
     }
 
     fn reporter(&self) -> &'a Reporter {
@@ -220,7 +274,7 @@ impl<'a> Pip<'a> {
         if requirements.is_empty() || !self.builds.settings.is_isolated {
             return Ok(());
         }
-        let new_torch = |python, prefix, options: &[&str]| {
+        let new_torch = |python: &Utf8Path, prefix, options: &[&str]| {
             let mut arguments = [&["install"], options].concat();
             if self.wanted.options.pre {
                 arguments.push("--prerelease=allow");
@@ -252,69 +306,15 @@ impl<'a> Pip<'a> {
         let stage = self.scratch_stage("planned", &self.installed)?;
         let mut pin = self.torch().map(Distribution::pin);
         if new_torch(&self.target.python, Some(&stage.root), &options)?.is_some() {
-            let python = self.uv.scratch.join("torch/bin/python");
             self.reporter()
                 .send(Event::Working("getting torch, to build against"));
-            self.uv.plain(&[
-                "venv",
-                "--no-project",
-                "--python",
-                self.target.python.as_str(),
-                "torch",
-            ])?;
+            let python = self.uv.scratch_venv(&self.target.python)?;
             pin = new_torch(&python, None, &[])?;
             self.builds.settings.request.python = Some(python);
         }
         self.wanted
             .constraints
             .extend(pin.and_then(|pin| Requirement::parse(&pin).ok()));
-        Ok(())
-    }
-
-    /// Imports each wheel that was built from `stage`, on this machine's own system and with nothing of repair's.
-    fn check(&mut self, stage: &Stage) -> Result<()> {
-        self.reporter()
-            .send(Event::Working("importing what was built"));
-        stage.link_neighbours(&self.layout)?;
-        let mut mounts = self.builds.settings.request.mount.clone();
-        mounts.extend(
-            self.layout
-                .foreign_sites()
-                .filter(|site| !mounts.contains(site))
-                .cloned()
-                .collect::<Vec<_>>(),
-        );
-        let staged = buildmend_build::wheel::Staged {
-            python: &self.target.python,
-            mounts: &mounts,
-            user_base: self.layout.user_base.as_deref(),
-            prefix: &stage.root,
-            site: &self.layout.staged_purelib,
-            lacks_dependencies: self.no_deps,
-        };
-        let names = self.builds.wheels.iter().map(|wheel| wheel.name.as_str());
-        let results = check_imports(self.builds.settings.provisioner, &staged, names)?;
-        for (wheel, result) in self.builds.wheels.iter_mut().zip(results) {
-            // A library that is opened later, as by ctypes, gets past the import.
-            for library in wheel
-                .missing
-                .iter()
-                .filter(|library| !self.layout.has_library(library, &stage.root))
-            {
-                wheel
-                    .warnings
-                    .push(format!("it needs {library}, which this machine lacks"));
-            }
-            match result {
-                Ok(warnings) => wheel.warnings.extend(warnings),
-                Err(fault) => self.builds.failed.push(Failed {
-                    requirement: format!("{}=={}", wheel.name, wheel.version),
-                    id: Some(wheel.id.clone()),
-                    message: format!("it builds, and does not import: {fault}"),
-                    ..Failed::default()
-                }),
-            }
-        }
         Ok(())
     }
 
@@ -327,6 +327,7 @@ impl<'a> Pip<'a> {
             .collect();
         self.builds.wheels.retain(|wheel| {
             wheel
+                .order
                 .release
                 .as_ref()
                 .is_none_or(|release| chosen.contains(release))
@@ -412,6 +413,23 @@ impl<'a> Pip<'a> {
             ..Outcome::default()
         }
     }
+}
+
+/// Puts a venv back if an installation there was cut off, and says whether one was.
+pub(crate) fn recover_installation(venv: &Utf8Path, reporter: &Reporter) -> Result<bool> {
+    if !LockedEnvironment::is_unfinished(venv) {
+        return Ok(false);
+    }
+    whole_layout(&Target::find(Some(venv))?, reporter).map(|_| true)
+}
+
+/// Puts the environment back first, if an installation there was cut off.
+fn whole_layout(target: &Target, reporter: &Reporter) -> Result<Layout> {
+    let layout = Layout::of(&target.python)?;
+    if LockedEnvironment::is_unfinished(&layout.prefix) {
+        LockedEnvironment::take(&layout, reporter)?;
+    }
+    Ok(layout)
 }
 
 fn unforeseen(release: Release) -> Error {

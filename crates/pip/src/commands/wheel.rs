@@ -6,6 +6,7 @@ use buildmend_model::{Error, Event, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use url::Url;
 
+use super::imports::Checked;
 use super::{Pip, Upgrade, unforeseen};
 use crate::environment::Stage;
 use crate::uv::Call;
@@ -14,6 +15,12 @@ use crate::{Outcome, resolution};
 impl Pip<'_> {
     /// Saves a wheel of each package in `folder`, whatever the environment has.
     pub fn wheel(mut self, folder: &Utf8Path) -> Result<Outcome> {
+        if self.wanted.lock.is_some() {
+            return Err(Error::input(
+                "`pip wheel` does not take a pylock.toml",
+                "give it a list of requirements, such as `uv export` writes",
+            ));
+        }
         self.read_the_environment();
         self.stage_the_named_torch(Upgrade::default())?;
         self.build_direct_sources()?;
@@ -23,8 +30,12 @@ impl Pip<'_> {
             fs_err::write(self.uv.scratch.join("excluded.txt"), "torch")?;
             arguments.push("--excludes=excluded.txt".into());
         }
+        self.save_wheels(&arguments, folder)
+    }
+
+    fn save_wheels(mut self, arguments: &[String], folder: &Utf8Path) -> Result<Outcome> {
         let ((), locked) = self.settle(|pip| {
-            let locked = pip.run(|call| resolution::lock(&pip.uv, &arguments, call))?;
+            let locked = pip.run(|call| resolution::lock(&pip.uv, arguments, call))?;
             Ok(locked.map(|locked| ((), locked)))
         })?;
         self.keep_the_chosen_wheels(&locked);
@@ -57,7 +68,9 @@ impl Pip<'_> {
         }
         if !built.is_empty() {
             let stage = self.stage_files(&wheels)?;
-            self.check(&stage)?;
+            if self.check(&stage, &stage.finish()?)? == Checked::Rebuilt {
+                return self.save_wheels(arguments, folder);
+            }
         }
         if !self.builds.failed.is_empty() {
             return Ok(self.outcome());

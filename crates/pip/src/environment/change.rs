@@ -39,17 +39,17 @@ pub(super) struct Entry {
 }
 
 impl Change {
-    /// `new` are in `stage`. `built` names those of them that were built here.
+    /// `new` are in `stage`. `unwanted` names the packages that leave with nothing in their place.
     pub(crate) fn plan(
         layout: &Layout,
         earlier: &[Distribution],
         stage: &Stage,
         new: &[Distribution],
-        built: &[&str],
+        unwanted: &[String],
     ) -> Result<Self> {
         let mut change = Self::default();
-        change.add_new_files(layout, stage, new, built)?;
-        change.add_old_files(layout, earlier, new)?;
+        change.add_new_files(layout, stage, new)?;
+        change.add_old_files(layout, earlier, new, unwanted)?;
         change.add_folders(layout);
         // While a package is incomplete, other tools are to see it as absent.
         change
@@ -69,11 +69,10 @@ impl Change {
         layout: &Layout,
         stage: &Stage,
         new: &[Distribution],
-        built: &[&str],
     ) -> Result<()> {
         let mut owners = HashMap::new();
         for package in new {
-            for file in stage.adapt(layout, package, built.contains(&package.name.as_str()))? {
+            for file in stage.adapt(layout, package)? {
                 let place = layout.place_of(&file);
                 if owners
                     .insert(file, &package.name)
@@ -114,10 +113,12 @@ impl Change {
         layout: &Layout,
         earlier: &[Distribution],
         new: &[Distribution],
+        unwanted: &[String],
     ) -> Result<()> {
         let own = earlier.iter().filter(|each| !each.is_inherited);
-        let (replaced, staying): (Vec<_>, Vec<_>) =
-            own.partition(|old| new.iter().any(|each| each.name == old.name));
+        let (replaced, staying): (Vec<_>, Vec<_>) = own.partition(|old| {
+            unwanted.contains(&old.name) || new.iter().any(|each| each.name == old.name)
+        });
         let mut leaving = BTreeMap::new();
         for package in &replaced {
             // A `RECORD` may name any file of the machine.

@@ -10,6 +10,7 @@ use buildmend_model::{Error, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Layout, record};
+use crate::provenance::{DIRECT_URL, DirectUrl};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Distribution {
@@ -87,6 +88,11 @@ impl Distribution {
         self.info.parent().unwrap_or(&self.info)
     }
 
+    /// None for one from an index.
+    pub(crate) fn direct_url(&self) -> Option<DirectUrl> {
+        files::read_json(&self.info.join(DIRECT_URL))
+    }
+
     pub(super) fn requirements(&self) -> Vec<String> {
         let declared = wheel::all_dependencies(&self.headers);
         if !declared.is_empty() || self.info.extension() != Some("egg-info") {
@@ -99,7 +105,7 @@ impl Distribution {
             .collect()
     }
 
-    fn lines_of(&self, name: &str) -> Vec<String> {
+    pub(crate) fn lines_of(&self, name: &str) -> Vec<String> {
         let text = fs_err::read_to_string(self.info.join(name)).unwrap_or_default();
         text.lines()
             .map(str::trim)
@@ -109,7 +115,7 @@ impl Distribution {
     }
 
     /// The files that it says are its own. Some may be gone.
-    pub(super) fn files(&self) -> Result<Vec<Utf8PathBuf>> {
+    pub(crate) fn files(&self) -> Result<Vec<Utf8PathBuf>> {
         let mut all = files_under(&self.info);
         let has = |name: &str| self.info.join(name).is_file();
         if has("RECORD") {
@@ -140,6 +146,33 @@ impl Distribution {
             ));
         }
         Ok(all)
+    }
+
+    /// Its modules and their data, from the folder that holds it.
+    pub(crate) fn members(&self) -> Result<BTreeSet<Utf8PathBuf>> {
+        let mut members = BTreeSet::new();
+        for file in self.files()? {
+            let is_bytecode = file.extension() == Some("pyc");
+            if let Ok(member) = file.strip_prefix(self.site())
+                && !file.starts_with(&self.info)
+                && !is_bytecode
+            {
+                members.insert(member.to_owned());
+            }
+        }
+        Ok(members)
+    }
+
+    /// The names of its shared objects, each as a module's.
+    pub(crate) fn compiled_modules(&self) -> Result<Vec<String>> {
+        let mut modules = Vec::new();
+        for member in self.members()? {
+            if member.extension() == Some("so") {
+                let path = member.as_str().split('.').next().unwrap_or_default();
+                modules.push(path.trim_end_matches("/__init__").replace('/', "."));
+            }
+        }
+        Ok(modules)
     }
 
     fn files_of_top_level_modules(&self) -> Vec<Utf8PathBuf> {

@@ -1,7 +1,9 @@
 //! Where an environment keeps its packages, scripts and headers, as its Python says.
 
+use buildmend_build::UsersPython;
 use buildmend_host::programs;
 use buildmend_model::{Error, Result};
+use buildmend_provision::may_be_mounted;
 use camino::{Utf8Path, Utf8PathBuf};
 use pep508_rs::MarkerEnvironment;
 use serde::Deserialize;
@@ -13,7 +15,7 @@ pub(crate) struct Layout {
     base_prefix: Utf8PathBuf,
     pub(crate) purelib: Utf8PathBuf,
     pub(super) platlib: Utf8PathBuf,
-    pub(super) scripts: Utf8PathBuf,
+    pub(crate) scripts: Utf8PathBuf,
     headers: Utf8PathBuf,
     /// Where uv puts modules under a `--prefix`.
     pub(crate) staged_purelib: Utf8PathBuf,
@@ -24,7 +26,7 @@ pub(crate) struct Layout {
     /// `~/.local`, if it sees the packages there.
     pub(crate) user_base: Option<Utf8PathBuf>,
     pub(crate) is_externally_managed: bool,
-    pub(super) markers: MarkerEnvironment,
+    pub(crate) markers: MarkerEnvironment,
 }
 
 impl Layout {
@@ -65,6 +67,27 @@ impl Layout {
             .flat_map(|folder| walkdir::WalkDir::new(folder).max_depth(7))
             .flatten();
         entries.any(|entry| entry.file_name() == name)
+    }
+
+    /// `python` as a sandbox is to see it: with `mounts`, and the other folders that its packages are in.
+    pub(crate) fn seen_sealed<'a>(
+        &'a self,
+        python: &'a Utf8Path,
+        mounts: &[Utf8PathBuf],
+    ) -> UsersPython<'a> {
+        let mut folders: Vec<Utf8PathBuf> = self.foreign_sites().cloned().collect();
+        for package in super::installed(self) {
+            folders.extend(package.direct_url().and_then(|url| url.editable_folder()));
+        }
+        folders.retain(|folder| may_be_mounted(folder));
+        folders.extend_from_slice(mounts);
+        folders.sort();
+        folders.dedup();
+        UsersPython {
+            program: python,
+            mounts: folders,
+            user_base: self.user_base.as_deref(),
+        }
     }
 
     /// The folders of installed packages that it sees outside itself and its interpreter's own files.

@@ -16,6 +16,16 @@ pub(super) struct Row {
 }
 
 impl Row {
+    pub(super) fn new(path: Utf8PathBuf, contents: &[u8]) -> Self {
+        let mut row = Self {
+            path,
+            hash: String::new(),
+            size: String::new(),
+        };
+        row.set_contents(contents);
+        row
+    }
+
     pub(super) fn set_contents(&mut self, bytes: &[u8]) {
         self.hash = format!("sha256={}", URL_SAFE_NO_PAD.encode(Sha256::digest(bytes)));
         self.size = bytes.len().to_string();

@@ -3,7 +3,7 @@
 //! It starts with a stub of each package that the environment sees, so that uv chooses as it would there. That takes in
 //! the system's packages, which uv by itself would overlook and install again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io;
 
 use buildmend_host::files;
@@ -13,16 +13,17 @@ use fs_err::os::unix::fs::symlink;
 use pep508_rs::pep440_rs::Version;
 
 use super::{Distribution, Layout, record};
+use crate::builds::Order;
+use crate::provenance::{DIRECT_URL, UV_STAMP};
 
 /// A file by which a stub is known.
 const MARK: &str = "buildmend-stub";
 /// Beside the metadata, uv judges by these whether a package is the one that is wanted.
-const JUDGED_BY: [&str; 4] = ["WHEEL", "direct_url.json", "uv_cache.json", "uv_build.json"];
-const DIRECT_URL: &str = "direct_url.json";
+const JUDGED_BY: [&str; 4] = ["WHEEL", DIRECT_URL, UV_STAMP, "uv_build.json"];
 
 pub(crate) struct Stage {
     pub(crate) root: Utf8PathBuf,
-    pub(super) site: Utf8PathBuf,
+    pub(crate) site: Utf8PathBuf,
 }
 
 impl Stage {
@@ -94,13 +95,51 @@ impl Stage {
         Ok(new)
     }
 
+    /// Takes files out of a staged package, and adds others. Each is named by its whole path.
+    pub(crate) fn edit(
+        &self,
+        package: &Distribution,
+        removed: &HashSet<Utf8PathBuf>,
+        added: &[(Utf8PathBuf, Vec<u8>)],
+    ) -> Result<()> {
+        let list = package.info.join("RECORD");
+        let mut rows = record::read(&list)?;
+        rows.retain(|row| {
+            let file = record::resolved(&self.site, &row.path);
+            !removed.contains(&file) && added.iter().all(|(new, _)| *new != file)
+        });
+        for file in removed {
+            files::remove_file(file)?;
+        }
+        for (file, contents) in added {
+            files::write_whole(file, contents)?;
+            rows.push(record::Row::new(
+                record::relative(&self.site, file),
+                contents,
+            ));
+        }
+        Ok(files::write_whole(&list, record::to_bytes(&rows)?)?)
+    }
+
+    /// Has a package that was built here name its source, and not the passing wheel that it was unpacked from.
+    pub(crate) fn note_origin(&self, package: &Distribution, order: &Order) -> Result<()> {
+        let stale = JUDGED_BY[1..].iter().map(|name| package.info.join(name));
+        let mut added = Vec::new();
+        if let Some(direct_url) = &order.direct_url {
+            let text = serde_json::to_vec(direct_url).map_err(io::Error::from)?;
+            added.push((package.info.join(DIRECT_URL), text));
+        }
+        if let Some(stamp) = &order.uv_stamp {
+            added.push((package.info.join(UV_STAMP), stamp.clone()));
+        }
+        self.edit(package, &stale.collect(), &added)
+    }
+
     /// Makes a staged package right for its place in the environment. Gives its files, from the top of the stage.
-    /// One that `was_built` here forgets the passing file that it came from.
     pub(super) fn adapt(
         &self,
         layout: &Layout,
         package: &Distribution,
-        was_built: bool,
     ) -> Result<Vec<Utf8PathBuf>> {
         let list = package.info.join("RECORD");
         let (mut rows, mut staged_files) = (Vec::new(), Vec::new());
@@ -109,10 +148,6 @@ impl Stage {
             let Ok(staged) = file.strip_prefix(&self.root) else {
                 continue;
             };
-            if was_built && file == package.info.join(DIRECT_URL) {
-                files::remove_file(&file)?;
-                continue;
-            }
             if staged.starts_with("bin")
                 && let Some(script) = mended_relocatable_script(&file)
             {

@@ -66,8 +66,8 @@ impl LockedEnvironment {
     }
 
     /// Whether an installation is under way there, or was cut off.
-    pub(crate) fn is_unfinished(layout: &Layout) -> bool {
-        layout.prefix.join(WORK).exists()
+    pub(crate) fn is_unfinished(prefix: &Utf8Path) -> bool {
+        prefix.join(WORK).exists()
     }
 
     pub(crate) fn stage(&self, layout: &Layout, installed: &[Distribution]) -> Result<Stage> {

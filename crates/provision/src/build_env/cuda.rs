@@ -152,9 +152,15 @@ impl BuildEnv<'_> {
         if let Some(release) =
             Release::of(&packages).filter(|_| own.is_none() && cuda::is_among(&packages))
         {
-            let why = decider.map_or("the newest that conda-forge has".into(), |source| {
-                format!("the newest that suits {source}")
-            });
+            let of_torch = self
+                .torch()
+                .and_then(|torch| Release::parse(torch.cuda.as_ref()?));
+            let why = match (of_torch, decider) {
+                (Some(own), _) if own == release => "which matches your torch's".into(),
+                (_, Some(source)) => format!("the newest that suits {source}"),
+                (Some(own), None) => format!("the newest that suits your torch's CUDA {own}"),
+                (None, None) => "the newest that conda-forge has".into(),
+            };
             resolved_env.cuda = Some(Cuda {
                 release: release.to_string(),
                 why,

@@ -244,14 +244,7 @@ impl<'p> BuildEnv<'p> {
 
     fn add_users_folders(&mut self, folders: &[Utf8PathBuf]) -> Result<()> {
         for folder in folders {
-            let is_reserved = ["/build", "/buildmend", "/proc", "/dev", "/sys", "/run"]
-                .iter()
-                .any(|own| folder.starts_with(own));
-            if !folder.is_dir()
-                || is_reserved
-                || folder == "/tmp"
-                || toolchain::holds_the_home(folder)
-            {
+            if !toolchain::may_be_mounted(folder) {
                 let why = if folder.is_dir() {
                     "a build may not see that folder"
                 } else {

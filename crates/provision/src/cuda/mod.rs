@@ -39,6 +39,16 @@ pub fn is_among(packages: &[Package]) -> bool {
         .any(|package| package.requested && Part::has_the_package(&package.name))
 }
 
+/// How many `fixes` there are, where all the parts of the toolkit count as one.
+pub fn count_fixes(fixes: &[Fix]) -> usize {
+    let is_a_part = |fix: &&Fix| {
+        fix.package_from(buildmend_model::Origin::CondaForge)
+            .is_some_and(|spec| spec.name == VERSION_PACKAGE || Part::has_the_package(&spec.name))
+    };
+    let parts = fixes.iter().filter(is_a_part).count();
+    fixes.len() - parts + parts.min(1)
+}
+
 pub fn has_the_compiler(packages: &[Package]) -> bool {
     packages
         .iter()

@@ -33,6 +33,14 @@ pub(crate) fn holds_the_home(prefix: &Utf8Path) -> bool {
         || prefix == "/"
 }
 
+/// Whether a sandbox may be shown this folder at its own path.
+pub fn may_be_mounted(folder: &Utf8Path) -> bool {
+    let is_reserved = ["/build", "/buildmend", "/proc", "/dev", "/sys", "/run"]
+        .iter()
+        .any(|own| folder.starts_with(own));
+    folder.is_dir() && !is_reserved && folder != "/tmp" && !holds_the_home(folder)
+}
+
 /// A toolchain of this machine at its own path, which its files often name. None where `/usr` already shows it.
 pub(crate) fn in_place(prefix: &Utf8Path) -> Option<Mount> {
     (!prefix.starts_with("/usr") && !holds_the_home(prefix))

@@ -1,7 +1,7 @@
 //! Faults whose remedy is no missing file, but a change to how the build is run.
 
 use buildmend_facts::SourceKind;
-use buildmend_model::{BuildSystem, Category, Fix, Origin, PlanChange, Result};
+use buildmend_model::{BuildSystem, Category, Fix, Origin, PlanChange, Result, Stage};
 
 use crate::context::{Context, is_of_a_dependency};
 use crate::need::{Evidence, Need, Source};
@@ -55,6 +55,20 @@ pub(super) fn fewer_jobs(context: &Context<'_>) -> Vec<Need> {
         Evidence::Named,
         Source::Pins,
         vec![vec![Fix::jobs(half)]],
+    )
+}
+
+/// A wheel that was built against an old NumPy, as with `oldest-supported-numpy`, does not import beside a new one.
+pub(super) fn any_numpy(context: &Context<'_>) -> Vec<Need> {
+    let is_of_numpy = context.cause().rule.as_deref() == Some("python-binary-interface");
+    if !is_of_numpy || !context.observation.failed_in(Stage::CheckImports) {
+        return Vec::new();
+    }
+    context.remedy(
+        "the NumPy that it runs with",
+        Evidence::Named,
+        Source::Remedies,
+        vec![vec![Fix::plan(PlanChange::AnyNumpy)]],
     )
 }
 

@@ -40,7 +40,8 @@ const OF_TIME: [Detector; 5] = [
     checks::for_an_unknown_name,
 ];
 /// The fault says what is missing.
-const OF_THE_MACHINE: [Detector; 11] = [
+const OF_THE_MACHINE: [Detector; 12] = [
+    changes::any_numpy,
     changes::one_job,
     advised::a_script_to_run,
     suggested::needs,

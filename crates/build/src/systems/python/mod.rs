@@ -5,6 +5,7 @@ mod forms;
 mod groups;
 mod imports;
 mod locked_versions;
+mod numpy;
 mod project_lock;
 mod requirements;
 mod sdists;
@@ -15,7 +16,7 @@ use buildmend_host::files;
 use buildmend_model::{BuildSystem, Error, Origin, Plan, Request, Result, Stage, Step};
 use buildmend_provision::{BuildEnv, Prerequisites, Spec};
 use camino::Utf8Path;
-pub use imports::check_imports;
+pub use imports::{UsersPython, check_imports};
 use requirements::{Installed, Purpose};
 
 use super::cargo::Cargo;
@@ -186,6 +187,7 @@ impl Python {
         let declared = toml_texts(&self.pyproject, "build-system.requires");
         let mut wanted = declared.unwrap_or_else(|| LEGACY_REQUIREMENTS.map(String::from).to_vec());
         wanted.extend(requirements::asked_for_earlier(runner));
+        numpy::lift_its_bound_if_asked(runner, &mut wanted);
         let mut installed = requirements::install(runner, Stage::Fetch, Purpose::Build, &wanted)?;
         if let Some(cargo) = &self.cargo {
             cargo.fetch(runner, Stage::FetchCrates)?;
@@ -193,11 +195,9 @@ impl Python {
         let ask = self.hook(runner, &installed, "requires")?;
         runner.phase(Stage::Requires, ask)?;
         let answer = files::read_contained(out, "requires.txt").unwrap_or_default();
-        let more: Vec<String> = answer
-            .lines()
-            .map(String::from)
-            .filter(|each| !wanted.contains(each))
-            .collect();
+        let mut more: Vec<String> = answer.lines().map(String::from).collect();
+        numpy::lift_its_bound_if_asked(runner, &mut more);
+        more.retain(|each| !wanted.contains(each));
         wanted.extend_from_slice(&more);
         if !more.is_empty()
             && !runner

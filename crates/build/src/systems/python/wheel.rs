@@ -11,11 +11,7 @@ pub use super::torch::{DEFAULT_ARCHITECTURES, GPU_STAND_IN, gpu_stand_in};
 
 /// Wheels that are installed under a prefix of their own, for a Python of the user's.
 pub struct Staged<'a> {
-    pub python: &'a Utf8Path,
-    /// Other folders that their imports need.
-    pub mounts: &'a [Utf8PathBuf],
-    /// `~/.local`, if that Python sees the packages there.
-    pub user_base: Option<&'a Utf8Path>,
+    pub python: super::UsersPython<'a>,
     pub prefix: &'a Utf8Path,
     /// Their modules' folder, from `prefix`.
     pub site: &'a Utf8Path,

@@ -4,6 +4,7 @@ pub(crate) mod dropped_variables;
 pub(crate) mod flags;
 pub(crate) mod progress;
 mod remote_cache;
+mod status;
 pub(crate) mod summary;
 
 use std::io::{self, Write};

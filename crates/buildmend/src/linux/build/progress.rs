@@ -1,7 +1,8 @@
 //! Shows a build as it goes, on standard error: live on a terminal, plain lines in a pipe.
 
-use std::io::Write;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::io::{IsTerminal, Write};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use buildmend_model::text::{counted, one_line};
@@ -10,6 +11,7 @@ use buildmend_provision::Provisioner;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
+use super::status::Status;
 use crate::linux::state;
 use crate::output::{self, BAD, BOLD, FAINT, GOOD, sanitize};
 
@@ -21,6 +23,7 @@ pub(crate) struct Progress {
     bar: ProgressBar,
     /// A download may be announced again when it is retried.
     announced: Mutex<String>,
+    status: Mutex<Status>,
     /// Whether each round and each fix is also printed as JSON.
     json: bool,
 }
@@ -44,18 +47,40 @@ impl Progress {
         let progress = Arc::new(Self {
             bar,
             announced: Mutex::default(),
+            status: Mutex::default(),
             json,
         });
         progress.spin("");
         progress.bar.enable_steady_tick(Duration::from_millis(100));
         let observer = Arc::clone(&progress);
-        let result = state::provisioner(move |event| observer.show(event))
-            .and_then(|provisioner| work(&provisioner));
+        let result = std::thread::scope(|scope| {
+            let (_until_it_ends, ended) = mpsc::channel();
+            if !std::io::stderr().is_terminal() && !tracing::enabled!(tracing::Level::INFO) {
+                let progress = &progress;
+                scope.spawn(move || progress.report_now_and_then(&ended));
+            }
+            work(&state::provisioner(move |event| observer.show(event))?)
+        });
         progress.bar.finish_and_clear();
         result
     }
 
+    /// A redirected log has no live line.
+    fn report_now_and_then(&self, ended: &Receiver<()>) {
+        while ended.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
+            let line = self.status().line_if_due();
+            if let Some(line) = line {
+                self.line(&format!("{INDENT}{line}"));
+            }
+        }
+    }
+
+    fn status(&self) -> MutexGuard<'_, Status> {
+        self.status.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn show(&self, event: Event<'_>) {
+        self.status().follow(event);
         if self.json {
             // A build goes on though nobody reads.
             let _ = self.bar.suspend(|| as_json(event));
@@ -95,13 +120,20 @@ impl Progress {
             }
             Event::Downloaded(bytes) => self.bar.set_position(bytes),
             Event::DownloadFinished => self.spin(""),
-            Event::PhaseStarted { round, name } => self.spin(&format!("round {round}  {name}")),
-            Event::Output(line) => self.bar.set_message(
-                sanitize(line)
-                    .split_whitespace()
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            ),
+            Event::PhaseStarted { .. } => {
+                let words = self.status().in_words();
+                self.spin(&words);
+            }
+            Event::Compiling(_) => self.bar.set_prefix(self.status().in_words()),
+            Event::Output(line) => {
+                let line = sanitize(line);
+                let words: Vec<&str> = line.split_whitespace().collect();
+                self.bar.set_message(words.join(" "));
+                let status = self.status().in_words();
+                if !status.is_empty() {
+                    self.bar.set_prefix(status);
+                }
+            }
             Event::RoundFinished { number, round } => {
                 lines_of_a_round(number, round)
                     .iter()

@@ -8,7 +8,7 @@ use buildmend_handover::Delivery;
 use buildmend_model::shell::quoted;
 use buildmend_model::text::counted;
 use buildmend_model::{BuildRecord, Cause, Fix, Mode, Outcome, Stop, Work};
-use buildmend_provision::SystemFile;
+use buildmend_provision::{SystemFile, cuda};
 
 use crate::linux::file_index;
 use crate::output::{BAD, FAINT, GOOD, sanitize};
@@ -186,7 +186,7 @@ fn success(out: &mut impl Write, record: &BuildRecord, is_delivered: bool) -> io
     writeln!(
         out,
         "{project} {GOOD}{does}{GOOD:#} with {}. To take it with you:",
-        counted(record.fixes.len() as u64, "fix")
+        counted(cuda::count_fixes(&record.fixes) as u64, "fix")
     )?;
     let is_fish = std::env::var("SHELL").is_ok_and(|shell| shell.ends_with("/fish"));
     let steps = record.ways_to_take_fixes(is_fish, is_delivered);

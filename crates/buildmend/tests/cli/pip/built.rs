@@ -29,7 +29,7 @@ class BuildExtension(setuptools.command.build_ext.build_ext):
 }
 
 /// A module whose entry runs `body` first.
-fn module(name: &str, body: &str) -> String {
+pub(super) fn module(name: &str, body: &str) -> String {
     format!(
         "#include <Python.h>\nint elsewhere(void);\nstatic PyModuleDef d = {{PyModuleDef_HEAD_INIT, \"{name}\"}};\n\
          PyMODINIT_FUNC PyInit_{name}(void) {{ PyObject *m = PyModule_Create(&d); {body}; return m; }}\n"
