@@ -34,6 +34,8 @@ class Compiled(NamedTuple):
     # "module", "library" for one that torch opens, or the version of the other Python that it is for.
     kind: str
     needs_torch: bool
+    # Whether its wheel is one for any Linux, which has to bring all that it cannot do without.
+    is_portable: bool
 
 
 def report(**fields: object) -> None:
@@ -86,6 +88,7 @@ def signs_in(path: str, signs: list[str]) -> set[str]:
 
 def compiled_in(package: str, distribution: metadata.Distribution) -> list[Compiled]:
     own, foreign = [], []
+    tags = distribution.read_text("WHEEL") or ""
     for file, path in sorted(shared_objects(distribution).items()):
         parts = re.fullmatch(r"([\w/]+)(\.[^/]*)", file)
         if not parts or file.partition("/")[0] in NO_PRODUCTS:
@@ -94,7 +97,8 @@ def compiled_in(package: str, distribution: metadata.Distribution) -> list[Compi
         entries = [f"{start}_{module.rpartition('.')[2]}\0" for start in ["PyInit", "PyModExport"]]
         signs = signs_in(path, [*entries, "libtorch", "libc10", "libcudart"])
         links_torch = bool(signs & {"libtorch", "libc10"})
-        compiled = partial(Compiled, package, module, path, needs_torch=links_torch or "libcudart" in signs)
+        needs_torch = links_torch or "libcudart" in signs
+        compiled = partial(Compiled, package, module, path, needs_torch=needs_torch, is_portable="manylinux" in tags)
         other_python = re.match(r"\.cpython-(\d)(\d+[a-z]*)-", suffix)
         if suffix not in machinery.EXTENSION_SUFFIXES:
             if other_python:
@@ -104,7 +108,7 @@ def compiled_in(package: str, distribution: metadata.Distribution) -> list[Compi
         elif links_torch and package != "torch":
             own.append(compiled(kind="library"))
     # A wheel for any Python may carry modules for several, and do without them on the rest.
-    if "-none-" in (distribution.read_text("WHEEL") or "") or any(each.kind == "module" for each in own):
+    if "-none-" in tags or any(each.kind == "module" for each in own):
         return own
     return own + foreign
 
@@ -179,6 +183,8 @@ class Loader:
             suspects = own or innermost or hidden
             culprit, cause = suspects[0] if suspects else (None, error)
             stage = "shared-object" if culprit else "subpackage" if "." in name else "package"
+            if culprit and culprit.module == name and "." in name and self.failures[earlier:][:1] == own[:1]:
+                stage = "unused-module"
             self.report(name, members, culprit, stage, f"{type(cause).__name__}: {cause}")
             return False
         finally:
@@ -240,8 +246,8 @@ def everything_compiled() -> list[Compiled]:
         try:
             everything += compiled_in(package, distribution)
         except Exception as error:
-            unknown = Compiled(package, package, "", "module", False)
-            report(**unknown._asdict(), stage="unfinished", error=f"its files were not found: {error}", wanted_by=package)
+            unknown = Compiled(package, package, "", "module", False, False)._asdict()
+            report(**unknown, stage="unfinished", error=f"its files were not found: {error}", wanted_by=package)
     return everything
 
 

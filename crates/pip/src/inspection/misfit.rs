@@ -53,6 +53,13 @@ pub(super) fn missing_library(error: &str) -> Option<&str> {
     before.rsplit([' ', '\n']).next()
 }
 
+/// Whether a wheel for any Linux counts on it: by the manylinux rules, or as a part of torch or of CUDA's runtime.
+pub(super) fn is_taken_for_granted(library: &str) -> bool {
+    const STARTS: &str = "libGL. libICE. libSM. libX11. libXext. libXrender. libatomic. libc10 libcudart. libexpat. \
+        libgcc_s. libglib- libgobject- libgthread- libstdc++. libtorch libz.";
+    STARTS.split(' ').any(|start| library.starts_with(start))
+}
+
 pub(super) fn needs_a_gpu(error: &str) -> bool {
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
         let signs = r"(?i)\blib(?:cuda|nvcuvid|nvoptix|nvidia-[\w-]+)\.so|no NVIDIA driver|no (?:CUDA|HIP)(?:-capable)? (?:GPU|device)|CUDA driver|0 active drivers|CUDA is not available|requires? a GPU|cudaErrorNoDevice|cudaErrorInsufficientDriver";

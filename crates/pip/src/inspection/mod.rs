@@ -13,7 +13,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use self::misfit::Misfit;
-use self::misfit::{missing_library, needs_a_gpu};
+use self::misfit::{is_taken_for_granted, missing_library, needs_a_gpu};
 use crate::environment::{self, Distribution, Layout};
 use crate::{Conflict, Target};
 
@@ -60,6 +60,7 @@ struct Finding {
     module: String,
     path: Utf8PathBuf,
     kind: String,
+    is_portable: bool,
     stage: Stage,
     error: String,
     /// The package that was being checked.
@@ -72,6 +73,8 @@ struct Finding {
 enum Stage {
     Loaded,
     SharedObject,
+    /// The same, for one that its package does not load by itself.
+    UnusedModule,
     Package,
     Subpackage,
     Crash,
@@ -182,13 +185,20 @@ fn read(output: &str, installed: &[Distribution]) -> Result<Inspection> {
         .collect();
     findings
         .sort_by(|one, other| (&one.package, &one.module).cmp(&(&other.package, &other.module)));
+    let loaded = findings.iter().filter(|each| each.stage == Stage::Loaded);
+    let working: BTreeSet<String> = loaded.map(|each| each.package.clone()).collect();
     for finding in findings {
         if finding.stage == Stage::Loaded {
             inspection.loaded += 1;
             continue;
         }
         let (package, module) = (pin(&finding.package), finding.module.clone());
-        let verdict = finding.judge(version_of("torch").is_some());
+        let verdict = match finding.optional_library(installed) {
+            Some(library) if working.contains(&finding.package) => {
+                Err(format!("it is an optional part, which needs {library}"))
+            }
+            _ => finding.judge(version_of("torch").is_some()),
+        };
         if finding.wanted_by != finding.package {
             let skipped = Skipped {
                 package: pin(&finding.wanted_by),
@@ -223,6 +233,21 @@ fn read(output: &str, installed: &[Distribution]) -> Result<Inspection> {
 }
 
 impl Finding {
+    /// The library that it lacks, if its wheel's authors have left that out on purpose, as for a plug-in.
+    fn optional_library(&self, installed: &[Distribution]) -> Option<&str> {
+        let library = missing_library(&self.error)?;
+        if !self.is_portable || self.stage != Stage::UnusedModule || is_taken_for_granted(library) {
+            return None;
+        }
+        let package = installed.iter().find(|each| each.name == self.package)?;
+        let was_shipped = package
+            .files()
+            .ok()?
+            .iter()
+            .any(|file| file.ends_with(library));
+        (!was_shipped).then_some(library)
+    }
+
     /// What does not fit, or else why nothing can be said.
     fn judge(&self, has_torch: bool) -> std::result::Result<Misfit, String> {
         let (error, misfit) = (self.error.as_str(), Misfit::of(&self.error));
@@ -242,7 +267,9 @@ impl Finding {
             }
             (Stage::Package | Stage::Crash, _) => Ok(misfit),
             // The loader's own errors start with the file's path.
-            (Stage::SharedObject, Misfit::Other) if error.starts_with("ImportError: /") => {
+            (Stage::SharedObject | Stage::UnusedModule, Misfit::Other)
+                if error.starts_with("ImportError: /") =>
+            {
                 Ok(misfit)
             }
             // A part may refuse to load for want of an optional package, or of a display.

@@ -209,17 +209,12 @@ fn print_inspection(inspection: &Inspection) -> io::Result<()> {
             writeln!(out, "  and {} more", all.len() - MOST_MODULES)?;
         }
     }
-    for all in inspection
-        .skipped
-        .chunk_by(|one, other| one.package == other.package)
-    {
-        let first = &all[0];
-        let more = match all.len() {
-            1 => String::new(),
-            count => format!(", and {} more", count - 1),
-        };
-        let line = format!("not checked: {} ({}){more}", first.module, first.why);
-        writeln!(out, "{FAINT}{}{FAINT:#}", sanitize(&line))?;
+    if !inspection.skipped.is_empty() {
+        let modules = counted(inspection.skipped.len() as u64, "module");
+        writeln!(
+            out,
+            "{FAINT}Passed over {modules}, such as for want of a GPU or an optional part; --json says why.{FAINT:#}"
+        )?;
     }
     if packages == 0 {
         let modules = counted(inspection.loaded as u64, "compiled module");

@@ -128,6 +128,36 @@ fn check_names_what_does_not_fit_and_passes_over_what_needs_only_torch_or_a_gpu(
 }
 
 #[test]
+fn a_portable_wheels_plug_in_may_lack_a_library_until_its_package_loads_it() {
+    let place = with_a_venv();
+    let (core, plug_in) = (module("_core", ""), module("_plug", "elsewhere()"));
+    let files = [
+        ("big/__init__.py", "from . import _core"),
+        ("big/_core.c", &*core),
+        ("big/_plug.c", &*plug_in),
+    ];
+    let script = "lib libgone.so.2 'int elsewhere(void) { return 0; }'; ext big/_core; ext big/_plug libgone.so.2; rm libgone.so.2";
+    installed(&place, "big", &files, script);
+    assert_eq!(
+        misfits(&pip(&place, "check").failed()),
+        [("big._plug", "library")]
+    );
+    place
+        .shell("sed -i s/-linux_/-manylinux2014_/ venv/lib/*/site-packages/big-1.dist-info/WHEEL")
+        .exits(0);
+    assert_eq!(
+        each(&pip(&place, "check").passed()["skipped"], "module"),
+        ["big._plug"]
+    );
+    let loading = r"printf '\ntry: from . import _plug\nexcept ImportError: pass' >>venv/lib/*/site-packages/big/__init__.py";
+    place.shell(loading).exits(0);
+    assert_eq!(
+        misfits(&pip(&place, "check").failed()),
+        [("big._plug", "library")]
+    );
+}
+
+#[test]
 fn a_library_in_a_folder_that_the_module_names_is_not_missing() {
     let place = with_a_venv();
     let script = r#"mkdir ../../opt; lib ../../opt/libown.so 'int elsewhere(void) { return 0; }'
