@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use buildmend_downloads::Refusal;
-use buildmend_model::transcript::REMARK;
-use buildmend_model::{Download, FeatureOff, Phase, PhaseOutcome, Plan, Shortfall, Work};
-use camino::Utf8PathBuf;
+use buildmend_model::transcript::{REMARK, SOURCE_FOLDER};
+use buildmend_model::{
+    Download, FeatureOff, Limits, Phase, PhaseName, PhaseOutcome, Plan, Shortfall, Stage, Work,
+};
+use buildmend_sandbox::{Ending, Finished, Job};
+use camino::{Utf8Path, Utf8PathBuf};
 
 /// One round's phases, as they went.
 #[derive(Debug, Default)]
@@ -29,6 +32,9 @@ pub struct Attempt {
     pub paths: Option<Vec<(Utf8PathBuf, bool)>>,
     /// The `-I` directories of the compiles that failed, as the sandbox saw them.
     pub include_folders: Vec<Utf8PathBuf>,
+    /// For a command that runs in place: the world that it is to run in, and then the directory that it ran in.
+    pub job: Option<Job>,
+    pub(crate) folder: Option<Utf8PathBuf>,
     /// Where the latest phase's output is in the log.
     pub(crate) latest_output: Range<usize>,
 }
@@ -45,6 +51,84 @@ pub struct Refused {
 }
 
 impl Attempt {
+    /// Stands for a command that ran in `folder` of the user's `project`. Its log names files as a build's would.
+    pub fn of_a_command(
+        stage: Stage,
+        finished: &Finished,
+        project: &Utf8Path,
+        folder: &Utf8Path,
+    ) -> Self {
+        let text = finished
+            .text()
+            .replace(&format!("{project}/"), &format!("{SOURCE_FOLDER}/"));
+        let finished = Finished {
+            ending: finished.ending,
+            refused_calls: finished.refused_calls.clone(),
+            ..Finished::at_once(0, &text)
+        };
+        let mut attempt = Self {
+            folder: Some(folder.into()),
+            ..Self::default()
+        };
+        attempt.add_phase(
+            &stage.into(),
+            Vec::new(),
+            false,
+            &finished,
+            &Limits::default(),
+        );
+        attempt
+    }
+
+    pub(crate) fn add_phase(
+        &mut self,
+        name: &PhaseName,
+        command: Vec<String>,
+        network: bool,
+        finished: &Finished,
+        limits: &Limits,
+    ) {
+        let log = &mut self.log;
+        let first_line = log.iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
+        let start = log.len();
+        log.extend(&finished.log);
+        if !log.ends_with(b"\n") {
+            log.push(b'\n');
+        }
+        let output = start..log.len();
+        self.latest_output = output.clone();
+        let (exit_code, limit) = match finished.ending {
+            Ending::Exited(code) => (Some(code), None),
+            Ending::Stopped(overrun) => {
+                log.extend(format!("{REMARK}{}\n", limits.why_stopped(overrun)).as_bytes());
+                (None, Some(overrun.limit))
+            }
+        };
+        let phase = Phase {
+            name: name.clone(),
+            outcome: if finished.passed() {
+                PhaseOutcome::Passed
+            } else {
+                PhaseOutcome::Failed
+            },
+            seconds: finished.seconds,
+            command,
+            cpu_seconds: finished.cpu_seconds,
+            peak_memory: finished.peak_memory,
+            network,
+            first_line,
+            exit_code,
+            limit,
+            shortfall: None,
+            cache: None,
+            refused_calls: finished.refused_calls.clone(),
+        };
+        self.phases.push(phase.clone());
+        if !finished.passed() {
+            self.failure = Some(Failure { phase, output });
+        }
+    }
+
     /// Adds a line of buildmend's own to the log, and gives its number.
     pub(crate) fn remark(&mut self, text: &str) -> u64 {
         self.log.extend(format!("{REMARK}{text}\n").as_bytes());

@@ -33,7 +33,7 @@ mod workspace;
 mod wrappers;
 
 pub use attempt::{Attempt, Failure, Refused};
-pub use builder::{Builder, Preparation, Reproduction, ResolvedRequest, Start, Stretch};
+pub use builder::{Builder, Place, Preparation, Reproduction, ResolvedRequest, Start, Stretch};
 pub use buildmend_downloads::Reason;
 pub use live_log::LiveLog;
 pub use products::Product;

@@ -1,7 +1,7 @@
 //! The folders of one build.
 //!
 //! `source` is the project as it came, and no code of the project ever sees it writable: a fetch can trust it.
-//! `src` is the copy that the phases work in.
+//! `src` is the copy that the phases work in. A command that runs in place has neither, and the user's folder is only read here.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::SystemTime;
@@ -40,6 +40,8 @@ pub fn new_id() -> String {
 #[derive(Debug)]
 pub struct Workspace {
     folder: Utf8PathBuf,
+    /// The user's own folder, for a command that runs there.
+    in_place: Option<Utf8PathBuf>,
     keep: bool,
     _in_use: Lock,
     _downloads: UsingDownloads,
@@ -55,9 +57,31 @@ impl Workspace {
         Ok(Self {
             _in_use: Lock::take(&folder.join(LOCK), &provisioner.reporter)?,
             folder,
+            in_place: None,
             keep: false,
             _downloads,
         })
+    }
+
+    /// One at `folder` that stays, since later commands in `project` use what is prepared there.
+    pub(crate) fn for_a_command(
+        home: &Home,
+        folder: &Utf8Path,
+        project: &Utf8Path,
+    ) -> Result<Self> {
+        let _in_use = Lock::share(&folder.with_extension("lock"))?;
+        fs_err::create_dir_all(folder.join("helpers"))?;
+        Ok(Self {
+            folder: folder.into(),
+            in_place: Some(project.into()),
+            keep: true,
+            _in_use,
+            _downloads: UsingDownloads::begin(home)?,
+        })
+    }
+
+    pub(crate) fn is_in_place(&self) -> bool {
+        self.in_place.is_some()
     }
 
     /// While this is held, no folder is seen between its making and its being marked as in use.
@@ -118,6 +142,7 @@ impl Workspace {
         Ok(Some((
             Self {
                 folder,
+                in_place: None,
                 keep: true,
                 _in_use: lock,
                 _downloads: UsingDownloads::begin(home)?,
@@ -135,7 +160,12 @@ impl Workspace {
     }
 
     pub(crate) fn source(&self) -> Utf8PathBuf {
-        self.path("source")
+        self.in_place.clone().unwrap_or_else(|| self.path("source"))
+    }
+
+    /// Where the project's own code has worked, for reading.
+    pub(crate) fn worked_in(&self) -> Utf8PathBuf {
+        self.in_place.clone().unwrap_or_else(|| self.path("src"))
     }
 
     pub(crate) fn note_job(&self, job: &Job) -> Result<()> {
@@ -231,12 +261,12 @@ impl Workspace {
 
     /// Each folder is a mount of its own, so that a build cannot swap one for a link that buildmend would follow.
     pub(crate) fn mounts(&self) -> Vec<Mount> {
-        let writable = WRITABLE
-            .iter()
-            .map(|(name, at)| Mount::writable(self.path(name), *at));
-        writable
-            .chain([Mount::read_only(self.path("helpers"), HELPERS)])
-            .collect()
+        let mut mounts = Vec::new();
+        if !self.is_in_place() {
+            mounts.extend(WRITABLE.map(|(name, at)| Mount::writable(self.path(name), at)));
+        }
+        mounts.push(Mount::read_only(self.path("helpers"), HELPERS));
+        mounts
     }
 }
 

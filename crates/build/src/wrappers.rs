@@ -124,12 +124,16 @@ pub(crate) fn install(
     );
 
     if chosen.is_some() {
-        files::remove_tree(workspace.path("helpers/compilers"))?;
-        for name in names
+        names.extend(["cc", "c++", "gcc", "g++"].map(String::from));
+        // Another command may be running the others just now.
+        let folder = workspace.path("helpers/compilers");
+        for name in files::names_in(&folder)
             .iter()
-            .map(String::as_str)
-            .chain(["cc", "c++", "gcc", "g++"])
+            .filter(|name| !names.contains(*name))
         {
+            files::remove_file(&folder.join(name))?;
+        }
+        for name in names {
             workspace.helper(&format!("compilers/{name}"), &native.text("", ""))?;
         }
         environment.prepend("PATH", &format!("{HELPERS}/compilers"));

@@ -15,6 +15,8 @@ pub(crate) enum Done {
     BuildFailed,
     /// It was to run until interrupted, and was.
     Stopped,
+    /// With the status of the user's own command.
+    Exited(u8),
 }
 
 /// A command that could not do its job.
@@ -66,6 +68,7 @@ pub(crate) fn finish(result: Result<Done, Failure>, json: bool) -> ExitCode {
     let (code, message, hint) = match result {
         Ok(Done::Success) => return ExitCode::SUCCESS,
         Ok(Done::Stopped) => return ExitCode::from(130),
+        Ok(Done::Exited(code)) => return ExitCode::from(code),
         Ok(Done::BuildFailed) => return ExitCode::from(1),
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
             return ExitCode::SUCCESS;

@@ -1,8 +1,9 @@
-//! The certificates with which the proxy stands in for HTTPS servers. Their key is made for one build, and is never stored.
+//! The certificates with which the proxy stands in for HTTPS servers. Their key is made for one build, which alone trusts it.
 
 use std::io;
 use std::sync::Arc;
 
+use camino::Utf8Path;
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
@@ -17,11 +18,18 @@ pub(crate) struct Authority {
 }
 
 impl Authority {
-    pub(crate) fn new() -> io::Result<Self> {
-        let (mut params, key) = (
-            CertificateParams::default(),
-            KeyPair::generate().map_err(io::Error::other)?,
-        );
+    /// With the key in `file`, which is made if need be.
+    pub(crate) fn kept_in(file: &Utf8Path) -> io::Result<Self> {
+        if !file.exists() {
+            fs_err::write(
+                file,
+                KeyPair::generate()
+                    .map_err(io::Error::other)?
+                    .serialize_der(),
+            )?;
+        }
+        let key = KeyPair::try_from(fs_err::read(file)?).map_err(io::Error::other)?;
+        let mut params = CertificateParams::default();
         params
             .distinguished_name
             .push(DnType::CommonName, "buildmend, for one build");

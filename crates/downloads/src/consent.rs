@@ -3,7 +3,11 @@
 //! A request can tell whoever gets it something of this machine. So one is made unasked only where the project's author
 //! learns nothing from it: they wrote the whole address themselves, or the host is not theirs.
 
+use std::io::Read;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use buildmend_model::AllowedHost;
 use camino::Utf8PathBuf;
@@ -29,8 +33,9 @@ const LARGEST_FILE_SEARCHED: u64 = 4 << 20;
 
 pub(crate) struct Consent {
     pub(crate) allowed: Vec<AllowedHost>,
-    /// No phase can write there.
     pub(crate) source: Utf8PathBuf,
+    /// None where no job can write in the source.
+    pub(crate) untouched_until: Option<SystemTime>,
 }
 
 impl Consent {
@@ -87,7 +92,25 @@ impl Consent {
                 .metadata()
                 .is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE_SEARCHED)
         });
-        files.any(|file| std::fs::read(file.path()).is_ok_and(|text| is_in(&text)))
+        files.any(|file| {
+            self.untouched_text(file.path())
+                .is_some_and(|text| is_in(&text))
+        })
+    }
+
+    /// A job could write an address that holds a secret, and then ask for it. It cannot set a file's time of change back.
+    fn untouched_text(&self, path: &Path) -> Option<Vec<u8>> {
+        let (mut file, mut text) = (std::fs::File::open(path).ok()?, Vec::new());
+        file.read_to_end(&mut text).ok()?;
+        let status = file.metadata().ok()?;
+        let changed = UNIX_EPOCH
+            + Duration::new(
+                status.ctime().try_into().ok()?,
+                status.ctime_nsec().try_into().ok()?,
+            );
+        self.untouched_until
+            .is_none_or(|time| changed < time)
+            .then_some(text)
     }
 
     /// A server learns nothing from a request that it has itself asked for.
@@ -170,6 +193,7 @@ mod tests {
             Consent {
                 allowed: vec!["10.0.0.1:81".parse().unwrap()],
                 source,
+                untouched_until: None,
             },
         )
     }
@@ -195,6 +219,19 @@ mod tests {
         for url in refused.split_whitespace() {
             assert!(!is_allowed(url), "{url}");
         }
+    }
+
+    #[test]
+    fn an_address_that_a_job_may_have_written_is_not_the_authors() {
+        let (_folder, mut consent) = consent_for("https://a.example/a");
+        let (url, minute) = (
+            "https://a.example/a".parse().unwrap(),
+            Duration::from_secs(60),
+        );
+        consent.untouched_until = Some(SystemTime::now() + minute);
+        assert!(consent.check(&url).is_ok());
+        consent.untouched_until = Some(SystemTime::now() - minute);
+        assert!(consent.check(&url).is_err());
     }
 
     #[test]

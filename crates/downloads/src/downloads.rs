@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use buildmend_model::{AllowedHost, Download, Error, Event};
 use buildmend_provision::Provisioner;
@@ -46,6 +46,8 @@ pub struct Terms {
     pub allowed: Vec<AllowedHost>,
     /// The untouched copy of the source.
     pub source: Utf8PathBuf,
+    /// For a source that jobs can write: only the files count that have not changed since.
+    pub untouched_until: Option<SystemTime>,
     /// What another build got. These addresses give the same bytes, or nothing.
     pub recorded: Vec<Download>,
     /// Whether those are all that it may have.
@@ -117,6 +119,7 @@ impl Downloads {
         let Terms {
             allowed,
             source,
+            untouched_until,
             mut recorded,
             is_a_replay,
             secrets,
@@ -125,7 +128,11 @@ impl Downloads {
         recorded.retain(Download::is_well_formed);
         let secrets = Secrets::new(&secrets);
         let upstream = Upstream {
-            consent: Consent { allowed, source },
+            consent: Consent {
+                allowed,
+                source,
+                untouched_until,
+            },
             reporter: provisioner.reporter.clone(),
             folder: provisioner.home.path().join("sources"),
             received: AtomicU64::new(0),
@@ -244,21 +251,26 @@ impl Downloads {
         }
     }
 
-    fn announce(&self, job: &mut Job) -> Result<(), Error> {
-        let mut show = |name: &str, text: String, at: &str| {
+    /// Leads `job` to the proxy. The files for that are made once, and serve every later job with this scratch folder.
+    pub fn announce(&self, job: &mut Job) -> Result<(), Error> {
+        let mut show = |name: &str, text: &dyn Fn() -> io::Result<String>, at: &str| {
             let file = self.scratch.join(name);
             job.mounts.retain(|mount| mount.at() != at);
             job.mounts.push(Mount::read_only(&file, at));
             if file.exists() {
                 Ok(())
             } else {
-                fs_err::write(file, text)
+                fs_err::write(file, text()?)
             }
         };
-        show("proxy.pem", self.authority()?.pem.clone(), CERTIFICATE)?;
+        show(
+            "proxy.pem",
+            &|| Ok(self.authority()?.pem.clone()),
+            CERTIFICATE,
+        )?;
         show(
             "wgetrc",
-            format!("ca_certificate = {CERTIFICATE}\n"),
+            &|| Ok(format!("ca_certificate = {CERTIFICATE}\n")),
             WGET_SETTINGS,
         )?;
         let names: BTreeSet<String> = self
@@ -273,7 +285,11 @@ impl Downloads {
                 .collect();
             show(
                 "hosts",
-                format!("127.0.0.1 localhost buildmend\n::1 localhost\n{lines}"),
+                &|| {
+                    Ok(format!(
+                        "127.0.0.1 localhost buildmend\n::1 localhost\n{lines}"
+                    ))
+                },
                 "/etc/hosts",
             )?;
         }
@@ -305,7 +321,8 @@ impl Downloads {
     pub(crate) fn authority(&self) -> io::Result<&Authority> {
         match self.authority.get() {
             Some(authority) => Ok(authority),
-            None => Authority::new().map(|authority| self.authority.get_or_init(|| authority)),
+            None => Authority::kept_in(&self.scratch.join("proxy.key"))
+                .map(|authority| self.authority.get_or_init(|| authority)),
         }
     }
 

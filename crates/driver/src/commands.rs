@@ -1,4 +1,4 @@
-//! The two ways to ask for a build.
+//! The ways to ask for a build.
 
 use buildmend_model::{BuildLock, BuildStore, Condition, Error, Event, Request, Result, Source};
 use buildmend_provision::Provisioner;
@@ -6,6 +6,7 @@ use buildmend_provision::Provisioner;
 use crate::options::{Built, Options};
 use crate::run::Run;
 use crate::start::Inherited;
+use crate::unrecorded::Unrecorded;
 
 /// Builds `request`, and repairs it if `options` say so. `source` is how the user wrote it.
 pub fn build(
@@ -37,6 +38,21 @@ pub fn build(
     }
 }
 
+/// What a build of `request` would start with, for an export. Nothing is built.
+pub fn plan(provisioner: &Provisioner, source: &str, request: Request) -> Result<BuildLock> {
+    let mut run = Run::start(
+        provisioner,
+        &Unrecorded,
+        source,
+        request,
+        Inherited::default(),
+        &Options::PLAIN,
+    )?;
+    let lockfiles = run.resolve()?;
+    run.record.plan = run.builder.plan(&[]);
+    Ok(BuildLock::of(&run.record, lockfiles))
+}
+
 /// Builds again, in one round, with the very packages and dependencies of an earlier build.
 pub fn replay(
     provisioner: &Provisioner,
@@ -58,6 +74,7 @@ pub fn replay(
         downloads: &earlier.downloads,
         scheduling: None,
         replay_of: Some(earlier),
+        place: None,
     };
     let mut request = earlier.request.clone();
     for name in request.secret_env.supply(|_| None) {

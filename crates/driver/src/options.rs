@@ -19,6 +19,17 @@ pub struct Options {
     pub keep_workspace: Keep,
 }
 
+impl Options {
+    pub(crate) const PLAIN: Self = Self {
+        repair: None,
+        max_download: None,
+        compile_cache: false,
+        remote_cache: None,
+        out: None,
+        keep_workspace: Keep::Never,
+    };
+}
+
 /// When a build leaves its folders for `buildmend shell`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Keep {

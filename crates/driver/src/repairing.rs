@@ -35,7 +35,9 @@ impl Repairing {
     pub(crate) fn begin(run: &mut Run<'_>, options: &Repair) -> Result<Self> {
         let facts = Rc::new(run.builder.facts());
         announce_other_plans(run, &facts);
-        let is_fresh = !run.builder.request.is_of_an_experiment() && run.record.fixes.is_empty();
+        let is_fresh = !run.builder.request.is_of_an_experiment()
+            && !facts.user.runs_in_place
+            && run.record.fixes.is_empty();
         let memory_keys = is_fresh.then(|| first_round::memory_keys(&run.builder));
         let mut search = Search::new(Rc::clone(&facts), options.max_download);
         let note = first_round::begin(run, &mut search, memory_keys.as_ref(), options)?;

@@ -147,13 +147,24 @@ impl Run<'_> {
                 "this plan builds too little of the project to stand for it",
             );
         }
+        let round = self.round_of(&attempt, resolved_env, without)?;
+        Ok((attempt, round))
+    }
+
+    /// Finds the causes of `attempt`, and says that it has ended.
+    pub(crate) fn round_of(
+        &self,
+        attempt: &Attempt,
+        resolved_env: &ResolvedEnv,
+        without: Option<&Fix>,
+    ) -> Result<Round> {
         let round = Round {
             outcome: if attempt.failure.is_none() {
                 Outcome::Passed
             } else {
                 Outcome::Failed
             },
-            causes: refusals::explain(&attempt, diagnosis::causes(&attempt)?),
+            causes: refusals::explain(attempt, diagnosis::causes(attempt)?),
             fixes: Vec::new(),
             phases: attempt.phases.clone(),
             removed: Vec::new(),
@@ -165,10 +176,10 @@ impl Run<'_> {
             log: self.build_store.keep_text(&attempt.log)?,
         };
         self.provisioner.reporter.send(Event::RoundFinished {
-            number,
+            number: self.record.all_rounds().count() + 1,
             round: &round,
         });
-        Ok((attempt, round))
+        Ok(round)
     }
 
     /// Has the next rounds built by another plan, with other toolchains, or on another base.

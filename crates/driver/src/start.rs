@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use buildmend_build::{Builder, Preparation, Scheduling, new_id};
+use buildmend_build::{Builder, Place, Preparation, Scheduling, new_id};
 use buildmend_model::{
     BuildLock, BuildRecord, BuildStore, Download, Error, Fix, Outcome, Package, Request, Result,
 };
@@ -26,6 +26,8 @@ pub struct Inherited<'a, 'p> {
     pub scheduling: Option<Scheduling<'p>>,
     /// The build that it repeats, with the very same packages.
     pub replay_of: Option<&'a BuildLock>,
+    /// For the user's own command.
+    pub place: Option<&'a Place>,
 }
 
 impl<'a> Run<'a> {
@@ -51,6 +53,7 @@ impl<'a> Run<'a> {
             compile_cache: options.compile_cache,
             remote_cache: options.remote_cache.as_ref(),
             install: options.out.is_some(),
+            place: inherited.place,
         };
         let builder = Builder::prepare(provisioner, request, preparation)?;
         let mut resolved_env = match earlier {

@@ -108,6 +108,8 @@ pub struct UserChoices {
     pub lowest_versions: BTreeMap<String, String>,
     /// Whether they have said where things are, so that only a round can show what is missing.
     pub gave_places: bool,
+    /// Whether each round is their own command in their own folder, which is run again only with something supplied.
+    pub runs_in_place: bool,
     pub wants_cuda: bool,
     pub cuda_archs: Vec<String>,
 }

@@ -28,6 +28,13 @@ pub struct Activation {
 
 impl Activation {
     pub fn of(provisioner: &Provisioner, earlier: &BuildLock) -> Result<Self> {
+        // A variable can run code in a shell, and the project may be a stranger's.
+        let (mut earlier, theirs) = (earlier.clone(), &earlier.request.projects_variables);
+        earlier
+            .request
+            .given
+            .retain(|fix| !theirs.iter().any(|name| fix.sets(name)));
+        let earlier = &earlier;
         let portable = Portable::of(earlier);
         let programs = |layer| {
             format!(
@@ -50,6 +57,12 @@ impl Activation {
             env,
             notes: [portable.what_only_scripts_carry(), portable.caveats()].concat(),
         };
+        if !theirs.is_empty() {
+            let names = theirs.join(", ");
+            activation.notes.push(format!(
+                "its buildmend.toml also sets {names}, which you may set yourself"
+            ));
+        }
         activation.add_debian(provisioner, &portable)?;
         for (layer, packages) in portable.conda_layers() {
             activation.relocate(

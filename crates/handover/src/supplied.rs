@@ -116,6 +116,7 @@ fn used_files(
     earlier: &BuildLock,
 ) -> Result<Option<BTreeSet<Utf8PathBuf>>> {
     let preparation = Preparation {
+        place: None,
         id: &new_id(),
         earlier: Some(earlier),
         lockfiles: &earlier.lockfiles,

@@ -156,6 +156,16 @@ impl Lock {
         }
     }
 
+    /// Held beside others of its kind. It keeps out only whoever takes the lock alone.
+    pub fn share(path: &Utf8Path) -> io::Result<Self> {
+        let file = fs_err::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)?;
+        let (file, _) = file.into_parts();
+        file.lock_shared().map(|()| Self(file))
+    }
+
     /// The lock under which `folder` is made or removed.
     pub fn beside(folder: &Utf8Path, reporter: &Reporter) -> Result<Self> {
         Self::take(Utf8Path::new(&format!("{folder}.lock")), reporter)

@@ -45,6 +45,9 @@ pub struct Request {
     /// Packages, variables and pins that the user gave. Repair never changes them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub given: Vec<Fix>,
+    /// The names of those variables that the project's own `buildmend.toml` gave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub projects_variables: Vec<String>,
     #[serde(default, skip_serializing_if = "Secrets::is_empty")]
     pub secret_env: Secrets,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -142,6 +145,7 @@ impl Request {
             target: None,
             arguments: Vec::new(),
             given: Vec::new(),
+            projects_variables: Vec::new(),
             secret_env: Secrets::default(),
             jobs: None,
             cuda_archs: Vec::new(),

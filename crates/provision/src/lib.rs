@@ -32,4 +32,4 @@ pub use provisioner::{Provisioner, Resolution};
 pub use supplies::{Supplies, in_the_table};
 pub use toolchain::compilers::{ADAPT as ADAPT_COMPILERS, programs as compiler_programs};
 pub use toolchain::rust::version_on_path as rust_on_path;
-pub use toolchain::{Python, Torch, library_variables, may_be_mounted};
+pub use toolchain::{Python, Torch, holds_the_home, library_variables, may_be_mounted};

@@ -47,7 +47,7 @@ enum Proof {
 }
 
 /// A folder, and the names that buildmend gives to entries of it.
-const LAYOUT: [(&str, &str, Proof); 30] = [
+const LAYOUT: [(&str, &str, Proof); 31] = [
     ("bases", BASE, Proof::Locked),
     ("bases", "hash-[0-9a-f]{24}", Proof::Name),
     ("cargo/git/checkouts", CARGO_SOURCE, Proof::Name),
@@ -57,6 +57,7 @@ const LAYOUT: [(&str, &str, Proof); 30] = [
     ("cargo/registry/measures", CARGO_SOURCE, Proof::Name),
     ("cargo/registry/src", CARGO_SOURCE, Proof::Name),
     ("compiled/cargo", HASH, Proof::Name),
+    ("compiled/runs", HASH, Proof::Name),
     ("compiled/sccache", HASH, Proof::Name),
     ("conda", "bubblewrap|git|uv", Proof::Locked),
     ("conda/packages", ".+-[^-]+-[^-]+", Proof::Locked),

@@ -1,7 +1,7 @@
 //! The faults of a failed round: whose each is, and what it may need.
 
 use buildmend_facts::{Observation, ProjectFacts, Symptom};
-use buildmend_model::{Attribution, Category, Cause, Confidence, Fix, Result, Whose};
+use buildmend_model::{Attribution, Category, Cause, Confidence, Fix, Result, Stage, Whose};
 
 use crate::attribution::{self, DOWNLOAD_RULE, SUBMODULE_RULE};
 use crate::context::{Context, fault_id};
@@ -117,7 +117,35 @@ pub(crate) fn faults_of(
             needs,
         });
     }
+    if facts.user.runs_in_place {
+        keep_only_the_machines_needs(&mut faults, observation);
+    }
     Ok(faults)
+}
+
+/// A configure step often says what it lacks in words of its own, and loses nothing by being run again.
+fn keep_only_the_machines_needs(faults: &mut [Fault], observation: &Observation) {
+    let is_the_machines = |fault: &Fault| match fault.attribution.whose {
+        Whose::Machine => true,
+        Whose::Unknown => observation.failed_in(Stage::Configure),
+        _ => false,
+    };
+    let has_a_failed_test = faults
+        .iter()
+        .any(|fault| fault.symptom.cause.category == Category::TestFailure);
+    let is_worth_a_round = !has_a_failed_test && faults.first().is_some_and(is_the_machines);
+    for fault in faults {
+        let (is_kept, whose) = (
+            is_worth_a_round && is_the_machines(fault),
+            fault.attribution.whose,
+        );
+        fault.wants_a_trace = false;
+        fault.needs.retain(|need| match need.evidence {
+            _ if !is_kept || need.is_of_time() => false,
+            Evidence::Declared => whose == Whose::Machine,
+            evidence => evidence != Evidence::Suspected,
+        });
+    }
 }
 
 /// The symptoms that themselves show what has moved on.

@@ -19,6 +19,9 @@ pub struct Job {
     pub folder: Utf8PathBuf,
     /// Laid on an empty root, the shallowest first. Of two at one place, the later is seen.
     pub mounts: Vec<Mount>,
+    /// Paths of this machine that it must not change, though they lie in a writable mount. A mount covers each.
+    #[serde(skip)]
+    pub guarded: Vec<Utf8PathBuf>,
     pub variables: BTreeMap<String, String>,
     /// Variables that may hold a login, such as a proxy's address. They stay off every command line.
     #[serde(skip)]
@@ -44,6 +47,7 @@ impl Job {
             mounts,
             variables: BTreeMap::from([("PATH".into(), "/usr/bin:/bin:/usr/sbin:/sbin".into())]),
             private_variables: BTreeMap::new(),
+            guarded: Vec::new(),
             masked: Vec::new(),
             scratch: Vec::new(),
             neighbour: None,

@@ -1,5 +1,6 @@
 //! Runs one command sealed and within limits, and says how it ended and what it ran. Internal to buildmend.
 
+mod attached;
 mod bubblewrap;
 mod child;
 mod gate;
@@ -18,11 +19,12 @@ mod sandbox;
 mod trace;
 mod usage;
 
+pub use attached::Attendance;
 pub use bubblewrap::Network;
 pub use gate::gated;
 pub use job::{Ending, Finished, Job, USER_ID};
 pub use landlock::Ports;
 pub use loopback::{Loopback, Neighbour};
 pub use mount::{Mount, Resolved};
-pub use sandbox::Sandbox;
+pub use sandbox::{KnownSandbox, Sandbox};
 pub use trace::{Depth, Exec, Observer, TraceEvent};

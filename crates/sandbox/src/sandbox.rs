@@ -1,7 +1,8 @@
 //! The two kinds of sandbox, behind one type.
 
 use buildmend_model::{Error, Result, SandboxKind};
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
 
 use crate::Job;
 use crate::bubblewrap::Bubblewrap;
@@ -15,7 +16,33 @@ pub enum Sandbox {
     Landlock(Landlock),
 }
 
+/// What a probe has found, for a later command that cannot wait for another.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct KnownSandbox {
+    pub program: Utf8PathBuf,
+    overlays: bool,
+    traces: bool,
+}
+
+impl KnownSandbox {
+    pub fn open(self) -> Result<Sandbox> {
+        Bubblewrap::known(self.program, self.overlays, self.traces).map(Sandbox::Bubblewrap)
+    }
+}
+
 impl Sandbox {
+    /// None for Landlock, which a job trusts only after a trial on this very kernel.
+    pub fn known(&self) -> Option<KnownSandbox> {
+        let Self::Bubblewrap(own) = self else {
+            return None;
+        };
+        Some(KnownSandbox {
+            program: own.program.clone(),
+            overlays: own.overlays,
+            traces: own.traces,
+        })
+    }
+
     /// Whether the bubblewrap `program` is new enough to know about overlays.
     pub fn knows_overlays(program: &Utf8Path) -> bool {
         Bubblewrap::knows_overlays(program)

@@ -39,7 +39,7 @@ pub fn workspace_root(folder: &Utf8Path) -> Utf8PathBuf {
 }
 
 /// `folder` or a folder above it, and any others. None of them lies within another.
-pub(crate) fn needed_by(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+pub fn needed_by(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     let mut all = BTreeSet::from([folder.to_owned()]);
     let mut roots: Vec<Utf8PathBuf> = Vec::new();
     let mut pending = vec![folder.to_owned()];

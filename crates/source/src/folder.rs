@@ -117,9 +117,12 @@ pub(crate) fn repository_around(folder: &Utf8Path) -> Option<Utf8PathBuf> {
         .and_then(|home| home.canonicalize().ok())
         .is_some_and(|home| home.starts_with(root));
     let may_reach_out = folder.is_dir() && !holds_the_home && !folder.join("Cargo.toml").exists();
-    let is_tracked =
-        || !list_files(programs::find("git").as_deref(), folder.as_ref(), &[]).is_empty();
-    (may_reach_out && is_tracked()).then(|| root.into())
+    (may_reach_out && is_tracked(folder)).then(|| root.into())
+}
+
+/// Whether git tracks any file in it.
+pub fn is_tracked(folder: &Utf8Path) -> bool {
+    !list_files(programs::find("git").as_deref(), folder.as_ref(), &[]).is_empty()
 }
 
 fn is_output(folder: &Path) -> bool {

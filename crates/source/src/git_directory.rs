@@ -1,8 +1,8 @@
 //! What a build may see of a git repository: its history, and none of the settings and notes that hold credentials.
 
 use buildmend_host::files;
-use buildmend_model::secrets::url_without_secrets;
-use buildmend_model::{Reporter, Result};
+use buildmend_model::secrets::{logins_in, url_without_secrets};
+use buildmend_model::{Reporter, Result, mask_secrets};
 use buildmend_sandbox::Mount;
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::{DirEntry, WalkDir};
@@ -33,7 +33,7 @@ const SETTINGS: [(&str, &str); 4] = [
 ];
 
 /// A copy of a `.git` directory that lacks its objects, which are large, and are used where they are.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct GitDirectory {
     original: Utf8PathBuf,
     pub copy: Utf8PathBuf,
@@ -42,7 +42,7 @@ pub struct GitDirectory {
 }
 
 impl GitDirectory {
-    pub(crate) fn copy(original: &Utf8Path, copy: &Utf8Path, reporter: &Reporter) -> Result<Self> {
+    pub fn copy(original: &Utf8Path, copy: &Utf8Path, reporter: &Reporter) -> Result<Self> {
         let is_git_directory = |folder: &Utf8Path| {
             folder == original || (folder.join("HEAD").is_file() && folder.join("objects").is_dir())
         };
@@ -93,6 +93,30 @@ impl GitDirectory {
             ));
         }
         mounts
+    }
+
+    /// Shows the copy read-only, in the original's place.
+    pub fn mounts_in_place(&self) -> Vec<Mount> {
+        let objects = self.objects.iter().map(|folder| self.original.join(folder));
+        let mut mounts = vec![Mount::read_only(&self.copy, &self.original)];
+        // A link may have taken its place since.
+        for folder in
+            objects.filter(|folder| folder.canonicalize_utf8().is_ok_and(|real| real == *folder))
+        {
+            mounts.push(Mount::read_only(&folder, &folder));
+        }
+        mounts
+    }
+
+    /// Whether the original's own settings seem to hold a credential.
+    pub fn has_a_credential(&self) -> bool {
+        self.objects.iter().any(|objects| {
+            let config = files::read_contained(&self.original, objects.with_file_name("config"))
+                .unwrap_or_default();
+            mask_secrets(&config) != config
+                || logins_in(&config).next().is_some()
+                || config.to_lowercase().contains("extraheader")
+        })
     }
 
     /// Makes the copy a whole repository at `to`.

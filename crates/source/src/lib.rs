@@ -11,6 +11,7 @@ mod git;
 mod git_directory;
 mod obtain;
 mod obtained;
+pub mod project_file;
 mod pypi;
 mod recipe;
 mod requests;
@@ -18,8 +19,9 @@ mod submodules;
 mod tree;
 mod unpacking;
 
-pub use cargo_folders::{members, packages_in, workspace_root};
+pub use cargo_folders::{members, needed_by, packages_in, workspace_root};
 pub use cargo_registry::index_path;
+pub use folder::is_tracked;
 pub use git::Git;
 pub use git_directory::GitDirectory;
 pub use obtain::obtain;

@@ -1,6 +1,7 @@
 //! What is known of a source once it has been copied.
 
 use buildmend_downloads::Refusal;
+use buildmend_host::files;
 use buildmend_model::{BuildSystem, Fix, Source};
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
@@ -53,7 +54,33 @@ impl Obtained {
         matches!(&self.exact, Source::Path(path) if path.is_dir())
     }
 
+    /// For a folder that is used where it is. Its files go on changing, so it is known by its path.
+    pub fn in_place(folder: &Utf8Path, subdirectory: Utf8PathBuf) -> Self {
+        let (name, sha256) = (
+            folder.file_name().unwrap_or("project"),
+            files::sha256(folder.as_str()),
+        );
+        Self {
+            subdirectory,
+            ..Self::of_an_epoch(
+                Source::Path(folder.into()),
+                name,
+                sha256,
+                Timestamp::now().as_second(),
+            )
+        }
+    }
+
     pub(crate) fn new(exact: Source, name: &str, sha256: String, copy: &Utf8Path) -> Self {
+        Self::of_an_epoch(
+            exact,
+            name,
+            sha256,
+            tree::newest_change(copy).max(EARLIEST_EPOCH),
+        )
+    }
+
+    fn of_an_epoch(exact: Source, name: &str, sha256: String, epoch: i64) -> Self {
         Self {
             exact,
             subdirectory: Utf8PathBuf::new(),
@@ -61,7 +88,7 @@ impl Obtained {
             name: name.into(),
             version: None,
             sha256,
-            epoch: tree::newest_change(copy).max(EARLIEST_EPOCH),
+            epoch,
             released: None,
             system: None,
             repository: None,

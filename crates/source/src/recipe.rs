@@ -43,7 +43,7 @@ pub struct Recipe {
     untagged,
     expecting = "a variable's value is text in quotes, a whole number, true or false"
 )]
-enum Scalar {
+pub(crate) enum Scalar {
     Text(String),
     Number(i64),
     Flag(bool),
@@ -96,7 +96,7 @@ struct BuildSection {
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
-struct Packages {
+pub(crate) struct Packages {
     conda_forge: Vec<String>,
     debian: Vec<String>,
     pypi: Vec<String>,
@@ -104,7 +104,7 @@ struct Packages {
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
-struct Pins {
+pub(crate) struct Pins {
     conda_forge: BTreeMap<String, String>,
     pypi: BTreeMap<String, String>,
     /// Exact versions, for a project with no lockfile of its own.
@@ -243,7 +243,11 @@ impl Recipe {
     }
 }
 
-fn given(packages: Packages, pins: Pins, env: BTreeMap<String, Scalar>) -> Result<Vec<Fix>> {
+pub(crate) fn given(
+    packages: Packages,
+    pins: Pins,
+    env: BTreeMap<String, Scalar>,
+) -> Result<Vec<Fix>> {
     let mut fixes = if packages.conda_forge.is_empty() {
         Vec::new()
     } else {
@@ -292,7 +296,7 @@ fn name_in(fix: &Fix) -> String {
     }
 }
 
-fn value<T: FromStr<Err = String>>(key: &str, text: &str) -> Result<T> {
+pub(crate) fn value<T: FromStr<Err = String>>(key: &str, text: &str) -> Result<T> {
     text.trim()
         .parse()
         .map_err(|why: String| invalid(key, &why))

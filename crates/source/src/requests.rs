@@ -1,11 +1,12 @@
 //! From a source as the user wrote it to the request that it stands for.
 
+use buildmend_host::text::read_users_file;
 use buildmend_model::{BuildOptions, Error, Origin, Request, Result, Source, secrets};
 use buildmend_provision::library_variables;
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::Recipe;
 use crate::folder::repository_around;
+use crate::{Recipe, project_file};
 
 const MANIFESTS: [&str; 5] = [
     "Cargo.toml",
@@ -79,10 +80,13 @@ fn refuse_secrets_in_arguments(request: &Request) -> Result<()> {
 }
 
 fn is_a_manifest(path: &Utf8Path) -> bool {
-    path.is_file()
-        && path
-            .file_name()
-            .is_some_and(|name| MANIFESTS.contains(&name))
+    match path.file_name() {
+        _ if !path.is_file() => false,
+        Some(project_file::NAME) => {
+            !project_file::is_a_recipe(&read_users_file(path).unwrap_or_default())
+        }
+        name => name.is_some_and(|name| MANIFESTS.contains(&name)),
+    }
 }
 
 fn names_a_recipe(path: &Utf8Path) -> bool {

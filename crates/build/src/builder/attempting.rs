@@ -107,6 +107,9 @@ impl Builder<'_> {
             return Err(error);
         }
         let (is_traced, mut attempt) = (runner.is_traced(), runner.attempt);
+        if self.workspace.is_in_place() {
+            return Ok(attempt);
+        }
         self.activity.files.has_gaps |= !self.traces_paths && !fixes.is_empty();
         attempt.paths.clone_from(&self.activity.files.latest);
         attempt.downloads = self.downloads.served();
@@ -137,9 +140,11 @@ impl Builder<'_> {
         checked: &[Utf8PathBuf],
     ) -> Result<Environment> {
         let mut environment = self.build_env.environment(resolved_env, fixes)?;
-        environment.set_default("SOURCE_DATE_EPOCH", self.project.epoch.to_string());
-        for name in Fix::JOB_VARIABLES {
-            environment.set_default(name, self.jobs(fixes).to_string());
+        if !self.workspace.is_in_place() {
+            environment.set_default("SOURCE_DATE_EPOCH", self.project.epoch.to_string());
+            for name in Fix::JOB_VARIABLES {
+                environment.set_default(name, self.jobs(fixes).to_string());
+            }
         }
         for (name, value) in Fix::variables(&self.request.cuda_variables()) {
             environment.set_default(&name, value);

@@ -108,7 +108,7 @@ impl Builder<'_> {
 
     fn user_choices(&self) -> UserChoices {
         // The build's own request also has what repair has chosen since.
-        let request = &self.first.request;
+        let (request, runs_in_place) = (&self.first.request, self.workspace.is_in_place());
         let is_their_own =
             |toolchain: &Toolchain| !matches!(toolchain, Toolchain::Host | Toolchain::Pin(..));
         // The machine's own compilers may be what an experiment is about.
@@ -122,7 +122,8 @@ impl Builder<'_> {
         });
         let may_move = !chose_all
             && !request.toolchains.contains(&Toolchain::Host)
-            && !request.is_of_an_experiment();
+            && !request.is_of_an_experiment()
+            && !runs_in_place;
         let names_a_compiler = request
             .given
             .iter()
@@ -162,7 +163,8 @@ impl Builder<'_> {
             allows_patches: request.may_patch,
             lowest_versions: self.lowest_versions(),
             allows_any_workaround: self.allows_any_workaround(),
-            gave_places: self.was_given_places(),
+            gave_places: runs_in_place || self.was_given_places(),
+            runs_in_place,
             wants_cuda: request.with.iter().any(|name| name == "cuda")
                 && self.build_env.resolved_env().cuda.is_none(),
             cuda_archs: request.cuda_archs.clone(),

@@ -63,10 +63,13 @@ impl Builder<'_> {
 
     /// The text of a file that the latest round left at this path of the sandbox.
     pub fn read_output(&self, path: &Utf8Path) -> Option<String> {
-        let within = |(name, at)| {
-            files::read_contained(&self.workspace.path(name), path.strip_prefix(at).ok()?)
-        };
-        [("src", SRC), ("out", OUT)].into_iter().find_map(within)
+        let trees = [
+            (self.workspace.worked_in(), SRC),
+            (self.workspace.path("out"), OUT),
+        ];
+        trees
+            .iter()
+            .find_map(|(tree, at)| files::read_contained(tree, path.strip_prefix(at).ok()?))
     }
 
     /// Those that the latest round has added to its copy of the source.
@@ -91,7 +94,7 @@ impl Builder<'_> {
 
     /// That of the first file of this name in the latest round's copy of the source.
     pub(super) fn first_line_of(&self, name: &str) -> Option<String> {
-        let copy = self.workspace.path("src");
+        let copy = self.workspace.worked_in();
         let mut entries = WalkDir::new(&copy).into_iter().take(MOST_ENTRIES).flatten();
         let file =
             entries.find(|entry| entry.file_type().is_file() && entry.file_name() == name)?;

@@ -33,7 +33,7 @@ use buildmend_sandbox::Finished;
 use buildmend_source::EmptySubmodule;
 use buildmend_source::Obtained;
 use camino::Utf8PathBuf;
-pub use preparation::Preparation;
+pub use preparation::{Place, Preparation};
 pub use reproduction::Reproduction;
 pub use resolution::ResolvedRequest;
 pub use survey::Stretch;

@@ -56,7 +56,9 @@ impl Builder<'_> {
                 shortfall: failed.shortfall,
                 was_hindered: round.is_hindered_by_the_sandbox(),
             },
-            side_log: self.side_log(failed).unwrap_or_default(),
+            side_log: self
+                .side_log(failed, attempt.folder.as_deref())
+                .unwrap_or_default(),
             built: self.count_what_was_built(),
             started: self.activity.sources.len() as u64,
             made: if is_make && jobs > 1 {
@@ -138,12 +140,13 @@ impl Builder<'_> {
         (made + crates) as u64
     }
 
-    fn side_log(&self, failed: &Phase) -> Option<String> {
+    /// `folder` is where it ran, if that is not the project's directory.
+    fn side_log(&self, failed: &Phase, folder: Option<&Utf8Path>) -> Option<String> {
         if !failed.name.is(Stage::Configure) {
             return None;
         }
         let paths = [
-            in_source(&self.source.subdirectory).join("config.log"),
+            in_source(folder.unwrap_or(&self.source.subdirectory)).join("config.log"),
             format!("{BUILD_FOLDER}/meson-logs/meson-log.txt").into(),
             format!("{BUILD_FOLDER}/CMakeFiles/CMakeConfigureLog.yaml").into(),
         ];

@@ -55,6 +55,7 @@ impl Builder<'_> {
             && ["configure", "CMakeLists.txt"].iter().any(has)
             && !systems::drives_cmake(&self.folder());
         if is_settled(asked)
+            || self.workspace.is_in_place()
             || asked.until.is_some()
             || asked.is_of_an_experiment()
             || (used.has_a_registry() && !is_for_bindings)

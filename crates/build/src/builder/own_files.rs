@@ -113,9 +113,9 @@ impl Builder<'_> {
 
     fn own_library(&self, name: &str) -> Option<Utf8PathBuf> {
         let names = [format!("lib{name}.a"), format!("lib{name}.so")];
-        let made = ["src", "out"]
+        let made = [self.workspace.worked_in(), self.workspace.path("out")]
             .into_iter()
-            .flat_map(|tree| products::binaries(&self.workspace.path(tree), usize::MAX));
+            .flat_map(|tree| products::binaries(&tree, usize::MAX));
         made.map(|product| product.name)
             .find(|file| names.iter().any(|name| file.ends_with(name)))
     }

@@ -7,6 +7,7 @@ use buildmend_downloads::{Downloads, Terms};
 use buildmend_facts::OtherPlan;
 use buildmend_model::{Base, BuildLock, Download, Event, Project, Request, Result, Toolchain};
 use buildmend_provision::{BuildEnv, Prerequisites, Provisioner};
+use buildmend_source::project_file::ProjectFile;
 use buildmend_source::{Obtained, empty_submodules};
 use camino::Utf8PathBuf;
 
@@ -40,6 +41,17 @@ pub struct Preparation<'a, 'p> {
     pub remote_cache: Option<&'a RemoteCacheOptions>,
     /// Whether the products will be asked for.
     pub install: bool,
+    pub place: Option<&'a Place>,
+}
+
+/// Where the user's own command runs, with its project mounted and not copied.
+#[derive(Debug, Clone)]
+pub struct Place {
+    pub project: Utf8PathBuf,
+    /// The folder of its Cargo project, if it has one.
+    pub cargo: Option<Utf8PathBuf>,
+    /// A new folder, for what is prepared.
+    pub workspace: Utf8PathBuf,
 }
 
 /// How the build was first set up.
@@ -70,21 +82,45 @@ impl FirstSetup {
 impl<'p> Builder<'p> {
     pub fn prepare(
         provisioner: &'p Provisioner,
-        asked: Request,
+        mut asked: Request,
         preparation: Preparation<'_, 'p>,
     ) -> Result<Self> {
         let earlier = preparation.earlier;
-        let workspace = Workspace::create(provisioner, preparation.id)?;
-        let mut source = buildmend_source::obtain(provisioner, &asked, &workspace.source())?;
+        let (workspace, mut source) = match preparation.place {
+            Some(place) => (
+                Workspace::for_a_command(&provisioner.home, &place.workspace, &place.project)?,
+                Obtained::in_place(
+                    &place.project,
+                    asked.subdirectory.clone().unwrap_or_default(),
+                ),
+            ),
+            None => {
+                let workspace = Workspace::create(provisioner, preparation.id)?;
+                let source = buildmend_source::obtain(provisioner, &asked, &workspace.source())?;
+                (workspace, source)
+            }
+        };
         let downloads = downloads_for(provisioner, &asked, &preparation, &workspace)?;
-        let empty_submodules =
-            empty_submodules::fill(provisioner, &downloads, &source, &workspace.source())?;
-        let patching = patches::apply(provisioner, &asked, &workspace)?;
-        workspace.copy_git_directory(provisioner)?;
         let top = source.subdirectory.clone();
-        let libraries = earlier.is_none().then_some(preparation.libraries);
-        let resolution =
-            resolution::resolve(provisioner, &asked, &mut source, &workspace, libraries)?;
+        let (mut empty_submodules, mut patching) = (Vec::new(), None);
+        let resolution = if let Some(place) = preparation.place {
+            let folder = Folder {
+                root: workspace.source(),
+                subdirectory: top.clone(),
+            };
+            resolution::resolve_in_place(provisioner, &asked, &folder, place.cargo.as_deref())?
+        } else {
+            empty_submodules =
+                empty_submodules::fill(provisioner, &downloads, &source, &workspace.source())?;
+            patching = patches::apply(provisioner, &asked, &workspace)?;
+            workspace.copy_git_directory(provisioner)?;
+            // An experiment's sides and the user's own Python say what to build with, and a replay has it all.
+            if earlier.is_none() && !asked.is_of_an_experiment() && asked.python.is_none() {
+                ProjectFile::read(&workspace.source(), &top)?.apply_to(&mut asked)?;
+            }
+            let libraries = earlier.is_none().then_some(preparation.libraries);
+            resolution::resolve(provisioner, &asked, &mut source, &workspace, libraries)?
+        };
         let (request, system) = (resolution.request, resolution.system);
         provisioner.sandbox()?;
 
@@ -212,6 +248,7 @@ fn downloads_for(
     let terms = Terms {
         allowed: request.allow_hosts.clone(),
         source: workspace.source(),
+        untouched_until: None,
         recorded: preparation.downloads.into(),
         is_a_replay: preparation.earlier.is_some(),
         secrets: request

@@ -14,7 +14,7 @@ use super::rust_channel;
 use crate::cross;
 use crate::gpu_code::GpuCode;
 use crate::side_libraries::{self, BuiltLibrary};
-use crate::systems::{self, System};
+use crate::systems::{self, Folder, InPlace, System};
 use crate::workspace::Workspace;
 
 /// A request with an exact source and base, the directory of its build files, and what its project and this machine
@@ -119,6 +119,29 @@ pub(super) fn resolve(
         system,
         gpu_code,
         unused_channel,
+    })
+}
+
+/// For a command that runs in the user's folder. `cargo` is the folder of its Cargo project, if it has one.
+pub(super) fn resolve_in_place(
+    provisioner: &Provisioner,
+    asked: &Request,
+    folder: &Folder,
+    cargo: Option<&Utf8Path>,
+) -> Result<Resolution> {
+    let mut request = Request {
+        base: provisioner.pinned(&asked.base)?,
+        ..asked.clone()
+    };
+    settle_what_the_gpus_need(&mut request, &[]);
+    if let Some(project) = cargo.and_then(|cargo| cargo.strip_prefix(&folder.root).ok()) {
+        rust_channel::follow(&mut request, &folder.root, project, provisioner);
+    }
+    Ok(Resolution {
+        system: Box::new(InPlace::read(folder, cargo, &request)),
+        request: ResolvedRequest(request),
+        gpu_code: Vec::new(),
+        unused_channel: None,
     })
 }
 

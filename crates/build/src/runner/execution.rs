@@ -1,15 +1,14 @@
 //! Runs one phase's command in the sandbox, and adds it to the round's log.
 
-use buildmend_model::transcript::{REMARK, round_heading};
+use buildmend_model::transcript::round_heading;
 use buildmend_model::{
-    BuildSystem, CacheUse, Event, Limit, Overrun, Phase, PhaseKind, PhaseName, PhaseOutcome, Used,
-    mask_secrets,
+    BuildSystem, CacheUse, Event, Limit, Overrun, PhaseKind, PhaseName, Used, mask_secrets,
 };
 use buildmend_provision::Provisioner;
 use buildmend_sandbox::{Depth, Ending, Finished, Job, TraceEvent};
 
 use super::{Flow, Halt, Runner};
-use crate::attempt::{Failure, Refused};
+use crate::attempt::Refused;
 use crate::compile_cache::CompileCache;
 use crate::no_root;
 
@@ -167,48 +166,11 @@ impl Runner<'_> {
         network: bool,
         finished: &Finished,
     ) -> Flow {
-        let log = &mut self.attempt.log;
-        let first_line = log.iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
-        let start = log.len();
-        log.extend(&finished.log);
-        if !log.ends_with(b"\n") {
-            log.push(b'\n');
-        }
-        let output = start..log.len();
-        self.attempt.latest_output = output.clone();
-        let (exit_code, limit) = match finished.ending {
-            Ending::Exited(code) => (Some(code), None),
-            Ending::Stopped(overrun) => {
-                log.extend(
-                    format!("{REMARK}{}\n", self.request.limits.why_stopped(overrun)).as_bytes(),
-                );
-                (None, Some(overrun.limit))
-            }
-        };
-        let phase = Phase {
-            name: name.clone(),
-            outcome: if finished.passed() {
-                PhaseOutcome::Passed
-            } else {
-                PhaseOutcome::Failed
-            },
-            seconds: finished.seconds,
-            command,
-            cpu_seconds: finished.cpu_seconds,
-            peak_memory: finished.peak_memory,
-            network,
-            first_line,
-            exit_code,
-            limit,
-            shortfall: None,
-            cache: None,
-            refused_calls: finished.refused_calls.clone(),
-        };
-        self.attempt.phases.push(phase.clone());
+        self.attempt
+            .add_phase(name, command, network, finished, &self.request.limits);
         if finished.passed() {
             return Ok(());
         }
-        self.attempt.failure = Some(Failure { phase, output });
         Err(Halt::Done)
     }
 }

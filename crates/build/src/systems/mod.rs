@@ -4,6 +4,7 @@ mod cargo;
 mod cmake;
 mod commands;
 mod extensions;
+mod in_place;
 mod locate;
 mod made;
 mod make;
@@ -21,6 +22,7 @@ use buildmend_model::{
 };
 use buildmend_provision::{BuildEnv, Prerequisites};
 use camino::{Utf8Path, Utf8PathBuf};
+pub(crate) use in_place::InPlace;
 pub(crate) use locate::{
     alternatives, builds_beside, is_aside, is_found_in, locate, main_build_below, main_sources,
     systems_in,

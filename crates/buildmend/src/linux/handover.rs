@@ -5,9 +5,11 @@ use std::io::{self, IsTerminal, Write};
 use buildmend_build::Workspace;
 use buildmend_driver::{Keep, Options};
 use buildmend_handover::{Activation, Format, Shell};
-use buildmend_model::{BuildLock, BuildRecord, Error, Outcome};
+use buildmend_model::{BuildLock, BuildOptions, BuildRecord, Error, Outcome};
 use buildmend_provision::Home;
+use buildmend_source::project_file;
 use buildmend_store::Store;
+use camino::Utf8Path;
 use serde_json::json;
 
 use crate::exit::{Done, Failure};
@@ -36,7 +38,8 @@ pub(crate) struct EnvArgs {
 
 #[derive(clap::Args)]
 pub(crate) struct ExportArgs {
-    /// The build's id, its first characters, or `last`
+    /// The build's id, its first characters, `last`, or a project's buildmend.toml [default: the one in this folder]
+    #[arg(default_value = project_file::NAME, hide_default_value = true)]
     id: String,
     /// What to write
     #[arg(long = "as", value_name = "FORMAT")]
@@ -120,8 +123,12 @@ pub(crate) fn env(args: &EnvArgs, json: bool) -> Result<Done, Failure> {
 }
 
 pub(crate) fn export(args: &ExportArgs, json: bool) -> Result<Done, Failure> {
-    let store = state::store()?;
-    let earlier = handed_over(&store, &store.build(&args.id)?)?;
+    let earlier = if args.id.contains(['.', '/']) {
+        of_a_project_file(&args.id)?
+    } else {
+        let store = state::store()?;
+        handed_over(&store, &store.build(&args.id)?)?
+    };
     let text = Progress::during(|provisioner| {
         buildmend_handover::export(provisioner, &earlier, args.format, args.exact)
     })?;
@@ -131,6 +138,30 @@ pub(crate) fn export(args: &ExportArgs, json: bool) -> Result<Done, Failure> {
         write!(io::stdout(), "{text}")?
     }
     Ok(Done::Success)
+}
+
+/// `path` is the file's, or its folder's.
+fn of_a_project_file(path: &str) -> Result<BuildLock, Failure> {
+    let named = Utf8Path::new(path);
+    let file = if named.is_dir() {
+        named.join(project_file::NAME)
+    } else {
+        named.into()
+    };
+    if !file.is_file() || file.file_name() != Some(project_file::NAME) {
+        let hint = "name a build's id, or write that file with `buildmend save`";
+        return Err(Error::input(
+            format!("there is no {} at {path}", project_file::NAME),
+            hint,
+        )
+        .into());
+    }
+    let request =
+        buildmend_source::request_for(file.as_str(), "".into(), &BuildOptions::default())?;
+    note("nothing was built for this, so none of it is verified");
+    Ok(Progress::during(|provisioner| {
+        buildmend_driver::plan(provisioner, ".", request)
+    })?)
 }
 
 fn handed_over(store: &Store, record: &BuildRecord) -> Result<BuildLock, Failure> {

@@ -11,6 +11,7 @@ mod handover;
 mod pip;
 mod records;
 mod report;
+mod run;
 mod serve;
 mod state;
 mod worker;
@@ -26,6 +27,12 @@ pub(crate) enum Command {
     /// Build a project in a sandbox, and repair its environment until it passes
     #[command(display_order = 0)]
     Build(Box<build::Args>),
+    /// Run your own command in this project, with its fixes, and add what it finds missing
+    #[command(display_order = 0)]
+    Run(Box<run::Args>),
+    /// Write this project's base, toolchains and fixes to buildmend.toml, for others to use
+    #[command(display_order = 0)]
+    Save,
     /// Do as pip would, and repair the builds that fail
     #[command(display_order = 0)]
     Pip(Box<pip::Args>),
@@ -88,6 +95,8 @@ pub(crate) fn run(
     }
     match command {
         Command::Build(args) => build::run(*args, json),
+        Command::Run(args) => run::run(*args),
+        Command::Save => run::save(json),
         Command::Pip(args) => pip::run(&args, json),
         Command::Uv(command) => pip::run_uv(&command, json),
         Command::Experiment(command) => experiment::run(command, json),

@@ -31,3 +31,12 @@ pub(crate) fn interrupt() -> Result<Arc<AtomicBool>> {
     }
     Ok(interrupt)
 }
+
+/// The same for a command of the user's own, which decides for itself what a second signal means.
+pub(crate) fn any_number_of_interrupts() -> Result<Arc<AtomicBool>> {
+    let interrupt = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        flag::register(signal, Arc::clone(&interrupt))?;
+    }
+    Ok(interrupt)
+}

@@ -55,6 +55,7 @@ mod records;
 mod registry_rules;
 mod repair;
 mod reports;
+mod run;
 mod sealing;
 mod search;
 mod seeing_why;

@@ -220,7 +220,7 @@ impl<'a> Builds<'a> {
             lockfiles: Some(&lockfiles),
             downloads: &shared.downloads,
             scheduling: Some(scheduling),
-            replay_of: None,
+            ..Inherited::default()
         };
         let request = self.requests.of(side).clone();
         Run::start(

@@ -293,6 +293,14 @@ impl Fix {
         self.as_package().is_some() && !self.is_of_dependencies()
     }
 
+    /// Whether it only supplies something, and so holds for any command, whatever code that meets.
+    pub fn only_supplies(&self) -> bool {
+        let holds_a_version =
+            self.pin_from(Origin::CondaForge).is_some() && !self.changes_the_setup();
+        !self.workaround
+            && (self.is_a_system_package() || holds_a_version || self.as_variable().is_some())
+    }
+
     pub fn is_search_path(&self) -> bool {
         self.as_variable().is_some_and(Variable::is_search_path)
     }

@@ -28,7 +28,7 @@ pub fn library_variables() -> Vec<Fix> {
 }
 
 /// Whether showing `prefix` to a build would show it the user's home, or their private `~/.local`.
-pub(crate) fn holds_the_home(prefix: &Utf8Path) -> bool {
+pub fn holds_the_home(prefix: &Utf8Path) -> bool {
     dirs::home_dir().is_some_and(|home| home.starts_with(prefix) || home.join(".local") == prefix)
         || prefix == "/"
 }

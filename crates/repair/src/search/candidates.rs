@@ -254,6 +254,9 @@ impl Picker<'_> {
             return None;
         }
         workarounds::mark(&mut offer);
+        if self.node.facts.user.runs_in_place && !offer.iter().all(Fix::only_supplies) {
+            return None;
+        }
         for fix in offer.iter_mut().filter(|fix| fix.workaround) {
             *fix = fix.clone().hiding(&fault.symptom.cause.text);
         }

@@ -156,7 +156,12 @@ impl Node {
             fixes: trial.configuration().fixes,
             faults: Vec::new(),
             progress: Progress::of(&observation, 0),
-            reach: reach_of(&observation),
+            // A configure step that goes on from its cache repeats no check.
+            reach: if facts.user.runs_in_place {
+                0
+            } else {
+                reach_of(&observation)
+            },
             is_open: true,
             tries_one_at_a_time: false,
             trial,

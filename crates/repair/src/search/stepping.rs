@@ -57,6 +57,9 @@ impl Search {
                 }
             }
         }
+        if self.facts.user.runs_in_place {
+            return self.end(false, lookups).map(Step::Stop);
+        }
         if let Some(start) = self.another_setup(lookups)? {
             if !rounds_left {
                 return self.end(true, lookups).map(Step::Stop);

@@ -22,7 +22,7 @@ use crate::{Depth, Job, Mount, TraceEvent, USER_ID, child, machine, trace};
 /// A bubblewrap that is known to start on this machine.
 #[derive(Debug, Clone)]
 pub(crate) struct Bubblewrap {
-    program: Utf8PathBuf,
+    pub(crate) program: Utf8PathBuf,
     pub(crate) overlays: bool,
     pub(crate) traces: bool,
     reaper: Arc<Reaper>,
@@ -35,6 +35,18 @@ impl Bubblewrap {
             .stdin(Stdio::null())
             .output();
         help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--overlay-src"))
+    }
+
+    /// For one that an earlier command has probed.
+    pub(crate) fn known(program: Utf8PathBuf, overlays: bool, traces: bool) -> Result<Self> {
+        keep_inherited_files_out()?;
+        let reaper = Arc::new(Reaper::start()?);
+        Ok(Self {
+            program,
+            overlays,
+            traces,
+            reaper,
+        })
     }
 
     pub(crate) fn probe(program: &Utf8Path, scratch: &Utf8Path) -> Result<Self> {
@@ -198,6 +210,10 @@ fn clear_the_way(at: &Utf8Path, mounts: &[Mount]) -> Result<()> {
         let Mount::Writable { from, at: above } = mount else {
             continue;
         };
+        // That is the user's own folder, whose links are the user's.
+        if from == above {
+            continue;
+        }
         let mut path = from.clone();
         for part in at
             .strip_prefix(above)

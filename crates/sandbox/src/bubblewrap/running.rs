@@ -6,15 +6,16 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command};
 
 use buildmend_model::{Error, Result};
+use rustix::net::{RecvFlags, recv};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use super::{Bubblewrap, Network, cannot_start};
-use crate::process::{Exit, Process};
+use crate::process::{Exit, OUTLIVE_SIGNALS, Process, Streams};
 use crate::usage::{self, Usage};
-use crate::{Job, Loopback};
+use crate::{Job, Loopback, child};
 
 /// The sandbox's first process. When it ends, the kernel ends all the others before bubblewrap returns, so nothing
 /// outlives a job. It joins the two streams, which leaves the real standard error to bubblewrap alone, and asks the
@@ -24,17 +25,51 @@ const INIT: &str = r#"read -r _ <&2; echo 1000 2>/dev/null >/proc/self/oom_score
 
 impl Bubblewrap {
     pub(crate) fn start(&self, job: &Job) -> Result<(OwnedFd, Running)> {
-        let ((info, info_writer), (output, output_writer)) = (io::pipe()?, io::pipe()?);
+        let (output, theirs) = io::pipe()?;
+        let running = self.spawn(job, INIT, |command| {
+            command.stdout(theirs);
+        })?;
+        Ok((output.into(), running))
+    }
+
+    /// Returns once signals reach the command.
+    pub(crate) fn start_on(&self, job: &Job, streams: Streams) -> Result<Running> {
+        // The first terminal that a session's leader opens becomes its own.
+        let claim = match streams.terminal {
+            Some((1, _)) => "true </proc/self/fd/1;",
+            Some(_) => "true </proc/self/fd/4;",
+            None => "",
+        };
+        // The shell itself stays silent, as about a command that a signal has ended.
+        let init = format!(
+            r#"read -r _ <&2; {claim} {OUTLIVE_SIGNALS}; echo >&2; exec <&3 3<&- 2>/dev/null; (exec "$@" 2>&4 4>&-); exit $?"#
+        );
+        let [input, output, errors] = streams.files;
+        let running = self.spawn(job, &init, |command| {
+            child::pass_as_three_and_four(command.stdout(output), [input, errors]);
+        })?;
+        let _ = rustix::io::retry_on_intr(|| recv(&running.stderr, &mut [0], RecvFlags::PEEK));
+        Ok(running)
+    }
+
+    fn spawn(
+        &self,
+        job: &Job,
+        init: &str,
+        give_streams: impl FnOnce(&mut Command),
+    ) -> Result<Running> {
+        let (info, info_writer) = io::pipe()?;
         let (stderr, theirs) = UnixStream::pair()?;
-        let child = (self
-            .reaper
-            .adopt(&mut self.command(job, &["--as-pid-1", "--info-fd", "0"])?))
-        .args(["/bin/sh", "-c", INIT, "sh"])
-        .args(&job.command)
-        .stdin(info_writer)
-        .stdout(Stdio::from(output_writer))
-        .stderr(OwnedFd::from(theirs))
-        .spawn()?;
+        let mut command = self.command(job, &["--as-pid-1", "--info-fd", "0"])?;
+        give_streams(&mut command);
+        let child = (self.reaper.adopt(&mut command))
+            .args(["/bin/sh", "-c", init, "sh"])
+            .args(&job.command)
+            .stdin(info_writer)
+            .stderr(OwnedFd::from(theirs))
+            .spawn()?;
+        // It holds the job's ends of the pipes.
+        drop(command);
         let running = Running {
             init: first_process(info),
             child,
@@ -51,7 +86,7 @@ impl Bubblewrap {
             Loopback::Own(network).introduce(neighbour);
         }
         let _ = running.stderr.shutdown(Shutdown::Write);
-        Ok((output.into(), running))
+        Ok(running)
     }
 }
 
@@ -95,6 +130,10 @@ impl Process for Running {
             .and_then(shared_memory)
             .unwrap_or_default();
         usage::sample(&processes, shared, max_processes, max_memory)
+    }
+
+    fn group(&self) -> Option<Pid> {
+        self.init
     }
 
     fn finish(&mut self, kill: bool) -> Result<Exit> {

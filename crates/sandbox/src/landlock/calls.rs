@@ -39,7 +39,8 @@ pub(super) enum Call {
     /// The buffer and its size follow the path.
     ReadLink(PathArgument),
     Plain(PathArgument),
-    TwoPaths(PathArgument, PathArgument),
+    Entry(Entry, PathArgument),
+    TwoPaths(Pair, PathArgument, PathArgument),
     Execute,
     CurrentFolder,
     /// Landlock covers none of these. The new value follows the path or the descriptor.
@@ -62,6 +63,27 @@ pub(super) enum Call {
     OnAProcess,
     /// Its second is, if its first is this number.
     Priority(u64),
+}
+
+/// What a call does to one entry of a folder.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Entry {
+    /// The mode follows the path, as for the next.
+    MakeFolder,
+    MakeNode,
+    /// Its first argument is the link's text.
+    MakeLink,
+    Remove(i32),
+    /// With the flags that follow the path.
+    RemoveByFlags,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Pair {
+    Link,
+    Rename,
+    /// With the flags that follow the second path.
+    RenameByFlags,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -111,16 +133,28 @@ pub(super) const TRACED: &[(c_long, Call)] = &[
     (libc::SYS_getcwd, Call::CurrentFolder),
     (libc::SYS_chdir, Examine(path(0, Followed))),
     (libc::SYS_statfs, Plain(path(0, Followed))),
-    (libc::SYS_mkdirat, Plain(at(0, Kept))),
-    (libc::SYS_mknodat, Plain(at(0, Kept))),
-    (libc::SYS_unlinkat, Plain(at(0, Kept))),
-    (libc::SYS_symlinkat, Plain(at(1, Kept))),
+    (
+        libc::SYS_mkdirat,
+        Call::Entry(Entry::MakeFolder, at(0, Kept)),
+    ),
+    (libc::SYS_mknodat, Call::Entry(Entry::MakeNode, at(0, Kept))),
+    (
+        libc::SYS_unlinkat,
+        Call::Entry(Entry::RemoveByFlags, at(0, Kept)),
+    ),
+    (
+        libc::SYS_symlinkat,
+        Call::Entry(Entry::MakeLink, at(1, Kept)),
+    ),
     (
         libc::SYS_linkat,
-        TwoPaths(at(0, FollowedByFlag(4)), at(2, Kept)),
+        TwoPaths(Pair::Link, at(0, FollowedByFlag(4)), at(2, Kept)),
     ),
-    (RENAMEAT, TwoPaths(at(0, Kept), at(2, Kept))),
-    (libc::SYS_renameat2, TwoPaths(at(0, Kept), at(2, Kept))),
+    (RENAMEAT, TwoPaths(Pair::Rename, at(0, Kept), at(2, Kept))),
+    (
+        libc::SYS_renameat2,
+        TwoPaths(Pair::RenameByFlags, at(0, Kept), at(2, Kept)),
+    ),
     (libc::SYS_fchmod, Call::Change(Change::Mode, None)),
     (
         libc::SYS_fchmodat,
@@ -187,13 +221,31 @@ pub(super) const TRACED_OF_OLD: &[(c_long, Call)] = &[
     (libc::SYS_lstat, Status(Some(path(0, Kept)), 1, IN_STAT)),
     (libc::SYS_access, Access(path(0, Followed))),
     (libc::SYS_readlink, ReadLink(path(0, Kept))),
-    (libc::SYS_mkdir, Plain(path(0, Kept))),
-    (libc::SYS_mknod, Plain(path(0, Kept))),
-    (libc::SYS_rmdir, Plain(path(0, Kept))),
-    (libc::SYS_unlink, Plain(path(0, Kept))),
-    (libc::SYS_symlink, Plain(path(1, Kept))),
-    (libc::SYS_link, TwoPaths(path(0, Kept), path(1, Kept))),
-    (libc::SYS_rename, TwoPaths(path(0, Kept), path(1, Kept))),
+    (
+        libc::SYS_mkdir,
+        Call::Entry(Entry::MakeFolder, path(0, Kept)),
+    ),
+    (libc::SYS_mknod, Call::Entry(Entry::MakeNode, path(0, Kept))),
+    (
+        libc::SYS_rmdir,
+        Call::Entry(Entry::Remove(libc::AT_REMOVEDIR), path(0, Kept)),
+    ),
+    (
+        libc::SYS_unlink,
+        Call::Entry(Entry::Remove(0), path(0, Kept)),
+    ),
+    (
+        libc::SYS_symlink,
+        Call::Entry(Entry::MakeLink, path(1, Kept)),
+    ),
+    (
+        libc::SYS_link,
+        TwoPaths(Pair::Link, path(0, Kept), path(1, Kept)),
+    ),
+    (
+        libc::SYS_rename,
+        TwoPaths(Pair::Rename, path(0, Kept), path(1, Kept)),
+    ),
     (
         libc::SYS_chmod,
         Call::Change(Change::Mode, Some(path(0, Followed))),

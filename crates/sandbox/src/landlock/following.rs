@@ -26,13 +26,20 @@ impl Tracer {
         mut command: Command,
         folder: &Path,
         has_network: bool,
+        terminal: Option<usize>,
     ) -> io::Result<Exit> {
         let counter = self.courier.open()?;
         let channel = self.courier.channel_number();
         command.current_dir(self.view.resolve("/".as_ref(), folder, true)?.real);
         let (ended, running) = io::pipe()?;
         let filter = filter::program(has_network, channel.is_some());
-        let first = spawn::sealed(command, rules::ruleset(&self.view)?, filter, channel)?;
+        let first = spawn::sealed(
+            command,
+            rules::ruleset(&self.view)?,
+            filter,
+            channel,
+            terminal,
+        )?;
         self.processes.note(first);
         let switch = self.sockets.switch();
         let (code, cpu_seconds) = std::thread::scope(|scope| {
@@ -190,10 +197,8 @@ impl Tracer {
             Call::Ids(call) => ids::answer(call, tracee),
             Call::ReadLink(path) => self.read_link(tracee, path),
             Call::Plain(path) => self.translate(tracee, path).map(|_| Answer::Proceed),
-            Call::TwoPaths(from, to) => self
-                .translate(tracee, from)
-                .and_then(|_| self.translate(tracee, to))
-                .map(|_| Answer::Proceed),
+            Call::Entry(entry, path) => self.change_an_entry(tracee, entry, path),
+            Call::TwoPaths(pair, from, to) => self.link_or_rename(tracee, pair, [from, to]),
             Call::Execute => self.execute(tracee),
             Call::CurrentFolder => self.current_folder(tracee),
             Call::Change(change, path) => self.change(tracee, change, path),

@@ -11,6 +11,7 @@ mod deliveries;
 mod exec;
 mod filter;
 mod following;
+mod guarding;
 mod ids;
 mod ipc;
 mod ipc_calls;
@@ -42,10 +43,11 @@ use buildmend_model::{Error, Reporter, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 pub use net::ports::Ports;
 use processes::Processes;
+use rustix::process::Pid;
 use tracer::Tracer;
 use view::View;
 
-use crate::process::{Exit, Process};
+use crate::process::{Exit, OUTLIVE_SIGNALS, Process, Streams};
 use crate::usage::{self, Usage};
 use crate::{Depth, Job, Loopback, Mount, Sandbox, TraceEvent};
 
@@ -94,22 +96,44 @@ impl Landlock {
 
     pub(crate) fn start(&self, job: &Job, trace: Option<Trace>) -> Result<(OwnedFd, Running)> {
         let (output, theirs): (PipeReader, _) = io::pipe()?;
-        let mut command = shell(job);
+        let mut command = shell(job, INIT);
         command
             .stdin(std::process::Stdio::null())
             .stdout(theirs.try_clone()?)
             .stderr(theirs);
-        Ok((output.into(), self.spawn(job, command, trace)?))
+        Ok((output.into(), self.spawn(job, command, trace, None)?))
     }
 
     /// On the caller's own streams.
     pub(crate) fn enter(&self, job: &Job) -> Result<i32> {
-        self.spawn(job, shell(job), None)?
+        self.spawn(job, shell(job, INIT), None, None)?
             .finish(false)
             .map(|exit| exit.code)
     }
 
-    fn spawn(&self, job: &Job, command: Command, trace: Option<Trace>) -> Result<Running> {
+    pub(crate) fn start_on(&self, job: &Job, streams: Streams) -> Result<Running> {
+        // The shell itself stays silent, as about a command that a signal has ended.
+        let init =
+            format!(r#"{OUTLIVE_SIGNALS}; exec 4>&2 2>/dev/null; (exec "$@" 2>&4 4>&-); exit $?"#);
+        let (mut command, mut job) = (shell(job, &init), job.clone());
+        let [input, output, errors] = streams.files;
+        command.stdin(input).stdout(output).stderr(errors);
+        let (stream, name) = streams.terminal.unzip();
+        job.mounts.extend(name.map(|at| Mount::Device {
+            from: at.clone(),
+            at,
+        }));
+        self.spawn(&job, command, None, stream)
+    }
+
+    /// `terminal` is the stream that is to be its controlling terminal.
+    fn spawn(
+        &self,
+        job: &Job,
+        command: Command,
+        trace: Option<Trace>,
+        terminal: Option<usize>,
+    ) -> Result<Running> {
         fs_err::create_dir_all(&self.scratch)?;
         let folder = tempfile::Builder::new()
             .prefix(self.prefix)
@@ -120,17 +144,16 @@ impl Landlock {
             tracer: None,
             folder,
         };
-        let (view, ports) = (
-            View::new(&job.all_mounts(), &running.folder)?,
-            Arc::<Ports>::default(),
-        );
+        let mut view = View::new(&job.all_mounts(), &running.folder)?;
+        view.guarded = job.guarded.iter().map(Into::into).collect();
+        let ports = Arc::<Ports>::default();
         if let Some(neighbour) = job.neighbour.as_ref().filter(|_| !job.network) {
             Loopback::Shared(Arc::clone(&ports)).introduce(neighbour);
         }
         let tracer = Tracer::new(view, ports, Arc::clone(&running.processes), trace)?;
         let (folder, has_network) = (job.folder.clone(), job.network);
         running.tracer = Some(std::thread::spawn(move || {
-            tracer.run(command, folder.as_std_path(), has_network)
+            tracer.run(command, folder.as_std_path(), has_network, terminal)
         }));
         Ok(running)
     }
@@ -145,10 +168,10 @@ fn last_errno() -> rustix::io::Errno {
     rustix::io::Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(rustix::io::Errno::IO)
 }
 
-fn shell(job: &Job) -> Command {
+fn shell(job: &Job, init: &str) -> Command {
     let mut command = Command::new("/bin/sh");
     command
-        .args(["-c", INIT, "sh"])
+        .args(["-c", init, "sh"])
         .args(&job.command)
         .env_clear()
         .envs(&job.private_variables)
@@ -174,6 +197,13 @@ impl Process for Running {
             .map(|file| std::os::unix::fs::MetadataExt::blocks(&file) * 512)
             .sum();
         usage::sample(&self.processes.folders(), shared, max_processes, max_memory)
+    }
+
+    fn group(&self) -> Option<Pid> {
+        while self.processes.first().is_none() && !self.tracer.as_ref()?.is_finished() {
+            std::thread::sleep(std::time::Duration::from_micros(200));
+        }
+        self.processes.first()
     }
 
     fn finish(&mut self, kill: bool) -> Result<Exit> {

@@ -110,7 +110,8 @@ impl Tracer {
         mut argument: PathArgument,
         flags: Option<usize>,
     ) -> Result<Answer, Errno> {
-        let flags = flags.map_or(libc::O_CREAT | libc::O_WRONLY, |place| {
+        let mode = tracee.arguments[flags.unwrap_or(argument.path) + 1];
+        let flags = flags.map_or(libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC, |place| {
             tracee.arguments[place] as i32
         });
         let has = |bits: i32| flags & bits == bits;
@@ -133,10 +134,12 @@ impl Tracer {
             return self.open_in_proc(tracee, &target, flags);
         }
         if writes && !target.is_writable {
-            Err(Errno::ROFS)
-        } else {
-            Ok(Answer::Proceed)
+            return Err(Errno::ROFS);
         }
+        if (writes || has(libc::O_CREAT)) && self.view.is_changed_by_the_tracer(&target.real) {
+            return self.open_for_the_job(tracee, &target, flags, mode);
+        }
+        Ok(Answer::Proceed)
     }
 
     pub(super) fn examine(

@@ -16,6 +16,7 @@ pub(super) struct Processes(Mutex<Threads>);
 struct Threads {
     /// Each with whether it is its process's first.
     all: HashMap<i32, bool>,
+    first: Option<i32>,
     is_ending: bool,
 }
 
@@ -43,6 +44,7 @@ impl Processes {
 
     pub(super) fn note(&self, thread: i32) {
         let mut threads = locked(&self.0);
+        threads.first.get_or_insert(thread);
         threads
             .all
             .entry(thread)
@@ -50,6 +52,10 @@ impl Processes {
         if threads.is_ending {
             kill(thread);
         }
+    }
+
+    pub(super) fn first(&self) -> Option<Pid> {
+        Pid::from_raw(locked(&self.0).first?)
     }
 
     pub(super) fn forget(&self, thread: i32) {

@@ -9,10 +9,18 @@ pub(super) fn is_of_the_job(thread: i32) -> bool {
 }
 
 pub(super) fn field(thread: i32, name: &str) -> Option<i32> {
+    text_of_a_field(thread, name)?.parse().ok()
+}
+
+pub(super) fn umask(thread: i32) -> Option<u32> {
+    u32::from_str_radix(&text_of_a_field(thread, "Umask:")?, 8).ok()
+}
+
+fn text_of_a_field(thread: i32, name: &str) -> Option<String> {
     let status = std::fs::read(format!("/proc/{thread}/status")).ok()?;
     String::from_utf8_lossy(&status)
         .lines()
-        .find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
+        .find_map(|line| Some(line.strip_prefix(name)?.trim().into()))
 }
 
 pub(super) fn parts(path: &Path) -> Option<Vec<&str>> {

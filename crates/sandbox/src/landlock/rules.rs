@@ -40,6 +40,7 @@ fn create(view: &View) -> Result<Option<OwnedFd>, RulesetError> {
             Place::ReadOnly(layers) => layers
                 .iter()
                 .for_each(|layer| around(layer, &hidden, &mut readable, &mut listable)),
+            Place::Writable(from) if view.holds_a_guarded_part(from) => readable.push(from.clone()),
             Place::Writable(from) => writable.push(from),
             Place::Device(from) => devices.push(from),
             Place::Link(_) | Place::Empty => {}

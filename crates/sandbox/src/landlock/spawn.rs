@@ -22,6 +22,7 @@ pub(super) fn sealed(
     ruleset: OwnedFd,
     filter: BpfProgram,
     kept: Option<i32>,
+    terminal: Option<usize>,
 ) -> io::Result<i32> {
     let guard = kept.map(filter::guarding);
     let (gate, mut opener) = io::pipe()?;
@@ -35,6 +36,10 @@ pub(super) fn sealed(
     let seal = move || {
         // It loses the caller's terminal, and shares no process group with anything outside.
         rustix::process::setsid()?;
+        if let Some(stream) = terminal {
+            // SAFETY: it takes only numbers.
+            checked(unsafe { libc::ioctl(stream as i32, libc::TIOCSCTTY, 0) }.into())?;
+        }
         let none = CapabilitySet::empty();
         rustix::thread::set_capabilities(
             None,

@@ -37,6 +37,8 @@ pub(super) enum Place {
 
 pub(super) struct View {
     pub(super) places: HashMap<PathBuf, Place>,
+    /// Paths of this machine, within a writable place, that stay as they are.
+    pub(super) guarded: Vec<PathBuf>,
     above_a_place: HashSet<PathBuf>,
     /// The length of the longest path in `places`.
     longest: usize,
@@ -113,6 +115,7 @@ impl View {
             .unwrap_or_default();
         let view = Self {
             places,
+            guarded: Vec::new(),
             above_a_place,
             longest,
             seen_at,
@@ -260,10 +263,26 @@ impl View {
         own.or_else(|| real.starts_with("/proc").then(|| real.into()))
     }
 
+    fn writable_trees(&self) -> impl Iterator<Item = &PathBuf> {
+        self.places.values().filter_map(|place| match place {
+            Place::Writable(from) => Some(from),
+            _ => None,
+        })
+    }
+
     pub(super) fn is_writable(&self, real: &Path) -> bool {
-        self.places
-            .values()
-            .any(|place| matches!(place, Place::Writable(from) if real.starts_with(from)))
+        let is_guarded = self.guarded.iter().any(|part| real.starts_with(part));
+        !is_guarded && self.writable_trees().any(|tree| real.starts_with(tree))
+    }
+
+    pub(super) fn holds_a_guarded_part(&self, real: &Path) -> bool {
+        self.guarded.iter().any(|part| part.starts_with(real))
+    }
+
+    /// Whether it is in a tree that the kernel lets the job only read, and that the tracer changes for it.
+    pub(super) fn is_changed_by_the_tracer(&self, real: &Path) -> bool {
+        self.writable_trees()
+            .any(|tree| self.holds_a_guarded_part(tree) && real.starts_with(tree))
     }
 
     /// Gives a merged folder an entry of the right kind for each of its layers', before it is opened to be listed.

@@ -43,7 +43,7 @@ impl Cargo {
         let share = |environment: &mut Environment| {
             environment.mounts.push(Mount::read_only(
                 settings.join("sources.toml"),
-                "/build/.cargo/config.toml",
+                "/.cargo/config.toml",
             ));
             environment.mounts.extend(users.local_sources());
             environment.set("CARGO_HOME", CARGO_HOME);
@@ -60,7 +60,7 @@ impl Cargo {
         fetching.set("CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS", "fallback");
         fetching.mounts.extend([
             Mount::writable(&cargo_home, CARGO_HOME),
-            Mount::writable(workspace.source(), SRC),
+            Mount::writable(&self.folder.root, SRC),
             Mount::read_only(
                 settings.join("project.toml"),
                 format!("{FETCH_FOLDER}/.cargo/config.toml"),
@@ -94,21 +94,25 @@ impl Cargo {
         let sealed = &mut runner.environment;
         share(sealed);
         sealed.set("CARGO_NET_OFFLINE", "true");
-        sealed.set_default("CARGO_INCREMENTAL", "0");
-        // Some build scripts write beside their own source. No other build may see that.
-        sealed.mounts.push(Mount::CopyOnWrite {
-            from: own_home.clone(),
-            changes: workspace.path("changes"),
-            at: CARGO_HOME.into(),
-        });
+        if workspace.is_in_place() {
+            // Several commands may use it at once.
+            sealed.mounts.push(Mount::read_only(&own_home, CARGO_HOME));
+        } else {
+            sealed.set_default("CARGO_INCREMENTAL", "0");
+            // Some build scripts write beside their own source. No other build may see that.
+            sealed.mounts.push(Mount::CopyOnWrite {
+                from: own_home.clone(),
+                changes: workspace.path("changes"),
+                at: CARGO_HOME.into(),
+            });
+        }
 
         let fetched = self.settle_lockfile(runner, &fetching, stage);
         self.blame_manifest(runner)?;
         // A shell in a build that stopped here mounts it too.
         fs_err::create_dir_all(&own_home)?;
         fetched?;
-        let lockfile =
-            files::read_contained(&workspace.source(), &self.lockfile).unwrap_or_default();
+        let lockfile = files::read_contained(&self.folder.root, &self.lockfile).unwrap_or_default();
         runner.masked.extend(logins::secrets_in(&lockfile));
         Ok(home::fill(runner.provisioner, &lockfile, &own_home)?)
     }
@@ -133,10 +137,10 @@ impl Cargo {
             .map(ToString::to_string)
             .collect::<Vec<_>>()
             .join(" ");
-        let path = runner.workspace.source().join(&self.lockfile);
+        let path = self.folder.root.join(&self.lockfile);
         let settled = runner.lockfiles.settled(LOCKFILE, &basis);
         match settled
-            .map(|text| logins::restored(text, &runner.workspace.source()))
+            .map(|text| logins::restored(text, &self.folder.root))
             .or(self.own_lockfile.clone())
         {
             Some(text) => files::write_whole(&path, text)?,
@@ -148,7 +152,7 @@ impl Cargo {
         }
         self.unlock_patched(runner, fetching)?;
         let mut flow = runner.fetch(stage, self.job(fetching, "cargo", &["fetch"]));
-        if let Some(text) = files::read_contained(&runner.workspace.source(), &self.lockfile) {
+        if let Some(text) = files::read_contained(&self.folder.root, &self.lockfile) {
             if downloads::remove_damaged(runner.provisioner, &downloads::named_in(&text))? {
                 runner.start_over("downloaded crates were damaged, so they are fetched again");
                 flow = runner.fetch(stage, self.job(fetching, "cargo", &["fetch"]));
@@ -173,8 +177,7 @@ impl Cargo {
 
     /// Cargo passes over a patch where a lockfile holds another version of its crate.
     fn unlock_patched(&self, runner: &mut Runner<'_>, fetching: &Environment) -> Flow {
-        let lockfile =
-            files::read_contained(&runner.workspace.source(), &self.lockfile).unwrap_or_default();
+        let lockfile = files::read_contained(&self.folder.root, &self.lockfile).unwrap_or_default();
         let mut command = vec!["update".to_owned()];
         for patch in &runner.request.cargo.patches {
             let start = format!("name = \"{}\"\nversion = \"", patch.name);
@@ -233,7 +236,7 @@ impl Cargo {
                 ),
             )?;
         }
-        let source = runner.workspace.source();
+        let source = self.folder.root.clone();
         if let Some(text) = files::read_contained(&source, &self.lockfile)
             .filter(|_| !runner.build_env.has_rust_from(78))
         {

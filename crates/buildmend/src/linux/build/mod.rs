@@ -117,7 +117,9 @@ pub(crate) fn run(args: Args, json: bool) -> Result<Done, Failure> {
     let source = Source::without_login(&args.source);
     let store = state::store()?;
     let built = Progress::during_a_build(json, |provisioner| {
-        buildmend_driver::build(provisioner, &store, &source, request, &options)
+        let built = buildmend_driver::build(provisioner, &store, &source, request, &options)?;
+        buildmend_run::remember_a_build(&provisioner.home, &how, &built.record)?;
+        Ok(built)
     })?;
     report(&built, json, args.output.format)
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use buildmend_model::text::{counted, one_line};
-use buildmend_model::{BuildRecord, Event, Fix, Package, Result, Round};
+use buildmend_model::{BuildRecord, Cause, Event, Fix, Origin, Package, Result, Round};
 use buildmend_provision::Provisioner;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
@@ -99,11 +99,7 @@ impl Progress {
                 packages,
                 bytes,
             } => {
-                let text = format!(
-                    "downloading {} from {origin} ({})",
-                    counted(packages as u64, "package"),
-                    megabytes(bytes)
-                );
+                let text = downloading(origin, packages, bytes);
                 if std::mem::replace(
                     &mut *self
                         .announced
@@ -257,15 +253,7 @@ fn lines_of_a_round(number: usize, round: &Round) -> Vec<String> {
         round.causes.as_slice()
     };
     for cause in causes.iter().take(MOST_CAUSES) {
-        let words = if cause.subject.is_some() {
-            cause.headline()
-        } else {
-            format!("{}: {}", cause.headline(), cause.text)
-        };
-        lines.push(format!(
-            "{INDENT}{}",
-            one_line(words.lines().next().unwrap_or_default(), 200)
-        ));
+        lines.push(format!("{INDENT}{}", in_one_line(cause)));
     }
     lines.extend(
         (causes.len() > MOST_CAUSES)
@@ -274,7 +262,23 @@ fn lines_of_a_round(number: usize, round: &Round) -> Vec<String> {
     lines
 }
 
-fn lines_of_a_change(
+pub(crate) fn in_one_line(cause: &Cause) -> String {
+    let words = match cause.subject {
+        Some(_) => cause.headline(),
+        None => format!("{}: {}", cause.headline(), cause.text),
+    };
+    one_line(words.lines().next().unwrap_or_default(), 200)
+}
+
+pub(crate) fn downloading(origin: Origin, packages: usize, bytes: u64) -> String {
+    format!(
+        "downloading {} from {origin} ({})",
+        counted(packages as u64, "package"),
+        megabytes(bytes)
+    )
+}
+
+pub(crate) fn lines_of_a_change(
     added: &[Fix],
     removed: &[Fix],
     packages: &[Package],
