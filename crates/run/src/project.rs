@@ -22,7 +22,7 @@ const BUILD_FILES: [&str; 12] = [
     "SConstruct",
     "wscript",
 ];
-const SIGNS_OF_OUTPUT: [&str; 4] = ["CMakeFiles", "meson-private", "CACHEDIR.TAG", "config.log"];
+const SIGNS_OF_OUTPUT: [&str; 4] = ["CMakeFiles", "meson-private", ".fingerprint", "config.log"];
 const OF_THE_SYSTEM: [&str; 9] = [
     "/build",
     "/dev/shm",
@@ -106,34 +106,20 @@ fn root_among(folders: &[&Utf8Path], home: &Home) -> Option<Utf8PathBuf> {
         folder.join(project_file::NAME).is_file()
             || (memory::file_of(home, folder).is_file() && is_a_source(folder))
     };
-    let nearest_source = folders.iter().copied().find(|folder| is_a_source(folder));
+    let start = out_of_the_output(folders);
     for folder in folders.iter().copied() {
-        if is_marked(folder) {
-            return Some(folder.into());
-        }
         if folder.join(".git").exists() {
             // Something that was only unpacked in a repository is no part of it.
-            let part = if is_for_output(here) {
-                nearest_source
-            } else {
-                Some(here)
-            };
-            if part
-                .is_some_and(|part| part.starts_with(folder) && part != folder && !is_tracked(part))
-            {
+            if start.starts_with(folder) && start != folder && !is_tracked(start) {
                 break;
             }
             return Some(folder.into());
         }
+        if is_marked(folder) {
+            return Some(folder.into());
+        }
     }
-    let mut above_the_output = folders
-        .iter()
-        .copied()
-        .skip_while(|folder| is_for_output(folder));
-    let root = above_the_output
-        .next()
-        .filter(|folder| is_a_source(folder))
-        .unwrap_or(here);
+    let root = if is_a_source(start) { start } else { here };
     if !root.join("Cargo.toml").is_file() {
         return Some(root.into());
     }
@@ -143,6 +129,25 @@ fn root_among(folders: &[&Utf8Path], home: &Home) -> Option<Utf8PathBuf> {
     } else {
         root.into()
     })
+}
+
+/// The first of `folders`, or the source whose build directory that is in.
+fn out_of_the_output<'f>(folders: &[&'f Utf8Path]) -> &'f Utf8Path {
+    let place = folders
+        .iter()
+        .position(|folder| is_a_source(folder))
+        .unwrap_or(0);
+    let below = &folders[..place];
+    let is_for_output = |folder: &&Utf8Path| {
+        folder
+            .file_name()
+            .is_some_and(|name| name.contains("build"))
+            || files::names_in(folder).is_empty()
+    };
+    if below.iter().any(|folder| has_output(folder)) || below.iter().all(is_for_output) {
+        return folders[place];
+    }
+    folders[0]
 }
 
 fn may_be_a_project(folder: &Utf8Path) -> bool {
@@ -174,11 +179,4 @@ fn is_a_source(folder: &Utf8Path) -> bool {
         ["Makefile"] => !has_output(folder),
         _ => true,
     }
-}
-
-/// Such as an empty `build`.
-fn is_for_output(folder: &Utf8Path) -> bool {
-    let name = folder.file_name().unwrap_or_default();
-    !is_a_source(folder)
-        && (has_output(folder) || name.contains("build") || files::names_in(folder).is_empty())
 }

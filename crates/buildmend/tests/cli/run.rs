@@ -53,6 +53,12 @@ fn the_project_is_never_more_than_its_own_folder() {
         "mkdir ../plain/build; cd ../plain/build; run -- test -e ../Makefile -a ! -e ../../app",
     )
     .exits(0);
+    in_app(&place, "mkdir -p out/debug/CMakeFiles out/debug/bin; cd out/debug/bin; run -- test -e ../../../secret").exits(0);
+    in_app(
+        &place,
+        "mkdir -p downloads/new; touch downloads/a; cd downloads/new; run -- test ! -e ../a",
+    )
+    .exits(0);
     let ran = in_app(&place, "HOME=$PWD run -- touch ran").exits(2);
     assert!(ran.stderr.contains("is no project's folder") && !place.path("app/ran").exists());
 }
@@ -75,11 +81,11 @@ fn variables_and_mounts_are_for_one_command_and_the_base_and_the_toolchain_stay(
     let place = Place::new();
     place.write(&[("data/file", "shown\n")]);
     let script = r#"run --base debian:bookworm --toolchain gcc=14 --env A=1 --mount ../data -- sh -c 'echo $A; cat ../data/file'
-        run -- sh -c 'echo "[$A]"; ls ../data 2>/dev/null; cc -dumpversion | cut -d. -f1; ls /usr/bin/python3 2>/dev/null || echo bare'
+        run -- sh -c 'echo "[$A]"; ls ../data 2>/dev/null; cc -dumpversion | cut -d. -f1; test -d /var/lib/dpkg && echo debian'
         run --toolchain gcc=1 -- true 2>/dev/null || run -- cc -dumpversion | cut -d. -f1
         run --toolchain host -- cc -dumpversion"#;
     assert_eq!(
         in_app(&place, script).exits(0).stdout,
-        "1\nshown\n[]\n14\nbare\n14\n12\n"
+        "1\nshown\n[]\n14\ndebian\n14\n12\n"
     );
 }

@@ -33,6 +33,16 @@ pub(super) fn offers(need: &Need, context: &Context<'_>) -> Result<Vec<Offer>> {
         _ => return Ok(Vec::new()),
     };
     let owners = context.lookups.owners(&[], file)?;
+    // The index lacks the links that `update-alternatives` makes, as for `vim`.
+    if let (SystemFile::Program(name), true) = (file, owners.is_empty())
+        && context.facts.user.runs_in_place
+        && need.is_sure()
+    {
+        let namesakes = context
+            .lookups
+            .in_the_archive(&[], std::slice::from_ref(name))?;
+        return Ok(namesakes.iter().map(package).collect());
+    }
     // The command that failed may have looked in the very directory where a package puts it.
     let searched = context
         .symptom

@@ -54,7 +54,7 @@ fn git_can_be_read_and_stays_as_it_is() {
     let place = Place::new();
     let attempts = "echo x >>.git/config; echo x >.git/hooks/pre-commit; mkdir .git/new; rm .git/HEAD; rm -rf .git; mv .git moved
         ln .git/HEAD hard; echo x >>hard; ln -s .git soft; echo x >>soft/HEAD; chmod 0 .git/HEAD .git; touch .git/index
-        for object in .git/objects/*/*; do chmod +w $object; : >$object; done; echo x >part/.git; rm part/.git; git tag new; true";
+        for object in .git/objects/*/*; do chmod +w $object; true >$object; done; echo x >part/.git; rm part/.git; git tag new; true";
     place
         .write(&[("app/attempts.sh", attempts), ("part/file", "")])
         .commit("part")

@@ -34,9 +34,9 @@ fn input_that_the_command_does_not_read_is_left_for_the_next() {
 
 #[test]
 fn a_signal_reaches_the_command_which_decides() {
-    let script = r#"mkfifo ready
-        "$BUILDMEND" run -- sh -c 'trap "echo once; echo >ready" USR1; trap "exit 9" TERM; echo >ready; while :; do sleep 0.05; done' 2>/dev/null &
-        read <ready; kill -USR1 $!; read <ready; kill -TERM $!; wait $!"#;
+    let script = r#"mkfifo ready heard
+        "$BUILDMEND" run -- sh -c 'trap "echo once; echo >heard" USR1; trap "exit 9" TERM; echo >ready; while :; do sleep 0.05; done' 2>/dev/null &
+        read <ready; kill -USR1 $!; read <heard; kill -TERM $!; wait $!"#;
     assert_eq!(in_app(&Place::new(), script).exits(9).stdout, "once\n");
 }
 

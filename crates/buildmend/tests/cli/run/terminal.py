@@ -7,7 +7,7 @@ import select
 import struct
 import termios
 
-TYPING = 'python3 -c "import fcntl, termios; fcntl.ioctl(0, termios.TIOCSTI, b\'#\')" 2>/dev/null'
+TYPING = "python3 -c \"import fcntl, termios; fcntl.ioctl(0, termios.TIOCSTI, b'#')\" 2>/dev/null"
 
 child, terminal = pty.fork()
 if child == 0:
@@ -42,6 +42,7 @@ assert b"#" not in command(f"run {TYPING} | cat; echo $((50 + 1))", "51").rparti
 
 expect("run sh -c 'echo $((1 + 1))nd; exec sleep 600'\n", "2nd")
 expect("\x1a", "Stopped")
+expect("", "outside> ")
 expect("fg\n", "sleep 600")
 while termios.tcgetattr(terminal)[3] & termios.ISIG:
     select.select([], [], [], 0.02)
@@ -53,5 +54,5 @@ resize(32)
 expect("until [ \"$(stty size)\" = '32 200' ]; do sleep 0.05; done; echo $((2 + 1))rd\n", "3rd")
 expect("sh -c 'echo $((2 + 2))th; exec sleep 600'\n", "4th")
 expect("\x1a", "Stopped")
-expect("kill -9 %1; wait; exit 5\n", "outside> ")
+expect("disown %1; exit 5\n", "outside> ")
 command('echo status $? $([ "$before" = "$(stty -g)" ] && echo as-before)', "status 5 as-before")
