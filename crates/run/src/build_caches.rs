@@ -1,4 +1,4 @@
-//! CMake and Meson remember what they did not find. After a repair they must look again, and keep the user's options.
+//! CMake, Meson and Autoconf remember what they did not find. After a repair they must look again, and keep the user's options.
 
 use std::time::{Duration, SystemTime};
 
@@ -20,6 +20,20 @@ const FORGET: &str = r#"for folder; do
         meson configure --clearcache "$folder"
     fi
 done"#;
+
+/// Autoconf leaves a macro that it does not know in `configure`, where the shell stumbles over it.
+pub(crate) fn regenerating(source: &Utf8Path, output: &str) -> Option<Vec<String>> {
+    let is_of_a_macro =
+        |line: &str| line.contains("configure: ") && line.to_lowercase().contains(": syntax error");
+    if !output.lines().any(is_of_a_macro) || !source.join("autom4te.cache").is_dir() {
+        return None;
+    }
+    Some(
+        ["autoreconf", "--install", source.as_str()]
+            .map(String::from)
+            .into(),
+    )
+}
 
 /// The command that has the build directories in `root` forget, which have been in use since `started`. None if there are none.
 pub(crate) fn forgetting(root: &Utf8Path, started: SystemTime) -> Option<Vec<String>> {

@@ -123,9 +123,15 @@ impl<'a> Rounds<'a> {
                 return Ok(ran);
             }
             prepared = self.prepare()?;
-            if let Some(forgetting) = build_caches::forgetting(&self.launcher.project.root, started)
+            let Project { root, main, .. } = self.launcher.project;
+            for refresh in [
+                build_caches::forgetting(root, started),
+                build_caches::regenerating(&root.join(&main.0), &ran.finished.text()),
+            ]
+            .into_iter()
+            .flatten()
             {
-                self.launcher.run_aside(&prepared, forgetting)?;
+                self.launcher.run_aside(&prepared, refresh)?;
             }
             if ran.attendance.has_read_input {
                 self.notes

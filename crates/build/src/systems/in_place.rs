@@ -29,7 +29,11 @@ impl InPlace {
             }
             _ => None,
         };
-        let needs = own.map(|system| system.needs(request)).unwrap_or_default();
+        let mut needs = own.map(|system| system.needs(request)).unwrap_or_default();
+        // A build gets those only until `configure` is made, and the Makefiles would go on naming them.
+        if found.is_some_and(|(kind, ..)| kind == BuildSystem::Autotools) {
+            needs.tools.clear();
+        }
         Self {
             kind: found.map_or(BuildSystem::Command, |(kind, ..)| kind),
             needs: Prerequisites {

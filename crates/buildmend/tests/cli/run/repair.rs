@@ -132,6 +132,22 @@ fn cmake_and_meson_look_again_and_keep_the_users_options() {
 }
 
 #[test]
+fn a_configure_script_that_was_made_without_a_macro_is_made_again() {
+    needs_namespaces!();
+    let place = Place::new();
+    let script = "AC_INIT([app], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nPKG_CHECK_MODULES([IT], [dotconf])\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
+    place.write(&[
+        ("app/configure.ac", script),
+        (
+            "app/Makefile.am",
+            "bin_PROGRAMS = app\napp_LDADD = $(IT_LIBS)\n",
+        ),
+        ("app/app.c", NEEDS_DOTCONF),
+    ]);
+    in_app(&place, "run --base debian:bookworm -- autoreconf -i; run -- ./configure; run -- make; run -- ./app").exits(0);
+}
+
+#[test]
 fn a_command_has_the_fixes_of_the_last_build_but_not_its_workarounds() {
     let place = Place::new();
     place.write(&[
