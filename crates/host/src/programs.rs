@@ -3,7 +3,7 @@
 use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use buildmend_model::{Reporter, Result};
 use camino::Utf8PathBuf;
@@ -47,6 +47,7 @@ pub fn run(
         .stderr(log.try_clone()?)
         .process_group(0)
         .spawn()?;
+    let started = Instant::now();
     let status = loop {
         if let Some(status) = child.try_wait()? {
             break status;
@@ -57,7 +58,10 @@ pub fn run(
             child.wait()?;
             return Err(interrupt);
         }
-        std::thread::sleep(Duration::from_millis(10));
+        // A quick command is not kept waiting.
+        std::thread::sleep(
+            (started.elapsed() / 100).clamp(Duration::from_micros(200), Duration::from_millis(10)),
+        );
     };
     let mut bytes = Vec::new();
     log.rewind()?;

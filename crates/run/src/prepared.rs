@@ -93,7 +93,8 @@ impl Prepared {
         files::make_once(&etc, &provisioner.reporter, |partial| {
             copy_settings(&job.mounts, partial)
         })?;
-        job.mounts.retain(|mount| !is_a_setting(mount));
+        job.mounts
+            .retain(|mount| !is_a_setting(mount) && !is_empty(mount));
         job.mounts.push(Mount::read_only(etc, "/etc"));
         Ok(Self {
             job,
@@ -170,6 +171,17 @@ pub(crate) fn remove_idle(parent: &Utf8Path, is_spared: impl Fn(&Utf8Path) -> bo
         }
     }
     Ok(())
+}
+
+/// Such as a base's `/boot`. Each mount takes time.
+fn is_empty(mount: &Mount) -> bool {
+    let Mount::ReadOnly { from, at } = mount else {
+        return false;
+    };
+    at.parent() == Some("/".into())
+        && from
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_none())
 }
 
 /// Any other is laid over the copy, on its place there.

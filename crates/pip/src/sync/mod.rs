@@ -11,7 +11,7 @@ use buildmend_host::text::parse_toml;
 use buildmend_model::{Error, Event, Result};
 use buildmend_network::registries::{IndexOptions, use_index_options};
 use buildmend_source::absolute;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use self::new_venv::NewVenv;
 pub use self::options::SyncOptions;
@@ -82,6 +82,20 @@ impl Sync<'_> {
                 ..outcome
             });
         }
+        // Most first syncs need only ready wheels, and so one run of uv.
+        if let Some(venv) = self.project.absent_venv(options)
+            && upgrading.is_empty()
+            && !NewVenv::recover(&venv)?
+        {
+            let check = if options.is_frozen() {
+                "--frozen"
+            } else {
+                "--locked"
+            };
+            if let Some(outcome) = self.fill_with_ready_wheels(&venv, check)? {
+                return Ok(outcome);
+            }
+        }
         let frozen = ["--frozen".to_owned()];
         let first_try = if options.is_frozen() {
             Some(self.plan(&frozen)?)
@@ -111,7 +125,7 @@ impl Sync<'_> {
         if !plan.is_new {
             return self.install(&plan);
         }
-        if let Some(outcome) = self.fill_with_ready_wheels(&plan)? {
+        if let Some(outcome) = self.fill_with_ready_wheels(&plan.venv, "--frozen")? {
             return Ok(outcome);
         }
         let venv = NewVenv::begin(&plan.venv)?;
@@ -143,20 +157,21 @@ impl Sync<'_> {
     }
 
     /// A new venv needs no stage, so uv fills it by itself if it can. None if something has to be built.
-    fn fill_with_ready_wheels(&self, plan: &Plan) -> Result<Option<Outcome>> {
-        let venv = NewVenv::begin(&plan.venv)?;
+    fn fill_with_ready_wheels(&self, path: &Utf8Path, check: &str) -> Result<Option<Outcome>> {
+        let venv = NewVenv::begin(path)?;
         self.settings
             .provisioner
             .reporter
             .send(Event::Working("installing"));
-        let arguments = self.syncing(&["--frozen".into(), "--no-build".into()]);
+        let arguments = self.syncing(&[check.into(), "--no-build".into()]);
         let Ok(output) = self.uv.run(&arguments)? else {
             return Ok(None);
         };
         venv.keep()?;
         Ok(Some(Outcome {
+            python: path.join("bin/python"),
             installed: uv::pins(&output, "+"),
-            ..plan.outcome()
+            ..Outcome::default()
         }))
     }
 

@@ -20,7 +20,7 @@ pub struct SyncOptions {
     pub(super) directory: Option<Utf8PathBuf>,
     /// Sync the active environment, and not the project's .venv
     #[arg(long)]
-    active: bool,
+    pub(super) active: bool,
     /// Say what would change, and change nothing
     #[arg(long)]
     pub(super) dry_run: bool,

@@ -58,6 +58,25 @@ impl Project {
         self.root.join("pyproject.toml")
     }
 
+    /// Where uv will make the venv of a locked project, if nothing is there yet and no setting names another place.
+    pub(super) fn absent_venv(&self, options: &SyncOptions) -> Option<Utf8PathBuf> {
+        let settings = [
+            "UV_PROJECT_ENVIRONMENT",
+            "UV_PROJECT",
+            "UV_WORKING_DIR",
+            "UV_PREVIEW",
+            "UV_PREVIEW_FEATURES",
+        ];
+        let may_be_elsewhere = options.active
+            || settings.iter().any(|name| std::env::var_os(name).is_some())
+            || self.settings.keys().any(|key| key.starts_with("preview"));
+        let venv = self.root.join(".venv");
+        (!may_be_elsewhere
+            && self.root.join("uv.lock").is_file()
+            && venv.symlink_metadata().is_err())
+        .then_some(venv)
+    }
+
     /// uv would run a program that `.python-version` names, outside the sandbox. It reads that path from `here`.
     pub(super) fn refuse_a_python_of_its_own(
         &self,
