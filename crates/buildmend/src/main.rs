@@ -19,20 +19,20 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-/// Builds a project in a sandbox, says why it failed, and mends the environment until it passes.
+/// Builds a project in a sandbox, says why it failed, and repairs the environment until it passes.
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "All state lives under BUILDMEND_HOME (default: ~/.local/share/buildmend)."
+    after_help = "Builds, logs and caches are kept in BUILDMEND_HOME (default: ~/.local/share/buildmend)."
 )]
 struct Cli {
-    /// Print one JSON object a line, the result last
+    /// Print JSON, one object per line; the last line is the result
     #[arg(long, global = true)]
     json: bool,
-    /// Download nothing, and use what this home has, however old it is
+    /// Download nothing; use only cached files, however old
     #[arg(long, global = true, env = "BUILDMEND_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
     offline: bool,
-    /// Stream a build's output, and say why each fix is chosen
+    /// Show the build's output, and why each fix was chosen
     #[arg(short, long, global = true)]
     verbose: bool,
     #[command(subcommand)]
@@ -41,12 +41,12 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Say why a build or CI log failed
+    /// Find the cause of failure in a build or CI log
     Explain(explain::Args),
     #[cfg(target_os = "linux")]
     #[command(flatten)]
     Linux(Box<linux::Command>),
-    /// Print a shell's completions
+    /// Print a shell completion script
     Completions(manual::CompletionsArgs),
     /// Write the man pages
     Man(manual::ManArgs),

@@ -34,7 +34,7 @@ impl Advice {
             && is_cuda_held
         {
             let note =
-                "CUDA is held by your --toolchain or your torch, and repair does not change that"
+                "the CUDA version is held by your --toolchain or your torch, and repair does not change that"
                     .into();
             Some(Self { note, option: None })
         } else {

@@ -30,7 +30,7 @@ pub fn build(
     match build(request.clone()) {
         Err(error) if error.is(Condition::StaleIndex) => {
             provisioner.reporter.send(Event::Notice(&format!(
-                "{error}, so the build starts again with newer lists"
+                "{error}, so the build starts again with updated package lists"
             )));
             build(request)
         }

@@ -150,7 +150,7 @@ fn turn_features_on(
     let added = search.feature_fixes(Some(&BuildWorld::of(run)), &run.record.fixes)?;
     let all = Fix::merged(run.record.fixes.iter().chain(&added));
     let notice = match run.builder.request.with.as_slice() {
-        [] => "having it compile its source, where it would download a wheel".into(),
+        [] => "making it compile from source instead of downloading a prebuilt wheel".into(),
         features => format!("turning {} on", features.join(" and ")),
     };
     if added.is_empty() || start_with(run, options, all.clone(), &notice)? {

@@ -148,7 +148,7 @@ impl Repairing {
             .map_err(|why| {
                 Error::input(
                     format!(
-                        "the packages that repair chose cannot be had together: {}",
+                        "the packages that repair chose cannot be installed together: {}",
                         why.trim()
                     ),
                     "name the packages with --add-package",
@@ -279,11 +279,11 @@ fn announce(run: &Run<'_>, setup: &Setup) {
         .as_ref()
         .or(instructions.map(|own| &own.directory));
     let other = match (instructions.and_then(|own| own.origin.as_ref()), directory) {
-        (Some(origin), _) => format!("the way of {origin}"),
+        (Some(origin), _) => format!("the instructions in {origin}"),
         (None, Some(folder)) => format!("{} in {folder}", plan.system.name()),
         (None, None) => plan.system.name().into(),
     };
     run.provisioner.reporter.send(Event::Notice(&format!(
-        "nothing else is left, so {other} is tried"
+        "no other fix is left, so trying {other}"
     )));
 }

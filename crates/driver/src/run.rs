@@ -144,7 +144,7 @@ impl Run<'_> {
         if attempt.failure.is_none() && attempt.work.compiled.is_some_and(|count| count < fewest) {
             attempt.fall_short(
                 Shortfall::NothingBuilt,
-                "this plan builds too little of the project to stand for it",
+                "these commands build too little of the project to count as a pass",
             );
         }
         let round = self.round_of(&attempt, resolved_env, without)?;

@@ -61,7 +61,7 @@ impl<'a> Run<'a> {
             None => builder.build_env.resolve(&[])?.map_err(|why| {
                 Error::input(
                     format!(
-                        "the packages that were asked for cannot be had: {}",
+                        "the packages that were asked for cannot be installed: {}",
                         why.trim()
                     ),
                     "check their names and versions",

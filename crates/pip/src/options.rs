@@ -9,7 +9,7 @@ pub struct Selection {
     /// A name with any extras and versions, a folder, an archive, a wheel, or git+URL
     #[arg(value_name = "REQUIREMENT")]
     pub(crate) requirements: Vec<String>,
-    /// Take the requirements in this file, which may be a pylock.toml or a pyproject.toml; may be repeated
+    /// Read a requirements file, a pylock.toml or a pyproject.toml; may be repeated
     #[arg(
         short = 'r',
         long = "requirement",
@@ -17,7 +17,7 @@ pub struct Selection {
         value_name = "FILE"
     )]
     pub(crate) files: Vec<String>,
-    /// Hold versions to those in this file; may be repeated
+    /// Constrain versions with this file; may be repeated
     #[arg(
         short = 'c',
         long = "constraint",
@@ -25,22 +25,22 @@ pub struct Selection {
         value_name = "FILE"
     )]
     pub(crate) constraints: Vec<String>,
-    /// Install the project in this folder so that edits to its Python files take effect at once; may be repeated
+    /// Install this project in editable mode: edits to its Python files take effect at once; may be repeated
     #[arg(short = 'e', long, value_name = "DIR")]
     pub(crate) editable: Vec<String>,
-    /// Take this extra of each pyproject.toml after -r; may be repeated
+    /// Include this extra of each pyproject.toml given with -r; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub(crate) extra: Vec<String>,
-    /// Take all of their extras
+    /// Include all extras of each pyproject.toml given with -r
     #[arg(long)]
     pub(crate) all_extras: bool,
     /// Build these packages from source, or :all:
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub(crate) no_binary: Vec<String>,
-    /// Take only ready wheels of these packages, or of :all:
+    /// Use only prebuilt wheels for these packages, or :all:
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub(crate) only_binary: Vec<String>,
-    /// Take pre-releases too
+    /// Allow pre-releases
     #[arg(long)]
     pub(crate) pre: bool,
     /// Require a hash for each package
@@ -62,7 +62,7 @@ pub struct Indexes {
     /// The main index
     #[arg(short = 'i', long, alias = "default-index", value_name = "URL", help_heading = INDEXES)]
     pub(crate) index_url: Option<String>,
-    /// An index that comes before the main one for the names that it has, as in uv; may be repeated
+    /// An index that takes priority over the main one, as in uv; may be repeated
     #[arg(long, value_name = "URL", help_heading = INDEXES)]
     pub(crate) index: Vec<String>,
     /// Another index; may be repeated

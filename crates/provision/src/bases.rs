@@ -10,7 +10,7 @@ pub(crate) fn open(provisioner: &Provisioner, base: &Base) -> Result<Root> {
     if *base != Base::Host && provisioner.sandbox()?.kind() == SandboxKind::Landlock {
         return Err(Error::input(
             format!(
-                "the base {base} needs mounts, and with no user namespaces, builds are sealed by Landlock"
+                "the base {base} needs mounts, which need user namespaces, and builds here are sandboxed by Landlock"
             ),
             "use --base host, which in a container is the container's own system; or allow user namespaces",
         ));

@@ -113,7 +113,7 @@ impl Driver {
         }
         if !has("nvidiactl") && has(WSL_DEVICE) && *base != Base::Host {
             return Err(Error::input(
-                format!("--gpu: under WSL2, {base} cannot show the driver"),
+                format!("--gpu: under WSL2, the base {base} cannot use the GPU driver"),
                 "use --base host",
             ));
         }
@@ -135,7 +135,7 @@ impl Driver {
         if libraries.cuda().is_none() {
             let hint = "install the driver's libraries, and run `sudo ldconfig` or put their folder on LD_LIBRARY_PATH";
             return Err(Error::machine(
-                "--gpu: this machine's loader knows no libcuda.so.1",
+                "--gpu: cannot find the driver's library, libcuda.so.1",
                 hint,
             ));
         }

@@ -28,7 +28,7 @@ impl Home {
             .and_then(|path| path.try_into().ok());
         let home = path.map(Self).ok_or_else(|| {
             Error::input(
-                "there is no home for buildmend's state",
+                "cannot find a folder for buildmend's data",
                 "set BUILDMEND_HOME to a path that is valid UTF-8",
             )
         })?;

@@ -107,7 +107,7 @@ impl Provisioner {
         });
         Err(Error::input(
             format!("conda-forge cannot supply cuda={version}: it has {range}"),
-            "pin one of those, or show the build a toolkit of your own with --mount",
+            "pin one of those, or use a toolkit of your own with --mount",
         ))
     }
 

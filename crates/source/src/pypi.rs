@@ -165,7 +165,7 @@ pub(crate) fn look_up(
     };
     let (newest, ..) = newest_of(&VersionSpecifiers::empty()).ok_or_else(|| {
         Error::input(
-            format!("{name} is published as wheels alone, with no source"),
+            format!("{name} is published only as wheels, with no source"),
             "build it from its git URL",
         )
     })?;

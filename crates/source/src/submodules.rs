@@ -173,7 +173,7 @@ impl Submodules<'_> {
             "--",
             &submodule.path,
         ];
-        let mut log = "its address leads out of your mirror".to_owned();
+        let mut log = "its URL points outside your mirror".to_owned();
         for address in addresses {
             self.set(repository, submodule, "url", &address)?;
             match git.run(repository, &update)? {

@@ -23,16 +23,16 @@ pub(crate) struct Args {
     /// `-` or none is standard input
     #[arg(value_name = "LOG")]
     logs: Vec<PathBuf>,
-    /// Runs of the main branch: what a good one printed counts for less, and causes are marked as new or not
+    /// Logs of the main branch: lines from a passing run count for less, and each cause is marked new or already failing
     #[arg(long, value_name = "LOG", num_args = 1..)]
     baseline: Vec<PathBuf>,
-    /// Your own rules, which go before the built-in ones; may be repeated
+    /// A TOML file of your own rules, tried before the built-in ones; may be repeated
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
     /// Give install commands for apt, dnf, pacman, brew, conda or nix [default: the log's system, else this machine's]
     #[arg(long = "for", value_name = "MANAGER")]
     manager: Option<PackageManager>,
-    /// Print the result for a comment, or for GitHub Actions
+    /// Print the result as a Markdown comment, or as GitHub Actions annotations
     #[arg(long, conflicts_with = "json")]
     format: Option<Format>,
 }

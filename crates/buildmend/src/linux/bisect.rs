@@ -16,7 +16,7 @@ use crate::output::{self, BAD, FAINT, GOOD, sanitize};
 pub(crate) struct Args {
     /// The project, as for `build`
     source: String,
-    /// For a C or C++ compiler's crash or error, write here the preprocessed file, its command, and a test for C-Vise
+    /// Write a reproducer here for a C or C++ compiler crash or error: the preprocessed file, its command, and a C-Vise test
     #[arg(long, value_name = "DIR")]
     out: Option<Utf8PathBuf>,
     #[command(flatten)]
@@ -52,7 +52,7 @@ fn print(Bisected { bisection, files }: &Bisected) -> io::Result<()> {
     if !bisection.skipped.is_empty() {
         writeln!(
             out,
-            "It may have begun with one of these, which fail otherwise or cannot be had: {}",
+            "The first bad one could also be one of these, which fail differently or are unavailable: {}",
             bisection.skipped.join(", ")
         )?;
     }

@@ -50,7 +50,7 @@ fn print(checks: &[Check], can_build: bool) -> io::Result<()> {
     let verdict = if can_build {
         "can build"
     } else {
-        "cannot build until that is mended; `buildmend explain` works"
+        "cannot build until that is fixed; `buildmend explain` works"
     };
     writeln!(out, "\nThis machine {verdict}.")
 }

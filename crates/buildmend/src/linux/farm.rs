@@ -25,7 +25,7 @@ pub(crate) struct Servers {
 pub(crate) struct FarmFlags {
     #[command(flatten)]
     servers: Servers,
-    /// Workers take the trials of the highest first
+    /// Workers run experiments with a higher priority first
     #[arg(long, value_name = "N", default_value = "0", allow_negative_numbers = true, requires = "farm", help_heading = FARM)]
     priority: i32,
     /// How long a worker may be silent before its trials go to others
@@ -124,7 +124,7 @@ impl Servers {
         };
         if let Err(error) = Farm::connect(&farm, &store).and_then(|farm| farm.forget(experiment)) {
             output::note(&format!(
-                "warning: the farm keeps what it has of the experiment {}: {error}",
+                "warning: could not remove the experiment {} from the farm: {error}",
                 experiment.id
             ));
         }

@@ -17,7 +17,7 @@ const STALE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Also empty every cache of compiled work, and stop the reuse of earlier builds
+    /// Also empty all compile caches, and stop reusing earlier builds
     #[arg(long)]
     build_caches: bool,
     /// Also remove every download: sources, dependencies, toolchains and bases

@@ -31,7 +31,7 @@ pub(crate) struct ShellArgs {
 pub(crate) struct EnvArgs {
     /// The build's id, its first characters, or `last`
     id: String,
-    /// The shell to write for; zsh and sh are as bash [default: from SHELL]
+    /// The shell's syntax; use bash for zsh and sh [default: from SHELL]
     #[arg(long)]
     shell: Option<Shell>,
 }
@@ -44,7 +44,7 @@ pub(crate) struct ExportArgs {
     /// What to write
     #[arg(long = "as", value_name = "FORMAT")]
     format: Format,
-    /// Pin every package from conda-forge by its hash, and take the very build tools that the build had
+    /// Pin conda-forge packages by hash, and use the same build tools as the build did
     #[arg(long)]
     exact: bool,
 }

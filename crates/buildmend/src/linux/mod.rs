@@ -27,22 +27,22 @@ pub(crate) enum Command {
     /// Build a project in a sandbox, and repair its environment until it passes
     #[command(display_order = 0)]
     Build(Box<build::Args>),
-    /// Run your own command in this project, with its fixes, and add what it finds missing
+    /// Run your own command in the sandbox, and install whatever it is missing
     #[command(display_order = 0)]
     Run(Box<run::Args>),
-    /// Write this project's base, toolchains and fixes to buildmend.toml, for others to use
+    /// Save this project's base, toolchains and fixes in buildmend.toml, to share them
     #[command(display_order = 0)]
     Save,
-    /// Do as pip would, and repair the builds that fail
+    /// Install Python packages like pip, and repair the builds that fail
     #[command(display_order = 0)]
     Pip(Box<pip::Args>),
-    /// Do as uv would, and repair the builds that fail
+    /// Sync or install Python packages like uv, and repair the builds that fail
     #[command(subcommand, display_order = 0)]
     Uv(pip::UvCommand),
     /// Find what a new toolchain breaks across many projects
     #[command(subcommand)]
     Experiment(experiment::Command),
-    /// Find the first release or commit with which a project fails
+    /// Find the first release or commit that breaks a project
     Bisect(Box<bisect::Args>),
     /// Write an experiment's or a build's report: HTML, Markdown, JSON and JUnit
     Report(report::Args),
@@ -50,25 +50,25 @@ pub(crate) enum Command {
     Serve(serve::Args),
     /// List the latest builds
     List(records::ListArgs),
-    /// Print a build's rounds and its result, as `build` did
+    /// Print a past build's rounds and result
     Show(records::ShowArgs),
-    /// Print a build's log, or as much as a running one has so far
+    /// Print a build's log, even while it runs
     Log(records::LogArgs),
-    /// Build again from a record or a lock, with the same packages, in one round
+    /// Repeat a build with exactly the same packages, without repair
     Replay(build::ReplayArgs),
     /// Open a shell in a build's sandbox, where it stopped
     Shell(handover::ShellArgs),
-    /// Print lines for `eval` that give your own shell a build's fixes
+    /// Print commands for `eval` that apply a build's fixes to your shell
     Env(handover::EnvArgs),
     /// Print a build's fixes as a lock, a script, a Dockerfile, a workflow or a conda environment
     Export(handover::ExportArgs),
-    /// Free disk; records stay
+    /// Free disk space; build records are kept
     Gc(gc::Args),
-    /// Take trials from a farm, until stopped
+    /// Run a farm worker, which builds projects for experiments
     Worker(worker::Args),
     /// Print the JSON schema of recipes
     Schema,
-    /// Say what this machine can do, and how to mend what it cannot
+    /// Check that this machine can build, and say how to fix any problem
     Doctor,
 }
 

@@ -17,7 +17,7 @@ pub(crate) struct Args {
     /// The folder for index.html, report.md, results.json and junit.xml
     #[arg(long, value_name = "DIR", default_value = "report")]
     out: Utf8PathBuf,
-    /// Write pages for the trials that simply passed, even where there are more than 1,000
+    /// Write pages for projects that passed on both sides, even if there are over 1,000
     #[arg(long)]
     all: bool,
 }
@@ -41,7 +41,7 @@ pub(crate) fn run(args: &Args, json: bool) -> Result<Done, Failure> {
     if written.passes_left_out {
         writeln!(
             io::stdout(),
-            "The trials that simply passed are listed without pages; --all writes those too."
+            "Projects that passed on both sides are listed without pages; --all writes those too."
         )?;
     }
     Ok(Done::Success)

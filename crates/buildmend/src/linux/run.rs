@@ -27,10 +27,10 @@ pub(crate) struct Args {
     /// Add debian:NAME or conda-forge:SPEC for this command; may be repeated
     #[arg(long = "add-package", value_name = "ORIGIN:SPEC", value_parser = system_package)]
     packages: Vec<Fix>,
-    /// Set a variable; may be repeated. NAME alone takes your own value
+    /// Set a variable; may be repeated. NAME alone passes your shell's value
     #[arg(long = "env", value_name = "NAME[=VALUE]", value_parser = flags::variable)]
     variables: Vec<flags::Variable>,
-    /// Let the command read another folder of this machine; may be repeated
+    /// Mount this folder in the sandbox, read-only; may be repeated
     #[arg(long = "mount", value_name = "DIR")]
     mounts: Vec<Utf8PathBuf>,
     /// Let the command download from this host; may be repeated

@@ -29,7 +29,7 @@ pub(crate) struct Args {
     /// The farm's bucket: s3://BUCKET[/FOLDER]. Its keys and its endpoint come from the AWS_* variables
     #[arg(long, value_name = "URL")]
     store: String,
-    /// What to call it [default: the host's name and the process's number]
+    /// The worker's name [default: the host name and process id]
     #[arg(long)]
     name: Option<String>,
     /// Serve Prometheus metrics at http://ADDRESS/metrics, such as 127.0.0.1:9464

@@ -194,7 +194,7 @@ fn first_build_system_that_cannot_be_mended() {
     let ran = place.build(&["p", BOOKWORM]).exits(0);
     assert!(
         ran.stderr.contains("building with cmake; --system make")
-            && ran.stderr.contains("so make is tried")
+            && ran.stderr.contains("so trying make")
     );
     built_with(&ran.json(), "make");
     let fix = &ran.json()["fixes"][0];

@@ -24,67 +24,67 @@ pub struct SyncOptions {
     /// Say what would change, and change nothing
     #[arg(long)]
     pub(super) dry_run: bool,
-    /// With this extra; may be repeated
+    /// Include this extra; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = WHAT)]
     extra: Vec<String>,
-    /// With all extras
+    /// Include all extras
     #[arg(long, help_heading = WHAT)]
     all_extras: bool,
-    /// Without this one of all extras; may be repeated
+    /// Exclude this extra from --all-extras; may be repeated
     #[arg(long, value_name = "NAME", help_heading = WHAT)]
     no_extra: Vec<String>,
-    /// With this dependency group; may be repeated
+    /// Include this dependency group; may be repeated
     #[arg(long, value_name = "NAME", help_heading = WHAT)]
     group: Vec<String>,
-    /// With all groups
+    /// Include all dependency groups
     #[arg(long, help_heading = WHAT)]
     all_groups: bool,
-    /// Without this group; may be repeated
+    /// Exclude this dependency group; may be repeated
     #[arg(long, value_name = "NAME", help_heading = WHAT)]
     no_group: Vec<String>,
-    /// Only this group; may be repeated
+    /// Install only this dependency group; may be repeated
     #[arg(long, value_name = "NAME", help_heading = WHAT)]
     only_group: Vec<String>,
-    /// Without the default groups
+    /// Exclude the default groups
     #[arg(long, help_heading = WHAT)]
     no_default_groups: bool,
-    /// With the group dev
+    /// Include the dev group
     #[arg(long, help_heading = WHAT)]
     dev: bool,
-    /// Without the group dev
+    /// Exclude the dev group
     #[arg(long, help_heading = WHAT)]
     no_dev: bool,
-    /// Only the group dev
+    /// Install only the dev group
     #[arg(long, help_heading = WHAT)]
     only_dev: bool,
-    /// This member of the workspace; may be repeated
+    /// Sync this workspace member; may be repeated
     #[arg(long, value_name = "NAME", help_heading = WHAT)]
     package: Vec<String>,
-    /// Every member of the workspace
+    /// Sync all workspace members
     #[arg(long, help_heading = WHAT)]
     all_packages: bool,
-    /// Install copies of the project and its members
+    /// Install the project and its workspace members as non-editable
     #[arg(long, help_heading = WHAT)]
     no_editable: bool,
-    /// Leave the project itself out
+    /// Do not install the project itself
     #[arg(long, help_heading = WHAT)]
     no_install_project: bool,
-    /// Leave the workspace's members out
+    /// Do not install workspace members
     #[arg(long, help_heading = WHAT)]
     no_install_workspace: bool,
-    /// Leave all local folders out
+    /// Do not install packages from local folders
     #[arg(long, help_heading = WHAT)]
     no_install_local: bool,
-    /// Leave this package out; may be repeated
+    /// Do not install this package; may be repeated
     #[arg(long, value_name = "NAME", help_heading = WHAT)]
     no_install_package: Vec<String>,
-    /// Keep installed packages that the lock does not have
+    /// Keep installed packages that are not in uv.lock
     #[arg(long, help_heading = WHAT)]
     inexact: bool,
-    /// Install all packages again
+    /// Reinstall all packages
     #[arg(long, help_heading = WHAT)]
     reinstall: bool,
-    /// Install this package again; may be repeated
+    /// Reinstall this package; may be repeated
     #[arg(long, value_name = "NAME", help_heading = WHAT)]
     reinstall_package: Vec<String>,
     /// Build this package from source; may be repeated
@@ -96,7 +96,7 @@ pub struct SyncOptions {
     /// Fail if uv.lock is out of date
     #[arg(long, conflicts_with_all = ["frozen", "upgrade", "upgrade_package"], help_heading = LOCK)]
     locked: bool,
-    /// Take uv.lock as it is
+    /// Use uv.lock without checking or updating it
     #[arg(long, conflicts_with_all = ["upgrade", "upgrade_package"], help_heading = LOCK)]
     frozen: bool,
     /// Lock the newest versions of all packages

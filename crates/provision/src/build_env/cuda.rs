@@ -177,7 +177,7 @@ impl BuildEnv<'_> {
         };
         if let Some(bound) = self.firm_cuda_bounds().find(|bound| !bound.allows(release)) {
             let notice = format!(
-                "it was recorded with CUDA {release}, which does not suit {bound}: build it afresh"
+                "it was recorded with CUDA {release}, which does not suit {bound}: run `buildmend build` again"
             );
             self.provisioner.reporter.send(Event::Notice(&notice));
         }

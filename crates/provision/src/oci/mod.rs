@@ -179,7 +179,7 @@ fn pull(
             .ok_or_else(|| absent(image))?;
         if files::sha256(&bytes) != digest {
             return Err(Error::machine(
-                format!("the manifest of {image} does not have its digest"),
+                format!("the manifest of {image} does not match its digest"),
                 "check the registry, and any proxy",
             ));
         }
@@ -207,7 +207,7 @@ fn pull(
     let config = own
         .config
         .as_ref()
-        .ok_or_else(|| unusable("its manifest is of an old kind"))?;
+        .ok_or_else(|| unusable("its manifest format is too old"))?;
     registry.download(&sha256(config)?, config.size, &blob)?;
     let config: Config = files::read_json(&blob)
         .filter(suits)

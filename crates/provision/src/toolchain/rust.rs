@@ -79,7 +79,7 @@ pub(crate) fn describe(sysroot: &Utf8Path) -> Result<Rust> {
         .ok_or_else(|| {
             Error::input(
                 format!("{sysroot}/bin/rustc does not run"),
-                "mend that toolchain, or pin one with rust=VERSION",
+                "fix that toolchain, or pin one with rust=VERSION",
             )
         })?;
     Ok(Rust { version })

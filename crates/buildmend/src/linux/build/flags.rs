@@ -10,10 +10,10 @@ use camino::Utf8PathBuf;
 
 #[derive(clap::Args)]
 pub(crate) struct RequestFlags {
-    /// host, rustup:NAME, path:DIR, or a pin: rust=1.85, gcc=14, clang=20, python=3.13, cuda=12.4; may be repeated
+    /// The compiler or interpreter: host, rustup:NAME, path:DIR, or a version such as rust=1.85, gcc=14, clang=20, python=3.13, cuda=12.4; may be repeated
     #[arg(long = "toolchain", value_name = "TOOLCHAIN")]
     toolchains: Vec<Toolchain>,
-    /// host (this machine's /usr), debian:bullseye, debian:bookworm, debian:trixie, oci:IMAGE or root:PATH [default: host]
+    /// The system to build on: host (this machine's /usr), debian:bullseye, debian:bookworm, debian:trixie, oci:IMAGE or root:PATH [default: host]
     #[arg(long)]
     base: Option<Base>,
     /// What to do with the project [default: build]
@@ -28,25 +28,25 @@ pub(crate) struct RequestFlags {
     /// The directory of the source to build in [default: the one that holds the build's files]
     #[arg(long, value_name = "DIR")]
     subdirectory: Option<Utf8PathBuf>,
-    /// Add debian:NAME, conda-forge:SPEC or pypi:SPEC from the first round; may be repeated
+    /// Install debian:NAME, conda-forge:SPEC or pypi:SPEC before building; may be repeated
     #[arg(long = "add-package", value_name = "ORIGIN:SPEC", value_parser = Fix::parse_package)]
     packages: Vec<Fix>,
-    /// Repair until this feature is on, such as cuda or webp, and fail if it stays off; may be repeated
+    /// Require an optional feature, such as cuda or webp: repair until it is on, or fail; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = feature)]
     with: Vec<String>,
-    /// Let repair use workarounds, such as -fpermissive, for new code too. They can hide real mistakes
+    /// Allow flags such as -fpermissive for recently changed code too. They can hide real bugs
     #[arg(long)]
     workarounds: bool,
-    /// Let the build download anything from this host, over plain HTTP or at a private address too; may be repeated
+    /// Allow any download from this host, even over plain HTTP or at a private address; may be repeated
     #[arg(long = "allow-host", value_name = "HOST[:PORT]")]
     allow_hosts: Vec<AllowedHost>,
-    /// Build a wheel against this venv or conda environment, which stays as it is
+    /// Build a wheel against this venv or conda environment, without changing it
     #[arg(long, value_name = "PATH")]
     python: Option<Utf8PathBuf>,
-    /// Show the build a folder of this machine, read-only; may be repeated
+    /// Mount this folder in the sandbox, read-only; may be repeated
     #[arg(long = "mount", value_name = "DIR")]
     mounts: Vec<Utf8PathBuf>,
-    /// Set a variable for the build; may be repeated. NAME alone takes your own value. That and a secret are never recorded
+    /// Set a variable for the build; may be repeated. NAME alone passes your shell's value. Such values, and secrets, are never recorded
     #[arg(long = "env", value_name = "NAME[=VALUE]", value_parser = variable)]
     variables: Vec<Variable>,
     /// How many jobs to run at once [default: one for each core]
@@ -70,7 +70,7 @@ pub(crate) struct RequestFlags {
     /// Time, such as 90s or 2h [default: no limit]
     #[arg(long, value_name = "TIME", value_parser = seconds, help_heading = LIMITS)]
     timeout: Option<f64>,
-    /// Time in which it neither prints nor computes [default: 10m]
+    /// How long it may go with no output and no CPU use [default: 10m]
     #[arg(long, value_name = "TIME", value_parser = seconds, help_heading = LIMITS)]
     silence: Option<f64>,
     /// Processes at once [default: 4096]
@@ -79,7 +79,7 @@ pub(crate) struct RequestFlags {
     /// Output to keep, half from each end; a phase that prints 32 times as much is stopped [default: 32MiB]
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = LIMITS)]
     log_size: Option<u64>,
-    /// For the build tool: its configure step, if it has one; -CKEY=VALUE for a wheel
+    /// Arguments for the build tool, or for its configure step; -CKEY=VALUE for a wheel
     #[arg(last = true, value_name = "ARGUMENT")]
     arguments: Vec<String>,
 }
@@ -125,13 +125,13 @@ impl RequestFlags {
 
 #[derive(clap::Args)]
 pub(crate) struct RepairFlags {
-    /// Run one round, with no fix applied
+    /// Try once, and repair nothing
     #[arg(long, help_heading = "Repair")]
     no_repair: bool,
-    /// Give up after this many rounds
+    /// Give up after this many attempts
     #[arg(long, value_name = "N", default_value = "20", help_heading = "Repair")]
     max_rounds: NonZeroUsize,
-    /// The most that repair and the build may download together, such as 500MB
+    /// Limit the total size of downloads, such as 500MB
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = "Repair")]
     pub(crate) max_download: Option<u64>,
 }
@@ -201,6 +201,6 @@ pub(crate) fn cuda_arch(text: &str) -> Result<String, String> {
     if names::is_cuda_arch(&arch) {
         Ok(arch)
     } else {
-        Err("a compute capability is such as 90, 9.0 or sm_90a".into())
+        Err("write a compute capability, such as 90, 9.0 or sm_90a".into())
     }
 }

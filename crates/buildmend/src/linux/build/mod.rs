@@ -37,7 +37,7 @@ pub(crate) struct Args {
     /// After a pass, build without each fix in turn, and keep only those that are needed
     #[arg(long, conflicts_with = "no_repair", help_heading = "Repair")]
     minimize: bool,
-    /// Let repair change its copy of the source, by rewrites that keep the meaning, such as for names that torch has removed
+    /// Let repair patch a copy of the source, such as to replace names that torch has removed
     #[arg(long, conflicts_with = "no_repair", help_heading = "Repair")]
     patch: bool,
 }
@@ -50,13 +50,13 @@ pub(crate) struct ReplayArgs {
     /// Build this folder in place of the recorded source
     #[arg(long, value_name = "DIR")]
     source: Option<Utf8PathBuf>,
-    /// Let a lock use the toolchains, bases, environments and mounts that it names on this machine
+    /// Let a lock file use the local toolchains, bases, environments and mounts that it names
     #[arg(long)]
     allow_local_paths: bool,
-    /// Let it download what it recorded from this host; may be repeated. A build's id keeps the hosts that it had
+    /// Allow the recorded downloads from this host; may be repeated. A replay by id keeps the hosts that were allowed
     #[arg(long = "allow-host", value_name = "HOST[:PORT]")]
     allow_hosts: Vec<AllowedHost>,
-    /// Give a variable whose value was not recorded; may be repeated. For an id, your own value is the default
+    /// Set a variable whose value was not recorded; may be repeated. A replay by id uses your shell's value by default
     #[arg(long = "env", value_name = "NAME[=VALUE]", value_parser = flags::variable)]
     variables: Vec<flags::Variable>,
     #[command(flatten)]
@@ -65,7 +65,7 @@ pub(crate) struct ReplayArgs {
 
 #[derive(clap::Args)]
 struct OutputFlags {
-    /// Put the wheel, the binaries or the installed tree in this folder
+    /// Copy the wheel, the binaries or the installed files to this folder
     #[arg(long, value_name = "DIR")]
     out: Option<Utf8PathBuf>,
     /// Compile C, C++ and CUDA without sccache
@@ -77,7 +77,7 @@ struct OutputFlags {
     /// Restore from --cache, and save nothing
     #[arg(long, requires = "cache")]
     cache_read_only: bool,
-    /// Print the result for a comment, or for GitHub Actions
+    /// Print the result as a Markdown comment, or as GitHub Actions annotations
     #[arg(long, conflicts_with = "json")]
     format: Option<Format>,
 }

@@ -43,7 +43,7 @@ pub(crate) fn print(built: &Built) -> io::Result<()> {
     if !record.downloads.is_empty() {
         writeln!(
             out,
-            "It had {}, which its record locks.",
+            "It used {}, pinned by hash in its record.",
             counted(record.downloads.len() as u64, "download")
         )?;
     }
@@ -147,7 +147,7 @@ fn features_off(out: &mut impl Write, record: &BuildRecord) -> io::Result<()> {
     };
     writeln!(
         out,
-        "Switched off for want of something; --with {} repairs until that one is on:",
+        "These optional features are off. To turn one on, add an option such as --with {}:",
         sanitize(&first.name)
     )?;
     let width = record

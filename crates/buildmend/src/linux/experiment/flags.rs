@@ -20,10 +20,10 @@ pub(crate) struct SideFlags {
     /// The new side. Flags: +rustflags= +rustdocflags= +cargoflags= +target= +patch= +package= +cflags= +cxxflags= +cppflags= +ldflags= +cudaflags=
     #[arg(long, value_name = "TOOLCHAIN", required = true)]
     to: Vec<FlaggedToolchain>,
-    /// The most that a Rust lint may do [default: no cap]
+    /// Cap Rust lints at this level on both sides [default: no cap]
     #[arg(long, value_name = "LEVEL", value_parser = ["allow", "warn", "deny", "forbid"])]
     cap_lints: Option<String>,
-    /// Share no compiled work, and reuse no earlier build
+    /// Turn off all compile caches, and reuse no earlier build
     #[arg(long)]
     no_cache: bool,
     #[command(flatten)]
@@ -37,7 +37,7 @@ pub(super) struct ConfigFlags {
     /// Skip the old side where the new one passes
     #[arg(long)]
     regressions_only: bool,
-    /// The crates whose build scripts and macros may run beside any shared dependency [default: none]
+    /// Trust these crates' build scripts and macros, so that shared dependencies compile in fewer Cargo runs [default: none]
     #[arg(long, value_name = "CRATES|none", value_delimiter = ',')]
     trust: Option<Vec<String>>,
     #[command(flatten)]
@@ -86,19 +86,19 @@ impl SideFlags {
 #[command(group = clap::ArgGroup::new("selection").args(["projects", "top", "random", "projects_of", "dependents_of"]).required(true).multiple(true))]
 #[command(group = clap::ArgGroup::new("corpus").args(["dump", "debian", "dependents_of"]).multiple(true).conflicts_with_all(["projects", "projects_of"]))]
 pub(super) struct ProjectFlags {
-    /// A file with one source a line
+    /// A file that lists projects, one per line
     #[arg(long, value_name = "FILE", help_heading = PROJECTS)]
     projects: Option<Utf8PathBuf>,
-    /// Those that are built with this crate of --dump, or else with this library of Debian's
+    /// The projects that depend on this crate (with --dump), or on this Debian library
     #[arg(long, value_name = "NAME", help_heading = PROJECTS)]
     dependents_of: Option<String>,
-    /// Pick from Debian's sources in C and C++
+    /// Pick from Debian's C and C++ source packages
     #[arg(long, conflicts_with = "dump", help_heading = PROJECTS)]
     debian: bool,
-    /// The N most used of those, or of the crates in --dump
+    /// Pick the N most used crates, Debian packages or dependents
     #[arg(long, value_name = "N", requires = "corpus", conflicts_with = "random", help_heading = PROJECTS)]
     top: Option<NonZeroUsize>,
-    /// N of them, picked by --seed
+    /// Pick N of them at random, using --seed
     #[arg(long, value_name = "N", requires = "corpus", help_heading = PROJECTS)]
     random: Option<NonZeroUsize>,
     /// [default: 0]
@@ -144,10 +144,10 @@ impl ProjectFlags {
 /// These change no verdict, so a resumed experiment may have others.
 #[derive(clap::Args)]
 pub(crate) struct MachineFlags {
-    /// How many builds compute at once [default: as the cores and the memory allow]
+    /// How many builds to run at once [default: one per core, as far as memory allows]
     #[arg(long, value_name = "N", help_heading = MACHINE)]
     pub(crate) parallel: Option<NonZeroUsize>,
-    /// Disk for compiled work and projects' downloads [default: 20GiB]
+    /// Limit the disk used by compile caches and projects' downloads [default: 20GiB]
     #[arg(long, value_name = "SIZE", value_parser = amounts::size, help_heading = MACHINE)]
     max_disk: Option<u64>,
 }

@@ -17,21 +17,21 @@ use crate::output::{self, sanitize};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Build many projects under two toolchains, and judge the differences; run it again to resume
+    /// Build many projects with two toolchains, and compare the results; run it again to resume
     Run(Box<run::Args>),
     /// Show an experiment's findings and verdicts
     Show(show::Args),
     /// List the experiments
     List,
-    /// Stop a running experiment; its finished trials stay
+    /// Stop a running experiment; results so far are kept
     Cancel {
         name: String,
         #[command(flatten)]
         farm: Servers,
     },
-    /// Run the trials that have no verdict, and those with some verdicts again
+    /// Finish an experiment, and rerun its inconclusive, flaky and broken projects
     Retry(run::RetryArgs),
-    /// Remove an experiment, with the builds that no other has
+    /// Delete an experiment, and the builds that no other experiment uses
     Delete {
         name: String,
         #[command(flatten)]

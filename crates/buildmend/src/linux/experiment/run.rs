@@ -15,7 +15,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// What to call it
+    /// A name for the experiment
     name: String,
     #[command(flatten)]
     config: ConfigFlags,
@@ -30,7 +30,7 @@ pub(crate) struct Args {
 #[derive(clap::Args)]
 pub(crate) struct RetryArgs {
     name: String,
-    /// The verdicts to take back
+    /// Rerun the projects that have these verdicts
     #[arg(
         long,
         value_name = "VERDICTS",
@@ -134,7 +134,7 @@ fn conduct(
     let is_cancelled = store.is_cancelled(experiment)?;
     if farm.is_some() && !is_cancelled {
         output::note(
-            "the farm works on; run this again to collect, or stop it with `buildmend experiment cancel`",
+            "the farm works on; run this again to collect the results, or stop it with `buildmend experiment cancel`",
         );
     } else if let Error::Interrupted = error {
         let (Experiment { name, total, .. }, finished) =
@@ -186,7 +186,7 @@ fn finish(
     } else if counts.keys().any(|verdict| verdict.is_a_comparison()) {
         printed.map(|()| Done::Success)
     } else {
-        let hint = "`buildmend experiment show` gives each one's reason; mend that, and run `buildmend experiment retry`";
+        let hint = "`buildmend experiment show` gives the reason for each; fix that, and run `buildmend experiment retry`";
         Err(Error::machine("no trial got as far as a comparison", hint).into())
     }
 }

@@ -21,16 +21,16 @@ pub(crate) struct BuildFlags {
     /// Print only warnings after a success
     #[arg(short, long, action = clap::ArgAction::Count)]
     quiet: u8,
-    /// A setting for the backends; may be repeated
+    /// Pass a setting to the build backend; may be repeated
     #[arg(short = 'C', long, alias = "config-setting", value_name = "KEY=VALUE", help_heading = BUILDS)]
     config_settings: Vec<String>,
-    /// Build against the environment's packages. A torch extension does so anyway, where it has torch
+    /// Build against the environment's packages. Torch extensions always do, if torch is installed
     #[arg(long, help_heading = BUILDS)]
     no_build_isolation: bool,
     /// Compile without sccache
     #[arg(long, alias = "no-cache", help_heading = BUILDS)]
     no_cache_dir: bool,
-    /// Set a variable for the builds; may be repeated. NAME alone takes your own value
+    /// Set a variable for the builds; may be repeated. NAME alone passes your shell's value
     #[arg(long = "env", value_name = "NAME[=VALUE]", value_parser = flags::variable, help_heading = BUILDS)]
     variables: Vec<flags::Variable>,
     /// Add debian:NAME, conda-forge:SPEC or pypi:SPEC to the builds; may be repeated
@@ -39,16 +39,16 @@ pub(crate) struct BuildFlags {
     /// Repair each build until this feature is on; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = flags::feature, help_heading = BUILDS)]
     with: Vec<String>,
-    /// Let repair use workarounds, such as -fpermissive, for new code too. They can hide real mistakes
+    /// Allow flags such as -fpermissive for recently changed code too. They can hide real bugs
     #[arg(long, help_heading = BUILDS)]
     workarounds: bool,
-    /// Let repair change its copy of a source, by rewrites that keep the meaning, such as for names that torch has removed
+    /// Let repair patch a copy of the source, such as to replace names that torch has removed
     #[arg(long, conflicts_with = "no_repair", help_heading = BUILDS)]
     patch: bool,
     /// Let the builds download anything from this host; may be repeated
     #[arg(long = "allow-host", value_name = "HOST[:PORT]", help_heading = BUILDS)]
     allow_hosts: Vec<AllowedHost>,
-    /// Show the builds a folder of this machine, read-only; may be repeated
+    /// Mount this folder in the sandbox, read-only; may be repeated
     #[arg(long = "mount", value_name = "DIR", help_heading = BUILDS)]
     mounts: Vec<Utf8PathBuf>,
     /// The GPUs to compile for, such as 80,90 [default: this machine's]

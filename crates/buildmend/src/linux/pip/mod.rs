@@ -22,9 +22,9 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Install packages, once every one that has no wheel is built and imports
+    /// Install packages; nothing changes unless all of them build and import
     Install(Install),
-    /// Save a wheel of each package and of its dependencies
+    /// Build or download wheels for packages and their dependencies
     Wheel {
         /// The folder to save them in
         #[arg(short = 'w', long, value_name = "DIR", default_value = ".")]
@@ -32,18 +32,18 @@ enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Load each compiled module of the environment, and say what does not fit
+    /// Find installed packages that fail at import, and say why
     Check {
-        /// Show the modules a folder of this machine, read-only; may be repeated
+        /// Mount this folder in the sandbox, read-only; may be repeated
         #[arg(long = "mount", value_name = "DIR")]
         mounts: Vec<Utf8PathBuf>,
     },
-    /// Build the packages that do not load again, or give them the libraries that they lack
+    /// Rebuild packages that fail at import, or add the libraries that they are missing
     Repair {
-        /// Mend only these: each an installed package's name, or 'NAME @ SOURCE' to say where its source is
+        /// Repair only these installed packages; write 'NAME @ SOURCE' to say where a source is
         #[arg(value_name = "PACKAGE")]
         packages: Vec<String>,
-        /// Say what would be mended, and change nothing
+        /// Show what would be repaired, and change nothing
         #[arg(long)]
         dry_run: bool,
         #[command(flatten)]
@@ -55,10 +55,10 @@ enum Command {
 
 #[derive(clap::Args)]
 pub(crate) struct Install {
-    /// Take the newest versions of the packages that are named
+    /// Upgrade the named packages to their newest versions
     #[arg(short = 'U', long)]
     upgrade: bool,
-    /// Install packages that are there already again
+    /// Reinstall packages that are already installed
     #[arg(long, alias = "reinstall")]
     force_reinstall: bool,
     #[command(flatten)]
@@ -67,7 +67,7 @@ pub(crate) struct Install {
 
 #[derive(clap::Args)]
 struct Common {
-    /// Leave dependencies out
+    /// Skip dependencies
     #[arg(long, alias = "no-dependencies")]
     no_deps: bool,
     /// These ask for what buildmend does anyway.
@@ -81,14 +81,14 @@ struct Common {
 
 #[derive(clap::Subcommand)]
 pub(crate) enum UvCommand {
-    /// Bring a project's environment in line with its uv.lock
+    /// Install the packages of a project's uv.lock
     Sync {
         #[command(flatten)]
         options: Box<SyncOptions>,
         #[command(flatten)]
         builds: Box<BuildFlags>,
     },
-    /// As `buildmend pip`, where the nearest .venv serves if no environment is active
+    /// Like `buildmend pip`, but uses the nearest .venv if no environment is active
     #[command(subcommand)]
     Pip(UvPipCommand),
 }

@@ -213,7 +213,7 @@ fn print_inspection(inspection: &Inspection) -> io::Result<()> {
         let modules = counted(inspection.skipped.len() as u64, "module");
         writeln!(
             out,
-            "{FAINT}Passed over {modules}, such as for want of a GPU or an optional part; --json says why.{FAINT:#}"
+            "{FAINT}Passed over {modules}, which may need a GPU or an optional package; --json says why.{FAINT:#}"
         )?;
     }
     if packages == 0 {

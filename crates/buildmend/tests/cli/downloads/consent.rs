@@ -32,7 +32,7 @@ fn without_consent_the_server_gets_no_request_and_the_next_command_gives_it() {
             .shell(&next)
             .exits(0)
             .stdout
-            .contains("It had 2 downloads")
+            .contains("It used 2 downloads")
     );
 }
 
