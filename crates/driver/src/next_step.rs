@@ -122,6 +122,11 @@ pub(crate) fn explain_the_stop(run: &mut Run<'_>, options: &Options, left: &Left
         _ if wants_consent && record.replay_of.is_some() => {
             Some(format!("buildmend replay {}{consent}", record.short_id()))
         }
+        // `build` has no option for a side's flags, libraries or lockfile, and might pass without them.
+        _ if record.request.is_of_an_experiment() => {
+            let is_a_replay = record.replay_of.is_some();
+            (!is_a_replay).then(|| format!("buildmend replay {}", record.short_id()))
+        }
         _ if wants_consent => {
             let allow_hosts = [builder.asked.allow_hosts.as_slice(), refused].concat();
             Some(build_command(

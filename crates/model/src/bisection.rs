@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::shell::quoted;
-use crate::{Base, Blame, ExperimentConfig, FlaggedToolchain, Mode, Origin, Side, Source, Tool};
+use crate::{
+    Base, Blame, ExperimentConfig, FlaggedToolchain, Mode, Origin, Replacement, Side, Source, Tool,
+};
 
 /// The one thing of which two sides have different versions.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,6 +57,18 @@ impl Range {
         side
     }
 
+    /// The name of the library whose commits it goes through.
+    pub fn library(&self) -> Option<String> {
+        let Varying::Repository(repository) = &self.varying else {
+            return None;
+        };
+        let mut patches = self.side.0.iter().flat_map(FlaggedToolchain::patches);
+        let patch = patches.find(
+            |patch| matches!(&patch.with, Replacement::Git { url, .. } if url == repository),
+        )?;
+        Some(patch.name.clone())
+    }
+
     /// Such as `gcc=14.1.0`, or a commit.
     pub fn label(&self, version: &str) -> String {
         match &self.varying {
@@ -70,6 +84,9 @@ impl Range {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Bisection {
     pub source: String,
+    /// The library whose commits were tried, if they were commits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub library: Option<String>,
     pub last_good: String,
     pub first_bad: String,
     /// Those between the two, any of which may be the first: they fail otherwise, or cannot be had.
@@ -84,6 +101,9 @@ pub struct Bisection {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BisectionStep {
     pub version: String,
+    /// The first line of its message, if it is a commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
     pub result: StepResult,
     pub build: Option<String>,
 }

@@ -107,6 +107,7 @@ impl BuildRecord {
             );
         }
         let why = match self.stopped {
+            Some(Stop::RepairOff) if self.request.is_of_an_experiment() => "Repair was off.",
             Some(Stop::RepairOff) if self.replay_of.is_some() => {
                 "A replay repairs nothing; `buildmend build` does."
             }

@@ -123,6 +123,13 @@ impl FlaggedToolchain {
         Ok(())
     }
 
+    pub(crate) fn patches(&self) -> impl Iterator<Item = &SidePatch> {
+        self.flags.iter().filter_map(|flag| match flag {
+            Flag::Patch(patch) | Flag::Library(patch) => Some(patch),
+            _ => None,
+        })
+    }
+
     /// Each part that could take other versions, with the version that it has.
     pub(crate) fn versions_mut(&mut self) -> Vec<(Varying, &mut String)> {
         let mut all = Vec::new();

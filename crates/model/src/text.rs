@@ -49,6 +49,16 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", grouped(count))
 }
 
+/// `a, b and 3 more`, with at most `most` of them named.
+pub fn listed(names: &[String], most: usize) -> String {
+    match names.split_at_checked(most) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
+        _ => names.join(", "),
+    }
+}
+
 pub fn duration(seconds: f64) -> String {
     match seconds.round() as u64 {
         ..10 => format!("{seconds:.1} s"),

@@ -77,6 +77,11 @@ pub struct Trial {
     /// The builds that were compared.
     pub from: Option<String>,
     pub to: Option<String>,
+    /// The round of each that was compared, from 1, where repair went on after it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from_round: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to_round: Option<usize>,
     /// Every build of this trial, in the order made.
     pub attempts: Vec<String>,
     /// The package that failed: a dependency, or the project itself.
@@ -87,9 +92,15 @@ pub struct Trial {
     /// Why it has this verdict, in a few words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The tests that fail on either side, those that the verdict rests on first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_tests: Vec<String>,
     /// The packages that repair added by name, each as `name (origin)`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<String>,
+    /// Repair's other fixes, such as flags and pins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_fixes: Vec<String>,
     /// The revision of the `debian:` base that both sides stood on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_revision: Option<String>,
@@ -105,14 +116,27 @@ impl Trial {
             verdict,
             from: None,
             to: None,
+            from_round: None,
+            to_round: None,
             attempts: Vec::new(),
             root: None,
             cause: None,
             reason: Some(reason.into()),
+            failed_tests: Vec::new(),
             repairs: Vec::new(),
+            other_fixes: Vec::new(),
             base_revision: None,
             seconds: 0.0,
         }
+    }
+
+    /// `repaired with zlib1g-dev (Debian)`. None if it took no fix.
+    pub fn repairs_in_words(&self) -> Option<String> {
+        let fixes = [self.repairs.as_slice(), &self.other_fixes].concat();
+        if fixes.is_empty() {
+            return None;
+        }
+        Some(format!("repaired with {}", fixes.join(", ")))
     }
 }
 

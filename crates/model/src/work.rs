@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::BuildSystem;
-use crate::text::counted;
+use crate::text::{counted, listed};
 
 #[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,12 +29,7 @@ impl Work {
     /// `a, b and 3 more`. None if it made nothing.
     pub fn made_in_words(&self) -> Option<String> {
         const MOST: usize = 8;
-        let shown = self.made.get(..MOST).unwrap_or(&self.made).join(", ");
-        match self.made.len() {
-            0 => None,
-            1..=MOST => Some(shown),
-            count => Some(format!("{shown} and {} more", count - MOST)),
-        }
+        (!self.made.is_empty()).then(|| listed(&self.made, MOST))
     }
 
     /// `make: 3 files compiled, 2 tests ran`.

@@ -24,9 +24,52 @@ async function refresh() {
   }
 }
 
+function isAtTheEnd() {
+  return the("#log .lines", HTMLElement).getBoundingClientRect().bottom < innerHeight + 40;
+}
+
 /** A reader who has picked a line or scrolled up is left there. */
 function isFollowing() {
-  return !location.hash && the("#log .lines", HTMLElement).getBoundingClientRect().bottom < innerHeight + 40;
+  return !location.hash && isAtTheEnd();
+}
+
+function letGoOfTheLine() {
+  history.replaceState(null, "", location.pathname + location.search);
+  document.querySelector(".lines > .current")?.classList.remove("current");
+}
+
+/** A reader who is done with a line follows the log again. */
+function setUpFollowing() {
+  the("#log [name=follow]", HTMLElement).onclick = () => {
+    letGoOfTheLine();
+    the("#log .lines", HTMLElement).lastElementChild?.scrollIntoView({ block: "nearest" });
+  };
+  const words = the("#log input", HTMLInputElement);
+  words.addEventListener("input", () => words.value || letGoOfTheLine());
+  addEventListener("scrollend", () => {
+    const line = document.querySelector(".lines > .current");
+    if (line && line.getBoundingClientRect().bottom < 0 && isAtTheEnd()) letGoOfTheLine();
+  });
+}
+
+/** Whether the line that the page was opened at has come. */
+let hasReachedItsLine = false;
+
+/**
+ * A running log's lines come after its page, and come again with each new connection.
+ * @param {number} lastLine
+ */
+function keepToTheLinkedLine(lastLine) {
+  const number = linkedLine();
+  if (!number) return;
+  if (number > lastLine) {
+    hasReachedItsLine = false;
+    return;
+  }
+  const line = document.getElementById(`L${number}`);
+  if (line && hasReachedItsLine) line.classList.add("current");
+  else goToLine(number).catch(console.warn);
+  hasReachedItsLine = true;
 }
 
 /** @param {{round: number, first: number, lines: LineText[], drawing?: LineText}} added */
@@ -49,6 +92,8 @@ function grow({ round, first, lines, drawing }) {
   }
   lengthen(first + all.length - 1);
   if (follows) list.lastElementChild?.scrollIntoView({ block: "nearest" });
+  keepToTheLinkedLine(first + all.length - 1);
+  dispatchEvent(new CustomEvent("grown", { detail: { first, texts: all } }));
 }
 
 /** Goes on to the next round, or opens the finished one at the line that was in the middle of the window. */
@@ -94,6 +139,8 @@ function follow(address) {
 // `index.html` is whichever round is the latest, so a link made from it would later lead elsewhere.
 const ownAddress = document.getElementById("state")?.dataset.address;
 if (ownAddress) history.replaceState(null, "", ownAddress + location.hash);
+
+if (log?.dataset.running) setUpFollowing();
 
 const eventsAddress = document.body.dataset.events;
 if (eventsAddress) {

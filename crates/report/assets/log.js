@@ -1,7 +1,5 @@
 // A log: fills its gaps from its pieces, and goes to any line.
 
-/** @typedef {string | [classes: string, text: string][]} LineText */
-
 const LINES_AT_A_TIME = 500;
 const AROUND_A_LINE = 25;
 
@@ -20,10 +18,16 @@ function lengthen(lines) {
   pieceCount = Math.max(Math.ceil(lines / pieceSize), 1);
 }
 
+/**
+ * A pasted log's one piece, which is in the page.
+ * @type {Element | null}
+ */
+let pastedLines = null;
+
 /** @param {number} index */
 function piece(index) {
-  const whole = document.getElementById("whole");
-  const fetched = async () => (whole ? JSON.parse(whole.textContent ?? "") : load(`${log?.dataset.stem}-${index}.js`));
+  const fetched = async () =>
+    pastedLines ? JSON.parse(pastedLines.textContent ?? "") : load(`${log?.dataset.stem}-${index}.js`);
   /** @type {Promise<LineText[]>} */
   const lines = pieces.get(index) ?? fetched();
   pieces.set(index, lines);
@@ -31,19 +35,15 @@ function piece(index) {
   return lines;
 }
 
-/**
- * @param {number} number
- * @param {LineText} text
- */
-function lineElement(number, text) {
-  const runs = typeof text === "string" ? [text] : text.map(([classes, run]) => make("span", { class: classes }, run));
-  return make(
-    "div",
-    { id: `L${number}` },
-    make("a", { href: `#L${number}`, "data-n": number, tabindex: -1 }),
-    ...runs,
-    "\n",
-  );
+/** @param {number} line */
+function pieceOf(line) {
+  return Math.min(Math.floor((Math.max(line, 1) - 1) / pieceSize), pieceCount - 1);
+}
+
+/** @param {number} number */
+async function wholeLine(number) {
+  const lines = await piece(pieceOf(number));
+  return lines[(number - 1) % pieceSize] ?? "";
 }
 
 /**
@@ -59,7 +59,9 @@ function gapElement(first, last) {
       // The button has gone. Its like in what is left of the gap takes the focus, else the first new line.
       const like = `.gap[data-first="${to + 1}"] button, .gap[data-last="${from - 1}"] button:last-child`;
       const next = log?.querySelector(like) ?? document.querySelector(`#L${from} a`);
-      if (next instanceof HTMLElement) next.focus({ preventScroll: true });
+      if (!(next instanceof HTMLElement)) return;
+      if (next.matches("a")) next.tabIndex = -1;
+      next.focus({ preventScroll: true });
     };
     return element;
   };
@@ -91,8 +93,6 @@ function gaps() {
 async function reveal(from, to) {
   const overlapping = () => gaps().filter(({ first, last }) => first <= to && last >= from);
   if (!pieceCount || !overlapping().length) return;
-  const pieceOf = (/** @type {number} */ line) =>
-    Math.min(Math.floor((Math.max(line, 1) - 1) / pieceSize), pieceCount - 1);
   const indexes = [...new Set([pieceOf(from), pieceOf(to)])];
   const lines = (await Promise.all(indexes.map(piece))).flat();
   const offset = pieceOf(from) * pieceSize + 1;
@@ -114,11 +114,26 @@ async function goToLine(number) {
   line?.classList.add("current");
   line?.closest("details")?.setAttribute("open", "");
   line?.scrollIntoView({ block: "center" });
+  return line;
+}
+
+/** The line that the address names, or 0. */
+function linkedLine() {
+  return Number(/^#L(\d+)$/.exec(location.hash)?.[1] ?? 0);
+}
+
+/** Gives a button to all that the page's own markup leaves out. */
+function offerWhatIsLeftOut() {
+  if (!pieceCount) return;
+  for (const { gap, first, last } of gaps()) gap.replaceWith(gapElement(first, last));
+  for (const line of document.querySelectorAll("[data-cut]")) {
+    offerTheWhole(line, () => wholeLine(Number(line.id.slice(1))));
+  }
 }
 
 if (log) {
-  if (pieceCount) for (const { gap, first, last } of gaps()) gap.replaceWith(gapElement(first, last));
-  const followAddress = () => /^#L\d+$/.test(location.hash) && goToLine(Number(location.hash.slice(2)));
+  offerWhatIsLeftOut();
+  const followAddress = () => linkedLine() && goToLine(linkedLine());
   addEventListener("hashchange", followAddress);
   // After the browser's own jump, which would put the line at the top, with nothing of what led to it.
   addEventListener("load", () => requestAnimationFrame(followAddress));

@@ -1,24 +1,21 @@
 // Searches the whole of a log, with the lines that are folded or not yet on the page.
 
+/** @typedef {{first: number, texts: LineText[]}} Stretch */
+
 /**
- * The numbers of the lines that match, a piece at a time.
- * @param {RegExp} pattern
+ * The log from that line on, a piece at a time.
+ * @param {number} from
+ * @returns {AsyncGenerator<Stretch>}
  */
-async function* matchingLines(pattern) {
+async function* stretches(from) {
   if (!pieceCount) {
-    const lines = [...document.querySelectorAll(".lines > div")];
-    yield lines.filter((line) => pattern.test(line.textContent ?? "")).map((line) => Number(line.id.slice(1)));
+    yield { first: 1, texts: [...document.querySelectorAll(".lines > div")].map((line) => line.textContent ?? "") };
+    return;
   }
-  for (let index = 0; index < pieceCount; index++) {
+  for (let index = pieceOf(from); index < pieceCount; index++) {
     const loading = piece(index);
     if (index + 1 < pieceCount) piece(index + 1);
-    const found = [];
-    for (const [place, text] of (await loading).entries()) {
-      if (pattern.test(typeof text === "string" ? text : text.map(([, run]) => run).join(""))) {
-        found.push(index * pieceSize + place + 1);
-      }
-    }
-    yield found;
+    yield { first: index * pieceSize + 1, texts: await loading };
   }
 }
 
@@ -46,11 +43,45 @@ function highlight(words) {
     }
   }
   CSS.highlights.set("found", marks);
+  return marks;
+}
+
+/**
+ * @param {number} number
+ * @param {string} words
+ */
+async function goToMatch(number, words) {
+  const pattern = literal(words);
+  const line = await goToLine(number);
+  if (line && pieceCount && !pattern.test(line.textContent ?? "")) {
+    showMatch(line, plain(await wholeLine(number)), pattern);
+    line.scrollIntoView({ block: "center" });
+  }
+}
+
+/**
+ * A line may be taller than the window.
+ * @param {AbstractRange} mark
+ */
+function bringIntoView(mark) {
+  const range = new Range();
+  range.setStart(mark.startContainer, mark.startOffset);
+  range.setEnd(mark.endContainer, mark.endOffset);
+  const { top } = range.getBoundingClientRect();
+  if (top < innerHeight / 4 || top > innerHeight * 0.75) scrollBy(0, top - innerHeight / 2);
+}
+
+/**
+ * `through` is the last line that has been searched, and `work` is what is under way.
+ * @param {string} words
+ */
+function newSearch(words) {
+  return { words, lines: /** @type {number[]} */ ([]), at: -1, through: 0, isDone: false, work: Promise.resolve() };
 }
 
 function setUpSearch() {
   const [input, output] = [the("#log input", HTMLInputElement), the("#log output", HTMLOutputElement)];
-  let search = { words: "", lines: /** @type {number[]} */ ([]), at: -1, isDone: true };
+  let search = newSearch("");
 
   function tell() {
     const { words, lines, at, isDone } = search;
@@ -65,27 +96,66 @@ function setUpSearch() {
     search.at = (search.at + by + lines.length) % lines.length;
     tell();
     const line = lines[search.at] ?? 0;
-    history.replaceState(null, "", `#L${line}`);
-    await goToLine(line);
-    if (words === search.words) highlight(words);
+    if (hasAddress) history.replaceState(null, "", `#L${line}`);
+    await goToMatch(line, words);
+    if (words !== search.words) return;
+    // The current line's marks come first.
+    const [mark] = highlight(words);
+    if (mark) bringIntoView(mark);
   }
 
-  async function start() {
-    const mine = { words: input.value, lines: /** @type {number[]} */ ([]), at: -1, isDone: false };
-    search = mine;
+  /**
+   * Searches a stretch, in place of whatever was found from its start on.
+   * @param {Stretch} stretch
+   */
+  async function take({ first, texts }) {
+    const pattern = literal(search.words);
+    search.lines = search.lines.filter((line) => line < first);
+    for (const [place, text] of texts.entries()) {
+      if (pattern.test(plain(text))) search.lines.push(first + place);
+    }
+    search.through = first + texts.length - 1;
+    search.at = Math.min(search.at, search.lines.length - 1);
+    if (search.at < 0) await step(1);
     tell();
-    highlight(mine.words);
-    for await (const found of mine.words ? matchingLines(literal(mine.words)) : []) {
+  }
+
+  /** @param {typeof search} mine */
+  async function readOn(mine) {
+    for await (const stretch of stretches(mine.through)) {
       if (search !== mine) return;
-      mine.lines = mine.lines.concat(found);
-      if (mine.at < 0) await step(1);
-      tell();
+      await take(stretch);
     }
     mine.isDone = true;
     tell();
   }
 
-  input.oninput = () => start().catch((error) => output.replaceChildren(String(error)));
+  /** @param {(mine: typeof search) => Promise<void>} task */
+  function queue(task) {
+    const mine = search;
+    if (!mine.words) return;
+    mine.work = mine.work
+      .then(() => (search === mine ? task(mine) : undefined))
+      .catch((error) => output.replaceChildren(String(error)));
+  }
+
+  input.oninput = () => {
+    search = newSearch(input.value);
+    tell();
+    highlight(search.words);
+    queue(readOn);
+  };
+  addEventListener("grown", (event) => {
+    if (!(event instanceof CustomEvent)) return;
+    /** @type {Stretch} */
+    const added = event.detail;
+    queue(async (mine) => {
+      // Of a flood, only the end is sent.
+      if (added.first > mine.through + 1) await readOn(mine);
+      else await take(added);
+      if (search === mine) highlight(mine.words);
+    });
+  });
   input.onkeydown = (event) => {
     if (event.key !== "Enter") return;
     event.preventDefault();

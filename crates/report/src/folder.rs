@@ -85,6 +85,12 @@ pub fn write_report(store: &Store, name: &str, out: &Utf8Path, extent: Extent) -
             out.write(&written.junit, |file| junit::write_build(&build, file))?;
             out.write_text(&written.markdown, &markdown::build(&build))?;
             write_rounds(site, &build, None, out, out.path)?;
+            if let Some(bisection) = &build.bisection {
+                let steps = site.builds_of_steps(bisection)?;
+                for step in steps.iter().filter(|step| step.id != build.id) {
+                    write_rounds(site, step, None, out, out.path)?;
+                }
+            }
             site.round_page(&build, first_shown(&build), None)?.html
         }
     };

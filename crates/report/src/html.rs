@@ -17,12 +17,14 @@ macro_rules! templates {
 
 const TEMPLATES: &[(&str, &str)] = &templates![
     "base.html",
+    "bisection.html",
     "build.html",
     "error.html",
     "experiment.html",
     "farm.html",
     "front.html",
     "log.html",
+    "outcome.html",
     "parts.html",
     "pasted.html",
     "trial.html"
@@ -56,6 +58,7 @@ pub(crate) const ASSETS: [Asset; 3] = [
         text: joined!(
             "page.js",
             "trials.js",
+            "lines.js",
             "log.js",
             "search.js",
             "live.js",
@@ -83,6 +86,9 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.add_global("lines_in_a_piece", LINES_IN_A_PIECE);
     environment.add_filter("grouped", text::grouped);
     environment.add_filter("counted", text::counted);
+    environment.add_filter("listed", |Serde(names): Serde<Vec<String>>, most: usize| {
+        text::listed(&names, most)
+    });
     environment.add_filter("duration", text::duration);
     environment.add_filter("short_id", |id: &str| text::short_id(id).to_owned());
     environment.add_filter("size", |bytes: u64| bytesize::ByteSize(bytes).to_string());

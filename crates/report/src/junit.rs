@@ -29,13 +29,9 @@ pub(crate) fn write_experiment(
     {
         let (_, trial) = found?;
         let mut case = case(&name, &trial.source, status(&trial), trial.seconds);
-        // A pass has no message, and may still have something to say.
-        if let Some(reason) = trial
-            .reason
-            .as_ref()
-            .filter(|_| trial.verdict == Verdict::SamePass)
-        {
-            case.set_system_out(one_line(reason, WIDEST));
+        let details = details(&trial);
+        if !details.is_empty() {
+            case.set_system_out(details.join("\n"));
         }
         suite.add_test_case(case);
     }
@@ -62,6 +58,15 @@ pub(crate) fn write_build(build: &BuildRecord, out: &mut dyn Write) -> Result<()
     let mut suite = TestSuite::new("buildmend");
     suite.add_test_case(case("buildmend", &build.source, status, build.seconds));
     write(suite, out)
+}
+
+/// What its message leaves out, a line each.
+fn details(trial: &Trial) -> Vec<String> {
+    let tests = trial.failed_tests.iter();
+    let mut lines = Vec::from_iter(trial.reason.clone());
+    lines.extend(tests.map(|name| format!("failed test: {name}")));
+    lines.extend(trial.repairs_in_words());
+    lines.iter().map(|line| one_line(line, WIDEST)).collect()
 }
 
 fn status(trial: &Trial) -> TestCaseStatus {

@@ -1,7 +1,7 @@
 //! An experiment's `report.md`.
 
 use buildmend_format::markdown::{Comment, code, quotation};
-use buildmend_model::text::{counted, grouped};
+use buildmend_model::text::{self, counted, grouped};
 use buildmend_model::{Experiment, Result, State, Trial, Verdict};
 use buildmend_store::Store;
 
@@ -10,6 +10,8 @@ use crate::findings::{Finding, MOST_REPAIRS, findings};
 /// Further findings get a line each.
 const FINDINGS_IN_FULL: usize = 20;
 const MOST_OF_A_VERDICT: usize = 50;
+/// Of one project. `results.json` has the others.
+const MOST_TESTS: usize = 20;
 const LISTED: [Verdict; 5] = [
     Verdict::Fixed,
     Verdict::FailsDifferently,
@@ -95,6 +97,12 @@ pub(crate) fn of(store: &Store, experiment: &Experiment) -> Result<String> {
         ungrouped,
         listed(rootless)?,
     );
+    let with_tests = with_failed_tests(trials(Verdict::Regressed))?;
+    comment.list(
+        "Failed tests of the regressed projects",
+        with_tests.len() as u64,
+        with_tests,
+    );
     for verdict in LISTED {
         comment.list(verdict.name(), count(verdict), listed(trials(verdict))?);
     }
@@ -146,10 +154,33 @@ fn in_brief(finding: &Finding) -> String {
     )
 }
 
+fn with_failed_tests(trials: impl Iterator<Item = Result<Trial>>) -> Result<Vec<String>> {
+    let mut items = Vec::new();
+    for trial in trials {
+        let trial = trial?;
+        if !trial.failed_tests.is_empty() {
+            items.push(format!("{}: {}", code(&trial.source), failed_tests(&trial)));
+        }
+    }
+    Ok(items)
+}
+
+fn failed_tests(trial: &Trial) -> String {
+    let names = Vec::from_iter(trial.failed_tests.iter().map(|name| code(name)));
+    text::listed(&names, MOST_TESTS)
+}
+
 fn listed(trials: impl Iterator<Item = Result<Trial>>) -> Result<Vec<String>> {
-    let item = |trial: Trial| match trial.cause.map(|cause| cause.text).or(trial.reason) {
-        Some(why) => format!("{}: {}", code(&trial.source), code(&why)),
-        None => code(&trial.source),
+    let item = |trial: Trial| {
+        let mut item = code(&trial.source);
+        let message = trial.cause.as_ref().map(|cause| &cause.text);
+        if let Some(why) = message.or(trial.reason.as_ref()) {
+            item += &format!(": {}", code(why));
+        }
+        if !trial.failed_tests.is_empty() {
+            item += &format!("; failed tests: {}", failed_tests(&trial));
+        }
+        item
     };
     trials
         .take(MOST_OF_A_VERDICT)

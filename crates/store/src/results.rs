@@ -28,7 +28,7 @@ impl Store {
         let (config, mut notes) = (&experiment.config, Vec::new());
         if config.method.regressions_only {
             notes.push(
-                "Where the new side passes, the old side was not built, so no fix is counted."
+                "Where the new side passes as it is, the old side was not built, so a project that it fixes may go uncounted."
                     .into(),
             );
         }

@@ -1,26 +1,66 @@
 //! The pages in a browser, from a folder and from the server.
 
+mod builds;
+mod long_lines;
+mod pasted;
+mod running;
+mod trials;
+
 use fantoccini::key::Key;
 
 use crate::background::Running;
 use crate::browser::Browser;
 use crate::reports::{HOSTILE_MESSAGE, HOSTILE_NAME, experiment, large_experiment};
 use crate::serving::Server;
-use crate::support::{Place, id};
+use crate::support::{Place, Ran, id};
 
 const IN_VIEW: &str = "((box) => box.height && box.top >= 0 && box.bottom <= innerHeight)";
 
-fn in_folder(place: &Place, name: &str) -> String {
+pub(crate) fn in_folder(place: &Place, name: &str) -> String {
     place.run(&["report", name, "--out", name]).exits(0);
     format!("file://{}/index.html", place.path(name).display())
 }
 
 #[track_caller]
+fn is_in_view(browser: &Browser, selector: &str) {
+    browser.wait_for(&format!(
+        "{IN_VIEW}(document.querySelector({selector:?}).getBoundingClientRect())"
+    ));
+}
+
+/// Checks that the page does not scroll sideways on a phone.
+#[track_caller]
+pub(crate) fn fits_a_phone(browser: &Browser) {
+    browser.resize(390);
+    browser.wait_for("innerWidth <= 500");
+    let overflow = "document.documentElement.scrollWidth - document.documentElement.clientWidth";
+    assert_eq!(
+        browser.eval(overflow),
+        0,
+        "{}",
+        browser.eval("location.href")
+    );
+    browser.resize(1280);
+}
+
+/// Runs the command of the page's lead that starts with `buildmend VERB`, in an empty directory.
+#[track_caller]
+pub(crate) fn run_offered(place: &Place, browser: &Browser, verb: &str) -> Ran {
+    let find = format!(
+        "[...document.querySelectorAll('.lead .command code')].map((code) => code.textContent)
+            .find((text) => text.startsWith('buildmend {verb}'))"
+    );
+    let command = browser.eval(&find);
+    let arguments = command.as_str().unwrap().trim_start_matches("buildmend");
+    place.shell(&format!(
+        r#"mkdir -p elsewhere; cd elsewhere; "$BUILDMEND"{arguments}"#
+    ))
+}
+
+#[track_caller]
 pub(crate) fn is_at_line(browser: &Browser, words: &str) {
     browser.sees(".lines > .current", words);
-    browser.wait_for(&format!(
-        "{IN_VIEW}(document.querySelector('.current').getBoundingClientRect())"
-    ));
+    is_in_view(browser, ".current");
 }
 
 /// Tabs to the first thing that `selector` matches, and presses Enter.
@@ -97,6 +137,8 @@ fn two_steps_lead_from_an_experiment_to_the_marked_line_and_the_table_can_be_sea
         browser.sees("#shown", "1,001 of 1,010 trials");
         browser.click("#more button");
         browser.wait_for("rows.childElementCount === 600");
+        browser.wait_for("document.activeElement.closest('tr').sectionRowIndex === 100");
+        is_in_view(&browser, "#rows tr:nth-child(101)");
         browser.click("nav [href='#trials']");
         browser.wait_for("shown.textContent === '1,010 trials'");
         browser.eval("history.back()");
@@ -108,6 +150,20 @@ fn two_steps_lead_from_an_experiment_to_the_marked_line_and_the_table_can_be_sea
         );
         browser.click("#repairs a");
         browser.sees("#rows", "repaired with zlib1g-dev");
+    }
+
+    // A page that the browser has not kept is loaded again on the way back.
+    browser.go(&format!("{}experiments/many/", server.url));
+    browser.click("#more button");
+    browser.wait_for("rows.childElementCount === 600");
+    browser.press(&Key::Tab);
+    browser.wait_for("document.activeElement.closest('tr').sectionRowIndex === 101");
+    browser.click("#rows tr:nth-child(400) a");
+    browser.sees("h1", "crate:p390");
+    for way_back in ["history.back()", "location.reload()"] {
+        browser.eval(&format!("(window.isOld = true, {way_back})"));
+        browser.wait_for("!window.isOld && document.activeElement.textContent === 'crate:p390'");
+        is_in_view(&browser, "#rows tr:nth-child(400)");
     }
 }
 

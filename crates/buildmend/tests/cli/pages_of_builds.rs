@@ -9,7 +9,7 @@ use crate::serving::Server;
 use crate::support::{Place, id};
 
 /// Starts a build of `script`, in which `wait_for NAME` waits for a file in `gates`, and opens its page.
-fn watch(place: &Place, server: &Server, browser: &Browser, script: &str) -> Running {
+pub(crate) fn watch(place: &Place, server: &Server, browser: &Browser, script: &str) -> Running {
     let gates = place
         .write(&[("gates/none", "")])
         .path("gates")
@@ -99,6 +99,10 @@ fn a_log_is_uploaded_or_pasted_as_it_is_behind_a_token() {
     let server = Server::start(&place, Some(TOKEN));
     let browser = Browser::at(&format!("{}explain#kept", server.url));
     browser.wait_for("document.activeElement.name === 'token'");
+    browser.sees("h1", "needs its token");
+    browser.press(&format!("wrong{}", &*Key::Enter));
+    browser.sees("h1", "that is not this server's token");
+    browser.wait_for("document.activeElement.name === 'token'");
     browser.press(&format!("{TOKEN}{}", &*Key::Enter));
     browser.sees("h1", "Why did it fail?");
     assert_eq!(browser.eval("location.search + location.hash"), "#kept");
@@ -172,4 +176,6 @@ fn pages_name_sides_tests_and_next_steps_and_fit_a_phone() {
     browser.go(&format!("{}?builds=1", server.url));
     browser.click("#older");
     browser.wait_for("document.querySelectorAll('.list li').length === 5");
+    browser.press(&Key::Tab);
+    browser.wait_for("document.activeElement.matches('.list li:nth-child(2) a')");
 }

@@ -38,7 +38,7 @@ struct Bisector<'a> {
     config: ExperimentConfig,
     range: Range,
     request: Request,
-    releases: Vec<String>,
+    releases: Vec<releases::Release>,
     /// What the good end passed with.
     shared: SharedInputs,
 }
@@ -165,15 +165,17 @@ impl Bisector<'_> {
             self.refusal(first_bad, "fails and says nothing", &first, "read its log")
         })?;
         let ((root, blame), label) = (first.blame(cause), |place: usize| {
-            self.range.label(&self.releases[place])
+            self.range.label(&self.releases[place].version)
         });
         let step = |(place, result): (&usize, &StepResult)| BisectionStep {
             version: label(*place),
+            subject: self.releases[*place].subject.clone(),
             result: *result,
             build: builds.get(place).cloned(),
         };
         let bisection = Bisection {
             source: self.source.clone(),
+            library: self.range.library(),
             last_good: label(last_good),
             first_bad: label(first_bad),
             skipped: (last_good + 1..first_bad).map(label).collect(),
@@ -253,7 +255,7 @@ impl Bisector<'_> {
 
     fn start(&self, place: usize, purpose: Purpose) -> Result<(Run<'_>, Options)> {
         let config = ExperimentConfig {
-            to: self.range.side_at(&self.releases[place]),
+            to: self.range.side_at(&self.releases[place].version),
             ..self.config.clone()
         };
         let ([_, request], [from, to]) = (
@@ -305,7 +307,7 @@ impl Bisector<'_> {
         };
         self.provisioner.reporter.send(Event::NextProject(&format!(
             "with {}{again}",
-            self.range.label(&self.releases[place])
+            self.range.label(&self.releases[place].version)
         )));
         let (mut run, options) = self.start(place, purpose)?;
         run.resolve()?;
@@ -332,7 +334,7 @@ impl Bisector<'_> {
     }
 
     fn refusal(&self, place: usize, how: &str, sample: &Sample, hint: &str) -> Error {
-        let label = self.range.label(&self.releases[place]);
+        let label = self.range.label(&self.releases[place].version);
         Error::input(
             format!(
                 "with {label}, {} {how}: see `buildmend show {}`",

@@ -1,12 +1,22 @@
 //! The releases or commits from one end of a range to the other.
 
 use buildmend_build::Snapshot;
-use buildmend_model::{Error, Origin, Range, Result, Source, Varying, names};
+use buildmend_model::text::one_line;
+use buildmend_model::{Error, Origin, Range, Result, Source, Varying, mask_secrets, names};
 use buildmend_provision::Provisioner;
 use buildmend_source::{Git, python_releases};
 
+const LONGEST_SUBJECT: usize = 200;
+
+pub(super) struct Release {
+    /// Or a commit's hash.
+    pub(super) version: String,
+    /// The first line of a commit's message.
+    pub(super) subject: Option<String>,
+}
+
 /// An end such as `gcc=12` stands for the newest that it allows, as it does in a build.
-pub(super) fn of(provisioner: &Provisioner, range: &Range) -> Result<Vec<String>> {
+pub(super) fn of(provisioner: &Provisioner, range: &Range) -> Result<Vec<Release>> {
     let mut all = match &range.varying {
         Varying::Repository(url) => {
             return commits_between(provisioner, url, &range.from, &range.to);
@@ -33,11 +43,15 @@ pub(super) fn of(provisioner: &Provisioner, range: &Range) -> Result<Vec<String>
         })
     };
     let (from, to) = (place(&range.from)?, place(&range.to)?);
-    Ok(if from <= to {
-        all[from..=to].into()
-    } else {
-        all[to..=from].iter().rev().cloned().collect()
-    })
+    let mut versions = all[from.min(to)..=from.max(to)].to_vec();
+    if from > to {
+        versions.reverse();
+    }
+    let release = |version| Release {
+        version,
+        subject: None,
+    };
+    Ok(versions.into_iter().map(release).collect())
 }
 
 /// From `from` to `to`, both included, along the first parents of `to`.
@@ -46,7 +60,7 @@ fn commits_between(
     url: &str,
     from: &str,
     to: &str,
-) -> Result<Vec<String>> {
+) -> Result<Vec<Release>> {
     let take = |revision: &str| {
         Snapshot::take(
             provisioner,
@@ -70,23 +84,32 @@ fn commits_between(
             &["merge-base", "--is-ancestor", &first, "HEAD"],
         )?
         .is_ok();
-    let listed = git.run(
-        &clone.folder,
-        &[
+    let list = |selection: &[&str]| {
+        let options = [
             "rev-list",
+            "--pretty=oneline",
             "--first-parent",
             "--reverse",
-            &format!("{first}..HEAD"),
-        ],
-    )?;
-    let listed = listed.ok().filter(|_| is_behind).ok_or_else(|| {
-        Error::input(
-            format!("{from} does not lead to {to}"),
-            "give --from the older one",
-        )
-    })?;
-    Ok(std::iter::once(first.as_str())
-        .chain(listed.lines())
-        .map(Into::into)
-        .collect())
+        ];
+        let listed = git.run(&clone.folder, &[&options, selection].concat())?;
+        listed.ok().filter(|_| is_behind).ok_or_else(|| {
+            Error::input(
+                format!("{from} does not lead to {to}"),
+                "give --from the older one",
+            )
+        })
+    };
+    let oldest = list(&["--max-count=1", &first])?;
+    let later = list(&[&format!("{first}..HEAD")])?;
+    Ok(oldest.lines().chain(later.lines()).map(commit).collect())
+}
+
+/// From a line of `--pretty=oneline`.
+fn commit(line: &str) -> Release {
+    let (hash, subject) = line.split_once(' ').unwrap_or((line, ""));
+    let subject = one_line(&mask_secrets(subject), LONGEST_SUBJECT);
+    Release {
+        version: hash.into(),
+        subject: (!subject.is_empty()).then_some(subject),
+    }
 }

@@ -6,6 +6,7 @@
 mod builds;
 mod comparison;
 mod differences;
+mod reason;
 mod sample;
 mod test_results;
 mod verdict;
@@ -79,16 +80,10 @@ impl TrialRun<'_> {
             .builds
             .build(leader, opening.of(leader), RunKind::Repairing)?;
         let (lead, shared) = self.lead_of(&led, opening.of(leader.other()))?;
-        let judgement = match self.without_the_leaders_fixes(leader, &lead, &shared)? {
-            Some(judgement) => judgement,
-            None => self.follow(leader, lead, &shared)?,
-        };
-        Ok(match judgement {
-            Judgement::Settled(Comparison::BothPass, samples) if regressions_only => {
-                Judgement::NewSidePasses(samples.to)
-            }
-            judgement => judgement,
-        })
+        match self.without_the_leaders_fixes(leader, &lead, &shared)? {
+            Some(judgement) => Ok(judgement),
+            None => self.follow(leader, lead, &shared),
+        }
     }
 
     /// The leader's round to compare, and the inputs that it had. Other dependencies that repair tried, and that

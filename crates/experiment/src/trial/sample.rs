@@ -8,7 +8,7 @@ use buildmend_model::{
 };
 use buildmend_store::Store;
 
-use super::test_results::TestResults;
+use super::test_results::{TestResults, names_of};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Sample {
@@ -154,6 +154,22 @@ impl Sample {
 
     pub(crate) fn is_last(&self) -> bool {
         self.number == self.build.rounds.len()
+    }
+
+    /// Its number, if its build went on after it.
+    pub(crate) fn number_unless_last(&self) -> Option<usize> {
+        (!self.is_last()).then_some(self.number)
+    }
+
+    /// Those that the runner's output names, and those that only its causes do.
+    pub(crate) fn failed_tests(&self) -> Vec<String> {
+        let mut names = names_of(&self.tests.failed);
+        if self.fails_in_tests() {
+            let causes = self.causes().iter();
+            let of_tests = causes.filter(|cause| cause.category == Category::TestFailure);
+            names.extend(of_tests.filter_map(|cause| cause.subject.clone()));
+        }
+        names
     }
 
     /// `cause`, which is one of its own, with the package that it lies in.

@@ -60,6 +60,14 @@ static PATTERNS: LazyLock<Option<(RegexSet, Vec<Regex>)>> = LazyLock::new(|| {
 /// A test's own name, and the place of its program among Cargo's, from 1. That is 0 where the name is enough.
 pub(crate) type Test = (String, usize);
 
+/// A runner's word on a whole program says less than a test's name, and comes last.
+pub(crate) fn names_of(tests: &BTreeSet<Test>) -> Vec<String> {
+    let mut names: Vec<String> = tests.iter().map(|(name, _)| name.clone()).collect();
+    names.dedup();
+    names.sort_by_key(|name| name.starts_with('-'));
+    names
+}
+
 #[derive(Debug, Default, Clone)]
 pub(crate) struct TestResults {
     passed: HashSet<Test>,

@@ -3,11 +3,19 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use buildmend_model::{BuildRecord, Outcome, PhaseKind, Request, Stop, Task, Trial, Used, Verdict};
+use buildmend_model::text::one_line;
+use buildmend_model::{BuildRecord, PhaseKind, Request, Task, Trial, Used, Verdict, mask_secrets};
 
+use super::changes_the_build;
 use super::comparison::{Comparison, How, Pair, Which, chief_cause};
 use super::differences::{self, Difference};
+use super::reason::{self, ending, named};
 use super::sample::Sample;
+use super::test_results::names_of;
+
+/// A trial is one row of the store, and one message on a farm.
+const MOST_FAILED_TESTS: usize = 1000;
+const LONGEST_TEST_NAME: usize = 200;
 
 pub(crate) enum Judgement {
     /// Neither side is worse.
@@ -57,13 +65,12 @@ impl Judgement {
         let trial = match self {
             Self::NewSidePasses(new) => {
                 let (verdict, reason) = of_a_pass(task, None, &new);
-                let (to, repairs) = (Some(new.build.id.clone()), repairs(&[&new.build]));
-                Trial {
-                    to,
+                let trial = Trial {
+                    to: Some(new.build.id.clone()),
                     reason,
-                    repairs,
                     ..Trial::unbuilt(source, verdict, "")
-                }
+                };
+                with_the_fixes_of(&[&new.build], trial)
             }
             Self::Settled(Comparison::BothPass, samples) => {
                 let (verdict, reason) = of_a_pass(task, Some(&samples.from), &samples.to);
@@ -241,32 +248,6 @@ fn worse(
     witness: &Sample,
 ) -> Trial {
     let (sample, other) = (samples.of(side), samples.of(side.other()));
-    let does = match how {
-        _ if shown.outcome == Outcome::Passed || shown.stopped == Some(Stop::NoTests) => {
-            let own = shown.fixes.iter().filter(|fix| {
-                !other
-                    .build
-                    .fixes
-                    .iter()
-                    .any(|shared| shared.same_target(fix))
-            });
-            format!(
-                "passes only with {}",
-                own.map(ToString::to_string).collect::<Vec<_>>().join(", ")
-            )
-        }
-        How::FailsSooner => format!("{}, where the other {}", ending(sample), ending(other)),
-        How::Crashes => "crashes the compiler".into(),
-        How::FailsTests(tests) => {
-            // A runner's word on a whole program says less than a test's name.
-            let mut names: Vec<&str> = tests.iter().map(|(name, _)| name.as_str()).collect();
-            names.sort_by_key(|name| name.starts_with('-'));
-            format!(
-                "fails the test {}, which passes on the other",
-                names.first().unwrap_or(&"")
-            )
-        }
-    };
     let verdict = if side == Which::To {
         Verdict::Regressed
     } else {
@@ -277,29 +258,50 @@ fn worse(
         .map(|cause| witness.blame(cause))
         .unzip();
     let Pair { from, to } = Pair::with(side, Some(shown.id.clone()), Some(other.build.id.clone()));
-    let (reason, repairs) = (
-        format!("{} {does}", named(side)),
-        repairs(&[shown, &other.build]),
-    );
-    Trial {
+    // A side that passes with fixes of its own is shown passing.
+    let own_round = sample
+        .number_unless_last()
+        .filter(|_| !reason::has_passed(shown));
+    let rounds = Pair::with(side, own_round, other.number_unless_last());
+    let telling = match how {
+        How::FailsTests(tests) => names_of(tests),
+        _ => Vec::new(),
+    };
+    let reason = reason::for_being_worse(side, how, samples, shown);
+    let trial = Trial {
         from,
         to,
+        from_round: rounds.from,
+        to_round: rounds.to,
         root,
         cause,
-        repairs,
+        failed_tests: distinct([telling, sample.failed_tests(), other.failed_tests()]),
         ..Trial::unbuilt(source, verdict, reason)
-    }
+    };
+    with_the_fixes_of(&[shown, &other.build], trial)
 }
 
 fn compared(source: &str, verdict: Verdict, Pair { from, to }: &Pair<Sample>) -> Trial {
-    let repairs = repairs(&[&from.build, &to.build]);
-    let (from, to) = (Some(from.build.id.clone()), Some(to.build.id.clone()));
-    Trial {
-        from,
-        to,
-        repairs,
+    let trial = Trial {
+        from: Some(from.build.id.clone()),
+        to: Some(to.build.id.clone()),
+        from_round: from.number_unless_last(),
+        to_round: to.number_unless_last(),
+        failed_tests: distinct([to.failed_tests(), from.failed_tests()]),
         ..Trial::unbuilt(source, verdict, "")
-    }
+    };
+    with_the_fixes_of(&[&from.build, &to.build], trial)
+}
+
+/// The names of tests, each once and fit to be stored.
+fn distinct(lists: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    let names = lists.into_iter().flatten();
+    names
+        .map(|name| one_line(&mask_secrets(&name), LONGEST_TEST_NAME))
+        .filter(|name| seen.insert(name.clone()))
+        .take(MOST_FAILED_TESTS)
+        .collect()
 }
 
 fn blaming(sample: &Sample, trial: Trial) -> Trial {
@@ -312,45 +314,30 @@ fn blaming(sample: &Sample, trial: Trial) -> Trial {
     Trial {
         root,
         cause,
+        failed_tests: distinct([sample.failed_tests(), trial.failed_tests.clone()]),
         ..trial
     }
 }
 
-/// The packages that repair added to builds that then passed, or got as far as their tests.
-fn repairs(builds: &[&BuildRecord]) -> Vec<String> {
-    let has_built = |build: &&&BuildRecord| {
-        build
-            .rounds
-            .last()
-            .and_then(|round| round.failed_phase())
-            .is_none_or(|phase| phase.kind() == PhaseKind::Test)
-    };
-    let packages = builds
-        .iter()
-        .filter(has_built)
-        .flat_map(|build| &build.fixes)
-        .filter_map(|fix| fix.as_package());
-    let names: BTreeSet<String> = packages
-        .map(|package| format!("{} ({})", package.name, package.origin))
-        .collect();
-    names.into_iter().collect()
-}
-
-fn named(side: Which) -> &'static str {
-    if side == Which::From {
-        "the old side"
-    } else {
-        "the new side"
+/// Adds the fixes of those builds that then passed, or got as far as their tests.
+fn with_the_fixes_of(builds: &[&BuildRecord], trial: Trial) -> Trial {
+    let (mut packages, mut others) = (BTreeSet::new(), BTreeSet::new());
+    for build in builds {
+        let failed = build.rounds.last().and_then(|round| round.failed_phase());
+        if failed.is_some_and(|phase| phase.kind() != PhaseKind::Test) {
+            continue;
+        }
+        for fix in build.fixes.iter().filter(|fix| changes_the_build(fix)) {
+            match fix.as_package() {
+                Some(package) => packages.insert(format!("{} ({})", package.name, package.origin)),
+                None => others.insert(fix.to_string()),
+            };
+        }
     }
-}
-
-fn ending(sample: &Sample) -> String {
-    let Some(phase) = sample.failure() else {
-        return "passes".into();
-    };
-    match phase.refused_calls.first() {
-        Some(call) => format!("fails in {}, where the sandbox refused {call}", phase.name),
-        None => format!("fails in {}", phase.name),
+    Trial {
+        repairs: packages.into_iter().collect(),
+        other_fixes: others.into_iter().collect(),
+        ..trial
     }
 }
 

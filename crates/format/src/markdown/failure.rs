@@ -2,7 +2,7 @@
 
 use buildmend_explain::{Cause, Explanation, Novelty};
 use buildmend_model::text::{counted, duration, one_line};
-use buildmend_model::{BuildRecord, Outcome, Round};
+use buildmend_model::{BuildRecord, Outcome, Round, Work};
 
 use super::{Comment, code, quotation};
 
@@ -70,6 +70,15 @@ pub fn build(build: &BuildRecord) -> String {
             work.left_out.iter().map(|part| code(part)),
         );
     }
+    if let Some(names) = build.work.as_ref().and_then(Work::made_in_words) {
+        comment.add(&format!("It made {}.", code(&names)));
+    }
+    if let Some(patch) = build.patch() {
+        comment.add(&format!(
+            "Its copy of {} was patched: `buildmend export {id} --as patch`",
+            code(&patch.name)
+        ));
+    }
     for warning in build.workaround_warnings() {
         comment.add(&format!("**Warning:** {}", code(&warning)));
     }
@@ -112,6 +121,9 @@ pub fn build(build: &BuildRecord) -> String {
     add_causes(&mut comment, build.causes(), CAUSES_IN_FULL);
     if build.outcome == Outcome::Failed {
         comment.add(&build.why_stopped());
+        if let Some(fault) = &build.fault {
+            comment.add(&format!("Fault: {}", code(&fault.to_string())));
+        }
     }
     comment.add(&format!("Reproduce: `buildmend replay {id}`"));
     comment.list(
@@ -164,15 +176,19 @@ fn add_causes(comment: &mut Comment, causes: &[Cause], in_full: usize) {
             code(&cause.headline()),
             cause.confidence
         )];
-        let context = cause
-            .context
-            .iter()
-            .filter(|near| !near.is_cause)
-            .map(|near| (near.line, false, near.text.as_str()));
-        let mut lines: Vec<_> = context
-            .chain([(cause.line, true, cause.text.as_str())])
-            .collect();
-        lines.sort_by_key(|(number, ..)| *number);
+        // Several messages may share a line's number, so the context's own order counts.
+        let mut lines = Vec::new();
+        for near in &cause.context {
+            let text = if near.is_cause {
+                &cause.text
+            } else {
+                &near.text
+            };
+            lines.push((near.line, near.is_cause, text.as_str()));
+        }
+        if !cause.context.iter().any(|near| near.is_cause) {
+            lines.push((cause.line, true, cause.text.as_str()));
+        }
         parts.push(quotation(lines));
         parts.extend(cause.fixes.iter().map(|fix| {
             format!(

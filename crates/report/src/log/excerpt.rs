@@ -38,6 +38,7 @@ enum Item {
     Line {
         number: u64,
         text: Text,
+        is_cut: bool,
         is_cause: bool,
         dismissed: Option<String>,
     },
@@ -48,10 +49,25 @@ enum Item {
 }
 
 impl Excerpt {
-    pub(crate) fn of(log: impl BufRead, landmarks: &Landmarks<'_>) -> io::Result<Self> {
+    /// Of a log of so many lines, with none of them shown.
+    pub(crate) fn folded(lines: u64) -> Self {
+        let gap = (lines > 0).then_some(Item::Gap {
+            first: 1,
+            last: lines,
+        });
+        Self {
+            sections: vec![Vec::from_iter(gap)],
+            lines,
+            pieces: lines.div_ceil(LINES_IN_A_PIECE),
+        }
+    }
+
+    pub(crate) fn of(
+        mut lines: Lines<impl BufRead>,
+        landmarks: &Landmarks<'_>,
+    ) -> io::Result<Self> {
         let wanted = landmarks.wanted();
-        let mut lines = Lines::new(log);
-        let (mut sections, mut has_gaps) = (Vec::new(), false);
+        let (mut sections, mut is_partial) = (Vec::new(), false);
         for end in landmarks.phase_starts().skip(1).chain([u64::MAX]) {
             let mut items = Vec::new();
             while lines.number < end {
@@ -62,7 +78,7 @@ impl Excerpt {
                     .map(|range| *range.start());
                 lines.skip_to(ahead.fold(end, u64::min))?;
                 if lines.number > first {
-                    has_gaps = true;
+                    is_partial = true;
                     items.push(Item::Gap {
                         first,
                         last: lines.number - 1,
@@ -72,7 +88,8 @@ impl Excerpt {
                 let Some(text) = lines.next().transpose()? else {
                     break;
                 };
-                items.push(landmarks.marked(first, text));
+                is_partial |= lines.was_cut;
+                items.push(landmarks.marked(first, text, lines.was_cut));
             }
             sections.push(items);
         }
@@ -80,7 +97,7 @@ impl Excerpt {
         Ok(Self {
             sections,
             lines,
-            pieces: if has_gaps {
+            pieces: if is_partial {
                 lines.div_ceil(LINES_IN_A_PIECE)
             } else {
                 0
@@ -123,7 +140,7 @@ impl Landmarks<'_> {
             .collect()
     }
 
-    fn marked(&self, number: u64, text: Text) -> Item {
+    fn marked(&self, number: u64, text: Text, is_cut: bool) -> Item {
         let own: Vec<&str> = self
             .causes
             .iter()
@@ -146,7 +163,11 @@ impl Landmarks<'_> {
         let text = if unseen.is_empty() {
             text
         } else {
-            Text::Plain(format!("{plain} … {}", unseen.join(" … ")))
+            Text::Plain(format!(
+                "{} … {}",
+                plain.trim_end_matches(" …"),
+                unseen.join(" … ")
+            ))
         };
         let dismissed = self
             .explanation
@@ -156,6 +177,7 @@ impl Landmarks<'_> {
         Item::Line {
             number,
             text,
+            is_cut,
             is_cause,
             dismissed: dismissed.map(|line| line.reason.clone()),
         }
@@ -179,7 +201,7 @@ mod tests {
             causes: &explanation.causes[..1],
             explanation: &explanation,
         };
-        let excerpt = Excerpt::of(log.as_bytes(), &landmarks).unwrap();
+        let excerpt = Excerpt::of(Lines::new(log.as_bytes()), &landmarks).unwrap();
         let (mut gaps, mut causes, mut shown) = (Vec::new(), Vec::new(), 0);
         for item in excerpt.sections.iter().flatten() {
             match *item {

@@ -8,9 +8,11 @@ use serde::Serialize;
 
 use super::colours::Painter;
 
-/// Bytes. The raw log has the rest.
+/// Bytes, in a page's own markup.
 const LONGEST_LINE: usize = 4096;
-const CUT: &str = " … (cut; the raw log has the rest)";
+/// Bytes, in what a page loads and searches. No upload and no log of the usual size has a longer one.
+const LONGEST_UNCUT: usize = 32 << 20;
+const CUT: &str = " …";
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
@@ -35,6 +37,8 @@ pub(crate) struct Lines<R> {
     longest: usize,
     /// That of the next line, from 1. Lines end at `\n` alone, as they do for `explain`.
     pub(crate) number: u64,
+    /// Whether the last line was cut.
+    pub(crate) was_cut: bool,
 }
 
 impl<R: BufRead> Lines<R> {
@@ -44,12 +48,13 @@ impl<R: BufRead> Lines<R> {
             painter: Painter::default(),
             longest: LONGEST_LINE,
             number: 1,
+            was_cut: false,
         }
     }
 
     pub(crate) fn uncut(log: R) -> Self {
         Self {
-            longest: usize::MAX,
+            longest: LONGEST_UNCUT,
             ..Self::new(log)
         }
     }
@@ -88,6 +93,7 @@ impl<R: BufRead> Lines<R> {
             line.drain(..start);
         };
         self.number += 1;
+        self.was_cut = is_cut;
         let line: String = String::from_utf8(line)
             .unwrap_or_else(|stray| String::from_utf8_lossy(stray.as_bytes()).into());
         let is_plain = self.painter.is_plain() && !line.contains(is_hidden);

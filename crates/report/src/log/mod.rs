@@ -5,12 +5,14 @@
 mod colours;
 mod excerpt;
 mod lines;
+mod unfinished;
 
 use std::io::{self, BufRead, Read, Write};
 
 use buildmend_model::mask_secrets;
 pub(crate) use excerpt::{Excerpt, Landmarks};
 pub(crate) use lines::{Lines, Text};
+pub(crate) use unfinished::without_half_a_secret;
 
 pub(crate) const LINES_IN_A_PIECE: u64 = 50_000;
 

@@ -1,6 +1,6 @@
 //! A build's pages: one for each round, with that round's log.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Write};
 
 use buildmend_explain::Explainer;
 use buildmend_model::{BuildRecord, Error, Outcome, Result, Round};
@@ -8,7 +8,7 @@ use minijinja::context;
 use minijinja::value::Serde;
 
 use super::trial::side_of;
-use super::{Site, TrialContext};
+use super::{Site, TrialContext, outcome};
 use crate::log::{self, Excerpt, Landmarks, Lines};
 
 pub(crate) struct RoundPage {
@@ -41,6 +41,11 @@ impl Site<'_> {
             && build.outcome == Outcome::Unfinished
             && self.store.growing_log(build).is_some();
         is_running.then(|| build.all_rounds().count() + 1)
+    }
+
+    /// Whether it is running, and its next round has no log yet.
+    pub(crate) fn is_between_rounds(self, build: &BuildRecord) -> bool {
+        self.running_round(build).is_some() && self.store.partial_log(build).is_none()
     }
 
     /// The number of the round that is under way, or that was cut off with a log.
@@ -79,18 +84,17 @@ impl Site<'_> {
             .transpose();
         let lost = excerpt.as_ref().err().map(ToString::to_string);
         let excerpt = excerpt.ok().flatten();
+        let bisection = build.bisection.as_ref().map(|found| self.bisection(found));
         let page = context! {
             build => Serde(build),
-            work => build.work_in_words(),
-            workarounds => build.workaround_warnings(),
-            why_stopped => build.why_stopped(),
-            fault => build.fault.as_ref().map(ToString::to_string),
+            outcome => outcome::of(build),
+            bisection => bisection.transpose()?,
+            is_between_rounds => self.is_between_rounds(build),
             rounds => Serde(build.all_rounds().collect::<Vec<_>>()),
             number,
             running,
             partial,
             side => within.map(|within| self.builds_of(within.trial).map(|builds| side_of(build, within.trial, &builds))).transpose()?.flatten(),
-            ways_to_take_fixes => Serde(build.ways_to_take_fixes(false, false)),
             excerpt => Serde(&excerpt),
             lost,
             within => Serde(within),
@@ -111,7 +115,7 @@ impl Site<'_> {
     }
 
     pub(crate) fn lines(self, build: &BuildRecord, number: usize) -> Result<Lines<impl BufRead>> {
-        Ok(Lines::new(self.log(build, number)?))
+        Ok(Lines::uncut(self.log(build, number)?))
     }
 
     fn log(self, build: &BuildRecord, number: usize) -> Result<Box<dyn BufRead>> {
@@ -121,6 +125,7 @@ impl Site<'_> {
             .filter(|_| self.partial_round(build) == Some(number))
         {
             Some(file) => Ok(Box::new(BufReader::new(file))),
+            None if self.running_round(build) == Some(number) => Ok(Box::new(io::empty())),
             None => Ok(Box::new(self.store.reader(&round(build, number)?.log)?)),
         }
     }
@@ -138,7 +143,7 @@ impl Site<'_> {
             .map(|round| (&round.phases[..], &round.causes[..]))
             .unwrap_or_default();
         Ok(Excerpt::of(
-            self.log(build, number)?,
+            Lines::new(self.log(build, number)?),
             &Landmarks {
                 phases,
                 causes,

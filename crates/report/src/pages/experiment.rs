@@ -4,6 +4,7 @@ use std::io::Write;
 
 use crate::data_script::write_data;
 use buildmend_format::write_json;
+use buildmend_model::text::listed;
 use buildmend_model::{Experiment, Result, State, Trial, Verdict};
 use minijinja::context;
 use minijinja::value::Serde;
@@ -16,12 +17,22 @@ use crate::html::printable;
 const MOST_FINDINGS: usize = 100;
 const SET_APART: usize = 5;
 const FIRST_ROWS: usize = 100;
+const TESTS_IN_A_ROW: usize = 5;
 
-/// A trial in the table: its position if it has a page, then its verdict, source, root, message, signature, and what
-/// else it can be found by.
+/// A trial in the table: its position if it has a page, then its verdict, source, root, message, signature, what
+/// else it can be found by, and a remark below its message.
 /// It is a list with no names, since there may be a million.
 #[derive(Serialize)]
-struct Row(Option<u64>, Verdict, String, String, String, String, String);
+struct Row(
+    Option<u64>,
+    Verdict,
+    String,
+    String,
+    String,
+    String,
+    String,
+    String,
+);
 
 impl Site<'_> {
     pub(crate) fn experiment_page(self, experiment: &Experiment) -> Result<String> {
@@ -87,27 +98,27 @@ impl Site<'_> {
                 .unwrap_or_default()
         };
         let cause = trial.cause.as_ref();
-        let repaired = (!trial.repairs.is_empty())
-            .then(|| format!("repaired with {}", trial.repairs.join(", ")));
-        let keywords = cause
-            .into_iter()
-            .flat_map(|cause| cause.subject.iter().chain(&trial.reason))
-            .chain(&trial.repairs);
+        let message = cause.map(|cause| &cause.text).or(trial.reason.as_ref());
+        let mut remarks = Vec::new();
+        if !trial.failed_tests.is_empty() {
+            let names = listed(&trial.failed_tests, TESTS_IN_A_ROW);
+            remarks.push(format!("fails {names}"));
+        }
+        remarks.extend(trial.repairs_in_words());
+        let mut keywords = trial.failed_tests.clone();
+        if let Some(cause) = cause {
+            keywords.extend(cause.subject.clone());
+            keywords.extend(trial.reason.clone());
+        }
         Row(
             self.has_page(trial).then_some(position),
             trial.verdict,
             text(Some(&trial.source)),
             text(trial.root.as_ref()),
-            text(
-                cause
-                    .map(|cause| &cause.text)
-                    .or(trial.reason.as_ref())
-                    .or(repaired.as_ref()),
-            ),
+            text(message),
             text(cause.map(|cause| &cause.signature)),
-            text(Some(
-                &keywords.map(String::as_str).collect::<Vec<_>>().join(" "),
-            )),
+            text(Some(&keywords.join(" "))),
+            text(Some(&remarks.join(" · "))),
         )
     }
 }

@@ -1,15 +1,17 @@
 //! The server's front page: what the store holds.
 
+use buildmend_model::text::listed;
 use buildmend_model::{BuildRecord, Cause, Counts, Experiment, Outcome, Result, State};
 use jiff::Timestamp;
 use minijinja::Value;
 use minijinja::value::Serde;
 use serde::Serialize;
 
-use super::Site;
+use super::{Site, bisection};
 
 const LATEST_BUILDS: u32 = 20;
 const MOST_BUILDS: u32 = 2500;
+const MOST_FIXES: usize = 4;
 
 /// A build, as a list shows it.
 #[derive(Serialize)]
@@ -20,7 +22,7 @@ pub(crate) struct BuildSummary {
     outcome: Outcome,
     started: Timestamp,
     rounds: usize,
-    /// Why it failed, or what its bisection found.
+    /// Why it failed, what repaired it, or what its bisection found.
     headline: Option<String>,
 }
 
@@ -33,13 +35,20 @@ impl BuildSummary {
             outcome: build.outcome,
             started: build.started,
             rounds: build.rounds.len(),
-            headline: build
-                .bisection
-                .as_ref()
-                .map(|found| format!("bisected: first bad with {}", found.first_bad))
-                .or_else(|| build.causes().first().map(Cause::headline)),
+            headline: headline(build),
         }
     }
+}
+
+fn headline(build: &BuildRecord) -> Option<String> {
+    if let Some(found) = &build.bisection {
+        return Some(bisection::headline(found));
+    }
+    if build.outcome == Outcome::Passed && !build.fixes.is_empty() {
+        let fixes = Vec::from_iter(build.fixes.iter().map(ToString::to_string));
+        return Some(format!("repaired with {}", listed(&fixes, MOST_FIXES)));
+    }
+    build.causes().first().map(Cause::headline)
 }
 
 /// How far an experiment has come.

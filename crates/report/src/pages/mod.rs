@@ -8,10 +8,12 @@
 //!
 //! A build by itself is a folder like a trial's.
 
+mod bisection;
 mod build;
 mod experiment;
 mod farm;
 mod front;
+mod outcome;
 mod pasted;
 mod round_file;
 mod trial;
@@ -22,7 +24,7 @@ use buildmend_store::Store;
 pub(crate) use farm::Farm;
 pub use farm::FarmSource;
 use minijinja::{Value, context};
-pub(crate) use pasted::explain_upload;
+pub(crate) use pasted::Upload;
 pub(crate) use round_file::{RoundFile, RoundPart};
 pub(crate) use trial::TrialContext;
 
@@ -47,7 +49,7 @@ impl Site<'_> {
                 .any(|side| side == id)
         };
         let only_passed = trial.verdict == Verdict::SamePass
-            && trial.repairs.is_empty()
+            && trial.repairs_in_words().is_none()
             && trial.attempts.iter().all(was_compared);
         !trial.attempts.is_empty() && (self.with_passes || !only_passed)
     }

@@ -7,7 +7,7 @@ use minijinja::value::Serde;
 use minijinja::{Value, context};
 use serde::Serialize;
 
-use super::{Site, first_shown};
+use super::{Site, first_shown, outcome};
 
 /// A trial, and where it belongs.
 #[derive(Clone, Copy, Serialize)]
@@ -30,8 +30,14 @@ impl Site<'_> {
 
     /// Those of a trial's builds that the store still has.
     pub(crate) fn builds_of(self, trial: &Trial) -> Result<Vec<BuildRecord>> {
-        let found = trial.attempts.iter().map(|id| self.store.build(id));
-        found
+        self.builds_still_kept(trial.attempts.iter())
+    }
+
+    pub(super) fn builds_still_kept<'i>(
+        self,
+        ids: impl Iterator<Item = &'i String>,
+    ) -> Result<Vec<BuildRecord>> {
+        ids.map(|id| self.store.build(id))
             .filter(|build| !matches!(build, Err(Error::Input(_))))
             .collect()
     }
@@ -46,7 +52,12 @@ impl Site<'_> {
             .flat_map(|build| &build.rounds)
             .flat_map(|round| &round.phases);
         let attempt = |build| {
-            context! { build => Serde(build), number => first_shown(build), work => BuildRecord::work_in_words(build), side => side_of(build, within.trial, builds) }
+            context! {
+                build => Serde(build),
+                number => first_shown(build),
+                outcome => outcome::of(build),
+                side => side_of(build, within.trial, builds),
+            }
         };
         let page = context! {
             within => Serde(within),

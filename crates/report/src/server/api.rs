@@ -18,7 +18,7 @@ use super::answer::{Answer, JSON, Refusal};
 use super::round_files::round_file;
 use super::tail::Tail;
 use super::{Shared, events};
-use crate::pages::{RoundFile, RoundPart, Site, explain_upload};
+use crate::pages::{RoundFile, RoundPart, Site, Upload};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -95,7 +95,7 @@ async fn build_events(State(app): App, Path(id): Path<String>) -> Answer {
     events::stream(app, SECOND / 4, move |site| {
         let build = site.store.build(&id)?;
         let running = site.running_round(&build);
-        let state = json!({ "outcome": build.outcome, "rounds": build.all_rounds().count(), "running": running, "fixes": build.fixes });
+        let state = json!({ "outcome": build.outcome, "rounds": build.all_rounds().count(), "running": running, "between_rounds": site.is_between_rounds(&build), "fixes": build.fixes });
         let log = site.store.growing_log(&build).zip(running);
         let lines = log.map(|(log, round)| tail.read(&log, round)).transpose()?.flatten();
         Ok(changes
@@ -132,14 +132,9 @@ async fn log(State(app): App, Path((build, round)): Path<(String, usize)>) -> An
 }
 
 async fn explain(State(app): App, log: Bytes) -> Answer {
-    let mut logs = Arc::clone(&app)
-        .work(move |_| Ok(explain_upload(&log)))
+    let upload = app
+        .work(move |_| Ok(Upload::explain(&[(String::new(), log)])))
         .await?
         .map_err(Refusal::unreadable)?;
-    logs.sort_by_key(|(_, (explanation, _))| explanation.causes.is_empty());
-    Ok(Json(Envelope::new(
-        "explanation",
-        logs.first().map(|(_, (explanation, _))| explanation),
-    ))
-    .into_response())
+    Ok(Json(Envelope::new("explanation", upload.first())).into_response())
 }

@@ -10,6 +10,7 @@ mod routes;
 mod tail;
 mod throttles;
 mod token;
+mod uploads;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;

@@ -2,21 +2,19 @@
 
 use std::sync::Arc;
 
-use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Path, Request, State};
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::Uri;
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Redirect};
 use axum::routing::get;
-use axum::{Form, Router, middleware};
+use axum::{Router, middleware};
 use buildmend_model::Error;
-use minijinja::context;
 use serde::Deserialize;
 
 use super::answer::{Answer, JSON, Refusal, SCRIPT};
 use super::round_files::round_file;
-use super::{App, Shared, api, guard, limits};
-use crate::pages::{RoundFile, RoundPart, TrialContext, explain_upload, first_shown};
+use super::{App, Shared, api, guard, limits, uploads};
+use crate::pages::{RoundFile, RoundPart, TrialContext, first_shown};
 use crate::{html, summary};
 
 const INDEX: &str = "index.html";
@@ -29,7 +27,7 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
             get(|State(app): App| app.work(|site| site.farm_page().map(Html))),
         )
         .route("/assets/{file}", get(asset))
-        .route("/explain", get(paste).post(pasted));
+        .route("/explain", get(uploads::form).post(uploads::explain));
     for (folder, files) in [
         ("/experiments/{name}", get(experiment)),
         ("/experiments/{name}/trials/{position}", get(trial)),
@@ -155,56 +153,4 @@ async fn build(State(app): App, Path(Address { name, file, .. }): Path<Address>)
         })
     });
     round_file(app, file.await?, None).await
-}
-
-#[derive(Deserialize)]
-struct Pasted {
-    log: String,
-}
-
-async fn paste(State(app): App) -> Answer<Html<String>> {
-    Ok(Html(app.site().render("pasted.html", context! {})?))
-}
-
-async fn pasted(State(app): App, request: Request) -> Answer<Html<String>> {
-    let log = uploaded(request).await?;
-    let logs = Arc::clone(&app)
-        .work(move |_| Ok(explain_upload(&log)))
-        .await?
-        .map_err(Refusal::unreadable)?;
-    app.work(move |site| site.pasted_page(logs).map(Html)).await
-}
-
-/// The form's last field that holds anything.
-async fn uploaded(request: Request) -> Answer<Bytes> {
-    let refused = |status: StatusCode| match status {
-        StatusCode::PAYLOAD_TOO_LARGE => Refusal::too_large(),
-        status => Refusal::new(status, "the form cannot be read", "send it again"),
-    };
-    if !request
-        .headers()
-        .get(CONTENT_TYPE)
-        .is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"))
-    {
-        let Form(Pasted { log }) = Form::from_request(request, &())
-            .await
-            .map_err(|why| refused(why.status()))?;
-        return Ok(log.into());
-    }
-    let (mut form, mut log) = (
-        Multipart::from_request(request, &())
-            .await
-            .map_err(|why| refused(why.status()))?,
-        Bytes::new(),
-    );
-    while let Some(field) = form
-        .next_field()
-        .await
-        .map_err(|why| refused(why.status()))?
-    {
-        log = Some(field.bytes().await.map_err(|why| refused(why.status()))?)
-            .filter(|bytes| !bytes.is_empty())
-            .unwrap_or(log);
-    }
-    Ok(log)
 }

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use buildmend_model::transcript::round_heading;
 use serde::Serialize;
 
-use crate::log::{Lines, Text};
+use crate::log::{Lines, Text, without_half_a_secret};
 
 /// Of more than this at once, only the end is sent.
 const MOST_BYTES: u64 = 256 << 10;
@@ -29,13 +29,13 @@ pub(super) struct NewLines {
     /// The number of the first. It is 1 again when a round starts.
     first: u64,
     lines: Vec<Text>,
-    /// The line after them, which has not ended and is being redrawn, as a progress bar is.
+    /// The line after them, which has not ended yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     drawing: Option<Text>,
 }
 
 impl Tail {
-    /// The whole lines that were added since the last call.
+    /// What was added since the last call.
     pub(super) fn read(&mut self, log: &File, round: usize) -> io::Result<Option<NewLines>> {
         let length = log.metadata()?.len();
         let mut log = BufReader::with_capacity(1 << 16, log);
@@ -58,10 +58,8 @@ impl Tail {
             start += skipped;
             // A line that has no end yet is read again next time.
             if skipped == 0 || !ends_a_line(&mut log)? {
-                log.seek(SeekFrom::Start(length - LONGEST_DRAWING))?;
-                let mut end = Vec::new();
-                log.take(LONGEST_DRAWING).read_to_end(&mut end)?;
-                return self.news(round, &[], &end);
+                let part = self.part_of_a_long_line(&mut log, length)?;
+                return self.news(round, &[], &part);
             }
             (self.offset, self.lines_before) = (start, self.lines_before + 1);
         }
@@ -71,13 +69,23 @@ impl Tail {
         self.news(round, whole, rest)
     }
 
+    /// Its last drawing if it is being redrawn, as a progress bar is, and else its start.
+    fn part_of_a_long_line(&self, log: &mut BufReader<&File>, length: u64) -> io::Result<Vec<u8>> {
+        let mut part = Vec::new();
+        log.seek(SeekFrom::Start(length - LONGEST_DRAWING))?;
+        log.take(LONGEST_DRAWING).read_to_end(&mut part)?;
+        if !part.contains(&b'\r') {
+            part.clear();
+            log.seek(SeekFrom::Start(self.offset))?;
+            log.take(LONGEST_DRAWING).read_to_end(&mut part)?;
+        }
+        Ok(part)
+    }
+
     fn news(&mut self, round: usize, whole: &[u8], rest: &[u8]) -> io::Result<Option<NewLines>> {
-        let lines = Lines::new(whole).collect::<io::Result<Vec<_>>>()?;
-        // Half of any other line could be half of a secret, which nothing would know.
-        let drawing = Lines::new(rest)
-            .next()
-            .filter(|_| rest.contains(&b'\r'))
-            .transpose()?;
+        let lines = Lines::uncut(whole).collect::<io::Result<Vec<_>>>()?;
+        let drawing = Lines::uncut(rest).next().transpose()?;
+        let drawing = drawing.map(without_half_a_secret);
         let (first, is_new) = (
             self.lines_before + 1,
             !lines.is_empty() || drawing != self.drawing,
@@ -127,7 +135,7 @@ mod tests {
         assert_eq!(after("round 1\nhal"), Some((1, 1, "round 1".into())));
         assert_eq!(after(""), None);
         assert_eq!(after("f\n"), Some((2, 1, "half".into())));
-        assert_eq!(after(&"x".repeat(300_000)), None);
+        assert_eq!(after(&"x".repeat(300_000)), Some((3, 0, ().into())));
         assert_eq!(
             after(&"\n123".repeat(100_000)),
             Some((34_468, 65_535, "123".into()))

@@ -54,9 +54,9 @@ impl Token {
                 .filter_map(|value| value.to_str().ok())
         };
         let bearers =
-            values(header::AUTHORIZATION).filter_map(|value| value.strip_prefix("Bearer "));
+            || values(header::AUTHORIZATION).filter_map(|value| value.strip_prefix("Bearer "));
         let cookies = values(header::COOKIE).flat_map(|value| value.split(';'));
-        if bearers
+        if bearers()
             .chain(cookies.filter_map(|pair| pair.trim().strip_prefix(COOKIE)))
             .any(|offered| self.is(offered))
         {
@@ -64,11 +64,13 @@ impl Token {
         }
         let hint =
             "enter it, add ?token=TOKEN to the address, or send `Authorization: Bearer TOKEN`";
-        Err(Refusal::new(
-            StatusCode::UNAUTHORIZED,
-            "this server needs its token",
-            hint,
-        ))
+        let query = request.uri().query().unwrap_or_default();
+        let message = if query.starts_with("token=") || bearers().next().is_some() {
+            "that is not this server's token"
+        } else {
+            "this server needs its token"
+        };
+        Err(Refusal::new(StatusCode::UNAUTHORIZED, message, hint))
     }
 
     fn is(&self, offered: &str) -> bool {

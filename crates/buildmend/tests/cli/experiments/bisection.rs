@@ -1,5 +1,8 @@
 //! `bisect`, over a library's commits and a compiler's releases.
 
+use crate::browser::Browser;
+use crate::pages::{fits_a_phone, in_folder, run_offered};
+use crate::serving::Server;
 use crate::support::{Place, each};
 
 #[test]
@@ -16,6 +19,10 @@ fn a_commit_is_found_around_those_that_fail_otherwise_and_a_second_run_builds_on
     let mut commits = Vec::new();
     for function in steps {
         place.c_library("library", function).commit("library");
+        let author = "-c user.name=Test -c user.email=test@example.com";
+        let reword =
+            format!("git -C library {author} commit -q --amend -m 'Declare <b>{function}'");
+        place.shell(&reword).exits(0);
         commits.push(
             place
                 .shell("git -C library rev-parse HEAD")
@@ -54,6 +61,7 @@ fn a_commit_is_found_around_those_that_fail_otherwise_and_a_second_run_builds_on
         .run(&["--json", "show", found["cause"]["build"].as_str().unwrap()])
         .json();
     assert_eq!(shown["bisection"]["first_bad"], found["first_bad"]);
+    its_page_names_each_commit_and_leads_to_its_log(&place, shown["id"].as_str().unwrap());
 
     let again = bisect(0, 5).passed();
     let is_reused = |at: usize| again["steps"][at]["build"] == found["steps"][at]["build"];
@@ -64,6 +72,33 @@ fn a_commit_is_found_around_those_that_fail_otherwise_and_a_second_run_builds_on
     place
         .run(&["--json", "bisect", "user", "--from=gcc=12", "--to=clang=20"])
         .refused(2, "must differ in one version");
+}
+
+fn its_page_names_each_commit_and_leads_to_its_log(place: &Place, first_bad: &str) {
+    let server = Server::start(place, None);
+    let browser = Browser::at(&server.url);
+    browser.sees(".list", "first bad with tally ");
+    for address in [
+        format!("{}builds/{first_bad}/", server.url),
+        in_folder(place, first_bad),
+    ] {
+        browser.go(&address);
+        browser.sees("#bisection h2", "Bisection of tally");
+        browser.sees("#bisection [aria-current]", "Declare <b>tally(int start)");
+        fits_a_phone(&browser);
+        browser.click("#bisection li:first-child a");
+        browser.sees(".lead .badge", "passed");
+        browser.sees("#log", "round 1, build");
+        browser.go(&address);
+    }
+    // Without the library it would fail too, but for want of the header.
+    let replayed = run_offered(place, &browser, "replay").exits(1);
+    assert!(
+        replayed.stdout.contains("too few arguments"),
+        "{}",
+        replayed.stdout
+    );
+    browser.sees(".lead", "--as lock");
 }
 
 #[test]

@@ -14,12 +14,12 @@ use serde_json::Value;
 
 use crate::support::{Place, Ran, run};
 
-const C_SIDES: [&str; 2] = ["--from=host+cflags=-DOLD", "--to=host+cflags=-DNEW"];
+pub(crate) const C_SIDES: [&str; 2] = ["--from=host+cflags=-DOLD", "--to=host+cflags=-DNEW"];
 const RUST_SIDES: [&str; 2] = ["--from=host", "--to=host+rustflags=--cfg=new"];
 
 impl Place {
     /// A project with shell scripts for its build and its tests. In them, `old` and `new` say which side it is.
-    fn sided_project(&self, name: &str, build: &str, test: &str) -> &Self {
+    pub(crate) fn sided_project(&self, name: &str, build: &str, test: &str) -> &Self {
         let script =
             |body: &str| format!("old() {{ [ $CFLAGS = -DOLD ]; }}; new() {{ ! old; }}\n{body}\n");
         self.write(&[
@@ -65,7 +65,7 @@ impl Place {
     }
 }
 
-fn trial_of<'v>(experiment: &'v Value, source: &str) -> &'v Value {
+pub(crate) fn trial_of<'v>(experiment: &'v Value, source: &str) -> &'v Value {
     experiment["trials"]
         .as_array()
         .unwrap()
