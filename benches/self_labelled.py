@@ -3,8 +3,8 @@
 
 usage: self_labelled.py BINARY OUT [PROJECT...]
 
-From the builds in BUILDMEND_HOME, it takes each round that repair then mended: its failure is the fault that the next
-round no longer had. Each PROJECT is a folder of C or C++ that builds; it is broken in several ways, and the failure is
+From crates/repair/corpus, it takes each round that repair then mended: its failure is the fault that the next round
+no longer had. Each PROJECT is a folder of C or C++ that builds; it is broken in several ways, and the failure is
 where the compiler or the linker names that break. Every log is wrapped as a job of GitHub Actions.
 OUT gets a folder for each project, and cases.jsonl.
 """
@@ -15,12 +15,12 @@ import json
 import random
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+
+from mended import ask, in_the_corpus, lines_of
 
 MARK = "broken_here"
 BREAKS = (
@@ -45,30 +45,17 @@ AFTER = ["##[error]Process completed with exit code 1.", "Post job cleanup.", "C
 Case = tuple[str, list[str], list[int]]
 
 
-def ask(binary: str, *arguments: str) -> dict[str, Any]:
-    said = subprocess.run([binary, "--json", *arguments], capture_output=True, check=False).stdout
-    return dict(json.loads(said.splitlines()[-1]))
-
-
-def lines_of(binary: str, build: str, number: int) -> list[str]:
-    text: str = ask(binary, "log", build, f"--round={number}")["text"]
-    return ["" if line.startswith("[buildmend] ") else line for line in text.rstrip("\n").split("\n")]
-
-
 def naming(lines: list[str], name: str) -> list[int]:
     return [number for number, line in enumerate(lines, 1) if name in line and FAILING.search(line)]
 
 
-def mended(binary: str) -> Iterator[Case]:
-    for row in ask(binary, "list", "--limit=100000")["builds"]:
-        rounds = ask(binary, "show", row["id"])["rounds"] if row["outcome"] == "passed" else []
-        for number, (failed, following) in enumerate(zip(rounds, rounds[1:]), 1):
-            left = {cause["signature"] for cause in following["causes"]}
-            gone = [cause for cause in failed["causes"] if cause["signature"] not in left and cause["subject"]]
-            if gone and any(fix["verified"] for fix in failed["fixes"]):
-                lines = lines_of(binary, row["id"], number)
-                labels = {line for cause in gone for line in [cause["line"], *naming(lines, cause["subject"])]}
-                yield Path(row["source"]).name, lines, sorted(labels)
+def mended() -> Iterator[Case]:
+    for each in in_the_corpus():
+        labels = {each.gone[0]["line"]}
+        for cause in each.gone:
+            if cause["subject"]:
+                labels.update([cause["line"], *naming(each.failed.lines, cause["subject"])])
+        yield each.failed.project, each.failed.lines, sorted(labels)
 
 
 def broken(binary: str, project: Path) -> Iterator[Case]:
@@ -89,7 +76,7 @@ def main() -> None:
     if len(sys.argv) < 3:
         sys.exit(__doc__)
     binary, out = sys.argv[1], Path(sys.argv[2])
-    cases = [*mended(binary), *(case for project in sys.argv[3:] for case in broken(binary, Path(project)))]
+    cases = [*mended(), *(case for project in sys.argv[3:] for case in broken(binary, Path(project)))]
     rows = []
     for place, (project, lines, labels) in enumerate(case for case in cases if case[2]):
         log = Path(re.sub(r"\W", "-", project), f"{place}.log")

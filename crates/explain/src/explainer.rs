@@ -94,7 +94,7 @@ impl Explainer {
         let log = Log::new(&lines, self.rules().mark(&lines));
         let mut explanation = judge::judge(&log, known, Weights::shipped(), &self.baseline);
         self.baseline.compare(&mut explanation.causes);
-        self.adviser.advise(&mut explanation.causes, &lines);
+        explanation.fault = self.adviser.advise(&mut explanation.causes, &lines);
         let step = explanation.step.as_deref();
         explanation.verify = explanation
             .causes

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Cause;
+use crate::{Attribution, Cause};
 
 /// What a log says, as a whole.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,9 @@ pub struct Explanation {
     pub step: Option<String>,
     /// Best first; empty where nothing failed.
     pub causes: Vec<Cause>,
+    /// Whose fault the first cause is, where the log shows that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Attribution>,
     /// Lines that look like failures and are not, in the log's order.
     pub dismissed: Vec<Dismissed>,
     /// The `buildmend` command that would try the first cause's advice, where the log shows what was being built.

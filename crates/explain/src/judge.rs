@@ -36,6 +36,7 @@ pub(crate) fn judge(
         .first()
         .and_then(|(index, _)| log.steps.failed_at(*index));
     Explanation {
+        fault: None,
         verify: None,
         outcome,
         lines: log
@@ -158,10 +159,7 @@ fn fold_into(same: &mut Cause, repeat: Cause) {
 fn shortlist<'a>(log: &Log, ranked: &'a [Ranked]) -> Vec<&'a Ranked> {
     let rule = |candidate: &Ranked| log.cause(candidate.index).map(|hit| &hit.rule.spec.id);
     let mut list: Vec<&Ranked> = ranked.first().into_iter().collect();
-    if ranked
-        .first()
-        .is_some_and(|best| best.confidence < Confidence::High)
-    {
+    if ranked.first().is_some_and(|best| !best.is_unrivalled) {
         for rival in ranked
             .iter()
             .take_while(|rival| rival.share >= RIVAL_SHARE)

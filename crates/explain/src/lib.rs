@@ -10,12 +10,13 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 //!
-//! A log of any size is read once, in bounded memory; one of more than 4 MiB takes a second thread.
+//! A log of any size is read once, in bounded memory; a long one takes a second thread.
 //! Nothing here starts a process or touches the network.
 
 #![warn(missing_docs)]
 
 mod advice;
+mod attribution;
 mod baseline;
 mod category;
 mod cause;
@@ -25,12 +26,15 @@ mod describe;
 mod dismiss;
 mod explainer;
 mod explanation;
+mod halves;
 mod judge;
 mod line;
 mod log;
 mod outcome;
 mod owners;
 mod passage;
+#[doc(hidden)]
+pub mod prose;
 mod quotations;
 mod rank;
 mod read;
@@ -46,6 +50,7 @@ mod wording;
 #[doc(hidden)]
 pub use advice::DIALECTS;
 pub use advice::{FileIndex, Fix, PackageManager, Provided};
+pub use attribution::{Attribution, Whose};
 pub use category::Category;
 pub use cause::{Cause, Confidence, ContextLine, Ecosystem, Novelty, Origin};
 pub use explainer::Explainer;

@@ -249,3 +249,32 @@ fn a_message_that_ends_in_a_colon_takes_the_line_under_it_masked() {
         "error: bad signer: ***"
     );
 }
+
+#[test]
+fn a_program_that_dies_is_not_blamed_on_its_last_words_unless_they_say_why() {
+    let first = |output: String| {
+        let explanation = Explainer::new().explain_failure(output.as_bytes());
+        explanation.unwrap().causes.remove(0).text
+    };
+    let gave_up = "make: *** [Makefile:3: check] Error 134";
+    for (death, after) in [
+        ("make: *** [Makefile:3: check] Aborted", ""),
+        ("make[1]: *** [Makefile:3: check] Illegal instruction", ""),
+        ("Aborted", gave_up),
+        ("Aborted", ""),
+        ("Aborted (core dumped)", gave_up),
+        ("Floating point exception", gave_up),
+        ("run.sh: line 2:    41 Aborted                 ./t", gave_up),
+    ] {
+        let output = format!("./t\ntesting the error path\n{death}\n{after}\n");
+        assert_eq!(first(output), death);
+    }
+    for reason in [
+        "t: t.c:3: main: Assertion `sum == 2' failed.",
+        "terminate called after throwing an instance of 'Flat'\n  what():  flat string",
+    ] {
+        for death in [&format!("Aborted\n{gave_up}"), "make: *** [check] Aborted"] {
+            assert!(reason.ends_with(&first(format!("{reason}\n{death}\n"))));
+        }
+    }
+}

@@ -1,7 +1,6 @@
 //! Requests, records, fixes and events, as plain types with no I/O. Internal to buildmend.
 
 pub mod amounts;
-mod attribution;
 mod bisection;
 mod build_lock;
 mod build_options;
@@ -33,12 +32,13 @@ mod trial;
 mod warnings;
 mod work;
 
-pub use attribution::{Attribution, Whose};
 pub use bisection::{Bisection, BisectionStep, Range, StepResult, Varying};
 pub use build_lock::BuildLock;
 pub use build_options::{BuildOptions, Repair};
 pub use build_store::BuildStore;
-pub use buildmend_explain::{Category, Cause, Confidence, Ecosystem, mask_secrets};
+pub use buildmend_explain::{
+    Attribution, Category, Cause, Confidence, Ecosystem, Whose, mask_secrets,
+};
 pub use download::{AllowedHost, Download};
 pub use error::{Condition, Error, Problem, Result};
 pub use event::{Event, Reporter};

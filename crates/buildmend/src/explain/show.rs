@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use buildmend_explain::{Cause, Confidence, Novelty, Origin, Outcome};
+use buildmend_explain::{Attribution, Cause, Confidence, Novelty, Origin, Outcome};
 use buildmend_model::text::one_line;
 
 use super::{Explained, Summary};
@@ -41,7 +41,8 @@ pub(super) fn explanation(explained: &Explained, follows_another: bool) -> io::R
             writeln!(out)?;
         }
         if place < CAUSES_IN_FULL {
-            in_full(out, cause)?;
+            let fault = explanation.fault.as_ref().filter(|_| place == 0);
+            in_full(out, cause, fault)?;
         } else {
             writeln!(
                 out,
@@ -106,7 +107,7 @@ pub(super) fn summary(summary: &Summary) -> io::Result<()> {
     Ok(())
 }
 
-fn in_full(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
+fn in_full(out: &mut impl Write, cause: &Cause, fault: Option<&Attribution>) -> io::Result<()> {
     let mut notes = vec![format!("{} confidence", cause.confidence)];
     notes.extend((cause.repeats > 0).then(|| format!("stated {} times", cause.repeats + 1)));
     notes.extend(cause.novelty.map(|novelty| {
@@ -154,6 +155,9 @@ fn in_full(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
             _ => "the system's code",
         };
         note("in", &format!("{file} ({whose})"))?;
+    }
+    if let Some(fault) = fault {
+        note("fault", &fault.to_string())?;
     }
     for fix in &cause.fixes {
         note(

@@ -11,7 +11,7 @@ const PROJECTS_FOR_A_WORD: usize = 4;
 const ROUNDS: usize = 80;
 const STEP: f32 = 0.3;
 /// How hard a weight is pulled back to its prior.
-const PULL: f32 = 10.0;
+const PULL: f32 = 20.0;
 /// A word has no prior that is worth holding to.
 const PULL_ON_A_WORD: f32 = 3.0;
 

@@ -41,7 +41,8 @@ impl PackageManager {
 
     /// The package that the built-in table names for what `cause` misses, or several with spaces between.
     pub fn package_for(self, cause: &Cause) -> Option<&'static str> {
-        table::package_for(cause, self)
+        let (kind, name) = table::thing_of(cause)?;
+        self.package_providing(kind, name)
     }
 
     /// The same for a thing that is known by its kind and its name.

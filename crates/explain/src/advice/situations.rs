@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use crate::line::Line;
-use crate::{Category, Cause, regexes};
+use crate::{Attribution, Category, Cause, regexes};
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Table {
     situation: Vec<Situation>,
@@ -22,6 +22,7 @@ pub(super) struct Situation {
     context: Option<String>,
     log: Vec<String>,
     pub(super) advice: String,
+    pub(super) fault: Option<Attribution>,
     pub(super) apt: Option<String>,
     pub(super) keeps_package: bool,
     pub(super) is_sure: bool,
@@ -30,7 +31,7 @@ pub(super) struct Situation {
 }
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    toml::from_str(include_str!("../../data/situations.toml")).unwrap_or_default()
+    toml::from_str(include_str!("../../data/situations.toml")).expect("the tests read the table")
 });
 
 /// Only so many lines at each end of a log, and before the cause, are searched.

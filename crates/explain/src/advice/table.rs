@@ -48,9 +48,10 @@ pub enum Provided {
     PythonModule,
 }
 
-pub(super) fn package_for(cause: &Cause, manager: PackageManager) -> Option<&'static str> {
+/// What `cause` says is missing.
+pub(super) fn thing_of(cause: &Cause) -> Option<(Provided, &str)> {
     let subject = cause.subject.as_deref()?;
-    let (kind, name) = match (cause.category, cause.ecosystem) {
+    let thing = match (cause.category, cause.ecosystem) {
         (Category::MissingTool, _) => (Provided::Tool, subject),
         (Category::MissingHeader, _) => {
             (Provided::Header, cause.path.as_deref().unwrap_or(subject))
@@ -62,7 +63,7 @@ pub(super) fn package_for(cause: &Cause, manager: PackageManager) -> Option<&'st
         }
         _ => return None,
     };
-    package_providing(kind, name, manager)
+    Some(thing)
 }
 
 pub(super) fn package_providing(
@@ -115,7 +116,7 @@ impl Package {
 }
 
 /// `libfoo.so.1` and `libfoo` are both `foo`.
-fn library_stem(name: &str) -> &str {
+pub(super) fn library_stem(name: &str) -> &str {
     let name = [".so", ".dylib", ".a", ".lib"]
         .iter()
         .find_map(|end| name.split_once(end))

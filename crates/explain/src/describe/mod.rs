@@ -66,7 +66,7 @@ pub(crate) fn cause(log: &Log, index: usize, confidence: Confidence) -> Cause {
         .test_message(index)
         .filter(|&at| at != index && cause.subject.is_some())
     {
-        (cause.line, cause.text) = (log.lines[at].number, excerpt(&log.lines[at].text, 0));
+        (cause.line, cause.text) = (log.lines[at].number, excerpt(&whole_message(log, at), 0));
         cause.context = context(log.lines, at);
     }
     cause

@@ -10,15 +10,19 @@ use std::sync::LazyLock;
 pub(crate) use self::scene::Scene;
 use crate::baseline::Baseline;
 use crate::log::Log;
-use crate::rules::{Hit, Spec};
+use crate::rules::Hit;
 use crate::{Category, Confidence, signature};
 
 /// What a line loses if a good run printed it too.
 const BASELINE_PENALTY: f32 = 14.0;
 /// Lines this near each other tell of one fault.
 const PASSAGE: usize = 6;
-const HIGH_SHARE: f32 = 0.8;
-const HIGH_SHARE_IN_A_LAX_STEP: f32 = 0.96;
+/// Chosen on projects that no rule or weight had seen. At 0.96, one `high` in six was wrong there.
+const HIGH_SHARE: f32 = 0.98;
+/// Of that, so much must be in the line's own passage. Among many faults of a kind, the first is often not the one.
+const HIGH_SHARE_OF_A_PASSAGE: f32 = 0.5;
+/// With this much, no other line is worth showing as a rival.
+const UNRIVALLED_SHARE: f32 = 0.96;
 const MEDIUM_SHARE: f32 = 0.5;
 
 pub(crate) struct Weights(HashMap<u64, f32>);
@@ -58,6 +62,8 @@ pub(crate) struct Ranked {
     /// The model's belief that this line, and no other, is the one.
     pub(crate) share: f32,
     pub(crate) confidence: Confidence,
+    /// Whether it is the best, and only lines that agree with it come near.
+    pub(crate) is_unrivalled: bool,
     pub(crate) in_baseline: bool,
 }
 
@@ -79,11 +85,17 @@ pub(crate) fn rank(log: &Log, weights: &Weights, baseline: &Baseline) -> Vec<Ran
         index,
         share: (score - best).exp() / total,
         confidence: Confidence::Low,
+        is_unrivalled: false,
         in_baseline,
     };
     let mut ranked: Vec<Ranked> = scored.into_iter().map(with_share).collect();
-    for place in 0..ranked.len() {
-        ranked[place].confidence = confidence(log, &ranked, place);
+    for candidate in &mut ranked {
+        if !candidate.in_baseline && log.sure_fault(candidate.index).is_some() {
+            candidate.confidence = Confidence::Medium;
+        }
+    }
+    if let Some(best) = with_its_confidence(log, &ranked) {
+        ranked[0] = best;
     }
     ranked
 }
@@ -108,60 +120,54 @@ fn put_messages_before_headings(log: &Log, scored: &mut [(f32, usize, bool)]) {
     }
 }
 
-fn confidence(log: &Log, ranked: &[Ranked], place: usize) -> Confidence {
-    let candidate = ranked[place];
-    let vouched = |index: usize| log.sure_fault(index).map(|hit| &hit.rule.spec);
-    let spec = vouched(candidate.index).filter(|_| !candidate.in_baseline);
-    if place > 0 {
-        return if spec.is_some() {
-            Confidence::Medium
-        } else {
-            Confidence::Low
-        };
+/// The best line, with how far it can be trusted.
+fn with_its_confidence(log: &Log, ranked: &[Ranked]) -> Option<Ranked> {
+    let mut best = *ranked.first()?;
+    if best.in_baseline || log.cause(best.index).is_none() {
+        return Some(best);
     }
-    // A test's bare name shows that it failed, but its report, which says why, may be elsewhere.
-    let is_bare_name = |index: usize| {
-        log.cause(index).is_some_and(Hit::is_failed_test) && log.test_message(index).is_none()
-    };
-    // Its own passage, and more faults of its kind, are no rivals to it.
-    let agrees = |other: &&Ranked| {
-        let is_like = || {
-            let is_test = |spec: &Spec| spec.category == Some(Category::TestFailure);
-            let is_other_report =
-                |a: &Spec, b: &Spec| is_test(a) && a.id != b.id && !is_bare_name(other.index);
-            spec.zip(vouched(other.index))
-                .is_some_and(|(a, b)| a.category == b.category && !is_other_report(a, b))
-        };
-        let is_independent = || {
-            log.owners
-                .script_at(other.index)
-                .is_some_and(|script| !script.lines.contains(&candidate.index))
-        };
-        other.index.abs_diff(candidate.index) <= PASSAGE || is_like() || is_independent()
-    };
-    let share: f32 = ranked.iter().filter(agrees).map(|other| other.share).sum();
-    // A step of Travis's kind goes on after a failure, so a fault in it is more often beside the point.
-    let is_lax = log
-        .steps
-        .failed_at(candidate.index)
-        .is_some_and(|(_, step)| !step.is_strict);
-    let high_share = if is_lax {
-        HIGH_SHARE_IN_A_LAX_STEP
-    } else {
-        HIGH_SHARE
-    };
-    let is_one_of_several = log.steps.failed.len() > 1;
-    match spec {
-        Some(_) if share >= high_share && !is_bare_name(candidate.index) && !is_one_of_several => {
-            Confidence::High
+    let (mut of_its_passage, mut agreeing) = (0.0, 0.0);
+    for other in ranked {
+        if other.index.abs_diff(best.index) <= PASSAGE {
+            of_its_passage += other.share;
+            agreeing += other.share;
+        } else if is_no_rival(log, other.index, best.index) {
+            agreeing += other.share;
         }
-        Some(_) => Confidence::Medium,
-        None if share >= MEDIUM_SHARE
-            && log.cause(candidate.index).is_some()
-            && !candidate.in_baseline =>
-        {
-            Confidence::Medium
-        }
-        None => Confidence::Low,
     }
+    if log.sure_fault(best.index).is_none() {
+        if agreeing >= MEDIUM_SHARE {
+            best.confidence = Confidence::Medium;
+        }
+        return Some(best);
+    }
+    if is_a_bare_name(log, best.index) || log.steps.failed.len() > 1 {
+        return Some(best);
+    }
+    best.is_unrivalled = agreeing >= UNRIVALLED_SHARE;
+    if agreeing >= HIGH_SHARE && of_its_passage >= HIGH_SHARE_OF_A_PASSAGE {
+        best.confidence = Confidence::High;
+    }
+    Some(best)
+}
+
+/// Whether `other` is one more fault of the same kind as `best`, or one of another build script.
+fn is_no_rival(log: &Log, other: usize, best: usize) -> bool {
+    let script = log.owners.script_at(other);
+    if script.is_some_and(|script| !script.lines.contains(&best)) {
+        return true;
+    }
+    let spec = |index: usize| log.sure_fault(index).map(|hit| &hit.rule.spec);
+    let (Some(own), Some(others)) = (spec(best), spec(other)) else {
+        return false;
+    };
+    let is_another_report = own.category == Some(Category::TestFailure)
+        && own.id != others.id
+        && !is_a_bare_name(log, other);
+    own.category == others.category && !is_another_report
+}
+
+/// A test's bare name shows that it failed, but its report, which says why, may be elsewhere.
+fn is_a_bare_name(log: &Log, index: usize) -> bool {
+    log.cause(index).is_some_and(Hit::is_failed_test) && log.test_message(index).is_none()
 }

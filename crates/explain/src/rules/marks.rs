@@ -1,13 +1,16 @@
 //! Finds the rule that wins on each line.
 
 use std::collections::btree_map::{BTreeMap, Entry};
+use std::ops::Range;
 
 use super::literals::shortest;
 use super::{Hit, RuleSet};
+use crate::halves;
 use crate::line::{Line, Tag};
 
-/// After so many matches, a pattern is tried only on as many lines at the end. This bounds memory.
+/// After so many matches in a half of the log, a pattern is tried only on as many lines at the end. This bounds memory.
 const MOST_HITS: usize = 2000;
+const LINES_FOR_A_THREAD: usize = 4000;
 
 /// The winning rules of a log's lines, in the order of the lines.
 #[derive(Debug)]
@@ -44,12 +47,34 @@ impl<'r> Winners<'r> {
 impl RuleSet {
     pub(crate) fn mark(&self, lines: &[Line]) -> Marks<'_> {
         let (mut findings, mut boundaries) = (Winners::default(), Winners::default());
-        let (mut keys, mut hit_counts) = (Vec::new(), vec![0; self.triggers.len()]);
-        for (index, line) in lines
-            .iter()
-            .enumerate()
-            .filter(|(_, line)| !line.text.is_empty() && line.tag != Tag::Echoed)
-        {
+        let hits = halves::of(0..lines.len(), LINES_FOR_A_THREAD, |indexes| {
+            self.hits(lines, indexes)
+        });
+        for (index, hit) in hits {
+            if !hit.rule.may_follow(findings.above(index)) {
+                continue;
+            }
+            if hit.role().is_boundary() {
+                boundaries.offer(hit);
+            } else {
+                findings.offer(hit);
+            }
+        }
+        Marks {
+            findings: findings.0.into_values().collect(),
+            boundaries: boundaries.0.into_values().collect(),
+        }
+    }
+
+    /// Each with the index of the line that its pattern matched, which may not be the line that it reports.
+    fn hits(&self, lines: &[Line], indexes: Range<usize>) -> Vec<(usize, Hit<'_>)> {
+        let (mut hits, mut keys) = (Vec::new(), Vec::new());
+        let mut hit_counts = vec![0; self.triggers.len()];
+        for index in indexes {
+            let line = &lines[index];
+            if line.text.is_empty() || line.tag == Tag::Echoed {
+                continue;
+            }
             keys.clear();
             self.prefilter
                 .scan(line.text.as_bytes(), |key, _| keys.push(key));
@@ -57,23 +82,13 @@ impl RuleSet {
             keys.dedup();
             for &key in keys.iter().chain(&self.unfiltered) {
                 let is_spent = hit_counts[key] >= MOST_HITS && index + MOST_HITS < lines.len();
-                if !is_spent
-                    && let Some(hit) = self.hit(key, lines, index)
-                    && hit.rule.may_follow(findings.above(index))
-                {
+                if !is_spent && let Some(hit) = self.hit(key, lines, index) {
                     hit_counts[key] += 1;
-                    if hit.role().is_boundary() {
-                        boundaries.offer(hit)
-                    } else {
-                        findings.offer(hit)
-                    }
+                    hits.push((index, hit));
                 }
             }
         }
-        Marks {
-            findings: findings.0.into_values().collect(),
-            boundaries: boundaries.0.into_values().collect(),
-        }
+        hits
     }
 
     fn hit(&self, key: usize, lines: &[Line], index: usize) -> Option<Hit<'_>> {

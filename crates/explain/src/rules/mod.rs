@@ -17,7 +17,7 @@ use self::literals::{AnyOf, Needs, shortest, start_bit};
 pub(crate) use self::marks::Marks;
 use self::prefilter::Prefilter;
 use self::spec::RuleFile;
-pub(crate) use self::spec::{Role, Spec, Strength};
+pub(crate) use self::spec::{Role, Strength};
 
 /// A rule as the build script left it.
 struct BuiltIn {

@@ -73,6 +73,8 @@ struct Entry {
     /// Where in the literal the gram starts.
     offset: usize,
     literal: usize,
+    /// The literal's first gram. Many literals share a stock phrase, and this tells most apart without reading them.
+    opening: u64,
     /// The entry that was first in this chain before.
     next: u32,
 }
@@ -120,7 +122,7 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
                 continue;
             };
             let (gram, hash) = Self::fold(bytes);
-            self.bits[hash / 64] |= 1 << (hash % 64);
+            self.bits[hash / 64] |= 1 << (hash % 64) | 1 << Self::second_bit(gram);
             let next = std::mem::replace(
                 &mut self.chains[hash >> (HASH_BITS - CHAIN_BITS)],
                 self.entries.len() as u32,
@@ -129,6 +131,7 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
                 gram,
                 offset,
                 literal: self.literals.len(),
+                opening: Self::gram_at(literal, 0).unwrap_or_default(),
                 next,
             });
         }
@@ -136,24 +139,31 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
     }
 
     fn scan(&self, text: &[u8], found: &mut impl FnMut(usize, usize)) {
-        // Testing a batch of positions without a branch is what makes this fast.
-        const BATCH: usize = 16;
+        // Each stage writes every position and counts only those that pass, so that it has no branch to mispredict.
+        const BATCH: usize = 64;
         let mut at = 0;
+        let mut passed = [0_u8; BATCH];
         while let Some(batch) = text.get(at..at + (BATCH - 1) * STRIDE + GRAM) {
-            let mut set = (0..BATCH).rev().fold(0, |set, step| {
-                set * 2 + self.is_set(&batch[step * STRIDE..])
-            });
-            while set != 0 {
-                self.compare(text, at + set.trailing_zeros() as usize * STRIDE, found);
-                set &= set - 1;
+            let mut count = 0;
+            for step in 0..BATCH {
+                passed[count % BATCH] = step as u8;
+                count += self.is_set(&batch[step * STRIDE..]) as usize;
+            }
+            let mut kept = 0;
+            for place in 0..count {
+                let step = passed[place % BATCH];
+                passed[kept % BATCH] = step;
+                kept += self.is_second_set(&batch[usize::from(step) * STRIDE..]) as usize;
+            }
+            for &step in &passed[..kept] {
+                self.compare(text, at + usize::from(step) * STRIDE, found);
             }
             at += BATCH * STRIDE;
         }
-        for at in (at..text.len())
-            .step_by(STRIDE)
-            .filter(|&at| self.is_set(&text[at..]) == 1)
-        {
-            self.compare(text, at, found);
+        for at in (at..text.len()).step_by(STRIDE) {
+            if self.is_set(&text[at..]) == 1 && self.is_second_set(&text[at..]) == 1 {
+                self.compare(text, at, found);
+            }
         }
     }
 
@@ -165,6 +175,22 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
         })
     }
 
+    /// As `is_set`, by another bit of the same word. Few grams pass both by chance.
+    fn is_second_set(&self, bytes: &[u8]) -> u64 {
+        bytes.first_chunk().map_or(0, |bytes| {
+            let (gram, hash) = Self::fold(bytes);
+            (self.bits[hash / 64] >> Self::second_bit(gram)) & 1
+        })
+    }
+
+    fn second_bit(gram: u64) -> u64 {
+        gram.wrapping_mul(0xC2B2_AE3D_27D4_EB4F) >> 58
+    }
+
+    fn gram_at(text: &[u8], at: usize) -> Option<u64> {
+        Some(Self::fold(text.get(at..)?.first_chunk()?).0)
+    }
+
     fn compare(&self, text: &[u8], at: usize, found: &mut impl FnMut(usize, usize)) {
         let Some((gram, hash)) = text[at..].first_chunk().map(Self::fold) else {
             return;
@@ -172,8 +198,9 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
         let mut next = self.chains[hash >> (HASH_BITS - CHAIN_BITS)];
         while let Some(entry) = self.entries.get(next as usize) {
             if entry.gram == gram
-                && let (literal, keys) = &self.literals[entry.literal]
                 && let Some(start) = at.checked_sub(entry.offset)
+                && Self::gram_at(text, start) == Some(entry.opening)
+                && let (literal, keys) = &self.literals[entry.literal]
                 && let Some(there) = text.get(start..start + literal.len())
                 && there
                     .iter()
@@ -222,7 +249,7 @@ mod tests {
         for length in Prefilter::MIN_LITERAL..=whole.len() {
             let mut prefilter = Prefilter::new();
             prefilter.add(&whole.as_bytes()[..length], 7);
-            for (before, after) in (0..140).flat_map(|before| [(before, 0), (before, 70)]) {
+            for (before, after) in (0..530).flat_map(|before| [(before, 0), (before, 270)]) {
                 let text = format!(
                     "{}{}{}",
                     "x".repeat(before),

@@ -1,12 +1,11 @@
 //! What a build may be missing when it fails in words of its own.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
+use buildmend_explain::prose::{may_be_a_name, not_found, speaks_of_a_need};
 use buildmend_facts::{checks, declared, install_lists, well_known};
 use buildmend_model::{Category, Shortfall, names};
 use buildmend_provision::SystemFile;
-use regex::Regex;
 
 use crate::context::Context;
 use crate::need::{Evidence, Need, Thing};
@@ -14,23 +13,6 @@ use crate::variables;
 
 const MOST_GUESSES: usize = 3;
 const MOST_LAST_LINES: usize = 6;
-
-/// Ways to say that something was looked for in vain. The group is its name.
-const NOT_FOUND: [&str; 4] = [
-    r#"(?i)(?:not|n't|unable to|failed to|cannot) (?:find|locate|detect|invoke|run|execute) (?:(?:the|an?|any|usable|suitable|supported|working|system|local|installed|required|development|(?:files|headers|librar(?:y|ies)|version) (?:for|of)) )*[`'"]?([\w+.-]*[\w+])"#,
-    r#"(?i)([\w+.-]*[\w+])[`'"]? (?:development |dev |C )?(?:librar(?:y|ies) |headers? |package |files |binary |executable |program |command |tool )*(?:is |are |was |were |could )?(?:not (?:be )?(?:found|installed|available)|required|needed|missing|must be installed)"#,
-    r#"(?i)\bno (?:(?:usable|suitable|supported|working) )?[`'"]?([\w+.-]*[\w+])[`'"]? (?:(?:development|librar(?:y|ies)|headers?|files|binary|executable|program|command|was|were|is) )*(?:found|available|installed|detected|in (?:your )?\$?PATH)"#,
-    r#"(?i)\b(?:install(?:ed)?|requires?|needs?|missing) (?:the |an? )?[`'"]?([\w+.-]*[\w+])"#,
-];
-
-/// In a message with one of these, any word that is quoted, or that the table of packages knows, may be what it wants.
-const SPEAKS_OF_A_NEED: &str =
-    r"(?i)requir|\bneed|install|missing|\bfound\b|\bfind\b|locate|\bmust\b|available";
-
-/// Words that stand where a name might, and that Debian happens to have a file or a package for.
-const NO_NAMES: &str = "file files library libraries header headers package module path directory command it is was \
-    include lib dependency dependencies config version python root tool program executable binary pip make go as node dot patch \
-    some at in on to by for from with using via and or this that them which";
 
 pub(super) fn needs(context: &Context<'_>) -> Vec<Need> {
     let cause = context.cause();
@@ -73,9 +55,7 @@ pub(super) fn of_an_idle_build(context: &Context<'_>) -> Vec<Need> {
 fn guesses(signs: &[String], context: &Context<'_>) -> Vec<Need> {
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     for name in signs.iter().map(|name| name.to_lowercase()) {
-        let is_a_name = name.len() > 1
-            && names::is_package(&name)
-            && !NO_NAMES.split_whitespace().any(|word| word == name);
+        let is_a_name = may_be_a_name(&name) && names::is_package(&name);
         if is_a_name && seen.len() < MOST_GUESSES && seen.insert(name.clone()) {
             let of_another_kind =
                 well_known(&name).filter(|known| !matches!(known, SystemFile::Package(_)));
@@ -107,19 +87,8 @@ pub(super) fn packages(context: &Context<'_>) -> Vec<Need> {
     vec![context.need(Thing::Packages(names), Evidence::Guessed)]
 }
 
-fn not_found(text: &str) -> Vec<String> {
-    static PATTERNS: LazyLock<[Regex; 4]> =
-        LazyLock::new(|| NOT_FOUND.map(|pattern| Regex::new(pattern).expect("a valid pattern")));
-    let found = PATTERNS
-        .iter()
-        .flat_map(|pattern| pattern.captures_iter(text));
-    found.map(|found| found[1].to_owned()).collect()
-}
-
 fn telling_words(text: &str) -> Vec<String> {
-    static NEED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(SPEAKS_OF_A_NEED).expect("a valid pattern"));
-    if !NEED.is_match(text) {
+    if !speaks_of_a_need(text) {
         return Vec::new();
     }
     let mut words = Vec::new();
