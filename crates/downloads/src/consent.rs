@@ -62,7 +62,7 @@ impl Consent {
             {
                 return Ok(());
             }
-            "https" => "that address does not stand whole in the source",
+            "https" => "the full URL does not appear in the project's files",
             _ => "it is not over HTTPS",
         };
         Err(Reason::needs_consent(url, why))

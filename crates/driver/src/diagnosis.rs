@@ -16,18 +16,6 @@ const NOT_CACHED: [&str; 3] = [
     "network was disabled",
     "connectivity is disabled",
 ];
-/// How a shell or make says that a program died. It comes after whatever the program said of why, so it is the cause
-/// only where no other rule finds one.
-const FATAL_SIGNAL: &str = r#"
-[[rule]]
-id = "program-died"
-category = "other"
-pattern = [
-    '^(?:Aborted|Illegal instruction|Floating point exception|Segmentation fault|Bus error)(?: \(core dumped\))?$',
-    ': line \d+: +\d+ (?:Aborted|Illegal instruction|Floating point exception|Segmentation fault|Bus error)',
-    'make(?:\[\d+\])?: \*\*\* \[.*\] (?:Aborted|Illegal instruction|Floating point exception)',
-]
-"#;
 
 /// The causes of `attempt`'s failure, best first, with lines counted in the round's whole log.
 pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
@@ -105,12 +93,6 @@ pub(crate) fn causes(attempt: &Attempt) -> Result<Vec<Cause>> {
 /// Those in what one command printed, which starts at `first_line` of its log.
 pub(crate) fn of_an_output(output: &[u8], first_line: u64) -> Result<Vec<Cause>> {
     let mut causes = Explainer::new().explain_failure(output)?.causes;
-    let is_a_guess = |cause: &Cause| cause.rule.is_none() || is_vague(cause);
-    if causes.iter().all(is_a_guess)
-        && let Some(death) = fatal_signal(output)?
-    {
-        causes = vec![death];
-    }
     for cause in &mut causes {
         cause.line += first_line - 1;
         for near in &mut cause.context {
@@ -125,14 +107,6 @@ pub(crate) fn of_an_output(output: &[u8], first_line: u64) -> Result<Vec<Cause>>
         causes.retain(|cause| !is_vague(cause));
     }
     Ok(causes)
-}
-
-fn fatal_signal(output: &[u8]) -> Result<Option<Cause>> {
-    let explainer = Explainer::new()
-        .with_rules(FATAL_SIGNAL)
-        .map_err(|error| Error::machine(error.to_string(), "this is a fault in buildmend"))?;
-    let mut causes = explainer.explain_failure(output)?.causes.into_iter();
-    Ok(causes.find(|cause| cause.rule.as_deref() == Some("program-died")))
 }
 
 /// A line that merely looks like a failure helps neither a person nor repair, unless there is nothing else.
@@ -153,27 +127,4 @@ fn lacks_a_driver(cause: &Cause) -> bool {
     ];
     (is_driver && cause.category == Category::MissingLibrary)
         || signs.iter().any(|sign| cause.text.contains(sign))
-}
-
-#[cfg(test)]
-#[test]
-fn a_program_that_dies_is_not_blamed_on_its_last_words_unless_they_say_why() {
-    let first = |output: String| of_an_output(output.as_bytes(), 1).unwrap().remove(0).text;
-    let gave_up = "make: *** [Makefile:3: check] Error 134";
-    for (death, after) in [
-        ("make: *** [Makefile:3: check] Aborted", ""),
-        ("make[1]: *** [Makefile:3: check] Illegal instruction", ""),
-        ("Aborted", gave_up),
-        ("Aborted (core dumped)", gave_up),
-        ("Floating point exception", gave_up),
-        ("run.sh: line 2:    41 Aborted                 ./t", gave_up),
-    ] {
-        let output = format!("./t\ntesting the error path\n{death}\n{after}\n");
-        assert_eq!(first(output), death);
-    }
-    let assertion = "t: t.c:3: main: Assertion `sum == 2' failed.";
-    assert_eq!(
-        first(format!("{assertion}\nAborted\n{gave_up}\n")),
-        assertion
-    );
 }

@@ -116,7 +116,7 @@ impl<'a> TrialRunner<'a> {
                 .resolve(&[])?
                 .map_err(|why| {
                     Error::input(
-                        format!("a toolchain cannot be had: {}", why.trim()),
+                        format!("a toolchain is not available: {}", why.trim()),
                         "check its name and its version",
                     )
                 })?;

@@ -123,6 +123,15 @@ impl Cause {
         }
     }
 
+    /// The headline for a list in which the line is not quoted. With no subject, it is followed by the line.
+    pub fn summary(&self) -> String {
+        let line = self.text.lines().next().unwrap_or_default();
+        match self.subject {
+            Some(_) => self.headline(),
+            None => format!("{}: {line}", self.headline()),
+        }
+    }
+
     /// A few words for a person: "missing header cuda.h, needed by the build script of cudarc 0.16.4".
     pub fn headline(&self) -> String {
         let kind = self.category.in_words();

@@ -18,7 +18,7 @@ impl BuildRecord {
             (Origin::CondaForge, "conda install -c conda-forge"),
         ];
         let purpose = if self.out_of_support().is_empty() {
-            "for good"
+            "permanently"
         } else {
             "until the code is ported"
         };

@@ -118,7 +118,7 @@ impl BuildRecord {
                     .fault
                     .as_ref()
                     .map_or("something has changed", |fault| &fault.evidence);
-                return format!("What it is built with is too new for it: {what}.");
+                return format!("A tool or library is too new for this code: {what}.");
             }
             Some(Stop::NoGpu) => {
                 "It compiled and linked, but running it needs a GPU, which the sandbox does not have."
@@ -131,7 +131,7 @@ impl BuildRecord {
             Some(Stop::NothingBuilt) => "It has code to compile, and its build made nothing of it.",
             Some(Stop::FeatureOff) => "It builds only without a feature that was asked for.",
             Some(Stop::Download) => {
-                "A build has no network, and buildmend did not download for it what it asked for."
+                "It tried to download something. Builds have no network, and buildmend did not fetch that for it."
             }
             Some(Stop::Limit) => {
                 "A limit ended it, which says nothing of its code. Raise that limit, or free what it lacked."

@@ -75,7 +75,7 @@ pub(crate) fn attribute(context: &Context<'_>) -> Option<Attribution> {
         }
         CompileError | LinkError | Lint | TestFailure | CompilerCrash => return None,
         _ if catalog::knows_a_workaround(context) => return None,
-        _ => (Whose::Unknown, "the log does not say what it lacks"),
+        _ => (Whose::Unknown, "the log names nothing that is missing"),
     };
     Some(Attribution::new(whose, evidence))
 }

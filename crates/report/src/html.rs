@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use buildmend_model::{Cause, Counts, Error, Fix, Result, text};
+use buildmend_model::{Attribution, Cause, Counts, Error, Fix, Result, text};
 use jiff::Timestamp;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
@@ -96,6 +96,10 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
         time.strftime("%Y-%m-%d %H:%M UTC").to_string()
     });
     environment.add_filter("headline", |Serde(cause): Serde<Cause>| cause.headline());
+    environment.add_filter("summary", |Serde(cause): Serde<Cause>| cause.summary());
+    environment.add_filter("attributed", |Serde(fault): Serde<Attribution>| {
+        fault.to_string()
+    });
     environment.add_filter("described", |Serde(fix): Serde<Fix>| fix.to_string());
     environment.add_filter("log_lines", |log: &str| {
         Value::from(Serde(Vec::from_iter(Lines::new(log.as_bytes()).flatten())))

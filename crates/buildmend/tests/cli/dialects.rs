@@ -423,7 +423,8 @@ fn a_library_that_is_out_of_support_is_named_and_goes_once_the_code_is_ported() 
     );
     let shown = place.run(&["show", id(&record)]).exits(0).stdout;
     assert!(
-        shown.lines().last().unwrap().contains("is out of support") && !shown.contains("for good"),
+        shown.lines().last().unwrap().contains("is out of support")
+            && !shown.contains("permanently"),
         "{shown}"
     );
 

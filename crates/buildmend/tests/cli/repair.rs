@@ -111,7 +111,7 @@ fn a_person_sees_the_cause_the_fix_and_the_next_step() {
 
         It has CUDA RELEASE, the newest that conda-forge has.
         app 0.1.0 builds with 1 fix. To take it with you:
-          conda install -c conda-forge cuda-cudart-dev_PLATFORM # for good
+          conda install -c conda-forge cuda-cudart-dev_PLATFORM # permanently
           eval "$(buildmend env 12345678)"           # in your own shell
           buildmend export 12345678 --as dockerfile  # in CI; also sh, github-actions, conda, lock
 

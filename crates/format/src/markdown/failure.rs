@@ -1,6 +1,6 @@
 //! Why a build or some logs failed.
 
-use buildmend_explain::{Cause, Explanation, Novelty};
+use buildmend_explain::{Attribution, Cause, Explanation, Novelty};
 use buildmend_model::text::{counted, duration, one_line};
 use buildmend_model::{BuildRecord, Outcome, Round, Work};
 
@@ -31,6 +31,7 @@ pub fn explanations(logs: &[(String, Explanation)]) -> String {
             }
         ));
         add_causes(&mut comment, &log.causes, in_full);
+        add_fault(&mut comment, log.fault.as_ref());
         if logs.len() == 1 {
             let reasons = log
                 .dismissed
@@ -121,9 +122,7 @@ pub fn build(build: &BuildRecord) -> String {
     add_causes(&mut comment, build.causes(), CAUSES_IN_FULL);
     if build.outcome == Outcome::Failed {
         comment.add(&build.why_stopped());
-        if let Some(fault) = &build.fault {
-            comment.add(&format!("Fault: {}", code(&fault.to_string())));
-        }
+        add_fault(&mut comment, build.fault.as_ref());
     }
     comment.add(&format!("Reproduce: `buildmend replay {id}`"));
     comment.list(
@@ -139,6 +138,12 @@ pub fn build(build: &BuildRecord) -> String {
     comment.finish()
 }
 
+fn add_fault(comment: &mut Comment, fault: Option<&Attribution>) {
+    if let Some(fault) = fault {
+        comment.add(&format!("Fault: {}", code(&fault.to_string())));
+    }
+}
+
 fn how_it_ended(round: &Round) -> String {
     round.failed_phase().map_or("passed".into(), |phase| {
         format!("failed in {}", code(&phase.name.to_string()))
@@ -149,7 +154,7 @@ fn in_brief(round: &Round) -> String {
     let cause = round
         .causes
         .first()
-        .map(|cause| format!(": {}", code(&cause.headline())))
+        .map(|cause| format!(": {}", code(&cause.summary())))
         .unwrap_or_default();
     let fixes: String = round
         .fixes

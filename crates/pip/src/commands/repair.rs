@@ -136,7 +136,7 @@ impl Pip<'_> {
                 .filter(|failed| failed.id.is_none())
             {
                 failed.requirement = package.pin();
-                failed.message = format!("its source cannot be had: {}", failed.message);
+                failed.message = format!("its source is not available: {}", failed.message);
                 failed.next = Some(format!(
                     "buildmend pip repair '{} @ ./ITS-SOURCE'",
                     package.name

@@ -60,7 +60,7 @@ impl Search {
         let untried = Library::behind(&context)?.filter(|library| !library.has_older_releases());
         Ok(untried.map(|Library { installed, .. }| {
             let evidence = format!(
-                "the error is about {} {}, and no older release can be had to try",
+                "the error is about {} {}, and no older release is available to try",
                 installed.name, installed.version
             );
             Attribution::new(Whose::Unknown, evidence)

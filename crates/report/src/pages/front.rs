@@ -48,7 +48,7 @@ fn headline(build: &BuildRecord) -> Option<String> {
         let fixes = Vec::from_iter(build.fixes.iter().map(ToString::to_string));
         return Some(format!("repaired with {}", listed(&fixes, MOST_FIXES)));
     }
-    build.causes().first().map(Cause::headline)
+    build.causes().first().map(Cause::summary)
 }
 
 /// How far an experiment has come.

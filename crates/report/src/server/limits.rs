@@ -1,4 +1,4 @@
-//! What bounds every request. docs/guides/reports.md states the same figures.
+//! What bounds every request. docs/reference/reports.md states the same figures.
 
 use std::time::Duration;
 

@@ -48,7 +48,7 @@ pub(super) fn install(
                 .join(" ");
             runner.start_over(&format!("the versions of {file} cannot be installed"));
             let why = format!(
-                "{file} is out of date, or has releases that cannot be had here; run `{command}`: {reason}"
+                "{file} is out of date, or has releases that are not available here; run `{command}`: {reason}"
             );
             return Err(runner.refuse(PHASE, &why));
         }

@@ -263,11 +263,7 @@ fn lines_of_a_round(number: usize, round: &Round) -> Vec<String> {
 }
 
 pub(crate) fn in_one_line(cause: &Cause) -> String {
-    let words = match cause.subject {
-        Some(_) => cause.headline(),
-        None => format!("{}: {}", cause.headline(), cause.text),
-    };
-    one_line(words.lines().next().unwrap_or_default(), 200)
+    one_line(&cause.summary(), 200)
 }
 
 pub(crate) fn downloading(origin: Origin, packages: usize, bytes: u64) -> String {

@@ -64,9 +64,11 @@ fn every_log_that_is_given_can_be_read_and_none_offers_a_link_to_itself() {
 
     send("", "redrawn.log");
     browser.sees(".quote > button + div", "Error 1");
+    browser.sees(".fault", "The fault is the machine's");
     let markdown = place
         .run(&["explain", "redrawn.log", "--format=markdown"])
         .stdout;
+    assert!(markdown.contains("Fault: `the machine's"), "{markdown}");
     let place_of = |words: &str| markdown.find(words).unwrap();
     assert!(place_of(HEADER) < place_of("Error 1"), "{markdown}");
 }

@@ -118,7 +118,7 @@ fn check_names_what_does_not_fit_and_passes_over_what_needs_only_torch_or_a_gpu(
     // No index has these, so nothing is mended.
     let outcome = pip(&place, "repair --no-index old-torch").failed();
     assert!(
-        each(&outcome["failed"], "message")[0].starts_with("its source cannot be had"),
+        each(&outcome["failed"], "message")[0].starts_with("its source is not available"),
         "{outcome}"
     );
     assert_eq!(
