@@ -1,6 +1,6 @@
 //! A log with everything that the rules and its structure say about each line.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use crate::line::{Line, Tag};
 use crate::owners::Owners;
@@ -19,7 +19,7 @@ pub(crate) struct Log<'a> {
     /// For each line, why a noise rule excuses it.
     noise: Vec<Option<&'a str>>,
     is_quoted: Vec<bool>,
-    forms: Vec<OnceCell<Form>>,
+    forms: Vec<OnceLock<Form>>,
     /// Lines at which a tool or a step gives up.
     pub(crate) echoes: Vec<usize>,
     /// Lines at which a tool says that it is done.
@@ -65,7 +65,7 @@ impl<'a> Log<'a> {
             successes: with_role(&[Role::Success, Role::StepPassed]),
             marks,
             is_quoted,
-            forms: vec![OnceCell::new(); lines.len()],
+            forms: vec![OnceLock::new(); lines.len()],
             finding_at,
             noise,
         }

@@ -11,7 +11,7 @@ pub(crate) use self::scene::Scene;
 use crate::baseline::Baseline;
 use crate::log::Log;
 use crate::rules::Hit;
-use crate::{Category, Confidence, signature};
+use crate::{Category, Confidence, halves, signature};
 
 /// What a line loses if a good run printed it too.
 const BASELINE_PENALTY: f32 = 14.0;
@@ -24,6 +24,7 @@ const HIGH_SHARE_OF_A_PASSAGE: f32 = 0.5;
 /// With this much, no other line is worth showing as a rival.
 const UNRIVALLED_SHARE: f32 = 0.96;
 const MEDIUM_SHARE: f32 = 0.5;
+const CANDIDATES_FOR_A_THREAD: usize = 600;
 
 pub(crate) struct Weights(HashMap<u64, f32>);
 
@@ -70,13 +71,17 @@ pub(crate) struct Ranked {
 /// Best first.
 pub(crate) fn rank(log: &Log, weights: &Weights, baseline: &Baseline) -> Vec<Ranked> {
     let scene = Scene::new(log);
-    let score = |&index: &usize| {
+    let score = |index: usize| {
         let in_baseline = baseline.printed(&log.lines[index].text);
         let mut score = if in_baseline { -BASELINE_PENALTY } else { 0.0 };
         scene.features(index, &mut |group, value| score += weights.of(group, value));
         (score, index, in_baseline)
     };
-    let mut scored: Vec<_> = scene.candidates.iter().map(score).collect();
+    let candidates = &scene.candidates;
+    let scores = halves::of(candidates.len(), CANDIDATES_FOR_A_THREAD, |places| {
+        Vec::from_iter(places.map(|place| (place, score(candidates[place]))))
+    });
+    let mut scored = Vec::from_iter(scores.into_iter().map(|(_, scored)| scored));
     put_messages_before_headings(log, &mut scored);
     scored.sort_by(|(a, ..), (b, ..)| b.total_cmp(a));
     let best = scored.first().map_or(0.0, |&(score, ..)| score);

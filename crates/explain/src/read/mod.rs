@@ -10,7 +10,8 @@ mod wrappers;
 
 use std::borrow::Cow;
 use std::io::{self, Read};
-use std::sync::mpsc::{self, TrySendError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
 use std::thread;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -74,6 +75,9 @@ fn skim_all_but_the_tail(
     rules: &RuleSet,
 ) -> io::Result<Vec<Excerpt>> {
     const QUEUED_BLOCKS: usize = 32;
+    /// Well short of a full queue, so that a reader who has helped need not wait too.
+    const BEHIND: usize = 4;
+    let queued = &AtomicUsize::new(0);
     thread::scope(|scope| {
         let (to_skim, queue) = mpsc::sync_channel::<(Excerpt, Option<Sightings>)>(QUEUED_BLOCKS);
         let (hand_back, spare) = mpsc::channel();
@@ -85,6 +89,7 @@ fn skim_all_but_the_tail(
                     &sightings.unwrap_or_else(|| skim::sight(&block, rules)),
                     rules,
                 );
+                queued.fetch_sub(1, Ordering::Relaxed);
                 // The reader may be done already.
                 let _ = hand_back.send(block.bytes);
             }
@@ -92,15 +97,11 @@ fn skim_all_but_the_tail(
         })?;
         loop {
             while let Some(oldest) = tail.pop_if_over(TAIL_BYTES) {
-                if let Err(
-                    TrySendError::Full((block, _)) | TrySendError::Disconnected((block, _)),
-                ) = to_skim.try_send((oldest, None))
-                {
-                    let sightings = skim::sight(&block, rules);
-                    to_skim
-                        .send((block, Some(sightings)))
-                        .map_err(|_| io::Error::other("skimming stopped"))?;
-                }
+                let is_behind = queued.fetch_add(1, Ordering::Relaxed) >= BEHIND;
+                let sightings = is_behind.then(|| skim::sight(&oldest, rules));
+                to_skim
+                    .send((oldest, sightings))
+                    .map_err(|_| io::Error::other("skimming stopped"))?;
             }
             let Some(block) = blocks.next(spare.try_recv().unwrap_or_default())? else {
                 break;

@@ -1,14 +1,13 @@
 //! Finds the rule that wins on each line.
 
 use std::collections::btree_map::{BTreeMap, Entry};
-use std::ops::Range;
 
 use super::literals::shortest;
 use super::{Hit, RuleSet};
-use crate::halves;
+use crate::halves::{self, Places};
 use crate::line::{Line, Tag};
 
-/// After so many matches in a half of the log, a pattern is tried only on as many lines at the end. This bounds memory.
+/// After so many matches in one thread, a pattern is tried only on as many lines at the end. This bounds memory.
 const MOST_HITS: usize = 2000;
 const LINES_FOR_A_THREAD: usize = 4000;
 
@@ -47,7 +46,7 @@ impl<'r> Winners<'r> {
 impl RuleSet {
     pub(crate) fn mark(&self, lines: &[Line]) -> Marks<'_> {
         let (mut findings, mut boundaries) = (Winners::default(), Winners::default());
-        let hits = halves::of(0..lines.len(), LINES_FOR_A_THREAD, |indexes| {
+        let hits = halves::of(lines.len(), LINES_FOR_A_THREAD, |indexes| {
             self.hits(lines, indexes)
         });
         for (index, hit) in hits {
@@ -67,7 +66,7 @@ impl RuleSet {
     }
 
     /// Each with the index of the line that its pattern matched, which may not be the line that it reports.
-    fn hits(&self, lines: &[Line], indexes: Range<usize>) -> Vec<(usize, Hit<'_>)> {
+    fn hits(&self, lines: &[Line], indexes: Places) -> Vec<(usize, Hit<'_>)> {
         let (mut hits, mut keys) = (Vec::new(), Vec::new());
         let mut hit_counts = vec![0; self.triggers.len()];
         for index in indexes {

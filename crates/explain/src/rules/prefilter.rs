@@ -2,7 +2,7 @@
 //!
 //! An Aho-Corasick automaton for thousands of literals takes longer to build than a typical log takes to read, and
 //! then reads one byte at a time. This hashes a few bytes at every few positions, and compares only where a table
-//! of bits says so. The longer a literal, the longer the stride that cannot miss it.
+//! says so. The longer a literal, the longer the stride that cannot miss it.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -11,7 +11,7 @@ use regex::bytes::Regex;
 
 use crate::regexes;
 
-const HASH_BITS: u32 = 19;
+const HASH_BITS: u32 = 17;
 const CHAIN_BITS: u32 = 14;
 
 #[derive(Debug)]
@@ -81,7 +81,8 @@ struct Entry {
 
 #[derive(Debug)]
 struct Sieve<const GRAM: usize, const STRIDE: usize> {
-    bits: Box<[u64; 1 << (HASH_BITS - 6)]>,
+    /// For each hash, the `mark`s of the grams that have it.
+    slots: Box<[u8; 1 << HASH_BITS]>,
     chains: Vec<u32>,
     entries: Vec<Entry>,
     /// Each with the keys that it was added under.
@@ -93,9 +94,9 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
     const MIN_LITERAL: usize = GRAM + STRIDE - 1;
 
     fn new() -> Self {
-        let (bits, chains) = (Box::new([0; _]), vec![u32::MAX; 1 << CHAIN_BITS]);
+        let (slots, chains) = (Box::new([0; _]), vec![u32::MAX; 1 << CHAIN_BITS]);
         Self {
-            bits,
+            slots,
             chains,
             entries: Vec::new(),
             literals: Vec::new(),
@@ -117,12 +118,12 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
                 .step_by(STRIDE);
             // A gram that another literal has taken is likely a stock phrase.
             let cost =
-                |(_, bytes): &(usize, &[u8; GRAM])| (self.is_set(*bytes), commonness(*bytes));
+                |(_, bytes): &(usize, &[u8; GRAM])| (self.is_marked(*bytes), commonness(*bytes));
             let Some((offset, bytes)) = grams.min_by_key(cost) else {
                 continue;
             };
             let (gram, hash) = Self::fold(bytes);
-            self.bits[hash / 64] |= 1 << (hash % 64) | 1 << Self::second_bit(gram);
+            self.slots[hash] |= Self::mark(gram);
             let next = std::mem::replace(
                 &mut self.chains[hash >> (HASH_BITS - CHAIN_BITS)],
                 self.entries.len() as u32,
@@ -142,49 +143,45 @@ impl<const GRAM: usize, const STRIDE: usize> Sieve<GRAM, STRIDE> {
         // Each stage writes every position and counts only those that pass, so that it has no branch to mispredict.
         const BATCH: usize = 64;
         let mut at = 0;
-        let mut passed = [0_u8; BATCH];
+        let mut passed = [0_u8; 256];
         while let Some(batch) = text.get(at..at + (BATCH - 1) * STRIDE + GRAM) {
-            let mut count = 0;
+            let mut count = 0_u8;
             for step in 0..BATCH {
-                passed[count % BATCH] = step as u8;
-                count += self.is_set(&batch[step * STRIDE..]) as usize;
+                passed[usize::from(count)] = step as u8;
+                count += u8::from(self.slot(&batch[step * STRIDE..]) != 0);
             }
-            let mut kept = 0;
+            let mut kept = 0_u8;
             for place in 0..count {
-                let step = passed[place % BATCH];
-                passed[kept % BATCH] = step;
-                kept += self.is_second_set(&batch[usize::from(step) * STRIDE..]) as usize;
+                let step = passed[usize::from(place)];
+                passed[usize::from(kept)] = step;
+                kept += u8::from(self.is_marked(&batch[usize::from(step) * STRIDE..]));
             }
-            for &step in &passed[..kept] {
+            for &step in &passed[..kept.into()] {
                 self.compare(text, at + usize::from(step) * STRIDE, found);
             }
             at += BATCH * STRIDE;
         }
         for at in (at..text.len()).step_by(STRIDE) {
-            if self.is_set(&text[at..]) == 1 && self.is_second_set(&text[at..]) == 1 {
+            if self.is_marked(&text[at..]) {
                 self.compare(text, at, found);
             }
         }
     }
 
-    /// One if the gram at the start of `bytes` may be in a literal, else zero.
-    fn is_set(&self, bytes: &[u8]) -> u64 {
-        bytes.first_chunk().map_or(0, |bytes| {
-            let hash = Self::fold(bytes).1;
-            (self.bits[hash / 64] >> (hash % 64)) & 1
-        })
+    /// That of the gram at the start of `bytes`.
+    fn slot(&self, bytes: &[u8]) -> u8 {
+        let gram = bytes.first_chunk();
+        gram.map_or(0, |gram| self.slots[Self::fold(gram).1])
     }
 
-    /// As `is_set`, by another bit of the same word. Few grams pass both by chance.
-    fn is_second_set(&self, bytes: &[u8]) -> u64 {
-        bytes.first_chunk().map_or(0, |bytes| {
-            let (gram, hash) = Self::fold(bytes);
-            (self.bits[hash / 64] >> Self::second_bit(gram)) & 1
-        })
+    /// Whether the gram at the start of `bytes` may be in a literal.
+    fn is_marked(&self, bytes: &[u8]) -> bool {
+        Self::gram_at(bytes, 0).is_some_and(|gram| self.slot(bytes) & Self::mark(gram) != 0)
     }
 
-    fn second_bit(gram: u64) -> u64 {
-        gram.wrapping_mul(0xC2B2_AE3D_27D4_EB4F) >> 58
+    /// One bit, by a second hash. Few grams share both a slot and a mark by chance.
+    fn mark(gram: u64) -> u8 {
+        1 << (gram.wrapping_mul(0xC2B2_AE3D_27D4_EB4F) >> 61)
     }
 
     fn gram_at(text: &[u8], at: usize) -> Option<u64> {
