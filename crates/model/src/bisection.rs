@@ -1,5 +1,6 @@
 //! What a bisection varies, and what it found.
 
+use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::shell::quoted;
@@ -122,7 +123,10 @@ impl ExperimentConfig {
         Range::between(&self.from, &self.to)?;
         let options = &self.options;
         let source = match (source.parse(), &self.projects_folder) {
-            (Ok(Source::Path(path)), Some(folder)) => folder.join(path).into(),
+            (Ok(Source::Path(path)), Some(folder)) => {
+                // Its components leave out a `./`.
+                Utf8PathBuf::from_iter(folder.join(path).components()).into()
+            }
             _ => source.to_owned(),
         };
         let sides = [("from", &self.from), ("to", &self.to)].into_iter();

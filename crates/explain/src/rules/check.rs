@@ -103,8 +103,9 @@ impl RuleSet {
 mod tests {
     use std::collections::HashSet;
 
-    use super::super::{BUILT_IN, Spec};
     use super::*;
+    use crate::rules::BUILT_IN;
+    use crate::rules::spec::Spec;
 
     #[test]
     fn every_built_in_rule_is_true_to_its_examples() {
