@@ -8,7 +8,7 @@ use crate::regexes;
 
 /// Ways to say that something was looked for in vain. The group is its name.
 const NOT_FOUND: [&str; 4] = [
-    r#"(?i)(?:not|n't|unable to|failed to|cannot) (?:find|locate|detect|invoke|run|execute) (?:(?:the|an?|any|usable|suitable|supported|working|system|local|installed|required|development|(?:files|headers|librar(?:y|ies)|version) (?:for|of)) )*[`'"]?([\w+.-]*[\w+])"#,
+    r#"(?i)(?:not|n't|unable to|failed to|cannot) (?:find|locate|detect|invoke|run|execute) (?:(?:the|an?|any|usable|suitable|supported|working|system|local|installed|required|development|package|(?:files|headers|librar(?:y|ies)|version) (?:for|of)) )*[`'"]?([\w+.-]*[\w+])"#,
     r#"(?i)([\w+.-]*[\w+])[`'"]? (?:development |dev |C )?(?:librar(?:y|ies) |headers? |package |files |binary |executable |program |command |tool )*(?:is |are |was |were |could )?(?:not (?:be )?(?:found|installed|available)|required|needed|missing|must be installed)"#,
     r#"(?i)\bno (?:(?:usable|suitable|supported|working) )?[`'"]?([\w+.-]*[\w+])[`'"]? (?:(?:development|librar(?:y|ies)|headers?|files|binary|executable|program|command|was|were|is) )*(?:found|available|installed|detected|in (?:your )?\$?PATH)"#,
     r#"(?i)\b(?:install(?:ed)?|requires?|needs?(?: to have)?|must have|missing) (?:the |an? )?[`'"]?([\w+.-]*[\w+])"#,

@@ -96,6 +96,40 @@ fn a_package_is_guessed_from_a_builds_own_words_and_only_for_a_need() {
             "CMake Error at Find.cmake:2 (message):\n  Could NOT find KF5 (missing: Crash I18n)",
             "libkf5crash-dev libkf5i18n-dev",
         ),
+        (
+            "configure: error: the milter library is required",
+            "libmilter-dev",
+        ),
+        (
+            "Cannot find glib2 development libraries, aborting.",
+            "libglib2.0-dev",
+        ),
+        (
+            "configure: error:\n*** Building requires libsndfile\n***",
+            "libsndfile1-dev",
+        ),
+        (
+            "configure: error: Cannot find required package ddjvuapi.",
+            "libdjvulibre-dev",
+        ),
+        (
+            "checking for gpg-error-config... no\nconfigure: error: giving up",
+            "libgpg-error-dev",
+        ),
+        ("configure: error: please install intltool", "intltool"),
+        (
+            "checking for OpenGL/glu.h... no\nconfigure: error: GL/glu.h or OpenGL/glu.h is needed",
+            "libglu1-mesa-dev",
+        ),
+        (
+            "configure.ac:3: error: possibly undefined macro: AM_PATH_LIBASSUAN",
+            "libassuan-dev",
+        ),
+        (
+            "Project ERROR: Unknown module(s) in QT: svg opengl",
+            "libqt5svg5-dev libqt5opengl5-dev",
+        ),
+        ("sh: 1: milter: not found", ""),
         ("error: zlib returned a stream that is too short", ""),
         ("error: the file was not found", ""),
         ("error: you need $(reboot) installed", ""),
@@ -103,5 +137,17 @@ fn a_package_is_guessed_from_a_builds_own_words_and_only_for_a_need() {
         let explanation = explain(log);
         assert_eq!(packages(&explanation), package, "{log}");
         assert_eq!(explanation.causes[0].verb_for_fixes(), "likely", "{log}");
+    }
+}
+
+#[test]
+fn what_meson_lacks_is_named_however_it_gives_up() {
+    let fallback = "Run-time dependency libva found: NO  (tried pkg-config and cmake)\n\
+        Looking for a fallback subproject for the dependency libva\n\
+        ERROR: Subproject va is buildable: NO\n\n\
+        meson.build:8:1: ERROR: Attempted to resolve subproject without subprojects directory present.";
+    let compiler = "meson.build:1:0: ERROR: Could not execute Vala compiler: valac";
+    for (log, package) in [(fallback, "libva-dev"), (compiler, "valac")] {
+        assert_eq!(packages(&explain(log)), package, "{log}");
     }
 }

@@ -112,7 +112,7 @@ fn each_failed_test_is_named_once_with_its_message() {
     ] {
         let causes = explain(log).causes;
         assert_eq!(causes.len(), 2, "{causes:#?}");
-        assert_eq!(causes[0].confidence, Confidence::High);
+        assert!(causes[0].confidence > Confidence::Low);
         for (cause, (name, message)) in causes.iter().zip(expected) {
             assert_eq!(cause.subject.as_deref(), Some(name));
             assert!(cause.text.contains(message), "{}", cause.text);

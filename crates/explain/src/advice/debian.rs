@@ -28,6 +28,22 @@ pub(super) fn package_of_perl(module: &str) -> Option<&'static str> {
     owner("perl", &name.to_lowercase())
 }
 
+/// `name` itself, or its library's headers: `glib2` is `libglib2.0-dev`. `name` is in lower case.
+pub(super) fn package_called(name: &str) -> Option<&'static str> {
+    let stem = name.strip_suffix("-dev").unwrap_or(name);
+    let stem = stem.strip_prefix("lib").unwrap_or(stem);
+    let is_a_version = |text: &str| text.chars().all(|c| c.is_ascii_digit() || ".-".contains(c));
+    let has_its_headers = |package: &str| {
+        let library = package.strip_prefix("lib").unwrap_or(package);
+        let version = library
+            .strip_prefix(stem)
+            .and_then(|rest| rest.strip_suffix("-dev"));
+        version.is_some_and(is_a_version)
+    };
+    let mut packages = TABLE.lines().filter_map(|row| row.split('\t').next());
+    packages.find(|package| *package == name || has_its_headers(package))
+}
+
 fn owner(kind: &str, name: &str) -> Option<&'static str> {
     if name.contains(char::is_whitespace) {
         return None;

@@ -10,6 +10,8 @@ const PROGRAMS_FIRST: [Provided; 3] = [Provided::Tool, Provided::Module, Provide
 const WORDS_FOR_A_PROGRAM: [&str; 5] = ["binary", "executable", "program", "command", "PATH"];
 /// More would be a list of what a tool is about to do.
 const MOST_COMPONENTS: usize = 8;
+const MACRO_OF_A_LIBRARY: &str = "AM_PATH_";
+const CONFIGURE_FAILED: &str = "configure: error:";
 
 pub(super) struct Lookup<'a> {
     pub(super) manager: PackageManager,
@@ -36,28 +38,41 @@ impl Lookup<'_> {
         {
             return is_plausible(cause, name, &package).then_some(package);
         }
-        // A configure script or a Find module may call one thing by the name of another.
-        if is_perls || !matches!(kind, Provided::Module | Provided::Library) {
-            return None;
-        }
-        let package = self.loosely(name, cause).map(String::from);
-        package.or_else(|| self.guess_by_words(cause))
+        let package = match kind {
+            Provided::Tool => self.of_an_unlisted_tool(name, cause),
+            Provided::Header => self.of_a_header_in(&cause.text),
+            // A configure script or a Find module may call one thing by the name of another.
+            Provided::Module | Provided::Library if !is_perls => {
+                let name = name.strip_prefix(MACRO_OF_A_LIBRARY).unwrap_or(name);
+                let package = self.loosely(name, cause).map(String::from);
+                return package.or_else(|| self.guess_by_words(cause));
+            }
+            _ => None,
+        };
+        package.map(String::from)
     }
 
     /// For a message in a build's own words.
     pub(super) fn guess_by_words(&self, cause: &Cause) -> Option<String> {
-        if let Some(package) = self.of_a_path(&cause.text) {
+        if let Some(packages) = self.of_qmakes_modules(&cause.text) {
+            return Some(packages);
+        }
+        let text = whole_message(cause);
+        if let Some(package) = self.of_a_path(&text) {
             return Some(package.into());
         }
-        if !prose::speaks_of_a_need(&cause.text) {
+        if !prose::speaks_of_a_need(&text) {
             return None;
         }
-        let names = prose::not_found(&cause.text);
+        let names = prose::not_found(&text);
         if let Some(package) = names.iter().find_map(|name| self.loosely(name, cause)) {
             return Some(package.into());
         }
+        if let Some(package) = names.iter().find_map(|name| self.called(name)) {
+            return Some(package.into());
+        }
         // Only the table of packages, since Debian has a program for every other word.
-        let mut words = cause.text.split(|c: char| !is_of_a_name(c));
+        let mut words = text.split(|c: char| !is_of_a_name(c));
         let package = words.find_map(|word| {
             let word = word.trim_end_matches('.').to_lowercase();
             let kinds = [Provided::Module, Provided::Library];
@@ -65,6 +80,39 @@ impl Lookup<'_> {
             prose::may_be_a_name(&word).then(|| kinds.into_iter().find_map(known))?
         });
         package.map(String::from)
+    }
+
+    /// `foo-config` comes with the library foo, and a suite of tools may be asked for by its own name.
+    fn of_an_unlisted_tool(&self, name: &str, cause: &Cause) -> Option<&'static str> {
+        if let Some(library) = name.strip_suffix("-config") {
+            return self.loosely(library, cause);
+        }
+        self.called(name).filter(|package| *package == name)
+    }
+
+    /// A message may name several headers, of which any would do.
+    fn of_a_header_in(&self, text: &str) -> Option<&'static str> {
+        if !text.starts_with(CONFIGURE_FAILED) {
+            return None;
+        }
+        let words = text.split(|c: char| !is_of_a_name(c) && c != '/');
+        let mut headers = words.filter(|word| word.ends_with(".h"));
+        headers.find_map(|header| self.exactly(Provided::Header, header))
+    }
+
+    /// qmake does not say which Qt it is, and few projects for Qt 6 use it.
+    fn of_qmakes_modules(&self, text: &str) -> Option<String> {
+        let (_, modules) = text.split_once("Unknown module(s) in QT: ")?;
+        self.of_a_family("Qt5", modules)
+    }
+
+    /// The package whose own name this is.
+    fn called(&self, name: &str) -> Option<&'static str> {
+        let name = name.to_lowercase();
+        if self.manager != PackageManager::Apt || !prose::may_be_a_name(&name) {
+            return None;
+        }
+        debian::package_called(&name)
     }
 
     fn exactly(&self, kind: Provided, name: &str) -> Option<&'static str> {
@@ -96,8 +144,14 @@ impl Lookup<'_> {
             spellings.find_map(|name| self.manager.package_providing(kind, name))
         };
         let anywhere = |kind| spellings.iter().find_map(|name| self.exactly(kind, name));
-        let known = kinds.into_iter().find_map(in_the_table);
-        let package = known.or_else(|| kinds.into_iter().find_map(anywhere));
+        if let Some(package) = kinds.into_iter().find_map(in_the_table) {
+            return Some(package);
+        }
+        let mut package = kinds.into_iter().find_map(anywhere);
+        // A collection of CMake's modules has one for many a package.
+        if package.is_some_and(|package| !spellings.iter().any(|name| package.contains(name))) {
+            package = self.called(&name).or(package);
+        }
         package.or_else(|| self.exactly(Provided::Header, &format!("{name}.h")))
     }
 
@@ -105,9 +159,12 @@ impl Lookup<'_> {
     fn of_components(&self, cause: &Cause) -> Option<String> {
         let family = cause.subject.as_deref()?;
         let (_, missing) = cause.text.split_once("(missing: ")?;
-        let components = missing.split(')').next()?.split_whitespace();
+        self.of_a_family(family, missing.split(')').next()?)
+    }
+
+    fn of_a_family(&self, family: &str, components: &str) -> Option<String> {
         let mut packages = Vec::new();
-        for component in components.take(MOST_COMPONENTS) {
+        for component in components.split_whitespace().take(MOST_COMPONENTS) {
             let package = self.exactly(Provided::Module, &format!("{family}{component}"))?;
             if !packages.contains(&package) {
                 packages.push(package);
@@ -142,6 +199,18 @@ impl Lookup<'_> {
             known.or_else(|| self.exactly(Provided::Module, program))
         })
     }
+}
+
+/// A configure script may put its message on the lines below its first.
+fn whole_message(cause: &Cause) -> String {
+    let mut text = cause.text.clone();
+    if text == CONFIGURE_FAILED {
+        for below in cause.context.iter().filter(|near| near.line > cause.line) {
+            text += "\n";
+            text += &below.text;
+        }
+    }
+    text
 }
 
 fn is_of_a_name(c: char) -> bool {
