@@ -4,8 +4,8 @@
 usage: advice.py BINARY corpus|home
 
 It explains the log of each round that repair mended: those of crates/repair/corpus, or those of the builds in
-BUILDMEND_HOME. `explain` gets an empty home, so it has no index of Debian's files. Advice is right if it names a flag or
-a step that worked, or a package that is one that worked or depends on one. No advice is a miss. Needs Debian's apt.
+BUILDMEND_HOME. `explain` gets an empty home, so it has no index of Debian's files. Advice is right if it names a flag
+or a step that worked, or a package that is one that worked or depends on one. No advice is a miss. Needs Debian's apt.
 """
 
 from __future__ import annotations

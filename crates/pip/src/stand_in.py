@@ -22,7 +22,7 @@ def calls_in(script: str) -> list[tuple[str, Path]]:
     for node in ast.walk(ast.parse(script)):
         if not isinstance(node, ast.Call) or not node.args:
             continue
-        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        name: str = getattr(node.func, "attr", "") or getattr(node.func, "id", "")
         if name == "open" or name.startswith(("build_", "prepare_metadata")):
             texts = [each.value for each in ast.walk(node.args[0]) if isinstance(each, ast.Constant)]
             paths = [os.fsdecode(text) for text in texts if isinstance(text, (str, bytes))]

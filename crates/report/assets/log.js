@@ -20,14 +20,14 @@ function lengthen(lines) {
 
 /**
  * A pasted log's one piece, which is in the page.
- * @type {Element | null}
+ * @type {{lines: Element | null}}
  */
-let pastedLines = null;
+const pasted = { lines: null };
 
 /** @param {number} index */
 function piece(index) {
   const fetched = async () =>
-    pastedLines ? JSON.parse(pastedLines.textContent ?? "") : load(`${log?.dataset.stem}-${index}.js`);
+    pasted.lines ? JSON.parse(pasted.lines.textContent ?? "") : load(`${log?.dataset.stem}-${index}.js`);
   /** @type {Promise<LineText[]>} */
   const lines = pieces.get(index) ?? fetched();
   pieces.set(index, lines);
