@@ -22,12 +22,12 @@ function lengthen(lines) {
  * A pasted log's one piece, which is in the page.
  * @type {{lines: Element | null}}
  */
-const pasted = { lines: null };
+const upload = { lines: null };
 
 /** @param {number} index */
 function piece(index) {
   const fetched = async () =>
-    pasted.lines ? JSON.parse(pasted.lines.textContent ?? "") : load(`${log?.dataset.stem}-${index}.js`);
+    upload.lines ? JSON.parse(upload.lines.textContent ?? "") : load(`${log?.dataset.stem}-${index}.js`);
   /** @type {Promise<LineText[]>} */
   const lines = pieces.get(index) ?? fetched();
   pieces.set(index, lines);

@@ -19,8 +19,8 @@ if (pasteField instanceof HTMLTextAreaElement) {
  */
 function openPasted(section) {
   const lines = section.querySelector("script");
-  if (lines === pasted.lines) return;
-  pasted.lines = lines;
+  if (lines === upload.lines) return;
+  upload.lines = lines;
   pieces.clear();
   the("#log h2", HTMLElement).textContent = section.dataset.pasted ?? "";
   the("#log .phases", HTMLElement).replaceChildren(section.querySelector("template")?.content.cloneNode(true) ?? "");
@@ -32,7 +32,7 @@ function openPasted(section) {
 
 for (const section of document.querySelectorAll("[data-pasted]")) {
   if (!(section instanceof HTMLElement)) continue;
-  if (!pasted.lines) openPasted(section);
+  if (!upload.lines) openPasted(section);
   section.addEventListener("click", async ({ target }) => {
     if (!(target instanceof HTMLElement && target.matches(".quote button, [name=read]"))) return;
     openPasted(section);
