@@ -30,6 +30,8 @@ pub(crate) struct Uv {
     pub(crate) indexes: PipConfig,
     /// What it may start.
     allowed: Vec<Utf8PathBuf>,
+    /// Where git stops looking for a repository.
+    git_ceiling: Option<Utf8PathBuf>,
     reporter: Reporter,
     _downloads: UsingDownloads,
 }
@@ -86,8 +88,15 @@ impl Uv {
         };
         // The gate tells uv by its file, so a script that starts it will not do.
         let program = programs::find("uv").filter(|file| is_compiled(file) && is_new_enough(file));
-        let folder = folder.into();
-        let mut uv = Self::with(provisioner, program, Settings::TheUsers { folder })?;
+        let settings = Settings::TheUsers {
+            folder: folder.into(),
+        };
+        let mut uv = Self::with(provisioner, program, settings)?;
+        // A uv that fails may leave an empty folder for a clone. The next would take a repository around its cache
+        // for that clone, and fetch into it.
+        if let Ok(output) = uv.run(&["cache", "dir"])? {
+            uv.git_ceiling = output.lines().last().map(|cache| folder.join(cache));
+        }
         uv.allowed.extend(programs::find("git"));
         // It asks the loader which C library this is.
         for folder in ["/lib", "/lib64"].map(Utf8Path::new) {
@@ -111,6 +120,7 @@ impl Uv {
             program,
             settings,
             allowed: vec![scratch.join(stand_in::PYTHON)],
+            git_ceiling: None,
             scratch,
             indexes,
             reporter: provisioner.reporter.clone(),
@@ -229,6 +239,9 @@ impl Uv {
                 command.envs([("UV_PYTHON_DOWNLOADS", "never"), ("UV_HTTP_TIMEOUT", "300")]);
                 command.envs(self.indexes.for_uv_on_this_machine(&self.empty_index()?)?);
             }
+        }
+        if let Some(cache) = &self.git_ceiling {
+            command.env("GIT_CEILING_DIRECTORIES", cache);
         }
         command.envs([("NO_COLOR", "1"), ("UV_NO_WRAP", "1")]);
         command

@@ -161,7 +161,10 @@ fn two_steps_lead_from_an_experiment_to_the_marked_line_and_the_table_can_be_sea
     browser.click("#rows tr:nth-child(400) a");
     browser.sees("h1", "crate:p390");
     for way_back in ["history.back()", "location.reload()"] {
-        browser.eval(&format!("(window.isOld = true, {way_back})"));
+        // ChromeDriver runs a script again if its page goes away before it answers.
+        browser.eval(&format!(
+            "(window.isOld = true, setTimeout(() => {way_back}, 200))"
+        ));
         browser.wait_for("!window.isOld && document.activeElement.textContent === 'crate:p390'");
         is_in_view(&browser, "#rows tr:nth-child(400)");
     }

@@ -119,6 +119,22 @@ fn sources_are_built_sealed_and_plain_uv_then_finds_nothing_to_do() {
 }
 
 #[test]
+fn a_half_made_clone_is_not_taken_for_the_repository_around_the_cache() {
+    let place = for_uv();
+    publish(&place, "cloned", "", "", "");
+    place.commit("cloned-1.0");
+    let cloned = format!("file://{}", place.path("cloned-1.0").display()).replace(' ', "%20");
+    let pyproject = format!("{PROJECT}dependencies = ['cloned @ git+{cloned}']\n{ONLY_LINKS}");
+    place.write(&[("app/pyproject.toml", &pyproject)]);
+    sync(&place, "").passed();
+    place
+        .shell("git init -q; rm -r app/.venv app/uv.lock uv-cache/git-*/checkouts uv-cache/git-*/db/*/.git")
+        .exits(0);
+    assert_eq!(names(&sync(&place, "").passed()["installed"]), ["cloned"]);
+    assert_eq!(place.shell("git for-each-ref").exits(0).stdout, "");
+}
+
+#[test]
 fn a_source_that_is_not_the_locked_one_changes_nothing() {
     let place = for_uv();
     small_wheel(&place, "base-1", "");
