@@ -51,6 +51,12 @@ pub fn not_found(text: &str) -> Vec<String> {
     names
 }
 
+/// The modules that qmake says it does not know, with spaces between.
+pub fn unknown_qt_modules(text: &str) -> Option<&str> {
+    let (_, modules) = text.split_once("Unknown module(s) in QT: ")?;
+    Some(modules)
+}
+
 /// `word` is in lower case.
 pub fn may_be_a_name(word: &str) -> bool {
     word.len() > 1 && !NO_NAMES.split_whitespace().any(|common| common == word)

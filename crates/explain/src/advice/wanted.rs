@@ -57,7 +57,7 @@ impl Lookup<'_> {
         if let Some(packages) = self.of_qmakes_modules(&cause.text) {
             return Some(packages);
         }
-        let text = whole_message(cause);
+        let text = with_the_lines_below(cause);
         if let Some(package) = self.of_a_path(&text) {
             return Some(package.into());
         }
@@ -95,15 +95,13 @@ impl Lookup<'_> {
         if !text.starts_with(CONFIGURE_FAILED) {
             return None;
         }
-        let words = text.split(|c: char| !is_of_a_name(c) && c != '/');
-        let mut headers = words.filter(|word| word.ends_with(".h"));
+        let mut headers = words_and_paths(text).filter(|word| word.ends_with(".h"));
         headers.find_map(|header| self.exactly(Provided::Header, header))
     }
 
     /// qmake does not say which Qt it is, and few projects for Qt 6 use it.
     fn of_qmakes_modules(&self, text: &str) -> Option<String> {
-        let (_, modules) = text.split_once("Unknown module(s) in QT: ")?;
-        self.of_a_family("Qt5", modules)
+        self.of_a_family("Qt5", prose::unknown_qt_modules(text)?)
     }
 
     /// The package whose own name this is.
@@ -179,9 +177,10 @@ impl Lookup<'_> {
         if !signs.iter().any(|sign| text.contains(sign)) {
             return None;
         }
-        let words = text.split(|c: char| !is_of_a_name(c) && c != '/');
         // Before a colon at the start stands the program that speaks.
-        let mut paths = words.skip(1).filter(|word| word.starts_with("/usr/"));
+        let mut paths = words_and_paths(text)
+            .skip(1)
+            .filter(|word| word.starts_with("/usr/"));
         paths.find_map(|path| {
             let (folder, name) = path.rsplit_once('/')?;
             if path.contains("/include/") {
@@ -202,7 +201,7 @@ impl Lookup<'_> {
 }
 
 /// A configure script may put its message on the lines below its first.
-fn whole_message(cause: &Cause) -> String {
+fn with_the_lines_below(cause: &Cause) -> String {
     let mut text = cause.text.clone();
     if text == CONFIGURE_FAILED {
         for below in cause.context.iter().filter(|near| near.line > cause.line) {
@@ -211,6 +210,10 @@ fn whole_message(cause: &Cause) -> String {
         }
     }
     text
+}
+
+fn words_and_paths(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !is_of_a_name(c) && c != '/')
 }
 
 fn is_of_a_name(c: char) -> bool {

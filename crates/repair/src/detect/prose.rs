@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use buildmend_explain::prose::{may_be_a_name, not_found, speaks_of_a_need};
+use buildmend_explain::prose::{may_be_a_name, not_found, speaks_of_a_need, unknown_qt_modules};
 use buildmend_facts::{checks, declared, install_lists, well_known};
 use buildmend_model::{Category, Shortfall, names};
 use buildmend_provision::SystemFile;
@@ -68,7 +68,7 @@ fn guesses(signs: &[String], context: &Context<'_>) -> Vec<Need> {
 
 /// Those that the message names outright: Qt's modules, or Debian's packages.
 pub(super) fn packages(context: &Context<'_>) -> Vec<Need> {
-    if let Some((_, modules)) = context.cause().text.split_once("Unknown module(s) in QT: ") {
+    if let Some(modules) = unknown_qt_modules(&context.cause().text) {
         return context.needs(
             modules
                 .split_whitespace()
