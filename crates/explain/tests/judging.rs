@@ -94,9 +94,10 @@ fn an_unknown_tools_message_is_found_with_low_confidence() {
 
 #[test]
 fn each_failed_test_is_named_once_with_its_message() {
-    for (log, expected) in [
+    for (log, confidence, expected) in [
         (
             include_str!("logs/cargo-test.log"),
+            Confidence::High,
             [
                 ("third_string", "assertion `left"),
                 ("second_string", "assertion `left"),
@@ -104,6 +105,7 @@ fn each_failed_test_is_named_once_with_its_message() {
         ),
         (
             include_str!("logs/pytest.log"),
+            Confidence::Medium,
             [
                 ("test_second", "assert 220 == 147"),
                 ("TestStrings.test_third", "assert 330 == 196"),
@@ -112,7 +114,7 @@ fn each_failed_test_is_named_once_with_its_message() {
     ] {
         let causes = explain(log).causes;
         assert_eq!(causes.len(), 2, "{causes:#?}");
-        assert!(causes[0].confidence > Confidence::Low);
+        assert_eq!(causes[0].confidence, confidence);
         for (cause, (name, message)) in causes.iter().zip(expected) {
             assert_eq!(cause.subject.as_deref(), Some(name));
             assert!(cause.text.contains(message), "{}", cause.text);
