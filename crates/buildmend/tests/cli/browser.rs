@@ -61,25 +61,33 @@ pub(crate) struct Browser {
     driver: Child,
 }
 
-impl Browser {
-    pub(crate) fn at(address: &str) -> Self {
+/// ChromeDriver exits if the port that it chose for one of IPv4 and IPv6 is taken for the other.
+fn start_the_driver() -> (Child, u16) {
+    let mut said = Vec::new();
+    for _ in 0..3 {
         let mut command = Command::new(&PROGRAMS.driver);
         command
             .arg("--port=0")
             .envs(PROGRAMS.variables.clone())
             .stdout(Stdio::piped());
         let mut driver = command.spawn().unwrap();
-        let mut said = BufReader::new(driver.stdout.as_mut().unwrap())
-            .lines()
-            .map(Result::unwrap);
-        let port = said.find_map(|line| {
-            line.split_once("successfully on port ")?
-                .1
-                .trim_end_matches('.')
-                .parse::<u16>()
-                .ok()
+        let lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines();
+        let port = lines.map(Result::unwrap).find_map(|line| {
+            said.push(line.clone());
+            let (_, port) = line.split_once("successfully on port ")?;
+            port.trim_end_matches('.').parse().ok()
         });
+        if let Some(port) = port {
+            return (driver, port);
+        }
+        driver.wait().unwrap();
+    }
+    panic!("ChromeDriver did not start: {said:#?}");
+}
 
+impl Browser {
+    pub(crate) fn at(address: &str) -> Self {
+        let (driver, port) = start_the_driver();
         let quiet = [
             "--disable-background-networking",
             "--disable-component-update",
@@ -112,7 +120,7 @@ impl Browser {
                     .collect(),
             );
             builder
-                .connect(&format!("http://127.0.0.1:{}", port.unwrap()))
+                .connect(&format!("http://127.0.0.1:{port}"))
                 .await
                 .unwrap()
         });
