@@ -124,6 +124,14 @@ pub(crate) fn wait() -> Option<(i32, i32, f64)> {
     }
 }
 
+/// The status of a tracee that has stopped. None, at once, for one that has not.
+pub(crate) fn stop_of(thread: i32) -> Option<i32> {
+    let mut status = 0;
+    // SAFETY: the call writes only to `status`.
+    let found = unsafe { libc::waitpid(thread, &raw mut status, libc::__WALL | libc::WNOHANG) };
+    (found == thread && libc::WIFSTOPPED(status)).then_some(status)
+}
+
 /// Whether a thread is its process's first.
 pub(crate) fn is_a_process(thread: i32) -> bool {
     // SAFETY: the call takes only numbers, and signal 0 is not sent.

@@ -30,7 +30,7 @@ enum Attempts {
 }
 
 /// Has `run` run `command`, whose program can start only what has an argument that `allows` accepts. Nothing untrusted
-/// runs meanwhile, so nothing races the check.
+/// runs meanwhile, so nothing races the check. `run` must start no thread: only its own goes on during a check.
 pub fn gated<T: Send>(
     mut command: Command,
     allows: impl Fn(&str) -> bool,
@@ -108,6 +108,9 @@ fn serve(
 
 #[cfg(test)]
 mod tests {
+    use std::process::Stdio;
+    use std::time::Duration;
+
     use super::*;
 
     fn output_of_a_gated_shell() -> Vec<u8> {
@@ -124,16 +127,45 @@ mod tests {
         assert_eq!(output_of_a_gated_shell(), b"allowed\n");
     }
 
-    #[test]
-    fn the_gate_holds_under_another_listener() {
-        let under_a_listener = || {
+    fn under_another_listener<T: Send + 'static>(work: fn() -> T) -> T {
+        let filtered = move || {
             // If this fails, the machine has one already.
             let _other = Listener::install(&[libc::SYS_acct]);
-            output_of_a_gated_shell()
+            work()
         };
-        assert_eq!(
-            std::thread::spawn(under_a_listener).join().unwrap(),
-            b"allowed\n"
-        );
+        std::thread::spawn(filtered).join().unwrap()
+    }
+
+    #[test]
+    fn the_gate_holds_under_another_listener() {
+        let output = under_another_listener(output_of_a_gated_shell);
+        assert_eq!(output, b"allowed\n");
+    }
+
+    /// The answer is yes only if the gated thread gets past a stop meanwhile, as it must when it holds malloc's locks.
+    fn output_when_the_answer_needs_the_gated_thread() -> Vec<u8> {
+        let (is_asked, was_asked) = mpsc::channel();
+        let (goes_on, went_on) = mpsc::channel();
+        let allows = |_: &str| {
+            let _ = is_asked.send(());
+            went_on.recv_timeout(Duration::from_secs(30)).is_ok()
+        };
+        let run = move |shell: &mut Command| {
+            let child = shell.stdout(Stdio::piped()).spawn().unwrap();
+            was_asked.recv().unwrap();
+            // Even a signal that is ignored stops a traced thread.
+            signal_hook::low_level::raise(libc::SIGURG).unwrap();
+            let _ = goes_on.send(());
+            child.wait_with_output().unwrap().stdout
+        };
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", "/bin/pwd; :"]).current_dir("/");
+        gated(shell, allows, run).unwrap()
+    }
+
+    #[test]
+    fn the_gated_thread_goes_on_while_an_answer_is_awaited() {
+        let output = under_another_listener(output_when_the_answer_needs_the_gated_thread);
+        assert_eq!(output, b"/\n");
     }
 }

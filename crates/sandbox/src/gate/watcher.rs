@@ -8,6 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, PoisonError};
 
 use libc::c_long;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{PTracer, Pid, Signal, WaitOptions};
 
 use super::Attempt;
@@ -105,7 +106,8 @@ fn watch(first: i32, mut buildmend: &UnixStream) -> io::Result<()> {
                 let Ok(mut tracee) = Tracee::stopped(thread) else {
                     continue;
                 };
-                if !asks(buildmend, &tracee) && tracee.answer((-libc::EPERM).into()).is_err() {
+                let is_allowed = asks(buildmend, &tracee, first).unwrap_or(false);
+                if !is_allowed && tracee.answer((-libc::EPERM).into()).is_err() {
                     continue;
                 }
                 Resume::Run(0)
@@ -117,12 +119,32 @@ fn watch(first: i32, mut buildmend: &UnixStream) -> io::Result<()> {
     Ok(())
 }
 
-/// With no answer, the call is not allowed.
-fn asks(mut buildmend: &UnixStream, tracee: &Tracee) -> bool {
+/// Whether buildmend allows the call.
+///
+/// `first` is buildmend's own thread, and may stop while it holds a lock that the answer needs: `fork` holds all of
+/// malloc's. So it is kept running until the answer comes.
+fn asks(mut buildmend: &UnixStream, tracee: &Tracee, first: i32) -> io::Result<bool> {
     let question: Question =
         [tracee.id as u64, tracee.call() as u64, tracee.arguments[1]].map(u64::to_ne_bytes);
+    buildmend.write_all(question.as_flattened())?;
+    while !has_answered(buildmend)? {
+        if let Some(status) = ptrace::stop_of(first) {
+            let how = Resume::untraced(status >> 16, libc::WSTOPSIG(status));
+            ptrace::resume(first, how);
+        }
+    }
     let mut answer = [0];
-    let is_answered = buildmend.write_all(question.as_flattened()).is_ok()
-        && buildmend.read_exact(&mut answer).is_ok();
-    is_answered && answer == [1]
+    buildmend.read_exact(&mut answer)?;
+    Ok(answer == [1])
+}
+
+/// Waits for a millisecond at most.
+fn has_answered(buildmend: &UnixStream) -> io::Result<bool> {
+    let moment = Timespec {
+        tv_sec: 0,
+        tv_nsec: 1_000_000,
+    };
+    let mut waiting = [PollFd::new(buildmend, PollFlags::IN)];
+    let ready = rustix::io::retry_on_intr(|| poll(&mut waiting, Some(&moment)))?;
+    Ok(ready > 0)
 }
