@@ -158,13 +158,17 @@ impl Run<'_> {
         resolved_env: &ResolvedEnv,
         without: Option<&Fix>,
     ) -> Result<Round> {
+        let mut causes = refusals::explain(attempt, diagnosis::causes(attempt)?);
+        for cause in &mut causes {
+            self.builder.name_the_unknown_macro(attempt, cause);
+        }
         let round = Round {
             outcome: if attempt.failure.is_none() {
                 Outcome::Passed
             } else {
                 Outcome::Failed
             },
-            causes: refusals::explain(attempt, diagnosis::causes(attempt)?),
+            causes,
             fixes: Vec::new(),
             phases: attempt.phases.clone(),
             removed: Vec::new(),

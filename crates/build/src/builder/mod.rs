@@ -8,6 +8,7 @@ mod dry_run;
 mod facts;
 mod inspection;
 mod interpreters;
+mod macros;
 mod observing;
 mod other_plans;
 mod own_files;

@@ -214,3 +214,17 @@ fn manual_page_whose_dtd_is_named_by_its_address() {
         record["fixes"]
     );
 }
+
+#[test]
+fn an_unknown_macro_is_named_though_autoconf_blames_one_of_its_own() {
+    needs_namespaces!();
+    let script = "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\n\
+        FROB_CHECK([1.0], [AC_MSG_ERROR([no frob])])\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
+    let record = Place::new()
+        .write(&[("p/configure.ac", script), ("p/Makefile.am", "")])
+        .build(&["p", BOOKWORM, "--no-repair"])
+        .failed();
+    let cause = &record["rounds"][0]["causes"][0];
+    assert!(cause["text"].as_str().unwrap().ends_with("AC_MSG_ERROR"));
+    assert_eq!(cause["subject"], "FROB_CHECK");
+}

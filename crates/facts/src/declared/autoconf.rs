@@ -9,14 +9,14 @@ use regex::{Captures, Regex};
 use super::calls::{Language, calls, without_comments};
 use super::one_file::{Declared, Files, pkg_config_modules};
 
-const LANGUAGE: Language = Language {
+pub(super) const LANGUAGE: Language = Language {
     opening: &["if", "case"],
     closing: &["fi", "esac"],
     quote: '"',
 };
 const STOPS: [&str; 4] = ["AC_MSG_ERROR", "AC_MSG_FAILURE", "AC_ERROR", "exit 1"];
 /// Macros hold others in their arguments, and a project's files are untrusted.
-const DEEPEST: usize = 4;
+pub(super) const DEEPEST: usize = 4;
 const LONGEST_VALUE: usize = 1000;
 /// The groups are the variable and its value.
 const SETTING: &str =

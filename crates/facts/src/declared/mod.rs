@@ -3,6 +3,7 @@
 mod autoconf;
 mod calls;
 mod cmake;
+mod macros;
 mod manifests;
 mod meson;
 mod one_file;
@@ -14,6 +15,7 @@ use buildmend_model::{BuildSystem, names};
 use buildmend_provision::SystemFile;
 use camino::Utf8PathBuf;
 pub use cmake::files_of as files_of_cmake_package;
+pub use macros::Macros;
 pub use one_file::Read;
 use one_file::{Declared, Files};
 pub use qmake::module_of_qt;
