@@ -14,8 +14,8 @@ const NOT_FOUND: [&str; 4] = [
     r#"(?i)\b(?:install(?:ed)?|requires?|needs?(?: to have)?|must have|missing) (?:the |an? )?[`'"]?([\w+.-]*[\w+])"#,
 ];
 
-/// Parts of the words with which a message speaks of a need.
-const SIGNS_OF_A_NEED: [&str; 9] = [
+/// The starts of the words with which a message speaks of a need.
+const SIGNS_OF_A_NEED: [&str; 12] = [
     "requir",
     "need",
     "install",
@@ -25,6 +25,9 @@ const SIGNS_OF_A_NEED: [&str; 9] = [
     "locate",
     "must",
     "available",
+    "unavailable",
+    "uninstalled",
+    "reinstall",
 ];
 
 /// Words that stand where a name might, and that Debian happens to have a file or a package for.

@@ -3,7 +3,7 @@
 use buildmend_explain::PackageManager;
 use buildmend_facts::optional::is_optional;
 use buildmend_facts::{checks, well_known};
-use buildmend_model::{Category, Stage};
+use buildmend_model::{Category, Shortfall, Stage};
 use buildmend_provision::{SystemFile, in_the_table};
 
 use super::names::lacks_a_name;
@@ -43,6 +43,14 @@ pub(super) fn all_that_failed(context: &Context<'_>) -> Vec<Need> {
         return Vec::new();
     }
     vec![context.need(Thing::SomeOf(files), Evidence::Declared)]
+}
+
+/// A script may switch off each part whose library it lacks, until nothing is left to build.
+pub(super) fn of_an_idle_build(context: &Context<'_>) -> Vec<Need> {
+    if context.observation.failed.shortfall != Some(Shortfall::NothingBuilt) {
+        return Vec::new();
+    }
+    all_that_failed(context)
 }
 
 /// A release has compiled before. A name that it now lacks may be of a library that its script went on without.

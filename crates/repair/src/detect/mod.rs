@@ -26,9 +26,10 @@ use crate::need::{Need, Thing};
 type Detector = fn(&Context<'_>) -> Vec<Need>;
 
 const OF_THE_SANDBOX: [Detector; 2] = [changes::fewer_jobs, diagnosed::a_substitute];
-const OF_THE_PLAN: [Detector; 4] = [
+const OF_THE_PLAN: [Detector; 5] = [
     changes::one_job,
     prose::of_an_idle_build,
+    checks::of_an_idle_build,
     advised::a_script_to_run,
     changes::of_the_catalog,
 ];

@@ -1,7 +1,7 @@
 //! What is read from a log and from a trace.
 
 use buildmend_facts::Script;
-use buildmend_model::{BuildSystem, Shortfall, Stage, Stop, Whose};
+use buildmend_model::{BuildSystem, Category, Cause, Shortfall, Stage, Stop, Whose};
 
 use crate::support::{Has, Project, failing, failing_in, lacking, seeking, wanting_a_download};
 
@@ -41,6 +41,8 @@ fn a_message_in_the_projects_own_words_gives_its_library_away() {
         ("Unable to invoke frob-config.", "frob-tools"),
         ("No working setup. Have you installed Frob?", "libfrob-dev"),
         ("Sorry, there must be a recent SWIG.", "swig"),
+        ("SWIG is unavailable.", "swig"),
+        ("Try to reinstall your SWIG.", "swig"),
         (
             "No crypto. On Debian it is in libsodium-dev.",
             "libsodium-dev",
@@ -242,23 +244,39 @@ fn a_program_is_found_by_the_end_of_cmakes_name_for_it() {
     assert_eq!(first_try(Stage::Build, log), "gettext");
 }
 
-#[test]
-fn a_makefile_that_says_what_it_lacks_and_makes_nothing_gets_that() {
+/// The rounds of a project that says `said` and builds nothing, until it has libfrob-dev.
+fn rounds_of_an_idle_build(said: &str) -> Vec<String> {
     let build = |has: Has<'_>| {
-        let log = "You need libfrob development headers installed\nerror: nothing was built";
-        let mut observation = failing(log).filter(|_| !has("libfrob-dev"))?;
-        observation
-            .output
-            .symptoms
-            .retain(|symptom| symptom.cause.line == 2);
+        let log = format!("{said}\nerror: nothing was built");
+        let last_line = log.lines().count() as u64;
+        let mut observation = failing(&log).filter(|_| !has("libfrob-dev"))?;
+        let remark = Cause::new(Category::Other, None, last_line, "nothing was built");
+        observation.output.symptoms = vec![remark.into()];
         observation.failed.shortfall = Some(Shortfall::NothingBuilt);
         Some(observation)
     };
     let project = Project {
-        archive: &[("libfrob-dev", "/usr/lib/libfrob.so")],
+        archive: &[
+            ("libfrob-dev", "/usr/lib/libfrob.so"),
+            ("libfrob-dev", "/usr/lib/frob.pc"),
+        ],
         ..Project::new(&build)
     };
-    assert_eq!(project.repair().rounds, ["", "libfrob-dev"]);
+    project.repair().rounds
+}
+
+#[test]
+fn a_makefile_that_says_what_it_lacks_and_makes_nothing_gets_that() {
+    let said = "You need libfrob development headers installed";
+    assert_eq!(rounds_of_an_idle_build(said), ["", "libfrob-dev"]);
+}
+
+#[test]
+fn a_script_that_has_switched_every_part_off_gets_what_its_checks_lacked() {
+    let later = "-- Configuring\n".repeat(10);
+    let said = format!("--   Package 'frob', required by 'virtual:world', not found\n{later}");
+    assert_eq!(rounds_of_an_idle_build(&said), ["", "libfrob-dev"]);
+    assert_eq!(rounds_of_an_idle_build(&later), [""]);
 }
 
 #[test]
