@@ -24,6 +24,10 @@ fn every_log_that_is_given_can_be_read_and_none_offers_a_link_to_itself() {
         ),
         ("redrawn.log", &one_line),
         (
+            "macro.log",
+            "configure.ac:9: error: possibly undefined macro: AM_FROB\n",
+        ),
+        (
             "wide.log",
             &format!("{} {HEADER} the end", steps.replace('\n', " ")),
         ),
@@ -61,6 +65,10 @@ fn every_log_that_is_given_can_be_read_and_none_offers_a_link_to_itself() {
     send("", "wide.log");
     browser.sees("#L1.marked", "step 2000. step 2001.");
     browser.sees("#L1.marked", "the end");
+
+    send("", "macro.log");
+    browser.sees(".advice code", "autoreconf -fi");
+    browser.sees(".advice", "then run autoreconf -fi.");
 
     send("", "redrawn.log");
     browser.sees(".quote > button + div", "Error 1");
