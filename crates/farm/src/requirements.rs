@@ -182,12 +182,7 @@ mod tests {
     fn requirements(source: &str, change: impl Fn(&mut Request)) -> Requirements {
         let mut request = Request::new(source.parse().unwrap());
         change(&mut request);
-        let method = Method {
-            repair: None,
-            regressions_only: false,
-            no_cache: false,
-            trust: None,
-        };
+        let method = Method::default();
         let task = Task {
             experiment: String::new(),
             position: 0,

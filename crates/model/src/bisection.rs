@@ -220,3 +220,21 @@ fn sides_may_differ_in_one_version_and_nothing_else() {
         assert_eq!(range(from, to), None, "{from} {to}");
     }
 }
+
+#[cfg(test)]
+#[test]
+fn the_command_names_a_folder_by_its_plain_path() {
+    let side = |text: &str| Side(vec![text.parse().unwrap()]);
+    let config = ExperimentConfig {
+        from: side("gcc=12"),
+        to: side("gcc=14"),
+        cap_lints: None,
+        options: Default::default(),
+        method: Default::default(),
+        projects_folder: Some("/srv/projects".into()),
+    };
+    assert_eq!(
+        config.bisect_command("./app").unwrap(),
+        "buildmend bisect /srv/projects/app --from gcc=12 --to gcc=14"
+    );
+}

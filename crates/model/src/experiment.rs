@@ -34,7 +34,7 @@ pub struct ExperimentConfig {
 }
 
 /// How a trial goes about its two sides.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Method {
     pub repair: Option<Repair>,

@@ -430,16 +430,7 @@ mod tests {
             settled => Judgement::Settled(settled, samples),
         };
         let request = Request::new(Source::Path("p".into()));
-        let (experiment, source, method) = (
-            String::new(),
-            "p".into(),
-            Method {
-                repair: None,
-                regressions_only: false,
-                no_cache: false,
-                trust: None,
-            },
-        );
+        let (experiment, source, method) = (String::new(), "p".into(), Method::default());
         let task = Task {
             experiment,
             position: 0,
