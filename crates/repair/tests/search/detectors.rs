@@ -244,8 +244,8 @@ fn a_program_is_found_by_the_end_of_cmakes_name_for_it() {
     assert_eq!(first_try(Stage::Build, log), "gettext");
 }
 
-/// The rounds of a project that says `said` and builds nothing, until it has libfrob-dev.
-fn rounds_of_an_idle_build(said: &str) -> Vec<String> {
+/// The rounds of a project that says `said` and builds nothing, until it has libfrob-dev, which holds `file`.
+fn rounds_of_an_idle_build(said: &str, file: &str) -> Vec<String> {
     let build = |has: Has<'_>| {
         let log = format!("{said}\nerror: nothing was built");
         let last_line = log.lines().count() as u64;
@@ -256,10 +256,7 @@ fn rounds_of_an_idle_build(said: &str) -> Vec<String> {
         Some(observation)
     };
     let project = Project {
-        archive: &[
-            ("libfrob-dev", "/usr/lib/libfrob.so"),
-            ("libfrob-dev", "/usr/lib/frob.pc"),
-        ],
+        archive: &[("libfrob-dev", file)],
         ..Project::new(&build)
     };
     project.repair().rounds
@@ -268,15 +265,17 @@ fn rounds_of_an_idle_build(said: &str) -> Vec<String> {
 #[test]
 fn a_makefile_that_says_what_it_lacks_and_makes_nothing_gets_that() {
     let said = "You need libfrob development headers installed";
-    assert_eq!(rounds_of_an_idle_build(said), ["", "libfrob-dev"]);
+    let rounds = rounds_of_an_idle_build(said, "/usr/lib/libfrob.so");
+    assert_eq!(rounds, ["", "libfrob-dev"]);
 }
 
 #[test]
 fn a_script_that_has_switched_every_part_off_gets_what_its_checks_lacked() {
     let later = "-- Configuring\n".repeat(10);
     let said = format!("--   Package 'frob', required by 'virtual:world', not found\n{later}");
-    assert_eq!(rounds_of_an_idle_build(&said), ["", "libfrob-dev"]);
-    assert_eq!(rounds_of_an_idle_build(&later), [""]);
+    let file = "/usr/lib/frob.pc";
+    assert_eq!(rounds_of_an_idle_build(&said, file), ["", "libfrob-dev"]);
+    assert_eq!(rounds_of_an_idle_build(&later, file), [""]);
 }
 
 #[test]
