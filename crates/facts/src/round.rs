@@ -133,6 +133,10 @@ impl Observation {
         !self.failed.is_a_fetch && self.failed.name.kind() != PhaseKind::Test
     }
 
+    pub fn has_built_nothing(&self) -> bool {
+        self.failed.shortfall == Some(Shortfall::NothingBuilt)
+    }
+
     pub fn has_package(&self, name: &str) -> bool {
         self.packages.iter().any(|package| package == name)
     }

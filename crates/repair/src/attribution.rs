@@ -40,7 +40,7 @@ pub(crate) fn attribute(context: &Context<'_>) -> Option<Attribution> {
         }
         NoGpu => (Whose::Sandbox, "it has no GPU"),
         _ if failed.was_hindered => (Whose::Sandbox, "a system call was refused"),
-        _ if is_the_only_one && failed.shortfall == Some(Shortfall::NothingBuilt) => {
+        _ if is_the_only_one && context.observation.has_built_nothing() => {
             (Whose::Plan, "it compiled nothing")
         }
         _ if is_the_only_one && failed.shortfall == Some(Shortfall::NoTests) => {

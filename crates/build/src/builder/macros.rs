@@ -27,6 +27,7 @@ impl Builder<'_> {
         let guess = cause.subject.as_deref();
         let guess = guess.filter(|guess| !macros.is_defined(guess));
         let subject = macros.unknown_around(unexpanded).or(guess);
+        // The signature is made from the subject, and only a new cause gets one.
         let named = Cause::new(
             cause.category,
             subject.map(String::from),

@@ -3,7 +3,7 @@
 use buildmend_explain::PackageManager;
 use buildmend_facts::optional::is_optional;
 use buildmend_facts::{checks, well_known};
-use buildmend_model::{Category, Shortfall, Stage};
+use buildmend_model::{Category, Stage};
 use buildmend_provision::{SystemFile, in_the_table};
 
 use super::names::lacks_a_name;
@@ -47,7 +47,7 @@ pub(super) fn all_that_failed(context: &Context<'_>) -> Vec<Need> {
 
 /// A script may switch off each part whose library it lacks, until nothing is left to build.
 pub(super) fn of_an_idle_build(context: &Context<'_>) -> Vec<Need> {
-    if context.observation.failed.shortfall != Some(Shortfall::NothingBuilt) {
+    if !context.observation.has_built_nothing() {
         return Vec::new();
     }
     all_that_failed(context)

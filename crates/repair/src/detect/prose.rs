@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use buildmend_explain::prose::{may_be_a_name, not_found, speaks_of_a_need, unknown_qt_modules};
 use buildmend_facts::{checks, declared, install_lists, well_known};
-use buildmend_model::{Category, Shortfall, names};
+use buildmend_model::{Category, names};
 use buildmend_provision::SystemFile;
 
 use crate::context::Context;
@@ -45,7 +45,7 @@ pub(super) fn needs(context: &Context<'_>) -> Vec<Need> {
 
 /// A Makefile may say what it lacks, and then pass with nothing made.
 pub(super) fn of_an_idle_build(context: &Context<'_>) -> Vec<Need> {
-    if context.observation.failed.shortfall != Some(Shortfall::NothingBuilt) {
+    if !context.observation.has_built_nothing() {
         return Vec::new();
     }
     let last_lines = context.log().lines().rev().take(MOST_LAST_LINES);

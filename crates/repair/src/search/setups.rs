@@ -3,8 +3,7 @@
 
 use buildmend_facts::OtherPlan;
 use buildmend_model::{
-    Action, BuildSystem, Category, Fix, Origin, PhaseKind, Result, Shortfall, Tool, Toolchain,
-    Whose,
+    Action, BuildSystem, Category, Fix, Origin, PhaseKind, Result, Tool, Toolchain, Whose,
 };
 
 use super::node::{Effect, Node};
@@ -45,7 +44,7 @@ impl Search {
         else {
             return Ok(None);
         };
-        let has_built_nothing = node.observation.failed.shortfall == Some(Shortfall::NothingBuilt);
+        let has_built_nothing = node.observation.has_built_nothing();
         let is_a_download = fault.symptom.cause.rule.as_deref() == Some(DOWNLOAD_RULE);
         let may_be_the_plans =
             (is_outside_its_code || is_a_download) && node.observation.failed.shortfall.is_none();
